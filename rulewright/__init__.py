@@ -1,0 +1,35 @@
+"""Rulewright: readable rules from tables and models. Each public name is imported when it is first used."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "Error": "errors",
+    "Rulebook": "grammar.rulebook",
+    "parse": "grammar.parser",
+    "simplify": "grammar.simplify",
+    "flatten": "grammar.simplify",
+    "read_table": "records.read",
+    "KnowledgeBase": "kb.store",
+    "Engine": "engine.engine",
+    "check": "engine.check",
+    "diff": "engine.diff",
+    "learn": "extractors.learn",
+    "evaluate": "extractors.evaluate",
+    "extract": "extractors.extract",
+    "convert": "extractors.convert",
+    "RuleClassifier": "extractors.classifier",
+    "mine_actions": "extractors.actions",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rulewright' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"rulewright.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

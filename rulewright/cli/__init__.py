@@ -1,0 +1,45 @@
+"""The command line. Each command lives in the module of its name, and is imported only when it is called for."""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from rulewright.cli.common import say
+from rulewright.errors import Error
+
+COMMANDS = (
+    *("learn", "extract", "rank", "show", "declare", "decide", "recommend", "actions", "advise"),
+    *("load", "export", "query", "sparql", "repl", "check", "report", "diff", "versions"),
+)
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        return import_module(f"rulewright.cli.{name}").command if name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            # The reader, such as `head`, has what it wanted. Python would complain again as it flushes on exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(0)
+        except Error as error:
+            say(f"Error: {error}")
+        except OSError as error:
+            say(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}.")
+        ctx.exit(1)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="rulewright")
+def main() -> None:
+    """Learn a few readable rules from a table or a model, then store, query, check and apply them."""

@@ -1,0 +1,86 @@
+"""How every command speaks: results on standard output, messages and progress on standard error."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def harmless(text: str) -> str:
+    """The text with terminal control characters spelt out, so that users' values cannot steer a terminal."""
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def out(text: object) -> None:
+    click.echo(harmless(str(text)).rstrip("\n"))
+
+
+def say(text: object) -> None:
+    click.echo(harmless(str(text)), err=True)
+
+
+def out_json(data: object) -> None:
+    click.echo(json.dumps(_plain(data), indent=2))
+
+
+def _plain(data: Any) -> Any:
+    """Strict JSON data: a gap is null, and a date is its ISO text."""
+    if isinstance(data, Mapping):
+        return {str(key): _plain(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_plain(item) for item in data]
+    if isinstance(data, float):
+        return data if math.isfinite(data) else None
+    if data is None or isinstance(data, int | str):
+        return data
+    if hasattr(data, "tolist"):
+        return _plain(data.tolist())
+    return None if type(data).__name__ in ("NAType", "NaTType") else str(data)
+
+
+def out_table(header: Sequence[object], rows: Iterable[Sequence[object]], digits: int | None = None) -> None:
+    """Aligned columns for people, with floats to so many significant digits, or else in full."""
+
+    def cell(value: object) -> str:
+        if isinstance(value := _plain(value), float) and digits:
+            return f"{value:.0f}" if abs(value) >= 10**digits else f"{value:.{digits}g}"
+        return "" if value is None else harmless(str(value)).replace("\n", "\\n").replace("\t", "\\t")
+
+    lines = [[cell(value) for value in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines)]
+    lines.insert(1, ["-" * width for width in widths])
+    click.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+
+
+@contextmanager
+def progress(first: str) -> Iterator[Callable[[str], None]]:
+    """A function that says what is going on: as a spinner on a terminal, and elsewhere as a line now and then."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.text import Text
+
+        with Console(stderr=True).status(Text(harmless(first))) as status:
+            yield lambda text: status.update(Text(harmless(text)))
+        return
+    from time import monotonic
+
+    last = monotonic()
+
+    def update(text: str) -> None:
+        nonlocal last
+        if monotonic() - last > 3:
+            last = monotonic()
+            say(text)
+
+    yield update

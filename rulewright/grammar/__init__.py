@@ -1,0 +1,1 @@
+"""The rule language: its statements, parser, checks and printer."""

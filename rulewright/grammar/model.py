@@ -1,0 +1,284 @@
+"""The statements of the rule language, as frozen data. `docs/language.md` says what each one means."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal, NamedTuple, TypeAlias
+
+from rulewright.errors import Place
+
+Value: TypeAlias = bool | int | float | str | date
+Type: TypeAlias = Literal["number", "integer", "text", "boolean", "date"]
+Operator: TypeAlias = Literal["=", "!=", "<", "<=", ">", ">="]
+Policy: TypeAlias = Literal["first", "best", "vote"]
+
+
+class Comments(NamedTuple):
+    """Comments, without their `#`: the lines above a node, the one beside it, and the lines below it."""
+
+    above: tuple[str, ...] = ()
+    beside: str | None = None
+    below: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Node:
+    """Where a node was written, and with what comments. Equality ignores both."""
+
+    place: Place | None = field(default=None, compare=False, repr=False)
+    comments: Comments | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Const(Node):
+    value: Value
+
+
+@dataclass(frozen=True)
+class Name(Node):
+    """The value of an attribute, a score or a decision."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Var(Node):
+    """`?name`. Each `?_` stands for a variable of its own."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Arith(Node):
+    """Operands joined from left to right, with one character of `ops` between each two: all `+-` or all `*/`."""
+
+    operands: tuple[Expr, ...]
+    ops: str
+
+
+@dataclass(frozen=True)
+class Aggregate(Node):
+    """`sum(value for where)` or `count(where)`, grouped by the variables that also stand outside it."""
+
+    function: Literal["count", "sum", "min", "max", "mean"]
+    value: Expr | None
+    where: Condition
+
+
+@dataclass(frozen=True)
+class Compare(Node):
+    left: Expr
+    op: Operator
+    right: Expr
+
+
+@dataclass(frozen=True)
+class In(Node):
+    subject: Expr
+    values: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Missing(Node):
+    subject: Expr
+
+
+@dataclass(frozen=True)
+class Not(Node):
+    part: Condition
+
+
+@dataclass(frozen=True)
+class And(Node):
+    parts: tuple[Condition, ...]
+
+
+@dataclass(frozen=True)
+class Or(Node):
+    parts: tuple[Condition, ...]
+
+
+@dataclass(frozen=True)
+class AtLeast(Node):
+    count: int
+    parts: tuple[Condition, ...]
+
+
+@dataclass(frozen=True)
+class Atom(Node):
+    """A relation and its arguments: by position, or, where `names` is set, one name for each."""
+
+    relation: str
+    args: tuple[Expr, ...]
+    names: tuple[str, ...] = ()
+
+
+Expr: TypeAlias = Const | Name | Var | Arith | Aggregate
+Condition: TypeAlias = Compare | In | Missing | Not | And | Or | AtLeast | Atom
+
+
+@dataclass(frozen=True)
+class Reason(Node):
+    """A user's own wording of a reason, and its code."""
+
+    text: str
+    code: str | None = None
+
+
+@dataclass(frozen=True)
+class Attribute(Node):
+    """A column of a record. `values` is its domain, if it lists one, and `type` is then their type."""
+
+    name: str
+    type: Type
+    values: tuple[Value, ...] = ()
+    open: bool = False
+    ordered: bool = False
+    low: Value | None = None
+    high: Value | None = None
+    optional: bool = False
+    # What an action may do to it. `floor` and `ceiling` bound a changed value, not a given one.
+    flexible: bool = False
+    step: float | None = None
+    cost: float | None = None
+    per: float | None = None
+    costs: tuple[tuple[Value, Value, float], ...] = ()
+    direction: Literal["rises", "falls"] | None = None
+    floor: Value | None = None
+    ceiling: Value | None = None
+    # How reasons speak of it.
+    called: str | None = None
+    unit: str | None = None
+    reason: Reason | None = None
+
+
+@dataclass(frozen=True)
+class Rule(Node):
+    """`if when then ...`, or `otherwise ...` where `when` is None. It ends in an outcome or in a nested block.
+
+    `support` and `confidence` are as stated. `Leaf` gives the ones in force, which may come from `seen`.
+    """
+
+    when: Condition | None
+    then: Value | Block
+    name: str | None = None
+    support: int | None = None
+    confidence: float | None = None
+    seen: tuple[tuple[Value, int], ...] = ()
+    reason: Reason | None = None
+
+
+Block: TypeAlias = tuple[Rule, ...]
+
+
+@dataclass(frozen=True)
+class Line(Node):
+    """What a score adds: `points if when`, or the outcome of the first match in a block (a tree)."""
+
+    points: Expr | Block
+    when: Condition | None = None
+    reason: Reason | None = None
+
+
+@dataclass(frozen=True)
+class Score(Node):
+    name: str
+    lines: tuple[Line, ...]
+
+
+@dataclass(frozen=True)
+class Decision(Node):
+    name: str
+    rules: Block
+    policy: Policy = "first"
+
+
+@dataclass(frozen=True)
+class Relation(Node):
+    name: str
+    columns: tuple[Attribute, ...]
+
+
+@dataclass(frozen=True)
+class Fact(Node):
+    """A stated fact. Every argument is a `Const`."""
+
+    atom: Atom
+
+
+@dataclass(frozen=True)
+class Clause(Node):
+    """`head if body`: a rule that derives facts."""
+
+    head: Atom
+    body: Condition
+
+
+@dataclass(frozen=True)
+class Band(Node):
+    """The numbers from `low` up to, but without, `high`. Either end may be infinite."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Change(Node):
+    """`attribute from old to new`. With no `old`, from any other value."""
+
+    attribute: str
+    old: Value | Band | None
+    new: Value | Band
+
+
+@dataclass(frozen=True)
+class Action(Node):
+    """An action rule: where `when` holds, these changes go with that effect."""
+
+    when: Condition | None
+    changes: tuple[Change, ...]
+    effect: Change
+    name: str | None = None
+    support: int | None = None
+    confidence: float | None = None
+    uplift: float | None = None
+
+
+@dataclass(frozen=True)
+class Claim(Node):
+    """`if when then ...`: a constraint on changed records, an assertion for `check` to prove, or a belief."""
+
+    kind: Literal["constraint", "assert", "belief"]
+    when: Condition | None
+    then: Condition
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Monotone(Node):
+    """`assert more attribute never hurts goal`: a record that meets the goal still does after that change."""
+
+    direction: Literal["more", "less"]
+    attribute: Name
+    goal: Condition
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Example(Node):
+    """`example (attribute: value, ...) gives expected`. A value of None is written `missing`."""
+
+    record: tuple[tuple[str, Value | None], ...]
+    expected: Condition
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Query(Node):
+    """`find body`. It is asked, not stored, so it is no statement."""
+
+    body: Condition
+
+
+Statement: TypeAlias = Attribute | Score | Decision | Relation | Fact | Clause | Action | Claim | Monotone | Example

@@ -1,0 +1,155 @@
+"""The Rulebook: what the parser and every extractor return."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib import import_module
+from typing import Any, TypeVar
+
+from rulewright.errors import DataError, did_you_mean
+from rulewright.grammar import model as m
+from rulewright.grammar.printer import print_statements
+from rulewright.grammar.walk import names, walk
+
+VALUES_PER_TERM = 5
+FREE_BANDS = 10
+
+S = TypeVar("S")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a learned decision came from. Every field holds plain JSON data; `docs/learning.md` lists the keys."""
+
+    decision: str
+    method: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    scores: Mapping[str, Any] = field(default_factory=dict)
+    data: Mapping[str, Any] = field(default_factory=dict)
+    network: tuple[tuple[str, str, float], ...] = ()  # links: source, target, weight
+    curve: tuple[Mapping[str, Any], ...] = ()  # accuracy against size
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Rulebook:
+    """Statements, and the origin of each learned decision. Equality ignores origins and comments."""
+
+    statements: tuple[m.Statement, ...] = ()
+    origins: tuple[Origin, ...] = ()
+
+    def __str__(self) -> str:
+        return print_statements(self.statements)
+
+    def __repr__(self) -> str:
+        return f"<Rulebook {self.version}: {len(self.statements)} statements, {self.terms} terms>"
+
+    def _repr_html_(self) -> str:
+        # A notebook asks the object itself, so this one call goes up the layers, and only when it is made.
+        return import_module("rulewright.report").notebook_html(self)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rulebook) and self._digest == other._digest
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    @cached_property
+    def _digest(self) -> str:
+        return hashlib.sha256(print_statements(self.statements, comments=False).encode()).hexdigest()
+
+    @property
+    def version(self) -> str:
+        """A short hash of the statements."""
+        return self._digest[:12]
+
+    @property
+    def origin(self) -> Origin | None:
+        """The origin of the last learned decision, if there is one."""
+        return self.origins[-1] if self.origins else None
+
+    def of(self, kind: type[S]) -> list[S]:
+        """The statements of one kind, in order."""
+        return [statement for statement in self.statements if isinstance(statement, kind)]
+
+    @cached_property
+    def attributes(self) -> dict[str, m.Attribute]:
+        return {each.name: each for each in self.of(m.Attribute)}
+
+    @cached_property
+    def scores(self) -> dict[str, m.Score]:
+        return {each.name: each for each in self.of(m.Score)}
+
+    @cached_property
+    def decisions(self) -> dict[str, m.Decision]:
+        return {each.name: each for each in self.of(m.Decision)}
+
+    @cached_property
+    def relations(self) -> dict[str, m.Relation]:
+        return {each.name: each for each in self.of(m.Relation)}
+
+    @cached_property
+    def reads(self) -> dict[str, list[str]]:
+        """For each score and decision, the names that it reads directly."""
+        return {name: names(each) for name, each in (self.scores | self.decisions).items()}
+
+    def needs(self, wanted: Iterable[str]) -> list[str]:
+        """These names and all that they read, directly or not, each after what it reads."""
+        done: dict[str, None] = {}
+        entered: set[str] = set()
+        stack = [(name, False) for name in reversed(list(wanted))]
+        while stack:
+            name, ready = stack.pop()
+            if ready:
+                done[name] = None
+            elif name not in entered:
+                entered.add(name)
+                stack += [(name, True), *((read, False) for read in reversed(self.reads.get(name, ())))]
+        return list(done)
+
+    def decision(self, name: str | None = None) -> m.Decision:
+        """The decision with this name, or the only one."""
+        if name in self.decisions:
+            return self.decisions[name]
+        if name is None and len(self.decisions) == 1:
+            return next(iter(self.decisions.values()))
+        if not self.decisions:
+            raise DataError("The rules hold no decision.")
+        if name is None:
+            raise DataError(f"Name one of the decisions: {', '.join(self.decisions)}.")
+        raise DataError(f'There is no decision "{name}".{did_you_mean(name, self.decisions)}')
+
+    @cached_property
+    def terms(self) -> int:
+        """The size: mentions of attributes in decisions and scores, with tests on scores past the first ten."""
+        mentions = bands = 0
+        for node in walk(*self.scores.values(), *self.decisions.values()):
+            if isinstance(node, m.Name):
+                mentions += node.name in self.attributes
+            elif isinstance(node, m.Compare | m.In | m.Missing):
+                read = names(node)
+                bands += any(name in self.scores for name in read)
+                if isinstance(node, m.In) and any(name in self.attributes for name in read):
+                    mentions += (len(node.values) - 1) // VALUES_PER_TERM
+        return mentions + max(0, bands - FREE_BANDS)
+
+    def declare(self, attribute: str, /, **fields: Any) -> Rulebook:
+        """A copy in which an attribute has these fields, such as `flexible=True, cost=1, per=1000`."""
+        from rulewright.grammar.checks import check
+
+        if attribute not in self.attributes:
+            raise DataError(f'There is no attribute "{attribute}".{did_you_mean(attribute, self.attributes)}')
+        old = self.attributes[attribute]
+        known = vars(old).keys() - {"name", "place", "comments"}
+        for unknown in fields.keys() - known:
+            raise DataError(f'An attribute has no setting "{unknown}".{did_you_mean(unknown, known)}')
+        if isinstance(fields.get("costs"), Mapping):
+            fields["costs"] = tuple((*pair, cost) for pair, cost in fields["costs"].items())
+        if isinstance(fields.get("reason"), str):
+            fields["reason"] = m.Reason(fields["reason"])
+        new = replace(old, place=None, **fields)
+        check(Rulebook((new,)))
+        return replace(self, statements=tuple(new if each is old else each for each in self.statements))

@@ -1,0 +1,131 @@
+"""Ways through the statements: every node, every name, and every rule that ends in an outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from rulewright.grammar import model as m
+
+
+def children(node: m.Node) -> tuple[m.Node, ...]:
+    """The nodes directly inside a node, in printed order."""
+    found: tuple[Any, ...]
+    match node:
+        case m.Name() | m.Const():
+            return ()
+        case m.Compare():
+            return node.left, node.right
+        case m.And() | m.Or() | m.AtLeast():
+            return node.parts
+        case m.Rule():
+            found = node.when, *(node.then if isinstance(node.then, tuple) else ())
+        case m.In() | m.Missing():
+            return (node.subject,)
+        case m.Not():
+            return (node.part,)
+        case m.Line():
+            found = *(node.points if isinstance(node.points, tuple) else (node.points,)), node.when
+        case m.Arith(inside) | m.Atom(_, inside) | m.Score(_, inside) | m.Decision(_, inside) | m.Relation(_, inside):
+            return inside
+        case m.Fact(only) | m.Query(only) | m.Example(_, only):
+            return (only,)
+        case m.Aggregate(_, one, two) | m.Clause(one, two) | m.Claim(_, one, two) | m.Monotone(_, one, two):
+            found = one, two
+        case m.Action():
+            found = node.when, *node.changes, node.effect
+        case _:
+            return ()
+    return tuple(child for child in found if child is not None)
+
+
+def walk(*roots: m.Node | None) -> Iterator[m.Node]:
+    """Each root and every node inside it, in printed order."""
+    stack = [root for root in reversed(roots) if root is not None]
+    while stack:
+        node = stack.pop()
+        yield node
+        stack.extend(children(node)[::-1])
+
+
+def names(*roots: m.Node | None) -> list[str]:
+    """The attributes, scores and decisions that these nodes read directly, once each."""
+    return list(dict.fromkeys(node.name for node in walk(*roots) if isinstance(node, m.Name)))
+
+
+def variables(*roots: m.Node | None) -> list[str]:
+    """The named variables in these nodes, once each."""
+    return list(dict.fromkeys(node.name for node in walk(*roots) if isinstance(node, m.Var) and node.name != "_"))
+
+
+def conjuncts(condition: m.Condition | None) -> tuple[m.Condition, ...]:
+    """The parts that must all hold for a condition to hold."""
+    if isinstance(condition, m.And):
+        return tuple(inner for part in condition.parts for inner in conjuncts(part))
+    return () if condition is None else (condition,)
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """A rule that ends in an outcome. `path` is the enclosing rules, outermost first, and then the rule itself."""
+
+    name: str
+    outcome: m.Value
+    path: tuple[m.Rule, ...]
+
+    @property
+    def rule(self) -> m.Rule:
+        return self.path[-1]
+
+    @property
+    def conditions(self) -> tuple[m.Condition, ...]:
+        """The tests along the path. Earlier rules that take a record first are not among them."""
+        return tuple(part for rule in self.path for part in conjuncts(rule.when))
+
+    @property
+    def support(self) -> int | None:
+        """As stated, or else the rows seen with this outcome."""
+        if self.rule.support is None and self.rule.seen:
+            return dict(self.rule.seen).get(self.outcome, 0)
+        return self.rule.support
+
+    @property
+    def confidence(self) -> float | None:
+        """As stated, or else this outcome's share of the rows seen."""
+        seen = dict(self.rule.seen)
+        if self.rule.confidence is None and any(seen.values()):
+            return seen.get(self.outcome, 0) / sum(seen.values())
+        return self.rule.confidence
+
+    def probabilities(self, classes: tuple[m.Value, ...]) -> tuple[float, ...] | None:
+        """The chance of each class: the outcome has its confidence, and the others share the rest as seen."""
+        confidence, seen = self.confidence, dict(self.rule.seen)
+        if confidence is None:
+            return None
+        others = {value: seen.get(value, 0) for value in classes if value != self.outcome}
+        if not any(others.values()):
+            others = dict.fromkeys(others, 1)
+        total = sum(others.values())
+        return tuple(confidence if v == self.outcome else (1 - confidence) * others[v] / total for v in classes)
+
+
+def leaves(decision: m.Decision) -> list[Leaf]:
+    """A decision's rules that end in an outcome, in printed order. The third, if unnamed, is `decision#3`."""
+    found: list[Leaf] = []
+
+    def visit(block: m.Block, path: tuple[m.Rule, ...]) -> None:
+        for rule in block:
+            if isinstance(rule.then, tuple):
+                visit(rule.then, (*path, rule))
+            else:
+                found.append(Leaf(rule.name or f"{decision.name}#{len(found) + 1}", rule.then, (*path, rule)))
+
+    visit(decision.rules, ())
+    return found
+
+
+def outcomes(decision: m.Decision) -> tuple[m.Value, ...]:
+    """Every class that a decision gives or has seen, in order of first mention."""
+    ends = leaves(decision)
+    return tuple(dict.fromkeys([leaf.outcome for leaf in ends] + [v for leaf in ends for v, _ in leaf.rule.seen]))
