@@ -16,15 +16,22 @@ _HOMES = {
     "diff": "engine.diff",
     "learn": "extractors.learn",
     "evaluate": "extractors.evaluate",
+    "rank": "extractors.learn",
+    "learn_series": "extractors.series",
+    "lag_table": "extractors.series",
     "extract": "extractors.extract",
     "convert": "extractors.convert",
     "RuleClassifier": "extractors.classifier",
     "mine_actions": "extractors.actions",
+    "pair_actions": "extractors.actions",
+    "lowest_cost": "extractors.actions",
 }
-__all__ = list(_HOMES)
+__all__ = [*_HOMES, "networks"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "networks":
+        return import_module("rulewright.extractors.networks")
     if name not in _HOMES:
         raise AttributeError(f"module 'rulewright' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"rulewright.{_HOMES[name]}"), name)

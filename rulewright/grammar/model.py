@@ -13,6 +13,8 @@ Type: TypeAlias = Literal["number", "integer", "text", "boolean", "date"]
 Operator: TypeAlias = Literal["=", "!=", "<", "<=", ">", ">="]
 Policy: TypeAlias = Literal["first", "best", "vote"]
 
+VALUES_PER_TERM = 5  # A set counts as one term for each five values.
+
 
 class Comments(NamedTuple):
     """Comments, without their `#`: the lines above a node, the one beside it, and the lines below it."""
@@ -243,6 +245,7 @@ class Action(Node):
     support: int | None = None
     confidence: float | None = None
     uplift: float | None = None
+    shift: float | None = None  # The rise in one matching record's chance of the effect.
 
 
 @dataclass(frozen=True)

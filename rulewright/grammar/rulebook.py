@@ -14,7 +14,6 @@ from rulewright.grammar import model as m
 from rulewright.grammar.printer import print_statements
 from rulewright.grammar.walk import names, walk
 
-VALUES_PER_TERM = 5
 FREE_BANDS = 10
 
 S = TypeVar("S")
@@ -133,7 +132,7 @@ class Rulebook:
                 read = names(node)
                 bands += any(name in self.scores for name in read)
                 if isinstance(node, m.In) and any(name in self.attributes for name in read):
-                    mentions += (len(node.values) - 1) // VALUES_PER_TERM
+                    mentions += (len(node.values) - 1) // m.VALUES_PER_TERM
         return mentions + max(0, bands - FREE_BANDS)
 
     def declare(self, attribute: str, /, **fields: Any) -> Rulebook:

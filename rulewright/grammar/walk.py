@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,6 +47,14 @@ def walk(*roots: m.Node | None) -> Iterator[m.Node]:
         node = stack.pop()
         yield node
         stack.extend(children(node)[::-1])
+
+
+def rewrite(node: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy of a node, or of a tuple of nodes, with `change` applied to every node from the inside out."""
+    if isinstance(node, m.Node):
+        fields = {key: rewrite(value, change) for key, value in vars(node).items()}
+        return change(type(node)(**fields))
+    return tuple(rewrite(item, change) for item in node) if type(node) is tuple else node
 
 
 def names(*roots: m.Node | None) -> list[str]:

@@ -1,0 +1,190 @@
+"""The stage between parsing and running: every name is known, every type fits, and nothing reads itself."""
+
+from __future__ import annotations
+
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from rulewright.errors import Place, RuleError, did_you_mean
+from rulewright.grammar import model as m
+from rulewright.grammar.build import type_of
+from rulewright.grammar.declarations import PHRASES, check_declaration, check_values, has_order, kind_of, near, repeated
+from rulewright.grammar.limits import check_depth
+from rulewright.grammar.logic import check_logic
+from rulewright.grammar.printer import identifier, literal, show
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.scope import Scope
+from rulewright.grammar.walk import leaves, walk
+
+_NAMED = (m.Attribute, m.Score, m.Decision)
+
+
+def check(rulebook: Rulebook, *, complete: bool = False, known: Rulebook | None = None) -> None:
+    """Raise a RuleError at the first fault.
+
+    The rules may read what `known` declares. Unless they are `complete`, they may also read relations that
+    nothing here declares, as a knowledge base may hold those.
+    """
+    check_depth(rulebook.statements)
+    _check_unique(rulebook)
+    whole = _over(known, rulebook) if known else rulebook
+    for attribute in [*rulebook.attributes.values(), *(c for r in rulebook.relations.values() for c in r.columns)]:
+        check_declaration(attribute)
+    _check_cycles(whole)
+    scope = Scope({**whole.attributes, **{name: m.Attribute(name, "number") for name in whole.scores}})
+    scope.domains |= {name: _outcomes(decision) for name, decision in whole.decisions.items()}
+    for statement in rulebook.statements:
+        _check_statement(statement, scope, whole)
+    check_logic(whole, complete)
+
+
+def _over(known: Rulebook, rulebook: Rulebook) -> Rulebook:
+    """The rulebook's statements, after those of `known` that it does not declare anew."""
+
+    def key(statement: m.Statement) -> tuple[bool, str] | None:
+        declares = isinstance(statement, (*_NAMED, m.Relation))
+        return (isinstance(statement, m.Relation), getattr(statement, "name", "")) if declares else None
+
+    declared = set(map(key, rulebook.statements)) - {None}
+    return Rulebook((*(each for each in known.statements if key(each) not in declared), *rulebook.statements))
+
+
+def _check_unique(rulebook: Rulebook) -> None:
+    decisions = rulebook.of(m.Decision)
+    groups: dict[str, list[tuple[str | None, Any]]] = {
+        "name": [(s.name, s) for s in rulebook.statements if isinstance(s, _NAMED)],
+        "relation": [(s.name, s) for s in rulebook.of(m.Relation)],
+        "rule name": [(leaf.name, leaf.rule) for decision in decisions for leaf in leaves(decision)]
+        + [(n.name, n) for n in walk(*decisions) if isinstance(n, m.Rule) and isinstance(n.then, tuple)]
+        + [(s.name, s) for s in rulebook.statements if isinstance(s, m.Action | m.Claim | m.Monotone | m.Example)],
+    }
+    for what, named in groups.items():
+        first: dict[str, m.Node] = {}
+        for name, node in named:
+            if name == "":
+                raise RuleError("A name cannot be empty.", node.place)
+            if name in first:
+                other = first[name].place
+                where = f", on line {other.line}" if other else ""
+                raise RuleError(f"The {what} {identifier(name)} is already in use{where}.", node.place)
+            if name is not None:
+                first[name] = node
+
+
+def _check_cycles(rulebook: Rulebook) -> None:
+    try:
+        TopologicalSorter(rulebook.reads).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        reader = (rulebook.scores | rulebook.decisions)[cycle[0]]
+        place = next(node.place for node in walk(reader) if node == m.Name(cycle[1]))
+        raise RuleError(f"This makes a cycle: {' reads '.join(map(identifier, cycle))}.", place) from None
+
+
+def _outcomes(decision: m.Decision) -> m.Attribute:
+    """A decision as others read it: an attribute whose values are its classes."""
+    classes: dict[m.Value, None] = {}
+    for leaf in leaves(decision):
+        for value in (leaf.outcome, *(value for value, _ in leaf.rule.seen)):
+            first = next(iter(classes), value)
+            if kind_of(value, leaf.rule.place) != kind_of(first, None):
+                message = f"The outcomes of a decision are of one kind, and {literal(first)} is not like this one."
+                raise RuleError(message, near(leaf.rule.place, literal(value)))
+            classes[value] = None
+    if not classes:
+        raise RuleError(f"The decision {identifier(decision.name)} gives no outcome.", decision.place)
+    kind = type_of(next(iter(classes)))
+    # Numbers and dates are compared with any threshold, and a yes/no decision may give just one of the two.
+    return m.Attribute(decision.name, "number" if kind == "integer" else kind, tuple(classes) * (kind == "text"))
+
+
+def _check_statement(statement: m.Statement, scope: Scope, rulebook: Rulebook) -> None:
+    match statement:
+        case m.Score(_, lines):
+            for line in lines:
+                scope.condition(line.when)
+                if isinstance(line.points, tuple):
+                    _check_block(line.points, scope, points=True)
+                else:
+                    scope.number(line.points)
+        case m.Decision(_, rules, policy):
+            _check_block(rules, scope, points=False)
+            for leaf in leaves(statement) if policy != "first" else ():
+                if leaf.confidence is None:
+                    message = f'Under "{policy}" each rule needs a confidence. Add one, such as: confidence 0.8'
+                    raise RuleError(message, leaf.rule.place)
+        case m.Relation(name, columns):
+            if (twice := repeated(column.name for column in columns)) is not None:
+                raise RuleError(f"{identifier(name)} has two attributes named {identifier(twice)}.", statement.place)
+        case m.Action(when, changes, effect):
+            scope.condition(when)
+            _check_measures(statement)
+            if (twice := repeated(change.attribute for change in (*changes, effect))) is not None:
+                raise RuleError(f"This action changes {identifier(twice)} twice.", statement.place)
+            for change in changes:
+                _check_change(change, _attribute(change.attribute, change.place, rulebook))
+            _check_change(effect, scope.domains.get(effect.attribute))
+        case m.Claim("belief", when, then):
+            scope.condition(when)
+            match then:
+                case m.Compare(m.Name(name), "=", m.Const()):
+                    scope.condition(then if name in scope.domains else None)
+                case _:
+                    raise RuleError('A belief ends in one outcome, such as: then risk = "good"', then.place)
+        case m.Claim(_, when, then):
+            scope.condition(when)
+            scope.condition(then)
+        case m.Monotone(_, attribute, goal):
+            if not has_order(_attribute(attribute.name, attribute.place, rulebook)):
+                raise RuleError(f"{show(attribute)} has no order, so there is no more or less of it.", attribute.place)
+            scope.condition(goal)
+        case m.Example(record, expected):
+            if (twice := repeated(name for name, _ in record)) is not None:
+                raise RuleError(f"This example gives {identifier(twice)} twice.", statement.place)
+            for name, value in record:
+                declared = _attribute(name, statement.place, rulebook)
+                check_values(declared, () if value is None else (value,), statement.place, held=True)
+            scope.condition(expected)
+
+
+def _attribute(name: str, place: Place | None, rulebook: Rulebook) -> m.Attribute:
+    if name not in rulebook.attributes:
+        message = f"{identifier(name)} is not an attribute.{did_you_mean(name, rulebook.attributes)}"
+        raise RuleError(message, near(place, identifier(name)))
+    return rulebook.attributes[name]
+
+
+def _check_block(block: m.Block, scope: Scope, points: bool) -> None:
+    for rule in block:
+        scope.condition(rule.when)
+        _check_measures(rule)
+        if isinstance(rule.then, tuple):
+            _check_block(rule.then, scope, points)
+        elif points and (kind := kind_of(rule.then, rule.place)) != "number":
+            raise RuleError(f"A score adds numbers, not {PHRASES[kind]}.", near(rule.place, literal(rule.then)))
+
+
+def _check_measures(rule: m.Rule | m.Action) -> None:
+    seen = rule.seen if isinstance(rule, m.Rule) else ()
+    if rule.confidence is not None and not 0 <= rule.confidence <= 1:
+        raise RuleError("A confidence lies between 0 and 1.", near(rule.place, "confidence"))
+    if isinstance(rule, m.Action) and not -1 <= (rule.shift or 0) <= 1:
+        raise RuleError("A shift lies between -1 and 1.", near(rule.place, "shift"))
+    for count in (rule.support or 0, *(count for _, count in seen)):
+        if not isinstance(count, int) or count < 0:
+            raise RuleError(f"{count} is not a count of rows.", near(rule.place, literal(count)))
+    if (twice := repeated(value for value, _ in seen)) is not None:
+        raise RuleError(f"{literal(twice)} is counted twice.", near(rule.place, "seen"))
+
+
+def _check_change(change: m.Change, attribute: m.Attribute | None) -> None:
+    if change.old == change.new:
+        raise RuleError(f"{show(change)} changes nothing.", change.place)
+    for side in (change.old, change.new):
+        if isinstance(side, m.Band):
+            if side.low >= side.high:
+                raise RuleError("This band ends before it starts.", side.place)
+            if attribute and attribute.type not in ("number", "integer"):
+                raise RuleError(f"{identifier(attribute.name)} is not a number, so it has no bands.", side.place)
+        elif side is not None and attribute:
+            check_values(attribute, (side,), change.place, held=True)

@@ -1,0 +1,109 @@
+"""Checks on one attribute: that its declaration makes sense, and that a value belongs to it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from datetime import date
+from typing import Any
+
+from rulewright.errors import Place, RuleError, did_you_mean
+from rulewright.grammar import model as m
+from rulewright.grammar.build import type_of
+from rulewright.grammar.printer import identifier, literal
+
+PHRASES = {"number": "a number", "text": "text", "boolean": "true or false", "date": "a date"}
+
+
+def kind(type: m.Type) -> str:
+    """What a type can be compared with: integers are numbers."""
+    return "number" if type == "integer" else type
+
+
+def kind_of(value: object, place: Place | None) -> str:
+    if not isinstance(value, int | float | str | date) or (isinstance(value, float) and not math.isfinite(value)):
+        raise RuleError(f"{value!r} is not a value that rules can hold.", place)
+    return kind(type_of(value))
+
+
+def near(place: Place | None, written: str) -> Place | None:
+    """The place of this text, where it stands further along the same line."""
+    if place is None:
+        return None
+    column = place.text.split("\n", place.line)[place.line - 1].find(written, place.column - 1) + 1
+    return place._replace(column=column or place.column)
+
+
+def repeated(items: Iterable[Any]) -> Any:
+    """The first item that came before, or None."""
+    seen = set()
+    for item in items:
+        if item in seen:
+            return item
+        seen.add(item)
+    return None
+
+
+def check_values(attribute: m.Attribute, values: Iterable[m.Value], place: Place | None, held: bool = False) -> None:
+    """Refuse values of another kind, or outside a closed domain. Ones to be `held` must be in range too."""
+    closed = set() if attribute.open else set(attribute.values)
+    value: Any
+    for value in values:
+        if kind_of(value, place) != kind(attribute.type):
+            fault = f"cannot be compared with {identifier(attribute.name)}, which is {PHRASES[kind(attribute.type)]}."
+        elif closed and value not in closed:
+            listed = ", ".join(map(literal, attribute.values[:8])) + ", ..." * (len(closed) > 8)
+            hint = did_you_mean(value, attribute.values) if attribute.type == "text" else ""
+            fault = f"is not a value of {identifier(attribute.name)}.{hint or f' Its values are {listed}.'}"
+        elif held and attribute.type == "integer" and value != int(value):
+            fault = f"is not a whole number, as {identifier(attribute.name)} must be."
+        elif held and not _in_order(attribute, attribute.low, value, attribute.high):
+            fault = f"is outside the range of {identifier(attribute.name)}."
+        else:
+            continue
+        raise RuleError(f"{literal(value)} {fault}", near(place, literal(value)))
+
+
+def _in_order(attribute: m.Attribute, *values: Any) -> bool:
+    ranks = [attribute.values.index(v) if attribute.ordered else v for v in values if v is not None]
+    return ranks == sorted(ranks)
+
+
+def has_order(attribute: m.Attribute) -> bool:
+    return attribute.ordered or kind(attribute.type) in ("number", "date")
+
+
+def check_declaration(a: m.Attribute) -> None:
+    """Refuse an attribute whose settings contradict each other or mean nothing."""
+
+    def require(holds: object, fault: str) -> None:
+        if not holds:
+            raise RuleError(f"The attribute {identifier(a.name)} {fault}.", a.place)
+
+    require(a.name, "needs a name")
+    require(a.type in ("integer", *PHRASES), f"has the unknown type {a.type!r}")
+    require(all(kind_of(v, a.place) == kind(a.type) for v in a.values), "mixes kinds of values in its domain")
+    require((twice := repeated(a.values)) is None, f"lists {literal(twice)} twice")
+    require(not (a.ordered and a.open), 'is ordered, so its domain cannot hold "other"')
+    require(a.values or not (a.ordered or a.open), "lists no values")
+    measured = not a.values and has_order(a)
+    require(measured or (a.low, a.high, a.step) == (None,) * 3, 'is a category, so it takes no "from", "to" or "step"')
+    ranked = (a.direction, a.floor, a.ceiling, a.per) != (None,) * 4
+    require(has_order(a) or not ranked, 'has no order, so it takes no "only", "bounds" or "per"')
+    require(a.direction in (None, "rises", "falls"), 'can only have the direction "rises" or "falls"')
+    check_values(a, (v for v in (a.low, a.high, a.floor, a.ceiling) if v is not None), a.place)
+    require(_in_order(a, a.low, a.high) and _in_order(a, a.floor, a.ceiling), "has a range that ends before it starts")
+    require(all(len(price) == 3 for price in a.costs), "needs an old value, a new one and a cost for each of its costs")
+    amounts = [("step", a.step), ("per", a.per), ("cost", a.cost), *(("cost", price[2]) for price in a.costs)]
+    for word, amount in amounts:
+        if amount is not None:
+            least = "0 or more" if word == "cost" else "above 0"
+            sound = kind_of(amount, a.place) == "number" and (amount > 0 or (word == "cost" and amount == 0))
+            require(sound, f'needs a number {least} for "{word}", not {literal(amount)}')
+    require(a.per is None or a.cost is not None, 'has a "per" but no "cost"')
+    whole = a.type in ("integer", "date")
+    require(not whole or a.step is None or a.step == int(a.step), "moves in whole steps")
+    check_values(a, (value for price in a.costs for value in price[:2]), a.place, held=True)
+    require(repeated(price[:2] for price in a.costs) is None, "prices one change twice")
+    require(all(isinstance(words, str | None) for words in (a.called, a.unit)), 'needs text for "called" and "unit"')
+    require(isinstance(a.flexible, bool) and isinstance(a.optional, bool), "is flexible or optional by True or False")

@@ -1,0 +1,253 @@
+"""The parser's callbacks: one for each rule of `rules.lark`, which builds that rule's node."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable
+from contextvars import ContextVar
+from datetime import date
+from typing import Any
+
+from lark import Token, Transformer, v_args
+
+from rulewright.errors import Place, RuleError
+from rulewright.grammar import model as m
+from rulewright.grammar.build import type_of
+
+# The text and file being parsed. One parser serves all threads, so it cannot hold them itself.
+SOURCE: ContextVar[tuple[str, str | None]] = ContextVar("source")
+
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)")
+_SIMPLE = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "`": "`"}
+
+# A declaration's or rule's optional part: where it stands, and the fields that it sets.
+Option = tuple[Place | None, dict[str, Any]]
+
+
+def at(token: Any) -> Place:
+    return Place(token.line, token.column, *SOURCE.get())
+
+
+def _unquote(text: str, token: Token) -> str:
+    def unescape(found: re.Match[str]) -> str:
+        code = found[1]
+        if code in _SIMPLE:
+            return _SIMPLE[code]
+        if len(code) == 1 or 0xD800 <= int(code[1:], 16) <= 0xDFFF:
+            raise RuleError(f"\\{code} is not an escape. Write a backslash as \\\\.", at(token))
+        return chr(int(code[1:], 16))
+
+    return _ESCAPE.sub(unescape, text[1:-1]) if "\\" in text else text[1:-1]
+
+
+def _fields(options: Iterable[Option], refused: Iterable[str] = ()) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for place, fields in options:
+        for word in fields:
+            if word in merged or word in refused:
+                raise RuleError("This is stated twice." if word in merged else f'"{word}" has no place here.', place)
+        merged |= fields
+    return merged
+
+
+def _value(node: Any) -> Any:
+    return node.value if isinstance(node, m.Const) else node
+
+
+def _option(field: str) -> Any:
+    return lambda self, node: (node.place, {field: node.value})
+
+
+@v_args(inline=True)
+class Nodes(Transformer):
+    def start(self, *statements: m.Node) -> list[m.Node]:
+        return list(statements)
+
+    # Names and values
+
+    def name(self, token: Token) -> m.Name:
+        return m.Name(_unquote(token, token) if token[0] == "`" else str(token), place=at(token))
+
+    def label(self, token: Token | None) -> str | None:
+        text = token and token[:-1].rstrip()
+        return _unquote(text, token) if token and text and text[0] == "`" else text
+
+    def variable(self, token: Token) -> m.Var:
+        return m.Var(token[1:], place=at(token))
+
+    def string(self, token: Token) -> m.Const:
+        return m.Const(_unquote(token, token), place=at(token))
+
+    def number(self, *tokens: Token) -> m.Const:
+        text, whole = "".join(tokens), tokens[-1].isdigit()
+        if math.isinf(float(text)) or (whole and (len(text) > 40 or abs(int(text)) >= 2**63)):
+            raise RuleError("This number is too large. A long code belongs in quotes.", at(tokens[0]))
+        return m.Const(int(text) if whole else float(text), place=at(tokens[0]))
+
+    def infinity(self, token: Token) -> m.Const:
+        return m.Const(float(token), place=at(token))
+
+    def boolean(self, token: Token) -> m.Const:
+        return m.Const(token == "true", place=at(token))
+
+    def date(self, token: Token) -> m.Const:
+        try:
+            return m.Const(date.fromisoformat(token), place=at(token))
+        except ValueError:
+            raise RuleError(f"{token} is not a date. Write it as year-month-day.", at(token)) from None
+
+    # Expressions and conditions
+
+    def sum(self, *parts: Any) -> m.Arith:
+        return m.Arith(parts[::2], "".join(parts[1::2]), place=parts[0].place)
+
+    product = sum
+
+    def negative(self, minus: Token, operand: m.Expr) -> m.Expr:
+        if isinstance(operand, m.Const) and type(operand.value) in (int, float):
+            return m.Const(-_value(operand), place=at(minus))
+        return m.Arith((m.Const(-1), operand), "*", place=at(minus))
+
+    def aggregate(self, function: Any, value: m.Expr | None, where: m.Condition) -> m.Aggregate:
+        return m.Aggregate(function.value, value, where, place=at(function))
+
+    def compare(self, left: m.Expr, op: Any, right: m.Expr) -> m.Compare:
+        return m.Compare(left, op.value, right, place=left.place)
+
+    def member(self, subject: m.Expr, negated: Token | None, *values: m.Const) -> m.Condition:
+        test = m.In(subject, tuple(map(_value, values)), place=subject.place)
+        return m.Not(test, place=test.place) if negated else test
+
+    def missing(self, subject: m.Expr, negated: Token | None) -> m.Condition:
+        test = m.Missing(subject, place=subject.place)
+        return m.Not(test, place=test.place) if negated else test
+
+    def negated(self, word: Token, part: m.Condition) -> m.Not:
+        return m.Not(part, place=at(word))
+
+    def conjunction(self, *parts: m.Condition) -> m.And:
+        return m.And(parts, place=parts[0].place)
+
+    def condition(self, *parts: m.Condition) -> m.Or:
+        return m.Or(parts, place=parts[0].place)
+
+    def at_least(self, word: Token, count: m.Const, *parts: m.Condition) -> m.AtLeast:
+        return m.AtLeast(_value(count), parts, place=at(word))
+
+    def atom(self, relation: m.Name, *args: m.Expr) -> m.Atom:
+        return m.Atom(relation.name, args, place=relation.place)
+
+    def named_atom(self, relation: m.Name, *parts: Any) -> m.Atom:
+        return m.Atom(relation.name, parts[1::2], tuple(key.name for key in parts[::2]), place=relation.place)
+
+    # Attributes
+
+    low, high, step, called, unit = map(_option, ("low", "high", "step", "called", "unit"))
+
+    def flag(self, token: Token) -> Option:
+        return at(token), {str(token): True}
+
+    def direction(self, token: Token) -> Option:
+        return at(token), {"direction": str(token)}
+
+    def cost(self, cost: m.Const, per: m.Const | None) -> Option:
+        return cost.place, {"cost": cost.value, "per": _value(per)}
+
+    def costs(self, *prices: tuple[m.Const, ...]) -> Option:
+        return prices[0][0].place, {"costs": tuple(tuple(map(_value, price)) for price in prices)}
+
+    def price(self, *parts: m.Const) -> tuple[m.Const, ...]:
+        return parts
+
+    pair = price
+
+    def bounds(self, floor: m.Const | None, ceiling: m.Const | None) -> Option:
+        first = floor or ceiling
+        return first.place if first else None, {"floor": _value(floor), "ceiling": _value(ceiling)}
+
+    def reason(self, text: m.Const, code: m.Const | None) -> Option:
+        return text.place, {"reason": m.Reason(_value(text), _value(code))}
+
+    def domain(self, ordered: Token | None, *rest: Any) -> dict[str, Any]:
+        values = tuple(map(_value, rest[:-1]))
+        types = {type_of(value) for value in values}
+        kind = "number" if types == {"integer", "number"} else type_of(values[0])
+        return {"type": kind, "values": values, "open": bool(rest[-1]), "ordered": bool(ordered)}
+
+    def column(self, name: m.Name, kind: Any, *options: Option) -> m.Attribute:
+        domain = kind if isinstance(kind, dict) else {"type": str(kind)}
+        return m.Attribute(name.name, **domain, **_fields(options), place=name.place)
+
+    def attribute(self, column: m.Attribute) -> m.Attribute:
+        return column
+
+    # Scores and decisions
+
+    def line(self, points: m.Expr, when: m.Condition | None, reason: Option | None) -> m.Line:
+        return m.Line(points, when, reason[1]["reason"] if reason else None, place=points.place)
+
+    def tree(self, word: Token, *rules: m.Rule) -> m.Line:
+        return m.Line(rules, place=at(word))
+
+    def score(self, name: m.Name, *lines: m.Line) -> m.Score:
+        return m.Score(name.name, lines, place=name.place)
+
+    def measure(self, word: Token, value: m.Const) -> Option:
+        return at(word), {str(word): value.value}
+
+    def seen(self, *pairs: tuple[m.Const, ...]) -> Option:
+        return pairs[0][0].place, {"seen": tuple(tuple(map(_value, pair)) for pair in pairs)}
+
+    def block(self, *rules: m.Rule) -> m.Block:
+        return rules
+
+    def rule(self, name: m.Name | None, word: Token, *rest: Any) -> m.Rule:
+        when, then, *options = rest if word == "if" else (None, *rest)
+        fields = _fields(options, refused=("uplift", "shift"))
+        return m.Rule(when, _value(then), name.name if name else None, **fields, place=name.place if name else at(word))
+
+    def decision(self, name: m.Name, policy: Any, *rules: m.Rule) -> m.Decision:
+        return m.Decision(name.name, rules, policy.value if policy else "first", place=name.place)
+
+    # Relations
+
+    def relation(self, name: m.Name, *columns: m.Attribute) -> m.Relation:
+        return m.Relation(name.name, columns, place=name.place)
+
+    def fact(self, atom: m.Atom) -> m.Fact:
+        for arg in atom.args:
+            if not isinstance(arg, m.Const):
+                raise RuleError('A fact holds only values. Put text in quotes, or ask with "find".', arg.place)
+        return m.Fact(atom, place=atom.place)
+
+    def clause(self, head: m.Atom, body: m.Condition) -> m.Clause:
+        return m.Clause(head, body, place=head.place)
+
+    def query(self, body: m.Condition) -> m.Query:
+        return m.Query(body, place=body.place)
+
+    # Actions and claims
+
+    def band(self, low: m.Const, high: m.Const) -> m.Band:
+        return m.Band(_value(low), _value(high), place=low.place)
+
+    def change(self, name: m.Name, old: m.Node | None, new: m.Node) -> m.Change:
+        return m.Change(name.name, _value(old), _value(new), place=name.place)
+
+    def action(self, word: Token, name: m.Name | None, when: m.Condition | None, *rest: Any) -> m.Action:
+        *changes, effect = (part for part in rest if isinstance(part, m.Change))
+        measures = _fields(rest[len(changes) + 1 :])
+        return m.Action(when, tuple(changes), effect, name.name if name else None, **measures, place=at(word))
+
+    def claim(self, kind: Any, name: str | None, when: m.Condition | None, then: m.Condition) -> m.Claim:
+        return m.Claim(kind.value, when, then, name, place=at(kind))
+
+    def monotone(self, word: Token, name: str | None, more: Any, attribute: m.Name, goal: m.Condition) -> m.Monotone:
+        return m.Monotone(more.value, attribute, goal, name, place=at(word))
+
+    def cell(self, name: m.Name, value: m.Const | None = None) -> tuple[str, m.Value | None]:
+        return name.name, _value(value)
+
+    def example(self, word: Token, name: str | None, *rest: Any) -> m.Example:
+        return m.Example(rest[:-1], rest[-1], name, place=at(word))

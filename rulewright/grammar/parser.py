@@ -1,0 +1,141 @@
+"""Rule text to statements."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
+
+from rulewright.errors import DataError, LimitError, Place, RuleError, closest
+from rulewright.grammar import limits
+from rulewright.grammar import model as m
+from rulewright.grammar.checks import check
+from rulewright.grammar.comments import attach_comments
+from rulewright.grammar.nodes import SOURCE, Nodes, at
+from rulewright.grammar.printer import OPENERS
+from rulewright.grammar.rulebook import Rulebook
+
+_KINDS = {
+    **dict.fromkeys(("NAME", "QUOTED"), "a name"),
+    **dict.fromkeys(("STRING", "NUMBER", "DATE", "BOOLEAN"), "a value"),
+    **dict.fromkeys(("PLUS", "MINUS", "TIMES", "AGGREGATE", "LABEL", "MORE", "TREE", "VARIABLE", "AT_LEAST"), ""),
+    "COMPARISON": "a comparison",
+    "INFINITY": '"inf"',
+}
+_HABITS = {
+    "'": "Text goes in double quotes.",
+    "“": "Text goes in straight double quotes.",
+    '"': "Text needs its closing quote on the same line.",
+    "`": "A name needs its closing backtick on the same line.",
+    "=": 'The comparisons are "=", "!=", "<", "<=", ">" and ">=".',
+    "&": 'Write "and".',
+    "|": 'Write "or".',
+    "!": 'Write "not".',
+    "else": 'Write "otherwise".',
+}
+
+
+class Unfinished(RuleError):
+    """Text that is right so far, but stops in the middle of a statement."""
+
+
+def parse(text: str, *, file: str | None = None, known: Rulebook | None = None) -> Rulebook:
+    """The checked rulebook that this text states. It may read what `known` declares."""
+    statements = read(text, file)
+    for statement in statements:
+        if isinstance(statement, m.Query):
+            raise RuleError('"find" asks a question, so it goes in a query and not among rules.', statement.place)
+    rulebook = Rulebook(cast(tuple[m.Statement, ...], tuple(statements)))
+    check(rulebook, known=known)
+    return rulebook
+
+
+def read(text: str, file: str | None = None) -> list[m.Statement | m.Query]:
+    """The statements and queries in this text, parsed but not checked."""
+    statements = _run(text, file, "start")
+    limits.check_depth(statements)
+    attach_comments(statements, text)
+    return statements
+
+
+def parse_condition(text: str) -> m.Condition:
+    """One condition, parsed but not checked."""
+    condition = _run(text, None, "condition")
+    limits.check_depth([condition])
+    return condition
+
+
+@cache
+def _parser(start: str) -> Lark:
+    grammar = Path(__file__).with_name("rules.lark").read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", start=start, transformer=Nodes())
+
+
+def _run(text: str, file: str | None, start: str) -> Any:
+    if not isinstance(text, str):
+        raise DataError(f"Rules are text, not {type(text).__name__}. For a file, pass Path(name).read_text().")
+    if len(text) > limits.MAX_TEXT:
+        raise LimitError(f"The rules are {len(text):,} characters long, and the limit is {limits.MAX_TEXT:,}.")
+    if not text.isascii() and re.search("[\ud800-\udfff]", text):
+        raise DataError("The rules hold bytes that are not text. Save them as UTF-8.")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    source = SOURCE.set((text, file))
+    parser = _parser(start).parse_interactive(text)
+    previous = token = None
+    depth = {"{": 0, "(": 0}
+    prefixes = 0
+    try:
+        for following in parser.iter_parse():
+            previous, token = token, following
+            # Counting as we go refuses a flood of brackets before the rest of it is read.
+            prefixes = prefixes + 1 if token.type in ("NOT", "MINUS") else 0
+            if token in _BRACKETS:
+                bracket, change = _BRACKETS[token]
+                depth[bracket] += change
+            if depth["{"] > limits.MAX_BLOCK_DEPTH + 1:
+                raise RuleError(limits.BLOCKS_TOO_DEEP, at(token))
+            if depth["("] + prefixes > limits.MAX_CONDITION_DEPTH:
+                raise RuleError(limits.CONDITION_TOO_DEEP, at(token))
+        return parser.feed_eof(token)
+    except (UnexpectedToken, UnexpectedCharacters) as error:
+        last = previous if getattr(error, "token", None) is token else token
+        raise _explain(error, last, _parser(start), text, file) from None
+    finally:
+        SOURCE.reset(source)
+
+
+_BRACKETS = {"{": ("{", 1), "}": ("{", -1), "(": ("(", 1), "[": ("(", 1), ")": ("(", -1)}
+
+
+def _explain(error: Any, last: Token | None, lark: Lark, text: str, file: str | None) -> RuleError:
+    """Say what was expected, and what the writer may have meant."""
+    expected: set[str] = set()
+    for name in (getattr(error, "accepts", None) or getattr(error, "allowed", None) or set()) - {"$END"}:
+        pattern = lark.get_terminal(name).pattern
+        words = re.findall("[a-z]{2,}", pattern.value) if pattern.type == "re" else [pattern.value]
+        expected |= {_KINDS[name]} if name in _KINDS else {f'"{word}"' for word in words}
+    options = sorted(expected - {""})
+    if '"attribute"' in options:
+        options = ['a statement, such as "attribute" or "decision"']
+    wanted = " or ".join(filter(None, (", ".join(options[:-1]), *options[-1:]))) or "the end"
+    after_last = Place(last.end_line or 1, last.end_column or 1, text, file) if last else Place(1, 1, text, file)
+    if isinstance(error, UnexpectedToken) and error.token.type == "$END":
+        return Unfinished(f"The text ends too soon: expected {wanted}.", after_last)
+    if '"."' in options and error.line > after_last.line:
+        return RuleError('Expected "." to end this.', after_last)
+    found = re.compile(r"\w{1,40}|.", re.DOTALL).match(text, error.pos_in_stream)
+    word = found[0] if found else ""
+    place = Place(error.line, error.column, text, file)
+    hint = _HABITS.get(word, "") if word not in '"`' or isinstance(error, UnexpectedCharacters) else ""
+    if meant := closest(word, [option[1:-1] for option in options if option[0] == '"']):
+        hint = f'Did you mean "{meant}"?'
+    elif last and last.type == "NAME" and (meant := closest(last, (*OPENERS, "if", "otherwise"), 0.75)):
+        hint = f'Did you mean "{meant}" before it?' if meant != last else hint
+    elif last and last.type == "NAME" and not hint and word.isidentifier():
+        hint = _HABITS.get(last, "A name of several words goes in backticks.")
+    elif last and last.type == "NAME" and last in _HABITS:
+        hint = _HABITS[last]
+    return RuleError(f"Expected {wanted}, but found {word!r}. {hint}".rstrip(), place)

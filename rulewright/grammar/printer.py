@@ -1,0 +1,244 @@
+"""Statements to text, as a careful person would write them. The text parses back equal."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import date
+from decimal import Decimal
+
+from rulewright.grammar import model as m
+
+WIDTH = 110
+BREAK = "\0"  # A space at which a long line may be folded. Users' text has it escaped.
+RESERVED = frozenset({"if", "then", "otherwise", "and", "or", "not", "in", "is", "true", "false", "change", "for"})
+OPENERS = ("attribute", "score", "decision", "relation", "action", "constraint", "assert", "belief", "example", "find")
+AGGREGATES = ("count", "sum", "min", "max", "mean")
+
+_WORD = re.compile(r"[^\W\d]\w*")
+_ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r"}
+
+
+def _quote(text: str, mark: str) -> str:
+    text = text.replace("\\", "\\\\").replace(mark, "\\" + mark)
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else _escape(char) for char in text)
+    return mark + text + mark
+
+
+def _escape(char: str) -> str:
+    return _ESCAPES.get(char) or (f"\\u{ord(char):04x}" if ord(char) < 0x10000 else f"\\U{ord(char):08x}")
+
+
+def identifier(name: str) -> str:
+    """A name as it is written: in backticks unless it is one plain word."""
+    return name if _WORD.fullmatch(name) and name not in RESERVED else _quote(name, "`")
+
+
+def literal(value: m.Value) -> str:
+    """A value as it is written, with its type and every digit."""
+    match value:
+        case str():
+            return _quote(value, '"')
+        case bool():
+            return "true" if value else "false"
+        case float():
+            text = repr(float(value))
+            return format(Decimal(text), "f") if 1e-7 <= abs(value) < 1e-4 else text
+        case date():
+            return value.isoformat()
+    return str(value)
+
+
+def _amount(value: m.Value) -> str:
+    """A value whose type does not matter, so that 5000.0 may read 5000."""
+    return literal(int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value)
+
+
+def _listed(items: Iterable[str]) -> str:
+    return ("," + BREAK).join(items)
+
+
+def _is_negative(node: m.Arith) -> bool:
+    return node.ops == "*" and node.operands[0] == m.Const(-1) and not isinstance(node.operands[1], m.Const)
+
+
+def _binding(node: m.Node) -> int:
+    match node:
+        case m.Or():
+            return 1
+        case m.And():
+            return 2
+        case m.Arith(_, ops) if not _is_negative(node):
+            return 3 if ops[0] in "+-" else 4
+    return 5
+
+
+def _within(node: m.Node, binding: int) -> str:
+    return f"({_text(node)})" if _binding(node) <= binding else _text(node)
+
+
+def _text(node: m.Node) -> str:
+    """An expression or a condition."""
+    match node:
+        case m.Name(name):
+            return identifier(name)
+        case m.Const(value):
+            return _amount(value)
+        case m.Compare(left, op, right):
+            return f"{_text(left)} {op} {_text(right)}"
+        case m.Var(name):
+            return "?" + name
+        case m.Arith(operands) if _is_negative(node):
+            return "-" + _within(operands[1], 4)
+        case m.Arith((first, *rest), ops):
+            binding = _binding(node)
+            space = BREAK if binding == 3 else " "
+            return _within(first, binding) + "".join(f"{space}{op} {_within(x, binding)}" for op, x in zip(ops, rest))
+        case m.Aggregate(function, value, where):
+            return f"{function}({_text(value) + ' for ' if value else ''}{_text(where)})"
+        case m.In(subject, values) | m.Not(m.In(subject, values)):
+            return f"{_text(subject)} {'not ' * isinstance(node, m.Not)}in ({_listed(map(_amount, values))})"
+        case m.Missing(subject) | m.Not(m.Missing(subject)):
+            return f"{_text(subject)} is {'not ' * isinstance(node, m.Not)}missing"
+        case m.Not(part):
+            return "not " + _within(part, 2)
+        case m.And(parts):
+            return f"{BREAK}and ".join(_within(part, 2) for part in parts)
+        case m.Or(parts):
+            return f"{BREAK}or ".join(_within(part, 1) for part in parts)
+        case m.AtLeast(count, parts):
+            return f"at least {count} of ({_listed(map(_text, parts))})"
+        case m.Atom(relation, args, names):
+            shown = [literal(arg.value) if isinstance(arg, m.Const) else _text(arg) for arg in args]
+            named = [f"{identifier(name)}: {arg}" for name, arg in zip(names, shown)]
+            return f"{_relation(relation)}({_listed(named or shown)})"
+        case m.Band(low, high):
+            return f"[{_amount(low)}, {_amount(high)})"
+        case m.Change(attribute, old, new):
+            return identifier(attribute) + _options(("from", old), ("to", new), exact=True)
+    raise TypeError(f"{node!r} is not an expression or a condition")
+
+
+def _relation(name: str) -> str:
+    return _quote(name, "`") if name in OPENERS or name in AGGREGATES else identifier(name)
+
+
+def _options(*pairs: tuple[str, m.Value | m.Band | None], exact: bool = False, space: str = " ") -> str:
+    """Each word with its value, where it has one."""
+    shown = literal if exact else _amount
+    return "".join(f"{space}{w} {_text(v) if isinstance(v, m.Band) else shown(v)}" for w, v in pairs if v is not None)
+
+
+def _reason(reason: m.Reason | None) -> str:
+    return _options(("reason", reason.text), ("code", reason.code), space=BREAK) if reason else ""
+
+
+def _column(a: m.Attribute) -> str:
+    domain = "ordered " * a.ordered + "{" + _listed([*map(literal, a.values), *["other"] * a.open]) + "}"
+    text = f"{identifier(a.name)}: {domain if a.values else a.type}"
+    text += _options(("from", a.low), ("to", a.high), ("step", a.step))
+    text += " optional" * a.optional + " flexible" * a.flexible + (f" only {a.direction}" if a.direction else "")
+    if bounds := _options(("from", a.floor), ("to", a.ceiling)):
+        text += f"{BREAK}bounds ({bounds[1:]})"
+    text += _options(("cost", a.cost), ("per", a.per))
+    if a.costs:
+        text += f"{BREAK}costs ({_listed(f'{literal(x)} to {literal(y)}: {_amount(c)}' for x, y, c in a.costs)})"
+    return text + _options(("called", a.called), ("unit", a.unit), space=BREAK) + _reason(a.reason)
+
+
+def _label(name: str | None) -> str:
+    return "" if name is None else identifier(name) + ": "
+
+
+def _head(node: m.Node) -> tuple[str, tuple[m.Node, ...] | None]:
+    """A statement's, rule's or line's own text, and the block that follows it, if one does."""
+    match node:
+        case m.Rule(when, then, name):
+            text = _label(name) + (f"if {_text(when)} then" if when else "otherwise")
+            if isinstance(then, tuple):
+                return text, then
+            measures = _options(("support", node.support), ("confidence", node.confidence))
+            if node.seen:
+                measures += f" seen ({', '.join(f'{literal(value)}: {count}' for value, count in node.seen)})"
+            text += f" {literal(then)}{measures and BREAK + measures[1:]}{_reason(node.reason)}"
+        case m.Line(points, when, reason):
+            if isinstance(points, tuple):
+                return "first", points
+            text = _text(points) + (f" if {_text(when)}" if when else "") + _reason(reason)
+        case m.Score(name, lines):
+            return f"score {identifier(name)}", lines
+        case m.Decision(name, rules, policy):
+            return f"decision {identifier(name)} {policy}", rules
+        case m.Attribute():
+            text = "attribute " + _column(node)
+        case m.Relation(name, columns):
+            text = f"relation {_relation(name)}({_listed(map(_column, columns))})"
+        case m.Fact(atom):
+            text = _text(atom)
+        case m.Clause(head, body):
+            text = f"{_text(head)} if {_text(body)}"
+        case m.Query(body):
+            text = "find " + _text(body)
+        case m.Action(when, changes, effect, name):
+            text = f"action {_label(name)}" + (f"if {_text(when)}{BREAK}" if when else "")
+            text += f"change {_listed(map(_text, changes))}{BREAK}then {_text(effect)}"
+            measures = _options(*((word, getattr(node, word)) for word in ("support", "confidence", "uplift", "shift")))
+            text += measures and BREAK + measures[1:]
+        case m.Claim(kind, when, then, name):
+            text = f"{kind} {_label(name)}" + (f"if {_text(when)}{BREAK}then " if when else "") + _text(then)
+        case m.Monotone(direction, attribute, goal, name):
+            text = f"assert {_label(name)}{direction} {_text(attribute)} never hurts {_text(goal)}"
+        case m.Example(record, expected, name):
+            cells = _listed(f"{identifier(key)}: {'missing' if v is None else literal(v)}" for key, v in record)
+            text = f"example {_label(name)}({cells}){BREAK}gives {_text(expected)}"
+        case _:
+            return _text(node), None
+    return text + ".", None
+
+
+def _fold(text: str, indent: str) -> list[str]:
+    if len(indent) + len(text) <= WIDTH:
+        return [indent + text.replace(BREAK, " ")]
+    first, *pieces = text.split(BREAK)
+    lines = [indent + first]
+    for piece in pieces:
+        if len(lines[-1]) + len(piece) < WIDTH:
+            lines[-1] += " " + piece
+        else:
+            lines.append(f"{indent}    {piece}")
+    return lines
+
+
+def _lines(node: m.Node, indent: str, comments: bool) -> Iterator[str]:
+    above, beside, below = (comments and node.comments) or ((), None, ())
+    text, block = _head(node)
+    lines = _fold(text if block is None else text + " {", indent)
+    if beside is not None:
+        lines[-1] += f"  #{beside}"
+    yield from (f"{indent}#{comment}" for comment in above)
+    yield from lines
+    if block is not None:
+        for inner in block:
+            yield from _lines(inner, indent + "  ", comments)
+        yield indent + "}"
+    yield from (f"{indent}#{comment}" for comment in below)
+
+
+def show(node: m.Node) -> str:
+    """Any node's text, without comments. Only a block takes more than one line."""
+    text, block = _head(node)
+    return text.replace(BREAK, " ") if block is None else "\n".join(_lines(node, "", comments=False))
+
+
+def print_statements(statements: Iterable[m.Statement], comments: bool = True) -> str:
+    """The statements, with an empty line around each block and between runs of one kind."""
+    lines: list[str] = []
+    last: m.Node | None = None
+    for statement in statements:
+        headed = comments and statement.comments and statement.comments.above
+        if last and (headed or type(last) is not type(statement) or isinstance(last, m.Score | m.Decision)):
+            lines.append("")
+        lines.extend(_lines(statement, "", comments))
+        last = statement
+    return "".join(line + "\n" for line in lines)
