@@ -155,7 +155,7 @@ class Partition:
             ways += [(m.Not(way), 1) for way in self._ways(no, yes & self.present)]
         elif not no & self.missing and not self.ranged:
             ways += [(m.Not(way), 1) for way in self._ways(no, yes) if isinstance(way, m.In)]
-        return min(ways, key=lambda way: (*_length(way[0]), way[1]))[0]
+        return min(ways, key=lambda way: (*length(way[0]), way[1]))[0]
 
     def _ways(self, yes: int, no: int) -> list[m.Condition]:
         """Tests that hold in the cells `yes`, and fail in the cells `no` and for a gap."""
@@ -199,8 +199,8 @@ def _bits(mask: int) -> list[int]:
     return [index for index, bit in enumerate(reversed(bin(mask))) if bit == "1"]
 
 
-def _length(condition: m.Condition) -> tuple[int, int]:
-    """Terms, and then constants."""
+def length(condition: m.Condition) -> tuple[int, int]:
+    """How long a condition's tests against constants are: in terms, and then in constants."""
     sizes = [max(1, len(test[2])) for node in walk(condition) if (test := simple_test(node))]
     return sum(math.ceil(size / m.VALUES_PER_TERM) for size in sizes), sum(sizes)
 

@@ -1,0 +1,218 @@
+"""Learning rules from a table: choose the columns, run a method, and estimate how well it does."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from importlib import import_module
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rulewright.errors import DataError, did_you_mean
+from rulewright.extractors.dataset import Dataset, Draft
+from rulewright.extractors.evaluate import predictions, score
+from rulewright.extractors.finish import finish, fired_on
+from rulewright.extractors.generalise import generalised
+from rulewright.extractors.information import gain
+from rulewright.grammar import model as m
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.walk import walk
+from rulewright.records.columns import find_columns, read_column
+from rulewright.records.infer import infer_column, infer_columns, infer_target
+from rulewright.records.read import ReadOptions, read_table
+
+METHODS = ("auto", "local", "neurorule", "neurolinear", "rerx", "trepan", "id3", "c45", "cart", "genetic")
+FOLDS = 5
+ROWS_FOR_ONE_FOLD = 2500  # From here on, a fifth of the rows gives an estimate within about two points.
+
+Progress = Callable[[str], None]
+
+
+def learn(
+    frame: Any,
+    target: str,
+    name: str | None = None,
+    method: str = "auto",
+    max_terms: int | None = None,
+    plain: bool = False,
+    seed: int = 0,
+    *,
+    weights: Any = None,
+    exclude: Iterable[str] = (),
+    min_gain: float | None = None,
+    generalise: Mapping[str, Any] | None = None,
+    validate: bool | int = False,
+    options: ReadOptions | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Rulebook:
+    """Rules that decide `target` from the other columns of a frame or a file, fitted on all its labelled rows.
+
+    With `validate`, the method is also run without some rows and scored on those, into `origin.scores`.
+    Further keywords go to the method.
+    """
+    generalise = dict(generalise or {})
+    data, notes = dataset(frame, target, name, weights=weights, exclude=exclude, keep=generalise, options=options)
+    spelt = find_columns([column.name for column in data.columns], generalise)
+    settings |= {"max_terms": max_terms, "plain": plain, "seed": seed, "min_gain": min_gain}
+    settings["generalise"] = {spelt[column]: hierarchy for column, hierarchy in generalise.items()}
+
+    def fit(rows: Dataset, stage: str) -> Rulebook:
+        say = progress or _quiet
+        say(stage)
+        return fit_rulebook(rows, method, progress=lambda text: say(f"{stage}: {text}"), **settings)
+
+    rulebook = fit(data, f"Learning from {len(data):,} rows")
+    origin = rulebook.origins[0]
+    origin = replace(
+        origin,
+        settings={"target": str(target), **origin.settings},
+        scores={**origin.scores, **(_validate(data, fit, validate, seed) if validate else {})},
+        notes=(*notes, *origin.notes),
+    )
+    return replace(rulebook, origins=(origin,))
+
+
+def dataset(
+    frame: Any,
+    target: str,
+    name: str | None = None,
+    *,
+    weights: Any = None,
+    exclude: Iterable[str] = (),
+    keep: Iterable[str] = (),
+    options: ReadOptions | None = None,
+) -> tuple[Dataset, list[str]]:
+    """A table's labelled rows as typed columns, and notes on what was left out. `weights` is a column or an array."""
+    if not isinstance(target, str | Integral):
+        raise DataError("The target is the name of a column. For a separate array of labels, use RuleClassifier.")
+    target = str(target)
+    frame = read_table(frame, expect=(target,), options=options)
+    truth = infer_target(frame, target)
+    unused = [target, *([exclude] if isinstance(exclude, str) else exclude), *[weights] * isinstance(weights, str)]
+    actual = find_columns(frame.columns, [*unused, *keep])
+    shares = _weights(frame[actual[weights]] if isinstance(weights, str) else weights, len(frame), options)
+    features = frame.drop(columns=list({actual[column] for column in unused}))
+    notes, labelled = [], ~np.isnan(truth.data)
+    if not labelled.all():
+        notes.append(f'Left out {(~labelled).sum():,} of {len(frame):,} rows, which have no "{truth.name}".')
+    rows = labelled & (shares > 0)
+    if len(np.unique(truth.data[rows])) < 2:
+        raise DataError(f'The rows with a weight above 0 hold only one class of "{truth.name}".')
+    features = features if rows.all() else features[rows]
+    kept = [actual[column] for column in keep if actual[column] in features]
+    columns, left_out = infer_columns(features.drop(columns=kept), options)
+    columns += [infer_column(features[column], options) for column in kept]
+    name = truth.name if name is None else name
+    if not isinstance(name, str) or not name or name in (column.name for column in columns):
+        raise DataError(f"The decision needs a name that no other column has, not {name!r}.")
+    if not columns:
+        raise DataError(" ".join([f'No column is left from which to learn "{truth.name}".', *left_out]))
+    return Dataset(name, tuple(columns), truth.data[rows].astype(np.intp), truth.labels, shares[rows]), notes + left_out
+
+
+def fit_rulebook(
+    data: Dataset,
+    method: str = "auto",
+    *,
+    min_gain: float | None = None,
+    generalise: Mapping[str, Any] | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Rulebook:
+    """Run one method on a dataset, and finish its draft."""
+    if method not in METHODS:
+        hint = did_you_mean(method, METHODS) or f" The methods are {', '.join(METHODS)}."
+        raise DataError(f'There is no method "{method}".{hint}')
+    fit = import_module(f"rulewright.extractors.{'' if method == 'auto' else 'methods.'}{method}").fit
+    settings = {"seed": 0, "max_terms": None, "plain": False} | settings
+    budget = settings["max_terms"]
+    _require_whole("seed", settings["seed"], 0, 2**32 - 1)
+    _require_whole("max_terms", 1 if budget is None else budget, 1)
+    if min_gain is not None and not (isinstance(min_gain, int | float) and min_gain >= 0):
+        raise DataError(f"min_gain is a number of bits, 0 or more, not {min_gain!r}.")
+    accepted = inspect.signature(fit).parameters.keys() - {"data"}
+    for key in settings.keys() - accepted - {"max_terms", "plain"}:
+        hint = did_you_mean(key, accepted) or f" It has {', '.join(sorted(accepted - {'progress'}))}."
+        raise DataError(f'The method {method} has no setting "{key}".{hint}')
+    passed = {key: value for key, value in (settings | {"progress": progress or _quiet}).items() if key in accepted}
+
+    def run(rows: Dataset) -> Draft:
+        weak = [column.name for column in rows.columns if min_gain and gain(column, rows) < min_gain]
+        if len(weak) == len(rows.columns):
+            raise DataError(f"No attribute has a gain of {min_gain} bits. Lower min_gain: `rank` shows the gains.")
+        draft = fit(replace(rows, columns=tuple(c for c in rows.columns if c.name not in weak)), **passed)
+        dropped = [f"Left out for a gain under {min_gain} bits: {', '.join(weak)}."] if weak else []
+        return replace(draft, notes=(*dropped, *draft.notes))
+
+    draft = generalised(data, generalise, run) if generalise else run(data)
+    stated = settings | {"min_gain": min_gain, "generalise": generalise or None}
+    rulebook = finish(draft, data, method, {key: _described(v) for key, v in stated.items() if v is not None})
+    if budget is not None and rulebook.terms > budget:
+        raise DataError(f'{method} needs {rulebook.terms} terms, over the budget of {budget}. Try method "auto".')
+    if settings["plain"] and any(isinstance(n, m.Score | m.Arith | m.AtLeast) for n in walk(*rulebook.statements)):
+        raise DataError(f'{method} gave rules with sums, which plain rules cannot have. Try method "auto" or "c45".')
+    return rulebook
+
+
+def rank(frame: Any, target: str, *, exclude: Iterable[str] = (), options: ReadOptions | None = None) -> pd.DataFrame:
+    """The attributes by the information that each gives on the target, in bits, highest first."""
+    data, _ = dataset(frame, target, exclude=exclude, options=options)
+    rows = [(c.name, c.attribute.type, len(np.unique(c.data[~np.isnan(c.data)])), gain(c, data)) for c in data.columns]
+    ranking = pd.DataFrame(rows, columns=["attribute", "type", "values", "gain"])
+    return ranking.sort_values("gain", ascending=False, kind="stable", ignore_index=True)
+
+
+def _validate(data: Dataset, fit: Callable[[Dataset, str], Rulebook], validate: int, seed: int) -> dict[str, Any]:
+    """Scores on rows that the fit did not see, in stratified folds, and a phrase that says how they were measured."""
+    folds = min(FOLDS, len(data)) if validate is True else validate
+    _require_whole("The number of folds", folds, 2, len(data))
+    shuffled = np.random.default_rng(seed).permutation(len(data))
+    fold = np.empty(len(data), dtype=int)
+    fold[shuffled[np.argsort(data.y[shuffled], kind="stable")]] = np.arange(len(data)) % folds
+    runs = 1 if validate is True and len(data) >= ROWS_FOR_ONE_FOLD else folds
+    parts = []
+    for run in range(runs):
+        train, test = data.take(np.flatnonzero(fold != run)), data.take(np.flatnonzero(fold == run))
+        if len(np.unique(train.y)) < 2:
+            return {"how": "not measured, as a class has too few rows to hold any out"}
+        rulebook = fit(train, f"Scoring on unseen rows, run {run + 1} of {runs}")
+        parts.append((*predictions(rulebook.decision(), fired_on(rulebook, test), data.classes), test.y, test.weights))
+    how = f"{folds}-fold cross-validation" if runs > 1 else "a random fifth of the rows, held out from a second fit"
+    return score(*map(np.concatenate, zip(*parts))) | {"how": how}
+
+
+def _weights(cells: Any, rows: int, options: ReadOptions | None) -> np.ndarray:
+    if cells is None:
+        return np.ones(rows)
+    if np.ndim(cells) != 1 or len(cells) != rows:
+        raise DataError(f"The weights are a column's name, or one number for each of the {rows:,} rows.")
+    column, problems = read_column(m.Attribute("weight", "number", low=0), pd.Series(cells), options)
+    for row, problem in problems.items():
+        raise DataError(f"Row {row + 1}: {problem}")
+    return column.data
+
+
+def _require_whole(what: str, value: Any, least: int, most: int | None = None) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value <= (most or value):
+        span = f"from {least} to {most:,}" if most else f"of {least} or more"
+        raise DataError(f"{what} must be a whole number {span}, not {value!r}.")
+
+
+def _described(setting: Any) -> Any:
+    """A setting as JSON data. An object, such as a user's network, is kept as the name of its type."""
+    if isinstance(setting, Mapping):
+        return {str(key): _described(value) for key, value in setting.items()}
+    if isinstance(setting, list | tuple | set):
+        return [_described(item) for item in setting]
+    if isinstance(setting, np.generic | np.ndarray):
+        return _described(setting.tolist())
+    return setting if isinstance(setting, int | float | str | None) else type(setting).__name__
+
+
+def _quiet(text: str) -> None:
+    """Progress that nobody asked for."""

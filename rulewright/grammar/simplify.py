@@ -1,0 +1,155 @@
+"""Shorter rules that give every valid record the same outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rulewright.grammar import model as m
+from rulewright.grammar.build import all_of, any_of
+from rulewright.grammar.context import Context
+from rulewright.grammar.partition import partitions
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.walk import conjuncts, leaves, names, outcomes
+
+
+def simplify(rulebook: Rulebook) -> Rulebook:
+    """Merge intervals and sets, and drop implied tests and rules that are unreachable or subsumed."""
+    top = _top(rulebook)
+    read = {*names(*rulebook.statements), *(action.effect.attribute for action in rulebook.of(m.Action))}
+
+    def simpler(statement: m.Statement) -> m.Statement:
+        if isinstance(statement, m.Score):
+            return replace(statement, lines=tuple(_lines(statement.lines, top)))
+        if not isinstance(statement, m.Decision):
+            return statement
+        block = _first if statement.policy == "first" else _all
+        shorter = replace(statement, rules=block(statement.rules, top))
+        # Other statements may name an outcome that only a dead rule gives, and would no longer check without it.
+        lost = statement.name in read and set(outcomes(shorter)) != set(outcomes(statement))
+        return statement if lost or not leaves(shorter) else shorter
+
+    return replace(rulebook, statements=tuple(map(simpler, rulebook.statements)))
+
+
+def flatten(rulebook: Rulebook) -> Rulebook:
+    """Write each `first` decision as one list, with a rule for each path of its tree and that path's merged tests."""
+    rulebook = simplify(rulebook)
+    top = _top(rulebook)
+
+    def paths(block: m.Block, above: tuple[m.Condition, ...]) -> Iterator[m.Rule]:
+        for rule in block:
+            tests = (*above, *conjuncts(rule.when))
+            if isinstance(rule.then, tuple):
+                yield from paths(rule.then, tests)
+            else:
+                when = top.reduce(all_of(tests))
+                yield replace(rule, when=all_of(tests) if when is False else None if when is True else when)
+            if len(conjuncts(rule.when)) == 1 and rule.when and _is_total(rule):
+                above += (m.Not(rule.when),)
+
+    def flat(statement: m.Statement) -> m.Statement:
+        if isinstance(statement, m.Decision) and statement.policy == "first":
+            return replace(statement, rules=tuple(paths(statement.rules, ())))
+        return statement
+
+    return replace(rulebook, statements=tuple(map(flat, rulebook.statements)))
+
+
+def _top(rulebook: Rulebook) -> Context:
+    scores = {name: m.Attribute(name, "number", optional=True) for name in rulebook.scores}
+    return Context(partitions(rulebook.attributes | scores, (rulebook.scores | rulebook.decisions).values()))
+
+
+def _lines(lines: tuple[m.Line, ...], top: Context) -> Iterator[m.Line]:
+    for line in lines:
+        when = top.reduce(line.when)
+        points = _first(line.points, top) if isinstance(line.points, tuple) else line.points
+        if when is not False and points != ():
+            yield replace(line, points=points, when=None if when is True else when)
+
+
+def _all(block: m.Block, context: Context) -> m.Block:
+    """Under `best` and `vote` every rule that holds counts, so only those that cannot hold may go."""
+    kept = []
+    for rule in block:
+        when = context.reduce(rule.when)
+        then = _all(rule.then, context.given(rule.when)) if isinstance(rule.then, tuple) else rule.then
+        if when is not False and then != ():
+            kept.append(replace(rule, when=rule.when if when is True else when, then=then))
+    return tuple(kept)
+
+
+def _first(block: m.Block, context: Context) -> m.Block:
+    kept: list[m.Rule] = []
+    taken: list[Context] = []  # The records that earlier rules are sure to take.
+    for rule in block:
+        reduced = context.reduce(rule.when)
+        if reduced is False:
+            continue
+        when = None if reduced is True else reduced
+        inside = context.given(when)
+        if any(inside.implies(earlier) for earlier in taken):
+            continue
+        then = _first(rule.then, inside) if isinstance(rule.then, tuple) else rule.then
+        rule = replace(rule, when=when, then=then)
+        kept += _unwrap(rule, context)
+        if _is_total(rule):
+            if when is None:
+                break
+            taken.append(Context(context.partitions).given(when))
+            if not isinstance(when, m.And) or context.name(when):
+                context = context.given(when, holds=False)
+    return _merge(kept, Context(context.partitions))
+
+
+def _is_total(rule: m.Rule) -> bool:
+    """Whether a record that passes the rule's own test is sure of an outcome."""
+    return not isinstance(rule.then, tuple) or any(inner.when is None and _is_total(inner) for inner in rule.then)
+
+
+def _unwrap(rule: m.Rule, context: Context) -> m.Block:
+    """The rule without a block that it does not need."""
+    if not isinstance(rule.then, tuple) or (rule.then and (rule.name or rule.comments)):
+        return (rule,)
+    if rule.when is None or not rule.then:
+        return rule.then
+    if len(rule.then) > 1:
+        return (rule,)
+    when = context.reduce(all_of((rule.when, rule.then[0].when)))
+    return () if when is False else (replace(rule.then[0], when=None if when is True else when),)
+
+
+def _same_outcome(one: m.Rule, two: m.Rule) -> bool:
+    """Whether two rules say the same and nothing more. A name or a confidence keeps a rule apart."""
+    bare = all(rule == m.Rule(rule.when, rule.then) and not rule.comments for rule in (one, two))
+    return bare and not isinstance(one.then, tuple) and one.then == two.then
+
+
+def _merge(rules: list[m.Rule], top: Context) -> m.Block:
+    """Join neighbours with one outcome, where they differ in the tests of one name or the later is `otherwise`."""
+    merged: list[m.Rule] = []
+    for rule in rules:
+        while merged:
+            last = merged[-1]
+            if rule.when is None and isinstance(last.then, tuple) and _same_outcome(last.then[-1], rule):
+                merged[-1:] = _unwrap(replace(last, then=last.then[:-1]), top)
+                continue
+            when = _same_outcome(last, rule) and _either(last.when, rule.when, top)
+            if when is False:
+                break
+            rule = replace(merged.pop(), when=None if when is True else when)
+        merged.append(rule)
+        if rule.when is None and _is_total(rule):
+            break
+    return tuple(merged)
+
+
+def _either(one: m.Condition | None, two: m.Condition | None, top: Context) -> m.Condition | bool:
+    """One conjunction that holds where either of two does, or False if there is none."""
+    shared = [part for part in conjuncts(one) if part in conjuncts(two)]
+    left, right = (all_of(part for part in conjuncts(side) if part not in shared) for side in (one, two))
+    if left is None or right is None:
+        return top.reduce(all_of(shared))
+    union = any_of((left, right))
+    return bool(top.name(union)) and top.reduce(all_of((*shared, union)))
