@@ -1,0 +1,38 @@
+"""The options that every command that reads a table takes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from typing import Any
+
+import click
+
+from rulewright.records.options import ReadOptions
+
+_OPTIONS = (
+    click.option("--missing", multiple=True, metavar="CODE", help="A code for a missing value, such as -999."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the table does not show it."),
+    click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="The order in a date such as 03/04/2025."),
+    click.option("--percent", type=click.Choice(["points", "fraction"]), help="Read 12% as 12, or as 0.12."),
+    click.option("--text", "text_columns", multiple=True, metavar="COLUMN", help="Read a column as labels."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook to read."),
+    click.option("--encoding", metavar="NAME", help="The encoding, if not UTF-8, UTF-16 or Windows-1252."),
+    click.option("--separator", metavar="CHARACTER", help='The character between cells, or "tab".'),
+)
+
+
+def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command the options for reading tables, which reach it as one argument, `options`."""
+
+    @wraps(command)
+    def with_options(*args: Any, text_columns: tuple[str, ...], **given: Any) -> Any:
+        settings = {field.name: given.pop(field.name) for field in fields(ReadOptions) if field.name != "text"}
+        if settings["separator"] in ("tab", "\\t"):
+            settings["separator"] = "\t"
+        return command(*args, options=ReadOptions(text=text_columns, **settings), **given)
+
+    for option in reversed(_OPTIONS):
+        with_options = option(with_options)
+    return with_options

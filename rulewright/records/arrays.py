@@ -1,0 +1,130 @@
+"""Any library's column as an Arrow array, and the few things that the readers ask of one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rulewright.records import notation
+from rulewright.records.cells import plain, spelt
+from rulewright.records.options import ReadOptions
+
+_UNMIXED = ("string", "floating", "integer", "boolean", "date", "empty")
+
+
+def as_array(cells: Any) -> pa.Array | np.ndarray:
+    """The cells in one Arrow array, or as an array of objects if they are of mixed types."""
+    if not isinstance(cells, pa.Array | pa.ChunkedArray):
+        if hasattr(cells, "to_arrow"):
+            return as_array(cells.to_arrow())
+        if not hasattr(cells, "dtype"):
+            cells = np.fromiter(cells, object)
+        try:
+            if cells.dtype == object and pd.api.types.infer_dtype(cells) not in _UNMIXED:
+                return np.asarray(cells)
+            held = getattr(cells, "array", cells)
+            cells = held.__arrow_array__() if hasattr(held, "__arrow_array__") else pa.array(cells, from_pandas=True)
+        except (pa.ArrowException, OverflowError, UnicodeError, TypeError):
+            return np.asarray(cells, dtype=object)
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    return cells.cast(pa.large_string()) if pa.types.is_string_view(cells.type) else cells
+
+
+def is_text(array: pa.Array | np.ndarray) -> bool:
+    return not isinstance(array, np.ndarray) and array.type in (pa.string(), pa.large_string())
+
+
+def is_numeric(array: pa.Array | np.ndarray) -> bool:
+    return not isinstance(array, np.ndarray) and (pa.types.is_floating(array.type) or pa.types.is_integer(array.type))
+
+
+def text_bytes(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """A text array's bytes, and the offset in them at which each cell starts and the last one ends. Not copied."""
+    _, offsets, data = array.buffers()
+    if not len(array) or data is None:
+        return np.zeros(0, np.uint8), np.zeros(len(array) + 1, np.int32)
+    starts = np.frombuffer(offsets, np.int32 if array.type == pa.string() else np.int64)
+    return np.frombuffer(data, np.uint8), starts[array.offset : array.offset + len(array) + 1]
+
+
+def holds_any(array: pa.Array, characters: bytes) -> bool:
+    """Whether any of these bytes is anywhere in a text array: far quicker than a search of each cell."""
+    data, offsets = text_bytes(array)
+    text = data[offsets[0] : offsets[-1]].tobytes()
+    return any(character in text for character in characters)
+
+
+def distinct(array: pa.Array | np.ndarray) -> tuple[list[Any], np.ndarray]:
+    """The different cells, in order of appearance, and each row's position among them, which is -1 for a null."""
+    if isinstance(array, np.ndarray):
+        seen: dict[tuple[type, object], int] = {}
+        cells, positions = [], np.empty(len(array), np.int32)
+        for row, cell in enumerate(map(plain, array)):
+            key = (type(cell), cell if isinstance(cell, str | int | float) else repr(cell))
+            if key not in seen:
+                seen[key] = len(cells)
+                cells.append(cell)
+            positions[row] = seen[key]
+        return cells, positions
+    if pa.types.is_null(array.type):
+        return [], np.full(len(array), -1, np.int32)
+    try:
+        coded = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
+    except pa.ArrowNotImplementedError:
+        return distinct(np.fromiter(array.to_pylist(), object))
+    indices = coded.indices.cast(pa.int32()) if coded.indices.type != pa.int32() else coded.indices
+    return coded.dictionary.to_pylist(), (indices.fill_null(-1) if indices.null_count else indices).to_numpy()
+
+
+def as_text(cells: Iterable[Any]) -> pa.Array:
+    """Cells of mixed types as text that reads back the same, whatever notation the text among them is in."""
+
+    def text(cell: Any) -> str | None:
+        if cell is None or isinstance(cell, str):
+            return cell and cell.encode(errors="replace").decode()
+        written = spelt(cell).removesuffix(" 00:00:00")
+        return written + "0" if isinstance(cell, float) and notation.decimal_mark(written) == "either" else written
+
+    return pa.array([None if plain(cell) is None else text(cell) for cell in cells], pa.string())
+
+
+# For each setting that cells can settle: the bytes and the pattern of those that might, and the judge of one.
+_CLUES = {
+    "decimal": (b".,", r"^\D{0,8}[\d\s\pZ'’]*[.,][\d.,\s\pZ'’eE+-]*\d\D{0,8}$", notation.decimal_mark),
+    "dates": (b"/.-", r"^\s*\d\d?[-/.]\d\d?[-/.]\d\d", notation.date_order),
+}
+
+
+def clues(array: pa.Array | np.ndarray, setting: str) -> Iterator[tuple[str, str]]:
+    """In order, the cells that depend on "decimal" or on "dates", each with the setting that it proves or "either"."""
+    if not is_text(array):
+        if isinstance(array, pa.Array) and not pa.types.is_dictionary(array.type):
+            return
+        array = as_text(cell for cell in distinct(array)[0] if isinstance(cell, str))
+    characters, pattern, judge = _CLUES[setting]
+    start, size = 0, 64
+    while start < len(array):  # The first few cells nearly always tell.
+        part = pa.array(array[start : start + size]) if isinstance(array, np.ndarray) else array[start : start + size]
+        if holds_any(part, characters):
+            for text in part.filter(pc.match_substring_regex(part, pattern)).unique().to_pylist():
+                if verdict := judge(text):
+                    yield text, verdict
+        start, size = start + size, size * 16
+
+
+def proven(arrays: Iterable[pa.Array | np.ndarray], setting: str) -> Any:
+    """The decimal mark or date order of the first cell that can be read only one way, or None."""
+    return next((verdict for array in arrays for _, verdict in clues(array, setting) if verdict != "either"), None)
+
+
+def settle(array: pa.Array | np.ndarray, setting: str, options: ReadOptions) -> ReadOptions:
+    """The options, with the decimal mark or the date order that the column proves, unless the user gave one."""
+    verdict = None if getattr(options, setting) else proven([array], setting)
+    return replace(options, **{setting: verdict}) if verdict else options

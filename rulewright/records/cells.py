@@ -1,0 +1,195 @@
+"""One cell, read as its attribute says. This needs only the standard library."""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+from collections.abc import Iterable
+from datetime import date, datetime
+from functools import lru_cache
+from numbers import Number
+from typing import Any
+
+from rulewright.errors import DataError, did_you_mean
+from rulewright.grammar.model import Attribute, Value
+from rulewright.records import notation
+from rulewright.records.options import DEFAULTS, ReadOptions
+
+# Past this, doubles no longer hold every whole number.
+LARGEST_INTEGER = 2**53 - 1
+
+_BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
+_BOOLEANS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
+_KINDS = {"number": "a number", "integer": "a whole number", "boolean": "true or false", "date": "a date"}
+
+
+def read_cell(attribute: Attribute, cell: object, options: ReadOptions | None = None) -> Value | None:
+    """The cell's value, or None if it is missing. A `DataError` says why a cell has no value of this attribute."""
+    options = options or DEFAULTS
+    given = plain(cell)
+    if attribute.type == "text" and isinstance(given, str) and given in _domain(attribute.values):
+        return given
+    if isinstance(given, str):
+        given = given.strip()
+        if not given or (attribute.type != "text" and notation.is_gap(given)):
+            return None
+    if given is None or (options.missing and _is_code(given, options)):
+        return None
+    try:
+        value = _typed(attribute, given, options)
+    except notation.Ambiguous as doubt:
+        raise DataError(f"{quoted(given)} in `{attribute.name}` {doubt}") from None
+    if value is None:
+        raise DataError(f"{quoted(given)} in `{attribute.name}` is not {_KINDS.get(attribute.type, 'text')}")
+    if attribute.values and not attribute.open and value not in _domain(attribute.values):
+        raise DataError(f"{quoted(given)} is not a value of `{attribute.name}`")
+    if attribute.low is not None and value < attribute.low:
+        raise DataError(f"{quoted(value)} in `{attribute.name}` is below its lowest value, {quoted(attribute.low)}")
+    if attribute.high is not None and value > attribute.high:
+        raise DataError(f"{quoted(value)} in `{attribute.name}` is above its highest value, {quoted(attribute.high)}")
+    return value
+
+
+def plain(cell: Any) -> Any:
+    """The cell as one of Python's own types, or None for any library's mark of a gap."""
+    kind = type(cell).__name__
+    if kind == "datetime64":
+        cell = cell.astype("datetime64[D]").item()
+    elif hasattr(cell, "item") and getattr(cell, "ndim", None) == 0:
+        cell = cell.item()
+    if kind in ("NAType", "NaTType"):
+        return None
+    if isinstance(cell, str):
+        return str.__str__(cell)  # Not `str(cell)`, which for a member of an enum is its name.
+    if isinstance(cell, datetime):
+        return cell.date()
+    if isinstance(cell, Number) and not isinstance(cell, int):
+        try:
+            cell = float(cell)  # type: ignore[arg-type]
+        except (TypeError, ValueError, OverflowError):
+            return cell
+        return None if math.isnan(cell) else cell
+    return cell
+
+
+def spelt(value: object) -> str:
+    """A value as text, with a whole number spelt the same whether or not a gap had made a float of it."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int) and value.bit_length() > 10_000:  # Python refuses to spell these in decimal.
+        return hex(value)
+    return str(int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e16 else value)
+
+
+def quoted(value: object) -> str:
+    """A value as a message shows it."""
+    text = spelt(value)
+    text = text if len(text) <= 60 else text[:57] + "..."
+    return f'"{text}"' if isinstance(value, str) else text
+
+
+def find_columns(available: Iterable[Any], wanted: Iterable[Any], *, required: bool = True) -> dict[Any, Any]:
+    """The column that each wanted name means: the one so named, or else the one that differs only in case or spaces."""
+    names, wanted = list(available), list(wanted)
+    exact = set(names)
+    if len(exact) == len(names) and exact.issuperset(wanted):
+        return {name: name for name in wanted}
+    similar: dict[str, list[Any]] = {}
+    for name in names:
+        similar.setdefault(notation.fold(str(name)), []).append(name)
+    found, absent, taken = {}, [], set(wanted)
+    for name in wanted:
+        near = similar.get(notation.fold(str(name)), [])
+        matches = [other for other in near if other == name] or [other for other in near if other not in taken]
+        if len(matches) > 1:
+            raise DataError(f'{len(matches)} columns are named "{name}". Rename or remove all but one.')
+        if matches:
+            found[name] = matches[0]
+        else:
+            absent.append(name)
+    if absent and required:
+        spare = [name for name in names if name not in found.values()]
+        hint = "".join(dict.fromkeys(did_you_mean(name, spare) for name in absent[:3]))
+        hint = hint or (f" The columns are {listed(map(str, names), 12)}." if names else "")
+        raise DataError(f"The table has no column{'s' * (len(absent) > 1)} {listed(map(str, absent), 12)}.{hint}")
+    return found
+
+
+def listed(values: Iterable[object], most: int = 5) -> str:
+    """The first few values, as a message shows them."""
+    values = list(values)
+    return ", ".join(map(quoted, values[:most])) + (f" and {len(values) - most:,} more" if len(values) > most else "")
+
+
+def _typed(attribute: Attribute, given: Any, options: ReadOptions) -> Any:
+    """The value of the attribute's type that a cell stands for, or None if there is none."""
+    match attribute.type:
+        case "text":
+            return _text(attribute.values, given)
+        case "boolean":
+            return _BOOLEANS.get(spelt(given).lower()) if isinstance(given, str | int | float) else None
+        case "date":
+            if isinstance(given, str | int | float):
+                return notation.day(spelt(given), options.dates)
+            return given if isinstance(given, date) else None
+    if isinstance(given, str):
+        if attribute.unit and given.endswith(attribute.unit) and attribute.unit != "%":
+            given = given.removesuffix(attribute.unit).rstrip()
+        given = notation.number(given, options.decimal, options.percent or percent_scale(attribute))
+    if isinstance(given, bool) or not isinstance(given, int | float) or not abs(given) <= 1.7976931348623157e308:
+        return None
+    if attribute.type == "number":
+        return float(given)
+    if abs(given) > LARGEST_INTEGER:
+        raise DataError(f"{quoted(float(given))} in `{attribute.name}` is too large for a whole number")
+    return int(given) if given == int(given) else None
+
+
+def percent_scale(attribute: Attribute) -> str | None:
+    """Whether the attribute holds 12% as 12 "points" or as the "fraction" 0.12, where its declaration shows which."""
+    if attribute.unit in ("%", "percent"):
+        return "points"
+    if isinstance(attribute.high, int | float):
+        return "points" if attribute.high >= 10 else "fraction"
+    return "points" if attribute.type == "integer" else None
+
+
+def _text(values: tuple[Value, ...], given: object) -> Value | None:
+    if not isinstance(given, str | int | float | date):
+        return str(given) if type(given).__name__ == "UUID" else None
+    text = unicodedata.normalize("NFC", spelt(given))
+    if text in _domain(values):
+        return text
+    # A number is matched by its value, because whatever read "007" or "1.50" as one has lost the spelling.
+    key = given if type(given) in (int, float) else notation.fold(text)
+    return _spellings(values).get(key) or text
+
+
+@lru_cache(256)
+def _domain(values: tuple[Value, ...]) -> frozenset[Value]:
+    return frozenset(values)
+
+
+@lru_cache(256)
+def _spellings(values: tuple[Value, ...]) -> dict[object, Value | None]:
+    """Each value by its folded text and by the number that it spells. None stands where two values would."""
+    found: dict[object, Value | None] = {}
+    for value in values:
+        number = notation.number(str(value), ".", "fraction")
+        for key in (notation.fold(str(value)), *([number] if number is not None and abs(number) < 1e15 else [])):
+            found[key] = None if key in found else value
+    return found
+
+
+def _is_code(given: object, options: ReadOptions) -> bool:
+    if notation.fold(spelt(given)) in map(notation.fold, options.missing):
+        return True
+    number = notation.number(given, options.decimal or ".", "points") if isinstance(given, str) else given
+    return type(number) in (int, float) and number in missing_numbers(options)
+
+
+@lru_cache(16)
+def missing_numbers(options: ReadOptions) -> tuple[float, ...]:
+    """Those of the user's missing codes that are numbers, and so match however the number is spelt."""
+    numbers = (notation.number(code, options.decimal or ".", "points") for code in options.missing)
+    return tuple(number for number in numbers if number is not None)

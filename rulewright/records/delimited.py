@@ -1,0 +1,156 @@
+"""CSV and its kin, as batches of text. Arrow parses them, and the `csv` module takes over at a ragged row."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from rulewright.errors import DataError
+from rulewright.records.header import HEAD_ROWS, find_header
+from rulewright.records.notation import fold
+from rulewright.records.options import ReadOptions
+
+BLOCK = 4 << 20
+_SAMPLE = 1 << 16
+_SEPARATORS = ",;\t|"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file is written. `skip` counts the lines up to the end of the header."""
+
+    path: Path
+    encoding: str
+    separator: str
+    header: list[str]
+    skip: int
+    padded: bool
+
+
+def find_layout(path: Path, expect: Collection[str], options: ReadOptions) -> Layout:
+    encoding = options.encoding or find_encoding(path)
+    with open_text(path, encoding) as file:
+        lines = list(islice(iter(lambda: file.readline(BLOCK), ""), 2 * HEAD_ROWS))
+    if lines and lines[0].count("\0") > 1:
+        raise DataError("it is not a table in text. If it is in UTF-16, give --encoding utf-16-le.")
+    separator = options.separator or _separator(lines, expect)
+    padded = any(f'{separator} "' in line for line in lines)
+    # A cell may be as long as the block that Arrow reads. The limit is the whole process's, so it is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), BLOCK))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded)
+    rows = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
+    at = find_header([row for row, _ in rows], expect)
+    if at is None:
+        raise DataError("it is empty.")
+    return Layout(path, encoding, separator, *rows[at], padded)
+
+
+def read_batches(layout: Layout) -> Iterator[list[pa.Array]]:
+    """The rows below the header, as a text array for each of its cells, with null for an empty cell."""
+    done = 0
+    if not layout.padded:
+        try:
+            for columns in _regular(layout):
+                done += len(columns[0])
+                yield columns
+            return
+        except pa.ArrowInvalid:
+            pass
+    rows = islice(_ragged(layout), done, None)
+    while batch := list(islice(rows, 1 + 500_000 // len(layout.header))):
+        yield [pa.array([cell or None for cell in column], pa.string()) for column in zip(*batch)]
+
+
+def _regular(layout: Layout) -> Iterator[list[pa.Array]]:
+    names = [str(position) for position in range(len(layout.header))]
+    reading = pa.csv.ReadOptions(column_names=names, skip_rows=layout.skip, block_size=BLOCK, encoding=layout.encoding)
+    parsing = pa.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True)
+    types = dict.fromkeys(names, pa.string())
+    converting = pa.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
+    with pa.csv.open_csv(pa.input_stream(layout.path), reading, parsing, converting) as reader:
+        for batch in reader:
+            # Arrow lets a quote that is never closed swallow the rest of the file.
+            if len(batch) and pc.match_substring_regex(batch.columns[-1][-1:], "[\r\n]")[0].as_py():
+                raise pa.ArrowInvalid
+            yield batch.columns
+
+
+def _ragged(layout: Layout) -> Iterator[list[str]]:
+    """The rows, with short ones filled out, since programs leave out the empty cells at the end of a row."""
+    width, ended = len(layout.header), False
+
+    def lines(file: io.TextIOWrapper) -> Iterator[str]:
+        nonlocal ended
+        yield from islice(file, layout.skip, None)
+        ended = True
+
+    with open_text(layout.path, layout.encoding) as file:
+        reader = csv.reader(lines(file), delimiter=layout.separator, skipinitialspace=layout.padded)
+        line = layout.skip + 1
+        try:
+            for row in reader:
+                if ended:
+                    raise DataError(f"the row that starts on line {line} opens a quote and never closes it.")
+                if len(row) > width and "".join(row[width:]).strip():
+                    raise DataError(
+                        f"line {line} has {len(row)} cells, but the header has {width}. "
+                        f"A cell that holds {layout.separator!r} needs quotes around it."
+                    )
+                if row and not (len(row) == 1 and row[0].strip() == "```"):
+                    yield row[:width] + [""] * (width - len(row))
+                line = layout.skip + reader.line_num + 1
+        except csv.Error:
+            raise DataError(f"the row on line {line} is over {BLOCK >> 20} MB. Is a quote left open?") from None
+
+
+def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
+    return io.TextIOWrapper(pa.input_stream(path), "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
+
+
+def find_encoding(path: Path) -> str:
+    """The file's encoding, judged on its first lines that are not ASCII, however far down they are."""
+    with pa.input_stream(path) as file:
+        block = next((block for block in iter(lambda: file.read(_SAMPLE * 16), b"") if not block.isascii()), None)
+        if block is None:
+            return "utf-8"
+        block += file.read(8)
+    if len(block) > _SAMPLE * 16:  # Cut between characters, in any of the encodings.
+        start = next(at for at in range(0, len(block), _SAMPLE) if not block[at : at + _SAMPLE].isascii())
+        end = min(start + 2 * _SAMPLE, len(block) - 4)
+        block = block[start : next((at for at in range(end, start, -4) if block[at] < 0x80), end)]
+    from charset_normalizer import from_bytes
+
+    known = ["utf_8", "utf_16", "utf_32", "cp1252"]
+    fits = from_bytes(block, cp_isolation=known, threshold=100, preemptive_behaviour=False)
+    names = [name for name in known if any(name in fit.could_be_from_charset for fit in fits)]
+    if not names:
+        raise DataError("it is not a table in UTF-8, UTF-16 or Windows-1252. If it is text, give its --encoding.")
+    return names[0].replace("_", "-")
+
+
+def _separator(lines: list[str], expect: Collection[str]) -> str:
+    if lines and (stated := re.fullmatch(r'"?sep=([\t -~])"?[\r\n]*', lines[0])):
+        return stated[1]
+    # Only what stands in the header can be the separator.
+    wanted = set(map(fold, expect))
+    heads = [line for line in lines[:HEAD_ROWS] if wanted and wanted & set(map(fold, re.split('[,;\t|"]', line)))]
+    unquoted = re.sub('"[^"]*"', "", "".join(heads or lines))
+    candidates = [separator for separator in _SEPARATORS if separator in unquoted]
+    if len(candidates) < 2:
+        return candidates[0] if candidates else "," if not heads else "\x1f"
+    from clevercsv import Detector
+
+    sample = "".join(line[:2000] for line in lines[:50]).replace("\0", "")
+    dialect = Detector().detect(sample, delimiters=candidates)
+    if dialect is None or not dialect.delimiter:
+        raise DataError(f"its cells could be separated by {' or '.join(map(repr, candidates))}. Give --separator.")
+    return dialect.delimiter

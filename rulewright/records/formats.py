@@ -1,0 +1,253 @@
+"""A writer for each format. `encode` does the work on a batch and may run in any thread; `write` takes them in order."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rulewright.errors import LimitError
+from rulewright.records import notation
+from rulewright.records.arrays import as_array, as_text, holds_any, is_numeric, text_bytes
+from rulewright.records.header import column_names
+
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
+_CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
+_STARTS_FORMULA = np.zeros(256, bool)
+_STARTS_FORMULA[list(b"=+-@\t\r\n ")] = True
+
+
+class Writer:
+    def __init__(self, stream: BinaryIO) -> None:
+        self.stream, self.started = stream, False
+
+    def encode(self, batch: Any) -> Any:
+        return batch
+
+    def write(self, encoded: Any) -> None:
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """End a file that is whole."""
+
+    def abandon(self) -> None:
+        """Let go of what a failed file holds."""
+
+
+@contextmanager
+def writer(format: str, stream: BinaryIO) -> Iterator[Writer]:
+    opened: Writer
+    match format:
+        case "csv" | "tsv":
+            opened = _Delimited(stream, "," if format == "csv" else "\t")
+        case "json" | "jsonl":
+            opened = _Json(stream, lines=format == "jsonl")
+        case _:
+            opened = _Parquet(stream) if format == "parquet" else _Workbook(stream)
+    try:
+        yield opened
+        opened.finish()
+    except BaseException:
+        with suppress(Exception):
+            opened.abandon()
+        raise
+
+
+def as_table(frame: Any) -> pa.Table:
+    """A pandas frame as an Arrow table, with any column of mixed types as text."""
+    if isinstance(frame, pa.Table | pa.RecordBatch):
+        return pa.table(frame)
+    arrays = (as_array(series) for _, series in frame.items())
+    return pa.table([as_text(a) if isinstance(a, np.ndarray) else a for a in arrays], list(map(str, frame.columns)))
+
+
+class _Delimited(Writer):
+    def __init__(self, stream: BinaryIO, separator: str) -> None:
+        super().__init__(stream)
+        self.separator, self.on_screen = separator, stream.isatty()
+
+    def encode(self, batch: Any) -> tuple[list[str], Any]:
+        return batch.schema.names, self._lines([self._cells(as_array(column)) for column in batch.columns])
+
+    def write(self, encoded: tuple[list[str], Any]) -> None:
+        names, lines = encoded
+        if not self.started:
+            self.stream.write(self._lines([self._cells(pa.array([name])) for name in names]))
+        self.started = True
+        self.stream.write(lines)
+
+    def _lines(self, columns: list[pa.Array]) -> Any:
+        if not columns:
+            return b""
+        gaps = {"null_handling": "replace", "null_replacement": '""' if len(columns) == 1 else ""}
+        last = pc.binary_join_element_wise(columns[-1], "\n", "", **gaps)
+        data, offsets = text_bytes(pc.binary_join_element_wise(*columns[:-1], last, self.separator, **gaps))
+        return data[offsets[0] : offsets[-1]].data
+
+    def _cells(self, array: pa.Array) -> pa.Array:
+        if pa.types.is_dictionary(array.type):
+            return self._cells(array.dictionary).take(array.indices)
+        text = _as_text(array)
+        if is_numeric(array):
+            return text
+        text = _defused(text)
+        if self.on_screen:
+            text = pc.replace_substring_regex(text, _CONTROL + r"|\r", "\ufffd")
+        # A spreadsheet may split at semicolons or tabs whatever we chose, and find a formula after one.
+        if holds_any(text, b'",;\t\r\n'):
+            quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+            text = pc.if_else(pc.match_substring_regex(text, f'["{self.separator}\r\n]|[,;\t] *[=+@-]'), quoted, text)
+        return text
+
+
+def _as_text(array: pa.Array) -> pa.Array:
+    if pa.types.is_floating(array.type):
+        array = pc.if_else(pc.is_nan(array), None, array)
+    if pa.types.is_timestamp(array.type):
+        text = pc.replace_substring_regex(array.cast(pa.string()), r"\.0+($|[Z+-])", r"\1")
+        return pc.replace_substring_regex(text, " 00:00:00$", "")
+    if not pa.types.is_duration(array.type):
+        with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            return array.cast(pa.string())
+    cells = array.to_pylist()
+    return as_text(_to_json(cell) if isinstance(cell, list | dict) else cell for cell in cells)
+
+
+def _defused(text: pa.Array) -> pa.Array:
+    """The text, with an apostrophe before each cell that a spreadsheet would take for a formula."""
+    if not holds_any(text, b"=+-@"):
+        return text
+    data, offsets = text_bytes(text)
+    suspects = text.filter(_STARTS_FORMULA.take(data.take(offsets[:-1], mode="clip")))
+    suspects = suspects.filter(pc.match_substring_regex(suspects, r"^\s*[=+@-]"))
+    suspects = suspects.filter(pc.invert(pc.match_substring_regex(suspects, r"^\s*[+-][\d.,]*\s*$")))
+    formulas = [
+        cell
+        for cell in suspects.unique().to_pylist()
+        if all(notation.number(cell.strip(), mark, "points") is None for mark in ".,")
+    ]
+    if not formulas:
+        return text
+    return pc.if_else(pc.is_in(text, pa.array(formulas)), pc.binary_join_element_wise("'", text, ""), text)
+
+
+def _to_json(value: Any) -> str:
+    def strict(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: strict(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(strict, value))
+        if isinstance(value, float) and not math.isfinite(value):
+            return None if math.isnan(value) else str(value)
+        return value
+
+    def other(value: Any) -> str:
+        return value.isoformat() if isinstance(value, date | time) else str(value)
+
+    try:
+        return json.dumps(value, ensure_ascii=False, allow_nan=False, default=other)
+    except ValueError:
+        return _to_json(strict(value))
+
+
+class _Json(Writer):
+    def __init__(self, stream: BinaryIO, lines: bool) -> None:
+        super().__init__(stream)
+        self.opening, self.between, self.closing = (b"", b"\n", b"\n") if lines else (b"[\n", b",\n", b"\n]\n")
+        self.nothing = b"" if lines else b"[]\n"
+
+    def encode(self, batch: Any) -> bytes:
+        records = batch.rename_columns(column_names(batch.schema.names)).to_pylist()
+        texts = (re.sub("[\x7f-\x9f\u2028\u2029]", _escaped, _to_json(record)) for record in records)
+        return self.between.join(text.encode() for text in texts)
+
+    def write(self, encoded: bytes) -> None:
+        if encoded:
+            self.stream.write((self.between if self.started else self.opening) + encoded)
+            self.started = True
+
+    def finish(self) -> None:
+        self.stream.write(self.closing if self.started else self.nothing)
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return f"\\u{ord(found[0]):04x}"
+
+
+class _Parquet(Writer):
+    file: Any = None
+
+    def encode(self, batch: Any) -> pa.Table:
+        return pa.table(batch).rename_columns(column_names(batch.schema.names))
+
+    def write(self, encoded: pa.Table) -> None:
+        import pyarrow.parquet as pq
+
+        self.file = self.file or pq.ParquetWriter(self.stream, encoded.schema)
+        self.file.write_table(encoded.cast(self.file.schema))
+
+    def finish(self) -> None:
+        if self.file:
+            self.file.close()
+
+    abandon = finish
+
+
+class _Workbook(Writer):
+    def __init__(self, stream: BinaryIO) -> None:
+        from openpyxl import Workbook
+
+        super().__init__(stream)
+        self.book, self.rows = Workbook(write_only=True), 0
+        self.sheet = self.book.create_sheet("Results")
+
+    def write(self, encoded: Any) -> None:
+        self.rows += len(encoded)
+        if self.rows >= _SHEET_ROWS or encoded.num_columns > _SHEET_COLUMNS:
+            raise LimitError(f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} cells. Write CSV or Parquet.")
+        if not self.started:
+            self.sheet.append(list(map(self._text, encoded.schema.names)))
+        self.started = True
+        for row in zip(*(column.to_pylist() for column in encoded.columns)):
+            self.sheet.append(list(map(self._cell, row)))
+
+    def finish(self) -> None:
+        self.book.save(self.stream)
+
+    def abandon(self) -> None:
+        self.sheet.close()
+
+    def _cell(self, value: Any) -> Any:
+        match value:
+            case str() if re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?", value) and len(value) < 16:
+                return float(value)  # A number from a text file, which the sheet will show just as it was written.
+            case float() if not math.isfinite(value):
+                return None if math.isnan(value) else str(value)
+            case int() if abs(value) >= 10**15:
+                return str(value)
+            case datetime() | time() if value.tzinfo:
+                return value.isoformat()
+            case None | int() | float() | Decimal() | date() | time():
+                return value
+        return self._text(_to_json(value) if isinstance(value, list | dict) else str(value))
+
+    def _text(self, text: str) -> Any:
+        from openpyxl.cell import WriteOnlyCell
+
+        text = re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", lambda found: f"_x{ord(found[0]):04X}_", text)
+        if len(text) > _SHEET_CELL:
+            raise LimitError(f"A sheet's cell holds {_SHEET_CELL:,} characters. Write CSV or Parquet.")
+        cell = WriteOnlyCell(self.sheet, text)
+        cell.data_type = "s"
+        if len(text) > 1 and text[0] in "=+-@":
+            cell.quotePrefix = True  # It stays text when someone edits it, too.
+        return cell

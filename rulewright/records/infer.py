@@ -1,0 +1,240 @@
+"""Attributes worked out from a table that declares none."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rulewright.errors import DataError, LimitError
+from rulewright.grammar.model import Attribute, Type, Value
+from rulewright.records.arrays import as_array, distinct
+from rulewright.records.cells import find_columns, listed, plain, read_cell, spelt
+from rulewright.records.header import column_names
+from rulewright.records.kinds import Reading, examine
+from rulewright.records.notation import fold
+from rulewright.records.options import DEFAULTS, ReadOptions
+from rulewright.records.read import read_table, typed_frame
+from rulewright.records.table import Column
+
+__all__ = ["MAX_CATEGORIES", "MAX_CLASSES", "infer_column", "infer_columns", "infer_target", "typed_frame"]
+
+MAX_CLASSES = 200
+MAX_CATEGORIES = 10_000
+# Small whole numbers are counts. Larger ones are amounts, and the next record may well bring one with cents.
+_LARGEST_COUNT = 1000
+_MOST_LISTED = 50
+_ID_WORDS = {"id", "uuid", "guid", "key", "ref", "pk", "ssn", "iban", "rowid", "unnamed"}
+_ID_ENDINGS = {"no", "nr", "num", "number", "code", "#", "reference"}
+
+
+def infer_column(series: Any, options: ReadOptions | None = None, notes: list[str] | None = None) -> Column:
+    """One column with the attribute that fits it.
+
+    A stray word among numbers is read as missing, and `notes` is told. With no `notes` to tell, it is an error.
+    """
+    options = options or DEFAULTS
+    name = column_names([getattr(series, "name", None)])[0]
+    said: list[str] = []
+    if isinstance(getattr(series, "dtype", None), pd.CategoricalDtype):
+        column = _declared(name, series, options)
+    else:
+        reading = examine(name, series, options)
+        said += filter(None, [reading.remark, _strays(reading, strict=notes is None)])
+        column = _measured(reading.column) if reading.column else _labelled(name, reading.cells, options, said)
+    if notes is not None:
+        notes += said
+    return replace(column, attribute=replace(column.attribute, optional=bool(np.isnan(column.data).any())))
+
+
+def infer_columns(frame: Any, options: ReadOptions | None = None) -> tuple[list[Column], list[str]]:
+    """The columns that rules can be learned from, and notes on what was left out or read in a way worth knowing."""
+    frame = read_table(frame)
+    columns, notes = [], list(frame.attrs.get("notes", ()))
+    find_columns(frame.columns, (options or DEFAULTS).text)
+    left_out: dict[str, list[str]] = {}
+    for name, series in frame.items():
+        said: list[str] = []
+        column = infer_column(series, options, said)
+        if reason := _useless(column, series):
+            left_out.setdefault(reason, []).append(f"`{name}`")
+        else:
+            columns.append(column)
+            notes += said
+    for reason, names in left_out.items():
+        more = f" and {len(names) - 12:,} more" if len(names) > 12 else ""
+        notes.append(f"Left out {', '.join(names[:12])}{more}: {reason}.")
+    return columns, notes
+
+
+def infer_target(frame: Any, target: Any, options: ReadOptions | None = None) -> Column:
+    """The column of classes. They are its `labels`, in their own type, and a row with no class is NaN."""
+    frame, options = read_table(frame), options or DEFAULTS
+    name = find_columns(frame.columns, [str(target)])[str(target)]
+    series = frame[name]
+    if not len(series):
+        raise DataError("The table has no rows.")
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        column = _declared(name, series.cat.remove_unused_categories(), options)
+    else:
+        cells, positions = distinct(as_array(series))
+        if len(cells) > 20 * MAX_CLASSES:
+            _check_classes(name, cells, len(series))
+        column = _category(name, *_merged(name, _labels(name, cells, options), positions, []))
+    _check_classes(name, column.labels, len(series))
+    return replace(column, attribute=Attribute(name, column.attribute.type, column.labels))
+
+
+def _check_classes(name: str, classes: Sequence[Any], rows: int) -> None:
+    if len(classes) < 2:
+        held = f"only one class, {listed(classes)}" if classes else "no values"
+        raise DataError(f"The target `{name}` has {held}. Rules need at least two classes to tell apart.")
+    sample = examine(name, list(classes[:1000]), DEFAULTS).column if len(classes) > 5 else None
+    if sample and sample.attribute.type != "boolean":
+        whole = sample.attribute.type == "number" and not np.nansum(sample.data % 1)
+        if len(classes) > (max(20, min(100, rows // 20)) if whole else 10) or len(classes) > 0.7 * rows:
+            raise DataError(
+                f"The target `{name}` is continuous: it has {len(classes):,} different values, such as "
+                f"{listed(classes[:3])}. Rules predict classes, so cut it into a few bands first."
+            )
+    if len(classes) > MAX_CLASSES:
+        raise LimitError(f"The target `{name}` has {len(classes):,} classes, and the limit is {MAX_CLASSES}.")
+    if len(classes) > max(10, rows // 2):
+        raise DataError(f"The target `{name}` has {len(classes)} classes in {rows} rows, too many to learn.")
+
+
+def _strays(reading: Reading, strict: bool) -> str | None:
+    if not reading.strays:
+        return None
+    if strict or reading.ambiguous:
+        raise reading.refusal()
+    row, problem = next(iter(reading.strays.items()))
+    others = f", as are {len(reading.strays) - 1:,} more such cells" if len(reading.strays) > 1 else ""
+    return f"Row {row + 1}: {problem}. It is read as missing{others}."
+
+
+def _measured(column: Column) -> Column:
+    if column.attribute.type == "number" and not column.attribute.unit:
+        data = column.data
+        if not (np.abs(data) > _LARGEST_COUNT).any() and not (data > np.floor(data)).any():
+            return replace(column, attribute=replace(column.attribute, type="integer"))
+    return column
+
+
+def _labelled(name: str, cells: Any, options: ReadOptions, notes: list[str]) -> Column:
+    given, positions = distinct(cells)
+    attribute = Attribute(name, "text")
+    labels = [read_cell(attribute, cell, options) for cell in given]
+    if len(labels) <= 2 * MAX_CATEGORIES and fold(name) not in map(fold, options.text):
+        labels, positions = _merged(name, labels, positions, notes)
+    return _category(name, labels, positions)
+
+
+def _declared(name: str, series: pd.Series, options: ReadOptions) -> Column:
+    """A pandas categorical, whose labels, and their order if it has one, are its user's own."""
+    labels = _labels(name, list(series.cat.categories), options)
+    return _category(name, labels, series.cat.codes.to_numpy(), ordered=bool(series.cat.ordered))
+
+
+def _labels(name: str, cells: list[Any], options: ReadOptions) -> list[Value | None]:
+    """Cells as labels that keep their type if they share one. Floats that are all whole become integers."""
+    cells = list(map(plain, cells))
+    given = [cell for cell in cells if cell is not None]
+    kind: Type = "text"
+    if given and all(isinstance(cell, bool) for cell in given):
+        kind = "boolean"
+    elif given and all(type(cell) in (int, float) and abs(cell) < 1e15 for cell in given):
+        kind = "number" if any(cell % 1 for cell in given) else "integer"
+    else:
+        cells = [None if cell is None else spelt(cell) for cell in cells]
+    return [read_cell(Attribute(name, kind), cell, options) for cell in cells]
+
+
+def _merged(name: str, labels: list[Any], positions: np.ndarray, notes: list[str]) -> tuple[list[Any], np.ndarray]:
+    """The labels, with those that differ only in letter case all spelt as the commonest of them."""
+    counts = np.bincount(positions + 1, minlength=len(labels) + 1)[1:]
+    usual: dict[str, str] = {}
+    for at in np.argsort(-counts, kind="stable"):
+        if isinstance(labels[at], str):
+            usual.setdefault(fold(labels[at]), labels[at])
+    merged = [usual[fold(label)] if isinstance(label, str) else label for label in labels]
+    if changed := [(old, new) for old, new in zip(labels, merged) if old != new]:
+        notes.append(f"In `{name}`, spellings such as {listed(changed[0][:1])} are read as {listed(changed[0][1:])}.")
+    return merged, positions
+
+
+def _category(name: str, cells: list[Any], positions: np.ndarray, ordered: bool = False) -> Column:
+    """A column of labels, from each row's position among cells that may repeat or be None."""
+    seen = np.bincount(positions.astype(np.intp) + 1, minlength=len(cells) + 1)[1:]
+    present = dict.fromkeys(cell for cell, count in zip(cells, seen) if cell is not None and (count or ordered))
+    labels = tuple(present if ordered else sorted(present))
+    code = {label: at for at, label in enumerate(labels)}
+    codes = np.array([*(code.get(cell, np.nan) for cell in cells), np.nan])
+    kinds: dict[type, Type] = {bool: "boolean", int: "integer", float: "number"}
+    kind = kinds.get(type(labels[0]), "text") if labels else "text"
+    if kind == "boolean":
+        return Column(Attribute(name, kind), np.array([*cells, None], float)[positions], (False, True))
+    counts = np.bincount(np.nan_to_num(codes[:-1], nan=len(labels)).astype(int), seen, len(labels) + 1)[:-1]
+    # Where some values were seen only a few times, others will not have been seen at all.
+    is_open = not ordered and (len(labels) > _MOST_LISTED or bool((counts < np.clip(counts.sum() / 100, 2, 5)).any()))
+    commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LISTED])
+    values = tuple(labels[at] for at in commonest) if is_open else labels
+    return Column(Attribute(name, kind, values, open=is_open, ordered=ordered), codes[positions], labels)
+
+
+def _useless(column: Column, series: pd.Series) -> str | None:
+    """Why no rule should be learned from a column, if there is a reason."""
+    known = column.data[~np.isnan(column.data)] if column.attribute.optional else column.data
+    if not len(known):
+        return "no values"
+    # One value and gaps, as in a column of ticks, still tells rows apart.
+    if known.min() == known.max() and len(known) == len(column.data):
+        return "the same value in every row"
+    if column.labels:
+        if column.attribute.ordered or len(column.labels) < 4:
+            return None
+        share = len(column.labels) / len(known)
+        if share > (0.5 if len(known) >= 50 else 0.9) or (
+            _named_as_id(column.name) and len(column.labels) > 20 and share > 0.1
+        ):
+            wordy = np.mean([str(label).count(" ") for label in column.labels[:200]]) >= 3
+            return "free text" if wordy else "identifier-like, with few repeated values"
+        return f"more than {MAX_CATEGORIES:,} categories" if len(column.labels) > MAX_CATEGORIES else None
+    if column.attribute.type != "date" and _numbers_rows(column.name, known):
+        return "identifier-like, with few repeated values"
+    return None
+
+
+def _numbers_rows(name: str, known: np.ndarray) -> bool:
+    """Whether whole numbers only number the rows. An amount may be all different too, but is neither dense nor so named."""
+    head = known[:1000]
+    if len(known) < 4 or (head % 1).any() or len(np.unique(head)) < 0.5 * len(head):
+        return False
+    different = len(pd.unique(known))
+    if _named_as_id(name):
+        return different > (0.9 * len(known) if len(known) < 50 else 0.1 * len(known))
+    span = known.max() - known.min() + 1
+    # Drawn at random from a span this narrow, some values would have come twice.
+    return (
+        different == len(known) and len(known) ** 2 > 30 * span and known.min() >= 0 and _counts_up(name, known, span)
+    )
+
+
+def _counts_up(name: str, known: np.ndarray, span: float) -> bool:
+    """Whether different whole numbers are a count of rows: in order from 0 or 1, or too many to be anything else."""
+    return len(known) >= 200 or (known[0] in (0, 1) and span == len(known) and name.startswith("column_"))
+
+
+def _named_as_id(name: str) -> bool:
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", name)
+    words = [word.lower() for word in words] or [""]
+    return (
+        not _ID_WORDS.isdisjoint((words[0], words[-1]))
+        or words[-1] in _ID_ENDINGS
+        or words in (["index"], ["row"], ["column"])
+        or bool(re.fullmatch(r"(cust|customer|client|user|account|loan|member|order|case|app)id", words[-1]))
+    )

@@ -1,0 +1,158 @@
+"""What a column's cells are: numbers, dates, booleans or labels."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rulewright.errors import DataError
+from rulewright.grammar.model import Attribute, Type
+from rulewright.records import notation
+from rulewright.records.arrays import as_array, as_text, distinct, is_numeric, is_text
+from rulewright.records.cells import LARGEST_INTEGER, quoted, read_cell
+from rulewright.records.columns import read_column
+from rulewright.records.options import ReadOptions
+from rulewright.records.table import Column
+
+_SAMPLE = 300
+_CODE = r"^\s*(0\d+|\d{16,})\s*$"
+_UNIT = re.compile(r".*\d ?(%|[^\W\d][^\d\s]{0,11})")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A column's cells, and the same as numbers, dates or booleans unless they are labels.
+
+    `strays` are the rows that hold something else, which are NaN in `column`, and `remark` is for the user.
+    """
+
+    cells: pa.Array
+    column: Column | None = None
+    strays: dict[int, str] = field(default_factory=dict)
+    remark: str | None = None
+    ambiguous: bool = False
+
+    def refusal(self) -> DataError:
+        """The error for the first stray cell."""
+        row, problem = next(iter(self.strays.items()))
+        advice = (
+            "" if self.ambiguous else " Correct it, name it with --missing, or read the column as labels with --text."
+        )
+        return DataError(f"Row {row + 1}: {problem}.{advice}")
+
+
+def examine(name: str, given: Any, options: ReadOptions) -> Reading:
+    """How a column is best read."""
+    cells = as_array(given)
+    if isinstance(cells, np.ndarray):
+        cells = as_text(cells)
+    elif pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if pa.types.is_duration(cells.type):
+        cells = pc.divide(cells.cast(pa.duration("ms"), safe=False).cast(pa.int64()), 1000.0)
+    kind = _stored_type(cells)
+    if kind is None and not is_text(cells):
+        cells = as_text(cells.to_pylist())
+    if notation.fold(name) in map(notation.fold, options.text):
+        return Reading(cells)
+    attribute = Attribute(name, kind) if kind else _likely_attribute(name, cells, options)
+    if attribute is None:
+        return Reading(cells)
+    if attribute.type == "number" and (code := _first_code(cells)):
+        remark = f"`{name}` is read as labels, not numbers, because of codes such as {quoted(code)}."
+        return Reading(cells, remark=remark)
+    column, strays = read_column(attribute, cells, options)
+    doubts = {row: problem for row, problem in strays.items() if ": give the " in problem}
+    if doubts:
+        return Reading(cells, column, doubts, ambiguous=True)
+    if strays and not kind and _are_labels(column, cells.take(list(strays))):
+        remark = f"`{name}` is read as labels, because {next(iter(strays.values()))}."
+        return Reading(cells, remark=remark if len(strays) < 0.05 * len(cells) else None)
+    return Reading(cells, column, strays)
+
+
+def trimmed(name: str, cells: pa.Array, options: ReadOptions) -> pa.Array:
+    """Labels as text with no spaces around it, and with null for each missing one."""
+    given, positions = distinct(cells)
+    attribute = Attribute(name, "text")
+    labels = as_text(read_cell(attribute, cell, options) for cell in given)
+    return labels.take(pa.array(positions, mask=positions < 0))
+
+
+def _stored_type(cells: pa.Array) -> Type | None:
+    if is_numeric(cells) or pa.types.is_decimal(cells.type):
+        return "number"
+    if pa.types.is_date(cells.type) or pa.types.is_timestamp(cells.type):
+        return "date"
+    return "boolean" if pa.types.is_boolean(cells.type) else None
+
+
+def _likely_attribute(name: str, cells: pa.Array, options: ReadOptions) -> Attribute | None:
+    """The attribute that fits a good part of a sample of the text, if any does. The whole column then confirms it."""
+    filled = cells.drop_null()
+    rows = np.unique(np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE)).astype(int))
+    sample = _telling(filled.take(rows).to_pylist(), options) or _telling(
+        filled.unique()[:_SAMPLE].to_pylist(), options
+    )
+    if not sample:
+        return None
+    enough = 0.3 * sample.total()
+    if sum(count for text, count in sample.items() if text.lower() in ("true", "false")) > 0.95 * sample.total():
+        return Attribute(name, "boolean")
+    units = Counter(found[1] for text in sample.elements() if (found := _UNIT.fullmatch(text[:60])))
+    unit = next((unit for unit, count in units.most_common(1) if count > enough), None)
+    number = Attribute(name, "number")
+    candidates = [replace(number, unit="%")] if unit == "%" and options.percent != "fraction" else [number]
+    # "36 months" and "60 months" are labels, but many different amounts of one unit are numbers.
+    candidates += [Attribute(name, "date"), *([replace(number, unit=unit)] if unit and len(sample) > 12 else [])]
+    for attribute in candidates:
+        if sum(count for text, count in sample.items() if _fits(attribute, text, options)) > enough:
+            return attribute
+    return None
+
+
+def _telling(texts: list[str], options: ReadOptions) -> Counter[str]:
+    """The texts that say something of their column's type: those that do not stand for a gap."""
+    codes = {"", *map(str.lower, options.missing)}
+    return Counter(text for text in map(str.strip, texts) if not notation.is_gap(text) and text.lower() not in codes)
+
+
+def _fits(attribute: Attribute, text: str, options: ReadOptions) -> bool:
+    try:
+        read_cell(attribute, text, options)
+    except DataError as error:
+        return ": give the " in str(error)
+    return True
+
+
+def _first_code(cells: pa.Array) -> object:
+    """A cell that would not survive as a double: one with a leading zero, or with too many digits."""
+    if pa.types.is_integer(cells.type):
+        ends = [end.as_py() or 0 for end in pc.min_max(cells).values()]
+        return next((end for end in ends if abs(end) > LARGEST_INTEGER), None)
+    if not is_text(cells):
+        return None
+    lengths = pc.binary_length(cells)
+    zeros = pc.and_(pc.starts_with(pc.ascii_ltrim_whitespace(cells), "0"), pc.greater(lengths, 1))
+    suspects = cells.filter(pc.or_(zeros, pc.greater(lengths, 15)))
+    codes = suspects.filter(pc.match_substring_regex(suspects, _CODE))
+    return codes[0].as_py().strip() if len(codes) else None
+
+
+def _are_labels(column: Column, strays: pa.Array) -> bool:
+    """Whether a column with such words is a list of labels, as in 1, 2, 3+, and not numbers with slips among them."""
+    known = column.data[~np.isnan(column.data)]
+    values, words, share = len(np.unique(known)), len(strays.unique()), len(strays) / (len(strays) + len(known))
+    if column.attribute.type == "boolean":
+        return share > 0.05
+    if len(strays) == 1:
+        return len(known) < 2
+    if words > 10:
+        return share > 0.02
+    return share > 0.5 if values > 20 else share > 0.3 or (share > 0.02 and len(strays) >= 3 * words)

@@ -1,0 +1,50 @@
+"""What a user can say about how a table is written."""
+
+from __future__ import annotations
+
+import codecs
+from dataclasses import dataclass
+from typing import Literal
+
+from rulewright.errors import DataError
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Settings for reading a table. Whatever is None is worked out from the table itself.
+
+    `missing` holds further codes for a missing value, and `text` the columns whose cells are labels, however they look.
+    """
+
+    missing: tuple[str, ...] = ()
+    decimal: Literal[".", ","] | None = None
+    dates: Literal["dmy", "mdy"] | None = None
+    percent: Literal["points", "fraction"] | None = None
+    text: tuple[str, ...] = ()
+    sheet: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("missing", "text"):
+            given = getattr(self, name)
+            items = [given] if isinstance(given, str | int | float) else given
+            object.__setattr__(self, name, tuple(str(item).strip() for item in items))
+        if self.decimal not in (None, ".", ","):
+            raise DataError(f'The decimal mark is "." or ",", not {self.decimal!r}.')
+        if self.dates not in (None, "dmy", "mdy"):
+            raise DataError(f'The order of dates is "dmy" or "mdy", not {self.dates!r}.')
+        if self.percent not in (None, "points", "fraction"):
+            raise DataError(f'A percentage is read as "points" or as a "fraction", not {self.percent!r}.')
+        if self.separator is not None and (
+            len(self.separator) != 1 or not self.separator.isascii() or self.separator in '"\r\n\0'
+        ):
+            raise DataError(f'The separator is one character, such as ";", not {self.separator!r}.')
+        if self.encoding is not None:
+            try:
+                "".encode(codecs.lookup(self.encoding).name)
+            except (LookupError, ValueError):
+                raise DataError(f'There is no encoding "{self.encoding}". Try utf-8, utf-16 or cp1252.') from None
+
+
+DEFAULTS = ReadOptions()

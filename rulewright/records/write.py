@@ -1,0 +1,112 @@
+"""Results written out: whole or not at all, never over an input, and with no text that a spreadsheet would run."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from rulewright.errors import DataError
+
+if TYPE_CHECKING:
+    from rulewright.records.formats import Writer
+
+FORMATS = ("csv", "tsv", "parquet", "jsonl", "json", "xlsx")
+_ENDINGS = {"": "csv", "txt": "csv", "tab": "tsv", "pq": "parquet", "ndjson": "jsonl"}
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def whole_file(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Iterator[Path]:
+    """A path to write to. When the block ends well, what was written takes the place of `path` in one step."""
+    check_output(path, inputs)
+    if Path(path).exists() and not Path(path).is_file():  # A pipe or a device cannot be swapped for a file.
+        yield Path(path)
+        return
+    final = Path(os.path.realpath(path))
+    draft = final.with_name(f".{final.stem[:40]}.{secrets.token_hex(4)}.part{final.suffix}")
+    try:
+        draft.touch(exist_ok=False)
+        if final.exists():
+            shutil.copymode(final, draft)
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(final)
+    except OSError as error:
+        if error.filename not in (None, str(draft), draft):
+            raise
+        raise DataError(f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
+    """Refuse a path that must not or cannot be written. Call it before long work, so that none is wasted."""
+    file = Path(path)
+    if file.is_dir() or not file.parent.is_dir():
+        cause = "it is a folder" if file.is_dir() else f"there is no folder {file.parent}"
+        raise DataError(f"Cannot write {path}: {cause}.")
+    if not file.is_file():
+        return
+    if any(given and os.path.exists(given) and file.samefile(given) for given in inputs):
+        raise DataError(f"Cannot write {path}: it is an input. Choose another name for the output.")
+    if not file.stat().st_mode & 0o222 or not os.access(file, os.W_OK):
+        raise DataError(f"Cannot write {path}: it is read-only.")
+    with suppress(PermissionError), file.open("rb") as old:
+        if old.read(16) == b"SQLite format 3\0":
+            raise DataError(f"Cannot write {path}: it is a knowledge base or another database. Choose another name.")
+
+
+def output_format(path: PathLike | None, format: str | None = None) -> str:
+    """The format that was asked for, or else the one that the path's ending stands for. The default is CSV."""
+    name = format or Path(path or "").suffix[1:].lower()
+    name = _ENDINGS.get(name, name)
+    if name not in FORMATS:
+        raise DataError(f'Cannot write a table as "{name}". The formats are {", ".join(FORMATS)}.')
+    return name
+
+
+@contextmanager
+def open_writer(
+    path: PathLike | None, format: str | None = None, inputs: Iterable[PathLike | None] = ()
+) -> Iterator[Writer]:
+    """A writer of batches to a file, or to standard output if there is no path or it is `-`."""
+    from rulewright.records.formats import writer
+
+    path = None if path == "-" else path
+    name = output_format(path, format)
+    with _stream(path, inputs) as stream:
+        if stream.isatty() and name in ("parquet", "xlsx"):
+            raise DataError(f"A terminal cannot show {name}. Name a file with -o.")
+        with writer(name, stream) as opened:
+            yield opened
+
+
+def write_table(
+    frame: Any, path: PathLike | None, format: str | None = None, *, inputs: Iterable[PathLike | None] = ()
+) -> None:
+    """Write a pandas frame or an Arrow table, without its index, to a file or else to standard output."""
+    from rulewright.records.formats import as_table
+
+    with open_writer(path, format, inputs) as opened:
+        for batch in as_table(frame).to_batches(100_000) or [as_table(frame)]:
+            opened.write(opened.encode(batch))
+
+
+@contextmanager
+def _stream(path: PathLike | None, inputs: Iterable[PathLike | None]) -> Iterator[BinaryIO]:
+    if path is None:
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with whole_file(path, inputs) as draft, draft.open("wb") as file:
+            yield file
