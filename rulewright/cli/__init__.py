@@ -13,7 +13,7 @@ from rulewright.cli.common import say
 from rulewright.errors import Error
 
 COMMANDS = (
-    *("learn", "extract", "rank", "show", "declare", "decide", "recommend", "actions", "advise"),
+    *("learn", "extract", "rank", "lags", "show", "measure", "declare", "decide", "recommend", "actions", "advise"),
     *("load", "export", "query", "sparql", "repl", "check", "report", "diff", "versions"),
 )
 

@@ -63,6 +63,15 @@ def out_table(header: Sequence[object], rows: Iterable[Sequence[object]], digits
     click.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
 
 
+def out_frame(frame: Any, as_json: bool, digits: int | None = 3) -> None:
+    """A DataFrame, as a table for people or as a JSON list of its rows."""
+    rows = list(frame.astype(object).itertuples(index=False, name=None))
+    if as_json:
+        out_json([dict(zip(frame.columns, row)) for row in rows])
+    else:
+        out_table(list(frame.columns), rows, digits)
+
+
 @contextmanager
 def progress(first: str) -> Iterator[Callable[[str], None]]:
     """A function that says what is going on: as a spinner on a terminal, and elsewhere as a line now and then."""

@@ -14,7 +14,8 @@ from rulewright.grammar.build import type_of
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import leaves, outcomes
 from rulewright.records.columns import find_columns, read_column
-from rulewright.records.read import ReadOptions, read_table
+from rulewright.records.options import ReadOptions
+from rulewright.records.read import read_table
 
 
 def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None) -> float:

@@ -14,6 +14,7 @@ from rulewright.extractors import summary
 from rulewright.extractors.dataset import Dataset, Draft
 from rulewright.extractors.naming import name_rules
 from rulewright.grammar import model as m
+from rulewright.grammar.partition import partitions
 from rulewright.grammar.rulebook import Origin, Rulebook
 from rulewright.grammar.simplify import simplify
 from rulewright.grammar.walk import leaves, rewrite
@@ -27,7 +28,13 @@ def finish(draft: Draft, data: Dataset, method: str, settings: Mapping[str, Any]
     rulebook = simplify(Rulebook((*(column.attribute for column in data.columns), *draft.scores, decision)))
     needed = set(rulebook.needs([data.name]))
     used = [column for column in data.columns if column.name in needed]
-    declared = (*(c.attribute for c in used), *(score for name, score in rulebook.scores.items() if name in needed))
+    scores = [score for name, score in rulebook.scores.items() if name in needed]
+    # An open domain lists only its commonest values, and the rules may test others.
+    cells = partitions({c.name: c.attribute for c in used}, (*scores, decision)).values()
+    attributes = [
+        replace(p.attribute, values=tuple(p.cuts)) if p.attribute.open and not p.ranged else p.attribute for p in cells
+    ]
+    declared = (*attributes, *scores)
     decision = rulebook.decisions[data.name]
     decision = replace(decision, rules=name_rules(_count(Rulebook((*declared, decision)), data)))
     sizes = np.bincount(data.y, minlength=len(data.classes)).tolist()

@@ -24,7 +24,7 @@ from rulewright.records.table import Column
 
 
 def generalised(data: Dataset, hierarchies: Mapping[str, Any], fit: Callable[[Dataset], Draft]) -> Draft:
-    """Fit on grouped columns. Each has its band edges, or a mapping from a group to its values or a value to its group."""
+    """Fit on grouped columns. Each has band edges, or a mapping from a group to its values or the reverse."""
     columns = {column.name: column for column in data.columns}
     groupings = {name: _Grouping(columns[name], hierarchy) for name, hierarchy in hierarchies.items()}
     draft = fit(replace(data, columns=tuple((columns | {n: g.grouped for n, g in groupings.items()}).values())))

@@ -23,7 +23,8 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import walk
 from rulewright.records.columns import find_columns, read_column
 from rulewright.records.infer import infer_column, infer_columns, infer_target
-from rulewright.records.read import ReadOptions, read_table
+from rulewright.records.options import ReadOptions
+from rulewright.records.read import read_table
 
 METHODS = ("auto", "local", "neurorule", "neurolinear", "rerx", "trepan", "id3", "c45", "cart", "genetic")
 FOLDS = 5
@@ -70,7 +71,7 @@ def learn(
     origin = rulebook.origins[0]
     origin = replace(
         origin,
-        settings={"target": str(target), **origin.settings},
+        settings={"target": str(target), "missing": _described(options.missing if options else ()), **origin.settings},
         scores={**origin.scores, **(_validate(data, fit, validate, seed) if validate else {})},
         notes=(*notes, *origin.notes),
     )
@@ -92,7 +93,7 @@ def dataset(
         raise DataError("The target is the name of a column. For a separate array of labels, use RuleClassifier.")
     target = str(target)
     frame = read_table(frame, expect=(target,), options=options)
-    truth = infer_target(frame, target)
+    truth = infer_target(frame, target, options)
     unused = [target, *([exclude] if isinstance(exclude, str) else exclude), *[weights] * isinstance(weights, str)]
     actual = find_columns(frame.columns, [*unused, *keep])
     shares = _weights(frame[actual[weights]] if isinstance(weights, str) else weights, len(frame), options)
@@ -131,8 +132,8 @@ def fit_rulebook(
     fit = import_module(f"rulewright.extractors.{'' if method == 'auto' else 'methods.'}{method}").fit
     settings = {"seed": 0, "max_terms": None, "plain": False} | settings
     budget = settings["max_terms"]
-    _require_whole("seed", settings["seed"], 0, 2**32 - 1)
-    _require_whole("max_terms", 1 if budget is None else budget, 1)
+    require_whole("seed", settings["seed"], 0, 2**32 - 1)
+    require_whole("max_terms", 1 if budget is None else budget, 1)
     if min_gain is not None and not (isinstance(min_gain, int | float) and min_gain >= 0):
         raise DataError(f"min_gain is a number of bits, 0 or more, not {min_gain!r}.")
     accepted = inspect.signature(fit).parameters.keys() - {"data"}
@@ -170,7 +171,7 @@ def rank(frame: Any, target: str, *, exclude: Iterable[str] = (), options: ReadO
 def _validate(data: Dataset, fit: Callable[[Dataset, str], Rulebook], validate: int, seed: int) -> dict[str, Any]:
     """Scores on rows that the fit did not see, in stratified folds, and a phrase that says how they were measured."""
     folds = min(FOLDS, len(data)) if validate is True else validate
-    _require_whole("The number of folds", folds, 2, len(data))
+    require_whole("The number of folds", folds, 2, len(data))
     shuffled = np.random.default_rng(seed).permutation(len(data))
     fold = np.empty(len(data), dtype=int)
     fold[shuffled[np.argsort(data.y[shuffled], kind="stable")]] = np.arange(len(data)) % folds
@@ -197,7 +198,7 @@ def _weights(cells: Any, rows: int, options: ReadOptions | None) -> np.ndarray:
     return column.data
 
 
-def _require_whole(what: str, value: Any, least: int, most: int | None = None) -> None:
+def require_whole(what: str, value: Any, least: int, most: int | None = None) -> None:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value <= (most or value):
         span = f"from {least} to {most:,}" if most else f"of {least} or more"
         raise DataError(f"{what} must be a whole number {span}, not {value!r}.")

@@ -102,7 +102,7 @@ def _run(text: str, file: str | None, start: str) -> Any:
         return parser.feed_eof(token)
     except (UnexpectedToken, UnexpectedCharacters) as error:
         last = previous if getattr(error, "token", None) is token else token
-        raise _explain(error, last, _parser(start), text, file) from None
+        raise _explain(error, parser.accepts(), last, _parser(start), text, file) from None
     finally:
         SOURCE.reset(source)
 
@@ -110,10 +110,10 @@ def _run(text: str, file: str | None, start: str) -> Any:
 _BRACKETS = {"{": ("{", 1), "}": ("{", -1), "(": ("(", 1), "[": ("(", 1), ")": ("(", -1)}
 
 
-def _explain(error: Any, last: Token | None, lark: Lark, text: str, file: str | None) -> RuleError:
+def _explain(error: Any, accepted: set[str], last: Token | None, lark: Lark, text: str, file: str | None) -> RuleError:
     """Say what was expected, and what the writer may have meant."""
     expected: set[str] = set()
-    for name in (getattr(error, "accepts", None) or getattr(error, "allowed", None) or set()) - {"$END"}:
+    for name in accepted - {"$END"}:
         pattern = lark.get_terminal(name).pattern
         words = re.findall("[a-z]{2,}", pattern.value) if pattern.type == "re" else [pattern.value]
         expected |= {_KINDS[name]} if name in _KINDS else {f'"{word}"' for word in words}

@@ -1,0 +1,33 @@
+"""`rulewright lags`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+import rulewright as rw
+from rulewright.cli.common import json_option, out_frame
+from rulewright.cli.reading import reading_options
+from rulewright.records.options import ReadOptions
+
+
+@click.command("lags")
+@click.argument("data", type=Path)
+@click.option("--target", required=True, metavar="COLUMN", help="The series.")
+@click.option("--lags", default=3, metavar="N", help="How many rows to look back.")
+@click.option("--order", metavar="COLUMN", help="The column that orders the rows.")
+@click.option("-o", "--output", type=Path, metavar="FILE", help="Where to write the table.")
+@reading_options
+@json_option
+def command(
+    data: Path, target: str, lags: int, order: str | None, output: Path | None, options: ReadOptions, as_json: bool
+) -> None:
+    """Turn a series into the table of lags that its rules decide."""
+    from rulewright.records.write import write_table
+
+    table = rw.lag_table(data, target, lags, order=order, options=options)
+    if as_json and output is None:
+        out_frame(table, as_json)
+    else:
+        write_table(table, output, inputs=[data])

@@ -1,0 +1,94 @@
+"""What `learn` and `extract` share: storing a new rulebook, and saying what it is and how well it does."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rulewright.cli.common import out, out_json, out_table, say
+
+if TYPE_CHECKING:
+    from rulewright.grammar.rulebook import Rulebook
+
+output_option = click.option(
+    "-o", "--output", type=Path, metavar="KB", help="The knowledge base to store the rules in, or a new .rules file."
+)
+curve_option = click.option("--curve", is_flag=True, help="Also print accuracy against size.")
+LONGEST_PRINTED = 2000  # terms
+
+
+def stored_decisions(output: Path | None) -> list[str]:
+    """The decisions that the output holds. This refuses a file that is not ours before any long work starts."""
+    from rulewright.errors import DataError
+    from rulewright.kb.store import read_rulebook
+
+    if output is None or not output.exists():
+        return []
+    if output.suffix.lower() == ".rules":
+        raise DataError(f"{output} exists, and may hold edits. Choose another name, or store in a knowledge base.")
+    return list(read_rulebook(output).decisions)
+
+
+def deliver(rulebook: Rulebook, output: Path | None, as_json: bool, curve: bool = False) -> None:
+    """Store the rulebook if there is an output, and print it with its scores."""
+    from rulewright.kb.store import update
+    from rulewright.records.write import whole_file
+
+    notes = [note for origin in rulebook.origins for note in origin.notes]
+    if output and output.suffix.lower() == ".rules":
+        with whole_file(output) as draft:
+            Path(draft).write_text(str(rulebook), encoding="utf-8")
+    elif output:
+        added = update(output, lambda kb: kb.add(rulebook))
+        rulebook, notes = added.rulebook, [*notes, *added.notes]
+    for note in notes:
+        say(note)
+    origin = rulebook.origin
+    scores = origin.scores if origin else {}
+    if as_json:
+        summary = {"rules": str(rulebook), "terms": rulebook.terms, "version": rulebook.version}
+        out_json(summary | scores | {"notes": notes, "origin": origin and asdict(origin)})
+    else:
+        if output and rulebook.terms > LONGEST_PRINTED:
+            say(f"The rules are long. To read them: rulewright show {output}")
+        else:
+            out(rulebook)
+        out(f"\n{describe(scores, rulebook.terms)}")
+        if curve:
+            out_curve(rulebook)
+    if output:
+        say(f"Stored in {output}.")
+
+
+def describe(scores: Mapping[str, Any], terms: int) -> str:
+    """The scores as comments, so that the whole output is a rules file."""
+    lines = [f"{terms:,} term{'s' * (terms != 1)}."]
+    if "accuracy" in scores:
+        area = "" if scores.get("auc") is None else f", AUC {scores['auc']:.3f}"
+        lines = [f"Accuracy {scores['accuracy']:.1%}{area}, {lines[0]}"]
+        lines.append(f"Always giving the commonest class is right for {scores['baseline']:.1%}.")
+    if "naive" in scores:
+        lines.append(f"Saying that the last move repeats is right for {scores['naive']:.1%}.")
+    if "how" in scores:
+        seen = f"Measured on {scores['rows']:,} rows that the fit did not see" if "rows" in scores else "Accuracy"
+        lines.append(f"{seen}: {scores['how']}.")
+    if scores.get("undecided"):
+        lines.append(f"{scores['undecided']:,} of those rows got no decision, and count as wrong.")
+    if "fidelity" in scores:
+        guess = f" (a constant guess: {scores['constant']:.1%})" if "constant" in scores else ""
+        rows = f"{scores['fidelity_rows']:,} unseen rows" if "fidelity_rows" in scores else "the training rows"
+        lines.append(f"The rules agree with their model on {scores['fidelity']:.1%} of {rows}{guess}.")
+    return "\n".join("# " + line.replace("\n", " ") for line in lines)
+
+
+def out_curve(rulebook: Rulebook) -> None:
+    curves = [origin for origin in rulebook.origins if origin.curve]
+    for origin in curves:
+        out(f"\nAccuracy against size for {origin.decision}:")
+        out_table(list(origin.curve[0]), [list(point.values()) for point in origin.curve], digits=3)
+    if not curves:
+        say('There is no curve: only the method "auto" draws one.')

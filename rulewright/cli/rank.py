@@ -1,0 +1,22 @@
+"""`rulewright rank`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+import rulewright as rw
+from rulewright.cli.common import json_option, out_frame
+from rulewright.cli.reading import reading_options
+from rulewright.records.options import ReadOptions
+
+
+@click.command("rank")
+@click.argument("data", type=Path)
+@click.option("--target", required=True, metavar="COLUMN", help="The column to decide.")
+@reading_options
+@json_option
+def command(data: Path, target: str, options: ReadOptions, as_json: bool) -> None:
+    """Rank a table's attributes by information gain."""
+    out_frame(rw.rank(data, target, options=options), as_json)

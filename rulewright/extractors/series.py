@@ -1,0 +1,98 @@
+"""The direction of a series' next move, learned from a table of lags, after Gridin and Solodovnikov."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rulewright.errors import DataError
+from rulewright.extractors.evaluate import evaluate
+from rulewright.extractors.learn import learn, require_whole
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.records.columns import find_columns
+from rulewright.records.infer import infer_column
+from rulewright.records.options import ReadOptions
+from rulewright.records.read import read_table
+
+TESTED_SHARE = 0.2
+FEWEST_ROWS = 20
+
+
+def lag_table(
+    frame: Any, column: str, lags: int = 3, *, order: str | None = None, options: ReadOptions | None = None
+) -> pd.DataFrame:
+    """The rows in time order, each with what was known then and the move that came next.
+
+    `COLUMN_change_1` is the latest change, `COLUMN_change_2` the one before, and `COLUMN_lag_1` the value a row
+    earlier. `COLUMN_next` is "up", "down" or "flat", and missing in the last row. Rows too early for every lag go.
+    The order is that of the column `order`, or else of the only date column, or else of the rows.
+    """
+    frame = read_table(frame, expect=(column,), options=options)
+    require_whole("lags", lags, 1, max(1, min(1000, len(frame) - 1)))
+    column = find_columns(frame.columns, [column])[column]
+    order = _clock(frame, order, options)
+    if order is not None:
+        times = infer_column(frame[order], options)
+        if times.labels or len(np.unique(times.data[~np.isnan(times.data)])) < len(frame):
+            raise DataError(f'To order the rows, "{order}" needs a different date or number in each of them.')
+        frame = frame.iloc[np.argsort(times.data)]
+    series = infer_column(frame[column], options)
+    if series.attribute.type not in ("number", "integer") or series.labels:
+        raise DataError(f'A series is a column of numbers, and "{column}" is not.')
+    values = pd.Series(series.data, index=frame.index)
+    changes = values.diff().round(10)
+    added = {f"{column}_change_{lag}": changes.shift(lag - 1) for lag in range(1, lags + 1)}
+    added |= {f"{column}_lag_{lag}": values.shift(lag) for lag in range(1, lags + 1)}
+    added[f"{column}_next"] = _directions(changes.shift(-1))
+    for name in added.keys() & set(frame.columns):
+        raise DataError(f'The table already has a column "{name}". Rename it.')
+    return pd.concat([frame, pd.DataFrame(added)], axis=1).iloc[lags:]
+
+
+def learn_series(
+    frame: Any,
+    column: str,
+    lags: int = 3,
+    *,
+    order: str | None = None,
+    options: ReadOptions | None = None,
+    **settings: Any,
+) -> Rulebook:
+    """Rules for `COLUMN_next` of `lag_table`, with `learn`'s settings.
+
+    `origin.scores` come from a fit on the earlier rows, tested on the latest fifth. Its `naive` is the accuracy
+    there of saying that the last move repeats.
+    """
+    frame = read_table(frame, expect=(column,), options=options)
+    column, order = find_columns(frame.columns, [column])[column], _clock(frame, order, options)
+    target = f"{column}_next"
+    table = lag_table(frame, column, lags, order=order, options=options).dropna(subset=target)
+    if len(table) < FEWEST_ROWS:
+        raise DataError(f"A series needs {FEWEST_ROWS} moves after its lags, and this one has {len(table)}.")
+    table = table.drop(columns=[order] if order else [])
+    split = int(len(table) * (1 - TESTED_SHARE))
+    earlier, latest = table.iloc[:split], table.iloc[split:]
+    trial, rulebook = (learn(rows, target, options=options, **settings) for rows in (earlier, table))
+    scores = evaluate(trial, latest, options=options) | {
+        "naive": float((_directions(latest[f"{column}_change_1"]) == latest[target]).mean()),
+        "how": "the latest fifth of the rows, held out from a second fit",
+    }
+    origin = rulebook.origins[0]
+    origin = replace(origin, settings={**origin.settings, "lags": lags}, scores={**origin.scores, **scores})
+    return replace(rulebook, origins=(origin,))
+
+
+def _clock(frame: pd.DataFrame, order: str | None, options: ReadOptions | None) -> str | None:
+    if order is not None:
+        return find_columns(frame.columns, [order])[order]
+    dates = [name for name in frame if infer_column(frame[name], options).attribute.type == "date"]
+    if len(dates) > 1:
+        raise DataError(f"Say with `order` which column orders the rows: {', '.join(dates)}.")
+    return next(iter(dates), None)
+
+
+def _directions(changes: pd.Series) -> pd.Series:
+    return np.sign(changes).map({1.0: "up", -1.0: "down", 0.0: "flat"})
