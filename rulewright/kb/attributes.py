@@ -1,0 +1,140 @@
+"""Two declarations of one attribute, made into one.
+
+A declaration says which records are valid (`READING`), which is part of what each decision that reads it means, and
+holds the user's `SETTINGS` for actions and reasons.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rulewright.errors import RuleError
+from rulewright.grammar import model as m
+from rulewright.grammar.declarations import check_declaration, kind
+from rulewright.grammar.printer import identifier, show
+from rulewright.records.cells import listed
+
+READING = ("type", "values", "open", "ordered", "low", "high", "optional")
+# Fields that only make sense together are in one group, and come from one declaration.
+SETTINGS = (
+    *(("flexible",), ("step",), ("cost", "per"), ("costs",), ("direction",), ("floor",), ("ceiling",)),
+    *(("called",), ("unit",), ("reason",)),
+)
+
+
+@dataclass(frozen=True)
+class Uses:
+    """Who reads an attribute, and where its two declarations came from."""
+
+    others: tuple[str, ...]  # stored decisions that stay
+    mentioned: bool  # by any statement that stays
+    decided: bool  # by a new decision
+    old_inferred: bool
+    new_inferred: bool
+
+
+def reading(attribute: m.Attribute) -> dict[str, Any]:
+    return {name: getattr(attribute, name) for name in READING}
+
+
+def settings(attribute: m.Attribute) -> dict[tuple[str, ...], tuple[Any, ...]]:
+    """The groups of settings that a declaration states."""
+    found = {group: tuple(getattr(attribute, name) for name in group) for group in SETTINGS}
+    return {group: values for group, values in found.items() if not any(values[0] is no for no in (None, False, ()))}
+
+
+def _brief(attribute: m.Attribute) -> str:
+    text = show(m.Attribute(attribute.name, **reading(attribute))).removeprefix(
+        f"attribute {identifier(attribute.name)}: "
+    )
+    return text[:-1] if len(text) <= 100 else text[:97] + "..."
+
+
+def merge_attribute(old: m.Attribute, new: m.Attribute, uses: Uses, notes: list[str]) -> m.Attribute:
+    """The declaration that serves both, or a RuleError that says why there is none."""
+    if old == new:
+        return new if new.comments else old
+    name = identifier(new.name)
+    if uses.others:
+        if why := _clash(old, new, uses):
+            raise RuleError(
+                f"The attribute {name} cannot be merged: {why}, which would change what {listed(uses.others)} "
+                f"means. It is stored as {_brief(old)}. To change it for every decision, use the declare command "
+                "(kb.declare in Python), or load all the decisions that read it from one file. "
+                "Or keep these rules in another knowledge base.",
+                new.place,
+            )
+        base = old
+    elif uses.new_inferred and (uses.mentioned or old.costs or not uses.old_inferred):
+        base = _union(old, new, uses)
+    else:
+        base = new
+    if base is old and _brief(old) != _brief(new):
+        notes.append(f"{name} stays {_brief(old)}, as it is stored.")
+    before, now = settings(old), settings(new)
+    if uses.others and uses.decided:
+        for group in (group for group in now if before.get(group, now[group]) != now[group]):
+            raise RuleError(
+                f'The attribute {name} cannot be merged: its "{group[0]}" differs from the one that '
+                f"{listed(uses.others)} uses. It is stored as: {show(old)} Leave the setting out, or change it first "
+                "with the declare command (kb.declare in Python).",
+                new.place,
+            )
+    fields = {field: value for group, values in (before | now).items() for field, value in zip(group, values)}
+    merged = replace(new, **reading(base), **fields, comments=new.comments or old.comments)
+    try:
+        check_declaration(merged)
+    except RuleError as error:
+        message = f"The attribute {name} cannot be merged with what is stored, which is: {show(old)} {error.message}"
+        raise RuleError(message, new.place) from None
+    if (kept := [group[0] for group in before if group not in now]) and not uses.new_inferred:
+        notes.append(f"{name} keeps its stored {', '.join(kept)}. The declare command can take a setting away.")
+    return merged
+
+
+def _clash(old: m.Attribute, new: m.Attribute, uses: Uses) -> str | None:
+    """Why the stored declaration cannot stand in for the new one, if it cannot."""
+    if kind(old.type) != kind(new.type):
+        return f"here it is {new.type}"
+    if any(ours not in (None, stored) for ours, stored in ((new.low, old.low), (new.high, old.high))):
+        return "here it has another range"
+    if uses.new_inferred and not uses.decided:
+        return None  # Mined rules only mention values, and checking them shows whether they can.
+    if new.ordered and (not old.ordered or [v for v in old.values if v in new.values] != list(new.values)):
+        return "here its values are in another order"
+    if old.values and not old.open and (more := [value for value in new.values if value not in old.values]):
+        return f"here it also has {listed(more)}"
+    if new.optional and not old.optional:
+        return "here it may be missing"
+    if uses.new_inferred:
+        return "here it has fractions" if (old.type, new.type) == ("integer", "number") else None
+    if new.open and old.values and not old.open:
+        return "here its domain is open"
+    # A writer who rules a record out wants a problem for it, and not a decision.
+    if uses.decided and old.optional and not new.optional:
+        return "here it is required"
+    if (old.type, new.type) == ("number", "integer"):
+        return "here it is a whole number"
+    if new.values and not new.open and (old.open or set(old.values) != set(new.values)):
+        return "here it has fewer values"
+    return None
+
+
+def _union(old: m.Attribute, new: m.Attribute, uses: Uses) -> m.Attribute:
+    """What was inferred from new data, without the loss of what a user declared or a stored statement needs."""
+    more = [value for value in new.values if value not in old.values]
+    why = f"the data makes it {new.type}" if kind(old.type) != kind(new.type) else None
+    if old.ordered and more and not (new.ordered and set(new.values) >= set(old.values)):
+        why = f"the data has {listed(more)}, which has no place in its order"
+    if why:
+        raise RuleError(
+            f"The attribute {identifier(new.name)} cannot be merged: {why}. It is stored as {_brief(old)}. "
+            "Load a new declaration of it first, or keep these rules in another knowledge base."
+        )
+    merged = replace(old, optional=old.optional or new.optional, type=new.type if old.type == "integer" else old.type)
+    if new.ordered and set(new.values) >= set(old.values) and (more or not old.ordered):
+        return replace(merged, values=new.values, ordered=True, open=False, low=None, high=None)
+    if old.values and not old.ordered:
+        return replace(merged, values=(*old.values, *more), open=old.open or new.open or not new.values)
+    return merged

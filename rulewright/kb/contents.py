@@ -1,0 +1,228 @@
+"""Changes to what a knowledge base holds, each of which leaves the rules and the tables in step."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from rulewright.errors import DataError, RuleError
+from rulewright.grammar import model as m
+from rulewright.grammar.checks import check
+from rulewright.grammar.declarations import check_values
+from rulewright.grammar.logic import program, relation_columns
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.kb import intake
+from rulewright.kb.database import Database
+from rulewright.kb.facts import BUILT_IN, DESCRIBED, rule_facts
+from rulewright.kb.history import History, State, title
+from rulewright.kb.tables import STATED, Kind, Table, Tables, mixed
+from rulewright.records.cells import listed, plain
+from rulewright.records.options import ReadOptions
+
+NOT_STATED = f"_source IS NOT {STATED}"
+
+
+class Contents:
+    """Every method runs inside a transaction that its caller has begun."""
+
+    def __init__(self, db: Database) -> None:
+        self.db, self.history, self.tables = db, History(db), Tables(db)
+
+    def lay_out(self) -> None:
+        if self.db.lay_out():
+            for relation in BUILT_IN.values():
+                self.tables.create(relation, "built-in")
+            self.tables.write_arcs()
+
+    def set_rules(self, rulebook: Rulebook, inferred: Iterable[str], change: str, base: State | None = None) -> State:
+        """Make this the rulebook. `base` is the earlier version that it is, where it is one."""
+        before = None if base else self.history.latest()
+        for each in rulebook.statements:
+            if isinstance(each, m.Relation | m.Fact | m.Clause) and title(each) in BUILT_IN:
+                raise RuleError(_built_in(title(each)), each.place)
+        check(rulebook)
+        self._declare(rulebook)
+        self._check_logic(rulebook)
+        state = self.history.write(rulebook, inferred, change, base or before or State())
+        self._state(rulebook)
+        if before is None or _described(before) != _described(state):
+            self._describe(rulebook)
+        self.tables.write_arcs()
+        return state
+
+    def _check_logic(self, rulebook: Rulebook) -> None:
+        stored = {name: table.relation for name, table in self.tables.all().items()}
+        program(rulebook.statements, stored, complete=False)
+
+    def _declare(self, rulebook: Rulebook) -> None:
+        """Give each declared relation its table. One that is no longer declared keeps the facts put into it."""
+        tables = self.tables.all()
+        for name, table in tables.items():
+            if table.kind == "declared" and name not in rulebook.relations:
+                self.tables.delete(table, f"_source = {STATED}")
+                if self.tables.count(table):
+                    self.tables.mark(table, table.relation, "inserted")
+                else:
+                    self.tables.drop(table)
+        for name, relation in rulebook.relations.items():
+            if name not in tables:
+                self.tables.create(relation, "declared")
+            elif tables[name].relation != relation:
+                self.reshape(tables[name], relation, "declared", NOT_STATED)
+            elif tables[name].kind != "declared":
+                self.tables.mark(tables[name], relation, "declared")
+
+    def reshape(self, table: Table, relation: m.Relation, kind: Kind, where: str = "1") -> Table:
+        """Move a table's facts under a new declaration, which they must all fit."""
+        rows = self.tables.select(table, where=where, first="_source")
+        self.tables.drop(table)
+        new = self.tables.create(relation, kind)
+        groups: dict[int | None, list[tuple[Any, ...]]] = {}
+        for row in rows:
+            groups.setdefault(row[0], []).append(row[1:])
+        was = {each.name: each for each in table.relation.columns}
+        unnamed = table.names == [f"arg{number}" for number in range(1, len(relation.columns) + 1)]
+        try:
+            for source, group in groups.items():
+                cells, _ = intake.align(relation, intake.gather(group, new.names if unnamed else table.names))
+                columns = [
+                    (intake.exact if was.get(each.name, each).type == each.type and not unnamed else intake.read)(
+                        relation.name, each, column
+                    )
+                    for each, column in zip(relation.columns, cells)
+                ]
+                self.tables.append(new, list(columns), source)
+        except DataError as error:
+            message = f'The stored facts of "{relation.name}" do not fit this declaration. {error}'
+            raise RuleError(message, relation.place) from None
+        return new
+
+    def _state(self, rulebook: Rulebook, only: str | None = None) -> None:
+        """Copy the facts that the rulebook states into the tables of their relations."""
+        tables = {name: table for name, table in self.tables.all().items() if table.kind != "built-in"}
+        facts: dict[str, list[tuple[Any, ...]]] = {name: [] for name in tables if only in (None, name)}
+        for fact in rulebook.of(m.Fact):
+            if (name := fact.atom.relation) in facts:
+                facts[name].append(row := intake.stated(tables[name].relation, fact))
+                for attribute, value in zip(tables[name].relation.columns, row):
+                    check_values(attribute, () if value is None else (value,), fact.place, held=True)
+        for name, rows in facts.items():
+            held = self.tables.select(tables[name], where=f"_source = {STATED}")
+            if rows[: len(held)] != held:
+                self.tables.delete(tables[name], f"_source = {STATED}")
+                held = []
+            self.tables.append(tables[name], list(zip(*rows[len(held) :])), STATED)
+
+    def _describe(self, rulebook: Rulebook) -> None:
+        tables = self.tables.all()
+        for name, rows in rule_facts(rulebook).items():
+            self.tables.delete(tables[name])
+            self.tables.append(tables[name], list(zip(*rows)))
+
+    def changeable(self, name: str) -> Table | None:
+        """The table of a relation that users may put facts into, or None if it is new."""
+        if not isinstance(name, str) or not name or any("\ud800" <= char <= "\udfff" for char in name):
+            raise DataError(f"A relation needs a name, and {name!r} is not one.")
+        if name in BUILT_IN:
+            raise DataError(_built_in(name))
+        return self.tables.all().get(name)
+
+    def create(self, relation: m.Relation) -> Table:
+        """A table for a relation that the rulebook does not declare, though its rules may read it."""
+        if not relation.columns:
+            raise DataError(f'There is nothing to tell the attributes of the new relation "{relation.name}" by.')
+        table = self.tables.create(relation, "inserted")
+        rulebook = self.history.latest().rulebook
+        self._check_logic(rulebook)
+        self._state(rulebook, relation.name)
+        self.tables.write_arcs()
+        return table
+
+    def clear(self, table: Table | None, where: str) -> Table | None:
+        """Delete facts to make way for others. With the last of them goes a declaration that was taken from them."""
+        if table and self.tables.delete(table, where) and table.kind == "inserted":
+            if not self.tables.count(table, NOT_STATED):
+                self.tables.drop(table)
+                return None
+        return table
+
+    def insert(
+        self, table: Table, given: Mapping[str, Any], source: int | None = None, options: ReadOptions | None = None
+    ) -> tuple[int, list[str]]:
+        """Add facts to a table. Gives their count, and notes."""
+        name, notes = table.relation.name, []
+        cells, extra = intake.align(table.relation, given, spare=bool(source) and table.kind == "declared")
+        if extra:
+            notes.append(f'Left out {listed(extra, 12)}, which "{name}" does not declare.')
+        attributes, columns = [], []
+        for attribute, column in zip(table.relation.columns, cells):
+            try:
+                columns.append(intake.read(name, attribute, column, options))
+            except DataError:
+                if table.kind != "inserted" or attribute.type != "integer":
+                    raise
+                attribute = replace(
+                    attribute, type="number"
+                )  # Whole numbers so far was only what the first facts showed.
+                columns.append(intake.read(name, attribute, column, options))
+            attributes.append(attribute)
+        if tuple(attributes) != table.relation.columns:
+            table = self.reshape(table, m.Relation(name, tuple(attributes)), table.kind)
+        return self.tables.append(table, list(columns), source), notes
+
+    def retract(self, name: str, facts: Any) -> int:
+        table, state = self.changeable(name), self.history.latest()
+        stated = [each for each in state.rulebook.of(m.Fact) if each.atom.relation == name]
+        if table is None and stated:  # Facts need no declaration, and then they have no table.
+            columns = relation_columns(state.rulebook.statements, {})[name]
+            shape = Table(m.Relation(name, tuple(map(mixed, columns))), "declared", "", columns)
+        else:
+            shape = self.tables.get(name)
+        given = intake.gather(facts, shape.names)
+        positions = [shape.position(each) for each in given]
+        attributes = [replace(shape.relation.columns[position], optional=True) for position in positions]
+        cells = [list(map(plain, column)) for column in given.values()]
+        # A value matches as it is given, and as inserting it would have stored it.
+        read = [intake.read(name, each, column) for each, column in zip(attributes, cells)] if table else cells
+        patterns = {*zip(*cells), *zip(*read)}
+        doomed = {
+            id(fact)
+            for fact in stated
+            if tuple(map(intake.stated(shape.relation, fact).__getitem__, positions)) in patterns
+        }
+        removed = len(doomed)
+        for pattern in patterns if table else ():
+            where, values = shape.where(dict(zip(given, pattern)))
+            removed += self.tables.delete(shape, f"{where} AND {NOT_STATED}", values)
+        change = f"retracted {counted(removed, 'fact')} from {name}"
+        if doomed:
+            statements = tuple(each for each in state.rulebook.statements if id(each) not in doomed)
+            self.set_rules(Rulebook(statements, state.rulebook.origins), state.inferred, change)
+        else:
+            self.db.say(change)
+        return removed
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def summary(rulebook: Rulebook) -> str:
+    """What a rulebook holds, in a few words."""
+    words = {m.Clause: "relation rule", m.Action: "action rule", m.Monotone: "claim"}
+    kinds = Counter(words.get(type(each), type(each).__name__.lower()) for each in rulebook.statements)
+    parts = [f"decision {name}" for name in rulebook.decisions] if kinds["decision"] <= 3 else []
+    parts += [counted(number, kind) for kind, number in kinds.items() if kind != "decision" or number > 3]
+    return ", ".join(parts) or "no statements"
+
+
+def _built_in(name: str | None) -> str:
+    return f'The relation "{name}" is built in, and holds facts about the stored rules. Give yours another name.'
+
+
+def _described(state: State) -> list[str]:
+    """The text of all that the built-in relations are derived from."""
+    rows = zip(state.rulebook.statements, state.statements)
+    return [text for each, (_, text) in rows if isinstance(each, DESCRIBED)] + [text for _, text in state.origins]

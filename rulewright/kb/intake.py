@@ -1,0 +1,172 @@
+"""Facts as users give them (frames, rows, mappings), as columns of values that fit a relation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime, time
+from typing import Any
+
+from rulewright.errors import DataError, RuleError
+from rulewright.grammar import model as m
+from rulewright.grammar.build import type_of
+from rulewright.grammar.declarations import check_values, repeated
+from rulewright.records.cells import LARGEST_INTEGER, find_columns, listed, plain, read_cell
+from rulewright.records.options import ReadOptions
+
+_FEW = 1000  # Up to here, reading a cell at a time is quicker than importing numpy and Arrow.
+
+
+def gather(facts: Any, names: Sequence[str] | None) -> dict[str, Any]:
+    """The cells of each column. `names` are those of the values in a row that does not name its own."""
+    if hasattr(facts, "columns"):
+        if not hasattr(facts, "iloc"):
+            from rulewright.records.read import read_table
+
+            facts = read_table(facts)
+        if names and list(facts.columns) == list(range(len(names))):
+            facts = facts.set_axis(names, axis=1)
+        if (twice := repeated(map(str, facts.columns))) is not None:
+            raise DataError(f'Two columns are named "{twice}". Rename or remove one.')
+        return {str(name): cells for name, cells in facts.items()}
+    if isinstance(facts, Mapping):
+        if not all(map(_is_row, facts.values())):
+            facts = [facts]
+        elif len(set(map(len, facts.values()))) > 1:
+            raise DataError("The columns are of different lengths.")
+        else:
+            return {str(name): list(cells) for name, cells in facts.items()}
+    if not _is_row(facts):
+        raise DataError(f"Facts come as a frame or as rows, not as {type(facts).__name__}. For a file, use load().")
+    rows = [facts] if isinstance(facts, tuple) and facts and not any(map(_is_row, facts)) else list(facts)
+    if rows and all(isinstance(row, Mapping) for row in rows):
+        keys = dict.fromkeys(key for row in rows for key in row)
+        return {str(key): [row.get(key) for row in rows] for key in keys}
+    if not set(map(type, rows)) <= {tuple, list}:
+        if any(isinstance(row, Mapping) for row in rows):
+            raise DataError("Some rows name their values and others do not. Give them all in one way.")
+        rows = [tuple(row) if _is_row(row) else (row,) for row in rows]
+    names = names or [f"arg{number}" for number in range(1, len(rows[0]) + 1 if rows else 1)]
+    if set(map(len, rows)) - {len(names)}:
+        number, row = next((number, row) for number, row in enumerate(rows, 1) if len(row) != len(names))
+        raise DataError(f"Row {number} has {len(row)} values, but a fact has {len(names)}: {listed(names, 12)}.")
+    return {name: [row[position] for row in rows] for position, name in enumerate(names)}
+
+
+def _is_row(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def align(relation: m.Relation, given: Mapping[str, Any], spare: bool = False) -> tuple[list[Any], list[str]]:
+    """The cells for each of a relation's attributes, and the columns left over, which only `spare` allows."""
+    found = find_columns(given, [each.name for each in relation.columns], required=False)
+    extra = [name for name in given if name not in found.values()]
+    # Beside a column that we do not know, one that is absent is more likely misspelt than left out.
+    find_columns(given, [each.name for each in relation.columns if extra or not each.optional])
+    if extra and not spare:
+        raise DataError(f'"{relation.name}" has no attribute {listed(extra)}. Leave that out, or use a new relation.')
+    size = len(next(iter(given.values()), ()))
+    return [given[found[each.name]] if each.name in found else [None] * size for each in relation.columns], extra
+
+
+def declare(name: str, given: Mapping[str, Any]) -> m.Relation:
+    """The relation that holds these cells as they are. It lists no values and allows gaps, so that more can come."""
+    return m.Relation(name, tuple(_infer(column, cells) for column, cells in given.items()))
+
+
+def _infer(name: str, cells: Any) -> m.Attribute:
+    if not name:
+        raise DataError("A column has no name.")
+    dtype = getattr(cells, "dtype", None)
+    if dtype is not None and (dtype.kind in "bf" or dtype == "str"):
+        return m.Attribute(
+            name, "boolean" if dtype.kind == "b" else "number" if dtype.kind == "f" else "text", optional=True
+        )
+    if dtype is not None:
+        known = cells.dropna()
+        cells = (
+            [known.min(), known.max()]
+            if dtype.kind in "iu" and len(known)
+            else known.drop_duplicates()
+            if dtype != "object"
+            else known
+        )
+    values = cells if set(map(type, cells)) <= {str, int, bool} else [v for v in map(plain, cells) if v is not None]
+    types = {type_of(v) if isinstance(v, m.Value) else "text" for v in {type(v): v for v in values}.values()}
+    if "integer" in types and any(isinstance(v, int) and abs(v) > LARGEST_INTEGER for v in values):
+        types = {"text"}
+    if "date" in types and any(map(_has_time, cells)):
+        types = {"text"}
+    types = {"number"} if types == {"number", "integer"} else types
+    return m.Attribute(name, types.pop() if len(types) == 1 else "text", optional=True)
+
+
+def _has_time(cell: object) -> bool:
+    return isinstance(cell, datetime) and plain(cell) is not None and cell.time() != time()
+
+
+def read(relation: str, attribute: m.Attribute, cells: Any, options: ReadOptions | None = None) -> list[Any]:
+    """The cells' values, with None for a gap. The first cell that does not fit is an error."""
+    if attribute.type == "text" and _holds_times(cells):
+        cells = [cell.isoformat(" ") if _has_time(cell) else cell for cell in cells]
+    if isinstance(cells, list) and len(cells) <= _FEW:
+        values, problems = _read_few(attribute, cells, options)
+    else:
+        values, problems = _read_many(attribute, cells, options)
+    if not problems and not attribute.optional and None in values:
+        problems = {values.index(None): f"`{attribute.name}` is missing, and is not optional"}
+    if problems:
+        more = f" ({len(problems):,} rows do not fit)" if len(problems) > 1 else ""
+        raise DataError(f'Row {min(problems) + 1} does not fit "{relation}": {problems[min(problems)]}{more}.')
+    return values
+
+
+def _holds_times(cells: Any) -> bool:
+    dtype = getattr(cells, "dtype", "object")
+    return any(issubclass(kind, datetime) for kind in set(map(type, cells))) if dtype == "object" else dtype.kind == "M"
+
+
+def _read_few(
+    attribute: m.Attribute, cells: list[Any], options: ReadOptions | None
+) -> tuple[list[Any], dict[int, str]]:
+    values, problems = [], {}
+    for row, cell in enumerate(cells):
+        try:
+            values.append(read_cell(attribute, cell, options))
+        except DataError as error:
+            problems[row] = str(error)
+    return values, problems
+
+
+def _read_many(attribute: m.Attribute, cells: Any, options: ReadOptions | None) -> tuple[list[Any], dict[int, str]]:
+    import numpy as np
+
+    from rulewright.records.columns import read_column
+
+    column, problems = read_column(attribute, cells, options)
+    gaps = np.isnan(column.data)
+    if column.labels or attribute.type in ("text", "date"):
+        codes = np.where(gaps, -1, column.data).astype(np.int64)
+        labels: Sequence[Any] = column.labels
+        if attribute.type == "date":
+            days, codes = np.unique(codes, return_inverse=True)
+            labels = [date.fromordinal(day) if day > 0 else None for day in days.tolist()]
+        return np.array([*labels, None], object)[codes].tolist(), problems
+    numbers = np.nan_to_num(column.data).astype(np.int64) if attribute.type == "integer" else column.data
+    return (np.where(gaps, np.array(None), numbers.astype(object)) if gaps.any() else numbers).tolist(), problems
+
+
+def exact(relation: str, attribute: m.Attribute, values: list[Any]) -> list[Any]:
+    """Values that already have their type, checked but not read again, so that " a" stays " a"."""
+    if not attribute.optional and None in values:
+        raise DataError(f'A fact of "{relation}" has no "{attribute.name}", which is not optional.')
+    try:
+        check_values(attribute, {(type(v), v): v for v in values if v is not None}.values(), None, held=True)
+    except RuleError as error:
+        raise DataError(f'A fact does not fit "{relation}": {error}') from None
+    return values
+
+
+def stated(relation: m.Relation, fact: m.Fact) -> tuple[Any, ...]:
+    """A stated fact as a row of its relation."""
+    given = dict(zip(fact.atom.names or [each.name for each in relation.columns], fact.atom.args))
+    return tuple(getattr(given.get(each.name), "value", None) for each in relation.columns)

@@ -1,0 +1,209 @@
+"""Files into a knowledge base. Each is remembered, so that loading it again replaces what it brought before."""
+
+from __future__ import annotations
+
+import codecs
+import hashlib
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rulewright.errors import DataError, LimitError
+from rulewright.grammar import model as m
+from rulewright.grammar.limits import MAX_TEXT
+from rulewright.grammar.parser import parse, read
+from rulewright.grammar.printer import show
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.kb import intake
+from rulewright.kb.contents import NOT_STATED, Contents, counted, summary
+from rulewright.kb.database import is_sqlite
+from rulewright.kb.history import pack, title, unpack
+from rulewright.kb.merge import merge, restates
+from rulewright.kb.tables import Table
+from rulewright.records.options import ReadOptions
+
+RDF_SUFFIXES = (".ttl", ".nt", ".jsonld", ".nq", ".trig")
+
+
+@dataclass
+class Loaded:
+    """What a file held: its statements, and its count of facts for each relation."""
+
+    rulebook: Rulebook = field(default_factory=Rulebook)
+    facts: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        parts = [summary(self.rulebook)] if self.rulebook.statements else []
+        return ", ".join(parts + [f"{counted(n, 'fact')} of {name}" for name, n in self.facts.items()]) or "nothing"
+
+
+def read_rules(path: Path, known: Rulebook | None = None) -> Rulebook:
+    """The checked rules in a file of rule text."""
+    return parse(_text(path), file=str(path), known=known)
+
+
+def _text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_TEXT + 1)
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > MAX_TEXT:
+        raise LimitError(f"{path} is longer than the limit for rules, {MAX_TEXT:,} bytes.")
+    try:
+        return data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8")
+    except UnicodeDecodeError:
+        raise DataError(f"{path} is not text in UTF-8 or UTF-16. Save it as UTF-8.") from None
+
+
+def load(contents: Contents, path: Path, relation: str | None, replace: bool, options: ReadOptions | None) -> Loaded:
+    if not path.is_file():
+        raise DataError(f"{path} is not a file." if path.exists() else f"There is no file {path}.")
+    if is_sqlite(path):
+        raise DataError(f"{path} is a database. To copy a knowledge base into another, export it as RDF and load that.")
+    suffix = path.suffix.lower()
+    if relation is not None and suffix in (".rules", *RDF_SUFFIXES):
+        raise DataError(f"{path} names its own relations. Only a table can be given one.")
+    if suffix == ".rules":
+        loaded = _load_rules(contents, path, replace)
+    elif suffix in RDF_SUFFIXES:
+        loaded = _load_rdf(contents, path, replace)
+    else:
+        name = Path(path.stem).stem if suffix in (".gz", ".bz2", ".xz", ".zip", ".zst") else path.stem
+        loaded = _load_table(contents, path, name if relation is None else relation, replace, options)
+    if loaded.facts:
+        contents.db.say(f"loaded {path.name!r}")
+    return loaded
+
+
+def _remember(contents: Contents, path: Path, part: str = "") -> tuple[int, list[int]]:
+    """The file's id, and the statements that it brought before. It is known by its place, or else by its bytes."""
+    db = contents.db
+    try:
+        with path.open("rb") as file:
+            checksum = hashlib.file_digest(file, "sha256").hexdigest() + part
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from None
+    home = db.path.resolve().parent if db.path else path.resolve().anchor
+    same_drive = path.resolve().anchor == Path(home).anchor
+    # Relative to the knowledge base, so that a folder with both in it can be moved.
+    place = Path(os.path.relpath(path.resolve(), home) if same_drive else path.resolve()).as_posix() + part
+    place = place.encode(errors="backslashreplace").decode()
+    sql = "SELECT id, statements FROM rw_sources WHERE path = ?1 OR checksum = ?2 ORDER BY path != ?1, id LIMIT 1"
+    found = db.run(sql, (place, checksum)).fetchall()
+    number, statements = found[0] if found else (None, "[]")
+    db.delete("rw_sources", "id = ?", [number])
+    return db.append("rw_sources", id=number, path=place, checksum=checksum, statements=statements), unpack(statements)
+
+
+def _load_rules(contents: Contents, path: Path, replace: bool) -> Loaded:
+    db, state = contents.db, contents.history.latest()
+    source, before = _remember(contents, path)
+    old = Rulebook() if replace else state.rulebook
+    text = _text(path)
+    new = Rulebook(tuple(each for each in read(text, str(path)) if not isinstance(each, m.Query)))
+    # A statement with no name cannot be replaced by name, so an edited one would stand beside its earlier self.
+    elsewhere = db.run("SELECT statements FROM rw_sources WHERE id != ?", [source]).fetchall()
+    ours = set(before).difference(*(unpack(each) for (each,) in elsewhere))
+    stated = {show(each) for each in new.statements if _is_unnamed(each)}
+    held = {show(each) for each in old.of(m.Clause)}
+    edited = {title(each) for each in new.of(m.Clause) if show(each) not in held}
+    edited &= edited if not before and old.decisions and restates(old, new) else set()
+    outdated = [
+        each
+        for each, (number, _) in zip(old.statements, state.statements)
+        if _is_unnamed(each) and (number in ours or (isinstance(each, m.Clause) and title(each) in edited))
+        if show(each) not in stated
+    ]
+    old = _without(old, outdated)
+    merged = merge(old, state.inferred, parse(text, file=str(path), known=old))
+    notes = list(merged.notes)
+    if outdated:
+        notes.append(f"Removed {counted(len(outdated), 'statement')} that the file no longer has: {show(outdated[0])}")
+    if (
+        not replace
+        and old.decisions
+        and restates(old, new)
+        and (more := len(merged.whole.statements) - len(new.statements))
+    ):
+        notes.append(
+            f"Kept {counted(more, 'stored statement')} that the file lacks. To keep only its own, use --replace."
+        )
+    name = path.name.encode(errors="backslashreplace").decode()
+    after = contents.set_rules(merged.whole, merged.inferred, f"loaded {name}: {summary(merged.added)}")
+    added = set(map(id, merged.added.statements))
+    brought = pack(number for each, (number, _) in zip(merged.whole.statements, after.statements) if id(each) in added)
+    db.on_undo("UPDATE rw_sources SET statements = ? WHERE id = ?", [(pack(before), source)])
+    db.run("UPDATE rw_sources SET statements = ? WHERE id = ?", (brought, source))
+    return Loaded(merged.added, notes=notes)
+
+
+def _is_unnamed(statement: m.Statement) -> bool:
+    return getattr(statement, "name", None) is None
+
+
+def _without(rulebook: Rulebook, statements: list[m.Statement]) -> Rulebook:
+    gone = set(map(id, statements))
+    return Rulebook(tuple(each for each in rulebook.statements if id(each) not in gone), rulebook.origins)
+
+
+def _load_table(contents: Contents, path: Path, name: str, replace: bool, options: ReadOptions | None) -> Loaded:
+    from rulewright.records.read import read_table, typed_frame
+
+    table = contents.changeable(name)
+    source, _ = _remember(contents, path, f"#{options.sheet}" if options and options.sheet else "")
+    table = contents.clear(table, NOT_STATED if replace else f"_source = {source}")
+    frame = read_table(path, expect=table.relation.columns if table else (), options=options)
+    remarks = list(frame.attrs.get("notes", ()))
+    try:
+        given = intake.gather(frame if table else typed_frame(frame, options), None)
+        added, notes = contents.insert(table or contents.create(intake.declare(name, given)), given, source, options)
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from None
+    return Loaded(facts={name: added}, notes=remarks + notes)
+
+
+def _load_rdf(contents: Contents, path: Path, replace: bool) -> Loaded:
+    from rulewright.kb.rdf import read_rdf
+
+    document, loaded = read_rdf(path), Loaded()
+    source, _ = _remember(contents, path)
+    for table in contents.tables.all().values():
+        if table.kind != "built-in":
+            contents.clear(
+                table, NOT_STATED if replace and table.relation.name in document.facts else f"_source = {source}"
+            )
+    if document.rulebook is not None:
+        state = contents.history.latest()
+        merged = merge(Rulebook() if replace else state.rulebook, state.inferred, document.rulebook)
+        contents.set_rules(merged.whole, merged.inferred, f"loaded RDF: {summary(merged.added)}")
+        loaded.rulebook, loaded.notes = merged.added, list(merged.notes)
+    for name, given in document.facts.items():
+        try:
+            table = contents.changeable(name)
+            if table is None:
+                table = contents.create(document.relations.get(name) or intake.declare(name, given))
+            loaded.facts[name] = _add_exact(contents, table, given, source, document.rulebook is not None)
+        except DataError as error:
+            raise DataError(f"{path}: {error}") from None
+    contents.tables.write_arcs()
+    return loaded
+
+
+def _add_exact(contents: Contents, table: Table, given: dict[str, list], source: int, exported: bool) -> int:
+    if not any(given.values()):
+        return 0
+    cells, _ = intake.align(table.relation, given)
+    columns = [intake.exact(table.relation.name, each, column) for each, column in zip(table.relation.columns, cells)]
+    rows = list(zip(*columns))
+    # An export repeats the facts that its rules state, and may be loaded into the knowledge base that it came from.
+    held, fresh = Counter(contents.tables.select(table) if exported else ()), []
+    for row in rows:
+        if held.get(row):
+            held[row] -= 1
+        else:
+            fresh.append(row)
+    contents.tables.append(table, list(zip(*fresh)), source)
+    return len(rows)

@@ -1,0 +1,282 @@
+"""The knowledge base: rules and facts in one SQLite file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from rulewright.errors import DataError, Error, did_you_mean
+from rulewright.grammar import model as m
+from rulewright.grammar.parser import parse
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.kb import intake, network
+from rulewright.kb.attributes import READING
+from rulewright.kb.contents import NOT_STATED, Contents, counted, summary
+from rulewright.kb.database import Database, is_sqlite
+from rulewright.kb.history import Version, title
+from rulewright.kb.load import Loaded, load, read_rules
+from rulewright.kb.merge import merge
+from rulewright.records.cells import plain
+from rulewright.records.options import ReadOptions
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+
+T = TypeVar("T")
+FilePath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Added:
+    """The statements as they were stored, and what a user should know of how they were merged."""
+
+    rulebook: Rulebook
+    notes: tuple[str, ...] = ()
+
+
+class KnowledgeBase:
+    """Rules and facts in the file at `path`, or with no path in memory. Each change is saved whole as it is made."""
+
+    def __init__(self, path: FilePath | None = None, *, create: bool = True) -> None:
+        self.path = None if path is None else _path(path)
+        if create and self.path and self.path.suffix.lower() == ".rules" and not self.path.exists():
+            raise DataError(f"{path} would be a knowledge base, but .rules is for rule text. Name it, say, NAME.kb.")
+        self._db = Database(self.path, create or not path)
+        self._contents = Contents(self._db)
+        self._tables, self._history = self._contents.tables, self._contents.history
+        try:
+            if self._db.empty:
+                with self.transaction():
+                    self._contents.lay_out()
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> KnowledgeBase:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<KnowledgeBase {self.path or 'in memory'}{', closed' * self.closed}>"
+
+    def close(self) -> None:
+        self._db.close()
+
+    @property
+    def closed(self) -> bool:
+        return self._db.closed
+
+    @property
+    def stamp(self) -> object:
+        """A value that differs after anyone has changed the knowledge base."""
+        return self._db.stamp
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Reads inside this block all see one state. Writers wait for it to end."""
+        return self._db.reading()
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Changes inside this block are saved together when it ends, or not at all if it raises."""
+        return self._db.writing()
+
+    def undo(self) -> str:
+        """Take back the last change made through this object, and say what it was."""
+        return self._db.undo()
+
+    @property
+    def rulebook(self) -> Rulebook:
+        """Every stored statement, with the origin of each learned decision."""
+        with self.snapshot():
+            return self._history.latest().rulebook
+
+    def add(self, rules: Rulebook | str, *, replace: bool = False) -> Added:
+        """Store rules. Each takes the place of any stored one of its name, or with `replace` they are all the rules."""
+        if not isinstance(rules, Rulebook | str):
+            hint = "Pass its .rulebook." if hasattr(rules, "rulebook") else "For a file, use load()."
+            raise DataError(f"add() takes a rulebook or rule text, not {type(rules).__name__}. {hint}")
+        with self.transaction():
+            state = self._history.latest()
+            old = Rulebook() if replace else state.rulebook
+            new = parse(rules, known=old) if isinstance(rules, str) else rules
+            merged = merge(old, state.inferred, new)
+            self._contents.set_rules(merged.whole, merged.inferred, f"added {summary(merged.added)}")
+        return Added(merged.added, merged.notes)
+
+    def declare(self, attribute: str, /, **fields: Any) -> m.Attribute:
+        """Change a stored attribute for every decision, as `Rulebook.declare` does. None takes a setting away."""
+        with self.transaction():
+            state = self._history.latest()
+            rulebook = state.rulebook.declare(attribute, **fields)
+            inferred = state.inferred - ({attribute} if fields.keys() & READING else set())
+            self._contents.set_rules(rulebook, inferred, f"declared {attribute}")
+        return rulebook.attributes[attribute]
+
+    def remove(self, name: str) -> None:
+        """Remove the statement of this name, or a relation with all its facts and rules."""
+        with self.transaction():
+            state, table = self._history.latest(), self._contents.changeable(name)
+            titles = [title(each) for each in state.rulebook.statements]
+            if name not in titles and not table:
+                hint = did_you_mean(name, {*titles, *self._tables.all()} - {None})
+                raise DataError(f'Nothing named "{name}" is stored.{hint}')
+            if table:
+                self._tables.drop(table)
+            statements = tuple(each for each, found in zip(state.rulebook.statements, titles) if found != name)
+            origins = tuple(each for each in state.rulebook.origins if each.decision != name)
+            self._contents.set_rules(Rulebook(statements, origins), state.inferred - {name}, f"removed {name}")
+            if name not in titles:
+                self._db.say(f"removed {name}")
+
+    def versions(self) -> list[Version]:
+        """Every state that the rulebook has had, oldest first."""
+        with self.snapshot():
+            return self._history.versions()
+
+    def version(self, number: int) -> Rulebook:
+        with self.snapshot():
+            return self._history.at(number).rulebook
+
+    def restore(self, number: int) -> Rulebook:
+        """Make an earlier rulebook the current one, as a new version. Inserted and loaded facts stay."""
+        with self.transaction():
+            state = self._history.at(number)
+            self._contents.set_rules(state.rulebook, state.inferred, f"restored version {number}", state)
+        return state.rulebook
+
+    @property
+    def relations(self) -> dict[str, m.Relation]:
+        """Every stored relation: declared, inserted and built in."""
+        with self.snapshot():
+            return {name: table.relation for name, table in self._tables.all().items()}
+
+    def insert(self, relation: str, facts: Any, *, replace: bool = False) -> int:
+        """Add facts from a frame, rows or mappings, and count them. A new relation is declared from them.
+
+        With `replace`, they take the place of the relation's facts, other than those that the rulebook states.
+        """
+        with self.transaction():
+            table = self._contents.changeable(relation)
+            given = intake.gather(facts, table.names if table else None)
+            if replace:
+                table = self._contents.clear(table, NOT_STATED)
+            if table is None:
+                table = self._contents.create(intake.declare(relation, given))
+            added, _ = self._contents.insert(table, given)
+            self._db.say(f"put {counted(added, 'fact')} into {relation}" + ", in place of the others" * replace)
+        return added
+
+    def retract(self, relation: str, facts: Any = None, /, **values: Any) -> int:
+        """Remove every fact that equals one of `facts`, or that has these values, and count them.
+
+        Frames and mappings may name only some attributes. A fact that the rulebook states is taken out of it.
+        """
+        if (facts is None) == (not values):
+            raise DataError('Say which facts to retract: give either rows, or values such as customer="c7".')
+        with self.transaction():
+            return self._contents.retract(relation, values or facts)
+
+    def rows(
+        self, relation: str, columns: Iterable[str] | None = None, where: Mapping[str, Any] | None = None
+    ) -> list[tuple[Any, ...]]:
+        """A relation's stored facts, with None for a gap: these columns of those that have these values."""
+        with self.snapshot():
+            table = self._tables.get(relation)
+            return self._tables.select(table, columns, *table.where({k: plain(v) for k, v in (where or {}).items()}))
+
+    def count(self, relation: str) -> int:
+        with self.snapshot():
+            return self._tables.count(self._tables.get(relation))
+
+    def facts(self, relation: str) -> pd.DataFrame:
+        """A relation's stored facts, as a frame."""
+        with self.snapshot():
+            return network.frame(self._tables.get(relation).names, self.rows(relation))
+
+    def search(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> pd.DataFrame:
+        """The arcs of every fact, of any relation, that has these values of these attributes."""
+        with self.snapshot():
+            return network.search(self._tables, {**(values or {}), **more})
+
+    def graph(self, relations: Iterable[str] | None = None) -> nx.MultiDiGraph:
+        """The semantic network of these relations, or of all: an arc from each fact to each of its values."""
+        with self.snapshot():
+            return network.graph(self._tables, relations)
+
+    def load(
+        self, path: FilePath, *, relation: str | None = None, replace: bool = False, options: ReadOptions | None = None
+    ) -> Loaded:
+        """Add a file of rules, RDF or a table. What an earlier load of that file brought is replaced."""
+        with self.transaction():
+            return load(self._contents, _path(path), relation, replace, options)
+
+    def export(self, format: str = "rules") -> str:
+        """The rule text, or everything as RDF: "turtle", "ntriples" or "jsonld"."""
+        if format == "rules":
+            return str(self.rulebook)
+        from rulewright.kb.rdf import write_rdf
+
+        with self.snapshot():
+            return write_rdf(self._contents, format)
+
+
+def _path(path: FilePath) -> Path:
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in os.fspath(path):
+        raise DataError(f"Expected the path of a file, but got {path!r:.60}.")
+    return Path(path).expanduser()
+
+
+def open_kb(path: FilePath) -> KnowledgeBase:
+    """The knowledge base in this file, or for a file of rules one in memory that holds them."""
+    if not holds_rules(file := _path(path)):
+        return KnowledgeBase(file, create=False)
+    kb = KnowledgeBase()
+    kb.add(read_rules(file))
+    return kb
+
+
+def read_rulebook(path: FilePath) -> Rulebook:
+    """The rulebook in a knowledge base or a file of rules."""
+    if holds_rules(file := _path(path)):
+        return read_rules(file)
+    with KnowledgeBase(file, create=False) as kb:
+        return kb.rulebook
+
+
+def holds_rules(path: Path) -> bool:
+    """Whether to read this file as rule text. A pipe, such as /dev/stdin, can only be that."""
+    if path.is_file():
+        return path.suffix.lower() in (".rules", ".txt") and not is_sqlite(path)
+    return path.exists() and not path.is_dir()
+
+
+def update(path: FilePath, change: Callable[[KnowledgeBase], T]) -> T:
+    """Make a change as one transaction. A new file appears only once it holds the whole change."""
+    file = _path(path)
+    if not os.path.lexists(file) and file.absolute().parent.is_dir() and file.suffix.lower() != ".rules":
+        draft = file.with_name(f".{file.name[:100]}.{os.urandom(6).hex()}.tmp")
+        try:
+            with KnowledgeBase(draft) as kb, kb.transaction():
+                result = change(kb)
+            try:
+                os.link(draft, file)  # Unlike renaming, this fails if another writer has made the file meanwhile.
+                return result
+            except OSError:
+                pass  # So it has, or the disk has no links. Either way the change is made in place.
+        except Error as error:
+            error.args = tuple(
+                arg.replace(str(draft), str(file)) if isinstance(arg, str) else arg for arg in error.args
+            )
+            raise
+        finally:
+            for leftover in (draft, Path(f"{draft}-journal")):
+                if leftover.exists():
+                    leftover.unlink()
+    with KnowledgeBase(file) as kb, kb.transaction():
+        return change(kb)
