@@ -1,0 +1,86 @@
+"""A constraint, as a filter on the action rules that a record could follow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from rulewright.grammar import model as m
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.walk import children, names
+
+if TYPE_CHECKING:
+    from rulewright.engine.engine import Engine
+
+REMEMBERED = 1024  # combinations of values for which a guard keeps its verdicts
+
+
+class Guard:
+    """Sets of rules are bits of an integer. Rules that change the constraint's attributes alike share one verdict."""
+
+    def __init__(self, claim: m.Claim, rulebook: Rulebook, changes: Mapping[m.Change, int]) -> None:
+        self.condition = claim.then if claim.when is None else m.Or((m.Not(claim.when), claim.then))
+        self.inputs = {
+            test: {name for name in rulebook.needs(names(test)) if name in rulebook.attributes}
+            for test in _tests(self.condition)
+        }
+        self.reads = sorted(set().union(*self.inputs.values()))
+        self.groups: list[tuple[tuple[m.Change, ...], int]] = [((), -1)]
+        for change, rules in changes.items():
+            if change.attribute in self.reads:
+                halves = (((*made, change), group & rules) for made, group in self.groups)
+                self.groups = [(made, group & ~rules) for made, group in self.groups] + list(halves)
+                self.groups = [(made, group) for made, group in self.groups if group]
+        self._verdicts: dict[tuple[Any, ...], tuple[int, int]] = {}
+
+    def passing(
+        self, engine: Engine, values: Mapping[str, Any], live: int, moved: Mapping[m.Change, tuple[Any, float]]
+    ) -> int:
+        """Those of the live rules that leave this record within the constraint."""
+        key = tuple([values.get(name, ...) for name in self.reads])
+        judged, passed = self._verdicts.get(key, (0, 0))
+        if fresh := live & ~judged:
+            for made, group in self.groups:
+                if fresh & group:
+                    changed = {c.attribute: moved[c][0] if c in moved else c.new for c in made}
+                    judged |= group
+                    passed |= group if self._allows(engine, values, changed) else 0
+            if len(self._verdicts) >= REMEMBERED:
+                self._verdicts.clear()
+            self._verdicts[key] = judged, passed
+        return live & passed
+
+    def _allows(self, engine: Engine, values: Mapping[str, Any], changed: Mapping[str, Any]) -> bool:
+        """Whether the changed record meets the constraint.
+
+        Where that turns on a value that the record lacks, the change is allowed only if it alters none of the tests.
+        """
+        known = [test for test, inputs in self.inputs.items() if values.keys() >= inputs]
+        record = {**values, **changed}
+        after = {test: engine.holds(test, record) for test in known}
+        if (verdict := _truth(self.condition, after)) is not None:
+            return verdict
+        return all(
+            engine.holds(test, values) == after[test] if test in after else inputs.isdisjoint(changed)
+            for test, inputs in self.inputs.items()
+        )
+
+
+def _tests(condition: Any) -> Iterator[m.Condition]:
+    if isinstance(condition, m.Not | m.And | m.Or):
+        for part in children(condition):
+            yield from _tests(part)
+    else:
+        yield condition
+
+
+def _truth(condition: m.Condition, tests: Mapping[m.Condition, bool]) -> bool | None:
+    """Kleene's logic, in which a test that is not given is unknown."""
+    match condition:
+        case m.Not(part):
+            return None if (truth := _truth(part, tests)) is None else not truth
+        case m.And(parts) | m.Or(parts):
+            settling = isinstance(condition, m.Or)
+            truths = [_truth(part, tests) for part in parts]
+            return settling if settling in truths else None if None in truths else not settling
+    return tests.get(condition)

@@ -1,0 +1,76 @@
+"""What an action rule's change asks of a value: where it applies, where it leads, and what it costs."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from math import ceil, floor, inf, isfinite, log10
+from typing import Any
+
+from rulewright.engine.costs import change_cost, distance_cost, is_measured, reach
+from rulewright.grammar import build
+from rulewright.grammar import model as m
+
+
+def within(name: str, side: m.Value | m.Band) -> m.Condition:
+    """The test that an attribute has this value, or lies in this band."""
+    if not isinstance(side, m.Band):
+        return build.compare(name, "=", side)
+    ends: list[tuple[m.Operator, float]] = [(">=", side.low), ("<", side.high)]
+    tests = (build.compare(name, op, int(end) if end == int(end) else end) for op, end in ends if isfinite(end))
+    return build.all_of(tests) or m.Not(m.Missing(m.Name(name)))
+
+
+def start(change: m.Change) -> m.Condition:
+    """The test that a record must pass for the change to be one that it can make."""
+    if change.old is not None:
+        return within(change.attribute, change.old)
+    return m.Not(m.Or((within(change.attribute, change.new), m.Missing(m.Name(change.attribute)))))
+
+
+def move(attribute: m.Attribute, old: Any, new: m.Value | m.Band) -> tuple[m.Value | None, float]:
+    """The value that a change leads to from `old`, and its cost, which is infinite if the change is not allowed."""
+    value = _nearest(attribute, old, new) if isinstance(new, m.Band) else new
+    return value, change_cost(attribute, old, value)
+
+
+def _nearest(attribute: m.Attribute, old: float, band: m.Band) -> m.Value | None:
+    """The allowed value in a band that is nearest to `old`."""
+    options: list[Any] = list(attribute.values)
+    if not options:
+        low, high = reach(attribute, old)
+        edge = min(max(old, low, band.low), high, band.high)
+        # A band leaves out its upper end, so a number with no step stops short of it at its fourth digit.
+        fine = 1 if attribute.type == "integer" else 10.0 ** (floor(log10(abs(edge) or abs(old) or 1)) - 3)
+        step = Decimal(repr(attribute.step or fine))
+        near = Decimal(repr(edge)) / step
+        options = [float(step * multiple) for multiple in (floor(near) - 1, floor(near), ceil(near))]
+        if attribute.type == "integer":
+            options = list(map(int, options))
+        elif not attribute.step:
+            options.append(float(edge))
+    allowed = [v for v in options if band.low <= v < band.high and change_cost(attribute, old, v) < inf]
+    return min(allowed, key=lambda value: abs(value - old), default=None)
+
+
+def price(attribute: m.Attribute, change: m.Change) -> float:
+    """A change's cost with no record at hand: from the middle of a band, and from the dearest of "any other value"."""
+    if change.old is not None:
+        return move(attribute, _middle(attribute, change.old), change.new)[1]
+    if is_measured(attribute):
+        return distance_cost(attribute, attribute.per or attribute.step or 1) if attribute.flexible else inf
+    olds = attribute.values or ((False, True) if attribute.type == "boolean" else (f"not {change.new}",))
+    costs = (move(attribute, old, change.new)[1] for old in olds if old != change.new)
+    return max(filter(isfinite, costs), default=inf)
+
+
+def _middle(attribute: m.Attribute, side: m.Value | m.Band) -> Any:
+    """A value itself, the middle of a band, or the one end that an open band has."""
+    if not isinstance(side, m.Band):
+        return side
+    limits: list[Any] = [attribute.low, attribute.high]
+    low = side.low if limits[0] is None else max(side.low, limits[0])
+    top = side.high - (attribute.step or 1) * (attribute.type == "integer" or bool(attribute.step))
+    high = top if limits[1] is None else min(top, limits[1])
+    ends = [end for end in (low, max(low, high)) if isfinite(end)]
+    middle = sum(ends) / (len(ends) or 1)
+    return middle if middle < side.high else middle - (abs(middle) or 1) / 1000

@@ -1,0 +1,110 @@
+"""Hard dependencies: values of two columns that never meet, though chance alone would have brought them together."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import log
+from typing import Any
+
+import numpy as np
+
+from rulewright.extractors.actions.bitsets import Level
+from rulewright.extractors.actions.items import Items
+from rulewright.extractors.actions.tables import Table
+from rulewright.grammar import build
+from rulewright.grammar import model as m
+
+FALSE_ALARMS = 0.01  # the chance that independent columns show any dependency at all
+
+Banned = dict[tuple[int, int], np.ndarray]  # for two columns, the earlier first: which of their values cannot meet
+
+
+def dependencies(table: Table, columns: Sequence[Items]) -> list[m.Claim]:
+    """Constraints that every row meets, each between a flexible attribute and another of these columns."""
+    columns = [each for each in map(_with_gap, columns) if len(each.values) > 1]
+    flexible = [each.attribute.flexible for each in columns]
+    pairs = [(i, j) for i in range(len(columns)) for j in range(i + 1, len(columns)) if flexible[i] or flexible[j]]
+    if not pairs:
+        return []
+    met = _meetings(table, columns, pairs)
+    # Each pair of values is tested from either side, alone and as the only one that a value is seen with.
+    bar = log(FALSE_ALARMS / (4 * sum(counts.size for counts in met)))
+    banned = {pair: _unmet(counts, bar) | _unmet(counts.T, bar).T for pair, counts in zip(pairs, met)}
+    for (i, j), flags in banned.items():  # A gap says nothing of what a record is, so it is never ruled out.
+        flags &= np.outer(*([value is not None for value in columns[end].values] for end in (i, j)))
+    banned = {pair: flags for pair, flags in banned.items() if flags.any()}
+    for pair in reversed(list(banned)):
+        if _is_implied(pair, banned, columns):
+            del banned[pair]
+    return [claim for (i, j), flags in banned.items() for claim in _claims(columns[i], columns[j], flags)]
+
+
+def _with_gap(items: Items) -> Items:
+    """With None as one more value, since a blank is often how a table says that an add-on does not apply."""
+    if not items.attribute.optional:
+        return items
+    values: Any = (*items.values, None)
+    return replace(
+        items, values=values, lookup=np.where(items.lookup < 0, len(items.values), items.lookup.astype(np.int16))
+    )
+
+
+def _meetings(table: Table, columns: Sequence[Items], pairs: list[tuple[int, int]]) -> list[np.ndarray]:
+    """For each pair of columns, the rows that hold each pair of their values."""
+    sizes = [len(each.values) for each in columns]
+    items = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+    singles = Level(np.zeros(sum(sizes), np.intp), np.arange(sum(sizes)))
+    doubles = Level(
+        np.concatenate([np.repeat(items[i], sizes[j]) for i, j in pairs]),
+        np.concatenate([np.tile(items[j], sizes[i]) for i, j in pairs]),
+    )
+    every_row = replace(columns[0], lookup=np.zeros_like(columns[0].lookup))
+    with table.counter(columns, every_row) as count:
+        counts = count([singles, doubles])[:, 0]
+    parts = np.split(counts, np.cumsum([sizes[i] * sizes[j] for i, j in pairs])[:-1])
+    return [part.reshape(sizes[i], sizes[j]) for part, (i, j) in zip(parts, pairs)]
+
+
+def _unmet(counts: np.ndarray, bar: float) -> np.ndarray:
+    """The zeros whose log-probability, were the rows' values independent of the columns', is below the bar."""
+    zero = counts == 0
+    if not zero.any():
+        return zero
+    share = counts.sum(axis=0) / max(counts.sum(), 1)
+    # A value that is only ever seen with one other has avoided all the rest at once.
+    avoided = np.where((~zero).sum(axis=1, keepdims=True) == 1, (zero @ share)[:, None], share)
+    return zero & (share > 0) & (counts.sum(axis=1, keepdims=True) * np.log1p(-np.minimum(avoided, 1 - 1e-9)) < bar)
+
+
+def _is_implied(pair: tuple[int, int], banned: Banned, columns: Sequence[Items]) -> bool:
+    """Whether some third column has no value that could go with any of the banned pairs."""
+    for third, column in enumerate(columns):
+        links = [(min(end, third), max(end, third)) for end in pair]
+        if all(link in banned for link in links) and not column.attribute.open:
+            one, two = (~banned[link] if link[1] == third else ~banned[link].T for link in links)
+            if not (one @ two.T & banned[pair]).any():
+                return True
+    return False
+
+
+def _claims(one: Items, two: Items, banned: np.ndarray) -> list[m.Claim]:
+    """A constraint for each group of the first column's values that rule out the same ones of the second."""
+    groups: dict[tuple[bool, ...], list] = {}
+    for value, row in zip(one.values, banned.tolist()):
+        groups.setdefault(tuple(row), []).append(value)
+    claims = []
+    for row, values in groups.items():
+        out: list = [value for value, flag in zip(two.values, row) if flag]
+        left: list = [value for value, flag in zip(two.values, row) if not flag]
+        then: m.Condition
+        if not out:
+            continue
+        if two.attribute.optional:  # Only a negation lets a gap through.
+            then = m.Not(build.one_of(two.name, out))
+        elif len(left) == 1 and (len(out) > 1 or not two.attribute.values):
+            then = build.one_of(two.name, left)
+        else:
+            then = build.compare(two.name, "!=", out[0]) if len(out) == 1 else m.Not(build.one_of(two.name, out))
+        claims.append(m.Claim("constraint", build.one_of(one.name, values), then))
+    return claims

@@ -1,0 +1,127 @@
+"""A column as items: its values, or bands of its numbers.
+
+Everything here is worked out from the column's distinct cells and their counts, whatever order they come in, so a
+table gives the same items on one machine and on a cluster.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rulewright.errors import DataError, LimitError
+from rulewright.extractors.rounding import between
+from rulewright.grammar import model as m
+from rulewright.records.table import Column
+
+BANDS = 4
+FEW_NUMBERS = 12  # A column with no more distinct numbers than this keeps them, unless its bands are asked for.
+MAX_VALUES = 1000
+SAMPLE = 100
+RARE = 5  # Inference treats a value apart when it is seen fewer times than this.
+
+Bands = int | Sequence[float] | None
+
+
+class Tally(NamedTuple):
+    """A column's distinct cells that are not null, and the rows that hold each."""
+
+    cells: list[Any]
+    counts: np.ndarray
+    dtype: pd.CategoricalDtype | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """An attribute's `values`, and for each cell of its tally, and lastly for null, a position among them or -1."""
+
+    attribute: m.Attribute
+    values: tuple[m.Value | m.Band, ...]
+    lookup: np.ndarray
+
+    @property
+    def name(self) -> str:
+        return self.attribute.name
+
+    def only(self, kept: Sequence[int] | np.ndarray) -> Items:
+        """These values alone, in this order."""
+        moved = np.full(len(self.values) + 1, -1, np.min_scalar_type(-len(kept) - 1))
+        moved[kept] = np.arange(len(kept))
+        return replace(self, values=tuple(self.values[code] for code in kept), lookup=moved[self.lookup])
+
+    def frequent(self, tally: Tally, support: int) -> Items:
+        """Without the values that too few rows hold to be in any rule."""
+        held = np.bincount(self.lookup[:-1] + 1, tally.counts, len(self.values) + 1)[1:]
+        kept = np.flatnonzero(held >= support)
+        if len(kept) > MAX_VALUES:
+            raise LimitError(
+                f'"{self.name}" has {len(kept):,} values that reach the minimum support, and the limit is '
+                f"{MAX_VALUES:,}. Raise min_support, put its values into bands or groups, or leave it out."
+            )
+        return self.only(kept)
+
+
+def typed(name: str, tally: Tally, rows: int, infer: Callable[[pd.Series], Column]) -> Column:
+    """The tally's cells as a column, whose attribute is inferred from a small table with the same shares of them."""
+    order = np.arange(len(tally.cells))
+    if len(order) <= SAMPLE or isinstance(tally.cells[0], str):
+        order = np.array(sorted(order.tolist(), key=lambda at: (-tally.counts[at], str(tally.cells[at]))), np.intp)
+    counts = tally.counts[order]
+    repeats = np.maximum(np.minimum(counts, RARE), counts * SAMPLE // max(rows, SAMPLE))
+    try:
+        column = infer(pd.Series(tally.cells, dtype=tally.dtype, name=name).take(np.repeat(order, repeats)))
+    except DataError as error:  # Its row is one of the small table, which the user does not have.
+        raise DataError(re.sub(r"^Row \d+: ", "", str(error))) from None
+    data = np.empty(len(order))
+    data[order] = column.data[repeats.cumsum() - 1]
+    return replace(column, data=data)
+
+
+def itemize(column: Column, tally: Tally, bands: Bands = None) -> Items:
+    """The column's values in their order, or so many bands, or the bands between the given cuts."""
+    present = ~np.isnan(column.data)
+    numbers, codes = np.unique(column.data[present], return_inverse=True)
+    values: tuple[m.Value | m.Band, ...]
+    if bands is None or column.labels:
+        values = tuple(map(column.value, numbers.tolist()))
+    else:
+        held = np.bincount(codes, tally.counts[present], len(numbers))
+        cuts = _cuts(numbers, held, bands) if isinstance(bands, int) else list(map(float, bands))
+        if column.attribute.type != "number":
+            cuts = sorted(set(np.ceil(cuts).tolist()))
+        codes = np.searchsorted(cuts, numbers, side="right")[codes]
+        values = tuple(m.Band(*ends) for ends in pairwise([-inf, *cuts, inf]))
+    lookup = np.full(len(present) + 1, -1, np.int32)
+    lookup[:-1][present] = codes
+    items = Items(column.attribute, values, lookup)
+    if column.labels and not column.attribute.ordered:
+        return items.only(sorted(range(len(values)), key=values.__getitem__))
+    return items if len(values) > 1 or bands is None else itemize(column, tally)
+
+
+def has_many_numbers(column: Column) -> bool:
+    return not column.labels and len(np.unique(column.data[~np.isnan(column.data)])) > FEW_NUMBERS
+
+
+def _cuts(numbers: np.ndarray, held: np.ndarray, bands: int) -> list[float]:
+    """Round cuts into bands of about equal rows: each may miss its quantile by a tenth of a band."""
+    below = held.cumsum()
+    cuts: list[float] = []
+    start = 0.0
+    for left in range(min(bands, len(numbers)), 1, -1):
+        # A common value can fill more than its band, so the rows that remain are shared out anew.
+        share = (below[-1] - start) / left
+        first, last = np.searchsorted(below, [start + 0.9 * share, start + 1.1 * share]).tolist()
+        first = min(first, len(numbers) - 2)
+        if below[first] <= start:
+            break
+        cuts.append(between(float(numbers[first]), float(numbers[min(last + 1, len(numbers) - 1)])))
+        start = below[np.searchsorted(numbers, cuts[-1]) - 1]
+    return cuts

@@ -1,0 +1,215 @@
+"""Action rules from a table, in the sense of Raś and Wieczorkowska: changes that go with a better outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from rulewright.errors import DataError
+from rulewright.extractors.actions import settings
+from rulewright.extractors.actions.dependencies import dependencies
+from rulewright.extractors.actions.items import BANDS, Bands, Items, Tally, has_many_numbers, itemize, typed
+from rulewright.extractors.actions.pairing import Limits, mine, ranked
+from rulewright.extractors.actions.results import Actions, Mined, setting
+from rulewright.extractors.actions.tables import open_table
+from rulewright.grammar import model as m
+from rulewright.grammar.declarations import repeated
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.walk import names
+from rulewright.records.cells import find_columns, listed, plain
+from rulewright.records.columns import read_column
+from rulewright.records.infer import infer_column, infer_target
+from rulewright.records.options import ReadOptions
+from rulewright.records.table import Column
+
+DEPENDENT_VALUES = 50  # A column with more categories than this is not searched for dependencies.
+
+
+def mine_actions(
+    frame: Any,
+    target: str,
+    undesired: Any,
+    desired: Any,
+    stable: Sequence[str] = (),
+    flexible: Sequence[str] | None = None,
+    min_support: float = 0.01,
+    min_confidence: float = 0.6,
+    *,
+    keep_dominated: bool = False,
+    min_stable: int = 0,
+    min_flexible: int = 1,
+    max_length: int | None = None,
+    max_rules: int = Limits.max_rules,
+    bands: int | Mapping[str, Bands] | None = BANDS,
+    costs: Mapping[str, Any] | None = None,
+    known_cost: float | None = None,
+    rulebook: Rulebook | None = None,
+    dependencies: bool = True,
+    options: ReadOptions | None = None,
+) -> Actions:
+    """The action rules that move `target` from `undesired` to `desired`, by falling uplift.
+
+    `frame` is a path, or a pandas, polars, Arrow or Spark table. `docs/actions.md` describes each setting.
+    """
+    known_cost = inf if known_cost is None else settings.number("known_cost", known_cost)
+    miner = Miner(
+        frame, target, stable, flexible, min_support, min_confidence,
+        min_stable=min_stable, min_flexible=min_flexible, max_length=max_length, max_rules=max_rules,
+        bands=bands, costs=costs, rulebook=rulebook, options=options,
+    )  # fmt: skip
+    effect = miner.effect(undesired, desired)
+    actions = miner.mine(effect, keep_dominated=keep_dominated, known_cost=known_cost, constrained=dependencies)
+    actions.notes = miner.notes()
+    if not miner.table.lasting:
+        _ = actions.context
+    return actions
+
+
+class Miner:
+    """A table's columns as items, ready to be mined for a change in the target or in any flexible attribute."""
+
+    def __init__(
+        self,
+        frame: Any,
+        target: str,
+        stable: Sequence[str] = (),
+        flexible: Sequence[str] | None = None,
+        min_support: float = 0.01,
+        min_confidence: float = 0.6,
+        *,
+        min_stable: int = 0,
+        min_flexible: int = 1,
+        max_length: int | None = None,
+        max_rules: int = Limits.max_rules,
+        bands: int | Mapping[str, Bands] | None = BANDS,
+        costs: Mapping[str, Any] | None = None,
+        rulebook: Rulebook | None = None,
+        options: ReadOptions | None = None,
+    ) -> None:
+        if not isinstance(rulebook, Rulebook | None):
+            raise DataError(f"rulebook must be a Rulebook, such as rw.parse gives, not a {type(rulebook).__name__}.")
+        self.declared, self.options = rulebook or Rulebook(), options
+        target, stable = str(target), settings.names("stable", stable)
+        if flexible is None:
+            marked = (name for name, attribute in self.declared.attributes.items() if attribute.flexible)
+            flexible = [name for name in marked if name != target and name not in stable]
+        if not (flexible := settings.names("flexible", flexible)):
+            raise DataError("Name at least one flexible attribute: an action changes nothing else.")
+        self.table = open_table(frame, [target, *stable, *flexible], options)
+        found = find_columns(self.table.names, dict.fromkeys([target, *stable, *flexible]))
+        self.target, self.stable, self.flexible = (
+            found[target],
+            [found[n] for n in stable],
+            [found[n] for n in flexible],
+        )
+        if (twice := repeated([self.target, *self.stable, *self.flexible])) is not None:
+            raise DataError(f'"{twice}" is named twice. A column is the target, or stable, or flexible.')
+        if not self.table.rows:
+            raise DataError("The table has no rows.")
+
+        least = settings.whole("min_stable", min_stable, 0, len(stable))
+        least += settings.whole("min_flexible", min_flexible, 1, len(flexible))
+        self.limits = Limits(
+            settings.support(min_support, self.table.rows),
+            settings.number("min_confidence", min_confidence, 0, 1),
+            min_stable,
+            min_flexible,
+            None if max_length is None else settings.whole("max_length", max_length, least),
+            settings.whole("max_rules", max_rules, 1),
+        )
+        self.tallies = self.table.tallies([self.target, *self.stable, *self.flexible])
+        self.columns = {name: self._column(name, tally) for name, tally in self.tallies.items()}
+        for name, cost in settings.by_name("costs", {} if costs is None else costs, self.flexible, "flexible").items():
+            column = self.columns[name]
+            values = column.attribute.values or itemize(column, self.tallies[name]).values
+            self.columns[name] = replace(column, attribute=settings.priced(column.attribute, cost, values))  # type: ignore[arg-type]
+        self.outcomes = itemize(self.columns[self.target], self.tallies[self.target])
+        self.items = self._items(bands)
+
+    def _column(self, name: str, tally: Tally) -> Column:
+        """A column with its declared attribute, or else the one that learning would give it."""
+        if name == self.target:
+            return typed(name, tally, self.table.rows, lambda cells: infer_target(cells.to_frame(), name, self.options))
+        if attribute := self.declared.attributes.get(name):
+            column, problems = read_column(attribute, tally.cells, self.options)
+            for problem in problems.values():
+                raise DataError(f"The table does not fit the declared attributes: {problem}.")
+        else:
+            column = typed(name, tally, self.table.rows, lambda cells: infer_column(cells, self.options, []))
+            gaps = column.attribute.optional or bool(tally.counts.sum() < self.table.rows)
+            attribute = replace(column.attribute, optional=gaps)
+        return replace(column, attribute=replace(attribute, flexible=attribute.flexible or name in self.flexible))
+
+    def notes(self) -> list[str]:
+        """What a user should know of how the named columns were read."""
+        notes = []
+        for name, column in self.columns.items():
+            cells = (plain(self.tallies[name].cells[at]) for at in np.flatnonzero(np.isnan(column.data)))
+            if lost := [cell for cell in cells if cell is not None and str(cell).strip()]:
+                notes.append(f'In "{name}", these are read as missing: {listed(sorted(lost, key=str))}.')
+        for name, items in self.items.items():
+            if len(items.values) < 1 + (name in self.flexible):
+                notes.append(f'Too few values of "{name}" reach the minimum support for it to count.')
+        return notes
+
+    def _items(self, bands: int | Mapping[str, Bands] | None) -> dict[str, Items]:
+        chosen = [*self.stable, *self.flexible]
+        asked = settings.by_name("bands", bands, chosen, "stable or flexible") if isinstance(bands, Mapping) else {}
+        usual = BANDS if isinstance(bands, Mapping) else settings.bands("bands", bands)
+        items = {}
+        for name in chosen:
+            column, tally = self.columns[name], self.tallies[name]
+            cuts = settings.bands(f'the bands of "{name}"', asked[name]) if name in asked else None
+            if cuts is not None and column.labels:
+                raise DataError(f'"{name}" holds categories, so it has no bands.')
+            if name not in asked and has_many_numbers(column):
+                cuts = usual
+            if cuts is not None and column.attribute.type == "date" and name in self.flexible:
+                raise DataError(
+                    f'"{name}" holds dates, which cannot change by bands. Make it stable, or a number of days.'
+                )
+            items[name] = itemize(column, tally, cuts).frequent(tally, self.limits.support)
+        return items
+
+    def effect(self, undesired: Any, desired: Any) -> m.Change:
+        old, new = (settings.value_of(self.outcomes.attribute, v, self.outcomes.values) for v in (undesired, desired))
+        if old == new:
+            raise DataError("The undesired and the desired value are the same.")
+        return m.Change(self.target, old, new)
+
+    def mine(
+        self, effect: m.Change, *, keep_dominated: bool = True, known_cost: float = inf, constrained: bool = False
+    ) -> Mined:
+        """The rules for an effect, over all the other attributes."""
+        side = self.items.get(effect.attribute, self.outcomes)
+        side = side.only([side.values.index(effect.old), side.values.index(effect.new)])
+        items = [each for name, each in self.items.items() if name != effect.attribute]
+        with self.table.counter(items, side) as count:
+            pairs = mine(count, [len(each.values) for each in items], len(self.stable), self.table.rows, self.limits)
+        pairs = ranked(pairs, keep_dominated=keep_dominated)
+        return Mined(items, pairs, effect, self.constrained if constrained else self.context, known_cost)
+
+    def context(self) -> Rulebook:
+        return setting(self.declared, {name: each.attribute for name, each in self.items.items()})
+
+    def constrained(self) -> Rulebook:
+        """The context, with the dependencies between flexible attributes and any column, named or not."""
+        others = [name for name in self.table.names if name not in self.tallies and self.table.names.count(name) == 1]
+        tallies = self.tallies | self.table.tallies(others, DEPENDENT_VALUES)
+        columns = []
+        for name in self.table.names:
+            if name in tallies and name != self.target and name not in self.declared.scores | self.declared.decisions:
+                try:
+                    column = self.columns.get(name) or self._column(name, tallies[name])
+                except DataError:  # A column that was not asked for must not stop the job.
+                    continue
+                if not has_many_numbers(column) and len(column.labels) <= DEPENDENT_VALUES:
+                    columns.append(itemize(column, tallies[name]))
+        claims = dependencies(self.table, columns)
+        read = names(*claims)
+        attributes = {name: each.attribute for name, each in self.items.items()}
+        return setting(self.declared, attributes | {e.name: e.attribute for e in columns if e.name in read}, claims)

@@ -1,0 +1,251 @@
+"""The lowest-cost search of Tzacheva and Raś: replace a dear change by cheaper ones that go with it, best first."""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from inspect import signature
+from itertools import count
+from math import fsum
+from typing import Any
+
+from rulewright.engine.moves import price, start, within
+from rulewright.errors import DataError, did_you_mean
+from rulewright.extractors.actions import settings
+from rulewright.extractors.actions.mining import Miner
+from rulewright.extractors.actions.results import Actions, item_test, setting
+from rulewright.grammar import build
+from rulewright.grammar import model as m
+from rulewright.grammar.partition import Partition, partitions, subject
+from rulewright.grammar.printer import show
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.walk import conjuncts
+
+SLACK = 1e-12  # so that a sum or product that is exactly at a setting, on paper, counts as reaching it
+
+# For each attribute that a chain relies on, the cells that a record may be in before and after it.
+Needs = Mapping[str, tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Substitution:
+    """A rule whose changes, at `cost`, stand in for its effect, which would have cost `replaced`."""
+
+    rule: m.Action
+    cost: float
+    replaced: float
+
+    @property
+    def confidence(self) -> float:
+        return 1.0 if self.rule.confidence is None else self.rule.confidence
+
+    def __str__(self) -> str:
+        rule = self.rule
+        return (
+            f"{show(rule.effect)} (cost {self.replaced:g}) is replaced by {', '.join(map(show, rule.changes))} "
+            f"(cost {self.cost:g}, confidence {self.confidence:.4g})"
+            + (f", where {show(rule.when)}" if rule.when else "")
+        )
+
+
+@dataclass(frozen=True)
+class Cheapest:
+    """The changes that are left to pay for after a chain of substitutions.
+
+    `reached` says whether the cost is within the goal. If it is not, this is the cheapest that was found, and
+    `exhausted` says whether every chain was tried.
+    """
+
+    effect: m.Change
+    changes: tuple[m.Change, ...]
+    cost: float
+    confidence: float = 1.0
+    chain: tuple[Substitution, ...] = ()
+    reached: bool = False
+    exhausted: bool = False
+    context: Rulebook = field(default_factory=Rulebook, repr=False, compare=False)
+
+    @property
+    def rule(self) -> m.Action | None:
+        """The whole chain as one action rule, or None if nothing beats changing the outcome directly."""
+        if not self.chain:
+            return None
+        tests = dict.fromkeys(test for step in self.chain for test in conjuncts(step.rule.when))
+        # A replaced change is no longer made, but a record must still be where it starts.
+        tests |= dict.fromkeys(start(step.rule.effect) for step in self.chain[1:])
+        return m.Action(build.all_of(tests), self.changes, self.effect, confidence=round(self.confidence, 4))
+
+    @property
+    def rulebook(self) -> Rulebook:
+        return Actions([self.rule] if self.rule else [], self.context).rulebook
+
+    def __str__(self) -> str:
+        lines = [f"{number}. {step}." for number, step in enumerate(self.chain, 1)]
+        if self.chain:
+            changes = ", ".join(map(show, self.changes))
+            lines.append(f"Change {changes}, at a cost of {self.cost:g} and a confidence of {self.confidence:.4g}.")
+        else:
+            lines.append(f"No action rule improves on the known cost of {self.cost:g}.")
+        if not self.reached:
+            why = "no chain is cheaper" if self.exhausted else "the search stopped at max_chains, so one may be cheaper"
+            lines.append(f"The goal was not reached: {why}.")
+        return "\n".join(lines)
+
+
+def lowest_cost(
+    source: Any,
+    target: str,
+    undesired: Any,
+    desired: Any,
+    *,
+    known_cost: float,
+    max_cost: float = 0.0,
+    min_confidence: float = 0.6,
+    min_saving: float = 0.0,
+    max_chains: int = 200_000,
+    **mining: Any,
+) -> Cheapest:
+    """The first chain of action rules that costs at most `max_cost`, or else the cheapest.
+
+    `source` is a rulebook of action rules, or a table. A table takes the settings of `mine_actions`, and the rules
+    for each change are mined when the search first comes to it.
+    """
+    known_cost, max_cost = settings.number("known_cost", known_cost), settings.number("max_cost", max_cost)
+    min_confidence = settings.number("min_confidence", min_confidence, 0, 1)
+    min_saving, max_chains = settings.number("min_saving", min_saving), settings.whole("max_chains", max_chains, 1)
+    source = source.rulebook if isinstance(source, Actions) else source
+    known = [] if isinstance(source, Rulebook) else list(signature(Miner).parameters)[2:]
+    for name in mining.keys() - known:
+        hint = did_you_mean(name, known) if known else " Settings for mining need a table, not rules."
+        raise DataError(f'The search has no setting "{name}".{hint}')
+
+    if isinstance(source, Rulebook):
+        effect, context, rules_for, cuts = _stated(source, str(target), undesired, desired)
+    else:
+        miner = Miner(source, target, min_confidence=min_confidence, **mining)
+        effect, context = miner.effect(undesired, desired), miner.constrained()
+        rules_for, cuts = _mined(miner, effect)
+
+    @cache
+    def cost(change: m.Change) -> float:
+        return known_cost if change == effect else price(context.attributes[change.attribute], change)
+
+    @cache
+    def substitutes(change: m.Change) -> list[tuple[Substitution, Needs]]:
+        """The rules that bring a change about for enough less than it costs."""
+        steps = (Substitution(rule, fsum(map(cost, rule.changes)), cost(change)) for rule in rules_for(change))
+        cheaper = (s for s in steps if s.cost < s.replaced and s.replaced - s.cost >= min_saving - SLACK)
+        return [(step, _needs(step.rule, cuts)) for step in cheaper if step.confidence >= min_confidence - SLACK]
+
+    def children(node: Cheapest, needs: Needs) -> Iterator[tuple[Cheapest, Needs]]:
+        replaced = {step.rule.effect.attribute for step in node.chain}
+        for change in node.changes:
+            rest = {each.attribute: each for each in node.changes if each != change}
+            for step, more in substitutes(change):
+                if (confidence := node.confidence * step.confidence) < min_confidence - SLACK:
+                    continue
+                # A change that two rules share is made once, and none may come back after it has been replaced.
+                if any(c.attribute in replaced or rest.get(c.attribute, c) != c for c in step.rule.changes):
+                    continue
+                if (merged := _merge(needs, more)) is not None:
+                    changes = tuple((rest | {each.attribute: each for each in step.rule.changes}).values())
+                    yield Cheapest(effect, changes, fsum(map(cost, changes)), confidence, (*node.chain, step)), merged
+
+    found = _best_first(Cheapest(effect, (effect,), known_cost), children, max_cost, max_chains)
+    return replace(found, context=context)
+
+
+def _best_first(
+    root: Cheapest, children: Callable[[Cheapest, Needs], Iterator[tuple[Cheapest, Needs]]], goal: float, room: int
+) -> Cheapest:
+    order = count()
+    queue: list[tuple[float, float, int, Cheapest, Needs]] = [(root.cost, -1.0, next(order), root, {})]
+    best, complete = root, True
+    surest: dict[object, float] = {}
+    while queue:
+        *_, node, needs = heapq.heappop(queue)
+        if node.cost <= goal + SLACK:
+            return replace(node, reached=True)
+        best = min(best, node, key=lambda each: (each.cost, -each.confidence))
+        if len(surest) >= room:
+            complete = False
+            break
+        for child, merged in children(node, needs):
+            # The same substitutions in another order, or by surer rules, leave nothing new to try.
+            state = frozenset(child.changes), frozenset(merged.items())
+            if child.confidence > surest.get(state, -1):
+                surest[state] = child.confidence
+                heapq.heappush(queue, (child.cost, -child.confidence, next(order), child, merged))
+    return replace(best, exhausted=complete)
+
+
+def _tests(rule: m.Action) -> Iterator[tuple[str, m.Condition, m.Condition | None]]:
+    """What a rule asks of single attributes: a test that holds before it, and one that holds after, if any."""
+    changed = {change.attribute for change in (*rule.changes, rule.effect)}
+    for test in conjuncts(rule.when):
+        if name := subject(test):
+            yield name, test, None if name in changed else test
+    for change in rule.changes:
+        yield change.attribute, start(change), within(change.attribute, change.new)
+
+
+def _needs(rule: m.Action, cuts: Mapping[str, Partition]) -> Needs:
+    needs: dict[str, tuple[int, int]] = {}
+    for name, before, after in _tests(rule):
+        if cut := cuts.get(name):
+            old, new = needs.get(name, (cut.possible, cut.possible))
+            needs[name] = old & cut.mask(before), new & (cut.mask(after) if after else -1)
+    return needs
+
+
+def _merge(one: Needs, two: Needs) -> Needs | None:
+    """What both ask, or None if no record could meet both."""
+    merged = dict(one)
+    for name, (before, after) in two.items():
+        old, new = one.get(name, (before, after))
+        merged[name] = old & before, new & after
+        if not all(merged[name]):
+            return None
+    return merged
+
+
+RulesFor = Callable[[m.Change], Sequence[m.Action]]
+
+
+def _stated(
+    rulebook: Rulebook, target: str, undesired: Any, desired: Any
+) -> tuple[m.Change, Rulebook, RulesFor, dict[str, Partition]]:
+    by_effect: dict[m.Change, list[m.Action]] = defaultdict(list)
+    for rule in rulebook.of(m.Action):
+        by_effect[rule.effect].append(rule)
+    sides = [side for each in by_effect if each.attribute == target for side in (each.old, each.new)]
+    values: Any = tuple(dict.fromkeys(side for side in sides if not isinstance(side, m.Band | None)))
+    if not values:
+        hint = did_you_mean(target, (each.attribute for each in by_effect))
+        raise DataError(f'No action rule has an effect on "{target}".{hint}')
+    kind = m.Attribute(target, build.type_of(values[0]), values, open=True)
+    # A rule "from any other value" serves an undesired value that no rule names.
+    starts = (*values, undesired) if None in sides else values
+    effect = m.Change(target, settings.value_of(kind, undesired, starts), settings.value_of(kind, desired, values))
+    if effect.old == effect.new:
+        raise DataError("The undesired and the desired value are the same.")
+
+    def rules_for(change: m.Change) -> list[m.Action]:
+        fitting = by_effect[change] + (by_effect[replace(change, old=None)] if change.old is not None else [])
+        return [replace(rule, effect=change) for rule in fitting if all(c.attribute != target for c in rule.changes)]
+
+    tests = [test for rule in rulebook.of(m.Action) for _, *pair in _tests(rule) for test in pair]
+    context = setting(rulebook, rulebook.attributes)
+    return effect, context, rules_for, partitions(rulebook.attributes, tests)
+
+
+def _mined(miner: Miner, effect: m.Change) -> tuple[RulesFor, dict[str, Partition]]:
+    def rules_for(change: m.Change) -> list[m.Action]:
+        return miner.mine(change).statements() if change == effect or len(miner.flexible) > 1 else []
+
+    attributes = {name: each.attribute for name, each in miner.items.items()}
+    tests = [item_test(each.attribute, value) for each in miner.items.values() for value in each.values]
+    return rules_for, partitions(attributes, tests)

@@ -1,0 +1,73 @@
+"""What mining asks of a table: tallies of its columns, and counts of item sets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from rulewright.extractors.actions.bitsets import count, pack
+from rulewright.extractors.actions.items import Items, Tally
+from rulewright.extractors.actions.pairing import Counter
+from rulewright.records.arrays import as_array, distinct
+from rulewright.records.options import ReadOptions
+from rulewright.records.read import read_table
+
+
+class Table(Protocol):
+    names: list[str]
+    rows: int
+    lasting: bool  # whether it can still be read, unchanged, after mining returns
+
+    def tallies(self, names: Sequence[str], most: int | None = None) -> dict[str, Tally]:
+        """The tally of each of these columns, or of each that has at most so many distinct cells."""
+
+    def counter(self, items: Sequence[Items], side: Items) -> AbstractContextManager[Counter]:
+        """A function that counts sets of these items, in the rows with each of the side's two values."""
+
+
+def open_table(source: Any, expect: Sequence[str], options: ReadOptions | None) -> Table:
+    if any(kind.__module__.startswith("pyspark.sql") for kind in type(source).__mro__):
+        from rulewright.extractors.actions.spark import SparkTable
+
+        return SparkTable(source)
+    return LocalTable(source, expect, options)
+
+
+class LocalTable:
+    lasting = True
+
+    def __init__(self, source: Any, expect: Sequence[str], options: ReadOptions | None) -> None:
+        # A shallow copy is a snapshot: pandas copies a column before anyone writes to it.
+        self._frame = read_table(source, expect=expect, options=options).copy(deep=False)
+        self.names, self.rows = list(map(str, self._frame.columns)), len(self._frame)
+        self._positions: dict[str, np.ndarray] = {}
+
+    def tallies(self, names: Sequence[str], most: int | None = None) -> dict[str, Tally]:
+        found = {}
+        for name in names:
+            column = self._frame.iloc[:, self.names.index(name)]
+            if most and len(np.unique(distinct(as_array(column.iloc[: 20 * most]))[1])) > most + 1:
+                continue
+            cells, positions = distinct(as_array(column))
+            counts = np.bincount(positions + 1, minlength=len(cells) + 1)[1:]
+            used = np.flatnonzero(counts)  # A categorical column may list values that no row holds.
+            if most and len(used) > most:
+                continue
+            moved = np.full(len(cells) + 1, -1, np.min_scalar_type(-len(used) - 1))
+            moved[used] = np.arange(len(used))
+            whole = len(used) == len(cells)
+            self._positions[name] = positions.astype(moved.dtype) if whole else moved[positions]
+            cells = cells if whole else [cells[position] for position in used]
+            dtype = column.dtype if isinstance(column.dtype, pd.CategoricalDtype) else None
+            found[name] = Tally(cells, counts[used], dtype)
+        return found
+
+    @contextmanager
+    def counter(self, items: Sequence[Items], side: Items) -> Iterator[Counter]:
+        *codes, sides = (each.lookup.take(self._positions[each.name]) for each in (*items, side))
+        yield partial(count, pack(codes, [len(each.values) for each in items], sides))
