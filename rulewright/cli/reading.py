@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import fields
 from functools import wraps
 from typing import Any
 
@@ -28,7 +27,8 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(command)
     def with_options(*args: Any, text_columns: tuple[str, ...], **given: Any) -> Any:
-        settings = {field.name: given.pop(field.name) for field in fields(ReadOptions) if field.name != "text"}
+        names = ("missing", "decimal", "dates", "percent", "sheet", "encoding", "separator")
+        settings = {name: given.pop(name) for name in names}
         if settings["separator"] in ("tab", "\\t"):
             settings["separator"] = "\t"
         return command(*args, options=ReadOptions(text=text_columns, **settings), **given)

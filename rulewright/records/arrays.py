@@ -65,7 +65,8 @@ def distinct(array: pa.Array | np.ndarray) -> tuple[list[Any], np.ndarray]:
     """The different cells, in order of appearance, and each row's position among them, which is -1 for a null."""
     if isinstance(array, np.ndarray):
         seen: dict[tuple[type, object], int] = {}
-        cells, positions = [], np.empty(len(array), np.int32)
+        cells: list[Any] = []
+        positions = np.empty(len(array), np.int32)
         for row, cell in enumerate(map(plain, array)):
             key = (type(cell), cell if isinstance(cell, str | int | float) else repr(cell))
             if key not in seen:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterable
 from datetime import date, datetime
@@ -25,7 +26,7 @@ _KINDS = {"number": "a number", "integer": "a whole number", "boolean": "true or
 
 def read_cell(attribute: Attribute, cell: object, options: ReadOptions | None = None) -> Value | None:
     """The cell's value, or None if it is missing. A `DataError` says why a cell has no value of this attribute."""
-    options = options or DEFAULTS
+    options = options.of(attribute.name) if options else DEFAULTS
     given = plain(cell)
     if attribute.type == "text" and isinstance(given, str) and given in _domain(attribute.values):
         return given
@@ -151,7 +152,7 @@ def percent_scale(attribute: Attribute) -> str | None:
         return "points"
     if isinstance(attribute.high, int | float):
         return "points" if attribute.high >= 10 else "fraction"
-    return "points" if attribute.type == "integer" else None
+    return "points" if attribute.type == "integer" or re.search("(?i)%|pct|percent", attribute.name) else None
 
 
 def _text(values: tuple[Value, ...], given: object) -> Value | None:

@@ -74,6 +74,7 @@ def _array(cells: Any) -> Any:
 
 
 def _settled(attribute: Attribute, array: Any, options: ReadOptions) -> ReadOptions:
+    options = options.of(attribute.name)
     if attribute.type in ("text", "boolean") or (isinstance(array, np.ndarray) and array.dtype != object):
         return options
     return settle(array, "dates" if attribute.type == "date" else "decimal", options)

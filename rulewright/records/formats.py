@@ -1,4 +1,4 @@
-"""A writer for each format. `encode` does the work on a batch and may run in any thread; `write` takes them in order."""
+"""A writer for each format. `encode` prepares a batch, in any thread, and `write` takes the results in order."""
 
 from __future__ import annotations
 

@@ -29,6 +29,7 @@ MAX_CATEGORIES = 10_000
 _LARGEST_COUNT = 1000
 _MOST_LISTED = 50
 _ID_WORDS = {"id", "uuid", "guid", "key", "ref", "pk", "ssn", "iban", "rowid", "unnamed"}
+_AMOUNT = re.compile(r"(?i)^[xyzt]\d*$|(^|[^a-z])age|amount|income|salary|price|balance|debt|cost|score|value|days")
 _ID_ENDINGS = {"no", "nr", "num", "number", "code", "#", "reference"}
 
 
@@ -210,23 +211,16 @@ def _useless(column: Column, series: pd.Series) -> str | None:
 
 
 def _numbers_rows(name: str, known: np.ndarray) -> bool:
-    """Whether whole numbers only number the rows. An amount may be all different too, but is neither dense nor so named."""
+    """Whether whole numbers only number the rows. Amounts may all differ too, but only by being far apart."""
     head = known[:1000]
     if len(known) < 4 or (head % 1).any() or len(np.unique(head)) < 0.5 * len(head):
         return False
     different = len(pd.unique(known))
     if _named_as_id(name):
-        return different > (0.9 * len(known) if len(known) < 50 else 0.1 * len(known))
+        return different > (0.9 if len(known) < 50 else 0.1) * len(known)
+    # Had they been drawn from a span this narrow, many would have come twice. A short run may be a made-up example.
     span = known.max() - known.min() + 1
-    # Drawn at random from a span this narrow, some values would have come twice.
-    return (
-        different == len(known) and len(known) ** 2 > 30 * span and known.min() >= 0 and _counts_up(name, known, span)
-    )
-
-
-def _counts_up(name: str, known: np.ndarray, span: float) -> bool:
-    """Whether different whole numbers are a count of rows: in order from 0 or 1, or too many to be anything else."""
-    return len(known) >= 200 or (known[0] in (0, 1) and span == len(known) and name.startswith("column_"))
+    return different == len(known) >= 200 and len(known) ** 2 > 30 * span and not _AMOUNT.search(name)
 
 
 def _named_as_id(name: str) -> bool:

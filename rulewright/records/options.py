@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import codecs
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from rulewright.errors import DataError
 
@@ -24,6 +24,8 @@ class ReadOptions:
     sheet: str | None = None
     encoding: str | None = None
     separator: str | None = None
+    # What has been settled for single attributes, where the columns of a table differ.
+    columns: tuple[tuple[str, ReadOptions], ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         for name in ("missing", "text"):
@@ -45,6 +47,15 @@ class ReadOptions:
                 "".encode(codecs.lookup(self.encoding).name)
             except (LookupError, ValueError):
                 raise DataError(f'There is no encoding "{self.encoding}". Try utf-8, utf-16 or cp1252.') from None
+
+    def of(self, name: str) -> ReadOptions:
+        """The options for one attribute's column."""
+        return dict(self.columns).get(name, self) if self.columns else self
+
+    def with_column(self, name: str, **settings: Any) -> ReadOptions:
+        """A copy in which one attribute's column has these settings."""
+        own = replace(self.of(name), columns=(), **settings)
+        return replace(self, columns=tuple((dict(self.columns) | {name: own}).items()))
 
 
 DEFAULTS = ReadOptions()

@@ -24,6 +24,7 @@ from rulewright.records import delimited
 from rulewright.records.arrays import as_text, is_text
 from rulewright.records.cells import listed, spelt
 from rulewright.records.header import HEAD_ROWS, column_names, find_header
+from rulewright.records.notation import fold
 from rulewright.records.options import ReadOptions
 
 BATCH_CELLS = 2_000_000
@@ -60,12 +61,12 @@ class Source:
 @contextmanager
 def open_source(path: str | os.PathLike[str], expect: Collection[str], options: ReadOptions) -> Iterator[Source]:
     """The table in a file, whose format is known by its content. `-` is standard input."""
-    file, label = Path(path), "standard input" if path == "-" else str(path)
-    if path != "-" and (not file.exists() or file.is_dir()):
+    file, label = Path(path), "standard input" if str(path) == "-" else str(path)
+    if str(path) != "-" and (not file.exists() or file.is_dir()):
         beside = os.listdir(file.parent) if file.parent.is_dir() else ()
         what = "it is a folder." if file.exists() else f"there is no such file.{did_you_mean(file.name, beside)}"
         raise DataError(f"Cannot read {label}: {what}")
-    if path != "-" and file.is_file():
+    if str(path) != "-" and file.is_file():
         yield _open(file, label, expect, options)
         return
     # A pipe can be read only once, and a table may take more than one pass.
@@ -73,7 +74,7 @@ def open_source(path: str | os.PathLike[str], expect: Collection[str], options: 
         copy = Path(folder, "table")
         with (
             copy.open("wb") as kept,
-            open(sys.stdin.fileno() if path == "-" else file, "rb", closefd=path != "-") as pipe,
+            open(sys.stdin.fileno() if str(path) == "-" else file, "rb", closefd=str(path) != "-") as pipe,
         ):
             shutil.copyfileobj(pipe, kept)
         yield _open(copy, label, expect, options)
@@ -167,8 +168,6 @@ def _workbook(path: Path, label: str, expect: Collection[str], sheet: str | None
 
 def _best_sheet(book: Any, expect: Collection[str], name: str | None) -> tuple[list[list[Any]], int]:
     """The rows and the header's position, in the named sheet or the first that best names what is expected."""
-    from rulewright.records.notation import fold
-
     sheets = [sheet for sheet in book.worksheets if (sheet.title == name if name else sheet.sheet_state == "visible")]
     if name and not sheets:
         hint = did_you_mean(name, book.sheetnames) or f" Its sheets are {listed(book.sheetnames, 12)}."

@@ -1,0 +1,109 @@
+"""`rulewright decide`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import click
+
+import rulewright as rw
+from rulewright.cli.common import json_option, out_json, progress, say
+from rulewright.cli.reading import reading_options
+from rulewright.errors import DataError
+from rulewright.records.options import ReadOptions
+from rulewright.records.write import FORMATS, output_format
+
+
+@click.command("decide")
+@click.argument("kb", type=Path)
+@click.argument("data")
+@click.option("-o", "--output", metavar="FILE", help="Write here: .csv, .tsv, .parquet, .jsonl, .json or .xlsx.")
+@click.option("--format", type=click.Choice(FORMATS), help="The output's format, whatever its ending.")
+@click.option("--decision", "decisions", multiple=True, metavar="NAME", help="Make only this decision. Repeatable.")
+@click.option("--scores", is_flag=True, help="Add each score's value.")
+@click.option("--probabilities", is_flag=True, help="Add each class's probability.")
+@click.option(
+    "--reasons",
+    type=click.IntRange(0),
+    default=0,
+    is_flag=False,
+    flag_value=4,
+    metavar="[N]",
+    help="Add the N main reasons for each decision (4 if N is left out).",
+)
+@click.option("--goal", "goals", multiple=True, metavar="NAME=VALUE", help="Add the cheapest way to this outcome.")
+@reading_options
+@json_option
+def command(
+    kb: Path,
+    data: str,
+    output: str | None,
+    format: str | None,
+    decisions: tuple[str, ...],
+    goals: tuple[str, ...],
+    options: ReadOptions,
+    as_json: bool,
+    **extras: Any,
+) -> None:
+    """Decide each row of a table, and write the rows with their decisions."""
+    from rulewright.records.hints import options_for
+    from rulewright.records.stream import extend_table
+
+    to_file = output not in (None, "-")
+    format = output_format(output, format or ("json" if as_json and not to_file else None))
+    engine = rw.Engine(kb, list(decisions) or None)
+    rulebook = engine.rulebook
+    goal = _goal(rulebook, goals)
+    wanted = [*(decisions or rulebook.decisions or [rulebook.decision()]), *goal]
+    attributes = [rulebook.attributes[name] for name in rulebook.needs(wanted) if name in rulebook.attributes]
+
+    def compute(records: Any, settled: ReadOptions) -> Any:
+        results = engine.decide_frame(records, options=settled, **extras)
+        if goal:
+            plans = engine.recommend_frame(records, goal, options=settled)
+            results = results.join(plans.drop(columns=results.columns, errors="ignore"))
+        return results
+
+    tally: dict[str, Any] = {"rows": 0, "problems": 0, "first_problem": None}
+    # A spinner would garble rows that go to the same terminal.
+    with progress("Deciding") if to_file else nullcontext(lambda text: None) as update:
+        watch = _counter(tally, update)
+        extend_table(
+            data, output, format, attributes, compute, options_for(rulebook, options), inputs=[kb], watch=watch
+        )
+    if to_file and as_json:
+        out_json({"output": output, **tally})
+    elif to_file:
+        say(f"Wrote {tally['rows']:,} row{'s' * (tally['rows'] != 1)} to {output}.")
+    if tally["problems"]:
+        say(f"Rows with a problem: {tally['problems']:,} of {tally['rows']:,}. The first is {tally['first_problem']}.")
+
+
+def _counter(tally: dict[str, Any], update: Callable[[str], None]) -> Callable[[Any], None]:
+    def count(results: Any) -> None:
+        problems = results["problem"]
+        bad = len(problems) - problems.null_count
+        if bad and not tally["problems"]:
+            row = int(problems.is_valid().to_numpy().argmax())
+            tally["first_problem"] = f"row {tally['rows'] + row + 1:,}: {problems[row].as_py().rstrip('.')}"
+        tally["rows"] += len(results)
+        tally["problems"] += bad
+        update(f"Decided {tally['rows']:,} rows")
+
+    return count
+
+
+def _goal(rulebook: Any, goals: tuple[str, ...]) -> dict[str, Any]:
+    from rulewright.grammar.walk import outcomes
+    from rulewright.records.cells import spelt
+
+    goal = {}
+    for text in goals:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise DataError(f'Write a goal as NAME=VALUE, such as risk=good, not "{text}".')
+        goal[name] = {spelt(outcome): outcome for outcome in outcomes(rulebook.decision(name))}.get(value, value)
+    return goal

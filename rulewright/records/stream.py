@@ -1,0 +1,108 @@
+"""A file copied to another with columns added, a batch at a time, so that memory does not grow with the file."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+
+from rulewright.grammar.model import Attribute
+from rulewright.records.arrays import as_array
+from rulewright.records.cells import find_columns
+from rulewright.records.formats import as_table
+from rulewright.records.habits import Habits
+from rulewright.records.notation import fold
+from rulewright.records.options import ReadOptions
+from rulewright.records.sources import Source, open_source
+from rulewright.records.write import PathLike, open_writer
+
+# Each holds a batch or two, so this bounds memory as well.
+_WORKERS = 2
+
+_SETTINGS = {"number": "decimal", "integer": "decimal", "date": "dates"}
+
+
+def extend_table(
+    data: PathLike,
+    output: PathLike | None,
+    format: str | None,
+    attributes: Sequence[Attribute],
+    compute: Callable[[pa.Table, ReadOptions], Any],
+    options: ReadOptions,
+    *,
+    inputs: Sequence[PathLike] = (),
+    watch: Callable[[pa.Table], None] | None = None,
+) -> None:
+    """Write each row of `data` as it was given, followed by the columns that `compute` returns for it.
+
+    `compute` gets a batch of the attributes' columns and the options to read them with, from any thread. `watch` gets
+    each result in order. An input column that has a new column's name is kept as `NAME_given`.
+    """
+    with (
+        open_source(data, [attribute.name for attribute in attributes], options) as source,
+        open_writer(output, format, (data, *inputs)) as writer,
+        ThreadPoolExecutor(_WORKERS) as pool,
+    ):
+
+        def extend(batch: pa.RecordBatch, records: pa.Table, settled: ReadOptions) -> tuple[pa.Table, Any]:
+            added = as_table(compute(records, settled))
+            names = [*_kept_names(source.header, added.column_names), *added.column_names]
+            return added, writer.encode(pa.table([*batch.columns, *map(_steady, added.columns)], names))
+
+        def drain(keep: int) -> None:
+            while len(waiting) > keep:
+                added, encoded = waiting.popleft().result()
+                writer.write(encoded)
+                if watch:
+                    watch(added)
+
+        waiting: deque[Future[tuple[pa.Table, Any]]] = deque()
+        for job in _jobs(source, attributes, options):
+            waiting.append(pool.submit(extend, *job))
+            drain(_WORKERS)
+        drain(0)
+
+
+def _jobs(
+    source: Source, attributes: Sequence[Attribute], options: ReadOptions
+) -> Iterator[tuple[pa.RecordBatch, pa.Table, ReadOptions]]:
+    """Each batch, its records under the attributes' names, and the options that the whole file has settled for them."""
+    found = find_columns(source.header, [attribute.name for attribute in attributes])
+    own = dict(zip(source.header, source.names))
+    columns = {name: own[given] for name, given in found.items()}
+    habits = Habits(source.batches, options, source.separator)
+    for batch in source.batches():
+        settled = options
+        for attribute in attributes:
+            if setting := _SETTINGS.get(attribute.type):
+                name = columns[attribute.name]
+                if verdict := getattr(habits.options(name, batch[name], setting), setting):
+                    settled = settled.with_column(attribute.name, **{setting: verdict})
+        yield batch, pa.table(batch.select(list(columns.values())).rename_columns(list(columns))), settled
+
+
+def _kept_names(given: Sequence[str], added: Sequence[str]) -> list[str]:
+    ours, taken, names = set(map(fold, added)), set(map(fold, chain(given, added))), []
+    for name in given:
+        if fold(name) in ours:
+            while fold(name := f"{name.strip()}_given") in taken:
+                pass
+            taken.add(fold(name))
+        names.append(name)
+    return names
+
+
+def _steady(column: pa.ChunkedArray) -> pa.Array:
+    """A new column in a type that will hold the later batches too, however few values this one has."""
+    array = as_array(column)
+    coded = pa.types.is_dictionary(array.type)
+    values = array.type.value_type if coded else array.type
+    if array.null_count == len(array) and (pa.types.is_null(values) or (coded and not len(array.dictionary))):
+        return pa.nulls(len(array), pa.dictionary(pa.int32(), pa.string()) if coded else pa.string())
+    if coded and values in (pa.string(), pa.large_string()):
+        return array.cast(pa.dictionary(pa.int32(), pa.string()))
+    return array.cast(values) if coded else array

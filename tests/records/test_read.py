@@ -1,0 +1,139 @@
+import gzip
+import random
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from openpyxl import Workbook
+
+from rulewright.errors import DataError, Error
+from rulewright.grammar.model import Attribute
+from rulewright.records import delimited
+from rulewright.records.cells import plain
+from rulewright.records.infer import infer_columns
+from rulewright.records.read import ReadOptions, read_table, typed_frame
+from tests.records.forms import FORMS, HEADER, ROWS, save, text
+
+
+def rows(frame):
+    return [list(map(plain, row)) for row in frame.itertuples(index=False)]
+
+
+@pytest.mark.parametrize("expect", [(), ("status",)])
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_table(form, expect, tmp_path):
+    frame = typed_frame(read_table(save(tmp_path, FORMS[form]), expect=expect))
+    assert [name.lower() for name in frame.columns] == HEADER
+    assert rows(frame) == ROWS
+
+
+def test_compressed_text(tmp_path):
+    assert rows(read_table(save(tmp_path, gzip.compress(text().encode()), "table.csv.gz"))) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "cells"),
+    [
+        ("a,,a,a_2\n1,2,3,4\n", ["a", "column_2", "a_3", "a_2"], [[1, 2, 3, 4]]),
+        (",a\n0,5\n1,6\n", ["column_1", "a"], [[0, 5], [1, 6]]),
+        (",,a,b\n0,1,2,3\n4,5,6,7\n", ["column_1", "column_2", "a", "b"], [[0, 1, 2, 3], [4, 5, 6, 7]]),
+        ("a,b,c\n1,2\n3,4,5\n6\n", ["a", "b", "c"], [[1, 2, None], [3, 4, 5], [6, None, None]]),
+        ('a,b\n5\'10",x\n"p\nq","r\ns"\n', ["a", "b"], [["5'10\"", "x"], ["p\nq", "r\ns"]]),
+        ("a,b\n1,x;y\n2,p;q\n", ["a", "b"], [[1, "x;y"], [2, "p;q"]]),
+        ("a,b\n", ["a", "b"], []),
+        ("a,b", ["a", "b"], []),
+        ("a\nx y\n", ["a"], [["x y"]]),
+        ("a\n12345678901234567890\n1\n", ["a"], [["12345678901234567890"], ["1"]]),
+        ("a,b\nx,1\ny,2\nTotal,3\n", ["a", "b"], [["x", 1], ["y", 2]]),
+        ("a;b\n1.500;2,5\n", ["a", "b"], [[1500, 2.5]]),
+        ("a,b\n1.500,2\n", ["a", "b"], [[1.5, 2]]),
+        ('a,b\n"1,500",2.5\n', ["a", "b"], [[1500, 2.5]]),
+        ("a\n2024-01-31 10:30\n", ["a"], [["2024-01-31 10:30"]]),
+    ],
+)
+def test_awkward_files(content, names, cells, tmp_path):
+    frame = read_table(save(tmp_path, content))
+    assert (list(frame.columns), rows(frame)) == (names, cells)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("\n ,\n", "is empty"),
+        ("a,b\n1,2\n3,4\n5,6,7\n8,9\n", "line 4 has 3 cells"),
+        ('a,b\n1,2\n3,"x\n4,5\n', "line 3 opens a quote"),
+        ("a;b\n1.500;2\n", "--decimal"),
+        ('a,b\n"1,500",2\n', "--decimal"),
+        ("a,b\n03/04/2025,1\n05/04/2025,2\n", "--dates"),
+        ('{"a": 1}\n{"a": \n', "line 2 is not JSON"),
+        (FORMS["Parquet"][:-20], "Cannot read"),
+        (FORMS["xlsx"][:-50], "damaged"),
+        (bytes(range(256)), "--encoding"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
+    ],
+    ids=lambda given: str(given)[:20],
+)
+def test_bad_files_get_a_message(content, message, tmp_path):
+    with pytest.raises(DataError, match=message):
+        infer_columns(read_table(save(tmp_path, content)))
+
+
+def test_damage_raises_only_our_errors(tmp_path):
+    rng, refused = random.Random(0), 0
+    for form in ["tabs", "title", "utf-16", "JSON Lines", "Parquet", "xlsx"] * 25:
+        content = bytearray(save(tmp_path, FORMS[form]).read_bytes())
+        for _ in range(rng.randint(1, 4)):
+            content[rng.randrange(len(content))] = rng.randrange(256)
+        try:
+            infer_columns(read_table(save(tmp_path, bytes(content))))
+        except Error:
+            refused += 1
+    assert 30 < refused < 150
+
+
+def test_late_surprises(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", 4096)
+    lines = ["a,b", *(f"{row},x" for row in range(150_000)), "", "-1", "-2,café"]
+    frame = read_table(save(tmp_path, "\n".join(lines).encode("cp1252")))
+    assert frame["a"].tolist() == [*range(150_000), -1, -2]
+    assert frame["b"].iloc[-1] == "café"
+
+
+def test_options(tmp_path):
+    path = save(tmp_path, "zip:town:n\n1000:Москва:-999\n2000:?:4\n".encode("cp1251"))
+    options = ReadOptions(missing=["-999", "?"], text=["ZIP"], encoding="cp1251", separator=":")
+    assert rows(read_table(path, options=options)) == [["1000", "Москва", None], ["2000", None, 4]]
+
+
+def test_an_attribute_keeps_its_labels_as_text(tmp_path):
+    frame = read_table(save(tmp_path, "Grade\n1.10\nNA\n"), expect=[Attribute("grade", "text")])
+    assert frame["grade"].tolist() == ["1.10", "NA"]
+
+
+def test_sheets_and_cell_formats(tmp_path):
+    book = Workbook()
+    book.active.append(["a", "b"])
+    sheet = book.create_sheet("Loans")
+    for row in (["rate", "code", "amount"], [0.07, 7, 1.234], [0.125, 12, "#N/A"]):
+        sheet.append(row)
+    for rate, code, _ in sheet[2:3]:
+        rate.number_format, code.number_format = "0.0%", "000"
+    book.save(path := tmp_path / "book.xlsx")
+    assert rows(read_table(path, expect=["rate"])) == [["7%", "007", 1.234], ["12.5%", "012", None]]
+    with pytest.raises(DataError, match='Did you mean "Loans"'):
+        read_table(path, options=ReadOptions(sheet="loan"))
+
+
+def test_frames_of_any_library():
+    for frame in (pd.DataFrame, pl.DataFrame, pa.table):
+        assert rows(read_table(frame({"a": [1, None], "b": ["x", "y"]}))) == [[1, "x"], [None, "y"]]
+    assert list(read_table(pd.DataFrame([[1, 2, 3]], columns=[0, ("a", 1), 0])).columns) == ["0", "('a', 1)", "0_2"]
+    with pytest.raises(DataError, match="not this int"):
+        read_table(3)
+
+
+def test_typing_never_drops_a_stray_word():
+    with pytest.raises(DataError, match=r'Row 3: "soon" in `a` is not a number.*--missing'):
+        typed_frame(pd.DataFrame({"a": ["1", "2", "soon", "4"]}))
