@@ -6,7 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 from numbers import Number
 from typing import Any
@@ -56,6 +56,8 @@ def plain(cell: Any) -> Any:
     kind = type(cell).__name__
     if kind == "datetime64":
         cell = cell.astype("datetime64[D]").item()
+    elif kind == "timedelta64":
+        cell = cell.astype("timedelta64[us]").item()
     elif hasattr(cell, "item") and getattr(cell, "ndim", None) == 0:
         cell = cell.item()
     if kind in ("NAType", "NaTType"):
@@ -64,6 +66,8 @@ def plain(cell: Any) -> Any:
         return str.__str__(cell)  # Not `str(cell)`, which for a member of an enum is its name.
     if isinstance(cell, datetime):
         return cell.date()
+    if isinstance(cell, timedelta):
+        return cell.total_seconds()
     if isinstance(cell, Number) and not isinstance(cell, int):
         try:
             cell = float(cell)  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from rulewright.errors import DataError
 from rulewright.records import notation
-from rulewright.records.arrays import clues, proven
+from rulewright.records.arrays import as_array, clues, proven
 from rulewright.records.options import ReadOptions
 
 # The rows of the other columns that are looked at when a column does not settle itself.
@@ -38,7 +38,7 @@ class Habits:
         return replace(self._options, **{setting: self._settled[name, setting]})  # type: ignore[arg-type]
 
     def _look_ahead(self, name: str, setting: str, cell: str) -> str | None:
-        verdict = proven((batch[name] for batch in self._passes()), setting) or self._usual(setting)
+        verdict = proven((as_array(batch[name]) for batch in self._passes()), setting) or self._usual(setting)
         # Elsewhere 1.234 is an ordinary decimal, but files with semicolons come from where it is a thousand.
         if verdict is None and setting == "decimal" and self._separator == ";":
             raise DataError(f'"{cell}" in `{name}` {notation.two_numbers(cell.strip())}.')
@@ -46,9 +46,9 @@ class Habits:
 
     def _usual_in_file(self, setting: str) -> str | None:
         head = next(iter(self._passes())).slice(0, _NEIGHBOUR_ROWS)
-        verdicts = {proven([cells], setting) for cells in head.columns if setting == "dates" or _numbers(cells)} - {
-            None
-        }
+        verdicts = {
+            proven([as_array(cells)], setting) for cells in head.columns if setting == "dates" or _numbers(cells)
+        } - {None}
         return verdicts.pop() if len(verdicts) == 1 else None
 
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
-from rulewright.records.notation import fold
+from rulewright.records.notation import fold, number
 
 # How far down the header may be.
 HEAD_ROWS = 100
@@ -18,23 +18,33 @@ def find_header(rows: Sequence[Sequence[str]], expect: Collection[str]) -> int |
     filled = {at: places for at, places in filled.items() if places}
     if not filled:
         return None
-    wanted = set(map(fold, expect))
-    named = {at: len(wanted.intersection(map(fold, rows[at]))) for at in filled}
+    first, wanted = _first_wide_row(rows, filled), set(map(fold, expect))
+
+    def named(at: int) -> int:
+        places = [place for place in filled[at] if fold(rows[at][place]) in wanted] if wanted else []
+        if at > first and places:  # It may be a record that happens to hold such a word.
+            others = (row for other, row in enumerate(rows) if other != at and len(row) > places[0])
+            if _holds_numbers(rows[at]) or any(row[places[0]] == rows[at][places[0]] for row in others):
+                return 0
+        return len(places)
+
+    return max(filled, key=lambda at: (named(at), at == first))
+
+
+def _first_wide_row(rows: Sequence[Sequence[str]], filled: dict[int, list[int]]) -> int:
     widths = Counter(map(len, filled.values()))
     width = max(widths, key=lambda size: (widths[size] * size, size))
-    # One name may be missing, as it is above an index.
-    spans = {
-        at: len(places) >= width or len(places) + (places[0] > 0) >= max(width, 3) for at, places in filled.items()
-    }
-    if any(named.values()):
-        return max(filled, key=lambda at: (named[at], spans[at]))
-    # A header with gaps still reaches the table's last column, which a title or a row of group names seldom does.
     reach = max(places[-1] for places in filled.values() if len(places) == width)
-    return next(
-        at
-        for at, places in filled.items()
-        if spans[at] or (places[-1] >= reach and (2 * len(places) > width or places == [1]))
-    )
+    wide = next(at for at, places in filled.items() if len(places) >= width)
+    # Names may be missing, as above an index. Such a header still reaches the last column, and has a record below it.
+    above = max((at for at in filled if at < wide), default=None)
+    if above is None or filled[above][-1] < reach - (width > 3) or _holds_numbers(rows[above]):
+        return wide
+    return above if _holds_numbers(rows[wide]) or (len(filled[above]) >= width - 1 > 1) else wide
+
+
+def _holds_numbers(row: Sequence[str]) -> bool:
+    return any(number(cell.strip(), mark, "points") is not None for cell in row for mark in ".,")
 
 
 def column_names(header: Iterable[object]) -> list[str]:

@@ -55,7 +55,9 @@ def examine(name: str, given: Any, options: ReadOptions) -> Reading:
     elif pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
     if pa.types.is_duration(cells.type):
-        cells = pc.divide(cells.cast(pa.duration("ms"), safe=False).cast(pa.int64()), 1000.0)
+        cells = pc.divide(
+            cells.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.float64(), safe=False), 1e6
+        )
     kind = _stored_type(cells)
     if kind is None and not is_text(cells):
         cells = as_text(cells.to_pylist())

@@ -123,7 +123,7 @@ HOLDERS = [
     list,
     pd.Series,
     lambda cells: pd.Series(cells, dtype=object),
-    lambda cells: pd.Series(cells).convert_dtypes(convert_integer=not any(isinstance(c, float) for c in cells)),
+    lambda cells: pd.Series(cells).convert_dtypes(),
     lambda cells: pd.Series(cells, dtype="category"),
     lambda cells: pa.chunked_array([pa.array(cells)[:2], pa.array(cells)[2:]]),
     lambda cells: pa.array([*cells, *cells])[len(cells) :],

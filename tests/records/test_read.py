@@ -28,6 +28,11 @@ def test_every_form_gives_the_same_table(form, expect, tmp_path):
     assert rows(frame) == ROWS
 
 
+def test_a_class_named_as_the_target_makes_no_header(tmp_path):
+    for content in (text(), "a,b\nx,good\ny,good\n"):
+        assert "good" not in read_table(save(tmp_path, content), expect=["good"])
+
+
 def test_compressed_text(tmp_path):
     assert rows(read_table(save(tmp_path, gzip.compress(text().encode()), "table.csv.gz"))) == ROWS
 
