@@ -1,0 +1,162 @@
+"""What rules mean, as a tiny interpreter that shares no code with any back end.
+
+Records hold values of the right Python type, None for a gap, or something that is plainly not valid. `facts` maps
+each relation that a decision tests to its column names and rows. By default those are the rulebook's stated facts.
+"""
+
+import math
+import operator
+from datetime import date
+
+from rulewright.grammar import model as m
+from rulewright.grammar.walk import leaves, names
+
+PROBLEM = "problem"
+
+COMPARE = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+TYPES = {"number": (int, float), "integer": (int, float), "text": (str,), "boolean": (bool,), "date": (date,)}
+
+
+def decide(rulebook, record, facts=None):
+    """Each decision's (value, rule name, confidence), all None if no rule matches, or else PROBLEM."""
+    world = World(rulebook, record, facts)
+    found = {}
+    for name in rulebook.decisions:
+        leaf = world.leaf(name)
+        answer = (leaf.outcome, leaf.name, leaf.confidence) if leaf else (None, None, None)
+        found[name] = PROBLEM if world.is_bad(name) else answer
+    return found
+
+
+def holds(rulebook, condition, record, facts=None):
+    """Whether a condition holds. A bad cell counts as missing, and so does whatever needs it."""
+    return World(rulebook, record, facts).holds(condition)
+
+
+def value(rulebook, name, record, facts=None):
+    """The value of an attribute, a score or a decision, or None."""
+    return World(rulebook, record, facts).value(m.Name(name))
+
+
+def is_valid(attribute, cell):
+    if cell is None or cell != cell:
+        return attribute.optional
+    if type(cell) not in TYPES[attribute.type] or cell in (math.inf, -math.inf):
+        return False
+    if attribute.type == "integer" and (cell != int(cell) or abs(cell) >= 2**53):
+        return False
+    if attribute.values and not attribute.open and cell not in attribute.values:
+        return False
+    return (attribute.low is None or cell >= attribute.low) and (attribute.high is None or cell <= attribute.high)
+
+
+class World:
+    def __init__(self, rulebook, record, facts):
+        self.rulebook, self.record, self.facts, self.known = rulebook, record, facts, {}
+
+    def is_bad(self, name):
+        if name in self.rulebook.attributes:
+            return name not in self.record or not is_valid(self.rulebook.attributes[name], self.record[name])
+        return any(map(self.is_bad, self.rulebook.reads[name]))
+
+    def value(self, expr):
+        match expr:
+            case m.Const(constant):
+                return constant
+            case m.Name(name):
+                if name not in self.known:
+                    found = None if self.is_bad(name) else self.work_out(name)
+                    self.known[name] = found if found == found else None
+                return self.known[name]
+            case m.Arith((first, *rest), ops):
+                total = self.value(first)
+                for op, operand in zip(ops, map(self.value, rest)):
+                    if total is None or operand is None or (op == "/" and operand == 0):
+                        return None
+                    total = ARITHMETIC[op](float(total), float(operand))
+                return total if total == total else None
+
+    def work_out(self, name):
+        if name in self.rulebook.attributes:
+            return self.record[name]
+        if name in self.rulebook.decisions:
+            return leaf.outcome if (leaf := self.leaf(name)) else None
+        total = 0.0
+        for line in self.rulebook.scores[name].lines:
+            if line.when is None or self.holds(line.when):
+                if isinstance(line.points, tuple):
+                    total += next((path[-1].then for path in self.candidates(line.points)), 0.0)
+                else:
+                    total += self.value(line.points) or 0.0
+        return total
+
+    def holds(self, condition):
+        match condition:
+            case m.Compare(left, op, right):
+                one, two = self.value(left), self.value(right)
+                if one is None or two is None:
+                    return False
+                for attribute in map(self.rulebook.attributes.get, names(condition)):
+                    if attribute and attribute.ordered and m.Name(attribute.name) in (left, right) and op[0] in "<>":
+                        return COMPARE[op](attribute.values.index(one), attribute.values.index(two))
+                return COMPARE[op](one, two)
+            case m.In(subject, values):
+                return self.value(subject) in values
+            case m.Missing(subject):
+                return self.value(subject) is None
+            case m.Not(part):
+                return not self.holds(part)
+            case m.And(parts):
+                return all(map(self.holds, parts))
+            case m.Or(parts):
+                return any(map(self.holds, parts))
+            case m.AtLeast(count, parts):
+                return sum(map(self.holds, parts)) >= count
+            case m.Atom(relation, args, named):
+                columns, rows = self.extension(relation)
+                given = list(zip(map(columns.index, named) if named else range(len(args)), args))
+                return any(all(self.matches(arg, row[column]) for column, arg in given) for row in rows)
+
+    def matches(self, arg, cell):
+        if isinstance(arg, m.Var):
+            return True
+        given = self.value(arg)
+        return given is not None and given == cell and isinstance(given, bool) == isinstance(cell, bool)
+
+    def extension(self, relation):
+        if self.facts is not None:
+            return list(self.facts[relation][0]), self.facts[relation][1]
+        columns = [column.name for column in self.rulebook.relations[relation].columns]
+        atoms = [fact.atom for fact in self.rulebook.of(m.Fact) if fact.atom.relation == relation]
+        cells = [dict(zip(atom.names or columns, (arg.value for arg in atom.args))) for atom in atoms]
+        return columns, [tuple(map(row.get, columns)) for row in cells]
+
+    def candidates(self, block):
+        """The path to each leaf that holds. `otherwise` holds if no earlier rule of its block gave one."""
+        found = []
+        for rule in block:
+            if self.holds(rule.when) if rule.when else not found:
+                inner = self.candidates(rule.then) if isinstance(rule.then, tuple) else [()]
+                found += [(rule, *path) for path in inner]
+        return found
+
+    def leaf(self, name):
+        decision = self.rulebook.decisions[name]
+        paths = {tuple(map(id, path)) for path in self.candidates(decision.rules)}
+        found = [leaf for leaf in leaves(decision) if tuple(map(id, leaf.path)) in paths]
+        if not found or decision.policy == "first":
+            return next(iter(found), None)
+        if decision.policy == "vote":
+            totals = {}
+            for leaf in found:
+                totals[leaf.outcome] = totals.get(leaf.outcome, 0.0) + leaf.confidence
+            found = [leaf for leaf in found if leaf.outcome == max(totals, key=totals.get)]
+        return max(found, key=lambda leaf: leaf.confidence)
