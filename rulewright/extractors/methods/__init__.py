@@ -1,0 +1,1 @@
+"""The named methods. Each module has a `fit` that turns a Dataset into a Draft."""

@@ -1,0 +1,86 @@
+"""A small network in one go: ever wider ones are trained and pruned while that pays, as in Setiono's work."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rulewright.extractors.dataset import Dataset
+from rulewright.extractors.networks.coding import Input
+from rulewright.extractors.networks.model import Cases, Network, accuracy, random_layers
+from rulewright.extractors.networks.pruning import cost, link_price, prune_fast
+from rulewright.extractors.networks.training import Trainer, fit, refit
+from rulewright.extractors.trees.bitsets import at_most
+
+SEARCH_ROWS = 8000
+SEARCH_WEIGHTS = 200
+WIDTHS = (1, 2, 4, 8, 16)
+TRUTH_TABLE_ROWS = 64
+DECAY = 0.1
+
+
+def evidence(data: Dataset) -> float:
+    """How many rows each row counts as. A few rows of yes/no or few-valued cells that never disagree, such as XOR's
+    four, are a function's table and no sample of one, so none may be passed over as noise."""
+    if len(data) > TRUTH_TABLE_ROWS or any(len(np.unique(column.data)) > 4 for column in data.columns):
+        return 1.0
+    cells = np.nan_to_num(np.column_stack([*(column.data for column in data.columns), data.y]), nan=np.inf)
+    agree = len(np.unique(cells, axis=0)) == len(np.unique(cells[:, :-1], axis=0))
+    return 30.0 if agree else 1.0
+
+
+def cases_of(inputs: Sequence[Input], data: Dataset) -> Cases:
+    cases = Cases.of(inputs, data)
+    return replace(cases, weights=cases.weights * evidence(data))
+
+
+def small_network(
+    data: Dataset,
+    inputs: Sequence[Input],
+    seed: int,
+    *,
+    hidden: int | None = None,
+    activation: str = "tanh",
+    fits: Callable[[Network], bool] = lambda network: True,
+) -> Network:
+    """A trained and pruned network with one hidden layer, of at most `hidden` units or as many as pay."""
+    rng = np.random.default_rng(seed)
+    sample = at_most(data, SEARCH_ROWS, rng)
+    cases, classes = cases_of(inputs, sample), len(data.classes)
+    price, ranking = link_price(cases), _by_correlation(cases, classes)
+    # A logistic unit is a tanh unit at a quarter of the slope, so it needs larger weights for the same work.
+    decay = DECAY / 4 if activation == "logistic" else DECAY
+
+    def attempt(units: int) -> tuple[float, Network]:
+        kept = np.sort(ranking[: max(SEARCH_WEIGHTS // units, 20)])
+        layers = random_layers([len(kept), units], classes, rng)
+        network = Network(tuple(inputs[i] for i in kept), layers, data.classes, activation, target=data.name)
+        narrow = replace(cases, x=cases.x[kept])
+        network = fit(network, narrow, Trainer(decay=decay, epochs=25))
+        network = prune_fast(network, narrow, decay, price, fits)
+        return cost(network, cases_of(network.inputs, sample), price), network
+
+    least, best = attempt(hidden or 1)
+    for units in (hidden,) if hidden else WIDTHS[1:]:
+        linked = np.array([inputs[i] in best.inputs for i in ranking], dtype=bool)
+        ranking = np.concatenate([ranking[linked], ranking[~linked]])
+        # Local minima are a danger on small tables, where another start costs little.
+        starts = int(np.clip(30_000 // (len(cases) * max(len(inputs), 1) * units), 0 if hidden else 1, 3))
+        now, found = min((attempt(units) for _ in range(starts)), key=lambda pair: pair[0], default=(least, best))
+        better = now < least - price - 0.02 * least
+        if better:
+            least, best = now, found
+        fitted = cases_of(best.inputs, sample)
+        if accuracy(best, fitted) == 1 or (not better and units >= max(4, classes)):
+            break
+    return refit(best, cases_of(best.inputs, data), decay, 10)
+
+
+def _by_correlation(cases: Cases, classes: int) -> np.ndarray:
+    """The inputs' positions, from the one that goes most with a class to the one that goes least."""
+    wanted = (cases.y == np.arange(classes)[:, None]) * cases.weights
+    wanted = wanted - wanted.sum(axis=1, keepdims=True) * cases.weights / cases.weights.sum()
+    strength = np.abs(cases.x @ (wanted / (wanted.std(axis=1, keepdims=True) + 1e-12)).T).max(axis=1)
+    return np.argsort(-strength / (cases.x.std(axis=1) + 1e-12), kind="stable")
