@@ -87,9 +87,10 @@ def command(
     if sum(choice is not None for choice in (test, folds, lags)) > 1 or (order and lags is None):
         raise DataError("Give only one of --test, --folds and --lags, and --order only with --lags.")
     decisions = stored_decisions(output)
+    if test:
+        test.stat()  # A misspelt name should not wait for the learning to end.
     with progress("Reading the table") as update:
         frame = rw.read_table(data, expect=(target,), options=options)
-        later = test and rw.read_table(test, expect=(target,), options=options)
         taken = [name for name in decisions if name in frame and name.casefold() != target.casefold()]
         settings |= {"exclude": (*settings["exclude"], *taken), "options": options, "progress": update}
         if lags is not None:
@@ -99,6 +100,6 @@ def command(
     if taken:
         say(f"Left out {', '.join(taken)}: the knowledge base has a decision of that name.")
     if test:
-        scores = {**rulebook.origin.scores, **rw.evaluate(rulebook, later, options=options), "how": test.name}
+        scores = {**rulebook.origin.scores, **rw.evaluate(rulebook, test, options=options), "how": test.name}
         rulebook = replace(rulebook, origins=(replace(rulebook.origin, scores=scores),))
     deliver(rw.flatten(rulebook) if flat else rulebook, output, as_json, curve)

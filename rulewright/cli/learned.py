@@ -25,8 +25,12 @@ def stored_decisions(output: Path | None) -> list[str]:
     """The decisions that the output holds. This refuses a file that is not ours before any long work starts."""
     from rulewright.errors import DataError
     from rulewright.kb.store import read_rulebook
+    from rulewright.records.write import check_output
 
-    if output is None or not output.exists():
+    if output is None:
+        return []
+    if not output.exists():
+        check_output(output)
         return []
     if output.suffix.lower() == ".rules":
         raise DataError(f"{output} exists, and may hold edits. Choose another name, or store in a knowledge base.")

@@ -60,10 +60,9 @@ def decide_labelled(
     """
     engine = source if isinstance(source, Engine) else Engine(source)
     chosen = engine.rulebook.decision(decision)
-    target = target or target_of(engine.rulebook, chosen.name)
-    frame = read_table(frame, expect=(target,), options=options)
-    own = outcomes(chosen)
-    attribute = m.Attribute(target, type_of(own[0]), own, open=True, optional=True)
+    attribute, *inputs = expected(engine.rulebook, decision, target)
+    frame = read_table(frame, expect=(attribute, *inputs), options=options)
+    target, own = attribute.name, attribute.values
     truth, problems = read_column(attribute, frame[find_columns(frame.columns, [target])[target]], options)
     for row, problem in problems.items():
         raise DataError(f"Row {row + 1}: {problem}")
@@ -74,6 +73,14 @@ def decide_labelled(
     rules = engine.decide_frame(frame, [chosen.name], options=options)[f"{chosen.name}_rule"].astype(object)
     fired = rules.map({leaf.name: index for index, leaf in enumerate(leaves(chosen))}).fillna(-1).to_numpy(dtype=int)
     return chosen, fired, y, classes
+
+
+def expected(rulebook: Rulebook, decision: str | None, target: str | None) -> list[m.Attribute]:
+    """The columns of a labelled table: first the true outcome, and then what the decision reads."""
+    chosen = rulebook.decision(decision)
+    own, needed = outcomes(chosen), rulebook.needs([chosen.name])
+    truth = m.Attribute(target or target_of(rulebook, chosen.name), type_of(own[0]), own, open=True, optional=True)
+    return [truth, *(rulebook.attributes[name] for name in needed if name in rulebook.attributes)]
 
 
 def target_of(rulebook: Rulebook, decision: str) -> str:

@@ -98,7 +98,7 @@ def dataset(
     actual = find_columns(frame.columns, [*unused, *keep])
     shares = _weights(frame[actual[weights]] if isinstance(weights, str) else weights, len(frame), options)
     features = frame.drop(columns=list({actual[column] for column in unused}))
-    notes, labelled = [], ~np.isnan(truth.data)
+    notes, labelled = list(frame.attrs.get("notes", ())), ~np.isnan(truth.data)
     if not labelled.all():
         notes.append(f'Left out {(~labelled).sum():,} of {len(frame):,} rows, which have no "{truth.name}".')
     rows = labelled & (shares > 0)
@@ -107,7 +107,7 @@ def dataset(
     features = features if rows.all() else features[rows]
     kept = [actual[column] for column in keep if actual[column] in features]
     columns, left_out = infer_columns(features.drop(columns=kept), options)
-    columns += [infer_column(features[column], options) for column in kept]
+    columns += [infer_column(features[column], options, left_out) for column in kept]
     name = truth.name if name is None else name
     if not isinstance(name, str) or not name or name in (column.name for column in columns):
         raise DataError(f"The decision needs a name that no other column has, not {name!r}.")

@@ -10,11 +10,12 @@ import pandas as pd
 
 from rulewright.engine.engine import Engine
 from rulewright.errors import DataError
-from rulewright.extractors.evaluate import decide_labelled, target_of
+from rulewright.extractors.evaluate import decide_labelled, expected, target_of
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, compare
 from rulewright.grammar.printer import show
 from rulewright.grammar.walk import leaves, outcomes
+from rulewright.kb.store import KnowledgeBase
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
 
@@ -27,12 +28,16 @@ def measure(
     target: str | None = None,
     *,
     decision: str | None = None,
+    store: str | None = None,
     options: ReadOptions | None = None,
 ) -> pd.DataFrame:
     """A row for each rule, with its measures on a labelled table, or without one on the rows that it saw.
 
     Under `first` a rule covers the rows that it decides. Under `best` and `vote` it covers all that pass its tests.
+    Given a knowledge base, `store` names the sample under which the measures are kept as facts of `measure`.
     """
+    if store is not None and not isinstance(rulebook, KnowledgeBase):
+        raise DataError("To store measures, pass a KnowledgeBase.")
     engine = rulebook if isinstance(rulebook, Engine) else Engine(rulebook)
     chosen = engine.rulebook.decision(decision)
     ends = leaves(chosen)
@@ -54,6 +59,12 @@ def measure(
         measured["coverage"] = pd.array([size if leaf.rule.seen else None for size, leaf in zip(a, ends)], "Int64")
         measured["support"] = pd.array([leaf.support for leaf in ends], "Int64")
         measured["confidence"] = pd.Series([leaf.confidence for leaf in ends], dtype=float)
+    if store is not None:
+        with rulebook.transaction():
+            if "measure" in rulebook.relations:
+                rulebook.retract("measure", decision=chosen.name, sample=store)
+            facts = measured.drop(columns="outcome").assign(sample=store, version=engine.rulebook.version)
+            rulebook.insert("measure", facts)
     return measured
 
 
@@ -93,10 +104,10 @@ def unexpected(
                 usual = rows.classes[counts.argmax()]
                 text = f"if {show(when)} then {show(compare(about[0], '=', usual))}"
                 general.append((when, usual, "general rule", text))
-        for when_, expected, kind, text in beliefs + general:
+        for when_, believed, kind, text in beliefs + general:
             counts = rows.count(covered & rows.holds(when_))
             confidence = counts[rows.classes.index(leaf.outcome)] / max(1, counts.sum())
-            if expected != leaf.outcome and counts.sum() >= min_rows and confidence >= min_confidence:
+            if believed != leaf.outcome and counts.sum() >= min_rows and confidence >= min_confidence:
                 found.append((leaf.name, leaf.outcome, kind, text, counts.sum(), confidence))
     return pd.DataFrame(found, columns=["rule", "outcome", "kind", "against", "rows", "confidence"])
 
@@ -106,7 +117,7 @@ class _Rows:
 
     def __init__(self, engine: Engine, frame: Any, target: str | None, name: str | None, options: Any) -> None:
         self.engine, self.options = engine, options
-        self.frame = read_table(frame, expect=tuple(engine.rulebook.attributes), options=options)
+        self.frame = read_table(frame, expect=expected(engine.rulebook, name, target), options=options)
         self.decision, self.fired, self.y, self.classes = decide_labelled(engine, self.frame, target, name, options)
         self._passing: dict[m.Condition | None, np.ndarray] = {None: np.ones(len(self.y), dtype=bool)}
 

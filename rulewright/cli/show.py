@@ -1,0 +1,164 @@
+"""`rulewright show`."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import rulewright as rw
+from rulewright.cli.common import json_option, out, out_frame, out_json, say
+from rulewright.cli.learned import curve_option, describe, out_curve
+from rulewright.cli.reading import reading_options
+from rulewright.errors import DataError, did_you_mean
+from rulewright.records.options import ReadOptions
+
+if TYPE_CHECKING:
+    from rulewright.engine.engine import Engine
+    from rulewright.grammar.rulebook import Rulebook
+
+
+@click.command("show")
+@click.argument("kb", type=Path)
+@click.option("--decision", metavar="NAME", help="Only this decision, and what it reads.")
+@click.option("--version", type=int, metavar="N", help="An earlier version, as `versions` lists them.")
+@click.option("--flat", is_flag=True, help="Write each tree as a list with a rule for each path.")
+@click.option("--record", metavar="JSON", help='Mark the path of one record, such as {"age": 30}.')
+@click.option("--about", multiple=True, metavar="ATTRIBUTE", help="List the rules that read this attribute.")
+@click.option("--outcome", metavar="VALUE", help="List the rules with this outcome.")
+@click.option("--where", metavar="CONDITION", help='List the rules whose measures pass, such as "lift > 1.5".')
+@click.option("--sort", metavar="MEASURE", help="List the rules by this measure, highest first.")
+@click.option("--top", type=click.IntRange(1), metavar="N", help="List only so many.")
+@click.option("--data", type=Path, metavar="FILE", help="Take the measures on this table, not the training rows.")
+@click.option("--target", metavar="COLUMN", help="That table's column of true outcomes.")
+@curve_option
+@reading_options
+@json_option
+def command(
+    kb: Path,
+    decision: str | None,
+    version: int | None,
+    flat: bool,
+    record: str | None,
+    curve: bool,
+    options: ReadOptions,
+    as_json: bool,
+    **search: Any,
+) -> None:
+    """Print the rules, or filter and rank them."""
+    from rulewright.kb.store import open_kb
+
+    with open_kb(kb) as opened:
+        rulebook = opened.rulebook if version is None else opened.version(version)
+        if any(search.values()) or record is not None:
+            engine = rw.Engine(opened if version is None and not flat else rw.flatten(rulebook) if flat else rulebook)
+            if record is not None:
+                return _show_path(engine, decision, record, as_json)
+            return out_frame(_find(engine, decision, options, **search), as_json)
+    rulebook = _part(rw.flatten(rulebook) if flat else rulebook, decision)
+    if as_json:
+        origins = [asdict(origin) for origin in rulebook.origins]
+        return out_json(
+            {"rules": str(rulebook), "terms": rulebook.terms, "version": rulebook.version, "origins": origins}
+        )
+    if curve:
+        return out_curve(rulebook)
+    if not rulebook.statements:
+        return say(f"{kb} holds no rules.")
+    out(rulebook)
+    for origin in rulebook.origins:
+        name = json.dumps(origin.decision, ensure_ascii=False)
+        out(f"\n# {name} came from the method {origin.method}.")
+        out(describe(origin.scores, _part(rulebook, origin.decision).terms))
+
+
+def _part(rulebook: Rulebook, decision: str | None) -> Rulebook:
+    if decision is None:
+        return rulebook
+    needed = set(rulebook.needs([rulebook.decision(decision).name]))
+    named = rulebook.attributes | rulebook.scores | rulebook.decisions
+    origins = tuple(origin for origin in rulebook.origins if origin.decision in needed)
+    return rw.Rulebook(tuple(statement for name, statement in named.items() if name in needed), origins)
+
+
+def _show_path(engine: Engine, decision: str | None, text: str, as_json: bool) -> None:
+    from rulewright.grammar import model as m
+    from rulewright.grammar.printer import print_statements
+
+    try:
+        record = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise DataError(f'--record takes a JSON object, such as {{"age": 30}}: {error}.') from None
+    result = engine.decide(record, None if decision is None else [decision])
+    if as_json:
+        return out_json(result.to_dict() | {"explanation": result.explain()})
+    for name, leaf in result.leaves.items():
+        path = {id(rule) for rule in leaf.path} if leaf else set()
+
+        def marked(block: m.Block, path: set[int] = path) -> m.Block:
+            return tuple(
+                replace(
+                    rule,
+                    then=marked(rule.then) if isinstance(rule.then, tuple) else rule.then,
+                    comments=m.Comments(beside=" <== this record") if id(rule) in path else None,
+                )
+                for rule in block
+            )
+
+        chosen = engine.rulebook.decisions[name]
+        out(print_statements([replace(chosen, rules=marked(chosen.rules), comments=None)]))
+    out(f"\n{result.explain()}")
+
+
+def _find(
+    engine: Engine,
+    decision: str | None,
+    options: ReadOptions,
+    about: tuple[str, ...],
+    outcome: str | None,
+    where: str | None,
+    sort: str | None,
+    top: int | None,
+    data: Path | None,
+    target: str | None,
+) -> Any:
+    """The rules that pass the filters, with their measures and their tests."""
+    import pandas as pd
+
+    from rulewright.extractors.measures import MEASURES
+    from rulewright.grammar import model as m
+    from rulewright.grammar.build import all_of
+    from rulewright.grammar.parser import parse_condition
+    from rulewright.grammar.printer import show
+    from rulewright.grammar.scope import Scope
+    from rulewright.grammar.walk import leaves, names
+
+    rulebook = engine.rulebook
+    chosen = [decision] if decision or data or not rulebook.decisions else list(rulebook.decisions)
+    found = pd.concat(
+        [rw.measure(engine, data, target, decision=d, options=options) for d in chosen], ignore_index=True
+    )
+    ends = [leaf for name in chosen for leaf in leaves(rulebook.decision(name))]
+    found["outcome"] = pd.Series([leaf.outcome for leaf in ends], dtype=object)
+    found["if"] = [show(when) if (when := all_of(leaf.conditions)) else "otherwise" for leaf in ends]
+    labels = found["outcome"].map(lambda value: str(value).casefold())
+    choices = [
+        ("attribute", about, [*rulebook.attributes, *rulebook.reads]),
+        ("outcome", [outcome.casefold()] if outcome else [], list(dict.fromkeys(labels))),
+        ("measure", [sort] if sort else [], list(MEASURES)),
+    ]
+    for what, words, known in choices:
+        for word in set(words) - set(known):
+            raise DataError(f'There is no {what} "{word}".{did_you_mean(word, known) or " Try: " + ", ".join(known)}')
+    keep = pd.Series([set(about) <= set(rulebook.needs(names(*leaf.conditions))) for leaf in ends])
+    if outcome:
+        keep &= labels == outcome.casefold()
+    if where:
+        measures = {name: m.Attribute(name, "number", optional=True) for name in MEASURES}
+        Scope(measures).condition(condition := parse_condition(where))
+        keep &= rw.Engine(rw.Rulebook(tuple(measures.values()))).holds_frame([condition], found)[0]
+    found = found[keep].sort_values(sort, ascending=False, kind="stable") if sort else found[keep]
+    return found.head(top) if top else found
