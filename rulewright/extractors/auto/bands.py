@@ -1,0 +1,137 @@
+"""From fitted scores to small whole points, and from points to graded bands."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rulewright.extractors.auto.grid import Grid, Test
+from rulewright.extractors.auto.logistic import fit_logistic
+from rulewright.extractors.auto.scorecard import Card, Line, Lines
+from rulewright.extractors.auto.scores import Scores
+from rulewright.extractors.auto.task import Task
+from rulewright.extractors.auto.trees import Split, Tree, best_split, grow, splits
+from rulewright.extractors.auto.tuning import K
+from rulewright.extractors.rounding import between, significant
+from rulewright.grammar.model import Attribute
+from rulewright.grammar.rulebook import FREE_BANDS
+from rulewright.records.table import Column
+
+TOP_POINTS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20, 25, 30, 40, 50, 75, 99)
+
+Points = list[tuple[Line, float]]
+
+
+class Banded(NamedTuple):
+    """Scores as they will be printed, a tree over their values, and the chances that their fit gives each row."""
+
+    points: list[Points]
+    tree: Tree
+    chances: np.ndarray
+
+
+def whole_points(lines: Lines, card: Card) -> Points:
+    """A card's lines with the smallest whole points that lose next to nothing, strongest column first.
+
+    Each weight is rounded in turn and the others make up for it, as in Babai's nearest plane method (1986).
+    """
+    if not card.lines:
+        return []
+    units = np.array([1.0 if line.number is None else lines.units[line.number][1] for line in card.lines])
+    steps = len(card.intercepts)
+    tested = np.array([line.number is None for line in card.lines])
+    largest = np.abs(card.weights[tested]).max() if tested.any() else np.abs(card.weights).max() / 4
+    scales = np.array(TOP_POINTS) / (largest + 1e-12)
+    weights, covariance = np.outer(scales, card.weights), card.fit.covariance[steps:, steps:]
+    points, lost = np.zeros_like(weights), np.zeros(len(scales))
+    for index in np.lexsort((np.abs(card.weights), tested)):
+        sign = math.copysign(1, card.weights[index])
+        wanted = weights[:, index] * sign / units[index]
+        if tested[index]:
+            points[:, index] = sign * np.maximum(1, wanted.round())
+        else:
+            digits = [1 if top < 10 else 2 for top in TOP_POINTS]
+            points[:, index] = [sign * significant(max(each, 0), count) for each, count in zip(wanted, digits)]
+        error = weights[:, index] - points[:, index] * units[index]
+        pivot = covariance[index] / covariance[index, index]
+        lost += (error / scales) ** 2 / (2 * covariance[index, index])
+        weights = weights - np.outer(error, pivot)
+        covariance = covariance - np.outer(covariance[index], pivot)
+    chosen = points[np.argmax(lost <= max(lost.min(), K["round_abs"] + K["round_rel"] * card.fit.loss))]
+
+    def subject(line: Line) -> int | None:
+        return line.tests[0].column if line.tests else line.number
+
+    strength: dict[int | None, float] = {}
+    for line, effect in zip(card.lines, np.abs(card.weights) * lines.values(card.lines).std(axis=1)):
+        strength[subject(line)] = strength.get(subject(line), 0) + effect
+    kept = [(line, each) for line, each in zip(card.lines, chosen.tolist()) if each]
+    return sorted(kept, key=lambda pair: (-strength[subject(pair[0])], len(pair[0].tests), pair[0].tests))
+
+
+def score_column(name: str, points: Points, columns: Sequence[Column]) -> Column:
+    """A score's value on every row, added up as the engine does."""
+    total = np.zeros(len(columns[0].data))
+    for line, each in points:
+        if line.number is None:
+            total += each * np.logical_and.reduce([test.holds(columns[test.column].data) for test in line.tests])
+        else:
+            total += each * np.nan_to_num(columns[line.number].data)
+    whole = all(line.number is None for line, _ in points)
+    return Column(Attribute(name, "integer" if whole else "number"), total)
+
+
+def _calibrate(card: Card, score: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Intercepts and log odds for rounded points, shrunk for what the search took from noise (Copas, 1983)."""
+    running = np.cumsum(mass[::-1], axis=0)[::-1]
+    share = (running[1:].sum(axis=1) + 0.5) / (running[0].sum() + 1)
+    usual = np.log(share / (1 - share))
+    x = (score - np.average(score, weights=running[0] + 1e-12))[None] / (score.std() + 1e-12)
+    start = np.append(usual, 0)
+    fit = fit_logistic(x, running[1:], running[0], start, 1e-3)
+    gain = float((running[0].sum() * np.logaddexp(0, usual) - running[1:].sum(axis=1) * usual).sum()) - fit.loss
+    trust = float(np.clip(1 - K["copas"] * card.cost / max(gain, 1e-9), 0.3, 1))
+    return trust * fit.theta[:-1] + (1 - trust) * usual, trust * max(fit.theta[-1], 0) * x[0]
+
+
+def _cut(score: Column, saving: np.ndarray, slack: float) -> float:
+    """The roundest threshold such that the rows at or above it save about the most: infinite for all or none."""
+    values, places = np.unique(score.data, return_inverse=True)
+    saved = np.append(np.cumsum(np.bincount(places, saving)[::-1])[::-1], 0)
+    best = int(saved.argmax())
+    if best in (0, len(values)):
+        return -math.inf if best == 0 else math.inf
+    if score.attribute.type == "integer":
+        return (values[best - 1] + values[best]) // 2 + 1
+    near = 1 + np.flatnonzero(saved[1:-1] >= saved[best] - slack)
+    return between(values[near[0] - 1], values[near[-1]])
+
+
+def band(task: Task, lines: Lines, scores: Scores) -> Banded:
+    """Round the scores, cut them where the best class changes, and grade them with the tests that are still free."""
+    points = [whole_points(lines, card) for card in scores.cards]
+    columns = [score_column("", each, task.grid.columns) for each in points]
+    targets = scores.targets(task.mass)
+    chances = scores.chances([_calibrate(c, s.data, mass) for c, s, mass in zip(scores.cards, columns, targets)])
+
+    mass = chances * task.weights
+    prices = task.costs @ mass
+    price = prices[scores.order[0]]
+    tree: Tree = None
+    for step, label in enumerate(scores.order[1:]):
+        index = min(step, len(columns) - 1)
+        cut = _cut(columns[index], price - prices[label], 2e-4 * prices.min(axis=0).sum())
+        price = np.where(columns[index].data >= cut, prices[label], price)
+        if cut < math.inf:
+            tree = Split((Test(index, ">=", (float(cut),)),), None, tree) if cut > -math.inf else None
+
+    graded = replace(task, grid=Grid(columns, task.grid.rows), mass=mass)
+    if len(graded.grid):
+        free = FREE_BANDS - len(list(splits(tree)))
+        floor = K["band_floor"] + 1e-4 * task.weights.sum() * task.pressure / max(task.pressure, 1e-9) * K["band_rel"]
+        tree = grow(graded.grid, lambda rows: best_split(graded, rows, 1, 0, False), free, lambda _: floor, tree)
+    return Banded(points, tree, chances)

@@ -1,0 +1,76 @@
+"""What the search is asked for, and the one measure by which it compares rules of every kind."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from rulewright.extractors.auto.grid import Grid
+from rulewright.extractors.auto.tuning import K
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Rows to fit. `mass` is each row's weight shared among the classes, by class and row, so labels may be soft."""
+
+    grid: Grid
+    mass: np.ndarray
+    costs: np.ndarray  # by given class and true class
+    slopes: Mapping[int, int]  # for monotone columns: 1 if more favours the second class, and -1 if the first
+    budget: int
+    thrift: float  # how much smaller rules are preferred; 1 is the default
+    rng: np.random.Generator
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return self.mass.sum(axis=0)
+
+    @cached_property
+    def pressure(self) -> float:
+        """The risk that rules must save to be worth e times the terms."""
+        totals = self.mass.sum(axis=1)
+        return self.thrift * K["pressure"] * float(totals.sum() - totals @ totals / totals.sum())
+
+    def risk(self, mass: np.ndarray, chances: np.ndarray, luck: float) -> float:
+        """How badly these chances are expected to do on new rows, in rows. Both arrays are by class and group.
+
+        Errors alone are too noisy to choose by, so half is the Brier score. `luck` is the room to fit noise, in nats.
+        """
+        brier = (mass * (1 - 2 * chances + (chances**2).sum(axis=0))).sum()
+        return float(K["err"] * self.errors(mass, chances) + (1 - K["err"]) * brier + K["kappa"] * luck)
+
+    def errors(self, mass: np.ndarray, chances: np.ndarray) -> float:
+        return float((self.costs[(self.costs @ chances).argmin(axis=0)].T * mass).sum())
+
+
+class Sized(NamedTuple, Generic[T]):
+    terms: int
+    risk: float
+    model: T
+
+
+def frontier(found: Iterable[Sized[T]]) -> list[Sized[T]]:
+    """The models that beat every smaller one, smallest first."""
+    kept: list[Sized[T]] = []
+    for each in sorted(found, key=lambda each: each[:2]):
+        if not kept or each.risk < kept[-1].risk:
+            kept.append(each)
+    return kept
+
+
+def pair_up(left: list[Sized[T]], right: list[Sized[U]], budget: int) -> list[Sized[tuple[T, U]]]:
+    """The frontier of pairs of one model from each side."""
+    best: dict[int, Sized[tuple[T, U]]] = {}
+    for terms, risk, model in left:
+        for other in right:
+            size, total = terms + other.terms, risk + other.risk
+            if size <= budget and (size not in best or total < best[size].risk):
+                best[size] = Sized(size, total, (model, other.model))
+    return frontier(best.values())
