@@ -46,12 +46,12 @@ class Test:
 
 @dataclass(frozen=True, eq=False)
 class Some:
-    """At least `least` of the branches hold, or, where that is 0, none does. Only `shared` variables are seen outside."""
+    """At least `least` of the branches hold, or, where that is 0, none does. Only `shared` variables get out."""
 
     least: int
     branches: tuple[Body, ...]
     shared: frozenset[str]
-    source: m.Condition
+    source: m.Condition | m.Aggregate
     known: dict[frozenset[str], bool] = field(default_factory=dict, repr=False)  # what `ready` has answered
 
 
@@ -226,6 +226,10 @@ class _Lowering:
                     others = outer | {name for name in seen if seen[name] > (name in own) or name in negated}
                     folded = (node for each in parts if each is not part for node in walk(each))
                     others |= own & set(variables(*(node for node in folded if isinstance(node, m.Aggregate))))
+                    if isinstance(part, m.AtLeast) and part.count > 1:
+                        # Its parts hold together, so a variable in two of them must mean one value.
+                        uses = Counter(name for each in part.parts for name in _visible(each))
+                        others |= {name for name in uses if uses[name] > 1}
                     goals.append(self.some(part.count if isinstance(part, m.AtLeast) else 1, part.parts, others, part))
         return goals
 
@@ -264,7 +268,7 @@ class _Lowering:
                     value = name
                 body = self.body(expr.where, inner, shared, [value] if value else [], extra)
                 goals.append(Fold(result := next(self.fresh), value, body, shared, expr))
-                return m.Var(result)
+                return m.Var(result, place=expr.place)
         return expr
 
     def close(self, goals: list[Goal], bound: Set[str], wanted: Iterable[str]) -> None:
@@ -274,7 +278,7 @@ class _Lowering:
             if (keys := fold.shared - known) and reached(fold.body, known) >= fold.shared:
                 gaps = (m.Missing(m.Var(key)) for key in sorted(keys))
                 present = (Some(0, ((Test(gap),),), frozenset(variables(gap)), m.Not(gap)) for gap in gaps)
-                goals.insert(goals.index(fold), Some(1, ((*fold.body, *present),), fold.shared, fold.source.where))
+                goals.insert(goals.index(fold), Some(1, ((*fold.body, *present),), fold.shared, fold.source))
                 known = reached(goals, bound)
         stuck = [goal for goal in goals if not ready(goal, known)]
         if lacking := set(wanted).union(*(goal.shared for goal in stuck)) - known:

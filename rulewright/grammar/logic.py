@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from rulewright.errors import RuleError, closest, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.grammar.goals import Derivation, Fold, Some, every_goal, inside, lower, matches
+from rulewright.grammar.goals import Derivation, Fold, Some, arguments, every_goal, inside, lower, matches
+from rulewright.grammar.kinds import Typing, check_argument, infer
 from rulewright.grammar.walk import walk
 
 if TYPE_CHECKING:
@@ -22,8 +23,10 @@ class Program:
 
     columns: dict[str, tuple[str, ...]]  # of every relation, declared or not
     declared: dict[str, m.Relation]
+    facts: dict[str, list[tuple[m.Value | None, ...]]]  # as stated
     rules: dict[str, list[Derivation]]
     strata: list[tuple[str, ...]]  # derived relations that depend on each other, each group after those it reads
+    typing: Typing
 
 
 def check_logic(rulebook: Rulebook, complete: bool = False) -> None:
@@ -36,23 +39,30 @@ def program(
 ) -> Program:
     """The logic of these statements, which may also read the `stored` relations."""
     declared = {each.name: each for each in statements if isinstance(each, m.Relation)} | dict(stored or {})
+    attributes = {each.name: each for each in statements if isinstance(each, m.Attribute)}
     columns = relation_columns(statements, declared)
     rules: dict[str, list[Derivation]] = {}
+    facts: dict[str, list[tuple[m.Value | None, ...]]] = {}
     elsewhere: dict[str, tuple[str, ...]] | None = None if complete else {}
     for statement in statements:
-        _check_atoms(statement, columns, elsewhere)
+        _check_atoms(statement, columns, declared, attributes, elsewhere)
         if isinstance(statement, m.Fact | m.Clause):
             _check_head(_head(statement), columns, declared)
         if isinstance(statement, m.Clause):
             rules.setdefault(statement.head.relation, []).append(lower(statement, columns))
+        elif isinstance(statement, m.Fact):
+            given = arguments(statement.atom, columns[statement.atom.relation])
+            facts.setdefault(statement.atom.relation, []).append(tuple(getattr(arg, "value", None) for arg in given))
     _check_strays(statements, declared)
-    return Program(columns, declared, rules, _stratify(rules))
+    strata = _stratify(rules)
+    return Program(columns, declared, facts, rules, strata, infer(columns, declared, facts, rules, strata))
 
 
-def lower_query(query: m.Query, logic: Program) -> Derivation:
-    """The goals of a query, checked against a program."""
-    _check_atoms(query, logic.columns, None)
-    return lower(query, logic.columns)
+def lower_query(query: m.Query, logic: Program) -> tuple[Derivation, Typing, list[m.Attribute | None]]:
+    """The goals of a query, checked against a program, with their typing and the kind of each answer."""
+    _check_atoms(query, logic.columns, logic.declared, {}, None)
+    lowered, typing = lower(query, logic.columns), Typing(logic.typing.columns, dict(logic.typing.orders))
+    return lowered, typing, typing.head(lowered)
 
 
 def relation_columns(
@@ -76,7 +86,11 @@ def _head(statement: m.Fact | m.Clause) -> m.Atom:
 
 
 def _check_atoms(
-    statement: m.Node, columns: Mapping[str, tuple[str, ...]], elsewhere: dict[str, tuple[str, ...]] | None
+    statement: m.Node,
+    columns: Mapping[str, tuple[str, ...]],
+    declared: Mapping[str, m.Relation],
+    attributes: Mapping[str, m.Attribute],
+    elsewhere: dict[str, tuple[str, ...]] | None,
 ) -> None:
     logical = isinstance(statement, m.Fact | m.Clause | m.Query)
     wildcards: set[int] = set()
@@ -84,6 +98,11 @@ def _check_atoms(
         match node:
             case m.Atom():
                 _check_arguments(node, columns, elsewhere)
+                if node.relation in declared:
+                    for column, arg in zip(declared[node.relation].columns, arguments(node, columns[node.relation])):
+                        if arg:
+                            given = attributes.get(arg.name) if isinstance(arg, m.Name) else None
+                            check_argument(column, given, arg, held=isinstance(statement, m.Fact))
                 wildcards.update(id(arg) for arg in node.args if arg == m.Var("_"))
             case m.Name() if logical:
                 raise RuleError(
@@ -91,6 +110,8 @@ def _check_atoms(
                     f'Write ?{node.name} for a variable, or "{node.name}" in double quotes for text.',
                     node.place,
                 )
+            case m.AtLeast(count, parts) if not (isinstance(count, int) and 1 <= count <= len(parts)):
+                raise RuleError(f'"at least" needs a whole number from 1 to {len(parts)} here.', node.place)
             case m.Aggregate() if node.value is None and node.function != "count":
                 raise RuleError(f"Say what to take the {node.function} of: {node.function}(?x for ...).", node.place)
             case m.Var() | m.Aggregate() if not logical and id(node) not in wildcards:

@@ -1,0 +1,250 @@
+"""The operations of `tables`, and tests and arithmetic, on numpy columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+
+from rulewright.engine.chaining.tables import Table
+from rulewright.engine.chaining.values import ARITHMETIC, EXACT, MISSING, RANKING, Row, Values, sort_key
+from rulewright.grammar import model as m
+
+PIECE = 1 << 17  # rows that a join hands on at a time: few enough to stay in cache, and to bound memory
+
+# Each is a bit, so that one `or` over a column says which of them it holds.
+GAP, BOOLEAN, INTEGER, NUMBER, TEXT, OTHER = (1 << bit for bit in range(6))
+_KINDS = {type(None): GAP, bool: BOOLEAN, float: NUMBER, str: TEXT}
+
+
+def to_column(ids: Sequence[int]) -> np.ndarray:
+    return np.fromiter(ids, np.int32, len(ids))
+
+
+def to_columns(rows: Sequence[Row], width: int) -> list[np.ndarray]:
+    flat = np.fromiter(chain.from_iterable(rows), np.int32, len(rows) * width)
+    return list(flat.reshape(len(rows), width).T.copy())
+
+
+def kinds(listed: Sequence[Any]) -> np.ndarray:
+    found = (INTEGER if type(v) is int and abs(v) <= EXACT else _KINDS.get(type(v), OTHER) for v in listed)
+    return np.fromiter(found, np.uint8, len(listed))
+
+
+def numbers(listed: Sequence[Any]) -> np.ndarray:
+    found = (v if type(v) is float or (type(v) is int and abs(v) <= EXACT) else np.nan for v in listed)
+    return np.fromiter(found, np.float64, len(listed))
+
+
+def objects(listed: Sequence[Any]) -> np.ndarray:
+    return np.fromiter(listed, object, len(listed))
+
+
+def view(values: Values, convert: Callable[[Sequence[Any]], np.ndarray]) -> np.ndarray:
+    """`convert` of every value, by id. Only values that are new since the last call are converted."""
+    known = values.views.setdefault(convert, convert(()))
+    if len(known) < len(values.listed):
+        known = values.views[convert] = np.concatenate((known, convert(values.listed[len(known) :])))
+    return known
+
+
+def take(table: Table, chosen: np.ndarray, positions: Sequence[int] | None = None) -> list[np.ndarray]:
+    return [table.columns[at].take(chosen) for at in (range(table.width) if positions is None else positions)]
+
+
+def where(table: Table, mask: np.ndarray) -> Table:
+    if mask.all():
+        return table
+    return Table(table.width, columns=take(table, np.flatnonzero(mask)), unique=table.unique)
+
+
+def concat(parts: Sequence[Table]) -> Table:
+    return Table(parts[0].width, columns=[np.concatenate(each) for each in zip(*(part.columns for part in parts))])
+
+
+def _bits(columns: Sequence[np.ndarray]) -> list[int]:
+    # One more than is there, so that `_pack` can give larger ids a value that matches nothing.
+    return [(int(column.max()) + 1).bit_length() for column in columns]
+
+
+def _pack(columns: Sequence[np.ndarray], bits: Sequence[int], foreign: bool = False) -> np.ndarray:
+    """One sortable key for each row: an integer where `bits` fit in one, and otherwise its bytes."""
+    if sum(bits) > 63:
+        return np.stack(columns, axis=1).astype(">i4").view(f"S{4 * len(columns)}").ravel()
+    if foreign:
+        columns = [np.minimum(column, (1 << width) - 1) for column, width in zip(columns, bits)]
+    keys = columns[0].astype(np.int64)
+    for column, width in zip(columns[1:], bits[1:]):
+        keys <<= width
+        keys |= column
+    return keys
+
+
+def _unpack(keys: np.ndarray, bits: Sequence[int]) -> list[np.ndarray]:
+    if sum(bits) > 63:
+        return list(keys.view(">i4").reshape(len(keys), len(bits)).T.astype(np.int32, order="C"))
+    return [((keys >> sum(bits[at + 1 :])) & ((1 << width) - 1)).astype(np.int32) for at, width in enumerate(bits)]
+
+
+def _firsts(keys: np.ndarray) -> np.ndarray:
+    """Where each run of equal keys starts."""
+    return np.flatnonzero(np.concatenate(([True], keys[1:] != keys[:-1])))
+
+
+def distinct(table: Table) -> Table:
+    keys = np.sort(_pack(table.columns, bits := _bits(table.columns)))
+    return Table(table.width, columns=_unpack(keys.take(_firsts(keys)), bits), unique=True)
+
+
+def ordered(table: Table, values: Values) -> Table:
+    used = distinct(Table(1, columns=[np.concatenate(table.columns)])).columns[0]
+    keys = view(values, numbers).take(used)
+    if np.isnan(keys).any():
+        keys = [sort_key(values.listed[each]) for each in used.tolist()]
+        used = used.take(sorted(range(len(used)), key=keys.__getitem__))
+    else:
+        used = used.take(np.argsort(keys))
+    ranks = np.empty(len(values.listed), np.int32)
+    ranks[used] = np.arange(len(used))
+    rows = np.sort(_pack([ranks.take(each) for each in table.columns], bits := [len(used).bit_length()] * table.width))
+    return Table(table.width, columns=[used.take(each) for each in _unpack(rows, bits)])
+
+
+class Index:
+    """A table's rows in order of their first `count` columns. Key number n has those from `starts[n]` to the next."""
+
+    def __init__(self, table: Table, count: int) -> None:
+        self.bits = _bits(table.columns[:count])
+        keys = _pack(table.columns[:count], self.bits) if count else np.zeros(table.size, np.int64)
+        spare = table.size.bit_length()
+        if sum(self.bits) + spare <= 63:  # Sorting numbers is several times as quick as sorting their positions.
+            order = np.sort(keys << spare | np.arange(table.size)) & ((1 << spare) - 1)
+        else:
+            order = np.argsort(keys)
+        self.order, keys = order, keys.take(order)
+        self.rest = take(table, order, range(count, table.width))
+        self.keys: np.ndarray | None = None
+        if 1 << sum(self.bits) <= 16 * table.size + (1 << 16):  # Dense keys are their own numbers.
+            self.sizes = np.bincount(keys, minlength=1 << sum(self.bits))
+            self.starts = np.concatenate(([0], np.cumsum(self.sizes)))
+        else:
+            self.keys = keys.take(firsts := _firsts(keys))
+            self.starts = np.concatenate((firsts, [table.size, table.size]))
+            self.sizes = np.diff(self.starts)
+
+    def find(self, table: Table, key: Sequence[int], gaps: bool) -> tuple[np.ndarray, np.ndarray]:
+        """For each row of the table, the number of its key, and how many rows have that key."""
+        columns = [table.columns[at] for at in key]
+        found = _pack(columns, self.bits, foreign=True) if key else np.zeros(table.size, np.int64)
+        if self.keys is not None:
+            at = np.searchsorted(self.keys, found)
+            found = np.where(self.keys.take(at, mode="clip") == found, at, len(self.keys))
+        sizes = self.sizes.take(found)
+        for column in () if gaps else columns:
+            if not column.all():
+                sizes[column == MISSING] = 0
+        return found, sizes
+
+
+def index(table: Table, count: int) -> Index:
+    if ("columns", count) not in table.kept:
+        table.kept["columns", count] = Index(table, count)
+    return table.kept["columns", count]
+
+
+def join(left: Table, key: Sequence[int], right: Table, keep: Sequence[int], gaps: bool) -> Iterator[Table]:
+    found = index(right, len(key))
+    at, sizes = found.find(left, key, gaps)
+    ends = np.cumsum(sizes)
+    shifts = found.starts.take(at) - ends + sizes
+    cuts = np.searchsorted(ends, np.arange(PIECE, ends[-1], PIECE), "right").tolist() if ends[-1] > PIECE else ()
+    for low, high in pairwise(dict.fromkeys((0, *cuts, left.size))):
+        first, last = ends[low] - sizes[low], ends[high - 1]
+        rows = np.repeat(np.arange(low, high), sizes[low:high])
+        chosen = shifts.take(rows)
+        chosen += np.arange(first, last)
+        columns = take(left, rows, keep) + [column.take(chosen) for column in found.rest]
+        yield Table(len(columns), columns=columns) if columns else Table(0, [()] * len(rows))
+
+
+def sift(left: Table, key: Sequence[int], right: Table, wanted: bool, gaps: bool) -> Table:
+    return where(left, (index(right, len(key)).find(left, key, gaps)[1] > 0) == wanted)
+
+
+def groups(table: Table, values: Values, count: int) -> tuple[Table, Iterator[Sequence[Any]]]:
+    found = Index(table, count)
+    firsts = found.starts[:-1][found.sizes > 0]
+    keys = Table(count, columns=take(table, found.order.take(firsts), range(count))) if count else Table(0, [()])
+    cells = view(values, objects).take(found.rest[0]).tolist() if found.rest else [True] * table.size
+    return keys, (cells[low:high] for low, high in pairwise([*firsts.tolist(), table.size]))
+
+
+def _number(expr: m.Expr, table: Table, slots: Mapping[str, int], values: Values) -> Any:
+    """An expression's value in each row, with NaN for missing, or None if it reads something other than doubles."""
+    if isinstance(expr, m.Const):
+        return None if np.isnan(number := numbers([expr.value])[0]) else number
+    if isinstance(expr, m.Var):
+        column = table.columns[slots[expr.name]]
+        held = np.bitwise_or.reduce(view(values, kinds).take(column))
+        return None if held & (BOOLEAN | TEXT | OTHER) else view(values, numbers).take(column)
+    assert isinstance(expr, m.Arith)
+    total, *others = operands = [_number(operand, table, slots, values) for operand in expr.operands]
+    if any(operand is None for operand in operands):
+        return None
+    with np.errstate(all="ignore"):
+        for op, operand in zip(expr.ops, others):
+            total = ARITHMETIC[op](total, np.where(operand == 0, np.nan, operand) if op == "/" else operand)
+    if np.isinf(total).any():
+        raise OverflowError
+    return total
+
+
+def _per_distinct(table: Table, read: Sequence[int], function: Callable[[Row], Any], dtype: Any) -> np.ndarray:
+    """A function of the columns `read`, called once for each combination that the table holds."""
+    if not read:
+        return np.full(table.size, function(()), dtype)
+    columns = [table.columns[at] for at in read]
+    keys, inverse = np.unique(_pack(columns, bits := _bits(columns)), return_inverse=True)
+    return np.fromiter(map(function, Table(len(read), columns=_unpack(keys, bits)).rows), dtype).take(inverse)
+
+
+def passes(
+    table: Table,
+    test: m.Condition,
+    slots: Mapping[str, int],
+    values: Values,
+    by_row: Callable[[Row], bool],
+    ranked: bool,
+) -> np.ndarray:
+    """Which rows pass. `by_row` says so for a row of just the columns in `slots`."""
+    match test:
+        case m.Missing(m.Var(name)):
+            return table.columns[slots[name]] == MISSING
+        case m.In(m.Var(name), allowed):
+            return np.isin(table.columns[slots[name]], values.ids(allowed))
+        case m.Compare(m.Var() | m.Const() as left, "=" | "!=" as op, m.Var() | m.Const() as right) if slots:
+            one, two = (
+                values.id(x.value) if isinstance(x, m.Const) else table.columns[slots[x.name]] for x in (left, right)
+            )
+            return ((one == two) == (op == "=")) & (one != MISSING) & (two != MISSING)
+        case m.Compare(left, op, right) if slots and not ranked:
+            one, two = (_number(side, table, slots, values) for side in (left, right))
+            if one is not None and two is not None:
+                return (
+                    RANKING[op](one, two) if op in RANKING else one == two if op == "=" else (one < two) | (one > two)
+                )
+    return _per_distinct(table, list(slots.values()), by_row, bool)
+
+
+def assign(table: Table, expr: m.Expr, slots: Mapping[str, int], values: Values, by_row: Callable[[Row], Any]) -> Table:
+    """The table with the expression's value in one more column, less the rows in which that is missing."""
+    if isinstance(expr, m.Var):
+        ids = table.columns[slots[expr.name]]
+    elif slots and (computed := _number(expr, table, slots, values)) is not None:
+        found, inverse = np.unique(computed, return_inverse=True)
+        ids = to_column(values.ids(found.tolist())).take(inverse)
+    else:
+        ids = _per_distinct(table, list(slots.values()), lambda row: values.id(by_row(row)), np.int32)
+    return where(Table(table.width + 1, columns=[*table.columns, ids], unique=table.unique), ids != MISSING)

@@ -1,0 +1,61 @@
+"""A table of ids as a DataFrame of typed columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from rulewright.engine.chaining.arrays import BOOLEAN, GAP, INTEGER, NUMBER, TEXT, kinds, numbers, objects, view
+from rulewright.engine.chaining.tables import Table
+from rulewright.engine.chaining.values import MISSING, Values
+from rulewright.grammar import model as m
+
+_DECLARED = {"text": TEXT, "integer": INTEGER, "number": NUMBER, "boolean": BOOLEAN}
+
+
+def to_frame(table: Table, values: Values, names: Sequence[str], types: Sequence[m.Attribute | None]) -> pd.DataFrame:
+    columns = zip(names, table.columns if names else (), types)
+    typed = {name: _column(ids, values, kind and kind.type) for name, ids, kind in columns}
+    return pd.DataFrame(typed, index=pd.RangeIndex(table.size), copy=False)
+
+
+def _column(ids: np.ndarray, values: Values, declared: str | None) -> Any:
+    held = _held(ids, values) if len(ids) else GAP
+    gaps, held = held & GAP and len(ids), held & ~GAP or _DECLARED.get(declared or "", 0)
+    if held == TEXT:
+        return pd.array(_texts(values).take(pa.array(ids)), dtype="str")
+    if held == INTEGER and declared != "number":
+        whole = view(values, _integers).take(ids)
+        return pd.arrays.IntegerArray(whole, ids == MISSING) if gaps else whole
+    if held in (INTEGER, NUMBER, INTEGER | NUMBER):
+        return view(values, numbers).take(ids)
+    if held == BOOLEAN:
+        truths = ids == values.id(True)
+        return pd.arrays.BooleanArray(truths, ids == MISSING) if gaps else truths
+    return pd.Series(view(values, objects).take(ids), dtype=object, copy=False)
+
+
+def _held(ids: np.ndarray, values: Values) -> int:
+    """The kinds of value in a column."""
+    known = view(values, kinds)
+    if len(ids) > len(known):  # A long column is settled sooner by the range of its ids.
+        near = known[ids.min() : ids.max() + 1]
+        if near.min() == near.max():
+            return int(near[0])
+    return int(np.bitwise_or.reduce(known.take(ids)))
+
+
+def _integers(listed: Sequence[Any]) -> np.ndarray:
+    return np.where(kinds(listed) == INTEGER, numbers(listed), 0).astype(np.int64)
+
+
+def _texts(values: Values) -> pa.Array:
+    known = values.views.setdefault(_texts, pa.array([], pa.large_string()))
+    if new := values.listed[len(known) :]:
+        added = pa.array([each if isinstance(each, str) else None for each in new], known.type)
+        known = values.views[_texts] = pa.concat_arrays([known, added])
+    return known

@@ -1,0 +1,168 @@
+"""Tables of ids, and the relational algebra on them.
+
+Each operation runs on tuples while its tables are small, and hands them to `arrays`, which needs numpy, once they
+are not. So the work decides what is imported, and a recursion that adds one fact a round stays cheap.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from importlib import import_module
+from itertools import chain
+from operator import itemgetter
+from sys import modules
+from typing import Any
+
+from rulewright.engine.chaining.values import Row, Values, sort_key
+
+
+def small(size: int) -> bool:
+    """Whether tuples beat arrays for so many rows, counting the time that numpy takes to load."""
+    return size <= (128 if "numpy" in modules else 30_000)
+
+
+@cache
+def arrays() -> Any:
+    return import_module("rulewright.engine.chaining.arrays")
+
+
+class Table:
+    """Rows of ids, held as tuples or as an array for each column. It never changes, so what is built on it is kept."""
+
+    __slots__ = ("_columns", "_rows", "kept", "size", "unique", "width")
+
+    def __init__(self, width: int, rows: list[Row] | None = None, columns: Any = None, unique: bool = False) -> None:
+        self.width, self._rows, self._columns, self.unique = width, rows, columns, unique
+        self.size = len(rows) if rows is not None else len(columns[0]) if columns else 0
+        self.kept: dict[Any, Any] = {}
+
+    @property
+    def rows(self) -> list[Row]:
+        if self._rows is None:
+            self._rows = list(zip(*(column.tolist() for column in self._columns)))
+        return self._rows
+
+    @property
+    def columns(self) -> list[Any]:
+        if self._columns is None:
+            self._columns = arrays().to_columns(self._rows, self.width)
+        return self._columns
+
+    def project(self, positions: Sequence[int]) -> Table:
+        """These columns, of every row."""
+        if len(positions) == self.width and all(map(int.__eq__, positions, range(self.width))):
+            return self
+        unique = self.unique and len(set(positions)) == self.width
+        if not positions:
+            return Table(0, [()] * self.size)
+        if self._columns is None and small(self.size):
+            return Table(len(positions), list(map(picker(tuple(positions)), self.rows)), unique=unique)
+        return Table(len(positions), columns=[self.columns[at] for at in positions], unique=unique)
+
+    def view(self, positions: tuple[int, ...], unique: bool) -> Table:
+        """A projection that is kept, along with any index that is later built on it."""
+        if (positions, unique) not in self.kept:
+            found = distinct(self.project(positions)) if unique else self.project(positions)
+            if found is self:
+                return self
+            self.kept[positions, unique] = found
+        return self.kept[positions, unique]
+
+
+UNIT = Table(0, [()], unique=True)  # the one way to give no variables values
+
+
+@cache
+def picker(positions: tuple[int, ...]) -> Callable[[Row], Row]:
+    if len(positions) > 1:
+        return itemgetter(*positions)
+    return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
+
+
+def from_cells(values: Values, columns: Sequence[Sequence[Any]]) -> Table:
+    """A table of the values in these columns."""
+    ids = [values.ids(column) for column in columns]
+    if small(len(ids[0])):
+        return Table(len(ids), list(zip(*ids)))
+    return Table(len(ids), columns=list(map(arrays().to_column, ids)))
+
+
+def concat(width: int, parts: Iterable[Table]) -> Table:
+    parts = [part for part in parts if part.size]
+    if len(parts) == 1:
+        return parts[0]
+    if not width or small(sum(part.size for part in parts)):
+        return Table(width, list(chain.from_iterable(part.rows for part in parts)))
+    return arrays().concat(parts)
+
+
+def distinct(table: Table) -> Table:
+    if table.unique or table.size < 2:
+        return table
+    if not table.width or small(table.size):
+        return Table(table.width, list(dict.fromkeys(table.rows)), unique=True)
+    return arrays().distinct(table)
+
+
+def ordered(table: Table, values: Values) -> Table:
+    """The rows in order of their values."""
+    if not small(table.size):
+        return arrays().ordered(table, values)
+    return Table(table.width, sorted(table.rows, key=lambda row: [sort_key(values.listed[each]) for each in row]))
+
+
+def join(left: Table, key: tuple[int, ...], right: Table, keep: tuple[int, ...], gaps: bool) -> Iterable[Table]:
+    """Each left row's `keep` columns, beside the rest of each right row that starts with its `key`, in pieces.
+
+    A missing value matches another only where `gaps` is set.
+    """
+    if not left.size or not right.size:
+        return ()
+    width = len(keep) + right.width - len(key)
+    if not left.width and left.size == 1:
+        return (right,)
+    if small(left.size) and small(right.size // 8):
+        find, pick, kept = _index(right, len(key), gaps).get, picker(key), picker(keep)
+        found = [(kept(row), rests) for row in left.rows if (rests := find(pick(row)))]
+        if small(sum([len(rests) for _, rests in found]) // 4):
+            return (Table(width, [start + rest for start, rests in found for rest in rests]),)
+    return arrays().join(left, key, right, keep, gaps)
+
+
+def sift(left: Table, key: tuple[int, ...], right: Table, wanted: bool, gaps: bool) -> Table:
+    """The left rows whose `key` is a row of the right table, or those whose key is not."""
+    if not key or not right.size:
+        return left if bool(right.size) == wanted else Table(left.width, [])
+    if small(left.size) and small(right.size // 8):
+        index, pick = _index(right, len(key), gaps), picker(key)
+        return Table(left.width, [row for row in left.rows if (pick(row) in index) == wanted], unique=left.unique)
+    return arrays().sift(left, key, right, wanted, gaps)
+
+
+def _index(table: Table, count: int, gaps: bool) -> dict[Row, list[Row]]:
+    if ("rows", count, gaps) not in table.kept:
+        index: dict[Row, list[Row]] = {}
+        for row in table.rows:
+            if gaps or all(row[:count]):
+                index.setdefault(row[:count], []).append(row[count:])
+        table.kept["rows", count, gaps] = index
+    return table.kept["rows", count, gaps]
+
+
+def groups(table: Table, values: Values, last: bool) -> tuple[Table, Iterable[Sequence[Any]]]:
+    """The distinct keys, and each one's values in the last column. Unless `last`, the keys are whole rows."""
+    count = table.width - last
+    if table.width and not small(table.size):
+        return arrays().groups(table, values, count)
+    found: dict[Row, list[Any]] = {}
+    for row in table.rows:
+        found.setdefault(row[:count], []).append(values.listed[row[-1]] if last else True)
+    return Table(count, list(found), unique=True), found.values()
+
+
+def beside(table: Table, ids: list[int]) -> Table:
+    """The table with one more column."""
+    if small(table.size):
+        return Table(table.width + 1, [(*row, each) for row, each in zip(table.rows, ids)], unique=table.unique)
+    return Table(table.width + 1, columns=[*table.columns, arrays().to_column(ids)], unique=table.unique)

@@ -1,0 +1,16 @@
+import pytest
+
+from rulewright.engine.chaining import arrays, growth, steps, tables
+
+
+@pytest.fixture(params=["tuples", "arrays", "kernels", "hashed"])
+def route(request, monkeypatch):
+    """Send small programs down each of the routes that larger ones take."""
+    if request.param != "tuples":
+        for module in (tables, steps, growth):
+            monkeypatch.setattr(module, "small", lambda size: size == 0)
+        monkeypatch.setattr(arrays, "PIECE", 16)
+    monkeypatch.setattr(growth.Meter, "heavy", request.param in ("kernels", "hashed"))
+    if request.param == "hashed":
+        monkeypatch.setattr("rulewright.engine.chaining.packed.BITMAP_BITS", 0)
+    return request.param
