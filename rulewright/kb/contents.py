@@ -142,10 +142,10 @@ class Contents:
 
     def clear(self, table: Table | None, where: str) -> Table | None:
         """Delete facts to make way for others. With the last of them goes a declaration that was taken from them."""
-        if table and self.tables.delete(table, where) and table.kind == "inserted":
-            if not self.tables.count(table, NOT_STATED):
-                self.tables.drop(table)
-                return None
+        removed = table and self.tables.delete(table, where)
+        if table and removed and table.kind == "inserted" and not self.tables.count(table, NOT_STATED):
+            self.tables.drop(table)
+            return None
         return table
 
     def insert(

@@ -6,6 +6,7 @@ import codecs
 import hashlib
 import os
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -58,7 +59,17 @@ def _text(path: Path) -> str:
         raise DataError(f"{path} is not text in UTF-8 or UTF-16. Save it as UTF-8.") from None
 
 
-def load(contents: Contents, path: Path, relation: str | None, replace: bool, options: ReadOptions | None) -> Loaded:
+def load(
+    contents: Contents, path: Path, relation: str | None, beside: list[Loaded] | None, options: ReadOptions | None
+) -> Loaded:
+    """Load a file. Given `beside`, its rules and its relations' facts replace all but those of these other files."""
+
+    def replaces(name: str | None) -> bool:
+        """Whether the stored facts of this relation go, or for None the stored rules."""
+        return beside is not None and not any(
+            name in each.facts if name else each.rulebook.statements for each in beside
+        )
+
     if not path.is_file():
         raise DataError(f"{path} is not a file." if path.exists() else f"There is no file {path}.")
     if is_sqlite(path):
@@ -67,12 +78,13 @@ def load(contents: Contents, path: Path, relation: str | None, replace: bool, op
     if relation is not None and suffix in (".rules", *RDF_SUFFIXES):
         raise DataError(f"{path} names its own relations. Only a table can be given one.")
     if suffix == ".rules":
-        loaded = _load_rules(contents, path, replace)
+        loaded = _load_rules(contents, path, replaces(None))
     elif suffix in RDF_SUFFIXES:
-        loaded = _load_rdf(contents, path, replace)
+        loaded = _load_rdf(contents, path, replaces)
     else:
         name = Path(path.stem).stem if suffix in (".gz", ".bz2", ".xz", ".zip", ".zst") else path.stem
-        loaded = _load_table(contents, path, name if relation is None else relation, replace, options)
+        name = name if relation is None else relation
+        loaded = _load_table(contents, path, name, replaces(name), options)
     if loaded.facts:
         contents.db.say(f"loaded {path.name!r}")
     return loaded
@@ -165,19 +177,17 @@ def _load_table(contents: Contents, path: Path, name: str, replace: bool, option
     return Loaded(facts={name: added}, notes=remarks + notes)
 
 
-def _load_rdf(contents: Contents, path: Path, replace: bool) -> Loaded:
+def _load_rdf(contents: Contents, path: Path, replaces: Callable[[str | None], bool]) -> Loaded:
     from rulewright.kb.rdf import read_rdf
 
     document, loaded = read_rdf(path), Loaded()
     source, _ = _remember(contents, path)
-    for table in contents.tables.all().values():
+    for name, table in contents.tables.all().items():
         if table.kind != "built-in":
-            contents.clear(
-                table, NOT_STATED if replace and table.relation.name in document.facts else f"_source = {source}"
-            )
+            contents.clear(table, NOT_STATED if name in document.facts and replaces(name) else f"_source = {source}")
     if document.rulebook is not None:
         state = contents.history.latest()
-        merged = merge(Rulebook() if replace else state.rulebook, state.inferred, document.rulebook)
+        merged = merge(Rulebook() if replaces(None) else state.rulebook, state.inferred, document.rulebook)
         contents.set_rules(merged.whole, merged.inferred, f"loaded RDF: {summary(merged.added)}")
         loaded.rulebook, loaded.notes = merged.added, list(merged.notes)
     for name, given in document.facts.items():

@@ -31,7 +31,8 @@ def merge(old: Rulebook, inferred: frozenset[str], new: Rulebook) -> Merged:
     """`old` with `new` added. `inferred` names the attributes of `old` whose domains no user wrote."""
     notes: list[str] = []
     learned = {origin.decision for origin in new.origins}
-    guessed = set(new.needs(learned)) | _read(each for each in new.of(m.Action) if _is_mined(each))
+    decided, mined = set(new.needs(new.decisions)), [each for each in new.of(m.Action) if _is_mined(each)]
+    guessed = set(new.needs(learned)) | (new.attributes.keys() - decided if mined else set())
     if old.statements:
         new = _with_free_names(old, new, notes)
     others = [name for name in old.decisions if name not in new.decisions]
@@ -42,12 +43,18 @@ def merge(old: Rulebook, inferred: frozenset[str], new: Rulebook) -> Merged:
 
     keys = set(_keys(new))
     staying = [each for each, key in zip(old.statements, _keys(old)) if key not in keys]
+    # Mining again replaces what was mined for that effect, as learning again does. Rules from a file only add.
+    effects = {each.effect for each in mined if each.place is None}
+    stale = {id(each) for each in staying if isinstance(each, m.Action) and _is_mined(each) and each.effect in effects}
+    if stale:
+        staying = [each for each in staying if id(each) not in stale]
+        notes.append(f"Replaced the action rules mined before: {len(stale):,} of them were not found again.")
     superseded = _own(old, new.decisions)
     # What only a replaced decision read goes with it, unless a user has put something into it.
     roots = [s for s in staying if not (isinstance(s, m.Attribute | m.Score) and s.name in superseded)]
     mentioned = _own(old, _read(roots))
     needed = mentioned | _own(old, _read(new.statements) - new.scores.keys() - new.decisions.keys())
-    gone = {
+    gone = stale | {
         id(each)
         for each in staying
         if isinstance(each, m.Attribute | m.Score)
@@ -56,7 +63,6 @@ def merge(old: Rulebook, inferred: frozenset[str], new: Rulebook) -> Merged:
     }
     _refuse_clashes(old, new, [each for each in staying if id(each) not in gone], readers)
 
-    decided = set(new.needs(new.decisions))
     attributes = dict(new.attributes)
     for name, each in new.attributes.items():
         if name in old.attributes:
@@ -81,7 +87,7 @@ def merge(old: Rulebook, inferred: frozenset[str], new: Rulebook) -> Merged:
 
 
 def _is_mined(action: m.Action) -> bool:
-    return None not in (action.support, action.confidence, action.uplift)
+    return None not in (action.support, action.confidence, action.uplift, action.shift)
 
 
 def _read(statements: Iterable[m.Statement]) -> set[str]:

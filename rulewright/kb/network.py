@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from rulewright.errors import DataError, did_you_mean
@@ -16,22 +16,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def frame(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> pd.DataFrame:
-    """Rows as a frame in which each value keeps its type: no gap or neighbour makes a float of a whole number."""
-    import pandas as pd
-
-    columns = {}
-    for name, cells in zip(names, zip(*rows) if rows else [()] * len(names)):
-        types = set(map(type, cells))
-        gaps, types = type(None) in types, types - {type(None)}
-        dtypes = {float: "float64", str: "str", int: "Int64" if gaps else "int64", bool: "boolean" if gaps else "bool"}
-        try:
-            columns[name] = pd.Series(cells, dtype=dtypes.get(types.pop(), object) if len(types) == 1 else object)
-        except (OverflowError, TypeError):
-            columns[name] = pd.Series(cells, dtype=object)
-    return pd.DataFrame(columns, index=range(len(rows)), copy=False)
-
-
 def _arcs(tables: Tables, table: Table, values: Mapping[str, Any]) -> Iterator[tuple[str, str, str, Any]]:
     name, attributes = table.relation.name, table.names
     for number, *row in tables.select(table, None, *table.where(values), first="_fact"):
@@ -39,6 +23,8 @@ def _arcs(tables: Tables, table: Table, values: Mapping[str, Any]) -> Iterator[t
 
 
 def search(tables: Tables, values: Mapping[str, Any]) -> pd.DataFrame:
+    from rulewright.kb.frames import frame
+
     if not values:
         raise DataError('Say what to search for, such as search(customer="c7").')
     stored = tables.all().values()
@@ -47,7 +33,7 @@ def search(tables: Tables, values: Mapping[str, Any]) -> pd.DataFrame:
         raise DataError(f'No stored relation has an attribute "{name}".{did_you_mean(name, known)}')
     values = {name: plain(value) for name, value in values.items()}
     found = [arc for table in stored if values.keys() <= set(table.names) for arc in _arcs(tables, table, values)]
-    return frame(("fact", "relation", "attribute", "value"), found)
+    return frame(("fact", "relation", "attribute", "value"), zip(*found))
 
 
 def graph(tables: Tables, relations: Iterable[str] | None) -> nx.MultiDiGraph:

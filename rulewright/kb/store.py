@@ -183,12 +183,21 @@ class KnowledgeBase:
             return self._contents.retract(relation, values or facts)
 
     def rows(
-        self, relation: str, columns: Iterable[str] | None = None, where: Mapping[str, Any] | None = None
+        self,
+        relation: str,
+        columns: Iterable[str] | None = None,
+        where: Mapping[str, Any] | None = None,
+        *,
+        ids: bool = False,
     ) -> list[tuple[Any, ...]]:
-        """A relation's stored facts, with None for a gap: these columns of those that have these values."""
+        """A relation's stored facts, with None for a gap: these columns of those that have these values.
+
+        With `ids`, each row starts with the fact's number.
+        """
         with self.snapshot():
             table = self._tables.get(relation)
-            return self._tables.select(table, columns, *table.where({k: plain(v) for k, v in (where or {}).items()}))
+            test = table.where({name: plain(value) for name, value in (where or {}).items()})
+            return self._tables.select(table, columns, *test, first="_fact" if ids else "")
 
     def count(self, relation: str) -> int:
         with self.snapshot():
@@ -196,8 +205,10 @@ class KnowledgeBase:
 
     def facts(self, relation: str) -> pd.DataFrame:
         """A relation's stored facts, as a frame."""
+        from rulewright.kb.frames import frame
+
         with self.snapshot():
-            return network.frame(self._tables.get(relation).names, self.rows(relation))
+            return frame(self._tables.get(relation).names, zip(*self.rows(relation)))
 
     def search(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> pd.DataFrame:
         """The arcs of every fact, of any relation, that has these values of these attributes."""
@@ -213,8 +224,24 @@ class KnowledgeBase:
         self, path: FilePath, *, relation: str | None = None, replace: bool = False, options: ReadOptions | None = None
     ) -> Loaded:
         """Add a file of rules, RDF or a table. What an earlier load of that file brought is replaced."""
+        return self.load_all([path], relation=relation, replace=replace, options=options)[0]
+
+    def load_all(
+        self,
+        paths: Iterable[FilePath],
+        *,
+        relation: str | None = None,
+        replace: bool = False,
+        options: ReadOptions | None = None,
+        progress: Callable[[str], None] = lambda text: None,
+    ) -> list[Loaded]:
+        """Load several files as one change. With `replace`, they replace what was stored and not each other."""
+        loaded: list[Loaded] = []
         with self.transaction():
-            return load(self._contents, _path(path), relation, replace, options)
+            for path in map(_path, paths):
+                progress(f"Loading {path}")
+                loaded.append(load(self._contents, path, relation, loaded if replace else None, options))
+        return loaded
 
     def export(self, format: str = "rules") -> str:
         """The rule text, or everything as RDF: "turtle", "ntriples" or "jsonld"."""
@@ -232,10 +259,14 @@ def _path(path: FilePath) -> Path:
     return Path(path).expanduser()
 
 
-def open_kb(path: FilePath) -> KnowledgeBase:
+def open_kb(path: FilePath, *, writing: bool = False) -> KnowledgeBase:
     """The knowledge base in this file, or for a file of rules one in memory that holds them."""
     if not holds_rules(file := _path(path)):
         return KnowledgeBase(file, create=False)
+    if writing:
+        raise DataError(
+            f"{path} is rule text. Edit it, or load it into a knowledge base: rulewright load NAME.kb {path}"
+        )
     kb = KnowledgeBase()
     kb.add(read_rules(file))
     return kb

@@ -1,0 +1,44 @@
+from __future__ import annotations
+
+import math
+import sys
+
+import click
+
+from rulewright.cli.common import json_option, out, out_table
+from rulewright.cli.export import out_document
+from rulewright.errors import DataError
+
+
+@click.command("sparql")
+@click.argument("kb")
+@click.argument("text")
+@click.option(
+    "--format",
+    type=click.Choice(["table", "csv", "tsv", "json", "turtle", "ntriples", "jsonld"]),
+    help="A table by default. The last three are for CONSTRUCT and DESCRIBE.",
+)
+@click.option("--timeout", type=float, default=math.inf, metavar="SECONDS", help="Stop a query that takes longer.")
+@json_option
+def command(kb: str, text: str, format: str | None, timeout: float, as_json: bool) -> None:
+    """Ask a SPARQL query about the facts and the rules.
+
+    The prefixes rel: and attr: are declared. With - as TEXT, the query is read from standard input.
+    """
+    from rulewright.engine.sparql import sparql
+    from rulewright.kb.sparql import read_answer
+    from rulewright.kb.store import open_kb
+
+    if as_json and format not in (None, "json"):
+        raise DataError(f"--json and --format {format} ask for different things. Give one.")
+    format = "json" if as_json else format or "table"
+    text = sys.stdin.read() if text == "-" else text
+    with open_kb(kb) as base:
+        answer = sparql(base, text, timeout=timeout, format="tsv" if format == "table" else format)
+    if format != "table":
+        out_document(answer if answer.endswith("\n") else answer + "\n")
+    elif answer in ("true", "false"):
+        out(answer)
+    else:
+        names, columns = read_answer(answer)
+        out_table(names, zip(*columns))

@@ -1,0 +1,26 @@
+"""SPARQL over an engine's knowledge base, with derived facts beside the stored ones."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rulewright.engine.engine import Engine
+from rulewright.kb.sparql import run
+from rulewright.kb.store import KnowledgeBase
+
+
+def sparql(
+    engine: Engine | KnowledgeBase, text: str, *, timeout: float | None = None, format: str | None = None
+) -> Any:
+    """A frame for SELECT, a bool for ASK, and a frame of subject, predicate and object for CONSTRUCT and DESCRIBE.
+
+    With a `format` it is text: "json", "csv" or "tsv", or for triples also "turtle", "ntriples" or "jsonld".
+    With a `timeout` in seconds, even `math.inf`, Ctrl-C stops the query too.
+    """
+
+    def derived(names: set[str] | None) -> Any:
+        from rulewright.engine import query
+
+        return query.derived(engine if isinstance(engine, Engine) else Engine(engine), names)
+
+    return run(engine.kb if isinstance(engine, Engine) else engine, text, derived, timeout, format)

@@ -1,0 +1,88 @@
+"""Which relations a SPARQL query can match, so that no others need be loaded or derived."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from typing import Any
+
+from rulewright.kb.terms import ATTR, PREFIXES, REL, TYPE, name_in
+
+_LONGEST = 5000  # rdflib's parser is slow enough that past this, to load everything may well be quicker.
+
+
+def reach(text: str, columns: Mapping[str, Sequence[str]]) -> set[str]:
+    """Of the relations with these attributes, all whose triples could change the answer."""
+    iris = _mentioned(text)
+    if iris is None:
+        return set(columns)
+    relations, attributes = ({name_in(namespace, each) for each in iris} for namespace in (REL, ATTR))
+    return {name for name, own in columns.items() if name in relations or not attributes.isdisjoint(own)}
+
+
+@lru_cache(512)
+def _mentioned(text: str) -> frozenset[str] | None:
+    """The relations that subjects are said to be of, and the predicates of other subjects. None stands for any."""
+    if len(text) > _LONGEST or "\\" in text:  # The two parsers read escapes differently.
+        return None
+    from rdflib.plugins.sparql import algebra, parser
+
+    try:
+        prologue, query = parser.parseQuery(text)
+        names = algebra.translatePrologue(prologue, None)
+        declared = {each.prefix or "": str(each.iri) for each in prologue if each.name == "PrefixDecl"}
+        query = algebra.traverse(query, visitPost=partial(_expand, PREFIXES | declared))
+        query = algebra.traverse(query, visitPost=algebra.translatePath)
+        if names.base or query.name == "DescribeQuery":
+            return None
+        found = [each for block in _blocks(query) for each in _needs(block)]
+    except Exception:  # Whatever rdflib cannot make out may match anything.
+        return None
+    return None if None in found else frozenset(map(str, found))
+
+
+def _expand(prefixes: Mapping[str, str], node: Any) -> Any:
+    from rdflib import URIRef
+
+    if isinstance(node, dict) and getattr(node, "name", None) == "pname":
+        return URIRef(prefixes[dict.get(node, "prefix", "")] + dict.get(node, "localname", ""))
+    return None
+
+
+def _blocks(node: Any) -> Iterator[list[tuple[Any, ...]]]:
+    """Each run of triple patterns that must match together."""
+    from pyparsing import ParseResults
+
+    if isinstance(node, dict) and getattr(node, "name", None) == "TriplesBlock":
+        terms = [term for part in node["triples"] for term in part]
+        yield list(zip(terms[::3], terms[1::3], terms[2::3], strict=True))
+    elif isinstance(node, dict | list | tuple | ParseResults):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _blocks(child)
+
+
+def _needs(block: list[tuple[Any, ...]]) -> Iterator[Any]:
+    from rdflib import URIRef, Variable
+
+    typed = {s: o for s, p, o in block if isinstance(p, URIRef) and str(p) == TYPE and isinstance(o, URIRef)}
+    yield from (o for _, p, o in block if isinstance(p, URIRef) and str(p) == TYPE and isinstance(o, URIRef))
+    for subject, predicate, _ in block:
+        if not (subject in typed and isinstance(predicate, URIRef | Variable)):
+            yield from _steps(predicate)
+
+
+def _steps(path: Any) -> Iterator[Any]:
+    from rdflib import URIRef, paths
+
+    match path:
+        case URIRef() if str(path) != TYPE:
+            yield path
+        case paths.InvPath():
+            yield from _steps(path.arg)
+        case paths.SequencePath() | paths.AlternativePath():
+            for step in path.args:
+                yield from _steps(step)
+        case paths.MulPath() if not path.zero:  # A path of no steps matches every value that there is.
+            yield from _steps(path.path)
+        case _:
+            yield None

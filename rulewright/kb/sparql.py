@@ -1,0 +1,204 @@
+"""SPARQL 1.1 queries, answered by pyoxigraph from a copy of the facts that they can match."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import math
+import re
+import threading
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+import pyoxigraph as ox
+
+from rulewright.errors import DataError, did_you_mean
+from rulewright.grammar import model as m
+from rulewright.grammar.logic import relation_columns
+from rulewright.kb.guard import check_size, vet
+from rulewright.kb.history import title
+from rulewright.kb.reach import reach
+from rulewright.kb.store import KnowledgeBase
+from rulewright.kb.terms import PREFIXES, XSD, ntriples, value_of
+from rulewright.records.cells import plain
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Derived = Callable[[set[str] | None], "dict[str, pd.DataFrame]"]
+
+TABLE_FORMATS = {"json": ox.QueryResultsFormat.JSON, "csv": ox.QueryResultsFormat.CSV, "tsv": ox.QueryResultsFormat.TSV}
+GRAPH_FORMATS = {"turtle": ox.RdfFormat.TURTLE, "ntriples": ox.RdfFormat.N_TRIPLES, "jsonld": ox.RdfFormat.JSON_LD}
+
+_CHEAP = 20_000  # triples that load in less time than it takes to find out whether they are needed
+_SAFE_MARKS = 150  # The parser recurses. With no more brackets and operators than this, no stack is too small.
+_MARKS = re.compile(r"[-+*/|&!({\[.;,^]|<<")
+
+
+@dataclass
+class _Copy:
+    """The triples of one state of a knowledge base, as far as queries have needed them."""
+
+    stamp: object
+    waiting: dict[str, tuple[str, ...]]  # the attributes of each relation that is not loaded yet
+    derived: set[str]
+    store: ox.Store = field(default_factory=ox.Store)
+
+
+_COPIES: WeakKeyDictionary[KnowledgeBase, _Copy] = WeakKeyDictionary()
+_PARSING = threading.Lock()
+
+
+def run(kb: KnowledgeBase, text: str, derived: Derived, timeout: float | None = None, format: str | None = None) -> Any:
+    """A frame for SELECT, a bool for ASK, and a frame of triples for the others; or with a `format`, that text.
+
+    `derived` gives the facts of derived relations. With a `timeout`, even an infinite one, Ctrl-C stops the query too.
+    """
+    check_size(text)
+    if timeout is not None and (isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout > 0):
+        raise DataError(f"A timeout is a number of seconds above 0, not {timeout!r}.")
+    if format is not None and format not in (known := TABLE_FORMATS | GRAPH_FORMATS):
+        raise DataError(
+            f'There is no format "{format}".{did_you_mean(format, known) or " Use " + ", ".join(known) + "."}'
+        )
+    if timeout is None and not _is_simple(text):
+        timeout = math.inf
+    _within(timeout, _vetted, text)
+    answer = _within(timeout, _answer, _triples(kb, text, derived), text, format)
+    if format:
+        return _safe_csv(answer) if format == "csv" else answer
+    if answer in ("true", "false"):
+        return answer == "true"
+    from rulewright.kb.frames import frame
+
+    return frame(*read_answer(answer))
+
+
+def _within(timeout: float | None, job: Callable[..., Any], *args: Any) -> Any:
+    if timeout is None:
+        return job(*args)
+    from rulewright.kb.apart import apart
+
+    return apart(lambda: job(*args), timeout)
+
+
+@lru_cache(512)
+def _is_simple(text: str) -> bool:
+    return len(text) < 10_000 and len(_MARKS.findall(text)) <= _SAFE_MARKS
+
+
+_vetted = lru_cache(512)(vet)
+
+
+def _triples(kb: KnowledgeBase, text: str, derived: Derived) -> ox.Store:
+    """A store that holds at least all that this query can match, as the knowledge base is now."""
+    with kb.snapshot():
+        copy = _COPIES.get(kb)
+        if copy is None or copy.stamp != kb.stamp:
+            statements = kb.rulebook.statements
+            stored = kb.relations
+            heads = {str(title(each)) for each in statements if isinstance(each, m.Clause)}
+            columns = relation_columns(statements, stored)
+            copy = _Copy(kb.stamp, columns, heads | (columns.keys() - stored.keys()))
+            sizes = {name: kb.count(name) * (len(columns[name]) + 1) for name in columns.keys() - copy.derived}
+            room = _CHEAP
+            _load(
+                kb,
+                copy,
+                [name for name in sorted(sizes, key=sizes.__getitem__) if (room := room - sizes[name]) >= 0],
+                derived,
+            )
+            _COPIES[kb] = copy
+        if copy.waiting:
+            with _PARSING:  # rdflib's parser is not for two threads at once.
+                wanted = reach(text, copy.waiting)
+            _load(kb, copy, sorted(wanted), derived)
+        return copy.store
+
+
+def _load(kb: KnowledgeBase, copy: _Copy, names: Collection[str], derived: Derived) -> None:
+    frames = derived(wanted) if (wanted := copy.derived.intersection(names)) else {}
+    for name in names:
+        rows = kb.rows(name, ids=True) if name in kb.relations else []
+        if name in frames:
+            held = {row[1:] for row in rows}
+            found = zip(*([plain(cell) for cell in cells.tolist()] for _, cells in frames[name].items()))
+            rows += [(f"d{number}", *row) for number, row in enumerate(found, 1) if row not in held]
+        for piece in ntriples(name, copy.waiting[name], rows):
+            copy.store.bulk_load(piece, ox.RdfFormat.N_TRIPLES, lenient=True)
+        del copy.waiting[name]
+
+
+def _answer(store: ox.Store, text: str, format: str | None) -> str:
+    """The query's whole result as text. With no format that is tab-separated RDF terms."""
+    try:
+        result = store.query(text, prefixes=PREFIXES)
+        if isinstance(result, ox.QueryTriples):
+            if format in GRAPH_FORMATS:
+                return (ox.serialize(result, format=GRAPH_FORMATS[format], prefixes=PREFIXES) or b"").decode()
+            graph = ox.Store()
+            graph.extend(ox.Quad(*triple) for triple in result)
+            result = graph.query(
+                "SELECT ?subject ?predicate ?object { ?subject ?predicate ?object } ORDER BY ?subject ?predicate"
+            )
+        if format in GRAPH_FORMATS:
+            raise DataError(
+                f"Only CONSTRUCT and DESCRIBE give {format}. For this query use {', '.join(TABLE_FORMATS)}."
+            )
+        assert not isinstance(result, ox.QueryTriples)
+        answer = result.serialize(format=TABLE_FORMATS[format or "tsv"]) or b""
+    except (SyntaxError, RuntimeError, OSError) as error:
+        raise DataError(f"The query cannot be answered: {error}") from None
+    return answer.decode()
+
+
+def read_answer(tsv: str) -> tuple[list[str], list[list[Any]]]:
+    """The variables of a result in the TSV format, and the values of each."""
+    header, _, body = tsv.partition("\n")
+    names = [name[1:] for name in header.split("\t") if name]
+    cells = body.replace("\n", "\t").split("\t")[:-1]
+    return names, [_values(cells[start :: len(names)]) for start in range(len(names))]
+
+
+_DOUBLE = f'"^^<{XSD}double>'
+
+
+def _values(terms: list[str]) -> list[Any]:
+    """The values of a column of terms. Text, whole numbers and booleans are written as in JSON, which reads fastest."""
+    try:
+        if terms and terms[0].endswith(_DOUBLE):
+            return list(map(float, [term.removesuffix(_DOUBLE)[1:] if term[-1] == ">" else "" for term in terms]))
+        if "" not in terms:
+            return json.loads(f"[{','.join(terms)}]", strict=False)
+    except (ValueError, IndexError):
+        pass
+    return list(map({term: _value(term) for term in set(terms)}.__getitem__, terms))
+
+
+def _value(term: str) -> Any:
+    if term.startswith('"'):
+        text, _, rest = term.rpartition('"')
+        return value_of(json.loads(text + '"', strict=False), rest[3:-1])
+    if term.startswith("<") and not term.startswith("<<"):
+        return term[1:-1]
+    kind = "boolean" if term in ("true", "false") else "integer" if term.lstrip("+-").isdecimal() else "double"
+    return value_of(term, XSD + kind) if term else None
+
+
+def _safe_csv(text: str) -> str:
+    """CSV in which no text starts a spreadsheet formula."""
+    if not re.search(r'(^|[,"\n])\s*[=+@-]', text):
+        return text
+    import pyarrow as pa
+
+    from rulewright.records.formats import _defused as defused
+
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    rows = list(csv.reader(io.StringIO(text, newline="")))
+    cells = iter(defused(pa.array([cell for row in rows for cell in row], pa.string())).to_pylist())
+    csv.writer(out := io.StringIO()).writerows([next(cells) for _ in row] for row in rows)
+    return out.getvalue()
