@@ -148,14 +148,15 @@ class Partition:
         gap = m.Missing(m.Name(self.attribute.name))
         if self.missing in (yes, no):
             return gap if yes == self.missing else m.Not(gap)
-        ways = [(way, 0) for way in self._ways(yes & self.present, no & self.present)]
+        ways = self._ways(yes & self.present, no & self.present)
         if yes & self.missing:
             # A gap fails every test, so it passes the negation of a test for the other cells.
-            ways = [(build.any_of((way, gap)), 0) for way, _ in ways]
-            ways += [(m.Not(way), 1) for way in self._ways(no, yes & self.present)]
+            ways = [build.any_of((way, gap)) for way in ways] + [
+                m.Not(way) for way in self._ways(no, yes & self.present)
+            ]
         elif not no & self.missing and not self.ranged:
-            ways += [(m.Not(way), 1) for way in self._ways(no, yes) if isinstance(way, m.In)]
-        return min(ways, key=lambda way: (*length(way[0]), way[1]))[0]
+            ways += [m.Not(way) for way in self._ways(no, yes) if isinstance(way, m.In)]
+        return min(ways, key=length)
 
     def _ways(self, yes: int, no: int) -> list[m.Condition]:
         """Tests that hold in the cells `yes`, and fail in the cells `no` and for a gap."""
@@ -199,10 +200,11 @@ def _bits(mask: int) -> list[int]:
     return [index for index, bit in enumerate(reversed(bin(mask))) if bit == "1"]
 
 
-def length(condition: m.Condition) -> tuple[int, int]:
-    """How long a condition's tests against constants are: in terms, and then in constants."""
+def length(condition: m.Condition) -> tuple[int, int, int]:
+    """How long a condition's tests against constants are: in terms, then in constants, then in negations."""
     sizes = [max(1, len(test[2])) for node in walk(condition) if (test := simple_test(node))]
-    return sum(math.ceil(size / m.VALUES_PER_TERM) for size in sizes), sum(sizes)
+    negations = sum(isinstance(node, m.Not) for node in walk(condition))
+    return sum(math.ceil(size / m.VALUES_PER_TERM) for size in sizes), sum(sizes), negations
 
 
 def partitions(attributes: Mapping[str, m.Attribute], nodes: Iterable[m.Node | None]) -> dict[str, Partition]:

@@ -1,0 +1,5 @@
+"""Trees and ensembles to rules, exactly."""
+
+from rulewright.extractors.convert.models import convert
+
+__all__ = ["convert"]

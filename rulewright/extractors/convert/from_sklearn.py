@@ -1,0 +1,70 @@
+"""scikit-learn's trees, forests and two kinds of gradient boosting."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rulewright.extractors.convert.ensemble import Ensemble, Inexact, Inputs, Split, Tree, single
+from rulewright.extractors.convert.pipelines import follow
+
+TREES = ("DecisionTreeClassifier", "ExtraTreeClassifier")
+FORESTS = ("RandomForestClassifier", "ExtraTreesClassifier")
+KNOWN = (*TREES, *FORESTS, "GradientBoostingClassifier", "HistGradientBoostingClassifier")
+
+
+def read_sklearn(model: Any, inputs: Inputs) -> Ensemble:
+    kind = type(model).__name__
+    if getattr(model, "n_outputs_", 1) > 1:
+        raise Inexact("it has several targets")
+    features = inputs(model.n_features_in_, getattr(model, "feature_names_in_", None))
+    gaps = model.__sklearn_tags__().input_tags.allow_nan
+    rounded = [feature.then(single) for feature in features]
+    common = Ensemble("boosting", kind, rounded, (), model.classes_.tolist(), accepts_gaps=gaps)
+    if kind in TREES:
+        tree = model.tree_
+        return replace(
+            common, kind="tree", trees=[_tree(tree, tree.value[:, 0] * tree.weighted_n_node_samples[:, None])]
+        )
+    if kind in FORESTS:
+        trees = [
+            replace(shape, values=shares.tolist(), output=output)
+            for each in model.estimators_
+            for shape in [_tree(each.tree_, ())]
+            for output, shares in enumerate(each.tree_.value[:, 0].T)
+        ]
+        return replace(common, kind="forest", trees=trees)
+    if kind == "GradientBoostingClassifier":
+        if model.init not in (None, "zero"):
+            raise Inexact("it starts from another model")
+        trees = [
+            _tree(each.tree_, (model.learning_rate * each.tree_.value[:, 0, 0]).tolist(), output)
+            for stage in model.estimators_
+            for output, each in enumerate(stage)
+        ]
+        base = model._raw_predict_init(np.zeros((1, model.n_features_in_), dtype=np.float32))[0].tolist()
+        return replace(common, trees=trees, base=base, zero_is_positive=True)
+    trees = [_predictor(each, output) for stage in model._predictors for output, each in enumerate(stage)]
+    base = model._baseline_prediction.ravel().tolist()
+    return replace(common, features=follow(model._preprocessor, features), trees=trees, base=base)
+
+
+def _tree(tree: Any, values: Any, output: int = 0) -> Tree:
+    nodes = zip(tree.feature.tolist(), tree.threshold.tolist(), tree.missing_go_to_left.astype(bool).tolist())
+    splits = [Split(*node) if node[0] >= 0 else None for node in nodes]
+    return Tree(splits, tree.children_left.tolist(), tree.children_right.tolist(), values, output)
+
+
+def _predictor(predictor: Any, output: int) -> Tree:
+    def split(node: Any) -> Split:
+        codes = None
+        if node["is_categorical"]:
+            bits = np.unpackbits(predictor.raw_left_cat_bitsets[node["bitset_idx"]].view(np.uint8), bitorder="little")
+            codes = frozenset(np.flatnonzero(bits).tolist())
+        return Split(int(node["feature_idx"]), float(node["num_threshold"]), bool(node["missing_go_to_left"]), codes)
+
+    nodes = predictor.nodes
+    splits = [None if node["is_leaf"] else split(node) for node in nodes]
+    return Tree(splits, nodes["left"].tolist(), nodes["right"].tolist(), nodes["value"].tolist(), output)

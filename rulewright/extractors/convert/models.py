@@ -1,0 +1,79 @@
+"""From a fitted model in memory to rules that give its own answer on every row."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from rulewright.errors import DataError
+from rulewright.extractors.convert.ensemble import Ensemble, Feature, Inexact, Inputs
+from rulewright.extractors.convert.from_lightgbm import read_lightgbm
+from rulewright.extractors.convert.from_sklearn import KNOWN, read_sklearn
+from rulewright.extractors.convert.from_xgboost import read_xgboost
+from rulewright.extractors.convert.pipelines import follow
+from rulewright.extractors.convert.rules import write_rules
+from rulewright.grammar.rulebook import Rulebook
+
+
+def convert(model: Any, name: str = "prediction", *, columns: Sequence[str] | None = None) -> Rulebook:
+    """A tree, forest or boosted classifier, or a pipeline that ends in one, as a rulebook with the same answers.
+
+    `columns` names the inputs, in order, of a model that was fitted without names. They are otherwise x0, x1 and so on.
+    """
+    while hasattr(model, "best_estimator_"):
+        model = model.best_estimator_
+    return write_rules(_read(model, named(columns)), name)
+
+
+def named(columns: Sequence[Any] | None) -> Inputs:
+    """The inputs of a model that reads a table's own columns."""
+
+    def inputs(count: int, known: Sequence[Any] | None) -> list[Feature]:
+        if count > 1_000_000:
+            raise DataError(f"The model has {count:,} inputs, and the limit is a million.")
+        given = None if columns is None else [str(column) for column in columns]
+        if known is not None:
+            # LightGBM writes a space in a name as an underscore.
+            spelt = {column.replace(" ", "_"): column for column in given or () if column}
+            given = [str(column) if column in (given or ()) else spelt.get(column, str(column)) for column in known]
+        given = [f"x{index}" for index in range(count)] if given is None else given
+        if len(set(given)) != count or len(given) != count:
+            raise DataError(f"The model has {count} inputs, so it needs as many distinct columns, not {len(given)}.")
+        return [Feature(column) for column in given]
+
+    return inputs
+
+
+def _read(model: Any, inputs: Inputs) -> Ensemble:
+    library, kind = type(model).__module__.split(".")[0], type(model).__name__
+    if kind == "Pipeline" and library == "sklearn":
+
+        def prepared(count: int, known: Sequence[Any] | None) -> list[Feature]:
+            first = next((step for _, step in model.steps[:-1] if hasattr(step, "n_features_in_")), None)
+            if first is not None:
+                count, known = first.n_features_in_, getattr(first, "feature_names_in_", None)
+            return follow(model[:-1], inputs(count, known))
+
+        return _read(model[-1], prepared)
+    if library not in ("xgboost", "lightgbm") and (library != "sklearn" or kind not in KNOWN):
+        raise Inexact(f"{kind} is not a tree, forest or boosted classifier of scikit-learn, XGBoost or LightGBM")
+    if kind == "Booster":
+        return (
+            read_xgboost(model.save_raw("json"), inputs)
+            if library == "xgboost"
+            else read_lightgbm(model.model_to_string(), inputs)
+        )
+    if not kind.endswith("Classifier"):
+        raise Inexact(f"{kind} is not a classifier")
+    if not hasattr(model, "n_features_in_"):
+        raise DataError(f"This {kind} has not been fitted.")
+    if library == "sklearn":
+        return read_sklearn(model, inputs)
+    if library == "lightgbm":
+        ensemble = read_lightgbm(model.booster_.model_to_string(), inputs)
+    else:
+        missing = math.nan if model.missing is None else model.missing
+        ensemble = read_xgboost(model.get_booster().save_raw("json"), inputs, missing, stop_early=True)
+    return replace(ensemble, classes=list(model.classes_))

@@ -1,0 +1,138 @@
+"""Each split of a feature, as a test of the column that the feature came from."""
+
+from __future__ import annotations
+
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rulewright.extractors.convert.ensemble import REJECTED, UNSEEN, Ensemble, Feature, Inexact, Split
+from rulewright.grammar import model as m
+from rulewright.grammar.build import compare, one_of, type_of
+from rulewright.records.cells import plain
+
+LARGEST = sys.float_info.max
+_MAGNITUDE = np.int64(2**63 - 1)
+
+Test = tuple[m.Condition | None, bool]
+"""A condition, and whether the records that pass it go left. No record passes None."""
+
+
+def translate(ensemble: Ensemble) -> tuple[dict[str, m.Attribute], dict[Split, Test]]:
+    """The attribute for each column that the model reads, and the test for each split."""
+    splits: dict[int, list[Split]] = defaultdict(list)
+    for split in dict.fromkeys(split for tree in ensemble.trees for split in tree.splits if split):
+        splits[split.feature].append(split)
+    columns: dict[str, list[Feature]] = defaultdict(list)
+    for feature in ensemble.features:
+        columns[feature.column].append(feature)
+    attributes = {name: _attribute(features, ensemble.accepts_gaps) for name, features in columns.items()}
+    tests: dict[Split, Test] = {}
+    for index, group in splits.items():
+        feature = ensemble.features[index]
+        attribute = attributes[feature.column]
+        if feature.levels is None and group[0].codes is not None:
+            feature = _holding_codes(feature, group)
+            attributes[feature.column] = attribute = m.Attribute(feature.column, "integer", optional=attribute.optional)
+        if feature.levels is None and attribute.type in ("number", "integer"):
+            tests |= zip(group, _by_number(feature, attribute, group))
+        else:
+            tests |= zip(group, _by_level(feature, attribute, group))
+    return attributes, tests
+
+
+def _holding_codes(feature: Feature, splits: Sequence[Split]) -> Feature:
+    """The feature of a column whose cells are the codes of categories."""
+    if feature.scaled or any(split.as_gap for split in splits):
+        raise Inexact(f'it scales the codes in "{feature.column}", or takes one for a gap')
+    codes = tuple(sorted({code for split in splits for code in split.codes or ()}))
+    return Feature(feature.column, lambda cells: feature.of(np.where(cells == UNSEEN, -1, cells).astype(float)), codes)
+
+
+def _attribute(features: Sequence[Feature], accepts_gaps: bool) -> m.Attribute:
+    name = features[0].column
+    coded = [feature for feature in features if feature.levels is not None]
+    gaps = [feature.of(np.array([np.nan], dtype=object if coded else float))[0] for feature in coded or features]
+    optional = all(gap != REJECTED and (accepts_gaps or gap == gap) for gap in gaps)
+    levels = tuple(dict.fromkeys(plain(level) for feature in coded for level in feature.levels or ()))
+    if not levels:
+        return m.Attribute(name, "number", optional=optional)
+    kinds = {"number" if type(level) is int else type_of(level) for level in levels}
+    if len(kinds) > 1 or kinds == {"date"} or any(isinstance(level, str) and not level.strip() for level in levels):
+        raise Inexact(f'the categories of "{name}" are of several types, or are dates, or one is blank')
+    is_open = all(feature.of(np.array([UNSEEN], dtype=object))[0] != REJECTED for feature in coded)
+    kind = "integer" if all(type(level) is int for level in levels) else kinds.pop()
+    return m.Attribute(name, kind, levels, is_open and kind != "boolean", optional=optional)
+
+
+def _goes_left(split: Split, values: np.ndarray) -> np.ndarray:
+    gap = np.isnan(values)
+    if split.as_gap:
+        gap |= (split.as_gap[0] <= values) & (values <= split.as_gap[1])
+    left = values <= split.threshold if split.codes is None else np.isin(values, [*split.codes]) == split.codes_go_left
+    return np.where(gap, split.gap_goes_left, left)
+
+
+def _by_level(feature: Feature, attribute: m.Attribute, splits: Sequence[Split]) -> list[Test]:
+    levels = attribute.values or feature.levels or ()
+    values = feature.of(np.array([*levels, UNSEEN, np.nan], dtype=object)).astype(float)
+    tests: list[Test] = []
+    for split in splits:
+        *sides, unseen, gap = _goes_left(split, values).tolist()
+        # Name the values on the side that others do not take, or else the side with fewer.
+        if attribute.open or not attribute.values:
+            named = not unseen
+        else:
+            named = not gap if attribute.optional else 2 * sum(sides) <= len(sides)
+        parts = [one_of(attribute.name, listed)] if (listed := [v for v, s in zip(levels, sides) if s == named]) else []
+        parts += [m.Missing(m.Name(attribute.name))] * (attribute.optional and gap == named)
+        tests.append((m.Or(tuple(parts)) if len(parts) > 1 else next(iter(parts), None), named))
+    return tests
+
+
+def _by_number(feature: Feature, attribute: m.Attribute, splits: Sequence[Split]) -> list[Test]:
+    name, gap = attribute.name, feature.of(np.array([np.nan]))
+    cuts = _last_at_most(feature, [split.threshold for split in splits])
+    spans = {
+        ends: _last_at_most(feature, [np.nextafter(ends[0], -np.inf), ends[1]]) for s in splits if (ends := s.as_gap)
+    }
+    tests: list[Test] = []
+    for split, cut in zip(splits, cuts):
+        # A gap fails every comparison, so the test is for the side that a gap does not take.
+        left = not (attribute.optional and _goes_left(split, gap)[0])
+        test: m.Condition | None = compare(name, "<=" if left else ">", cut)
+        if cut in (-np.inf, LARGEST):
+            test = m.Not(m.Missing(m.Name(name))) if left == (cut > 0) else None
+        if split.as_gap and (span := spans[split.as_gap])[0] < span[1]:
+            wanted = split.gap_goes_left == left
+            if wanted != ((split.as_gap[0] <= split.threshold) == left):
+                inside = m.And((compare(name, ">", max(span[0], -LARGEST)), compare(name, "<=", span[1])))
+                if test is None or wanted:
+                    test = inside if test is None else m.Or((test, inside))
+                else:
+                    test = m.And((test, m.Not(inside)))
+        tests.append((test, left))
+    return tests
+
+
+def _last_at_most(feature: Feature, thresholds: Any) -> list[float]:
+    """For each threshold, the greatest double whose feature is at most that, or -inf if there is none.
+
+    Bisection through the model's own arithmetic finds it to the last bit, whatever was scaled or rounded on the way.
+    """
+    thresholds = np.asarray(thresholds, dtype=float)
+    low, high = (np.full(len(thresholds), _flip(np.array(end).view(np.int64))) for end in (-np.inf, np.inf))
+    with np.errstate(all="ignore"):
+        for _ in range(64):
+            middle = (low >> 1) + (high >> 1) + (low & high & 1)
+            within = feature.of(_flip(middle).view(float)) <= thresholds
+            low, high = np.where(within, middle, low), np.where(within, high, middle)
+    return _flip(low).view(float).tolist()
+
+
+def _flip(bits: np.ndarray) -> np.ndarray:
+    """Between a double's bits and an integer that sorts as the double does."""
+    return np.where(bits < 0, bits ^ _MAGNITUDE, bits)
