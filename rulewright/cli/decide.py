@@ -57,11 +57,10 @@ def command(
     engine = rw.Engine(kb, list(decisions) or None)
     rulebook = engine.rulebook
     goal = _goal(rulebook, goals)
-    wanted = [*(decisions or rulebook.decisions or [rulebook.decision()]), *goal]
-    attributes = [rulebook.attributes[name] for name in rulebook.needs(wanted) if name in rulebook.attributes]
+    attributes = engine.needs([*(engine.decisions or [rulebook.decision().name]), *goal])
 
     def compute(records: Any, settled: ReadOptions) -> Any:
-        results = engine.decide_frame(records, options=settled, **extras)
+        results = engine.decide_frame(records, options=settled, categorical=True, **extras)
         if goal:
             plans = engine.recommend_frame(records, goal, options=settled)
             results = results.join(plans.drop(columns=results.columns, errors="ignore"))

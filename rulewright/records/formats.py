@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time
@@ -29,6 +30,8 @@ _STARTS_FORMULA[list(b"=+-@\t\r\n ")] = True
 class Writer:
     def __init__(self, stream: BinaryIO) -> None:
         self.stream, self.started = stream, False
+        # The types and metadata that a typed format is to state, where they are not those of the batches.
+        self.declared: pa.Schema | None = None
 
     def encode(self, batch: Any) -> Any:
         return batch
@@ -99,7 +102,7 @@ class _Delimited(Writer):
         text = _as_text(array)
         if is_numeric(array):
             return text
-        text = _defused(text)
+        text = defused(text)
         if self.on_screen:
             text = pc.replace_substring_regex(text, _CONTROL + r"|\r", "\ufffd")
         # A spreadsheet may split at semicolons or tabs whatever we chose, and find a formula after one.
@@ -122,7 +125,7 @@ def _as_text(array: pa.Array) -> pa.Array:
     return as_text(_to_json(cell) if isinstance(cell, list | dict) else cell for cell in cells)
 
 
-def _defused(text: pa.Array) -> pa.Array:
+def defused(text: pa.Array) -> pa.Array:
     """The text, with an apostrophe before each cell that a spreadsheet would take for a formula."""
     if not holds_any(text, b"=+-@"):
         return text
@@ -192,14 +195,31 @@ class _Parquet(Writer):
     def write(self, encoded: pa.Table) -> None:
         import pyarrow.parquet as pq
 
-        self.file = self.file or pq.ParquetWriter(self.stream, encoded.schema)
-        self.file.write_table(encoded.cast(self.file.schema))
+        if self.file is None:
+            # Looking for repeats where there are few takes half of the time, and makes the file larger.
+            coded = [name for name, column in zip(encoded.column_names, encoded.columns) if _repeats(column)]
+            self.file = pq.ParquetWriter(self.stream, encoded.schema, use_dictionary=coded, store_schema=False)
+            stated = self.declared or encoded.schema
+            stated = pa.schema(zip(encoded.column_names, stated.types), stated.metadata)
+            self.file.add_key_value_metadata(
+                {**(stated.metadata or {}), b"ARROW:schema": b64encode(stated.serialize())}
+            )
+        self.file.write_table(encoded if encoded.schema == self.file.schema else encoded.cast(self.file.schema))
 
     def finish(self) -> None:
         if self.file:
             self.file.close()
 
     abandon = finish
+
+
+def _repeats(column: pa.ChunkedArray) -> bool:
+    if pa.types.is_dictionary(column.type):
+        return True
+    try:
+        return len(column[:20_000].unique()) <= 0.3 * min(len(column), 20_000)
+    except pa.ArrowNotImplementedError:
+        return False
 
 
 class _Workbook(Writer):

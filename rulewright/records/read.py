@@ -43,7 +43,7 @@ def read_table(
         names = _respelt(frame.columns, wanted)
         return frame if names == list(frame.columns) else frame.set_axis(names, axis=1)
     with open_source(source, wanted, options) as opened:
-        table = pa.Table.from_batches(opened.batches())
+        table = pa.Table.from_batches(opened.batches()).cast(pa.schema(zip(opened.names, opened.types)))
     table, notes = _without_totals(table) if opened.sheetlike else (table, [])
     habits = Habits(lambda: [table], options, opened.separator)
     labels = {item.name for item in expect if isinstance(item, Attribute) and item.type == "text"}

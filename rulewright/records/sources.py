@@ -9,6 +9,7 @@ import sys
 import tempfile
 import warnings
 import zlib
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -32,7 +33,10 @@ BATCH_CELLS = 2_000_000
 
 @dataclass(frozen=True)
 class Source:
-    """An open table. `header` is as given, and `names` has a distinct name for each of its columns."""
+    """An open table. `header` is as given, and `names` has a distinct name for each of its columns.
+
+    A batch may hold a column of text as a dictionary, whatever `types` says.
+    """
 
     label: str
     header: Sequence[str]
@@ -41,6 +45,7 @@ class Source:
     separator: str | None = None
     # Whether it has the empty rows that people leave in a sheet, which are not records.
     sheetlike: bool = False
+    metadata: dict[bytes, bytes] | None = None
 
     @property
     def names(self) -> list[str]:
@@ -118,14 +123,21 @@ def _open(path: Path, label: str, expect: Collection[str], options: ReadOptions)
 def _parquet(path: Path, label: str) -> Source:
     import pyarrow.parquet as pq
 
-    schema = pq.read_schema(path)
+    schema, stored = pq.read_schema(path), pq.read_metadata(path)
+    # Text that the file holds as short codes is read as codes, which spares spelling it out and coding it again.
+    sizes: Counter[str] = Counter()
+    for group in map(stored.row_group, range(stored.num_row_groups)):
+        for chunk in map(group.column, range(group.num_columns)):
+            sizes[chunk.path_in_schema] += chunk.total_uncompressed_size
+    texts = (field.name for field in schema if field.type in (pa.string(), pa.large_string()))
+    coded = [name for name in texts if sizes[name] < 2 * stored.num_rows]
 
     def read() -> Iterator[list[pa.Array]]:
-        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
+        with pq.ParquetFile(path, read_dictionary=coded, pre_buffer=False, buffer_size=1 << 20) as file:
             for batch in file.iter_batches(max(1000, BATCH_CELLS // max(8, len(schema)))):
                 yield batch.columns
 
-    return Source(label, schema.names, schema.types, read)
+    return Source(label, schema.names, schema.types, read, metadata=schema.metadata)
 
 
 def _json(path: Path, label: str, options: ReadOptions) -> Source:

@@ -45,26 +45,31 @@ def extend_table(
     with (
         open_source(data, [attribute.name for attribute in attributes], options) as source,
         open_writer(output, format, (data, *inputs)) as writer,
-        ThreadPoolExecutor(_WORKERS) as pool,
+        ThreadPoolExecutor(_WORKERS) as workers,
+        ThreadPoolExecutor(1) as scribe,
     ):
 
         def extend(batch: pa.RecordBatch, records: pa.Table, settled: ReadOptions) -> tuple[pa.Table, Any]:
             added = as_table(compute(records, settled))
+            added = pa.table(list(map(_steady, added.columns)), added.column_names)
             names = [*_kept_names(source.header, added.column_names), *added.column_names]
-            return added, writer.encode(pa.table([*batch.columns, *map(_steady, added.columns)], names))
+            return added, writer.encode(pa.table([*batch.columns, *added.columns], names))
 
-        def drain(keep: int) -> None:
-            while len(waiting) > keep:
-                added, encoded = waiting.popleft().result()
-                writer.write(encoded)
-                if watch:
-                    watch(added)
+        def deliver(extended: Future[tuple[pa.Table, Any]], before: Future[None] | None) -> None:
+            if before:
+                before.result()  # Nothing follows a batch that failed.
+            added, encoded = extended.result()
+            writer.declared = writer.declared or _declared(source, added)
+            writer.write(encoded)
+            if watch:
+                watch(added)
 
-        waiting: deque[Future[tuple[pa.Table, Any]]] = deque()
+        waiting: deque[Future[None]] = deque()
         for job in _jobs(source, attributes, options):
-            waiting.append(pool.submit(extend, *job))
-            drain(_WORKERS)
-        drain(0)
+            waiting.append(scribe.submit(deliver, workers.submit(extend, *job), waiting[-1] if waiting else None))
+            if len(waiting) > _WORKERS + 1:
+                waiting.popleft().result()
+        waiting[-1].result()
 
 
 def _jobs(
@@ -106,3 +111,11 @@ def _steady(column: pa.ChunkedArray) -> pa.Array:
     if coded and values in (pa.string(), pa.large_string()):
         return array.cast(pa.dictionary(pa.int32(), pa.string()))
     return array.cast(values) if coded else array
+
+
+def _declared(source: Source, added: pa.Table) -> pa.Schema:
+    """The output's schema: the input's own types, and plain text for new columns that are coded only for speed."""
+    types = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in added.schema.types]
+    renamed = _kept_names(source.header, added.column_names) != list(source.header)
+    names = [*source.names, *added.column_names]
+    return pa.schema(zip(names, [*source.types, *types]), None if renamed else source.metadata)

@@ -119,3 +119,52 @@ def test_a_full_disk(tmp_path):
     done = subprocess.run([sys.executable, "-B", "-c", code, *paths], capture_output=True, text=True)
     assert (done.stdout.splitlines(), done.stderr) == ([f"Cannot write {p}: File too large." for p in paths], "")
     assert {path: path.read_text() for path in tmp_path.iterdir()} == dict.fromkeys(paths, "old")
+
+
+# Writes in one fork after another, each killed one step further into its work, and keeps what each leaves.
+KILLER = """
+import os, signal, sys
+from itertools import count
+from pathlib import Path
+import openpyxl, pyarrow.parquet
+from rulewright.records import formats, write
+
+def run(output, fatal):
+    steps = count(1)
+    def watch(frame, event, function):
+        name = function.__name__ if event == "c_return" else frame.f_code.co_name if event == "return" else None
+        if name in ("write", "finish", "fsync", "whole_file") and frame.f_code.co_filename in OURS:
+            if next(steps) == fatal:
+                os.kill(os.getpid(), signal.SIGKILL)
+    sys.setprofile(watch)
+    with write.open_writer(output) as writer:
+        for batch in BATCHES:
+            writer.write(writer.encode(batch))
+
+OURS = formats.__file__, write.__file__
+BATCHES = [pyarrow.table({"a": ["x" * 2000] * 5})] * 2
+for output in sys.argv[1:]:
+    for fatal in count(1):
+        Path(output).write_text("old")
+        if not (child := os.fork()):
+            try:
+                run(output, fatal)
+            finally:
+                os._exit(0)
+        killed = os.waitpid(child, 0)[1]
+        os.rename(output, f"{fatal:02}-{output}")
+        if not killed:
+            break
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_kill_leaves_the_old_file_or_the_whole_new_one(tmp_path):
+    outputs = [f"out.{ending}" for ending in ("csv", "parquet", "jsonl", "xlsx")]
+    scratch = os.environ | {"TMPDIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", KILLER, *outputs], cwd=tmp_path, env=scratch, check=True, timeout=300)
+    for output in outputs:
+        left = sorted(tmp_path.glob(f"[0-9]*-{output}"))
+        rows = [0 if path.read_bytes() == b"old" else len(read_table(path)) for path in left]
+        assert rows == sorted(rows) and set(rows) == {0, 10}
+        assert rows.count(0) >= 5 and rows.count(10) >= 2
