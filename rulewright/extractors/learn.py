@@ -18,6 +18,7 @@ from rulewright.extractors.evaluate import predictions, score
 from rulewright.extractors.finish import finish, fired_on
 from rulewright.extractors.generalise import generalised
 from rulewright.extractors.information import gain
+from rulewright.extractors.settings import check_count, check_number
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import walk
@@ -132,10 +133,9 @@ def fit_rulebook(
     fit = import_module(f"rulewright.extractors.{'' if method == 'auto' else 'methods.'}{method}").fit
     settings = {"seed": 0, "max_terms": None, "plain": False} | settings
     budget = settings["max_terms"]
-    require_whole("seed", settings["seed"], 0, 2**32 - 1)
-    require_whole("max_terms", 1 if budget is None else budget, 1)
-    if min_gain is not None and not (isinstance(min_gain, int | float) and min_gain >= 0):
-        raise DataError(f"min_gain is a number of bits, 0 or more, not {min_gain!r}.")
+    check_count("seed", settings["seed"], 0, 2**32 - 1)
+    check_count("max_terms", 1 if budget is None else budget, 1)
+    check_number("min_gain", min_gain or 0)
     accepted = inspect.signature(fit).parameters.keys() - {"data"}
     for key in settings.keys() - accepted - {"max_terms", "plain"}:
         hint = did_you_mean(key, accepted) or f" It has {', '.join(sorted(accepted - {'progress'}))}."
@@ -171,7 +171,7 @@ def rank(frame: Any, target: str, *, exclude: Iterable[str] = (), options: ReadO
 def _validate(data: Dataset, fit: Callable[[Dataset, str], Rulebook], validate: int, seed: int) -> dict[str, Any]:
     """Scores on rows that the fit did not see, in stratified folds, and a phrase that says how they were measured."""
     folds = min(FOLDS, len(data)) if validate is True else validate
-    require_whole("The number of folds", folds, 2, len(data))
+    check_count("The number of folds", folds, 2, len(data))
     shuffled = np.random.default_rng(seed).permutation(len(data))
     fold = np.empty(len(data), dtype=int)
     fold[shuffled[np.argsort(data.y[shuffled], kind="stable")]] = np.arange(len(data)) % folds
@@ -196,12 +196,6 @@ def _weights(cells: Any, rows: int, options: ReadOptions | None) -> np.ndarray:
     for row, problem in problems.items():
         raise DataError(f"Row {row + 1}: {problem}")
     return column.data
-
-
-def require_whole(what: str, value: Any, least: int, most: int | None = None) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value <= (most or value):
-        span = f"from {least} to {most:,}" if most else f"of {least} or more"
-        raise DataError(f"{what} must be a whole number {span}, not {value!r}.")
 
 
 def _described(setting: Any) -> Any:

@@ -10,7 +10,8 @@ import pandas as pd
 
 from rulewright.errors import DataError
 from rulewright.extractors.evaluate import evaluate
-from rulewright.extractors.learn import learn, require_whole
+from rulewright.extractors.learn import learn
+from rulewright.extractors.settings import check_count
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.records.columns import find_columns
 from rulewright.records.infer import infer_column
@@ -31,7 +32,7 @@ def lag_table(
     The order is that of the column `order`, or else of the only date column, or else of the rows.
     """
     frame = read_table(frame, expect=(column,), options=options)
-    require_whole("lags", lags, 1, max(1, min(1000, len(frame) - 1)))
+    check_count("lags", lags, 1, max(1, min(1000, len(frame) - 1)))
     column = find_columns(frame.columns, [column])[column]
     order = _clock(frame, order, options)
     if order is not None:

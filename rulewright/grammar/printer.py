@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from rulewright.grammar import model as m
 
-WIDTH = 110
+WIDTH = 120
 BREAK = "\0"  # A space at which a long line may be folded. Users' text has it escaped.
 RESERVED = frozenset({"if", "then", "otherwise", "and", "or", "not", "in", "is", "true", "false", "change", "for"})
 OPENERS = ("attribute", "score", "decision", "relation", "action", "constraint", "assert", "belief", "example", "find")

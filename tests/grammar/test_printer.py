@@ -138,7 +138,7 @@ decision d first {  # On the head
 def test_long_lines_fold():
     tests = " and ".join(f"a_rather_long_name != {number}" for number in range(20))
     rulebook = rw.parse(f"attribute a_rather_long_name: number. decision d {{ if {tests} then 1. }}")
-    assert max(map(len, str(rulebook).splitlines())) <= 110
+    assert max(map(len, str(rulebook).splitlines())) <= 120
     assert rw.parse(str(rulebook)) == rulebook
 
 

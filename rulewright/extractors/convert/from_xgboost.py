@@ -41,10 +41,12 @@ def read_xgboost(text: str | bytes, inputs: Inputs, missing: float = math.nan, s
     read = [_tree(*each, None if gap != gap else (gap, gap)) for each in zip(trees, model["tree_info"], weights)]
     base = [float(part) for part in sizes["base_score"].strip("[]").split(",")]
     count = int(sizes["num_class"])
-    if count:
-        base = base if len(base) > 1 else base * min(count, len(trees))
-    else:
+    if not count:
         base = [math.log(base[0] / (1 - base[0]))]
+    elif len(base) == 1:
+        base *= min(count, len(trees))
+    if len(base) != (count or 1) or count == 1 or not all(map(math.isfinite, base)):
+        raise ValueError("its base score does not fit its classes")
     return Ensemble("boosting", "XGBoost", [f.then(single) for f in features], read, range(count or 2), base)
 
 

@@ -1,0 +1,61 @@
+"""`rulewright extract`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+import rulewright as rw
+from rulewright.cli.common import json_option, progress
+from rulewright.cli.learned import curve_option, deliver, output_option, stored_decisions
+from rulewright.cli.reading import reading_options
+from rulewright.records.options import ReadOptions
+
+
+@click.command("extract")
+@click.argument("model", type=Path)
+@click.argument("data", type=Path, required=False)
+@output_option
+@click.option("--exact", is_flag=True, help="Convert the trees exactly. DATA then only names the columns.")
+@click.option("--name", default="prediction", help="The decision's name.")
+@click.option("--class", "classes", multiple=True, metavar="NAME", help="The name of class 0, then of class 1, ...")
+@click.option("--exclude", multiple=True, metavar="COLUMN", help="A column that the model does not read.")
+@click.option("--max-terms", type=int, metavar="N", help="A hard budget on size.")
+@click.option("--seed", default=0, help="The same seed gives the same rules.")
+@curve_option
+@reading_options
+@json_option
+def command(
+    model: Path,
+    data: Path | None,
+    output: Path | None,
+    exact: bool,
+    name: str,
+    classes: tuple[str, ...],
+    exclude: tuple[str, ...],
+    max_terms: int | None,
+    seed: int,
+    curve: bool,
+    options: ReadOptions,
+    as_json: bool,
+) -> None:
+    """Explain an XGBoost, LightGBM or ONNX model with a few rules, or convert it exactly."""
+    if exact and max_terms is not None:
+        raise click.UsageError("Exact rules are as large as the model, so --exact takes no --max-terms.")
+    if data is None and not exact:
+        raise click.UsageError("Give DATA, a table of records like those that the model decides.")
+    from rulewright.extractors.convert.files import convert_file, open_model
+    from rulewright.records.cells import find_columns
+
+    stored_decisions(output)
+    with progress("Reading the model"):
+        frame = None if data is None else rw.read_table(data, expect=exclude, options=options)
+        if frame is not None:
+            frame = frame.drop(columns=list(find_columns(frame.columns, exclude).values()))
+        if exact or frame is None:
+            rulebook = convert_file(model, name, None if frame is None else list(frame.columns), classes or None)
+        else:
+            box = open_model(model, frame, classes or None)
+            rulebook = rw.extract(box, frame[box.columns], name, max_terms, seed)
+    deliver(rulebook, output, as_json, curve)
