@@ -1,0 +1,33 @@
+"""`rulewright check`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+import rulewright as rw
+from rulewright.cli.common import json_option, out, out_json, progress
+
+SHOWN_OVERLAPS = 10
+
+
+@click.command("check")
+@click.argument("kb", type=Path)
+@click.option("--overlaps/--no-overlaps", default=None, help=f"List all, or none. By default {SHOWN_OVERLAPS} are.")
+@click.option("--time-limit", type=float, default=30.0, show_default=True, metavar="SECONDS", help="For all proofs.")
+@json_option
+def command(kb: Path, overlaps: bool | None, time_limit: float, as_json: bool) -> None:
+    """Find dead rules, gaps and overlaps, and prove the rules' examples and assertions.
+
+    The exit status is 1 if a rule is dead, or if an example or assertion is not proved.
+    """
+    with progress("Checking"):
+        findings = rw.check(kb, time_limit=time_limit, overlaps=overlaps is not False)
+    if as_json:
+        out_json(findings.to_dict())
+    else:
+        hidden = set() if overlaps else set(map(id, findings.of("overlap")[SHOWN_OVERLAPS:]))
+        more = [f"{len(hidden):,} more overlaps are not shown. To list them, add --overlaps."] * bool(hidden)
+        out("\n".join([*(str(each) for each in findings if id(each) not in hidden), *more, findings.summary]))
+    click.get_current_context().exit(0 if findings.passed else 1)

@@ -1,0 +1,85 @@
+"""`rulewright diff`."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+import rulewright as rw
+from rulewright.cli.common import json_option, out, out_json, out_table, progress, say
+from rulewright.cli.reading import reading_options
+from rulewright.errors import DataError
+from rulewright.records.options import ReadOptions
+
+SHOWN_FLIPS = 20
+
+
+@click.command("diff")
+@click.argument("old")
+@click.argument("new", required=False)
+@click.argument("data", required=False)
+@click.option("-o", "--output", metavar="FILE", help="Write every flip in DATA here.")
+@click.option("--exit-code", is_flag=True, help="Exit with 1 unless the two are proven to decide alike.")
+@click.option("--time-limit", type=float, default=30.0, show_default=True, metavar="SECONDS", help="For all proofs.")
+@reading_options
+@json_option
+def command(
+    old: str,
+    new: str | None,
+    data: str | None,
+    output: str | None,
+    exit_code: bool,
+    time_limit: float,
+    options: ReadOptions,
+    as_json: bool,
+) -> None:
+    """Compare two rulebooks: what changed, a record that they decide differently, and who in DATA flips.
+
+    KB@N is version N of a knowledge base. Given only a knowledge base, this shows its last change.
+    """
+    if output and not data:
+        raise DataError("-o writes the rows of a table that flip, so give a table too: diff OLD NEW DATA -o FILE")
+    (first, first_version), (second, second_version) = _named(old), _named(new) if new else (_named(old)[0], None)
+    with ExitStack() as opened, progress("Comparing"):
+        one = _rules(first, -1 if new is None and first_version is None else first_version, opened)
+        found = rw.diff(one, _rules(second, second_version, opened), data, time_limit=time_limit, options=options)
+    if output:
+        from rulewright.records.write import write_table
+
+        write_table(found.flips, output, inputs=[first, second, data])
+        say(f"Wrote {len(found.flips):,} flip{'s' * (len(found.flips) != 1)} to {output}.")
+    if as_json:
+        out_json(found.to_dict())
+    else:
+        out(found)
+        if data and len(found.flips) and not output:
+            click.echo()
+            out_table(found.flips.columns, found.flips.head(SHOWN_FLIPS).itertuples(index=False))
+            if len(found.flips) > SHOWN_FLIPS:
+                say(f"These are the first {SHOWN_FLIPS} of {len(found.flips):,}. To write them all, add -o FILE.")
+    click.get_current_context().exit(int(exit_code and not found.equivalent))
+
+
+def _named(text: str) -> tuple[Path, int | None]:
+    path, _, number = text.rpartition("@")
+    return (Path(path), int(number)) if path and number.isdecimal() and not Path(text).exists() else (Path(text), None)
+
+
+def _rules(path: Path, version: int | None, opened: ExitStack) -> Any:
+    """The file itself, or an engine for one of its versions, with the facts of today. -1 is the last but one."""
+    if version is None:
+        return path
+    from rulewright.engine.snapshot import Snapshot
+    from rulewright.kb.store import holds_rules
+
+    if path.is_file() and holds_rules(path):
+        raise DataError(f"{path} is a file of rules, which has no versions. Give two files, or a knowledge base.")
+    kb = opened.enter_context(rw.KnowledgeBase(path, create=False))
+    if version < 0:
+        if len(versions := kb.versions()) < 2:
+            raise DataError(f"{path} has no earlier version to compare with.")
+        version = versions[-2].number
+    return rw.Engine(Snapshot(kb.version(version), None, kb))

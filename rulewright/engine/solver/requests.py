@@ -1,0 +1,86 @@
+"""What users hand to the solver: goals, claims, time limits and sources of rules."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from rulewright.engine.engine import Engine
+from rulewright.errors import DataError, did_you_mean
+from rulewright.grammar import build
+from rulewright.grammar import model as m
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.walk import outcomes
+from rulewright.records.cells import listed, plain, quoted, spelt
+
+Goal: TypeAlias = Mapping[str, Any] | str | m.Condition | Iterable[str]
+
+
+def read_goal(rulebook: Rulebook, goal: Goal) -> m.Condition:
+    """The condition that a goal stands for.
+
+    A goal is a mapping from decisions to an outcome or a list of them, text such as `risk=good`, any condition of the
+    rule language, or a list of texts that must all hold.
+    """
+    if isinstance(goal, m.Condition):
+        from rulewright.grammar.checks import check
+
+        check(Rulebook((m.Claim("assert", None, goal),)), known=rulebook)
+        return goal
+    if isinstance(goal, str):
+        return _from_text(rulebook, goal)
+    if isinstance(goal, Mapping):
+        parts = [_one_of(rulebook.decision(str(name)), wanted) for name, wanted in goal.items()]
+    else:
+        parts = [read_goal(rulebook, part) for part in goal] if isinstance(goal, list | tuple) else []
+    if (condition := build.all_of(parts)) is None:
+        raise DataError('A goal names a decision and the outcome that is wanted, such as {"risk": "good"}.')
+    return condition
+
+
+def _from_text(rulebook: Rulebook, text: str) -> m.Condition:
+    from rulewright.grammar.parser import parse_condition
+
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not any(mark in text for mark in "=<>( "):
+        raise DataError(f'Write a goal as NAME=VALUE, such as risk=good, not "{text}".')
+    if equals and name in rulebook.decisions:
+        decision = rulebook.decisions[name]
+        if value in map(spelt, outcomes(decision)) or not any(mark in value for mark in '" '):
+            return _one_of(decision, value)
+    return read_goal(rulebook, parse_condition(text))
+
+
+def _one_of(decision: m.Decision, wanted: Any) -> m.Condition:
+    known = {spelt(outcome): outcome for outcome in outcomes(decision)}
+    values = list(map(plain, wanted if isinstance(wanted, list | tuple | set | frozenset) else [wanted]))
+    if not values:
+        raise DataError(f'The goal lists no outcome of "{decision.name}".')
+    for value in values:
+        if spelt(value) not in known:
+            hint = did_you_mean(spelt(value), known) or f" It gives {listed(known.values(), 8)}."
+            raise DataError(f'No rule of "{decision.name}" gives {quoted(value)}.{hint}')
+    return build.one_of(decision.name, [known[spelt(value)] for value in values])
+
+
+def read_time_limit(seconds: Any) -> float:
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds > 0:
+        raise DataError(f"time_limit is a number of seconds above 0, not {seconds!r}.")
+    return float(seconds)
+
+
+def implication(claim: m.Claim) -> m.Condition:
+    """The condition that holds for the records that keep a claim."""
+    return claim.then if claim.when is None else m.Or((m.Not(claim.when), claim.then))
+
+
+def engine_for(source: Any) -> Engine:
+    """An engine for a rulebook, a knowledge base or a path. Rules from a file of rules keep their places in it."""
+    if isinstance(source, str | os.PathLike) and "\n" not in str(source):
+        from rulewright.kb import store
+
+        if Path(source).is_file() and store.holds_rules(Path(source)):
+            return Engine(store.read_rulebook(source))
+    return source if isinstance(source, Engine) else Engine(source)

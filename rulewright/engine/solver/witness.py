@@ -1,0 +1,119 @@
+"""Records as people read them: in the user's terms, with numbers no longer than they need be."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from time import monotonic
+from typing import TypeAlias, TypeVar
+
+from rulewright.engine.solver.arithmetic import Point
+from rulewright.engine.solver.search import solve
+from rulewright.engine.solver.space import Axis, Piece, State, value_of
+from rulewright.engine.solver.variables import Box, Input, Variable
+from rulewright.grammar.model import Value
+from rulewright.grammar.printer import identifier, literal
+
+Record: TypeAlias = dict[str, Value | None]
+T = TypeVar("T")
+
+FIRST_TURN = 0.2  # seconds
+
+
+def holds(goal: Box, record: dict[Variable, Piece]) -> bool:
+    point = Point(record)
+    return all(point[variable].cells & mask for variable, mask in goal.items())
+
+
+def tidy(space: State, goal: Box, record: dict[Variable, Piece], allowance: float = math.inf) -> dict[Variable, Piece]:
+    """The record with its unstepped numbers cut short, as far as the goal and an allowance of extra cost let them."""
+    for variable, piece in [*record.items()] * 2:  # One number may have to make room for another.
+        piece = record[variable]
+        for digits in range(16) if not piece.grid.step and not piece.near.is_integer() else ():
+            nearest = round(piece.near, digits)
+            numbers = dict.fromkeys(
+                (nearest, round(nearest + math.copysign(10.0**-digits, piece.near - nearest), digits))
+            )
+            ends = (end for n in numbers for each in space.left(variable) if (end := each.starting(n + 0.0)).near == n)
+            fitting = (
+                end for end in ends if end.cost - piece.cost <= allowance and holds(goal, record | {variable: end})
+            )
+            if end := next(fitting, None):
+                record, allowance = record | {variable: end}, allowance - (end.cost - piece.cost)
+                break
+    return record
+
+
+def written(record: Record) -> str:
+    """A record as an example in the rule language writes it."""
+    cells = (f"{identifier(name)}: {'missing' if value is None else literal(value)}" for name, value in record.items())
+    return f"({', '.join(cells)})"
+
+
+class Unsettled(Exception):
+    """A question that got no answer. Its text says why."""
+
+    @staticmethod
+    def unless(confirmed: bool) -> None:
+        if not confirmed:
+            raise Unsettled("the engine did not confirm the record that was found")
+
+
+class OutOfTime(Unsettled):
+    def __init__(self) -> None:
+        super().__init__("there was not enough time")
+
+
+def in_turns(questions: Sequence[Callable[[float], T]], deadline: float) -> list[T | Unsettled]:
+    """The answers to questions that each take a deadline. Turns grow longer, so a hard one cannot starve the rest."""
+    answers: list[T | Unsettled] = [OutOfTime()] * len(questions)
+    waiting, turn = list(range(len(questions))), FIRST_TURN
+    while waiting and monotonic() < deadline:
+        for i in waiting:
+            if (now := monotonic()) < deadline:
+                try:
+                    answers[i] = questions[i](min(now + turn, deadline))
+                except Unsettled as unsettled:
+                    answers[i] = unsettled.with_traceback(None)
+        waiting = [i for i in waiting if isinstance(answers[i], OutOfTime)]
+        turn = max(turn * 4, (deadline - monotonic()) / max(len(waiting), 1))
+    return answers
+
+
+class Finder:
+    """Looks among all valid records. Make it only when every goal has been lowered."""
+
+    def __init__(self, inputs: Mapping[str, Input]) -> None:
+        self.inputs = inputs
+        pieces = {variable: Axis(variable).anything() for variable in inputs.values()}
+        self.space = State.of(pieces) if all(pieces.values()) else None
+
+    def find(self, goal: Box | None, deadline: float, plain: bool = True) -> Record | None:
+        """A record for which a goal holds, or None if it is proven that there is none. Else it raises `Unsettled`."""
+        if self.space is None or goal is None:
+            return None
+        record, settled = solve(self.space, goal, deadline)
+        if record is not None:
+            record = tidy(self.space, goal, record) if plain else record
+            return {name: value_of(variable, record[variable]) for name, variable in self.inputs.items()}
+        if settled:
+            return None
+        if monotonic() > deadline:
+            raise OutOfTime
+        raise Unsettled(
+            "it turns on arithmetic that is not linear, on rounding, or on values that the rules do not name"
+        )
+
+    def each(self, cases: Iterable[Box | None], deadline: float) -> Iterator[Record]:
+        """A record for each case that has one. After the last, it raises `Unsettled` if some case was."""
+        left: Unsettled | None = None
+        for case in cases:
+            try:
+                if (record := self.find(case, deadline)) is not None:
+                    yield record
+            except OutOfTime:
+                raise
+            except Unsettled as unsettled:
+                left = unsettled
+        if left:
+            raise left
