@@ -22,7 +22,7 @@ PERSON = ["gender", "SeniorCitizen", "Partner", "Dependents", "PaperlessBilling"
 SERVICES = ["PhoneService", "InternetService", "OnlineSecurity", "DeviceProtection", "TechSupport", "StreamingTV"]
 SERVICES += ["OnlineBackup", "StreamingMovies", "Contract", "PaymentMethod"]
 CHURN = ("Churn", "Yes", "No")
-ADULT = ["sex", "race", "relationship", "marital-status"], ["workclass", "education", "occupation"]
+ADULT = ["sex", "race", "relationship", "marital_status"], ["workclass", "education", "occupation"]
 RECORDS = 60
 
 

@@ -7,7 +7,7 @@ strikes rules off, and what is left is read out.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import compress, islice
 from math import inf, isfinite
@@ -51,7 +51,7 @@ class Advice:
 
     @property
     def net(self) -> float:
-        return self.gain - self.cost
+        return _tidy(self.gain - self.cost)
 
     @property
     def confidence(self) -> float | None:
@@ -71,7 +71,10 @@ class Advised(list[Advice]):
 def advise(
     engine: Engine, record: Mapping[str, Any], *, gain: float | None = None, count: int | None = None
 ) -> Advised:
-    """The action rules that a record can follow, best first. `gain` is what the better outcome is worth."""
+    """The action rules that a record can follow, best first. `gain` is what the better outcome is worth.
+
+    With a `count`, only the best so many, each with different changes.
+    """
     if not hasattr(record, "keys"):
         raise DataError(f"A record is a mapping of names to values, not a {type(record).__name__}.")
     adviser = _adviser(engine, gain, count)
@@ -94,9 +97,10 @@ def advise_frame(
     import pandas as pd
 
     from rulewright.records.columns import read_column
+    from rulewright.records.hints import options_for
     from rulewright.records.read import read_table
 
-    adviser = _adviser(engine, gain, count)
+    adviser, options = _adviser(engine, gain, count), options_for(engine.rulebook, options)
     frame = read_table(frame, expect=[adviser.attributes[name] for name in adviser.needed], options=options)
     found = find_columns(frame.columns, adviser.attributes, required=False) | find_columns(
         frame.columns, adviser.needed
@@ -198,7 +202,7 @@ class Adviser:
         moves: Any = tuple((c.attribute, c.old, c.new) for c in action.changes if _is_fixed(c))
         cost = sum(move(self.rulebook.attributes[name], old, new)[1] for name, old, new in moves)
         chance = next(each for each in (action.shift, action.confidence, 1) if each is not None)
-        return Advice(action.name or f"action#{number}", moves, float(cost), self.gain * chance, action)
+        return Advice(action.name or f"action#{number}", moves, _tidy(cost), _tidy(self.gain * chance), action)
 
     def advise(self, engine: Engine, values: dict[str, Any], problems: list[str], count: int | None) -> Advised:
         """The advice for a record's valid cells. A rule that reads any other cell is passed over."""
@@ -226,7 +230,7 @@ class Adviser:
         found: Iterable[Advice] = compress(self.ranked, bin(live)[:1:-1].encode().translate(_FLAGS))
         if moved:
             found = sorted((_settled(advice, values, moved) for advice in found), key=_rank)
-        advised = Advised(islice(found, count))
+        advised = Advised(found if count is None else islice(_different(found), count))
         advised.problem = "; ".join(problems) or None
         return advised
 
@@ -260,11 +264,25 @@ def _settled(advice: Advice, values: Mapping[str, Any], moved: Mapping[m.Change,
         return advice
     ends = [moved.get(change, (change.new, 0.0)) for change in changes]
     moves = tuple((change.attribute, values[change.attribute], new) for change, (new, _) in zip(changes, ends))
-    return replace(advice, moves=moves, cost=advice.cost + sum(cost for _, cost in ends))
+    return replace(advice, moves=moves, cost=_tidy(advice.cost + sum(cost for _, cost in ends)))
+
+
+def _different(ranked: Iterable[Advice]) -> Iterator[Advice]:
+    """Without advice whose changes some better advice has already named."""
+    seen = set()
+    for advice in ranked:
+        if (moves := frozenset(advice.moves)) not in seen:
+            seen.add(moves)
+            yield advice
+
+
+def _tidy(amount: float) -> float:
+    """Without the stray last digits of binary arithmetic."""
+    return float(f"{amount:.12g}")
 
 
 def _rank(advice: Advice) -> tuple[float, float, int]:
-    return advice.cost - advice.gain, advice.cost, len(advice.action.changes)
+    return -advice.net, advice.cost, len(advice.action.changes)
 
 
 def _bits(places: Iterable[int]) -> int:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from decimal import Decimal
 from math import ceil, floor, inf, isfinite, log10
 from typing import Any
 
 from rulewright.engine.costs import change_cost, distance_cost, is_measured, reach
+from rulewright.engine.solver.space import Grid
 from rulewright.grammar import build
 from rulewright.grammar import model as m
 
@@ -39,15 +39,14 @@ def _nearest(attribute: m.Attribute, old: float, band: m.Band) -> m.Value | None
     if not options:
         low, high = reach(attribute, old)
         edge = min(max(old, low, band.low), high, band.high)
-        # A band leaves out its upper end, so a number with no step stops short of it at its fourth digit.
-        fine = 1 if attribute.type == "integer" else 10.0 ** (floor(log10(abs(edge) or abs(old) or 1)) - 3)
-        step = Decimal(repr(attribute.step or fine))
-        near = Decimal(repr(edge)) / step
-        options = [float(step * multiple) for multiple in (floor(near) - 1, floor(near), ceil(near))]
-        if attribute.type == "integer":
-            options = list(map(int, options))
-        elif not attribute.step:
-            options.append(float(edge))
+        whole = attribute.type == "integer"
+        if attribute.step:
+            grid = Grid(float((ceil if whole else float)(attribute.low or 0)), float(attribute.step))  # type: ignore[operator]
+        else:
+            # A band leaves out its upper end, so a number with no step stops short of it at its fourth digit.
+            grid = Grid(0.0, 1.0 if whole else float(f"1e{floor(log10(abs(edge) or abs(old) or 1)) - 3}"))
+        options = [grid.onward(edge, 1), grid.onward(edge, -1), grid.after(edge, -1)]
+        options = list(map(int, options)) if whole else options + [float(edge)] * (not attribute.step)
     allowed = [v for v in options if band.low <= v < band.high and change_cost(attribute, old, v) < inf]
     return min(allowed, key=lambda value: abs(value - old), default=None)
 

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 # A step of the kernel touches this many words, so that its arrays stay in the processor's cache.
-STEP_WORDS = 1 << 16
+STEP_WORDS = 1 << 18
 BLOCK_WORDS = 256
+FEW_PREFIXES = 128
 
 
 class Block(NamedTuple):
@@ -69,7 +70,7 @@ def to_words(flags: np.ndarray) -> np.ndarray:
 
 
 def _distinct(codes: Sequence[np.ndarray], sizes: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-    """One row of each kind, and how often that kind occurs."""
+    """One row of each kind, in order so that like ones share words, and how often that kind occurs."""
     key, room = np.zeros(len(codes[0]), np.int64), 1
     for column, size in zip(codes, sizes):
         if room * (size + 1) >= 2**62:
@@ -81,7 +82,8 @@ def _distinct(codes: Sequence[np.ndarray], sizes: Sequence[int]) -> tuple[np.nda
     key, kinds = pd.factorize(key, size_hint=1024)
     rows = np.empty(len(kinds), np.intp)
     rows[key] = np.arange(len(key))
-    return rows, np.bincount(key)
+    order = np.argsort(kinds)
+    return rows[order], np.bincount(key)[order]
 
 
 def count(blocks: Sequence[Block], levels: Sequence[Level]) -> np.ndarray:
@@ -94,6 +96,9 @@ def count(blocks: Sequence[Block], levels: Sequence[Level]) -> np.ndarray:
         for bits, weights in blocks:
             rows = bits.take(first, axis=0)
             for parent, item in rest:
+                # While the sets still share a few prefixes, it pays to drop the words that none of those is in.
+                if len(rows) <= FEW_PREFIXES < len(item) and not (words := rows.any(axis=0)).all():
+                    rows, bits, weights = rows.compress(words, 1), bits.compress(words, 1), weights[words]
                 rows = rows.take(parent, axis=0)
                 rows &= bits.take(item, axis=0)
             counts[chosen] += (np.bitwise_count(rows).astype(weights.dtype) @ weights).astype(np.int64)

@@ -50,21 +50,22 @@ class Pairs:
         return replace(self, before=self.before[chosen], after=self.after[chosen])
 
     def measures(self) -> dict[str, np.ndarray]:
-        before, after = self.counts[self.before], self.counts[self.after]
-        return measure(before[:, 0], before[:, 1], after[:, 0], after[:, 1], self.rows)
+        """Each rule's support, confidence, uplift and shift."""
+        (undesired, desired), held = self.counts.T, self.counts.sum(axis=1)
+        gained = self.gained()
+        return {
+            "support": np.minimum(undesired[self.before], desired[self.after]),
+            "confidence": (undesired / held)[self.before] * (desired / held)[self.after],
+            "uplift": gained / self.rows,
+            "shift": gained / held[self.before],
+        }
 
-
-def measure(ux: np.ndarray, dx: np.ndarray, uy: np.ndarray, dy: np.ndarray, rows: int) -> dict[str, np.ndarray]:
-    """Each measure, from the undesired and desired rows before (x) and after (y) the change."""
-    nx, ny = ux + dx, uy + dy
-    # Whole numbers and one division, so that equal uplifts are equal doubles and dominance sees their tie.
-    gained = (dy * nx - dx * ny) / ny
-    return {
-        "support": np.minimum(ux, dy),
-        "confidence": (ux / nx) * (dy / ny),
-        "uplift": gained / rows,
-        "shift": gained / nx,
-    }
+    def gained(self) -> np.ndarray:
+        """The further desired rows to be expected if all that match each rule followed it."""
+        desired, held = self.counts[:, 1].astype(float), self.counts.sum(axis=1, dtype=float)
+        # Whole numbers and one division, so that equal uplifts are equal doubles and dominance sees their tie.
+        after = held[self.after]
+        return (desired[self.after] * held[self.before] - desired[self.before] * after) / after
 
 
 def mine(count: Counter, sizes: Sequence[int], stable: int, rows: int, limits: Limits) -> Pairs:
@@ -77,7 +78,7 @@ def mine(count: Counter, sizes: Sequence[int], stable: int, rows: int, limits: L
     levels: list[Level] = []
     level = Level(np.zeros(len(owner), np.int32), np.arange(len(owner), dtype=np.int32))
     group, flexible = np.zeros(1, np.int64), np.zeros(1, np.int16)
-    found = Pairs(np.empty((len(sizes), 0), np.int16), np.empty((0, 2), np.int64), *np.empty((2, 0), np.int32), rows)
+    found = Pairs(np.empty((len(sizes), 0), np.int16), np.empty((0, 2), np.int64), *np.empty((2, 0), np.intp), rows)
     room = MAX_ITEM_SETS
     while len(level.item):
         counts = count([*levels, level])
@@ -117,11 +118,11 @@ def _paired(group: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndar
     return np.flatnonzero((before | after) & (has_before & has_after)[group])
 
 
-def _runs(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each position i beside each of the `lengths[i]` numbers from `starts[i]` on."""
-    left = np.repeat(np.arange(len(starts), dtype=np.int32), lengths)
-    shift = (starts - lengths.cumsum() + lengths).astype(np.int32)
-    return left, shift[left] + np.arange(len(left), dtype=np.int32)
+def _runs(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """For each i in turn, the `lengths[i]` numbers from `starts[i]` on."""
+    numbers = np.repeat(starts - lengths.cumsum() + lengths, lengths)
+    numbers += np.arange(len(numbers))
+    return numbers
 
 
 def _extend(level: Level, owner: np.ndarray, frequent: np.ndarray, growing: np.ndarray, room: int) -> Level:
@@ -131,9 +132,9 @@ def _extend(level: Level, owner: np.ndarray, frequent: np.ndarray, growing: np.n
     lengths = (np.searchsorted(level.parent, level.parent, side="right") - starts) * growing
     if lengths.sum() > room:
         raise LimitError(f"These settings would have to count over {MAX_ITEM_SETS:,} item sets. {NARROWER}.")
-    left, right = _runs(starts, lengths)
+    left, right = np.arange(len(starts), dtype=np.int32).repeat(lengths), _runs(starts, lengths)
     sides = frequent[:, 0] + 2 * frequent[:, 1].astype(np.int8)
-    shared = sides[left] & sides[right] > 0
+    shared = sides.repeat(lengths) & sides[right] > 0
     return Level(left[shared], level.item[right[shared]])
 
 
@@ -143,14 +144,15 @@ def _cross(group: np.ndarray, sure: np.ndarray, room: int, limits: Limits) -> tu
     after = after[np.argsort(group[after], kind="stable")]
     sizes = np.bincount(group[after], minlength=group.max(initial=0) + 1)
     lengths = sizes[group[before]]
-    if lengths.sum() - sure.all(axis=1).sum() > room:
+    twice = np.count_nonzero(sure[:, 0] & sure[:, 1])
+    if lengths.sum() - twice > room:
         raise LimitError(
             f"These settings give over {limits.max_rules:,} rules. {NARROWER}; or raise min_confidence; "
             "or, if there is memory for more, raise max_rules."
         )
-    left, right = _runs((sizes.cumsum() - sizes)[group[before]], lengths)
-    before, after = before.astype(np.int32)[left], after.astype(np.int32)[right]
-    return before[before != after], after[before != after]
+    right = _runs((sizes.cumsum() - sizes)[group[before]], lengths)
+    before, after = before.repeat(lengths), after.take(right)
+    return (before[before != after], after[before != after]) if twice else (before, after)
 
 
 def _join(one: Pairs, two: Pairs) -> Pairs:
@@ -174,9 +176,20 @@ def ranked(pairs: Pairs, *, keep_dominated: bool) -> Pairs:
         old, new = codes[pairs.before], codes[pairs.after]
         length += old >= 0
         length += old != new
-    order = np.lexsort((length, -pairs.measures()["uplift"]))
+    order = _order(-pairs.gained(), length)
     pairs = pairs.take(order)
     return pairs if keep_dominated else pairs.take(_undominated(pairs, length[order]))
+
+
+def _order(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """What `np.lexsort((second, first))` gives, by two unstable sorts, which together are several times as quick."""
+    order = np.argsort(first)
+    first = first[order]
+    key = np.zeros(len(order), np.int64)
+    np.cumsum(first[1:] != first[:-1], out=key[1:])
+    key = (key * (int(second.max(initial=0)) + 1) + second[order]) << len(order).bit_length() | order
+    key.sort()
+    return key & (1 << len(order).bit_length()) - 1
 
 
 def _undominated(pairs: Pairs, length: np.ndarray) -> np.ndarray:

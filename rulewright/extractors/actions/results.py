@@ -22,7 +22,7 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import conjuncts, names, walk
 from rulewright.records.cells import spelt
 
-MEASURES = ("support", "confidence", "uplift", "shift")
+COLUMNS = ("support", "confidence", "uplift", "cost", "feasible")
 DIGITS = 4  # A stored rule's measures are rounded to what is printed.
 
 
@@ -76,7 +76,7 @@ class Actions:
             rows.append(row)
         attributes, used = self.context.attributes, {name for row in rows for name in row}
         items = {name: pd.Categorical([row.get(name) for row in rows]) for name in attributes if name in used}
-        measures = {word: np.array([getattr(rule, word) for rule in self.rules], float) for word in MEASURES[:3]}
+        measures = {word: np.array([getattr(rule, word) for rule in self.rules], float) for word in COLUMNS[:3]}
         cost = cache(lambda change: price(attributes[change.attribute], change))
         return items, measures | {"cost": np.array([sum(map(cost, rule.changes)) for rule in self.rules], float)}
 
@@ -111,8 +111,8 @@ class Mined(Actions):
                     (tests if old == new else changes)[row].append(part)
         support, *shares = (values.tolist() for values in self.pairs.measures().values())
         return [
-            m.Action(build.all_of(when), tuple(moves), self.effect, None, rows, *map(rounded, rest))
-            for when, moves, rows, *rest in zip(tests, changes, support, *shares)
+            m.Action(build.all_of(when), tuple(moves), self.effect, f"a{number}", rows, *map(rounded, rest))
+            for number, (when, moves, rows, *rest) in enumerate(zip(tests, changes, support, *shares), 1)
         ]
 
     @cached_property
@@ -139,7 +139,7 @@ class Mined(Actions):
             prices = [0 if old == new else price(items.attribute, m.Change(items.name, old, new)) for old, new in kinds]
             cost += np.array([*prices, 0.0])[state]
         measures = self.pairs.measures()
-        return columns, {word: measures[word] for word in MEASURES[:3]} | {"cost": cost}
+        return columns, {word: measures[word] for word in COLUMNS[:3]} | {"cost": cost}
 
 
 def text(side: m.Value | m.Band) -> str:
@@ -173,5 +173,7 @@ def setting(declared: Rulebook, attributes: Mapping[str, m.Attribute], claims: I
     read = [each for each in read if isinstance(each, m.Score | m.Decision)]
     if any(isinstance(node, m.Atom) for node in walk(*constraints, *read)):
         read += [each for each in declared.statements if isinstance(each, m.Relation | m.Fact | m.Clause)]
-    every = {name: each for name, each in declared.attributes.items() if name in needed} | dict(attributes)
+    every = {name: each for name, each in declared.attributes.items() if name in needed or name in attributes} | dict(
+        attributes
+    )
     return Rulebook((*every.values(), *read, *dict.fromkeys((*constraints, *claims))))

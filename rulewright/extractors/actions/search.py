@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from inspect import signature
 from itertools import count
-from math import fsum
+from math import fsum, inf
 from typing import Any
 
 from rulewright.engine.moves import price, start, within
@@ -25,9 +25,11 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import conjuncts
 
 SLACK = 1e-12  # so that a sum or product that is exactly at a setting, on paper, counts as reaching it
+LOOKAHEAD = 50  # substitutions
 
 # For each attribute that a chain relies on, the cells that a record may be in before and after it.
 Needs = Mapping[str, tuple[int, int]]
+RulesFor = Callable[[m.Change], Sequence[m.Action]]
 
 
 @dataclass(frozen=True)
@@ -79,8 +81,18 @@ class Cheapest:
         return m.Action(build.all_of(tests), self.changes, self.effect, confidence=round(self.confidence, 4))
 
     @property
-    def rulebook(self) -> Rulebook:
-        return Actions([self.rule] if self.rule else [], self.context).rulebook
+    def actions(self) -> Actions:
+        """That rule, to be stored or applied as any others are."""
+        return Actions([self.rule] if self.rule else [], self.context, self.chain[0].replaced if self.chain else inf)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data, with rules and changes as their text."""
+        chain = [
+            vars(step) | {"rule": show(replace(step.rule, name=None)), "confidence": step.confidence}
+            for step in self.chain
+        ]
+        plain = {name: getattr(self, name) for name in ("cost", "confidence", "reached", "exhausted")}
+        return {"effect": show(self.effect), "changes": list(map(show, self.changes)), **plain, "chain": chain}
 
     def __str__(self) -> str:
         lines = [f"{number}. {step}." for number, step in enumerate(self.chain, 1)]
@@ -129,57 +141,93 @@ def lowest_cost(
         effect, context = miner.effect(undesired, desired), miner.constrained()
         rules_for, cuts = _mined(miner, effect)
 
-    @cache
-    def cost(change: m.Change) -> float:
-        return known_cost if change == effect else price(context.attributes[change.attribute], change)
+    search = _Search(effect, known_cost, context, rules_for, cuts, min_confidence - SLACK, min_saving - SLACK)
+    return replace(search.run(max_cost + SLACK, max_chains), context=context)
 
-    @cache
-    def substitutes(change: m.Change) -> list[tuple[Substitution, Needs]]:
-        """The rules that bring a change about for enough less than it costs."""
-        steps = (Substitution(rule, fsum(map(cost, rule.changes)), cost(change)) for rule in rules_for(change))
-        cheaper = (s for s in steps if s.cost < s.replaced and s.replaced - s.cost >= min_saving - SLACK)
-        return [(step, _needs(step.rule, cuts)) for step in cheaper if step.confidence >= min_confidence - SLACK]
 
-    def children(node: Cheapest, needs: Needs) -> Iterator[tuple[Cheapest, Needs]]:
-        replaced = {step.rule.effect.attribute for step in node.chain}
+@dataclass
+class _Search:
+    effect: m.Change
+    known_cost: float
+    context: Rulebook
+    rules_for: RulesFor
+    cuts: Mapping[str, Partition]
+    min_confidence: float
+    min_saving: float
+
+    def __post_init__(self) -> None:
+        self.cost, self.substitutes = cache(self._cost), cache(self._substitutes)
+        self.needs: dict[int, Needs] = {}
+        self.hopes: dict[tuple[m.Change, float], float] = {}
+
+    def run(self, goal: float, room: int) -> Cheapest:
+        order, best = count(), Cheapest(self.effect, (self.effect,), self.known_cost)
+        queue: list[tuple[float, float, int, Cheapest, Needs]] = [(best.cost, -1.0, next(order), best, {})]
+        surest: dict[object, float] = {}
+        while queue:
+            *_, node, needs = heapq.heappop(queue)
+            if node.cost <= goal:
+                return replace(node, reached=True)
+            best = min(best, node, key=lambda each: (each.cost, -each.confidence))
+            if any(node.confidence * self.hope(change, best.cost) < self.min_confidence for change in node.changes):
+                continue
+            if len(surest) >= room:
+                return best
+            for child, merged in self.children(node, needs):
+                # The same substitutions in another order, or by less sure rules, leave nothing new to try.
+                state = frozenset(child.changes), frozenset(merged.items()), _replaced(child)
+                if child.confidence > surest.get(state, -1):
+                    surest[state] = child.confidence
+                    heapq.heappush(queue, (child.cost, -child.confidence, next(order), child, merged))
+        return replace(best, exhausted=True)
+
+    def children(self, node: Cheapest, needs: Needs) -> Iterator[tuple[Cheapest, Needs]]:
+        """The node with one more substitution, in each way that some record could follow."""
+        replaced = _replaced(node)
         for change in node.changes:
             rest = {each.attribute: each for each in node.changes if each != change}
-            for step, more in substitutes(change):
-                if (confidence := node.confidence * step.confidence) < min_confidence - SLACK:
-                    continue
+            for step in self.substitutes(change):
+                if (confidence := node.confidence * step.confidence) < self.min_confidence:
+                    break
                 # A change that two rules share is made once, and none may come back after it has been replaced.
                 if any(c.attribute in replaced or rest.get(c.attribute, c) != c for c in step.rule.changes):
                     continue
-                if (merged := _merge(needs, more)) is not None:
+                if id(step) not in self.needs:
+                    self.needs[id(step)] = _needs(step.rule, self.cuts)
+                if (merged := _merge(needs, self.needs[id(step)])) is not None:
                     changes = tuple((rest | {each.attribute: each for each in step.rule.changes}).values())
-                    yield Cheapest(effect, changes, fsum(map(cost, changes)), confidence, (*node.chain, step)), merged
+                    cost = fsum(map(self.cost, changes))
+                    yield Cheapest(self.effect, changes, cost, confidence, (*node.chain, step)), merged
 
-    found = _best_first(Cheapest(effect, (effect,), known_cost), children, max_cost, max_chains)
-    return replace(found, context=context)
+    def hope(self, change: m.Change, below: float, depth: int = 0) -> float:
+        """A bound on the confidence with which a change can give way to ones that each cost less than `below`.
+
+        It is -1 where there is no way at all.
+        """
+        if self.cost(change) < below or depth > LOOKAHEAD:
+            return 1.0
+        if (change, below) not in self.hopes:
+            hope = -1.0
+            for step in self.substitutes(change):
+                if step.confidence <= hope:
+                    break
+                if (least := min(self.hope(each, below, depth + 1) for each in step.rule.changes)) >= 0:
+                    hope = max(hope, step.confidence * least)
+            self.hopes[change, below] = hope
+        return self.hopes[change, below]
+
+    def _cost(self, change: m.Change) -> float:
+        return self.known_cost if change == self.effect else price(self.context.attributes[change.attribute], change)
+
+    def _substitutes(self, change: m.Change) -> list[Substitution]:
+        """The rules that bring a change about for enough less than it costs, surest first."""
+        steps = (Substitution(r, fsum(map(self.cost, r.changes)), self.cost(change)) for r in self.rules_for(change))
+        cheaper = (s for s in steps if s.cost < s.replaced and s.replaced - s.cost >= self.min_saving)
+        return sorted((s for s in cheaper if s.confidence >= self.min_confidence), key=lambda s: -s.confidence)
 
 
-def _best_first(
-    root: Cheapest, children: Callable[[Cheapest, Needs], Iterator[tuple[Cheapest, Needs]]], goal: float, room: int
-) -> Cheapest:
-    order = count()
-    queue: list[tuple[float, float, int, Cheapest, Needs]] = [(root.cost, -1.0, next(order), root, {})]
-    best, complete = root, True
-    surest: dict[object, float] = {}
-    while queue:
-        *_, node, needs = heapq.heappop(queue)
-        if node.cost <= goal + SLACK:
-            return replace(node, reached=True)
-        best = min(best, node, key=lambda each: (each.cost, -each.confidence))
-        if len(surest) >= room:
-            complete = False
-            break
-        for child, merged in children(node, needs):
-            # The same substitutions in another order, or by surer rules, leave nothing new to try.
-            state = frozenset(child.changes), frozenset(merged.items())
-            if child.confidence > surest.get(state, -1):
-                surest[state] = child.confidence
-                heapq.heappush(queue, (child.cost, -child.confidence, next(order), child, merged))
-    return replace(best, exhausted=complete)
+def _replaced(node: Cheapest) -> frozenset[str]:
+    return frozenset(step.rule.effect.attribute for step in node.chain)
 
 
 def _tests(rule: m.Action) -> Iterator[tuple[str, m.Condition, m.Condition | None]]:
@@ -210,9 +258,6 @@ def _merge(one: Needs, two: Needs) -> Needs | None:
         if not all(merged[name]):
             return None
     return merged
-
-
-RulesFor = Callable[[m.Change], Sequence[m.Action]]
 
 
 def _stated(
