@@ -11,7 +11,7 @@ from rulewright.errors import DataError, did_you_mean
 if TYPE_CHECKING:
     from rulewright.grammar.model import Attribute
 
-_CLEARS = {
+_CLEARS: dict[str, dict[str, Any]] = {
     **{name: {name: None} for name in ("step", "called", "unit", "reason")},
     "cost": {"cost": None, "per": None},
     "costs": {"costs": ()},

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 
 import click
@@ -53,6 +54,6 @@ def command(
 
 def out_document(text: str) -> None:
     """Print a file's text: byte for byte into a pipe, and made harmless for a terminal."""
-    stream = click.get_binary_stream("stdout")
+    stream = sys.stdout.buffer
     stream.write((harmless(text.replace("\r\n", "\n")) if stream.isatty() else text).encode())
     stream.flush()

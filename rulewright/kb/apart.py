@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import os
 import pickle
 import signal
@@ -18,10 +19,14 @@ from rulewright.errors import Error, LimitError
 T = TypeVar("T")
 
 
-def apart(job: Callable[[], T], seconds: float) -> T:
-    """What the job returns or raises. It is ended after so many seconds, or by Ctrl-C."""
+def apart(job: Callable[[], T], seconds: float, quiet: threading.Lock) -> T:
+    """What the job returns or raises. It is ended after so many seconds, or by Ctrl-C.
+
+    The process is copied while `quiet` is held, so that no other thread is halfway through changing what the job reads.
+    """
     ours, theirs = Pipe(duplex=False)
-    child = _start(job, theirs)
+    with quiet:
+        child = _start(job, theirs)
     deadline = monotonic() + seconds
     try:
         while not ours.poll(max(0, min(0.2, deadline - monotonic()))):
@@ -68,6 +73,7 @@ def _start(job: Callable[[], Any], pipe: Any) -> int:
         return child
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        faulthandler.disable()
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # What a crash prints is not for users.
         threading.Thread(target=_follow, args=(parent,), daemon=True).start()
         _answer(job, pipe)

@@ -33,6 +33,11 @@ class Uses:
     old_inferred: bool
     new_inferred: bool
 
+    @property
+    def refines(self) -> bool:
+        """Whether a user is only saying more about an attribute that a learner declared."""
+        return self.old_inferred and not self.new_inferred and not self.decided
+
 
 def reading(attribute: m.Attribute) -> dict[str, Any]:
     return {name: getattr(attribute, name) for name in READING}
@@ -65,13 +70,14 @@ def merge_attribute(old: m.Attribute, new: m.Attribute, uses: Uses, notes: list[
                 "Or keep these rules in another knowledge base.",
                 new.place,
             )
-        base = old
+        # A learner never limits a number, so a range that a user adds to a learned attribute contradicts nobody.
+        base = replace(old, low=new.low, high=new.high) if uses.refines else old
     elif uses.new_inferred and (uses.mentioned or old.costs or not uses.old_inferred):
         base = _union(old, new, uses)
     else:
         base = new
-    if base is old and _brief(old) != _brief(new):
-        notes.append(f"{name} stays {_brief(old)}, as it is stored.")
+    if uses.others and _brief(base) != _brief(new):
+        notes.append(f"{name} is {_brief(base)}, as {listed(uses.others)} reads it.")
     before, now = settings(old), settings(new)
     if uses.others and uses.decided:
         for group in (group for group in now if before.get(group, now[group]) != now[group]):
@@ -97,7 +103,9 @@ def _clash(old: m.Attribute, new: m.Attribute, uses: Uses) -> str | None:
     """Why the stored declaration cannot stand in for the new one, if it cannot."""
     if kind(old.type) != kind(new.type):
         return f"here it is {new.type}"
-    if any(ours not in (None, stored) for ours, stored in ((new.low, old.low), (new.high, old.high))):
+    if not uses.refines and any(
+        ours not in (None, stored) for ours, stored in ((new.low, old.low), (new.high, old.high))
+    ):
         return "here it has another range"
     if uses.new_inferred and not uses.decided:
         return None  # Mined rules only mention values, and checking them shows whether they can.
@@ -109,6 +117,8 @@ def _clash(old: m.Attribute, new: m.Attribute, uses: Uses) -> str | None:
         return "here it may be missing"
     if uses.new_inferred:
         return "here it has fractions" if (old.type, new.type) == ("integer", "number") else None
+    if uses.refines:
+        return None
     if new.open and old.values and not old.open:
         return "here its domain is open"
     # A writer who rules a record out wants a problem for it, and not a decision.

@@ -14,7 +14,7 @@ from rulewright.grammar.declarations import check_values
 from rulewright.grammar.logic import program, relation_columns
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.kb import intake
-from rulewright.kb.database import Database
+from rulewright.kb.database import Database, quoted
 from rulewright.kb.facts import BUILT_IN, DESCRIBED, rule_facts
 from rulewright.kb.history import History, State, title
 from rulewright.kb.tables import STATED, Kind, Table, Tables, mixed
@@ -143,7 +143,7 @@ class Contents:
     def clear(self, table: Table | None, where: str) -> Table | None:
         """Delete facts to make way for others. With the last of them goes a declaration that was taken from them."""
         removed = table and self.tables.delete(table, where)
-        if table and removed and table.kind == "inserted" and not self.tables.count(table, NOT_STATED):
+        if table and removed and table.kind == "inserted" and not self.tables.holds(table, NOT_STATED):
             self.tables.drop(table)
             return None
         return table
@@ -156,8 +156,12 @@ class Contents:
         cells, extra = intake.align(table.relation, given, spare=bool(source) and table.kind == "declared")
         if extra:
             notes.append(f'Left out {listed(extra, 12)}, which "{name}" does not declare.')
-        attributes, columns = [], []
+        attributes: list[m.Attribute] = []
+        columns: list[Any] = []
         for attribute, column in zip(table.relation.columns, cells):
+            held = f"{quoted(table.sql_columns[len(columns)])} NOT NULL"
+            if table.kind == "inserted" and not self.tables.holds(table, held):
+                attribute = replace(attribute, type=intake.infer(attribute.name, column).type)  # Gaps showed no type.
             try:
                 columns.append(intake.read(name, attribute, column, options))
             except DataError:
@@ -219,7 +223,7 @@ def summary(rulebook: Rulebook) -> str:
 
 
 def _built_in(name: str | None) -> str:
-    return f'The relation "{name}" is built in, and holds facts about the stored rules. Give yours another name.'
+    return f'The relation "{name}" is built in. Give yours another name (for a table, with --relation).'
 
 
 def _described(state: State) -> list[str]:

@@ -185,6 +185,8 @@ class Database:
                     if outer
                     else "A snapshot only reads. To read and change as one step, use transaction()."
                 )
+            if not outer and self.path and self.path.exists() and not self.path.stat().st_mode & 0o222:
+                raise self._read_only()  # The system would let an administrator write to it all the same.
             self.run("SAVEPOINT part" if outer else "BEGIN IMMEDIATE")
             change = self._change = Change()
             try:
@@ -232,6 +234,9 @@ class Database:
     def damaged(self, why: object) -> DataError:
         return DataError(f"{self.name} is damaged ({why}). Restore it from a copy.")
 
+    def _read_only(self) -> Error:
+        return Error(f"{self.name} or its folder is read-only, so nothing was changed.")
+
     def _foreign(self) -> DataError:
         return DataError(f"{self.name} is not a Rulewright knowledge base, so it is left as it is.")
 
@@ -242,6 +247,8 @@ class Database:
         try:
             yield
         except sqlite3.Error as error:
+            if not _is_ours(error):
+                raise
             raise self._explain(error) from error
 
     def _explain(self, error: sqlite3.Error) -> Error:
@@ -249,7 +256,7 @@ class Database:
             case "NOTADB":
                 return DataError(f"{self.name} is not a Rulewright knowledge base, or is damaged. It is left as it is.")
             case "READONLY" | "PERM":
-                return Error(f"{self.name} or its folder is read-only, so nothing was changed.")
+                return self._read_only()
             case "CANTOPEN":
                 readable = self.path and self.path.exists() and not os.access(self.path, os.R_OK)
                 why = "you may not read it" if readable else "its folder is read-only, or the name is not allowed"
@@ -261,6 +268,14 @@ class Database:
             case "TOOBIG":
                 return LimitError("A value or a statement is longer than SQLite's limit of 1,000,000,000 bytes.")
         return Error(f"{self.name} is closed.") if self.closed else self.damaged(error)
+
+
+def _is_ours(error: BaseException) -> bool:
+    """Whether it was raised in this package, and not by a user's own database inside a block of theirs."""
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    return bool(trace and trace.tb_frame.f_globals.get("__package__") == __package__)
 
 
 def marks(items: Any) -> str:

@@ -108,7 +108,7 @@ class _Facts:
     def score(self, score: m.Score) -> None:
         numbers = count(1)
 
-        def visit(parts: tuple[m.Line, ...] | m.Block, parent: str | None) -> None:
+        def visit(parts: tuple[m.Line | m.Rule, ...], parent: str | None) -> None:
             for position, part in enumerate(parts, 1):
                 name, points = f"{score.name}#{next(numbers)}", part.points if isinstance(part, m.Line) else part.then
                 self._place(name, score.name, parent, position, part.when)
@@ -176,6 +176,5 @@ def _tests(condition: m.Condition | None, negated: bool = False) -> Iterator[tup
         case m.Atom(relation):
             operator, values = "holds", (relation,)
     text = show(m.Not(condition) if negated else condition)
-    for name in names(condition) or [None]:
-        for value in values:
-            yield text, name, "not " * negated + operator, value
+    subjects: list[Any] = names(condition)
+    yield from ((text, name, "not " * negated + operator, each) for name in subjects or [None] for each in values)

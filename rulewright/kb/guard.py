@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from itertools import count
 
 import pyoxigraph as ox
 
@@ -17,7 +16,9 @@ _REACHES = {"SERVICE": "another server", "FROM": "another graph or file"}
 _ESCAPE = re.compile(r"\\u([0-9A-Fa-f]{4})|\\U(00(?:0[0-9A-Fa-f]|10)[0-9A-Fa-f]{4})")
 # Comments, strings and IRIs, as near as an expression can find them. This words a refusal, and never decides one.
 _QUOTED = re.compile(
-    r'''#[^\n\r]*|<[^\s<>"{}|^`\\]*>|("""|\'\'\')(?:\\.|(?!\1)[^\\])*+\1|(["'])(?:\\.|(?!\2)[^\\\n])*+\2''', re.DOTALL
+    r"""\\.|#[^\n\r]*|<(?![\d?$])[^\s<>"{}|^`\\]*>|"""
+    r'''("""|\'\'\')(?:\\.|(?!\1)[^\\])*+\1|(["'])(?:\\.|(?!\2)[^\\\n])*+\2''',
+    re.DOTALL,
 )
 
 
@@ -46,7 +47,9 @@ def vet(text: str) -> None:
     """
     plain = _ESCAPE.sub(lambda found: chr(int(found[1] or found[2], 16)), text)
     used = set(plain)
-    letter = next(chr(code) for code in count(0x20000) if chr(code) not in used)
+    letter = next((letter for letter in map(chr, range(0x4E00, 0xA000)) if letter not in used), None)
+    if letter is None:
+        raise LimitError("The query uses too many different characters.")
     try:
         # A value for a variable that the query lacks stops it after parsing.
         ox.Store().query(
@@ -66,7 +69,7 @@ def _explain(error: SyntaxError, text: str, plain: str) -> Error:
     if (form := next((word for word in words if word not in ("PREFIX", "BASE")), None)) in _UPDATES:
         return DataError(f"{form} is refused: SPARQL only reads here. To change facts, load, insert or retract them.")
     for word, where in _REACHES.items():
-        if re.search(rf"(?<![?$:A-Za-z_]){word}(?=\s*(SILENT|NAMED|[^\w-]))", bare, re.I):
+        if re.search(rf"(?<![?$:A-Za-z_])(true|false)?{word}(?=\s*(SILENT|NAMED|[^\w-]))", bare, re.I):
             return DataError(f"{word} is refused: a query reads this knowledge base, and never {where}.")
     if not form:
         return DataError("The query is empty. Start it with SELECT, ASK, CONSTRUCT or DESCRIBE.")

@@ -62,7 +62,7 @@ def load_origin(text: str) -> Origin:
     data["network"] = [(str(source), str(target), float(weight)) for source, target, weight in data.get("network", ())]
     if not isinstance(data["decision"], str) or not isinstance(data["method"], str):
         raise ValueError("an origin has no decision or no method")
-    return Origin(**{key: tuple(value) if isinstance(value, list) else value for key, value in data.items()})
+    return Origin(**data | {key: tuple(data.get(key, ())) for key in ("network", "curve", "notes")})
 
 
 def _checksum(*groups: Iterable[tuple[Any, ...]]) -> str:
@@ -169,7 +169,7 @@ def title(statement: m.Statement) -> str | None:
 
 def _spaced(rows: list[tuple[Any, ...]]) -> str:
     """The statements as they are exported, so that a line number in a message is one that the user can find."""
-    parts, last = [], None
+    parts, last = [], ""
     for _, kind, text in rows:
         apart = last and (kind != last or last in ("score", "decision") or text.startswith("#"))
         parts.append("\n" + text if apart else text)

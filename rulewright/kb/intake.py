@@ -37,7 +37,7 @@ def gather(facts: Any, names: Sequence[str] | None) -> dict[str, Any]:
             return {str(name): list(cells) for name, cells in facts.items()}
     if not _is_row(facts):
         raise DataError(f"Facts come as a frame or as rows, not as {type(facts).__name__}. For a file, use load().")
-    rows = [facts] if isinstance(facts, tuple) and facts and not any(map(_is_row, facts)) else list(facts)
+    rows: list[Any] = [facts] if isinstance(facts, tuple) and facts and not any(map(_is_row, facts)) else list(facts)
     if rows and all(isinstance(row, Mapping) for row in rows):
         keys = dict.fromkeys(key for row in rows for key in row)
         return {str(key): [row.get(key) for row in rows] for key in keys}
@@ -70,10 +70,10 @@ def align(relation: m.Relation, given: Mapping[str, Any], spare: bool = False) -
 
 def declare(name: str, given: Mapping[str, Any]) -> m.Relation:
     """The relation that holds these cells as they are. It lists no values and allows gaps, so that more can come."""
-    return m.Relation(name, tuple(_infer(column, cells) for column, cells in given.items()))
+    return m.Relation(name, tuple(infer(column, cells) for column, cells in given.items()))
 
 
-def _infer(name: str, cells: Any) -> m.Attribute:
+def infer(name: str, cells: Any) -> m.Attribute:
     if not name:
         raise DataError("A column has no name.")
     dtype = getattr(cells, "dtype", None)
@@ -121,7 +121,7 @@ def read(relation: str, attribute: m.Attribute, cells: Any, options: ReadOptions
 
 
 def _holds_times(cells: Any) -> bool:
-    dtype = getattr(cells, "dtype", "object")
+    dtype: Any = getattr(cells, "dtype", "object")
     return any(issubclass(kind, datetime) for kind in set(map(type, cells))) if dtype == "object" else dtype.kind == "M"
 
 

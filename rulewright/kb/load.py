@@ -20,7 +20,8 @@ from rulewright.kb import intake
 from rulewright.kb.contents import NOT_STATED, Contents, counted, summary
 from rulewright.kb.database import is_sqlite
 from rulewright.kb.history import pack, title, unpack
-from rulewright.kb.merge import merge, restates
+from rulewright.kb.merge import merge, without
+from rulewright.kb.naming import restates
 from rulewright.kb.tables import Table
 from rulewright.records.options import ReadOptions
 
@@ -103,9 +104,10 @@ def _remember(contents: Contents, path: Path, part: str = "") -> tuple[int, list
     # Relative to the knowledge base, so that a folder with both in it can be moved.
     place = Path(os.path.relpath(path.resolve(), home) if same_drive else path.resolve()).as_posix() + part
     place = place.encode(errors="backslashreplace").decode()
-    sql = "SELECT id, statements FROM rw_sources WHERE path = ?1 OR checksum = ?2 ORDER BY path != ?1, id LIMIT 1"
-    found = db.run(sql, (place, checksum)).fetchall()
-    number, statements = found[0] if found else (None, "[]")
+    sql = "SELECT id, path, statements FROM rw_sources WHERE path = ?1 OR checksum = ?2 ORDER BY path != ?1, id LIMIT 1"
+    number, known, statements = next(iter(db.run(sql, (place, checksum)).fetchall()), (None, place, "[]"))
+    if os.path.exists(os.path.join(home, known.removesuffix(part))):
+        place = known  # This is a copy, and not the same file in a new place.
     db.delete("rw_sources", "id = ?", [number])
     return db.append("rw_sources", id=number, path=place, checksum=checksum, statements=statements), unpack(statements)
 
@@ -129,7 +131,7 @@ def _load_rules(contents: Contents, path: Path, replace: bool) -> Loaded:
         if _is_unnamed(each) and (number in ours or (isinstance(each, m.Clause) and title(each) in edited))
         if show(each) not in stated
     ]
-    old = _without(old, outdated)
+    old = without(old, outdated)
     merged = merge(old, state.inferred, parse(text, file=str(path), known=old))
     notes = list(merged.notes)
     if outdated:
@@ -154,11 +156,6 @@ def _load_rules(contents: Contents, path: Path, replace: bool) -> Loaded:
 
 def _is_unnamed(statement: m.Statement) -> bool:
     return getattr(statement, "name", None) is None
-
-
-def _without(rulebook: Rulebook, statements: list[m.Statement]) -> Rulebook:
-    gone = set(map(id, statements))
-    return Rulebook(tuple(each for each in rulebook.statements if id(each) not in gone), rulebook.origins)
 
 
 def _load_table(contents: Contents, path: Path, name: str, replace: bool, options: ReadOptions | None) -> Loaded:
@@ -192,9 +189,9 @@ def _load_rdf(contents: Contents, path: Path, replaces: Callable[[str | None], b
         loaded.rulebook, loaded.notes = merged.added, list(merged.notes)
     for name, given in document.facts.items():
         try:
-            table = contents.changeable(name)
-            if table is None:
-                table = contents.create(document.relations.get(name) or intake.declare(name, given))
+            table = contents.changeable(name) or contents.create(
+                document.relations.get(name) or intake.declare(name, given)
+            )
             loaded.facts[name] = _add_exact(contents, table, given, source, document.rulebook is not None)
         except DataError as error:
             raise DataError(f"{path}: {error}") from None

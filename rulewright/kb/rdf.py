@@ -42,7 +42,7 @@ class Document:
 
 def write_rdf(contents: Contents, format: str) -> str:
     from rdflib import Graph, Literal, URIRef
-    from rdflib.plugins.serializers.turtle import TurtleSerializer
+    from rdflib.plugins.serializers.turtle import RecursiveSerializer, TurtleSerializer
 
     if format not in FORMATS:
         known = ["rules", *FORMATS]
@@ -76,12 +76,23 @@ def write_rdf(contents: Contents, format: str) -> str:
         return graph.serialize(format=FORMATS[format], context=None).rstrip("\n") + "\n"
 
     class Exact(TurtleSerializer):
-        """rdflib's own rounds a double to seven digits."""
+        """rdflib's own rounds a double to seven digits, and makes up prefixes that end inside a percent escape."""
+
+        def preprocess(self) -> None:
+            super().preprocess()
+            for prefix, namespace in prefixes.items():
+                self.addNamespace(prefix, URIRef(namespace))
+
+        def preprocessTriple(self, triple: Any) -> None:
+            RecursiveSerializer.preprocessTriple(self, triple)
 
         def label(self, node: Any, position: int) -> str:
-            if isinstance(node, Literal) and isinstance(node.value, float):
-                return str(node) if "e" in node else f"{node}e0"
-            return super().label(node, position)
+            if isinstance(node, Literal):
+                if isinstance(node.value, float):
+                    return str(node) if "e" in node else f"{node}e0"
+                return super().label(node, position)
+            short = (f"{prefix}:{node[len(space) :]}" for prefix, space in prefixes.items() if node.startswith(space))
+            return "a" if node == is_a else f"<{node}>" if "/" in node else next(short)
 
     Exact(graph).serialize(stream := io.BytesIO())
     return stream.getvalue().decode()

@@ -22,7 +22,8 @@ CREATE TABLE rw_versions (
     checksum TEXT NOT NULL
 );
 CREATE TABLE rw_relations (
-    name TEXT PRIMARY KEY,
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
     kind TEXT NOT NULL,
     declaration TEXT NOT NULL,
     sql_table TEXT NOT NULL,

@@ -50,7 +50,7 @@ class _Copy:
 
 
 _COPIES: WeakKeyDictionary[KnowledgeBase, _Copy] = WeakKeyDictionary()
-_PARSING = threading.Lock()
+_LOADING = threading.Lock()
 
 
 def run(kb: KnowledgeBase, text: str, derived: Derived, timeout: float | None = None, format: str | None = None) -> Any:
@@ -83,7 +83,7 @@ def _within(timeout: float | None, job: Callable[..., Any], *args: Any) -> Any:
         return job(*args)
     from rulewright.kb.apart import apart
 
-    return apart(lambda: job(*args), timeout)
+    return apart(lambda: job(*args), timeout, _LOADING)
 
 
 @lru_cache(512)
@@ -114,7 +114,7 @@ def _triples(kb: KnowledgeBase, text: str, derived: Derived) -> ox.Store:
             )
             _COPIES[kb] = copy
         if copy.waiting:
-            with _PARSING:  # rdflib's parser is not for two threads at once.
+            with _LOADING:  # rdflib's parser is not for two threads at once.
                 wanted = reach(text, copy.waiting)
             _load(kb, copy, sorted(wanted), derived)
         return copy.store
@@ -129,7 +129,8 @@ def _load(kb: KnowledgeBase, copy: _Copy, names: Collection[str], derived: Deriv
             found = zip(*([plain(cell) for cell in cells.tolist()] for _, cells in frames[name].items()))
             rows += [(f"d{number}", *row) for number, row in enumerate(found, 1) if row not in held]
         for piece in ntriples(name, copy.waiting[name], rows):
-            copy.store.bulk_load(piece, ox.RdfFormat.N_TRIPLES, lenient=True)
+            with _LOADING:
+                copy.store.bulk_load(piece, ox.RdfFormat.N_TRIPLES, lenient=True)
         del copy.waiting[name]
 
 
@@ -195,7 +196,7 @@ def _safe_csv(text: str) -> str:
         return text
     import pyarrow as pa
 
-    from rulewright.records.formats import _defused as defused
+    from rulewright.records.formats import defused as defused
 
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     rows = list(csv.reader(io.StringIO(text, newline="")))

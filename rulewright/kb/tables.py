@@ -37,15 +37,13 @@ def is_mixed(attribute: m.Attribute) -> bool:
 
 def _tag(value: Any) -> Any:
     """SQLite has no booleans or dates, so in a mixed column they are blobs of their text."""
-    if isinstance(value, bool | date) or (isinstance(value, int) and not -(2**63) <= value < 2**63):
-        return str(value).lower().encode()
-    return value
+    return str(value).lower().encode() if isinstance(value, bool | date) else value
 
 
 def _untag(value: Any) -> Any:
     if not isinstance(value, bytes):
         return value
-    return date.fromisoformat(value.decode()) if value[4:5] == b"-" else json.loads(value)
+    return date.fromisoformat(value.decode()) if b"-" in value else value == b"true"
 
 
 def _coders(attribute: m.Attribute) -> tuple[Callable[[Any], Any] | None, Callable[[Any], Any] | None]:
@@ -78,18 +76,15 @@ class Table:
 
     def where(self, values: Mapping[str, Any]) -> tuple[str, list[Any]]:
         """SQL for the facts with these values. As in rules, 1 is 1.0 but is neither "1" nor true."""
-        tests, cells = [], []
+        tests: list[str] = []
+        cells: list[Any] = []
         for name, value in values.items():
             attribute = self.relation.columns[position := self.position(name)]
             if value is not None and not _can_hold(attribute, value):
                 return "0", []
             tests.append(f"{quoted(self.sql_columns[position])} IS ?")
-            cells += _mapped(_coders(attribute)[0], [float(value) if _is_long(attribute, value) else value])
+            cells += _mapped(_coders(attribute)[0], [float(value) if type(value) is int else value])
         return _joined(tests or ["1"], " AND ", "({})"), cells
-
-
-def _is_long(attribute: m.Attribute, value: Any) -> bool:
-    return type(value) is int and abs(value) >= 2**63 and not is_mixed(attribute)
 
 
 def _can_hold(attribute: m.Attribute, value: Any) -> bool:
@@ -128,7 +123,8 @@ class Tables:
 
     def all(self) -> dict[str, Table]:
         """The user's relations, and then the built-in ones, each by name."""
-        rows = self.db.run("SELECT * FROM rw_relations ORDER BY kind = 'built-in', name").fetchall()
+        fields = "name, kind, declaration, sql_table, sql_columns, mixed"
+        rows = self.db.run(f"SELECT {fields} FROM rw_relations ORDER BY kind = 'built-in', name").fetchall()
         self._known = {row: self._known.get(row) or self._table(*row) for row in rows}
         return {table.relation.name: table for table in self._known.values()}
 
@@ -222,6 +218,9 @@ class Tables:
 
     def delete(self, table: Table, where: str = "1", values: Sequence[Any] = ()) -> int:
         return self.db.delete(quoted(table.sql_table), where, values)
+
+    def holds(self, table: Table, where: str) -> bool:
+        return bool(self.db.one(f"SELECT 1 FROM {quoted(table.sql_table)} WHERE {where} LIMIT 1"))
 
     def count(self, table: Table, where: str = "1", values: Sequence[Any] = ()) -> int:
         return self.db.one(f"SELECT count(*) FROM {quoted(table.sql_table)} WHERE {where}", values)
