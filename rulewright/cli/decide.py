@@ -12,7 +12,6 @@ import click
 import rulewright as rw
 from rulewright.cli.common import json_option, out_json, progress, say
 from rulewright.cli.reading import reading_options
-from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
 from rulewright.records.write import FORMATS, output_format
 
@@ -56,14 +55,20 @@ def command(
     format = output_format(output, format or ("json" if as_json and not to_file else None))
     engine = rw.Engine(kb, list(decisions) or None)
     rulebook = engine.rulebook
-    goal = _goal(rulebook, goals)
-    attributes = engine.needs([*(engine.decisions or [rulebook.decision().name]), *goal])
+    attributes = list(engine.needs(engine.decisions or rulebook.decision().name))
+    if goals:
+        from rulewright.engine.plans import planner
+
+        attributes += planner(engine, goals, ()).attributes.values()
+    # A plan obeys each constraint whose columns the table has.
+    welcome = rulebook.attributes.values() if goals else ()
 
     def compute(records: Any, settled: ReadOptions) -> Any:
         results = engine.decide_frame(records, options=settled, categorical=True, **extras)
-        if goal:
-            plans = engine.recommend_frame(records, goal, options=settled)
-            results = results.join(plans.drop(columns=results.columns, errors="ignore"))
+        if goals:
+            plans = engine.recommend_frame(records, goals, options=settled)
+            problem = results.pop("problem").astype("str").fillna(plans.pop("problem"))
+            results = results.join(plans).assign(problem=problem)
         return results
 
     tally: dict[str, Any] = {"rows": 0, "problems": 0, "first_problem": None}
@@ -71,7 +76,15 @@ def command(
     with progress("Deciding") if to_file else nullcontext(lambda text: None) as update:
         watch = _counter(tally, update)
         extend_table(
-            data, output, format, attributes, compute, options_for(rulebook, options), inputs=[kb], watch=watch
+            data,
+            output,
+            format,
+            attributes,
+            compute,
+            options_for(rulebook, options),
+            welcome=welcome,
+            inputs=[kb],
+            watch=watch,
         )
     if to_file and as_json:
         out_json({"output": output, **tally})
@@ -93,16 +106,3 @@ def _counter(tally: dict[str, Any], update: Callable[[str], None]) -> Callable[[
         update(f"Decided {tally['rows']:,} rows")
 
     return count
-
-
-def _goal(rulebook: Any, goals: tuple[str, ...]) -> dict[str, Any]:
-    from rulewright.grammar.walk import outcomes
-    from rulewright.records.cells import spelt
-
-    goal = {}
-    for text in goals:
-        name, equals, value = text.partition("=")
-        if not equals:
-            raise DataError(f'Write a goal as NAME=VALUE, such as risk=good, not "{text}".')
-        goal[name] = {spelt(outcome): outcome for outcome in outcomes(rulebook.decision(name))}.get(value, value)
-    return goal

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 from typing import Any
@@ -34,13 +34,15 @@ def extend_table(
     compute: Callable[[pa.Table, ReadOptions], Any],
     options: ReadOptions,
     *,
+    welcome: Iterable[Attribute] = (),
     inputs: Sequence[PathLike] = (),
     watch: Callable[[pa.Table], None] | None = None,
 ) -> None:
     """Write each row of `data` as it was given, followed by the columns that `compute` returns for it.
 
     `compute` gets a batch of the attributes' columns and the options to read them with, from any thread. `watch` gets
-    each result in order. An input column that has a new column's name is kept as `NAME_given`.
+    each result in order. An input column that has a new column's name is kept as `NAME_given`. The table must have
+    all of `attributes`, and those of `welcome` that it has are passed on too.
     """
     with (
         open_source(data, [attribute.name for attribute in attributes], options) as source,
@@ -64,8 +66,10 @@ def extend_table(
             if watch:
                 watch(added)
 
+        known = {attribute.name: attribute for attribute in (*attributes, *welcome)}
+        present = [*(each.name for each in attributes), *find_columns(source.header, known, required=False)]
         waiting: deque[Future[None]] = deque()
-        for job in _jobs(source, attributes, options):
+        for job in _jobs(source, [known[name] for name in dict.fromkeys(present)], options):
             waiting.append(scribe.submit(deliver, workers.submit(extend, *job), waiting[-1] if waiting else None))
             if len(waiting) > _WORKERS + 1:
                 waiting.popleft().result()

@@ -155,6 +155,17 @@ def test_the_rules_show_the_scale_of_a_percentage(decide):
         assert [row["d"] for row in rows] == ["low", "high"]
 
 
+def test_a_goal_adds_plans_that_obey_the_constraints(decide):
+    rules = (
+        AMOUNTS.replace("number", "number flexible step 100")
+        + "attribute cap: number. constraint if cap > 0 then a <= cap."
+    )
+    rows = records(decide("a;cap\n900,0;5000\n900,0;950\nsoon;1\n", "--goal", "d=high", rules=rules))
+    assert [row["plan_status"] for row in rows] == ["optimal", "impossible", "problem"]
+    assert json.loads(rows[0]["plan_changes"]) == {"a": 1100}
+    assert [bool(row["problem"]) for row in rows] == [False, False, True]
+
+
 def test_a_header_alone(decide):
     assert decide("a\n", rules=AMOUNTS).stdout == "a,d,d_rule,d_confidence,problem\n"
 
@@ -166,7 +177,7 @@ def test_a_header_alone(decide):
         ("", [], "is empty"),
         ("a,A \n1,2\n3,4\n5,6,7\n", [], "line 4"),
         ("a\n1\n", ["--decision", "dd"], 'Did you mean "d"'),
-        ("a\n1\n", ["--goal", "high"], "NAME=VALUE"),
+        ("a\n1\n", ["--goal", "d=hihg"], "hihg"),
         ("a\n1\n", ["-o", "table.csv"], "is an input"),
         ("a\n1\n", ["-o", "x.rules", "--format", "csv"], "is an input"),
     ],
