@@ -2,78 +2,199 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rulewright.engine.plan import lower, lower_tests, number
-from rulewright.engine.record import missing
-from rulewright.engine.result import Layout
+from rulewright.engine.plan import lower_tests
+from rulewright.engine.result import PROBLEM_SEPARATOR, Layout
 from rulewright.engine.snapshot import Snapshot
 from rulewright.engine.steps import Program
-from rulewright.engine.vectors import Batch, Cells, Coded, is_missing
+from rulewright.engine.vectors import Batch, cells_of
+from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names
+from rulewright.records.cells import spelt
+from rulewright.records.options import ReadOptions
 from rulewright.records.table import Column
 
 if TYPE_CHECKING:
     import pandas as pd
 
+BATCH_ROWS = 2**16
+BATCH_CELLS = 2**22
+MOST_THREADS = 8
+# Work is in nanoseconds without the kernels. Threads repay this much, and loading numba that much.
+THREAD_WORK = 2e6
+KERNEL_WORK = 6e8
+SMALL, LARGE = 1_000, 500_000  # rows. A small frame never loads numba, and a large one always does.
+
+_work_done = 0.0
+
 
 def fired(
     rulebook: Rulebook, columns: Mapping[str, Column], rows: int, decision: str | m.Decision | None
 ) -> np.ndarray:
-    """Each row's position among `leaves(decision)`, or -1. Nothing is checked: a gap or unseen value fails each test."""
+    """Each row's position among `leaves(decision)`, or -1, with no checks: a gap or an unseen value fails each test."""
     name = decision.name if isinstance(decision, m.Decision) else rulebook.decision(decision).name
     plan = Snapshot(rulebook, [name]).layout((name,)).plan
-    batch = Batch(plan, rows, {each: _cells(plan.is_numeric(m.Name(each)), columns[each]) for each in plan.inputs})
-    return Program(plan).run(batch, {})[name].astype(np.intp)
+    program, found = Program(plan), np.empty(rows, np.intp)
+    for start in range(0, rows, BATCH_ROWS):
+        part = slice(start, start + BATCH_ROWS)
+        cells = {
+            x: cells_of(replace(columns[x], data=columns[x].data[part]), plan.is_numeric(m.Name(x)))
+            for x in plan.inputs
+        }
+        found[part] = program.run(Batch(plan, len(found[part]), cells), {}, compiled=False)[name]
+    return found
 
 
-def _cells(numeric: bool, column: Column) -> Cells:
-    if numeric and not column.labels:
-        return column.data
-    codes = np.nan_to_num(column.data, nan=-1).astype(np.int32)
-    return np.array([*map(number, column.labels), np.nan]).take(codes) if numeric else Coded(codes, column.labels)
-
-
-def _run(plan, frame, options):
-    from rulewright.records.columns import find_columns, read_column
-
-    found = find_columns(getattr(frame, "column_names", None) or frame.columns, plan.inputs)
-    batch, bad, problems = Batch(plan, len(frame)), {}, {}
-    for name, attribute in plan.inputs.items():
-        column, faults = read_column(attribute, frame[found[name]], options)
-        cells = batch.values[name] = _cells(plan.is_numeric(m.Name(name)), column)
-        if not attribute.optional:
-            faults = dict.fromkeys(np.flatnonzero(is_missing(cells)).tolist(), missing(attribute)) | faults
-        bad[name] = np.array(list(faults), int)
-        for row, text in faults.items():
-            problems[row] = f"{problems[row]}; {text}" if row in problems else text
-    return batch, Program(plan).run(batch, bad), problems
-
-
-def decide_frame(layout: Layout, frame: Any, options, scores, probabilities, reasons, categorical) -> pd.DataFrame:
+def decide_frame(
+    layout: Layout,
+    table: Any,
+    options: ReadOptions | None,
+    scores: bool,
+    probabilities: bool,
+    reasons: int,
+    categorical: bool,
+) -> pd.DataFrame:
     import pandas as pd
 
-    batch, leaves, problems = _run(layout.plan, frame, options)
-    out = {}
-    for name in layout.wanted:
-        ends = layout.choices[name].leaves
-        out[name] = pd.array([leaf.outcome for leaf in ends]).take(leaves[name], allow_fill=True)
-        out[name + "_rule"] = pd.array([leaf.name for leaf in ends], "str").take(leaves[name], allow_fill=True)
-        out[name + "_confidence"] = np.array([*(leaf.confidence for leaf in ends), None], float).take(leaves[name])
-    if scores:
-        out |= {name: batch.values[name] for name in layout.plan.steps if name not in leaves}
-    out["problem"] = pd.array([problems.get(row) for row in range(batch.rows)], "str")
-    return pd.DataFrame(out, index=getattr(frame, "index", None))
+    from rulewright.engine.outputs import sparse_text
+
+    if type(reasons) is not int or reasons < 0:
+        raise DataError(f"reasons is how many to give for each row, such as 4, and not {reasons!r}.")
+    with _job(layout, table, options) as job:
+        kept = {name: np.empty(job.rows, np.int32) for name in layout.wanted}
+        kept |= {name: np.empty(job.rows) for name in layout.plan.steps if scores and name not in layout.choices}
+
+        def keep(part: slice, _: Batch, found: dict[str, np.ndarray]) -> None:
+            for name, cells in kept.items():
+                cells[part] = found[name]
+
+        problems = job.run(keep)
+        wanted = [(name, *column) for name in layout.wanted for column in _pickers(layout, name, probabilities)]
+        picked = job.map(lambda each: each[2].pick(kept[each[0]], categorical, job.compiled), wanted)
+        own = [(name + suffix, cells) for (name, suffix, _), cells in zip(wanted, picked)]
+    for name in layout.wanted if reasons else ():
+        engine = import_module("rulewright.engine.engine").Engine(layout.snapshot)
+        more = {"options": options} if options else {}
+        worded = import_module("rulewright.engine.reasons").reason_columns(engine, table, name, reasons, **more)
+        own += [(column, cells.array) for column, cells in worded.items()]
+    own += [(name, cells) for name, cells in kept.items() if name not in layout.choices]
+    columns = dict(zip(_distinct([name for name, _ in own]), (cells for _, cells in own)))
+    columns["problem"] = sparse_text(problems, job.rows, categorical)
+    index = table.index if isinstance(table, pd.DataFrame) else pd.RangeIndex(job.rows)
+    return pd.DataFrame(columns, index=index, copy=False)
 
 
-def holds_frame(snapshot: Snapshot, conditions: list[m.Condition], frame: Any, options) -> list[np.ndarray]:
-    plan = snapshot.layout(tuple(sorted(names(*conditions)))).plan
-    batch = _run(plan, frame, options)[0]
-    batch.plan, tests = lower_tests(plan, conditions, snapshot.extension)
-    with np.errstate(all="ignore"):
-        return [batch.test(test) for test in tests]
+def holds_frame(
+    snapshot: Snapshot, conditions: list[m.Condition], table: Any, options: ReadOptions | None
+) -> list[np.ndarray]:
+    layout = snapshot.layout(tuple(sorted(names(*conditions))))
+    plan, tests = lower_tests(layout.plan, conditions, snapshot.extension)
+    with _job(layout, table, options) as job:
+        truths = [np.empty(job.rows, bool) for _ in tests]
+
+        def keep(part: slice, batch: Batch, _: object) -> None:
+            batch.plan = plan
+            with np.errstate(all="ignore"):
+                for cells, test in zip(truths, tests):
+                    cells[part] = batch.test(test)
+
+        job.run(keep, values=True)
+    return truths
+
+
+def _pickers(layout: Layout, name: str, probabilities: bool) -> list[tuple[str, Any]]:
+    """A decision's columns, by the ends of their names."""
+    from rulewright.engine.outputs import Picker
+
+    if (key := (name, probabilities)) not in layout.cache:
+        ends, classes = layout.choices[name].leaves, layout.classes[name] if probabilities else ()
+        chances = [leaf.probabilities(classes) or [None] * len(classes) for leaf in ends] if probabilities else []
+        columns: list[tuple[str, Any]] = [
+            ("", [leaf.outcome for leaf in ends]),
+            ("_rule", [leaf.name for leaf in ends]),
+            ("_confidence", _floats(leaf.confidence for leaf in ends)),
+            *((f"_probability_{spelt(value)}", _floats(each)) for value, each in zip(classes, zip(*chances))),
+        ]
+        layout.cache[key] = [(suffix, Picker(values)) for suffix, values in columns]
+    return layout.cache[key]
+
+
+def _floats(numbers: Iterable[float | None]) -> list[float | None]:
+    return [None if each is None else float(each) for each in numbers]
+
+
+def _distinct(columns: list[str]) -> Iterator[str]:
+    """The names, with underscores after any that would repeat another, such as a decision named `problem`."""
+    taken = {"problem"}
+    for name in columns:
+        while name in taken:
+            name += "_"
+        taken.add(name)
+        yield name
+
+
+class _Job:
+    """One table's pass through a plan."""
+
+    def __init__(
+        self, program: Program, rows: int, options: ReadOptions | None, cells: dict[str, Any], mapper: Any, threads: int
+    ) -> None:
+        from rulewright.engine.inputs import Reader
+
+        self.program, self.rows, self.threads = program, rows, threads
+        self.map: Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]] = mapper
+        self.compiled = _repays_kernels(program, rows)
+        inputs = program.plan.inputs
+        readers = self.map(lambda name: Reader(inputs[name], cells[name], options, self.compiled), inputs)
+        self.readers = dict(zip(inputs, readers))
+
+    def run(self, keep: Callable[[slice, Batch, dict[str, np.ndarray]], None], values: bool = False) -> dict[int, str]:
+        """Hand each batch and its steps' results to `keep`, and give each bad row's problem."""
+        size = min(BATCH_ROWS, max(SMALL, BATCH_CELLS // max(1, len(self.readers))), -(-self.rows // self.threads) or 1)
+
+        def one(start: int) -> dict[int, str]:
+            stop = min(self.rows, start + size)
+            batch, bad, problems = Batch(self.program.plan, stop - start), {}, {}
+            for name, reader in self.readers.items():
+                batch.values[name], faults = reader.read(start, stop)
+                if faults:
+                    bad[name] = np.fromiter(faults, int)
+                    for row, text in zip((bad[name] + start).tolist(), faults.values()):
+                        problems[row] = problems[row] + PROBLEM_SEPARATOR + text if row in problems else text
+            keep(slice(start, stop), batch, self.program.run(batch, bad, self.compiled, values))
+            return problems
+
+        return {row: text for found in self.map(one, range(0, self.rows, size)) for row, text in found.items()}
+
+
+@contextmanager
+def _job(layout: Layout, table: Any, options: ReadOptions | None) -> Iterator[_Job]:
+    from rulewright.engine.inputs import columns
+
+    if Program not in layout.cache:
+        layout.cache[Program] = Program(layout.plan)
+    program, cells = layout.cache[Program], columns(table, list(layout.plan.inputs))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threads = min(cores, MOST_THREADS) if len(table) >= SMALL and len(table) * program.cost > THREAD_WORK else 1
+    with ThreadPoolExecutor(threads) as pool:  # It starts no thread until it is given work.
+        yield _Job(program, len(table), options, cells, pool.map if threads > 1 else map, threads)
+
+
+def _repays_kernels(program: Program, rows: int) -> bool:
+    """Whether this process, with this frame, has had as much work as loading numba takes."""
+    global _work_done
+    if rows >= SMALL:
+        _work_done += KERNEL_WORK if rows >= LARGE else rows * program.cost
+        program.has_compiled |= _work_done >= KERNEL_WORK and rows * program.cost > THREAD_WORK
+    return program.has_compiled

@@ -1,7 +1,8 @@
 """The lowered plan: what every back end (one record, a frame, SQL) translates.
 
 A plan has inputs, which a back end reads and checks, and steps, which it works out in order. Each gives a name a
-value of one `Kind`, or leaves it missing. A step is void in a record where an input among its `needs` is bad.
+value of one `Kind`, or leaves it missing. A step `reads` some names, and so `needs` some inputs. It has no value
+in a record where one of those is bad.
 
 Steps are written in the grammar's own nodes, so `walk`, `partition` and `printer` apply to them, but in fewer forms:
 
@@ -45,6 +46,7 @@ class Sum:
     """
 
     name: str
+    reads: tuple[str, ...]
     needs: tuple[str, ...]
     lines: tuple[m.Line, ...]
 
@@ -59,6 +61,7 @@ class Choice:
     """
 
     name: str
+    reads: tuple[str, ...]
     needs: tuple[str, ...]
     policy: m.Policy
     rules: m.Block
@@ -110,16 +113,17 @@ def lower(rulebook: Rulebook, wanted: Iterable[str], extensions: Extensions) -> 
         if name not in rulebook.reads:
             hint = did_you_mean(name, [*rulebook.attributes, *rulebook.reads])
             raise RuleError(f'There is no attribute, score or decision "{name}".{hint}')
-        read = {each for one in rulebook.reads[name] for each in getattr(plan.steps.get(one), "needs", (one,))}
+        reads = tuple(rulebook.reads[name])
+        read = {each for one in reads for each in getattr(plan.steps.get(one), "needs", (one,))}
         needs = tuple(filter(read.__contains__, plan.inputs))
         if name in rulebook.scores:
-            plan.steps[name] = Sum(name, needs, tuple(map(lowering.line, rulebook.scores[name].lines)))
+            plan.steps[name] = Sum(name, reads, needs, tuple(map(lowering.line, rulebook.scores[name].lines)))
             plan.kinds[name] = "number"
         else:
             decision = rulebook.decisions[name]
             ends, positions = tuple(leaves(decision)), count()
             rules = lowering.block(decision.rules, positions.__next__)
-            plan.steps[name] = Choice(name, needs, decision.policy, rules, ends)
+            plan.steps[name] = Choice(name, reads, needs, decision.policy, rules, ends)
             plan.kinds[name] = _kind(type_of(ends[0].outcome))
     return plan
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from functools import partial
-from math import nan
+from math import ceil, floor, nan
 from sys import float_info
 from typing import Any
 
@@ -33,6 +33,14 @@ def is_table(given: object) -> bool:
 def missing(attribute: m.Attribute) -> str:
     """The problem of a record in which a required attribute has no value."""
     return f"`{attribute.name}` is missing"
+
+
+def limits(attribute: m.Attribute) -> tuple[float, float]:
+    """The least and the greatest valid value of a number or a date, which are ints unless its type is `number`."""
+    limit = float_info.max if attribute.type == "number" else LARGEST_INTEGER
+    low = -limit if attribute.low is None else max(-limit, number(attribute.low))
+    high = limit if attribute.high is None else min(limit, number(attribute.high))
+    return (low, high) if attribute.type == "number" else (ceil(low), floor(high))
 
 
 def held(value: m.Value | None, numeric: bool) -> Any:
@@ -101,12 +109,8 @@ def _write_check(source: Source, attribute: m.Attribute) -> None:
     else:
         if attribute.type == "number":
             source.write(f"if type({v}) is int: {v} = float({v})", 1)
-        kind, limit = ("float", float_info.max) if attribute.type == "number" else ("int", LARGEST_INTEGER)
-        low = -limit if attribute.low is None else max(-limit, number(attribute.low))
-        high = limit if attribute.high is None else min(limit, number(attribute.high))
-        if kind == "int":
-            low, high = -int(-low // 1), int(high // 1)
-        given = f"type({v}) is {kind} and {v}"
+        low, high = limits(attribute)
+        given = f"type({v}) is {'float' if attribute.type == 'number' else 'int'} and {v}"
         if attribute.type == "date":
             given = f"type({v}) is date and (t := {v}.toordinal())"
         plain = f"{given} >= {low!r} and {'t' if attribute.type == 'date' else v} <= {high!r}"

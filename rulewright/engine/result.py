@@ -37,6 +37,7 @@ class Layout:
     wanted: tuple[str, ...]
 
     def __post_init__(self) -> None:
+        self.cache: dict[Any, Any] = {}  # what the back end for frames has built from the plan
         self.slots = {name: slot for slot, name in enumerate((*self.plan.inputs, *self.plan.steps), 2)}
         self.choices = {name: step for name, step in self.plan.steps.items() if isinstance(step, Choice)}
         self.fired = {name: slot for slot, name in enumerate(self.choices, 2 + len(self.slots))}
@@ -46,6 +47,9 @@ class Layout:
             if name in self.choices
         }
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _layout, (self.snapshot, self.wanted)
+
     @property
     def rulebook(self) -> Rulebook:
         return self.snapshot.rulebook
@@ -53,6 +57,10 @@ class Layout:
     @cached_property
     def classes(self) -> dict[str, tuple[m.Value, ...]]:
         return {name: outcomes(self.rulebook.decisions[name]) for name in self.outcomes}
+
+
+def _layout(snapshot: Snapshot, wanted: tuple[str, ...]) -> Layout:
+    return snapshot.layout(wanted)
 
 
 class Result(Mapping[str, Any]):

@@ -15,6 +15,7 @@ import numpy as np
 from rulewright.engine.plan import Choice, Plan, number
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import OPERATORS
+from rulewright.records.table import Column
 
 FEW = 6  # Up to this many values, comparing with each beats a look-up.
 
@@ -133,8 +134,7 @@ class Batch:
     def add(self, total: np.ndarray, line: m.Line) -> None:
         """Add a line of a score to the totals."""
         if isinstance(line.points, tuple):
-            ends = list(self.candidates((m.Rule(line.when, line.points),), first=True))
-            for points, rows in ends:
+            for points, rows in self.candidates((m.Rule(line.when, line.points),), first=True):
                 total += rows * number(points)
             return
         points = self.expr(line.points)
@@ -203,6 +203,13 @@ class _Race:
         self.earliest[rows[highest < 0]] = leaf
         ahead = rows[highest < confidence]
         self.highest[ahead], self.leader[ahead] = confidence, leaf
+
+
+def cells_of(column: Column, numeric: bool) -> Cells:
+    if numeric and not column.labels:
+        return column.data
+    codes = np.nan_to_num(column.data, nan=-1).astype(np.int32)
+    return np.array([*map(number, column.labels), np.nan]).take(codes) if numeric else Coded(codes, column.labels)
 
 
 def is_missing(cells: Cells) -> np.ndarray:

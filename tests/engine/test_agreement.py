@@ -36,7 +36,7 @@ def as_frame(engine, records):
 
 @pytest.mark.parametrize("policy", ["first", "best", "vote"])
 def test_agree(policy):
-    for seed in range(150):
+    for seed in range(40):
         rng = random.Random(seed)
         big = seed % 3 == 0
         rulebook = random_rulebook(

@@ -1,0 +1,138 @@
+"""Deciding one record, a frame, and from a cold start, beside the fastest peers. Name parts to run only those.
+
+Rulewright checks every input, and gives the outcome, its rule and its confidence. The peers check nothing and give
+the outcome alone. Each peer's figure is that of its fastest route, and its answers are compared with ours.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections import deque
+from pathlib import Path
+
+import rule_shapes as shapes
+from common import best_time, show, verdict
+
+import rulewright as rw
+
+ROWS = 1_000_000
+PATIENCE = 1.0  # seconds. A route that would take longer on all the rows is timed on fewer.
+
+
+def record_routes(rulebook):
+    """Each peer's ways to decide a record, with the way to get the answer out of what it returns."""
+    import datalogic_py
+    import zen
+
+    logic = datalogic_py.Engine()
+    rule, session = logic.compile(shapes.json_logic(rulebook)), logic.session()
+    yield "datalogic-py", rule.evaluate, (), lambda answer: answer
+    yield "datalogic-py", session.evaluate, (rule,), lambda answer: answer
+    for graph in shapes.zen_graphs(rulebook):
+        engine = zen.ZenEngine({"loader": {"type": "static", "content": {"rules": graph}}})
+        yield "zen-engine", engine.evaluate, ("rules",), lambda answer: answer["result"]["offer"]
+        yield "zen-engine", engine.get_decision("rules").evaluate, (), lambda answer: answer["result"]["offer"]
+
+
+def per_record(function, first, records):
+    """Microseconds a call."""
+    arguments = [[each] * len(records) for each in first]
+    return 1e6 * best_time(lambda: deque(map(function, *arguments, records), 0), 5) / len(records)
+
+
+def one_record():
+    records = json.loads(shapes.rows(1000).to_json(orient="records"))
+    for name, rulebook in shapes.shapes():
+        engine = rw.Engine(rulebook)
+        results = [engine.decide(record) for record in records]
+        expected = [result.scores.get("points", result["offer"]) for result in results]
+        times = {}
+        for peer, function, first, answer in record_routes(rulebook):
+            assert [answer(function(*first, record)) for record in records] == expected, peer
+            times[peer] = min(per_record(function, first, records), times.get(peer, float("inf")))
+        ours = per_record(engine.decide, (), records)
+        ratio, target = min(times.values()) / ours, 1 if name.startswith("10 ") else 2
+        yield name, ours, *times.values(), ratio, target, verdict(ratio >= target)
+
+
+def frame_routes(rulebook):
+    import duckdb
+    import polars as pl
+    import pyarrow as pa
+
+    connection, query = duckdb.connect(), shapes.sql(rulebook)
+
+    def in_duckdb(frame):
+        connection.register("rows", pa.Table.from_pandas(frame))
+        return connection.execute(query).to_arrow_table().to_pandas()
+
+    def in_polars(enums, engine):
+        return lambda frame: (
+            shapes.polars_query(rulebook, pl.from_pandas(frame), enums).collect(engine=engine).to_pandas()
+        )
+
+    yield "DuckDB", [in_duckdb]
+    yield "polars", [in_polars(enums, engine) for enums in (True, False) for engine in ("streaming", "in-memory")]
+
+
+def rate(routes, frame, expected):
+    """Million rows a second, by the route that is fastest on a part of the frame."""
+    part = frame[: len(frame) // 8]
+    trials = []
+    for route in routes:
+        start = time.perf_counter()
+        answers = route(part)["offer"]
+        trials.append(time.perf_counter() - start)
+        assert (answers.astype("str") == expected[: len(part)]).all()
+    quickest = min(trials)
+    if quickest * 8 > 4 * PATIENCE:
+        return len(part) / quickest / 1e6
+    close = [route for route, trial in zip(routes, trials) if trial < quickest * 1.5 or trial * 8 < PATIENCE / 4]
+    return (
+        len(frame) / min(best_time(lambda r=r: r(frame), 3 if quickest * 8 < PATIENCE / 2 else 1) for r in close) / 1e6
+    )
+
+
+def frames():
+    frame = shapes.rows(ROWS)
+    for name, rulebook in shapes.shapes():
+        engine = rw.Engine(rulebook)
+        expected = engine.decide_frame(frame)["offer"]
+        ours = ROWS / best_time(lambda e=engine: e.decide_frame(frame), 5) / 1e6
+        rates = [rate(routes, frame, expected) for _, routes in frame_routes(rulebook)]
+        ratio = ours / max(rates)
+        yield name, ours, *rates, ratio, 2, verdict(ratio >= 2)
+
+
+def start_up():
+    """Seconds in a new process, the interpreter's own start included."""
+
+    def cold(code):
+        return best_time(lambda: subprocess.run([sys.executable, "-c", code], check=True), 3)
+
+    record = shapes.rows(1).to_json(orient="records")[1:-1]
+    pandas = cold("import pandas")
+    with tempfile.TemporaryDirectory() as folder:
+        for count in (10, 100):
+            rulebook = shapes.rule_list(count, (0, 0, 1))
+            text, stored = Path(folder, f"{count}.rules"), Path(folder, f"{count}.kb")
+            text.write_text(str(rulebook))
+            with rw.KnowledgeBase(stored) as kb:
+                kb.add(rulebook)
+            for kind, path in (("a rules file", text), ("a knowledge base", stored)):
+                ours = cold(f"import rulewright as rw; assert rw.Engine({str(path)!r}).decide({record})['offer']")
+                yield f"{count} rules in {kind}", ours, pandas, pandas / ours, 1, verdict(ours < pandas)
+
+
+PARTS = {
+    "record": ("One record, microseconds", ["datalogic-py", "zen-engine"], one_record),
+    "frame": ("A pandas frame of a million rows, million rows a second", ["DuckDB", "polars"], frames),
+    "start": ("From start to first decision, seconds", ["import pandas"], start_up),
+}
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        title, peers, measure = PARTS[part]
+        show(title, ["rules", "Rulewright", *peers, "times as fast", "target", ""], measure())
