@@ -14,9 +14,9 @@ from rulewright.engine.chaining.database import Database
 from rulewright.engine.chaining.solve import Solver
 from rulewright.engine.chaining.tables import Table, ordered
 from rulewright.engine.chaining.values import Values
-from rulewright.errors import DataError, RuleError, did_you_mean
+from rulewright.errors import DataError, RuleError
 from rulewright.grammar import model as m
-from rulewright.grammar.goals import Derivation
+from rulewright.grammar.goals import Derivation, Match
 from rulewright.grammar.logic import lower_query
 from rulewright.grammar.parser import Unfinished, read
 from rulewright.grammar.rulebook import Rulebook
@@ -56,7 +56,7 @@ class Answers:
         return ordered(self.table, self.values) if 1 < self.table.size <= SORTED else self.table
 
 
-def query(engine: Engine, text: str, *, max_facts: int | None = None) -> pd.DataFrame:
+def query(engine: Engine | KnowledgeBase, text: str, *, max_facts: int | None = None) -> pd.DataFrame:
     """The distinct answers to `find ...`, with a column for each variable. Rules before it hold for this query only.
 
     A query without variables gives one row if it holds, and none if not.
@@ -66,7 +66,7 @@ def query(engine: Engine, text: str, *, max_facts: int | None = None) -> pd.Data
 
 
 def query_rows(
-    engine: Engine, text: str, *, max_facts: int | None = None
+    engine: Engine | KnowledgeBase, text: str, *, max_facts: int | None = None
 ) -> tuple[tuple[str, ...], list[tuple[Any, ...]]]:
     """The same as `query`, as column names and tuples, without loading pandas."""
     with asking(engine, text, max_facts) as (solver, question, types):
@@ -74,10 +74,10 @@ def query_rows(
         return found.names, found.rows()
 
 
-def derived(engine: Engine, names: Iterable[str] | None = None) -> dict[str, pd.DataFrame]:
+def derived(engine: Engine | KnowledgeBase, names: Iterable[str] | None = None) -> dict[str, pd.DataFrame]:
     """Every fact of those relations, of the named ones or of all, that the knowledge base does not hold in full."""
-    with _opened(engine.kb) as database:
-        solver, logic = Solver(database, engine.kb), database.logic
+    with _opened(kb := _kb(engine)) as database:
+        solver, logic = Solver(database, kb), database.logic
         wanted = logic.columns.keys() if names is None else set(names)
         own = [name for name in logic.columns if name in logic.rules or name not in database.stored]
         return {name: _relation(solver, name).frame() for name in own if name in wanted}
@@ -96,11 +96,11 @@ def extensions(
 
 @contextmanager
 def asking(
-    engine: Engine, text: str, max_facts: int | None = None, keep: bool = False
+    engine: Engine | KnowledgeBase, text: str, max_facts: int | None = None
 ) -> Iterator[tuple[Solver, Derivation, list[m.Attribute | None]]]:
     """A solver over one state of the knowledge base, the text's query as goals, and the kind of each answer."""
     *statements, question = _read(text)
-    with _opened(engine.kb) as database:
+    with _opened(kb := _kb(engine)) as database:
         for each in statements:
             if not isinstance(each, m.Clause | m.Fact) or (
                 isinstance(each, m.Fact) and each.atom.relation in database.stored
@@ -109,11 +109,15 @@ def asking(
                     'A query is one "find", after any rules for its own use. It stores nothing.', each.place
                 )
         if statements:
-            database = database.beside(engine.kb, statements)
+            database = database.beside(kb, statements)
         lowered, typing, types = lower_query(question, database.logic)
-        solver = Solver(database, engine.kb, max_facts, keep)
+        solver = Solver(database, kb, max_facts)
         solver.orders = typing.orders
         yield solver, lowered, types
+
+
+def _kb(source: Any) -> KnowledgeBase:
+    return getattr(source, "kb", source)
 
 
 def _read(text: str) -> list[Any]:
@@ -169,8 +173,7 @@ def _answers(solver: Solver, question: Derivation, types: Sequence[m.Attribute |
 
 def _relation(solver: Solver, name: str) -> Answers:
     database, logic = solver.database, solver.database.logic
-    if name not in logic.columns:
-        raise RuleError(f'There is no relation "{name}".{did_you_mean(name, logic.columns)}')
+    database.require([Match(name, ())])
     every = tuple(range(len(logic.columns[name])))
     table = solver.all(name) if database.derives(name) else database.table(solver.kb, name, every, {})[0]
     return Answers(logic.columns[name], logic.typing.columns[name], table, solver.values)

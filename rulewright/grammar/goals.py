@@ -134,7 +134,8 @@ def ready(goal: Goal, bound: Set[str]) -> bool:
 
 def schedule(body: Iterable[Goal], bound: Set[str], cost: Callable[[Goal, Set[str]], object] | None = None) -> Body:
     """The goals that can be met, each time taking the cheapest that is ready, or else the first."""
-    waiting, done, known = list(body), [], set(bound)
+    done: list[Goal] = []
+    waiting, known = list(body), set(bound)
     while True:
         able = (goal for goal in waiting if ready(goal, known))
         goal = min(able, key=lambda each: cost(each, known), default=None) if cost else next(able, None)  # type: ignore
@@ -157,7 +158,8 @@ def lower(source: m.Clause | m.Query, columns: Mapping[str, Sequence[str]]) -> D
         scope = set(_visible(source.head, source.body))
         extra: list[Goal] = []
         head = lowering.match(source.head, scope, extra)
-        return Derivation(head, lowering.body(source.body, scope, set(), head.shared, extra), source)
+        outer = scope.intersection(variables(source.head))
+        return Derivation(head, lowering.body(source.body, outer, set(), head.shared, extra), source)
     shown = [name for name in _visible(source.body) if not name.startswith("_")]
     # A variable that stands in only some branches of an `or` has no value in the other answers.
     wanted = [name for name in shown if _everywhere(name, source.body)] or shown
@@ -239,7 +241,7 @@ class _Lowering:
 
     def match(self, atom: m.Atom, scope: Set[str], goals: list[Goal]) -> Match:
         args = arguments(atom, self.columns.get(atom.relation, atom.names))
-        return Match(atom.relation, tuple(arg and self.term(arg, scope, goals) for arg in args), atom)
+        return Match(atom.relation, tuple(self.term(arg, scope, goals) if arg else None for arg in args), atom)
 
     def term(self, expr: m.Expr, scope: Set[str], goals: list[Goal]) -> str | m.Const:
         if isinstance(expr, m.Const):
@@ -262,7 +264,7 @@ class _Lowering:
                 shared = frozenset(variables(expr)) & scope
                 inner = shared.union(variables(expr.value))
                 extra: list[Goal] = []
-                value = expr.value and self.term(expr.value, inner, extra)
+                value = self.term(expr.value, inner, extra) if expr.value else None
                 if isinstance(value, m.Const):
                     extra.append(Test(m.Compare(m.Var(name := next(self.fresh)), "=", value)))
                     value = name
@@ -283,6 +285,9 @@ class _Lowering:
         stuck = [goal for goal in goals if not ready(goal, known)]
         if lacking := set(wanted).union(*(goal.shared for goal in stuck)) - known:
             # Blame a cause, not a variable that only waits for it.
+            for goal in stuck:
+                if isinstance(goal, Some) and goal.least == 1:
+                    lacking = lacking - set.intersection(*(reached(each, known) for each in goal.branches)) or lacking
             read = [goal.source.right if _defines(goal) else goal.source for goal in stuck]  # type: ignore[union-attr]
             nodes = walk(*read, self.source)
             culprit = next(node for node in nodes if isinstance(node, m.Var) and node.name in lacking and _named(node))

@@ -228,7 +228,7 @@ def passes(
             one, two = (
                 values.id(x.value) if isinstance(x, m.Const) else table.columns[slots[x.name]] for x in (left, right)
             )
-            return ((one == two) == (op == "=")) & (one != MISSING) & (two != MISSING)
+            return (np.equal(one, two) == (op == "=")) & (one != MISSING) & (two != MISSING)
         case m.Compare(left, op, right) if slots and not ranked:
             one, two = (_number(side, table, slots, values) for side in (left, right))
             if one is not None and two is not None:

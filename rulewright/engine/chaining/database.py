@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from rulewright.engine.chaining import rewrite
 from rulewright.engine.chaining.tables import Table, distinct, from_cells
 from rulewright.engine.chaining.values import Values
+from rulewright.errors import RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.goals import Derivation, Match, matches
 from rulewright.grammar.logic import program
@@ -28,7 +29,7 @@ class Database:
 
     def __init__(self, rulebook: Rulebook, kb: KnowledgeBase | None, shares: Database | None = None) -> None:
         self.rulebook, self.stored = rulebook, dict(kb.relations) if kb else BUILT_IN
-        self.logic = program(rulebook.statements, self.stored)
+        self.logic = program(rulebook.statements, self.stored, complete=False)
         self.values: Values = shares.values if shares else Values()
         self._read: dict[str, dict[tuple[int, ...], Table]] = shares._read if shares else {}
         self._sizes: dict[str, int] = shares._sizes if shares else {}
@@ -52,6 +53,7 @@ class Database:
             names, found = self._group[relation], []
             for name in names:
                 for rule in self.logic.rules[name]:
+                    self.require(matches(rule.body))
                     found += rewrite.spread(rule, lambda goal: any(each.relation in names for each in matches([goal])))
                 if name in self.stored or name in self.logic.facts:
                     terms = tuple(f"${at}" for at in range(len(self.logic.columns[name])))
@@ -60,6 +62,15 @@ class Database:
                 found[:], self._rules[BASE + relation] = both
             self._rules |= dict.fromkeys(names, found)
         return self._rules[relation]
+
+    def require(self, goals: Sequence[Match]) -> None:
+        """Rules may be stored before a table that they read, so an unknown relation is a fault only when needed."""
+        for goal in goals:
+            if goal.relation not in self.logic.columns:
+                hint = did_you_mean(goal.relation, self.logic.columns)
+                raise RuleError(
+                    f'There is no relation "{goal.relation}".{hint}', goal.source.place if goal.source else None
+                )
 
     def size(self, kb: KnowledgeBase | None, relation: str) -> int:
         if not kb or relation not in self.stored:

@@ -14,12 +14,13 @@ from rulewright.engine.chaining.tables import Table
 from rulewright.engine.chaining.values import MISSING, Values
 from rulewright.grammar import model as m
 
+_PIECE = 1 << 14
 _DECLARED = {"text": TEXT, "integer": INTEGER, "number": NUMBER, "boolean": BOOLEAN}
 
 
 def to_frame(table: Table, values: Values, names: Sequence[str], types: Sequence[m.Attribute | None]) -> pd.DataFrame:
     columns = zip(names, table.columns if names else (), types)
-    typed = {name: _column(ids, values, kind and kind.type) for name, ids, kind in columns}
+    typed = {name: _column(ids, values, kind.type if kind else None) for name, ids, kind in columns}
     return pd.DataFrame(typed, index=pd.RangeIndex(table.size), copy=False)
 
 
@@ -29,14 +30,22 @@ def _column(ids: np.ndarray, values: Values, declared: str | None) -> Any:
     if held == TEXT:
         return pd.array(_texts(values).take(pa.array(ids)), dtype="str")
     if held == INTEGER and declared != "number":
-        whole = view(values, _integers).take(ids)
+        whole = _take(view(values, _integers), ids)
         return pd.arrays.IntegerArray(whole, ids == MISSING) if gaps else whole
     if held in (INTEGER, NUMBER, INTEGER | NUMBER):
-        return view(values, numbers).take(ids)
+        return _take(view(values, numbers), ids)
     if held == BOOLEAN:
         truths = ids == values.id(True)
         return pd.arrays.BooleanArray(truths, ids == MISSING) if gaps else truths
     return pd.Series(view(values, objects).take(ids), dtype=object, copy=False)
+
+
+def _take(source: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """`source[ids]`, a piece at a time, as numpy would first copy all the ids to wider ones."""
+    out = np.empty(len(ids), source.dtype)
+    for at in range(0, len(ids), _PIECE):
+        source.take(ids[at : at + _PIECE], out=out[at : at + _PIECE], mode="clip")
+    return out
 
 
 def _held(ids: np.ndarray, values: Values) -> int:
@@ -46,7 +55,7 @@ def _held(ids: np.ndarray, values: Values) -> int:
         near = known[ids.min() : ids.max() + 1]
         if near.min() == near.max():
             return int(near[0])
-    return int(np.bitwise_or.reduce(known.take(ids)))
+    return int(np.bitwise_or.reduce(_take(known, ids)))
 
 
 def _integers(listed: Sequence[Any]) -> np.ndarray:

@@ -171,9 +171,9 @@ class Solver:
     def _union(self, rules: Rules, local: Local) -> Table:
         planner, width, parts = Planner(self, local), len(rules[0].head.terms), []
         for rule in rules:
-            with self._at(rule):
+            with self.working_on(rule):
                 parts.append(self.gather(width, run(planner.steps((), rule.body, rule.head.terms), UNIT)))
-        with self._at(rules[-1]):
+        with self.working_on(rules[-1]):
             return self.gather(width, parts)
 
     def _fixpoint(self, rules: Rules, local: Local) -> dict[str, Table]:
@@ -192,7 +192,7 @@ class Solver:
         # Counting the steps along stored facts can take a round for each of them.
         read = {goal.relation for rule in rules for goal in matches(rule.body)} - names - local.keys()
         size, rounds, numbers = 0, 0, len(self.values.listed)
-        with self._at(rules[0]):
+        with self.working_on(rules[0]):
             while jobs:
                 new: dict[str, list[Table]] = {}
                 for rule, pieces in jobs:
@@ -221,12 +221,12 @@ class Solver:
         order = [*(at for at in range(starts[0].width) if at != moving), moving]
         seeds, graph = concat(len(order), starts), self._union(edges, local)
         found = search(seeds.project(order), graph, self.limit) if graph.size else distinct(seeds.project(order))
-        with self._at(edges[0]):
+        with self.working_on(edges[0]):
             self._check(found.size)
         return found.project([order.index(at) for at in range(len(order))])
 
     @contextmanager
-    def _at(self, rule: Derivation) -> Iterator[None]:
+    def working_on(self, rule: Derivation) -> Iterator[None]:
         self._working.append(rule)
         try:
             yield

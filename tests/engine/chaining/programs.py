@@ -110,8 +110,9 @@ def _rule(rng, size, name, arity, readable, lower):
                 choices = [f"{old}, {each}" for old in choices for each in (one[1], f"{two[1]}, {x} {op} {y}")]
             case 5:
                 one, two = atom("e", [x, new]), atom(rng.choice([n for n in readable if readable[n] == 2]), [new, x])
-                parts.append((f"({one[0]} or {two[0]})", "#true"))
-                choices = [f"{old}, {each}" for old in choices for each in (one[1], two[1])]
+                local = atom("f", [x, f"L{new}"])
+                parts.append((f"({one[0]} or {two[0]} and {local[0]})", "#true"))
+                choices = [f"{old}, {each}" for old in choices for each in (one[1], f"{two[1]}, {local[1]}")]
                 bound.append(new)
             case 6:
                 inner = atom(rng.choice([each for each in lower if lower[each] == 2]), [x, "C"])

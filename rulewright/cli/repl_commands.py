@@ -1,0 +1,181 @@
+"""The REPL's dot commands. Each is a function, whose docstring is its help."""
+
+from __future__ import annotations
+
+import inspect
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rulewright.cli.common import out, out_json, say
+from rulewright.cli.query import FORMATS, out_rows
+from rulewright.errors import DataError, did_you_mean
+from rulewright.grammar import model as m
+from rulewright.grammar.kinds import firm
+from rulewright.grammar.logic import program
+from rulewright.grammar.printer import identifier, print_statements, show
+from rulewright.kb.contents import counted
+from rulewright.kb.facts import BUILT_IN
+from rulewright.kb.history import title
+from rulewright.kb.store import KnowledgeBase
+
+if TYPE_CHECKING:
+    from rulewright.cli.repl_session import Session
+
+ENTRIES = """\
+guarantees("c9", "c1").               State a fact, or any other statement of the rule language
+retract guarantees("c9", "c1")        Take facts back
+find watched(?who).                   Ask a query
+SELECT ?r { ?f attr:rule ?r }         Ask in SPARQL
+why watched("c1")                     Prove a fact; "why not" shows the nearest rules
+decide (age: 30, housing: "own")      Decide a record; "decide with (age: 40)" changes the last one
+why risk                              Prove the last record's decision; or: why not risk = "good"
+recommend risk = "good"               The cheapest changes that give the last record this outcome
+advise                                The action rules that the last record can follow"""
+KEYS = "Tab completes. Alt-Enter starts a new line. Ctrl-C stops a query or clears the line. Ctrl-D leaves."
+
+
+def _help(session: Session) -> None:
+    """Show this"""
+    lines = (f"{usage(name):38}{function.__doc__}" for name, function in COMMANDS.items())
+    out("\n".join([ENTRIES, "", *lines, "", KEYS]))
+
+
+def _schema(session: Session, name: str = "") -> None:
+    """List the relations and attributes, or show one in full"""
+    kb = session.kb
+    with kb.snapshot():
+        rulebook, stored = kb.rulebook, kb.relations
+        logic = program(rulebook.statements, stored, complete=False)
+        if name:
+            found = [each[name] for each in (stored, rulebook.attributes) if name in each]
+            if found and session.mode == "table":
+                return out(print_statements(found))
+            if name not in logic.columns and not found:
+                hint = did_you_mean(name, [*logic.columns, *rulebook.attributes])
+                raise DataError(f'There is no relation or attribute "{name}".{hint}')
+        rows = []
+        for each in sorted(logic.columns, key=lambda each: each in BUILT_IN):
+            kind = "built in" if each in BUILT_IN else "derived" if each in logic.rules else "relation"
+            typed = zip(map(identifier, logic.columns[each]), logic.typing.columns[each])
+            holds = ", ".join(f"{label}: {column.type}" if firm(column) else label for label, column in typed)
+            count = kb.count(each) if each in stored else len(logic.facts.get(each, ()))
+            rows.append((each, kind, count or (None if kind == "derived" else 0), holds))
+    for each, attribute in rulebook.attributes.items():
+        holds = show(attribute).removeprefix(f"attribute {identifier(each)}: ").removesuffix(".")
+        rows.append((each, "attribute", None, " ".join(holds.split())))
+    rows = [row for row in rows if name in ("", row[0])]
+    if session.mode == "table":
+        rows = [(*row[:3], row[3] if len(row[3]) <= 70 or name else row[3][:67] + "...") for row in rows]
+    out_rows(("name", "kind", "facts", "holds"), rows, session.mode)
+
+
+def _rules(session: Session, name: str = "") -> None:
+    """Print the rules, or those of one decision, score or relation"""
+    statements = session.kb.rulebook.statements
+    chosen = [each for each in statements if not name or title(each) == name]
+    if name and not chosen:
+        raise DataError(f'No statement is about "{name}".{did_you_mean(name, set(map(title, statements)) - {None})}')
+    text = print_statements(chosen)
+    out_json({"rules": text}) if session.mode == "json" else out(text) if chosen else say("There are no rules yet.")
+
+
+def _load(session: Session, file: str, *more: str) -> None:
+    """Add rules, RDF or tables; a table goes into the relation of its file's name"""
+    results = session.kb.load_all([file, *more])
+    loaded = "; ".join(f"{name}: {result}" for name, result in zip([file, *more], results))
+    session.changed(f"Loaded {loaded}", [note for result in results for note in result.notes])
+
+
+def _remove(session: Session, name: str) -> None:
+    """Remove a named statement, or a relation with its facts and rules"""
+    session.kb.remove(name)
+    session.changed(f"Removed {name}")
+
+
+def _undo(session: Session) -> None:
+    """Take back the last change"""
+    session.changed(f"Undone: {session.kb.undo()}", count=-1)
+
+
+def _save(session: Session, file: str = "") -> None:
+    """Write everything to a new knowledge base and go on in it, or the rules to a new .rules file"""
+    from rulewright.records.write import whole_file
+
+    kb, path = session.kb, Path(file).expanduser()
+    if not file:
+        return say(f"{session.status}.")
+    if path.exists():
+        raise DataError(f"{file} exists, so it is left as it is. Name a new file.")
+    as_text = path.suffix.lower() == ".rules"
+    with whole_file(path) as draft:
+        draft.write_bytes(str(kb.rulebook).encode()) if as_text else kb.copy_to(draft)
+    if not as_text:
+        session.kb, session.changes = KnowledgeBase(path, create=False), 0
+        kb.close()
+        return say(f"Saved to {file}. From here on, every change is saved there at once.")
+    stated = {show(each) for each in kb.rulebook.of(m.Fact) if each.atom.relation in kb.relations}
+    left = sum(kb.count(name) for name in kb.relations if name not in BUILT_IN) - len(stated)
+    session.changes *= left > 0
+    say(f"Wrote the rules to {file}." + f" {counted(left, 'loaded fact')} cannot go in a file of rules." * (left > 0))
+
+
+def _mode(session: Session, format: str = "") -> None:
+    """Print results as table, csv or json"""
+    session.mode = _choice(format, FORMATS) if format else session.mode
+    say(f"Results are shown as {session.mode}.")
+
+
+def _timer(session: Session, state: str = "") -> None:
+    """Say how long each entry takes: on or off"""
+    session.timer = _choice(state, ("on", "off")) == "on" if state else not session.timer
+    say(f"The timer is {'on' if session.timer else 'off'}.")
+
+
+def _rows(session: Session, count: str) -> None:
+    """Show up to so many of a find's answers in a table, or all"""
+    session.rows = int(count) if count.isdecimal() and len(count) < 20 and int(count) else None
+    if not session.rows and count != "all":
+        raise DataError('.rows takes a number of 1 or more, or "all".')
+
+
+def _quit(session: Session) -> None:
+    """Leave"""
+    raise EOFError
+
+
+_ALL = (_help, _schema, _rules, _load, _remove, _undo, _save, _mode, _timer, _rows, _quit)
+COMMANDS: dict[str, Callable[..., None]] = {"." + function.__name__[1:]: function for function in _ALL}
+_SYNONYMS = {".exit": ".quit", ".q": ".quit", ".?": ".help", ".timing": ".timer", ".output": ".mode"}
+
+
+def usage(name: str) -> str:
+    words = [name]
+    for each in list(inspect.signature(COMMANDS[name]).parameters.values())[1:]:
+        word = "..." if each.kind is each.VAR_POSITIONAL else each.name.upper()
+        words.append(word if each.default is each.empty else f"[{word}]")
+    return " ".join(words)
+
+
+def command(session: Session, line: str) -> None:
+    words = shlex.shlex(line, posix=True)
+    words.whitespace_split, words.escape, words.commenters, words.quotes = True, "", "", "'\"`"
+    try:
+        name, *arguments = words
+    except ValueError:
+        raise DataError("A quote is not closed.") from None
+    name = _SYNONYMS.get(name, name)
+    if name not in COMMANDS:
+        raise DataError(f"There is no command {name}.{did_you_mean(name, COMMANDS) or ' .help lists them.'}")
+    try:
+        inspect.signature(COMMANDS[name]).bind(session, *arguments)
+    except TypeError:
+        raise DataError(f"Write it as: {usage(name)}") from None
+    COMMANDS[name](session, *arguments)
+
+
+def _choice(word: str, choices: tuple[str, ...]) -> str:
+    if word.lower() not in choices:
+        raise DataError(f'"{word}" is not one of: {", ".join(choices)}.')
+    return word.lower()
