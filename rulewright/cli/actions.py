@@ -29,7 +29,7 @@ def _costs(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...
         if not (name and colon):
             raise click.BadParameter(f"write COLUMN=N or COLUMN:OLD->NEW=N, not {text!r}")
         pair = (old.strip(), new.strip()) if arrow else None
-        costs.setdefault(name, {})[pair] = click.FLOAT.convert(amount, parameter, ctx)
+        costs.setdefault(name, {})[pair] = click.FLOAT(amount, parameter, ctx)
     return costs
 
 
@@ -38,9 +38,9 @@ def _bands(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...
     for text in given:
         name, _, value = text.rpartition("=")
         if "," in value:
-            bands[name] = [click.FLOAT.convert(cut, parameter, ctx) for cut in value.split(",") if cut]
+            bands[name] = [click.FLOAT(cut, parameter, ctx) for cut in value.split(",") if cut]
         else:
-            bands[name] = None if value == "none" else click.INT.convert(value, parameter, ctx)
+            bands[name] = None if value == "none" else click.INT(value, parameter, ctx)
     if "" in bands and len(given) > 1:
         raise click.BadParameter("give one number for all columns, or name each column")
     return bands.get("", bands)
@@ -142,7 +142,7 @@ def _refuse_idle(ctx: click.Context, given: set[str], from_rules: bool, searchin
     """Refuse options that would do nothing in this use of the command."""
     if searching and "known_cost" not in given:
         raise DataError("--lowest-cost needs --known-cost, the cost of changing the outcome directly.")
-    idle = given & ({"keep_dominated", "dependencies"} if searching else set(SEARCH_ONLY))
+    idle = given & ({"keep_dominated"} if searching else set(SEARCH_ONLY))
     why = "with --lowest-cost" if searching else "without --lowest-cost"
     if from_rules and not idle:
         idle = given - {"known_cost", *((*SEARCH_ONLY, "min_confidence") if searching else ())}

@@ -117,12 +117,13 @@ def advise_frame(
     # Records repeat far more often than not, so each kind is advised once.
     lines: list[tuple[Any, ...]] = []
     spans: dict[tuple[Any, ...], range] = {}
-    rows, picked = [], []
+    rows: list[int] = []
+    picked: list[int] = []
     for row, cells in enumerate(zip(*columns)):
         if cells not in spans:
             values = {name: cell for name, cell in zip(found, cells) if not isinstance(cell, tuple)}
             given = adviser.advise(engine, values, [cell[0] for cell in cells if isinstance(cell, tuple)], count)
-            own = [
+            own: list[tuple[Any, ...]] = [
                 (rank, a.rule, str(a), a.changes, a.cost, a.gain, a.net, a.confidence)
                 for rank, a in enumerate(given, 1)
             ]

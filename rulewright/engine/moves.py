@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import ceil, floor, inf, isfinite, log10
 from typing import Any
 
-from rulewright.engine.costs import change_cost, distance_cost, is_measured, reach
+from rulewright.engine.costs import change_cost, distance_cost, is_measured, position, reach
 from rulewright.engine.solver.space import Grid
 from rulewright.grammar import build
 from rulewright.grammar import model as m
@@ -41,7 +41,8 @@ def _nearest(attribute: m.Attribute, old: float, band: m.Band) -> m.Value | None
         edge = min(max(old, low, band.low), high, band.high)
         whole = attribute.type == "integer"
         if attribute.step:
-            grid = Grid(float((ceil if whole else float)(attribute.low or 0)), float(attribute.step))  # type: ignore[operator]
+            anchor = position(attribute, attribute.low or 0)
+            grid = Grid(float(ceil(anchor)) if whole else anchor, float(attribute.step))
         else:
             # A band leaves out its upper end, so a number with no step stops short of it at its fourth digit.
             grid = Grid(0.0, 1.0 if whole else float(f"1e{floor(log10(abs(edge) or abs(old) or 1)) - 3}"))

@@ -88,7 +88,7 @@ def _boxes(condition: m.Condition, holds: bool, cuts: Cuts, boxes: list[Box]) ->
         raise LimitError(f"A rule takes over {MAX_BOXES:,} separate regions of records. Pair a smaller decision.")
     if not boxes:
         return []
-    if (name := subject(condition)) in cuts:
+    if (name := subject(condition) or "") in cuts:
         mask = cuts[name].mask(condition if holds else m.Not(condition))
         return [box | {name: cells} for box in boxes if (cells := box.get(name, cuts[name].possible) & mask)]
     match condition:

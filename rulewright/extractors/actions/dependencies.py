@@ -32,7 +32,8 @@ def dependencies(table: Table, columns: Sequence[Items]) -> list[m.Claim]:
     bar = log(FALSE_ALARMS / (4 * sum(counts.size for counts in met)))
     banned = {pair: _unmet(counts, bar) | _unmet(counts.T, bar).T for pair, counts in zip(pairs, met)}
     for (i, j), flags in banned.items():  # A gap says nothing of what a record is, so it is never ruled out.
-        flags &= np.outer(*([value is not None for value in columns[end].values] for end in (i, j)))
+        one, two = ([value is not None for value in columns[end].values] for end in (i, j))
+        flags &= np.outer(one, two)
     banned = {pair: flags for pair, flags in banned.items() if flags.any()}
     for pair in reversed(list(banned)):
         if _is_implied(pair, banned, columns):

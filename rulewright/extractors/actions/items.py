@@ -88,7 +88,7 @@ def itemize(column: Column, tally: Tally, bands: Bands = None) -> Items:
     """The column's values in their order, or so many bands, or the bands between the given cuts."""
     present = ~np.isnan(column.data)
     numbers, codes = np.unique(column.data[present], return_inverse=True)
-    values: tuple[m.Value | m.Band, ...]
+    values: tuple[Any, ...]
     if bands is None or column.labels:
         values = tuple(map(column.value, numbers.tolist()))
     else:

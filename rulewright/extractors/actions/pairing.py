@@ -78,7 +78,8 @@ def mine(count: Counter, sizes: Sequence[int], stable: int, rows: int, limits: L
     levels: list[Level] = []
     level = Level(np.zeros(len(owner), np.int32), np.arange(len(owner), dtype=np.int32))
     group, flexible = np.zeros(1, np.int64), np.zeros(1, np.int16)
-    found = Pairs(np.empty((len(sizes), 0), np.int16), np.empty((0, 2), np.int64), *np.empty((2, 0), np.intp), rows)
+    none = np.empty(0, np.intp)
+    found = Pairs(np.empty((len(sizes), 0), np.int16), np.empty((0, 2), np.int64), none, none, rows)
     room = MAX_ITEM_SETS
     while len(level.item):
         counts = count([*levels, level])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from inspect import signature
@@ -12,14 +12,14 @@ from itertools import count
 from math import fsum, inf
 from typing import Any
 
-from rulewright.engine.moves import price, start, within
+from rulewright.engine.moves import price, start
 from rulewright.errors import DataError, did_you_mean
 from rulewright.extractors.actions import settings
 from rulewright.extractors.actions.mining import Miner
+from rulewright.extractors.actions.needs import Needs, Records, asked
 from rulewright.extractors.actions.results import Actions, item_test, setting
 from rulewright.grammar import build
 from rulewright.grammar import model as m
-from rulewright.grammar.partition import Partition, partitions, subject
 from rulewright.grammar.printer import show
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import conjuncts
@@ -27,8 +27,6 @@ from rulewright.grammar.walk import conjuncts
 SLACK = 1e-12  # so that a sum or product that is exactly at a setting, on paper, counts as reaching it
 LOOKAHEAD = 50  # substitutions
 
-# For each attribute that a chain relies on, the cells that a record may be in before and after it.
-Needs = Mapping[str, tuple[int, int]]
 RulesFor = Callable[[m.Change], Sequence[m.Action]]
 
 
@@ -118,6 +116,7 @@ def lowest_cost(
     min_confidence: float = 0.6,
     min_saving: float = 0.0,
     max_chains: int = 200_000,
+    dependencies: bool = True,
     **mining: Any,
 ) -> Cheapest:
     """The first chain of action rules that costs at most `max_cost`, or else the cheapest.
@@ -135,13 +134,14 @@ def lowest_cost(
         raise DataError(f'The search has no setting "{name}".{hint}')
 
     if isinstance(source, Rulebook):
-        effect, context, rules_for, cuts = _stated(source, str(target), undesired, desired)
+        effect, context, rules_for, tests = _stated(source, str(target), undesired, desired)
     else:
         miner = Miner(source, target, min_confidence=min_confidence, **mining)
-        effect, context = miner.effect(undesired, desired), miner.constrained()
-        rules_for, cuts = _mined(miner, effect)
+        effect, context = miner.effect(undesired, desired), miner.constrained() if dependencies else miner.context()
+        rules_for, tests = _mined(miner, effect)
 
-    search = _Search(effect, known_cost, context, rules_for, cuts, min_confidence - SLACK, min_saving - SLACK)
+    records = Records(context, tests)
+    search = _Search(effect, known_cost, context, rules_for, records, min_confidence - SLACK, min_saving - SLACK)
     return replace(search.run(max_cost + SLACK, max_chains), context=context)
 
 
@@ -151,7 +151,7 @@ class _Search:
     known_cost: float
     context: Rulebook
     rules_for: RulesFor
-    cuts: Mapping[str, Partition]
+    records: Records
     min_confidence: float
     min_saving: float
 
@@ -193,9 +193,10 @@ class _Search:
                 if any(c.attribute in replaced or rest.get(c.attribute, c) != c for c in step.rule.changes):
                     continue
                 if id(step) not in self.needs:
-                    self.needs[id(step)] = _needs(step.rule, self.cuts)
-                if (merged := _merge(needs, self.needs[id(step)])) is not None:
-                    changes = tuple((rest | {each.attribute: each for each in step.rule.changes}).values())
+                    self.needs[id(step)] = self.records.needs(step.rule)
+                pending = rest | {each.attribute: each for each in step.rule.changes}
+                if (merged := self.records.merge(needs, self.needs[id(step)], pending)) is not None:
+                    changes = tuple(pending.values())
                     cost = fsum(map(self.cost, changes))
                     yield Cheapest(self.effect, changes, cost, confidence, (*node.chain, step)), merged
 
@@ -230,39 +231,9 @@ def _replaced(node: Cheapest) -> frozenset[str]:
     return frozenset(step.rule.effect.attribute for step in node.chain)
 
 
-def _tests(rule: m.Action) -> Iterator[tuple[str, m.Condition, m.Condition | None]]:
-    """What a rule asks of single attributes: a test that holds before it, and one that holds after, if any."""
-    changed = {change.attribute for change in (*rule.changes, rule.effect)}
-    for test in conjuncts(rule.when):
-        if name := subject(test):
-            yield name, test, None if name in changed else test
-    for change in rule.changes:
-        yield change.attribute, start(change), within(change.attribute, change.new)
-
-
-def _needs(rule: m.Action, cuts: Mapping[str, Partition]) -> Needs:
-    needs: dict[str, tuple[int, int]] = {}
-    for name, before, after in _tests(rule):
-        if cut := cuts.get(name):
-            old, new = needs.get(name, (cut.possible, cut.possible))
-            needs[name] = old & cut.mask(before), new & (cut.mask(after) if after else -1)
-    return needs
-
-
-def _merge(one: Needs, two: Needs) -> Needs | None:
-    """What both ask, or None if no record could meet both."""
-    merged = dict(one)
-    for name, (before, after) in two.items():
-        old, new = one.get(name, (before, after))
-        merged[name] = old & before, new & after
-        if not all(merged[name]):
-            return None
-    return merged
-
-
 def _stated(
     rulebook: Rulebook, target: str, undesired: Any, desired: Any
-) -> tuple[m.Change, Rulebook, RulesFor, dict[str, Partition]]:
+) -> tuple[m.Change, Rulebook, RulesFor, list[Any]]:
     by_effect: dict[m.Change, list[m.Action]] = defaultdict(list)
     for rule in rulebook.of(m.Action):
         by_effect[rule.effect].append(rule)
@@ -282,15 +253,14 @@ def _stated(
         fitting = by_effect[change] + (by_effect[replace(change, old=None)] if change.old is not None else [])
         return [replace(rule, effect=change) for rule in fitting if all(c.attribute != target for c in rule.changes)]
 
-    tests = [test for rule in rulebook.of(m.Action) for _, *pair in _tests(rule) for test in pair]
+    tests = [test for rule in rulebook.of(m.Action) for _, *pair in asked(rule) for test in pair]
     context = setting(rulebook, rulebook.attributes)
-    return effect, context, rules_for, partitions(rulebook.attributes, tests)
+    return effect, context, rules_for, tests
 
 
-def _mined(miner: Miner, effect: m.Change) -> tuple[RulesFor, dict[str, Partition]]:
+def _mined(miner: Miner, effect: m.Change) -> tuple[RulesFor, list[Any]]:
     def rules_for(change: m.Change) -> list[m.Action]:
         return miner.mine(change).statements() if change == effect or len(miner.flexible) > 1 else []
 
-    attributes = {name: each.attribute for name, each in miner.items.items()}
     tests = [item_test(each.attribute, value) for each in miner.items.values() for value in each.values]
-    return rules_for, partitions(attributes, tests)
+    return rules_for, tests

@@ -84,7 +84,7 @@ def test_numbers_go_into_round_bands_that_mean_what_they_print():
     frame = subscribers()
     actions = rw.mine_actions(
         frame,
-        **CHURN | {"stable": ["fee"], "flexible": ["months", "plan"], "min_confidence": 0.45},
+        **CHURN | {"stable": ["fee"], "flexible": ["months", "plan"], "min_confidence": 0.3},
         keep_dominated=True,
     )
     bands = {side for rule in actions for c in rule.changes for side in (c.old, c.new) if isinstance(side, m.Band)}
@@ -139,7 +139,7 @@ def test_a_rulebook_supplies_flexible_attributes_costs_directions_and_constraint
         'attribute plan: ordered {"monthly", "yearly"} flexible only falls cost 7. attribute months: integer.'
         'constraint young: if months < 3 then plan = "monthly".'
     )
-    actions = rw.mine_actions(subscribers(), "left", "yes", "no", min_confidence=0.35, rulebook=declared)
+    actions = rw.mine_actions(subscribers(), "left", "yes", "no", min_confidence=0.3, rulebook=declared)
     assert dict(zip(actions.to_frame()["plan"], actions.to_frame()["cost"])) == {"monthly -> yearly": np.inf}
     assert "constraint young" in str(actions) and rw.parse(str(actions)) == actions.rulebook
 

@@ -5,7 +5,7 @@ from math import prod
 import pytest
 
 import rulewright as rw
-from tests.action_tables import brute_force, random_table
+from tests.action_tables import brute_force, random_table, subscribers
 
 INSURANCE = """
 attribute health: integer flexible costs (3 to 4: 0.02423844).
@@ -101,6 +101,15 @@ def test_the_search_over_a_table_matches_brute_force(seed):
     costs = chains(cache(rules_for), lambda change: prices[change[0]], ("y", "bad", "good"), 0.4, 0)
     mining = {"stable": ["c2"], "flexible": ["c0", "c1", "c3"], "min_support": 3, "costs": {"c0": 20, "c3": 6}}
     assert rw.lowest_cost(frame, "y", "bad", "good", known_cost=50, min_confidence=0.4, **mining).cost == min(costs)
+
+
+def test_a_chain_that_no_record_could_follow_is_skipped():
+    settings = {"known_cost": 99, "flexible": ["service", "addon"], "min_confidence": 0.5}
+    settings["costs"] = {"service": 10, "addon": {("no", "none"): 1, None: 50}}
+    assert rw.lowest_cost(subscribers(), "left", "yes", "no", **settings, dependencies=False).cost == 1
+    found = rw.lowest_cost(subscribers(), "left", "yes", "no", **settings)
+    assert {change.new for change in found.changes} == {"off", "none"}
+    assert rw.Engine(found.actions.rulebook).advise(subscribers())["rule"].notna().any()
 
 
 def test_with_nothing_cheaper_the_known_cost_stands():

@@ -14,7 +14,7 @@ def test_spark_gives_exactly_the_rules_of_one_machine(spark):  # noqa: F811
     frame["parts"] = [[row] for row in range(len(frame))]
     # Partitions by outcome, some of them empty: an average of their confidences would be far off.
     spread = spark.createDataFrame(pa.Table.from_pandas(frame)).repartition(5, "left", "service")
-    settings = "left", "yes", "no", ["count", "fee"], ["service", "a.b `c`", "months"], 0.005
+    settings = "left", "yes", "no", ["count", "fee"], ["service", "a.b `c`", "months"], 0.005, 0.35
     ours, theirs = (rw.mine_actions(table, *settings, max_length=3) for table in (frame.drop(columns="parts"), spread))
     assert len(ours) > 50 and "constraint" in str(ours)
     pd.testing.assert_frame_equal(ours.to_frame(), theirs.to_frame(), check_exact=True)
