@@ -54,6 +54,7 @@ def command(
 
 def out_document(text: str) -> None:
     """Print a file's text: byte for byte into a pipe, and made harmless for a terminal."""
+    sys.stdout.flush()
     stream = sys.stdout.buffer
     stream.write((harmless(text.replace("\r\n", "\n")) if stream.isatty() else text).encode())
     stream.flush()

@@ -2,12 +2,16 @@ from __future__ import annotations
 
 import math
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
 from rulewright.cli.common import json_option, out, out_table
 from rulewright.cli.export import out_document
 from rulewright.errors import DataError
+
+if TYPE_CHECKING:
+    from rulewright.kb.store import KnowledgeBase
 
 
 @click.command("sparql")
@@ -25,20 +29,24 @@ def command(kb: str, text: str, format: str | None, timeout: float, as_json: boo
 
     The prefixes rel: and attr: are declared. With - as TEXT, the query is read from standard input.
     """
-    from rulewright.engine.sparql import sparql
-    from rulewright.kb.sparql import read_answer
     from rulewright.kb.store import open_kb
 
     if as_json and format not in (None, "json"):
         raise DataError(f"--json and --format {format} ask for different things. Give one.")
-    format = "json" if as_json else format or "table"
-    text = sys.stdin.read() if text == "-" else text
     with open_kb(kb) as base:
-        answer = sparql(base, text, timeout=timeout, format="tsv" if format == "table" else format)
+        answer(base, sys.stdin.read() if text == "-" else text, "json" if as_json else format or "table", timeout)
+
+
+def answer(base: KnowledgeBase, text: str, format: str, timeout: float = math.inf) -> None:
+    """Run a query and print its result."""
+    from rulewright.engine.sparql import sparql
+    from rulewright.kb.sparql import read_answer
+
+    result = sparql(base, text, timeout=timeout, format="tsv" if format == "table" else format)
     if format != "table":
-        out_document(answer if answer.endswith("\n") else answer + "\n")
-    elif answer in ("true", "false"):
-        out(answer)
+        out_document(result if result.endswith("\n") else result + "\n")
+    elif result in ("true", "false"):
+        out(result)
     else:
-        names, columns = read_answer(answer)
+        names, columns = read_answer(result)
         out_table(names, zip(*columns))

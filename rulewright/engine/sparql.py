@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from rulewright.engine.engine import Engine
 from rulewright.kb.sparql import run
 from rulewright.kb.store import KnowledgeBase
+
+if TYPE_CHECKING:
+    from rulewright.engine.engine import Engine
 
 
 def sparql(
@@ -17,10 +19,11 @@ def sparql(
     With a `format` it is text: "json", "csv" or "tsv", or for triples also "turtle", "ntriples" or "jsonld".
     With a `timeout` in seconds, even `math.inf`, Ctrl-C stops the query too.
     """
+    kb = engine if isinstance(engine, KnowledgeBase) else engine.kb
 
     def derived(names: set[str] | None) -> Any:
         from rulewright.engine import query
 
-        return query.derived(engine if isinstance(engine, Engine) else Engine(engine), names)
+        return query.derived(kb, names)
 
-    return run(engine.kb if isinstance(engine, Engine) else engine, text, derived, timeout, format)
+    return run(kb, text, derived, timeout, format)

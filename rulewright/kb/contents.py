@@ -22,6 +22,7 @@ from rulewright.records.cells import listed, plain
 from rulewright.records.options import ReadOptions
 
 NOT_STATED = f"_source IS NOT {STATED}"
+_FEW_PATTERNS = 20  # Each may cost a scan, if SQLite picks a poor index. For more, one scan serves them all.
 
 
 class Contents:
@@ -197,9 +198,13 @@ class Contents:
             if tuple(map(intake.stated(shape.relation, fact).__getitem__, positions)) in patterns
         }
         removed = len(doomed)
-        for pattern in patterns if table else ():
-            where, values = shape.where(dict(zip(given, pattern)))
-            removed += self.tables.delete(shape, f"{where} AND {NOT_STATED}", values)
+        if table and len(patterns) > _FEW_PATTERNS:
+            rows = self.tables.select(table, given, NOT_STATED, first="_fact")
+            ids = ",".join(str(row[0]) for row in rows if row[1:] in patterns)
+            removed += self.tables.delete(table, "_fact IN (SELECT value FROM json_each(?))", [f"[{ids}]"])
+        elif table:
+            for where, values in (table.where(dict(zip(given, pattern))) for pattern in patterns):
+                removed += self.tables.delete(table, f"{where} AND {NOT_STATED}", values)
         change = f"retracted {counted(removed, 'fact')} from {name}"
         if doomed:
             statements = tuple(each for each in state.rulebook.statements if id(each) not in doomed)

@@ -6,7 +6,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -117,6 +117,18 @@ class Database:
     def stamp(self) -> tuple[int, int, int]:
         with self._lock, self._explained():
             return self.one("PRAGMA data_version"), self._sql.total_changes, self._rollbacks
+
+    def copy_to(self, path: Path) -> None:
+        if path.exists() and path.stat().st_size:
+            raise DataError(f"{path} exists already. Choose another name for the copy.")
+        with self._lock, self._explained():
+            if self._change:
+                raise Error("A knowledge base cannot be copied inside a transaction.")
+            try:
+                with closing(sqlite3.connect(_uri(path, "rwc"), uri=True)) as copy:
+                    self._sql.backup(copy)
+            except sqlite3.OperationalError as error:
+                raise Error(f"Cannot write the copy: {error}.") from error
 
     def run(self, sql: str, values: Sequence[Any] = ()) -> sqlite3.Cursor:
         return self._sql.execute(sql, values)

@@ -77,7 +77,7 @@ def infer(name: str, cells: Any) -> m.Attribute:
     if not name:
         raise DataError("A column has no name.")
     dtype = getattr(cells, "dtype", None)
-    if dtype is not None and (dtype.kind in "bf" or dtype == "str"):
+    if dtype is not None and (dtype.kind in "bf" or dtype in ("str", "string")):
         return m.Attribute(
             name, "boolean" if dtype.kind == "b" else "number" if dtype.kind == "f" else "text", optional=True
         )
@@ -110,6 +110,8 @@ def read(relation: str, attribute: m.Attribute, cells: Any, options: ReadOptions
         cells = [cell.isoformat(" ") if _has_time(cell) else cell for cell in cells]
     if isinstance(cells, list) and len(cells) <= _FEW:
         values, problems = _read_few(attribute, cells, options)
+    elif attribute.type == "text" and not attribute.values and not (options and options.missing):
+        values, problems = _read_text(attribute, cells, options)
     else:
         values, problems = _read_many(attribute, cells, options)
     if not problems and not attribute.optional and None in values:
@@ -135,6 +137,22 @@ def _read_few(
         except DataError as error:
             problems[row] = str(error)
     return values, problems
+
+
+def _read_text(attribute: m.Attribute, cells: Any, options: ReadOptions | None) -> tuple[list[Any], dict[int, str]]:
+    """Keys and names are mostly distinct, and mostly read as they stand, so only the others are looked at."""
+    import pyarrow.compute as pc
+
+    from rulewright.records.arrays import as_array, is_text
+
+    if not is_text(array := as_array(cells)):
+        return _read_many(attribute, cells, options)
+    values = array.to_numpy(zero_copy_only=False)
+    clean = pc.and_(pc.ascii_is_printable(array), pc.equal(pc.ascii_trim_whitespace(array), array))
+    rows = pc.indices_nonzero(pc.invert(pc.and_(clean, pc.not_equal(array, "")))).to_numpy()
+    if len(rows):
+        values[rows] = _read_many(attribute, array.take(rows), options)[0]
+    return values.tolist(), {}
 
 
 def _read_many(attribute: m.Attribute, cells: Any, options: ReadOptions | None) -> tuple[list[Any], dict[int, str]]:

@@ -13,7 +13,7 @@ _LONGEST = 5000  # rdflib's parser is slow enough that past this, to load everyt
 
 def reach(text: str, columns: Mapping[str, Sequence[str]]) -> set[str]:
     """Of the relations with these attributes, all whose triples could change the answer."""
-    iris = _mentioned(text)
+    iris = None if len(text) > _LONGEST or "\\" in text else _mentioned(text)  # The two parsers differ on escapes.
     if iris is None:
         return set(columns)
     relations, attributes = ({name_in(namespace, each) for each in iris} for namespace in (REL, ATTR))
@@ -23,8 +23,6 @@ def reach(text: str, columns: Mapping[str, Sequence[str]]) -> set[str]:
 @lru_cache(512)
 def _mentioned(text: str) -> frozenset[str] | None:
     """The relations that subjects are said to be of, and the predicates of other subjects. None stands for any."""
-    if len(text) > _LONGEST or "\\" in text:  # The two parsers read escapes differently.
-        return None
     from rdflib.plugins.sparql import algebra, parser
 
     try:

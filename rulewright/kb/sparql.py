@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -36,6 +37,7 @@ GRAPH_FORMATS = {"turtle": ox.RdfFormat.TURTLE, "ntriples": ox.RdfFormat.N_TRIPL
 
 _CHEAP = 20_000  # triples that load in less time than it takes to find out whether they are needed
 _SAFE_MARKS = 150  # The parser recurses. With no more brackets and operators than this, no stack is too small.
+_SAFE_LENGTH = 10_000
 _MARKS = re.compile(r"[-+*/|&!({\[.;,^]|<<")
 
 
@@ -62,12 +64,11 @@ def run(kb: KnowledgeBase, text: str, derived: Derived, timeout: float | None = 
     if timeout is not None and (isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout > 0):
         raise DataError(f"A timeout is a number of seconds above 0, not {timeout!r}.")
     if format is not None and format not in (known := TABLE_FORMATS | GRAPH_FORMATS):
-        raise DataError(
-            f'There is no format "{format}".{did_you_mean(format, known) or " Use " + ", ".join(known) + "."}'
-        )
-    if timeout is None and not _is_simple(text):
-        timeout = math.inf
-    _within(timeout, _vetted, text)
+        hint = did_you_mean(format, known) or f" The formats are {', '.join(known)}."
+        raise DataError(f'There is no format "{format}".{hint}')
+    if timeout is not None or len(text) > _SAFE_LENGTH or not _vetted_here(text):
+        timeout = timeout or math.inf
+        _within(timeout, vet, text)
     answer = _within(timeout, _answer, _triples(kb, text, derived), text, format)
     if format:
         return _safe_csv(answer) if format == "csv" else answer
@@ -87,37 +88,38 @@ def _within(timeout: float | None, job: Callable[..., Any], *args: Any) -> Any:
 
 
 @lru_cache(512)
-def _is_simple(text: str) -> bool:
-    return len(text) < 10_000 and len(_MARKS.findall(text)) <= _SAFE_MARKS
-
-
-_vetted = lru_cache(512)(vet)
+def _vetted_here(text: str) -> bool:
+    """Whether the query has passed the guard here, which only one that cannot overflow the stack may try."""
+    if len(_MARKS.findall(text)) > _SAFE_MARKS:
+        return False
+    vet(text)
+    return True
 
 
 def _triples(kb: KnowledgeBase, text: str, derived: Derived) -> ox.Store:
     """A store that holds at least all that this query can match, as the knowledge base is now."""
+    if (copy := _COPIES.get(kb)) and not copy.waiting and copy.stamp == kb.stamp:
+        return copy.store
     with kb.snapshot():
-        copy = _COPIES.get(kb)
-        if copy is None or copy.stamp != kb.stamp:
-            statements = kb.rulebook.statements
-            stored = kb.relations
-            heads = {str(title(each)) for each in statements if isinstance(each, m.Clause)}
-            columns = relation_columns(statements, stored)
-            copy = _Copy(kb.stamp, columns, heads | (columns.keys() - stored.keys()))
-            sizes = {name: kb.count(name) * (len(columns[name]) + 1) for name in columns.keys() - copy.derived}
-            room = _CHEAP
-            _load(
-                kb,
-                copy,
-                [name for name in sorted(sizes, key=sizes.__getitem__) if (room := room - sizes[name]) >= 0],
-                derived,
-            )
-            _COPIES[kb] = copy
+        if (copy := _COPIES.get(kb)) is None or copy.stamp != kb.stamp:
+            copy = _COPIES[kb] = _start(kb, derived)
         if copy.waiting:
             with _LOADING:  # rdflib's parser is not for two threads at once.
                 wanted = reach(text, copy.waiting)
             _load(kb, copy, sorted(wanted), derived)
         return copy.store
+
+
+def _start(kb: KnowledgeBase, derived: Derived) -> _Copy:
+    """A copy that holds the small stored relations."""
+    statements, stored = kb.rulebook.statements, kb.relations
+    heads = {str(title(each)) for each in statements if isinstance(each, m.Clause)}
+    columns = relation_columns(statements, stored)
+    copy = _Copy(kb.stamp, columns, heads | (columns.keys() - stored.keys()))
+    sizes = sorted((kb.count(name) * (len(columns[name]) + 1), name) for name in columns.keys() - copy.derived)
+    totals = accumulate(size for size, _ in sizes)
+    _load(kb, copy, [name for (_, name), total in zip(sizes, totals) if total <= _CHEAP], derived)
+    return copy
 
 
 def _load(kb: KnowledgeBase, copy: _Copy, names: Collection[str], derived: Derived) -> None:

@@ -86,6 +86,10 @@ class KnowledgeBase:
         """Changes inside this block are saved together when it ends, or not at all if it raises."""
         return self._db.writing()
 
+    def copy_to(self, path: FilePath) -> None:
+        """Save the whole knowledge base, versions and all, as a new file. Others may be using it meanwhile."""
+        self._db.copy_to(_path(path))
+
     def undo(self) -> str:
         """Take back the last change made through this object, and say what it was."""
         return self._db.undo()

@@ -146,7 +146,8 @@ def test_adding_rules_never_changes_another_decision(seed):
 
 
 def test_mined_constraints_on_a_column_that_is_a_stored_decision_are_left_out(kb):
-    mined = """attribute risk: text. attribute home: {"own", "rent"} flexible. constraint if home = "own" then risk = "a".
+    mined = """attribute risk: text. attribute home: {"own", "rent"} flexible.
+        constraint if home = "own" then risk = "a".
         action rest: change home to "own" then paid to 1 support 5 confidence 0.9 uplift 0.1 shift 0.2."""
     for _ in range(2):
         assert '"risk"' in kb.add(rw.parse(mined)).notes[0]

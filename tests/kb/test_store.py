@@ -159,6 +159,26 @@ def test_retract(kb):
             kb.retract("backs", **values)
 
 
+def test_retracting_many_facts_at_once(kb):
+    kb.insert("pairs", [(n % 2, str(n)) for n in range(200)] * 2)
+    assert kb.retract("pairs", pd.DataFrame({"arg2": range(50, 500)})) == 300
+    assert kb.rows("pairs") == [(n % 2, str(n)) for n in range(50)] * 2
+
+
+def test_text_reads_the_same_in_a_large_batch_as_in_a_small_one(kb):
+    cells = [("a",), (" a\t",), ("",), (None,), ("e\u0301",), ("\xa0b",), ("a\nb",), ("\x1cc",), ("NA",)]
+    kb.insert("few", cells)
+    kb.insert("many", cells * 200)
+    assert kb.rows("many") == kb.rows("few") * 200
+
+
+def test_a_copy_holds_everything_and_overwrites_nothing(kb, tmp_path):
+    kb.copy_to(tmp_path / "copy.kb")
+    assert contents(open_kb(tmp_path / "copy.kb")) == contents(kb)
+    with pytest.raises(rw.Error, match="exists"):
+        kb.copy_to(tmp_path / "copy.kb")
+
+
 def test_remove(kb):
     with pytest.raises(rw.Error, match="risk is not declared"):
         kb.remove("risk")
