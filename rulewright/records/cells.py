@@ -101,10 +101,10 @@ def find_columns(available: Iterable[Any], wanted: Iterable[Any], *, required: b
         return {name: name for name in wanted}
     similar: dict[str, list[Any]] = {}
     for name in names:
-        similar.setdefault(notation.fold(str(name)), []).append(name)
+        similar.setdefault(notation.fold_name(str(name)), []).append(name)
     found, absent, taken = {}, [], set(wanted)
     for name in wanted:
-        near = similar.get(notation.fold(str(name)), [])
+        near = similar.get(notation.fold_name(str(name)), [])
         matches = [other for other in near if other == name] or [other for other in near if other not in taken]
         if len(matches) > 1:
             raise DataError(f'{len(matches)} columns are named "{name}". Rename or remove all but one.')

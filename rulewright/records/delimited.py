@@ -16,7 +16,7 @@ import pyarrow.csv
 
 from rulewright.errors import DataError
 from rulewright.records.header import HEAD_ROWS, find_header
-from rulewright.records.notation import fold
+from rulewright.records.notation import fold_name
 from rulewright.records.options import ReadOptions
 
 BLOCK = 4 << 20
@@ -141,8 +141,8 @@ def _separator(lines: list[str], expect: Collection[str]) -> str:
     if lines and (stated := re.fullmatch(r'"?sep=([\t -~])"?[\r\n]*', lines[0])):
         return stated[1]
     # Only what stands in the header can be the separator.
-    wanted = set(map(fold, expect))
-    heads = [line for line in lines[:HEAD_ROWS] if wanted and wanted & set(map(fold, re.split('[,;\t|"]', line)))]
+    wanted = set(map(fold_name, expect))
+    heads = [line for line in lines[:HEAD_ROWS] if wanted and wanted & set(map(fold_name, re.split('[,;\t|"]', line)))]
     unquoted = re.sub('"[^"]*"', "", "".join(heads or lines))
     candidates = [separator for separator in _SEPARATORS if separator in unquoted]
     if len(candidates) < 2:

@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
-from rulewright.records.notation import fold, number
+from rulewright.records.notation import fold_name, number
 
 # How far down the header may be.
 HEAD_ROWS = 100
@@ -18,10 +18,10 @@ def find_header(rows: Sequence[Sequence[str]], expect: Collection[str]) -> int |
     filled = {at: places for at, places in filled.items() if places}
     if not filled:
         return None
-    first, wanted = _first_wide_row(rows, filled), set(map(fold, expect))
+    first, wanted = _first_wide_row(rows, filled), set(map(fold_name, expect))
 
     def named(at: int) -> int:
-        places = [place for place in filled[at] if fold(rows[at][place]) in wanted] if wanted else []
+        places = [place for place in filled[at] if fold_name(rows[at][place]) in wanted] if wanted else []
         if at > first and places:  # It may be a record that happens to hold such a word.
             others = (row for other, row in enumerate(rows) if other != at and len(row) > places[0])
             if _holds_numbers(rows[at]) or any(row[places[0]] == rows[at][places[0]] for row in others):

@@ -15,8 +15,7 @@ from rulewright.grammar.model import Attribute, Type, Value
 from rulewright.records.arrays import as_array, distinct
 from rulewright.records.cells import find_columns, listed, plain, read_cell, spelt
 from rulewright.records.header import column_names
-from rulewright.records.kinds import Reading, examine
-from rulewright.records.notation import fold
+from rulewright.records.kinds import Reading, examine, is_named_text, merged
 from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import read_table, typed_frame
 from rulewright.records.table import Column
@@ -85,7 +84,7 @@ def infer_target(frame: Any, target: Any, options: ReadOptions | None = None) ->
         cells, positions = distinct(as_array(series))
         if len(cells) > 20 * MAX_CLASSES:
             _check_classes(name, cells, len(series))
-        column = _category(name, *_merged(name, _labels(name, cells, options), positions, []))
+        column = _category(name, merged(name, _labels(name, cells, options), positions, []), positions)
     _check_classes(name, column.labels, len(series))
     return replace(column, attribute=Attribute(name, column.attribute.type, column.labels))
 
@@ -130,8 +129,8 @@ def _labelled(name: str, cells: Any, options: ReadOptions, notes: list[str]) -> 
     given, positions = distinct(cells)
     attribute = Attribute(name, "text")
     labels = [read_cell(attribute, cell, options) for cell in given]
-    if len(labels) <= 2 * MAX_CATEGORIES and fold(name) not in map(fold, options.text):
-        labels, positions = _merged(name, labels, positions, notes)
+    if len(labels) <= 2 * MAX_CATEGORIES and not is_named_text(name, options):
+        labels = merged(name, labels, positions, notes)
     return _category(name, labels, positions)
 
 
@@ -153,19 +152,6 @@ def _labels(name: str, cells: list[Any], options: ReadOptions) -> list[Value | N
     else:
         cells = [None if cell is None else spelt(cell) for cell in cells]
     return [read_cell(Attribute(name, kind), cell, options) for cell in cells]
-
-
-def _merged(name: str, labels: list[Any], positions: np.ndarray, notes: list[str]) -> tuple[list[Any], np.ndarray]:
-    """The labels, with those that differ only in letter case all spelt as the commonest of them."""
-    counts = np.bincount(positions + 1, minlength=len(labels) + 1)[1:]
-    usual: dict[str, str] = {}
-    for at in np.argsort(-counts, kind="stable"):
-        if isinstance(labels[at], str):
-            usual.setdefault(fold(labels[at]), labels[at])
-    merged = [usual[fold(label)] if isinstance(label, str) else label for label in labels]
-    if changed := [(old, new) for old, new in zip(labels, merged) if old != new]:
-        notes.append(f"In `{name}`, spellings such as {listed(changed[0][:1])} are read as {listed(changed[0][1:])}.")
-    return merged, positions
 
 
 def _category(name: str, cells: list[Any], positions: np.ndarray, ordered: bool = False) -> Column:

@@ -61,7 +61,7 @@ def examine(name: str, given: Any, options: ReadOptions) -> Reading:
     kind = _stored_type(cells)
     if kind is None and not is_text(cells):
         cells = as_text(cells.to_pylist())
-    if notation.fold(name) in map(notation.fold, options.text):
+    if is_named_text(name, options):
         return Reading(cells)
     attribute = Attribute(name, kind) if kind else _likely_attribute(name, cells, options)
     if attribute is None:
@@ -70,7 +70,7 @@ def examine(name: str, given: Any, options: ReadOptions) -> Reading:
         remark = f"`{name}` is read as labels, not numbers, because of codes such as {quoted(code)}."
         return Reading(cells, remark=remark)
     column, strays = read_column(attribute, cells, options)
-    doubts = {row: problem for row, problem in strays.items() if ": give the " in problem}
+    doubts = {row: problem for row, problem in strays.items() if notation.Ambiguous.wrote(problem)}
     if doubts:
         return Reading(cells, column, doubts, ambiguous=True)
     if strays and not kind and _are_labels(column, cells.take(list(strays))):
@@ -79,12 +79,36 @@ def examine(name: str, given: Any, options: ReadOptions) -> Reading:
     return Reading(cells, column, strays)
 
 
-def trimmed(name: str, cells: pa.Array, options: ReadOptions) -> pa.Array:
-    """Labels as text with no spaces around it, and with null for each missing one."""
+def merged(name: str, labels: list[Any], positions: np.ndarray, notes: list[str]) -> list[Any]:
+    """The labels, with those that differ only in letter case all spelt as the commonest of them."""
+    counts = np.bincount(positions + 1, minlength=len(labels) + 1)[1:]
+    usual: dict[str, str] = {}
+    for at in np.argsort(-counts, kind="stable"):
+        if isinstance(labels[at], str):
+            usual.setdefault(notation.fold(labels[at]), labels[at])
+    found = [usual[notation.fold(label)] if isinstance(label, str) else label for label in labels]
+    for old, new in zip(labels, found):
+        if old != new:
+            notes.append(f"In `{name}`, {quoted(old)} is read as {quoted(new)}. To keep such labels apart, use --text.")
+            break
+    return found
+
+
+def trimmed(name: str, cells: pa.Array, options: ReadOptions, notes: list[str] | None = None) -> pa.Array:
+    """Labels as text with no spaces around it, and with null for each missing one.
+
+    With `notes` to tell, a few categories that recur are also merged. Keys, where case may matter, never are.
+    """
     given, positions = distinct(cells)
     attribute = Attribute(name, "text")
-    labels = as_text(read_cell(attribute, cell, options) for cell in given)
-    return labels.take(pa.array(positions, mask=positions < 0))
+    labels = [read_cell(attribute, cell, options) for cell in given]
+    if notes is not None and len(labels) <= min(50, len(cells) / 2) and not is_named_text(name, options):
+        labels = merged(name, labels, positions, notes)
+    return as_text(labels).take(pa.array(positions, mask=positions < 0))
+
+
+def is_named_text(name: str, options: ReadOptions) -> bool:
+    return notation.fold_name(name) in map(notation.fold_name, options.text)
 
 
 def _stored_type(cells: pa.Array) -> Type | None:
@@ -104,6 +128,8 @@ def _likely_attribute(name: str, cells: pa.Array, options: ReadOptions) -> Attri
     )
     if not sample:
         return None
+    if all(map(notation.PLAIN.fullmatch, sample)):
+        return Attribute(name, "number")
     enough = 0.3 * sample.total()
     if sum(count for text, count in sample.items() if text.lower() in ("true", "false")) > 0.95 * sample.total():
         return Attribute(name, "boolean")
@@ -129,7 +155,7 @@ def _fits(attribute: Attribute, text: str, options: ReadOptions) -> bool:
     try:
         read_cell(attribute, text, options)
     except DataError as error:
-        return ": give the " in str(error)
+        return notation.Ambiguous.wrote(str(error))
     return True
 
 

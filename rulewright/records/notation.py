@@ -11,6 +11,11 @@ from typing import Literal
 class Ambiguous(ValueError):
     """Text with two readings. The message gives both, and the option that picks one."""
 
+    @staticmethod
+    def wrote(problem: str) -> bool:
+        """Whether a cell's problem is one of these messages."""
+        return bool(re.search(r"could be [^`]*: give the [^`]*$", problem))
+
 
 # What stands for a gap among numbers, dates and booleans. Among categories, each is a category.
 GAPS = frozenset(
@@ -18,7 +23,7 @@ GAPS = frozenset(
     "#n/a #na #div/0! #value! #ref! #name? #num! #null! #spill! #calc! #error!".split()
 )
 
-_PLAIN = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+PLAIN = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _TYPED = {0x2212: "-", 0x2013: "-", 0x2019: "'", 0xA0: " ", 0x2009: " ", 0x202F: " "} | {
     wide: chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)
 }
@@ -40,8 +45,13 @@ _DIGITS = {
 
 
 def fold(text: str) -> str:
-    """The form in which names and categories are compared: without letter case, spare spaces or accent encoding."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    """The form in which categories are compared: without letter case, spare spaces, wide letters or a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+
+
+def fold_name(text: str) -> str:
+    """The form in which columns' names are compared, where `Late Payments` is `late_payments`."""
+    return fold(text.replace("_", " "))
 
 
 def is_gap(text: str) -> bool:
@@ -53,7 +63,7 @@ def number(text: str, decimal: str | None = None, percent: str | None = None) ->
 
     Raises `Ambiguous` for `12%` or `1,234` if nothing says how to read them. `1.234` reads as it does in any program.
     """
-    if decimal != "," and _PLAIN.fullmatch(text):
+    if decimal != "," and PLAIN.fullmatch(text):
         return float(text)
     readings = _numbers(text, percent == "points")
     if percent is None and "%" in text.translate(_TYPED) and any(readings.values()):

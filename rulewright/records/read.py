@@ -72,7 +72,7 @@ def read_table(
 def typed_frame(frame: Any, options: ReadOptions | None = None) -> pd.DataFrame:
     """Every column, with text that is all numbers, dates or booleans turned into those. A stray word is an error."""
     frame, options = read_table(frame), options or DEFAULTS
-    columns = {}
+    columns, notes = {}, list(frame.attrs.get("notes", ()))
     for name, series in frame.items():
         columns[name] = series.array
         if series.dtype.kind in "OU" or options.missing or options.text:
@@ -81,8 +81,12 @@ def typed_frame(frame: Any, options: ReadOptions | None = None) -> pd.DataFrame:
             reading = examine(name, series, options)
             if reading.strays:
                 raise reading.refusal()
-            columns[name] = _typed(name, reading, options).array
-    return pd.DataFrame(columns, index=frame.index, copy=False)
+            labels = None if reading.column else trimmed(name, reading.cells, options, notes).to_pandas()
+            columns[name] = (_typed(name, reading, options) if labels is None else labels).array
+    typed = pd.DataFrame(columns, index=frame.index, copy=False)
+    if notes:
+        typed.attrs["notes"] = notes
+    return typed
 
 
 def _as_frame(source: Any) -> pd.DataFrame:

@@ -25,7 +25,7 @@ from rulewright.records import delimited
 from rulewright.records.arrays import as_text, is_text
 from rulewright.records.cells import listed, spelt
 from rulewright.records.header import HEAD_ROWS, column_names, find_header
-from rulewright.records.notation import fold
+from rulewright.records.notation import fold_name
 from rulewright.records.options import ReadOptions
 
 BATCH_CELLS = 2_000_000
@@ -190,7 +190,7 @@ def _best_sheet(book: Any, expect: Collection[str], name: str | None) -> tuple[l
         rows = sheet.iter_rows(max_row=HEAD_ROWS, values_only=True)
         head = [["" if cell is None else spelt(cell) for cell in row] for row in rows]
         if (at := find_header(head, expect)) is not None:
-            named = len(set(map(fold, expect)).intersection(map(fold, head[at])))
+            named = len(set(map(fold_name, expect)).intersection(map(fold_name, head[at])))
             found.append(((named, sum(map(bool, head[at])) > 1), sheet, at))
     if not found:
         raise DataError("it is empty.")
@@ -220,7 +220,9 @@ def _one_type(cells: list[Any]) -> pa.Array:
         cells = [json.dumps(cell, ensure_ascii=False) if isinstance(cell, list | dict) else cell for cell in cells]
     elif kinds in ({"int"}, {"float"}, {"int", "float"}, {"bool"}, {"datetime"}):
         try:
-            array = pa.array(cells)
+            # These formats do not tell 12.0 from 12.
+            whole = "float" in kinds and all(cell is None or (cell % 1 == 0 and abs(cell) < 1e15) for cell in cells)
+            array = pa.array(cells).cast(pa.int64()) if whole else pa.array(cells)
             dates = array.cast(pa.date32()) if kinds == {"datetime"} else None
             return dates if dates is not None and dates.cast(array.type) == array else array
         except (pa.ArrowException, OverflowError):

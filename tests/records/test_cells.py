@@ -36,7 +36,7 @@ HOUSING = Attribute("x", "text", ("own", "rent", "NA", "007", "Zoë"))
         (DAY, ["January 31st, 2024", "Wed, 31 Jan 2024", "2024-01-31T23:30:00-05:00", 20240131], date(2024, 1, 31)),
         (DAY, [datetime(2024, 1, 31, 9), pd.Timestamp("2024-01-31"), np.datetime64("2024-01-31")], date(2024, 1, 31)),
         (FLAG, [True, np.True_, "TRUE", " yes", 1, 1.0], True),
-        (HOUSING, ["own", " Own ", "OWN", np.str_("own")], "own"),
+        (HOUSING, ["own", " Own ", "OWN", "own.", "ｏｗｎ", np.str_("own")], "own"),
         (HOUSING, ["NA", "na"], "NA"),
         (HOUSING, ["007", 7, 7.0], "007"),
         (HOUSING, ["Zoe\u0308", "ZOË"], "Zoë"),
@@ -161,6 +161,7 @@ def test_a_clear_cell_settles_its_column():
 
 
 def test_find_columns():
+    assert find_columns(["Late Payments"], ["late_payments"]) == {"late_payments": "Late Payments"}
     assert find_columns(["AGE ", "age2", "Debt", "debt"], ["age", "debt"]) == {"age": "AGE ", "debt": "debt"}
     with pytest.raises(DataError, match=r'no column "income".*Did you mean "incme"'):
         find_columns(["incme"], ["income"])

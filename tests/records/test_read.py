@@ -139,6 +139,12 @@ def test_frames_of_any_library():
         read_table(3)
 
 
+def test_typing_merges_categories_but_not_keys():
+    frame = typed_frame(pd.DataFrame({"home": ["own", "OWN", "rent"] + ["own"] * 3, "key": [*"aAbBcd"]}))
+    assert (set(frame["home"]), frame["key"].nunique()) == ({"own", "rent"}, 6)
+    assert '"OWN" is read as "own"' in frame.attrs["notes"][0]
+
+
 def test_typing_never_drops_a_stray_word():
     with pytest.raises(DataError, match=r'Row 3: "soon" in `a` is not a number.*--missing'):
         typed_frame(pd.DataFrame({"a": ["1", "2", "soon", "4"]}))
