@@ -30,6 +30,7 @@ def jobs():
     """Each job's title, table, effect, stable and flexible attributes, least of stable ones, and support."""
     telco, mushroom, adult = (table(name)[0] for name in ("telco", "mushroom", "adult"))
     yield "telco, 3 + 6", telco, CHURN, PERSON[:3], SERVICES[:6], 2, 20
+    yield "telco, 3 + 7", telco, CHURN, PERSON[:3], SERVICES[:7], 2, 20
     yield "telco, 4 + 7", telco, CHURN, PERSON[:4], SERVICES[:7], 0, 40
     yield "telco, 6 + 10", telco, CHURN, PERSON, SERVICES, 2, 100
     names = list(mushroom.columns)

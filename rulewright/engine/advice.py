@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from rulewright.engine.engine import Engine
+    from rulewright.engine.snapshot import Snapshot
     from rulewright.records.options import ReadOptions
 
 GAIN = 100.0  # At the default cost of 1, a change then pays for itself if it adds one point of chance.
@@ -136,7 +137,8 @@ def advise_frame(
     return pd.DataFrame(lines, columns=list(kinds)).astype(kinds).take(picked).set_axis(frame.index.take(rows))
 
 
-_advisers: WeakKeyDictionary[Engine, Adviser] = WeakKeyDictionary()
+# By snapshot, because verdicts on constraints last only as long as the facts that they read.
+_advisers: WeakKeyDictionary[Snapshot, Adviser] = WeakKeyDictionary()
 
 
 def _adviser(engine: Engine, gain: Any, count: Any) -> Adviser:
@@ -144,10 +146,10 @@ def _adviser(engine: Engine, gain: Any, count: Any) -> Adviser:
         raise DataError(f"gain is what the better outcome is worth, so it must be a number above 0, not {gain!r}.")
     if count is not None and (isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 1):
         raise DataError(f"count must be a whole number of 1 or more, not {count!r}.")
-    rulebook, adviser = engine.rulebook, _advisers.get(engine)
+    adviser = _advisers.get(snapshot := engine._snapshot)
     gain = GAIN if gain is None else float(gain)
-    if adviser is None or adviser.rulebook is not rulebook or adviser.gain != gain:
-        adviser = _advisers[engine] = Adviser(rulebook, gain)
+    if adviser is None or adviser.gain != gain:
+        adviser = _advisers[snapshot] = Adviser(snapshot.rulebook, gain)
     return adviser
 
 
@@ -190,7 +192,7 @@ class Adviser:
         self.sieves = {name: _Sieve(cut) for name, cut in cuts.items()}
         self.others = []
         for test, places in tests.items():
-            if sieve := self.sieves.get(subject(test) or ""):
+            if (sieve := self.sieves.get(subject(test) or "")) is not None:
                 sieve.tests.append((sieve.cut.mask(test), _bits(places)))
             else:
                 self.others.append((test, set(self._inputs(test)), _bits(places)))
@@ -242,9 +244,6 @@ class _Sieve(dict[int, int]):
     def __init__(self, cut: Partition) -> None:
         self.cut = cut
         self.tests: list[tuple[int, int]] = []
-
-    def __bool__(self) -> bool:
-        return True
 
     def __missing__(self, cell: int) -> int:
         passing = -1

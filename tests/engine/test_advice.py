@@ -165,3 +165,14 @@ def test_advice_follows_a_reload():
             kb.add(f"action change x to 1 then y to {count}.")
             engine.reload()
             assert len(engine.advise({"x": 0})) == count
+
+
+def test_a_reload_brings_the_facts_that_a_constraint_reads():
+    with rw.KnowledgeBase() as kb:
+        kb.add("attribute id: text. attribute x: {0, 1} flexible. relation barred(id: text).")
+        kb.add("constraint not barred(id). action change x to 1 then y to 1.")
+        engine = rw.Engine(kb)
+        assert engine.advise({"id": "a", "x": 0})
+        kb.insert("barred", [("a",)])
+        engine.reload()
+        assert not engine.advise({"id": "a", "x": 0})

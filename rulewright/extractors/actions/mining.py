@@ -133,6 +133,8 @@ class Miner:
     def _column(self, name: str, tally: Tally) -> Column:
         """A column with its declared attribute, or else the one that learning would give it."""
         if name == self.target:
+            if not tally.cells:
+                raise DataError(f'The target "{name}" has no values.')
             return typed(name, tally, self.table.rows, lambda cells: infer_target(cells.to_frame(), name, self.options))
         if attribute := self.declared.attributes.get(name):
             column, problems = read_column(attribute, tally.cells, self.options)

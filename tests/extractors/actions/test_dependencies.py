@@ -49,3 +49,11 @@ def test_advice_on_telco_makes_no_customer_that_cannot_exist(shared, extra):
         assert (row["PhoneService"] == "No") == (row["MultipleLines"] == "No phone service")
         for addon in "OnlineSecurity", "OnlineBackup", "DeviceProtection", "TechSupport", "StreamingTV":
             assert (row["InternetService"] == "No") == (row[addon] == "No internet service")
+
+
+def test_plans_keep_to_stored_dependencies():
+    with rw.KnowledgeBase() as kb:
+        kb.add(rw.mine_actions(subscribers(), "left", "yes", "no", flexible=["service", "addon"]).rulebook)
+        kb.add('decision offer first { if addon = "yes" then "gift". otherwise "nothing". }')
+        plans = rw.Engine(kb).recommend({"service": "off", "addon": "none"}, {"offer": "gift"})
+    assert plans[0].changes.keys() == {"service", "addon"}
