@@ -96,14 +96,16 @@ def _check_classes(name: str, classes: Sequence[Any], rows: int) -> None:
     sample = examine(name, list(classes[:1000]), DEFAULTS).column if len(classes) > 5 else None
     if sample and sample.attribute.type != "boolean":
         whole = sample.attribute.type == "number" and not np.nansum(sample.data % 1)
-        if len(classes) > (max(20, min(100, rows // 20)) if whole else 10) or len(classes) > 0.7 * rows:
+        # A truth table has a row for each class, but its classes are small numbers.
+        unrepeated = len(classes) > 0.7 * rows and not (whole and np.nanmax(np.abs(sample.data)) <= 20)
+        if unrepeated or len(classes) > (max(21, min(100, rows // 20)) if whole else 10):
             raise DataError(
                 f"The target `{name}` is continuous: it has {len(classes):,} different values, such as "
                 f"{listed(classes[:3])}. Rules predict classes, so cut it into a few bands first."
             )
     if len(classes) > MAX_CLASSES:
         raise LimitError(f"The target `{name}` has {len(classes):,} classes, and the limit is {MAX_CLASSES}.")
-    if len(classes) > max(10, rows // 2):
+    if len(classes) > max(30, rows // 2):
         raise DataError(f"The target `{name}` has {len(classes)} classes in {rows} rows, too many to learn.")
 
 

@@ -112,6 +112,10 @@ def test_classes_keep_their_type(labels):
     assert np.array_equal(column.data, [0, 1, np.nan, 0], equal_nan=True)
 
 
+def test_a_truth_table_has_a_class_for_each_row():
+    assert infer_target(pd.DataFrame({"digit": range(10)}), "digit").labels == tuple(range(10))
+
+
 def test_classes_in_a_file_are_typed(tmp_path):
     assert infer_target(read_table(save(tmp_path, "y\n1\n0\n")), "y").labels == (0, 1)
     assert infer_target(save(tmp_path, text()), "owner").labels == (False, True)
