@@ -5,18 +5,20 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from rulewright.extractors.auto.grid import Grid, Test
+from rulewright.extractors.auto.grid import Grid, Test, holds
 from rulewright.extractors.auto.logistic import fit_logistic
 from rulewright.extractors.auto.scorecard import Card, Line, Lines
 from rulewright.extractors.auto.scores import Scores
 from rulewright.extractors.auto.task import Task
+from rulewright.extractors.auto.thresholds import best_cut, settle_card
 from rulewright.extractors.auto.trees import Split, Tree, best_split, grow, splits
 from rulewright.extractors.auto.tuning import K
-from rulewright.extractors.rounding import between, significant
+from rulewright.extractors.rounding import significant
 from rulewright.grammar.model import Attribute
 from rulewright.grammar.rulebook import FREE_BANDS
 from rulewright.records.table import Column
@@ -78,7 +80,7 @@ def score_column(name: str, points: Points, columns: Sequence[Column]) -> Column
     total = np.zeros(len(columns[0].data))
     for line, each in points:
         if line.number is None:
-            total += each * np.logical_and.reduce([test.holds(columns[test.column].data) for test in line.tests])
+            total += each * holds(columns, line.tests)
         else:
             total += each * np.nan_to_num(columns[line.number].data)
     whole = all(line.number is None for line, _ in points)
@@ -98,25 +100,13 @@ def _calibrate(card: Card, score: np.ndarray, mass: np.ndarray) -> tuple[np.ndar
     return trust * fit.theta[:-1] + (1 - trust) * usual, trust * max(fit.theta[-1], 0) * x[0]
 
 
-def _cut(score: Column, saving: np.ndarray, slack: float) -> float:
-    """The roundest threshold such that the rows at or above it save about the most: infinite for all or none."""
-    values, places = np.unique(score.data, return_inverse=True)
-    saved = np.append(np.cumsum(np.bincount(places, saving)[::-1])[::-1], 0)
-    best = int(saved.argmax())
-    if best in (0, len(values)):
-        return -math.inf if best == 0 else math.inf
-    if score.attribute.type == "integer":
-        return (values[best - 1] + values[best]) // 2 + 1
-    near = 1 + np.flatnonzero(saved[1:-1] >= saved[best] - slack)
-    return between(values[near[0] - 1], values[near[-1]])
-
-
-def band(task: Task, lines: Lines, scores: Scores) -> Banded:
+def band(task: Task, scores: Scores) -> Banded:
     """Round the scores, cut them where the best class changes, and grade them with the tests that are still free."""
-    points = [whole_points(lines, card) for card in scores.cards]
-    columns = [score_column("", each, task.grid.columns) for each in points]
     targets = scores.targets(task.mass)
-    chances = scores.chances([_calibrate(c, s.data, mass) for c, s, mass in zip(scores.cards, columns, targets)])
+    cards = [settle_card(task.lines, card, mass) for card, mass in zip(scores.cards, targets)]
+    points = [whole_points(task.lines, card) for card in cards]
+    columns = [score_column("", each, task.grid.columns) for each in points]
+    chances = scores.chances([_calibrate(card, score.data, mass) for card, score, mass in zip(cards, columns, targets)])
 
     mass = chances * task.weights
     prices = task.costs @ mass
@@ -124,14 +114,35 @@ def band(task: Task, lines: Lines, scores: Scores) -> Banded:
     tree: Tree = None
     for step, label in enumerate(scores.order[1:]):
         index = min(step, len(columns) - 1)
-        cut = _cut(columns[index], price - prices[label], 2e-4 * prices.min(axis=0).sum())
+        cut = _boundary(columns[index], price - prices[label], 2e-4 * prices.min(axis=0).sum())
         price = np.where(columns[index].data >= cut, prices[label], price)
         if cut < math.inf:
-            tree = Split((Test(index, ">=", (float(cut),)),), None, tree) if cut > -math.inf else None
+            tree = Split((Test(index, ">=", (cut,)),), None, tree) if cut > -math.inf else None
 
-    graded = replace(task, grid=Grid(columns, task.grid.rows), mass=mass)
+    # A score of one condition says no more than the condition, which then stands in its place, once.
+    lone = {index: each[0] for index, each in enumerate(points) if len(each) == 1 and each[0][0].tests}
+    graded = replace(task, grid=Grid(columns), mass=mass)
     if len(graded.grid):
-        free = FREE_BANDS - len(list(splits(tree)))
-        floor = K["band_floor"] + 1e-4 * task.weights.sum() * task.pressure / max(task.pressure, 1e-9) * K["band_rel"]
-        tree = grow(graded.grid, lambda rows: best_split(graded, rows, 1, 0, False), free, lambda _: floor, tree)
-    return Banded(points, tree, chances)
+        floor = K["band_floor"] + K["band_rel"] * 1e-4 * task.weights.sum() * (1 - (chances.mean(axis=1) ** 2).sum())
+        find = partial(best_split, graded, depth=1, exact=True, barred=list(lone))
+        tree = grow(graded.grid, find, FREE_BANDS - len(list(splits(tree))), lambda _: floor, tree)
+
+    def placed(tree: Tree) -> Tree:
+        if tree is None:
+            return None
+        (test,), yes, no = tree.tests, placed(tree.yes), placed(tree.no)
+        if test.column not in lone:
+            return Split((test._replace(column=test.column + len(task.grid.columns)),), yes, no)
+        line, each = lone[test.column]
+        return Split(line.tests, yes, no) if each > 0 else Split(line.tests, no, yes)
+
+    return Banded([[] if index in lone else each for index, each in enumerate(points)], placed(tree), chances)
+
+
+def _boundary(score: Column, saving: np.ndarray, slack: float) -> float:
+    """Where a class takes over. Between whole scores that no row lies between, that is half way."""
+    whole = score.attribute.type == "integer"
+    cut = best_cut(score, saving, 0 if whole else slack)
+    if whole and math.isfinite(cut):
+        return float(score.data[score.data < cut].max() + score.data[score.data >= cut].min()) // 2 + 1
+    return cut

@@ -9,7 +9,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from datetime import date
-from typing import Literal, NamedTuple, TypeAlias
+from itertools import pairwise
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -23,6 +24,8 @@ from rulewright.records.table import Column
 MAX_CATEGORIES = 100  # rarer ones are never listed in a set
 ABOVE_ZERO = math.nextafter(0, 1)  # `>= ABOVE_ZERO` is written `> 0`
 KEPT_BYTES = 200_000_000
+
+V = TypeVar("V")
 
 Kind: TypeAlias = Literal[">=", "<", "in", "not in", "missing", "present"]
 OPPOSITE: dict[Kind, Kind] = {
@@ -73,8 +76,13 @@ def _strictness(test: Test) -> float:
     return test.slope and test.slope * test.values[0]
 
 
+def holds(columns: Sequence[Column], tests: Tests) -> np.ndarray:
+    """The rows that pass every one of one or more tests."""
+    return np.logical_and.reduce([test.holds(columns[test.column].data) for test in tests])
+
+
 def is_nominal(column: Column) -> bool:
-    return bool(column.labels) and not column.attribute.ordered
+    return bool(column.labels) and not column.attribute.ordered and column.attribute.type != "boolean"
 
 
 def round_cut(column: Column, low: float, high: float) -> float:
@@ -83,6 +91,8 @@ def round_cut(column: Column, low: float, high: float) -> float:
         day = date.fromordinal(int(high))
         starts = day.replace(month=1, day=1), day.replace(day=1), day
         return next(start.toordinal() for start in starts if start.toordinal() > low)
+    if low == 0 and column.attribute.type == "number" and column.name and not column.labels:
+        return ABOVE_ZERO
     return high if column.labels else between(low, high)
 
 
@@ -99,16 +109,14 @@ def _cuts(column: Column, most: int) -> np.ndarray:
         marks = np.searchsorted(total, np.linspace(0, total[-1], most + 1))
         edges = np.unique(np.r_[marks, common, common - 1, common + 1].clip(0, len(values) - 1))
     marks = values[edges].tolist()
-    cuts = [round_cut(column, low, high) for low, high in zip(marks, marks[1:])]
-    if len(cuts) > 1 and marks[0] == 0 and not column.labels and column.attribute.type == "number":
-        cuts[0] = ABOVE_ZERO if edges[1] == 1 else cuts[0]
-    return np.array(cuts, dtype=float)
+    return np.array([round_cut(column, low, high) for low, high in pairwise(marks)], dtype=float)
 
 
 class Grid:
     """Binned columns. Its tests are numbered, column by column, and each takes a run of a column's bins."""
 
-    def __init__(self, columns: Sequence[Column], rows: int) -> None:
+    def __init__(self, columns: Sequence[Column]) -> None:
+        rows = len(columns[0].data)
         self.columns, self.rows = columns, rows
         self._kept: dict[Test, np.ndarray] = {}
         self._tests: list[tuple[int, Kind, float, int, int]] = []
@@ -263,6 +271,8 @@ def _condition(column: Column, test: Test) -> m.Condition:
             return m.Missing(m.Name(name))
         case "present":
             return m.Not(m.Missing(m.Name(name)))
+        case ">=" | "<" if attribute.type == "boolean":
+            return compare(name, "=", test.kind == ">=")
         case ">=" | "<" if test.values[0] == ABOVE_ZERO:
             return compare(name, ">" if test.kind == ">=" else "<=", 0)
         case ">=" | "<":
@@ -278,6 +288,6 @@ def _condition(column: Column, test: Test) -> m.Condition:
     return compare(name, "!=", listed[0]) if len(listed) == 1 else m.Not(m.In(m.Name(name), tuple(listed)))
 
 
-def plain_number(value: m.Value) -> m.Value:
+def plain_number(value: V) -> V | int:
     """A whole number without its decimal point."""
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value

@@ -1,28 +1,19 @@
-"""Settings and rows in, a draft out."""
+"""The method itself: settings and rows in, a draft out."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
-import numpy as np
-
-from rulewright.extractors.auto import search, wording
-from rulewright.extractors.auto.grid import Grid
-from rulewright.extractors.auto.scorecard import Lines
-from rulewright.extractors.auto.task import Task
-from rulewright.extractors.auto.tuning import K
+from rulewright.extractors.auto import notes
+from rulewright.extractors.auto.curve import curve, held_out_accuracy
+from rulewright.extractors.auto.outcomes import settle
+from rulewright.extractors.auto.request import Request
+from rulewright.extractors.auto.search import Progress, choose, search
+from rulewright.extractors.auto.wording import write
 from rulewright.extractors.dataset import Dataset, Draft
 from rulewright.grammar.model import Value
-
-
-def prepare(data: Dataset, seed: int, max_terms: int | None) -> tuple[Task, Lines, int]:
-    count = len(data.classes)
-    weights = data.weights * (data.weights.sum() / (data.weights @ data.weights))
-    mass = (data.y == np.arange(count)[:, None]) * weights
-    grid = Grid(data.columns, len(data))
-    task = Task(grid, mass, 1 - np.eye(count), {}, max_terms or K["cap"], 1.0, np.random.default_rng(seed))
-    yes = [str(label).lower() in wording.YES for label in data.classes]
-    return task, Lines(grid), yes.index(True) if any(yes) else int(mass.sum(axis=1).argmin())
 
 
 def fit(
@@ -31,8 +22,21 @@ def fit(
     seed: int,
     max_terms: int | None = None,
     plain: bool = False,
-    progress: Callable[[str], None] = lambda _: None,
+    costs: Mapping[Any, float] | None = None,
+    monotone: Mapping[str, Value] | None = None,
+    cross_validate_curve: bool = False,
+    progress: Progress = lambda _: None,
 ) -> Draft:
-    task, lines, high = prepare(data, seed, max_terms)
-    chosen = search.choose(task, search.options(task, lines, high, plain, progress))
-    return search.write(task, lines, chosen.model.model, data)
+    """The smallest rules that are about as good as the best found. `docs/auto.md` describes the settings."""
+    request = Request.checked(data, seed, max_terms, plain, costs, monotone)
+    first, evidence = request.task(data)
+    task, found = search(first, progress)
+    chosen = choose(task, found)
+    progress("rounding")
+    rules = settle(task, chosen.model, evidence)
+    points = curve(task, found, chosen, first.mass)
+    if cross_validate_curve:
+        accuracies = held_out_accuracy(request, data, [point["terms"] for point in points], progress)
+        points = [point | {"accuracy": accuracy} for point, accuracy in zip(points, accuracies)]
+    said = [*notes.leaks(data, task.rng), *notes.rarities(data, rules)]
+    return replace(write(rules, task.grid.columns, data), curve=tuple(points), notes=tuple(said))

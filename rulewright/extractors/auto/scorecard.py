@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -38,11 +39,12 @@ class Card:
 
     lines: tuple[Line, ...]
     fit: Fit
+    terms: int
     cost: float
 
-    @property
-    def terms(self) -> int:
-        return sum(line.terms for line in self.lines)
+    @cached_property
+    def bulk(self) -> float:
+        return float(self.weights @ self.weights) / 2
 
     @property
     def weights(self) -> np.ndarray:
@@ -58,6 +60,7 @@ class Lines:
 
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
+        self.cost = cache(self._cost)
         self.units: dict[int, tuple[float, float]] = {}
         self._numbers: dict[int, np.ndarray] = {}
         for index, column in enumerate(grid.columns):
@@ -75,9 +78,11 @@ class Lines:
             row[:] = self.grid.holds(line.tests) if line.number is None else self._numbers[line.number]
         return found
 
-    def cost(self, line: Line) -> float:
+    def _cost(self, line: Line) -> float:
         """What a line must gain, in nats, to be more than luck."""
         choices = self.grid.cost(line.tests) if line.tests else math.log(len(self.grid.columns))
+        if not line.tests:
+            return K["lin0"] + K["lin"] * choices
         return K["line"] + K["luck"] * choices * (K["conj"] if len(line.tests) > 1 else 1)
 
 
@@ -102,10 +107,10 @@ class Search:
 
     def _fit(self, lines: tuple[Line, ...], theta: np.ndarray) -> Card:
         fit = fit_logistic(self.lines.values(lines), self.above, self.weights, theta, self.ridge)
-        return Card(lines, fit, sum(map(self.lines.cost, lines)))
+        return Card(lines, fit, sum(line.terms for line in lines), sum(map(self.lines.cost, lines)))
 
     def _objective(self, card: Card) -> float:
-        return card.fit.loss + 0.5 * self.ridge * float(card.weights @ card.weights) + card.cost * K["search_cost"]
+        return card.fit.loss + self.ridge * card.bulk + card.cost * K["search_cost"]
 
     def run(self, budget: int, pressure: float) -> list[Card]:
         """The best score found of each size, smallest first.

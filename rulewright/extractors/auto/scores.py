@@ -31,6 +31,9 @@ class Scores:
             chances = np.vstack([chances * rest, apart])
         return chances[np.argsort(self.order)]
 
+    def fitted(self, lines: Lines) -> np.ndarray:
+        return self.chances([_odds(lines, card) for card in self.cards])
+
     def targets(self, mass: np.ndarray) -> list[np.ndarray]:
         return _targets(mass, self.order, staged=len(self.cards) > 1)
 
@@ -69,35 +72,36 @@ def _peeling(table: np.ndarray) -> tuple[int, ...]:
     return tuple(reversed(peeled))
 
 
-def _cards(task: Task, lines: Lines, mass: np.ndarray, sign: int, share: float) -> list[Card]:
+def _cards(task: Task, mass: np.ndarray, sign: int, share: float) -> list[Card]:
     slopes = {column: sign * slope for column, slope in task.slopes.items()}
-    return Search(lines, mass, slopes, task.rng).run(task.budget, task.pressure * share * K["stop"])
+    return Search(task.lines, mass, slopes, task.rng).run(task.budget, task.pressure * share * K["stop"])
 
 
-def _sized(task: Task, lines: Lines, scores: Scores) -> Sized[Scores]:
-    chances = scores.chances([_odds(lines, card) for card in scores.cards])
+def _sized(task: Task, scores: Scores) -> Sized[Scores]:
+    chances = scores.fitted(task.lines)
     cuts = sum(len(card.intercepts) for card in scores.cards if card.lines)
     terms = sum(card.terms for card in scores.cards) + max(0, cuts - FREE_BANDS)
     return Sized(terms, task.risk(task.mass, chances, sum(card.cost for card in scores.cards)), scores)
 
 
-def one_score(task: Task, lines: Lines, high: int) -> list[Sized[Scores]]:
-    """The best single score of each size. With two classes, its points count towards the class `high`."""
+def one_score(task: Task) -> list[Sized[Scores]]:
+    """The best single score of each size. With two classes, its points count towards the task's `high`."""
+    high = task.high
     order = (1 - high, high) if len(task.mass) == 2 else _ladder(task.grid.table(task.mass))
-    cards = _cards(task, lines, task.mass[list(order)], 1 if high else -1, 1)
-    return [_sized(task, lines, Scores(order, (card,))) for card in cards]
+    cards = _cards(task, task.mass[list(order)], 1 if high else -1, 1)
+    return [_sized(task, Scores(order, (card,))) for card in cards]
 
 
-def staged_scores(task: Task, lines: Lines) -> list[Sized[Scores]]:
+def staged_scores(task: Task) -> list[Sized[Scores]]:
     """The best sharing of each number of terms among a score for each class but one."""
     order = _peeling(task.grid.table(task.mass))
     shared: list[Sized[tuple[Card, ...]]] = [Sized(0, 0.0, ())]
     for mass in _targets(task.mass, order, staged=True):
         stage = replace(task, mass=mass, costs=1 - np.eye(2))
         cards = frontier(
-            Sized(card.terms, stage.risk(mass, class_chances(*_odds(lines, card)), card.cost), card)
-            for card in _cards(task, lines, mass, 1, 1 / (len(order) - 1))
+            Sized(card.terms, stage.risk(mass, class_chances(*_odds(task.lines, card)), card.cost), card)
+            for card in _cards(task, mass, 1, 1 / (len(order) - 1))
         )
         pairs = pair_up(shared, cards, task.budget)
         shared = [Sized(terms, risk, (*earlier, card)) for terms, risk, (earlier, card) in pairs]
-    return [_sized(task, lines, Scores(order, each.model)) for each in shared]
+    return [_sized(task, Scores(order, each.model)) for each in shared]

@@ -10,6 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from rulewright.extractors.auto.grid import Grid
+from rulewright.extractors.auto.scorecard import Lines
 from rulewright.extractors.auto.tuning import K
 
 T = TypeVar("T")
@@ -25,8 +26,14 @@ class Task:
     costs: np.ndarray  # by given class and true class
     slopes: Mapping[int, int]  # for monotone columns: 1 if more favours the second class, and -1 if the first
     budget: int
+    plain: bool
     thrift: float  # how much smaller rules are preferred; 1 is the default
+    high: int  # of two classes, the one that points count towards
     rng: np.random.Generator
+
+    @cached_property
+    def lines(self) -> Lines:
+        return Lines(self.grid)
 
     @cached_property
     def weights(self) -> np.ndarray:

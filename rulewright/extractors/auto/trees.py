@@ -8,7 +8,7 @@ A tree grows best first, by information gained per term. A list grows by coverin
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -78,10 +78,15 @@ def _thinned(rows: np.ndarray, mass: np.ndarray, rng: np.random.Generator) -> tu
     return rows[kept], mass[:, kept] / chance[kept]
 
 
-def best_split(task: Task, rows: np.ndarray, depth: int, strict: float = 1.0, thin: bool = True) -> Found | None:
-    """The conjunction of up to `depth` tests that tells the most about these rows' classes for each term."""
+def best_split(
+    task: Task, rows: np.ndarray, depth: int, exact: bool = False, barred: Sequence[int] = ()
+) -> Found | None:
+    """The conjunction of up to `depth` tests that tells the most about these rows' classes for each term.
+
+    An `exact` mass is a model's own, with no noise to allow for. Then no test is on a `barred` column.
+    """
     grid = task.grid
-    rows, mass = _thinned(rows, task.mass, task.rng) if thin else (rows, task.mass[:, rows])
+    rows, mass = (rows, task.mass[:, rows]) if exact else _thinned(rows, task.mass, task.rng)
     totals = mass.sum(axis=1)
     present = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
     if len(present) < 2:
@@ -95,7 +100,10 @@ def best_split(task: Task, rows: np.ndarray, depth: int, strict: float = 1.0, th
         scan = grid.scan(rows, channels[:, :, None] * inside[:, None, :])
         under = scan.under[:, classes]
         gains = _entropy(totals, 0) - _entropy(under, 1) - _entropy(totals[:, None] - under, 1)
-        gains -= strict * (K["t_luck"] * grid.costs[:, None] + [luck(grid, stem) for stem in stems])
+        if exact:
+            gains[np.isin(grid.column_of, barred)] = -np.inf
+        else:
+            gains -= K["t_luck"] * grid.costs[:, None] + [luck(grid, stem) for stem in stems]
         size = scan.under[:, 1]
         gains[(size < 0.5) | (size > scan.totals[1] - 0.5)] = -np.inf
         grown: dict[Tests, None] = {}

@@ -56,3 +56,27 @@ K.update(
 )
 K.update(t_slack=1.0)
 K.update(kappa=0.8, t_slack=0.5)
+K.update(kappa=0.7, err=0.25, t_luck=0.9, pressure=0.01)
+K.update(lin0=0.5, lin=0.6, trees=1)
+K.update(
+    ridge=1.0,
+    eb=2,
+    conj=1.3,
+    luck=0.45,
+    lin=0.3,
+    leave=4,
+    slack=0.5,
+    least_taught=40,
+    most_taught=2000,
+    made=1500,
+    gate=1.0,
+    alpha=0.5,
+    syn=1.5,
+    taught_thrift=2,
+    most_rows=60000,
+    cap=60,
+    plain_thrift=2,
+    band_floor=0.3,
+    band_rel=2,
+)
+K.update(pressure=0.015, taught_thrift=2.5, gate=1.06, stop=1.0, pat_mul=1.2, pat=5)

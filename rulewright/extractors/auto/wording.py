@@ -1,102 +1,105 @@
-"""Write a tree and its scores in the rule language, with an outcome, a confidence and a name for each rule."""
+"""Write settled rules in the rule language, with the least nesting, and with names for scores and bands."""
 
 from __future__ import annotations
 
-import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from rulewright.extractors.auto.bands import Points
-from rulewright.extractors.auto.grid import condition, plain_number
-from rulewright.extractors.auto.trees import Split, Tree
+from rulewright.extractors.auto.grid import Test, Tests, condition, plain_number
+from rulewright.extractors.auto.outcomes import Rules
+from rulewright.extractors.auto.trees import Tree
+from rulewright.extractors.dataset import Dataset, Draft
+from rulewright.extractors.grades import class_words, grade_names, stated, word
 from rulewright.grammar import model as m
 from rulewright.grammar.build import weighted_sum
 from rulewright.records.table import Column
 
-GRADES = (
-    (0.97, "surely"),
-    (0.9, "very_likely"),
-    (0.75, "likely"),
-    (0.6, "probably"),
-    (0.5, "leaning"),
-    (0, "possibly"),
-)
-YES = {"yes", "y", "true", "t", "1", "1.0", "+", "positive", "pos"}
-NO = {"no", "n", "false", "f", "0", "0.0", "-", "-1", "negative", "neg"}
+
+class End(NamedTuple):
+    outcome: m.Value
+    confidence: float
 
 
-def _word(text: object) -> str:
-    return re.sub(r"\W+", "_", str(text)).strip("_").lower()[:40]
+class Branch(NamedTuple):
+    tests: Tests
+    yes: Branch | End
+    no: Branch | End
 
 
-def class_words(decision: str, classes: Sequence[m.Value]) -> list[str]:
-    """A word for each class to use in names: `bad`, or `churn` and `not_churn` where the classes are yes and no."""
-    subject = _word(decision) if _word(decision)[:1].isalpha() else "class"
-    texts = [str(label).lower() for label in classes]
-    if len(texts) == 2 and YES & set(texts) and NO & set(texts):
-        return [subject if text in YES else f"not_{subject}" for text in texts]
-    for sign, word in (("<=", "up_to_"), (">=", "from_"), ("<", "under_"), (">", "over_")):
-        texts = [text.replace(sign, word) for text in texts]
-    return [word if word[:1].isalpha() else f"{subject}_{word}".strip("_") for word in map(_word, texts)]
-
-
-def band_names(words: Sequence[str], confidences: Sequence[float]) -> list[str]:
-    """A name for each band, such as `very_likely_bad`. Bands that would share one are numbered, surest first."""
+def write(rules: Rules, columns: Sequence[Column], data: Dataset) -> Draft:
+    """The rules over these columns, as a draft of the decision that `data` names."""
+    words = class_words(data.name, data.classes)
+    ladder = len(rules.points) == 1 and len(words) > 2
+    subjects = [word(data.name)] if ladder else [words[label] for label in rules.counted]
     names = [
-        f"{next(grade for least, grade in GRADES if confidence >= least)}_{word}"
-        for word, confidence in zip(words, confidences)
+        data.fresh_name(f"{subject}_score" + (f"_{place}" if subjects.count(subject) > 1 else ""))
+        for place, subject in enumerate(subjects, 1)
     ]
-    counts, used = Counter(names), Counter[str]()
-    for index in sorted(range(len(names)), key=lambda index: -confidences[index]):
-        if counts[name := names[index]] > 1:
-            used[name] += 1
-            names[index] = f"{name}_{used[name]}"
-    return names
+    scores = [_score(name, points, columns) for name, points in zip(names, rules.points) if points]
+    columns = rules.with_scores(columns, names)
+    ends = (End(data.classes[label], stated(rules.chances[label, at])) for at, label in enumerate(rules.given))
+    block = _block(_tidy(_label(rules.tree, ends), columns), columns)
+    return Draft(grade_names(block, data.name, data.classes) if scores else block, tuple(reversed(scores)))
 
 
-def stated(chance: float) -> float:
-    """A chance to two decimals, or more near the ends, and never certain."""
-    rarer = min(chance, 1 - chance)
-    return min(max(round(chance, 2 if rarer >= 0.05 else 3 if rarer >= 0.005 else 4), 0.0001), 0.9999)
+def _label(tree: Tree, ends: Iterator[End]) -> Branch | End:
+    return next(ends) if tree is None else Branch(tree.tests, _label(tree.yes, ends), _label(tree.no, ends))
 
 
-def tidy(tree: Tree, columns: Sequence[Column], gaps: Sequence[bool]) -> Tree:
-    """The same tree with the least nesting, and with thresholds on one column in falling order."""
-    if tree is None:
-        return None
-    tests, yes, no = tree.tests, tidy(tree.yes, columns, gaps), tidy(tree.no, columns, gaps)
-    if len(tests) == 1 and not (tests[0].slope and gaps[tests[0].column]):
-        if tests[0].slope < 0 or tests[0].kind in ("not in", "present"):
-            tests, yes, no = (tests[0].opposite(),), no, yes
-        if tests[0].slope and yes and len(yes.tests) == 1 and yes.tests[0][:2] == tests[0][:2]:
-            return Split(yes.tests, yes.yes, tidy(Split(tests, yes.no, no), columns, gaps))
-        if yes and not no and not (tests[0].slope and all(test[:2] == tests[0][:2] for test in yes.tests)):
-            tests, yes, no = (tests[0].opposite(),), no, yes
-    return Split(tests, yes, no)
+def _tidy(tree: Branch | End, columns: Sequence[Column]) -> Branch | End:
+    """The same decisions with the least nesting, and with thresholds on one column in falling order."""
+    if isinstance(tree, End):
+        return tree
+    tests, yes, no = tree.tests, _tidy(tree.yes, columns), _tidy(tree.no, columns)
+    if yes == no:
+        return yes
+    test, column = tests[0], columns[tests[0].column]
+    if len(tests) > 1 or (test.slope and (column.attribute.optional or np.isnan(column.data).any())):
+        return Branch(tests, yes, no)
+    if test.kind in ("<", "not in", "present"):
+        test, yes, no = test.opposite(), no, yes
+    if test.slope:
+        yes, no = _facing(yes, test, columns), _facing(no, test, columns)
+        if isinstance(yes, Branch) and _continues(yes, test):
+            return _tidy(Branch(yes.tests, yes.yes, Branch((test,), yes.no, no)), columns)
+        if isinstance(no, Branch) and _continues(no, test) and no.yes == yes:
+            return no
+    if isinstance(yes, Branch) and isinstance(no, End):
+        test, yes, no = test.opposite(), no, yes
+    return Branch((test,), yes, no)
 
 
-def write_rules(tree: Tree, columns: Sequence[Column], ends: Iterator[tuple[m.Value, float, str | None]]) -> m.Block:
-    """A tree as a block. `ends` gives each leaf's outcome, confidence and name, in printed order."""
+def _facing(tree: Branch | End, test: Test, columns: Sequence[Column]) -> Branch | End:
+    if isinstance(tree, Branch) and _continues(tree, test.opposite()):
+        return Branch((tree.tests[0].opposite(),), tree.no, tree.yes)
+    return tree
+
+
+def _continues(branch: Branch, test: Test) -> bool:
+    return len(branch.tests) == 1 and branch.tests[0][:2] == test[:2]
+
+
+def _block(tree: Branch | End, columns: Sequence[Column]) -> m.Block:
+    def rule(when: m.Condition | None, then: Branch | End) -> m.Rule:
+        if isinstance(then, Branch):
+            return m.Rule(when, _block(then, columns))
+        return m.Rule(when, then.outcome, confidence=then.confidence)
+
     rules = []
-    while True:
-        when = None if tree is None else condition(columns, tree.tests)
-        if tree is not None and tree.yes is not None:
-            rules.append(m.Rule(when, write_rules(tree.yes, columns, ends)))
-        else:
-            outcome, confidence, name = next(ends)
-            rules.append(m.Rule(when, outcome, name, confidence=confidence))
-        if tree is None:
-            return tuple(rules)
+    while isinstance(tree, Branch):
+        rules.append(rule(condition(columns, tree.tests), tree.yes))
         tree = tree.no
+    return (*rules, rule(None, tree))
 
 
-def write_score(name: str, points: Points, columns: Sequence[Column]) -> m.Score:
-    return m.Score(
-        name,
-        tuple(
-            m.Line(m.Const(int(each)), condition(columns, line.tests))
-            if line.number is None
-            else m.Line(weighted_sum([(plain_number(each), columns[line.number].name)]))  # type: ignore[list-item]
-            for line, each in points
-        ),
+def _score(name: str, points: Points, columns: Sequence[Column]) -> m.Score:
+    lines = (
+        m.Line(m.Const(int(each)), condition(columns, line.tests))
+        if line.number is None
+        else m.Line(weighted_sum([(plain_number(each), columns[line.number].name)]))
+        for line, each in points
     )
+    return m.Score(name, tuple(lines))

@@ -1,0 +1,102 @@
+"""From a chosen model to what will be printed: rounded scores, and a tree with the chance of each class in each leaf."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from rulewright.extractors.auto.bands import Points, band, score_column
+from rulewright.extractors.auto.grid import holds
+from rulewright.extractors.auto.scores import Scores
+from rulewright.extractors.auto.search import Option
+from rulewright.extractors.auto.task import Task
+from rulewright.extractors.auto.thresholds import settle_tree
+from rulewright.extractors.auto.trees import Tree, leaf_rows
+from rulewright.extractors.auto.tuning import K
+from rulewright.records.table import Column
+
+RARE = 0.1
+
+
+@dataclass(frozen=True)
+class Rules:
+    """`tree` tests the columns, and after them the scores. The arrays are by class, if at all, and then by leaf."""
+
+    points: Sequence[Points]
+    counted: Sequence[int]  # the class that each score counts towards
+    tree: Tree
+    chances: np.ndarray
+    given: np.ndarray
+    flagged: tuple[int, float] | None = None  # a class that needed a lowered cut-off, and that cut-off
+
+    def with_scores(self, columns: Sequence[Column], names: Sequence[str] = ()) -> list[Column]:
+        named = zip(names or [""] * len(self.points), self.points)
+        return [*columns, *(score_column(name, each, columns) for name, each in named)]
+
+    def leaves(self, columns: Sequence[Column]) -> np.ndarray:
+        """The leaf in which each row ends."""
+        columns = self.with_scores(columns)
+        found = np.arange(len(columns[0].data))
+        for index, rows in enumerate(list(leaf_rows(self.tree, lambda tests: holds(columns, tests), found.copy()))):
+            found[rows] = index
+        return found
+
+    def tally(self, columns: Sequence[Column], *masses: np.ndarray) -> list[np.ndarray]:
+        """Each mass, summed by class and leaf."""
+        leaves = self.leaves(columns)
+        size = sum(1 for _ in leaf_rows(self.tree, lambda _: np.ones(0, bool), np.arange(0)))
+        return [np.array([np.bincount(leaves, each, size) for each in mass]) for mass in masses]
+
+
+def settle(task: Task, option: Option, evidence: tuple[Sequence[Column], np.ndarray] | None = None) -> Rules:
+    """Round an option, and estimate its leaves' chances. `evidence` is other labelled rows, which then weigh most."""
+    model, nothing = option.model, np.zeros(0)
+    usual = task.mass.sum(axis=1, keepdims=True) / task.mass.sum()
+    if isinstance(model, Scores):
+        points, tree, fitted = band(task, model)
+        rules = Rules(points, model.order[1:], tree, nothing, nothing)
+        seen, expected = rules.tally(task.grid.columns, task.mass, fitted * task.weights)
+        expected = _shares(expected + 1e-9 * usual)
+        mass = seen + K["tau"] * expected + 0.5 * usual
+        rank = expected[-1] if len(usual) == 2 else None
+    else:
+        rules = Rules((), (), settle_tree(task, model, np.arange(task.grid.rows)), nothing, nothing)
+        (seen,) = rules.tally(task.grid.columns, task.mass)
+        mass = seen + K["t_tau"] * usual
+        rank = None if option.rising is None else np.arange(seen.shape[1]) * (-1 if option.rising else 1)
+    if evidence is not None:
+        (seen,) = rules.tally(*evidence)
+        mass = seen + K["tau"] * _shares(mass)
+
+    chances = _shares(mass)
+    if rank is not None:
+        order = np.argsort(rank, kind="stable")
+        chances[1, order] = isotonic_regression(chances[1, order], weights=mass.sum(axis=0)[order]).x
+        chances[0] = 1 - chances[1]
+    return _flag(replace(rules, chances=chances, given=(task.costs @ chances).argmin(axis=0)), seen)
+
+
+def _shares(mass: np.ndarray) -> np.ndarray:
+    return mass / mass.sum(axis=0)
+
+
+def _flag(rules: Rules, seen: np.ndarray) -> Rules:
+    """Where one of two classes would hardly ever be given, give it in the leaves where it is likeliest."""
+    if len(seen) != 2:
+        return rules
+    totals, sizes = seen.sum(axis=1), seen.sum(axis=0)
+    rare = totals.min() < RARE * totals.sum()
+    for label in np.argsort(totals).tolist():
+        caught = seen[label, rules.given == label].sum()
+        if caught > (0.1 * totals[label] if rare else 0):
+            continue
+        chances = rules.chances[label]
+        order = np.argsort(-chances, kind="stable")
+        enough = np.searchsorted(np.cumsum(sizes[order]), totals[label] / 3 if rare else 0)
+        cutoff = max(chances[order[enough]], chances[chances > chances.min()].min(initial=np.inf))
+        if ((chances >= cutoff) & (rules.given != label)).any():
+            return replace(rules, given=np.where(chances >= cutoff, label, rules.given), flagged=(label, cutoff))
+    return rules
