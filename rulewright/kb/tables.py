@@ -198,8 +198,9 @@ class Tables:
                 self.db.run(f"DROP INDEX IF EXISTS {index}")
         into = f"INSERT INTO {name} ({', '.join(map(quoted, table.sql_columns))}, _source) VALUES "
         row = f"({marks(columns)}, {'NULL' if source is None else source})"
-        cells = [_mapped(_coders(each)[0], column) for each, column in zip(table.relation.columns, columns)]
-        flat, step = list(chain.from_iterable(zip(*cells))), max(1, 600 // len(columns)) * len(columns)
+        flat, step = [None] * (size * len(columns)), max(1, 600 // len(columns)) * len(columns)
+        for position, (attribute, cells) in enumerate(zip(table.relation.columns, columns)):
+            flat[position :: len(columns)] = _mapped(_coders(attribute)[0], cells)
         try:
             for start in range(0, len(flat), step):
                 part = flat[start : start + step]

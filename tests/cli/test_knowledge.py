@@ -47,7 +47,9 @@ def test_export_and_load_back(name):
 
 
 def test_export_sql():
-    text = run("export", "a.kb", "--format", "sql", "--decision", "risk", "--dialect", "sqlite")
+    text = json.loads(run("export", "a.kb", "--format", "sql", "--decision", "risk", "--dialect", "sqlite", "--json"))[
+        "text"
+    ]
     assert text.strip() == rw.Engine("a.kb").to_sql("risk", dialect="sqlite").strip()
 
 
