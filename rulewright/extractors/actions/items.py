@@ -74,9 +74,14 @@ def typed(name: str, tally: Tally, rows: int, infer: Callable[[pd.Series], Colum
     if len(order) <= SAMPLE or isinstance(tally.cells[0], str):
         order = np.array(sorted(order.tolist(), key=lambda at: (-tally.counts[at], str(tally.cells[at]))), np.intp)
     counts = tally.counts[order]
-    repeats = np.maximum(np.minimum(counts, RARE), counts * SAMPLE // max(rows, SAMPLE))
+    repeats = np.maximum(
+        np.minimum(counts, RARE if len(order) <= MAX_VALUES else 1), counts * SAMPLE // max(rows, SAMPLE)
+    )
+    if all(isinstance(cell, str) and not re.search(r"\d", cell) for cell in tally.cells):
+        repeats = np.minimum(repeats, RARE)  # Shares only tell numbers with a few stray words from text.
+    sample = [tally.cells[at] for at in np.repeat(order, repeats).tolist()]
     try:
-        column = infer(pd.Series(tally.cells, dtype=tally.dtype, name=name).take(np.repeat(order, repeats)))
+        column = infer(pd.Series(sample, dtype=tally.dtype, name=name))
     except DataError as error:  # Its row is one of the small table, which the user does not have.
         raise DataError(re.sub(r"^Row \d+: ", "", str(error))) from None
     data = np.empty(len(order))
