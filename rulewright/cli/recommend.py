@@ -82,9 +82,7 @@ def command(
                 out(head + indent(str(plans), " " * len(head)).lstrip())
         if as_json:
             out_json(found)
-    say(
-        f"{tally.total():,} row{'s' * (tally.total() != 1)}{''.join(f', {n:,} {status}' for status, n in tally.items())}."
-    )
+    say(", ".join([f"Rows: {tally.total():,}", *(f"{status}: {rows:,}" for status, rows in tally.items())]) + ".")
 
 
 def _header(data: str, engine: Any, options: ReadOptions) -> list[str]:

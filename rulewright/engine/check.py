@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from time import monotonic
 from typing import Any, Literal
 
 from rulewright.engine.engine import Engine
-from rulewright.engine.plan import Choice
+from rulewright.engine.plan import Choice, lower_tests
+from rulewright.engine.record import compile_probe
+from rulewright.engine.result import Result
 from rulewright.engine.solver.lower import Job, Model, Scope
 from rulewright.engine.solver.requests import engine_for, implication, read_time_limit
 from rulewright.engine.solver.twins import worsenings
@@ -23,7 +24,6 @@ from rulewright.grammar import model as m
 from rulewright.grammar.printer import identifier, literal, show
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import Leaf, names, walk
-from rulewright.kb.store import KnowledgeBase
 
 Kind = Literal["dead", "failed", "unsettled", "gap", "overlap", "proved"]
 
@@ -123,7 +123,9 @@ class _Checker:
         self.boxes = dict(zip(self.sought, scope.tests))
         self.steps = [step for name in engine.decisions if isinstance(step := job.plan.steps[name], Choice)]
         self.candidates = {step.name: [box for box, _ in scope.candidates(step.rules)] for step in self.steps}
+        self.uncovered = {step.name: scope.uncovered(step.rules) for step in self.steps}
         self.finder = Finder(scope.inputs)
+        self._probes: dict[Choice, Callable[[Result], Sequence[bool]]] = {}
 
     def questions(self) -> Iterator[Question]:
         for claim in self.claims:
@@ -147,8 +149,15 @@ class _Checker:
         Unsettled.unless(not result.problem)
         return result.rules[step.name]
 
+    def _probe(self, step: Choice) -> Callable[[Result], Sequence[bool]]:
+        """The engine's own test of each leaf's conditions, compiled once."""
+        if step not in self._probes:
+            tests, plan = [m.And(leaf.conditions) for leaf in step.leaves], self.engine.plan(step.name)
+            self._probes[step] = compile_probe(*lower_tests(plan, tests, self.engine._snapshot.extension))
+        return self._probes[step]
+
     def _gap(self, step: Choice, deadline: float) -> list[Fields]:
-        if (record := self.finder.find({self.scope.decisions[step.name].row: 1 << len(step.leaves)}, deadline)) is None:
+        if (record := self.finder.find(self.uncovered[step.name], deadline)) is None:
             return []
         Unsettled.unless(self._fired(step, record) is None)
         return [
@@ -178,7 +187,8 @@ class _Checker:
         found, most = [], max(1, OVERLAPS // len(boxes))
         for j, record in islice(((j, record) for j, record in records if record is not None), most):
             other, winner = step.leaves[j], self._fired(step, record)
-            Unsettled.unless(self.engine.holds(m.And(leaf.conditions + other.conditions), record))
+            holding = self._probe(step)(self.engine.decide(record, step.name))
+            Unsettled.unless(holding[i] and holding[j])
             sides = " and ".join(f"{each.name} ({literal(each.outcome)})" for each in (leaf, other))
             message = f"{sides} both hold for some records. For this one, {winner} decides."
             found.append({"kind": "overlap", "message": message, "rules": (leaf.name, other.name), "witness": record})
@@ -265,7 +275,7 @@ def _lines(engine: Engine) -> dict[int, int]:
 
     nodes = placed = marked(engine.rulebook)
     texts = {node.place and node.place.text for node in nodes}
-    if None in texts or len(texts) > 1 or (nodes and isinstance(engine._source, KnowledgeBase | Path)):
+    if None in texts or len(texts) > 1 or (nodes and engine._snapshot.kb):
         from rulewright.grammar.parser import read
 
         placed = marked(Rulebook(tuple(each for each in read(str(engine.rulebook)) if not isinstance(each, m.Query))))

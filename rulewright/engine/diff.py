@@ -239,7 +239,9 @@ def _flips(
     if not is_table(frame):
         needed = {each.name: each for engine in engines if engine.decisions for each in engine.needs()}
         frame = read_table(frame, expect=list(needed.values()), options=options)
-    results = [e.decide_frame(frame, options=options_for(e.rulebook, options)) if e.decisions else {} for e in engines]
+    results: list[Any] = [
+        e.decide_frame(frame, options=options_for(e.rulebook, options)) if e.decisions else {} for e in engines
+    ]
     index = frame.index if isinstance(frame, pd.DataFrame) else pd.RangeIndex(len(frame))
 
     def cells(side: int, column: str) -> np.ndarray:

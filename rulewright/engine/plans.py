@@ -18,11 +18,11 @@ from rulewright.engine.solver.lower import Job, Model, Scope
 from rulewright.engine.solver.requests import Goal, implication, read_goal, read_time_limit
 from rulewright.engine.solver.search import solve
 from rulewright.engine.solver.space import Axis, State, value_of
-from rulewright.engine.solver.variables import both
+from rulewright.engine.solver.variables import Box, Input, both
 from rulewright.engine.solver.witness import Record, holds, tidy
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import identifier, literal, show
+from rulewright.grammar.printer import identifier, show
 from rulewright.grammar.walk import names
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def _move(attribute: m.Attribute, old: m.Value, new: m.Value) -> str:
     if attribute.type != "date" and (is_measured(attribute) or attribute.ordered):
         verb = "raise" if position(attribute, new) > position(attribute, old) else "lower"
     start, end = (show(m.Const(value)) for value in (old, new))
-    return f"{verb} {attribute.called or attribute.name} from {start} to {end}{f' {attribute.unit}' * bool(attribute.unit)}"
+    return f"{verb} {attribute.called or attribute.name} from {start} to {end} {attribute.unit or ''}".rstrip()
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,7 @@ class Plans(Sequence[Plan]):
         return self.status in ("optimal", "impossible")
 
     def __str__(self) -> str:
-        lines = [
-            f"{plan} Cost {literal(plan.cost).removesuffix('.0')}." if plan.changes else str(plan) for plan in self
-        ]
+        lines = [f"{plan} Cost {float(f'{plan.cost:.6g}'):.15g}." if plan.changes else str(plan) for plan in self]
         if self.status == "unproven":
             lines.append(f"It is not proven that there is no {'cheaper ' * bool(self)}way.")
         elif self.status != "optimal":
@@ -201,7 +199,7 @@ class Planner:
         self._met, self._allowed = snapshot.tester(goal), snapshot.tester(m.And(self._conditions))
 
     @cached_property
-    def _lowered(self) -> tuple[dict[Any, Axis], list[Any]]:
+    def _lowered(self) -> tuple[dict[Input, Axis], list[Box | None]]:
         scope = Scope(Model(self.attributes, self._job), self._job)
         return {variable: Axis(variable) for variable in scope.inputs.values()}, scope.tests
 
@@ -256,7 +254,8 @@ class Planner:
         found, settled = solve(space, goal, deadline, cheapest=True)
         if found is None or goal is None:
             return None, settled
-        for variable, piece in found.items():
+        for variable in axes:
+            piece = found[variable]
             # A change that is free, or part of a plan that is not the cheapest, may not be needed at all.
             if (
                 piece != olds[variable]
@@ -265,7 +264,7 @@ class Planner:
             ):
                 found[variable] = olds[variable]
         found = tidy(space, goal, found, ROUNDING_ALLOWANCE * max(1.0, sum(piece.cost for piece in found.values())))
-        news = {variable.attribute.name: value_of(variable, piece) for variable, piece in found.items()}
+        news = {variable.attribute.name: value_of(variable, found[variable]) for variable in axes}
         changes: dict[str, Any] = {name: new for name, new in news.items() if new != record[name]}
         cost = math.fsum(change_cost(self.attributes[name], record[name], new) for name, new in changes.items())
         if cost == math.inf or not self._allowed(record | changes):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from rulewright.engine.solver.space import Piece, State, extent, value_of
 from rulewright.engine.solver.variables import (
@@ -52,7 +53,7 @@ class Point(dict[Variable, Piece]):
         rows = table.rows
         alive = rows.possible
         for variable in rows.inputs:
-            alive &= rows.verdicts(variable, self[variable].cells)[0]
+            alive &= rows.verdicts[variable, self[variable].cells][0]
         return next(i for i in bits(alive) if all(self[v].cells & mask for v, mask in rows.boxes[i].items()))
 
     def number(self, term: Term) -> float:
@@ -94,15 +95,15 @@ def interval(term: Term, state: State) -> tuple[float, float]:
             low, high = interval(inner, state)
             return (min(low, 0.0), max(high, 0.0)) if left else (low, high)
         case Input():
-            ends = [end for piece in state.left(term) for end in (piece.near, piece.far)]
+            return state.span(term)
         case Pick(variable, numbers):
             ends = [numbers[cell] for cell in bits(cells_left(variable, state))] or [0.0]
+            return min(ends), max(ends)
         case Op(operands, ops):
             low, high = interval(operands[0], state)
             for op, operand in zip(ops, operands[1:]):
                 low, high = _combine(low, high, op, *interval(operand, state))
             return (low, high) if low <= high else EVERYTHING
-    return min(ends), max(ends)
 
 
 def _combine(low: float, high: float, op: str, least: float, most: float) -> tuple[float, float]:
@@ -180,6 +181,11 @@ class Linear:
                         moving.append(operand)
                 return len(moving) < 2 and self.add(moving[0] if moving else 1.0, scale, tests, state)
         return math.isfinite(scale)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it is a weighted sum of attributes, with no tests."""
+        return all(attribute and not tests for _, tests, attribute in self.weights)
 
     def switch(self, state: State) -> tuple[Variable, int] | None:
         """A test that has yet to settle whether some attribute is added."""

@@ -37,7 +37,7 @@ class Obstacles:
             yield "No record at all meets the goal."
         while found is not None:
             # Keep every limit that can be kept. Those of stable attributes go first, as they are the hardest to lift.
-            limits = [*sorted(self.axes, key=lambda variable: variable.attribute.flexible), *self.constraints]
+            limits: list[Limit] = [*sorted(self.axes, key=lambda each: each.attribute.flexible), *self.constraints]
             kept = [limit for limit in limits if limit in blamed or self._keeps(found, limit)]
             lifted = []
             for limit in [limit for limit in limits if limit not in kept]:

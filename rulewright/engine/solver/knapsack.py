@@ -61,14 +61,16 @@ class Guess:
         return state.split_at(self.last.variable, piece, self.number - self.doubt * piece.sign * bool(piece.grid.step))
 
 
-def relax(form: Linear, state: State, point: Point, gap: float, threshold: float) -> Guess | float:
-    """How a sum could move by `gap` from the state's cheapest point, and so reach a threshold.
+def relax(form: Linear, state: State, point: Point, gap: float, threshold: float, ceiling: float) -> Guess | float:
+    """How a sum could move by `gap` from the state's cheapest point, and so reach a threshold for less than a ceiling.
 
     Where nothing takes it that far, there is only a bound, which is infinite unless rounding could close the gap.
     """
     shares, slopes, size = _shares(form, state, point, math.copysign(1.0, gap))
     doubt = ROUNDING * (len(form.weights) + 50) * (size + abs(threshold))
-    steps = [step for v in shares | slopes for step in _hull(v, shares.get(v, []), slopes.get(v, 0.0), state, point)]
+    budget, steps = ceiling - state.cost, []
+    for variable in shares | slopes:
+        steps += _hull(variable, shares.get(variable, []), slopes.get(variable, 0.0), state, point, budget)
     steps.sort(key=lambda step: step.price)
     bound, wanted, taken = state.cost, abs(gap) - doubt, {}
     for step in steps:
@@ -110,7 +112,9 @@ def _shares(
     return shares, slopes, size
 
 
-def _hull(variable: Variable, shares: list[tuple[int, float]], slope: float, state: State, point: Point) -> list[Step]:
+def _hull(
+    variable: Variable, shares: list[tuple[int, float]], slope: float, state: State, point: Point, budget: float
+) -> list[Step]:
     """The steps that buy the most gain for their cost, in order."""
     home = point[variable]
     start = sum([weight for mask, weight in shares if mask & home.cells])
@@ -126,6 +130,8 @@ def _hull(variable: Variable, shares: list[tuple[int, float]], slope: float, sta
     corners = []
     for piece in state.left(variable):
         cost, cells, near, far, rate = piece[:5]
+        if cost - home.cost >= budget:
+            break
         gain = slope * (near - home.near) - start
         for mask, weight in shares:
             if mask & cells:

@@ -94,10 +94,9 @@ class Model:
             case m.Atom(_, args):
                 for arg, values in zip(args, zip(*_spelt_out(plan, node))):
                     self._cut(arg, values)
-            case m.Arith(operands, ops):
-                for op, operand in zip(ops, operands[1:]):
-                    if op == "/":
-                        self._cut(operand, [0])
+            case m.Arith():
+                for divisor in _divisors(node):
+                    self._cut(divisor, [0])
 
     def difference(self, left: m.Expr, op: m.Operator, right: m.Expr) -> tuple[m.Expr, m.Operator]:
         """A comparison as a sum against zero, which is exact in doubles. It is turned round if it is known that way."""
@@ -250,10 +249,9 @@ class Scope:
             return literal(variable, partition.present)
         if not isinstance(node, m.Arith):
             return {}
-        divisors = [operand for op, operand in zip(node.ops, node.operands[1:]) if op == "/"]
         nonzero = [
             ({} if x.value else None) if isinstance(x, m.Const) else self.box(m.Compare(x, "!=", m.Const(0)))
-            for x in divisors
+            for x in _divisors(node)
         ]
         return both(*map(self._present, node.operands), *nonzero)
 
@@ -287,6 +285,10 @@ class Scope:
         Unless `exact`, an `otherwise` may also hold where an earlier rule does, which is all one to a first match.
         """
         return self._candidates(block, exact)[0]
+
+    def uncovered(self, block: m.Block) -> Box | None:
+        """Where a block has no candidate."""
+        return self.model.negate(self.model.either(self._candidates(block, exact=False)[1]))
 
     def _candidates(self, block: m.Block, exact: bool) -> tuple[list[tuple[Box | None, Any]], list[Box | None]]:
         """Also gives boxes that together cover where the block has a candidate."""
@@ -331,6 +333,10 @@ class Scope:
                 ahead[one] = both(ahead[one], passes(lead, lead.partition, ">=", 0))
                 ahead[two] = both(ahead[two], passes(lead, lead.partition, "<=", 0))
         return [both(box, ahead[leaf.outcome]) for leaf, box in zip(step.leaves, boxes)]
+
+
+def _divisors(node: m.Arith) -> list[m.Expr]:
+    return [operand for op, operand in zip(node.ops, node.operands[1:]) if op == "/"]
 
 
 def _when(box: Box | None, term: Term) -> Term:

@@ -243,8 +243,7 @@ class Program:
             point[variable] = piece.starting(piece.near + piece.sign * distance) if steps > 0 else piece
         for variable, column in self.spans.items():
             number = float(x[column].round() if self.columns[column][2] else x[column])
-            ends = (piece.starting(number) for piece in self.state.left(variable))
-            point[variable] = min(ends, key=lambda end: abs(end.near - number))
+            point[variable] = self.state.nearest(variable, number)
         return point
 
     def stray(self, x: np.ndarray) -> list[State]:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from rulewright.engine.solver.arithmetic import Linear, Point, linear, out_of_reach, required
 from rulewright.engine.solver.knapsack import Guess, relax
+from rulewright.engine.solver.polytope import Polytope
 from rulewright.engine.solver.space import FAR, Piece, State
 from rulewright.engine.solver.variables import (
     Box,
@@ -109,7 +110,15 @@ class Search:
             return math.inf, []
         point = Point(state.best)
         broken = self.offer(state, point)
-        if not broken or (len(broken) > 1 and any(isinstance(v, Sum) and out_of_reach(v, state) for v in broken)):
+        if not broken:
+            return math.inf, []
+        if not self.cheapest and (plain := self._plain(state, broken)):
+            polytope = Polytope(plain, state)
+            if not polytope.narrow() or not (still := self.offer(state, inside := polytope.point())):
+                return math.inf, []
+            if plain.keys().isdisjoint(still) and (parts := self._split_logic(state, inside, still)):
+                return state.cost, parts
+        if len(broken) > 1 and any(isinstance(v, Sum) and out_of_reach(v, state) for v in broken):
             return math.inf, []
         if parts := self._split_logic(state, point, broken):
             return state.cost, parts
@@ -121,10 +130,17 @@ class Search:
             return state.cost, [] if out_of_reach(total, state) else state.split(*switch)
         low, high = required(total, state)
         threshold = low if point[total].near < low else high
-        guess = relax(form, state, point, threshold - point[total].near, threshold)
+        guess = relax(form, state, point, threshold - point[total].near, threshold, self.ceiling)
         if not isinstance(guess, Guess):
             return guess, self._split_blindly(state, total, guess) if guess < self.ceiling else []
         return self._follow(state, total, guess)
+
+    def _plain(self, state: State, broken: list[Variable]) -> dict[Sum, Linear]:
+        """The plain weighted sums that a state requires, if some sum is broken."""
+        if not any(isinstance(variable, Sum) for variable in broken):
+            return {}
+        sums = [variable for variable in state.masks if isinstance(variable, Sum)]
+        return {total: form for total in sums if (form := self.form(total, state)) and form.is_plain}
 
     def _follow(self, state: State, total: Sum, guess: Guess) -> tuple[float, list[State]]:
         """Try what the knapsack suggests for a sum, and split the state where that is not the end of it."""
@@ -170,7 +186,11 @@ class Search:
             return []
         hit = 1 << point.row(table) & alive & ~short[0]
         in_the_way = alive & (good & -good) - 1
-        rows = (hit & ~good if self.cheapest else 0) or in_the_way or good & ~short[0]
+        rows = (
+            (hit & ~good if self.cheapest or not in_the_way & short[min(1, len(short) - 1)] else 0)
+            or in_the_way
+            or good & ~short[0]
+        )
         row = lowest(next(rows & fewest for fewest in short if rows & fewest))
         tests = undecided(table.rows.boxes[row].items(), state.masks) or []
         variable, mask = next((test for test in tests if not point[test[0]].cells & test[1]), tests[0])
@@ -227,8 +247,8 @@ def _forced(table: Table, state: State) -> Box | None:
     # A wrong row ahead of every right one must fail, and if just one test of it is left, then that must.
     forced: Box = {}
     for row in bits(alive & (good & -good) - 1 & short[min(1, len(short) - 1)]):
-        ((variable, mask),) = undecided(table.rows.boxes[row].items(), masks) or ()
-        forced[variable] = forced.get(variable, -1) & ~mask
+        for variable, mask in undecided(table.rows.boxes[row].items(), masks) or ():
+            forced[variable] = forced.get(variable, -1) & ~mask
     if good & good - 1:
         return forced
     return both(forced, dict(undecided(table.rows.boxes[lowest(good)].items(), masks) or ()))

@@ -69,6 +69,10 @@ class Piece(NamedTuple):
     def sign(self) -> float:
         return math.copysign(1.0, self.far - self.near)
 
+    def distance(self, number: float) -> float:
+        near, far = self.near - number, self.far - number
+        return min(abs(near), abs(far)) if (near < 0) == (far < 0) else 0.0
+
     def starting(self, number: float) -> Piece:
         """What is left of it from this number on, or its far end if that comes first."""
         cost, cells, near, far, rate, grid, label, _ = self
@@ -204,6 +208,25 @@ class State:
     def left(self, variable: Variable) -> list[Piece]:
         mask = self.masks[variable]
         return [piece for piece in self.pieces[variable] if piece.cells & mask]
+
+    def span(self, variable: Input) -> tuple[float, float]:
+        """The lowest and highest number left to an attribute."""
+        mask = self.masks[variable]
+        present = mask & variable.partition.present
+        outer = present & -present | 1 << present.bit_length() >> 1 | mask & ~present
+        ends = [end for piece in self.pieces[variable] if piece.cells & outer for end in (piece.near, piece.far)]
+        return min(ends), max(ends)
+
+    def nearest(self, variable: Input, number: float) -> Piece:
+        """The piece that starts at this number, or as close to it as is left to an attribute."""
+        cell = 0 if variable.attribute.type == "date" else 1 << variable.partition.cell(number) & self.masks[variable]
+        pieces = [piece for piece in self.pieces[variable] if piece.cells & cell] or self.left(variable)
+        return min(pieces, key=lambda piece: piece.distance(number)).starting(number)
+
+    def starting_from(self, record: Mapping[Variable, Piece]) -> State:
+        """The same state, searched outward from a record. For when cost does not matter."""
+        best = {v: next(piece for piece in self.pieces[v] if piece.cells & record[v].cells) for v in self.best}
+        return State(self.masks, best, self.pieces, sum(piece.cost for piece in best.values()))
 
     def within(self, box: Box) -> State | None:
         """The part of it that is in a box, if any is."""

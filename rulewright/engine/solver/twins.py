@@ -66,7 +66,7 @@ def _rises(model: Model, low: Input, high: Input) -> Box | None:
 
 
 def _sums_follow(before: Scope, after: Scope, risen: tuple[Input, Input]) -> Box | None:
-    """What holds whenever an attribute has risen between two scopes: no sum moves unless a term of it moves that way."""
+    """What holds when an attribute has risen between two scopes: a sum only moves if some term moves that way."""
     model, facts = before.model, []
     for key, one in before.sums.items():
         if (two := after.sums[key]) is not one:
@@ -78,7 +78,7 @@ def _sums_follow(before: Scope, after: Scope, risen: tuple[Input, Input]) -> Box
 
 
 def _only_falls_if(model: Model, one: Sum, two: Sum, cause: Box | None) -> Box | None:
-    drops = [{one: one.full & -(1 << cell), two: (1 << cell) - 1} for cell in bits(one.full - 1)]
+    drops: list[Box] = [{one: one.full & -(1 << cell), two: (1 << cell) - 1} for cell in bits(one.full - 1)]
     return literal(model.table([cause, *drops], [YES, *[NO] * len(drops), YES]), YES)
 
 
@@ -94,8 +94,8 @@ def _falls(model: Model, one: Term, two: Term, risen: tuple[Input, Input]) -> Bo
                 return model.either(_falls(model, *((b, a) if op == "-" else (a, b)), risen) for op, a, b in moving)
             factors = [a for _, a, _ in pairs if isinstance(a, float)]
             if len(factors) == len(ops) and moving[0][0] != "/":
-                turned = sum(factor < 0 for factor in factors) % 2
-                return _falls(model, moving[0][1 + turned], moving[0][2 - turned], risen)
+                _, a, b = moving[0]
+                return _falls(model, *((b, a) if sum(factor < 0 for factor in factors) % 2 else (a, b)), risen)
         case When(first, a), When(second, b):
             was, now = dict(first), dict(second)
             lost = _leaves(model, was, now) if not isinstance(a, float) or a > 0 else None

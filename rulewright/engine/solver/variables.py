@@ -17,6 +17,7 @@ from rulewright.grammar.model import Attribute
 from rulewright.grammar.partition import Partition
 
 NO, YES = 1, 2  # the two cells of a variable that is false or true
+REMEMBERED = 100_000  # answers that one index keeps
 
 _ranks = count()
 
@@ -40,6 +41,25 @@ class Input(Variable):
         self.attribute, self.partition, self.breaks = attribute, partition, 0
 
 
+class _Verdicts(dict[tuple[Variable, int], tuple[int, int]]):
+    """For a variable and its cells, the rows that are not ruled out, and those whose test of it is sure to pass."""
+
+    def __init__(self, columns: Mapping[Variable, Mapping[int, int]], possible: int) -> None:
+        self.columns, self.possible = columns, possible
+
+    def __missing__(self, key: tuple[Variable, int]) -> tuple[int, int]:
+        (variable, cells), failed, passed = key, 0, 0
+        for mask, rows in self.columns[variable].items():
+            if not (shared := cells & mask):
+                failed |= rows
+            elif shared == cells:
+                passed |= rows
+        if len(self) > REMEMBERED:
+            self.clear()
+        self[key] = found = self.possible & ~failed, passed
+        return found
+
+
 class Rows:
     """Boxes in order, indexed so that a few operations on big integers test them all. Bit i stands for row i."""
 
@@ -55,20 +75,7 @@ class Rows:
         for length in range(1, len(self._short)):
             self._short[length] |= self._short[length - 1]
         self.inputs = [variable for variable in self.columns if isinstance(variable, Input)]
-        self._verdicts: dict[tuple[Variable, int], tuple[int, int]] = {}
-
-    def verdicts(self, variable: Variable, cells: int) -> tuple[int, int]:
-        """The rows that a variable in these cells does not rule out, and those whose test of it is sure to pass."""
-        found = self._verdicts.get((variable, cells))
-        if found is None:
-            failed = passed = 0
-            for mask, rows in self.columns[variable].items():
-                if not cells & mask:
-                    failed |= rows
-                elif not cells & ~mask:
-                    passed |= rows
-            found = self._verdicts[variable, cells] = self.possible & ~failed, passed
-        return found
+        self.verdicts = _Verdicts(self.columns, self.possible)
 
     def examine(self, masks: Mapping[Variable, int]) -> tuple[int, list[int]]:
         """The rows that can still hold, and for each k, the rows with at most k tests that are not sure to pass."""
@@ -76,7 +83,7 @@ class Rows:
         lengths = range(len(short) - 1)
         for variable in columns if len(columns) < len(masks) else masks:
             if variable in columns and variable in masks:
-                kept, passed = self.verdicts(variable, masks[variable])
+                kept, passed = self.verdicts[variable, masks[variable]]
                 alive &= kept
                 if passed:
                     for k in lengths:
@@ -93,6 +100,7 @@ class Table(Variable):
         for i in bits(rows.possible):
             self._rows[cells[i]] |= 1 << i
         self._cells = list(self._rows)
+        self._last: tuple[object, tuple[int, list[int]]] = None, (0, [])
         super().__init__(sum(self._cells))
 
     def giving(self, mask: int) -> int:
@@ -103,9 +111,13 @@ class Table(Variable):
 
     def examine(self, masks: Mapping[Variable, int]) -> tuple[int, list[int]]:
         """As `Rows.examine`, without the rows that follow one that is sure to hold."""
-        alive, short = self.rows.examine(masks)
-        sure = alive & short[0]
-        return alive & (sure ^ sure - 1), short
+        seen, answer = self._last
+        if seen is not masks:
+            alive, short = self.rows.examine(masks)
+            sure = alive & short[0]
+            answer = alive & (sure ^ sure - 1), short
+            self._last = masks, answer
+        return answer
 
     def reachable(self, masks: Mapping[Variable, int]) -> int:
         alive, _ = self.examine(masks)

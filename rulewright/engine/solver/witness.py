@@ -27,21 +27,22 @@ def holds(goal: Box, record: dict[Variable, Piece]) -> bool:
 
 def tidy(space: State, goal: Box, record: dict[Variable, Piece], allowance: float = math.inf) -> dict[Variable, Piece]:
     """The record with its unstepped numbers cut short, as far as the goal and an allowance of extra cost let them."""
-    for variable, piece in [*record.items()] * 2:  # One number may have to make room for another.
+    # Twice, because one number may have to make room for another.
+    for variable in [variable for variable in record if isinstance(variable, Input)] * 2:
         piece = record[variable]
-        for digits in range(16) if not piece.grid.step and not piece.near.is_integer() else ():
-            nearest = round(piece.near, digits)
-            numbers = dict.fromkeys(
-                (nearest, round(nearest + math.copysign(10.0**-digits, piece.near - nearest), digits))
-            )
-            ends = (end for n in numbers for each in space.left(variable) if (end := each.starting(n + 0.0)).near == n)
-            fitting = (
-                end for end in ends if end.cost - piece.cost <= allowance and holds(goal, record | {variable: end})
-            )
-            if end := next(fitting, None):
+        for number in () if piece.grid.step or piece.near.is_integer() else _shorter(piece.near):
+            end = space.nearest(variable, number)
+            if end.near == number and end.cost - piece.cost <= allowance and holds(goal, record | {variable: end}):
                 record, allowance = record | {variable: end}, allowance - (end.cost - piece.cost)
                 break
     return record
+
+
+def _shorter(number: float) -> Iterator[float]:
+    """The numbers on either side with no decimals, then one decimal, and so on."""
+    for digits in range(16):
+        yield (nearest := round(number, digits) + 0.0)
+        yield round(nearest + math.copysign(10.0**-digits, number - nearest), digits) + 0.0
 
 
 def written(record: Record) -> str:
@@ -86,15 +87,18 @@ class Finder:
     def __init__(self, inputs: Mapping[str, Input]) -> None:
         self.inputs = inputs
         pieces = {variable: Axis(variable).anything() for variable in inputs.values()}
-        self.space = State.of(pieces) if all(pieces.values()) else None
+        self.space = self._latest = State.of(pieces) if all(pieces.values()) else None
 
     def find(self, goal: Box | None, deadline: float, plain: bool = True) -> Record | None:
         """A record for which a goal holds, or None if it is proven that there is none. Else it raises `Unsettled`."""
-        if self.space is None or goal is None:
+        if self.space is None or self._latest is None or goal is None:
             return None
-        record, settled = solve(self.space, goal, deadline)
+        record, settled = solve(self.space if plain else self._latest, goal, deadline)
         if record is not None:
-            record = tidy(self.space, goal, record) if plain else record
+            if plain:
+                record = tidy(self.space, goal, record)
+            else:  # A record that got past the rules before one rule is a good start for the next.
+                self._latest = self.space.starting_from(record)
             return {name: value_of(variable, record[variable]) for name, variable in self.inputs.items()}
         if settled:
             return None

@@ -1,0 +1,121 @@
+import pytest
+
+import rulewright as rw
+
+RULES = """\
+attribute age: integer from 0 to 120.
+attribute income: number from 0.
+attribute debt: number from 0.
+
+decision risk {
+  stretched: if debt - 0.5 * income > 0 then "bad".
+  sunk: if debt - 0.6 * income > 0 then "bad".
+  odd: if age > 17 and age < 18 then "bad".
+  adult: if age >= 18 then "good".
+}
+assert minors: if age < 18 then not risk = "good".
+assert rich: if income > 100000 then risk = "good".
+assert income_helps: more income never hurts risk = "good".
+assert debt_helps: more debt never hurts risk = "good".
+example whole: (age: 30, income: 10, debt: 1) gives risk = "good".
+example partial: (income: 10, debt: 9) gives risk = "bad".
+example wrong: (age: 3, income: 10, debt: 1) gives risk = "good".
+"""
+
+
+def listed(findings):
+    return [(finding.kind, finding.line, *finding.rules) for finding in findings]
+
+
+def test_each_finding_has_its_line_and_a_witness(tmp_path):
+    (tmp_path / "a.rules").write_text(RULES)
+    findings, engine = rw.check(tmp_path / "a.rules"), rw.Engine(rw.parse(RULES))
+    assert listed(findings) == [
+        ("dead", 7, "sunk"),
+        ("dead", 8, "odd"),
+        ("failed", 12, "rich"),
+        ("failed", 14, "debt_helps"),
+        ("failed", 17, "wrong"),
+        ("gap", 5),
+        ("overlap", 9, "adult", "stretched"),
+        ("overlap", 9, "adult", "sunk"),
+        ("proved", 11, "minors"),
+        ("proved", 13, "income_helps"),
+        ("proved", 15, "whole"),
+        ("proved", 16, "partial"),
+    ]
+    sunk, odd, rich, trend, _, gap = findings[:6]
+    assert not findings.passed and odd.witness is None
+    assert engine.decide(sunk.witness).rules["risk"] == "stretched"
+    assert rich.witness["income"] > 100000 and engine.decide(rich.witness)["risk"] != "good"
+    assert trend.changed["debt"] > trend.witness["debt"]
+    assert [engine.decide(record)["risk"] for record in (trend.witness, trend.changed)] == ["good", "bad"]
+    assert engine.decide(gap.witness).to_dict()["decisions"]["risk"]["value"] is None
+
+
+def test_lines_of_a_knowledge_base_are_those_that_it_prints():
+    with rw.KnowledgeBase() as kb:
+        kb.add("\n\n\n" + RULES)
+        lines = str(kb.rulebook).splitlines()
+        for finding in rw.check(kb).of("dead") + rw.check(kb).of("proved"):
+            assert finding.rules[0] in lines[finding.line - 1]
+
+
+def dead_rules(attributes, *conditions):
+    rules = " ".join(f"r{i}: if {condition} then 1." for i, condition in enumerate(conditions))
+    findings = rw.check(rw.parse(f"{attributes}\ndecision d {{ {rules} }}"), time_limit=20)
+    assert not findings.of("unsettled")
+    return [finding.rules[0] for finding in findings.of("dead")]
+
+
+@pytest.mark.parametrize(
+    ("conditions", "dead"),
+    [
+        (("x > y", "y > z", "x > z"), ["r2"]),
+        (("x > y", "y > z", "x >= z"), []),
+        (("x > 0.5 * y", "0.5 * y < x"), ["r1"]),
+        (("x + y > 10 and x - y > 0 and x < 5",), ["r0"]),
+        (("x + y > 10 and x - y > 0 and x < 5.001",), []),
+        (("x + y = 10 and x - y = 3",), []),
+        (("x > 1 and x < 1.0000000001",), []),
+        (("x * y > 6 and x < 2 and y < 3 and x > 0 and y > 0", "x / y > 2 and y > 7"), ["r0"]),
+    ],
+)
+def test_sums_of_numbers_without_bounds(conditions, dead):
+    assert dead_rules("attribute x: number. attribute y: number. attribute z: number.", *conditions) == dead
+
+
+def test_whole_numbers_leave_no_room_between_them():
+    declared = "attribute x: integer. attribute y: integer."
+    assert dead_rules(declared, "2 * x + 4 * y = 7", "x - y > 0 and x - y < 1", "3 * x + 5 * y = 7") == ["r0", "r1"]
+
+
+def test_rounding_counts_as_it_does_in_the_engine():
+    declared = "attribute a: boolean. attribute b: boolean. score s { 0.1 if a = true. 0.2 if b = true. }"
+    assert dead_rules(declared, "s = 0.3", "s > 0.3") == ["r0"]
+
+
+def test_a_wide_scorecard_is_proved_monotone_without_trying_every_record():
+    declared = "".join(f"attribute x{i}: integer.\n" for i in range(30))
+    lines = "".join(f"0.{i + 11} if x{i} > 3 and x{(i + 1) % 30} > {i}.\n" for i in range(30))
+    rules = f'{declared}score s {{ {lines} 0.01 * x0. -0.7 if x1 > 50. }}\ndecision d {{ if s >= 3.3 then "good". }}\n'
+    claims = "".join(f'assert a{i}: more x{i} never hurts d = "good".\n' for i in range(3))
+    findings = rw.check(rw.parse(rules + claims))
+    assert [(each.kind, *each.rules) for each in findings if each.rules] == [
+        ("failed", "a1"),
+        ("proved", "a0"),
+        ("proved", "a2"),
+    ]
+
+
+def test_what_is_not_settled_is_said_and_does_not_pass():
+    text = "attribute x: integer. attribute y: integer.\nassert root: x * x - 2 * y * y != 0.5."
+    findings = rw.check(rw.parse(text), time_limit=0.1)
+    assert listed(findings) == [("unsettled", 2, "root")]
+    assert not findings.passed and "not enough time" in str(findings)
+
+
+def test_an_example_with_a_problem_fails():
+    text = "attribute x: number. decision d { if x > 0 then 1. otherwise 0. }\nexample (x: missing) gives d = 0."
+    (finding,) = rw.check(rw.parse(text))
+    assert finding.kind == "failed" and "is missing" in finding.message

@@ -1,0 +1,75 @@
+import pandas as pd
+import pytest
+
+import rulewright as rw
+
+OLD = """
+attribute x: integer.
+attribute c: {"a", "b"}.
+decision d {
+  low: if x < 3 then "no".
+  high: if x > 8 then "yes".
+  if c = "a" then "yes".
+  gone: if x = 100 then "no".
+  otherwise "no".
+}
+"""
+
+
+def diff(*swaps, frame=None):
+    new = OLD
+    for old_text, new_text in swaps:
+        new = new.replace(old_text, new_text)
+    return rw.diff(rw.parse(OLD), rw.parse(new), frame)
+
+
+def test_edits_that_change_no_outcome():
+    low, high = '  low: if x < 3 then "no".\n', '  high: if x > 8 then "yes".\n'
+    found = diff((low + high, high + low), ('c = "a"', 'c != "b"'), ("gone: if x = 100", "new: if x = 5"))
+    assert sorted((edit.kind, edit.name or "") for edit in found.edits) == [
+        ("added", "new"),
+        ("changed", ""),
+        ("moved", "high"),
+        ("removed", "gone"),
+    ]
+    assert (found.equivalent, found.unchanged, found.witnesses) == (True, ("d",), {})
+
+
+def test_who_flips_and_which_way():
+    frame = pd.DataFrame({"x": [3, 8, 8, 0, None], "c": list("abbaa")}, index=list("vwxyz"))
+    found = diff(("x < 3", "x < 4"), ("x > 8", "x > 7"), frame=frame)
+    assert found.equivalent is False and found.witnesses["d"].record["x"] in (3, 8)
+    assert found.flips[["row", "old", "new", "new_rule"]].to_dict("split")["data"] == [
+        [1, "yes", "no", "low"],
+        [2, "no", "yes", "high"],
+        [3, "no", "yes", "high"],
+    ]
+    assert list(found.flips.index) == list("vwx")
+    assert found.counts[0] == {"decision": "d", "old": "no", "new": "yes", "rows": 2}
+    assert "Rows that flip: 3 of 5." in str(found)
+
+
+@pytest.mark.parametrize(
+    "swap",
+    [("integer", "integer from 0"), ("integer", "number"), ('"b"}', '"b", other}'), ("integer", "integer optional")],
+)
+def test_a_record_that_only_one_side_accepts_is_a_difference(swap):
+    witness = diff(swap).witnesses["d"]
+    assert bool(witness.old.problem) != bool(witness.new.problem)
+
+
+def test_an_attribute_that_changed_its_type():
+    found = diff(('{"a", "b"}', "boolean"), ('c = "a"', "c = true"))
+    assert found.witnesses["d"].new.problem
+
+
+def test_a_decision_on_one_side_only():
+    found = diff(("decision d", "decision e"))
+    assert (found.witnesses["d"].new.value, found.witnesses["e"].old.value) == (None, None)
+
+
+def test_one_edit_in_a_long_list_is_settled():
+    declared = "".join(f"attribute x{i}: integer.\n" for i in range(30))
+    rules = [f"if x{i % 30} > {i} and x{i * 7 % 29} < {-i} then {i % 3}." for i in range(1, 300)]
+    old, new = (rw.parse(f"{declared}decision d {{ {' '.join(each)} }}") for each in (rules, [*rules, rules[5]]))
+    assert rw.diff(old, new).equivalent
