@@ -62,11 +62,9 @@ def command(
                 tally.update(results["plan_status"].to_pylist())
                 update(f"Planned for {tally.total():,} rows")
 
-            # Every constraint whose columns the table has is in force.
-            needed = list(planner(engine, goals, _header(data, engine, options)).attributes.values())
-            extend_table(
-                data, output, output_format(output, format), needed, compute, options, inputs=[kb], watch=watch
-            )
+            # A plan obeys each constraint whose columns the table has.
+            welcome, format = engine.rulebook.attributes.values(), output_format(output, format)
+            extend_table(data, output, format, needed, compute, options, welcome=welcome, inputs=[kb], watch=watch)
         if as_json and output not in (None, "-"):
             out_json({"output": output, "rows": tally.total(), **tally})
     else:
@@ -83,11 +81,3 @@ def command(
         if as_json:
             out_json(found)
     say(", ".join([f"Rows: {tally.total():,}", *(f"{status}: {rows:,}" for status, rows in tally.items())]) + ".")
-
-
-def _header(data: str, engine: Any, options: ReadOptions) -> list[str]:
-    from rulewright.records.cells import find_columns
-    from rulewright.records.sources import open_source
-
-    with open_source(data, [], options) as source:
-        return list(find_columns(source.header, engine.rulebook.attributes, required=False))

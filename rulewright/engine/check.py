@@ -275,7 +275,7 @@ def _lines(engine: Engine) -> dict[int, int]:
 
     nodes = placed = marked(engine.rulebook)
     texts = {node.place and node.place.text for node in nodes}
-    if None in texts or len(texts) > 1 or (nodes and engine._snapshot.kb):
+    if None in texts or len(texts) > 1 or (nodes and engine._snapshot.stored):
         from rulewright.grammar.parser import read
 
         placed = marked(Rulebook(tuple(each for each in read(str(engine.rulebook)) if not isinstance(each, m.Query))))

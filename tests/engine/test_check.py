@@ -119,3 +119,15 @@ def test_an_example_with_a_problem_fails():
     text = "attribute x: number. decision d { if x > 0 then 1. otherwise 0. }\nexample (x: missing) gives d = 0."
     (finding,) = rw.check(rw.parse(text))
     assert finding.kind == "failed" and "is missing" in finding.message
+
+
+@pytest.mark.parametrize(("least", "kind"), [(1, "proved"), (0, "failed")])
+def test_more_of_a_divisor_never_hurts_unless_it_can_be_zero(least, kind):
+    findings = rw.check(
+        rw.parse(f"""
+        attribute debt: number from 0. attribute income: number from {least}.
+        decision d {{ if debt / income > 0.4 then "bad". otherwise "good". }}
+        assert more income never hurts d = "good".
+        assert less debt never hurts d = "good".""")
+    )
+    assert [finding.kind for finding in findings] == [kind, "proved"]

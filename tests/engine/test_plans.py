@@ -144,9 +144,8 @@ def test_out_of_time_claims_nothing():
 def test_a_large_relation_is_looked_up():
     with rw.KnowledgeBase() as kb:
         kb.insert("listed", pd.DataFrame({"who": [f"c{i}" for i in range(2000)]}))
-        kb.add(
-            'attribute who: text. attribute x: integer flexible.\ndecision d { if listed(who) then "bad". if x > 3 then "good". }'
-        )
+        kb.add("attribute who: text. attribute x: integer flexible.")
+        kb.add('decision d { if listed(who) then "bad". if x > 3 then "good". }')
         planner = rw.Engine(kb)
     assert planner.recommend({"who": "c999", "x": 0}, GOOD).status == "impossible"
     assert planner.recommend({"who": "nobody", "x": 0}, GOOD)[0].changes == {"x": 4}

@@ -10,11 +10,12 @@ import math
 from collections.abc import Mapping
 
 from rulewright.engine.solver.arithmetic import Linear, Point, required
-from rulewright.engine.solver.space import FAR, State
+from rulewright.engine.solver.space import State
 from rulewright.engine.solver.variables import Input, Sum
 
 SWEEPS, STEPS = 4, 25
 OVERSHOOT = 1.6  # Below 2 the steps converge, and above 1 they end inside, not on a threshold.
+UNBOUNDED = 1e12  # No one wants an example from the middle of a range that reaches this far.
 SLACK = 1e-12  # far more than rounding can lose, as a share of the numbers involved
 
 Side = tuple[dict[Input, float], float, float]  # weights, the least that they must add up to, and the constant's size
@@ -57,8 +58,10 @@ class Polytope:
             reach = max(
                 [1.0, abs(home), *(abs(least / weights[x]) for weights, least, _ in self.sides if x in weights)]
             )
-            ends = (end if abs(end) < math.sqrt(FAR) else home + math.copysign(reach, end) for end in (low, high))
-            low, high = ends
+            low, high = (
+                end if abs(end) < UNBOUNDED else min(max(home + sign * reach, low), high)
+                for sign, end in ((-1, low), (1, high))
+            )
             at[x], room[x] = low / 2 + high / 2, (high - low) ** 2
         for _ in range(STEPS):
             moved = False

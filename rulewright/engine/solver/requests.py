@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from rulewright.engine.engine import Engine
@@ -77,10 +75,4 @@ def implication(claim: m.Claim) -> m.Condition:
 
 
 def engine_for(source: Any) -> Engine:
-    """An engine for a rulebook, a knowledge base or a path. Rules from a file of rules keep their places in it."""
-    if isinstance(source, str | os.PathLike) and "\n" not in str(source):
-        from rulewright.kb import store
-
-        if Path(source).is_file() and store.holds_rules(Path(source)):
-            return Engine(store.read_rulebook(source))
     return source if isinstance(source, Engine) else Engine(source)

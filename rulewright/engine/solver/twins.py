@@ -5,6 +5,7 @@ Most of the two is the same, which a search could only find out by trying every 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 
@@ -92,10 +93,13 @@ def _falls(model: Model, one: Term, two: Term, risen: tuple[Input, Input]) -> Bo
             moving = [pair for pair in pairs if pair[1] != pair[2]]
             if ops[0] in "+-":
                 return model.either(_falls(model, *((b, a) if op == "-" else (a, b)), risen) for op, a, b in moving)
-            factors = [a for _, a, _ in pairs if isinstance(a, float)]
-            if len(factors) == len(ops) and moving[0][0] != "/":
-                _, a, b = moving[0]
-                return _falls(model, *((b, a) if sum(factor < 0 for factor in factors) % 2 else (a, b)), risen)
+            (op, a, b), *more = moving
+            signs = [_sign(first) for _, first, second in pairs if first == second]
+            if not more and all(signs) and (op != "/" or _sign(a) > 0):
+                turned = (math.prod(signs) < 0) != (op == "/")
+                # A quotient counts as 0 where its divisor is.
+                zeros = [passes(x, x.partition, "=", 0) for x in (a, b) if op == "/" and isinstance(x, Input)]
+                return model.either([_falls(model, *((b, a) if turned else (a, b)), risen), *zeros])
         case When(first, a), When(second, b):
             was, now = dict(first), dict(second)
             lost = _leaves(model, was, now) if not isinstance(a, float) or a > 0 else None
@@ -107,6 +111,13 @@ def _falls(model: Model, one: Term, two: Term, risen: tuple[Input, Input]) -> Bo
                 both(literal(first_variable, 1 << i), literal(second_variable, mask)) for i, mask in enumerate(lower)
             )
     return {}
+
+
+def _sign(term: Term) -> int:
+    """1 if a term is plainly never below zero, -1 if it is plainly below, and else 0."""
+    if isinstance(term, float):
+        return -1 if term < 0 else 1
+    return int(isinstance(term, Input) and isinstance(term.attribute.low, int | float) and term.attribute.low >= 0)
 
 
 def _leaves(model: Model, inside: Box, outside: Box) -> Box | None:

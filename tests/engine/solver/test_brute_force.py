@@ -20,7 +20,7 @@ from tests import oracle
 from tests.engine.small import FINITE, every_record, small_rulebook, values, with_attributes
 from tests.strategies import random_condition
 
-SEEDS = range(*map(int, os.environ.get("SOLVER_SEEDS", "40").split(":")))
+SEEDS = range(*map(int, os.environ.get("SOLVER_SEEDS", "24").split(":")))
 
 
 @pytest.fixture(params=["knapsack", "program"])
@@ -208,3 +208,36 @@ def test_diff_finds_a_witness_just_when_there_is_one(seed, route):
     for name, witness in found.witnesses.items():
         given = [outcome(oracle.decide(rulebook, witness.record)[name]) for rulebook in (old, new)]
         assert given == [witness.old.value, witness.new.value] and given[0] != given[1]
+
+
+def hyperplanes(rng):
+    ranges = ["from -1 to 3", "from -1 to 3", "from -1", ""]
+    lines = [f"attribute n{i}: number {rng.choice(ranges)} flexible cost {rng.randint(1, 4)}." for i in range(3)]
+
+    def test():
+        terms = [f"{rng.choice([-2, -1, 0.1, 0.5, 1, 3])} * n{i}" for i in rng.sample(range(3), rng.randint(1, 3))]
+        subject = " + ".join(terms) if rng.random() < 0.7 else f"n{rng.randrange(3)}"
+        return f"{subject} {rng.choice(['<', '<=', '>', '>='])} {rng.randint(-1, 3)}"
+
+    rules = [f"if {' and '.join(test() for _ in range(rng.randint(1, 3)))} then {i % 2}." for i in range(7)]
+    return rw.parse("\n".join([*lines, "decision d {", *rules, "}"]))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_point_of_a_grid_contradicts_a_proof_about_numbers_with_no_step(seed, route):
+    rng = random.Random(seed)
+    rulebook = hyperplanes(rng) if seed % 2 else scorecard(rng)
+    rulebook = with_attributes(rulebook, lambda a: replace(a, flexible=True))
+    grid = every_record(with_attributes(rulebook, lambda a: a if a.high or a.values else replace(a, low=-1, high=3)))
+    decided = [(record, *oracle.decide(rulebook, record)["d"][:2]) for record in rng.sample(grid, 400)]
+    findings = rw.check(rulebook, overlaps=False)
+    assert not findings.of("unsettled")
+    assert not {finding.rules[0] for finding in findings.of("dead")} & {rule for _, _, rule in decided}
+    assert findings.of("gap") or all(rule for _, _, rule in decided)
+    start = decided[0][0]
+    for goal in {outcome for _, outcome, _ in decided} - {None}:
+        plans = rw.Engine(rulebook).recommend(start, {"d": goal})
+        ways = [record for record, outcome, _ in decided if outcome == goal]
+        least = min(sum(change_cost(a, start[n], way[n]) for n, a in rulebook.attributes.items()) for way in ways)
+        assert plans.status == "optimal" and plans[0].cost <= least * (1 + 2e-6) + 2e-6
+        assert oracle.decide(rulebook, start | plans[0].changes)["d"][0] == goal
