@@ -89,6 +89,7 @@ def main():
     dense, chain = graph(*rng.integers(0, 1000, (2, 50_000))), graph(np.arange(1999), np.arange(1, 2000))
     shallow = tree(100_000, rng)
     named = "customer " + shallow.astype("str")
+    forest = pd.concat(tree(300, rng) + 300 * number for number in range(200))
     jobs = [
         ("dense: 1,000 nodes, 50,000 edges", dense, LEFT, CLOSURE_SQL),
         ("deep: a chain of 2,000", chain, LEFT, CLOSURE_SQL),
@@ -96,6 +97,7 @@ def main():
         ("shallow, recursing on the right", shallow, RIGHT, CLOSURE_SQL),
         ("shallow, with text for names", named, LEFT, CLOSURE_SQL),
         ("same generation: a tree of 4,000", tree(4000, rng), GENERATION, GENERATION_SQL),
+        ("same generation: 200 trees of 300", forest, GENERATION, GENERATION_SQL),
     ]
     header = ["graph", "facts", "DuckDB, s", "Rulewright, s", "its first query, s", "ratio", "target", ""]
     show("Recursive queries", header, (race(*job) for job in jobs))

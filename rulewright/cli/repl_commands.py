@@ -96,7 +96,9 @@ def _remove(session: Session, name: str) -> None:
 
 def _undo(session: Session) -> None:
     """Take back the last change"""
-    session.changed(f"Undone: {session.kb.undo()}", count=-1)
+    if not session.changes:
+        raise DataError("There is nothing to undo.")
+    session.changed(f"Undone: {session.kb.undo()}", undone=True)
 
 
 def _save(session: Session, file: str = "") -> None:
@@ -112,12 +114,13 @@ def _save(session: Session, file: str = "") -> None:
     with whole_file(path) as draft:
         draft.write_bytes(str(kb.rulebook).encode()) if as_text else kb.copy_to(draft)
     if not as_text:
-        session.kb, session.changes = KnowledgeBase(path, create=False), 0
+        session.kb, session.changes = KnowledgeBase(path, create=False), []
         kb.close()
         return say(f"Saved to {file}. From here on, every change is saved there at once.")
     stated = {show(each) for each in kb.rulebook.of(m.Fact) if each.atom.relation in kb.relations}
     left = sum(kb.count(name) for name in kb.relations if name not in BUILT_IN) - len(stated)
-    session.changes *= left > 0
+    if left <= 0:
+        session.written = frozenset(session.changes)
     say(f"Wrote the rules to {file}." + f" {counted(left, 'loaded fact')} cannot go in a file of rules." * (left > 0))
 
 

@@ -58,6 +58,8 @@ def is_ready(text: str) -> bool:
     last = next(reversed(list(entries(text))), None)
     if last is None or last.finished or re.search(r"\n\s*\n\s*$" if "{" in last.text else r"\n\s*$", text):
         return True
+    if last.text.count("{") > last.text.count("}"):  # A slip inside a block can still be mended.
+        return False
     try:
         read(last.text if last.kind in ("find", "statement") else "")
     except Error as error:

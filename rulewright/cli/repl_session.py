@@ -41,20 +41,21 @@ class Session:
     timer: bool = False
     rows: int | None = None
     record: dict[str, Any] | None = None  # the last one typed
-    changes: int = 0  # that can be undone
+    changes: list[object] = field(default_factory=list)  # a token for each that can be undone
+    written: frozenset[object] = frozenset()  # those of them that a file of rules holds
     failures: int = 0
     _engine: tuple[object, Engine] | None = field(default=None, repr=False)
 
     @property
     def unsaved(self) -> int:
-        return 0 if self.kb.path else self.changes
+        return 0 if self.kb.path else len(self.written.symmetric_difference(self.changes))
 
     @property
     def status(self) -> str:
         if self.kb.path:
             return f"{self.kb.path}: every change is saved at once"
-        state = f"{counted(self.unsaved, 'change')} NOT saved" if self.unsaved else "nothing is saved"
-        return f"{f'A copy of {self.source} in' if self.source else 'In'} memory: {state} (.save FILE keeps it)"
+        state = f"{counted(self.unsaved, 'change')} NOT saved" if self.unsaved else "no changes to save"
+        return f"{f'A copy of {self.source} in' if self.source else 'In'} memory: {state} (see .save)"
 
     @property
     def engine(self) -> Engine:
@@ -62,9 +63,9 @@ class Session:
             self._engine = (self.kb, self.kb.stamp), Engine(self.kb)
         return self._engine[1]
 
-    def changed(self, what: str, notes: Sequence[str] = (), count: int = 1) -> None:
+    def changed(self, what: str, notes: Sequence[str] = (), undone: bool = False) -> None:
         """Say what has changed, and where that is kept."""
-        self.changes += count
+        self.changes = self.changes[:-1] if undone else [*self.changes, object()]
         for note in notes:
             say(note)
         say(f"{what}. {f'Saved to {self.kb.path}.' if self.kb.path else 'In memory only, not saved.'}")
@@ -152,7 +153,10 @@ class Session:
                 return dict(json.loads(text[start:]))
             except (ValueError, RecursionError) as error:
                 raise DataError(f"This record is not JSON: {error}.") from None
-        atom = parse_condition("record" + text[start:])
+        try:  # A record is written as a relation's named arguments are.
+            atom = parse_condition("r" + re.sub(".", " ", text[1:start]) + text[start:])
+        except RuleError as error:
+            raise RuleError(error.message, error.place and error.place._replace(text=text)) from None
         cells = _values(atom, 'A record reads: (age: 30, housing: "own", savings: missing)')
         if not isinstance(atom, m.Atom) or len(set(atom.names)) != len(cells):
             raise DataError('Name each value of a record once, as in: (age: 30, housing: "own")')
@@ -235,7 +239,7 @@ def _located(error: BaseException, entry: Entry, whole: str) -> str:
         message = f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
     else:
         message = "There is not enough memory for that." if isinstance(error, MemoryError) else str(error)
-    if isinstance(error, RuleError) and error.place and error.place.text.startswith(entry.text):
+    if isinstance(error, RuleError) and error.place and entry.text.startswith(error.place.text.rstrip("\n.")):
         text = "\n" * (entry.line - 1) + error.place.text
         return str(RuleError(error.message, error.place._replace(line=error.place.line + entry.line - 1, text=text)))
     return (

@@ -74,16 +74,21 @@ class _Prover(_Writer):
         decision, leaf = self.engine.rulebook.decisions[name], self.result._leaf(name)
         if leaf is None:
             note = self._problem(name)
-            parts = () if note else nearest(map(self._candidate, leaves(decision)))
-            return Proof(f"{identifier(name)} has a value", False, "decision", parts, note=note or "no rule matches")
+            parts = () if note else map(self._candidate, self._nearest(leaves(decision)))
+            return Proof(
+                f"{identifier(name)} has a value", False, "decision", tuple(parts), note=note or "no rule matches"
+            )
         tests = tuple(map(self._test, leaf.conditions))
         if decision.policy == "first":
-            others = [self._passed_over(rule) for rule in self._before(decision.rules, leaf.path)]
+            rules: list[Any] = list(self._before(decision.rules, leaf.path))
+            named = {id(each.rule): each.name for each in leaves(decision)}
+            others = [self._passed_over(rule, named.get(id(rule), rule.name)) for rule in rules[:MOST_SHOWN]]
         else:
             found = {tuple(map(id, path)) for path in self._paths(decision.rules)} - {tuple(map(id, leaf.path))}
-            others = [self._candidate(each) for each in leaves(decision) if tuple(map(id, each.path)) in found]
-        if len(others) > MOST_SHOWN:
-            others[MOST_SHOWN:] = [Proof(f"{len(others) - MOST_SHOWN:,} more rules", others[0].holds, "rule")]
+            rules = [each for each in leaves(decision) if tuple(map(id, each.path)) in found]
+            others = list(map(self._candidate, rules[:MOST_SHOWN]))
+        if len(rules) > MOST_SHOWN:
+            others.append(Proof(f"{len(rules) - MOST_SHOWN:,} more like these", others[0].holds, "rule"))
         claim = show(m.Compare(m.Name(name), "=", m.Const(leaf.outcome)))
         note = f'under "{decision.policy}", {_confidence(leaf)}' if decision.policy != "first" else ""
         return Proof(claim, True, "decision", (*tests, *others), f"rule {leaf.name}", note, {name: leaf.outcome})
@@ -93,18 +98,15 @@ class _Prover(_Writer):
             return Proof(show(claim), False, "decision", note=problem)
         given, ends = self.decided(name), leaves(self.engine.rulebook.decisions[name])
         wanted = [leaf for leaf in ends if leaf.outcome == outcome]
-        # Asking the tests in one go keeps a long list quick, and only the nearest rules are then spelt out.
-        truths = iter(self._probe([test for leaf in wanted for test in leaf.conditions], []))
-        rough = {
-            Proof("", False, "rule", tuple(Proof("", next(truths), "test") for _ in leaf.conditions)): leaf
-            for leaf in wanted
-        }
         beaten = Proof(f"it wins over {given.rule}", False, "test")
-        rough = {replace(p, parts=(*p.parts, beaten)) if all(p.parts) else p: leaf for p, leaf in rough.items()}
-        parts = [self._candidate(rough[each]) for each in nearest(rough)]
+        parts = list(map(self._candidate, self._nearest(wanted)))
         parts = [replace(each, holds=False, parts=(*each.parts, beaten)) if each else each for each in parts]
         note = "" if wanted else "no rule gives it"
         return Proof(show(claim), False, "decision", (*parts, *[given] * given.holds), note=note)
+
+    def _nearest(self, rules: list[Leaf]) -> list[Leaf]:
+        truths = iter(self._probe([test for leaf in rules for test in leaf.conditions], []))
+        return nearest(rules, lambda leaf: [next(truths) for _ in leaf.conditions])
 
     def _problem(self, name: str) -> str:
         problems = self.result.problems
@@ -117,8 +119,8 @@ class _Prover(_Writer):
                 return
             yield rule
 
-    def _passed_over(self, rule: m.Rule) -> Proof:
-        label = f"earlier rule {rule.name}" if rule.name else "earlier rule"
+    def _passed_over(self, rule: m.Rule, name: str | None) -> Proof:
+        label = f"earlier rule {name}" if name else "earlier block"
         if rule.when is None or self._truth(rule.when):
             return Proof(label, False, "rule", note="nothing in its block matches")
         failed = next(test for test in conjuncts(rule.when) if not self._truth(test))

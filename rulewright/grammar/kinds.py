@@ -49,10 +49,10 @@ def merge(kinds: Collection[m.Attribute]) -> m.Attribute:
 
     if all(map(covered, kinds)):
         return first
-    if len({kind(each.type) for each in kinds}) > 1:
-        return ANY
-    name = first.name if all(map(firm, kinds)) else ""
-    return m.Attribute(name, first.type if all(each.type == first.type for each in kinds) else "number")
+    types, vouched = {each.type for each in kinds}, all(map(firm, kinds))
+    if len(types) == 1:
+        return m.Attribute(first.name * vouched, first.type)
+    return _NUMBER if vouched and types == {"integer", "number"} else ANY
 
 
 def check_argument(column: m.Attribute, given: m.Attribute | None, arg: m.Expr, held: bool = False) -> None:

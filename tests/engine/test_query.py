@@ -8,7 +8,8 @@ import pytest
 
 import rulewright as rw
 from rulewright.engine.chaining import solve
-from rulewright.engine.query import derived, extensions
+from rulewright.engine.chaining.steps import Planner
+from rulewright.engine.query import asking, derived, extensions
 from rulewright.errors import DataError, LimitError, RuleError
 
 BASE = "r(?x, ?y) if e(?x, ?y). "
@@ -70,6 +71,15 @@ def test_a_large_closure_agrees_with_networkx(rules):
     assert set(zip(found["x"].tolist(), found["y"].tolist())) == expected
 
 
+def test_a_join_on_a_column_with_few_values_waits():
+    kb = rw.KnowledgeBase()
+    kb.insert("a", pd.DataFrame({"x": range(2000), "kind": 0}))
+    kb.insert("b", pd.DataFrame({"y": range(2001), "kind": 0}))
+    kb.insert("c", pd.DataFrame({"x": range(2002), "y": range(2002)}))
+    with asking(kb, "find a(?x, ?k) and b(?y, ?k) and c(?x, ?y).") as (solver, question, _):
+        assert [goal.relation for goal in Planner(solver).order(question.body, set())] == ["a", "c", "b"]
+
+
 def test_only_what_is_needed_is_derived():
     engine = rw.Engine(rw.parse("n(0). n(?x + 1) if n(?x). m(1). waiting(?x) if absent(?x)."))
     assert len(engine.query("find m(?x).")) == 1
@@ -81,13 +91,13 @@ def test_only_what_is_needed_is_derived():
     ("rule", "message"),
     [
         ("n(?x + 1) if n(?x).", "500 rounds"),
-        ("n(?x + ?y) if n(?x) and n(?y).", "600 new numbers"),
+        ("n(?x + ?y) if n(?x) and n(?y).", "600 facts"),
         ("n(?x * 1e100) if n(?x).", "too large"),
     ],
 )
 def test_a_runaway_names_its_rule_and_leaves_the_engine_working(monkeypatch, rule, message):
     monkeypatch.setattr(solve, "MAX_ROUNDS", 500)
-    monkeypatch.setattr(solve, "MAX_NEW_NUMBERS", 600)
+    monkeypatch.setattr(solve, "MAX_COMPUTED", 600)
     engine = rw.Engine(rw.parse(f"one(1). n(?x) if one(?x). {rule}"))
     with pytest.raises(LimitError, match=message) as caught:
         engine.query("find n(?x).")

@@ -33,7 +33,7 @@ class Database:
         self.values: Values = shares.values if shares else Values()
         self._read: dict[str, dict[tuple[int, ...], Table]] = shares._read if shares else {}
         self._sizes: dict[str, int] = shares._sizes if shares else {}
-        self._look_ups: dict[str, int] = {}
+        self._looked_up: dict[str, dict[object, Table]] = shares._looked_up if shares else {}
         self._listed: dict[str, Table] = {}
         self._group = {name: stratum for stratum in self.logic.strata for name in stratum}
         self._rules: dict[str, rewrite.Rules] = {}
@@ -41,8 +41,8 @@ class Database:
     @property
     def cells(self) -> int:
         """How many stored cells are held."""
-        tables = [*self._listed.values(), *(table for read in self._read.values() for table in read.values())]
-        return sum(table.size * table.width for table in tables)
+        held: list[Mapping[Any, Table]] = [self._listed, *self._read.values(), *self._looked_up.values()]
+        return sum(table.size * table.width for tables in held for table in tables.values())
 
     def derives(self, relation: str) -> bool:
         return relation in self._group or relation in self._rules
@@ -87,15 +87,15 @@ class Database:
             return self._stated(relation), positions
         read, wanted, names = self._read.setdefault(relation, {}), set(positions or (0,)), self.logic.columns[relation]
         held = next((each for each in read if wanted.issubset(each)), tuple(sorted(wanted)))
-        table = read.get(held)
-        if table is None:
-            self._look_ups[relation] = self._look_ups.get(relation, 0) + 1
-            narrow = fixed and self._look_ups[relation] <= LOOK_UPS and self.size(kb, relation) > 10_000
-            where = {names[at]: value for at, value in fixed.items()} if narrow else None
-            table = self._encode(len(held), kb.rows(relation, [names[at] for at in held], where))
-            if not narrow:
-                read[held] = table
-        return table, tuple(map(held.index, positions))
+        columns, found = [names[at] for at in held], self._looked_up.setdefault(relation, {})
+        key = held, *((at, self.values.id(value)) for at, value in fixed.items())
+        if held not in read and key not in found:
+            if fixed and len(found) < LOOK_UPS and self.size(kb, relation) > 10_000:
+                where = {names[at]: value for at, value in fixed.items()}
+                found[key] = self._encode(len(held), kb.rows(relation, columns, where))
+            else:
+                read[held] = self._encode(len(held), kb.rows(relation, columns))
+        return read.get(held) or found[key], tuple(map(held.index, positions))
 
     def _stated(self, relation: str) -> Table:
         if relation not in self._listed:

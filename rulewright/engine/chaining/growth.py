@@ -46,11 +46,13 @@ class Growing:
     def add(self, table: Table) -> Table:
         """Add the rows, and return those that are new."""
         ids = len(self.values.listed)
-        outgrown = self._packed and self._packed.dense and ids >> self._packed.bits
+        outgrown = self._packed and ids > self._packed.room
         if outgrown or (not self._packed and not small(table.size) and self.meter.heavy):
-            from rulewright.engine.chaining.packed import PackedSet
+            from rulewright.engine.chaining.packed import packed_set
 
-            self._packed, self._seen = PackedSet(self.width, ids, self._tiers + self._recent), set()
+            self._packed, self._seen = packed_set(table, ids), set()
+            if (known := self.whole()).size:
+                self._packed.add(known)
         if self._packed:
             new = self._packed.add(table)
         else:

@@ -30,32 +30,51 @@ def mark_new(bitmap: np.ndarray, rows: np.ndarray, bits: int) -> np.ndarray:
     return new[:count]
 
 
+@numba.njit(inline="always")
+def _slot(cells: np.ndarray, start: int, size: int, source: np.ndarray, at: int) -> int:
+    """Where the row `source[at]` is, or belongs, in the open-addressed set of `size` cells from `start`."""
+    key = 0
+    for column in range(cells.shape[1]):
+        key = (key >> 20 ^ source[at, column]) * -0x61C8864680B583EB
+    slot = key >> 36
+    while True:
+        found, differs = start + (slot & size - 1), 0
+        for column in range(cells.shape[1]):
+            differs |= cells[found, column] ^ source[at, column]
+        if not differs or not cells[found, 0]:
+            return found
+        slot += 1
+
+
 @kernel
-def insert_new(slots: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Put rows in an open-addressed set, which holds each id plus one, and return the positions of the new ones."""
-    width, last = rows.shape[0], len(slots) - 1
-    new, count = np.empty(rows.shape[1], np.int64), 0
-    # Hashing in a pass of its own lets the processor wait for several slots at once.
-    for at in range(len(new)):
-        key = 0
-        for column in range(width):
-            key = (key ^ key >> 29 ^ rows[column, at]) * -0x61C8864680B583EB
-        new[at] = key >> 32 & last
-    for at in range(len(new)):
-        slot = new[at]
-        while slots[slot, 0]:
-            differs = 0
-            for column in range(width):
-                differs |= slots[slot, column] ^ rows[column, at] + 1
-            if not differs:
-                break
-            slot = slot + 1 & last
-        else:
-            for column in range(width):
-                slots[slot, column] = rows[column, at] + 1
-            new[count] = at
-            count += 1
-    return new[:count]
+def insert_new(
+    sets: np.ndarray, cells: np.ndarray, used: int, owners: np.ndarray, rows: np.ndarray, new: np.ndarray
+) -> tuple[int, int]:
+    """Put each row, whose ids are above 0, in its owner's set, and flag those that are `new`.
+
+    `sets` holds each set's start among the `cells`, its size and its count. Returns how many rows are done, which is
+    fewer than all if the cells run out, and how many cells are then used.
+    """
+    for at in range(len(owners)):
+        owner = owners[at]
+        start, size = sets[owner, 0], sets[owner, 1]
+        if 2 * sets[owner, 2] >= size:
+            larger = max(4, size * 4 if size < 1024 else size * 2)
+            if used + larger > len(cells):
+                return at, used
+            for old in range(start, start + size):
+                if cells[old, 0]:
+                    slot = _slot(cells, used, larger, cells, old)
+                    for column in range(cells.shape[1]):
+                        cells[slot, column] = cells[old, column]
+            start, size, used = used, larger, used + larger
+            sets[owner, 0], sets[owner, 1] = start, size
+        slot = _slot(cells, start, size, rows, at)
+        new[at] = cells[slot, 0] == 0
+        sets[owner, 2] += new[at]
+        for column in range(cells.shape[1]):
+            cells[slot, column] = rows[at, column]
+    return len(owners), used
 
 
 @kernel

@@ -2,40 +2,64 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from rulewright.engine.chaining import arrays, kernels
-from rulewright.engine.chaining.tables import Table, concat
+from rulewright.engine.chaining.tables import Table
 
 BITMAP_BITS = 28  # 32 MB
+FIRST_CELLS = 1 << 22
 
 
-class PackedSet:
-    """Rows of ids: a bit for each possible row while those are few, and a hash table otherwise."""
+class Bitmap:
+    """A bit for each possible row. It has `room` for ids below that number."""
 
-    def __init__(self, width: int, ids: int, known: Iterable[Table]) -> None:
-        self.width, self.bits, self.size = width, ids.bit_length(), 0
-        self.dense = self.bits * width <= BITMAP_BITS
-        self.cells = (
-            np.zeros(1 << self.bits * width >> 3 or 1, np.uint8) if self.dense else np.zeros((1, width), np.int32)
-        )
-        self.add(concat(width, known))
+    def __init__(self, width: int, bits: int) -> None:
+        self.bits, self.room = bits, 1 << bits
+        self.cells = np.zeros(1 << bits * width >> 3 or 1, np.uint8)
 
     def add(self, table: Table) -> Table:
         """Add the rows, and return those that are new."""
-        rows = np.array(table.columns, np.int32)
-        if self.dense:
-            new = kernels.mark_new(self.cells, rows, self.bits)
-        else:
-            if 2 * (self.size + table.size) > len(self.cells):
-                old = self.cells.compress(self.cells[:, 0], axis=0).T - 1
-                self.cells = np.zeros((1 << (3 * (self.size + table.size)).bit_length(), self.width), np.int32)
-                kernels.insert_new(self.cells, np.ascontiguousarray(old))
-            new = kernels.insert_new(self.cells, rows)
-        self.size += len(new)
-        return Table(self.width, columns=list(rows if len(new) == table.size else rows.take(new, axis=1)), unique=True)
+        new = kernels.mark_new(self.cells, np.array(table.columns, np.int32), self.bits)
+        return table if len(new) == table.size else Table(table.width, columns=arrays.take(table, new))
+
+
+class SmallSets:
+    """A hash set for each value of one column. Joins give runs of rows that share it, so those stay in cache."""
+
+    room = 1 << 31
+
+    def __init__(self, sample: Table) -> None:
+        self.owner = int(np.argmin([np.count_nonzero(np.diff(column)) for column in sample.columns]))
+        self.sets = np.zeros((0, 3), np.int64)
+        self.cells, self.used = np.zeros((FIRST_CELLS, sample.width - 1), np.int32), 0
+
+    def add(self, table: Table) -> Table:
+        """Add the rows, and return those that are new."""
+        others = list(table.columns)
+        owners, rows, new = others.pop(self.owner), np.stack(others, axis=1) + 1, np.empty(table.size, bool)
+        if (needed := int(owners.max()) + 1) > len(self.sets):
+            self.sets = _grown(self.sets, len(self.sets), 2 * needed)
+        done = 0
+        while True:
+            more, self.used = kernels.insert_new(
+                self.sets, self.cells, self.used, owners[done:], rows[done:], new[done:]
+            )
+            if (done := done + more) == table.size:
+                return arrays.where(table, new)
+            self.cells = _grown(self.cells, self.used, 4 * len(self.cells))
+
+
+def _grown(old: np.ndarray, used: int, length: int) -> np.ndarray:
+    new = np.zeros((length, old.shape[1]), old.dtype)
+    new[:used] = old[:used]
+    return new
+
+
+def packed_set(sample: Table, ids: int) -> Bitmap | SmallSets:
+    """An empty set for rows like these, of so many ids."""
+    bits = ids.bit_length()
+    return Bitmap(sample.width, bits) if sample.width == 1 or bits * sample.width <= BITMAP_BITS else SmallSets(sample)
 
 
 def search(seeds: Table, edges: Table, limit: int) -> Table:

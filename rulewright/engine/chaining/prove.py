@@ -7,10 +7,10 @@ and the one with the fewest facts is picked by Knuth's generalisation of Dijkstr
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from rulewright.engine.chaining import rewrite
 from rulewright.engine.chaining.database import BASE, STORED
@@ -25,6 +25,7 @@ from rulewright.grammar import walk
 from rulewright.grammar.goals import Body, Derivation, Fold, Goal, Match, Some, Test, gives, matches, ready
 from rulewright.grammar.printer import show
 
+T = TypeVar("T")
 Fact: TypeAlias = tuple[str, Row]
 
 NEAREST = 3  # rules shown for a fact that does not hold
@@ -295,14 +296,10 @@ class _Misses:
             if start and None not in given:
                 parts = replace(self, depth=self.depth + 1).attempt(rule.body, names, start)
                 tried.append(Proof(_line(rule.source), False, "rule", parts))
-        return nearest(tried)
+        return tuple(nearest(tried, lambda rule: [part.holds for part in rule.parts]))
 
 
-def nearest(rules: Iterable[Proof]) -> tuple[Proof, ...]:
+def nearest(rules: Iterable[T], truths: Callable[[T], list[bool]]) -> list[T]:
     """The few rules with the fewest failed tests, and among equals the most passed."""
-
-    def distance(rule: Proof) -> tuple[int, int]:
-        passed = sum(part.holds for part in rule.parts)
-        return len(rule.parts) - passed, -passed
-
-    return tuple(sorted(rules, key=distance)[:NEAREST])
+    scored = [(rule, truths(rule)) for rule in rules]
+    return [rule for rule, _ in sorted(scored, key=lambda each: (len(each[1]) - sum(each[1]), -sum(each[1])))[:NEAREST]]

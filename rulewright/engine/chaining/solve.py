@@ -7,7 +7,7 @@ own, to the end, so negation and aggregates never see a relation that is still g
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 MAX_FACTS = 20_000_000
 # Only arithmetic can keep a recursion going for ever, and it is slow to reach MAX_FACTS, so it has limits of its own.
 MAX_ROUNDS = 100_000
-MAX_NEW_NUMBERS = 1_000_000
+MAX_COMPUTED = 1_000_000
 
 REQUESTS = 16  # for parts of one relation, before it is derived whole
 DEPTH = 12  # of requests within requests, likewise
@@ -68,6 +68,14 @@ class Solver:
         if self.database.derives(relation):  # Unknown, so it goes last, when most is known about what is wanted.
             return 1e15 if _recursive(self.database.rules(relation)) else 1e12
         return self.database.size(self.kb, relation.removeprefix(STORED))
+
+    def fan_out(self, goal: Match, known: Set[str]) -> float:
+        if goal.relation not in self.whole and self.database.derives(goal.relation):
+            return self.size(goal.relation)
+        key = [at for at, term in enumerate(goal.terms) if isinstance(term, m.Const) or term in known]
+        positions = (*key, *(at for at, term in enumerate(goal.terms) if term and at not in key))
+        table = self.read(goal, positions, UNIT, bag=True, demand=False)[0]
+        return table.size / (table.view(tuple(range(len(key))), True).size or 1)
 
     def read(self, goal: Match, positions: Positions, bound: Table, bag: bool, demand: bool) -> list[Table]:
         relation, extra = goal.relation, []
@@ -189,7 +197,6 @@ class Solver:
         starts = [(rule, self._union([rule], local)) for rule in exits]
         jobs: list[tuple[Derivation, Iterable[Table]]] = [(rule, (table,)) for rule, table in starts if table.size]
         computing = self.max_facts is None and any(_computes(rule) for rule in rules if rule not in exits)
-        # Counting the steps along stored facts can take a round for each of them.
         read = {goal.relation for rule in rules for goal in matches(rule.body)} - names - local.keys()
         size, rounds, numbers = 0, 0, len(self.values.listed)
         with self.working_on(rules[0]):
@@ -203,11 +210,12 @@ class Solver:
                             return {rule.head.relation: self._search(*graph, [table for _, table in starts], local)}
                         if (piece := facts[rule.head.relation].add(piece)).size:
                             new.setdefault(rule.head.relation, []).append(piece)
-                            size, growing = size + piece.size, rule
+                            size += piece.size
                             self._check(size)
-                if computing and new and rounds + len(self.values.listed) - numbers > MAX_ROUNDS:
-                    self._working[-1] = growing
-                    self._check_arithmetic(rounds, len(self.values.listed) - numbers, read)
+                            # Finding a fact again is cheaper than keeping one, but a runaway may do little else.
+                            spent = max(size, meter.work // 20)
+                            if computing and (rounds > MAX_ROUNDS or spent > MAX_COMPUTED):
+                                self._check_arithmetic(rounds, spent, len(self.values.listed) - numbers, read)
                 rounds += 1
                 jobs = []
                 for name, parts in new.items():
@@ -240,15 +248,13 @@ class Solver:
         if size + self._held * isinstance(self._working[-1].source, m.Clause) > self.limit:
             raise self._stop(f"is still growing at the limit of {self.limit:,} derived facts")
 
-    def _check_arithmetic(self, rounds: int, numbers: int, read: Iterable[str]) -> None:
-        if rounds > MAX_ROUNDS or numbers > MAX_NEW_NUMBERS:
-            spare = sum(size for size in map(self.size, read) if size < 1e12)
-            if rounds > MAX_ROUNDS + spare:
-                raise self._stop(
-                    f"is still growing at the limit of {MAX_ROUNDS:,} rounds for recursion with arithmetic"
-                )
-            if numbers > MAX_NEW_NUMBERS + spare:
-                raise self._stop(f"is still growing at the limit of {MAX_NEW_NUMBERS:,} new numbers for a recursion")
+    def _check_arithmetic(self, rounds: int, facts: int, numbers: int, read: Iterable[str]) -> None:
+        # Counting along other facts can take a round and a new number for each of them. Only beyond that is it suspect.
+        spare = sum(size for size in map(self.size, read) if size < 1e12)
+        if rounds > MAX_ROUNDS + spare:
+            raise self._stop(f"is still growing at the limit of {MAX_ROUNDS:,} rounds for recursion with arithmetic")
+        if (facts if rounds > spare else numbers) > MAX_COMPUTED + spare:
+            raise self._stop(f"is still growing at the limit of {MAX_COMPUTED:,} facts for recursion with arithmetic")
 
     def _stop(self, fault: str, cure: str = "") -> LimitError:
         source = self._working[-1].source

@@ -27,6 +27,9 @@ class Source(Protocol):
 
     def size(self, relation: str) -> float: ...
 
+    def fan_out(self, goal: Match, known: Set[str]) -> float:
+        """About how many facts a goal matches for given values of the `known` variables."""
+
     def read(self, goal: Match, positions: tuple[int, ...], bound: Table, bag: bool, demand: bool) -> list[Table]:
         """These columns of at least the facts that start with a row of `bound`."""
 
@@ -77,14 +80,19 @@ class Planner:
         return line.steps
 
     def order(self, body: Body, bound: Set[str]) -> Body:
-        """The goals in a good order: tests at once, then the smallest relation that joins with what is known."""
+        """The goals in a good order: tests at once, then the join with what is known that gives the fewest rows."""
+        choice = sum(isinstance(goal, Match) for goal in body) + bool(bound) > 2
 
         def cost(goal: Goal, known: Set[str]) -> tuple[int, float]:
             if isinstance(goal, Test):
                 return (4 if isinstance(goal.source, m.In) and not goal.shared <= known else 0), 0
             sizes = (self._size(each.relation) for each in matches([goal]))
-            if goal.shared <= known or goal.shared & known:
-                return 1 + (not goal.shared <= known), sum(sizes)
+            if goal.shared <= known:
+                return 1, sum(sizes)
+            if goal.shared & known:
+                if choice and isinstance(goal, Match) and goal.relation not in self.local:
+                    return 2, self.source.fan_out(goal, known)
+                return 2, sum(sizes)
             fixed = isinstance(goal, Match) and any(isinstance(term, m.Const) for term in goal.terms)
             return 4 - (fixed or (isinstance(goal, Match) and goal.relation == SEEDS)), sum(sizes)
 

@@ -13,4 +13,5 @@ def route(request, monkeypatch):
     monkeypatch.setattr(growth.Meter, "heavy", request.param in ("kernels", "hashed"))
     if request.param == "hashed":
         monkeypatch.setattr("rulewright.engine.chaining.packed.BITMAP_BITS", 0)
+        monkeypatch.setattr("rulewright.engine.chaining.packed.FIRST_CELLS", 4)
     return request.param
