@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rulewright.extractors.auto.grid import Grid, Test, holds
-from rulewright.extractors.auto.logistic import fit_logistic
-from rulewright.extractors.auto.scorecard import Card, Line, Lines
+from rulewright.extractors.auto.logistic import Steps, fit_logistic
+from rulewright.extractors.auto.proposals import Line, Lines
+from rulewright.extractors.auto.scorecard import Card
 from rulewright.extractors.auto.scores import Scores
 from rulewright.extractors.auto.task import Task
 from rulewright.extractors.auto.thresholds import best_cut, settle_card
@@ -43,7 +44,7 @@ def whole_points(lines: Lines, card: Card) -> Points:
     """
     if not card.lines:
         return []
-    units = np.array([1.0 if line.number is None else lines.units[line.number][1] for line in card.lines])
+    units = np.array([1.0 if line.number is None else lines.units[line.number] for line in card.lines])
     steps = len(card.intercepts)
     tested = np.array([line.number is None for line in card.lines])
     largest = np.abs(card.weights[tested]).max() if tested.any() else np.abs(card.weights).max() / 4
@@ -89,14 +90,12 @@ def score_column(name: str, points: Points, columns: Sequence[Column]) -> Column
 
 def _calibrate(card: Card, score: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Intercepts and log odds for rounded points, shrunk for what the search took from noise (Copas, 1983)."""
-    running = np.cumsum(mass[::-1], axis=0)[::-1]
-    share = (running[1:].sum(axis=1) + 0.5) / (running[0].sum() + 1)
-    usual = np.log(share / (1 - share))
-    x = (score - np.average(score, weights=running[0] + 1e-12))[None] / (score.std() + 1e-12)
-    start = np.append(usual, 0)
-    fit = fit_logistic(x, running[1:], running[0], start, 1e-3)
-    gain = float((running[0].sum() * np.logaddexp(0, usual) - running[1:].sum(axis=1) * usual).sum()) - fit.loss
-    trust = float(np.clip(1 - K["copas"] * card.cost / max(gain, 1e-9), 0.3, 1))
+    steps = Steps.of(mass.astype(float))
+    usual = steps.usual
+    x = (score - np.average(score, weights=steps.weights + 1e-12))[None] / (score.std() + 1e-12)
+    fit = fit_logistic(x, steps, np.append(usual, 0), 1e-3)
+    gain = float(steps.losses(usual[:, None]).sum()) - fit.loss
+    trust = float(np.clip(1 - K["copas"] * card.luck / max(gain, 1e-9), 0.3, 1))
     return trust * fit.theta[:-1] + (1 - trust) * usual, trust * max(fit.theta[-1], 0) * x[0]
 
 

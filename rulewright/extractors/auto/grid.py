@@ -7,8 +7,9 @@ them by their mean response (Fisher, 1958). Every test is one term.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
+from functools import cache
 from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
@@ -23,11 +24,13 @@ from rulewright.records.table import Column
 
 MAX_CATEGORIES = 100  # rarer ones are never listed in a set
 ABOVE_ZERO = math.nextafter(0, 1)  # `>= ABOVE_ZERO` is written `> 0`
+SETS = "in", "not in"
 KEPT_BYTES = 200_000_000
 
 V = TypeVar("V")
 
 Kind: TypeAlias = Literal[">=", "<", "in", "not in", "missing", "present"]
+SLOPES = {">=": 1, "<": -1}
 OPPOSITE: dict[Kind, Kind] = {
     ">=": "<",
     "<": ">=",
@@ -60,14 +63,16 @@ class Test(NamedTuple):
     @property
     def slope(self) -> int:
         """1 if a larger number can only make the test hold, -1 if it can only make it fail, and else 0."""
-        return (self.kind == ">=") - (self.kind == "<")
+        return SLOPES.get(self.kind, 0)
 
 
 Tests: TypeAlias = tuple[Test, ...]
 
 
-def conjoin(tests: Iterable[Test]) -> Tests:
+def conjoin(tests: Tests) -> Tests:
     """Tests that must all hold, in a fixed order, and without a threshold that a stricter one makes needless."""
+    if len({test.column for test in tests}) == len(tests):
+        return tuple(sorted(tests))
     strictest = {(t.column, t.kind, () if t.slope else t.values): t for t in sorted(tests, key=_strictness)}
     return tuple(sorted(strictest.values(), key=lambda test: (test.column, -test.slope, test)))
 
@@ -151,13 +156,17 @@ class Grid:
         stored = bins != self._commonest
         offsets = np.r_[0, np.cumsum(stored.sum(axis=1))]
         self._bins = sparse.csr_array((np.ones(offsets[-1], np.float32), bins[stored], offsets), (rows, starts[-1]))
+        self._scanned = np.arange(rows), self._bins
         self._category_bins, self._category_columns, self._categories = np.array(categories, int).reshape(-1, 3).T
         self._category_at = {int(place): index for index, place in enumerate(self._category_bins)}
         self.column_of = np.array([test[0] for test in self._tests], int)
-        self.slopes = np.array([Test(0, test[1]).slope for test in self._tests], int)
+        self._slopes = np.array([SLOPES.get(test[1], 0) for test in self._tests], int)
         self._negated = np.flatnonzero([test[1] in ("not in", "present") for test in self._tests])
         self._low, self._high = np.array([test[3:] for test in self._tests], int).reshape(-1, 2).T
-        self.costs = np.array([self._cost(*test[:2], test[4] - test[3]) for test in self._tests], np.float32)
+        self._cost = cache(self._choices)
+        self.costs = np.array(
+            [self._cost(*test[:2], (test[4] - test[3]) * (test[1] in SETS)) for test in self._tests], np.float32
+        )
 
     def _add_sets(self, index: int, start: int) -> tuple[list[int], np.ndarray]:
         column = self.columns[index]
@@ -178,7 +187,7 @@ class Grid:
     def __len__(self) -> int:
         return len(self._tests)
 
-    def _cost(self, column: int, kind: Kind, listed: int) -> float:
+    def _choices(self, column: int, kind: Kind, listed: int) -> float:
         options = self._options[column]
         if kind in ("in", "not in"):
             options = math.comb(options, listed) / (2 if options == 2 * listed else 1)
@@ -202,6 +211,10 @@ class Grid:
             found = passed if found is None else found & passed
         return np.ones(self.rows, bool) if found is None else found
 
+    def leanings(self, slopes: Mapping[int, int]) -> np.ndarray:
+        """For each test, the sign that its passing must have on the second class, given the monotone columns."""
+        return np.array([slopes.get(column, 0) for column in range(len(self.columns))])[self.column_of] * self._slopes
+
     def table(self, mass: np.ndarray) -> np.ndarray:
         """The mass of each class in each bin."""
         return np.maximum(self._sums(self._bins, mass.T)[0], 0)
@@ -212,22 +225,27 @@ class Grid:
         sums[self._commonest] = totals - np.add.reduceat(sums, self._starts)
         return sums, totals
 
-    def scan(self, rows: np.ndarray | None, values: np.ndarray) -> Scan:
+    def scan(self, rows: np.ndarray, values: np.ndarray) -> Scan:
         """The sums of `values[row, channel, query]` under every test.
 
         A query's categories are ordered by the ratio of its first channel to its second, which is a weight.
         """
-        sums, totals = self._sums(self._bins if rows is None else self._bins[rows], values.reshape(len(values), -1))
+        if self._scanned[0] is not rows:
+            self._scanned = rows, self._bins[rows]
+        bins = self._scanned[1]
+        sums, totals = self._sums(bins, values.reshape(len(values), -1))
         sums, totals = sums.reshape(-1, *values.shape[1:]), totals.reshape(values.shape[1:])
 
-        listed = sums[self._category_bins]
-        excess = listed[:, 0] - listed[:, 1] * (totals[0] / (totals[1] + 1e-9))
-        ratio = np.arctan(excess / (np.abs(listed[:, 1]) + 0.5))
-        order = np.argsort(ratio + 4.0 * self._category_columns[:, None], axis=0, kind="stable")
-        sums[self._category_bins] = np.take_along_axis(listed, order[:, None, :], axis=0)
+        order = self._categories
+        if len(order):
+            listed = sums[self._category_bins]
+            excess = listed[:, 0] - listed[:, 1] * (totals[0] / (totals[1] + 1e-9))
+            ratio = np.arctan(excess / (np.abs(listed[:, 1]) + 0.5))
+            order = np.argsort(ratio + 4.0 * self._category_columns[:, None], axis=0, kind="stable")
+            sums[self._category_bins] = np.take_along_axis(listed, order[:, None, :], axis=0)
 
         # Taking each column's total off again keeps the running sums small, and so exact enough.
-        sums[np.r_[self._starts[1:], len(sums)] - 1] -= totals
+        sums[self._starts - 1] -= totals
         running = np.zeros((len(sums) + 1, *sums.shape[1:]), sums.dtype)
         np.cumsum(sums, axis=0, out=running[1:])
         under = running[self._high] - running[self._low]

@@ -7,6 +7,7 @@ Srebro (2005). Two classes are the case of one step. Targets may be soft.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dposv
@@ -23,6 +24,35 @@ class Fit:
     curvature: np.ndarray  # by step and row
 
 
+class Steps(NamedTuple):
+    """What a score is fitted to: each row's weight, and the part of it that lies above each step up the classes."""
+
+    weights: np.ndarray
+    above: np.ndarray  # by step and row
+
+    @classmethod
+    def of(cls, mass: np.ndarray) -> Steps:
+        running = np.cumsum(mass[::-1], axis=0)[::-1]
+        return cls(running[0], running[1:])
+
+    @property
+    def usual(self) -> np.ndarray:
+        """The log odds of each step when nothing is known of a row."""
+        above = self.above.sum(axis=1, dtype=float) + 0.5
+        return np.log(above / (self.weights.sum(dtype=float) + 1 - above))
+
+    def losses(self, logits: np.ndarray) -> np.ndarray:
+        """The log loss, by step and row."""
+        return self.weights * (np.maximum(logits, 0) + np.log(1 + np.exp(-np.abs(logits)))) - self.above * logits
+
+    def discounted(self) -> Steps:
+        """The same with less weight, as a row speaks at every step but its steps are not independent evidence."""
+        share = sigmoid(self.usual)
+        overlap = np.minimum.outer(share, share) - np.outer(share, share)
+        factor = float(overlap.trace() / overlap.sum())
+        return Steps(self.weights * factor, self.above * factor)
+
+
 def sigmoid(logits: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(0.5 * logits)
 
@@ -33,11 +63,9 @@ def class_chances(intercepts: np.ndarray, score: np.ndarray) -> np.ndarray:
     return -np.diff(above, axis=0, prepend=1, append=0)
 
 
-def fit_logistic(x: np.ndarray, above: np.ndarray, weights: np.ndarray, theta: np.ndarray, ridge: float) -> Fit:
-    """The fit that Newton's method reaches from `theta`.
-
-    `x` is by line and row. `above` is by step and row: the part of the row's weight that lies above the step.
-    """
+def fit_logistic(x: np.ndarray, target: Steps, theta: np.ndarray, ridge: float) -> Fit:
+    """The fit that Newton's method reaches from `theta`. `x` is by line and row."""
+    weights, above = target
     steps, size = len(above), len(theta)
     penalty = np.full(size, ridge)
     penalty[:steps] = 1e-3
@@ -46,8 +74,7 @@ def fit_logistic(x: np.ndarray, above: np.ndarray, weights: np.ndarray, theta: n
     def measure(theta: np.ndarray) -> tuple[np.ndarray, float, float]:
         single = theta.astype(x.dtype)
         logits = single[:steps, None] + single[steps:] @ x
-        softplus = np.maximum(logits, 0) + np.log(1 + np.exp(-np.abs(logits)))
-        loss = float((weights * softplus - above * logits).sum(dtype=float))
+        loss = float(target.losses(logits).sum(dtype=float))
         return logits, loss, loss + 0.5 * float(penalty * theta @ theta)
 
     logits, loss, objective = measure(theta)
@@ -65,7 +92,7 @@ def fit_logistic(x: np.ndarray, above: np.ndarray, weights: np.ndarray, theta: n
         covariance = dposv(hessian, identity)[1]
         gradient = np.concatenate([residuals.sum(axis=1), x @ residual]) - penalty * theta
         step = covariance @ gradient
-        if step @ gradient < 0.05 + 1e-5 * loss:
+        if step @ gradient < 0.2 + 3e-5 * loss:
             break
         for _ in range(12):
             trial = measure(theta + step)

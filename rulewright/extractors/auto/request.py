@@ -72,6 +72,7 @@ class Request:
             budget=min(self.max_terms or min(K["cap"] + 5 * (len(totals) - 2), 150), MOST_TERMS),
             plain=self.plain,
             thrift=0.2 if self.max_terms else K["plain_thrift"] if self.plain else 1,
+            care=1,
             high=yes.index(True) if any(yes) else int(totals.argmin()),
             rng=rng,
         )

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rulewright.extractors.auto.logistic import class_chances
-from rulewright.extractors.auto.scorecard import Card, Lines, Search
+from rulewright.extractors.auto.proposals import Lines
+from rulewright.extractors.auto.scorecard import Card, Search
 from rulewright.extractors.auto.task import Sized, Task, frontier, pair_up
 from rulewright.extractors.auto.tuning import K
 from rulewright.grammar.rulebook import FREE_BANDS
@@ -74,14 +75,14 @@ def _peeling(table: np.ndarray) -> tuple[int, ...]:
 
 def _cards(task: Task, mass: np.ndarray, sign: int, share: float) -> list[Card]:
     slopes = {column: sign * slope for column, slope in task.slopes.items()}
-    return Search(task.lines, mass, slopes, task.rng).run(task.budget, task.pressure * share * K["stop"])
+    return Search(task.lines, mass, slopes, task.rng).run(task.budget, task.pressure * share * K["stop"], task.care)
 
 
 def _sized(task: Task, scores: Scores) -> Sized[Scores]:
     chances = scores.fitted(task.lines)
     cuts = sum(len(card.intercepts) for card in scores.cards if card.lines)
     terms = sum(card.terms for card in scores.cards) + max(0, cuts - FREE_BANDS)
-    return Sized(terms, task.risk(task.mass, chances, sum(card.cost for card in scores.cards)), scores)
+    return Sized(terms, task.risk(task.mass, chances, sum(card.luck for card in scores.cards)), scores)
 
 
 def one_score(task: Task) -> list[Sized[Scores]]:
@@ -99,7 +100,7 @@ def staged_scores(task: Task) -> list[Sized[Scores]]:
     for mass in _targets(task.mass, order, staged=True):
         stage = replace(task, mass=mass, costs=1 - np.eye(2))
         cards = frontier(
-            Sized(card.terms, stage.risk(mass, class_chances(*_odds(task.lines, card)), card.cost), card)
+            Sized(card.terms, stage.risk(mass, class_chances(*_odds(task.lines, card)), card.luck), card)
             for card in _cards(task, mass, 1, 1 / (len(order) - 1))
         )
         pairs = pair_up(shared, cards, task.budget)

@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from rulewright.extractors.auto.grid import Grid
-from rulewright.extractors.auto.scorecard import Lines
+from rulewright.extractors.auto.proposals import Lines
 from rulewright.extractors.auto.tuning import K
 
 T = TypeVar("T")
@@ -28,6 +28,7 @@ class Task:
     budget: int
     plain: bool
     thrift: float  # how much smaller rules are preferred; 1 is the default
+    care: float  # how much harder than usual to search; 1 is the default
     high: int  # of two classes, the one that points count towards
     rng: np.random.Generator
 

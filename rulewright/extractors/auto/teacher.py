@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg.lapack import spotrf, strtri
 
 from rulewright.extractors.auto.grid import is_nominal
-from rulewright.extractors.auto.logistic import fit_logistic, sigmoid
+from rulewright.extractors.auto.logistic import Steps, fit_logistic, sigmoid
 from rulewright.records.table import Column
 
 # The weights of the additive and radial parts, from the smoothest kernel to the most flexible.
@@ -51,7 +51,7 @@ def teach(columns: Sequence[Column], mass: np.ndarray) -> Lesson:
         duals = targets[asked] @ root @ root.T
         held_out = targets[asked] - duals / np.einsum("ij,ij->i", root, root)
         start = np.array([0, 4.0])
-        fits = [fit_logistic(f[None], y[None], weights, start, 0.01) for f, y in zip(held_out, mass[asked])]
+        fits = [fit_logistic(f[None], Steps(weights, y[None]), start, 0.01) for f, y in zip(held_out, mass[asked])]
         return sum(fit.loss for fit in fits), duals, held_out, np.array([fit.theta for fit in fits])
 
     at = len(KERNELS) // 2

@@ -8,7 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from rulewright.extractors.auto.grid import Grid, Tests, conjoin, round_cut
-from rulewright.extractors.auto.scorecard import Card, Line, Lines
+from rulewright.extractors.auto.logistic import Steps
+from rulewright.extractors.auto.proposals import Line, Lines
+from rulewright.extractors.auto.scorecard import Card
 from rulewright.extractors.auto.task import Task
 from rulewright.extractors.auto.trees import Split, Tree, leaf_rows
 from rulewright.extractors.auto.tuning import K
@@ -45,20 +47,15 @@ def _settle(grid: Grid, tests: Tests, rows: np.ndarray, saving: np.ndarray, slac
 
 
 def settle_card(lines: Lines, card: Card, mass: np.ndarray) -> Card:
-    running = np.cumsum(mass[::-1], axis=0)[::-1]
-    score = card.weights @ lines.values(card.lines)
-    rows, settled = np.arange(len(score)), []
-
-    def loss(score: np.ndarray) -> np.ndarray:
-        logits = card.intercepts[:, None] + score
-        return (running[0] * np.logaddexp(0, logits) - running[1:] * logits).sum(axis=0)
-
-    for line, weight in zip(card.lines, card.weights):
+    steps = Steps.of(mass.astype(np.float32))
+    logits = (card.intercepts[:, None] + card.weights @ lines.values(card.lines)).astype(np.float32)
+    rows, settled = np.arange(lines.grid.rows), []
+    for line, weight in zip(card.lines, card.weights.astype(np.float32)):
         if any(test.slope for test in line.tests):
-            score -= weight * lines.grid.holds(line.tests)
-            saving = loss(score) - loss(score + weight)
+            logits -= weight * lines.grid.holds(line.tests)
+            saving = (steps.losses(logits) - steps.losses(logits + weight)).sum(axis=0)
             line = Line(_settle(lines.grid, line.tests, rows, saving, K["slack"] + 1e-4 * card.fit.loss))
-            score += weight * lines.grid.holds(line.tests)
+            logits += weight * lines.grid.holds(line.tests)
         settled.append(line)
     return replace(card, lines=tuple(settled))
 

@@ -136,7 +136,7 @@ def best_rule(task: Task, rows: np.ndarray, wanted: int | None = None) -> Found 
     doubt = K["m"] + K["m_share"] * total
     stems: list[tuple[int, Tests, float]] = [(c, (), 0) for c in (present[:8] if wanted is None else [wanted])]
     width = max(1, 2 * K["beam"] // len(stems) // (2 if len(stems) == 1 else 1))
-    demanded = np.array([task.slopes.get(c, 0) for c in grid.column_of]) * grid.slopes if task.slopes else None
+    demanded = grid.leanings(task.slopes) if task.slopes else None
     best: tuple[float, Found] | None = None
     for _ in range(K["depth"]):
         labels = [label for label, *_ in stems]
