@@ -224,12 +224,17 @@ class Program:
             objective[MARGIN] = -1.0
         elif self.search.cheapest:
             objective[list(self.costs)] = np.array(list(self.costs.values())) / self.scale
+        # With presolve, HiGHS now and then prints a debugging line to standard output, where our results go.
         return milp(
             objective,
             integrality=whole * (fixed is None),
             bounds=Bounds(low, high),
             constraints=LinearConstraint(matrix, *sides.T),
-            options={"time_limit": max(self.search.deadline - monotonic(), 1e-3), "mip_rel_gap": 1e-9},
+            options={
+                "time_limit": max(self.search.deadline - monotonic(), 1e-3),
+                "mip_rel_gap": 1e-9,
+                "presolve": False,
+            },
         )
 
     def point(self, x: np.ndarray) -> Point:

@@ -7,6 +7,7 @@ where that could be mended. So rules that the record never comes near cost nothi
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from heapq import heappop, heappush
 from itertools import count
 from time import monotonic
@@ -23,6 +24,7 @@ from rulewright.engine.solver.variables import (
     Pick,
     Sum,
     Table,
+    Term,
     Variable,
     When,
     bits,
@@ -32,7 +34,7 @@ from rulewright.engine.solver.variables import (
 )
 
 GAP = 1e-7  # costs closer than this share are taken as equal
-QUICK_STEPS = 600  # steps on sums before an integer program is worth its start-up
+QUICK_STEPS = 600  # before an integer program is worth its start-up. A step on a long sum or on trees counts for more.
 QUICK_CUTS = 6  # how deep pieces are cut before that, when several sums pull against each other
 MAX_HALVINGS = 3000  # of numbers with no step, which could be halved for ever
 
@@ -154,6 +156,8 @@ class Search:
             return bound, []
         if parts := self._split_logic(state, point, broken):
             return bound, parts
+        if total in broken and out_of_reach(total, state):
+            return math.inf, []
         if self.hard:
             from rulewright.engine.solver.program import settle
 
@@ -163,10 +167,12 @@ class Search:
             if parts := parts or (self._split_logic(state, found, found.broken(state)) if found else []):
                 return bound, parts
         else:
-            self._steps += 1
+            self._steps += max(1, len(total.parts) // 100) + sum(v not in state.best for v in guess.steps)
             several = state.cuts >= QUICK_CUTS and any(v is not total and isinstance(v, Sum) for v in broken)
             self.stuck = several or self._steps > (QUICK_STEPS if self.cheapest else QUICK_STEPS / 4)
-        parts = guess.split(state, total in broken)
+        # Cuts that keep falling short are chasing a tie, which ranges can refute once every test is decided.
+        parts = _split_cells(state, total.parts) if total in broken and state.cuts >= 2 else []
+        parts = parts or guess.split(state, total in broken)
         return bound, self._counted(parts, state, guess.last.piece, bound)
 
     def _split_logic(self, state: State, point: Point, broken: list[Variable]) -> list[State]:
@@ -201,15 +207,9 @@ class Search:
         if isinstance(broken, Sum) and out_of_reach(broken, state):
             return []
         terms = broken.parts if isinstance(broken, Sum) else broken.inputs if isinstance(broken, Opaque) else ()
-        for term in terms:
-            if isinstance(term, When) and (left := undecided(term.tests, state.masks)):
-                return state.split(*left[0])
-            if isinstance(term, Pick) and (cells := state.masks.get(term.variable, term.variable.full)) & cells - 1:
-                return state.split(term.variable, cells & -cells)
+        if parts := _split_cells(state, terms):
+            return parts
         inputs = [term for term in dict.fromkeys(terms) if isinstance(term, Input)]
-        for variable in inputs:
-            if len(pieces := state.left(variable)) > 1:
-                return state.split_at(variable, pieces[0], 0.0)
         if wide := [variable for variable in inputs if state.best[variable].near != state.best[variable].far]:
             variable = wide[state.cuts % len(wide)]
             piece = state.best[variable]
@@ -223,6 +223,19 @@ class Search:
         """The parts, unless they go on cutting a number that has no step past all hope."""
         self._halvings += parts[0].cuts > state.cuts and not piece.grid.step and (50 if self.hard else 1)
         return self.abandon(bound) if self._halvings > MAX_HALVINGS and parts[0].cuts > state.cuts else parts
+
+
+def _split_cells(state: State, terms: Sequence[Term]) -> list[State]:
+    """Split on a test in these terms that is not decided, or else between the pieces of a number in them."""
+    for term in terms:
+        if isinstance(term, When) and (left := undecided(term.tests, state.masks)):
+            return state.split(*left[0])
+        if isinstance(term, Pick) and (cells := state.masks.get(term.variable, term.variable.full)) & cells - 1:
+            return state.split(term.variable, cells & -cells)
+    for term in terms:
+        if isinstance(term, Input) and len(pieces := state.left(term)) > 1:
+            return state.split_at(term, pieces[0], 0.0)
+    return []
 
 
 def propagate(state: State | None) -> State | None:
