@@ -7,7 +7,7 @@ Each is a real row with some cells taken from a similar row, as in MUNGE (Bucilu
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -21,7 +21,20 @@ MAX_STUDIED = 20_000
 MAX_CELLS = 2_000  # Pairs are checked among this many values of the first columns.
 
 
-def synthetic_rows(
+class Sources(NamedTuple):
+    """For each new row, the real row that it varies, and by column the real row that each cell is from."""
+
+    bases: np.ndarray
+    cells: np.ndarray
+
+
+def synthetic_rows(columns: Sequence[Column], count: int, rng: np.random.Generator, **how: Any) -> tuple[Column, ...]:
+    """`count` new rows, as columns like the given ones. The keywords are those of `synthetic_sources`."""
+    sources = synthetic_sources(columns, count, rng, **how)
+    return tuple(column.take(rows) for column, rows in zip(columns, sources.cells.T))
+
+
+def synthetic_sources(
     columns: Sequence[Column],
     count: int,
     rng: np.random.Generator,
@@ -29,10 +42,10 @@ def synthetic_rows(
     near: np.ndarray | None = None,
     share: float = 0.4,
     rivals: int = 4,
-) -> tuple[Column, ...]:
-    """`count` new rows, as columns like the given ones. `near` lists the rows to start from; the default is all.
+) -> Sources:
+    """Where the cells of new rows come from. About `share` are from the most similar of `rivals` random rows.
 
-    About `share` of a row's cells come from the most similar of `rivals` random rows.
+    `near` lists the rows to vary, and the default is all.
     """
     rows = len(columns[0].data)
     bands = np.column_stack([_bands(column) for column in columns])
@@ -54,10 +67,7 @@ def synthetic_rows(
         wrong = taken & (np.take_along_axis(clashes.toarray(), made, axis=1) > 0)
         swapped[suspects, :checked] = taken & ~wrong
         suspects = suspects[wrong.any(axis=1)]
-    return tuple(
-        replace(column, data=column.data[np.where(swapped[:, index], donors, bases)])
-        for index, column in enumerate(columns)
-    )
+    return Sources(bases, np.where(swapped, donors[:, None], bases[:, None]))
 
 
 def _bands(column: Column) -> np.ndarray:

@@ -120,6 +120,8 @@ def band(task: Task, scores: Scores) -> Banded:
 
     # A score of one condition says no more than the condition, which then stands in its place, once.
     lone = {index: each[0] for index, each in enumerate(points) if len(each) == 1 and each[0][0].tests}
+    if tree is None and lone:
+        tree = Split((Test(min(lone), ">=", (columns[min(lone)].data.max(),)),), None, None)
     graded = replace(task, grid=Grid(columns), mass=mass)
     if len(graded.grid):
         floor = K["band_floor"] + K["band_rel"] * 1e-4 * task.weights.sum() * (1 - (chances.mean(axis=1) ** 2).sum())

@@ -44,7 +44,8 @@ class Task:
     def pressure(self) -> float:
         """The risk that rules must save to be worth e times the terms."""
         totals = self.mass.sum(axis=1)
-        return self.thrift * K["pressure"] * float(totals.sum() - totals @ totals / totals.sum())
+        blind = max(0.0, float(totals.sum() - totals @ totals / totals.sum()))
+        return self.thrift * (K["pressure"] * blind + K["root"] * blind**0.5)
 
     def risk(self, mass: np.ndarray, chances: np.ndarray, luck: float) -> float:
         """How badly these chances are expected to do on new rows, in rows. Both arrays are by class and group.

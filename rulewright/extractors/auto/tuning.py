@@ -81,3 +81,5 @@ K.update(
 )
 K.update(pressure=0.015, taught_thrift=2.5, gate=1.06, stop=1.0, pat_mul=1.2, pat=5)
 K.update(tol0=0.3, tol=0.1, back=0.7, kept=32, moves=4, moves_per=5, scan_rows=3000, changed=16)
+K.update(hold=5, care=3, queries=10000, share=0.4, rivals=4, sharp=4, real=0.3)
+K.update(pressure=0.011, root=0.08, taught_thrift=1.8)

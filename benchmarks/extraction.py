@@ -1,0 +1,72 @@
+"""Explaining black boxes with 16 terms: how often the rules disagree with the box, beside a 17-leaf CART surrogate."""
+
+import time
+import warnings
+
+import numpy as np
+from common import show, verdict
+from scipy.stats import gmean
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.impute import SimpleImputer
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+from tables import HELD_OUT, TEN, folds, load, one_hot
+
+import rulewright as rw
+
+TERMS = 16
+TARGETS = {"network": 0.5, "boosted trees": 0.7}
+
+
+def black_box(kind: str, rows: int):
+    coder = make_column_transformer(
+        (
+            make_pipeline(SimpleImputer(strategy="median"), StandardScaler()),
+            make_column_selector(dtype_include="number"),
+        ),
+        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+    )
+    if kind == "boosted trees":
+        return make_pipeline(coder, HistGradientBoostingClassifier(random_state=0))
+    # Large tables have rows to spare for stopping early. On small ones, that would stop before the network has learned.
+    return make_pipeline(coder, MLPClassifier((32,), max_iter=200, early_stopping=rows > 3000, random_state=0))
+
+
+def disagreements(name: str, kind: str) -> tuple[int, int, int, float]:
+    """Test rows, those on which the rules and CART differ from the box, and the seconds that `extract` took."""
+    x, y = load(name)
+    train, test = folds(y)[0]
+    box = black_box(kind, len(train)).fit(x.iloc[train], y.iloc[train].astype(str).to_numpy())
+    answers, coded = box.predict(x), one_hot(x)
+    start = time.perf_counter()
+    rules = rw.extract(box, x.iloc[train], max_terms=TERMS)
+    seconds = time.perf_counter() - start
+    assert rules.terms <= TERMS
+    ours = rw.Engine(rules).decide_frame(x.iloc[test])["prediction"].astype(object).astype(str)
+    cart = DecisionTreeClassifier(max_leaf_nodes=TERMS + 1, random_state=0).fit(coded.iloc[train], answers[train])
+    wrong = ours != answers[test].astype(str), cart.predict(coded.iloc[test]) != answers[test]
+    return len(test), *(int(each.sum()) for each in wrong), seconds
+
+
+def main() -> None:
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    summary = []
+    for title, names in (("ten tables", TEN), ("held-out tables", HELD_OUT)):
+        for kind, target in TARGETS.items():
+            found = np.array([disagreements(name, kind) for name in names])
+            rows, ours, cart, seconds = found.T
+            # Half a row is added to each count, so that a table with no disagreement still has a ratio.
+            ratios = (ours + 0.5) / (cart + 0.5)
+            header = "table", "test rows", "rules, %", "CART, %", "ratio", "seconds"
+            lines = zip(names, rows.astype(int), 100 * ours / rows, 100 * cart / rows, ratios, seconds)
+            show(f"Disagreement with {kind}, {title}", header, lines)
+            summary.append((title, kind, gmean(ratios), target, verdict(gmean(ratios) <= target)))
+    show("Disagreement as a share of CART's, geometric mean", ("tables", "box", "ratio", "target", ""), summary)
+
+
+if __name__ == "__main__":
+    main()

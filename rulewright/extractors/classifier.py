@@ -1,0 +1,158 @@
+"""`learn` as a scikit-learn estimator."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+from rulewright.engine.frame import fired
+from rulewright.errors import DataError
+from rulewright.extractors.dataset import Dataset, Draft
+from rulewright.extractors.evaluate import predictions
+from rulewright.extractors.finish import finish
+from rulewright.extractors.learn import fit_rulebook
+from rulewright.grammar import model as m
+from rulewright.records.cells import find_columns
+from rulewright.records.columns import read_column
+from rulewright.records.infer import infer_column, infer_columns
+from rulewright.records.read import read_table
+
+MOST_REPEATS = 10
+
+
+class RuleClassifier(ClassifierMixin, BaseEstimator):
+    """Readable rules, fitted as `learn` fits them. After `fit`, they are `rulebook_`.
+
+    Unlike an engine, it labels every row: a gap, or a value that the rules do not know, fails each test.
+    """
+
+    def __init__(
+        self,
+        method: str = "auto",
+        max_terms: int | None = None,
+        plain: bool = False,
+        seed: int = 0,
+        *,
+        name: str | None = None,
+        exclude: Sequence[str] = (),
+        costs: Mapping[Any, Any] | None = None,
+        monotone: Mapping[str, Any] | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.method = method
+        self.max_terms = max_terms
+        self.plain = plain
+        self.seed = seed
+        self.name = name
+        self.exclude = exclude
+        self.costs = costs
+        self.monotone = monotone
+        self.settings = settings
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> RuleClassifier:
+        """Learn the rules. Whole weights of up to ten count as repeated rows, and others as in `learn`."""
+        if y is None:
+            raise DataError("RuleClassifier requires y to be passed, but the target y is None.")
+        target = getattr(y, "name", None)
+        frame = self._frame(X, reset=True)
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        check_consistent_length(frame, y)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        rows, weights = _weighted_rows(sample_weight, len(y))
+        if len(np.unique(codes[rows])) < 2:
+            raise DataError("y has only one class among the rows with a weight. Rules need two to tell apart.")
+
+        barred = find_columns(frame.columns, [self.exclude] if isinstance(self.exclude, str) else self.exclude)
+        frame = frame.drop(columns=list(barred.values())).take(rows)
+        if hasattr(self, "feature_names_in_"):
+            columns, notes = infer_columns(frame)
+        else:  # Nothing in a bare array is taken for an identifier.
+            columns, notes = [infer_column(cells) for _, cells in frame.items()], []
+        self._classes = tuple(_label(each) for each in self.classes_.tolist())
+        data = Dataset("", tuple(columns), codes[rows], self._classes, weights)
+        if self.name in (column.name for column in columns):
+            raise DataError(f'The decision needs a name that no column has, not "{self.name}".')
+        data = replace(
+            data, name=self.name or data.fresh_name(target if isinstance(target, str) and target else "class")
+        )
+        # The rules must not depend on the order of the rows.
+        data = data.take(np.lexsort([weights, data.y, *(column.data for column in columns)]))
+
+        settings = {"costs": self.costs, "monotone": self.monotone, **(self.settings or {})}
+        settings = {key: value for key, value in settings.items() if value is not None}
+        if columns:
+            found = fit_rulebook(
+                data, self.method, max_terms=self.max_terms, plain=self.plain, seed=self.seed, **settings
+            )
+        else:
+            commonest = self._classes[int(np.bincount(data.y, data.weights).argmax())]
+            found = finish(Draft((m.Rule(None, commonest),)), data, self.method, {})
+        origin = found.origins[0]
+        self.rulebook_ = replace(found, origins=(replace(origin, notes=(*notes, *origin.notes)),))
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The outcome of each row's rule. Costs, or a rare class, can make that differ from the likeliest class."""
+        given, chances = self._decide(X)
+        return self.classes_[np.where(given < 0, chances.argmax(axis=1), given)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The chance of each of `classes_`, from each row's rule."""
+        return self._decide(X)[1]
+
+    def _decide(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        check_is_fitted(self, "rulebook_")
+        frame, rulebook = self._frame(X, reset=False), self.rulebook_
+        columns = {name: read_column(_lenient(each), frame[name])[0] for name, each in rulebook.attributes.items()}
+        return predictions(rulebook.decision(), fired(rulebook, columns, len(frame), None), self._classes)
+
+    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
+        """The rows as a table. Columns that have no names are x0, x1 and so on."""
+        if hasattr(X, "columns") and len(X) and len(X.columns):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            frame = read_table(X)
+        else:
+            cells = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite="allow-nan")
+            frame = pd.DataFrame(cells).infer_objects()
+        if reset:
+            named = hasattr(self, "feature_names_in_")
+            self._columns = list(frame.columns) if named else [f"x{at}" for at in range(frame.shape[1])]
+        return frame.set_axis(self._columns, axis=1)
+
+
+def _lenient(attribute: m.Attribute) -> m.Attribute:
+    """An attribute that takes a fraction where only whole numbers were seen."""
+    return replace(attribute, type="number") if attribute.type == "integer" and not attribute.values else attribute
+
+
+def _label(value: Any) -> m.Value:
+    if isinstance(value, float):
+        return int(value)
+    return value if isinstance(value, int | str) else str(value)
+
+
+def _weighted_rows(given: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the rows to learn from, and their weights."""
+    weights = np.ones(count) if given is None else np.asarray(given, dtype=float)
+    if weights.shape != (count,) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise DataError(f"sample_weight must be {count:,} finite numbers, none below zero: one for each row.")
+    if not weights.any():
+        raise DataError("Sample weights must contain at least one non-zero number.")
+    if weights.max() <= MOST_REPEATS and not (weights % 1).any():
+        rows = np.repeat(np.arange(count), weights.astype(int))
+        return rows, np.ones(len(rows))
+    return np.flatnonzero(weights), weights[weights > 0]
