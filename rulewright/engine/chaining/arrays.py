@@ -12,7 +12,7 @@ from rulewright.engine.chaining.tables import Table
 from rulewright.engine.chaining.values import ARITHMETIC, EXACT, MISSING, RANKING, Row, Values, sort_key
 from rulewright.grammar import model as m
 
-PIECE = 1 << 17  # rows that a join hands on at a time: few enough to stay in cache, and to bound memory
+PIECE = 1 << 16  # rows that a join hands on at a time: few enough to stay in cache, and to bound memory
 
 # Each is a bit, so that one `or` over a column says which of them it holds.
 GAP, BOOLEAN, INTEGER, NUMBER, TEXT, OTHER = (1 << bit for bit in range(6))
@@ -51,7 +51,9 @@ def view(values: Values, convert: Callable[[Sequence[Any]], np.ndarray]) -> np.n
 
 
 def take(table: Table, chosen: np.ndarray, positions: Sequence[int] | None = None) -> list[np.ndarray]:
-    return [table.columns[at].take(chosen) for at in (range(table.width) if positions is None else positions)]
+    return [
+        table.columns[at].take(chosen, mode="wrap") for at in (range(table.width) if positions is None else positions)
+    ]
 
 
 def where(table: Table, mask: np.ndarray) -> Table:
@@ -162,10 +164,13 @@ def join(left: Table, key: Sequence[int], right: Table, keep: Sequence[int], gap
     cuts = np.searchsorted(ends, np.arange(PIECE, ends[-1], PIECE), "right").tolist() if ends[-1] > PIECE else ()
     for low, high in pairwise(dict.fromkeys((0, *cuts, left.size))):
         first, last = ends[low] - sizes[low], ends[high - 1]
-        rows = np.repeat(np.arange(low, high), sizes[low:high])
-        chosen = shifts.take(rows)
+        # The left row of each result. This takes a third of the time of `np.repeat`.
+        rows = np.bincount(ends[low : high - 1] - first, minlength=last - first + 1)[:-1]
+        rows[:1] += low
+        np.cumsum(rows, out=rows)
+        chosen = shifts.take(rows, mode="wrap")
         chosen += np.arange(first, last)
-        columns = take(left, rows, keep) + [column.take(chosen) for column in found.rest]
+        columns = take(left, rows, keep) + [column.take(chosen, mode="wrap") for column in found.rest]
         yield Table(len(columns), columns=columns) if columns else Table(0, [()] * len(rows))
 
 

@@ -31,49 +31,51 @@ def mark_new(bitmap: np.ndarray, rows: np.ndarray, bits: int) -> np.ndarray:
 
 
 @numba.njit(inline="always")
-def _slot(cells: np.ndarray, start: int, size: int, source: np.ndarray, at: int) -> int:
-    """Where the row `source[at]` is, or belongs, in the open-addressed set of `size` cells from `start`."""
+def _slot(cells: np.ndarray, start: int, size: int, source: np.ndarray, at: int, width: int) -> Any:
+    """Where row `at` of `source` is, or belongs, in the open-addressed set of `size` rows from row `start`."""
     key = 0
-    for column in range(cells.shape[1]):
-        key = (key >> 20 ^ source[at, column]) * -0x61C8864680B583EB
+    for column in range(width):
+        key = (key >> 20 ^ source[np.uint64(at * width + column)]) * -0x61C8864680B583EB
     slot = key >> 36
     while True:
-        found, differs = start + (slot & size - 1), 0
-        for column in range(cells.shape[1]):
-            differs |= cells[found, column] ^ source[at, column]
-        if not differs or not cells[found, 0]:
+        found, differs = (start + (slot & size - 1)) * width, 0
+        for column in range(width):
+            differs |= cells[np.uint64(found + column)] ^ source[np.uint64(at * width + column)]
+        if (differs == 0) | (cells[np.uint64(found)] == 0):
             return found
         slot += 1
 
 
 @kernel
 def insert_new(
-    sets: np.ndarray, cells: np.ndarray, used: int, owners: np.ndarray, rows: np.ndarray, new: np.ndarray
+    sets: np.ndarray, cells: np.ndarray, used: int, owners: np.ndarray, rows: np.ndarray, new: np.ndarray, shape: tuple
 ) -> tuple[int, int]:
     """Put each row, whose ids are above 0, in its owner's set, and flag those that are `new`.
 
-    `sets` holds each set's start among the `cells`, its size and its count. Returns how many rows are done, which is
-    fewer than all if the cells run out, and how many cells are then used.
+    `sets` holds each set's start among the `cells`, its size and its count. Cells and rows are flat, and a row is as
+    long as `shape`, which the compiler knows. Returns how many rows are done, which is fewer than all if the cells
+    run out, and how many rows of cells are then used. Unsigned positions spare numba's test for negative ones.
     """
+    width = len(shape)
     for at in range(len(owners)):
-        owner = owners[at]
+        owner = np.uint64(owners[at])
         start, size = sets[owner, 0], sets[owner, 1]
         if 2 * sets[owner, 2] >= size:
-            larger = max(4, size * 4 if size < 1024 else size * 2)
-            if used + larger > len(cells):
+            larger = max(8, size * 4 if size < 1024 else size * 2)
+            if (used + larger) * width > len(cells):
                 return at, used
             for old in range(start, start + size):
-                if cells[old, 0]:
-                    slot = _slot(cells, used, larger, cells, old)
-                    for column in range(cells.shape[1]):
-                        cells[slot, column] = cells[old, column]
+                if cells[np.uint64(old * width)]:
+                    slot = _slot(cells, used, larger, cells, old, width)
+                    for column in range(width):
+                        cells[np.uint64(slot + column)] = cells[np.uint64(old * width + column)]
             start, size, used = used, larger, used + larger
             sets[owner, 0], sets[owner, 1] = start, size
-        slot = _slot(cells, start, size, rows, at)
-        new[at] = cells[slot, 0] == 0
+        slot = _slot(cells, start, size, rows, at, width)
+        new[at] = cells[np.uint64(slot)] == 0
         sets[owner, 2] += new[at]
-        for column in range(cells.shape[1]):
-            cells[slot, column] = rows[at, column]
+        for column in range(width):
+            cells[np.uint64(slot + column)] = rows[np.uint64(at * width + column)]
     return len(owners), used
 
 

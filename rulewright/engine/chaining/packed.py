@@ -8,7 +8,7 @@ from rulewright.engine.chaining import arrays, kernels
 from rulewright.engine.chaining.tables import Table
 
 BITMAP_BITS = 28  # 32 MB
-FIRST_CELLS = 1 << 22
+FIRST_CELLS = 1 << 24  # Memory that is never written costs nothing.
 
 
 class Bitmap:
@@ -32,27 +32,27 @@ class SmallSets:
     def __init__(self, sample: Table) -> None:
         self.owner = int(np.argmin([np.count_nonzero(np.diff(column)) for column in sample.columns]))
         self.sets = np.zeros((0, 3), np.int64)
-        self.cells, self.used = np.zeros((FIRST_CELLS, sample.width - 1), np.int32), 0
+        self.cells, self.used = np.zeros(FIRST_CELLS, np.int32), 0
 
     def add(self, table: Table) -> Table:
         """Add the rows, and return those that are new."""
-        others = list(table.columns)
-        owners, rows, new = others.pop(self.owner), np.stack(others, axis=1) + 1, np.empty(table.size, bool)
+        others, new = list(table.columns), np.empty(table.size, bool)
+        owners, width = others.pop(self.owner), len(others)
+        rows = np.stack(others, axis=1).ravel() + 1
         if (needed := int(owners.max()) + 1) > len(self.sets):
-            self.sets = _grown(self.sets, len(self.sets), 2 * needed)
+            self.sets = _grown(self.sets, 2 * needed)
         done = 0
         while True:
-            more, self.used = kernels.insert_new(
-                self.sets, self.cells, self.used, owners[done:], rows[done:], new[done:]
-            )
+            rest = owners[done:], rows[done * width :], new[done:]
+            more, self.used = kernels.insert_new(self.sets, self.cells, self.used, *rest, (0,) * width)
             if (done := done + more) == table.size:
                 return arrays.where(table, new)
-            self.cells = _grown(self.cells, self.used, 4 * len(self.cells))
+            self.cells = _grown(self.cells[: self.used * width], 4 * len(self.cells))
 
 
-def _grown(old: np.ndarray, used: int, length: int) -> np.ndarray:
-    new = np.zeros((length, old.shape[1]), old.dtype)
-    new[:used] = old[:used]
+def _grown(old: np.ndarray, length: int) -> np.ndarray:
+    new = np.zeros((length, *old.shape[1:]), old.dtype)
+    new[: len(old)] = old
     return new
 
 
