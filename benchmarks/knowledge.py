@@ -83,7 +83,7 @@ def querying():
         )
         rows = len(jobs[0]())
         assert rows == len(jobs[2]())
-        runs = [[best_time(job, 1) for job in jobs] for _ in range(200 if name == "star" else 4)]
+        runs = [[best_time(job, 1) for job in jobs] for _ in range(200 if name == "star" else 3)]
         ours, framed, listed = (1000 * min(times) for times in zip(*runs))
         yield (
             name,

@@ -41,8 +41,8 @@ def is_sqlite(path: Path) -> bool:
         return False
     try:
         return bool(connection.execute("PRAGMA page_count").fetchone()[0])
-    except sqlite3.Error as error:
-        return error.sqlite_errorcode != sqlite3.SQLITE_NOTADB
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        return getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_NOTADB
     finally:
         connection.close()
 
@@ -258,12 +258,12 @@ class Database:
             raise Error(f"{self.name} is closed.")
         try:
             yield
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's message may quote the damaged bytes.
             if not _is_ours(error):
                 raise
             raise self._explain(error) from error
 
-    def _explain(self, error: sqlite3.Error) -> Error:
+    def _explain(self, error: Exception) -> Error:
         match getattr(error, "sqlite_errorname", "_").split("_")[1]:
             case "NOTADB":
                 return DataError(f"{self.name} is not a Rulewright knowledge base, or is damaged. It is left as it is.")

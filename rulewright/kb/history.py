@@ -62,7 +62,8 @@ def load_origin(text: str) -> Origin:
     data["network"] = [(str(source), str(target), float(weight)) for source, target, weight in data.get("network", ())]
     if not isinstance(data["decision"], str) or not isinstance(data["method"], str):
         raise ValueError("an origin has no decision or no method")
-    return Origin(**data | {key: tuple(data.get(key, ())) for key in ("network", "curve", "notes")})
+    data.update({key: tuple(data.get(key, ())) for key in ("network", "curve", "notes")})
+    return Origin(**data)
 
 
 def _checksum(*groups: Iterable[tuple[Any, ...]]) -> str:

@@ -145,7 +145,8 @@ def _read_text(attribute: m.Attribute, cells: Any, options: ReadOptions | None) 
 
     from rulewright.records.arrays import as_array, is_text
 
-    if not is_text(array := as_array(cells)):
+    array: Any = as_array(cells)
+    if not is_text(array):
         return _read_many(attribute, cells, options)
     values = array.to_numpy(zero_copy_only=False)
     clean = pc.and_(pc.ascii_is_printable(array), pc.equal(pc.ascii_trim_whitespace(array), array))

@@ -165,13 +165,13 @@ def _load_table(contents: Contents, path: Path, name: str, replace: bool, option
     source, _ = _remember(contents, path, f"#{options.sheet}" if options and options.sheet else "")
     table = contents.clear(table, NOT_STATED if replace else f"_source = {source}")
     frame = read_table(path, expect=table.relation.columns if table else (), options=options)
-    remarks = list(frame.attrs.get("notes", ()))
     try:
-        given = intake.gather(frame if table else typed_frame(frame, options), None)
+        frame = frame if table else typed_frame(frame, options)
+        given = intake.gather(frame, None)
         added, notes = contents.insert(table or contents.create(intake.declare(name, given)), given, source, options)
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
-    return Loaded(facts={name: added}, notes=remarks + notes)
+    return Loaded(facts={name: added}, notes=[*frame.attrs.get("notes", ()), *notes])
 
 
 def _load_rdf(contents: Contents, path: Path, replaces: Callable[[str | None], bool]) -> Loaded:

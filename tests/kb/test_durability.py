@@ -203,6 +203,7 @@ def test_damage_gets_a_message_and_never_other_rules(kb, tmp_path):
     wrecks += [
         data[:at] + b"\xa5" * 40 + data[at + 40 :] for page in range(0, 120_000, 4096) for at in (page + 4, page + 4050)
     ]
+    wrecks.append(data.replace(b"CREATE TABLE rw_sources", b"CREATE \xffABLE rw_sources"))
     for wreck in wrecks:
         path.write_bytes(wreck)
         try:
