@@ -1,4 +1,4 @@
-"""Plans beside DiCE, plans for 10,000 records, and `check` and `diff` on 1,000 rules.
+"""Plans beside DiCE, plans for 10,000 records, and `check` on 1,000 rules.
 
 The first run installs DiCE into .venv-dice, so that it stays out of the project's own environment.
 """
@@ -178,17 +178,16 @@ SHAPES = {
     "3 to 5 tests, 12 attributes": lambda: rule_list(6, 6, (3, 4, 5)),
     "4 to 6 tests, 40 attributes": lambda: rule_list(20, 20, (4, 5, 6)),
     "a fifth with sums": lambda: rule_list(6, 6, (3, 4), sums=0.2),
-    "all with sums": lambda: rule_list(6, 6, (3, 4), sums=1.0),
     "best": lambda: rule_list(6, 6, (3, 4, 5), "best"),
     "vote": lambda: rule_list(6, 6, (3, 4, 5), "vote"),
     "a tree of adult": tree,
+    "a sum of its own in every rule": lambda: rule_list(6, 6, (3, 4), sums=1.0),
 }
 
 
 def checks():
     for shape, make in SHAPES.items():
-        lines = make().splitlines()
-        rulebook = rw.parse("\n".join(lines))
+        rulebook = rw.parse(make())
         start = time.perf_counter()
         findings = rw.check(rulebook, time_limit=10)
         seconds, left = time.perf_counter() - start, len(findings.of("unsettled"))

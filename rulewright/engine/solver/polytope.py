@@ -11,7 +11,7 @@ from collections.abc import Mapping
 
 from rulewright.engine.solver.arithmetic import Linear, Point, required
 from rulewright.engine.solver.space import State
-from rulewright.engine.solver.variables import Input, Sum
+from rulewright.engine.solver.variables import Box, Input, Sum
 
 SWEEPS, STEPS = 4, 25
 OVERSHOOT = 1.6  # Below 2 the steps converge, and above 1 they end inside, not on a threshold.
@@ -49,6 +49,16 @@ class Polytope:
                     if spare < abs(weight) * (high - low):
                         ranges[x] = (high - spare / weight, high) if weight > 0 else (low, low - spare / weight)
         return True
+
+    def box(self) -> Box:
+        """The cells left to each number whose narrowed range has ruled some out."""
+        box: Box = {}
+        for x, ends in self.ranges.items():
+            if x.attribute.type != "date":
+                first, last = map(x.partition.cell, ends)
+                if self.state.masks[x] & ~(cells := (2 << last) - (1 << first) | x.partition.missing):
+                    box[x] = cells
+        return box
 
     def point(self) -> Point:
         """A record of the state that, with luck, meets them all."""

@@ -118,6 +118,8 @@ class Search:
             polytope = Polytope(plain, state)
             if not polytope.narrow() or not (still := self.offer(state, inside := polytope.point())):
                 return math.inf, []
+            if box := polytope.box():
+                return state.cost, [part] if (part := state.within(box)) else []
             if plain.keys().isdisjoint(still) and (parts := self._split_logic(state, inside, still)):
                 return state.cost, parts
         if len(broken) > 1 and any(isinstance(v, Sum) and out_of_reach(v, state) for v in broken):
