@@ -11,6 +11,7 @@ import click
 
 from rulewright.cli.common import json_option, say
 from rulewright.cli.query import max_facts_option
+from rulewright.errors import DataError
 
 if TYPE_CHECKING:
     from rulewright.cli.repl_session import Session
@@ -31,6 +32,8 @@ def command(kb: Path | None, max_facts: int | None, as_json: bool) -> None:
     from rulewright.cli.repl_session import Session
     from rulewright.kb.store import KnowledgeBase, open_kb
 
+    if sys.stdin is None:
+        raise DataError("Standard input is closed, so there is nothing to run.")
     new = kb is not None and not kb.exists() and kb.suffix.lower() != ".rules"
     base = KnowledgeBase(kb) if new or kb is None else open_kb(kb)
     session = Session(base, kb, max_facts, "json" if as_json else "table")

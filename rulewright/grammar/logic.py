@@ -41,6 +41,15 @@ def program(
     declared = {each.name: each for each in statements if isinstance(each, m.Relation)} | dict(stored or {})
     attributes = {each.name: each for each in statements if isinstance(each, m.Attribute)}
     columns = relation_columns(statements, declared)
+    if stored is None and not complete:
+        # Rules and facts may add to a table that is stored elsewhere, and only that table knows its arguments' names.
+        for atom in (
+            node for each in statements if not isinstance(each, m.Fact) or each.atom.names for node in walk(each)
+        ):
+            if isinstance(atom, m.Atom) and atom.relation in columns and atom.relation not in declared:
+                known = columns[atom.relation]
+                if any(name not in known and not closest(name, known) for name in atom.names):
+                    del columns[atom.relation]
     rules: dict[str, list[Derivation]] = {}
     facts: dict[str, list[tuple[m.Value | None, ...]]] = {}
     elsewhere: dict[str, tuple[str, ...]] | None = None if complete else {}
@@ -50,7 +59,7 @@ def program(
             _check_head(_head(statement), columns, declared)
         if isinstance(statement, m.Clause):
             rules.setdefault(statement.head.relation, []).append(lower(statement, columns))
-        elif isinstance(statement, m.Fact):
+        elif isinstance(statement, m.Fact) and statement.atom.relation in columns:
             given = arguments(statement.atom, columns[statement.atom.relation])
             facts.setdefault(statement.atom.relation, []).append(tuple(getattr(arg, "value", None) for arg in given))
     _check_strays(statements, declared)
@@ -132,8 +141,8 @@ def _check_arguments(
     if name not in columns:
         if elsewhere is None:
             raise RuleError(f'There is no relation "{name}".{did_you_mean(name, columns)}', atom.place)
-        if not atom.names and len(before := elsewhere.setdefault(name, ("",) * len(atom.args))) != len(atom.args):
-            raise RuleError(f'"{name}" has {len(atom.args)} arguments here and {len(before)} before.', atom.place)
+        if not atom.names and len(elsewhere.setdefault(name, ("",) * len(atom.args))) != len(atom.args):
+            raise RuleError(f'"{name}" has another number of arguments here than before.', atom.place)
         return
     known = columns[name]
     listed = ", ".join(known[:12]) + (", ..." if len(known) > 12 else "")
@@ -156,7 +165,7 @@ def _check_head(head: m.Atom, columns: Mapping[str, tuple[str, ...]], declared: 
     if head.names:
         relation = declared.get(head.relation)
         optional = {column.name for column in relation.columns if column.optional} if relation else set()
-        for name in columns[head.relation]:
+        for name in columns.get(head.relation, ()):
             if name not in head.names and name not in optional:
                 raise RuleError(f'A fact of "{head.relation}" needs a value for "{name}".', head.place)
 

@@ -76,6 +76,11 @@ def test_a_fact_with_a_gap_has_a_proof():
     assert stored(engine.why("r(1, ?y) and ?y is missing")) == ["e(1, 2)", "e(2, missing)"]
 
 
+def test_an_aggregate_with_another_value_is_a_failed_test():
+    engine = engine_on([(1, 2), (1, 3)], "links(?x, ?n) if e(?x, ?_) and ?n = count(e(?x, ?_)).")
+    assert failed(engine.why_not("links(1, 5)")) == ["count(e(1, ?_)) = 5"]
+
+
 def test_facts_of_the_reference_example(loans):
     engine, _ = loans
     assert stored(engine.why('watched("c1").')) == [

@@ -149,6 +149,17 @@ def test_look_ups_in_a_large_table_agree_before_and_after_it_is_read_whole():
         assert set(engine.query(f"find e({key}.0, ?b).")["b"]) == {str(key + 3000 * n) for n in range(4)}
 
 
+def test_rules_and_facts_may_add_to_an_inserted_table(tmp_path):
+    with rw.KnowledgeBase(tmp_path / "a.kb") as kb:
+        kb.insert("e", [{"a": 1, "b": 2}])
+        kb.add("e(2, 3). e(?x, ?z) if e(a: ?x, b: ?y) and e(?y, ?z).")
+        with pytest.raises(RuleError, match='no argument "other"'):
+            kb.add("p(?x) if e(other: ?x).")
+    engine = rw.Engine(tmp_path / "a.kb")
+    assert list(engine.query("find e(a: 1, b: ?b).")["b"]) == [2, 3]
+    assert [each.kind for each in engine.why("e(1, 3)").walk()] == ["derived", "stored", "stored"]
+
+
 def test_threads_share_an_engine():
     engine = engine_on([(at, at + 1) for at in range(50)], CLOSURES[0])
     with ThreadPoolExecutor(4) as pool:

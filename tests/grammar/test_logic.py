@@ -35,7 +35,7 @@ attribute age: integer.
         ("p(?x) if n(?x). p(1, 2).", "p(1", "takes 1 argument"),
         ("p(?x) if loan(custmer: ?x).", "loan", 'Did you mean "customer"?'),
         ("p(?x) if loan(customer: ?x, customer: ?y).", "loan", "given twice"),
-        ("p(?x) if far(?x) and far(?x, ?x).", "far(?x, ", "2 arguments here and 1 before"),
+        ("p(?x) if far(?x) and far(?x, ?x).", "far(?x, ", "another number of arguments"),
         ('loan(customer: "c1", amount: 5).', "loan", 'needs a value for "grade"'),
         ('loan("c1", 5, "Z", "").', '"Z"', "not a value of grade"),
         ("n(1.5).", "1.5", "not a whole number"),

@@ -70,18 +70,10 @@ def _leaf(goal: Goal, known: Mapping[str, Any], holds: bool) -> tuple[Proof, ...
     known = {name: known[name] for name in gives(goal) if name in known}
     node, values = _filled(goal.source, known), _named(known, known)
     if isinstance(goal, Fold):
-        result = show(_filled(m.Var(goal.result), known))
-        return (
-            Proof(
-                f"{_line(node)} {'is' if known[goal.result] is None else '='} {result}",
-                True,
-                "aggregate",
-                values=values,
-            ),
-        )
-    if holds and (
-        isinstance(node, m.Aggregate) or (isinstance(node, m.Compare) and node.op == "=" and node.left == node.right)
-    ):
+        result = "is missing" if known[goal.result] is None else f"= {show(m.Const(known[goal.result]))}"
+        return (Proof(f"{_line(node)} {result}", holds, "aggregate", values=values),)
+    trivial = isinstance(node, m.Compare) and node.op == "=" and node.left == node.right
+    if holds and (trivial or isinstance(node, m.Aggregate)):
         return ()
     if isinstance(goal, Match):
         return (Proof(_line(node), holds, "stored", note="" if holds else "no such fact", values=values),)
@@ -295,7 +287,8 @@ class _Misses:
             )
             if start and None not in given:
                 parts = replace(self, depth=self.depth + 1).attempt(rule.body, names, start)
-                tried.append(Proof(_line(rule.source), False, "rule", parts))
+                if not all(parts):  # It can hold and yet miss, where the goal repeats a variable that has no value.
+                    tried.append(Proof(_line(rule.source), False, "rule", parts))
         return tuple(nearest(tried, lambda rule: [part.holds for part in rule.parts]))
 
 
