@@ -16,7 +16,7 @@ from rulewright.errors import DataError
 from rulewright.extractors.auto.curve import curve
 from rulewright.extractors.auto.outcomes import settle
 from rulewright.extractors.auto.request import Request, one_hot, screened
-from rulewright.extractors.auto.search import Progress, all_options, choose
+from rulewright.extractors.auto.search import Progress, all_options, choose, one_thread
 from rulewright.extractors.auto.tuning import K
 from rulewright.extractors.auto.wording import write
 from rulewright.extractors.boxes import Box
@@ -83,9 +83,10 @@ def extract(
     asked = [column.take(sources[:, places.index(column.name)]) for column in used]
     request = Request.checked(data, seed, max_terms, plain)
     task = replace(request.task_for(asked, mass, data, rng), care=K["care"])
-    found = all_options(task, say)
-    chosen = choose(task, found)
-    rules = settle(task, chosen.model, ([column.take(searched) for column in used], one_hot(train)))
+    with one_thread():
+        found = all_options(task, say)
+        chosen = choose(task, found)
+        rules = settle(task, chosen.model, ([column.take(searched) for column in used], one_hot(train)))
     points = curve(task, found, chosen, one_hot(data.take(real)))
     draft = replace(write(rules, asked, data), curve=tuple(points), notes=tuple(notes))
     settings = {"seed": int(seed), "plain": bool(plain), "model": type(model).__name__}

@@ -19,7 +19,7 @@ from rulewright.extractors.auto.task import Task
 from rulewright.extractors.auto.thresholds import best_cut, settle_card
 from rulewright.extractors.auto.trees import Split, Tree, best_split, grow, splits
 from rulewright.extractors.auto.tuning import K
-from rulewright.extractors.rounding import significant
+from rulewright.extractors.rounding import between, significant
 from rulewright.grammar.model import Attribute
 from rulewright.grammar.rulebook import FREE_BANDS
 from rulewright.records.table import Column
@@ -72,8 +72,18 @@ def whole_points(lines: Lines, card: Card) -> Points:
     strength: dict[int | None, float] = {}
     for line, effect in zip(card.lines, np.abs(card.weights) * lines.values(card.lines).std(axis=1)):
         strength[subject(line)] = strength.get(subject(line), 0) + effect
-    kept = [(line, each) for line, each in zip(card.lines, chosen.tolist()) if each]
+    kept = [_upright(lines.grid, line, each) for line, each in zip(card.lines, chosen.tolist()) if each]
     return sorted(kept, key=lambda pair: (-strength[subject(pair[0])], len(pair[0].tests), pair[0].tests))
+
+
+def _upright(grid: Grid, line: Line, points: float) -> tuple[Line, float]:
+    """A line of one test, turned round if that spares a `not` or a minus sign. It shifts every row's score alike."""
+    if len(line.tests) != 1 or (line.tests[0].slope and grid.gaps[line.tests[0].column]):
+        return line, points
+    test, opposite = line.tests[0], grid.opposite(line.tests[0])
+    negated = ("not in", "present")
+    turn = test.kind in negated or (points < 0 and opposite.kind not in negated)
+    return (Line((opposite,)), -points) if turn else (line, points)
 
 
 def score_column(name: str, points: Points, columns: Sequence[Column]) -> Column:
@@ -118,6 +128,9 @@ def band(task: Task, scores: Scores) -> Banded:
         if cut < math.inf:
             tree = Split((Test(index, ">=", (cut,)),), None, tree) if cut > -math.inf else None
 
+    if len(mass) == 2 and task.tilt.min() < 1:
+        tree = _top_band(task, columns[0], tree)
+
     # A score of one condition says no more than the condition, which then stands in its place, once.
     lone = {index: each[0] for index, each in enumerate(points) if len(each) == 1 and each[0][0].tests}
     if tree is None and lone:
@@ -138,6 +151,18 @@ def band(task: Task, scores: Scores) -> Banded:
         return Split(line.tests, yes, no) if each > 0 else Split(line.tests, no, yes)
 
     return Banded([[] if index in lone else each for index, each in enumerate(points)], placed(tree), chances)
+
+
+def _top_band(task: Task, score: Column, tree: Tree) -> Tree:
+    """The tree with a band of the highest scores, about as many rows as a rare class has, if it lacks one so wide."""
+    mass = task.mass / task.tilt
+    weights, share = mass.sum(axis=0), mass[task.high].sum() / mass.sum()
+    low, high = np.quantile(score.data, [1 - 1.5 * share, 1 - 0.7 * share], weights=weights, method="inverted_cdf")
+    cut = between(low, high) if low < high else float(high)
+    if cut <= score.data.min() or (tree and weights @ holds([score], tree.tests) > 0.5 * share * weights.sum()):
+        return tree
+    top = Split((Test(0, ">=", (cut,)),), None, None)
+    return top if tree is None or cut >= tree.tests[0].values[0] else Split(tree.tests, None, top)
 
 
 def _boundary(score: Column, saving: np.ndarray, slack: float) -> float:

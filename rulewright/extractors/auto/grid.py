@@ -22,7 +22,7 @@ from rulewright.grammar.build import all_of, compare, one_of
 from rulewright.grammar.model import VALUES_PER_TERM
 from rulewright.records.table import Column
 
-MAX_CATEGORIES = 100  # rarer ones are never listed in a set
+MAX_CATEGORIES = 250  # rarer ones are never listed in a set
 ABOVE_ZERO = math.nextafter(0, 1)  # `>= ABOVE_ZERO` is written `> 0`
 SETS = "in", "not in"
 KEPT_BYTES = 200_000_000

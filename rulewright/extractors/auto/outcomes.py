@@ -67,6 +67,7 @@ def settle(task: Task, option: Option, evidence: tuple[Sequence[Column], np.ndar
         (seen,) = rules.tally(task.grid.columns, task.mass)
         mass = seen + K["t_tau"] * usual
         rank = None if option.rising is None else np.arange(seen.shape[1]) * (-1 if option.rising else 1)
+    seen, mass = seen / task.tilt, mass / task.tilt
     if evidence is not None:
         (seen,) = rules.tally(*evidence)
         mass = seen + K["tau"] * _shares(mass)
@@ -76,7 +77,7 @@ def settle(task: Task, option: Option, evidence: tuple[Sequence[Column], np.ndar
         order = np.argsort(rank, kind="stable")
         chances[1, order] = isotonic_regression(chances[1, order], weights=mass.sum(axis=0)[order]).x
         chances[0] = 1 - chances[1]
-    return _flag(replace(rules, chances=chances, given=(task.costs @ chances).argmin(axis=0)), seen)
+    return _flag(replace(rules, chances=chances, given=(task.costs @ (chances * task.tilt)).argmin(axis=0)), seen)
 
 
 def _shares(mass: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ from rulewright.records.table import Column
 
 MOST_COLUMNS = 250
 MOST_TERMS = 300
+MOST_ODDS = 5
 
 Evidence = tuple[Sequence[Column], np.ndarray]
 
@@ -60,20 +61,28 @@ class Request:
         return task, ([data.columns[index] for index in used], one_hot(data) * weights)
 
     def task_for(self, columns: Sequence[Column], mass: np.ndarray, data: Dataset, rng: np.random.Generator) -> Task:
-        totals = mass.sum(axis=1)
-        yes = [str(label).lower() in YES for label in data.classes]
+        """The task of learning this mass. A class that swamps the rest is scaled down, and its errors cost more."""
+        totals = mass.sum(axis=1, dtype=float)
+        tilt = np.clip(MOST_ODDS * (totals.sum() - totals) / (totals + 1e-300), 1e-9, 1)
+        totals, costs = totals * tilt, self.costs / tilt
         # Costs are scaled so that a blind guess costs what it would if all errors cost 1.
-        blind = totals @ (1 - np.eye(len(totals))) @ totals / max(totals @ self.costs @ totals, 1e-12)
+        costs *= totals @ (1 - np.eye(len(totals))) @ totals / max(totals @ costs @ totals, 1e-12)
+        favoured = [str(label).lower() in YES for label in data.classes]
+        if not isinstance(data.classes[0], str):
+            favoured = [label == max(data.classes) for label in data.classes]
+        if tilt.min() < 1:
+            favoured = []
         return Task(
             grid=Grid(columns),
-            mass=mass,
-            costs=self.costs * blind,
+            mass=mass * tilt[:, None],
+            tilt=tilt[:, None],
+            costs=costs,
             slopes={at: self.slopes[column.name] for at, column in enumerate(columns) if column.name in self.slopes},
             budget=min(self.max_terms or min(K["cap"] + 5 * (len(totals) - 2), 150), MOST_TERMS),
             plain=self.plain,
             thrift=0.2 if self.max_terms else K["plain_thrift"] if self.plain else 1,
             care=1,
-            high=yes.index(True) if any(yes) else int(totals.argmin()),
+            high=favoured.index(True) if any(favoured) else int(totals.argmin()),
             rng=rng,
         )
 

@@ -55,12 +55,12 @@ def _profiles(table: np.ndarray) -> np.ndarray:
     return (table - expected) / np.sqrt(expected)
 
 
-def _ladder(table: np.ndarray) -> tuple[int, ...]:
-    """The classes in the order of the first axis of a correspondence analysis, with the commoner end first."""
+def _ladder(table: np.ndarray, high: int) -> tuple[int, ...]:
+    """The classes in the order of the first axis of a correspondence analysis, with `high` in the later half."""
     totals = table.sum(axis=0)
     profiles = _profiles(table)
     order = np.argsort(np.linalg.eigh(profiles.T @ profiles)[1][:, -1] / np.sqrt(totals + 1e-9), kind="stable")
-    return tuple((order if totals[order[0]] >= totals[order[-1]] else order[::-1]).tolist())
+    return tuple((order if high in order[len(order) // 2 :] else order[::-1]).tolist())
 
 
 def _peeling(table: np.ndarray) -> tuple[int, ...]:
@@ -88,7 +88,7 @@ def _sized(task: Task, scores: Scores) -> Sized[Scores]:
 def one_score(task: Task) -> list[Sized[Scores]]:
     """The best single score of each size. With two classes, its points count towards the task's `high`."""
     high = task.high
-    order = (1 - high, high) if len(task.mass) == 2 else _ladder(task.grid.table(task.mass))
+    order = (1 - high, high) if len(task.mass) == 2 else _ladder(task.grid.table(task.mass), high)
     cards = _cards(task, task.mass[list(order)], 1 if high else -1, 1)
     return [_sized(task, Scores(order, (card,))) for card in cards]
 

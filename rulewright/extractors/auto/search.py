@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from rulewright.extractors.auto.grid import Grid
 from rulewright.extractors.auto.scores import Scores, one_score, staged_scores
 from rulewright.extractors.auto.task import Sized, Task
 from rulewright.extractors.auto.teacher import teach
-from rulewright.extractors.auto.trees import Tree, best_rule, best_split, grow, prunings
+from rulewright.extractors.auto.trees import Tree, best_rule, best_split, grow, luck, prunings, splits
 from rulewright.extractors.auto.tuning import K
 from rulewright.extractors.synthetic import synthetic_rows
 
@@ -30,6 +32,29 @@ class Option(NamedTuple):
 Options = list[Sized[Option]]
 
 
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep BLAS to one thread. On matrices this small more are slower, and make sums depend on the machine."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+def _luck(task: Task, model: Tree | Scores) -> float:
+    if isinstance(model, Scores):
+        return sum(card.luck for card in model.cards)
+    return sum(luck(task.grid, split.tests) for split in splits(model))
+
+
+def _misfit(task: Task, option: Sized[Option]) -> float:
+    """The part of an option's risk that shows on the rows that it was fitted to."""
+    return option.risk - task.doubt * _luck(task, option.model.model)
+
+
 def _options(task: Task, kind: str, models: Sequence[Sized[Any]], rising: int | None = None) -> Options:
     return [Sized(terms, risk, Option(kind, model, rising)) for terms, risk, model in models if terms <= task.budget]
 
@@ -40,17 +65,20 @@ def plain_options(task: Task, progress: Progress) -> Options:
     def floor(terms: int) -> float:
         return K["t_floor"] * task.pressure / (terms + K["offset"]) - K["t_slack"]
 
+    # A list is monotone if all its rules point to one class. Other lists, and trees, need not be.
+    aims: list[int | None] = [] if task.slopes else [None]
+    aims += [0, 1] if task.slopes or (task.plain and len(task.mass) == 2) else []
     found: Options = []
     reach = int(task.budget * 1.5) + 2
     progress("searching rule lists")
-    # A list is monotone if all its rules point one way. A tree need not be.
-    for wanted in (0, 1) if task.slopes else (None,):
+    for wanted in aims:
         chain = grow(task.grid, partial(best_rule, task, wanted=wanted), reach, floor, chain=True)
-        found += _options(task, "list", prunings(task, chain), wanted)
+        found += _options(task, "list", prunings(task, chain), wanted if task.slopes else None)
     if not task.slopes:
         progress("searching trees")
-        tree = grow(task.grid, partial(best_split, task, depth=min(task.budget, K["t_depth"])), reach, floor)
-        found += _options(task, "tree", prunings(task, tree))
+        for depth in K["t_depths"] if task.plain else (2,):
+            tree = grow(task.grid, partial(best_split, task, depth=min(task.budget, depth)), reach, floor)
+            found += _options(task, "tree", prunings(task, tree))
     return found
 
 
@@ -70,29 +98,37 @@ def all_options(task: Task, progress: Progress) -> Options:
 def search(task: Task, progress: Progress) -> tuple[Task, Options]:
     """Rules of every kind and size, and the task that they were fitted to, which may be a teacher's."""
     found = all_options(task, progress)
-    rows = task.grid.rows
-    if not (len(task.grid) and K["least_taught"] <= rows <= K["most_taught"] and len(task.mass) <= 12):
+    best, rows = min(found, key=lambda each: each.risk), task.grid.rows
+    if rows >= K["sharp_rows"] and _misfit(task, best) < K["sharp_fit"] * task.blind:
+        # Many rows follow a rule almost without exception. There is little noise to fit, and a teacher would blur it.
+        sure = replace(task, doubt=task.doubt * K["sure"])
+        found = [each._replace(risk=_misfit(task, each) + sure.doubt * _luck(task, each.model.model)) for each in found]
+        return sure, found + plain_options(replace(sure, plain=True), progress)
+    scarce = np.count_nonzero(task.mass.sum(axis=1) >= 5) < 2
+    if scarce or not (len(task.grid) and K["least_taught"] <= rows <= K["most_taught"] and len(task.mass) <= 12):
         return task, found
     progress("asking a teacher")
-    made = synthetic_rows(task.grid.columns, K["made"], task.rng)
+    near = np.searchsorted(np.cumsum(task.weights), (np.arange(K["made"]) + 0.5) / K["made"] * task.weights.sum())
+    made = synthetic_rows(task.grid.columns, K["made"], task.rng, near=near.clip(max=rows - 1))
     columns = [replace(real, data=np.append(real.data, more.data)) for real, more in zip(task.grid.columns, made)]
     chances, held_out = teach(columns, task.mass)
-    K["seen"] = task.risk(task.mass, held_out, 0), min(each.risk for each in found)
-    if task.risk(task.mass, held_out, 0) >= K["gate"] * min(each.risk for each in found):
+    K["seen"] = task.risk(task.mass, held_out, 0), best.risk
+    if not task.risk(task.mass, held_out, 0) < K["gate"] * best.risk:
         return task, found
-    # Weighted rows say which records matter, and a synthetic row matters as much as the real one that it varies.
     shares = np.append(K["alpha"] * task.weights, np.full(K["made"], K["syn"] * task.weights.sum() / K["made"]))
     mass = chances * shares
     mass[:, :rows] += (1 - K["alpha"]) * task.mass
+    mass *= K["plain_mass"] if task.plain else 1
     taught = replace(task, grid=Grid(columns), mass=mass, thrift=task.thrift * K["taught_thrift"])
     return taught, (plain_options if task.plain else score_options)(taught, progress)
 
 
 def choose(task: Task, found: Options) -> Sized[Option]:
     """The option with the least risk once size is paid for. Rules with no test are the last resort."""
-
-    def worth(each: Sized[Option]) -> float:
-        bonus = 0 if isinstance(each.model.model, Scores) else K["plain_bonus"]
-        return each.risk + task.pressure * (math.log(each.terms + K["offset"]) - bonus)
-
-    return min([each for each in found if each.terms] or found, key=worth)
+    found = [each for each in found if each.terms] or found
+    chosen = min(found, key=lambda each: each.risk + task.pressure * math.log(each.terms + K["offset"]))
+    # Rules with no sums are easier to read, and win where they are no longer and fit the rows at least as well.
+    fit = _misfit(task, chosen)
+    rivals = (each for each in found if each.terms <= chosen.terms and not isinstance(each.model.model, Scores))
+    better = [each for each in rivals if _misfit(task, each) <= K["plain_fit"] * fit]
+    return min(better, key=lambda each: each.risk) if better and isinstance(chosen.model.model, Scores) else chosen

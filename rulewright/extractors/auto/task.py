@@ -23,14 +23,16 @@ class Task:
 
     grid: Grid
     mass: np.ndarray
+    tilt: np.ndarray  # by class, as a column: the factor by which `mass` is scaled from the true mix
     costs: np.ndarray  # by given class and true class
     slopes: Mapping[int, int]  # for monotone columns: 1 if more favours the second class, and -1 if the first
     budget: int
     plain: bool
     thrift: float  # how much smaller rules are preferred; 1 is the default
     care: float  # how much harder than usual to search; 1 is the default
-    high: int  # of two classes, the one that points count towards
+    high: int  # the class that points count towards
     rng: np.random.Generator
+    doubt: float = 0.7  # the risk of each nat of luck
 
     @cached_property
     def lines(self) -> Lines:
@@ -41,11 +43,15 @@ class Task:
         return self.mass.sum(axis=0)
 
     @cached_property
-    def pressure(self) -> float:
-        """The risk that rules must save to be worth e times the terms."""
+    def blind(self) -> float:
+        """The Brier score of knowing nothing about a row."""
         totals = self.mass.sum(axis=1)
-        blind = max(0.0, float(totals.sum() - totals @ totals / totals.sum()))
-        return self.thrift * (K["pressure"] * blind + K["root"] * blind**0.5)
+        return max(0.0, float(totals.sum() - totals @ totals / totals.sum()))
+
+    @property
+    def pressure(self) -> float:
+        """The risk that rules must save to be worth e times the terms: a share of all, and a part of its noise."""
+        return self.thrift * (K["pressure"] * self.blind + K["root"] * self.blind**0.5)
 
     def risk(self, mass: np.ndarray, chances: np.ndarray, luck: float) -> float:
         """How badly these chances are expected to do on new rows, in rows. Both arrays are by class and group.
@@ -53,7 +59,7 @@ class Task:
         Errors alone are too noisy to choose by, so half is the Brier score. `luck` is the room to fit noise, in nats.
         """
         brier = (mass * (1 - 2 * chances + (chances**2).sum(axis=0))).sum()
-        return float(K["err"] * self.errors(mass, chances) + (1 - K["err"]) * brier + K["kappa"] * luck)
+        return float(K["err"] * self.errors(mass, chances) + (1 - K["err"]) * brier + self.doubt * luck)
 
     def errors(self, mass: np.ndarray, chances: np.ndarray) -> float:
         return float((self.costs[(self.costs @ chances).argmin(axis=0)].T * mass).sum())

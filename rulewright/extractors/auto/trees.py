@@ -215,14 +215,15 @@ def grow(
 
 
 def prunings(task: Task, tree: Tree, rows: np.ndarray | None = None) -> list[Sized[Tree]]:
-    """The best pruning of a tree at each size."""
+    """The best pruning of a tree at each size. A whole tree's first split is offered even if it does not pay."""
+    whole = rows is None
     rows = np.arange(task.grid.rows) if rows is None else rows
     mass = task.mass[:, rows].sum(axis=1, keepdims=True)
     found: list[Sized[Tree]] = [Sized(0, task.risk(mass, mass / (mass.sum() + 1e-9), 0), None)]
     if tree is not None:
         passed = task.grid.holds(tree.tests)[rows]
         sides = prunings(task, tree.yes, rows[passed]), prunings(task, tree.no, rows[~passed])
-        price = K["kappa"] * luck(task.grid, tree.tests)
+        price = task.doubt * luck(task.grid, tree.tests)
         for terms, risk, (yes, no) in pair_up(*sides, task.budget - len(tree.tests)):
             found.append(Sized(terms + len(tree.tests), risk + price, Split(tree.tests, yes, no)))
-    return frontier(found)
+    return found if whole else frontier(found)

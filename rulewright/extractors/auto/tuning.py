@@ -83,3 +83,6 @@ K.update(pressure=0.015, taught_thrift=2.5, gate=1.06, stop=1.0, pat_mul=1.2, pa
 K.update(tol0=0.3, tol=0.1, back=0.7, kept=32, moves=4, moves_per=5, scan_rows=3000, changed=16)
 K.update(hold=5, care=3, queries=10000, share=0.4, rivals=4, sharp=4, real=0.3)
 K.update(pressure=0.011, root=0.08, taught_thrift=1.8)
+K.update(sharp_rows=500, sharp_fit=0.06, plain_fit=0.9, t_depths=(1, 3), plain_thrift=0.6, band_floor=0.7)
+K.update(plain_mass=1.7, plain_fit=1.01)
+K.update(sure=0.35, plain_thrift=0.85)
