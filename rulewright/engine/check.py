@@ -14,7 +14,8 @@ from rulewright.engine.engine import Engine
 from rulewright.engine.plan import Choice, lower_tests
 from rulewright.engine.record import compile_probe
 from rulewright.engine.result import Result
-from rulewright.engine.solver.lower import Job, Model, Scope
+from rulewright.engine.solver.lower import Scope
+from rulewright.engine.solver.model import Job, Model
 from rulewright.engine.solver.requests import engine_for, implication, read_time_limit
 from rulewright.engine.solver.twins import worsenings
 from rulewright.engine.solver.variables import Rows, bits, both

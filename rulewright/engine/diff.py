@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from rulewright.engine.engine import Engine
 from rulewright.engine.solver.edits import Edit, edits
-from rulewright.engine.solver.lower import Job, Model, Scope, passes
+from rulewright.engine.solver.lower import Scope
+from rulewright.engine.solver.model import Job, Model, passes
 from rulewright.engine.solver.requests import engine_for, read_time_limit
 from rulewright.engine.solver.twins import changed_rows
 from rulewright.engine.solver.variables import YES, Box, Opaque, both, literal

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from rulewright.engine.costs import change_cost, is_measured, position
 from rulewright.engine.solver.blockers import Obstacles
-from rulewright.engine.solver.lower import Job, Model, Scope
+from rulewright.engine.solver.lower import Scope
+from rulewright.engine.solver.model import Job, Model
 from rulewright.engine.solver.requests import Goal, implication, read_goal, read_time_limit
 from rulewright.engine.solver.search import solve
 from rulewright.engine.solver.space import Axis, State, value_of

@@ -131,3 +131,10 @@ def test_more_of_a_divisor_never_hurts_unless_it_can_be_zero(least, kind):
         assert less debt never hurts d = "good".""")
     )
     assert [finding.kind for finding in findings] == [kind, "proved"]
+
+
+@pytest.mark.parametrize(("line", "length"), [("s{0}.", 150), ("s{0} + s{0}.", 40)])
+def test_scores_past_the_limits_are_refused(line, length):
+    scores = "".join(f"score s{i + 1} {{ {line.format(i)} }}\n" for i in range(length))
+    with pytest.raises(rw.Error, match="the solver's limit"):
+        rw.check(rw.parse(f"attribute s0: number.\n{scores}decision d {{ if s{length} > 0 then 1. }}"))

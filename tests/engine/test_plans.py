@@ -107,8 +107,9 @@ def test_hyperplanes_cost_what_a_linear_program_says(seed, op):
     sums = [" + ".join(f"{weight} * x{i}" for i, weight in enumerate(row)) for row in weights]
     planner = engine(declared, " and ".join(f"{total} {op} {bound}" for total, bound in zip(sums, least)))
     plans = planner.recommend({f"x{i}": 0 for i in range(4)}, GOOD)
-    assert plans.status == "optimal"
-    assert plans[0].cost == pytest.approx(linprog(costs, -weights, -least).fun, rel=2e-6)
+    best = linprog(costs, -weights, -least)
+    assert plans.status == ("optimal" if best.success else "impossible")
+    assert [plan.cost for plan in plans] == pytest.approx([best.fun] * best.success, rel=2e-6)
 
 
 def test_an_ensemble_of_trees_gives_one_answer_by_either_route(monkeypatch):
@@ -119,7 +120,7 @@ def test_an_ensemble_of_trees_gives_one_answer_by_either_route(monkeypatch):
         return f"if x{rng.randrange(4)} < {rng.randint(1, 6)} then {ends[0]} otherwise {ends[1]}"
 
     declared = " ".join(f"attribute x{i}: integer from 0 to 6 flexible cost {i + 1}." for i in range(4))
-    planner = engine(declared, "s > 4", f"score s {{ {' '.join(f'first {{ {tree(2)} }}' for _ in range(12))} }}")
+    planner = engine(declared, "s > 2.5", f"score s {{ {' '.join(f'first {{ {tree(2)} }}' for _ in range(12))} }}")
     grid = pd.MultiIndex.from_product([range(7)] * 4, names=[f"x{i}" for i in range(4)]).to_frame(index=False)
     least = (grid[planner.decide_frame(grid)["d"] == "good"] - 3).abs().dot([1, 2, 3, 4]).min()
     for steps in (search.QUICK_STEPS, -1):

@@ -76,7 +76,7 @@ def _parts(block: Sequence[m.Rule | m.Line], depth: int = 0) -> Iterator[_Part]:
 
 def _compare(within: str, old: list[_Part], new: list[_Part]) -> Iterator[Edit]:
     """Pair what is not in place: by its name, or else by its text, or else by where it stands."""
-    runs = [run[1:] for run in SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if run[0] != "equal"]
+    runs = [run[1:] for run in SequenceMatcher(None, old, new).get_opcodes() if run[0] != "equal"]
     spare: dict[tuple[bool, str], list[int]] = {}
     for j in (j for _, _, start, end in runs for j in range(start, end)):
         spare.setdefault(_identity(new[j]), []).append(j)

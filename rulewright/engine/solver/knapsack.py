@@ -66,9 +66,9 @@ def relax(form: Linear, state: State, point: Point, gap: float, threshold: float
 
     Where nothing takes it that far, there is only a bound, which is infinite unless rounding could close the gap.
     """
-    shares, slopes, size = _shares(form, state, point, math.copysign(1.0, gap))
-    doubt = ROUNDING * (len(form.weights) + 50) * (size + abs(threshold))
     budget, steps = ceiling - state.cost, []
+    shares, slopes, size = _shares(form, state, point, math.copysign(1.0, gap), budget)
+    doubt = ROUNDING * (len(form.weights) + 50) * (size + abs(threshold))
     for variable in shares | slopes:
         steps += _hull(variable, shares.get(variable, []), slopes.get(variable, 0.0), state, point, budget)
     steps.sort(key=lambda step: step.price)
@@ -87,7 +87,7 @@ def relax(form: Linear, state: State, point: Point, gap: float, threshold: float
 
 
 def _shares(
-    form: Linear, state: State, point: Point, sign: float
+    form: Linear, state: State, point: Point, sign: float, budget: float
 ) -> tuple[dict[Variable, list[tuple[int, float]]], dict[Variable, float], float]:
     """What each variable adds inside some masks and for each unit, and the size of the numbers involved."""
     shares: dict[Variable, list[tuple[int, float]]] = defaultdict(list)
@@ -102,7 +102,14 @@ def _shares(
             slopes[attribute] += weight
         elif len(left) > 1:
             failing = [test for test in left if not point[test[0]].cells & test[1]]
-            if weight > 0:  # It is won only when all that fail move, and lost when any does.
+            if weight > 0 and len(failing) > 1:
+                # It is won only when all of these move. Shares in proportion to their costs give the tightest bound.
+                costs = [state.price(*test) or 1e-9 for test in failing]
+                if (total := sum(costs)) < budget + 1e-6:
+                    for (variable, mask), cost in zip(failing, costs):
+                        shares[variable].append((mask, weight * cost / total))
+                continue
+            if weight > 0:
                 left = failing or left
                 weight /= len(left)
             elif failing:

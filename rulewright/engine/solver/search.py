@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from heapq import heappop, heappush
-from itertools import count
+from itertools import count, product
 from time import monotonic
 from typing import NamedTuple
 
@@ -36,6 +36,7 @@ from rulewright.engine.solver.variables import (
 GAP = 1e-7  # costs closer than this share are taken as equal
 QUICK_STEPS = 600  # before an integer program is worth its start-up. A step on a long sum or on trees counts for more.
 QUICK_CUTS = 6  # how deep pieces are cut before that, when several sums pull against each other
+PATIENCE, FEW_RECORDS = 40, 5000  # steps before it tries every record, and of how many at most
 MAX_HALVINGS = 3000  # of numbers with no step, which could be halved for ever
 
 
@@ -71,7 +72,7 @@ class Search:
 
     def run(self) -> bool:
         """Search until done, stuck or out of time. True if the outcome is proven."""
-        order, self._abandoned = count(0, -1), math.inf
+        order, turns, self._abandoned = count(0, -1), count(), math.inf
         heap = [(0.0, 0, self.root.cost, self.root)]
         while heap and not self.stuck:
             _, _, bound, state = heappop(heap)
@@ -79,12 +80,25 @@ class Search:
                 continue
             if monotonic() > self.deadline:
                 return False
+            if next(turns) == PATIENCE and None in self._forms.values() and (points := self.root.points(FEW_RECORDS)):
+                return self._try_all(points)
             higher, parts = self._expand(state)
             for part in reversed(parts):
                 lower = max(bound, higher, part.cost)
                 # With no cost to go by, go deep, but not down one endless run of cuts.
                 heappush(heap, (lower if self.cheapest else part.cuts // 8, next(order), lower, part))
         return not self.stuck and self._abandoned >= self.ceiling
+
+    def _try_all(self, points: list[list[Piece]]) -> bool:
+        """Try every record, which beats splitting when there are few and the arithmetic is not linear."""
+        proven = True
+        for pieces in product(*points):
+            if monotonic() > self.deadline:
+                return False
+            if sum(piece.cost for piece in pieces) < self.ceiling:
+                self.offer(self.root, point := Point(zip(self.root.best, pieces)))
+                proven &= not (any(piece.stand_in for piece in pieces) and any(isinstance(v, Opaque) for v in point))
+        return proven
 
     def offer(self, state: State, point: Point) -> list[Variable]:
         """Keep a record if it is the best so far. Gives the requirements that it breaks."""

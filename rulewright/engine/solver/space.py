@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 from rulewright.engine.costs import change_cost, distance_cost, is_measured, position, reach
@@ -79,6 +80,12 @@ class Piece(NamedTuple):
         number = grid.onward(number, far - near)
         number = min(max(number, near), far) if near < far else max(min(number, near), far)
         return Piece(cost + rate * abs(number - near), cells, number, far, rate, grid, label)
+
+    def points(self) -> Iterator[Piece]:
+        """Each of its values, from the near end on."""
+        yield (piece := self)
+        while piece.near != piece.far:
+            yield (piece := piece.starting(piece.grid.after(piece.near, self.sign)))
 
     def cut(self, number: float) -> tuple[Piece, Piece]:
         """Two pieces, the second of which starts at this number, or as close to it as leaves something for each."""
@@ -208,6 +215,23 @@ class State:
     def left(self, variable: Variable) -> list[Piece]:
         mask = self.masks[variable]
         return [piece for piece in self.pieces[variable] if piece.cells & mask]
+
+    def points(self, most: int) -> list[list[Piece]] | None:
+        """Each attribute's values, unless they make more than so many records."""
+        found = []
+        for variable in self.best:
+            found.append(list(islice((point for piece in self.left(variable) for point in piece.points()), most + 1)))
+            if not (most := most // len(found[-1])):
+                return None
+        return found
+
+    def price(self, variable: Variable, mask: int) -> float:
+        """The least that it adds to the cost to bring a variable inside a mask, as far as is known."""
+        mask &= self.masks.get(variable, 0)
+        for piece in self.pieces.get(variable, ()):
+            if piece.cells & mask:
+                return max(piece.cost - self.best[variable].cost, 0.0)
+        return 0.0
 
     def span(self, variable: Input) -> tuple[float, float]:
         """The lowest and highest number left to an attribute."""

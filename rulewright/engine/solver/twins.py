@@ -10,7 +10,8 @@ from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 
 from rulewright.engine.snapshot import Snapshot
-from rulewright.engine.solver.lower import Job, Lowered, Model, Scope, fingerprint, passes
+from rulewright.engine.solver.lower import Lowered, Scope
+from rulewright.engine.solver.model import Job, Model, fingerprint, passes
 from rulewright.engine.solver.variables import NO, YES, Box, Input, Op, Pick, Sum, Term, When, bits, both, literal
 from rulewright.engine.solver.witness import Finder, Record
 from rulewright.grammar import model as m
