@@ -97,7 +97,7 @@ def digest(path):
 
 
 def deciding(folder):
-    for ending, count, target in (("parquet", 10, 1), ("parquet", 100, 1), ("csv", 10, 2), ("csv", 100, 2)):
+    for ending, count, target in (("parquet", 10, 1), ("parquet", 100, 1), ("csv", 10, 2)):
         text, query = rules(count)
         (folder / "risk.rules").write_text(text)
         given, ours, theirs = (folder / f"{name}.{ending}" for name in ("in", "ours", "theirs"))

@@ -15,6 +15,7 @@ from rulewright.records import notation
 from rulewright.records.cells import plain, spelt
 from rulewright.records.options import ReadOptions
 
+_SPANS = (pd.IntervalDtype, pd.PeriodDtype)
 _UNMIXED = ("string", "floating", "integer", "boolean", "date", "empty")
 
 
@@ -25,6 +26,9 @@ def as_array(cells: Any) -> pa.Array | np.ndarray:
             return as_array(cells.to_arrow())
         if not hasattr(cells, "dtype"):
             cells = np.fromiter(cells, object)
+        # Bands and periods are labels. Arrow would hold them as pairs of numbers, and as counts.
+        if isinstance(getattr(getattr(cells.dtype, "categories", cells), "dtype", None), _SPANS):
+            cells = pd.Categorical(cells).rename_categories(str)
         try:
             if cells.dtype == object and pd.api.types.infer_dtype(cells) not in _UNMIXED:
                 return np.asarray(cells)

@@ -62,6 +62,8 @@ def plain(cell: Any) -> Any:
         cell = cell.item()
     if kind in ("NAType", "NaTType"):
         return None
+    if kind in ("Interval", "Period", "UUID"):
+        return str(cell)
     if isinstance(cell, str):
         return str.__str__(cell)  # Not `str(cell)`, which for a member of an enum is its name.
     if isinstance(cell, datetime):
@@ -161,7 +163,7 @@ def percent_scale(attribute: Attribute) -> str | None:
 
 def _text(values: tuple[Value, ...], given: object) -> Value | None:
     if not isinstance(given, str | int | float | date):
-        return str(given) if type(given).__name__ == "UUID" else None
+        return None
     text = unicodedata.normalize("NFC", spelt(given))
     if text in _domain(values):
         return text

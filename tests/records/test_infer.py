@@ -42,6 +42,8 @@ KEPT = {
     "tick": (drawn("x", None), Attribute("", "text", ("x",), optional=True)),
     "rare": (["a", "b"] * 299 + ["a", "c"], Attribute("", "text", ("a", "b", "c"), open=True)),
     "coded": (drawn(3, 1, dtype="category"), Attribute("", "integer", (1, 3))),
+    "band": (pd.cut(drawn(1, 7), [0, 5, 10]), Attribute("", "text", ("(0, 5]", "(5, 10]"), ordered=True)),
+    "month": (drawn(pd.Period("2024-01"), pd.Period("2024-02")), Attribute("", "text", ("2024-01", "2024-02"))),
     "grade": (
         drawn("low", "high", dtype=pd.CategoricalDtype(["low", "mid", "high"], ordered=True)),
         Attribute("", "text", ("low", "mid", "high"), ordered=True),
