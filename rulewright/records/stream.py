@@ -107,7 +107,7 @@ def _kept_names(given: Sequence[str], added: Sequence[str]) -> list[str]:
 
 def _steady(column: pa.ChunkedArray) -> pa.Array:
     """A new column in a type that will hold the later batches too, however few values this one has."""
-    array = as_array(column)
+    array: pa.Array = as_array(column)
     coded = pa.types.is_dictionary(array.type)
     values = array.type.value_type if coded else array.type
     if array.null_count == len(array) and (pa.types.is_null(values) or (coded and not len(array.dictionary))):
