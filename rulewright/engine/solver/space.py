@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
@@ -205,6 +205,7 @@ class State:
     pieces: Mapping[Variable, tuple[Piece, ...]]  # cheapest first, with some that the masks have since ruled out
     cost: float
     cuts: int = 0  # how often a piece was cut in two on the way here
+    found: dict[tuple[Variable, int], list[Piece]] = field(default_factory=dict)  # shared with states of these pieces
 
     @staticmethod
     def of(pieces: Mapping[Any, tuple[Piece, ...]]) -> State:
@@ -233,24 +234,30 @@ class State:
                 return max(piece.cost - self.best[variable].cost, 0.0)
         return 0.0
 
+    def _in(self, variable: Variable, cells: int) -> list[Piece]:
+        """The pieces in a few cells, which are asked for again and again."""
+        if (pieces := self.found.get((variable, cells))) is None:
+            pieces = self.found[variable, cells] = [piece for piece in self.pieces[variable] if piece.cells & cells]
+        return pieces
+
     def span(self, variable: Input) -> tuple[float, float]:
         """The lowest and highest number left to an attribute."""
         mask = self.masks[variable]
         present = mask & variable.partition.present
         outer = present & -present | 1 << present.bit_length() >> 1 | mask & ~present
-        ends = [end for piece in self.pieces[variable] if piece.cells & outer for end in (piece.near, piece.far)]
+        ends = [end for piece in self._in(variable, outer) for end in (piece.near, piece.far)]
         return min(ends), max(ends)
 
     def nearest(self, variable: Input, number: float) -> Piece:
         """The piece that starts at this number, or as close to it as is left to an attribute."""
         cell = 0 if variable.attribute.type == "date" else 1 << variable.partition.cell(number) & self.masks[variable]
-        pieces = [piece for piece in self.pieces[variable] if piece.cells & cell] or self.left(variable)
+        pieces = self._in(variable, cell) or self.left(variable)
         return min(pieces, key=lambda piece: piece.distance(number)).starting(number)
 
     def starting_from(self, record: Mapping[Variable, Piece]) -> State:
         """The same state, searched outward from a record. For when cost does not matter."""
         best = {v: next(piece for piece in self.pieces[v] if piece.cells & record[v].cells) for v in self.best}
-        return State(self.masks, best, self.pieces, sum(piece.cost for piece in best.values()))
+        return State(self.masks, best, self.pieces, sum(piece.cost for piece in best.values()), 0, self.found)
 
     def within(self, box: Box) -> State | None:
         """The part of it that is in a box, if any is."""
@@ -263,7 +270,7 @@ class State:
                 piece = next(piece for piece in self.pieces[variable] if piece.cells & mask)
                 cost += piece.cost - best[variable].cost
                 best = best | {variable: piece}
-        return State(masks, best, self.pieces, cost, self.cuts)
+        return State(masks, best, self.pieces, cost, self.cuts, self.found)
 
     def keeping(self, variable: Variable, pieces: Iterable[Piece], cuts: int = 0) -> State:
         """The part of it where an attribute is in these pieces, which come cheapest first."""

@@ -17,7 +17,7 @@ from rulewright.grammar.printer import identifier, literal
 Record: TypeAlias = dict[str, Value | None]
 T = TypeVar("T")
 
-FIRST_TURN = 0.2  # seconds
+SHORT_TURNS = 0.05, 0.1, 0.2  # seconds. A search that starts afresh, from elsewhere, often gets out of a rut.
 
 
 def holds(goal: Box, record: dict[Variable, Piece]) -> bool:
@@ -68,8 +68,9 @@ class OutOfTime(Unsettled):
 def in_turns(questions: Sequence[Callable[[float], T]], deadline: float) -> list[T | Unsettled]:
     """The answers to questions that each take a deadline. Turns grow longer, so a hard one cannot starve the rest."""
     answers: list[T | Unsettled] = [OutOfTime()] * len(questions)
-    waiting, turn = list(range(len(questions))), FIRST_TURN
+    waiting, short, turn = list(range(len(questions))), iter(SHORT_TURNS), 0.0
     while waiting and monotonic() < deadline:
+        turn = next(short, 0.0) or max(turn * 2, (deadline - monotonic()) / len(waiting))
         for i in waiting:
             if (now := monotonic()) < deadline:
                 try:
@@ -77,7 +78,6 @@ def in_turns(questions: Sequence[Callable[[float], T]], deadline: float) -> list
                 except Unsettled as unsettled:
                     answers[i] = unsettled.with_traceback(None)
         waiting = [i for i in waiting if isinstance(answers[i], OutOfTime)]
-        turn = max(turn * 4, (deadline - monotonic()) / max(len(waiting), 1))
     return answers
 
 
