@@ -10,19 +10,22 @@ import numpy as np
 
 from rulewright.extractors.dataset import Dataset, Draft
 from rulewright.extractors.networks.coding import make_inputs
-from rulewright.extractors.networks.model import Network, labels
+from rulewright.extractors.networks.model import Cases, Network, chances, labels, loss_of
+from rulewright.extractors.networks.pruning import cost, link_price
 from rulewright.extractors.networks.search import small_network
 from rulewright.extractors.networks.subject import subject
-from rulewright.extractors.networks.units import hyperplanes, score_names, sum_terms
+from rulewright.extractors.networks.units import hyperplanes, score_names, sum_terms, unit_sums
 from rulewright.extractors.settings import check_number
 from rulewright.extractors.trees.grow import Sample, grow
 from rulewright.extractors.trees.splits import best_split, is_continuous
-from rulewright.extractors.trees.tree import Tree, class_counts, cut_back, recount, route, term_price
+from rulewright.extractors.trees.tree import Tree, class_counts, cut_back, predict, recount, route, term_price
+from rulewright.grammar.model import Condition
 from rulewright.grammar.walk import names
 
 MAX_TERMS = 40
 MAX_RECURSION = 2
-MIN_ROWS = 20
+# The share of the rows that a term of the first, coarse rules must put right.
+COARSE_PRICE = 0.01
 
 
 def fit(
@@ -38,7 +41,7 @@ def fit(
 ) -> Draft:
     """Nested rules with hyperplanes at the leaves. With `plain`, numbers are cut into bands, and all are discrete.
 
-    A rule is refined if its share of all the rows is above `min_support`, and it errs on more than `min_error` of its own.
+    A rule gets a network of its own if it has more than `min_support` of the rows and errs on more than `min_error`.
     """
     check_number("min_support", min_support, 0, 1)
     check_number("min_error", min_error, 0, 1)
@@ -46,48 +49,91 @@ def fit(
     continuous = set() if plain else {column.name for column in data.columns if is_continuous(column)}
     sum_names = score_names(data)
 
-    def small(candidate: Network) -> bool:
-        """A hyperplane that takes the whole budget would be cut off whole."""
-        numbers = tuple(each for each in candidate.inputs if each.attribute.name in continuous)
-        rows = [each.attribute.name in continuous for each in candidate.inputs]
-        planes = replace(candidate, inputs=numbers, layers=(candidate.layers[0][np.append(rows, True).astype(bool)],))
-        return len(candidate.hidden) == 1 and sum_terms(planes) + sum(candidate.hidden) <= budget
+    def fits(candidate: Network) -> bool:
+        """Whether its hyperplanes leave room for the rules around them."""
+        if len(candidate.hidden) != 1:
+            return False
+        planes = _over(candidate, continuous)
+        room = budget if planes.size == candidate.size else budget // 2
+        return sum_terms(planes) + int(planes.layers[0][:-1].any(axis=0).sum()) <= room
 
-    found = subject(data, network, seed, hidden, coding=coding, fits=small)
+    found = subject(data, network, seed, hidden, coding=coding, fits=fits)
     # A user's network is what is to be explained, so its answers stand for the truth.
     truth = replace(data if network is None else found.answers, weights=data.weights / data.weights.mean())
-    price = term_price(truth.weights @ (labels(found.network, truth) != truth.y))
-    units = 1 if sum(found.network.hidden) <= 1 else None
+    # Each row's class by the innermost network that has it, weighed by how much is lost if the rules differ.
+    said = replace(found.answers, y=found.answers.y.copy(), weights=truth.weights.copy())
 
-    def trained(rows: Dataset) -> Network:
-        return small_network(rows, make_inputs(rows, coding), seed, hidden=units, fits=small)
-
-    def explain(rows: Dataset, pruned: Network, depth: int) -> Tree:
-        said = labels(pruned, rows)
-        linked = {each.attribute.name for each in pruned.inputs}
-        if linked <= continuous:
-            return hyperplanes(pruned, replace(rows, y=said), sum_names, budget)
-        right = _only(rows, linked - continuous).take(np.flatnonzero(said == rows.y))
-        tree = grow(Sample.of(right), best_split, 3 * budget)
-        # Where numbers count too, a fine tree would only chase their effect, and leave no room for hyperplanes.
-        tree = cut_back(tree, budget, max(price, 0.003 * len(truth)) if linked & continuous else price / 2)
-        tested: dict[Tree, set[str]] = {tree: set()}
-        for node, reached in route(tree, rows).items():
-            tested |= dict.fromkeys(node.children, tested[node] | set(names(*node.tests)))
-            counts = class_counts(rows, reached)
-            if node.children or len(reached) < MIN_ROWS or counts.sum() <= min_support * len(truth):
+    def explain(pruned: Network, chosen: np.ndarray, usable: set[str], depth: int) -> Tree:
+        rows = truth.take(chosen)
+        if network is None:
+            odds = chances(pruned, Cases.of(pruned.inputs, rows).x)
+            said.y[chosen], (second, first) = odds.argmax(axis=0), np.sort(odds, axis=0)[-2:]
+            said.weights[chosen] = rows.weights * np.sqrt(first - second + 1e-9)
+        discrete = {each.attribute.name for each in pruned.inputs} - continuous
+        if not discrete:
+            return hyperplanes(pruned, rows, sum_names, budget)
+        scores, sums = unit_sums(_over(pruned, continuous), rows, sum_names)
+        right = _only(rows, discrete).take(np.flatnonzero(labels(pruned, rows) == rows.y))
+        tree = cut_back(grow(Sample.of(right), best_split, budget), budget, COARSE_PRICE * len(truth))
+        tree.scores, tested = scores, {tree: set[str]()}
+        answers = _only(said, discrete).take(chosen)
+        sums = replace(answers, columns=sums.columns)
+        for rule, reached in route(tree, rows).items():
+            tested |= dict.fromkeys(rule.children, tested[rule] | set(names(*rule.tests)))
+            if rule.children:
+                rule.instead = _thresholds(sums.take(reached))
                 continue
-            if counts.sum() - counts[node.label] > min_error * counts.sum():
-                last = depth == MAX_RECURSION or node is tree
-                unused = {column.name for column in rows.columns} - tested[node]
-                if (part := _only(rows, continuous if last else unused).take(reached)).columns:
-                    refined = explain(part, trained(part), depth + 1)
-                    node.tests, node.children, node.scores = refined.tests, refined.children, refined.scores
+            counts = class_counts(rows, reached)
+            weak = counts.sum() > min_support * len(truth) and counts[rule.label] < (1 - min_error) * counts.sum()
+            if weak and tested[rule] and depth < MAX_RECURSION:
+                part = _only(rows, usable - tested[rule]).take(reached)
+                inner = small_network(part, make_inputs(part, coding), seed, hidden=1, fits=fits)
+                if _improves(inner, pruned, rows.take(reached)):
+                    rule.instead = explain(inner, chosen[reached], usable - tested[rule], depth + 1)
+                    continue
+            rule.instead = _follow(answers.take(reached), sums.take(reached), budget)
         return tree
 
-    tree = explain(truth, found.network, 0)
-    recount(tree, truth)
-    return found.draft(cut_back(tree, budget, price))
+    tree = explain(found.network, np.arange(len(truth)), {column.name for column in data.columns}, 0)
+    recount(tree, said)
+    # The network's answers are free of noise, so a term need do less than if it were fitted to the classes.
+    return found.draft(cut_back(tree, budget, 0.3 * term_price(truth.weights @ (said.y != truth.y))))
+
+
+def _improves(inner: Network, outer: Network, rows: Dataset) -> bool:
+    """Whether a network of these rows alone does better on them than the one above, by the price of its links."""
+    cases = Cases.of(inner.inputs, rows)
+    return cost(inner, cases, link_price(cases)) < loss_of(outer, Cases.of(outer.inputs, rows))
+
+
+def _follow(answers: Dataset, sums: Dataset, max_terms: int) -> Tree:
+    """Finer rules from the same network, each of which may end in its hyperplanes."""
+
+    def split(sample: Sample) -> tuple[Condition, ...]:
+        """The test that best parts the rows that the hyperplanes alone would get wrong in one way and in another."""
+        here = sums.take(sample.rows)
+        if planes := _thresholds(here):
+            wrong = predict(planes, here) != here.y
+            if len(np.unique(here.y[wrong])) > 1:
+                sample = replace(sample, weights=sample.weights * (wrong + 0.03))
+        return best_split(sample)
+
+    tree = grow(Sample.of(answers), split, max_terms)
+    for rule, reached in route(tree, answers).items():
+        rule.instead = _thresholds(sums.take(reached))
+    return tree
+
+
+def _thresholds(sums: Dataset) -> Tree | None:
+    if not sums.columns or len(np.unique(sums.y)) < 2:
+        return None
+    return grow(Sample.of(sums), best_split, len(sums.columns) * (len(sums.classes) - 1) + len(sums.columns) - 1)
+
+
+def _over(network: Network, wanted: Collection[str]) -> Network:
+    """The network with only the links from these columns."""
+    kept = np.array([*(each.attribute.name in wanted for each in network.inputs), True])
+    return replace(network, layers=(network.layers[0] * kept[:, None], *network.layers[1:]))
 
 
 def _only(data: Dataset, wanted: Collection[str]) -> Dataset:

@@ -13,6 +13,7 @@ from rulewright.extractors.dataset import Dataset, Draft
 from rulewright.extractors.networks.model import labels
 from rulewright.extractors.networks.subject import subject
 from rulewright.extractors.settings import check_count
+from rulewright.extractors.synthetic import synthetic_rows
 from rulewright.extractors.trees.conditions import columns_of
 from rulewright.extractors.trees.counting import counting_split
 from rulewright.extractors.trees.grow import Sample, Table, grow
@@ -72,7 +73,8 @@ def _top_up(
     here = replace(sample.table.data.take(sample.rows), weights=sample.weights)
     parts = [here]
     for _ in range(MAX_DRAWS):
-        drawn = _draw(here, 2 * wanted, rng)
+        made = synthetic_rows(here.columns, 2 * wanted, rng, share=0.3, rivals=1)
+        drawn = replace(here, columns=made, y=np.zeros(2 * wanted, np.intp), weights=np.ones(2 * wanted))
         rows = np.arange(len(drawn))
         for tests, position in sample.path:
             rows = rows[branches(tests, columns_of(drawn), rows) == position]
@@ -90,11 +92,3 @@ def _top_up(
     weights *= here.weights.sum() / weights.sum()
     both = replace(here, columns=columns, y=np.concatenate([part.y for part in parts]), weights=weights)
     return Sample(Table(both), np.arange(len(both)), weights, sample.path)
-
-
-def _draw(data: Dataset, count: int, rng: np.random.Generator) -> Dataset:
-    drawn = data.take(rng.choice(len(data), count, p=data.weights / data.weights.sum()))
-    columns = tuple(
-        replace(c, data=np.where(rng.random(count) < 0.3, rng.permutation(c.data), c.data)) for c in drawn.columns
-    )
-    return replace(drawn, columns=columns)

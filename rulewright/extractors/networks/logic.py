@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from operator import and_, or_
 from typing import Any, NamedTuple
 
@@ -29,8 +29,9 @@ MAX_FAN_IN = 12
 MAX_RULES = 20_000  # tried for one unit
 MAX_JOINED = 300  # rules kept from one join
 MAX_ROWS = 8000
-# The share of the rows that a term must put right.
-TERM_PRICE = 0.0003
+MAX_SHORTENED = 400  # rules of which shorter forms are tried
+# The share of the rows outside the commonest class that a term must put right.
+TERM_PRICE = 0.003
 
 
 class Term(NamedTuple):
@@ -46,6 +47,15 @@ class Level(NamedTuple):
     gain: float
     mask: int
     rows: int
+
+
+class Offer(NamedTuple):
+    """A rule that may be kept: its class, its columns and their masks, the rows that meet it, and its terms."""
+
+    label: int
+    pairs: tuple[tuple[str, int], ...]
+    rows: int
+    size: int
 
 
 def readable(max_fan_in: int) -> Callable[[Network], bool]:
@@ -81,7 +91,7 @@ def unit_rules(variables: dict[Any, list[Level]], threshold: float, everything: 
             if within_reach[position] < need:
                 return
             key, ladder = ladders[position]
-            for rung, lower in zip(ladder, ladder[1:]):
+            for rung, lower in pairwise(ladder):
                 stricter = Term({**term.masks, key: rung.mask}, term.rows & rung.rows)
                 extend(position + 1, stricter, need - rung.gain, min(least_step, rung.gain - lower.gain))
 
@@ -162,41 +172,66 @@ class FirstLayer:
         """The rules over the columns for one rule over the hidden units."""
         return join([self.rules(*demand) for demand in demands], self.everything)
 
-    def condition(self, term: Term) -> m.Condition | None:
-        return build.all_of(
-            each.condition(term.masks[name]) for name, each in self.partitions.items() if name in term.masks
-        )
-
     def decision_list(self, rules: list[list[Term]], max_terms: int) -> Tree:
-        """Of each class's rules, those that keep most agreement with the network in this size. The rest is a default."""
-        classes = class_bitsets(self.data)
-        sizes: dict[tuple[str, int], int] = {}
-        for name, mask in {pair for each in rules for term in each for pair in term.masks.items()}:
-            sizes[name, mask] = terms(self.partitions[name].condition(mask))
-        offers = [
-            (label, term, size)
-            for label, each in enumerate(rules)
-            for term in each
-            if (size := sum(sizes[pair] for pair in term.masks.items()))
-        ]
-        price = TERM_PRICE * len(self.data)
+        """Of each class's rules, those that keep most agreement with the network in this size. The rest is a default.
 
-        def choose(default: int) -> tuple[float, int, list[tuple[int, Term, int]]]:
-            left, room, worth = self.everything, max_terms, float(classes[default].bit_count())
-            chosen: list[tuple[int, Term, int]] = []
-            live = [offer for offer in offers if offer[0] != default]
-            while live := [offer for offer in live if offer[2] <= room and offer[1].rows & left]:
-                right, wrong = [each & left for each in classes], classes[default] & left
-                gains = [(t.rows & right[label]).bit_count() - (t.rows & wrong).bit_count() for label, t, _ in live]
-                gain, (_, term, size) = best = max(zip(gains, live), key=lambda pair: pair[0] / pair[1][2])
-                if gain <= price * size:
-                    break
-                chosen.append(best[1])
-                left, room, worth = left & ~term.rows, room - size, worth + gain - price * size
-            return worth, default, chosen
+        If the rules as they are cannot agree on every row, shorter forms of them compete too.
+        """
+        classes, columns = class_bitsets(self.data), columns_of(self.data)
+        used = {pair for each in rules for term in each for pair in term.masks.items()}
+        tests = {pair: test for pair in used if (test := self.partitions[pair[0]].condition(pair[1]))}
+        parts = {pair: (bitset(holds(test, columns)), terms(test)) for pair, test in tests.items()}
+        order = {name: i for i, name in enumerate(self.partitions)}
 
-        commonest = sorted(range(len(classes)), key=lambda label: -classes[label].bit_count())[:2]
-        _, default, chosen = max(map(choose, commonest), key=lambda result: result[0])
-        leaves = [Tree(np.eye(len(classes))[label]) for label in (*(offer[0] for offer in chosen), default)]
-        tests: Any = tuple(self.condition(term) for _, term, _ in chosen)
-        return Tree(leaves[-1].counts, tests, tuple(leaves) if tests else ())
+        def offer(label: int, pairs: Iterable[tuple[str, int]]) -> Offer:
+            pairs = tuple(sorted(pairs, key=lambda pair: order[pair[0]]))
+            rows = reduce(and_, (parts[pair][0] for pair in pairs), self.everything)
+            return Offer(label, pairs, rows, sum(parts[pair][1] for pair in pairs))
+
+        exact = [offer(i, term.masks.items() & tests.keys()) for i, each in enumerate(rules) for term in each]
+        exact = [each for each in exact if each.size]
+        defaults = sorted(range(len(classes)), key=lambda label: -classes[label].bit_count())[:2]
+        price = TERM_PRICE * (len(self.data) - classes[defaults[0]].bit_count())
+        found = [_choose(exact, classes, default, max_terms, price, 1) for default in defaults]
+        if all(errors for errors, *_ in found):
+            shorter = dict.fromkeys(sorted(exact, key=lambda each: -each.rows.bit_count() / each.size)[:MAX_SHORTENED])
+            for each in list(shorter):
+                while each.pairs[1:]:
+                    options = (offer(each.label, set(each.pairs) - {pair}) for pair in each.pairs)
+                    each = max(
+                        options, key=lambda o: (o.rows & classes[o.label]).bit_count() / (o.rows.bit_count() + 1)
+                    )
+                    if each in shorter:
+                        break
+                    shorter[each] = None
+            found += [
+                _choose(list(shorter), classes, default, max_terms, price, caution)
+                for default in defaults
+                for caution in (2, 6)
+            ]
+        *_, default, chosen = min(found, key=lambda result: result[0] + price * result[1])
+        leaves = [Tree(np.eye(len(classes))[label]) for label in (*(each.label for each in chosen), default)]
+        conditions: Any = tuple(build.all_of(tests[pair] for pair in each.pairs) for each in chosen)
+        return Tree(leaves[-1].counts, conditions, tuple(leaves) if chosen else ())
+
+
+def _choose(
+    offers: list[Offer], classes: list[int], default: int, max_terms: int, price: float, caution: int
+) -> tuple[int, int, int, list[Offer]]:
+    """Greedy covering, where a row made wrong counts as `caution` made right: errors, terms, the default, the rules."""
+    left = reduce(or_, classes)
+    errors, size, chosen = (left ^ classes[default]).bit_count(), 0, list[Offer]()
+    live = [each for each in offers if each.label != default]
+    while live := [each for each in live if size + each.size <= max_terms and each.rows & left]:
+        open_rows = [each & left for each in classes]
+
+        def worth(each: Offer, left: int = left, open_rows: list[int] = open_rows) -> float:
+            right = (each.rows & open_rows[each.label]).bit_count()
+            return (right - caution * ((each.rows & left).bit_count() - right)) / each.size
+
+        best = max(live, key=worth)
+        if worth(best) <= price:
+            break
+        errors += (best.rows & open_rows[default]).bit_count() - (best.rows & open_rows[best.label]).bit_count()
+        left, size, chosen = left & ~best.rows, size + best.size, [*chosen, best]
+    return errors, size, default, chosen

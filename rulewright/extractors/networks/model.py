@@ -60,7 +60,7 @@ class Network:
 
     @property
     def size(self) -> int:
-        """The number of links. As in Setiono's counts, the bias of a hidden unit is one and that of an output is not."""
+        """The number of links. As in Setiono's counts, a hidden unit's bias is one and an output's is not."""
         return int(sum(np.count_nonzero(layer[:-1]) for layer in self.layers)) + sum(self.hidden)
 
     def links(self) -> tuple[tuple[str, str, float], ...]:
@@ -126,7 +126,7 @@ class Cases:
 def random_layers(
     sizes: Sequence[int], classes: int, rng: np.random.Generator, reach: float | None = None
 ) -> tuple[np.ndarray, ...]:
-    """Weights for these numbers of inputs and hidden units: within `reach` of zero, or else narrower for many sources."""
+    """Weights for these numbers of inputs and hidden units: within `reach` of zero, or else scaled to the layer."""
     return tuple(
         rng.uniform(-1, 1, (sources + 1, units)) * (reach or min(1.0, 2.5 / np.sqrt(sources + 1)))
         for sources, units in pairwise([*sizes, 1 if classes == 2 else classes])

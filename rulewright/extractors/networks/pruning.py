@@ -1,4 +1,4 @@
-"""Removing links: many at a time by second-order saliency (Hassibi and Stork, 1993), or one at a time (Setiono, 1997)."""
+"""Removing links: many at a time by second-order saliency (Hassibi and Stork, 1993), or one at a time (Setiono)."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def tidy(network: Network) -> Network:
 
 
 def used_inputs(network: Network) -> np.ndarray:
-    return network.layers[0][:-1].any(axis=1)
+    return np.count_nonzero(network.layers[0][:-1], axis=1) > 0
 
 
 def compact(network: Network) -> Network:
@@ -134,7 +134,8 @@ def _without_links(network: Network, cases: Cases, decay: float, price: float) -
         return refit(tidy(objective.network(weights)), cases, decay, 4)
     inverse = np.linalg.inv(objective.hessian(weights))
     unit = price * loss_unit(network)
-    trail, rises = [], [0.0]
+    trail: list[np.ndarray] = []
+    rises = [0.0]
     while len(trail) < most:
         saliency = np.where(links, weights**2 / (2 * np.maximum(inverse.diagonal(), 1e-300)), np.inf)
         link = int(saliency.argmin())
@@ -160,7 +161,7 @@ def _without_links(network: Network, cases: Cases, decay: float, price: float) -
 
 
 def prune_one_at_a_time(network: Network, cases: Cases, decay: float, tolerance: float) -> Network:
-    """Setiono's pruning: a link goes if, after training again, accuracy is within `tolerance` of the first network's."""
+    """Setiono's pruning: a link goes if, after training again, accuracy is within `tolerance` of what it first was."""
     if network.size > MAX_ONE_AT_A_TIME:
         raise LimitError(
             f"The network has {network.size:,} links, and pruning one at a time takes at most {MAX_ONE_AT_A_TIME:,}. "

@@ -119,10 +119,9 @@ def _given(start: Sequence[Any], sources: int, data: Dataset) -> tuple[np.ndarra
         if layer.ndim != 2 or len(layer) != sources + 1 or not np.isfinite(layer).all():
             raise DataError(f"Layer {number} of start needs {sources} rows of weights and then a row of biases.")
         sources = layer.shape[1]
-    if not layers or sources != (outputs := 1 if len(data.classes) == 2 else len(data.classes)):
-        raise DataError(
-            f"The last layer of start needs a column for each output, of which there are {outputs if layers else 'some'}."
-        )
+    outputs = 1 if len(data.classes) == 2 else len(data.classes)
+    if not layers or sources != outputs:
+        raise DataError(f"The last layer of start needs a column for each output unit, {outputs} in all.")
     return layers
 
 

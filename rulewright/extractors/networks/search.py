@@ -16,9 +16,13 @@ from rulewright.extractors.trees.bitsets import at_most
 
 SEARCH_ROWS = 8000
 SEARCH_WEIGHTS = 200
+SPARE_CELLS = 30_000
 WIDTHS = (1, 2, 4, 8, 16)
+WIDER_MUST_SAVE = 0.06  # of the cost, since each unit makes the rules harder to read
 TRUTH_TABLE_ROWS = 64
-DECAY = 0.1
+DECAY = 0.7
+# Links cost less here than between widths: an extractor cuts its rules back again, and weak links help a little.
+PRICE_SHARE = 0.55
 
 
 def evidence(data: Dataset) -> float:
@@ -59,21 +63,22 @@ def small_network(
         network = Network(tuple(inputs[i] for i in kept), layers, data.classes, activation, target=data.name)
         narrow = replace(cases, x=cases.x[kept])
         network = fit(network, narrow, Trainer(decay=decay, epochs=25))
-        network = prune_fast(network, narrow, decay, price, fits)
+        network = prune_fast(network, narrow, decay, PRICE_SHARE * price, fits)
         return cost(network, cases_of(network.inputs, sample), price), network
 
     least, best = attempt(hidden or 1)
-    for units in (hidden,) if hidden else WIDTHS[1:]:
+    # Local minima are a danger on small tables, where another start or a wider one costs little.
+    spare = SPARE_CELLS / max(cases.x.size, 1)
+    for units in WIDTHS[1:] if hidden is None else [hidden] * (hidden > 1):
         linked = np.array([inputs[i] in best.inputs for i in ranking], dtype=bool)
         ranking = np.concatenate([ranking[linked], ranking[~linked]])
-        # Local minima are a danger on small tables, where another start costs little.
-        starts = int(np.clip(30_000 // (len(cases) * max(len(inputs), 1) * units), 0 if hidden else 1, 3))
-        now, found = min((attempt(units) for _ in range(starts)), key=lambda pair: pair[0], default=(least, best))
-        better = now < least - price - 0.02 * least
+        starts = int(np.clip(spare // units, 1, 3))
+        now, found = min((attempt(units) for _ in range(starts)), key=lambda pair: pair[0])
+        better = now < least - price - WIDER_MUST_SAVE * least
         if better:
             least, best = now, found
         fitted = cases_of(best.inputs, sample)
-        if accuracy(best, fitted) == 1 or (not better and units >= max(4, classes)):
+        if accuracy(best, fitted) == 1 or (not better and units >= max(8 if spare >= 1 else 4, classes)):
             break
     return refit(best, cases_of(best.inputs, data), decay, 10)
 

@@ -14,6 +14,7 @@ from rulewright.extractors.networks.coding import make_inputs
 from rulewright.extractors.networks.model import Network, labels
 from rulewright.extractors.networks.pruning import compact, tidy
 from rulewright.extractors.networks.search import small_network
+from rulewright.extractors.networks.units import round_hyperplanes
 from rulewright.extractors.settings import check_count
 from rulewright.extractors.trees.conditions import columns_of
 from rulewright.extractors.trees.tree import Tree, predict, to_draft
@@ -30,6 +31,7 @@ class Subject:
     notes: tuple[str, ...] = ()
 
     def draft(self, tree: Tree) -> Draft:
+        tree = round_hyperplanes(tree, self.answers)
         fidelity = np.average(predict(tree, self.answers) == self.answers.y, weights=self.answers.weights)
         measured = {"fidelity": float(fidelity), "links": self.network.size, "hidden": sum(self.network.hidden)}
         return to_draft(tree, self.answers, measured=measured, network=self.network.links(), notes=self.notes)
@@ -45,7 +47,7 @@ def subject(
     activation: str = "tanh",
     fits: Callable[[Network], bool] = lambda network: True,
 ) -> Subject:
-    """A new, pruned network, or the user's. One that does not fit the method gets a stand-in that learns its answers."""
+    """A new, pruned network, or the user's. One that does not fit gets a stand-in that learns its answers."""
     if hidden is not None:
         check_count("hidden", hidden, 1, MAX_HIDDEN)
         if given is not None:
@@ -70,7 +72,12 @@ def subject(
 
 
 def _remarks(answers: Dataset) -> tuple[str, ...]:
-    return () if np.ptp(answers.y) else (f'The network answers "{answers.classes[answers.y[0]]}" for every row.',)
+    if np.ptp(answers.y):
+        return ()
+    return (
+        f'The network answers "{answers.classes[answers.y[0]]}" for every row. '
+        "To get rules for a rare class, give its rows more weight.",
+    )
 
 
 def adopt(given: Any, data: Dataset) -> Network:

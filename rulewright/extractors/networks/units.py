@@ -10,18 +10,20 @@ import numpy as np
 
 from rulewright.extractors.dataset import Dataset
 from rulewright.extractors.networks.coding import encode
-from rulewright.extractors.networks.model import Network, net_input
+from rulewright.extractors.networks.model import Network, answers, net_input
 from rulewright.extractors.rounding import significant
 from rulewright.extractors.trees.conditions import columns_of, holds, terms, with_scores
 from rulewright.extractors.trees.grow import Sample, grow
 from rulewright.extractors.trees.splits import best_of, best_split
-from rulewright.extractors.trees.tree import Tree, cut_back, nodes
+from rulewright.extractors.trees.tree import Tree, cut_back, nodes, route
 from rulewright.grammar import model as m
 from rulewright.grammar.build import weighted_sum
 from rulewright.grammar.walk import names
 
 # The share of rows on which merging clusters may change the network's answer.
 TOLERANCE = 0.005
+# The share of the rows on its smaller side that rounding may move across a hyperplane.
+ROUNDING_SHARE = 0.02
 MAX_BOUNDARIES = 40
 
 
@@ -67,25 +69,51 @@ def cluster_tree(units: Dataset, max_terms: int = 4 * MAX_BOUNDARIES) -> Tree:
     return cut_back(tree, max_terms, 0.1 * TOLERANCE * _off_majority(units))
 
 
-def hyperplanes(network: Network, answers: Dataset, labels: Iterator[str], max_terms: int) -> Tree:
-    """NeuroLinear's rules: a tree whose tests are thresholds on the hidden units' rounded sums."""
-    columns = columns_of(answers)
+def round_hyperplanes(tree: Tree, data: Dataset) -> Tree:
+    """The tree with each threshold on a sum of numbers cut to as few digits as move few rows across it."""
+    scores = [score for node in nodes(tree) for score in node.scores]
+    columns = with_scores(columns_of(data), scores)
+    planes = {score.name for score in scores if any(line.when is None for line in score.lines)}
+    for node, rows in route(tree, data).items():
+        match node.tests:
+            case [m.Compare(m.Name(name), _, m.Const(float(threshold))) as test] if name in planes:
+                weights, passed = data.weights[rows], holds(test, columns, rows)
+                few = ROUNDING_SHARE * min(weights @ passed, weights @ ~passed)
+                options = (replace(test, right=m.Const(significant(threshold, digits))) for digits in range(1, 18))
+                node.tests = (next(t for t in options if weights @ (holds(t, columns, rows) != passed) <= few),)
+    return tree
+
+
+def unit_sums(network: Network, data: Dataset, labels: Iterator[str]) -> tuple[tuple[m.Score, ...], Dataset]:
+    """The hidden units as rounded scores, and the rows with a column for each. A unit of one number is that number.
+
+    The rows' classes are the rounded network's answers, so that no test is spent on undoing the rounding.
+    """
+    columns, nets = columns_of(data), net_inputs(network, data)
     scores, sums = [], {}
-    for unit, net in enumerate(net_inputs(network, answers)):
-        score = _unit_score(network, unit, net, answers)
+    for unit in np.flatnonzero(network.layers[0][:-1].any(axis=0)):
+        score, rounded = _unit_score(network, int(unit), nets[unit], data)
         read = names(score)
         if len(read) == 1 and not columns[read[0]].labels:
             sums[read[0]] = columns[read[0]]
-        elif read:
+        else:
             scores.append(score := replace(score, name=next(labels)))
-            sums[score.name] = with_scores(columns, [score])[score.name]
-    tree = cluster_tree(replace(answers, columns=tuple(sums.values())), max_terms - terms(*scores))
-    used = names(*(test for node in nodes(tree) for test in node.tests))
-    return replace(tree, scores=tuple(score for score in scores if score.name in used))
+            sums[score.name], nets[unit] = with_scores(columns, [score])[score.name], rounded
+    said = answers(replace(network, layers=(np.eye(len(nets) + 1, len(nets)), *network.layers[1:])), nets)
+    return tuple(scores), replace(data, columns=tuple(sums.values()), y=said)
 
 
-def _unit_score(network: Network, unit: int, net: np.ndarray, data: Dataset) -> m.Score:
-    """A multiple of a unit's net input, less its bias, with as few digits as leave it nearly the same."""
+def hyperplanes(network: Network, data: Dataset, labels: Iterator[str], max_terms: int) -> Tree:
+    """NeuroLinear's rules: a tree whose tests are thresholds on the hidden units' rounded sums."""
+    scores, sums = unit_sums(network, data, labels)
+    return replace(cluster_tree(sums, max_terms - terms(*scores)), scores=scores)
+
+
+def _unit_score(network: Network, unit: int, net: np.ndarray, data: Dataset) -> tuple[m.Score, np.ndarray]:
+    """A multiple of a unit's net input, less its bias, with as few digits as leave it nearly the same.
+
+    Also the net input that those rounded weights give.
+    """
     columns, weights = columns_of(data), network.unscaled()[:-1, unit]
     points: dict[str | m.Condition, float] = {}
     for each, weight in zip(network.inputs, weights.tolist()):
@@ -109,9 +137,10 @@ def _unit_score(network: Network, unit: int, net: np.ndarray, data: Dataset) -> 
             m.Line(weighted_sum([(w, key)])) if isinstance(key, str) else m.Line(m.Const(w), key) for key, w in rounded
         ]
         score = m.Score(data.fresh_name("sum"), tuple(lines))
-        if np.std(with_scores(columns, [score])[score.name].data / factor - net) <= 0.02 * net.std():
+        moved = with_scores(columns, [score])[score.name].data / factor - net
+        if moved.std() <= 0.02 * net.std():
             break
-    return score
+    return score, net + moved - moved.mean()
 
 
 def score_names(data: Dataset) -> Iterator[str]:

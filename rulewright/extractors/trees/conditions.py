@@ -92,7 +92,7 @@ def terms(*nodes: m.Node | None) -> int:
 def _among(column: Column, values: set[m.Value], rows: Rows) -> np.ndarray:
     cells = column.data[rows]
     if not column.labels:
-        return np.isin(cells, list(values))
+        return np.isin(cells, np.array(list(values)))
     # fmin sends a gap to the extra place at the end.
     passes = np.array([label in values for label in column.labels] + [False])
     return passes[np.fmin(cells, len(column.labels)).astype(np.intp)]

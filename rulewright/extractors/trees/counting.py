@@ -60,7 +60,7 @@ def counting_split(candidates: list[m.Condition], most: int, sample: Sample) -> 
     # A part must also pass a likelihood-ratio test, in which 8 bits are about the 0.1% level.
     price = max(PART_PRICE * before, min(8.0, before / 8))
     winner: tuple[float, int, tuple[int, ...]] = (float(gains(passed[0] @ by_class)), 1, (0,))
-    beam = [(i,) for i in range(min(BEAM, size))]
+    beam: list[tuple[int, ...]] = [(i,) for i in range(min(BEAM, size))]
     for length in range(2, most + 1):
         found = sorted({each[2]: each for parts in beam for each in extensions(parts)}.values(), reverse=True)[:BEAM]
         if not found or length > len(winner[2]) + 4:

@@ -14,7 +14,7 @@ from rulewright.grammar import model as m
 from rulewright.records.table import Column
 
 # The share of a split's gain that a rounder threshold may give up.
-ROUNDING_LOSS = 0.005
+ROUNDING_LOSS = 0.01
 # Setiono and others treat a number with few values as discrete.
 MAX_DISCRETE_VALUES = 4
 MAX_VALUE_TESTS = 40
@@ -121,11 +121,12 @@ def _one_side(column: Column, values: np.ndarray, sizes: np.ndarray, place: int)
     return build.one_of(column.name, map(column.value, np.sort(values[side])))
 
 
-def round_threshold(values: np.ndarray, gains: np.ndarray, before: float) -> float:
+def round_threshold(values: np.ndarray, gains: np.ndarray, before: float, loss: float = ROUNDING_LOSS) -> float:
     """The roundest threshold about as good as the best. `gains[i]` is for a cut between `values[i]` and the next."""
     gains = gains[: len(values) - 1]
     place = int(gains.argmax())
-    worse = np.flatnonzero(gains < gains[place] - ROUNDING_LOSS * max(min(gains[place], before - gains[place]), 0))
+    allowed = loss * max(min(gains[place], before - gains[place]), 0)
+    worse = np.flatnonzero(gains < gains[place] - allowed)
     low, high = worse[worse < place].max(initial=-1) + 1, worse[worse > place].min(initial=len(gains))
     return between(float(values[low]), float(values[high]))
 
@@ -144,7 +145,7 @@ def thresholds(column: Column, data: Dataset, count: int) -> list[float]:
         before = float(bits(total))
         gains = before - bits(left) - bits(total - left)
         if gains.max() > np.log2(len(gains)) + 2 * classes:
-            return gains.max(), round_threshold(values[start:stop], gains, before), start, stop
+            return gains.max(), round_threshold(values[start:stop], gains, before, 5 * ROUNDING_LOSS), start, stop
         balance = -np.abs(left.sum(axis=1) / max(total.sum(), 1e-300) - 0.5)
         middle = start + np.flatnonzero(balance >= balance.max() - 0.05)
         return -1 / (1 + total.sum()), between(values[middle[0]], values[middle[-1] + 1]), start, stop

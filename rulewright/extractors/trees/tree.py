@@ -21,12 +21,14 @@ class Tree:
     """A row goes to the child of the first test that it passes, or else to the last child. A leaf has neither.
 
     `counts` is the weight of each class that reaches the node. `scores` are defined for its tests and those below.
+    `instead` is another tree for the same rows, which `cut_back` may put in this one's place.
     """
 
     counts: np.ndarray
     tests: tuple[m.Condition, ...] = ()
     children: tuple[Tree, ...] = ()
     scores: tuple[m.Score, ...] = ()
+    instead: Tree | None = None
 
     @property
     def label(self) -> int:
@@ -46,7 +48,7 @@ class Pruned(NamedTuple):
 
 def nodes(tree: Tree) -> Iterator[Tree]:
     yield tree
-    for child in tree.children:
+    for child in (*tree.children, *filter(None, [tree.instead])):
         yield from nodes(child)
 
 
@@ -65,6 +67,8 @@ def route(tree: Tree, data: Dataset) -> dict[Tree, np.ndarray]:
     for node in nodes(tree):
         chosen = branches(node.tests, columns, reached[node])
         reached.update({child: reached[node][chosen == i] for i, child in enumerate(node.children)})
+        if node.instead:
+            reached[node.instead] = reached[node]
     return reached
 
 
@@ -87,22 +91,30 @@ def recount(tree: Tree, data: Dataset) -> None:
 
 def frontier(tree: Tree, max_terms: float = math.inf) -> list[Pruned]:
     """The most accurate cut-back tree of each size that beats all smaller ones, smallest first."""
-    leaf = Pruned(0, tree.errors, Tree(tree.counts))
-    own = terms(*tree.tests, *tree.scores)
-    if not tree.children or own > max_terms:
-        return [leaf]
-    partial: list[Any] = [(own, 0.0, ())]
-    for child in tree.children:
-        options = frontier(child, max_terms - own)
-        partial = _undominated(
-            [
-                (size + more, errors + wrong, (*kept, subtree))
-                for size, errors, kept in partial
-                for more, wrong, subtree in options
-                if size + more <= max_terms
-            ]
-        )
-    return _undominated([leaf, *(Pruned(size, errors, replace(tree, children=kept)) for size, errors, kept in partial)])
+    own = terms(*tree.scores)
+    options = [Pruned(0, tree.errors, Tree(tree.counts))]
+    if tree.instead:
+        options += [
+            Pruned(own + size, errors, replace(other, scores=tree.scores + other.scores))
+            for size, errors, other in frontier(tree.instead, max_terms - own)[1:]
+        ]
+    own += terms(*tree.tests)
+    if tree.children and own <= max_terms:
+        partial: list[Any] = [(own, 0.0, ())]
+        for child in tree.children:
+            below = frontier(child, max_terms - own)
+            partial = _undominated(
+                [
+                    (size + more, errors + wrong, (*kept, subtree))
+                    for size, errors, kept in partial
+                    for more, wrong, subtree in below
+                    if size + more <= max_terms
+                ]
+            )
+        options += [
+            Pruned(size, errors, Tree(tree.counts, tree.tests, kept, tree.scores)) for size, errors, kept in partial
+        ]
+    return _undominated(options)
 
 
 def _undominated(options: list[Any]) -> list[Any]:
@@ -125,7 +137,7 @@ def cut_back(tree: Tree, max_terms: int | None, price: float = 0.0) -> Tree:
 
 def term_price(errors: float) -> float:
     """The rows that a term must put right to be more than chance, where a good model gets this many wrong."""
-    return 0.01 + 0.1 * math.sqrt(errors)
+    return 0.01 + 0.15 * math.sqrt(errors)
 
 
 def to_draft(tree: Tree, data: Dataset, **details: Any) -> Draft:
