@@ -66,7 +66,7 @@ def frame_routes(rulebook):
 
     def in_duckdb(frame):
         connection.register("rows", pa.Table.from_pandas(frame))
-        return connection.execute(query).to_arrow_table().to_pandas()
+        return connection.sql(query).to_arrow_table().to_pandas()
 
     def in_polars(enums, engine):
         return lambda frame: (

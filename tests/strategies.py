@@ -1,4 +1,4 @@
-"""Random rulebooks and records, from a `random.Random`. Values come from small pools, so tests often meet their edges."""
+"""Random rulebooks and records, from a `random.Random`. Values come from small pools, so edges are often met."""
 
 import math
 from dataclasses import replace
@@ -32,7 +32,7 @@ def random_rulebook(
     relations=False,
     awkward=False,
 ):
-    """A rulebook that passes `check`. Its decisions are d0, d1 and so on, and each may read the scores and those before.
+    """A rulebook that passes `check`. Its decisions are d0, d1 and so on, and each may read those before it.
 
     A block has up to `rules` rules, and blocks nest up to `depth` deep. `awkward` puts quotes and the like in names
     and values. Without `arithmetic` and `scores`, every test is of one name against constants.

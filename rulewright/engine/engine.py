@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
 from threading import Lock
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from rulewright.kb.store import KnowledgeBase
     from rulewright.records.options import ReadOptions
 
+    Source = Rulebook | KnowledgeBase | Snapshot | str | os.PathLike[str]
+
 
 class Engine:
     """Applies the rules of a rulebook, a knowledge base, or the file at a path.
@@ -32,48 +34,54 @@ class Engine:
     between threads, and can be pickled. `decisions` names those that it makes by default, which is otherwise all.
     """
 
-    def __init__(self, source: Rulebook | KnowledgeBase | str | os.PathLike[str], decisions: Names = None) -> None:
+    def __init__(self, source: Source, decisions: Names = None) -> None:
         if isinstance(source, str) and "\n" in source:
             raise DataError("This is rule text, not a path. Parse it first: Engine(rulewright.parse(text))")
         if not isinstance(source, Rulebook | Snapshot | str | os.PathLike) and not hasattr(source, "snapshot"):
             raise DataError(f"An Engine takes a rulebook, a knowledge base or a path, not a {type(source).__name__}.")
-        # A relative path must go on meaning the same file after the process changes its folder.
-        self._source: Any = Path(source).absolute() if isinstance(source, str | os.PathLike) else source
-        self._decisions = (
-            tuple(decisions) if isinstance(decisions, Iterable) and not isinstance(decisions, str) else decisions
-        )
-        self._lock = Lock()
-        self.reload()
+        self._decisions = tuple(decisions) if isinstance(decisions, Iterator) else decisions
+        self._path: Path | None = None
+        self._reloading = Lock()
+        if isinstance(source, str | os.PathLike):
+            self._path = Path(source).expanduser().absolute()  # The process may change its folder before a reload.
+            self._use(self._read(Path(source).expanduser()))
+        elif isinstance(source, Rulebook):
+            self._use(Snapshot(source, self._decisions))
+        else:
+            self._use(source if isinstance(source, Snapshot) else self._take(source))
 
     def __repr__(self) -> str:
         return f"<Engine {self.rulebook.version}: {', '.join(self.decisions) or 'no decisions'}>"
 
     def __getstate__(self) -> tuple[Any, ...]:
-        source = self._source
-        if hasattr(source, "snapshot"):  # An open knowledge base cannot travel, but its path can.
-            source = Path(source.path).absolute() if source.path else self._snapshot
-        return source, self._decisions, self._snapshot
+        return self._path, self._decisions, self._snapshot
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._source, self._decisions, snapshot = state
-        self._lock = Lock()
+        self._path, self._decisions, snapshot = state
+        self._reloading = Lock()
         self._use(snapshot)
 
     def reload(self) -> None:
-        """Take a new snapshot of the source. If that fails, the old one stays in use."""
-        with self._lock:
-            source = self._source
-            if isinstance(source, Path):
-                self._use(self._read(source))
-            elif isinstance(source, Rulebook | Snapshot):
-                self._use(source if isinstance(source, Snapshot) else Snapshot(source, self._decisions))
-            else:
-                with source.snapshot():
-                    self._use(Snapshot(source.rulebook, self._decisions, source))
+        """Take a new snapshot of the file or the knowledge base. If that fails, the old one stays in use."""
+        with self._reloading:
+            old = self._snapshot
+            is_open = old.opened is not None and not old.opened.closed
+            if path := self._path or (None if is_open else old.path):
+                self._use(self._read(path))
+            elif old.stored or is_open:
+                self._use(self._take(old.kb))
 
     def _read(self, path: Path) -> Snapshot:
-        store = import_module("rulewright.kb.store")
-        kb = store.open_kb(path)
+        from rulewright.kb.store import KnowledgeBase, holds_rules, read_rulebook
+
+        if holds_rules(path):
+            return Snapshot(read_rulebook(path), self._decisions)
+        with KnowledgeBase(path, create=False) as kb:
+            snapshot = self._take(kb)
+        snapshot.opened = None  # An app that only decides holds no file open, and so may fork.
+        return snapshot
+
+    def _take(self, kb: KnowledgeBase) -> Snapshot:
         with kb.snapshot():
             return Snapshot(kb.rulebook, self._decisions, kb)
 
@@ -99,17 +107,7 @@ class Engine:
     @property
     def kb(self) -> KnowledgeBase:
         """The knowledge base that queries read: the one given, or else one in memory that holds the rulebook."""
-        with self._lock:
-            snapshot = self._snapshot
-            if snapshot.kb is None:
-                store = import_module("rulewright.kb.store")
-                if isinstance(self._source, Path):
-                    snapshot.kb = store.open_kb(self._source)
-                else:
-                    kb = store.KnowledgeBase()
-                    kb.add(snapshot.rulebook)
-                    snapshot.kb = kb
-            return snapshot.kb
+        return self._snapshot.kb
 
     def plan(self, decisions: Names = None) -> Plan:
         """The lowered plan of these decisions, which every back end translates."""

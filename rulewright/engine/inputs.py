@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rulewright.engine.record import limits, missing
+from rulewright.engine.plan import limits
+from rulewright.engine.record import is_table, missing
 from rulewright.engine.vectors import Cells, Coded, cells_of, is_missing
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
@@ -26,7 +27,7 @@ def columns(table: Any, wanted: list[str]) -> dict[str, Any]:
     """Each wanted column, in a form that is cheap to slice."""
     if isinstance(table, pa.Table | pa.RecordBatch):
         names = table.schema.names
-    elif hasattr(table, "columns") and len(getattr(type(table), "shape", None) and table.shape or ()) == 2:
+    elif hasattr(type(table), "columns") and is_table(table):
         names = list(table.columns)
     else:
         hint = " Use decide for one record." if hasattr(table, "keys") else " Collect it." * hasattr(table, "collect")

@@ -6,30 +6,28 @@ spares numba its test for negative ones.
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numba import uint64
 from numba.cpython.unsafe.numbers import leading_zeros
 
 from rulewright.engine.chaining.kernels import kernel
+from rulewright.engine.packed import TILE
 
-TILE = 256
-FEW_KEYS = 24  # Up to this many, comparing a tile with each key beats a binary search.
+ONE, WORD, MIX = np.uint64(1), np.uint64(8), np.uint64(0x9E3779B97F4A7C15)
+FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 
 @kernel
 def walk(
-    features: np.ndarray,
-    nodes: np.ndarray,
-    members: np.ndarray,
-    values: np.ndarray,
-    roots: np.ndarray,
-    total: np.ndarray,
+    features: np.ndarray, nodes: np.ndarray, members: np.ndarray, inner: int, roots: np.ndarray, total: np.ndarray
 ) -> None:
-    """Add each tree's leaf to each row's total. All rows take a step together, so their loads overlap."""
-    tile = np.empty(max(1, len(features)) * TILE)
-    at, rows, ends = np.empty(TILE, np.int32), np.empty(TILE, np.uint32), np.empty(TILE, np.int32)
+    """Add each tree's leaf to each row's total. All rows take a step together, so their loads overlap.
+
+    The nodes from `inner` on are leaves. A leaf leads to itself, and its `low` is its value.
+    """
+    tile = np.zeros(max(1, len(features)) * TILE)
+    at, rows, ends = np.empty(TILE, np.uint32), np.empty(TILE, np.uint32), np.empty(TILE, np.uint32)
+    leaf = np.uint32(inner)
     for start in range(0, len(total), TILE):
         sums = total[start : start + TILE]
         size = uint64(len(sums))
@@ -38,120 +36,156 @@ def walk(
             for row in range(size):
                 target[row] = source[row]
         for root in roots:
-            if root < 0:
-                for row in range(size):
-                    sums[row] += values[~root]
-                continue
             node = nodes[root]
-            cells, low, high, yes, no = tile[node.feature * TILE :], node.low, node.high, node.next[1], node.next[0]
-            if yes < 0 and no < 0 and not node.members:  # A scorecard's line.
-                passed, failed = values[~yes], values[~no]
+            cells, low, high, no, yes = tile[node.offset :], node.low, node.high, node.next[0], node.next[1]
+            if min(yes, no) >= leaf and not node.members:  # A scorecard's line.
+                passed, failed = nodes[yes].low, nodes[no].low
                 for row in range(size):
                     sums[row] += passed if (cells[row] >= low) & (cells[row] <= high) else failed
                 continue
             for row in range(size):
-                at[row], rows[row] = root, row
+                at[row] = root if node.members else yes if (cells[row] >= low) & (cells[row] <= high) else no
+                rows[row] = row
             active = size
-            while active:
-                kept = uint64(0)
+            while True:
+                going = np.uint32(0)
                 for i in range(active):
-                    row, node = rows[i], nodes[uint64(at[i])]
-                    cell = tile[uint64(node.feature) * uint64(TILE) + row]
-                    passes = uint64((cell >= node.low) & (cell <= node.high))
-                    if len(members) > 1:
-                        code = uint64(np.int64(cell)) * (passes & uint64(node.members != 0))
-                        passes &= members[node.members + code]
-                    onward = node.next[passes]
-                    at[kept], rows[kept], ends[row] = onward, row, onward
-                    kept += uint64(onward >= 0)
-                active = kept
+                    going = np.uint32(going + np.uint32(at[i] < leaf))
+                if going == 0:
+                    break
+                if 3 * going < active:  # Closing ranks is slow, so finished rows wait until they are most.
+                    for i in range(active):
+                        ends[rows[i]] = at[i]
+                    kept = uint64(0)
+                    for i in range(active):
+                        here = at[i]
+                        at[kept], rows[kept] = here, rows[i]
+                        kept += uint64(here < leaf)
+                    active = kept
+                if len(members) == 1:
+                    for i in range(active):
+                        node = nodes[at[i]]
+                        cell = tile[uint64(node.offset) + uint64(rows[i])]
+                        at[i] = node.next[uint64(cell >= node.low) & uint64(cell <= node.high)]
+                else:
+                    for i in range(active):
+                        node = nodes[at[i]]
+                        cell = tile[uint64(node.offset) + uint64(rows[i])]
+                        passes = uint64(cell >= node.low) & uint64(cell <= node.high)
+                        flag = members[uint64(node.members) + uint64(np.int64(cell) & node.wrap)]
+                        at[i] = node.next[passes & uint64(flag)]
+            if active < size:
+                for i in range(active):
+                    ends[rows[i]] = at[i]
+            reached = ends if active < size else at
             for row in range(size):
-                sums[row] += values[uint64(~ends[row])]
+                sums[row] += nodes[reached[row]].low
 
 
 @kernel
 def sift(
-    features: np.ndarray, keys: np.ndarray, starts: np.ndarray, masks: np.ndarray, leaves: np.ndarray, fired: np.ndarray
+    features: np.ndarray,
+    keys: np.ndarray,
+    starts: np.ndarray,
+    coded: np.ndarray,
+    masks: np.ndarray,
+    leaves: np.ndarray,
+    fired: np.ndarray,
 ) -> None:
     """Set each row that has no leaf yet to the preferred one that passes every look-up.
 
-    Look-up i has `keys[starts[i]:starts[i + 1]]`, and then two more masks than keys: the last is that of NaN.
+    Look-up i has `keys[starts[i]:starts[i + 1]]`, and two more masks than keys: the last is that of NaN. If it is
+    `coded`, its keys are 0, 1 and so on. `masks` has a row for each 64 leaves, with the preferred one's bit highest.
     """
-    count, words = len(features), masks.shape[1]
-    cells = np.empty((count, TILE), np.uint64)
+    cells = np.empty((len(features), TILE), np.uint64)
+    rows, passed = np.empty(TILE, np.uint64), np.empty(TILE, np.uint64)
     for start in range(0, len(fired), TILE):
         found = fired[start : start + TILE]
         size = uint64(len(found))
-        for i in range(count):
+        for i in range(len(features)):
             given, cell, own = features[i, start:], cells[i], keys[starts[i] : starts[i + 1]]
+            first, gap = uint64(starts[i] + 2 * i), uint64(len(own) + 1)
+            if coded[i]:
+                for row in range(size):
+                    cell[row] = first + uint64(np.int32(given[row]) + 1)
+                continue
             for row in range(size):
                 cell[row] = 0
-            if len(own) <= FEW_KEYS:
-                for key in own:
-                    for row in range(size):
-                        cell[row] += uint64(given[row] >= key)
-            else:
-                span = uint64(len(own) + 1)
-                while span > 1:
-                    half = span >> uint64(1)
-                    for row in range(size):
-                        cell[row] += half * uint64(given[row] >= own[cell[row] + half - uint64(1)])
-                    span -= half
-            first, gap = uint64(starts[i] + 2 * i), uint64(len(own) + 1)
+            span = gap
+            while span > 1:  # A binary search in which every row takes the same number of steps.
+                half = span >> uint64(1)
+                probes = own[half - uint64(1) :]
+                for row in range(size):
+                    cell[row] += half & -uint64(given[row] >= probes[cell[row]])
+                span -= half
             for row in range(size):
                 cell[row] = first + (cell[row] if given[row] == given[row] else gap)
+        active = uint64(0)
         for row in range(size):
-            if found[row] >= 0:
-                continue
-            for word in range(uint64(words)):
-                mask = ~uint64(0)
-                for j in range(uint64(count)):
-                    mask &= masks[cells[j, row], word]
-                if mask:
-                    found[row] = leaves[word * uint64(64) + leading_zeros(mask)]
-                    break
+            rows[active] = row
+            active += uint64(found[row] < 0)
+        for word in range(len(masks)):
+            table, ends = masks[word], leaves[word]
+            for k in range(active):
+                passed[k] = ~uint64(0)
+            for i in range(len(features)):
+                cell = cells[i]
+                for k in range(active):
+                    passed[k] &= table[cell[rows[k]]]
+            for k in range(active):
+                passed[k] = ends[leading_zeros(passed[k])]  # -1 where no bit is set
+            kept = uint64(0)
+            for k in range(active):
+                row, chosen = rows[k], np.int32(passed[k])
+                rows[kept], found[row] = row, chosen
+                kept += uint64(chosen < 0)
+            active = kept
 
 
 @kernel
-def match(words: np.ndarray, offsets: np.ndarray, table: np.ndarray, known: np.ndarray, codes: np.ndarray) -> int:
-    """Give each text its position among the known ones, or -1, and count the -1s.
+def match(
+    words: np.ndarray, offsets: np.ndarray, table: np.ndarray, known: np.ndarray, middles: np.ndarray, codes: np.ndarray
+) -> None:
+    """Give each text its position among the known ones, or -1.
 
-    `words[i]` is the eight bytes from byte i on. A row of `known` is a text's length, its first word, its last
-    eight bytes if it has more than eight, and its other words. `table` gives the one row that a text's hash
-    may mean, and its last cell is the multiplier.
+    `words[i]` is the eight bytes from byte i on. `table` has the one position that each hash may mean, and lastly the
+    hash's multiplier. `known` has four numbers for each text: its length, its first word, its last, and nothing.
     """
-    last, factor, misses = uint64(len(words) - 1), table[-1], 0
-    shift = uint64(leading_zeros(uint64(len(table) - 2)))
+    factor, shift = table[-1], uint64(leading_zeros(uint64(len(table) - 2)))
     for i in range(uint64(len(codes))):
-        start, end = uint64(offsets[i]), uint64(offsets[i + uint64(1)])
-        length = end - start
-        head = words[min(start, last)]
-        if start > last:
-            head >>= uint64(8) * (start - last)
-        head &= _FIRST_BYTES[min(length, uint64(8))]
-        tail = words[min(last, max(end, uint64(8)) - uint64(8))] * uint64(length > 8)
+        start, length = uint64(offsets[i]), uint64(offsets[i + ONE] - offsets[i])
+        size = min(length, WORD)
+        head, tail = words[start] & FIRST_BYTES[size], words[start + length - size] & FIRST_BYTES[size]
         code = table[((head + tail * MIX + length) * factor) >> shift]
-        same = (known[code, 0] == length) & (known[code, 1] == head) & (known[code, 2] == tail)
-        if length > 16 and same:
-            for word in range(uint64(1), (length - uint64(1)) >> uint64(3)):
-                same &= known[code, word + uint64(2)] == words[start + uint64(8) * word]
-        codes[i] = np.int64(code) if same else -1
-        misses += not same
-    return misses
+        row = code << uint64(2)
+        differs = (known[row] ^ length) | (known[row + ONE] ^ head) | (known[row + ONE + ONE] ^ tail)
+        codes[i] = code | -uint64(differs != 0)
+    for word in range(len(middles)):  # What the first and last words of a longer text leave out.
+        skip, expected = uint64(word + 1) * WORD, middles[word]
+        for i in range(uint64(len(codes))):
+            long = uint64(uint64(offsets[i + ONE] - offsets[i]) > skip + WORD) & uint64(codes[i] >= 0)
+            differs = (words[uint64(offsets[i]) + (skip & -long)] ^ expected[uint64(codes[i]) & -long]) & -long
+            codes[i] |= -np.int64(differs != 0)
+
+
+@kernel
+def gather(values: np.ndarray, codes: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(codes)):
+        out[i] = values[codes[i]]
 
 
 @kernel
 def spell(codes: np.ndarray, lengths: np.ndarray, known: np.ndarray, offsets: np.ndarray, words: np.ndarray) -> None:
     """Write each code's text, eight bytes at a time. A code of -1 takes the last row of `known`."""
-    end, count = uint64(0), len(lengths)
+    end = offsets[0] = 0
     for i in range(uint64(len(codes))):
-        code = uint64(codes[i] + count * (codes[i] < 0))
-        offsets[i] = end
-        for word in range(uint64(known.shape[1])):
-            words[end + uint64(8) * word] = known[code, word]
-        end += lengths[code]
-    offsets[-1] = end
-
-
-_FIRST_BYTES: Any = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
-MIX = np.uint64(0x9E3779B97F4A7C15)
+        end = offsets[i + ONE] = end + lengths[codes[i]]
+    width = uint64(known.shape[1])
+    if width == 1:
+        for i in range(uint64(len(codes))):
+            words[uint64(offsets[i])] = known[codes[i], 0]
+        return
+    for i in range(uint64(len(codes))):
+        start, code = uint64(offsets[i]), codes[i]
+        for word in range(width):
+            words[start + WORD * word] = known[code, word]

@@ -37,7 +37,12 @@ class Picker:
         if not isinstance(self.values, np.ndarray):
             return self.values.take(positions, allow_fill=True)
         if not self.labels:
-            return np.full(len(positions), np.nan) if np.isnan(self.values).all() else self.values.take(positions)
+            if not compiled:
+                return self.values.take(positions)
+            from rulewright.engine.kernels import gather
+
+            gather(self.values, positions, numbers := np.empty(len(positions)))
+            return numbers
         if categorical:
             return pd.Categorical.from_codes(self.values.take(positions), pd.Index(self.labels, TEXT), validate=False)
         texts = None

@@ -13,37 +13,57 @@ from rulewright.engine.sieve import Page, Sieve
 from rulewright.engine.vectors import Batch, Coded
 from rulewright.grammar import model as m
 
-# `next` is where a node goes on failing and on passing. `members` is where its row of flags starts, or 0 for none.
-NODE = np.dtype([("low", "f8"), ("high", "f8"), ("next", "i4", 2), ("feature", "u4"), ("members", "u4")], align=True)
+TILE = 256  # how many rows a kernel takes at once
 CELLS = 2**16  # how many walks through a tree numpy takes at once
+# `next` is where a node goes on failing and on passing, and `offset` is its feature's position times TILE.
+# A set of codes has `wrap + 1` flags from `members` on, where a code's is at `code & wrap`. Both are 0 if `low` and
+# `high` say all.
+NODE = np.dtype(
+    [("low", "f8"), ("high", "f8"), ("next", "u4", 2), ("offset", "u4"), ("members", "u4"), ("wrap", "i8")], align=True
+)
 
 Vocabulary = dict[Any, int]
 
 
 class PackedForest:
+    """The forest's nodes, and after them its leaves, as nodes that lead to themselves and hold their value in `low`."""
+
     def __init__(self, plan: Plan, forest: Forest) -> None:
-        self.features = forest.features
-        self.values, self.roots = np.array(forest.values), np.array(forest.roots, np.int32)
-        self.nodes = nodes = np.zeros(len(forest.nodes), NODE)
+        self.features, self.inner = forest.features, len(forest.nodes)
         self.vocabularies = [_vocabulary(plan, feature) for feature in forest.features]
-        members: list[bool] = [True]
-        rows: dict[tuple[int, frozenset[Any]], tuple[int, int, int]] = {}
-        for feature, _, _, labels, _, _ in forest.nodes:
-            if labels is not None and (feature, labels) not in rows:
-                vocabulary = self.vocabularies[feature]
-                codes = {vocabulary.setdefault(label, len(vocabulary)) for label in labels}
-                low, high = min(codes), max(codes)
-                whole = len(codes) == high - low + 1
-                rows[feature, labels] = low, high, 0 if whole else len(members)
-                members += [] if whole else [code in codes for code in range(high + 1)]
-        if forest.nodes:
-            nodes["feature"], nodes["low"], nodes["high"], sets, nodes["next"][:, 1], nodes["next"][:, 0] = zip(
-                *forest.nodes
-            )
-            if listed := [i for i, labels in enumerate(sets) if labels is not None]:
-                found = zip(*(rows[forest.nodes[i][0], sets[i]] for i in listed))
-                nodes["low"][listed], nodes["high"][listed], nodes["members"][listed] = found
-        self.members = np.array(members, np.uint8)
+        self._flags = bytearray([1])
+        self._sets: dict[tuple[int, frozenset[Any]], tuple[int, int, int, int]] = {}
+        fields = [
+            (feature, yes, no, *((low, high, 0, 0) if labels is None else self._among(feature, labels)))
+            for feature, low, high, labels, yes, no in forest.nodes
+        ]
+        features, yes, no, low, high, members, wrap = np.array(fields, float).reshape(-1, 7).T
+        self.nodes = np.zeros(self.inner + len(forest.values), NODE)
+        inner, leaves = np.split(self.nodes, [self.inner])
+        inner["low"], inner["high"], inner["offset"] = low, high, features * TILE
+        inner["members"], inner["wrap"] = members, wrap
+        inner["next"] = self._positions(np.column_stack([no, yes]))
+        leaves["low"], leaves["next"] = forest.values, np.arange(self.inner, len(self.nodes))[:, None]
+        self.roots, self.members = self._positions(np.array(forest.roots)), np.array(self._flags, np.uint8)
+
+    def _positions(self, targets: np.ndarray) -> np.ndarray:
+        return np.where(targets < 0, self.inner - 1 - targets, targets).astype(np.uint32)
+
+    def _among(self, feature: int, labels: frozenset[Any]) -> tuple[int, int, int, int]:
+        """A set of labels as `low`, `high`, `members` and `wrap`."""
+        if (feature, labels) not in self._sets:
+            vocabulary = self.vocabularies[feature]
+            codes = {vocabulary.setdefault(label, len(vocabulary)) for label in labels}
+            low, high = min(codes), max(codes)
+            if len(codes) == high - low + 1:
+                self._sets[feature, labels] = low, high, 0, 0
+            else:
+                start, wrap = len(self._flags), 2 ** (high - low).bit_length() - 1
+                self._sets[feature, labels] = low, high, start, wrap
+                self._flags += bytes(wrap + 1)
+                for code in codes:
+                    self._flags[start + (code & wrap)] = 1
+        return self._sets[feature, labels]
 
     def add(self, total: np.ndarray, batch: Batch, compiled: bool) -> None:
         """Add each tree's leaf to each row's total, in order."""
@@ -51,26 +71,26 @@ class PackedForest:
         if compiled:
             from rulewright.engine.kernels import walk
 
-            return walk(features, self.nodes, self.members, self.values, self.roots, total)
+            return walk(features, self.nodes, self.members, self.inner, self.roots, total)
         step = max(1, CELLS // max(1, batch.rows))
         for start in range(0, len(self.roots), step):
-            for leaves in self.values[~self._walk(features, self.roots[start : start + step])]:
+            for leaves in self.nodes["low"][self._walk(features, self.roots[start : start + step])]:
                 total += leaves
 
     def _walk(self, features: np.ndarray, roots: np.ndarray) -> np.ndarray:
         """Where each of these trees ends for each row."""
         rows = features.shape[1]
         ends = np.repeat(roots, rows)
-        active = np.flatnonzero(ends >= 0)
+        active = np.flatnonzero(ends < self.inner)
         while len(active):
             node = self.nodes.take(ends.take(active))
-            cells = features.take(node["feature"] * np.intp(rows) + active % rows)
+            cells = features.take(node["offset"] // TILE * np.intp(rows) + active % rows)
             passes = (cells >= node["low"]) & (cells <= node["high"])
             if len(self.members) > 1:
-                codes = np.where(passes & (node["members"] > 0), cells, 0).astype(np.intp)
+                codes = cells.astype(np.intp) & node["wrap"]
                 passes &= self.members.take(node["members"] + codes).view(bool)
             ends[active] = onward = np.where(passes, node["next"][:, 1], node["next"][:, 0])
-            active = active[onward >= 0]
+            active = active[onward < self.inner]
         return ends.reshape(len(roots), rows)
 
 
@@ -85,7 +105,7 @@ class PackedSieve:
         fired = np.full(batch.rows, -1, np.int32)
         for page in self.pages:
             features = _matrix(batch, page.features, page.vocabularies)
-            sift(features, page.keys, page.starts, page.masks, page.leaves, fired)
+            sift(features, page.keys, page.starts, page.coded, page.masks, page.leaves, fired)
         if self.default >= 0:  # It is the last leaf, so the lesser of the two as unsigned numbers is the right one.
             np.minimum(fired.view(np.uint32), self.default, out=fired.view(np.uint32))
         return fired
@@ -112,8 +132,10 @@ class _PackedPage:
         words = -(-len(page.leaves) // 64)
         spare = 64 * words - len(page.leaves)
         packed = b"".join((mask << spare).to_bytes(8 * words, "big") for _, masks in tables for mask in masks)
-        self.masks = np.frombuffer(packed, ">u8").astype(np.uint64).reshape(-1, words)
-        self.leaves = np.array(page.leaves[::-1], np.int32)
+        self.masks = np.frombuffer(packed, ">u8").astype(np.uint64).reshape(-1, words).T.copy()
+        self.coded = np.array([isinstance(keys, range) for keys, _ in tables], bool)
+        self.leaves = np.full((words, 65), -1, np.int32)
+        self.leaves[:, :64] = np.reshape(page.leaves[::-1] + [-1] * spare, (words, 64))
 
 
 def _vocabulary(plan: Plan, feature: Feature) -> Vocabulary:

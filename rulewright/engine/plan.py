@@ -21,7 +21,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import count
+from math import ceil, floor
 from operator import is_
+from sys import float_info
 from typing import Any, Literal, TypeAlias
 
 from rulewright.errors import RuleError, did_you_mean
@@ -30,6 +32,7 @@ from rulewright.grammar.build import type_of
 from rulewright.grammar.partition import MIRRORED, OPERATORS
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import Leaf, leaves
+from rulewright.records.cells import LARGEST_INTEGER
 
 Kind: TypeAlias = Literal["number", "date", "text", "boolean"]
 Extension: TypeAlias = tuple[Sequence[str], Sequence[tuple[Any, ...]]]  # a relation's column names, and its rows
@@ -98,6 +101,14 @@ class Plan:
 def number(value: Any) -> float:
     """A number or a date as a double."""
     return float(value.toordinal() if isinstance(value, date) else value)
+
+
+def limits(attribute: m.Attribute) -> tuple[float, float]:
+    """The least and the greatest valid value of a number or a date, which are ints unless its type is `number`."""
+    limit = float_info.max if attribute.type == "number" else LARGEST_INTEGER
+    low = -limit if attribute.low is None else max(-limit, number(attribute.low))
+    high = limit if attribute.high is None else min(limit, number(attribute.high))
+    return (low, high) if attribute.type == "number" else (ceil(low), floor(high))
 
 
 def lower(rulebook: Rulebook, wanted: Iterable[str], extensions: Extensions) -> Plan:

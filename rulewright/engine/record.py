@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from functools import partial
-from math import ceil, floor, nan
-from sys import float_info
+from math import nan
 from typing import Any
 
-from rulewright.engine.plan import Choice, Plan, number
+from rulewright.engine.plan import Choice, Plan, limits, number
 from rulewright.engine.result import Layout, Result
 from rulewright.engine.source import Source
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.records.cells import LARGEST_INTEGER, read_cell
+from rulewright.records.cells import read_cell
 
 Record = Mapping[str, Any]
 
@@ -33,14 +32,6 @@ def is_table(given: object) -> bool:
 def missing(attribute: m.Attribute) -> str:
     """The problem of a record in which a required attribute has no value."""
     return f"`{attribute.name}` is missing"
-
-
-def limits(attribute: m.Attribute) -> tuple[float, float]:
-    """The least and the greatest valid value of a number or a date, which are ints unless its type is `number`."""
-    limit = float_info.max if attribute.type == "number" else LARGEST_INTEGER
-    low = -limit if attribute.low is None else max(-limit, number(attribute.low))
-    high = limit if attribute.high is None else min(limit, number(attribute.high))
-    return (low, high) if attribute.type == "number" else (ceil(low), floor(high))
 
 
 def held(value: m.Value | None, numeric: bool) -> Any:
@@ -97,8 +88,6 @@ def _write_check(source: Source, attribute: m.Attribute) -> None:
     """Read one cell. What is plainly valid passes here, and `read_cell` judges the rest."""
     v, numeric = source.variables[attribute.name], source.plan.is_numeric(m.Name(attribute.name))
     read = f"{source.bind(partial(_read, attribute, numeric))}({v})"
-    if attribute.optional:
-        read = f"{'nan' if numeric else None} if {v} is None else {read}"
     source.write(f"{v} = record[{source.bind(attribute.name)}]", 1)
     if attribute.type == "boolean":
         plain = " or ".join(f"{v} is {bool(value)}" for value in attribute.values or (True, False))
@@ -108,17 +97,26 @@ def _write_check(source: Source, attribute: m.Attribute) -> None:
         plain = f"{v} in {source.bind(frozenset(attribute.values))}" if attribute.values else free
     else:
         if attribute.type == "number":
-            source.write(f"if type({v}) is int: {v} = float({v})", 1)
-        low, high = limits(attribute)
-        given = f"type({v}) is {'float' if attribute.type == 'number' else 'int'} and {v}"
-        if attribute.type == "date":
-            given = f"type({v}) is date and (t := {v}.toordinal())"
-        plain = f"{given} >= {low!r} and {'t' if attribute.type == 'date' else v} <= {high!r}"
-        if attribute.values and not attribute.open:
-            plain += f" and {v} in {source.bind(frozenset(attribute.values))}"
+            plain = f"type({v}) is float and {_valid(source, attribute, v, v)}"
+            read = f"t if type({v}) is int and {_valid(source, attribute, f'(t := {v} + 0.0)', 't')} else {read}"
+        elif attribute.type == "integer":
+            plain = f"type({v}) is int and {_valid(source, attribute, v, v)}"
+        else:
+            plain = f"type({v}) is date and {_valid(source, attribute, f'(t := {v}.toordinal())', 't')}"
+    if attribute.optional:
+        read = f"{'nan' if numeric else None} if {v} is None else {read}"
     source.write(f"if not ({plain}): {v} = {read}", 1)
     if attribute.type == "date":
         source.write(f"else: {v} = t", 1)
+
+
+def _valid(source: Source, attribute: m.Attribute, first: str, again: str) -> str:
+    """The test of a number's range and domain. It is first written as `first`, and from then on as `again`."""
+    low, high = limits(attribute)
+    test = f"{first} >= {low!r} and {again} <= {high!r}"
+    if attribute.values and not attribute.open:
+        test += f" and {again} in {source.bind(frozenset(map(number, attribute.values)))}"
+    return test
 
 
 def _read(attribute: m.Attribute, numeric: bool, cell: object) -> Any:

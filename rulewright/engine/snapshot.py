@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import lru_cache
-from importlib import import_module
-from typing import Any
+from threading import Lock
+from typing import TYPE_CHECKING, Any
 
 from rulewright.engine.plan import Extension, lower, lower_tests
 from rulewright.engine.record import Record, compile_plan, compile_probe
 from rulewright.engine.result import Layout, Result
-from rulewright.errors import DataError
+from rulewright.errors import DataError, Error
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.walk import names
+from rulewright.grammar.walk import names, walk
+
+if TYPE_CHECKING:
+    from rulewright.kb.store import KnowledgeBase
 
 Names = str | Iterable[str] | None
 
@@ -21,25 +25,53 @@ Names = str | Iterable[str] | None
 class Snapshot:
     """Its caches only ever gain equal values, so threads share it without a lock."""
 
-    def __init__(self, rulebook: Rulebook, decisions: Names = None, kb: Any = None) -> None:
-        self.rulebook, self.kb = rulebook, kb
+    def __init__(self, rulebook: Rulebook, decisions: Names = None, kb: KnowledgeBase | None = None) -> None:
+        self.rulebook, self.opened, self.stored = rulebook, kb, kb is not None
+        self.path = kb.path.absolute() if kb and kb.path else None
         self.extensions: dict[str, Extension] = {}
         self.decisions = tuple(rulebook.decisions)
         self.decisions = self.pick(decisions) if decisions is not None else self.decisions
         self._start_caches()
         self.layout(self.decisions)  # Lowering reads the relations, so they are of the same moment as the rules.
+        if kb:
+            lowered = self.layout(self.decisions).plan.steps
+            others = [each for name, each in (rulebook.scores | rulebook.decisions).items() if name not in lowered]
+            for node in walk(*others, *rulebook.of(m.Claim), *rulebook.of(m.Action)):
+                if isinstance(node, m.Atom):
+                    with suppress(Error):  # It is raised again if this relation is ever needed.
+                        self.extension(node)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"rulebook": self.rulebook, "extensions": self.extensions, "decisions": self.decisions, "kb": None}
+        kept = "rulebook", "stored", "path", "extensions", "decisions"
+        return {name: getattr(self, name) for name in kept} | {"opened": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._start_caches()
 
     def _start_caches(self) -> None:
+        self._opening = Lock()
         self.layout = lru_cache(64)(self._layout)
         self.decider = lru_cache(64)(self._decider)
         self.tester = lru_cache(1024)(self._tester)
+
+    @property
+    def kb(self) -> KnowledgeBase:
+        """The knowledge base that the rules came from, or else one in memory that holds them."""
+        with self._opening:
+            if self.opened is None:
+                from rulewright.kb.store import KnowledgeBase
+
+                if self.stored and not self.path:
+                    raise DataError(
+                        "This Engine was copied without its knowledge base, which was in memory. It still decides, "
+                        "but to query or reload a copy, keep the knowledge base in a file."
+                    )
+                kb = KnowledgeBase(self.path, create=False)
+                if not self.stored:
+                    kb.add(self.rulebook)
+                self.opened = kb
+            return self.opened
 
     def pick(self, decisions: Names) -> tuple[str, ...]:
         """The names of these decisions, or of the default ones. There is at least one."""
@@ -54,8 +86,9 @@ class Snapshot:
     def extension(self, atom: m.Atom) -> Extension:
         """The facts of an atom's relation, read once."""
         if atom.relation not in self.extensions:
-            read = import_module("rulewright.engine.query").extensions
-            self.extensions |= read(self.rulebook, self.kb, {atom.relation})
+            from rulewright.engine.query import extensions
+
+            self.extensions |= extensions(self.rulebook, self.kb if self.stored else None, {atom.relation})
         return self.extensions[atom.relation]
 
     def _layout(self, wanted: tuple[str, ...]) -> Layout:

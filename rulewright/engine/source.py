@@ -14,7 +14,7 @@ from math import ceil, floor, nan
 from typing import Any
 
 from rulewright.engine.forest import Forest, effort, extent, is_constant
-from rulewright.engine.plan import Choice, Plan, number
+from rulewright.engine.plan import Choice, Plan, limits, number
 from rulewright.engine.sieve import Lookup, Page, Sieve, bits, sieve
 from rulewright.grammar import model as m
 
@@ -25,6 +25,7 @@ DEEPEST = 40
 LARGEST = 4000
 # What one look-up in a sieve costs, in rules tried.
 LOOKUP_EFFORT = 3
+FEW_VALUES = 1000  # A whole number with no more values than this is looked up directly, not searched for.
 
 
 class Source:
@@ -194,12 +195,18 @@ class Source:
 
     def _lookup(self, lookup: Lookup) -> str:
         name, value = m.Name(lookup.name), self.variables[lookup.name]
+        attribute, keys = self.plan.inputs.get(lookup.name), lookup.keys
+        *_, other, gap = masks = lookup.masks
         if not self.plan.is_numeric(name):
-            table = {**dict(zip(lookup.keys, lookup.masks)), None: lookup.masks[-1]}
-            return f"{self.bind(table)}.get({value}, {self.bind(lookup.masks[-2])})"
-        keys = lookup.keys
-        if self.is_whole(name):
+            closed = attribute.values if attribute and not attribute.open else ()
+            table = self.bind({**dict.fromkeys(closed, other), **dict(zip(keys, masks)), None: gap})
+            return f"{table}[{value}]" if closed else f"{table}.get({value}, {self.bind(other)})"
+        if attribute and self.is_whole(name):
             keys = [ceil(key) if abs(key) < 2**53 else key for key in keys]
+            low, high = map(int, limits(attribute))
+            if high - low < FEW_VALUES:
+                table = self.bind({each: masks[bisect_right(keys, each)] for each in range(low, high + 1)})
+                return f"{table}.get({value}, {self.bind(gap)})"
         cell = f"bisect({self.bind(keys)}, {value})"
         if self.plan.may_be_missing(name):
             cell += f" if {value} == {value} else -1"

@@ -16,6 +16,7 @@ from rulewright.engine.sieve import sieve
 from rulewright.engine.vectors import Batch, Cells, Coded
 from rulewright.grammar import model as m
 
+FEW_RULES = 24
 MANY_RULES = 500  # Numpy follows more than this many rules of trees as a forest, not one rule at a time.
 
 
@@ -77,8 +78,8 @@ class _Run:
 
     def __init__(self, plan: Plan, lines: list[m.Line], constant: bool) -> None:
         self.plan, self.lines, self.constant = plan, lines, constant
-        sizes = [extent(line.points, 100)[0] for line in lines if isinstance(line.points, tuple)]
-        self.large = sum(sizes) > MANY_RULES or max(sizes, default=0) > 100
+        sizes = [extent(line.points, MANY_RULES // 5)[0] for line in lines if isinstance(line.points, tuple)]
+        self.large = bool(sizes) and (sum(sizes) > MANY_RULES or max(sizes) > MANY_RULES // 5)
         self.cost = 2 * len(lines) + sum(20 * log2(size + 1) if self.large else size for size in sizes)
 
     @cached_property
@@ -97,11 +98,11 @@ class _Choosing:
 
     @cached_property
     def _kernel(self) -> Callable[[Batch], np.ndarray] | None:
-        """A tree is followed, a list is sifted, and a vote is left to numpy."""
+        """A tree is followed, a long list is sifted, and a short one or a vote is left to numpy."""
         plan, step = self.plan, self.step
-        if step.policy == "vote":
+        if step.policy == "vote" or (step.policy == "first" and len(step.leaves) <= FEW_RULES):
             return None
-        is_tree = step.policy == "first" and len(step.leaves) > max(256, 8 * effort(step.rules))
+        is_tree = step.policy == "first" and len(step.leaves) > 8 * effort(step.rules)
         if not is_tree and (masks := sieve(plan, step)):
             return PackedSieve(plan, masks).choose
         if step.policy == "first":

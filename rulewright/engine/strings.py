@@ -21,14 +21,23 @@ def match(array: pa.Array, labels: tuple[str, ...]) -> tuple[np.ndarray, np.ndar
     """Each cell's position among the labels where it is one of them exactly, and the rows where that is not sure."""
     data, offsets = text_bytes(array)
     codes = np.empty(len(array), np.int16)
-    words = _words(data if len(data) >= WORD else np.append(data, np.zeros(WORD, np.uint8)))
-    # One type of each argument means one compilation.
+    # Cells too near the buffer's end for a whole word to be read are matched in a padded copy.
+    safe = min(len(array), int(offsets.searchsorted(len(data) - WORD, "right")))
     offsets = offsets.astype(np.int64, copy=False)
-    words.flags.writeable = offsets.flags.writeable = False
-    misses = kernels.match(words, offsets, *_tables(labels), codes)
+    if safe:
+        _match(data, offsets, labels, codes[:safe])
+    if safe < len(array):
+        padded = np.append(data[offsets[safe] :], np.zeros(WORD, np.uint8))
+        _match(padded, offsets[safe:] - offsets[safe], labels, codes[safe:])
     if array.null_count:  # A null's slot may hold any bytes.
         codes[array.is_null().to_numpy(zero_copy_only=False)] = -1
-    return codes, np.flatnonzero(codes < 0) if misses or array.null_count else np.zeros(0, int)
+    return codes, np.flatnonzero(codes < 0) if codes.min(initial=0) < 0 else np.zeros(0, int)
+
+
+def _match(data: np.ndarray, offsets: np.ndarray, labels: tuple[str, ...], codes: np.ndarray) -> None:
+    words = _words(data)
+    words.flags.writeable = offsets.flags.writeable = False  # One type of each argument means one compilation.
+    kernels.match(words, offsets, *_tables(labels), codes)
 
 
 def spell(codes: np.ndarray, labels: Sequence[str]) -> pa.Array | None:
@@ -40,7 +49,7 @@ def spell(codes: np.ndarray, labels: Sequence[str]) -> pa.Array | None:
     known = np.frombuffer(b"".join(text.ljust(width, b"\0") for text in texts), np.uint64).reshape(len(texts), -1)
     offsets, data = pa.allocate_buffer(WORD * (len(codes) + 1)), pa.allocate_buffer(width * (len(codes) + 1) + WORD)
     ends = np.frombuffer(offsets, np.int64)
-    kernels.spell(codes, np.array([*map(len, texts)], np.uint64), known, ends, _words(np.frombuffer(data, np.uint8)))
+    kernels.spell(codes, np.array([*map(len, texts)], np.int64), known, ends, _words(np.frombuffer(data, np.uint8)))
     valid = pa.py_buffer(np.packbits(codes >= 0, bitorder="little")) if codes.min(initial=0) < 0 else None
     return pa.Array.from_buffers(pa.large_string(), len(codes), [valid, offsets, data[: ends[-1]]])
 
@@ -51,16 +60,17 @@ def _words(data: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(256)
-def _tables(labels: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+def _tables(labels: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The hash table with the fewest collisions in some tries. A label that collides is merely not matched."""
     texts = [label.encode(errors="surrogatepass") for label in labels[:MOST]]
-    known = np.zeros((len(texts) + 1, 3 + min(LONGEST, max(map(len, texts), default=0)) // WORD), np.uint64)
+    longest = max((len(text) for text in texts if len(text) <= LONGEST), default=0)
+    known = np.zeros((len(texts) + 1, 4), np.uint64)
     known[:, 0] = np.iinfo(np.uint64).max  # No cell has this length.
-    for row, text in zip(known, texts):
+    middles = np.zeros((max(0, (longest - 1) // WORD - 1), len(texts)), np.uint64)
+    for code, text in enumerate(texts):
         if len(text) <= LONGEST:
-            parts = [text[:WORD], text[-WORD:] * (len(text) > WORD)]
-            parts += [text[start : start + WORD] for start in range(WORD, len(text) - WORD, WORD)]
-            row[: len(parts) + 1] = [len(text), *(int.from_bytes(part, "little") for part in parts)]
+            known[code, :3] = len(text), _word(text), _word(text[-WORD:])
+            middles[:, code] = [_word(text[WORD * (word + 1) :]) for word in range(len(middles))]
     bits = min(16, max(6, 2 * len(texts).bit_length()))
     hashes = (known[:, 1] + known[:, 2] * kernels.MIX + known[:, 0])[:-1]
     factors = np.random.default_rng(0).integers(2**64, size=TRIES, dtype=np.uint64) | np.uint64(1)
@@ -68,4 +78,8 @@ def _tables(labels: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
     best = int(np.argmin((np.diff(np.sort(slots)) == 0).sum(axis=1)))
     table = np.full(2**bits + 1, len(texts), np.uint64)
     table[slots[best]], table[-1] = np.arange(len(texts)), factors[best]
-    return table, known
+    return table, known.ravel(), middles
+
+
+def _word(text: bytes) -> int:
+    return int.from_bytes(text[:WORD], "little")
