@@ -177,3 +177,10 @@ def test_a_request_that_makes_no_sense_is_an_error(goal, settings, message):
 def test_change_cost_is_infinite_for_what_is_not_allowed():
     a = rw.parse("attribute a: number to 9 flexible only rises bounds (from 3) cost 2 per 4.").attributes["a"]
     assert [change_cost(a, 1, new) for new in (1, 5, 0, 2, 10, None)] == [0, 2, *[float("inf")] * 4]
+
+
+@pytest.mark.parametrize(("second", "cost"), [("integer", 2.8), ("number", 1)])
+def test_a_tie_at_the_end_of_a_range_is_passed_by_another_change(second, cost):
+    declared = f"attribute x: number from 0 flexible. attribute y: {second} flexible cost 2."
+    plans = engine(declared, "1.25 * x - 0.25 * y < -0.75").recommend({"x": 1, "y": 3}, GOOD)
+    assert (plans.status, plans[0].cost) == ("optimal", pytest.approx(cost, rel=1e-5))

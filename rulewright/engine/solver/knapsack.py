@@ -57,8 +57,10 @@ class Guess:
                 variable, variable.full
             ) & ~step.piece.cells:
                 return state.split(variable, step.piece.cells)
+        # After a tie, the nearer part must end clearly short of it, or the next guess would be the same.
         piece = self.last.piece
-        return state.split_at(self.last.variable, piece, self.number - self.doubt * piece.sign * bool(piece.grid.step))
+        back = 1 if piece.grid.step else 8 * fell_short
+        return state.split_at(self.last.variable, piece, self.number - back * self.doubt * piece.sign)
 
 
 def relax(form: Linear, state: State, point: Point, gap: float, threshold: float, ceiling: float) -> Guess | float:

@@ -187,7 +187,11 @@ class Search:
             several = state.cuts >= QUICK_CUTS and any(v is not total and isinstance(v, Sum) for v in broken)
             self.stuck = several or self._steps > (QUICK_STEPS if self.cheapest else QUICK_STEPS / 4)
         # Cuts that keep falling short are chasing a tie, which ranges can refute once every test is decided.
-        parts = _split_cells(state, total.parts) if total in broken and state.cuts >= 2 else []
+        parts = []
+        if total in broken and state.cuts >= 2:
+            parts = _split_cells(state, total.parts) or (
+                [] if guess.last.piece.grid.step else _split_step(state, total)
+            )
         parts = parts or guess.split(state, total in broken)
         return bound, self._counted(parts, state, guess.last.piece, bound)
 
@@ -251,6 +255,14 @@ def _split_cells(state: State, terms: Sequence[Term]) -> list[State]:
     for term in terms:
         if isinstance(term, Input) and len(pieces := state.left(term)) > 1:
             return state.split_at(term, pieces[0], 0.0)
+    return []
+
+
+def _split_step(state: State, total: Sum) -> list[State]:
+    """Split a stepped number in a sum into its cheapest value and the rest."""
+    for term in total.parts:
+        if isinstance(term, Input) and (piece := state.best[term]).grid.step and piece.near != piece.far:
+            return state.split_at(term, piece, piece.near)
     return []
 
 
