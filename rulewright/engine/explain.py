@@ -73,7 +73,7 @@ class _Writer:
             return show(m.Line(line.points, line.when)).removesuffix("."), self._values(line)
         tests = [rule.when for rule in next(self._paths(line.points), ()) if rule.when]
         text = " and ".join(show(m.And((test,))) for test in tests)
-        return "tree" + (text and f": {text}"), self._values(*tests or [rule.when for rule in line.points])
+        return "tree" + (text and f": {text}"), self._values(*tests or [x.when for x in line.points if x.when])
 
     def _tried(self, block: m.Block, path: tuple[m.Rule, ...], indent: str) -> Iterator[Row]:
         """The rules of a block up to the one on the path, and so on inwards."""

@@ -72,7 +72,7 @@ def decide_frame(
     if type(reasons) is not int or reasons < 0:
         raise DataError(f"reasons is how many to give for each row, such as 4, and not {reasons!r}.")
     with _job(layout, table, options) as job:
-        kept = {name: np.empty(job.rows, np.int32) for name in layout.wanted}
+        kept: dict[str, np.ndarray] = {name: np.empty(job.rows, np.int32) for name in layout.wanted}
         kept |= {name: np.empty(job.rows) for name in layout.plan.steps if scores and name not in layout.choices}
 
         def keep(part: slice, _: Batch, found: dict[str, np.ndarray]) -> None:
@@ -165,7 +165,8 @@ class _Job:
 
         def one(start: int) -> dict[int, str]:
             stop = min(self.rows, start + size)
-            batch, bad, problems = Batch(self.program.plan, stop - start), {}, {}
+            batch, bad = Batch(self.program.plan, stop - start), {}
+            problems: dict[int, str] = {}
             for name, reader in self.readers.items():
                 batch.values[name], faults = reader.read(start, stop)
                 if faults:

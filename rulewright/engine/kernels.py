@@ -4,6 +4,8 @@ The loops run over a tile of rows at a time and avoid branches that depend on th
 spares numba its test for negative ones.
 """
 
+# mypy: disable-error-code="call-arg, call-overload"
+# Inside a kernel, numba's types and intrinsics are called in ways that its stubs do not describe.
 from __future__ import annotations
 
 import numpy as np

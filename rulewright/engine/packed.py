@@ -118,7 +118,7 @@ class _PackedPage:
         every = (1 << len(page.leaves)) - 1
         self.features: list[Feature] = [*(m.Name(lookup.name) for lookup in page.lookups), *page.others]
         self.vocabularies = [_vocabulary(plan, feature) for feature in self.features]
-        tables = []
+        tables: list[tuple[Sequence[float], list[int]]] = []
         for lookup, vocabulary in zip(page.lookups, self.vocabularies):
             if plan.is_numeric(m.Name(lookup.name)):
                 tables.append((lookup.keys, lookup.masks))

@@ -52,7 +52,7 @@ def compile_plan(layout: Layout) -> Callable[[Record], Result]:
         _write_check(source, attribute)
     source.write("except Exception:")  # Whatever it was, the careful reading meets it again and names it.
     source.write("return troubled(record)", 1)
-    leaves = []
+    leaves: list[str] = []
     for name, step in plan.steps.items():
         if isinstance(step, Choice):
             leaves.append(f"leaf{len(leaves)}")

@@ -96,12 +96,12 @@ class Result(Mapping[str, Any]):
     @property
     def rules(self) -> dict[str, str | None]:
         """The name of the rule that fired in each decision."""
-        return {name: leaf and leaf.name for name, leaf in self.leaves.items()}
+        return {name: leaf.name if leaf else None for name, leaf in self.leaves.items()}
 
     @property
     def confidences(self) -> dict[str, float | None]:
         """The estimated chance that each outcome is right, where its rule gives one."""
-        return {name: leaf and leaf.confidence for name, leaf in self.leaves.items()}
+        return {name: leaf.confidence if leaf else None for name, leaf in self.leaves.items()}
 
     @property
     def scores(self) -> dict[str, float | None]:

@@ -199,7 +199,7 @@ class Source:
         *_, other, gap = masks = lookup.masks
         if not self.plan.is_numeric(name):
             closed = attribute.values if attribute and not attribute.open else ()
-            table = self.bind({**dict.fromkeys(closed, other), **dict(zip(keys, masks)), None: gap})
+            table = self.bind(dict([*((each, other) for each in closed), *zip(keys, masks), (None, gap)]))
             return f"{table}[{value}]" if closed else f"{table}.get({value}, {self.bind(other)})"
         if attribute and self.is_whole(name):
             keys = [ceil(key) if abs(key) < 2**53 else key for key in keys]
