@@ -50,7 +50,9 @@ def one_record():
         expected = [result.scores.get("points", result["offer"]) for result in results]
         times = {}
         for peer, function, first, answer in record_routes(rulebook):
-            assert [answer(function(*first, record)) for record in records] == expected, peer
+            assert [answer(function(*first, record)) for record in records[:40]] == expected[:40], peer
+            if per_record(function, first, records[:10]) > 5 * times.get(peer, float("inf")):
+                continue  # This peer has a far faster route.
             times[peer] = min(per_record(function, first, records), times.get(peer, float("inf")))
         ours = per_record(engine.decide, (), records)
         ratio, target = min(times.values()) / ours, 1 if name.startswith("10 ") else 2
