@@ -16,14 +16,28 @@ from rulewright.extractors.networks.search import small_network
 from rulewright.extractors.networks.subject import subject
 from rulewright.extractors.networks.units import hyperplanes, score_names, sum_terms, unit_sums
 from rulewright.extractors.settings import check_number
+from rulewright.extractors.synthetic import synthetic_rows
 from rulewright.extractors.trees.grow import Sample, grow
 from rulewright.extractors.trees.splits import best_split, is_continuous
-from rulewright.extractors.trees.tree import Tree, class_counts, cut_back, predict, recount, route, term_price
+from rulewright.extractors.trees.tree import (
+    Tree,
+    cheapest,
+    class_counts,
+    cut_back,
+    frontier,
+    nodes,
+    predict,
+    recount,
+    route,
+    term_price,
+)
 from rulewright.grammar.model import Condition
+from rulewright.grammar.rulebook import FREE_BANDS
 from rulewright.grammar.walk import names
 
 MAX_TERMS = 40
 MAX_RECURSION = 2
+MIN_SAMPLE = 4000
 # The share of the rows that a term of the first, coarse rules must put right.
 COARSE_PRICE = 0.01
 
@@ -60,21 +74,24 @@ def fit(
     found = subject(data, network, seed, hidden, coding=coding, fits=fits)
     # A user's network is what is to be explained, so its answers stand for the truth.
     truth = replace(data if network is None else found.answers, weights=data.weights / data.weights.mean())
+    real = len(truth)
+    truth = _with_queries(truth, seed)
+    shares = np.append(truth.weights[:real], np.ones(len(truth) - real)) * real / len(truth)
     # Each row's class by the innermost network that has it, weighed by how much is lost if the rules differ.
-    said = replace(found.answers, y=found.answers.y.copy(), weights=truth.weights.copy())
+    said = replace(truth, y=labels(found.network, truth), weights=shares.copy())
 
     def explain(pruned: Network, chosen: np.ndarray, usable: set[str], depth: int) -> Tree:
         rows = truth.take(chosen)
         if network is None:
             odds = chances(pruned, Cases.of(pruned.inputs, rows).x)
             said.y[chosen], (second, first) = odds.argmax(axis=0), np.sort(odds, axis=0)[-2:]
-            said.weights[chosen] = rows.weights * np.sqrt(first - second + 1e-9)
+            said.weights[chosen] = shares[chosen] * np.sqrt(first - second + 1e-9)
         discrete = {each.attribute.name for each in pruned.inputs} - continuous
         if not discrete:
             return hyperplanes(pruned, rows, sum_names, budget)
         scores, sums = unit_sums(_over(pruned, continuous), rows, sum_names)
         right = _only(rows, discrete).take(np.flatnonzero(labels(pruned, rows) == rows.y))
-        tree = cut_back(grow(Sample.of(right), best_split, budget), budget, COARSE_PRICE * len(truth))
+        tree = cut_back(grow(Sample.of(right), best_split, budget), budget, COARSE_PRICE * real)
         tree.scores, tested = scores, {tree: set[str]()}
         answers = _only(said, discrete).take(chosen)
         sums = replace(answers, columns=sums.columns)
@@ -84,11 +101,12 @@ def fit(
                 rule.instead = _thresholds(sums.take(reached))
                 continue
             counts = class_counts(rows, reached)
-            weak = counts.sum() > min_support * len(truth) and counts[rule.label] < (1 - min_error) * counts.sum()
+            weak = counts.sum() > min_support * real and counts[rule.label] < (1 - min_error) * counts.sum()
             if weak and tested[rule] and depth < MAX_RECURSION:
-                part = _only(rows, usable - tested[rule]).take(reached)
+                known = rows.take(reached[chosen[reached] < real])
+                part = _only(known, usable - tested[rule])
                 inner = small_network(part, make_inputs(part, coding), seed, hidden=1, fits=fits)
-                if _improves(inner, pruned, rows.take(reached)):
+                if _improves(inner, pruned, known):
                     rule.instead = explain(inner, chosen[reached], usable - tested[rule], depth + 1)
                     continue
             rule.instead = _follow(answers.take(reached), sums.take(reached), budget)
@@ -97,7 +115,24 @@ def fit(
     tree = explain(found.network, np.arange(len(truth)), {column.name for column in data.columns}, 0)
     recount(tree, said)
     # The network's answers are free of noise, so a term need do less than if it were fitted to the classes.
-    return found.draft(cut_back(tree, budget, 0.3 * term_price(truth.weights @ (said.y != truth.y))))
+    price = 0.3 * term_price(truth.weights @ (said.y != truth.y))
+    options = [each for each in frontier(tree, budget + FREE_BANDS) if each.terms - _free_tests(each.tree) <= budget]
+    return found.draft(cheapest(options, price))
+
+
+def _with_queries(data: Dataset, seed: int) -> Dataset:
+    """The rows, and synthetic ones of no weight: a few hundred answers show too little of a network to copy it."""
+    count = MIN_SAMPLE - len(data)
+    if count <= 0 or not any(map(is_continuous, data.columns)):
+        return data
+    made = synthetic_rows(data.columns, count, np.random.default_rng(seed))
+    columns = tuple(replace(old, data=np.append(old.data, new.data)) for old, new in zip(data.columns, made))
+    return replace(data, columns=columns, y=np.pad(data.y, (0, count)), weights=np.pad(data.weights, (0, count)))
+
+
+def _free_tests(tree: Tree) -> int:
+    scores = {score.name for node in nodes(tree) for score in node.scores}
+    return min(FREE_BANDS, sum(not scores.isdisjoint(names(*node.tests)) for node in nodes(tree)))
 
 
 def _improves(inner: Network, outer: Network, rows: Dataset) -> bool:

@@ -20,9 +20,9 @@ SPARE_CELLS = 30_000
 WIDTHS = (1, 2, 4, 8, 16)
 WIDER_MUST_SAVE = 0.06  # of the cost, since each unit makes the rules harder to read
 TRUTH_TABLE_ROWS = 64
-DECAY = 0.7
+DECAY = 1.5
 # Links cost less here than between widths: an extractor cuts its rules back again, and weak links help a little.
-PRICE_SHARE = 0.55
+PRICE_SHARE = 0.4
 
 
 def evidence(data: Dataset) -> float:
