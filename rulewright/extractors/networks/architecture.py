@@ -4,20 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
 from rulewright.extractors.networks.model import Cases, Network, flatten, is_bias, random_layers, unflatten
-from rulewright.extractors.networks.pruning import cost, tidy, without_unit
+from rulewright.extractors.networks.pruning import cost, link_price, tidy, without_unit
 
-# What a link must save in cross-entropy while it is unpruned, by Akaike's criterion.
-PRICE = 1.0
+# Links cost less here than in pruning, since many of a new unit's are of no use and could still go.
+PRICE_SHARE = 0.7
 PATIENCE = 2
 POPULATION = 6
 GENERATIONS = 8
 
 Train: TypeAlias = Callable[[Network], Network]
+
+
+def _cost(cases: Cases, network: Network) -> float:
+    return cost(network, cases, PRICE_SHARE * link_price(cases))
 
 
 def with_unit(network: Network, rng: np.random.Generator) -> Network:
@@ -38,8 +43,8 @@ def grow(start: Network, cases: Cases, train: Train, rng: np.random.Generator) -
     while network.hidden[0] < min(most, best.hidden[0] + PATIENCE):
         # The units that are there may sit in a local minimum, so a fresh start is tried too.
         wider = with_unit(network, rng)
-        network = min(train(wider), train(_afresh(wider, rng)), key=lambda each: cost(each, cases, PRICE))
-        best = min(best, network, key=lambda each: cost(each, cases, PRICE))
+        network = min(train(wider), train(_afresh(wider, rng)), key=partial(_cost, cases))
+        best = min(best, network, key=partial(_cost, cases))
     return best
 
 
@@ -48,7 +53,7 @@ def remove(start: Network, cases: Cases, train: Train, rng: np.random.Generator)
     networks = [train(start)]
     while networks[-1].hidden[0] > 1:
         networks.append(train(without_unit(networks[-1], cases)))
-    return min(networks, key=lambda each: cost(each, cases, PRICE))
+    return min(networks, key=partial(_cost, cases))
 
 
 def evolve(start: Network, cases: Cases, train: Train, rng: np.random.Generator) -> Network:
@@ -72,10 +77,10 @@ def evolve(start: Network, cases: Cases, train: Train, rng: np.random.Generator)
         train(replace(start, layers=random_layers([len(start.inputs), w], len(start.classes), rng))) for w in widths
     ]
     for _ in range(GENERATIONS):
-        people.sort(key=lambda each: cost(each, cases, PRICE))
+        people.sort(key=partial(_cost, cases))
         parents = rng.integers(POPULATION, size=(POPULATION // 2, 2)).min(axis=1)
         people = people[:POPULATION] + [train(mutate(people[parent])) for parent in parents]
-    return min(people, key=lambda each: cost(each, cases, PRICE))
+    return min(people, key=partial(_cost, cases))
 
 
 ARCHITECTURES = {"grow": grow, "remove": remove, "evolve": evolve}

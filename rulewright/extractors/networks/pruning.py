@@ -20,10 +20,12 @@ from rulewright.extractors.networks.model import (
     free_weights,
     is_bias,
     loss_of,
+    net_input,
     unflatten,
 )
 from rulewright.extractors.networks.training import MAX_SECOND_ORDER, Objective, loss_unit, refit
 
+MAX_PRUNED_WIDTH = 32  # units; a wider layer loses units before it loses links
 MAX_ONE_AT_A_TIME = 1000  # links
 
 
@@ -106,12 +108,37 @@ def prune_fast(
         options = [_without_links(network, narrow, decay, price)]
         if (widest := max(network.hidden, default=0)) > 1:
             options.append(refit(without_unit(network, narrow, max(1, widest // 4)), narrow, decay, 2))
-        if widest > 16 and network.size > MAX_SECOND_ORDER:
-            del options[0]
         found = [each for each in options if each is not None]
         if not found:
             found = [without_unit(network, narrow)]
         network = min(found, key=lambda each: cost(each, narrow, price))
+
+
+def prune_at_each_width(
+    network: Network, cases: Cases, decay: float, price: float, fits: Callable[[Network], bool]
+) -> Network:
+    """The best of `prune_fast` on the network and on ever narrower ones, as a wide one spreads its links thinly."""
+    place = {each: position for position, each in enumerate(network.inputs)}
+    found, network = [], tidy(network)
+    while True:
+        widest = max(network.hidden, default=0)
+        if widest <= MAX_PRUNED_WIDTH:
+            found.append(prune_fast(network, cases, decay, price, fits))
+        if widest <= 1:
+            break
+        network = refit(without_unit(network, cases, widest // 2), cases, decay, 10)
+        if network.activation == "relu" and network.hidden:
+            options = network, refit(_awake(network, cases), cases, decay, 30)
+            network = min(options, key=lambda each: loss_of(each, cases))
+    return min(found, key=lambda each: cost(each, replace(cases, x=cases.x[[place[i] for i in each.inputs]]), price))
+
+
+def _awake(network: Network, cases: Cases) -> Network:
+    """A fresh start for ReLU units that may be flat where it matters: the same links, small, and on for every row."""
+    into, out, *rest = network.layers
+    into = into / (net_input(into, cases.x).std(axis=1) + 1e-9)
+    into[-1] -= net_input(into, cases.x).min(axis=1)
+    return replace(network, layers=(into, 0.1 * out / (np.abs(out).max() + 1e-9), *rest))
 
 
 def _without_links(network: Network, cases: Cases, decay: float, price: float) -> Network | None:

@@ -17,7 +17,7 @@ from rulewright.extractors.networks.architecture import ARCHITECTURES
 from rulewright.extractors.networks.coding import make_inputs, read_columns
 from rulewright.extractors.networks.model import ACTIVATIONS, LOSSES, Cases, Network, answers, chances, random_layers
 from rulewright.extractors.networks.modular import on_subsets
-from rulewright.extractors.networks.pruning import link_price, prune_fast, prune_one_at_a_time
+from rulewright.extractors.networks.pruning import link_price, prune_at_each_width, prune_one_at_a_time
 from rulewright.extractors.networks.scikit import from_model
 from rulewright.extractors.networks.search import SEARCH_ROWS, cases_of
 from rulewright.extractors.networks.training import Trainer
@@ -159,7 +159,7 @@ def prune(
         check_number("tolerance", tolerance := 0.01 if tolerance is None else tolerance, 0, 1)
         return prune_one_at_a_time(network, cases_of(network.inputs, data), decay, tolerance)
     check_count("max_links", most := network.size + 1 if max_links is None else max_links)
-    network = prune_fast(network, cases, decay, link_price(cases), lambda each: each.size <= most)
+    network = prune_at_each_width(network, cases, decay, link_price(cases), lambda each: each.size <= most)
     return training.refit(network, cases_of(network.inputs, data), decay, 10)
 
 
