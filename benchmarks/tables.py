@@ -52,4 +52,4 @@ def one_hot(x: pd.DataFrame) -> pd.DataFrame:
 
 def categorical(x: pd.DataFrame) -> pd.DataFrame:
     """The columns with text as categories, which boosting splits by sets."""
-    return x.astype({name: "category" for name in x.select_dtypes(exclude="number")})
+    return x.astype(dict.fromkeys(x.select_dtypes(exclude="number"), "category"))

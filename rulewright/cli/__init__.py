@@ -13,8 +13,8 @@ from rulewright.cli.common import say
 from rulewright.errors import Error
 
 COMMANDS = (
-    *("learn", "extract", "rank", "lags", "show", "measure", "declare", "decide", "recommend", "actions", "advise"),
-    *("load", "export", "query", "sparql", "repl", "check", "report", "diff", "versions"),
+    *("learn", "extract", "rank", "lags", "show", "measure", "declare", "cutoff", "decide", "recommend", "actions"),
+    *("advise", "load", "export", "query", "sparql", "repl", "check", "report", "diff", "versions"),
 )
 
 

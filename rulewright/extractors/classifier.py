@@ -84,7 +84,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
             columns, notes = [infer_column(cells) for _, cells in frame.items()], []
         self._classes = tuple(_label(each) for each in self.classes_.tolist())
         data = Dataset("", tuple(columns), codes[rows], self._classes, weights)
-        if self.name in (column.name for column in columns):
+        if any(self.name == column.name for column in columns):
             raise DataError(f'The decision needs a name that no column has, not "{self.name}".')
         data = replace(
             data, name=self.name or data.fresh_name(target if isinstance(target, str) and target else "class")

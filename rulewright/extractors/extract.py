@@ -1,4 +1,4 @@
-"""Explaining a black box: rules fitted to its answers on real rows and on plausible ones near its boundary.
+"""Explaining a black box: rules fitted to its answers on real rows and on plausible synthetic ones.
 
 The idea of asking the model about new rows is from TREPAN (Craven and Shavlik, 1996).
 """
@@ -16,8 +16,7 @@ from rulewright.errors import DataError
 from rulewright.extractors.auto.curve import curve
 from rulewright.extractors.auto.outcomes import settle
 from rulewright.extractors.auto.request import Request, one_hot, screened
-from rulewright.extractors.auto.search import Progress, all_options, choose, one_thread
-from rulewright.extractors.auto.tuning import K
+from rulewright.extractors.auto.search import Progress, choose, explore, one_thread
 from rulewright.extractors.auto.wording import write
 from rulewright.extractors.boxes import Box
 from rulewright.extractors.dataset import Dataset
@@ -31,6 +30,10 @@ from rulewright.records.infer import infer_columns
 from rulewright.records.read import read_table
 
 LEAST_ROWS = 10
+QUERIES = 10_000
+REAL_WEIGHT = 0.2  # The real rows together weigh at least this much of the synthetic ones.
+SHARPNESS = 5  # Chances are raised to this power: it is the answers that count, but a close call counts for less.
+CARE = 3
 MOST_ROWS = 25_000
 
 
@@ -71,20 +74,20 @@ def extract(
     # Dealt by class, so that the rows held out have their share of each, and a class of one row is searched.
     shuffled = rng.permutation(len(data))
     dealt = shuffled[np.argsort(data.y[shuffled], kind="stable")]
-    every = K["hold"] if len(data) < 5000 else 10
+    every = 5 if len(data) < 5000 else 10
     held = (np.arange(len(data)) - np.searchsorted(data.y[dealt], data.y[dealt])) % every == every - 1
     searched = rng.permutation(dealt[~held])
     train, test = data.take(searched), data.take(dealt[held])
 
     real = searched[:MOST_ROWS]
-    sources, mass = _queries(box, data, real, list(table.columns), rng)
     places = list(table.columns)
+    sources, mass = _queries(box, data, real, places, rng)
     used = [data.columns[at] for at in screened(train)]
     asked = [column.take(sources[:, places.index(column.name)]) for column in used]
     request = Request.checked(data, seed, max_terms, plain)
-    task = replace(request.task_for(asked, mass, data, rng), care=K["care"])
+    task = replace(request.task_for(asked, mass, data, rng), care=CARE)
     with one_thread():
-        found = all_options(task, say)
+        task, found = explore(task, say)
         chosen = choose(task, found)
         rules = settle(task, chosen.model, ([column.take(searched) for column in used], one_hot(train)))
     points = curve(task, found, chosen, one_hot(data.take(real)))
@@ -106,16 +109,15 @@ def _queries(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows to fit, real ones first, as the row that each cell is from, and their mass by class."""
     columns = [column.take(real) for column in data.columns]
-    count = K["queries"]
-    made = synthetic_sources(columns, count, rng, share=K["share"], rivals=K["rivals"])
+    made = synthetic_sources(columns, QUERIES, rng)
     # A column that no rule may test, such as an identifier, stays as it is in the row that was varied.
     sources = np.repeat(real[made.bases, None], len(places), axis=1)
     sources[:, [places.index(column.name) for column in columns]] = real[made.cells]
     cells = {at: box.frame.iloc[:, at].take(sources[:, at]).reset_index(drop=True) for at in range(len(places))}
     rows = pd.concat(cells, axis=1).set_axis(box.frame.columns, axis=1)
     chances = np.hstack([box.chances[:, real], box.ask(rows)])
-    chances = chances ** K["sharp"]
+    chances = chances**SHARPNESS
     chances /= chances.sum(axis=0) + 1e-300
-    weights = np.append(np.full(len(real), max(1, K["real"] * count / len(real))), np.ones(count))
+    weights = np.append(np.full(len(real), max(1, REAL_WEIGHT * QUERIES / len(real))), np.ones(QUERIES))
     weights *= weights.sum() / (weights @ weights)
     return np.vstack([np.repeat(real[:, None], len(places), axis=1), sources]), chances * weights

@@ -18,12 +18,13 @@ from rulewright.extractors.auto.scores import Scores
 from rulewright.extractors.auto.task import Task
 from rulewright.extractors.auto.thresholds import best_cut, settle_card
 from rulewright.extractors.auto.trees import Split, Tree, best_split, grow, splits
-from rulewright.extractors.auto.tuning import K
 from rulewright.extractors.rounding import between, significant
 from rulewright.grammar.model import Attribute
 from rulewright.grammar.rulebook import FREE_BANDS
 from rulewright.records.table import Column
 
+ROUNDING_NATS, ROUNDING_SHARE = 0.5, 0.002  # what rounding may lose: this much, and this share of the loss
+BAND_NATS = 1.0  # what a further band must tell
 TOP_POINTS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20, 25, 30, 40, 50, 75, 99)
 
 Points = list[tuple[Line, float]]
@@ -64,7 +65,7 @@ def whole_points(lines: Lines, card: Card) -> Points:
         lost += (error / scales) ** 2 / (2 * covariance[index, index])
         weights = weights - np.outer(error, pivot)
         covariance = covariance - np.outer(covariance[index], pivot)
-    chosen = points[np.argmax(lost <= max(lost.min(), K["round_abs"] + K["round_rel"] * card.fit.loss))]
+    chosen = points[np.argmax(lost <= max(lost.min(), ROUNDING_NATS + ROUNDING_SHARE * card.fit.loss))]
 
     def subject(line: Line) -> int | None:
         return line.tests[0].column if line.tests else line.number
@@ -105,7 +106,7 @@ def _calibrate(card: Card, score: np.ndarray, mass: np.ndarray) -> tuple[np.ndar
     x = (score - np.average(score, weights=steps.weights + 1e-12))[None] / (score.std() + 1e-12)
     fit = fit_logistic(x, steps, np.append(usual, 0), 1e-3)
     gain = float(steps.losses(usual[:, None]).sum()) - fit.loss
-    trust = float(np.clip(1 - K["copas"] * card.luck / max(gain, 1e-9), 0.3, 1))
+    trust = float(np.clip(1 - 0.4 * card.luck / max(gain, 1e-9), 0.3, 1))
     return trust * fit.theta[:-1] + (1 - trust) * usual, trust * max(fit.theta[-1], 0) * x[0]
 
 
@@ -137,7 +138,7 @@ def band(task: Task, scores: Scores) -> Banded:
         tree = Split((Test(min(lone), ">=", (columns[min(lone)].data.max(),)),), None, None)
     graded = replace(task, grid=Grid(columns), mass=mass)
     if len(graded.grid):
-        floor = K["band_floor"] + K["band_rel"] * 1e-4 * task.weights.sum() * (1 - (chances.mean(axis=1) ** 2).sum())
+        floor = BAND_NATS + 2e-4 * task.blind
         find = partial(best_split, graded, depth=1, exact=True, barred=list(lone))
         tree = grow(graded.grid, find, FREE_BANDS - len(list(splits(tree))), lambda _: floor, tree)
 

@@ -7,7 +7,7 @@ them by their mean response (Fisher, 1958). Every test is one term.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from functools import cache
 from itertools import pairwise
@@ -120,7 +120,8 @@ def _cuts(column: Column, most: int) -> np.ndarray:
 class Grid:
     """Binned columns. Its tests are numbered, column by column, and each takes a run of a column's bins."""
 
-    def __init__(self, columns: Sequence[Column]) -> None:
+    def __init__(self, columns: Sequence[Column], known: Collection[Test] = ()) -> None:
+        """The thresholds of the `known` tests are among the cuts."""
         rows = len(columns[0].data)
         self.columns, self.rows = columns, rows
         self._kept: dict[Test, np.ndarray] = {}
@@ -138,7 +139,7 @@ class Grid:
                 categories += [(start + place, index, code) for place, code in enumerate(listed)]
                 size = len(listed)
             else:
-                cuts = _cuts(column, most)
+                cuts = np.union1d(_cuts(column, most), [test.values[0] for test in known if test.column == index])
                 cells, size = np.searchsorted(cuts, column.data, side="right"), len(cuts) + 1
                 for place, cut in enumerate(cuts.tolist(), start + 1):
                     self._tests += [(index, ">=", cut, place, start + size), (index, "<", cut, start, place)]
@@ -190,7 +191,7 @@ class Grid:
     def _choices(self, column: int, kind: Kind, listed: int) -> float:
         options = self._options[column]
         if kind in ("in", "not in"):
-            options = math.comb(options, listed) / (2 if options == 2 * listed else 1)
+            options = math.comb(options, listed) // (2 if options == 2 * listed else 1)
         elif kind in ("missing", "present"):
             options = 1
         return math.log(len(self.columns)) + math.log(max(options, 1))

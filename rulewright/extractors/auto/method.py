@@ -40,6 +40,6 @@ def fit(
         accuracies = held_out_accuracy(request, data, [point["terms"] for point in points], progress)
         points = [point | {"accuracy": accuracy} for point, accuracy in zip(points, accuracies)]
     said = [*notes.leaks(data, task.rng), *notes.rarities(data, rules)]
-    if chosen.risk >= min(each.risk for each in found if not each.terms):
+    if chosen.risk + task.pressure >= min(each.risk for each in found if not each.terms):
         said.append("No column tells the class clearly better than chance, so these rules are close to a guess.")
     return replace(write(rules, task.grid.columns, data), curve=tuple(points), notes=tuple(said))

@@ -1,4 +1,4 @@
-"""From a chosen model to what will be printed: rounded scores, and a tree with the chance of each class in each leaf."""
+"""From a chosen model to what will be printed: rounded scores, and a tree with each leaf's chances."""
 
 from __future__ import annotations
 
@@ -15,9 +15,10 @@ from rulewright.extractors.auto.search import Option
 from rulewright.extractors.auto.task import Task
 from rulewright.extractors.auto.thresholds import settle_tree
 from rulewright.extractors.auto.trees import Tree, leaf_rows
-from rulewright.extractors.auto.tuning import K
 from rulewright.records.table import Column
 
+# A leaf's counts are pulled by this many imagined rows: towards a model's chances, or towards the usual mix.
+MODEL_ROWS, USUAL_ROWS = 80, 3
 RARE = 0.1
 
 
@@ -60,17 +61,17 @@ def settle(task: Task, option: Option, evidence: tuple[Sequence[Column], np.ndar
         rules = Rules(points, model.order[1:], tree, nothing, nothing)
         seen, expected = rules.tally(task.grid.columns, task.mass, fitted * task.weights)
         expected = _shares(expected + 1e-9 * usual)
-        mass = seen + K["tau"] * expected + 0.5 * usual
+        mass = seen + MODEL_ROWS * expected + 0.5 * usual
         rank = expected[-1] if len(usual) == 2 else None
     else:
         rules = Rules((), (), settle_tree(task, model, np.arange(task.grid.rows)), nothing, nothing)
         (seen,) = rules.tally(task.grid.columns, task.mass)
-        mass = seen + K["t_tau"] * usual
+        mass = seen + USUAL_ROWS * usual
         rank = None if option.rising is None else np.arange(seen.shape[1]) * (-1 if option.rising else 1)
     seen, mass = seen / task.tilt, mass / task.tilt
     if evidence is not None:
         (seen,) = rules.tally(*evidence)
-        mass = seen + K["tau"] * _shares(mass)
+        mass = seen + MODEL_ROWS * _shares(mass)
 
     chances = _shares(mass)
     if rank is not None:

@@ -15,8 +15,14 @@ import numpy as np
 
 from rulewright.extractors.auto.grid import Grid, Scan, Tests, conjoin
 from rulewright.extractors.auto.logistic import Fit
-from rulewright.extractors.auto.tuning import K
 
+# What a line must gain, in nats: this much, and so much for each nat of choice behind a number, a test or several.
+LUCK, NUMBER_LUCK, TEST_LUCK, JOINT_LUCK = 0.5, 0.3, 0.45, 0.585
+SCAN_ROWS = 3000
+# How many of each kind of line one scan proposes.
+SINGLES, NUMBERS, CHANGES, EXTENSIONS = 20, 16, 16, 24
+# How many stems the next scan extends: the best tests, the score's own, random ones, and the best pairs.
+BEST_SEEDS, OWN_SEEDS, RANDOM_SEEDS, PAIR_SEEDS = 6, 6, 2, 10
 TESTS_PER_LINE = 3
 
 
@@ -63,8 +69,8 @@ class Lines:
     def _luck(self, line: Line) -> float:
         """What a line must gain, in nats, to be more than luck."""
         if not line.tests:
-            return K["line"] + K["lin"] * math.log(len(self.grid.columns))
-        return K["line"] + K["luck"] * self.grid.cost(line.tests) * (K["conj"] if len(line.tests) > 1 else 1)
+            return LUCK + NUMBER_LUCK * math.log(len(self.grid.columns))
+        return LUCK + (JOINT_LUCK if len(line.tests) > 1 else TEST_LUCK) * self.grid.cost(line.tests)
 
 
 class Proposer:
@@ -77,20 +83,20 @@ class Proposer:
     def propose(self, lines: Sequence[Line], weights: np.ndarray, fit: Fit, ridge: float) -> list[Line]:
         grid = self.grid
         # A query asks for the best test to join to a stem: afresh, in place of a line's test, or to split a line.
-        changed = self._some([(i, j) for i, line in enumerate(lines) for j in range(len(line.tests))], K["changed"])
+        changed = self._some([(i, j) for i, line in enumerate(lines) for j in range(len(line.tests))], CHANGES)
         stems: list[Tests] = [(), *self.seeds]
         fresh = len(stems)
         stems += [lines[i].tests[:j] + lines[i].tests[j + 1 :] for i, j in changed]
         splits = len(stems)
-        stems += self._some([line.tests for line in lines if 0 < len(line.tests) < TESTS_PER_LINE], K["changed"])
+        stems += self._some([line.tests for line in lines if 0 < len(line.tests) < TESTS_PER_LINE], CHANGES)
         undone = {query: (lines[i].tests, weights[i]) for query, (i, _) in enumerate(changed, fresh)}
         scan, gains = self._gains(stems, undone, splits, fit, ridge)
 
         ranked = np.argsort(-gains[:, 0], kind="stable")
         leaders = ranked[np.sort(np.unique(grid.column_of[ranked], return_index=True)[1])]
-        singles = [grid.test(scan, number, 0) for number in leaders[: K["singles"]].tolist()]
+        singles = [grid.test(scan, number, 0) for number in leaders[:SINGLES].tolist()]
         found: list[Tests] = [(test,) for test in singles] + stems[fresh:splits]
-        extensions = []
+        extensions: list[tuple[float, int, int]] = []
         for _ in range(2):
             picks = gains.argmax(axis=0)
             extensions += zip(
@@ -106,14 +112,15 @@ class Proposer:
             gains[:, :fresh][grid.column_of[:, None] == grid.column_of[picks[:fresh]]] = -np.inf
         promising = [
             conjoin((*stems[query], grid.test(scan, number, query)))
-            for _, number, query in sorted(extensions, reverse=True)[: K["extended"]]
+            for _, number, query in sorted(extensions, reverse=True)[:EXTENSIONS]
         ]
 
-        known = self._some([test for line in lines for test in line.tests], K["known"])
-        lucky = [grid.test(scan, number, 0) for number in self.rng.integers(len(grid), size=K["lucky"])]
-        seeds = [(each,) for test in (*singles[: K["seeds"]], *known, *lucky) for each in (test, grid.opposite(test))]
-        seeds += [each for each in dict.fromkeys(promising) if len(each) == 2][: K["pairs"]]
-        self.seeds = list(dict.fromkeys(seeds + [each for each in stems[fresh:splits] if len(each) == 2][: K["known"]]))
+        known = self._some([test for line in lines for test in line.tests], OWN_SEEDS)
+        lucky = [grid.test(scan, number, 0) for number in self.rng.integers(len(grid), size=RANDOM_SEEDS)]
+        tests = *singles[:BEST_SEEDS], *known, *lucky
+        seeds: list[Tests] = [(each,) for test in tests for each in (test, grid.opposite(test))]
+        seeds += [each for each in dict.fromkeys(promising) if len(each) == 2][:PAIR_SEEDS]
+        self.seeds = list(dict.fromkeys(seeds + [each for each in stems[fresh:splits] if len(each) == 2][:OWN_SEEDS]))
 
         proposed = [Line(tests) for tests in dict.fromkeys(found + promising) if tests] + self._numbers(fit)
         return [line for line in proposed if not self.slopes or len(line.signs(self.slopes)) < 2]
@@ -145,7 +152,7 @@ class Proposer:
         whole[splits:] = scan.totals[1, splits:] + 1e-9
         pull[:, splits:] -= firmness[:, splits:] * (scan.totals[0, splits:] / whole[splits:])
         gains = pull**2 / (2 * (np.maximum(firmness * (1 - firmness / whole), 0) + ridge))
-        gains -= K["luck"] * grid.costs[:, None]
+        gains -= TEST_LUCK * grid.costs[:, None]
         if self.slopes:
             gains[:, :splits][grid.leanings(self.slopes)[:, None] * pull[:, :splits] < 0] = -np.inf
         return scan, gains
@@ -153,7 +160,7 @@ class Proposer:
     def _sample(self, residual: np.ndarray, curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Rows drawn by how much they still have to say (Ke et al., 2017), with values that stand for all rows."""
         need = np.abs(residual) + curvature + 1e-9
-        chance = np.minimum(1, need * min(K["scan_rows"] / need.sum(), 20 * max(1, 0.02 / need.max())))
+        chance = np.minimum(1, need * min(SCAN_ROWS / need.sum(), 20 * max(1, 0.02 / need.max())))
         chance[need.argmax()] = 1
         rows = np.flatnonzero(self.rng.random(len(need), np.float32) < chance)
         return rows, residual[rows] / chance[rows], curvature[rows] / chance[rows]
@@ -161,7 +168,7 @@ class Proposer:
     def _numbers(self, fit: Fit) -> list[Line]:
         """The numbers most worth adding as they are."""
         numbers = [Line(number=index) for index in self.lines.units]
-        if len(numbers) <= K["numbers"]:
+        if len(numbers) <= NUMBERS:
             return numbers
         pull = np.abs(self.lines.values(numbers) @ fit.residual)
-        return [numbers[at] for at in np.argsort(-pull, kind="stable")[: K["numbers"]]]
+        return [numbers[at] for at in np.argsort(-pull, kind="stable")[:NUMBERS]]

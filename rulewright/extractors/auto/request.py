@@ -11,16 +11,17 @@ import numpy as np
 from rulewright.errors import DataError, did_you_mean
 from rulewright.extractors.auto.grid import Grid, is_nominal
 from rulewright.extractors.auto.task import Task
-from rulewright.extractors.auto.tuning import K
 from rulewright.extractors.dataset import Dataset
 from rulewright.extractors.grades import YES, find_class
 from rulewright.extractors.information import gain
 from rulewright.extractors.settings import check_number
 from rulewright.records.table import Column
 
+MOST_ROWS = 60_000
+USUAL_TERMS = 60
 MOST_COLUMNS = 250
 MOST_TERMS = 300
-MOST_ODDS = 5
+MOST_ODDS = 5  # No class weighs more than this many times all the others.
 
 Evidence = tuple[Sequence[Column], np.ndarray]
 
@@ -45,16 +46,17 @@ class Request:
         # Weights say which rows matter more. They add no evidence, so they are scaled to Kish's effective size.
         weights = data.weights / data.weights.max()
         weights = (weights * (weights.sum() / (weights @ weights))).astype(np.float32)
-        most = K["most_rows"] * 2 // max(2, min(len(data.classes), 6))
-        chance = np.ones(len(data))
+        most = MOST_ROWS * 2 // max(2, min(len(data.classes), 6))
+        chance, scale = np.ones(len(data)), 1.0
         if len(data) > most:
-            shares = np.bincount(data.y, weights)
-            chance = np.minimum(1, most / np.count_nonzero(shares) * weights / shares[data.y])
+            # Rows are drawn in proportion to their weight in the task, in which each drawn row is then one at most.
+            wanted = weights * _tilt(np.bincount(data.y, weights))[data.y]
+            rate = most / wanted.sum()
+            chance, scale = np.minimum(1, rate * wanted), min(1, rate)
         kept = np.flatnonzero(rng.random(len(data)) < chance)
         sample = data if len(kept) == len(data) else data.take(kept)
         used = screened(sample)
-        scale = min(chance[kept][sample.y == label].mean() ** -1 for label in np.unique(sample.y))
-        mass = one_hot(sample) * (weights[kept] / chance[kept] / scale)
+        mass = one_hot(sample) * (weights[kept] / chance[kept] * scale)
         task = self.task_for([sample.columns[index] for index in used], mass, data, rng)
         if sample is data:
             return task, None
@@ -63,7 +65,7 @@ class Request:
     def task_for(self, columns: Sequence[Column], mass: np.ndarray, data: Dataset, rng: np.random.Generator) -> Task:
         """The task of learning this mass. A class that swamps the rest is scaled down, and its errors cost more."""
         totals = mass.sum(axis=1, dtype=float)
-        tilt = np.clip(MOST_ODDS * (totals.sum() - totals) / (totals + 1e-300), 1e-9, 1)
+        tilt = _tilt(totals)
         totals, costs = totals * tilt, self.costs / tilt
         # Costs are scaled so that a blind guess costs what it would if all errors cost 1.
         costs *= totals @ (1 - np.eye(len(totals))) @ totals / max(totals @ costs @ totals, 1e-12)
@@ -78,13 +80,17 @@ class Request:
             tilt=tilt[:, None],
             costs=costs,
             slopes={at: self.slopes[column.name] for at, column in enumerate(columns) if column.name in self.slopes},
-            budget=min(self.max_terms or min(K["cap"] + 5 * (len(totals) - 2), 150), MOST_TERMS),
+            budget=min(self.max_terms or min(USUAL_TERMS + 5 * (len(totals) - 2), 150), MOST_TERMS),
             plain=self.plain,
-            thrift=0.2 if self.max_terms else K["plain_thrift"] if self.plain else 1,
+            thrift=0.2 if self.max_terms else 0.85 if self.plain else 1,
             care=1,
             high=favoured.index(True) if any(favoured) else int(totals.argmin()),
             rng=rng,
         )
+
+
+def _tilt(totals: np.ndarray) -> np.ndarray:
+    return np.clip(MOST_ODDS * (totals.sum() - totals) / (totals + 1e-300), 1e-9, 1)
 
 
 def one_hot(data: Dataset) -> np.ndarray:

@@ -14,7 +14,14 @@ import numpy as np
 
 from rulewright.extractors.auto.logistic import Fit, Steps, fit_logistic
 from rulewright.extractors.auto.proposals import Line, Lines, Proposer
-from rulewright.extractors.auto.tuning import K
+
+MOST_RIDGE, LEAST_RIDGE = 1.0, 0.005
+KEPT_PROPOSALS = 32
+
+
+def bulk(terms: int) -> float:
+    """How large rules feel. Each term more matters less, the more there are."""
+    return math.log(terms + 2)
 
 
 @dataclass(frozen=True)
@@ -25,7 +32,7 @@ class Card:
     fit: Fit
     terms: int
     luck: float
-    bulk: float  # half the sum of the squared weights
+    squares: float  # half the sum of the squared weights
 
     @property
     def weights(self) -> np.ndarray:
@@ -88,7 +95,7 @@ class Search:
     def __init__(self, lines: Lines, mass: np.ndarray, slopes: Mapping[int, int], rng: np.random.Generator) -> None:
         self.lines, self.slopes, self.proposer = lines, slopes, Proposer(lines, slopes, rng)
         self.steps = Steps.of(mass.astype(np.float32)).discounted()
-        self.ridge: float = K["ridge"]
+        self.ridge: float = MOST_RIDGE
         self.best: dict[int, Card] = {}
         self.rate = 0.0  # what the last step forward gained for each term
 
@@ -98,19 +105,20 @@ class Search:
         It stops past the budget, or when more terms have long ceased to gain `pressure` nats for each e-fold of size.
         More `care` takes smaller gains, and looks further.
         """
-        card = self.best[0] = self._fit((), self.steps.usual)
-        limit, sweet = budget + 2 + budget // K["over"], 0
+        card = self.best[0] = self.fit((), self.steps.usual)
+        limit, sweet = budget + 2 + budget // 4, 0
         for _ in range(10 + 2 * budget):
             before, card = card, self._advance(card, limit, care)
             if len(card.lines) > 1:
                 # Sharp problems need large weights, and noisy ones small: let the weights so far say which this is.
-                self.ridge = max(min(self.ridge, K["eb"] * len(card.lines) / (2 * card.bulk + 1e-9)), K["min_ridge"])
-            sweet = min(self.best, key=lambda size: self._objective(self.best[size]) + pressure * math.log(size + 2))
-            if card is before or card.terms > sweet * K["pat_mul"] + K["pat"] * min(care, 2):
+                self.ridge = max(min(self.ridge, len(card.lines) / (card.squares + 1e-9)), LEAST_RIDGE)
+            sweet = min(self.best, key=lambda size: self.objective(self.best[size]) + pressure * bulk(size))
+            if card is before or card.terms > sweet * 1.2 + 5 * min(care, 2):
                 break
-        while card.lines and card.terms > min(sweet * K["back"], budget - 2):
+        # Dropping lines from a larger score often beats the one that was grown to that size.
+        while card.lines and card.terms > min(sweet * 0.7, budget - 2):
             moves = Moves(self.lines, card, [], self.lines.values([]), self.ridge)
-            card = self._fit(*moves.start(0, int((moves.gains[0, :-1] / -moves.growth[0, :-1]).argmax())))
+            card = self.fit(*moves.start(0, int((moves.gains[0, :-1] / -moves.growth[0, :-1]).argmax())))
             self._record(card)
         return [self.best[size] for size in sorted(self.best) if size <= budget]
 
@@ -118,7 +126,7 @@ class Search:
         """The score after a few moves among the proposals of one scan."""
         proposed = self.proposer.propose(card.lines, card.weights, card.fit, self.ridge)
         x = self.lines.values(proposed)
-        for turn in range(K["moves"] + len(card.lines) // K["moves_per"]):
+        for turn in range(4 + len(card.lines) // 5):
             moves = Moves(self.lines, card, proposed, x, self.ridge)
             moves.gains[card.terms + moves.growth > limit] = -np.inf
             if self.slopes:
@@ -127,25 +135,25 @@ class Search:
             if (moved := self._move(moves, care)) is None:
                 break
             card = moved
-            if turn == 0:
+            if turn == 0:  # The later moves of a scan need only the proposals that came close.
                 merit = (moves.gains - max(self.rate, 0) * moves.growth)[:-1].max(axis=1)
-                kept = np.sort(np.argsort(-merit, kind="stable")[: K["kept"]])
+                kept = np.sort(np.argsort(-merit, kind="stable")[:KEPT_PROPOSALS])
                 proposed, x = [proposed[at] for at in kept], x[kept]
         return card
 
     def _move(self, moves: Moves, care: float) -> Card | None:
         """The score after the best move: one that beats all scores of its size or less, or else a step forward."""
-        card, growth, now = moves.card, moves.growth, self._objective(moves.card)
-        records = [self._objective(self.best[size]) if size in self.best else np.inf for size in range(card.terms + 1)]
+        card, growth, now = moves.card, moves.growth, self.objective(moves.card)
+        records = [self.objective(self.best[size]) if size in self.best else np.inf for size in range(card.terms + 1)]
         record = np.minimum.accumulate([*records[:-1], min(records[-1], now)])
         leads = np.where(growth <= 0, record[card.terms + np.minimum(growth, 0)] - now + moves.gains, -np.inf)
-        for moved in self._attempts(moves, leads, (K["tol0"] + K["tol"] * max(self.rate, 0)) / care, K["tries"]):
-            if self._record(moved) and self._objective(moved) < record[moved.terms]:
+        for moved in self._attempts(moves, leads, (0.3 + 0.1 * max(self.rate, 0)) / care, 2):
+            if self._record(moved) and self.objective(moved) < record[moved.terms]:
                 return moved
         rates = np.where(growth > 0, moves.gains / np.maximum(growth, 1), -np.inf)
         for moved in self._attempts(moves, rates, -np.inf, 6):
             self._record(moved)
-            self.rate = (now - self._objective(moved)) / (moved.terms - card.terms)
+            self.rate = (now - self.objective(moved)) / (moved.terms - card.terms)
             return moved
         return None
 
@@ -156,22 +164,22 @@ class Search:
             if not merit[add, drop] > floor:
                 return
             merit[add] = -np.inf
-            if self._is_monotone(moved := self._fit(*moves.start(add, drop))):
+            if self._is_monotone(moved := self.fit(*moves.start(add, drop))):
                 yield moved
 
-    def _fit(self, lines: tuple[Line, ...], theta: np.ndarray) -> Card:
+    def fit(self, lines: tuple[Line, ...], theta: np.ndarray) -> Card:
         fit = fit_logistic(self.lines.values(lines), self.steps, theta, self.ridge)
         weights = fit.theta[len(fit.curvature) :]
         terms, luck = sum(line.terms for line in lines), sum(map(self.lines.luck, lines))
         return Card(lines, fit, terms, luck, float(weights @ weights) / 2)
 
-    def _objective(self, card: Card) -> float:
-        return card.fit.loss + self.ridge * card.bulk + card.luck
+    def objective(self, card: Card) -> float:
+        return card.fit.loss + self.ridge * card.squares + card.luck
 
     def _record(self, card: Card) -> bool:
         """Keep a score if it is the best of its size, and say whether it is."""
         rival = self.best.get(card.terms)
-        if better := self._is_monotone(card) and not (rival and self._objective(rival) < self._objective(card) + 0.01):
+        if better := self._is_monotone(card) and not (rival and self.objective(rival) < self.objective(card) + 0.01):
             self.best[card.terms] = card
         return better
 

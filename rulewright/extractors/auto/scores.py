@@ -10,7 +10,6 @@ from rulewright.extractors.auto.logistic import class_chances
 from rulewright.extractors.auto.proposals import Lines
 from rulewright.extractors.auto.scorecard import Card, Search
 from rulewright.extractors.auto.task import Sized, Task, frontier, pair_up
-from rulewright.extractors.auto.tuning import K
 from rulewright.grammar.rulebook import FREE_BANDS
 
 
@@ -75,7 +74,7 @@ def _peeling(table: np.ndarray) -> tuple[int, ...]:
 
 def _cards(task: Task, mass: np.ndarray, sign: int, share: float) -> list[Card]:
     slopes = {column: sign * slope for column, slope in task.slopes.items()}
-    return Search(task.lines, mass, slopes, task.rng).run(task.budget, task.pressure * share * K["stop"], task.care)
+    return Search(task.lines, mass, slopes, task.rng).run(task.budget, task.pressure * share, task.care)
 
 
 def _sized(task: Task, scores: Scores) -> Sized[Scores]:

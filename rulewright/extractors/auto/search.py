@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,13 +11,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from rulewright.extractors.auto.grid import Grid
+from rulewright.extractors.auto.grid import Grid, Test
+from rulewright.extractors.auto.scorecard import bulk
 from rulewright.extractors.auto.scores import Scores, one_score, staged_scores
-from rulewright.extractors.auto.task import Sized, Task
+from rulewright.extractors.auto.task import Sized, Task, frontier
 from rulewright.extractors.auto.teacher import teach
+from rulewright.extractors.auto.thresholds import settle_card, settle_tree
 from rulewright.extractors.auto.trees import Tree, best_rule, best_split, grow, luck, prunings, splits
-from rulewright.extractors.auto.tuning import K
 from rulewright.extractors.synthetic import synthetic_rows
+
+SHARP_ROWS, SHARP_MISFIT = 500, 0.06
+TAUGHT_ROWS, TAUGHT_CLASSES = range(40, 2001), 12
+TEACHER_MARGIN = 1.12  # The rules' own risk is an optimistic estimate, and the teacher's is not.
+MADE_ROWS = 3000
+MADE_WEIGHT = 6  # The synthetic rows together weigh this many times the real ones.
+TRUST = 0.7  # the share of a real row's label that is the teacher's
+TAUGHT_THRIFT = 2.3  # A teacher's chances have no noise to stop the search, so size must cost more.
 
 Progress = Callable[[str], None]
 
@@ -26,7 +34,7 @@ Progress = Callable[[str], None]
 class Option(NamedTuple):
     kind: str
     model: Tree | Scores
-    rising: int | None = None  # the class whose chance must not rise down a monotone list
+    rising: int | None = None  # in a monotone list, the class that every rule points to
 
 
 Options = list[Sized[Option]]
@@ -63,11 +71,13 @@ def plain_options(task: Task, progress: Progress) -> Options:
     """Rule lists and trees of every size."""
 
     def floor(terms: int) -> float:
-        return K["t_floor"] * task.pressure / (terms + K["offset"]) - K["t_slack"]
+        """Splits are tried well past the point where they pay, as a poor one may lead to a good one."""
+        return 0.25 * task.pressure * (bulk(terms + 1) - bulk(terms)) - 0.5
 
+    thorough = task.plain or task.sharp
     # A list is monotone if all its rules point to one class. Other lists, and trees, need not be.
     aims: list[int | None] = [] if task.slopes else [None]
-    aims += [0, 1] if task.slopes or (task.plain and len(task.mass) == 2) else []
+    aims += [0, 1] if task.slopes or (thorough and len(task.mass) == 2) else []
     found: Options = []
     reach = int(task.budget * 1.5) + 2
     progress("searching rule lists")
@@ -76,7 +86,7 @@ def plain_options(task: Task, progress: Progress) -> Options:
         found += _options(task, "list", prunings(task, chain), wanted if task.slopes else None)
     if not task.slopes:
         progress("searching trees")
-        for depth in K["t_depths"] if task.plain else (2,):
+        for depth in (1, 3) if thorough else (2,):
             tree = grow(task.grid, partial(best_split, task, depth=min(task.budget, depth)), reach, floor)
             found += _options(task, "tree", prunings(task, tree))
     return found
@@ -89,46 +99,67 @@ def score_options(task: Task, progress: Progress) -> Options:
     return found + (_options(task, "scores", staged_scores(task)) if len(task.mass) > 2 else [])
 
 
-def all_options(task: Task, progress: Progress) -> Options:
+def _all_options(task: Task, progress: Progress) -> Options:
     if not len(task.grid):
         return _options(task, "list", prunings(task, None))
     return plain_options(task, progress) + ([] if task.plain else score_options(task, progress))
 
 
+def _settled_tests(task: Task, option: Option) -> Iterator[Test]:
+    if isinstance(model := option.model, Scores):
+        for card, mass in zip(model.cards, model.targets(task.mass)):
+            yield from (test for line in settle_card(task.lines, card, mass).lines for test in line.tests)
+    else:
+        yield from (t for split in splits(settle_tree(task, model, np.arange(task.grid.rows))) for t in split.tests)
+
+
+def explore(task: Task, progress: Progress) -> tuple[Task, Options]:
+    """Rules of every kind and size, and the task that they were fitted to.
+
+    That is made `sharp` if many rows follow a rule almost without exception. Then there is little noise to fit, and
+    a threshold must be exact, or terms would be spent on patching it.
+    """
+    found = _all_options(task, progress)
+    best = min(found, key=lambda each: each.risk)
+    if task.grid.rows < SHARP_ROWS or _misfit(task, best) >= SHARP_MISFIT * task.blind:
+        return task, found
+    sharp = replace(task, sharp=True)
+    small = [each.model for each in frontier(found) if each.terms <= best.terms][:12]
+    exact = {test for option in small for test in _settled_tests(task, option) if test.slope}
+    if len(grid := Grid(task.grid.columns, exact) if exact else task.grid) > len(task.grid):
+        sharp = replace(sharp, grid=grid)
+        return sharp, _all_options(sharp, progress)
+    found = [each._replace(risk=_misfit(task, each) + sharp.doubt * _luck(task, each.model.model)) for each in found]
+    return sharp, found + plain_options(sharp, progress)
+
+
 def search(task: Task, progress: Progress) -> tuple[Task, Options]:
-    """Rules of every kind and size, and the task that they were fitted to, which may be a teacher's."""
-    found = all_options(task, progress)
+    """As `explore`, but on a small and noisy table the rules learn from a teacher, if it does about as well."""
+    task, found = explore(task, progress)
     best, rows = min(found, key=lambda each: each.risk), task.grid.rows
-    if rows >= K["sharp_rows"] and _misfit(task, best) < K["sharp_fit"] * task.blind:
-        # Many rows follow a rule almost without exception. There is little noise to fit, and a teacher would blur it.
-        sure = replace(task, doubt=task.doubt * K["sure"])
-        found = [each._replace(risk=_misfit(task, each) + sure.doubt * _luck(task, each.model.model)) for each in found]
-        return sure, found + plain_options(replace(sure, plain=True), progress)
     scarce = np.count_nonzero(task.mass.sum(axis=1) >= 5) < 2
-    if scarce or not (len(task.grid) and K["least_taught"] <= rows <= K["most_taught"] and len(task.mass) <= 12):
+    if task.sharp or scarce or not (len(task.grid) and rows in TAUGHT_ROWS and len(task.mass) <= TAUGHT_CLASSES):
         return task, found
     progress("asking a teacher")
-    near = np.searchsorted(np.cumsum(task.weights), (np.arange(K["made"]) + 0.5) / K["made"] * task.weights.sum())
-    made = synthetic_rows(task.grid.columns, K["made"], task.rng, near=near.clip(max=rows - 1))
+    near = np.searchsorted(np.cumsum(task.weights), (np.arange(MADE_ROWS) + 0.5) / MADE_ROWS * task.weights.sum())
+    made = synthetic_rows(task.grid.columns, MADE_ROWS, task.rng, near=near.clip(max=rows - 1))
     columns = [replace(real, data=np.append(real.data, more.data)) for real, more in zip(task.grid.columns, made)]
     chances, held_out = teach(columns, task.mass)
-    K["seen"] = task.risk(task.mass, held_out, 0), best.risk
-    if not task.risk(task.mass, held_out, 0) < K["gate"] * best.risk:
+    if not task.risk(task.mass, held_out, 0) < TEACHER_MARGIN * best.risk:
         return task, found
-    shares = np.append(K["alpha"] * task.weights, np.full(K["made"], K["syn"] * task.weights.sum() / K["made"]))
+    shares = np.append(TRUST * task.weights, np.full(MADE_ROWS, MADE_WEIGHT * task.weights.sum() / MADE_ROWS))
     mass = chances * shares
-    mass[:, :rows] += (1 - K["alpha"]) * task.mass
-    mass *= K["plain_mass"] if task.plain else 1
-    taught = replace(task, grid=Grid(columns), mass=mass, thrift=task.thrift * K["taught_thrift"])
+    mass[:, :rows] += (1 - TRUST) * task.mass
+    taught = replace(task, grid=Grid(columns), mass=mass, thrift=task.thrift * TAUGHT_THRIFT)
     return taught, (plain_options if task.plain else score_options)(taught, progress)
 
 
 def choose(task: Task, found: Options) -> Sized[Option]:
     """The option with the least risk once size is paid for. Rules with no test are the last resort."""
     found = [each for each in found if each.terms] or found
-    chosen = min(found, key=lambda each: each.risk + task.pressure * math.log(each.terms + K["offset"]))
+    chosen = min(found, key=lambda each: each.risk + task.pressure * bulk(each.terms))
     # Rules with no sums are easier to read, and win where they are no longer and fit the rows at least as well.
     fit = _misfit(task, chosen)
     rivals = (each for each in found if each.terms <= chosen.terms and not isinstance(each.model.model, Scores))
-    better = [each for each in rivals if _misfit(task, each) <= K["plain_fit"] * fit]
+    better = [each for each in rivals if _misfit(task, each) <= 1.01 * fit]
     return min(better, key=lambda each: each.risk) if better and isinstance(chosen.model.model, Scores) else chosen

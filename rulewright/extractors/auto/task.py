@@ -11,7 +11,10 @@ import numpy as np
 
 from rulewright.extractors.auto.grid import Grid
 from rulewright.extractors.auto.proposals import Lines
-from rulewright.extractors.auto.tuning import K
+
+# What rules must save to be worth e times the terms: this share of a blind guess's risk, and this part of its noise.
+PRESSURE, PRESSURE_OF_NOISE = 0.0095, 0.12
+ERROR_SHARE = 0.25
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -32,7 +35,12 @@ class Task:
     care: float  # how much harder than usual to search; 1 is the default
     high: int  # the class that points count towards
     rng: np.random.Generator
-    doubt: float = 0.7  # the risk of each nat of luck
+    sharp: bool = False  # whether the classes are known to follow a rule with hardly any noise
+
+    @property
+    def doubt(self) -> float:
+        """The risk of each nat of luck."""
+        return 0.25 if self.sharp else 0.7
 
     @cached_property
     def lines(self) -> Lines:
@@ -50,16 +58,16 @@ class Task:
 
     @property
     def pressure(self) -> float:
-        """The risk that rules must save to be worth e times the terms: a share of all, and a part of its noise."""
-        return self.thrift * (K["pressure"] * self.blind + K["root"] * self.blind**0.5)
+        """The risk that rules must save to be worth e times the terms."""
+        return self.thrift * (PRESSURE * self.blind + PRESSURE_OF_NOISE * self.blind**0.5)
 
     def risk(self, mass: np.ndarray, chances: np.ndarray, luck: float) -> float:
         """How badly these chances are expected to do on new rows, in rows. Both arrays are by class and group.
 
-        Errors alone are too noisy to choose by, so half is the Brier score. `luck` is the room to fit noise, in nats.
+        Errors alone are too noisy to choose by, so most is the Brier score. `luck` is the room to fit noise, in nats.
         """
         brier = (mass * (1 - 2 * chances + (chances**2).sum(axis=0))).sum()
-        return float(K["err"] * self.errors(mass, chances) + (1 - K["err"]) * brier + self.doubt * luck)
+        return float(ERROR_SHARE * self.errors(mass, chances) + (1 - ERROR_SHARE) * brier + self.doubt * luck)
 
     def errors(self, mass: np.ndarray, chances: np.ndarray) -> float:
         return float((self.costs[(self.costs @ chances).argmin(axis=0)].T * mass).sum())

@@ -19,6 +19,7 @@ from rulewright.records.table import Column
 
 # The weights of the additive and radial parts, from the smoothest kernel to the most flexible.
 KERNELS = ((0.06, 0.02), (0.15, 0.08), (0.35, 0.35), (0.8, 1.5), (1.5, 8.0))
+POWERS = (1, 1.25, 1.5)
 REACH = 0.6
 MAX_CATEGORIES = 30
 WAVES = np.array([0.4, 0.2, 0.1, 0.07])
@@ -62,13 +63,16 @@ def teach(columns: Sequence[Column], mass: np.ndarray) -> Lesson:
             at += step * (tried[at + step][0] < tried[at][0])
     _, duals, held_out, scales = tried[at]
 
-    def calibrated(answers: np.ndarray) -> np.ndarray:
+    def calibrated(answers: np.ndarray, power: float) -> np.ndarray:
         chances = sigmoid(scales[:, :1] + np.maximum(scales[:, 1:], 0) * answers) + 1e-9
         chances = np.vstack([1 - chances + 2e-9, chances]) if len(mass) == 2 else chances
-        return chances / chances.sum(axis=0)
+        return chances**power / (chances**power).sum(axis=0)
+
+    # Each class was calibrated against the rest, which leaves them too even once they are set against each other.
+    power = max(POWERS[: len(mass) - 1], key=lambda power: (mass * np.log(calibrated(held_out, power))).sum())
 
     answers = KERNELS[at][0] * (duals @ additive) + KERNELS[at][1] * (duals @ radial) + duals.sum(axis=1)[:, None]
-    return Lesson(calibrated(answers), calibrated(held_out))
+    return Lesson(calibrated(answers, power), calibrated(held_out, power))
 
 
 def _features(column: Column, targets: np.ndarray) -> np.ndarray:

@@ -13,8 +13,9 @@ from rulewright.extractors.auto.proposals import Line, Lines
 from rulewright.extractors.auto.scorecard import Card
 from rulewright.extractors.auto.task import Task
 from rulewright.extractors.auto.trees import Split, Tree, leaf_rows
-from rulewright.extractors.auto.tuning import K
 from rulewright.records.table import Column
+
+SLACK = 0.5  # the nats that a rounder threshold may lose, and a little more on a large table
 
 
 def best_cut(column: Column, saving: np.ndarray, slack: float, current: float | None = None) -> float:
@@ -25,7 +26,7 @@ def best_cut(column: Column, saving: np.ndarray, slack: float, current: float | 
     values, places = np.unique(column.data, return_inverse=True)
     saved = np.append(np.cumsum(np.bincount(places, saving)[::-1])[::-1], 0)
     best = int(saved.argmax())
-    if current is not None and saved[here := int(np.searchsorted(values, current))] > saved[best] - K["leave"] * slack:
+    if current is not None and saved[here := int(np.searchsorted(values, current))] > saved[best] - 4 * slack:
         best = here
     if best in (0, len(values)):
         return -math.inf if best == 0 else math.inf
@@ -54,7 +55,7 @@ def settle_card(lines: Lines, card: Card, mass: np.ndarray) -> Card:
         if any(test.slope for test in line.tests):
             logits -= weight * lines.grid.holds(line.tests)
             saving = (steps.losses(logits) - steps.losses(logits + weight)).sum(axis=0)
-            line = Line(_settle(lines.grid, line.tests, rows, saving, K["slack"] + 1e-4 * card.fit.loss))
+            line = Line(_settle(lines.grid, line.tests, rows, saving, SLACK + 1e-4 * card.fit.loss))
             logits += weight * lines.grid.holds(line.tests)
         settled.append(line)
     return replace(card, lines=tuple(settled))
@@ -70,6 +71,6 @@ def settle_tree(task: Task, tree: Tree, rows: np.ndarray) -> Tree:
             for end in leaf_rows(side, holds, rows):
                 mass = task.mass[:, end[taken[end]]].sum(axis=1) + 0.5
                 saving[end] += sign * (np.log(mass / mass.sum()) @ task.mass[:, end])
-        tests = _settle(task.grid, tests, rows, saving[rows], K["slack"] + 5e-5 * len(rows))
+        tests = _settle(task.grid, tests, rows, saving[rows], SLACK + 5e-5 * len(rows))
     passed = holds(tests)[rows]
     return Split(tests, settle_tree(task, tree.yes, rows[passed]), settle_tree(task, tree.no, rows[~passed]))

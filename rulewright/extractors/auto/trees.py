@@ -16,7 +16,11 @@ import numpy as np
 
 from rulewright.extractors.auto.grid import Grid, Tests, conjoin
 from rulewright.extractors.auto.task import Sized, Task, frontier, pair_up
-from rulewright.extractors.auto.tuning import K
+
+TESTS_PER_RULE = 4
+BEAM = 4
+SCAN_ROWS = 6000
+LUCK = 0.9  # nats for each nat of choice among tests
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,16 +68,16 @@ def _entropy(mass: np.ndarray, axis: int) -> np.ndarray:
 
 def luck(grid: Grid, tests: Tests) -> float:
     """What a split must gain, in nats, to be more than luck."""
-    return K["t_line"] + K["t_luck"] * grid.cost(tests)
+    return 0.5 + LUCK * grid.cost(tests)
 
 
 def _thinned(rows: np.ndarray, mass: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Enough of these rows to find a split by, with their mass scaled to stand for all. Rare classes are kept."""
     mass = mass[:, rows]
-    if len(rows) <= K["t_rows"]:
+    if len(rows) <= SCAN_ROWS:
         return rows, mass
     totals = mass.sum(axis=1)
-    chance = np.minimum(1, (K["t_rows"] / np.count_nonzero(totals) / (totals + 1e-9)) @ mass)
+    chance = np.minimum(1, (SCAN_ROWS / np.count_nonzero(totals) / (totals + 1e-9)) @ mass)
     kept = rng.random(len(rows)) < chance
     return rows[kept], mass[:, kept] / chance[kept]
 
@@ -94,7 +98,8 @@ def best_split(
     mass, totals = mass[present], totals[present]
     channels = np.vstack([mass[0], mass.sum(axis=0), mass[1:]]).T
     classes = np.r_[0, 2 : len(present) + 1]
-    best, stems = None, [()]
+    best: Found | None = None
+    stems: list[Tests] = [()]
     for length in range(1, depth + 1):
         inside = np.array([grid.holds(stem)[rows] for stem in stems]).T
         scan = grid.scan(rows, channels[:, :, None] * inside[:, None, :])
@@ -103,17 +108,19 @@ def best_split(
         if exact:
             gains[np.isin(grid.column_of, barred)] = -np.inf
         else:
-            gains -= K["t_luck"] * grid.costs[:, None] + [luck(grid, stem) for stem in stems]
+            gains -= LUCK * grid.costs[:, None] + [luck(grid, stem) for stem in stems]
         size = scan.under[:, 1]
         gains[(size < 0.5) | (size > scan.totals[1] - 0.5)] = -np.inf
         grown: dict[Tests, None] = {}
-        for _ in range(K["beam"] // 2 if length < depth else 1):
+        # Where no test is of use alone, many are tried as stems, for a pair that only works together.
+        stuck = length == 1 and gains.max() < 3 and 4 * len(rows) > min(grid.rows, SCAN_ROWS)
+        for _ in range(1 if length == depth else 4 * BEAM if stuck else 2):
             number, query = np.unravel_index(gains.argmax(), gains.shape)
             if gains[number, query] == -np.inf:
                 break
             test = grid.test(scan, int(number), int(query))
             tests = conjoin((*stems[query], test))
-            rate = float(gains[number, query]) / len(tests) ** K["t_power"]
+            rate = float(gains[number, query]) / len(tests)
             if best is None or rate > max(best.rate, 0):
                 best = Found(rate, tests)
             grown |= {tests: None, conjoin((*stems[query], grid.opposite(test))): None}
@@ -133,19 +140,19 @@ def best_rule(task: Task, rows: np.ndarray, wanted: int | None = None) -> Found 
     if len(present) < 2:
         return None
     prior = totals / total
-    doubt = K["m"] + K["m_share"] * total
+    m_rows = 12 + 0.02 * total
     stems: list[tuple[int, Tests, float]] = [(c, (), 0) for c in (present[:8] if wanted is None else [wanted])]
-    width = max(1, 2 * K["beam"] // len(stems) // (2 if len(stems) == 1 else 1))
+    width = max(1, min(BEAM, 2 * BEAM // len(stems)))
     demanded = grid.leanings(task.slopes) if task.slopes else None
     best: tuple[float, Found] | None = None
-    for _ in range(K["depth"]):
+    for _ in range(TESTS_PER_RULE):
         labels = [label for label, *_ in stems]
         inside = np.array([grid.holds(stem)[rows] for _, stem, _ in stems]).T
         scan = grid.scan(rows, np.stack([mass[labels].T * inside, weights[:, None] * inside], axis=1))
         right, size = np.maximum(scan.under[:, 0], 1e-9), np.maximum(scan.under[:, 1], 1e-9)
         # FOIL's gain steers the beam, and a test must part the stem's rows by more than luck.
         steer = right * np.log((right + prior[labels]) / (size + 1) * (scan.totals[1] / (scan.totals[0] + 1e-9)))
-        parted = _parting(right, size, *scan.totals) - K["t_luck"] * K["l_strict"] * grid.costs[:, None]
+        parted = _parting(right, size, *scan.totals) - LUCK * 0.7 * grid.costs[:, None]
         steer[(parted <= 0) | (size < 0.5)] = -np.inf
         if demanded is not None:
             steer[demanded * (1 if wanted else -1) < 0] = -np.inf
@@ -161,8 +168,8 @@ def best_rule(task: Task, rows: np.ndarray, wanted: int | None = None) -> Found 
                 tests = conjoin((*stems[query][1], test))
                 hits, covered = right[number, query], size[number, query]
                 gain = float(_parting(hits, covered, totals[label], total)) - luck(grid, tests)
-                excess = hits - covered * prior[label] - K["l_len"] * grid.cost(tests)
-                worth = excess / (covered + doubt) / (1 - prior[label])
+                excess = hits - covered * prior[label] - 0.05 * grid.cost(tests)
+                worth = excess / (covered + m_rows) / (1 - prior[label])
                 if best is None or worth > best[0]:
                     best = worth, Found(gain / len(tests), tests)
                 grown.append((label, tests, worth))
