@@ -19,6 +19,7 @@ class Fit:
 
     theta: np.ndarray
     covariance: np.ndarray
+    gradient: np.ndarray  # what is left of it, as the fit stops when a step would gain little
     loss: float  # without the ridge
     residual: np.ndarray  # by row, summed over the steps
     curvature: np.ndarray  # by step and row
@@ -103,4 +104,4 @@ def fit_logistic(x: np.ndarray, target: Steps, theta: np.ndarray, ridge: float) 
             break
         theta = theta + step
         logits, loss, objective = trial
-    return Fit(theta, covariance, loss, residual, curvature)
+    return Fit(theta, covariance, gradient, loss, residual, curvature)

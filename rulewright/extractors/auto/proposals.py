@@ -160,7 +160,7 @@ class Proposer:
     def _sample(self, residual: np.ndarray, curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Rows drawn by how much they still have to say (Ke et al., 2017), with values that stand for all rows."""
         need = np.abs(residual) + curvature + 1e-9
-        chance = np.minimum(1, need * min(SCAN_ROWS / need.sum(), 20 * max(1, 0.02 / need.max())))
+        chance = np.minimum(1, need * min(max(SCAN_ROWS, len(need) // 3) / need.sum(), 20 * max(1, 0.02 / need.max())))
         chance[need.argmax()] = 1
         rows = np.flatnonzero(self.rng.random(len(need), np.float32) < chance)
         return rows, residual[rows] / chance[rows], curvature[rows] / chance[rows]

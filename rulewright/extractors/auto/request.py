@@ -18,7 +18,7 @@ from rulewright.extractors.settings import check_number
 from rulewright.records.table import Column
 
 MOST_ROWS = 60_000
-USUAL_TERMS = 60
+USUAL_TERMS = 40  # about one screen
 MOST_COLUMNS = 250
 MOST_TERMS = 300
 MOST_ODDS = 5  # No class weighs more than this many times all the others.
@@ -80,7 +80,7 @@ class Request:
             tilt=tilt[:, None],
             costs=costs,
             slopes={at: self.slopes[column.name] for at, column in enumerate(columns) if column.name in self.slopes},
-            budget=min(self.max_terms or min(USUAL_TERMS + 5 * (len(totals) - 2), 150), MOST_TERMS),
+            budget=min(self.max_terms or min(USUAL_TERMS + 8 * (len(totals) - 2), 150), MOST_TERMS),
             plain=self.plain,
             thrift=0.2 if self.max_terms else 0.85 if self.plain else 1,
             care=1,

@@ -60,7 +60,7 @@ class Moves:
         own[numbers] = x[numbers] ** 2 @ curvature
         self.explained = fit.covariance @ overlap
         self.spread = np.maximum(own - (overlap * self.explained).sum(axis=0), 1e-4 * own) + ridge
-        self.weights = x @ fit.residual / self.spread
+        self.weights = (x @ fit.residual - fit.gradient @ self.explained) / self.spread
 
         added = self.weights**2 * self.spread / 2 - [source.luck(line) for line in proposed]
         there = set(card.lines)
