@@ -26,10 +26,11 @@ class Scores:
     def chances(self, fitted: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         """The chance of each class, by class and row, from each card's intercepts and log odds."""
         parts = [class_chances(*each) for each in fitted]
-        chances = parts[0]
-        for rest, apart in parts[1:]:
-            chances = np.vstack([chances * rest, apart])
-        return chances[np.argsort(self.order)]
+        if len(parts) > 1:
+            rest, apart = np.array(parts).transpose(1, 0, 2)
+            reached = np.cumprod(rest[::-1], axis=0)[::-1]
+            parts = [np.vstack([reached[0], apart[:-1] * reached[1:], apart[-1]])]
+        return parts[0][np.argsort(self.order)]
 
     def fitted(self, lines: Lines) -> np.ndarray:
         return self.chances([_odds(lines, card) for card in self.cards])

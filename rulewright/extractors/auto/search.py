@@ -137,7 +137,8 @@ def search(task: Task, progress: Progress) -> tuple[Task, Options]:
     """As `explore`, but on a small and noisy table the rules learn from a teacher, if it does about as well."""
     task, found = explore(task, progress)
     best, rows = min(found, key=lambda each: each.risk), task.grid.rows
-    scarce = np.count_nonzero(task.mass.sum(axis=1) >= 5) < 2
+    # With too few rows of a class, or for each column, the teacher's own estimate cannot be trusted.
+    scarce = np.count_nonzero(task.mass.sum(axis=1) >= 5) < 2 or rows < 2 * len(task.grid.columns)
     if task.sharp or scarce or not (len(task.grid) and rows in TAUGHT_ROWS and len(task.mass) <= TAUGHT_CLASSES):
         return task, found
     progress("asking a teacher")
