@@ -16,7 +16,7 @@ from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.printer import identifier
 from rulewright.grammar.walk import walk
-from rulewright.records.cells import _BOOLEANS as BOOLEANS
+from rulewright.records.cells import BOOLEANS
 from rulewright.records.cells import LARGEST_INTEGER
 from rulewright.records.notation import GAPS
 

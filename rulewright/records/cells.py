@@ -19,8 +19,8 @@ from rulewright.records.options import DEFAULTS, ReadOptions
 # Past this, doubles no longer hold every whole number.
 LARGEST_INTEGER = 2**53 - 1
 
-_BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
-_BOOLEANS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
+BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
+BOOLEANS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
 _KINDS = {"number": "a number", "integer": "a whole number", "boolean": "true or false", "date": "a date"}
 
 
@@ -134,7 +134,7 @@ def _typed(attribute: Attribute, given: Any, options: ReadOptions) -> Any:
         case "text":
             return _text(attribute.values, given)
         case "boolean":
-            return _BOOLEANS.get(spelt(given).lower()) if isinstance(given, str | int | float) else None
+            return BOOLEANS.get(spelt(given).lower()) if isinstance(given, str | int | float) else None
         case "date":
             if isinstance(given, str | int | float):
                 return notation.day(spelt(given), options.dates)
