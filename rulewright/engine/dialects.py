@@ -54,7 +54,8 @@ class Dialect:
         """Text, with characters that cannot be printed given by number, so that the SQL survives being copied."""
         parts = []
         for printable, run in groupby(value, str.isprintable):
-            parts += [self.quoted("".join(run))] if printable else [f"{self.character}({ord(char)})" for char in run]
+            text = "".join(run)
+            parts += [self.quoted(text)] if printable else [f"{self.character}({ord(char)})" for char in text]
         return f"({' || '.join(parts)})" if len(parts) > 1 else next(iter(parts), "''")
 
     def quoted(self, value: str) -> str:
@@ -136,7 +137,8 @@ class SQLite(DuckDB):
         return f"CASE WHEN CAST({column} AS NUMERIC) = {column} THEN CAST({column} AS REAL) END"
 
     def as_date(self, column: str) -> str:
-        return f"CASE WHEN DATE(SUBSTR({column}, 1, 10), '+0 days') = SUBSTR({column}, 1, 10) THEN SUBSTR({column}, 1, 10) END"
+        day = f"SUBSTR({column}, 1, 10)"
+        return f"CASE WHEN DATE({day}, '+0 days') = {day} THEN {day} END"
 
 
 @dataclass(frozen=True)
@@ -162,7 +164,8 @@ class Spark(DuckDB):
         return "named_struct(\n  " + ",\n  ".join(f"'{key}', {value}" for key, value in values.items()) + "\n)"
 
     def let(self, alias: str, values: Mapping[str, str], body: str) -> str:
-        return f"transform(array({self.struct(values)}), {alias} -> {body})[0]"
+        # Spark would compile all of a `transform` into one method, and run out of memory on long rules.
+        return f"transform_values(map(0, {self.struct(values)}), (_, {alias}) -> {body})[0]"
 
 
 def _quoted(text: str) -> str:

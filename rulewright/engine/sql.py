@@ -16,9 +16,8 @@ from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.printer import identifier
 from rulewright.grammar.walk import walk
-from rulewright.records.cells import BOOLEANS
-from rulewright.records.cells import LARGEST_INTEGER
-from rulewright.records.notation import GAPS
+from rulewright.records.cells import BOOLEANS, LARGEST_INTEGER
+from rulewright.records.notation import GAPS, fold
 
 if TYPE_CHECKING:
     from rulewright.engine.engine import Engine
@@ -97,8 +96,9 @@ class Translation:
         trimmed = d.trim(text)
         if attribute.type == "text":
             values: Any = attribute.values
-            spellings = Counter(value.lower() for value in values)
-            near = [(d.text(v.lower()), d.literal(v)) for v in values if spellings[v.lower()] == 1]
+            shared = Counter(map(fold, values))
+            spellings = {s: v for v in values if shared[fold(v)] == 1 for s in (v.lower(), fold(v), fold(v) + ".")}
+            near = [(d.text(spelling), d.literal(value)) for spelling, value in spellings.items()]
             other = f"NULLIF({trimmed}, '')"
             other = _case(near, other, subject=f"LOWER({trimmed})") if near else other
             return _case([(self._among(text, values), text)], other) if values else other, None

@@ -96,7 +96,7 @@ def test_untidy_cells_read_as_the_engine_reads_them(database):
         rw.parse("""attribute h: {"own", "${x}"} optional. attribute n: integer optional.
         decision d { if h = "own" and n > 1 then "a". if h is missing or n is missing then "gap". otherwise "b". }""")
     )
-    rows = [(" Own ", "2"), ("", "2"), ("${x}", "2"), ("own", "1.5"), ("boat", "2"), ("own", None)]
+    rows = [(" Own ", "2"), ("own.", "2"), ("", "2"), ("${x}", "2"), ("own", "1.5"), ("boat", "2"), ("own", None)]
     rows += [("own", "n/a"), ("own", " "), ("own", "two")] * (dialect != "postgresql")
     found = run({"h": "TEXT", "n": "TEXT"}, rows, [engine.to_sql("d", dialect)])
     assert [value for (value,) in found] == [engine.decide({"h": h, "n": n})["d"] for h, n in rows]
@@ -143,3 +143,10 @@ def test_a_spark_frame_is_decided_with_native_expressions(spark):  # noqa: F811
         assert decided.columns == [*rulebook.attributes, "d1_given", "d1", "d1_rule", "d1_confidence", "problem"]
         assert "Python" not in decided._jdf.queryExecution().executedPlan().toString()
         assert_agree(rulebook, "d1", records, [tuple(row)[-4:] for row in decided.collect()])
+
+
+def test_spark_decides_a_long_score(spark):  # noqa: F811
+    lines = " ".join(f"0.1 if x > {number}." for number in range(400))
+    engine = rw.Engine(rw.parse(f"attribute x: number. score s {{ {lines} }} decision d {{ if s > 30 then 1. }}"))
+    decided = engine.decide_spark(spark_frame(spark, {"x": "BIGINT"}, [(299,), (301,)]))
+    assert [row["d"] for row in decided.collect()] == [None, 1]
