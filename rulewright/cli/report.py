@@ -1,0 +1,52 @@
+"""`rulewright report`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from rulewright.cli.common import json_option, out, out_json, say
+from rulewright.cli.reading import reading_options
+from rulewright.records.options import ReadOptions
+
+
+@click.command("report")
+@click.argument("kb", type=Path)
+@click.argument("data", type=Path, required=False)
+@click.option("-o", "--output", type=Path, metavar="FILE", help="The HTML file to write. The default is KB's name.")
+@click.option("--decision", metavar="NAME", help="Only this decision. The default is all.")
+@click.option("--target", metavar="COLUMN", help="The column of true outcomes, if not the one learned from.")
+@click.option("--group", "groups", multiple=True, metavar="COLUMN", help="Give outcome rates by this column.")
+@click.option("--title", metavar="TEXT", help="The heading of the page.")
+@click.option("--pictures", type=Path, metavar="FOLDER", help="Also save each picture there, as a file of its own.")
+@click.option("--picture-format", type=click.Choice(["svg", "png", "pdf"]), default="svg", help="The default is svg.")
+@reading_options
+@json_option
+def command(
+    kb: Path,
+    data: Path | None,
+    output: Path | None,
+    decision: str | None,
+    target: str | None,
+    groups: tuple[str, ...],
+    title: str | None,
+    pictures: Path | None,
+    picture_format: str,
+    options: ReadOptions,
+    as_json: bool,
+) -> None:
+    """Write one HTML page for a reviewer: the rules, pictures, accuracy and drift."""
+    from rulewright.records.write import check_output
+    from rulewright.report import report
+
+    output = output or Path(f"{kb.stem}.html")
+    check_output(output, [kb, data])
+    made = report(kb, data, target, decision=decision, groups=groups, title=title, options=options)
+    saved = made.save_pictures(pictures, picture_format) if pictures else []
+    made.save(output)
+    if as_json:
+        return out_json({"report": str(output), "pictures": list(map(str, saved))} | made.to_dict())
+    for notice in made.notices:
+        say(notice)
+    out(f"Wrote {output}" + (f", and {len(saved)} pictures in {pictures}." if pictures else "."))
