@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= test
 BIN := $(VENV)/bin
-BENCHMARKS ?= $(filter-out common, $(basename $(notdir $(wildcard benchmarks/*.py))))
+BENCHMARKS ?= learning extraction million methods papers deciding converted files chaining knowledge actions solving report interfaces
 
 .PHONY: demo test lint bench
 
