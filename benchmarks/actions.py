@@ -23,8 +23,7 @@ SERVICES = ["PhoneService", "InternetService", "OnlineSecurity", "DeviceProtecti
 SERVICES += ["OnlineBackup", "StreamingMovies", "Contract", "PaymentMethod"]
 CHURN = ("Churn", "Yes", "No")
 ADULT = ["sex", "race", "relationship", "marital_status"], ["workclass", "education", "occupation"]
-RECORDS = 60
-WARMING = 300  # Other records, on which Rulewright first builds its index. The peer keeps none, so one warms it.
+RECORDS = 60  # The peer keeps no index, so these show its time for any number of records.
 
 
 def jobs():
@@ -75,7 +74,7 @@ def peer(frame, effect, stable, flexible, min_stable, support):
         mine,
         listed,
         lambda model: model.predict,
-        [row for _, row in frame[stable + flexible].head(RECORDS + 1).astype(str).iterrows()],
+        [row for _, row in frame[stable + flexible].head(RECORDS).astype(str).iterrows()],
     )
 
 
@@ -96,7 +95,7 @@ def product(frame, effect, stable, flexible, min_stable, support):
         mine,
         listed,
         lambda actions: rw.Engine(actions.rulebook).advise,
-        frame.head(RECORDS + WARMING).to_dict("records"),
+        frame.head(10_000).to_dict("records"),
     )
 
 
@@ -113,15 +112,25 @@ def work(side, folder):
     found["seconds"] = min(seconds, best_time(mine, 2)) if seconds < 2 else seconds
     if job["apply"]:
         apply = applier(model)
-        for record in records[RECORDS:]:
-            apply(record)
-        found["apply"] = best_time(lambda: [len(apply(record)) for record in records[:RECORDS]], 1) / RECORDS
+        found["apply"] = []
+        for record in records:
+            start = time.perf_counter()
+            len(apply(record))
+            found["apply"].append(time.perf_counter() - start)
     (folder / f"{side}.json").write_text(json.dumps(found))
 
 
 def identical(ours, theirs):
     same_items = [rule[:2] for rule in ours] == [rule[:2] for rule in theirs]
     return same_items and np.allclose([r[2:] for r in ours], [r[2:] for r in theirs], rtol=1e-9, atol=1e-12)
+
+
+def applied(theirs, ours):
+    """Rulewright indexes the rules at its first record, so its mean time depends on how many follow."""
+    spans = {f"the first {RECORDS}, with indexing": ours[:RECORDS], f"the next {RECORDS}": ours[RECORDS : 2 * RECORDS]}
+    for title, times in (spans | {f"all {len(ours):,}, with indexing": ours}).items():
+        ratio = np.mean(theirs) / np.mean(times)
+        yield title, np.mean(theirs) * 1e6, np.mean(times) * 1e6, ratio, 1000, verdict(ratio >= 1000)
 
 
 def main():
@@ -141,9 +150,7 @@ def main():
                     subprocess.run([python, __file__, side, folder], check=True)
                 theirs, ours = (json.loads((folder / f"{side}.json").read_text()) for side in pythons)
             if not applying:
-                ratio = theirs["apply"] / ours["apply"]
-                times = theirs["apply"] * 1e6, ours["apply"] * 1e6
-                applying.append((title, len(ours["rules"]), *times, ratio, 1000, verdict(ratio >= 1000)))
+                applying.extend(applied(theirs["apply"], ours["apply"]))
             ratio, same = theirs["seconds"] / ours["seconds"], identical(ours["rules"], theirs["rules"])
             target = 10 if len(frame) >= 1_000_000 else 50 if theirs["seconds"] > 1 else None
             yield (
@@ -155,8 +162,8 @@ def main():
 
     header = ["job: stable + flexible", "rules", "identical", "action-rules, s", "Rulewright, s", "ratio", "target", ""]
     show("Mining action rules", [*header, "action-rules, MB added (peak)", "Rulewright, MB", ""], mining())
-    header = ["job", "rules", "action-rules, µs", "Rulewright, µs", "ratio", "target", ""]
-    show("Applying action rules to a record", header, applying)
+    header = ["records", "action-rules, µs", "Rulewright, µs", "ratio", "target", ""]
+    show("Applying the first job's rules, a record at a time", header, applying)
 
 
 if __name__ == "__main__":

@@ -90,6 +90,7 @@ def command(
 ) -> None:
     """Find the changes that go with a better outcome, in a table or between a decision's rules."""
     from rulewright.extractors import actions
+    from rulewright.grammar.model import Claim
     from rulewright.kb.store import read_rulebook
     from rulewright.records.write import check_output, write_table
 
@@ -97,6 +98,7 @@ def command(
     settings = {key: value for key, value in given.items() if ctx.get_parameter_source(key) != ParameterSource.DEFAULT}
     from_rules = data.suffix.lower() in (".rules", ".kb")
     to_table = output is not None and output.suffix.lower() in TABLES
+    existing = output if output and output.exists() and not to_table else None
     _refuse_idle(ctx, {*settings, *["rules"] * bool(rules)}, from_rules, lowest_cost)
     if output and to_table:
         check_output(output, [data, rules])
@@ -110,7 +112,7 @@ def command(
             source = rw.read_table(data, expect=(target,), options=options)
             for key in settings.keys() & {"stable", "flexible"}:
                 settings[key] = _columns(settings[key], source.columns)
-            rules = rules or (output if output and output.exists() and not to_table else None)
+            rules = rules or existing
             settings |= {"rulebook": rules and read_rulebook(rules), "options": options}
         if lowest_cost:
             cheapest = actions.lowest_cost(source, target, undesired, desired, **settings)
@@ -121,7 +123,9 @@ def command(
             found = actions.mine_actions(source, target, undesired, desired, **settings)
 
     notes = list(found.notes)
-    if output and len(found):
+    # With no rule, a knowledge base still gains the table's hard dependencies, which plans keep to.
+    stored = len(found) or (existing and found.rulebook.of(Claim))
+    if output and stored:
         if to_table:
             write_table(found.to_frame(), output, inputs=[data, rules])
         else:
@@ -135,7 +139,8 @@ def command(
     else:
         _print(found, 20 if top is None else top, from_rules)
     if output:
-        say(f"Stored in {output}." if len(found) else f"Nothing was stored in {output}.")
+        what = "Stored" if len(found) else "Only constraints were stored" if stored else "Nothing was stored"
+        say(f"{what} in {output}.")
 
 
 def _refuse_idle(ctx: click.Context, given: set[str], from_rules: bool, searching: bool) -> None:

@@ -9,18 +9,19 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import compress, islice
 from math import inf, isfinite
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from rulewright.engine.costs import tidy_cost
 from rulewright.engine.guards import Guard
-from rulewright.engine.moves import move, start
+from rulewright.engine.moves import move, sentence, start
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import Partition, partitions, subject
-from rulewright.grammar.printer import identifier, literal
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import conjuncts, names
 from rulewright.records.cells import find_columns, read_cell
@@ -45,6 +46,7 @@ class Advice:
     cost: float
     gain: float
     action: m.Action = field(repr=False)
+    attributes: Mapping[str, m.Attribute] = field(repr=False, compare=False)
 
     @property
     def changes(self) -> dict[str, m.Value]:
@@ -52,15 +54,14 @@ class Advice:
 
     @property
     def net(self) -> float:
-        return _tidy(self.gain - self.cost)
+        return tidy_cost(self.gain - self.cost)
 
     @property
     def confidence(self) -> float | None:
         return self.action.confidence
 
     def __str__(self) -> str:
-        moves = (f"{identifier(name)} from {literal(old)} to {literal(new)}" for name, old, new in self.moves)
-        return f"Change {' and '.join(moves)}."
+        return sentence((self.attributes[name], old, new) for name, old, new in self.moves)
 
 
 class Advised(list[Advice]):
@@ -160,7 +161,8 @@ class Adviser:
         self.rulebook, self.gain = rulebook, gain
         actions = rulebook.of(m.Action)
         if not actions:
-            raise DataError("The rules hold no action rule. Mine some with mine_actions, or write them.")
+            raise DataError("The rules hold no action rule. Mine some with `rulewright actions`, or write them.")
+        self._cost = cache(lambda name, old, new: move(rulebook.attributes[name], old, new)[1])
         self.ranked = sorted((self._advice(action, n) for n, action in enumerate(actions, 1)), key=_rank)
         tests: dict[m.Condition, list[int]] = defaultdict(list)
         changes: dict[m.Change, list[int]] = defaultdict(list)
@@ -203,9 +205,10 @@ class Adviser:
     def _advice(self, action: m.Action, number: int) -> Advice:
         """The rule as advice, with those of its moves that are the same for every record."""
         moves: Any = tuple((c.attribute, c.old, c.new) for c in action.changes if _is_fixed(c))
-        cost = sum(move(self.rulebook.attributes[name], old, new)[1] for name, old, new in moves)
+        cost = tidy_cost(sum(self._cost(*each) for each in moves))
         chance = next(each for each in (action.shift, action.confidence, 1) if each is not None)
-        return Advice(action.name or f"action#{number}", moves, _tidy(cost), _tidy(self.gain * chance), action)
+        name, gain = action.name or f"action#{number}", tidy_cost(self.gain * chance)
+        return Advice(name, moves, cost, gain, action, self.rulebook.attributes)
 
     def advise(self, engine: Engine, values: dict[str, Any], problems: list[str], count: int | None) -> Advised:
         """The advice for a record's valid cells. A rule that reads any other cell is passed over."""
@@ -264,7 +267,7 @@ def _settled(advice: Advice, values: Mapping[str, Any], moved: Mapping[m.Change,
         return advice
     ends = [moved.get(change, (change.new, 0.0)) for change in changes]
     moves = tuple((change.attribute, values[change.attribute], new) for change, (new, _) in zip(changes, ends))
-    return replace(advice, moves=moves, cost=_tidy(advice.cost + sum(cost for _, cost in ends)))
+    return replace(advice, moves=moves, cost=tidy_cost(advice.cost + sum(cost for _, cost in ends)))
 
 
 def _different(ranked: Iterable[Advice]) -> Iterator[Advice]:
@@ -274,11 +277,6 @@ def _different(ranked: Iterable[Advice]) -> Iterator[Advice]:
         if (moves := frozenset(advice.moves)) not in seen:
             seen.add(moves)
             yield advice
-
-
-def _tidy(amount: float) -> float:
-    """Without the stray last digits of binary arithmetic."""
-    return float(f"{amount:.12g}")
 
 
 def _rank(advice: Advice) -> tuple[float, float, int]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -11,20 +11,20 @@ from time import monotonic
 from typing import Any, Literal
 
 from rulewright.engine.engine import Engine
-from rulewright.engine.plan import Choice, lower_tests
+from rulewright.engine.plan import Choice, Sum, lower_tests
 from rulewright.engine.record import compile_probe
 from rulewright.engine.result import Result
 from rulewright.engine.solver.lower import Scope
 from rulewright.engine.solver.model import Job, Model
-from rulewright.engine.solver.requests import engine_for, implication, read_time_limit
+from rulewright.engine.solver.requests import engine_for, read_time_limit
 from rulewright.engine.solver.twins import worsenings
-from rulewright.engine.solver.variables import Rows, bits, both
+from rulewright.engine.solver.variables import Box, Rows, bits, both
 from rulewright.engine.solver.witness import Finder, Record, Unsettled, in_turns, written
 from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.printer import identifier, literal, show
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.walk import Leaf, names, walk
+from rulewright.grammar.walk import names, walk
 
 Kind = Literal["dead", "failed", "unsettled", "gap", "overlap", "proved"]
 
@@ -133,6 +133,12 @@ class _Checker:
             title = f"{'the example' if isinstance(claim, m.Example) else 'the assertion'} {_title(claim)}"
             about = Finding("unsettled", f"Whether {title} holds", self.lines.get(id(claim)), None, (_title(claim),))
             yield about, partial(self._claim, claim, "T" + title[1:])
+        for score in (step for step in self.scope.plan.steps.values() if isinstance(step, Sum)):
+            for line, lowered in zip(self.rulebook.scores[score.name].lines, score.lines):
+                if line.when is not None:
+                    title = f"[{show(line.when)}] in {identifier(score.name)}"
+                    about = Finding("unsettled", f"Whether {title} can hold", self.lines.get(id(line)), score.name)
+                    yield replace(about, rules=(title,)), partial(self._idle, self.scope.box(lowered.when), title)
         for step in self.steps:
             name, row_of = step.name, {leaf: row for row, leaf in enumerate(self.scope.decisions[step.name].order)}
             about = Finding("unsettled", "", self.lines.get(id(self.rulebook.decisions[name])), name)
@@ -141,7 +147,7 @@ class _Checker:
             for i, (leaf, about) in enumerate(zip(step.leaves, abouts)):
                 yield replace(about, message=f"Whether {leaf.name} can fire"), partial(self._dead, step, i, row_of[i])
             index = Rows([*self.candidates[name], None])
-            for i, rivals in enumerate(_rivals(step.leaves) if self.overlaps else ()):
+            for i, rivals in enumerate(_rivals(step, self.rulebook.scores) if self.overlaps else ()):
                 about = replace(abouts[i], message=f"Whether {step.leaves[i].name} overlaps an earlier rule")
                 yield about, partial(self._overlaps, step, i, rivals, index)
 
@@ -164,6 +170,11 @@ class _Checker:
         return [
             {"kind": "gap", "message": f"No rule of {identifier(step.name)} covers some records.", "witness": record}
         ]
+
+    def _idle(self, box: Box | None, title: str, deadline: float) -> list[Fields]:
+        if self.finder.find(box, deadline, plain=False) is not None:
+            return []
+        return [{"kind": "dead", "message": f"{title} never adds its points: no valid record passes its tests."}]
 
     def _dead(self, step: Choice, i: int, row: int, deadline: float) -> list[Fields]:
         name, holds = step.leaves[i].name, self.candidates[step.name][i]
@@ -198,7 +209,7 @@ class _Checker:
     def _counterexample(self, claim: m.Claim | m.Monotone | m.Example) -> m.Condition | None:
         """What a record that refutes a claim is like, where one has to be looked for."""
         if isinstance(claim, m.Claim):
-            return m.Not(implication(claim))
+            return m.Not(build.implication(claim))
         if isinstance(claim, m.Monotone):
             return None
         given, attributes = dict(claim.record), self.rulebook.attributes
@@ -253,26 +264,38 @@ def _path(block: m.Block, leaf: int) -> list[m.Rule]:
     return []
 
 
-def _rivals(leaves: Sequence[Leaf]) -> Iterator[int]:
-    """For each leaf, the earlier ones with another outcome. An `otherwise` rules out those before it in its block."""
+def _rivals(step: Choice, scores: Container[str]) -> Iterator[int]:
+    """For each leaf, the earlier ones with another outcome, less those that it is plainly meant to come after.
+
+    An `otherwise` rules out those before it in its block. Under `first`, a block's thresholds on one subject are a
+    ladder: a score's bands are no rivals of each other, and on any other ladder only the rung before is.
+    """
     alike: Counter[m.Value] = Counter()
     starts: dict[tuple[int, ...], int] = {}  # the first leaf under each rule
-    for i, leaf in enumerate(leaves):
+    ladders: dict[object, dict[int, int]] = defaultdict(dict)  # the leaves under each rung, by the first of them
+    for i, leaf in enumerate(step.leaves):
         rivals, ids = (1 << i) - 1 & ~alike[leaf.outcome], tuple(map(id, leaf.path))
         for depth, rule in enumerate(leaf.path):
             block, own = starts.setdefault(ids[:depth], i), starts.setdefault(ids[: depth + 1], i)
-            if rule.when is None:
-                rivals &= ~((1 << own) - (1 << block))
+            match rule.when:
+                case None:
+                    rivals &= ~((1 << own) - (1 << block))
+                case m.Compare(subject, "<" | "<=" | ">" | ">=" as op, m.Const()) if step.policy == "first":
+                    rungs = ladders[ids[:depth], subject, op[0]]
+                    rungs[own] = rungs.get(own, 0) | 1 << i
+                    banded = isinstance(subject, m.Name) and subject.name in scores
+                    rivals &= ~sum([*rungs.values()][: -1 if banded else -2])
         alike[leaf.outcome] |= 1 << i
         yield rivals
 
 
 def _lines(engine: Engine) -> dict[int, int]:
-    """The line of each statement and rule, by its id: in its own file, or else in the text that `show` prints."""
+    """The line of each node that findings are about, by its id: in its file, or else in what `show` prints."""
 
     def marked(rulebook: Rulebook) -> list[m.Node]:
         kept = [each for each in rulebook.statements if isinstance(each, m.Decision | m.Claim | m.Monotone | m.Example)]
-        return [*kept, *(node for node in walk(*rulebook.decisions.values()) if isinstance(node, m.Rule))]
+        lines = (line for score in rulebook.scores.values() for line in score.lines)
+        return [*kept, *lines, *(node for node in walk(*rulebook.decisions.values()) if isinstance(node, m.Rule))]
 
     nodes = placed = marked(engine.rulebook)
     texts = {node.place and node.place.text for node in nodes}

@@ -57,3 +57,8 @@ def position(attribute: Attribute, value: Value) -> float:
     if attribute.ordered:
         return attribute.values.index(value)
     return value.toordinal() if isinstance(value, date) else float(value)
+
+
+def tidy_cost(amount: float) -> float:
+    """Without the stray last digits of binary arithmetic."""
+    return float(f"{amount:.12g}")

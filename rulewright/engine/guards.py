@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from rulewright.grammar import model as m
+from rulewright.grammar.build import implication
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import children, names
 
@@ -19,7 +20,7 @@ class Guard:
     """Sets of rules are bits of an integer. Rules that change the constraint's attributes alike share one verdict."""
 
     def __init__(self, claim: m.Claim, rulebook: Rulebook, changes: Mapping[m.Change, int]) -> None:
-        self.condition = claim.then if claim.when is None else m.Or((m.Not(claim.when), claim.then))
+        self.condition = implication(claim)
         self.inputs = {
             test: {name for name in rulebook.needs(names(test)) if name in rulebook.attributes}
             for test in _tests(self.condition)

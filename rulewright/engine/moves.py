@@ -1,14 +1,16 @@
-"""What an action rule's change asks of a value: where it applies, where it leads, and what it costs."""
+"""A change to one value: where it applies, where it leads, what it costs, and how it is said."""
 
 from __future__ import annotations
 
-from math import ceil, floor, inf, isfinite, log10
+from collections.abc import Iterable
+from math import floor, inf, isfinite, log10
 from typing import Any
 
 from rulewright.engine.costs import change_cost, distance_cost, is_measured, position, reach
-from rulewright.engine.solver.space import Grid
+from rulewright.engine.grids import Grid, steps
 from rulewright.grammar import build
 from rulewright.grammar import model as m
+from rulewright.grammar.printer import show
 
 
 def within(name: str, side: m.Value | m.Band) -> m.Condition:
@@ -39,13 +41,10 @@ def _nearest(attribute: m.Attribute, old: float, band: m.Band) -> m.Value | None
     if not options:
         low, high = reach(attribute, old)
         edge = min(max(old, low, band.low), high, band.high)
-        whole = attribute.type == "integer"
-        if attribute.step:
-            anchor = position(attribute, attribute.low or 0)
-            grid = Grid(float(ceil(anchor)) if whole else anchor, float(attribute.step))
-        else:
+        whole, grid = attribute.type == "integer", steps(attribute)
+        if not grid.step:
             # A band leaves out its upper end, so a number with no step stops short of it at its fourth digit.
-            grid = Grid(0.0, 1.0 if whole else float(f"1e{floor(log10(abs(edge) or abs(old) or 1)) - 3}"))
+            grid = Grid(0.0, float(f"1e{floor(log10(abs(edge) or abs(old) or 1)) - 3}"))
         options = [grid.onward(edge, 1), grid.onward(edge, -1), grid.after(edge, -1)]
         options = list(map(int, options)) if whole else options + [float(edge)] * (not attribute.step)
     allowed = [v for v in options if band.low <= v < band.high and change_cost(attribute, old, v) < inf]
@@ -74,3 +73,18 @@ def _middle(attribute: m.Attribute, side: m.Value | m.Band) -> Any:
     ends = [end for end in (low, max(low, high)) if isfinite(end)]
     middle = sum(ends) / (len(ends) or 1)
     return middle if middle < side.high else middle - (abs(middle) or 1) / 1000
+
+
+def sentence(moves: Iterable[tuple[m.Attribute, m.Value, m.Value]]) -> str:
+    """Changes from old values to new ones, in the user's words and units."""
+    phrases = [_phrase(*each) for each in moves]
+    text = ", ".join([*phrases[:-2], " and ".join(phrases[-2:])]) or "no change is needed"
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def _phrase(attribute: m.Attribute, old: m.Value, new: m.Value) -> str:
+    verb = "move" if attribute.type == "date" else "change"
+    if attribute.type != "date" and (is_measured(attribute) or attribute.ordered):
+        verb = "raise" if position(attribute, new) > position(attribute, old) else "lower"
+    start, end = (show(m.Const(value)) for value in (old, new))
+    return f"{verb} {attribute.called or attribute.name} from {start} to {end} {attribute.unit or ''}".rstrip()

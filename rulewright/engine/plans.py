@@ -12,17 +12,19 @@ from itertools import islice
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal
 
-from rulewright.engine.costs import change_cost, is_measured, position
+from rulewright.engine.costs import change_cost, tidy_cost
+from rulewright.engine.moves import sentence
 from rulewright.engine.solver.blockers import Obstacles
 from rulewright.engine.solver.lower import Scope
 from rulewright.engine.solver.model import Job, Model
-from rulewright.engine.solver.requests import Goal, implication, read_goal, read_time_limit
+from rulewright.engine.solver.requests import Goal, read_goal, read_time_limit
 from rulewright.engine.solver.search import solve
 from rulewright.engine.solver.space import Axis, State, value_of
 from rulewright.engine.solver.variables import Box, Input, both
 from rulewright.engine.solver.witness import Record, holds, tidy
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
+from rulewright.grammar.build import implication
 from rulewright.grammar.printer import identifier, show
 from rulewright.grammar.walk import names
 
@@ -49,20 +51,10 @@ class Plan:
     attributes: Mapping[str, m.Attribute] = field(repr=False, compare=False)
 
     def __str__(self) -> str:
-        moves = [_move(self.attributes[name], self.before[name], new) for name, new in self.changes.items()]
-        text = ", ".join([*moves[:-2], " and ".join(moves[-2:])]) or "no change is needed"
-        return f"{text[0].upper()}{text[1:]}."
+        return sentence((self.attributes[name], self.before[name], new) for name, new in self.changes.items())
 
     def to_dict(self) -> dict[str, Any]:
         return {"changes": self.changes, "before": self.before, "cost": self.cost, "text": str(self)}
-
-
-def _move(attribute: m.Attribute, old: m.Value, new: m.Value) -> str:
-    verb = "move" if attribute.type == "date" else "change"
-    if attribute.type != "date" and (is_measured(attribute) or attribute.ordered):
-        verb = "raise" if position(attribute, new) > position(attribute, old) else "lower"
-    start, end = (show(m.Const(value)) for value in (old, new))
-    return f"{verb} {attribute.called or attribute.name} from {start} to {end} {attribute.unit or ''}".rstrip()
 
 
 @dataclass(frozen=True)
@@ -271,4 +263,4 @@ class Planner:
         if cost == math.inf or not self._allowed(record | changes):
             return None, False
         before: dict[str, Any] = {name: record[name] for name in changes}
-        return Plan(changes, float(f"{cost:.12g}"), before, self.attributes), settled
+        return Plan(changes, tidy_cost(cost), before, self.attributes), settled

@@ -22,7 +22,10 @@ def plain(value: Value) -> Any:
 
 
 def bins(column: Column) -> dict[str, Any]:
-    """A column's bins, as its commonest `values` or the `edges` of its deciles, and their `counts`."""
+    """A column's bins, as its commonest `values` or the `edges` of its deciles, and their `counts`.
+
+    For numbers, `negative` says whether any is below 0.
+    """
     cells = column.data[~np.isnan(column.data)]
     found: dict[str, Any]
     if column.labels:
@@ -32,7 +35,7 @@ def bins(column: Column) -> dict[str, Any]:
     else:
         sample = cells[:: 1 + len(cells) // 50_000]
         deciles = np.quantile(sample, np.arange(1, BINS) / BINS, method="lower") if len(cells) else cells
-        found = {"edges": np.unique(deciles).tolist()}
+        found = {"edges": np.unique(deciles).tolist(), "negative": bool((cells < 0).any())}
     return found | {"counts": count(column, found).tolist()}
 
 

@@ -53,3 +53,8 @@ def type_of(value: m.Value) -> m.Type:
         case str():
             return "text"
     return "date"
+
+
+def implication(claim: m.Claim) -> m.Condition:
+    """The condition that holds for the records that keep a claim."""
+    return claim.then if claim.when is None else m.Or((m.Not(claim.when), claim.then))

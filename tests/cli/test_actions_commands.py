@@ -75,3 +75,10 @@ def test_the_search_and_pairing(run):
 )
 def test_a_mistake_gets_one_message(run, line, message):
     assert message in run(line, code=1).stderr
+
+
+def test_with_no_rule_a_knowledge_base_still_gains_the_dependencies(run):
+    with rw.KnowledgeBase("a.kb") as kb:
+        kb.add("attribute months: integer.")
+    assert "Only constraints" in run(f"{MINE} --min-confidence 1 --min-support 0.9 -o a.kb").stderr
+    assert "constraint if service" in run("show a.kb").stdout

@@ -37,6 +37,8 @@ def test_advice_is_ranked_by_expected_gain_less_cost(engine):
     ]
     assert [advice.rule for advice in engine.advise(ANN, gain=1000, count=2)] == ["cut", "solo"]
     assert str(engine.advise(ANN)[0]) == 'Change addon from "no" to "yes".'
+    worded = rw.Engine(engine.rulebook.declare("fee", called="the fee", unit="EUR"))
+    assert str(worded.advise(ANN | {"fee": 70.0}, gain=1000)[0]) == "Lower the fee from 70 to 45 EUR."
 
 
 def test_advice_keeps_to_constraints(engine):

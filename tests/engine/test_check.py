@@ -138,3 +138,26 @@ def test_scores_past_the_limits_are_refused(line, length):
     scores = "".join(f"score s{i + 1} {{ {line.format(i)} }}\n" for i in range(length))
     with pytest.raises(rw.Error, match="the solver's limit"):
         rw.check(rw.parse(f"attribute s0: number.\n{scores}decision d {{ if s{length} > 0 then 1. }}"))
+
+
+def test_a_ladder_of_thresholds_does_not_drown_other_overlaps():
+    rungs = " ".join(f"r{i}: if SUBJECT >= {9 - i} then {i}." for i in range(4))
+    text = f"attribute x: number. attribute y: boolean. score s {{ 2 * x. }} decision d {{ {rungs}"
+    text += " side: if y = true then 3. }"
+    others = {("side", "r0"), ("side", "r1"), ("side", "r2")}
+    for subject, ladder in ("s", set()), ("x", {("r1", "r0"), ("r2", "r1"), ("r3", "r2")}):
+        findings = rw.check(rw.parse(text.replace("SUBJECT", subject)))
+        assert {finding.rules for finding in findings.of("overlap")} == ladder | others
+
+
+def test_a_score_line_that_can_never_hold_is_dead():
+    lines = "attribute age: integer from 18.", "score s {", "3 if age < 18.", "2 if age < 19.", "}"
+    findings = rw.check(rw.parse("\n".join([*lines, "decision d { if s > 1 then 1. otherwise 0. }"])))
+    assert listed(findings) == [("dead", 3, "[age < 18] in s")] and not findings.passed
+
+
+def test_a_witness_has_no_negative_number_unless_it_must():
+    for test, negative in ("y - 5 * x > 10", False), ("y + x < -1", True):
+        text = f"attribute x: integer. attribute y: integer. assert not {test}."
+        (failure,) = rw.check(rw.parse(text))
+        assert (min(failure.witness.values()) < 0) == negative

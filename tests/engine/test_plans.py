@@ -184,3 +184,14 @@ def test_a_tie_at_the_end_of_a_range_is_passed_by_another_change(second, cost):
     declared = f"attribute x: number from 0 flexible. attribute y: {second} flexible cost 2."
     plans = engine(declared, "1.25 * x - 0.25 * y < -0.75").recommend({"x": 1, "y": 3}, GOOD)
     assert (plans.status, plans[0].cost) == ("optimal", pytest.approx(cost, rel=1e-5))
+
+
+def test_a_learned_amount_made_flexible_is_not_planned_below_zero():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"debt": rng.uniform(0, 100, 400), "balance": rng.uniform(-50, 50, 400)})
+    rulebook = rw.learn(frame.assign(d=np.where(frame["debt"] < frame["balance"] + 30, "good", "bad")), "d")
+    record = {"debt": 20, "balance": -45}
+    plans = rw.Engine(rulebook.declare("debt", flexible=True)).recommend(record, GOOD)
+    assert plans.status == "impossible" and "debt beyond its bounds" in str(plans)
+    assert rw.Engine(rulebook.declare("debt", flexible=True, floor=None)).recommend(record, GOOD)[0].changes["debt"] < 0
+    assert rulebook.declare("balance", flexible=True).attributes["balance"].floor is None

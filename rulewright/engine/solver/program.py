@@ -16,8 +16,9 @@ import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import csr_array
 
+from rulewright.engine.grids import WHOLE, units
 from rulewright.engine.solver.arithmetic import Linear, Point, cells_left, interval, required
-from rulewright.engine.solver.space import DOUBLES, WHOLE, Piece, State, extent
+from rulewright.engine.solver.space import Piece, State, extent
 from rulewright.engine.solver.variables import Input, Sum, Table, Tests, Variable, bits, lowest, undecided
 
 if TYPE_CHECKING:
@@ -179,7 +180,7 @@ class Program:
 
     def _number(self, x: Input, tested: bool) -> Row:
         pieces = self.state.left(x)
-        unit = DOUBLES if x.attribute.type == "number" else WHOLE
+        unit = units(x.attribute)
         plain = {piece.grid for piece in pieces if piece.near != piece.far} == {unit}
         if x not in self.switches and plain and not (tested or self.search.cheapest):
             if x not in self.spans:

@@ -69,10 +69,5 @@ def read_time_limit(seconds: Any) -> float:
     return float(seconds)
 
 
-def implication(claim: m.Claim) -> m.Condition:
-    """The condition that holds for the records that keep a claim."""
-    return claim.then if claim.when is None else m.Or((m.Not(claim.when), claim.then))
-
-
 def engine_for(source: Any) -> Engine:
     return source if isinstance(source, Engine) else Engine(source)

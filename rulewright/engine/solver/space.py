@@ -7,12 +7,11 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from decimal import Decimal
-from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
 from rulewright.engine.costs import change_cost, distance_cost, is_measured, position, reach
+from rulewright.engine.grids import DOUBLES, Grid, steps, units
 from rulewright.engine.solver.variables import Box, Input, Variable, bits
 from rulewright.grammar.model import Value
 from rulewright.grammar.partition import Partition
@@ -20,35 +19,6 @@ from rulewright.records.cells import LARGEST_INTEGER
 
 FAR = 1e150  # where an unbounded number ends: the product of two is still a double
 _ENDS = {"number": (-FAR, FAR), "integer": (-LARGEST_INTEGER, LARGEST_INTEGER), "date": (1, date.max.toordinal())}
-
-
-@dataclass(frozen=True)
-class Grid:
-    """The numbers `anchor + k * step`, or with no step, every double."""
-
-    anchor: float = 0.0
-    step: float = 0.0
-
-    @cached_property
-    def _digits(self) -> int:
-        return max(-int(Decimal(repr(number)).normalize().as_tuple().exponent) for number in (self.anchor, self.step))
-
-    def onward(self, number: float, sign: float) -> float:
-        """The first point from this number on, upward if `sign` is positive and else downward."""
-        if not self.step or abs(steps := (number - self.anchor) / self.step) > 2**52:
-            return number
-        k = round(steps)
-        # Rounding keeps three steps of 0.1 at 0.3.
-        while ((point := round(self.anchor + k * self.step, self._digits)) - number) * sign < 0:
-            k += 1 if sign > 0 else -1
-        return point + 0.0
-
-    def after(self, number: float, sign: float) -> float:
-        """The first point past this number."""
-        return self.onward(math.nextafter(number, math.copysign(math.inf, sign)), sign)
-
-
-DOUBLES, WHOLE = Grid(), Grid(0.0, 1.0)
 
 
 class Piece(NamedTuple):
@@ -120,11 +90,7 @@ class Axis:
 
     def __init__(self, variable: Input) -> None:
         self.attribute, self.partition = a, partition = variable.attribute, variable.partition
-        self._unit = DOUBLES if a.type == "number" else WHOLE
-        self._grid = self._unit
-        if a.step:
-            anchor = 0.0 if a.low is None else self._unit.onward(position(a, a.low), 1)
-            self._grid = Grid(float(anchor), float(a.step))
+        self._unit, self._grid = units(a), steps(a)
         # Neighbouring cells that no test tells apart make one run.
         self._lasts = list(bits(variable.breaks & partition.present | partition.missing >> 1))
         self._runs: list[tuple[int, float, float]] = []

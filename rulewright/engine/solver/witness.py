@@ -18,6 +18,7 @@ Record: TypeAlias = dict[str, Value | None]
 T = TypeVar("T")
 
 SHORT_TURNS = 0.05, 0.1, 0.2  # seconds. A search that starts afresh, from elsewhere, often gets out of a rut.
+SECOND_LOOK = 0.02  # seconds, to find a witness with no negative number
 
 
 def holds(goal: Box, record: dict[Variable, Piece]) -> bool:
@@ -88,6 +89,9 @@ class Finder:
         self.inputs = inputs
         pieces = {variable: Axis(variable).anything() for variable in inputs.values()}
         self.space = self._latest = State.of(pieces) if all(pieces.values()) else None
+        # Most numbers that declare no range are ages and amounts, and a witness with a negative one convinces nobody.
+        usual = {v: tuple(each for each in own if min(each.near, each.far) >= 0) or own for v, own in pieces.items()}
+        self._usual = self.space and State.of(usual)
 
     def find(self, goal: Box | None, deadline: float, plain: bool = True) -> Record | None:
         """A record for which a goal holds, or None if it is proven that there is none. Else it raises `Unsettled`."""
@@ -96,6 +100,8 @@ class Finder:
         record, settled = solve(self.space if plain else self._latest, goal, deadline)
         if record is not None:
             if plain:
+                if self._usual and any(record[variable].near < 0 for variable in self.inputs.values()):
+                    record = solve(self._usual, goal, min(deadline, monotonic() + SECOND_LOOK))[0] or record
                 record = tidy(self.space, goal, record)
             else:  # A record that got past the rules before one rule is a good start for the next.
                 self._latest = self.space.starting_from(record)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from rulewright.engine.costs import is_measured
 from rulewright.errors import DataError
 from rulewright.extractors.actions import settings
 from rulewright.extractors.actions.dependencies import dependencies
@@ -156,6 +157,9 @@ class Miner:
         for name, items in self.items.items():
             if len(items.values) < 1 + (name in self.flexible):
                 notes.append(f'Too few values of "{name}" reach the minimum support for it to count.')
+            a = items.attribute
+            if name in self.flexible and is_measured(a) and (a.cost, a.per, a.step) == (None, None, None):
+                notes.append(f'"{name}" has no cost, so a change costs 1 for each unit that it moves.')
         return notes
 
     def _items(self, bands: int | Mapping[str, Bands] | None) -> dict[str, Items]:
@@ -192,7 +196,7 @@ class Miner:
         items = [each for name, each in self.items.items() if name != effect.attribute]
         with self.table.counter(items, side) as count:
             pairs = mine(count, [len(each.values) for each in items], len(self.stable), self.table.rows, self.limits)
-        pairs = ranked(pairs, keep_dominated=keep_dominated)
+        pairs = ranked(pairs, len(self.stable), keep_dominated=keep_dominated)
         return Mined(items, pairs, effect, self.constrained if constrained else self.context, known_cost)
 
     def context(self) -> Rulebook:

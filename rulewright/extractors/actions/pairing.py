@@ -47,7 +47,7 @@ class Pairs:
     rows: int
 
     def take(self, chosen: np.ndarray) -> Pairs:
-        return replace(self, before=self.before[chosen], after=self.after[chosen])
+        return replace(self, before=self.before.take(chosen), after=self.after.take(chosen))
 
     def measures(self) -> dict[str, np.ndarray]:
         """Each rule's support, confidence, uplift and shift."""
@@ -64,8 +64,10 @@ class Pairs:
         """The further desired rows to be expected if all that match each rule followed it."""
         desired, held = self.counts[:, 1].astype(float), self.counts.sum(axis=1, dtype=float)
         # Whole numbers and one division, so that equal uplifts are equal doubles and dominance sees their tie.
-        after = held[self.after]
-        return (desired[self.after] * held[self.before] - desired[self.before] * after) / after
+        after, gained = held.take(self.after), desired.take(self.after)
+        gained *= held.take(self.before)
+        gained -= desired.take(self.before) * after
+        return np.divide(gained, after, out=gained)
 
 
 def mine(count: Counter, sizes: Sequence[int], stable: int, rows: int, limits: Limits) -> Pairs:
@@ -167,30 +169,33 @@ def _join(one: Pairs, two: Pairs) -> Pairs:
     )
 
 
-def ranked(pairs: Pairs, *, keep_dominated: bool) -> Pairs:
-    """The rules by falling uplift, shorter ones first in a tie.
+def ranked(pairs: Pairs, stable: int, *, keep_dominated: bool) -> Pairs:
+    """The rules by falling uplift, shorter ones first in a tie. The first `stable` attributes never change.
 
     A rule is dominated by one with at least its uplift whose items, of both sides together, are some of its own.
     """
-    length = np.zeros(len(pairs.before), np.int16)
-    for codes in pairs.codes:
-        old, new = codes[pairs.before], codes[pairs.after]
-        length += old >= 0
-        length += old != new
+    length = (pairs.codes >= 0).sum(axis=0, dtype=np.int16).take(pairs.before)
+    for codes in pairs.codes[stable:]:
+        length += codes.take(pairs.before) != codes.take(pairs.after)
     order = _order(-pairs.gained(), length)
     pairs = pairs.take(order)
     return pairs if keep_dominated else pairs.take(_undominated(pairs, length[order]))
 
 
 def _order(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """What `np.lexsort((second, first))` gives, by two unstable sorts, which together are several times as quick."""
-    order = np.argsort(first)
-    first = first[order]
-    key = np.zeros(len(order), np.int64)
-    np.cumsum(first[1:] != first[:-1], out=key[1:])
-    key = (key * (int(second.max(initial=0)) + 1) + second[order]) << len(order).bit_length() | order
+    """What `np.lexsort((second, first))` gives, several times as quickly, by sorting values and not positions."""
+    places = len(first).bit_length()
+    spare = places + int(second.max(initial=0)).bit_length()
+    key = (first + 0.0).view(np.int64)
+    key ^= key >> 63 & 2**63 - 1  # Now in the order of the doubles.
+    key &= -1 << spare
+    key |= second.astype(np.int64) << places
+    key |= np.arange(len(key))
     key.sort()
-    return key & (1 << len(order).bit_length()) - 1
+    key &= (1 << places) - 1
+    # Only doubles that differ in no more than their last bits can be out of order.
+    first = first.take(key)
+    return key.take(np.argsort(first, kind="stable")) if (first[1:] < first[:-1]).any() else key
 
 
 def _undominated(pairs: Pairs, length: np.ndarray) -> np.ndarray:

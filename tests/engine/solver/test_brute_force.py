@@ -14,8 +14,9 @@ from rulewright.engine.solver import search
 from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.declarations import has_order
+from rulewright.grammar.printer import show
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.walk import leaves, outcomes
+from rulewright.grammar.walk import leaves, names, outcomes
 from tests import oracle
 from tests.engine.small import FINITE, every_record, small_rulebook, values, with_attributes
 from tests.strategies import random_condition
@@ -127,6 +128,25 @@ def is_monotone(rulebook, claim, records):
     return True
 
 
+def on_ladder(rulebook, decision, earlier, later):
+    """Whether two leaves part at bands of a score, or at thresholds on something else with another between them."""
+
+    def rung(rule):
+        test = rule.when
+        is_rung = isinstance(test, m.Compare) and test.op[0] in "<>" and isinstance(test.right, m.Const)
+        return (test.left, test.op[0]) if is_rung else None
+
+    block = decision.rules
+    for one, two in zip(earlier.path, later.path):
+        if one is not two:
+            break
+        block = one.then
+    if decision.policy != "first" or not rung(one) or rung(one) != rung(two):
+        return False
+    rungs = [id(rule) for rule in block if rung(rule) == rung(one)]
+    return getattr(one.when.left, "name", None) in rulebook.scores or rungs.index(id(two)) > rungs.index(id(one)) + 1
+
+
 def compare_check(rng, rulebook):
     decision = rng.choice(list(rulebook.decisions.values()))
     goal = build.compare(decision.name, rng.choice(["=", "!="]), rng.choice(outcomes(decision)))
@@ -146,11 +166,16 @@ def compare_check(rng, rulebook):
             live |= {
                 leaf.name for leaf in (holding if decision.policy == "vote" or not holding else [world.leaf(name)])
             }
-            overlaps |= {(b.name, a.name) for a, b in itertools.combinations(holding, 2) if a.outcome != b.outcome}
+            pairs = (pair for pair in itertools.combinations(holding, 2) if not on_ladder(rulebook, decision, *pair))
+            overlaps |= {(b.name, a.name) for a, b in pairs if a.outcome != b.outcome}
         dead |= {leaf.name for leaf in ends.values()} - live
     failed = {"claim"} if any(world.holds(claims[0].when) and not world.holds(goal) for world in worlds) else set()
     failed |= {claim.name for claim in claims[1:] if not is_monotone(rulebook, claim, records)}
 
+    for name in rulebook.scores.keys() & rulebook.needs([*rulebook.decisions, *names(*claims)]):
+        lines = rulebook.scores[name].lines
+        idle = (line.when for line in lines if line.when and not any(w.holds(line.when) for w in worlds))
+        dead |= {f"[{show(when)}] in {name}" for when in idle}
     assert {finding.rules[0] for finding in findings.of("dead")} == dead
     assert {finding.decision for finding in findings.of("gap")} == gaps
     assert {finding.rules for finding in findings.of("overlap")} == overlaps

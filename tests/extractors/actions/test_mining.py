@@ -226,3 +226,16 @@ def test_too_many_item_sets_are_refused_before_they_are_counted(monkeypatch):
     monkeypatch.setattr(pairing, "MAX_ITEM_SETS", 20)
     with pytest.raises(rw.Error, match="Raise min_support, set max_length"):
         rw.mine_actions(subscribers(), **CHURN)
+
+
+def test_ranking_tells_apart_uplifts_that_differ_in_their_last_bit():
+    rng = np.random.default_rng(0)
+    first = rng.choice([-2.5, -0.0, 0.0, 1.0], 500) * (1 + rng.integers(3, size=500) * 2.0**-52)
+    second = rng.integers(5, size=500)
+    assert pairing._order(first, second).tolist() == np.lexsort((second, first)).tolist()
+
+
+def test_a_flexible_number_with_no_cost_is_noted():
+    settings = CHURN | {"flexible": ["months"]}
+    assert any("has no cost" in note for note in rw.mine_actions(subscribers(), **settings).notes)
+    assert not rw.mine_actions(subscribers(), **settings, costs={"months": 2}).notes
