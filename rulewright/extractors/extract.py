@@ -31,9 +31,7 @@ from rulewright.records.read import read_table
 
 LEAST_ROWS = 10
 QUERIES = 10_000
-REAL_WEIGHT = 0.2  # The real rows together weigh at least this much of the synthetic ones.
 SHARPNESS = 5  # Chances are raised to this power: it is the answers that count, but a close call counts for less.
-CARE = 3
 MOST_ROWS = 25_000
 
 
@@ -85,11 +83,11 @@ def extract(
     used = [data.columns[at] for at in screened(train)]
     asked = [column.take(sources[:, places.index(column.name)]) for column in used]
     request = Request.checked(data, seed, max_terms, plain)
-    task = replace(request.task_for(asked, mass, data, rng), care=CARE)
+    task = replace(request.task_for(asked, mass, data, rng), mimic=True)
     with one_thread():
         task, found = explore(task, say)
         chosen = choose(task, found)
-        rules = settle(task, chosen.model, ([column.take(searched) for column in used], one_hot(train)))
+        rules = settle(task, chosen.model)
     points = curve(task, found, chosen, one_hot(data.take(real)))
     draft = replace(write(rules, asked, data), curve=tuple(points), notes=tuple(notes))
     settings = {"seed": int(seed), "plain": bool(plain), "model": type(model).__name__}
@@ -118,6 +116,4 @@ def _queries(
     chances = np.hstack([box.chances[:, real], box.ask(rows)])
     chances = chances**SHARPNESS
     chances /= chances.sum(axis=0) + 1e-300
-    weights = np.append(np.full(len(real), max(1, REAL_WEIGHT * QUERIES / len(real))), np.ones(QUERIES))
-    weights *= weights.sum() / (weights @ weights)
-    return np.vstack([np.repeat(real[:, None], len(places), axis=1), sources]), chances * weights
+    return np.vstack([np.repeat(real[:, None], len(places), axis=1), sources]), chances

@@ -73,7 +73,10 @@ def whole_points(lines: Lines, card: Card) -> Points:
     strength: dict[int | None, float] = {}
     for line, effect in zip(card.lines, np.abs(card.weights) * lines.values(card.lines).std(axis=1)):
         strength[subject(line)] = strength.get(subject(line), 0) + effect
-    kept = [_upright(lines.grid, line, each) for line, each in zip(card.lines, chosen.tolist()) if each]
+    summed: dict[Line, float] = {}  # Settling their thresholds can make two lines one.
+    for line, each in zip(card.lines, chosen.tolist()):
+        summed[line] = summed.get(line, 0) + each
+    kept = [_upright(lines.grid, line, each) for line, each in summed.items() if each]
     return sorted(kept, key=lambda pair: (-strength[subject(pair[0])], len(pair[0].tests), pair[0].tests))
 
 
@@ -119,7 +122,7 @@ def band(task: Task, scores: Scores) -> Banded:
     chances = scores.chances([_calibrate(card, score.data, mass) for card, score, mass in zip(cards, columns, targets)])
 
     mass = chances * task.weights
-    prices = task.costs @ mass
+    prices = task.costs @ (task.mass if task.mimic else mass)
     price = prices[scores.order[0]]
     tree: Tree = None
     for step, label in enumerate(scores.order[1:]):

@@ -10,7 +10,7 @@ from rulewright.extractors.auto import notes
 from rulewright.extractors.auto.curve import curve, held_out_accuracy
 from rulewright.extractors.auto.outcomes import settle
 from rulewright.extractors.auto.request import Request
-from rulewright.extractors.auto.search import Progress, choose, one_thread, search
+from rulewright.extractors.auto.search import Progress, choose, is_guess, one_thread, search
 from rulewright.extractors.auto.wording import write
 from rulewright.extractors.dataset import Dataset, Draft
 from rulewright.grammar.model import Value
@@ -40,6 +40,6 @@ def fit(
         accuracies = held_out_accuracy(request, data, [point["terms"] for point in points], progress)
         points = [point | {"accuracy": accuracy} for point, accuracy in zip(points, accuracies)]
     said = [*notes.leaks(data, task.rng), *notes.rarities(data, rules)]
-    if chosen.risk + task.pressure >= min(each.risk for each in found if not each.terms):
+    if is_guess(task, found):
         said.append("No column tells the class clearly better than chance, so these rules are close to a guess.")
     return replace(write(rules, task.grid.columns, data), curve=tuple(points), notes=tuple(said))

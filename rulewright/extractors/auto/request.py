@@ -83,7 +83,6 @@ class Request:
             budget=min(self.max_terms or min(USUAL_TERMS + 8 * (len(totals) - 2), 150), MOST_TERMS),
             plain=self.plain,
             thrift=0.2 if self.max_terms else 0.85 if self.plain else 1,
-            care=1,
             high=favoured.index(True) if any(favoured) else int(totals.argmin()),
             rng=rng,
         )

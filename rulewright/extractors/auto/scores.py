@@ -75,7 +75,9 @@ def _peeling(table: np.ndarray) -> tuple[int, ...]:
 
 def _cards(task: Task, mass: np.ndarray, sign: int, share: float) -> list[Card]:
     slopes = {column: sign * slope for column, slope in task.slopes.items()}
-    return Search(task.lines, mass, slopes, task.rng).run(task.budget, task.pressure * share, task.care)
+    return Search(task.lines, mass, slopes, task.rng).run(
+        task.budget, task.pressure * share, care=3 if task.mimic else 1
+    )
 
 
 def _sized(task: Task, scores: Scores) -> Sized[Scores]:

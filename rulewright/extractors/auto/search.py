@@ -17,7 +17,7 @@ from rulewright.extractors.auto.scores import Scores, one_score, staged_scores
 from rulewright.extractors.auto.task import Sized, Task, frontier
 from rulewright.extractors.auto.teacher import teach
 from rulewright.extractors.auto.thresholds import settle_card, settle_tree
-from rulewright.extractors.auto.trees import Tree, best_rule, best_split, grow, luck, prunings, splits
+from rulewright.extractors.auto.trees import Tree, best_rule, best_split, grow, leaf_rows, luck, prunings, splits
 from rulewright.extractors.synthetic import synthetic_rows
 
 SHARP_ROWS, SHARP_MISFIT = 500, 0.06
@@ -105,12 +105,16 @@ def _all_options(task: Task, progress: Progress) -> Options:
     return plain_options(task, progress) + ([] if task.plain else score_options(task, progress))
 
 
-def _settled_tests(task: Task, option: Option) -> Iterator[Test]:
+def _settled(task: Task, option: Option) -> tuple[float, list[Test]]:
+    """An option's misfit once its thresholds are settled on the raw values, and its tests then."""
     if isinstance(model := option.model, Scores):
-        for card, mass in zip(model.cards, model.targets(task.mass)):
-            yield from (test for line in settle_card(task.lines, card, mass).lines for test in line.tests)
-    else:
-        yield from (t for split in splits(settle_tree(task, model, np.arange(task.grid.rows))) for t in split.tests)
+        cards = tuple(settle_card(task.lines, *each) for each in zip(model.cards, model.targets(task.mass)))
+        tests = [test for card in cards for line in card.lines for test in line.tests]
+        return task.risk(task.mass, replace(model, cards=cards).fitted(task.lines), 0), tests
+    rows = np.arange(task.grid.rows)
+    tree = settle_tree(task, model, rows)
+    mass = np.array([task.mass[:, end].sum(axis=1) for end in leaf_rows(tree, task.grid.holds, rows)]).T
+    return task.risk(mass, mass / (mass.sum(axis=0) + 1e-9), 0), [t for split in splits(tree) for t in split.tests]
 
 
 def explore(task: Task, progress: Progress) -> tuple[Task, Options]:
@@ -121,11 +125,13 @@ def explore(task: Task, progress: Progress) -> tuple[Task, Options]:
     """
     found = _all_options(task, progress)
     best = min(found, key=lambda each: each.risk)
-    if task.grid.rows < SHARP_ROWS or _misfit(task, best) >= SHARP_MISFIT * task.blind:
+    if task.grid.rows < SHARP_ROWS or _misfit(task, best) >= 5 * SHARP_MISFIT * task.blind:
+        return task, found
+    settled = [_settled(task, each.model) for each in frontier(found)[:12]]
+    if min(_misfit(task, best), *(misfit for misfit, _ in settled)) >= SHARP_MISFIT * task.blind:
         return task, found
     sharp = replace(task, sharp=True)
-    small = [each.model for each in frontier(found) if each.terms <= best.terms][:12]
-    exact = {test for option in small for test in _settled_tests(task, option) if test.slope}
+    exact = {test for _, tests in settled for test in tests if test.slope}
     if len(grid := Grid(task.grid.columns, exact) if exact else task.grid) > len(task.grid):
         sharp = replace(sharp, grid=grid)
         return sharp, _all_options(sharp, progress)
@@ -155,9 +161,19 @@ def search(task: Task, progress: Progress) -> tuple[Task, Options]:
     return taught, (plain_options if task.plain else score_options)(taught, progress)
 
 
+def is_guess(task: Task, found: Options) -> bool:
+    """Whether no option beats a constant once its luck is charged in full, as it must be where all is noise."""
+    # Errors on pure noise can be cut by about the square root of their number.
+    constant = min(each.risk for each in found if not each.terms) - 0.7 * task.blind**0.5
+    return all(_misfit(task, each) + 1.6 * _luck(task, each.model.model) >= constant for each in found if each.terms)
+
+
 def choose(task: Task, found: Options) -> Sized[Option]:
     """The option with the least risk once size is paid for. Rules with no test are the last resort."""
+    guess = is_guess(task, found)
     found = [each for each in found if each.terms] or found
+    if guess:
+        return frontier(found)[0]
     chosen = min(found, key=lambda each: each.risk + task.pressure * bulk(each.terms))
     # Rules with no sums are easier to read, and win where they are no longer and fit the rows at least as well.
     fit = _misfit(task, chosen)

@@ -14,7 +14,6 @@ from rulewright.extractors.auto.proposals import Lines
 
 # What rules must save to be worth e times the terms: this share of a blind guess's risk, and this part of its noise.
 PRESSURE, PRESSURE_OF_NOISE = 0.0095, 0.12
-ERROR_SHARE = 0.25
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -32,9 +31,9 @@ class Task:
     budget: int
     plain: bool
     thrift: float  # how much smaller rules are preferred; 1 is the default
-    care: float  # how much harder than usual to search; 1 is the default
     high: int  # the class that points count towards
     rng: np.random.Generator
+    mimic: bool = False  # whether the classes are a model's answers, which are plentiful and have no noise
     sharp: bool = False  # whether the classes are known to follow a rule with hardly any noise
 
     @property
@@ -64,10 +63,12 @@ class Task:
     def risk(self, mass: np.ndarray, chances: np.ndarray, luck: float) -> float:
         """How badly these chances are expected to do on new rows, in rows. Both arrays are by class and group.
 
-        Errors alone are too noisy to choose by, so most is the Brier score. `luck` is the room to fit noise, in nats.
+        Errors on real labels are too noisy to choose by, so there it is mostly the Brier score. `luck` is the room
+        to fit noise, in nats.
         """
         brier = (mass * (1 - 2 * chances + (chances**2).sum(axis=0))).sum()
-        return float(ERROR_SHARE * self.errors(mass, chances) + (1 - ERROR_SHARE) * brier + self.doubt * luck)
+        share = 0.7 if self.mimic else 0.25
+        return float(share * self.errors(mass, chances) + (1 - share) * brier + self.doubt * luck)
 
     def errors(self, mass: np.ndarray, chances: np.ndarray) -> float:
         return float((self.costs[(self.costs @ chances).argmin(axis=0)].T * mass).sum())

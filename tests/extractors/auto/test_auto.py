@@ -71,8 +71,9 @@ def test_confidence_is_calibrated_on_new_rows(loans, rows):
     assert len(set(stated)) >= 6 and (bands.stated - bands.found).abs().mean() < 0.045
 
 
-def test_an_exact_policy_comes_back_as_written():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(4))
+def test_an_exact_policy_comes_back_as_written(seed):
+    rng = np.random.default_rng(seed)
     frame = normal(3000).assign(age=rng.integers(18, 80, 3000), pay=rng.lognormal(10.5, 0.5, 3000).round())
     frame["home"] = rng.choice(["own", "rent", "free"], 3000)
     frame["y"] = np.where((frame.age < 23) | ((frame.pay < 32500) & (frame.home == "rent")), "decline", "approve")
@@ -171,7 +172,7 @@ def test_a_column_that_gives_the_target_away_is_named(loans, learned):
 
 def test_noise_is_called_a_guess():
     rulebook = rw.learn(normal(2500).assign(y=noise(2500) > 0), "y")
-    assert noted(rulebook, "close to a guess") and rulebook.terms <= 3
+    assert noted(rulebook, "close to a guess") and rulebook.terms == 1
 
 
 def test_dates_orders_booleans_and_gaps_are_tested_in_their_own_terms():
