@@ -112,8 +112,10 @@ def command(
             source = rw.read_table(data, expect=(target,), options=options)
             for key in settings.keys() & {"stable", "flexible"}:
                 settings[key] = _columns(settings[key], source.columns)
-            rules = rules or existing
             settings |= {"rulebook": rules and read_rulebook(rules), "options": options}
+            if existing and not rules:
+                with rw.KnowledgeBase(existing, create=False) as kb:
+                    settings["rulebook"] = kb.for_mining(source, options)
         if lowest_cost:
             cheapest = actions.lowest_cost(source, target, undesired, desired, **settings)
             found = cheapest.actions

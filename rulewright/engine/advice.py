@@ -12,13 +12,14 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import compress, islice
 from math import inf, isfinite
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from rulewright.engine.costs import tidy_cost
 from rulewright.engine.guards import Guard
 from rulewright.engine.moves import move, sentence, start
+from rulewright.engine.solver.requests import read_count
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import Partition, partitions, subject
@@ -145,8 +146,8 @@ _advisers: WeakKeyDictionary[Snapshot, Adviser] = WeakKeyDictionary()
 def _adviser(engine: Engine, gain: Any, count: Any) -> Adviser:
     if gain is not None and (isinstance(gain, bool) or not isinstance(gain, Real) or not 0 < float(gain) < inf):
         raise DataError(f"gain is what the better outcome is worth, so it must be a number above 0, not {gain!r}.")
-    if count is not None and (isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 1):
-        raise DataError(f"count must be a whole number of 1 or more, not {count!r}.")
+    if count is not None:
+        read_count(count)
     adviser = _advisers.get(snapshot := engine._snapshot)
     gain = GAIN if gain is None else float(gain)
     if adviser is None or adviser.gain != gain:

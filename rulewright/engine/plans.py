@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from rulewright.engine.costs import change_cost, tidy_cost
 from rulewright.engine.moves import sentence
+from rulewright.engine.record import is_table
 from rulewright.engine.solver.blockers import Obstacles
 from rulewright.engine.solver.lower import Scope
 from rulewright.engine.solver.model import Job, Model
-from rulewright.engine.solver.requests import Goal, read_goal, read_time_limit
+from rulewright.engine.solver.requests import Goal, read_count, read_goal, read_time_limit
 from rulewright.engine.solver.search import solve
 from rulewright.engine.solver.space import Axis, State, value_of
 from rulewright.engine.solver.variables import Box, Input, both
@@ -95,8 +96,10 @@ def recommend(
     engine: Engine, record: Mapping[str, Any], goal: Goal, *, count: int = 1, time_limit: float = 10.0
 ) -> Plans:
     """Up to `count` plans that meet a goal. No plan changes all the attributes that a cheaper one does."""
+    if is_table(record):
+        raise DataError("This is a table, not one record. Use recommend_frame.")
     columns = list(record.keys()) if hasattr(record, "keys") else []
-    return planner(engine, goal, columns).plans(record, count, time_limit)
+    return planner(engine, goal, columns).plans(record, read_count(count), read_time_limit(time_limit))
 
 
 def recommend_frame(
@@ -138,7 +141,7 @@ def plans_by_row(
     from rulewright.engine.solver.rows import column_names, read_rows
 
     ready = planner(engine, goal, column_names(frame, engine.rulebook.attributes))
-    _check_settings(count, time_limit)
+    count, time_limit = read_count(count), read_time_limit(time_limit)
 
     @lru_cache(100_000)
     def solved(values: tuple[m.Value | None, ...]) -> Plans:
@@ -146,12 +149,6 @@ def plans_by_row(
 
     for values, problem in read_rows(frame, ready.attributes, options):
         yield Plans((), "problem", (problem,)) if problem else solved(values)
-
-
-def _check_settings(count: int, time_limit: float) -> None:
-    read_time_limit(time_limit)
-    if isinstance(count, bool) or not isinstance(count, int) or count < 1:
-        raise DataError(f"count is a number of plans, 1 or more, not {count!r}.")
 
 
 def planner(engine: Engine, goal: Goal, columns: Iterable[str]) -> Planner:
@@ -197,7 +194,6 @@ class Planner:
         return {variable: Axis(variable) for variable in scope.inputs.values()}, scope.tests
 
     def plans(self, given: Mapping[str, Any], count: int, time_limit: float, blockers: int = MAX_BLOCKERS) -> Plans:
-        _check_settings(count, time_limit)
         deadline, result = monotonic() + time_limit, self._read(given)
         if result.problem:
             return Plans((), "problem", (result.problem,))

@@ -195,3 +195,10 @@ def test_a_learned_amount_made_flexible_is_not_planned_below_zero():
     assert plans.status == "impossible" and "debt beyond its bounds" in str(plans)
     assert rw.Engine(rulebook.declare("debt", flexible=True, floor=None)).recommend(record, GOOD)[0].changes["debt"] < 0
     assert rulebook.declare("balance", flexible=True).attributes["balance"].floor is None
+
+
+def test_settings_may_be_numpy_numbers_and_a_table_is_sent_to_recommend_frame():
+    rules = engine("attribute x: integer flexible.", "x > 3")
+    assert rules.recommend({"x": 1}, GOOD, count=np.int64(2), time_limit=np.float32(3))[0].changes == {"x": 4}
+    with pytest.raises(rw.Error, match="recommend_frame"):
+        rules.recommend(pd.DataFrame({"x": [1]}), GOOD)

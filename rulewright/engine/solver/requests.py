@@ -1,8 +1,9 @@
-"""What users hand to the solver: goals, claims, time limits and sources of rules."""
+"""What users hand to the solver: goals, counts, time limits and sources of rules."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 from rulewright.engine.engine import Engine
@@ -64,9 +65,15 @@ def _one_of(decision: m.Decision, wanted: Any) -> m.Condition:
 
 
 def read_time_limit(seconds: Any) -> float:
-    if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds > 0:
+    if isinstance(seconds, bool) or not isinstance(seconds, Real) or not float(seconds) > 0:
         raise DataError(f"time_limit is a number of seconds above 0, not {seconds!r}.")
     return float(seconds)
+
+
+def read_count(count: Any) -> int:
+    if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 1:
+        raise DataError(f"count must be a whole number of 1 or more, not {count!r}.")
+    return int(count)
 
 
 def engine_for(source: Any) -> Engine:

@@ -138,6 +138,8 @@ class Miner:
                 raise DataError(f'The target "{name}" has no values.')
             return typed(name, tally, self.table.rows, lambda cells: infer_target(cells.to_frame(), name, self.options))
         if attribute := self.declared.attributes.get(name):
+            if name in self.flexible:
+                attribute = self.declared.declare(name, flexible=True).attributes[name]
             column, problems = read_column(attribute, tally.cells, self.options)
             for problem in problems.values():
                 raise DataError(f"The table does not fit the declared attributes: {problem}.")
@@ -149,7 +151,9 @@ class Miner:
 
     def notes(self) -> list[str]:
         """What a user should know of how the named columns were read."""
-        notes = []
+        notes = list(self.table.notes)
+        if blank := self.table.rows - int(self.tallies[self.target].counts[self.outcomes.lookup[:-1] >= 0].sum()):
+            notes.append(f'Rows with no "{self.target}": {blank:,} of {self.table.rows:,}. They are in no rule.')
         for name, column in self.columns.items():
             cells = (plain(self.tallies[name].cells[at]) for at in np.flatnonzero(np.isnan(column.data)))
             if lost := [cell for cell in cells if cell is not None and str(cell).strip()]:

@@ -40,6 +40,9 @@ class Actions:
     def __iter__(self) -> Iterator[m.Action]:
         return iter(self.rules)
 
+    def __getitem__(self, index: Any) -> Any:
+        return self.rules[index]
+
     def __repr__(self) -> str:
         return f"<Actions: {len(self):,} rules>"
 

@@ -23,6 +23,7 @@ GROUPED = 32  # columns tallied by one job
 
 class SparkTable:
     lasting = False
+    notes: Sequence[str] = ()
 
     def __init__(self, frame: Any) -> None:
         if frame.isStreaming:

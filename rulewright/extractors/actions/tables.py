@@ -21,6 +21,7 @@ from rulewright.records.read import read_table
 class Table(Protocol):
     names: list[str]
     rows: int
+    notes: Sequence[str]  # on how it was read
     lasting: bool  # whether it can still be read, unchanged, after mining returns
 
     def tallies(self, names: Sequence[str], most: int | None = None) -> dict[str, Tally]:
@@ -45,6 +46,7 @@ class LocalTable:
         # A shallow copy is a snapshot: pandas copies a column before anyone writes to it.
         self._frame = read_table(source, expect=expect, options=options).copy(deep=False)
         self.names, self.rows = list(map(str, self._frame.columns)), len(self._frame)
+        self.notes: Sequence[str] = self._frame.attrs.get("notes", ())
         self._positions: dict[str, np.ndarray] = {}
 
     def tallies(self, names: Sequence[str], most: int | None = None) -> dict[str, Tally]:

@@ -239,3 +239,17 @@ def test_a_flexible_number_with_no_cost_is_noted():
     settings = CHURN | {"flexible": ["months"]}
     assert any("has no cost" in note for note in rw.mine_actions(subscribers(), **settings).notes)
     assert not rw.mine_actions(subscribers(), **settings, costs={"months": 2}).notes
+
+
+def test_rows_with_no_target_and_notes_on_reading_are_passed_on():
+    frame = subscribers()
+    frame.loc[:2, "left"], frame.attrs["notes"] = None, ["Left out the totals."]
+    first, second = rw.mine_actions(frame, **CHURN).notes
+    assert first == "Left out the totals." and second.startswith('Rows with no "left": 3 of')
+
+
+def test_a_learned_number_that_mining_makes_flexible_stops_at_zero():
+    frame = subscribers()
+    learned = rw.learn(frame.assign(loyal=frame["months"] > 12)[["months", "loyal"]], "loyal")
+    actions = rw.mine_actions(frame, **CHURN | {"flexible": ["months", "plan"]}, min_confidence=0.3, rulebook=learned)
+    assert actions.rulebook.attributes["months"].floor == 0 and actions[0].name == "a1"
