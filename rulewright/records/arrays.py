@@ -92,6 +92,8 @@ def as_text(cells: Iterable[Any]) -> pa.Array:
     """Cells of mixed types as text that reads back the same, whatever notation the text among them is in."""
 
     def text(cell: Any) -> str | None:
+        if isinstance(cell, bytes):
+            cell = plain(cell)
         if cell is None or isinstance(cell, str):
             return cell and cell.encode(errors="replace").decode()
         written = spelt(cell).removesuffix(" 00:00:00")

@@ -62,8 +62,10 @@ def plain(cell: Any) -> Any:
         cell = cell.item()
     if kind in ("NAType", "NaTType"):
         return None
-    if kind in ("Interval", "Period", "UUID"):
+    if kind in ("Interval", "Period", "UUID", "time"):
         return str(cell)
+    if kind == "bytes":  # As some programs store text in Parquet.
+        return cell.decode(errors="backslashreplace")
     if isinstance(cell, str):
         return str.__str__(cell)  # Not `str(cell)`, which for a member of an enum is its name.
     if isinstance(cell, datetime):
@@ -139,6 +141,8 @@ def _typed(attribute: Attribute, given: Any, options: ReadOptions) -> Any:
             if isinstance(given, str | int | float):
                 return notation.day(spelt(given), options.dates)
             return given if isinstance(given, date) else None
+    if attribute.values == (0, 1) and spelt(given).lower() in ("true", "false"):
+        given = int(spelt(given).lower() == "true")
     if isinstance(given, str):
         if attribute.unit and given.endswith(attribute.unit) and attribute.unit != "%":
             given = given.removesuffix(attribute.unit).rstrip()

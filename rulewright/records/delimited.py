@@ -22,6 +22,7 @@ from rulewright.records.options import ReadOptions
 BLOCK = 4 << 20
 _SAMPLE = 1 << 16
 _SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"  # For a single column.
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ def _ragged(layout: Layout) -> Iterator[list[str]]:
                         f"line {line} has {len(row)} cells, but the header has {width}. "
                         f"A cell that holds {layout.separator!r} needs quotes around it."
                     )
-                if row and not (len(row) == 1 and row[0].strip() == "```"):
+                if row:
                     yield row[:width] + [""] * (width - len(row))
                 line = layout.skip + reader.line_num + 1
         except csv.Error:
@@ -117,18 +118,16 @@ def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
 
 
 def find_encoding(path: Path) -> str:
-    """The file's encoding, judged on its first lines that are not ASCII, however far down they are."""
+    """The file's encoding, judged on its first stretch that is not ASCII, however far down that is."""
     with pa.input_stream(path) as file:
-        block = next((block for block in iter(lambda: file.read(_SAMPLE * 16), b"") if not block.isascii()), None)
+        block = next((block for block in iter(lambda: file.read(_SAMPLE), b"") if not block.isascii()), None)
         if block is None:
             return "utf-8"
-        block += file.read(8)
-    if len(block) > _SAMPLE * 16:  # Cut between characters, in any of the encodings.
-        start = next(at for at in range(0, len(block), _SAMPLE) if not block[at : at + _SAMPLE].isascii())
-        end = min(start + 2 * _SAMPLE, len(block) - 4)
-        block = block[start : next((at for at in range(end, start, -4) if block[at] < 0x80), end)]
+        while block[-1:] >= b"\x80" and len(block) < BLOCK and (rest := file.read(4)):  # End between characters.
+            block += rest
     from charset_normalizer import from_bytes
 
+    # With more code pages to choose from, a few accents in Windows-1252 are often taken for another's letters.
     known = ["utf_8", "utf_16", "utf_32", "cp1252"]
     fits = from_bytes(block, cp_isolation=known, threshold=100, preemptive_behaviour=False)
     names = [name for name in known if any(name in fit.could_be_from_charset for fit in fits)]
@@ -138,19 +137,17 @@ def find_encoding(path: Path) -> str:
 
 
 def _separator(lines: list[str], expect: Collection[str]) -> str:
-    if lines and (stated := re.fullmatch(r'"?sep=([\t -~])"?[\r\n]*', lines[0])):
-        return stated[1]
-    # Only what stands in the header can be the separator.
-    wanted = set(map(fold_name, expect))
-    heads = [line for line in lines[:HEAD_ROWS] if wanted and wanted & set(map(fold_name, re.split('[,;\t|"]', line)))]
-    unquoted = re.sub('"[^"]*"', "", "".join(heads or lines))
-    candidates = [separator for separator in _SEPARATORS if separator in unquoted]
-    if len(candidates) < 2:
-        return candidates[0] if candidates else "," if not heads else "\x1f"
+    """The separator, from among those in the line that names most of what is expected."""
     from clevercsv import Detector
 
-    sample = "".join(line[:2000] for line in lines[:50]).replace("\0", "")
+    wanted = set(map(fold_name, expect))
+    named = [
+        len(wanted.intersection(map(fold_name, re.split('[,;\t|"]', line)))) for line in lines[:HEAD_ROWS] if wanted
+    ]
+    start = named.index(max(named)) if any(named) else 0
+    sample = "".join(lines[start : start + 50])[:_SAMPLE].replace("\0", "")
+    candidates = [each for each in _SEPARATORS if each in (lines[start] if any(named) else sample)]
     dialect = Detector().detect(sample, delimiters=candidates)
-    if dialect is None or not dialect.delimiter:
-        raise DataError(f"its cells could be separated by {' or '.join(map(repr, candidates))}. Give --separator.")
-    return dialect.delimiter
+    if dialect is None:
+        raise DataError("it does not show what separates its cells. Give --separator.")
+    return dialect.delimiter or _NO_SEPARATOR

@@ -62,6 +62,8 @@ def infer_columns(frame: Any, options: ReadOptions | None = None) -> tuple[list[
         column = infer_column(series, options, said)
         if reason := _useless(column, series):
             left_out.setdefault(reason, []).append(f"`{name}`")
+            if series.dtype.kind == "O" and not _named_as_id(name):  # A few odd cells may have made labels of numbers.
+                notes += [note for note in said if "read as labels" in note]
         else:
             columns.append(column)
             notes += said
@@ -180,6 +182,8 @@ def _useless(column: Column, series: pd.Series) -> str | None:
     known = column.data[~np.isnan(column.data)] if column.attribute.optional else column.data
     if not len(known):
         return "no values"
+    if series.dtype == object and isinstance(series.dropna().iloc[0], list | tuple | set | dict | np.ndarray):
+        return "lists or records, where a rule needs one value"
     # One value and gaps, as in a column of ticks, still tells rows apart.
     if known.min() == known.max() and len(known) == len(column.data):
         return "the same value in every row"

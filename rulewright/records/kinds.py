@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute, Type
 from rulewright.records import notation
-from rulewright.records.arrays import as_array, as_text, distinct, is_numeric, is_text
+from rulewright.records.arrays import as_array, as_text, clues, distinct, is_numeric, is_text, proven
 from rulewright.records.cells import LARGEST_INTEGER, quoted, read_cell
 from rulewright.records.columns import read_column
 from rulewright.records.options import ReadOptions
@@ -71,11 +71,13 @@ def examine(name: str, given: Any, options: ReadOptions) -> Reading:
         return Reading(cells, remark=remark)
     column, strays = read_column(attribute, cells, options)
     doubts = {row: problem for row, problem in strays.items() if notation.Ambiguous.wrote(problem)}
+    doubts = doubts or _unsettled(attribute, cells, strays, options)
     if doubts:
         return Reading(cells, column, doubts, ambiguous=True)
     if strays and not kind and _are_labels(column, cells.take(list(strays))):
         remark = f"`{name}` is read as labels, because {next(iter(strays.values()))}."
-        return Reading(cells, remark=remark if len(strays) < 0.05 * len(cells) else None)
+        surprising = len(strays) < 0.05 * len(cells) or len(set(strays.values())) == 1
+        return Reading(cells, remark=remark if surprising else None)
     return Reading(cells, column, strays)
 
 
@@ -126,7 +128,7 @@ def _likely_attribute(name: str, cells: pa.Array, options: ReadOptions) -> Attri
     sample = _telling(filled.take(rows).to_pylist(), options) or _telling(
         filled.unique()[:_SAMPLE].to_pylist(), options
     )
-    if not sample:
+    if not any(re.search(r"(?i)\d|^(true|false)$", text) for text in sample):
         return None
     if all(map(notation.PLAIN.fullmatch, sample)):
         return Attribute(name, "number")
@@ -171,6 +173,22 @@ def _first_code(cells: pa.Array) -> object:
     suspects = cells.filter(pc.or_(zeros, pc.greater(lengths, 15)))
     codes = suspects.filter(pc.match_substring_regex(suspects, _CODE))
     return codes[0].as_py().strip() if len(codes) else None
+
+
+def _unsettled(attribute: Attribute, cells: pa.Array, strays: dict[int, str], options: ReadOptions) -> dict[int, str]:
+    """The first cell with two readings, if its column is written both ways and so does not say which is meant."""
+    setting = "dates" if attribute.type == "date" else "decimal"
+    if not strays or getattr(options, setting) or not proven([cells.take(list(strays))], setting):
+        return {}
+    first = {verdict: text for text, verdict in reversed(list(clues(cells, setting)))}
+    if len(first) < 3:
+        return {}
+    doubtful = first.pop("either")
+    both = " and ".join(map(quoted, first.values()))
+    problem = (
+        f"{quoted(doubtful)} has two readings, as `{attribute.name}` holds both {both}: correct it, or give --{setting}"
+    )
+    return {cells.index(doubtful).as_py(): problem}
 
 
 def _are_labels(column: Column, strays: pa.Array) -> bool:

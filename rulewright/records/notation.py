@@ -20,7 +20,8 @@ class Ambiguous(ValueError):
 # What stands for a gap among numbers, dates and booleans. Among categories, each is a category.
 GAPS = frozenset(
     "n/a n.a. na nan -nan <na> nat null none nil missing ? - -- – — . \\n "  # noqa: SIM905
-    "#n/a #na #div/0! #value! #ref! #name? #num! #null! #spill! #calc! #error!".split()
+    "#n/a #na #div/0! #value! #ref! #name? #num! #null! #spill! #calc! #error! "
+    "#nv #wert! #bezug! #zahl! #valeur! #nombre! #nom? #n/d #¡div/0! #¡valor! #¡ref! #valore! #n/b #waarde!".split()
 )
 
 PLAIN = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -33,6 +34,7 @@ _DRESSED = re.compile(
     r"(?P<digits>[.,]?[0-9](?:[0-9., ']*[0-9])?\.?)(?P<power>[eE][+-]?[0-9]{1,4})?"
     rf" ?(?:(?P<percent>%)|{_MONEY})?(?P<after>[)-]?)(?: ?{_MONEY})?"
 )
+_NOTHING_OWED = re.compile(rf"{_MONEY}\s*-|-\s*{_MONEY}")  # How a spreadsheet's accounting format shows a zero.
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 # Groups of three, or the Indian groups of two before the last three.
 _DIGITS = {
@@ -90,6 +92,8 @@ def decimal_mark(text: str) -> Literal[".", ",", "either"] | None:
 
 def _numbers(text: str, points: bool) -> dict[str, float]:
     """The text's value under each decimal mark that it allows."""
+    if _NOTHING_OWED.fullmatch(text):
+        return {".": 0.0, ",": 0.0}
     found = _DRESSED.fullmatch(text.translate(_TYPED)) if len(text) < 400 else None
     sign = found and _SIGNS.get(found["before"] + (found["inner"] or "") + found["after"])
     if found is None or sign is None:

@@ -1,3 +1,5 @@
+from datetime import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -145,3 +147,17 @@ def test_unusable_targets(cells, error, message):
 def test_a_wrong_target_name():
     with pytest.raises(DataError, match='Did you mean "status"'):
         infer_target(pd.DataFrame({"status": [0, 1]}), "statsu")
+
+
+@pytest.mark.parametrize("cells", [[*map(str, range(60)), "007"], ["12", "15", "unknown", "18"] * 9])
+def test_numbers_never_become_labels_silently(cells):
+    assert "`a` is read as labels" in infer_columns(pd.DataFrame({"a": cells}))[1][0]
+
+
+def test_what_is_learned_from_can_be_read_again():
+    frame = pd.DataFrame({"at": drawn(time(9), time(17)), "raw": drawn(b"a", b"b"), "tags": drawn([1], [1, 2])})
+    columns, notes = infer_columns(frame)
+    assert [column.labels for column in columns] == [("09:00:00", "17:00:00"), ("a", "b")]
+    assert "Left out `tags`" in notes[0]
+    for column in columns:
+        assert (read_column(column.attribute, frame[column.name])[0].data == column.data).all()

@@ -148,3 +148,26 @@ def test_typing_merges_categories_but_not_keys():
 def test_typing_never_drops_a_stray_word():
     with pytest.raises(DataError, match=r'Row 3: "soon" in `a` is not a number.*--missing'):
         typed_frame(pd.DataFrame({"a": ["1", "2", "soon", "4"]}))
+
+
+@pytest.mark.parametrize(
+    ("cells", "option"), [("13/02/2024 01/02/2024 02/13/2024", "--dates"), ("2,5 1.234 3.5", "--decimal")]
+)
+def test_a_column_written_both_ways_settles_nothing(cells, option, tmp_path):
+    path = save(tmp_path, "a\tb\n" + "".join(f"{cell}\tx\n" for cell in cells.split()))
+    for read in (infer_columns, typed_frame):
+        with pytest.raises(DataError, match=f"Row 2: .* two readings.*{option}"):
+            read(read_table(path))
+
+
+def test_what_spreadsheets_show_among_numbers(tmp_path):
+    frame = read_table(save(tmp_path, "a;b\n -   € ;#NV\n1,50 €;#WERT!\n$ -;3\n"))
+    assert rows(frame) == [[0, None], [1.5, None], [0, 3]]
+
+
+@pytest.mark.parametrize("letter", ["é", "€", "𝄞"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_letter_across_the_end_of_the_sample(letter, encoding, tmp_path):
+    for pad in range(4):
+        frame = read_table(save(tmp_path, f"a{'b' * pad}\n{(letter * 999 + chr(10)) * 40}".encode(encoding)))
+        assert set(frame.iloc[:, 0]) == {letter * 999}

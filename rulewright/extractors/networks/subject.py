@@ -58,26 +58,16 @@ def subject(
 
     if given is None:
         network = trained(data)
-        answers = replace(data, y=labels(network, data))
-        return Subject(network, answers, _remarks(answers))
+        return Subject(network, replace(data, y=labels(network, data)))
     network = adopt(given, data)
     answers = replace(data, y=labels(network, data))
     if fits(network):
-        return Subject(network, answers, _remarks(answers))
+        return Subject(network, answers)
     note = (
         "The network is too large for this method, or not of its form, so the rules were read from a small one "
         "that was trained on its answers. Fidelity is to the network given."
     )
-    return Subject(trained(answers), answers, (note, *_remarks(answers)))
-
-
-def _remarks(answers: Dataset) -> tuple[str, ...]:
-    if np.ptp(answers.y):
-        return ()
-    return (
-        f'The network answers "{answers.classes[answers.y[0]]}" for every row. '
-        "To get rules for a rare class, give its rows more weight.",
-    )
+    return Subject(trained(answers), answers, (note,))
 
 
 def adopt(given: Any, data: Dataset) -> Network:

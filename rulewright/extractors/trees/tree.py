@@ -14,6 +14,7 @@ from rulewright.extractors.trees.conditions import Columns, columns_of, holds, t
 from rulewright.grammar import model as m
 from rulewright.grammar.build import weighted_sum
 from rulewright.grammar.walk import names
+from rulewright.records.cells import quoted
 
 
 @dataclass(eq=False)
@@ -140,7 +141,7 @@ def term_price(errors: float) -> float:
     return 0.01 + 0.15 * math.sqrt(errors)
 
 
-def to_draft(tree: Tree, data: Dataset, **details: Any) -> Draft:
+def to_draft(tree: Tree, data: Dataset, notes: tuple[str, ...] = (), **details: Any) -> Draft:
     """The tree as nested rules. A test on a score that has one use and no conditions is written in place."""
     scores = {score.name: score for node in nodes(tree) for score in node.scores}
     tests = [test for node in nodes(tree) for test in node.tests]
@@ -165,7 +166,13 @@ def to_draft(tree: Tree, data: Dataset, **details: Any) -> Draft:
         ]
         return (*rules, *rest)
 
-    return Draft(block(tree), tuple(score for name, score in scores.items() if name in uses), **details)
+    if len({node.label for node in nodes(tree) if not node.children}) == 1:
+        notes += (
+            f"The rules give {quoted(data.classes[predict(tree, data)[0]])} for every row: this method found none that do better. "
+            'If another class is rare, give its rows more weight, or use the method "auto".',
+        )
+    rules = block(tree)
+    return Draft(rules, tuple(score for name, score in scores.items() if name in uses), notes=notes, **details)
 
 
 def _one_sum(score: m.Score) -> m.Expr:
