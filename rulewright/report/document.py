@@ -1,0 +1,160 @@
+"""The report: one page that holds its own style and pictures, runs no script and asks for nothing."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from markupsafe import Markup
+
+from rulewright.engine.engine import Engine
+from rulewright.errors import DataError
+from rulewright.extractors.evaluate import expected
+from rulewright.grammar import model as m
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.records.columns import find_columns
+from rulewright.records.infer import infer_column
+from rulewright.records.options import ReadOptions
+from rulewright.records.read import read_table
+from rulewright.records.write import PathLike, check_output, whole_file
+from rulewright.report.drawing import Picture, check_format
+from rulewright.report.listing import templates
+from rulewright.report.pictures import pictures
+from rulewright.report.review import Review, describe, review
+
+MOST_ROWS = 5000  # of one table on the page
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A review of each decision, with the files that the rules and the table came from, if any."""
+
+    title: str
+    rulebook: Rulebook
+    reviews: tuple[Review, ...]
+    rules_file: Path | None
+    table_file: Path | None
+
+    def __repr__(self) -> str:
+        return f"<Report {self.title!r}, with pictures {', '.join(self.pictures)}>"
+
+    def _repr_html_(self) -> str:
+        return str(Markup('<iframe sandbox width="100%" height="700" srcdoc="{}"></iframe>').format(self.html))
+
+    @cached_property
+    def html(self) -> str:
+        """The whole page."""
+        page = templates().get_template("report.html.jinja")
+        return page.render(
+            report=self,
+            parts=[(each, pictures(each)) for each in self.reviews],
+            clauses=self.rulebook.of(m.Clause),
+            release=version("rulewright"),
+            today=datetime.now(UTC).date(),
+            as_json=lambda value: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False),
+            most=MOST_ROWS,
+        )
+
+    @cached_property
+    def pictures(self) -> dict[str, Picture]:
+        """Each picture by name. With several decisions, the name starts with the decision's number: "2-tree"."""
+        return {
+            f"{number}-{name}" if len(self.reviews) > 1 else name: picture
+            for number, each in enumerate(self.reviews, 1)
+            for name, picture in pictures(each).items()
+        }
+
+    @property
+    def notices(self) -> list[str]:
+        """What a reader should know before trusting the figures."""
+        several = len(self.reviews) > 1
+        return [f"{each.decision.name}: " * several + text for each in self.reviews for text in each.notices]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The main figures of each decision, as plain data."""
+        return {"version": self.rulebook.version, "decisions": {r.decision.name: r.to_dict() for r in self.reviews}}
+
+    def save(self, path: PathLike) -> None:
+        """Write the page, whole or not at all, and never over an input."""
+        with whole_file(path, [self.rules_file, self.table_file]) as draft:
+            draft.write_text(self.html, encoding="utf-8")
+
+    def save_pictures(self, folder: PathLike, format: str = "svg") -> list[Path]:
+        """Write each picture to a file of its name in the folder, which is made if need be."""
+        paths = [Path(folder, f"{name}.{check_format(format)}") for name in self.pictures]
+        try:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise DataError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+        for path, picture in zip(paths, self.pictures.values()):
+            picture.save(path)
+        return paths
+
+
+def report(
+    source: Any,
+    frame: Any = None,
+    target: str | None = None,
+    *,
+    decision: str | None = None,
+    groups: str | Iterable[str] = (),
+    title: str | None = None,
+    options: ReadOptions | None = None,
+) -> Report:
+    """The report on a rulebook, a knowledge base, an engine or a path, and on how it decides a table, if one is given.
+
+    It covers every decision unless one is named. `target` is by default the column that a decision was learned from,
+    or else the one of its name, if the table has it. `groups` names the columns by which to give outcome rates.
+    """
+    engine = source if isinstance(source, Engine) else Engine(source)
+    rulebook, groups = engine.rulebook, [groups] if isinstance(groups, str) else list(groups)
+    names = list(engine.decisions)
+    if decision is not None or not names or (target is not None and len(names) > 1):
+        names = [rulebook.decision(decision).name]
+    if frame is not None:
+        reviews = _reviews(engine, names, frame, target, groups, options)
+    elif groups or target is not None:
+        raise DataError("A target or a group is a column of a table, and no table was given.")
+    else:
+        reviews = [describe(rulebook, name) for name in names]
+    files = [
+        Path(each).expanduser().absolute() if isinstance(each, str | os.PathLike) else None for each in (source, frame)
+    ]
+    return Report(title or f"Review of {', '.join(names)}", rulebook, tuple(reviews), *files)
+
+
+def write_report(source: Any, frame: Any, path: PathLike, **keywords: Any) -> Report:
+    """Write the report to an HTML file, and return it. The table may be None, and the keywords are `report`'s."""
+    check_output(path)
+    made = report(source, frame, **keywords)
+    made.save(path)
+    return made
+
+
+def _reviews(
+    engine: Engine, names: list[str], table: Any, target: str | None, groups: list[str], options: ReadOptions | None
+) -> list[Review]:
+    columns = {name: expected(engine.rulebook, name, target) for name in names}
+    frame = read_table(table, expect=dict.fromkeys(a for each in columns.values() for a in each), options=options)
+    if not len(frame):
+        raise DataError("The table has no rows.")
+    grouping = [infer_column(frame[name], options, []) for name in find_columns(frame.columns, groups).values()]
+    found, refusals = [], []
+    for name, (_, *inputs) in columns.items():
+        try:
+            find_columns(frame.columns, [each.name for each in inputs])
+        except DataError as error:  # One knowledge base may hold decisions on quite different tables.
+            refusals.append(error)
+            found.append(describe(engine.rulebook, name, f"The table was not used for this decision. {error}"))
+        else:
+            found.append(review(engine, name, frame, target, grouping, options))
+    if len(refusals) == len(names):
+        raise refusals[0]
+    return found

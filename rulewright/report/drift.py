@@ -1,0 +1,72 @@
+"""A table against the training rows, of which a rulebook keeps only counts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from rulewright.extractors import summary
+from rulewright.grammar import model as m
+from rulewright.grammar.walk import leaves
+from rulewright.records.cells import spelt
+from rulewright.records.table import Column
+from rulewright.report.statistics import psi_by_chance, psi_parts
+
+
+@dataclass(frozen=True)
+class Bin:
+    """A bin's share of the training rows and of the table's, and its part of the index."""
+
+    name: str
+    before: float
+    now: float
+    psi: float
+
+
+@dataclass(frozen=True)
+class Drift:
+    """`bins` have the largest part first."""
+
+    name: str
+    psi: float
+    by_chance: float
+    bins: list[Bin]
+
+    @property
+    def moved(self) -> Bin:
+        """The bin whose share changed most."""
+        return max(self.bins, key=lambda each: abs(each.now - each.before))
+
+
+def attribute_drift(column: Column, bins: Mapping[str, Any]) -> Drift:
+    return _drift(column.name, bin_names(column, bins), np.array(bins["counts"]), summary.count(column, bins))
+
+
+def rule_drift(decision: m.Decision, fired: np.ndarray) -> Drift | None:
+    """The shift in which rules decide, if the rules carry the counts that they saw."""
+    ends = leaves(decision)
+    before = np.array([0, *(sum(size for _, size in leaf.rule.seen) for leaf in ends)])
+    names = ["(no decision)", *(leaf.name for leaf in ends)]
+    return _drift(decision.name, names, before, np.bincount(fired + 1, minlength=len(names))) if before.any() else None
+
+
+def _drift(name: str, names: Sequence[str], before: np.ndarray, now: np.ndarray) -> Drift:
+    parts = psi_parts(before, now)
+    rows = zip(names, (before / before.sum()).tolist(), (now / now.sum()).tolist(), parts.tolist())
+    bins = sorted((Bin(*row) for row in rows if row[1] or row[2]), key=lambda each: (-each.psi, -each.now))
+    return Drift(name, float(parts.sum()), psi_by_chance(before, now), bins)
+
+
+def bin_names(column: Column, bins: Mapping[str, Any]) -> list[str]:
+    """What to call each of the bins that `summary.count` fills."""
+    if "values" in bins:
+        return [*map(spelt, bins["values"]), "(other values)", "(missing)"]
+    edges = [spelt(column.value(edge)) for edge in bins["edges"]]
+    if not edges:
+        return ["(any value)", "(missing)"]
+    inner = [f"over {low}, up to {high}" for low, high in pairwise(edges)]
+    return [f"up to {edges[0]}", *inner, f"over {edges[-1]}", "(missing)"]

@@ -1,0 +1,129 @@
+"""Rules and scorecards as HTML tables, for the report and for a notebook. Nothing here needs a plotting library."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from rulewright.grammar import model as m
+from rulewright.grammar.printer import show
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.walk import Leaf, leaves, outcomes
+from rulewright.records.cells import spelt
+
+NOTEBOOK_ROWS = 200
+# Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a6a00", "#555555")
+POLICIES = {
+    "first": "The first rule that matches decides.",
+    "best": "Of the rules that match, the most confident decides.",
+    "vote": "The rules that match vote with their confidences.",
+}
+
+
+@dataclass(frozen=True)
+class RuleRow:
+    """A rule or the head of a block. `position` is a rule's place among the decision's leaves."""
+
+    depth: int
+    rule: m.Rule
+    leaf: Leaf | None = None
+    position: int = -1
+
+    @property
+    def test(self) -> str:
+        return f"if {show(self.rule.when)}" if self.rule.when else "otherwise"
+
+
+@dataclass(frozen=True)
+class PointsRow:
+    """A line of a score, or a branch of one of its trees. `number` is set where the points are constant."""
+
+    depth: int
+    test: str
+    points: str = ""
+    number: float | None = None
+    reason: m.Reason | None = None
+
+
+def rule_rows(decision: m.Decision) -> list[RuleRow]:
+    ends = enumerate(leaves(decision))
+
+    def visit(block: m.Block, depth: int) -> Iterator[RuleRow]:
+        for rule in block:
+            if isinstance(rule.then, tuple):
+                yield RuleRow(depth, rule)
+                yield from visit(rule.then, depth + 1)
+            else:
+                position, leaf = next(ends)
+                yield RuleRow(depth, rule, leaf, position)
+
+    return list(visit(decision.rules, 0))
+
+
+def points_rows(score: m.Score) -> list[PointsRow]:
+    def visit(parts: tuple[m.Line | m.Rule, ...], depth: int) -> Iterator[PointsRow]:
+        for part in parts:
+            points = part.points if isinstance(part, m.Line) else part.then
+            points = points.value if isinstance(points, m.Const) else points
+            bare = "otherwise" if depth else "the first match of" if isinstance(points, tuple) else "always"
+            test = f"if {show(part.when)}" if part.when else bare
+            if isinstance(points, tuple):
+                yield PointsRow(depth, test)
+                yield from visit(points, depth + 1)
+            elif isinstance(points, int | float):
+                yield PointsRow(depth, test, "+" * (points > 0) + spelt(points), points, part.reason)
+            else:
+                yield PointsRow(depth, test, show(points) if isinstance(points, m.Node) else "", None, part.reason)
+
+    return list(visit(score.lines, 0))
+
+
+def colours(decision: m.Decision) -> dict[m.Value, str]:
+    """A colour for each outcome, the first for the one seen most."""
+    seen = dict.fromkeys(outcomes(decision), 0)
+    for leaf in leaves(decision):
+        for value, size in leaf.rule.seen:
+            seen[value] += size
+    return {value: COLOURS[min(at, len(COLOURS) - 1)] for at, value in enumerate(sorted(seen, key=lambda v: -seen[v]))}
+
+
+def visible(text: str) -> str:
+    """The text with control characters spelt out: XML forbids some, and others reorder what a reader sees."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _finished(value: Any) -> Any:
+    return value if isinstance(value, Markup) else "" if value is None else visible(spelt(value))
+
+
+@cache
+def templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("rulewright.report", "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_finished,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "show": show,
+        "whole": lambda number: None if number is None else f"{number:,}",
+        "percent": lambda number: None if number is None else f"{number:.1%}",
+        "decimals": lambda number: None if number is None else f"{number:.3f}",
+    }
+    environment.globals |= {"rule_rows": rule_rows, "points_rows": points_rows, "colours": colours}
+    environment.globals |= {"policies": POLICIES}
+    return environment
+
+
+def notebook_html(rulebook: Rulebook) -> str:
+    """A fragment of HTML with the scores and decisions as tables, and the other statements as text."""
+    others = [each for each in rulebook.statements if not isinstance(each, m.Score | m.Decision)]
+    return templates().get_template("notebook.html.jinja").render(rulebook=rulebook, others=others, most=NOTEBOOK_ROWS)

@@ -1,0 +1,155 @@
+"""All that the report says of one decision, as numbers."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rulewright.engine.engine import Engine
+from rulewright.errors import DataError
+from rulewright.extractors import summary
+from rulewright.extractors.evaluate import decide_labelled, expected, predictions
+from rulewright.grammar import model as m
+from rulewright.grammar.rulebook import Origin, Rulebook
+from rulewright.grammar.walk import leaves
+from rulewright.records.cells import spelt
+from rulewright.records.columns import find_columns, read_column
+from rulewright.records.options import ReadOptions
+from rulewright.records.table import Column
+from rulewright.report.drift import Drift, attribute_drift, rule_drift
+from rulewright.report.performance import Group, Performance, groups, performance
+
+
+@dataclass(frozen=True)
+class Review:
+    """`rulebook` holds the decision and what it reads. With no table, `rows` is 0 and the later fields are empty."""
+
+    rulebook: Rulebook
+    decision: m.Decision
+    origin: Origin | None
+    notices: tuple[str, ...] = ()
+    rows: int = 0
+    fitted: bool | None = None  # Whether the table is the one that the rules were fitted on. None: unknown.
+    fingerprint: str | None = None
+    decided: Sequence[int] = ()  # by each rule
+    refused: int = 0
+    bad_cells: Mapping[str, int] = field(default_factory=dict)
+    performance: Performance | None = None
+    drift: Sequence[Drift] = ()
+    rule_drift: Drift | None = None
+    groups: Mapping[str, list[Group]] = field(default_factory=dict)
+
+    @property
+    def unmatched(self) -> int:
+        return self.rows - sum(self.decided) - self.refused
+
+    def to_dict(self) -> dict[str, Any]:
+        found = self.performance
+        return {
+            "terms": self.rulebook.terms,
+            "rows": self.rows,
+            "training_table": self.fitted,
+            "refused": self.refused,
+            "unmatched": self.unmatched,
+            "accuracy": asdict(found.accuracy) if found and found.accuracy else None,
+            "auc": found and found.auc,
+            "psi": {each.name: each.psi for each in self.drift},
+            "rule_psi": self.rule_drift and self.rule_drift.psi,
+            "groups": {name: list(map(asdict, each)) for name, each in self.groups.items()},
+            "notices": list(self.notices),
+        }
+
+
+def describe(rulebook: Rulebook, name: str, *notices: str) -> Review:
+    """The review of a decision with no table."""
+    needed = set(rulebook.needs([name]))
+    named = rulebook.attributes | rulebook.scores | rulebook.decisions
+    part = Rulebook(tuple(statement for key, statement in named.items() if key in needed))
+    return Review(part, rulebook.decisions[name], {each.decision: each for each in rulebook.origins}.get(name), notices)
+
+
+def review(
+    engine: Engine,
+    name: str,
+    frame: pd.DataFrame,
+    target: str | None,
+    grouping: Sequence[Column],
+    options: ReadOptions | None,
+) -> Review:
+    """The review of a decision on a table, which needs no true outcomes unless `target` names them."""
+    plain = describe(engine.rulebook, name)
+    decision, origin, ends = plain.decision, plain.origin, leaves(plain.decision)
+    truth, *inputs = expected(engine.rulebook, name, target)
+    results = engine.decide_frame(frame, [name], options=options)
+    places = {leaf.name: at for at, leaf in enumerate(ends)}
+    fired = results[f"{name}_rule"].astype(object).map(places).fillna(-1).to_numpy(dtype=int)
+    cells = {key: frame[actual] for key, actual in find_columns(frame.columns, [a.name for a in inputs]).items()}
+    # A value outside a domain or a range is refused by the engine, but it is just what drift should show.
+    lenient = [replace(each, open=True, ordered=False, low=None, high=None, optional=True) for each in inputs]
+    columns = {each.name: read_column(each, cells[each.name], options)[0] for each in lenient}
+    refused = int(results["problem"].notna().sum())
+    bad = {each.name: len(read_column(each, cells[each.name], options)[1]) for each in inputs if refused}
+
+    notices, measured, right = [], None, np.full(len(frame), np.nan)
+    try:
+        _, _, y, classes = decide_labelled(engine, frame, target, name, options)
+    except DataError as error:
+        if target is not None:
+            raise
+        cause = error if truth.name in frame else f'The table has no column "{truth.name}" of true outcomes.'
+        notices.append(f"{cause} Accuracy is not measured on it.")
+        fitted = _has_fingerprint(origin, columns, np.ones(len(frame), bool))
+    else:
+        labelled, measured = y >= 0, performance(decision, truth.name, fired, y, classes)
+        right[labelled] = (predictions(decision, fired, classes)[0] == y)[labelled]
+        fitted = _has_fingerprint(origin, columns, labelled) or _has_fingerprint(origin, columns, labelled | True)
+        if fitted is None and _saw(decision, fired[labelled], y[labelled], classes):
+            fitted = True
+    if fitted:
+        notices.insert(0, FITTED)
+    codes = origin.settings.get("missing") if origin else None
+    if codes and not (options and options.missing):
+        listed = ", ".join(map(spelt, codes))
+        notices.append(f"The training table was read with {listed} as missing, and this table was not.")
+
+    bins = origin.data.get("attributes", {}) if origin else {}
+    drift = [attribute_drift(columns[key], each) for key, each in bins.items() if key in columns]
+    return replace(
+        plain,
+        notices=tuple(notices),
+        rows=len(frame),
+        fitted=fitted,
+        fingerprint=summary.fingerprint(columns.values()) if columns else None,
+        decided=np.bincount(fired + 1, minlength=len(ends) + 1)[1:].tolist(),
+        refused=refused,
+        bad_cells={key: size for key, size in bad.items() if size},
+        performance=measured,
+        drift=sorted(drift, key=lambda each: -each.psi),
+        rule_drift=rule_drift(decision, fired),
+        groups={column.name: groups(column, decision, fired, right) for column in grouping},
+    )
+
+
+FITTED = (
+    "This is the table that the rules were fitted on. Accuracy on it flatters the rules, and it cannot show drift. "
+    "To validate them, use rows that they have not seen."
+)
+
+
+def _has_fingerprint(origin: Origin | None, columns: Mapping[str, Column], rows: np.ndarray) -> bool | None:
+    used = origin.data.get("attributes") if origin else None
+    if origin is None or not used or used.keys() - columns.keys():
+        return None
+    return summary.fingerprint(columns[name].take(rows) for name in used) == origin.data["fingerprint"]
+
+
+def _saw(decision: m.Decision, fired: np.ndarray, y: np.ndarray, classes: tuple[m.Value, ...]) -> bool:
+    """Whether every rule meets just the classes that it saw, which is all that a `.rules` file can tell."""
+    ends = enumerate(leaves(decision))
+    seen = Counter({(at, classes.index(value)): size for at, leaf in ends for value, size in leaf.rule.seen})
+    return seen.total() == len(y) and seen == Counter(zip(fired.tolist(), y.tolist()))

@@ -1,0 +1,84 @@
+"""Intervals and distances: Wilson's (1927) interval of a share, Efron's (1979) bootstrap, and population stability."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtri
+
+from rulewright.extractors.evaluate import auc
+
+Z = 1.959964  # Every interval is at 95%.
+RESAMPLES = 400
+CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class Roc:
+    """The corners of a ROC curve, its area, and the band of true positive rates over `grid`."""
+
+    false: np.ndarray
+    true: np.ndarray
+    area: Estimate
+    grid: np.ndarray
+    band: np.ndarray
+
+
+def share(hits: float, rows: float) -> Estimate | None:
+    """A share with its interval, or None of no rows."""
+    if not rows:
+        return None
+    middle = (hits + Z**2 / 2) / (rows + Z**2)
+    reach = Z * (hits * (rows - hits) / rows + Z**2 / 4) ** 0.5 / (rows + Z**2)
+    value = float(hits / rows)
+    return Estimate(value, float(np.clip(middle - reach, 0, value)), float(np.clip(middle + reach, value, 1)))
+
+
+def roc(chances: np.ndarray, positive: np.ndarray) -> Roc:
+    """The curve of rows of both kinds. Resampling the counts at each chance is resampling the rows, only quicker."""
+    levels = np.unique(-chances, return_inverse=True)[1]
+    counts = np.array([np.bincount(levels, kind) for kind in (~positive, positive)])
+    rng, grid = np.random.default_rng(0), np.linspace(0, 1, 101)
+    drawn = np.stack([rng.multinomial(int(each.sum()), each / each.sum(), RESAMPLES) for each in counts], axis=1)
+    curves = [_corners(each) for each in drawn]
+    low, high = np.quantile([np.trapezoid(true, false) for false, true in curves], [0.025, 0.975])
+    band = np.quantile([np.interp(grid, false, true) for false, true in curves], [0.025, 0.975], axis=0)
+    false, true = _corners(counts)
+    return Roc(false, true, Estimate(auc(chances, positive), float(low), float(high)), grid, band)
+
+
+def _corners(counts: np.ndarray) -> np.ndarray:
+    return np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0))) / counts.sum(axis=1, keepdims=True)
+
+
+def calibration(chances: np.ndarray, happened: np.ndarray) -> list[tuple[float, Estimate]]:
+    """The mean stated chance and the share that came true: for each distinct chance, or of many, each tenth of rows."""
+    edges = np.unique(chances)
+    if len(edges) > CALIBRATION_BINS:
+        edges = np.quantile(chances, np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS, method="lower")
+    where = np.searchsorted(edges, chances)
+    sums = zip(np.bincount(where, chances), np.bincount(where, happened), np.bincount(where))
+    return [(float(stated / rows), found) for stated, hits, rows in sums if (found := share(hits, rows))]
+
+
+def psi_parts(before: np.ndarray, now: np.ndarray) -> np.ndarray:
+    """Each bin's part of the population stability index. A bin that is empty on one side has half a row there."""
+    used = (before + now) > 0
+    old, new = (np.maximum(counts, 0.5) / counts.sum() for counts in (before, now))
+    # Half a row of a small table can outweigh a rare bin of a large one. That is no shift.
+    old, new = np.where(before > 0, old, np.minimum(old, new)), np.where(now > 0, new, np.minimum(old, new))
+    return np.where(used, (new - old) * np.log(new / old), 0.0)
+
+
+def psi_by_chance(before: np.ndarray, now: np.ndarray) -> float:
+    """The index that one in twenty pairs of samples of these sizes from a single population would pass."""
+    freedom = np.count_nonzero(before + now) - 1
+    return float(chdtri(freedom, 0.05) * (1 / before.sum() + 1 / now.sum())) if freedom else 0.0
