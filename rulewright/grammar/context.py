@@ -53,6 +53,8 @@ class Context:
         if name := self.name(condition):
             partition, within = self.partitions[name], self.cells(name)
             mask = partition.mask(condition) & within
+            if isinstance(condition, m.Compare):  # Nothing is shorter, and looking takes a pass over the cells.
+                return bool(mask) if mask in (0, within) else condition
             shortest = partition.condition(mask, within) if mask else None
             return bool(mask) if shortest is None else min(condition, shortest, key=length)
         if condition in self.truths:

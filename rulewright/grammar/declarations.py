@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from datetime import date
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime
 from typing import Any
 
 from rulewright.errors import Place, RuleError, did_you_mean
@@ -21,6 +21,8 @@ def kind(type: m.Type) -> str:
 
 
 def kind_of(value: object, place: Place | None) -> str:
+    if isinstance(value, int) and abs(value) >= 2**63:
+        raise RuleError("This number is too large. A long code belongs in quotes.", place)
     if not isinstance(value, int | float | str | date) or (isinstance(value, float) and not math.isfinite(value)):
         raise RuleError(f"{value!r} is not a value that rules can hold.", place)
     return kind(type_of(value))
@@ -73,6 +75,20 @@ def has_order(attribute: m.Attribute) -> bool:
     return attribute.ordered or kind(attribute.type) in ("number", "date")
 
 
+def as_field(key: str, given: Any) -> Any:
+    """A setting from Python as an attribute holds it: with tuples for collections, and with Python's own scalars."""
+    if key == "reason":
+        return m.Reason(given) if isinstance(given, str) else given
+    if key == "costs" and isinstance(given, Mapping):
+        given = [(*pair, cost) if isinstance(pair, tuple) else pair for pair, cost in given.items()]
+    if given is None and key in ("values", "costs"):
+        return ()
+    given = given.tolist() if hasattr(given, "tolist") else given
+    if isinstance(given, list | tuple):
+        return tuple(as_field("", item) for item in given)
+    return given.date() if isinstance(given, datetime) else given
+
+
 def check_declaration(a: m.Attribute) -> None:
     """Refuse an attribute whose settings contradict each other or mean nothing."""
 
@@ -82,6 +98,13 @@ def check_declaration(a: m.Attribute) -> None:
 
     require(a.name, "needs a name")
     require(a.type in ("integer", *PHRASES), f"has the unknown type {a.type!r}")
+    for flag in ("flexible", "optional", "open", "ordered"):
+        require(isinstance(getattr(a, flag), bool), f'needs True or False for "{flag}"')
+    require(isinstance(a.values, tuple), 'needs a list for "values"')
+    priced = isinstance(a.costs, tuple) and all(isinstance(price, tuple) and len(price) == 3 for price in a.costs)
+    require(priced, "needs an old value, a new one and a cost for each of its costs")
+    words = (a.called, a.unit, *((a.reason.text, a.reason.code) if isinstance(a.reason, m.Reason) else (a.reason,)))
+    require(all(isinstance(each, str | None) for each in words), 'needs text for "called", "unit" and "reason"')
     require(all(kind_of(v, a.place) == kind(a.type) for v in a.values), "mixes kinds of values in its domain")
     require((twice := repeated(a.values)) is None, f"lists {literal(twice)} twice")
     require(not (a.ordered and a.open), 'is ordered, so its domain cannot hold "other"')
@@ -93,7 +116,6 @@ def check_declaration(a: m.Attribute) -> None:
     require(a.direction in (None, "rises", "falls"), 'can only have the direction "rises" or "falls"')
     check_values(a, (v for v in (a.low, a.high, a.floor, a.ceiling) if v is not None), a.place)
     require(_in_order(a, a.low, a.high) and _in_order(a, a.floor, a.ceiling), "has a range that ends before it starts")
-    require(all(len(price) == 3 for price in a.costs), "needs an old value, a new one and a cost for each of its costs")
     amounts = [("step", a.step), ("per", a.per), ("cost", a.cost), *(("cost", price[2]) for price in a.costs)]
     for word, amount in amounts:
         if amount is not None:
@@ -105,5 +127,3 @@ def check_declaration(a: m.Attribute) -> None:
     require(not whole or a.step is None or a.step == int(a.step), "moves in whole steps")
     check_values(a, (value for price in a.costs for value in price[:2]), a.place, held=True)
     require(repeated(price[:2] for price in a.costs) is None, "prices one change twice")
-    require(all(isinstance(words, str | None) for words in (a.called, a.unit)), 'needs text for "called" and "unit"')
-    require(isinstance(a.flexible, bool) and isinstance(a.optional, bool), "is flexible or optional by True or False")

@@ -203,7 +203,8 @@ class Nodes(Transformer):
         return rules
 
     def rule(self, name: m.Name | None, word: Token, *rest: Any) -> m.Rule:
-        when, then, *options = rest if word == "if" else (None, *rest)
+        parts: tuple[Any, ...] = rest if word == "if" else (None, *rest)
+        when, then, *options = parts
         fields = _fields(options, refused=("uplift", "shift"))
         return m.Rule(when, _value(then), name.name if name else None, **fields, place=name.place if name else at(word))
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
+from rulewright.grammar.declarations import as_field
 from rulewright.grammar.printer import print_statements
 from rulewright.grammar.walk import names, walk
 
@@ -136,19 +137,29 @@ class Rulebook:
         return mentions + max(0, bands - FREE_BANDS)
 
     def declare(self, attribute: str, /, **fields: Any) -> Rulebook:
-        """A copy in which an attribute has these fields, such as `flexible=True, cost=1, per=1000`."""
+        """A copy in which an attribute has these fields, such as `flexible=True, cost=1, per=1000`.
+
+        A number that was never negative in the training rows is bounded at 0 as it becomes flexible, unless it is
+        given a `floor`, so that no plan asks for a negative loan.
+        """
         from rulewright.grammar.checks import check
 
-        if attribute not in self.attributes:
+        if not isinstance(attribute, str) or attribute not in self.attributes:
             raise DataError(f'There is no attribute "{attribute}".{did_you_mean(attribute, self.attributes)}')
         old = self.attributes[attribute]
         known = vars(old).keys() - {"name", "place", "comments"}
         for unknown in fields.keys() - known:
             raise DataError(f'An attribute has no setting "{unknown}".{did_you_mean(unknown, known)}')
-        if isinstance(fields.get("costs"), Mapping):
-            fields["costs"] = tuple((*pair, cost) for pair, cost in fields["costs"].items())
-        if isinstance(fields.get("reason"), str):
-            fields["reason"] = m.Reason(fields["reason"])
-        new = replace(old, place=None, **fields)
-        check(Rulebook((new,)))
-        return replace(self, statements=tuple(new if each is old else each for each in self.statements))
+        new = replace(old, place=None, **{key: as_field(key, value) for key, value in fields.items()})
+        if new.flexible and not old.flexible and "floor" not in fields and self._stops_at_zero(new):
+            new = replace(new, floor=0)
+        declared = replace(self, statements=tuple(new if each is old else each for each in self.statements))
+        # What an attribute can hold matters to the rules that test it.
+        check(declared if fields.keys() & {"type", "values", "open", "ordered", "low", "high"} else Rulebook((new,)))
+        return declared
+
+    def _stops_at_zero(self, a: m.Attribute) -> bool:
+        if a.type not in ("number", "integer") or a.values or (a.low, a.floor) != (None, None):
+            return False
+        seen = {origin.data.get("attributes", {}).get(a.name, {}).get("negative") for origin in self.origins}
+        return seen - {None} == {False} and not (isinstance(a.ceiling, int | float) and a.ceiling < 0)

@@ -21,7 +21,8 @@ class Scope:
     def condition(self, node: m.Condition | None) -> None:
         match node:
             case m.Compare(left, op, right):
-                self._compare(*((right, left) if isinstance(left, m.Const) else (left, right)), op)
+                one, two = (right, left) if isinstance(left, m.Const) else (left, right)
+                self._compare(one, two, op)
             case m.In(subject, values):
                 if domain := self.domain(subject):
                     check_values(domain, values, node.place)

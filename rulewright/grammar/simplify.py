@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, any_of
@@ -82,14 +83,14 @@ def _all(block: m.Block, context: Context) -> m.Block:
 
 def _first(block: m.Block, context: Context) -> m.Block:
     kept: list[m.Rule] = []
-    taken: list[Context] = []  # The records that earlier rules are sure to take.
+    taken = _Taken(context)
     for rule in block:
         reduced = context.reduce(rule.when)
         if reduced is False:
             continue
         when = None if reduced is True else reduced
         inside = context.given(when)
-        if any(inside.implies(earlier) for earlier in taken):
+        if taken.covers(inside):
             continue
         then = _first(rule.then, inside) if isinstance(rule.then, tuple) else rule.then
         rule = replace(rule, when=when, then=then)
@@ -97,10 +98,38 @@ def _first(block: m.Block, context: Context) -> m.Block:
         if _is_total(rule):
             if when is None:
                 break
-            taken.append(Context(context.partitions).given(when))
-            if not isinstance(when, m.And) or context.name(when):
+            if isinstance(when, m.And) and not context.name(when):
+                taken.add(when)
+            else:
                 context = context.given(when, holds=False)
     return _merge(kept, Context(context.partitions))
+
+
+class _Taken:
+    """The conjunctions that earlier rules are sure to take, which a context cannot rule out name by name."""
+
+    FEW = 5
+
+    def __init__(self, context: Context) -> None:
+        self._top = Context(context.partitions)
+        # One that allows a name only a few cells is filed under each, so that a long look-up table stays quick.
+        self._filed: dict[str, dict[int, list[Context]]] = {}
+        self._rest: list[Context] = []
+
+    def add(self, condition: m.Condition) -> None:
+        known = self._top.given(condition)
+        narrow = [name for name, mask in known.masks.items() if mask.bit_count() <= self.FEW]
+        if not narrow:
+            return self._rest.append(known)
+        name = max(narrow, key=lambda name: known.partitions[name].size)
+        cells = known.masks[name]
+        while cells:
+            self._filed.setdefault(name, {}).setdefault(cells.bit_length(), []).append(known)
+            cells ^= 1 << cells.bit_length() - 1
+
+    def covers(self, inside: Context) -> bool:
+        filed = (lists.get(inside.cells(name).bit_length(), ()) for name, lists in self._filed.items())
+        return any(map(inside.implies, chain(self._rest, *filed)))
 
 
 def _is_total(rule: m.Rule) -> bool:

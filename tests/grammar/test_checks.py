@@ -1,3 +1,7 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
 import pytest
 
 import rulewright as rw
@@ -90,3 +94,36 @@ def test_declare_changes_an_attribute_and_checks_it():
     for name, fields, words in [("aeg", {}, "age"), ("age", {"cots": 1}, "cost"), ("age", {"cost": -1}, "0 or more")]:
         with pytest.raises(rw.Error, match=words):
             rulebook.declare(name, **fields)
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [
+        *(("housing", {"costs": costs}) for costs in (5, {1: 1}, {"own": 1}, [["rent", "own"]])),
+        *(("housing", {"values": values}) for values in ("own", 5, ["rent"])),
+        ("housing", {"ordered": "yes"}),
+        *(("age", fields) for fields in ({"type": "text"}, {"reason": 5}, {"cost": 10**400}, {"step": "5"})),
+        ([], {}),
+    ],
+)
+def test_declare_refuses_what_would_leave_broken_rules(name, fields):
+    with pytest.raises(rw.Error):
+        rw.parse(HEAD + rule('age > 1 and housing = "own"')).declare(name, **fields)
+
+
+def test_declare_takes_lists_and_other_libraries_scalars():
+    rulebook = rw.parse(HEAD).declare("age", cost=np.int64(3)).declare("born", low=pd.Timestamp("1900-01-01"))
+    rulebook = rulebook.declare("housing", values=["rent", "own", "boat"], costs=[["rent", "boat", np.float32(2)]])
+    assert rw.parse(str(rulebook)).statements == rulebook.statements
+
+
+@pytest.mark.parametrize("opening", ['attribute a: text called "', "`", "assert `", "assert more `"])
+def test_an_unclosed_quote_on_a_huge_line_takes_little_memory(opening):
+    rw.parse("")
+    tracemalloc.start()
+    try:
+        with pytest.raises(rw.Error, match="closing"):
+            rw.parse(opening + "a\\n" * 300_000)
+        assert tracemalloc.get_traced_memory()[1] < 10_000_000
+    finally:
+        tracemalloc.stop()

@@ -5,6 +5,7 @@ import pytest
 
 import rulewright as rw
 from rulewright.grammar import model as m
+from rulewright.grammar.context import Context
 from tests import oracle
 from tests.strategies import random_record, random_rulebook
 
@@ -77,3 +78,13 @@ def test_each_path_of_a_flattened_tree_stands_alone():
     flat = rw.flatten(rw.parse(f"{HEAD} decision d {{ {tree} }}"))
     assert str(flat) == str(rw.parse(f"{HEAD} decision d {{ {paths} }}"))
     assert not any(isinstance(rule.then, tuple) for rule in flat.of(m.Decision)[0].rules)
+
+
+@pytest.mark.parametrize("test", ["x < {0}", "x = {0} and y = {0}", "x in ({0}, -{0}) and y > {0}"])
+def test_a_long_list_loses_its_repeats_without_comparing_every_pair(test, monkeypatch):
+    compared, implies = [], Context.implies
+    monkeypatch.setattr(Context, "implies", lambda *pair: compared.append(1) or implies(*pair))
+    rules = "".join(f"if {test.format(n)} then {n}." for n in range(1, 301))
+    once, twice = (rw.parse(f"attribute x: number. attribute y: number. decision d {{{rules * n}}}") for n in (1, 2))
+    assert rw.simplify(twice) == rw.simplify(once) and len(rw.simplify(once).decision().rules) == 300
+    assert len(compared) < 1000
