@@ -10,12 +10,14 @@ from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     RandomForestClassifier,
 )
+from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, OrdinalEncoder, RobustScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from xgboost import XGBClassifier
+from xgboost import Booster, XGBClassifier
 
 import rulewright as rw
 from rulewright.grammar.partition import simple_test
@@ -170,3 +172,35 @@ def test_what_cannot_be_exact_points_to_extract(model):
     frame, y = table(200, 2, 0, gaps=False)
     with pytest.raises(rw.Error, match="`extract`"):
         rw.convert(model.fit(frame[["a", "n"]], y))
+
+
+@pytest.mark.parametrize("kind", ["tree", "forest", "extra", "gradient", "hist", "xgboost", "lightgbm"])
+def test_columns_of_true_and_false(kind, tmp_path):
+    frame, y = table(300, 2, 0, gaps=False)
+    frame = pd.get_dummies(frame)
+    model = MODELS[kind]().fit(frame, y)
+    engine, expected = rw.Engine(rw.convert(model, columns=frame.columns)), model.predict(frame).tolist()
+    assert [engine.decide(record)["prediction"] for record in frame.to_dict("records")] == expected
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    for rows in (frame, pd.read_csv(tmp_path / "rows.csv", dtype=str), frame.astype(float)):
+        assert engine.decide_frame(rows)["prediction"].tolist() == expected
+    other = frame.assign(city_Rome=frame["a"], city_Oslo=frame["n"])
+    assert engine.decide_frame(other)["prediction"].tolist() == model.predict(other).tolist()
+
+
+def test_through_a_selector_and_a_remainder():
+    frame, y = table(300, 2, 0, gaps=False)
+    prepare = make_column_transformer((OneHotEncoder(), ["city"]), remainder="passthrough")
+    assert_exact(make_pipeline(prepare, SelectKBest(k=4), MODELS["forest"]()).fit(frame, y), frame)
+
+
+def test_a_model_that_cannot_decide_is_refused():
+    frame, y = table(100, 2, 0, gaps=False)
+    tree = DecisionTreeClassifier().fit(frame[NUMBERS], y)
+    for model in (RandomForestClassifier(), Booster(), GridSearchCV(tree, {}), make_pipeline(StandardScaler(), tree)):
+        with pytest.raises(rw.Error, match="not been fitted"):
+            rw.convert(model)
+    with pytest.raises(rw.Error, match="one class"):
+        rw.convert(MODELS["forest"]().fit(frame[NUMBERS], y * 0))
+    with pytest.raises(rw.Error, match="--exact"):
+        rw.convert("model.json")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 from rulewright.errors import DataError
@@ -12,7 +13,7 @@ from rulewright.extractors.convert.ensemble import Ensemble, Feature, Inexact, I
 from rulewright.extractors.convert.from_lightgbm import read_lightgbm
 from rulewright.extractors.convert.from_sklearn import KNOWN, read_sklearn
 from rulewright.extractors.convert.from_xgboost import read_xgboost
-from rulewright.extractors.convert.pipelines import follow
+from rulewright.extractors.convert.pipelines import follow, require_fitted
 from rulewright.extractors.convert.rules import write_rules
 from rulewright.grammar.rulebook import Rulebook
 
@@ -22,6 +23,8 @@ def convert(model: Any, name: str = "prediction", *, columns: Sequence[str] | No
 
     `columns` names the inputs, in order, of a model that was fitted without names. They are otherwise x0, x1 and so on.
     """
+    if isinstance(model, str | PathLike):
+        raise DataError(f"Pass the model itself. For a saved one, run: rulewright extract {model} --exact")
     while hasattr(model, "best_estimator_"):
         model = model.best_estimator_
     return write_rules(_read(model, named(columns)), name)
@@ -40,7 +43,8 @@ def named(columns: Sequence[Any] | None) -> Inputs:
             given = [str(column) if column in (given or ()) else spelt.get(column, str(column)) for column in known]
         given = [f"x{index}" for index in range(count)] if given is None else given
         if len(set(given)) != count or len(given) != count:
-            raise DataError(f"The model has {count} inputs, so it needs as many distinct columns, not {len(given)}.")
+            hint = " Exclude those that it does not read, such as the target." * (len(given) > count)
+            raise DataError(f"The model reads {count} distinct columns, in order, and {len(given)} were given.{hint}")
         return [Feature(column) for column in given]
 
     return inputs
@@ -57,18 +61,21 @@ def _read(model: Any, inputs: Inputs) -> Ensemble:
             return follow(model[:-1], inputs(count, known))
 
         return _read(model[-1], prepared)
+    if library == "sklearn" and kind.endswith("SearchCV"):
+        raise DataError(f"This {kind} has no best model: it has not been fitted, or its refit is off.")
     if library not in ("xgboost", "lightgbm") and (library != "sklearn" or kind not in KNOWN):
         raise Inexact(f"{kind} is not a tree, forest or boosted classifier of scikit-learn, XGBoost or LightGBM")
     if kind == "Booster":
-        return (
-            read_xgboost(model.save_raw("json"), inputs)
-            if library == "xgboost"
-            else read_lightgbm(model.model_to_string(), inputs)
-        )
+        if library == "lightgbm":
+            return read_lightgbm(model.model_to_string(), inputs)
+        try:
+            saved = model.save_raw("json")
+        except ValueError:
+            raise DataError("This Booster has not been fitted.") from None
+        return read_xgboost(saved, inputs)
     if not kind.endswith("Classifier"):
         raise Inexact(f"{kind} is not a classifier")
-    if not hasattr(model, "n_features_in_"):
-        raise DataError(f"This {kind} has not been fitted.")
+    require_fitted(model)
     if library == "sklearn":
         return read_sklearn(model, inputs)
     if library == "lightgbm":

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rulewright.errors import DataError
 from rulewright.extractors.convert.ensemble import REJECTED, UNSEEN, Feature, Inexact
 
 
@@ -19,7 +20,10 @@ def follow(step: Any, features: list[Feature]) -> list[Feature]:
         return features
     if step == "drop" or not features:
         return []
-    match type(step).__name__ if type(step).__module__.startswith("sklearn.") else None:
+    kind = type(step).__name__ if type(step).__module__.startswith("sklearn.") else None
+    if kind not in (None, "Pipeline", "FunctionTransformer") and step.__sklearn_tags__().requires_fit:
+        require_fitted(step)
+    match kind:
         case "Pipeline":
             for _, inner in step.steps:
                 features = follow(inner, features)
@@ -48,7 +52,14 @@ def follow(step: Any, features: list[Feature]) -> list[Feature]:
             return [feature.then(each, scaled=True) for feature, each in zip(features, steps)]
         case "OneHotEncoder" | "OrdinalEncoder":
             return _coded(step, features)
+        case str() if hasattr(step, "get_support"):
+            return [features[index] for index in step.get_support(indices=True)]
     raise Inexact(f"it holds a step that rules cannot undo, {' '.join(repr(step).split())[:80]}")
+
+
+def require_fitted(estimator: Any) -> None:
+    if not hasattr(estimator, "n_features_in_"):
+        raise DataError(f"This {type(estimator).__name__} has not been fitted.")
 
 
 def _only_validates(function: Any) -> bool:

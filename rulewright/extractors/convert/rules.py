@@ -31,6 +31,8 @@ def write_rules(ensemble: Ensemble, name: str) -> Rulebook:
         raise DataError(f"The decision needs a name that no column has, not {name!r}.")
     classes = [plain(value) for value in ensemble.classes]
     scores: list[m.Score] = []
+    if len(classes) < 2:
+        raise DataError("The model was fitted on one class, so it decides nothing.")
     if ensemble.kind == "tree":
         rules = name_rules(_block(ensemble.trees[0], tests, partial(_majority, classes)))
     else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ import numpy as np
 from rulewright.extractors.convert.ensemble import REJECTED, UNSEEN, Ensemble, Feature, Inexact, Split
 from rulewright.grammar import model as m
 from rulewright.grammar.build import compare, one_of, type_of
+from rulewright.grammar.partition import simple_test
+from rulewright.grammar.walk import walk
 from rulewright.records.cells import plain
 
 LARGEST = sys.float_info.max
@@ -41,7 +44,22 @@ def translate(ensemble: Ensemble) -> tuple[dict[str, m.Attribute], dict[Split, T
             tests |= zip(group, _by_number(feature, attribute, group))
         else:
             tests |= zip(group, _by_level(feature, attribute, group))
+    cuts: dict[str, set[Any]] = defaultdict(set)
+    for name, _, values in filter(None, map(simple_test, walk(*(test for test, _ in tests.values())))):
+        cuts[name].update(values)
+    for name, found in cuts.items():
+        if attributes[name].type == "number" and not attributes[name].values and _may_be_flag(found, ensemble):
+            attributes[name] = replace(attributes[name], values=(0.0, 1.0), open=True)
     return attributes, tests
+
+
+def _may_be_flag(cuts: set[float], ensemble: Ensemble) -> bool:
+    """Whether a column with these thresholds may hold true and false, which a model reads as 1 and 0.
+
+    A model does not keep its columns' types. Only extra trees cut elsewhere than at 0, at 1 or half way.
+    """
+    anywhere = ensemble.library.startswith("Extra")
+    return all(0 <= cut <= 1 if anywhere else round(cut, 4) in (0, 0.5, 1) for cut in cuts)
 
 
 def _holding_codes(feature: Feature, splits: Sequence[Split]) -> Feature:
