@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import filecmp
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -82,13 +83,27 @@ def command(
 ) -> None:
     """Learn rules from a table, and say how well they do."""
     settings = {key: value for key, value in given.items() if value not in (None, {})} | extra
-    for key in extra.keys() & {"frame", "target", "options", "progress", "validate", "lags", "order", "column"}:
+    for key in extra.keys() - {"costs", "monotone"} & {
+        "frame",
+        "target",
+        "options",
+        "progress",
+        "validate",
+        "lags",
+        "order",
+        "column",
+        *given,
+    }:
         raise DataError(f'"{key}" is not a setting of a method.')
     if sum(choice is not None for choice in (test, folds, lags)) > 1 or (order and lags is None):
         raise DataError("Give only one of --test, --folds and --lags, and --order only with --lags.")
     decisions = stored_decisions(output)
+    if test and test.is_file() and data.is_file() and filecmp.cmp(test, data, shallow=False):
+        raise DataError(f"{test} is the table to learn from. --test needs rows that the fit does not see.")
     if test:
         test.stat()  # A misspelt name should not wait for the learning to end.
+    if curve and settings["method"] == "auto":
+        settings = {"cross_validate_curve": True} | settings
     with progress("Reading the table") as update:
         frame = rw.read_table(data, expect=(target,), options=options)
         taken = [name for name in decisions if name in frame and name.casefold() != target.casefold()]

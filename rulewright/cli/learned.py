@@ -55,7 +55,7 @@ def deliver(rulebook: Rulebook, output: Path | None, as_json: bool, curve: bool 
     scores = origin.scores if origin else {}
     if as_json:
         summary = {"rules": str(rulebook), "terms": rulebook.terms, "version": rulebook.version}
-        out_json(summary | scores | {"notes": notes, "origin": origin and asdict(origin)})
+        out_json({**summary, **scores, "notes": notes, "origin": origin and asdict(origin)})
     else:
         if output and rulebook.terms > LONGEST_PRINTED:
             say(f"The rules are long. To read them: rulewright show {output}")
@@ -70,7 +70,7 @@ def deliver(rulebook: Rulebook, output: Path | None, as_json: bool, curve: bool 
 
 def describe(scores: Mapping[str, Any], terms: int) -> str:
     """The scores as comments, so that the whole output is a rules file."""
-    lines = [f"{terms:,} term{'s' * (terms != 1)}."]
+    lines = [f"{_some(terms, 'term')}."]
     if "accuracy" in scores:
         area = "" if scores.get("auc") is None else f", AUC {scores['auc']:.3f}"
         lines = [f"Accuracy {scores['accuracy']:.1%}{area}, {lines[0]}"]
@@ -85,8 +85,17 @@ def describe(scores: Mapping[str, Any], terms: int) -> str:
     if "fidelity" in scores:
         guess = f" (a constant guess: {scores['constant']:.1%})" if "constant" in scores else ""
         rows = f"{scores['fidelity_rows']:,} unseen rows" if "fidelity_rows" in scores else "the training rows"
-        lines.append(f"The rules agree with their model on {scores['fidelity']:.1%} of {rows}{guess}.")
+        model = "the model" if "fidelity_rows" in scores else "their network"
+        lines.append(f"The rules agree with {model} on {scores['fidelity']:.1%} of {rows}{guess}.")
+    if "links" in scores:
+        lines.append(f"The network has {_some(scores['links'], 'link')} and {_some(scores['hidden'], 'hidden unit')}.")
+    if "queries" in scores:
+        lines.append(f"The model was asked about {_some(scores['queries'], 'row')}, real and synthetic.")
     return "\n".join("# " + line.replace("\n", " ") for line in lines)
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def out_curve(rulebook: Rulebook) -> None:

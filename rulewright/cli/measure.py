@@ -42,7 +42,9 @@ def command(
     if unexpected:
         found = rw.unexpected(kb, data, target, min_rows=min_rows, min_confidence=min_confidence, **given)
     elif store:
-        with rw.KnowledgeBase(kb, create=False) as opened:
+        from rulewright.kb.store import open_kb
+
+        with open_kb(kb, writing=True) as opened:
             found = rw.measure(opened, data, target, store=data.stem, **given)
         say(f'Stored the measures of {len(found)} rules as facts of measure, with sample "{data.stem}".')
     else:

@@ -15,8 +15,9 @@ from rulewright.records.options import ReadOptions
 @click.command("rank")
 @click.argument("data", type=Path)
 @click.option("--target", required=True, metavar="COLUMN", help="The column to decide.")
+@click.option("--exclude", multiple=True, metavar="COLUMN", help="A column to leave out.")
 @reading_options
 @json_option
-def command(data: Path, target: str, options: ReadOptions, as_json: bool) -> None:
+def command(data: Path, target: str, exclude: tuple[str, ...], options: ReadOptions, as_json: bool) -> None:
     """Rank a table's attributes by information gain."""
-    out_frame(rw.rank(data, target, options=options), as_json)
+    out_frame(rw.rank(data, target, exclude=exclude, options=options), as_json)

@@ -51,6 +51,8 @@ def command(
     """Print the rules, or filter and rank them."""
     from rulewright.kb.store import open_kb
 
+    if search["target"] and not search["data"]:
+        raise click.UsageError("--target names a column of the table that --data gives.")
     with open_kb(kb) as opened:
         rulebook = opened.rulebook if version is None else opened.version(version)
         if any(search.values()) or record is not None:

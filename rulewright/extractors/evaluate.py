@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rulewright.engine.engine import Engine
-from rulewright.errors import DataError
+from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
 from rulewright.grammar.rulebook import Rulebook
@@ -62,6 +62,11 @@ def decide_labelled(
     chosen = engine.rulebook.decision(decision)
     attribute, *inputs = expected(engine.rulebook, decision, target)
     frame = read_table(frame, expect=(attribute, *inputs), options=options)
+    if target is None and not find_columns(frame.columns, [attribute.name], required=False):
+        hint = did_you_mean(attribute.name, frame.columns)
+        raise DataError(
+            f'The table has no column "{attribute.name}" of true outcomes. Name another as the target.{hint}'
+        )
     target, own = attribute.name, attribute.values
     truth, problems = read_column(attribute, frame[find_columns(frame.columns, [target])[target]], options)
     for row, problem in problems.items():

@@ -34,7 +34,7 @@ def finish(draft: Draft, data: Dataset, method: str, settings: Mapping[str, Any]
     attributes = [
         replace(p.attribute, values=tuple(p.cuts)) if p.attribute.open and not p.ranged else p.attribute for p in cells
     ]
-    declared = (*attributes, *scores)
+    declared: tuple[m.Statement, ...] = (*attributes, *scores)
     decision = rulebook.decisions[data.name]
     decision = replace(decision, rules=name_rules(_count(Rulebook((*declared, decision)), data)))
     sizes = np.bincount(data.y, minlength=len(data.classes)).tolist()

@@ -42,7 +42,7 @@ class _Grouping:
         if isinstance(hierarchy, Mapping) != bool(column.labels) or not isinstance(hierarchy, Mapping | list | tuple):
             needed = "a mapping from each group to its values" if column.labels else "a list of band edges"
             raise DataError(f'To generalise "{column.name}", give {needed}.')
-        if column.labels:
+        if isinstance(hierarchy, Mapping):
             groups = dict(_members(column, hierarchy))
             self.cells = Partition(attribute, column.labels)
             homes = [groups.get(value, ("itself", value)) for value in self.cells.cuts]

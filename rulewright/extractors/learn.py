@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rulewright.errors import DataError, did_you_mean
+from rulewright.errors import DataError, Error, did_you_mean
 from rulewright.extractors.dataset import Dataset, Draft
 from rulewright.extractors.evaluate import predictions, score
 from rulewright.extractors.finish import finish, fired_on
 from rulewright.extractors.generalise import generalised
 from rulewright.extractors.information import gain
 from rulewright.extractors.settings import check_count, check_number
+from rulewright.extractors.summary import row_hashes
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import walk
@@ -30,6 +31,7 @@ from rulewright.records.read import read_table
 METHODS = ("auto", "local", "neurorule", "neurolinear", "rerx", "trepan", "id3", "c45", "cart", "genetic")
 FOLDS = 5
 ROWS_FOR_ONE_FOLD = 2500  # From here on, a fifth of the rows gives an estimate within about two points.
+FEWEST_ORIGINALS = 30  # With fewer distinct rows a table is a list of cases, to be learned whole.
 
 Progress = Callable[[str], None]
 
@@ -57,6 +59,8 @@ def learn(
     With `validate`, the method is also run without some rows and scored on those, into `origin.scores`.
     Further keywords go to the method.
     """
+    if not isinstance(generalise, Mapping | None):
+        raise DataError("generalise maps each column to its band edges or its groups of values.")
     generalise = dict(generalise or {})
     data, notes = dataset(frame, target, name, weights=weights, exclude=exclude, keep=generalise, options=options)
     spelt = find_columns([column.name for column in data.columns], generalise)
@@ -66,7 +70,8 @@ def learn(
     def fit(rows: Dataset, stage: str) -> Rulebook:
         say = progress or _quiet
         say(stage)
-        return fit_rulebook(rows, method, progress=lambda text: say(f"{stage}: {text}"), **settings)
+        given = {key: value for key, value in settings.items() if rows is data or key != "cross_validate_curve"}
+        return fit_rulebook(rows, method, progress=lambda text: say(f"{stage}: {text}"), **given)
 
     rulebook = fit(data, f"Learning from {len(data):,} rows")
     origin = rulebook.origins[0]
@@ -95,7 +100,7 @@ def dataset(
     target = str(target)
     frame = read_table(frame, expect=(target,), options=options)
     truth = infer_target(frame, target, options)
-    unused = [target, *([exclude] if isinstance(exclude, str) else exclude), *[weights] * isinstance(weights, str)]
+    unused = [target, *column_names(exclude), *[weights] * isinstance(weights, str)]
     actual = find_columns(frame.columns, [*unused, *keep])
     shares = _weights(frame[actual[weights]] if isinstance(weights, str) else weights, len(frame), options)
     features = frame.drop(columns=list({actual[column] for column in unused}))
@@ -117,6 +122,12 @@ def dataset(
     return Dataset(name, tuple(columns), truth.data[rows].astype(np.intp), truth.labels, shares[rows]), notes + left_out
 
 
+def column_names(given: Any) -> list[str]:
+    """One column or several, as the names that a table has once it is read."""
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return [str(name) for name in given] if several else [] if given is None else [str(given)]
+
+
 def fit_rulebook(
     data: Dataset,
     method: str = "auto",
@@ -136,6 +147,8 @@ def fit_rulebook(
     check_count("seed", settings["seed"], 0, 2**32 - 1)
     check_count("max_terms", 1 if budget is None else budget, 1)
     check_number("min_gain", min_gain or 0)
+    if settings["plain"] not in (True, False):
+        raise DataError(f"plain is True or False, not {settings['plain']!r}.")
     accepted = inspect.signature(fit).parameters.keys() - {"data"}
     for key in settings.keys() - accepted - {"max_terms", "plain"}:
         hint = did_you_mean(key, accepted) or f" It has {', '.join(sorted(accepted - {'progress'}))}."
@@ -170,21 +183,44 @@ def rank(frame: Any, target: str, *, exclude: Iterable[str] = (), options: ReadO
 
 def _validate(data: Dataset, fit: Callable[[Dataset, str], Rulebook], validate: int, seed: int) -> dict[str, Any]:
     """Scores on rows that the fit did not see, in stratified folds, and a phrase that says how they were measured."""
-    folds = min(FOLDS, len(data)) if validate is True else validate
-    check_count("The number of folds", folds, 2, len(data))
-    shuffled = np.random.default_rng(seed).permutation(len(data))
-    fold = np.empty(len(data), dtype=int)
-    fold[shuffled[np.argsort(data.y[shuffled], kind="stable")]] = np.arange(len(data)) % folds
+    firsts, group = _originals(data)
+    folds = min(FOLDS, len(firsts)) if validate is True else validate
+    check_count("The number of folds", folds, 2, len(firsts))
+    shuffled = np.random.default_rng(seed).permutation(len(firsts))
+    fold = np.empty(len(firsts), dtype=int)
+    fold[shuffled[np.argsort(data.y[firsts[shuffled]], kind="stable")]] = np.arange(len(firsts)) % folds
+    fold = fold[group]
     runs = 1 if validate is True and len(data) >= ROWS_FOR_ONE_FOLD else folds
     parts = []
     for run in range(runs):
         train, test = data.take(np.flatnonzero(fold != run)), data.take(np.flatnonzero(fold == run))
         if len(np.unique(train.y)) < 2:
             return {"how": "not measured, as a class has too few rows to hold any out"}
-        rulebook = fit(train, f"Scoring on unseen rows, run {run + 1} of {runs}")
+        try:
+            rulebook = fit(train, f"Scoring on unseen rows, run {run + 1} of {runs}")
+        except Error as error:  # The rules on all rows are sound, and must not be lost for want of an estimate.
+            return {"how": f"not measured, as a fit on part of the rows failed: {str(error).rstrip('.')}"}
         parts.append((*predictions(rulebook.decision(), fired_on(rulebook, test), data.classes), test.y, test.weights))
     how = f"{folds}-fold cross-validation" if runs > 1 else "a random fifth of the rows, held out from a second fit"
+    how += ", with copies of a row kept together" * (len(firsts) < len(data)) + ", by weight" * bool(
+        np.ptp(data.weights)
+    )
     return score(*map(np.concatenate, zip(*parts))) | {"how": how}
+
+
+def _originals(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that are no copy of an earlier one, and for each row the position among those of its original.
+
+    Copies, as from oversampling, would let a fit see the rows that it is scored on. But where the columns allow few
+    distinct rows, equal ones are separate cases and will come again, so they do not count as copies.
+    """
+    _, firsts, group = np.unique(row_hashes(data.columns), return_index=True, return_inverse=True)
+    if FEWEST_ORIGINALS <= len(firsts) < len(data):
+        sizes = (np.unique(column.data[firsts], return_counts=True)[1] for column in data.columns)
+        chance = np.prod([np.square(counts / len(firsts)).sum() for counts in sizes])  # that two rows are equal
+        if chance * len(data) < 0.01:
+            return firsts, group
+    return np.arange(len(data)), np.arange(len(data))
 
 
 def _weights(cells: Any, rows: int, options: ReadOptions | None) -> np.ndarray:
@@ -193,6 +229,7 @@ def _weights(cells: Any, rows: int, options: ReadOptions | None) -> np.ndarray:
     if np.ndim(cells) != 1 or len(cells) != rows:
         raise DataError(f"The weights are a column's name, or one number for each of the {rows:,} rows.")
     column, problems = read_column(m.Attribute("weight", "number", low=0), pd.Series(cells), options)
+    problems = problems or dict.fromkeys(np.flatnonzero(np.isnan(column.data))[:1].tolist(), "the weight is missing.")
     for row, problem in problems.items():
         raise DataError(f"Row {row + 1}: {problem}")
     return column.data

@@ -91,7 +91,7 @@ def unexpected(
         (claim.when, claim.then.right.value, "belief", claim.name or show(claim))
         for claim in engine.rulebook.of(m.Claim)
         if claim.kind == "belief" and isinstance(claim.then, m.Compare) and isinstance(claim.then.right, m.Const)
-        if claim.then.left in map(m.Name, about)
+        if claim.then.left in [m.Name(name) for name in about]
     ]
     found = []
     for leaf, covered in zip(leaves(rows.decision), rows.covered()):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 
 from rulewright.errors import DataError
 from rulewright.extractors.evaluate import evaluate
-from rulewright.extractors.learn import learn
+from rulewright.extractors.learn import column_names, learn
 from rulewright.extractors.settings import check_count
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.records.columns import find_columns
@@ -44,7 +45,8 @@ def lag_table(
     if series.attribute.type not in ("number", "integer") or series.labels:
         raise DataError(f'A series is a column of numbers, and "{column}" is not.')
     values = pd.Series(series.data, index=frame.index)
-    changes = values.diff().round(10)
+    # Rounding at a double's fifteenth digit takes off the noise of subtracting, in whatever unit the series is.
+    changes = values.diff().combine(np.maximum(values.abs(), values.abs().shift()), _denoised)
     added = {f"{column}_change_{lag}": changes.shift(lag - 1) for lag in range(1, lags + 1)}
     added |= {f"{column}_lag_{lag}": values.shift(lag) for lag in range(1, lags + 1)}
     added[f"{column}_next"] = _directions(changes.shift(-1))
@@ -73,7 +75,9 @@ def learn_series(
     table = lag_table(frame, column, lags, order=order, options=options).dropna(subset=target)
     if len(table) < FEWEST_ROWS:
         raise DataError(f"A series needs {FEWEST_ROWS} moves after its lags, and this one has {len(table)}.")
-    table = table.drop(columns=[order] if order else [])
+    if not isinstance(settings.get("weights"), str | None):
+        raise DataError("A series is put in order and loses its first rows, so its weights must be one of its columns.")
+    settings["exclude"] = [*column_names(settings.get("exclude")), *column_names(order)]
     split = int(len(table) * (1 - TESTED_SHARE))
     earlier, latest = table.iloc[:split], table.iloc[split:]
     trial, rulebook = (learn(rows, target, options=options, **settings) for rows in (earlier, table))
@@ -89,10 +93,14 @@ def learn_series(
 def _clock(frame: pd.DataFrame, order: str | None, options: ReadOptions | None) -> str | None:
     if order is not None:
         return find_columns(frame.columns, [order])[order]
-    dates = [name for name in frame if infer_column(frame[name], options).attribute.type == "date"]
+    dates = [name for name in frame if infer_column(frame[name], options, []).attribute.type == "date"]
     if len(dates) > 1:
         raise DataError(f"Say with `order` which column orders the rows: {', '.join(dates)}.")
     return next(iter(dates), None)
+
+
+def _denoised(change: float, size: float) -> float:
+    return round(change, 14 - math.floor(math.log10(size))) + 0.0 if size > 0 else change
 
 
 def _directions(changes: pd.Series) -> pd.Series:

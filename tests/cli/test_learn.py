@@ -89,3 +89,29 @@ def test_show_filters_ranks_and_marks_a_path(folder):
         line for line in run("show", "r.rules", "--record", '{"x": 0, "y": 2}').stdout.splitlines() if "<==" in line
     ]
     assert len(marked) == 1 and marked[0].startswith("  b:")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("learn loans.csv --target status --test loans.csv", "rows that the fit does not see"),
+        ("learn loans.csv --target status --set exclude=5", "not a setting"),
+        ("measure r.rules loans.csv", "true outcomes"),
+        ("measure r.rules loans.csv --target status --store", "is rule text"),
+        ("show r.rules --target status", "--data"),
+    ],
+)
+def test_options_that_cannot_work_say_why(folder, words, message):
+    (folder / "r.rules").write_text('decision risk { otherwise "repaid". }')
+    failed = run(*words.split())
+    assert failed.exit_code and message in failed.stderr
+
+
+def test_the_curve_is_measured_on_held_out_rows(folder):
+    curve = json.loads(run("learn", "loans.csv", "--target", "status", "--curve", "--json").stdout)["origin"]["curve"]
+    assert all("accuracy" in point for point in curve) and len(curve) > 1
+
+
+def test_a_network_method_reports_its_network(folder):
+    printed = run("learn", "loans.csv", "--target", "status", "--method", "rerx", "--folds", 0).stdout
+    assert "agree with their network" in printed and "hidden unit" in printed

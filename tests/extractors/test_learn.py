@@ -76,6 +76,9 @@ def test_generalised_rules_are_over_the_original_columns(method):
         ({"monotnoe": {}}, 'Did you mean "monotone"'),
         ({"weights": [1, 2]}, "one number for each"),
         ({"name": "age"}, "needs a name"),
+        ({"weights": "savings"}, "weight is missing"),
+        ({"plain": "no"}, "True or False"),
+        ({"generalise": 5}, "band edges"),
         ({"min_gain": 5}, "No attribute"),
         ({"generalise": {"housing": [1, 2]}}, "mapping"),
     ],
@@ -106,3 +109,37 @@ def test_a_series_is_scored_on_its_latest_rows_beside_the_naive_rule():
     zigzag = pd.DataFrame({"level": np.tile([1.5, 3.5], 50)})
     scores = rw.learn_series(zigzag, "level", lags=1, method="cart").origin.scores
     assert (scores["accuracy"], scores["naive"], scores["rows"]) == (1, 0, 20)
+
+
+def test_a_series_in_tiny_units_still_moves():
+    table = rw.lag_table(pd.DataFrame({"level": [1e-12, 3e-12, 2e-12, 2e-12, 0.0, 0.0]}), "level", 1)
+    assert table["level_next"][:-1].tolist() == ["down", "flat", "down", "flat"]
+    assert rw.lag_table(pd.DataFrame({"level": [100.1, 100.3]}), "level", 1)["level_change_1"].tolist() == [0.2]
+
+
+def test_a_series_may_exclude_its_order_and_a_faulty_column():
+    zigzag = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=100), "level": np.tile([1.5, 3.5], 50)})
+    zigzag["note"] = [*map(str, range(99)), "stray"]
+    assert rw.learn_series(zigzag, "level", 1, method="cart", exclude=["day", "note"]).origin.scores["accuracy"] == 1
+
+
+def test_copied_rows_do_not_flatter_the_estimate():
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame(rng.normal(size=(200, 8)).round(2)).assign(y=rng.integers(0, 2, 200))
+    scores = rw.learn(pd.concat([noise] * 4), "y", method="c45", validate=True).origin.scores
+    assert scores["accuracy"] < 0.6 and scores["rows"] == 800 and "copies" in scores["how"]
+
+
+def test_equal_rows_of_few_possible_ones_are_separate_cases():
+    bits = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (800, 6)))
+    scores = rw.learn(bits.assign(y=bits[0] & bits[1]), "y", method="id3", exclude=5, validate=True).origin.scores
+    assert (scores["accuracy"], scores["how"]) == (1, "5-fold cross-validation")
+
+
+def test_rules_are_kept_when_a_fit_for_the_estimate_fails(loans):
+    def stop(stage):
+        if stage.startswith("Scoring"):
+            raise rw.Error("Over the budget.")
+
+    rulebook = rw.learn(loans, "status", method="c45", validate=True, progress=stop)
+    assert rulebook.terms and "accuracy" not in rulebook.origin.scores and "budget" in rulebook.origin.scores["how"]
