@@ -39,11 +39,15 @@ def generalised(data: Dataset, hierarchies: Mapping[str, Any], fit: Callable[[Da
 class _Grouping:
     def __init__(self, column: Column, hierarchy: Any) -> None:
         attribute = column.attribute
-        if isinstance(hierarchy, Mapping) != bool(column.labels) or not isinstance(hierarchy, Mapping | list | tuple):
+        hierarchy = hierarchy.tolist() if isinstance(hierarchy, np.ndarray) else hierarchy
+        if not (isinstance(hierarchy, Mapping if column.labels else list | tuple | range) and hierarchy):
             needed = "a mapping from each group to its values" if column.labels else "a list of band edges"
             raise DataError(f'To generalise "{column.name}", give {needed}.')
         if isinstance(hierarchy, Mapping):
-            groups = dict(_members(column, hierarchy))
+            groups: dict[m.Value, Any] = {}
+            for value, group in _members(column, hierarchy):
+                if groups.setdefault(value, group) != group:
+                    raise DataError(f'The hierarchy for "{column.name}" puts "{value}" in two groups.')
             self.cells = Partition(attribute, column.labels)
             homes = [groups.get(value, ("itself", value)) for value in self.cells.cuts]
             order = {home: index for index, home in enumerate(dict.fromkeys(homes))}
@@ -53,6 +57,8 @@ class _Grouping:
         else:
             unlimited = m.Attribute(column.name, "date" if attribute.type == "date" else "number")
             self.cells = Partition(attribute, [read_cell(unlimited, edge) for edge in hierarchy])
+            if not self.cells.cuts:
+                raise DataError(f'The band edges for "{column.name}" are blank.')
             edges = [cut.toordinal() if attribute.type == "date" else cut for cut in self.cells.cuts]
             self.group_of = [(cell + 1) // 2 for cell in range(self.cells.size - 1)]
             data, size = np.searchsorted(edges, column.data, side="right"), len(edges) + 1
@@ -75,6 +81,8 @@ class _Grouping:
 
 def _members(column: Column, hierarchy: Mapping[Any, Any]) -> Iterable[tuple[m.Value, Any]]:
     """Each value with its group. Values that the table lacks are passed over, as a hierarchy may serve many tables."""
+    if any(isinstance(entry, Mapping) for entry in hierarchy.values()):
+        raise DataError(f'The hierarchy for "{column.name}" has several levels. Give the one level to learn at.')
     labels = {str(label).casefold(): label for label in column.labels}
     pairs = [
         (value, group)

@@ -11,6 +11,7 @@ import pandas as pd
 from rulewright.engine.engine import Engine
 from rulewright.errors import DataError
 from rulewright.extractors.evaluate import decide_labelled, expected, target_of
+from rulewright.extractors.settings import check_count, check_number
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, compare
 from rulewright.grammar.printer import show
@@ -82,8 +83,8 @@ def unexpected(
 
     `rows` meet both the rule and what it goes `against`, and `confidence` is the rule's on those rows.
     """
-    if not 0 < min_confidence <= 1 or min_rows < 1:
-        raise DataError("min_confidence lies above 0 and up to 1, and min_rows is 1 or more.")
+    check_count("min_rows", min_rows)
+    check_number("min_confidence", min_confidence, 0.01, 1)
     engine = rulebook if isinstance(rulebook, Engine) else Engine(rulebook)
     rows = _Rows(engine, frame, target, decision, options)
     about = rows.decision.name, target or target_of(engine.rulebook, rows.decision.name)

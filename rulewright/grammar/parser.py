@@ -30,12 +30,16 @@ _HABITS = {
     "“": "Text goes in straight double quotes.",
     '"': "Text needs its closing quote on the same line.",
     "`": "A name needs its closing backtick on the same line.",
-    "=": 'The comparisons are "=", "!=", "<", "<=", ">" and ">=".',
+    **dict.fromkeys("=<>", 'The comparisons are "=", "!=", "<", "<=", ">" and ">=". Join two with "and".'),
+    "between": "Write a range as: x >= 1 and x <= 5.",
+    "/": 'A comment starts with "#".',
+    "[": "A list of values goes in round brackets.",
     "&": 'Write "and".',
     "|": 'Write "or".',
     "!": 'Write "not".',
     "else": 'Write "otherwise".',
 }
+_NOTATION = re.compile(r"\d,\d|\d%|\s\.\d|[$€£]\d")
 
 
 class Unfinished(RuleError):
@@ -130,7 +134,11 @@ def _explain(error: Any, accepted: set[str], last: Token | None, lark: Lark, tex
     word = found[0] if found else ""
     place = Place(error.line, error.column, text, file)
     hint = _HABITS.get(word, "") if word not in '"`' or isinstance(error, UnexpectedCharacters) else ""
-    if meant := closest(word, [option[1:-1] for option in options if option[0] == '"']):
+    if _NOTATION.search(text, max(0, error.pos_in_stream - 1), error.pos_in_stream + 2):
+        hint = "Write numbers plainly, as in 1000 and 0.5."
+    elif word in ("then", "and", "or") and "a comparison" in options:
+        hint = 'A test compares, as in "x > 0" or "x = true".'
+    elif meant := closest(word, [option[1:-1] for option in options if option[0] == '"']):
         hint = f'Did you mean "{meant}"?'
     elif last and last.type == "NAME" and (meant := closest(last, (*OPENERS, "if", "otherwise"), 0.75)):
         hint = f'Did you mean "{meant}" before it?' if meant != last else hint
@@ -138,4 +146,6 @@ def _explain(error: Any, accepted: set[str], last: Token | None, lark: Lark, tex
         hint = _HABITS.get(last, "A name of several words goes in backticks.")
     elif last and last.type == "NAME" and last in _HABITS:
         hint = _HABITS[last]
+    elif not hint and word.isidentifier() and "a value" in options:
+        hint = "Text goes in double quotes."
     return RuleError(f"Expected {wanted}, but found {word!r}. {hint}".rstrip(), place)

@@ -49,7 +49,8 @@ class Scope:
             return
         if kind(one.type) != kind(two.type):
             kinds = PHRASES[kind(one.type)], PHRASES[kind(two.type)]
-            raise RuleError(f"{show(left)} is {kinds[0]}, but {show(right)} is {kinds[1]}.", right.place)
+            hint = " A date has no quotes: 2025-01-31." * ((one.type, two.type) == ("date", "text"))
+            raise RuleError(f"{show(left)} is {kinds[0]}, but {show(right)} is {kinds[1]}.{hint}", right.place)
         ranks = op not in ("=", "!=")
         if ranks and not has_order(one):
             hint = ' Declare its values as ordered {...}, or use "=" or "in".'
@@ -65,7 +66,8 @@ class Scope:
         match node:
             case m.Name(name):
                 if name not in self.domains:
-                    hint = did_you_mean(name, self.domains) or f" Add a line such as: attribute {show(node)}: number."
+                    hint = _FOREIGN.get(name.lower()) or did_you_mean(name, self.domains)
+                    hint = hint or f" Add a line such as: attribute {show(node)}: number."
                     raise RuleError(f"{show(node)} is not declared.{hint}", node.place)
                 return self.domains[name]
             case m.Const(value):
@@ -86,5 +88,9 @@ class Scope:
             raise RuleError(f"{show(node)} is {PHRASES[domain.type]}, but a number belongs here.", node.place)
 
 
+_FOREIGN = {
+    **dict.fromkeys(("true", "false"), ' Write "true" and "false" in small letters.'),
+    **dict.fromkeys(("none", "null", "nan", "missing"), ' Test for a gap with "is missing".'),
+}
 _TYPES: tuple[m.Type, ...] = ("number", "integer", "text", "boolean", "date")
 _CONSTANTS = {type: m.Attribute("this", type) for type in _TYPES}

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
+from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, any_of
 from rulewright.grammar.context import Context
@@ -16,6 +17,8 @@ from rulewright.grammar.walk import conjuncts, leaves, names, outcomes
 
 def simplify(rulebook: Rulebook) -> Rulebook:
     """Merge intervals and sets, and drop implied tests and rules that are unreachable or subsumed."""
+    if not isinstance(rulebook, Rulebook):
+        raise DataError(f"Expected a Rulebook, as `parse` or `learn` gives, not {type(rulebook).__name__}.")
     top = _top(rulebook)
     read = {*names(*rulebook.statements), *(action.effect.attribute for action in rulebook.of(m.Action))}
 

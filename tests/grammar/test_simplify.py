@@ -88,3 +88,8 @@ def test_a_long_list_loses_its_repeats_without_comparing_every_pair(test, monkey
     once, twice = (rw.parse(f"attribute x: number. attribute y: number. decision d {{{rules * n}}}") for n in (1, 2))
     assert rw.simplify(twice) == rw.simplify(once) and len(rw.simplify(once).decision().rules) == 300
     assert len(compared) < 1000
+
+
+def test_text_is_not_a_rulebook():
+    with pytest.raises(rw.Error, match="`parse`"):
+        rw.flatten("attribute x: number.")
