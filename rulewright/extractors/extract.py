@@ -14,6 +14,7 @@ import pandas as pd
 
 from rulewright.errors import DataError
 from rulewright.extractors.auto.curve import curve
+from rulewright.extractors.auto.notes import rarities
 from rulewright.extractors.auto.outcomes import settle
 from rulewright.extractors.auto.request import Request, one_hot, screened
 from rulewright.extractors.auto.search import Progress, choose, explore, one_thread
@@ -53,6 +54,8 @@ def extract(
     check_count("seed", seed, 0, 2**32 - 1)
     check_count("max_terms", 1 if max_terms is None else max_terms)
     say, rng = progress or (lambda _: None), np.random.default_rng(seed)
+    if isinstance(frame, np.ndarray) and frame.ndim == 2:
+        frame = pd.DataFrame(frame).add_prefix("x")
     frame = frame if isinstance(frame, pd.DataFrame) else read_table(frame)
     if len(frame) < LEAST_ROWS:
         raise DataError(f"Explaining a model needs at least {LEAST_ROWS} rows, and the frame has {len(frame)}.")
@@ -89,7 +92,7 @@ def extract(
         chosen = choose(task, found)
         rules = settle(task, chosen.model)
     points = curve(task, found, chosen, one_hot(data.take(real)))
-    draft = replace(write(rules, asked, data), curve=tuple(points), notes=tuple(notes))
+    draft = replace(write(rules, asked, data), curve=tuple(points), notes=(*notes, *rarities(data, rules)))
     settings = {"seed": int(seed), "plain": bool(plain), "model": type(model).__name__}
     rulebook = finish(draft, data, "extract", settings | ({"max_terms": int(max_terms)} if max_terms else {}))
 

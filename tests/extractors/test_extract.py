@@ -94,6 +94,7 @@ def test_a_model_fitted_on_an_array_is_given_arrays_and_excluded_columns_stay_ou
     numbers = X[["income", "debt", "late_payments"]] / [1e4, 1e4, 1]
     model = LogisticRegression().fit(numbers.to_numpy(), Y)
     assert set(rw.extract(model, numbers, exclude="income").attributes) == {"debt", "late_payments"}
+    assert set(rw.extract(model, numbers.to_numpy()).attributes) == {"x0", "x1", "x2"}
 
 
 @pytest.mark.parametrize(

@@ -43,8 +43,8 @@ def whole_points(lines: Lines, card: Card) -> Points:
 
     Each weight is rounded in turn and the others make up for it, as in Babai's nearest plane method (1986).
     """
-    if not card.lines:
-        return []
+    if len(card.lines) < 2:  # A lone number is left in its own units, so that its bands can be read as they stand.
+        return [(line, math.copysign(1, weight)) for line, weight in zip(card.lines, card.weights)]
     units = np.array([1.0 if line.number is None else lines.units[line.number] for line in card.lines])
     steps = len(card.intercepts)
     tested = np.array([line.number is None for line in card.lines])
@@ -121,8 +121,9 @@ def band(task: Task, scores: Scores) -> Banded:
     columns = [score_column("", each, task.grid.columns) for each in points]
     chances = scores.chances([_calibrate(card, score.data, mass) for card, score, mass in zip(cards, columns, targets)])
 
-    mass = chances * task.weights
-    prices = task.costs @ (task.mass if task.mimic else mass)
+    # Noisy labels would put the cuts in chance places, so there the fit's own chances stand in for them.
+    mass = task.mass if task.mimic or task.sharp else chances * task.weights
+    prices = task.costs @ mass
     price = prices[scores.order[0]]
     tree: Tree = None
     for step, label in enumerate(scores.order[1:]):
