@@ -36,6 +36,7 @@ _CLEARS: dict[str, dict[str, Any]] = {
 @click.option("--code", metavar="CODE", help="The code of that reason.")
 @click.option("--optional/--required", default=None, help="Whether every decision accepts a record that lacks it.")
 @click.option("--allow", multiple=True, metavar="VALUE", help="Add a value to its domain, for every decision.")
+@click.option("--fractions", "type", flag_value="number", help="Make an integer a number, for every decision.")
 @click.option("--clear", multiple=True, type=click.Choice(list(_CLEARS)), help="Take a setting away.")
 @json_option
 def command(kb: str, attribute: str, as_json: bool, **given: Any) -> None:
@@ -90,6 +91,8 @@ def _fields(old: Attribute, given: dict[str, Any]) -> dict[str, Any]:
                     why = "is ordered, so load a declaration with the new order" if old.ordered else "lists no values"
                     raise DataError(f"--allow adds to a domain, and {old.name} {why}.")
                 fields["values"] = tuple(dict.fromkeys([*old.values, *map(value, option)]))
+            case "type" if old.type not in ("integer", "number"):
+                raise DataError(f"--fractions is for an integer, and {old.name} is {old.type}.")
             case "reason" | "code":
                 words = given.get("reason", old.reason and old.reason.text)
                 if words is None:

@@ -28,11 +28,14 @@ def command(
     from rulewright.records.write import check_output, whole_file
 
     output = None if output == "-" else output
-    format = format or _ENDINGS.get(Path(output or "").suffix.lower(), "rules")
-    if format != "sql" and (decision or dialect):
-        raise DataError("--decision and --dialect go with --format sql.")
     if output:
         check_output(output, [kb])
+    ending = Path(output or "").suffix.lower()
+    if not format and ending not in ("", ".txt", *_ENDINGS):
+        raise DataError(f"The name {output} tells no format. End it in {', '.join(_ENDINGS)}, or give --format.")
+    format = format or _ENDINGS.get(ending, "rules")
+    if format != "sql" and (decision or dialect):
+        raise DataError("--decision and --dialect go with --format sql.")
     if format == "rules":
         text = str(read_rulebook(kb))
     elif format == "sql":

@@ -168,6 +168,7 @@ def command(session: Session, line: str) -> None:
         name, *arguments = words
     except ValueError:
         raise DataError("A quote is not closed.") from None
+    name = "." + name.removeprefix(".")
     name = _SYNONYMS.get(name, name)
     if name not in COMMANDS:
         raise DataError(f"There is no command {name}.{did_you_mean(name, COMMANDS) or ' .help lists them.'}")

@@ -16,7 +16,9 @@ TEXT = r'"(?:\\.|[^"\\\n])*"|`(?:\\.|[^`\\\n])*`'
 _FORMS = "select|ask|construct|describe"
 _SPARQL = rf"(?i:{_FORMS}|prefix|base|insert|delete|load|clear|drop)\b(?![(:]|\s*$)|SELECT\b|ASK\b|CONSTRUCT\b"
 _START = re.compile(
-    rf"(?P<dot>\.[a-z?])|(?P<sparql>{_SPARQL})|(?P<verb>({'|'.join(VERBS)})\b)|(?P<find>find\b)|(?P<statement>)", re.M
+    rf"(?P<dot>\.[a-z?]|(help|quit|exit)[ \t]*$)|(?P<sparql>{_SPARQL})|(?P<verb>({'|'.join(VERBS)})\b)|"
+    r"(?P<find>find\b)|(?P<statement>)",
+    re.M,
 )
 _SPACE = re.compile(r"(?:\s+|#.*)*")
 _RULE_MARKS = re.compile(rf"{TEXT}|#.*|\.(?!\d)|[(){{}}\n]")
@@ -91,7 +93,9 @@ def _rule_end(text: str, start: int, kind: Kind) -> tuple[int, bool]:
                 return mark.start(), True
             # What starts a line with a command is not swallowed by an entry that lacks its end.
             following = _kind(text, mark.end()) if mark.end() < len(text) else "statement"
-            if following == "dot" or (following != "statement" and braces <= 0 >= brackets):
+            if text.startswith(".", mark.end()) and following == "dot":
+                return mark.start(), False
+            if following != "statement" and braces <= 0 >= brackets:
                 return mark.start(), False
     return len(text), kind == "verb" and braces <= 0 >= brackets and not _GOES_ON.search(text[line:].strip() or last)
 

@@ -13,7 +13,6 @@ from rulewright.engine.explain import MOST_SHOWN, _Writer
 from rulewright.engine.query import asking
 from rulewright.errors import DataError, Error
 from rulewright.grammar import model as m
-from rulewright.grammar.parser import parse_condition
 from rulewright.grammar.printer import identifier, show
 from rulewright.grammar.walk import Leaf, conjuncts, leaves, names
 
@@ -41,10 +40,13 @@ def why(engine: Engine, text: str, record: Record | None = None, *, max_facts: i
     if text in rulebook.decisions or not any(mark in text for mark in "=<>("):
         name = rulebook.decision(text if text in rulebook.decisions else text.strip("`")).name
         return _Prover(engine.decide(record, [name]), engine).decided(name)
-    match claim := parse_condition(text):
-        case m.Compare(m.Name(name), "=", m.Const(outcome)):
+    from rulewright.engine.solver.requests import read_goal
+
+    match claim := read_goal(rulebook, text):
+        case m.Compare(m.Name(name), "=", m.Const(outcome)) | m.In(m.Name(name), (outcome,)):
+            claim = m.Compare(m.Name(name), "=", m.Const(outcome))
             prover = _Prover(engine.decide(record, [rulebook.decision(name).name]), engine)
-            return prover.decided(name) if engine.holds(text, record) else prover.missed(claim, name, outcome)
+            return prover.decided(name) if engine.holds(claim, record) else prover.missed(claim, name, outcome)
     raise DataError('With a record, ask about a decision or one of its outcomes, such as: risk = "good"')
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import gc
 import os
 import pickle
 import signal
@@ -24,8 +25,8 @@ def apart(job: Callable[[], T], seconds: float, quiet: threading.Lock) -> T:
 
     The process is copied while `quiet` is held, so that no other thread is halfway through changing what the job reads.
     """
-    ours, theirs = Pipe(duplex=False)
     with quiet:
+        ours, theirs = Pipe(duplex=False)  # A copy made for another thread must not hold our end, and hide a crash.
         child = _start(job, theirs)
     deadline = monotonic() + seconds
     try:
@@ -72,7 +73,10 @@ def _start(job: Callable[[], Any], pipe: Any) -> int:
         pipe.close()
         return child
     try:
+        gc.disable()  # To finalise the program's garbage here too would flush its files and roll back its databases.
+        signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # The program's own handler is not for its copy.
         faulthandler.disable()
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # What a crash prints is not for users.
         threading.Thread(target=_follow, args=(parent,), daemon=True).start()

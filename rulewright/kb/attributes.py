@@ -6,6 +6,8 @@ holds the user's `SETTINGS` for actions and reasons.
 
 from __future__ import annotations
 
+import shlex
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,8 +32,17 @@ class Uses:
     others: tuple[str, ...]  # stored decisions that stay
     mentioned: bool  # by any statement that stays
     decided: bool  # by a new decision
+    named: frozenset[m.Value]  # the values that new action rules and constraints name
     old_inferred: bool
     new_inferred: bool
+
+    @property
+    def learned(self) -> bool:
+        return self.new_inferred and self.decided
+
+    @property
+    def mined(self) -> bool:
+        return self.new_inferred and not self.decided
 
     @property
     def refines(self) -> bool:
@@ -56,6 +67,35 @@ def _brief(attribute: m.Attribute) -> str:
     return text[:-1] if len(text) <= 100 else text[:97] + "..."
 
 
+def refuse_widening(pairs: Iterable[tuple[m.Attribute, m.Attribute]], uses: Mapping[str, Uses], path: object) -> None:
+    """Refuse new declarations that would let other decisions take more records, with the commands that allow it all."""
+    causes, commands, others = [], [], {}
+    for old, new in pairs:
+        use, more = uses[new.name], _more(old, new, uses[new.name])
+        wider = {
+            f"also has {listed(more)}": [f"--allow={value}" for value in more],
+            "may be missing": ["--optional"] * (new.optional and not old.optional and not use.mined),
+            "has fractions": ["--fractions"] * ((old.type, new.type) == ("integer", "number") and use.learned),
+        }
+        if use.others and kind(old.type) == kind(new.type) and not (more and old.ordered) and any(wider.values()):
+            causes.append(f"{identifier(new.name)} {' and '.join(why for why, options in wider.items() if options)}")
+            words = [str(path or "KB"), new.name, *(option for options in wider.values() for option in options)]
+            commands.append(f"  rulewright declare {shlex.join(words)}")
+            others |= dict.fromkeys(use.others)
+    if causes:
+        raise RuleError(
+            f"Nothing was stored. Here {'; '.join(causes)}. That would change what {listed(list(others))} means: "
+            "it would decide records that are now a problem. Keep these rules in another knowledge base, or allow it "
+            "and try again (in Python, kb.declare takes values=, optional= and type=):\n" + "\n".join(commands)
+        )
+
+
+def _more(old: m.Attribute, new: m.Attribute, uses: Uses) -> list[m.Value]:
+    """The values that the new rules need, and a closed domain lacks. Mined rules need only those that they name."""
+    more = [value for value in new.values if value not in old.values] if old.values and not old.open else []
+    return [value for value in more if value in uses.named] if uses.mined else more
+
+
 def merge_attribute(old: m.Attribute, new: m.Attribute, uses: Uses, notes: list[str]) -> m.Attribute:
     """The declaration that serves both, or a RuleError that says why there is none."""
     if old == new:
@@ -65,19 +105,22 @@ def merge_attribute(old: m.Attribute, new: m.Attribute, uses: Uses, notes: list[
         if why := _clash(old, new, uses):
             raise RuleError(
                 f"The attribute {name} cannot be merged: {why}, which would change what {listed(uses.others)} "
-                f"means. It is stored as {_brief(old)}. To change it for every decision, use the declare command "
-                "(kb.declare in Python), or load all the decisions that read it from one file. "
-                "Or keep these rules in another knowledge base.",
+                f"means. It is stored as {_brief(old)}. To change it for every decision, export the rules, edit them "
+                "and load that file. Or keep these rules in another knowledge base.",
                 new.place,
             )
         # A learner never limits a number, so a range that a user adds to a learned attribute contradicts nobody.
         base = replace(old, low=new.low, high=new.high) if uses.refines else old
     elif uses.new_inferred and (uses.mentioned or old.costs or not uses.old_inferred):
-        base = _union(old, new, uses)
+        base = union(old, new)
+        if not uses.old_inferred and reading(base) != reading(old):
+            notes.append(f"To fit the data, {name} is now {_brief(base)}. It was {_brief(old)}.")
     else:
         base = new
     if uses.others and _brief(base) != _brief(new):
-        notes.append(f"{name} is {_brief(base)}, as {listed(uses.others)} reads it.")
+        notes.append(
+            f"{name} is stored as {_brief(base)}, as {listed(uses.others)} reads it, and not as {_brief(new)}."
+        )
     before, now = settings(old), settings(new)
     if uses.others and uses.decided:
         for group in (group for group in now if before.get(group, now[group]) != now[group]):
@@ -100,24 +143,20 @@ def merge_attribute(old: m.Attribute, new: m.Attribute, uses: Uses, notes: list[
 
 
 def _clash(old: m.Attribute, new: m.Attribute, uses: Uses) -> str | None:
-    """Why the stored declaration cannot stand in for the new one, if it cannot."""
+    """Why the stored declaration cannot stand in for the new one, in a way that `refuse_widening` lets by."""
     if kind(old.type) != kind(new.type):
         return f"here it is {new.type}"
     if not uses.refines and any(
         ours not in (None, stored) for ours, stored in ((new.low, old.low), (new.high, old.high))
     ):
         return "here it has another range"
-    if uses.new_inferred and not uses.decided:
-        return None  # Mined rules only mention values, and checking them shows whether they can.
+    if more := _more(old, new, uses):
+        return f"here it also has {listed(more)}"
+    if uses.mined:
+        return None
     if new.ordered and (not old.ordered or [v for v in old.values if v in new.values] != list(new.values)):
         return "here its values are in another order"
-    if old.values and not old.open and (more := [value for value in new.values if value not in old.values]):
-        return f"here it also has {listed(more)}"
-    if new.optional and not old.optional:
-        return "here it may be missing"
-    if uses.new_inferred:
-        return "here it has fractions" if (old.type, new.type) == ("integer", "number") else None
-    if uses.refines:
+    if uses.new_inferred or uses.refines:
         return None
     if new.open and old.values and not old.open:
         return "here its domain is open"
@@ -131,7 +170,7 @@ def _clash(old: m.Attribute, new: m.Attribute, uses: Uses) -> str | None:
     return None
 
 
-def _union(old: m.Attribute, new: m.Attribute, uses: Uses) -> m.Attribute:
+def union(old: m.Attribute, new: m.Attribute) -> m.Attribute:
     """What was inferred from new data, without the loss of what a user declared or a stored statement needs."""
     more = [value for value in new.values if value not in old.values]
     why = f"the data makes it {new.type}" if kind(old.type) != kind(new.type) else None
@@ -140,7 +179,7 @@ def _union(old: m.Attribute, new: m.Attribute, uses: Uses) -> m.Attribute:
     if why:
         raise RuleError(
             f"The attribute {identifier(new.name)} cannot be merged: {why}. It is stored as {_brief(old)}. "
-            "Load a new declaration of it first, or keep these rules in another knowledge base."
+            "Export the rules, edit it and load that file, or keep these rules in another knowledge base."
         )
     merged = replace(old, optional=old.optional or new.optional, type=new.type if old.type == "integer" else old.type)
     if new.ordered and set(new.values) >= set(old.values) and (more or not old.ordered):

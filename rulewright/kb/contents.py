@@ -122,6 +122,15 @@ class Contents:
             self.tables.delete(tables[name])
             self.tables.append(tables[name], list(zip(*rows)))
 
+    def unstored(self) -> dict[str, tuple[str, ...]]:
+        """The attributes of each relation, as its rules and stated facts name them."""
+        return relation_columns(self.history.latest().rulebook.statements, {})
+
+    def stored(self, name: str) -> Table:
+        if name not in self.tables.all() and name in self.unstored():
+            raise DataError(f'"{name}" has no stored facts: its facts come from the rules. A query finds them.')
+        return self.tables.get(name)
+
     def changeable(self, name: str) -> Table | None:
         """The table of a relation that users may put facts into, or None if it is new."""
         if not isinstance(name, str) or not name or any("\ud800" <= char <= "\udfff" for char in name):
@@ -168,9 +177,7 @@ class Contents:
             except DataError:
                 if table.kind != "inserted" or attribute.type != "integer":
                     raise
-                attribute = replace(
-                    attribute, type="number"
-                )  # Whole numbers so far was only what the first facts showed.
+                attribute = replace(attribute, type="number")  # The first facts only happened to be whole.
                 columns.append(intake.read(name, attribute, column, options))
             attributes.append(attribute)
         if tuple(attributes) != table.relation.columns:
@@ -181,10 +188,10 @@ class Contents:
         table, state = self.changeable(name), self.history.latest()
         stated = [each for each in state.rulebook.of(m.Fact) if each.atom.relation == name]
         if table is None and stated:  # Facts need no declaration, and then they have no table.
-            columns = relation_columns(state.rulebook.statements, {})[name]
+            columns = self.unstored()[name]
             shape = Table(m.Relation(name, tuple(map(mixed, columns))), "declared", "", columns)
         else:
-            shape = self.tables.get(name)
+            shape = self.stored(name)
         given = intake.gather(facts, shape.names)
         positions = [shape.position(each) for each in given]
         attributes = [replace(shape.relation.columns[position], optional=True) for position in positions]

@@ -71,6 +71,8 @@ def _explain(error: SyntaxError, text: str, plain: str) -> Error:
     for word, where in _REACHES.items():
         if re.search(rf"(?<![?$:A-Za-z_])(true|false)?{word}(?=\s*(SILENT|NAMED|[^\w-]))", bare, re.I):
             return DataError(f"{word} is refused: a query reads this knowledge base, and never {where}.")
+    if form in ("FIND", "WHY"):
+        return DataError('This looks like the rule language, so run it with "query". SPARQL starts with SELECT or ASK.')
     if not form:
         return DataError("The query is empty. Start it with SELECT, ASK, CONSTRUCT or DESCRIBE.")
     declared = {*PREFIXES, "_", *re.findall(r"(?i)PREFIX\s*([\w.-]*):", bare)}

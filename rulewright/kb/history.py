@@ -29,7 +29,7 @@ class Version(NamedTuple):
 
 @dataclass(frozen=True)
 class State:
-    """A rulebook as stored: the row and text of each statement and origin, and the attributes that no user wrote."""
+    """A rulebook as stored: the row and text of each statement and origin, and what no user wrote (see `merge`)."""
 
     rulebook: Rulebook = field(default_factory=Rulebook)
     statements: tuple[tuple[int, str], ...] = ()

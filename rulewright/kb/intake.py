@@ -25,6 +25,11 @@ def gather(facts: Any, names: Sequence[str] | None) -> dict[str, Any]:
             facts = read_table(facts)
         if names and list(facts.columns) == list(range(len(names))):
             facts = facts.set_axis(names, axis=1)
+        # A named index holds data, often the key. A relation that has no place for it does without.
+        wanted = {name.casefold() for name in names or ()}
+        levels = [each for each in facts.index.names if each is not None and each not in facts.columns]
+        if levels := [each for each in levels if not names or str(each).casefold() in wanted]:
+            facts = facts.reset_index(levels)
         if (twice := repeated(map(str, facts.columns))) is not None:
             raise DataError(f'Two columns are named "{twice}". Rename or remove one.')
         return {str(name): cells for name, cells in facts.items()}
@@ -77,19 +82,18 @@ def infer(name: str, cells: Any) -> m.Attribute:
     if not name:
         raise DataError("A column has no name.")
     dtype = getattr(cells, "dtype", None)
-    if dtype is not None and (dtype.kind in "bf" or dtype in ("str", "string")):
-        return m.Attribute(
-            name, "boolean" if dtype.kind == "b" else "number" if dtype.kind == "f" else "text", optional=True
-        )
+    if dtype is not None and (dtype.kind == "b" or dtype in ("str", "string")):
+        return m.Attribute(name, "boolean" if dtype.kind == "b" else "text", optional=True)
     if dtype is not None:
         known = cells.dropna()
-        cells = (
-            [known.min(), known.max()]
-            if dtype.kind in "iu" and len(known)
-            else known.drop_duplicates()
-            if dtype != "object"
-            else known
-        )
+        if dtype.kind == "f":
+            # One gap makes pandas hold whole numbers as floats, and in SPARQL such keys would join with no integer.
+            whole = 0 < len(known) < len(cells) and known.abs().max() < LARGEST_INTEGER and known.round().equals(known)
+            return m.Attribute(name, "integer" if whole else "number", optional=True)
+        if dtype.kind in "iu" and len(known):
+            cells = [known.min(), known.max()]
+        else:
+            cells = known if dtype == "object" else known.drop_duplicates()
     values = cells if set(map(type, cells)) <= {str, int, bool} else [v for v in map(plain, cells) if v is not None]
     types = {type_of(v) if isinstance(v, m.Value) else "text" for v in {type(v): v for v in values}.values()}
     if "integer" in types and any(isinstance(v, int) and abs(v) > LARGEST_INTEGER for v in values):

@@ -20,8 +20,8 @@ from rulewright.kb import intake
 from rulewright.kb.contents import NOT_STATED, Contents, counted, summary
 from rulewright.kb.database import is_sqlite
 from rulewright.kb.history import pack, title, unpack
-from rulewright.kb.merge import merge, without
-from rulewright.kb.naming import restates
+from rulewright.kb.merge import merge
+from rulewright.kb.naming import restates, without
 from rulewright.kb.tables import Table
 from rulewright.records.options import ReadOptions
 
@@ -91,12 +91,15 @@ def load(
     return loaded
 
 
-def _remember(contents: Contents, path: Path, part: str = "") -> tuple[int, list[int]]:
-    """The file's id, and the statements that it brought before. It is known by its place, or else by its bytes."""
+def _remember(contents: Contents, path: Path, part: str = "", relation: str = "") -> tuple[int, list[int]]:
+    """The file's id, and the statements that it brought before.
+
+    It is known by its place, or else by its bytes and the relation that they fill.
+    """
     db = contents.db
     try:
         with path.open("rb") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest() + part
+            checksum = hashlib.file_digest(file, "sha256").hexdigest() + part + (relation and f" {relation}")
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from None
     home = db.path.resolve().parent if db.path else path.resolve().anchor
@@ -132,7 +135,7 @@ def _load_rules(contents: Contents, path: Path, replace: bool) -> Loaded:
         if show(each) not in stated
     ]
     old = without(old, outdated)
-    merged = merge(old, state.inferred, parse(text, file=str(path), known=old))
+    merged = merge(old, state.inferred, parse(text, file=str(path), known=old), db.path)
     notes = list(merged.notes)
     if outdated:
         notes.append(f"Removed {counted(len(outdated), 'statement')} that the file no longer has: {show(outdated[0])}")
@@ -162,7 +165,7 @@ def _load_table(contents: Contents, path: Path, name: str, replace: bool, option
     from rulewright.records.read import read_table, typed_frame
 
     table = contents.changeable(name)
-    source, _ = _remember(contents, path, f"#{options.sheet}" if options and options.sheet else "")
+    source, _ = _remember(contents, path, f"#{options.sheet}" if options and options.sheet else "", name)
     table = contents.clear(table, NOT_STATED if replace else f"_source = {source}")
     frame = read_table(path, expect=table.relation.columns if table else (), options=options)
     try:
@@ -184,7 +187,8 @@ def _load_rdf(contents: Contents, path: Path, replaces: Callable[[str | None], b
             contents.clear(table, NOT_STATED if name in document.facts and replaces(name) else f"_source = {source}")
     if document.rulebook is not None:
         state = contents.history.latest()
-        merged = merge(Rulebook() if replaces(None) else state.rulebook, state.inferred, document.rulebook)
+        old = Rulebook() if replaces(None) else state.rulebook
+        merged = merge(old, state.inferred, document.rulebook, contents.db.path)
         contents.set_rules(merged.whole, merged.inferred, f"loaded RDF: {summary(merged.added)}")
         loaded.rulebook, loaded.notes = merged.added, list(merged.notes)
     for name, given in document.facts.items():

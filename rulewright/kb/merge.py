@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from rulewright.errors import RuleError
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import identifier
+from rulewright.grammar.printer import identifier, show
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import walk
-from rulewright.kb.attributes import Uses, merge_attribute, reading, settings
+from rulewright.kb.attributes import Uses, merge_attribute, reading, refuse_widening, settings
+from rulewright.kb.mined import from_miner, inferred_constraints, values_named, without_stale
 from rulewright.kb.naming import LABELLED, gist_of, is_mined, labels_of, parts_of, read_by, with_free_names
 from rulewright.records.cells import listed
 
@@ -25,14 +26,18 @@ class Merged:
     notes: tuple[str, ...]
 
 
-def merge(old: Rulebook, inferred: frozenset[str], new: Rulebook) -> Merged:
-    """`old` with `new` added. `inferred` names the attributes of `old` whose domains no user wrote."""
+def merge(old: Rulebook, inferred: frozenset[str], new: Rulebook, path: object = None) -> Merged:
+    """`old`, from the file at `path`, with `new` added.
+
+    `inferred` is what no user wrote in `old`: the names of such attributes, and the text of such constraints.
+    """
     notes: list[str] = []
     learned = {origin.decision for origin in new.origins}
-    decided, mined = set(new.needs(new.decisions)), [each for each in new.of(m.Action) if is_mined(each)]
+    decided, mined = set(new.needs(new.decisions)), from_miner(new) or any(map(is_mined, new.of(m.Action)))
     guessed = set(new.needs(learned)) | (new.attributes.keys() - decided if mined else set())
+    found = inferred_constraints(old, inferred, new)
     if old.statements:
-        old = _without_mined(old, [each for each in mined if each.place is None], notes)
+        old = without_stale(old, inferred, new, notes)
         new = with_free_names(old, new, notes)
     others = [name for name in old.decisions if name not in new.decisions]
     readers: dict[str, list[str]] = {}
@@ -56,13 +61,21 @@ def merge(old: Rulebook, inferred: frozenset[str], new: Rulebook) -> Merged:
     }
     _refuse_clashes(old, new, [each for each in staying if id(each) not in gone], readers)
 
-    attributes = dict(new.attributes)
-    for name, each in new.attributes.items():
-        if name in old.attributes:
-            uses = Uses(
-                tuple(readers.get(name, ())), name in mentioned, name in decided, name in inferred, name in guessed
-            )
-            attributes[name] = merge_attribute(old.attributes[name], each, uses, notes)
+    shared = {name: (old.attributes[name], each) for name, each in new.attributes.items() if name in old.attributes}
+    named = values_named(new) if mined and shared else {}
+    uses = {
+        name: Uses(
+            others=tuple(readers.get(name, ())),
+            mentioned=name in mentioned,
+            decided=name in decided,
+            named=frozenset(named.get(name, ())),
+            old_inferred=name in inferred,
+            new_inferred=name in guessed,
+        )
+        for name in shared
+    }
+    refuse_widening(shared.values(), uses, path)
+    attributes = new.attributes | {name: merge_attribute(*pair, uses[name], notes) for name, pair in shared.items()}
     written = old.attributes.keys() - inferred
     written |= {
         name
@@ -73,25 +86,11 @@ def merge(old: Rulebook, inferred: frozenset[str], new: Rulebook) -> Merged:
         tuple(attributes[s.name] if isinstance(s, m.Attribute) else s for s in new.statements), new.origins
     )
 
-    fresh = {origin.decision for origin in new.origins}
+    fresh = {origin.decision for origin in new.origins}  # as they are now named
     origins = [each for each in old.origins if each.decision not in fresh and _unchanged(old, new, each.decision)]
     whole = Rulebook(tuple(_placed(old, added, gone)), (*origins, *new.origins))
-    return Merged(whole, added, frozenset(whole.attributes.keys() - written), tuple(notes))
-
-
-def _without_mined(old: Rulebook, mined: list[m.Action], notes: list[str]) -> Rulebook:
-    """Mining again replaces what was mined for the same effect, as learning again replaces a decision."""
-    effects, again = {each.effect for each in mined}, set(mined)
-    stale = [each for each in old.of(m.Action) if each.effect in effects and is_mined(each) and each not in again]
-    if stale:
-        notes.append(f"These take the place of {len(stale):,} of the action rules that were mined before.")
-    return without(old, stale) if stale else old
-
-
-def without(rulebook: Rulebook, statements: Iterable[m.Statement]) -> Rulebook:
-    """The rulebook less these very statements, and not others that are equal to them."""
-    gone = set(map(id, statements))
-    return Rulebook(tuple(each for each in rulebook.statements if id(each) not in gone), rulebook.origins)
+    found &= set(map(show, whole.of(m.Claim)))
+    return Merged(whole, added, frozenset((whole.attributes.keys() - written) | found), tuple(notes))
 
 
 def _unchanged(old: Rulebook, new: Rulebook, decision: str) -> bool:

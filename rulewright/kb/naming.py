@@ -20,6 +20,12 @@ def is_mined(action: m.Action) -> bool:
     return None not in (action.support, action.confidence, action.uplift, action.shift)
 
 
+def without(rulebook: Rulebook, statements: Iterable[m.Statement]) -> Rulebook:
+    """The rulebook less these very statements, and not others that are equal to them."""
+    gone = set(map(id, statements))
+    return Rulebook(tuple(each for each in rulebook.statements if id(each) not in gone), rulebook.origins)
+
+
 def read_by(statements: Iterable[m.Statement]) -> set[str]:
     """The attributes, scores and decisions that these statements name."""
     found: set[str] = set()

@@ -198,7 +198,7 @@ def _safe_csv(text: str) -> str:
         return text
     import pyarrow as pa
 
-    from rulewright.records.formats import defused as defused
+    from rulewright.records.formats import defused
 
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     rows = list(csv.reader(io.StringIO(text, newline="")))

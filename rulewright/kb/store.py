@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from rulewright.errors import DataError, Error, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.parser import parse
+from rulewright.grammar.printer import show
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.kb import intake, network
 from rulewright.kb.attributes import READING
@@ -20,7 +22,9 @@ from rulewright.kb.database import Database, is_sqlite
 from rulewright.kb.history import Version, title
 from rulewright.kb.load import Loaded, load, read_rules
 from rulewright.kb.merge import merge
-from rulewright.records.cells import plain
+from rulewright.kb.mined import for_mining
+from rulewright.kb.naming import read_by
+from rulewright.records.cells import listed, plain
 from rulewright.records.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -105,13 +109,24 @@ class KnowledgeBase:
         if not isinstance(rules, Rulebook | str):
             hint = "Pass its .rulebook." if hasattr(rules, "rulebook") else "For a file, use load()."
             raise DataError(f"add() takes a rulebook or rule text, not {type(rules).__name__}. {hint}")
+        if isinstance(rules, str) and re.fullmatch(r"[^\n#]+\.rules", rules):
+            raise DataError(f"add() takes a rulebook or rule text. For a file, use load({rules!r}).")
         with self.transaction():
             state = self._history.latest()
             old = Rulebook() if replace else state.rulebook
             new = parse(rules, known=old) if isinstance(rules, str) else rules
-            merged = merge(old, state.inferred, new)
+            merged = merge(old, state.inferred, new, self.path)
             self._contents.set_rules(merged.whole, merged.inferred, f"added {summary(merged.added)}")
         return Added(merged.added, merged.notes)
+
+    def for_mining(self, table: Any, options: ReadOptions | None = None) -> Rulebook:
+        """The rulebook to mine a newer table with: less the constraints mined before, and with domains that fit."""
+        from rulewright.records.read import read_table
+
+        with self.snapshot():
+            state = self._history.latest()
+        frame = read_table(table, expect=state.rulebook.attributes.values(), options=options)
+        return for_mining(state.rulebook, state.inferred, frame, options)
 
     def declare(self, attribute: str, /, **fields: Any) -> m.Attribute:
         """Change a stored attribute for every decision, as `Rulebook.declare` does. None takes a setting away."""
@@ -133,6 +148,11 @@ class KnowledgeBase:
             if table:
                 self._tables.drop(table)
             statements = tuple(each for each, found in zip(state.rulebook.statements, titles) if found != name)
+            named = state.rulebook.attributes | state.rulebook.scores | state.rulebook.decisions
+            if name in named and (
+                readers := [title(each) or show(each) for each in statements if name in read_by([each])]
+            ):
+                raise DataError(f'"{name}" is read by {listed(readers)}. Remove or change that first.')
             origins = tuple(each for each in state.rulebook.origins if each.decision != name)
             self._contents.set_rules(Rulebook(statements, origins), state.inferred - {name}, f"removed {name}")
             if name not in titles:
@@ -167,7 +187,7 @@ class KnowledgeBase:
         """
         with self.transaction():
             table = self._contents.changeable(relation)
-            given = intake.gather(facts, table.names if table else None)
+            given = intake.gather(facts, table.names if table else self._contents.unstored().get(relation))
             if replace:
                 table = self._contents.clear(table, NOT_STATED)
             if table is None:
@@ -199,20 +219,20 @@ class KnowledgeBase:
         With `ids`, each row starts with the fact's number.
         """
         with self.snapshot():
-            table = self._tables.get(relation)
+            table = self._contents.stored(relation)
             test = table.where({name: plain(value) for name, value in (where or {}).items()})
             return self._tables.select(table, columns, *test, first="_fact" if ids else "")
 
     def count(self, relation: str) -> int:
         with self.snapshot():
-            return self._tables.count(self._tables.get(relation))
+            return self._tables.count(self._contents.stored(relation))
 
     def facts(self, relation: str) -> pd.DataFrame:
         """A relation's stored facts, as a frame."""
         from rulewright.kb.frames import frame
 
         with self.snapshot():
-            return frame(self._tables.get(relation).names, zip(*self.rows(relation)))
+            return frame(self._contents.stored(relation).names, zip(*self.rows(relation)))
 
     def search(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> pd.DataFrame:
         """The arcs of every fact, of any relation, that has these values of these attributes."""

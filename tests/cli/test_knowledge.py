@@ -1,14 +1,18 @@
 """The commands on a knowledge base: load, export, sparql, versions and declare."""
 
 import json
+import shlex
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
 import rulewright as rw
 from rulewright.cli import main
-from tests.kb.helpers import RULES
+from rulewright.grammar.printer import show
+from tests.kb.helpers import RULES, learned
 
 
 def run(*args, code=0, input=None):
@@ -105,3 +109,57 @@ def test_mistakes(args, message):
     before = Path("a.kb").read_bytes()
     assert message in run(*args, code=1)
     assert Path("a.kb").read_bytes() == before
+
+
+def follow(refusal):
+    """Run the commands that a refusal prints, and count them."""
+    commands = [shlex.split(line)[1:] for line in refusal.splitlines() if line.startswith("  rulewright ")]
+    return len([run(*words) for words in commands])
+
+
+def test_a_refusal_to_widen_gives_every_command_that_allows_it():
+    def model(name, home, age):
+        text = f'decision {name} {{ if home = "own" and `the age` > 3 then 1. otherwise 0. }}'
+        return learned(f"attribute home: {home}. attribute `the age`: {age}. {text}")
+
+    newer = model("risk", """{"own", "- it's a boat", "van"} optional""", "number")
+    with rw.KnowledgeBase("my own.kb") as kb:
+        for name in ("risk", "churn"):
+            kb.add(model(name, '{"own", "rent"}', "integer"))
+        with pytest.raises(rw.Error, match='what "churn" means') as refusal:
+            kb.add(newer)
+        assert follow(str(refusal.value)) == 2
+        kb.add(newer)
+        assert rw.Engine(kb).decide({"home": "van", "the age": 0.5})["risk"] == 0
+    assert "is for an integer" in run("declare", "my own.kb", "home", "--fractions", code=1)
+
+
+@pytest.mark.parametrize("with_decision", [False, True])
+def test_mining_newer_data_replaces_the_mined_constraints_and_keeps_written_ones(with_decision):
+    def mine(plans, tied, code=0):
+        rng = np.random.default_rng(0)
+        table = pd.DataFrame({"plan": rng.choice(plans, 900), "desk": rng.choice(["yes", "no"], 900)})
+        table["desk"] = table.desk.mask(tied & (table.plan == "basic"), "no")
+        table.assign(left=np.where(table.plan == "basic", "gone", "here")).to_csv("t.csv", index=False)
+        words = "actions t.csv --target left --undesired gone --desired here --flexible plan,desk -o m.kb"
+        return run(*words.split(), code=code)
+
+    def constraints():
+        return [show(each) for each in kb.rulebook.statements if getattr(each, "kind", None) == "constraint"]
+
+    mine(["basic", "plus"], True)
+    with rw.KnowledgeBase("m.kb") as kb:
+        assert constraints()
+        kb.add(written := 'constraint if plan = "plus" then desk = "yes".')
+        if with_decision:
+            kb.add('decision d { if plan = "plus" then 1. }')
+            assert follow(mine(["basic", "plus", "gold"], False, code=1)) == 1
+        mine(["basic", "plus", "gold"], False)
+        assert constraints() == [written]
+        assert ("gold",) in kb.rows("action_change", ["new"])
+
+
+def test_a_name_that_tells_no_format_is_not_written_to():
+    assert "--format" in run("export", "a.kb", "-o", "late.csv", code=1)
+    assert Path("late.csv").read_text().startswith("customer")
+    assert '"query"' in run("sparql", "a.kb", "find watched(?c).", code=1)

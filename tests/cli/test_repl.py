@@ -211,3 +211,8 @@ def test_highlighting_keeps_the_text_and_tells_its_parts_apart():
     styles = Highlighter().lex_document(Document(line))(0)
     assert "".join(text for _, text in styles) == line
     assert [text for style, text in styles if style] == ["find", "p", "?x", '"if # 1"', "25", "# and"]
+
+
+def test_bare_words_serve_for_help_leaving_and_outcomes():
+    done = script("help\ndecide (savings: 0, housing: rent)\nwhy not risk = good\nexit\nfind nothing(?x).", "a.rules")
+    assert done.exit_code == 0 and ".schema" in done.stdout and 'no   risk = "good"' in done.stdout

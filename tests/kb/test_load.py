@@ -139,3 +139,9 @@ def test_a_bad_file_changes_nothing(kb, tmp_path, name, text, message):
     with pytest.raises(rw.Error, match=message):
         kb.load_all([write(tmp_path / "good.csv", "a\n1\n"), write(tmp_path / name, text)])
     assert contents(kb) == before
+
+
+def test_a_copy_that_fills_another_relation_is_a_file_of_its_own(kb, tmp_path):
+    for name, text in (("staff", "who\nann\n"), ("guests", "who\nann\n"), ("guests", "who\nbob\n")):
+        kb.load(write(tmp_path / f"{name}.csv", text))
+    assert (kb.rows("staff"), kb.rows("guests")) == ([("ann",)], [("bob",)])

@@ -91,7 +91,7 @@ def test_a_shared_domain_is_widened_only_on_request():
     kb.add(model())
     kb.add(model("churn"))
     newer = model(home='{"rent", "own", "boat"}')
-    with pytest.raises(rw.Error, match="declare command"):
+    with pytest.raises(rw.Error, match="rulewright declare KB home --allow=boat"):
         kb.add(newer)
     kb.declare("home", values=("rent", "own", "boat"))
     kb.add(newer)
@@ -182,3 +182,9 @@ def test_the_everyday_path_with_real_learners():
     assert decided.churn.tolist() == rw.Engine(churn).decide_frame(new).churn.tolist()
     assert set(kb.rulebook.of(m.Action)) == set(actions.of(m.Action)) != set()
     assert kb.rulebook.attributes["home"].flexible
+
+
+def test_learning_says_when_it_widens_what_a_user_wrote():
+    kb = rw.KnowledgeBase()
+    kb.add('attribute home: {"rent", "own"}.')
+    assert 'is now {"rent", "own", "boat"}' in kb.add(model(home='{"rent", "boat"}')).notes[0]

@@ -3,6 +3,7 @@ import math
 import os
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import pyoxigraph as ox
@@ -200,3 +201,13 @@ def test_ctrl_c_stops_a_query(engine):
             engine.sparql(ENDLESS, timeout=math.inf)
     finally:
         signal.signal(signal.SIGINT, before)
+
+
+def test_queries_with_a_timeout_run_beside_other_threads_and_a_writer(engine, kb):
+    def work(number):
+        if number % 4 == 0:
+            kb.insert("noise", [(number,)])
+        return len(engine.sparql("SELECT ?f { ?f a rel:watched }", timeout=60 if number % 2 else None))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(work, range(24))) == {3}

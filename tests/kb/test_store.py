@@ -92,7 +92,7 @@ def test_rows_come_in_many_shapes(kb):
         ("new", [], "nothing to tell"),
         ("new", pd.DataFrame([[1, 2]], columns=["a", "a"]), "Two columns"),
         ("new", [{"x": float("inf")}], "not a number"),
-        ("watched", [("a", "b")], "takes 2 arguments"),
+        ("watched", [("a", "b")], "a fact has 1"),
     ],
 )
 def test_facts_that_do_not_fit_are_refused_whole(kb, relation, facts, message):
@@ -180,7 +180,7 @@ def test_a_copy_holds_everything_and_overwrites_nothing(kb, tmp_path):
 
 
 def test_remove(kb):
-    with pytest.raises(rw.Error, match="risk is not declared"):
+    with pytest.raises(rw.Error, match='"risk" is read by "offer"'):
         kb.remove("risk")
     kb.insert("spare", [(1,)])
     for name in ("offer", "watched", "backs", "spare"):
@@ -330,3 +330,30 @@ def test_a_closed_knowledge_base_says_so(kb):
     assert kb.closed
     with pytest.raises(rw.Error, match="closed"):
         kb.rows("backs")
+
+
+def test_a_named_index_is_stored_as_a_column(kb):
+    kb.insert("decided", pd.DataFrame({"risk": ["bad"]}, index=pd.Index(["di"], name="customer")))
+    kb.insert("late", pd.DataFrame({"days": [3]}, index=pd.Index(["di"], name="Customer")))
+    kb.insert("late", pd.DataFrame({"customer": ["ed"]}, index=pd.Index([7], name="row")))
+    assert kb.rows("decided") == [("di", "bad")]
+    assert kb.rows("late")[1:] == [("di", 3), ("ed", None)]
+
+
+def test_rows_put_into_a_derived_relation_keep_its_attribute_names(kb):
+    with pytest.raises(rw.Error, match="A query finds them"):
+        kb.facts("watched")
+    kb.insert("watched", [("zed",)])
+    assert "zed" in rw.Engine(kb).query("find watched(c: ?who).").who.tolist()
+
+
+def test_whole_numbers_with_a_gap_stay_whole_and_join_in_sparql(kb):
+    kb.insert("loan", pd.DataFrame({"id": [1, 2]}))
+    kb.insert("paid", pd.DataFrame({"id": [2, None]}))
+    text = "SELECT ?id { [] a rel:loan ; attr:id ?id . [] a rel:paid ; attr:id ?id }"
+    assert rw.Engine(kb).sparql(text).id.tolist() == [2]
+
+
+def test_a_file_name_given_as_rule_text_points_to_load(kb):
+    with pytest.raises(rw.Error, match="use load"):
+        kb.add("loans.rules")
