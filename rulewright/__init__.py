@@ -29,6 +29,7 @@ _HOMES = {
     "mine_actions": "extractors.actions",
     "pair_actions": "extractors.actions",
     "lowest_cost": "extractors.actions",
+    "write_report": "report.document",
 }
 __all__ = [*_HOMES, "networks"]
 

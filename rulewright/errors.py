@@ -43,6 +43,8 @@ class RuleError(Error):
     """Rules that do not parse or make no sense. The message shows the place, where there is one."""
 
     def __init__(self, message: str, place: Place | None = None) -> None:
+        if len(message) > 1000:  # It quotes names and values, which can be of any length.
+            message = f"{message[:300]} ... {message[-300:]}"
         super().__init__(message, place)
         self.message, self.place = message, place
 
