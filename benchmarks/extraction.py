@@ -36,10 +36,14 @@ def black_box(kind: str, rows: int):
     return make_pipeline(coder, MLPClassifier((32,), max_iter=200, early_stopping=rows > 3000, random_state=0))
 
 
-def disagreements(name: str, kind: str) -> tuple[int, int, int, float]:
-    """Test rows, those on which the rules and CART differ from the box, and the seconds that `extract` took."""
+def disagreements(name: str, kind: str) -> np.ndarray:
+    """The sums over a small table's five folds, where one would hold only a handful of disagreements, or else one."""
     x, y = load(name)
-    train, test = folds(y)[0]
+    return np.sum([one_fold(x, y, *fold, kind) for fold in folds(y)[: 5 if len(y) < 1000 else 1]], axis=0)
+
+
+def one_fold(x, y, train, test, kind: str) -> tuple[int, int, int, float]:
+    """Test rows, those on which the rules and CART differ from the box, and the seconds that `extract` took."""
     box = black_box(kind, len(train)).fit(x.iloc[train], y.iloc[train].astype(str).to_numpy())
     answers, coded = box.predict(x), one_hot(x)
     start = time.perf_counter()
@@ -61,7 +65,7 @@ def main() -> None:
             rows, ours, cart, seconds = found.T
             # Half a row is added to each count, so that a table with no disagreement still has a ratio.
             ratios = (ours + 0.5) / (cart + 0.5)
-            header = "table", "test rows", "rules, %", "CART, %", "ratio", "seconds"
+            header = "table", "test rows", "rules, %", "CART, %", "ratio", "seconds, all folds"
             lines = zip(names, rows.astype(int), 100 * ours / rows, 100 * cart / rows, ratios, seconds)
             show(f"Disagreement with {kind}, {title}", header, lines)
             summary.append((title, kind, gmean(ratios), target, verdict(gmean(ratios) <= target)))
