@@ -36,6 +36,12 @@ class Grid:
         """The first point past this number."""
         return self.onward(math.nextafter(number, math.copysign(math.inf, sign)), sign)
 
+    def thinned(self, number: float) -> Grid:
+        """Some of its points, about as far apart as this number's second digit makes them."""
+        step = self.step or 1.0
+        power = math.floor(math.log10(abs(number) or step) - math.log10(step)) - 1
+        return self if self.step and power < 1 else Grid(self.anchor, float(Decimal(repr(step)).scaleb(power)))
+
 
 DOUBLES, WHOLE = Grid(), Grid(0.0, 1.0)
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from rulewright.engine.costs import change_cost, tidy_cost
 from rulewright.engine.moves import sentence
+from rulewright.engine.plan import Sum
 from rulewright.engine.record import is_table
 from rulewright.engine.solver.blockers import Obstacles
 from rulewright.engine.solver.lower import Scope
@@ -27,7 +28,7 @@ from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar.build import implication
 from rulewright.grammar.printer import identifier, show
-from rulewright.grammar.walk import names
+from rulewright.grammar.walk import names, walk
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -231,11 +232,33 @@ class Planner:
         return found, settled
 
     def _cheapest(self, record: Record, held: frozenset[str], deadline: float) -> tuple[Plan | None, bool]:
+        """The cheapest plan that leaves some attributes alone, and whether it is proven to be."""
+        rough = None
+        if self._curved:  # Halving a fine grid can spend all its time far from the answer, so round numbers go first.
+            rough, _ = self._solve(record, held, (monotonic() + deadline) / 2, coarse=True)
+        plan, settled = self._solve(record, held, deadline)
+        return (rough, False) if rough and not settled and (not plan or rough.cost < plan.cost) else (plan, settled)
+
+    @cached_property
+    def _curved(self) -> bool:
+        """Whether the rules multiply values together, or divide by one."""
+        steps = self._job.plan.steps.values()
+        nodes = walk(*self._job.tests, *(node for s in steps for node in (s.lines if isinstance(s, Sum) else s.rules)))
+        for node in nodes:
+            if isinstance(node, m.Arith) and node.ops[0] in "*/":
+                moving = [op for op, x in zip("*" + node.ops, node.operands) if not isinstance(x, m.Const)]
+                if len(moving) > 1 or "/" in moving:
+                    return True
+        return False
+
+    def _solve(
+        self, record: Record, held: frozenset[str], deadline: float, coarse: bool = False
+    ) -> tuple[Plan | None, bool]:
         axes, boxes = self._lowered
         olds = {variable: axis.at(record[axis.attribute.name]) for variable, axis in axes.items()}
         space = State.of(
             {
-                v: (olds[v],) if v.attribute.name in held else axis.changes(record[v.attribute.name])
+                v: (olds[v],) if v.attribute.name in held else axis.changes(record[v.attribute.name], coarse)
                 for v, axis in axes.items()
             }
         )

@@ -202,3 +202,11 @@ def test_settings_may_be_numpy_numbers_and_a_table_is_sent_to_recommend_frame():
     assert rules.recommend({"x": 1}, GOOD, count=np.int64(2), time_limit=np.float32(3))[0].changes == {"x": 4}
     with pytest.raises(rw.Error, match="recommend_frame"):
         rules.recommend(pd.DataFrame({"x": [1]}), GOOD)
+
+
+def test_ratios_of_numbers_with_no_step_get_a_plan_near_the_cheapest():
+    amounts = (f"attribute {name}: number from 1 flexible cost 1 per 1000." for name in ("income", "debt", "loan"))
+    attributes = " ".join([*amounts, "attribute term: integer from 6 to 84 step 6 flexible cost 0.5."])
+    rules = engine(attributes, "debt / income <= 0.4 and loan / term * 12 / income <= 0.2")
+    plans = rules.recommend({"income": 20000, "debt": 9000, "loan": 30000, "term": 12}, GOOD, time_limit=60)
+    assert 7.85 < plans[0].cost < 8.5  # By hand: term 84, income 21,429 and debt 8,571, for 7.857.

@@ -111,14 +111,18 @@ class Axis:
         number = float(position(self.attribute, value))
         return Piece(cost, self._runs[bisect_left(self._lasts, cell)][0], number, number)
 
-    def changes(self, old: Value | None) -> tuple[Piece, ...]:
-        """A record's value and all that its declaration lets a plan change it to, cheapest first."""
+    def changes(self, old: Value | None, coarse: bool = False) -> tuple[Piece, ...]:
+        """A record's value and all that its declaration lets a plan change it to, cheapest first.
+
+        If `coarse`, a number changes only to round values.
+        """
         a = self.attribute
         if old is None or not a.flexible:
             return (self.at(old),)
         if is_measured(a):
             home = float(position(a, old))
             grid = Grid(home, self._grid.step) if a.type == "date" and a.low is None else self._grid
+            grid = grid.thinned(home) if coarse and a.type != "date" else grid
             return _by_cost(self.at(old), *self._spread(home, *reach(a, old), grid, distance_cost(a, 1.0)))
         if old not in self._changes:
             named = a.values if self.partition.ranged else self.partition.cuts
