@@ -69,7 +69,8 @@ def _brief(attribute: m.Attribute) -> str:
 
 def refuse_widening(pairs: Iterable[tuple[m.Attribute, m.Attribute]], uses: Mapping[str, Uses], path: object) -> None:
     """Refuse new declarations that would let other decisions take more records, with the commands that allow it all."""
-    causes, commands, others = [], [], {}
+    causes, commands = [], []
+    others: dict[str, None] = {}
     for old, new in pairs:
         use, more = uses[new.name], _more(old, new, uses[new.name])
         wider = {

@@ -50,7 +50,7 @@ def merge(old: Rulebook, inferred: frozenset[str], new: Rulebook, path: object =
     superseded = parts_of(old, new.decisions)
     # What only a replaced decision read goes with it, unless a user has put something into it.
     roots = [s for s in staying if not (isinstance(s, m.Attribute | m.Score) and s.name in superseded)]
-    mentioned = parts_of(old, read_by(roots))
+    mentioned = parts_of(old, read_by(roots) - new.decisions.keys())
     needed = mentioned | parts_of(old, read_by(new.statements) - new.scores.keys() - new.decisions.keys())
     gone = {
         id(each)
@@ -117,11 +117,13 @@ def _placed(old: Rulebook, new: Rulebook, gone: Collection[int]) -> Iterator[m.S
     """The new statements keep their order, and stand where those that they replace stood, or else at the end."""
     before, now = list(_keys(old)), list(_keys(new))
     shared, coming = set(before) & set(now), iter(zip(now, new.statements))
+    waiting = {key for key in shared if key[0] is m.Decision}  # These keep their order among the other decisions.
     for key, statement in zip(before, old.statements):
         if key in shared:
             for new_key, each in coming:
                 yield each
-                if new_key in shared:
+                waiting.discard(new_key)
+                if new_key in shared and key not in waiting:
                     break
         elif id(statement) not in gone:
             yield statement

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from typing import TYPE_CHECKING
 
 from rulewright.errors import Error
@@ -23,8 +22,8 @@ if TYPE_CHECKING:
 
 def from_miner(rulebook: Rulebook) -> bool:
     """Whether it holds what mining has just found. Statements that were read from text have a place."""
-    constraints = (each for each in rulebook.of(m.Claim) if each.kind == "constraint")
-    return any(each.place is None for each in chain(filter(is_mined, rulebook.of(m.Action)), constraints))
+    actions = (each.place is None and is_mined(each) for each in rulebook.of(m.Action))
+    return any(actions) or any(each.place is None and each.kind == "constraint" for each in rulebook.of(m.Claim))
 
 
 def inferred_constraints(old: Rulebook, inferred: frozenset[str], new: Rulebook) -> set[str]:

@@ -49,6 +49,14 @@ def parts_of(rulebook: Rulebook, roots: Iterable[str]) -> set[str]:
     return found
 
 
+def own_scores(rulebook: Rulebook, decisions: set[str]) -> set[str]:
+    """The scores that these decisions read, and nothing else does."""
+    parts = parts_of(rulebook, decisions) & rulebook.scores.keys()
+    own = parts | decisions
+    others = (s for s in rulebook.statements if not (isinstance(s, m.Score | m.Decision) and s.name in own))
+    return parts - parts_of(rulebook, read_by(others) - decisions)
+
+
 def gist_of(statement: m.Statement) -> str:
     if isinstance(statement, m.Action):
         return show(m.Action(statement.when, statement.changes, statement.effect))
@@ -75,8 +83,7 @@ def with_free_names(old: Rulebook, new: Rulebook, notes: list[str]) -> Rulebook:
     renamed = _free_decisions(old, new, learned, notes)
     replaced = {renamed.get(name, name) for name in new.decisions}
     staying = [each for each in old.statements if not (isinstance(each, m.Decision) and each.name in replaced)]
-    free = parts_of(old, replaced) & old.scores.keys()
-    free -= parts_of(old, read_by(each for each in staying if not (isinstance(each, m.Score) and each.name in free)))
+    free = own_scores(old, replaced)
     taken = {name for each in (old, new) for name in each.attributes | each.scores | each.decisions}
     taken -= free - new.scores.keys()
     for decision in learned:

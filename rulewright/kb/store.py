@@ -23,7 +23,7 @@ from rulewright.kb.history import Version, title
 from rulewright.kb.load import Loaded, load, read_rules
 from rulewright.kb.merge import merge
 from rulewright.kb.mined import for_mining
-from rulewright.kb.naming import read_by
+from rulewright.kb.naming import own_scores, read_by
 from rulewright.records.cells import listed, plain
 from rulewright.records.options import ReadOptions
 
@@ -138,7 +138,7 @@ class KnowledgeBase:
         return rulebook.attributes[attribute]
 
     def remove(self, name: str) -> None:
-        """Remove the statement of this name, or a relation with all its facts and rules."""
+        """Remove a named statement, a learned decision with its own scores, or a relation with its facts and rules."""
         with self.transaction():
             state, table = self._history.latest(), self._contents.changeable(name)
             titles = [title(each) for each in state.rulebook.statements]
@@ -147,7 +147,12 @@ class KnowledgeBase:
                 raise DataError(f'Nothing named "{name}" is stored.{hint}')
             if table:
                 self._tables.drop(table)
-            statements = tuple(each for each, found in zip(state.rulebook.statements, titles) if found != name)
+            scores = own_scores(state.rulebook, {name} & {each.decision for each in state.rulebook.origins})
+            statements = tuple(
+                each
+                for each, found in zip(state.rulebook.statements, titles)
+                if found != name and not (isinstance(each, m.Score) and found in scores)
+            )
             named = state.rulebook.attributes | state.rulebook.scores | state.rulebook.decisions
             if name in named and (
                 readers := [title(each) or show(each) for each in statements if name in read_by([each])]

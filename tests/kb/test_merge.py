@@ -188,3 +188,28 @@ def test_learning_says_when_it_widens_what_a_user_wrote():
     kb = rw.KnowledgeBase()
     kb.add('attribute home: {"rent", "own"}.')
     assert 'is now {"rent", "own", "boat"}' in kb.add(model(home='{"rent", "boat"}')).notes[0]
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        'decision offer { if risk = "a" then 1. }',
+        'attribute plan: text flexible. action change plan to "x" then risk from "a" to "b".',
+    ],
+)
+def test_what_reads_a_decision_does_not_keep_its_old_scores_and_attributes(reader):
+    kb = rw.KnowledgeBase()
+    kb.add(model())
+    kb.add(reader)
+    assert not kb.add(newer := model(extra="debt", cut=2)).notes
+    assert kb.rulebook.scores == newer.scores and "age" not in kb.rulebook.attributes
+
+
+def test_a_decision_keeps_its_place_when_learned_again_and_takes_its_scores_when_removed():
+    kb = rw.KnowledgeBase()
+    kb.add(model())
+    kb.add(model("churn", extra="debt", cut=2))
+    kb.add(model(extra="debt", cut=3))
+    assert list(kb.rulebook.decisions) == ["risk", "churn"]
+    kb.remove("risk")
+    assert list(kb.rulebook.scores) == ["churn_points"]
