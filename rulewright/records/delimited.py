@@ -141,9 +141,8 @@ def _separator(lines: list[str], expect: Collection[str]) -> str:
     from clevercsv import Detector
 
     wanted = set(map(fold_name, expect))
-    named = [
-        len(wanted.intersection(map(fold_name, re.split('[,;\t|"]', line)))) for line in lines[:HEAD_ROWS] if wanted
-    ]
+    words = (re.split('[,;\t|"]', line) for line in lines[:HEAD_ROWS] if wanted)
+    named = [len(wanted.intersection(map(fold_name, each))) for each in words]
     start = named.index(max(named)) if any(named) else 0
     sample = "".join(lines[start : start + 50])[:_SAMPLE].replace("\0", "")
     candidates = [each for each in _SEPARATORS if each in (lines[start] if any(named) else sample)]

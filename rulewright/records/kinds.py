@@ -184,10 +184,8 @@ def _unsettled(attribute: Attribute, cells: pa.Array, strays: dict[int, str], op
     if len(first) < 3:
         return {}
     doubtful = first.pop("either")
-    both = " and ".join(map(quoted, first.values()))
-    problem = (
-        f"{quoted(doubtful)} has two readings, as `{attribute.name}` holds both {both}: correct it, or give --{setting}"
-    )
+    both = f"`{attribute.name}` holds both {' and '.join(map(quoted, first.values()))}"
+    problem = f"{quoted(doubtful)} has two readings, as {both}: correct the column, or give --{setting}"
     return {cells.index(doubtful).as_py(): problem}
 
 

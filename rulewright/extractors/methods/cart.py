@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,8 @@ def _grow(data: Dataset, leaves: int, seed: int) -> Tree:
         [_ranks(each.data) if isinstance(each, Column) else holds(each, columns) for each in features], np.float32
     ).T
     model = DecisionTreeClassifier(max_leaf_nodes=leaves, max_depth=MAX_DEPTH, random_state=seed)
-    fitted = model.fit(x, data.y, sample_weight=data.weights).tree_
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # It takes many classes in few rows amiss.
+        fitted = model.fit(x, data.y, sample_weight=data.weights).tree_
 
     def convert(node: int, rows: np.ndarray) -> Tree:
         left, right = fitted.children_left[node], fitted.children_right[node]

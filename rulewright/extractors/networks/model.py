@@ -17,6 +17,9 @@ from rulewright.grammar.model import Value
 if TYPE_CHECKING:
     import pandas as pd
 
+# `curvature` makes at least so many passes, and more while they add up to no more than so many rows.
+MIN_PASSES, PASS_ROWS = 4, 4000
+
 
 def logistic(net: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(0.5 * net)
@@ -207,16 +210,26 @@ def gradient(network: Network, cases: Cases, values: list[np.ndarray]) -> np.nda
 
 
 def curvature(network: Network, cases: Cases, free: np.ndarray, *, diagonal: bool = False) -> np.ndarray:
-    """The Gauss-Newton approximation to the loss's second derivatives among the free weights, or only its diagonal."""
+    """The Gauss-Newton approximation to the loss's second derivatives among the free weights, or only its diagonal.
+
+    Exactly, it takes a pass for each output. Many outputs share passes, with random signs under which their cross
+    terms cancel over the rows (Martens, Sutskever and Swersky's curvature propagation, 2012).
+    """
     values = forward(network, cases.x)
     out = outputs(network, values[-1])
     masks = [np.nonzero(layer[:-1]) for layer in unflatten(network, free).layers]
     total: Any = 0.0
-    for unit, own in enumerate(np.eye(len(out))[:, :, None]):
+    passes = min(len(out), max(MIN_PASSES, PASS_ROWS // len(cases)))
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], out.shape) if passes < len(out) else 1.0
+    for turn in range(passes):
+        own = (np.arange(len(out)) % passes == turn)[:, None] * signs
         if network.loss == "squared":
             top = own * out * (1 - out)
+        elif len(out) == 1:
+            top = np.sqrt(out * (1 - out))
         else:
-            top = np.sqrt(out * (1 - out)) if len(out) == 1 else np.sqrt(out[unit]) * (own - out)
+            top = own * np.sqrt(out)
+            top -= out * top.sum(axis=0)
         pairs = list(zip(values, _backward(network, values, top * np.sqrt(cases.weights))))
         if diagonal:
             squares = [np.vstack([below**2 @ (error**2).T, (error**2).sum(axis=1)]).ravel() for below, error in pairs]

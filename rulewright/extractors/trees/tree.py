@@ -166,9 +166,10 @@ def to_draft(tree: Tree, data: Dataset, notes: tuple[str, ...] = (), **details: 
         ]
         return (*rules, *rest)
 
-    if len({node.label for node in nodes(tree) if not node.children}) == 1:
+    outcome, *others = {data.classes[node.label] for node in nodes(tree) if not node.children}
+    if not others:
         notes += (
-            f"The rules give {quoted(data.classes[predict(tree, data)[0]])} for every row: this method found none that do better. "
+            f"The rules give {quoted(outcome)} for every row, as this method found none that do better. "
             'If another class is rare, give its rows more weight, or use the method "auto".',
         )
     rules = block(tree)

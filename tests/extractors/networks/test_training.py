@@ -149,3 +149,14 @@ def test_subsets_beat_their_first_module_and_can_be_explained():
 def test_bad_settings(settings, message):
     with pytest.raises(rw.Error, match=message):
         networks.train(xor(), "y", **settings)
+
+
+@pytest.mark.parametrize("loss", ["cross-entropy", "squared"])
+def test_shared_passes_give_nearly_the_exact_curvature(loss, monkeypatch):
+    rng = np.random.default_rng(0)
+    network = model.Network((), model.random_layers([3, 2], 12, rng), tuple(range(12)), loss=loss)
+    cases = model.Cases(rng.normal(size=(3, 4000)), rng.integers(12, size=4000), np.ones(4000))
+    shared = model.curvature(network, cases, model.free_weights(network))
+    monkeypatch.setattr(model, "MIN_PASSES", 12)
+    exact = model.curvature(network, cases, model.free_weights(network))
+    assert 0 < np.linalg.norm(shared - exact) < 0.1 * np.linalg.norm(exact)

@@ -1,0 +1,275 @@
+"""Every command and public function, on a small table, and on a usual one and ten times that in four odd shapes.
+
+Each run is a fork of a process that has done the imports, so it shows the job's own processor time and added memory.
+Arguments keep only the interfaces whose names hold one of them, and `--usual N` sets the rows of the usual input.
+"""
+
+import os
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # An idle thread that spins would count as work.
+
+import argparse
+import gc
+import importlib
+import inspect
+import multiprocessing
+import pkgutil
+import random
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from click.testing import CliRunner
+from common import best_time, show, verdict
+from lightgbm import LGBMClassifier
+
+import rulewright as rw
+from rulewright.cli import COMMANDS, main
+from rulewright.extractors.learn import METHODS
+
+SHAPES = {
+    "wide": {"columns": 100},
+    "many classes": {"classes": 30},
+    "many categories": {"categories": 400},
+    "mostly missing": {"gaps": 0.8},
+}
+LIMIT = 15  # Seconds, after which a run is stopped.
+NOISE = 0.02  # A shorter run counts as this long in a ratio.
+GOAL = {"y": "k0"}
+MINING = {"stable": ["c0", "c2"], "flexible": ["x0", "x1", "c1"], "min_confidence": 0.3}
+# What a function is given, by the names of its parameters.
+GIVEN = {
+    "frame": lambda: pd.read_parquet("t.parquet"),
+    "inputs": lambda: pd.read_parquet("t.parquet").drop(columns="y"),
+    "records": lambda: pd.read_csv("tenth.csv").to_dict("records"),
+    "kb": lambda: rw.KnowledgeBase("t.kb"),
+    "engine": lambda: rw.Engine("t.kb"),
+    "learned": lambda: rw.Engine("t.kb").rulebook,
+    "many": lambda: rw.Engine("many.kb").rulebook,
+}
+
+
+def network(frame):
+    return rw.networks.evaluate(rw.networks.prune(rw.networks.train(frame, "y"), frame, "y"), frame, "y")
+
+
+# A job is a command line or a function. These grow with the table, under the same few learned rules.
+BY_ROWS = [
+    "learn t.csv --target y -o new.kb",
+    "extract few.txt numbers.csv",
+    "rank t.csv --target y",
+    "lags t.csv --target x0",
+    "measure t.kb t.csv --store",
+    "decide t.kb t.csv --reasons -o out.csv",
+    "recommend t.kb tenth.csv --goal y=k0 -o out.csv",
+    "actions t.csv --target y --undesired k1 --desired k0 --stable c0 --flexible x0 --flexible c1",
+    "advise t.kb t.csv -o out.csv",
+    "load new.kb t.csv",
+    "export t.kb --format turtle -o out.ttl",
+    "query t.kb 'find t(c0: ?c, y: ?y).'",
+    "sparql t.kb 'SELECT ?y (COUNT(*) AS ?n) { ?f a rel:t ; attr:y ?y } GROUP BY ?y'",
+    "repl t.kb",
+    "report t.kb t.csv -o out.html",
+    "diff t.kb other.rules t.csv",
+    *((f"rw.learn, {method}", partial(rw.learn, target="y", method=method)) for method in METHODS),
+    ("rw.learn_series", lambda frame: rw.learn_series(frame.iloc[:, :8].dropna(subset="x0"), "x0")),
+    ("rw.lag_table", lambda frame: rw.lag_table(frame, "x0")),
+    ("rw.RuleClassifier", lambda inputs, frame: rw.RuleClassifier("cart").fit(inputs, frame["y"]).predict(inputs)),
+    ("rw.extract", lambda inputs: rw.extract(lambda rows: rows["x0"] > rows["x1"], inputs)),
+    ("rw.networks", network),
+    ("rw.read_table", lambda: rw.read_table("t.csv")),
+    ("rw.rank", lambda frame: rw.rank(frame, "y")),
+    ("rw.evaluate", lambda learned, frame: rw.evaluate(learned, frame)),
+    ("rw.measure", lambda learned, frame: rw.measure(learned, frame)),
+    ("rw.unexpected", lambda learned, frame: rw.unexpected(learned, frame)),
+    ("rw.mine_actions", lambda frame: rw.mine_actions(frame, "y", "k1", "k0", **MINING).to_frame()),
+    ("rw.lowest_cost", lambda frame: rw.lowest_cost(frame, "y", "k1", "k0", known_cost=2, max_cost=5, **MINING)),
+    ("Engine.decide", lambda engine, records: [engine.decide(record).explain() for record in records]),
+    ("Engine.reasons", lambda engine, records: [engine.reasons(record) for record in records]),
+    ("Engine.recommend", lambda engine, records: [engine.recommend(record, GOAL) for record in records[::10]]),
+    ("Engine.advise", lambda engine, records: [engine.advise(record) for record in records]),
+    ("Engine.decide_frame", lambda engine, frame: engine.decide_frame(frame, scores=True, probabilities=True)),
+    ("Engine.query", lambda engine: engine.query("find t(y: ?y) and ?n = count(t(y: ?y, c0: ?_)).")),
+    ("Engine.why", lambda engine: (engine.why('t(y: "k0")'), engine.why_not('t(y: "none")'))),
+    ("Engine.sparql", lambda engine: engine.sparql('SELECT ?c { ?f attr:y "k0" ; attr:c0 ?c }')),
+    ("KnowledgeBase.insert", lambda kb, frame: kb.insert("more", frame)),
+    ("KnowledgeBase.facts", lambda kb: kb.facts("t")),
+    ("KnowledgeBase.search", lambda kb: kb.search(y="k0")),
+    ("KnowledgeBase.retract", lambda kb: kb.retract("t", y="k0")),
+    ("KnowledgeBase.graph", lambda kb: kb.graph()),
+]
+# These grow with the rulebook, which has a rule, or its model a tree, for each 20 rows.
+BY_RULES = [
+    "show many.kb",
+    "declare many.kb x0 --cost 2",
+    "cutoff many.kb --outcome k0 --chance 0.3",
+    "check many.kb",
+    "versions many.kb",
+    ("rw.parse", lambda: str(rw.parse(Path("many.rules").read_text()))),
+    ("rw.simplify", lambda many: rw.simplify(many)),
+    ("rw.flatten", lambda many: rw.flatten(many)),
+    ("rw.check", lambda many: rw.check(many, overlaps=False)),
+    ("rw.diff", lambda many: rw.diff(many, rw.move_cutoff(many, "k0", 0.3))),
+    ("rw.move_cutoff", lambda many: rw.move_cutoff(many, "k0", 0.3)),
+    ("rw.convert", lambda: rw.convert("many.txt")),
+    ("rw.pair_actions", lambda many: rw.pair_actions(many, "k1", "k0")),
+    ("rw.Engine", lambda records: rw.Engine("many.kb").decide(records[0])),
+    ("Engine.to_sql", lambda many: rw.Engine(many).to_sql()),
+    ("KnowledgeBase.add", lambda many: rw.KnowledgeBase("new.kb").add(many)),
+]
+JOBS = dict((f"rulewright {job.split()[0]}", job) if isinstance(job, str) else job for job in BY_ROWS + BY_RULES)
+
+
+def table(rows, columns=10, classes=2, categories=5, gaps=0.0):
+    """Numbers `x` and categories `c`, with a class `y` that follows the first two of each."""
+    rng, odds, made = np.random.default_rng(0), 1 / np.arange(1, categories + 1), {}
+    for at in range(columns // 2):
+        made[f"x{at}"] = rng.normal(50, 15, rows).round(1)
+        made[f"c{at}"] = rng.choice(categories, rows, p=odds / odds.sum())
+    lean = made["x0"] - made["x1"] + 20 * (made["c0"] % 2) * (made["c1"] < 2) + rng.normal(0, 5, rows)
+    frame = pd.DataFrame({name: np.char.add("v", c.astype(str)) if name < "x" else c for name, c in made.items()})
+    return frame.mask(rng.random(frame.shape) < gaps).assign(y=[f"k{k}" for k in pd.qcut(lean, classes, labels=False)])
+
+
+def rule_list(frame, count):
+    rng, names, classes = random.Random(0), list(frame.columns[:-1]), sorted(set(frame["y"]))
+    lines = [f"attribute {name}: {'text' if name < 'x' else 'number'} optional flexible." for name in names]
+    lines += ["decision y first {"]
+    for at in range(count + 1):
+        low, label, other = rng.randint(20, 80), classes[at % len(classes)], classes[(at + 1) % len(classes)]
+        (x, z), c = rng.sample(names[::2], 2), rng.choice(names[1::2])
+        when = f'if {x} > {low} and {x} < {low + 5} and {z} < {rng.randint(20, 80)} and {c} = "v{at % 5}" then'
+        seen = f'"{label}": {rng.randint(11, 90)}, "{other}": 10'
+        lines.append(f'{when if at < count else "otherwise"} "{label}" seen ({seen}).')
+    return "\n".join([*lines, "}"])
+
+
+def prepare(folder, shape, rows):
+    """Write the files that the jobs read."""
+    folder.mkdir()
+    os.chdir(folder)
+    frame, sample = table(rows, **SHAPES.get(shape, {})), table(2000, **SHAPES.get(shape, {}))
+    frame.to_csv("t.csv", index=False)
+    frame.to_parquet("t.parquet")
+    frame[: rows // 10].to_csv("tenth.csv", index=False)
+    frame.filter(like="x").to_csv("numbers.csv", index=False)
+    for name, trees in (("few.txt", 10), ("many.txt", rows // 20)):
+        model = LGBMClassifier(n_estimators=trees, num_leaves=8, verbose=-1, n_jobs=1)
+        model.fit(sample.filter(like="x")[:500], sample["y"][:500] < "k1").booster_.save_model(name)
+    Path("other.rules").write_text(str(rw.learn(sample, "y", method="cart", max_terms=20)))
+    Path("many.rules").write_text(rule_list(sample, rows // 20))
+    with rw.KnowledgeBase("many.kb") as kb:
+        kb.load("many.rules")
+    with rw.KnowledgeBase("t.kb") as kb:
+        kb.add(learned := rw.learn(sample, "y", method="cart", max_terms=40))
+        for name in {"x0", "x1", "c1"} & learned.attributes.keys():
+            kb.declare(name, flexible=True)
+        kb.add(rw.mine_actions(sample, "y", "k1", "k0", ["c2"], ["x0", "x1"], 4, 0.1, max_length=2).rulebook)
+        kb.load("t.csv")
+
+
+def command(line):
+    typed = "find t(y: ?y).\n" if line.startswith("repl") else None
+    done = CliRunner().invoke(main, shlex.split(line), typed, catch_exceptions=False)
+    if done.stderr.endswith("Aborted!\n"):
+        raise KeyboardInterrupt
+    if "Error: " in done.stderr:
+        raise rw.Error(done.stderr.split("Error: ")[1])
+
+
+def megabytes(field):
+    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
+
+
+@contextmanager
+def limited():
+    signal.signal(signal.SIGPROF, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_PROF, LIMIT)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def measure(name, folder):
+    """A job's seconds and added megabytes, in a copy of the folder, and why it did not finish if it did not."""
+    job, note = JOBS[name], ""
+    with tempfile.TemporaryDirectory(dir=folder.parent) as copy:
+        os.chdir(shutil.copytree(folder, copy, dirs_exist_ok=True))
+        job = partial(command, job) if isinstance(job, str) else job
+        given = {name: GIVEN[name]() for name in inspect.signature(job).parameters if name in GIVEN}
+        Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from here.
+        memory, start = megabytes("VmRSS"), time.process_time()
+        try:
+            with limited():
+                job(**given)
+        except rw.Error as error:
+            note = f"refused: {str(error).splitlines()[0][:90]}"
+        except KeyboardInterrupt:
+            note = "**stopped**"
+        return time.process_time() - start, megabytes("VmHWM") - memory, note
+
+
+def warm():
+    ours = (module.name for module in pkgutil.walk_packages(rw.__path__, "rulewright."))
+    for name in (*ours, "sklearn.ensemble", "scipy.optimize", "networkx", "pyarrow.dataset", "clevercsv"):
+        if not name.endswith("__main__"):
+            importlib.import_module(name)
+    rw.Engine(rw.learn(table(100), "y", method="cart")).decide_frame(table(100))
+    gc.freeze()
+
+
+def timings(pool, names, folders, worst):
+    runs = {(name, *case): pool.apply_async(measure, (name, folders[case])) for name in names for case in folders}
+    for name in names:
+        found = {
+            shape: [runs[name, *case].get() for case in folders if case[0] in ("plain", shape)] for shape in SHAPES
+        }
+        growth = {shape: large[0] / max(usual[0], NOISE) / 10 for shape, (_, usual, large) in found.items()}
+        slowest, steepest = max(found, key=lambda shape: found[shape][2][0]), max(growth, key=growth.get)
+        worst.append((growth[steepest], name, steepest))
+        notes = {note: shape for shape, sizes in found.items() for _, _, note in sizes if note}
+        memory = round(max(sizes[2][1] for sizes in found.values()))
+        said = "; ".join(f"{shape}, {note}" for note, shape in notes.items())
+        yield name, slowest, *(round(run[0], 3) for run in found[slowest]), memory, round(growth[steepest], 2), said
+
+
+def helps():
+    def seconds(*words):
+        line = [sys.executable, "-m", "rulewright", *words, "--help"]
+        return best_time(lambda: subprocess.run(line, check=True, capture_output=True), 2)
+
+    slowest, name = max((seconds(name), name) for name in COMMANDS)
+    for line, taken in (("rulewright --help", seconds()), (f"rulewright {name} --help, the slowest", slowest)):
+        yield line, taken, "under 0.2", verdict(taken < 0.2)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=[""])
+    parser.add_argument("--usual", type=int, default=1000)
+    asked = parser.parse_args()
+    assert all(f"rulewright {name}" in JOBS for name in COMMANDS)
+    sizes, worst = (100, asked.usual, 10 * asked.usual), []
+    if any(part in "help" for part in asked.names):
+        show("Help, from a cold start", ["command", "seconds", "target", ""], helps())
+    if names := [name for name in JOBS if any(part in name for part in asked.names)]:
+        warm()
+        cases = [("plain", sizes[0]), *product(SHAPES, sizes[1:])]
+        with tempfile.TemporaryDirectory() as root, multiprocessing.get_context("fork").Pool(2, None, (), 1) as pool:
+            folders = {case: Path(root, str(at)) for at, case in enumerate(cases)}
+            pool.starmap(prepare, [(folder, *case) for case, folder in folders.items()], 1)
+            header = ["interface", "slowest shape", *(f"{rows:,} rows, s" for rows in sizes), "peak MB", "growth", ""]
+            show("Every interface", header, timings(pool, names, folders, worst))
+        print("\nGrowth is the ratio of time to size over the last step, on the worst shape. 1 is linear.")
+        print("The worst is {:.2f}, for `{}` on the shape {}.".format(*max(worst)))
