@@ -10,7 +10,7 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from rulewright.engine.record import Record, is_table
-from rulewright.engine.result import Result
+from rulewright.engine.result import Reason, Result
 from rulewright.engine.snapshot import Names, Snapshot
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
@@ -201,9 +201,9 @@ class Engine:
         """The action rules that apply to each row."""
         return self._call("advice", "advise_frame", frame, **keywords)
 
-    def reasons(self, record: Record, decision: str | None = None, **keywords: Any) -> list[Any]:
-        """The main reasons for a record's outcome, up to `count` of them."""
-        return self._call("reasons", "reasons", record, decision, **keywords)
+    def reasons(self, record: Record, decision: str | None = None, count: int = 4) -> list[Reason]:
+        """The main reasons for a record's outcome, strongest first. There are none where it has no outcome."""
+        return self.decide(record, decision).reasons(decision, count)
 
     def to_sql(self, decision: str | None = None, dialect: str = "duckdb", **keywords: Any) -> str:
         """One SQL expression, over columns named as the attributes, that gives a decision's value or other `part`."""

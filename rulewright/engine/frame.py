@@ -7,17 +7,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rulewright.engine.plan import lower_tests
-from rulewright.engine.result import PROBLEM_SEPARATOR, Layout
+from rulewright.engine.result import PROBLEM_SEPARATOR, Layout, Reason
 from rulewright.engine.snapshot import Snapshot
 from rulewright.engine.steps import Program
 from rulewright.engine.vectors import Batch, cells_of
-from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names
@@ -67,27 +65,29 @@ def decide_frame(
 ) -> pd.DataFrame:
     import pandas as pd
 
-    from rulewright.engine.outputs import sparse_text
+    from rulewright.engine.outputs import reason_columns, sparse_text
+    from rulewright.engine.reasons import Reasoner, check_count
 
-    if type(reasons) is not int or reasons < 0:
-        raise DataError(f"reasons is how many to give for each row, such as 4, and not {reasons!r}.")
+    check_count(reasons, 0)
+    reasoners = {name: Reasoner.of(layout, name) for name in layout.wanted if reasons}
+    worded: dict[str, dict[int, tuple[list[Reason], np.ndarray]]] = {name: {} for name in reasoners}
     with _job(layout, table, options) as job:
         kept: dict[str, np.ndarray] = {name: np.empty(job.rows, np.int32) for name in layout.wanted}
         kept |= {name: np.empty(job.rows) for name in layout.plan.steps if scores and name not in layout.choices}
 
-        def keep(part: slice, _: Batch, found: dict[str, np.ndarray]) -> None:
+        def keep(part: slice, batch: Batch, found: dict[str, np.ndarray]) -> None:
             for name, cells in kept.items():
                 cells[part] = found[name]
+            for name, reasoner in reasoners.items():
+                worded[name][part.start] = reasoner.run(batch, found, reasons)
 
-        problems = job.run(keep)
+        problems = job.run(keep, values=bool(reasons))
         wanted = [(name, *column) for name in layout.wanted for column in _pickers(layout, name, probabilities)]
         picked = job.map(lambda each: each[2].pick(kept[each[0]], categorical, job.compiled), wanted)
         own = [(name + suffix, cells) for (name, suffix, _), cells in zip(wanted, picked)]
-    for name in layout.wanted if reasons else ():
-        engine = import_module("rulewright.engine.engine").Engine(layout.snapshot)
-        more = {"options": options} if options else {}
-        worded = import_module("rulewright.engine.reasons").reason_columns(engine, table, name, reasons, **more)
-        own += [(column, cells.array) for column, cells in worded.items()]
+    for name, parts in worded.items():
+        batches = [parts[start] for start in sorted(parts)]
+        own += reason_columns(name, batches, reasons, reasoners[name].has_codes, categorical)
     own += [(name, cells) for name, cells in kept.items() if name not in layout.choices]
     columns = dict(zip(_distinct([name for name, _ in own]), (cells for _, cells in own)))
     columns["problem"] = sparse_text(problems, job.rows, categorical)

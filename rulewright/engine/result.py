@@ -6,9 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from importlib import import_module
 from math import isfinite
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rulewright.engine.plan import Choice, Plan, Sum
 from rulewright.errors import DataError, did_you_mean
@@ -26,6 +25,18 @@ class NoSuchDecision(DataError, KeyError):
     """A name that a result does not hold."""
 
     __str__ = Exception.__str__  # A KeyError would put quotes round the message.
+
+
+class Reason(NamedTuple):
+    """One reason for an outcome. `text` is the rules' own wording if they have one, and otherwise `detail`."""
+
+    text: str
+    code: str | None
+    attributes: tuple[str, ...]
+    detail: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 @dataclass(eq=False)
@@ -141,11 +152,11 @@ class Result(Mapping[str, Any]):
 
         return explain(self, list(self) if decision is None else [self._one(decision)])
 
-    def reasons(self, decision: str | None = None, count: int = 4) -> list[Any]:
+    def reasons(self, decision: str | None = None, count: int = 4) -> list[Reason]:
         """The main reasons for an outcome, in the user's own words where the rules give them."""
-        engine = import_module("rulewright.engine.engine").Engine(self._row[0].snapshot)
-        record = self.record
-        return import_module("rulewright.engine.reasons").reasons(engine, record, self._one(decision), count=count)
+        from rulewright.engine.reasons import reasons
+
+        return reasons(self, self._one(decision), count)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data. A date is its ISO text, and a score that overflowed is None."""

@@ -11,9 +11,9 @@ import numpy as np
 
 from rulewright.engine.forest import Forest, effort, extent, is_constant
 from rulewright.engine.packed import PackedForest, PackedSieve
-from rulewright.engine.plan import Choice, Plan, Sum, number
+from rulewright.engine.plan import Choice, Plan, Sum
 from rulewright.engine.sieve import sieve
-from rulewright.engine.vectors import Batch, Cells, Coded
+from rulewright.engine.vectors import Batch, Cells, cells_from
 from rulewright.grammar import model as m
 
 FEW_RULES = 24
@@ -112,11 +112,8 @@ class _Choosing:
     @cached_property
     def _outcomes(self) -> Cells:
         """Each leaf's outcome, and lastly a missing one."""
-        outcomes = [leaf.outcome for leaf in self.step.leaves]
-        if self.plan.is_numeric(m.Name(self.step.name)):
-            return np.array([*map(number, outcomes), np.nan])
-        codes: dict[m.Value, int] = {}
-        return Coded(np.array([*(codes.setdefault(x, len(codes)) for x in outcomes), -1], np.int32), list(codes))
+        outcomes = [*(leaf.outcome for leaf in self.step.leaves), None]
+        return cells_from(outcomes, self.plan.is_numeric(m.Name(self.step.name)))
 
     def values(self, fired: np.ndarray) -> Cells:
         return self._outcomes[fired]

@@ -212,6 +212,15 @@ def cells_of(column: Column, numeric: bool) -> Cells:
     return np.array([*map(number, column.labels), np.nan]).take(codes) if numeric else Coded(codes, column.labels)
 
 
+def cells_from(values: Sequence[Any], numeric: bool) -> Cells:
+    """Python values, with None for a missing one."""
+    if numeric:
+        return np.array([np.nan if value is None else number(value) for value in values])
+    codes: dict[Any, int] = {}
+    found = [-1 if value is None else codes.setdefault(value, len(codes)) for value in values]
+    return Coded(np.array(found, np.int32), list(codes))
+
+
 def is_missing(cells: Cells) -> np.ndarray:
     return cells.codes < 0 if isinstance(cells, Coded) else np.isnan(cells)
 

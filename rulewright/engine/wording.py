@@ -1,0 +1,86 @@
+"""A reason in an applicant's words: each attribute as it is `called`, and each value with its `unit`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from rulewright.grammar import model as m
+from rulewright.grammar.partition import simple_test
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.walk import names
+from rulewright.records.cells import spelt
+
+MOST_LISTED = 3
+OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
+OF_NUMBERS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least", "=": "equal to", "!=": "not"}
+OF_DATES = OF_NUMBERS | {"<": "before", "<=": "on or before", ">": "after", ">=": "on or after"}
+SIGNS = {"+": "+", "-": "-", "*": "\N{MULTIPLICATION SIGN}", "/": "/"}
+
+Values = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Words:
+    rulebook: Rulebook
+
+    def name(self, name: str) -> str:
+        attribute = self.rulebook.attributes.get(name)
+        return attribute.called if attribute and attribute.called else name.replace("_", " ")
+
+    def value(self, value: Any, name: str | None = None) -> str:
+        if value is None or isinstance(value, bool):
+            return "not given" if value is None else "yes" if value else "no"
+        if not isinstance(value, int | float):
+            return str(value)
+        if name in self.rulebook.scores:
+            value = float(f"{value:.12g}")
+        text = f"{value:,}".removesuffix(".0") if abs(value) >= 10_000 else spelt(value)  # A year takes no comma.
+        unit = getattr(self.rulebook.attributes.get(name or ""), "unit", None)
+        return text + ("" if not unit else unit if unit == "%" else f" {unit}")
+
+    def fact(self, name: str, values: Values, usual: Any = None) -> str:
+        """`term is 48 months (typically 18 months)`"""
+        text = f"{self.name(name)} is {self.value(values[name], name)}"
+        return text if usual in (None, values[name]) else f"{text} (typically {self.value(usual, name)})"
+
+    def test(self, test: m.Condition, truth: bool, values: Values) -> str:
+        """What is so of a record in which a test has this truth."""
+        if isinstance(test, m.Atom):
+            given = " with ".join(self._expr(arg, values) for arg in test.args if not isinstance(arg, m.Var))
+            relation = test.relation.replace("_", " ")
+            if not given:
+                return f"{'something' if truth else 'nothing'} is listed under {relation}"
+            return f"{given} is {'' if truth else 'not '}listed under {relation}"
+        if gaps := [name for name in names(test) if values[name] is None]:
+            return " and ".join(self.fact(name, values) for name in gaps)
+        if simple := simple_test(test):
+            name, op, constants = simple
+            return self.fact(name, values) + self._against(name, op, constants, truth, values[name])
+        if isinstance(test, m.Compare):
+            dated = any(hasattr(value, "year") for value in values.values())
+            words = (OF_DATES if dated else OF_NUMBERS)[test.op]
+            # A sum that divides by zero fails both a test and its opposite.
+            words = words if truth else "equal to" if test.op == "!=" else f"not {words}"
+            return f"{self._expr(test.left, values)} is {words} {self._expr(test.right, values)}"
+        return " and ".join(self.fact(name, values) for name in names(test))
+
+    def _against(self, name: str, op: str, constants: tuple[m.Value, ...], truth: bool, value: Any) -> str:
+        if op == "missing" or isinstance(value, bool) or (value in constants and op in ("=", "!=", "in")):
+            return ""
+        listed = " or ".join(self.value(each, name) for each in constants)
+        if op in ("=", "!=", "in"):
+            return f", not {listed}" if 0 < len(constants) <= MOST_LISTED else ""
+        words = (OF_DATES if hasattr(value, "year") else OF_NUMBERS)[op if truth else OPPOSITE[op]]
+        return f", which is {words} {listed}"
+
+    def _expr(self, node: m.Expr, values: Values, inside: bool = False) -> str:
+        if isinstance(node, m.Name):
+            return f"{self.name(node.name)} ({self.value(values[node.name], node.name)})"
+        if not isinstance(node, m.Arith):
+            return self.value(getattr(node, "value", None))
+        adding = node.ops[0] in "+-"
+        parts = [self._expr(x, values, not adding or getattr(x, "ops", "*")[0] in "+-") for x in node.operands]
+        text = parts[0] + "".join(f" {SIGNS[op]} {part}" for op, part in zip(node.ops, parts[1:]))
+        return f"[{text}]" if inside else text

@@ -1,0 +1,192 @@
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import rulewright as rw
+from rulewright.cli.decide import command
+from rulewright.grammar import model as m
+from rulewright.grammar.rulebook import Origin, Rulebook
+from tests import oracle
+from tests.strategies import random_record, random_rulebook
+
+LOANS = """
+attribute id: text called "customer".
+attribute age: integer from 18 to 120 unit "years".
+attribute income: number from 0 called "yearly income" unit "EUR".
+attribute debt: number from 0 unit "EUR".
+attribute savings: number from 0 optional unit "EUR".
+attribute housing: {"rent", "own", "free"}.
+score thrift { 3 if age >= 25. 2 if savings >= 5000. -0.0001 * debt. }
+decision risk first {
+  if debt > 0.5 * income then "bad".
+  if housing = "rent" then {
+    if savings is missing or savings < 2000 then "bad".
+    otherwise "good".
+  }
+  if at least 2 of (age >= 30, housing = "own", income > 50000) then "good".
+  if thrift >= 3.25 then "good".
+  otherwise "bad".
+}
+decision offer first {
+  if on_watch(id) then "refer".
+  if risk != "bad" then "approve".
+  otherwise "decline".
+}
+relation on_watch(customer: text).
+on_watch("c7").
+"""
+RECORD = {"id": "c1", "age": 41, "income": 40000, "debt": 9000, "savings": 6000, "housing": "own"}
+
+
+def told(text, record, decision=None, count=4):
+    return [str(reason) for reason in rw.Engine(rw.parse(text)).reasons(record, decision, count)]
+
+
+@pytest.mark.parametrize(
+    ("change", "decision", "expected"),
+    [
+        ({"debt": 30000}, "risk", ["debt (30,000 EUR) is above 0.5 \u00d7 yearly income (40,000 EUR)"]),
+        ({"housing": "rent", "savings": None}, "risk", ["housing is rent", "savings is not given"]),
+        ({}, "risk", ["housing is own", "age is 41 years, which is at least 30 years"]),
+        ({}, "offer", ["housing is own", "age is 41 years, which is at least 30 years"]),
+        ({"id": "c7"}, "offer", ["customer (c7) is listed under on watch"]),
+        ({"age": 3}, "risk", []),
+    ],
+)
+def test_reasons_are_the_tests_that_decided(change, decision, expected):
+    assert told(LOANS, RECORD | change, decision) == expected
+
+
+def test_otherwise_gives_the_failed_tests_of_rules_with_another_outcome():
+    found = told(LOANS, RECORD | {"age": 22, "housing": "free", "debt": 0}, "risk")
+    assert sorted(found) == [
+        "age is 22 years, which is below 25 years",
+        "housing is free, not rent",
+        "yearly income is 40,000 EUR, which is at most 50,000 EUR",
+    ]
+
+
+def test_own_wording_and_codes():
+    engine = rw.Engine(
+        rw.parse("""
+        attribute late: integer from 0. attribute age: integer.
+        attribute debt: number from 0 reason "Amount of debt" code "D1".
+        score s { -5 if late > 2 reason "Late payments" code "L1". -0.001 * debt. }
+        decision d first {
+          if age < 18 then "no" reason "Under age" code "A1".
+          if s < -3 then "no".
+          otherwise "yes".
+        }""")
+    )
+    records = [{"age": 17, "late": 9, "debt": 0}, {"age": 30, "late": 3, "debt": 7000}]
+    assert engine.reasons(records[0]) == [("Under age", "A1", ("age",), "age is 17")]
+    assert [(x.text, x.code) for x in engine.reasons(records[1])] == [("Amount of debt", "D1"), ("Late payments", "L1")]
+    assert "Late payments" not in map(str, engine.reasons({"age": 30, "late": 0, "debt": 0}))
+    out = engine.decide_frame(pd.DataFrame(records), reasons=2).fillna({"d_reason_2": ""})
+    assert out["d_reason_1_code"].tolist() == ["A1", "D1"]
+    assert out["d_reason_2"].tolist() == ["", "Late payments"]
+
+
+def test_a_middle_band_is_told_by_the_end_that_the_typical_score_is_beyond():
+    text = """attribute a: boolean. attribute b: boolean. score s { 10 if a = true. 4 if b = true. }
+    decision d first { if s >= 12 then "approve". if s >= 3 then "refer". otherwise "decline". }"""
+    assert told(text, {"a": True, "b": False}) == ["b is no"]
+    assert told(text, {"a": True, "b": True}) == ["a is yes", "b is yes"]
+    assert told(text, {"a": False, "b": False}, count=1) == ["a is no"]
+
+
+def test_a_vote_is_told_by_the_rules_that_won():
+    text = """attribute a: integer. attribute b: integer. attribute c: integer. decision d vote {
+    if a > 0 then "x" confidence 0.4. if b > 0 then "y" confidence 0.8. if c > 0 then "x" confidence 0.5. }"""
+    assert told(text, dict.fromkeys("abc", 1)) == ["c is 1, which is above 0", "a is 1, which is above 0"]
+
+
+def test_a_hyperplane_is_measured_from_the_training_deciles():
+    text = "attribute x: number. attribute y: number. attribute z: number."
+    statements = rw.parse(text + 'decision d first { if 2 * x - y + z > 12 then "hi". otherwise "lo". }').statements
+    bins = {"edges": [*range(1, 10)], "counts": [10] * 10 + [0]}
+    engine = rw.Engine(Rulebook(statements, (Origin("d", "rerx", data={"attributes": dict.fromkeys("xyz", bins)}),)))
+    assert [*map(str, engine.reasons({"x": 7, "y": 0, "z": 4}))] == ["y is 0 (typically 5)", "x is 7 (typically 5)"]
+    assert [x.attributes for x in engine.reasons({"x": 6, "y": 9, "z": 4})] == [("y",), ("z",)]
+
+
+def test_trees_in_a_score_name_what_moved_it():
+    text = """attribute x: number from 0 to 10. attribute y: number from 0 to 10. attribute z: number from 0 to 10.
+    score s {
+      first { if x < 5 then { if y < 5 then -3. otherwise -1. } otherwise 3. }
+      first { if z < 5 then -1. otherwise 1. }
+    }
+    decision d first { if s > 0 then "hi". otherwise "lo". }"""
+    assert told(text, {"x": 1, "y": 1, "z": 9}) == ["x is 1", "y is 1"]
+    assert told(text, {"x": 1, "y": 9, "z": 1}) == ["x is 1", "z is 1"]
+
+
+def test_a_learned_scorecard_against_points_less_their_mean_on_the_training_rows():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({name: rng.normal(50, 10, 900).round() for name in "abc"} | {"k": rng.choice([*"uvw"], 900)})
+    signal = frame.a - 0.7 * frame.b + 0.5 * frame.c + 12 * (frame.k == "u") + rng.normal(0, 5, 900)
+    rulebook = rw.learn(frame.assign(y=np.where(signal > 44, "hi", "lo")), "y")
+    (score,), engine, records = rulebook.scores.values(), rw.Engine(rulebook), frame.to_dict("records")
+
+    def total(record):
+        return oracle.value(rulebook, score.name, record)
+
+    totals = pd.Series(map(total, records))
+    out = engine.decide_frame(frame)
+    upper = totals.groupby(out["y"]).mean().idxmax()
+    for record, outcome in zip(records[:40], out["y"]):
+        way = 1 if outcome == upper else -1
+        pushes = {x: way * (total(record) - np.mean([total(record | {x: r[x]}) for r in records])) for x in frame}
+        slack = 0.05 * totals.std()  # The baseline knows only the deciles.
+        named = [name for reason in engine.reasons(record) for name in reason.attributes if name in pushes]
+        assert {x for x in pushes if pushes[x] > slack} <= set(named) <= {x for x in pushes if pushes[x] > -slack}
+        assert all(pushes[one] > pushes[two] - slack for one, two in zip(named, named[1:]))
+
+
+@pytest.mark.parametrize("seed", range(50))
+def test_records_and_frames_agree(seed):
+    rng = random.Random(seed)
+    rulebook = random_rulebook(rng, scores=2, relations=seed % 2, awkward=seed % 3 == 0)
+    engine, records = rw.Engine(rulebook), [random_record(rng, rulebook, bad=0.02) for _ in range(15)]
+    out = engine.decide_frame(pd.DataFrame(records, dtype=object), reasons=3)
+    for record, row in zip(records, out.to_dict("records")):
+        for name in rulebook.decisions:
+            found = engine.reasons(record, name, 3)
+            assert [*map(str, found)] == [x for i in "123" if isinstance(x := row[f"{name}_reason_{i}"], str)]
+            assert not found or engine.decide(record)[name] is not None
+            assert {x for reason in found for x in reason.attributes} <= set(rulebook.needs([name]))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_attributes_named_are_enough_to_make_the_fired_rule_hold(seed):
+    rng = random.Random(seed)
+    rulebook = random_rulebook(rng, decisions=1, scores=0, depth=1, policies=("best",), arithmetic=False)
+    engine = rw.Engine(rulebook)
+    for record in (random_record(rng, rulebook) for _ in range(10)):
+        leaf = oracle.World(rulebook, record, None).leaf("d0")
+        if leaf and leaf.conditions:
+            kept = {name: record[name] for reason in engine.reasons(record, count=20) for name in reason.attributes}
+            for _ in range(10):
+                assert oracle.holds(rulebook, m.And(leaf.conditions), random_record(rng, rulebook) | kept)
+
+
+def test_many_batches_an_empty_frame_and_bad_counts():
+    engine = rw.Engine(rw.parse(LOANS), "risk")
+    frame = pd.DataFrame(RECORD | {"debt": np.arange(70_000), "income": 0})
+    out = engine.decide_frame(frame, reasons=1, categorical=True)
+    assert out["risk_reason_1"].iloc[-1].startswith("debt (69,999 EUR)")
+    assert "risk_reason_2" in engine.decide_frame(frame[:0], reasons=2)
+    for count in (0, 2.0, 101):
+        with pytest.raises(rw.Error, match="number of reasons"):
+            engine.reasons(RECORD, count=count)
+
+
+def test_command_line(tmp_path):
+    (tmp_path / "loans.rules").write_text(LOANS)
+    pd.DataFrame([RECORD | {"id": "c7"}]).to_csv(tmp_path / "new.csv", index=False)
+    run = CliRunner().invoke(command, [str(tmp_path / "loans.rules"), str(tmp_path / "new.csv"), "--reasons"])
+    assert "offer_reason_4" in run.stdout
+    assert "customer (c7) is listed under on watch" in run.stdout
