@@ -38,7 +38,7 @@ def confusion(found: Performance) -> Figure:
     left, top, height = 34 + max(width_of(fit(name, 110)) for name in names), 40, 50
     width = min(130, (WIDE - left - 4) / len(given))
     figure, axes = canvas(left + width * len(given) + 4, top + height * len(names) + 4)
-    middle = {"ha": "center", "va": "center"}
+    middle: dict[str, Any] = {"ha": "center", "va": "center"}
     axes.text(left + width * len(given) / 2, 10, "Decided", color=GREY, **middle)
     axes.text(10, top + height * len(names) / 2, "True", color=GREY, rotation=90, **middle)
     for column, name in enumerate(given):
@@ -71,6 +71,8 @@ def _square(across: str, up: str, lines: int = 0) -> tuple[Figure, Axes]:
 def roc(found: Performance, colours: Colours) -> Figure:
     figure, axes = _square("False positive rate", "True positive rate", len(found.curves))
     lines, labels = [], []
+    if len({colours.get(value) for value in found.curves}) < len(found.curves):  # Rare classes share a colour.
+        colours = dict(zip(found.curves, COLOURS))
     for value, curve in found.curves.items():
         colour, area = colours.get(value, GREY), curve.area
         axes.fill_between(curve.grid, *curve.band, color=colour, alpha=0.16, linewidth=0)

@@ -93,6 +93,8 @@ class Report:
             Path(folder).mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise DataError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+        for path in paths:
+            check_output(path, [self.rules_file, self.table_file])
         for path, picture in zip(paths, self.pictures.values()):
             picture.save(path)
         return paths

@@ -34,7 +34,6 @@ STYLE = {
     "text.parse_math": False,  # A "$" in a name is a dollar sign.
     "text.color": INK,
     "svg.fonttype": "none",
-    "svg.hashsalt": "rulewright",
     "axes.edgecolor": LINE,
     "axes.labelcolor": GREY,
     "axes.spines.top": False,
@@ -61,9 +60,9 @@ class Picture:
         with whole_file(path) as draft:
             draft.write_bytes(data)
 
-    def svg(self) -> Markup:
-        """An `svg` element to stand inside a page. matplotlib has escaped its text."""
-        text = self._render("svg").decode()
+    def svg(self, key: str = "") -> Markup:
+        """An `svg` element, with its text escaped. Pictures on one page have distinct ids if their keys differ."""
+        text = self._render("svg", key).decode()
         # The names of groups would repeat from one picture to the next, and the style sheet would reach the page.
         text = re.sub(r'(?<=<g) id="\w+(?:\.\w+)*"|<style .*?</style>', "", text[text.index("<svg") + 4 :])
         return Markup(f'<svg role="img" aria-label="{escape(visible(self.title))}" stroke-linejoin="round"{text}')
@@ -71,9 +70,10 @@ class Picture:
     def _repr_html_(self) -> str:
         return str(self.svg())
 
-    def _render(self, format: str) -> bytes:
+    def _render(self, format: str, key: str = "") -> bytes:
         undated = {"svg": dict.fromkeys(("Date", "Creator", "Format", "Type")), "pdf": {"CreationDate": None}}
-        with _STYLING, matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        style = STYLE | {"svg.hashsalt": key + self.title}
+        with _STYLING, matplotlib.style.context(["default", style]), warnings.catch_warnings():
             if format == "svg":  # Its text is set by the browser, which has other fonts to fall back on.
                 warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
             self.draw().savefig(data := io.BytesIO(), format=format, dpi=200, metadata=undated.get(format))

@@ -60,8 +60,8 @@ def pruned_network(links: Iterable[tuple[str, str, float]]) -> Graph:
     vertices = {name: Vertex(depths.get(name, 0) if name in sources else last, name) for name in (*sources, *depths)}
     kept = [(vertices[source], vertices[target], weight) for source, target, weight in links if source != bias]
     largest: dict[int, float] = defaultdict(float)
-    for source, _, weight in kept:
-        largest[source.layer] = max(largest[source.layer], abs(weight))
+    for start, _, weight in kept:
+        largest[start.layer] = max(largest[start.layer], abs(weight))
     arcs = [Arc(a, b, COLOURS[w < 0], 0.6 + 2.2 * abs(w) / (largest[a.layer] or 1)) for a, b, w in kept]
     weights = Counter(vertex for arc in arcs for vertex in arc[:2]) + Counter(vertices[name] for name in depths)
     return Graph(["inputs", *["hidden units"] * (last - 1), "outputs"], arcs, weights, {})
@@ -107,19 +107,19 @@ def draw(graph: Graph) -> Figure:
     for vertices in everything.values():
         kept = set(sorted(vertices, key=lambda vertex: -graph.weights[vertex])[:MOST_VERTICES])
         layers.append([vertex for vertex in vertices if vertex in kept])
-    height = ROW * max(map(len, layers))
     shown = {vertex for layer in layers for vertex in layer}
-    arcs = [arc for arc in graph.arcs if arc.source in shown and arc.target in shown]
+    arcs = _routed([arc for arc in graph.arcs if arc.source in shown and arc.target in shown], layers)
+    height = ROW * max(map(len, layers))
     ys = _arranged(layers, arcs, height)
 
     room = (WIDE - 8) / len(layers) - 50
     labels = {v: fit(f"{v.name} ({v.kind})" if v.kind else v.name, room + 25 * (v.layer == 0)) for v in shown}
-    widths = [max(60, *(width_of(labels[vertex]) + 14 for vertex in layer)) for layer in layers]
+    widths = [max(60, *(width_of(labels[vertex]) + 14 for vertex in layer if vertex in shown)) for layer in layers]
     gap = (WIDE - 8 - sum(widths)) / max(1, len(layers) - 1)
     figure, axes = canvas(WIDE, height + 34)
     x, sides = 4.0, {}
     for layer, width in zip(layers, widths):
-        level = layer[0].layer
+        level, layer = layer[0].layer, [vertex for vertex in layer if vertex in shown]
         sides[level], total = (x, x + width), len(everything[level])
         axes.text(x + width / 2, 10, graph.headings[level], color=GREY, ha="center", size=8)
         if total > len(layer):
@@ -133,11 +133,29 @@ def draw(graph: Graph) -> Figure:
     for source, target, _, _ in arcs:
         (_, left), (right, _) = sides[source.layer], sides[target.layer]
         bend = [((left + right) / 2, ys[vertex]) for vertex in (source, target)]
-        paths.append(Path([(left, ys[source]), *bend, (right, ys[target])], [Path.MOVETO, *[Path.CURVE4] * 3]))
+        end = right if target in shown else sides[target.layer][1]
+        points = [(left, ys[source]), *bend, (right, ys[target]), (end, ys[target])]
+        paths.append(Path(points, [Path.MOVETO, *[Path.CURVE4] * 3, Path.LINETO]))
     strokes = [to_rgba(arc.colour, 0.65 if len(arcs) < 100 else 0.35) for arc in arcs]
     lines = PathCollection(paths, facecolors="none", edgecolors=strokes, linewidths=[arc.width for arc in arcs])
     axes.add_collection(lines, autolim=False)
     return figure
+
+
+def _routed(arcs: Sequence[Arc], layers: list[list[Vertex]]) -> list[Arc]:
+    """The arcs, with a place added to each layer that one crosses, lest it seem to enter a vertex there."""
+    found = []
+    for arc in arcs:
+        start = arc.source
+        for layer in layers:
+            if arc.source.layer < layer[0].layer < arc.target.layer:
+                passing = Vertex(layer[0].layer, arc.source, "passing")
+                if passing not in layer:
+                    layer.append(passing)
+                    found.append(arc._replace(source=start, target=passing))
+                start = passing
+        found.append(arc._replace(source=start))
+    return found
 
 
 def _arranged(layers: list[list[Vertex]], arcs: Sequence[Arc], height: float) -> dict[Vertex, float]:

@@ -114,6 +114,7 @@ def templates() -> Environment:
     )
     environment.filters |= {
         "show": show,
+        "foldable": lambda name: Markup("_<wbr>").join(visible(name or "").split("_")),
         "whole": lambda number: None if number is None else f"{number:,}",
         "percent": lambda number: None if number is None else f"{number:.1%}",
         "decimals": lambda number: None if number is None else f"{number:.3f}",

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from rulewright.report import charts, graphs
 from rulewright.report.drawing import Picture
 from rulewright.report.listing import POLICIES, colours
 from rulewright.report.review import Review
-from rulewright.report.tree import tree
+from rulewright.report.tree import branches, tree
 
 
 def pictures(review: Review) -> dict[str, Picture]:
@@ -16,11 +18,13 @@ def pictures(review: Review) -> dict[str, Picture]:
     decision, origin, measured = review.decision, review.origin, review.performance
     palette, found = colours(decision), {}
 
-    def add(name: str, title: str, caption: str, *call: object) -> None:
-        found[name] = Picture(title, caption, partial(*call))  # type: ignore[arg-type]
+    def add(name: str, title: str, caption: str, draw: Callable[..., Any], *arguments: object) -> None:
+        found[name] = Picture(title, caption, partial(draw, *arguments))
 
-    folded = "Where a branch ends in a number of rules, the table of rules has them."
-    add("tree", "Decision tree", f"{POLICIES[decision.policy]} {folded}", tree, decision, palette)
+    caption = POLICIES[decision.policy]
+    if any(len(branch.ends) > 1 for branch in branches(decision)):
+        caption += " Some branches are folded here, and the table of rules has them in full."
+    add("tree", "Decision tree", caption, tree, decision, palette)
     around = graphs.semantic_network(review.rulebook, decision, palette, review.decided)
     caption = "What each rule reads, through blocks and scores, and what it gives. Of many rules, the most used."
     add("semantic-network", "Semantic network", caption, graphs.draw, around)
@@ -34,10 +38,10 @@ def pictures(review: Review) -> dict[str, Picture]:
         caption = "Rows by true and decided outcome, with each cell's share of its true outcome."
         add("confusion", "Confusion matrix", caption, charts.confusion, measured)
     if measured and measured.curves:
-        caption = "Rows are ranked by their rule's chance of the class, against all other classes."
+        caption = "Rows are ranked by the chance that their rule states."
         add("roc", "ROC curve", caption, charts.roc, measured, palette)
     if measured and measured.calibration:
-        caption = "Where the stated chances are right, the points lie on the diagonal."
+        caption = "Chances that are right lie on the diagonal."
         add("calibration", "Calibration", caption, charts.calibration, measured, palette)
     if origin and origin.curve:
         caption = "The best rules that the search found at each size, before their numbers were rounded."
@@ -49,6 +53,6 @@ def pictures(review: Review) -> dict[str, Picture]:
         caption = f"Up to {charts.MOST_BARS} rules, those that shifted most first."
         add("rule-drift", "Drift by rule", caption, charts.rule_drift, review.rule_drift)
     for number, (name, groups) in enumerate(review.groups.items(), 1):
-        caption = "The share of each group that gets each outcome."
+        caption = "The share of each group that gets each of the commonest outcomes."
         add(f"groups-{number}", f"Outcomes by {name}", caption, charts.group_rates, groups, palette)
     return found

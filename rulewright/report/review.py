@@ -24,6 +24,12 @@ from rulewright.records.table import Column
 from rulewright.report.drift import Drift, attribute_drift, rule_drift
 from rulewright.report.performance import Group, Performance, groups, performance
 
+MOST_CLASSES = 200
+FITTED = (
+    "This is the table that the rules were fitted on. Accuracy on it flatters them. "
+    "To validate them, or to look for drift, use rows that they have not seen."
+)
+
 
 @dataclass(frozen=True)
 class Review:
@@ -93,11 +99,15 @@ def review(
     lenient = [replace(each, open=True, ordered=False, low=None, high=None, optional=True) for each in inputs]
     columns = {each.name: read_column(each, cells[each.name], options)[0] for each in lenient}
     refused = int(results["problem"].notna().sum())
-    bad = {each.name: len(read_column(each, cells[each.name], options)[1]) for each in inputs if refused}
+    bad = {each.name: _bad_cells(each, cells[each.name], options) for each in inputs if refused}
 
     notices, measured, right = [], None, np.full(len(frame), np.nan)
     try:
         _, _, y, classes = decide_labelled(engine, frame, target, name, options)
+        if len(classes) > MOST_CLASSES:
+            raise DataError(
+                f'"{truth.name}" and the rules have {len(classes):,} classes, and the limit is {MOST_CLASSES}.'
+            )
     except DataError as error:
         if target is not None:
             raise
@@ -135,10 +145,9 @@ def review(
     )
 
 
-FITTED = (
-    "This is the table that the rules were fitted on. Accuracy on it flatters the rules, and it cannot show drift. "
-    "To validate them, use rows that they have not seen."
-)
+def _bad_cells(attribute: m.Attribute, cells: pd.Series, options: ReadOptions | None) -> int:
+    column, problems = read_column(attribute, cells, options)
+    return len(problems) if attribute.optional else int(np.isnan(column.data).sum())
 
 
 def _has_fingerprint(origin: Origin | None, columns: Mapping[str, Column], rows: np.ndarray) -> bool | None:

@@ -16,7 +16,7 @@ from rulewright.grammar.walk import Leaf, leaves
 from rulewright.report.drawing import GREY, LINE, PALE, WIDE, canvas, fit, width_of, wrap
 from rulewright.report.listing import RuleRow
 
-MOST_BRANCHES = 30
+MOST_BRANCHES = 36
 MOST_DEPTH = 10
 INDENT, LEADING, BAR = 20, 12, 130
 
@@ -71,7 +71,8 @@ def tree(decision: m.Decision, colours: Mapping[m.Value, str]) -> Figure:
     figure, axes = canvas(max(start + pill + tail, legend + INDENT), bottom + (22 if most else 2))
 
     axes.text(4, 12, fit(decision.name, start - 40), weight="bold", va="center")
-    axes.text(start + pill + 60, 12, "confidence", color=GREY, ha="right", va="center")
+    if any(len(row.ends) == 1 and row.ends[0].confidence is not None for row in rows):
+        axes.text(start + pill + 60, 12, "confidence", color=GREY, ha="right", va="center")
     if most:
         axes.text(start + pill + 72, 12, "training rows", color=GREY, va="center")
     y, stems = 28.0, {0: 20.0}
