@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections import deque
+from functools import partial
 from pathlib import Path
 
 import rule_shapes as shapes
@@ -108,6 +109,27 @@ def frames():
         yield name, ours, *rates, ratio, 2, verdict(ratio >= 2)
 
 
+def ensembles():
+    """Milliseconds a call, once warm. benchmarks/converted.py has large frames."""
+    from lightgbm import LGBMClassifier
+    from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
+    from xgboost import XGBClassifier
+
+    frame = shapes.rows(10_000)[list(shapes.NUMBERS)]
+    y = (frame["debt"] / (frame["income"] + 1e4) + frame.index % 7 / 7 > frame["score"] / 600).astype(int)
+    for model in (
+        XGBClassifier(),
+        LGBMClassifier(verbose=-1),
+        HistGradientBoostingClassifier(),
+        GradientBoostingClassifier(),
+    ):
+        engine = rw.Engine(rw.convert(model.fit(frame[:5000], y[:5000])))
+        for part in frame[:100], frame:
+            assert (engine.decide_frame(part)["prediction"].to_numpy() == model.predict(part)).all()
+            ours, theirs = (1e3 * best_time(partial(run, part), 15) for run in (engine.decide_frame, model.predict))
+            yield f"{type(model).__name__}, {len(part):,} rows", ours, theirs, theirs / ours, 1, verdict(ours <= theirs)
+
+
 def start_up():
     """Seconds in a new process, the interpreter's own start included."""
 
@@ -131,6 +153,7 @@ def start_up():
 PARTS = {
     "record": ("One record, microseconds", ["datalogic-py", "zen-engine"], one_record),
     "frame": ("A pandas frame of a million rows, million rows a second", ["DuckDB", "polars"], frames),
+    "ensemble": ("A converted ensemble on a small frame, milliseconds", ["its own predict"], ensembles),
     "start": ("From start to first decision, seconds", ["import pandas"], start_up),
 }
 

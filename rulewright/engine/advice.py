@@ -85,7 +85,7 @@ def advise(
     problems = []
     for name, attribute in adviser.attributes.items():
         try:
-            values[name] = read_cell(attribute, record[name])
+            values[name] = read_cell(attribute, record[name], engine.snapshot.options(None))
         except KeyError:
             problems += [f"`{name}` is not in the record"] * (name in adviser.needed)
         except DataError as error:
@@ -148,7 +148,7 @@ def _adviser(engine: Engine, gain: Any, count: Any) -> Adviser:
         raise DataError(f"gain is what the better outcome is worth, so it must be a number above 0, not {gain!r}.")
     if count is not None:
         read_count(count)
-    adviser = _advisers.get(snapshot := engine._snapshot)
+    adviser = _advisers.get(snapshot := engine.snapshot)
     gain = GAIN if gain is None else float(gain)
     if adviser is None or adviser.gain != gain:
         adviser = _advisers[snapshot] = Adviser(snapshot.rulebook, gain)

@@ -119,7 +119,7 @@ class _Checker:
         self.sought = {id(each): test for each in self.claims if (test := self._counterexample(each))}
         wanted = [*engine.decisions, *names(*self.claims)]
         wanted += [name for each in self.claims if isinstance(each, m.Example) for name, _ in each.record]
-        job = Job.of(engine._snapshot, list(self.sought.values()), wanted)
+        job = Job.of(engine.snapshot, list(self.sought.values()), wanted)
         self.scope = scope = Scope(Model(job.plan.inputs, job), job)
         self.boxes = dict(zip(self.sought, scope.tests))
         self.steps = [step for name in engine.decisions if isinstance(step := job.plan.steps[name], Choice)]
@@ -160,7 +160,7 @@ class _Checker:
         """The engine's own test of each leaf's conditions, compiled once."""
         if step not in self._probes:
             tests, plan = [m.And(leaf.conditions) for leaf in step.leaves], self.engine.plan(step.name)
-            self._probes[step] = compile_probe(*lower_tests(plan, tests, self.engine._snapshot.extension))
+            self._probes[step] = compile_probe(*lower_tests(plan, tests, self.engine.snapshot.extension))
         return self._probes[step]
 
     def _gap(self, step: Choice, deadline: float) -> list[Fields]:
@@ -224,7 +224,7 @@ class _Checker:
         record, changed, detail = None, None, ""
         if isinstance(claim, m.Monotone):
             attributes = self.scope.plan.inputs
-            if pair := next(worsenings(self.engine._snapshot, attributes, claim, deadline), None):
+            if pair := next(worsenings(self.engine.snapshot, attributes, claim, deadline), None):
                 record, changed = pair
                 Unsettled.unless(self.engine.holds(claim.goal, record) and not self.engine.holds(claim.goal, changed))
                 name = claim.attribute.name
@@ -299,7 +299,7 @@ def _lines(engine: Engine) -> dict[int, int]:
 
     nodes = placed = marked(engine.rulebook)
     texts = {node.place and node.place.text for node in nodes}
-    if None in texts or len(texts) > 1 or (nodes and engine._snapshot.stored):
+    if None in texts or len(texts) > 1 or (nodes and engine.snapshot.stored):
         from rulewright.grammar.parser import read
 
         placed = marked(Rulebook(tuple(each for each in read(str(engine.rulebook)) if not isinstance(each, m.Query))))

@@ -157,7 +157,7 @@ class _Pair:
         """Cases that between them hold for just the records that are decided differently."""
         # Where one attribute has two types, only the old rules are reasoned about, and the engine shows the rest.
         engines = [engine for engine in self.engines[: 1 if self._clashing(name) else 2] if name in engine.decisions]
-        jobs = [Job.of(engine._snapshot, [m.And(tuple(self._limits(engine, name)))], [name]) for engine in engines]
+        jobs = [Job.of(engine.snapshot, [m.And(tuple(self._limits(engine, name)))], [name]) for engine in engines]
         model = Model(self.attributes, *jobs)
         scopes = [Scope(model, job) for job in jobs]
         valid = [both(scope.tests[0], *self._wholes(model, scope)) for scope in scopes]

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 from threading import Lock
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
-from rulewright.engine.record import Record, is_table
+from rulewright.engine.record import Record, compile_plan, is_table, retire
 from rulewright.engine.result import Reason, Result
 from rulewright.engine.snapshot import Names, Snapshot
 from rulewright.errors import DataError
@@ -20,7 +22,10 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+    from rulewright.engine.advice import Advised
     from rulewright.engine.plan import Plan
+    from rulewright.engine.plans import Goal, Plans
+    from rulewright.engine.proofs import Proof
     from rulewright.kb.store import KnowledgeBase
     from rulewright.records.options import ReadOptions
 
@@ -41,35 +46,59 @@ class Engine:
             raise DataError(f"An Engine takes a rulebook, a knowledge base or a path, not a {type(source).__name__}.")
         self._decisions = tuple(decisions) if isinstance(decisions, Iterator) else decisions
         self._path: Path | None = None
-        self._reloading = Lock()
         if isinstance(source, str | os.PathLike):
             self._path = Path(source).expanduser().absolute()  # The process may change its folder before a reload.
-            self._use(self._read(Path(source).expanduser()))
+            self._start(self._read(Path(source).expanduser()))
         elif isinstance(source, Rulebook):
-            self._use(Snapshot(source, self._decisions))
+            self._start(Snapshot(source, self._decisions))
         else:
-            self._use(source if isinstance(source, Snapshot) else self._take(source))
+            self._start(source if isinstance(source, Snapshot) else self._take(source))
 
     def __repr__(self) -> str:
         return f"<Engine {self.rulebook.version}: {', '.join(self.decisions) or 'no decisions'}>"
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._path, self._decisions, self._snapshot
+        return self._path, self._decisions, self.snapshot
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._path, self._decisions, snapshot = state
-        self._reloading = Lock()
-        self._use(snapshot)
+        self._start(snapshot)
+
+    def __enter__(self) -> Engine:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _start(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        """The rules in use, and all that has been compiled from them. A reload replaces it."""
+        self._compiled: Callable[..., Result] | None = None
+        self._swapping, self._turns, self._turn = Lock(), itertools.count(), -1
+
+    def close(self) -> None:
+        """Close the knowledge base that a query opened, if any. One that was given is left open."""
+        self.snapshot.close()
 
     def reload(self) -> None:
         """Take a new snapshot of the file or the knowledge base. If that fails, the old one stays in use."""
-        with self._reloading:
-            old = self._snapshot
-            is_open = old.opened is not None and not old.opened.closed
-            if path := self._path or (None if is_open else old.path):
-                self._use(self._read(path))
-            elif old.stored or is_open:
-                self._use(self._take(old.kb))
+        # No lock is held while reading, as whoever holds the knowledge base's own lock may be reloading too.
+        turn, old = next(self._turns), self.snapshot
+        is_open = old.opened is not None and not old.opened.closed
+        if path := self._path or (None if is_open else old.path):
+            new = self._read(path)
+        elif old.stored or is_open:
+            new = self._take(old.kb)
+        else:
+            return
+        with self._swapping:
+            if turn > self._turn:
+                self.snapshot, self._turn = new, turn
+                run, self._compiled = self._compiled, None
+                if run:
+                    retire(run)  # Someone may have kept `engine.decide`.
+                    if vars(self).get("decide") is run:
+                        del self.decide
 
     def _read(self, path: Path) -> Snapshot:
         from rulewright.kb.store import KnowledgeBase, holds_rules, read_rulebook
@@ -85,33 +114,24 @@ class Engine:
         with kb.snapshot():
             return Snapshot(kb.rulebook, self._decisions, kb)
 
-    def _use(self, snapshot: Snapshot) -> None:
-        def first(record: Record) -> Result:
-            """Compile on first use, so that queries and frames do not pay for it."""
-            decide = ready[0] = snapshot.decider(snapshot.pick(None))
-            return decide(record)
-
-        ready: list[Callable[[Record], Result]] = [first]
-        self._snapshot, self._ready = snapshot, ready
-
     @property
     def rulebook(self) -> Rulebook:
         """The rules of the snapshot."""
-        return self._snapshot.rulebook
+        return self.snapshot.rulebook
 
     @property
     def decisions(self) -> tuple[str, ...]:
         """The decisions that it makes by default."""
-        return self._snapshot.decisions
+        return self.snapshot.decisions
 
     @property
     def kb(self) -> KnowledgeBase:
         """The knowledge base that queries read: the one given, or else one in memory that holds the rulebook."""
-        return self._snapshot.kb
+        return self.snapshot.kb
 
     def plan(self, decisions: Names = None) -> Plan:
         """The lowered plan of these decisions, which every back end translates."""
-        snapshot = self._snapshot
+        snapshot = self.snapshot
         return snapshot.layout(snapshot.pick(decisions)).plan
 
     def needs(self, decisions: Names = None) -> tuple[m.Attribute, ...]:
@@ -120,9 +140,18 @@ class Engine:
 
     def decide(self, record: Record, decisions: Names = None) -> Result:
         """Decide one record, a mapping from attribute names to values. A bad value gives a `problem`, not an error."""
-        if decisions is None:
-            return self._ready[0](record)
-        snapshot = self._snapshot
+        snapshot = self.snapshot
+        if decisions is None and not self._compiled and type(self).decide is _DECIDE and "decide" not in vars(self):
+            # The compiled function takes this method's place, as a second call would add a tenth to its time.
+            run = compile_plan(snapshot.layout(snapshot.pick(None)), partial(_DECIDE, self))
+            run.__doc__ = _DECIDE.__doc__
+            with self._swapping:
+                if self.snapshot is snapshot and not self._compiled:
+                    vars(self)["decide"] = self._compiled = run
+            if self._compiled is run:
+                return run(record)
+        elif decisions is None and (current := self._compiled):
+            return current(record)
         return snapshot.decider(snapshot.pick(decisions))(record)
 
     def decide_frame(
@@ -143,13 +172,13 @@ class Engine:
         """
         from rulewright.engine.frame import decide_frame
 
-        snapshot = self._snapshot
+        snapshot = self.snapshot
         layout = snapshot.layout(snapshot.pick(decisions))
         return decide_frame(layout, frame, options, scores, probabilities, reasons, categorical)
 
     def holds(self, condition: m.Condition | str, record: Record) -> bool:
         """Whether a condition on attributes, scores and decisions holds. What is absent or bad counts as missing."""
-        return self._snapshot.tester(self._condition(condition))(record)
+        return self.snapshot.tester(self._condition(condition))(record)
 
     def holds_frame(
         self, conditions: Iterable[m.Condition | str], frame: Any, *, options: ReadOptions | None = None
@@ -157,7 +186,7 @@ class Engine:
         """For each condition, whether it holds in each row."""
         from rulewright.engine.frame import holds_frame
 
-        return holds_frame(self._snapshot, list(map(self._condition, conditions)), frame, options)
+        return holds_frame(self.snapshot, list(map(self._condition, conditions)), frame, options)
 
     def _condition(self, given: m.Condition | str) -> m.Condition:
         if not isinstance(given, str):
@@ -169,49 +198,77 @@ class Engine:
         check(Rulebook((m.Claim("assert", None, condition),)), known=self.rulebook)
         return condition
 
-    def query(self, text: str, **keywords: Any) -> pd.DataFrame:
+    def query(self, text: str, *, max_facts: int | None = None) -> pd.DataFrame:
         """The answers to a `find`, with a column for each variable. `max_facts` limits what may be derived."""
-        return self._call("query", "query", text, **keywords)
+        from rulewright.engine.query import query
 
-    def sparql(self, text: str, **keywords: Any) -> Any:
-        """The answers to a SPARQL query over stored facts, derived facts and rules. It takes a `timeout`."""
-        return self._call("sparql", "sparql", text, **keywords)
+        return query(self, text, max_facts=max_facts)
 
-    def why(self, text: str, record: Record | None = None, **keywords: Any) -> Any:
+    def sparql(self, text: str, *, timeout: float | None = None, format: str | None = None) -> Any:
+        """The answers to a SPARQL query over stored facts, derived facts and rules: a frame, or for ASK a bool."""
+        from rulewright.engine.sparql import sparql
+
+        return sparql(self, text, timeout=timeout, format=format)
+
+    def why(self, text: str, record: Record | None = None, *, max_facts: int | None = None) -> Proof:
         """A shortest proof of a fact, or of the named decision for a record."""
-        return self._call("proofs", "why", text, record, **keywords)
+        from rulewright.engine.proofs import why
 
-    def why_not(self, text: str, record: Record | None = None, **keywords: Any) -> Any:
+        return why(self, text, record, max_facts=max_facts)
+
+    def why_not(self, text: str, record: Record | None = None, *, max_facts: int | None = None) -> Proof:
         """The nearest rules to a fact or an outcome, and the tests that failed."""
-        return self._call("proofs", "why_not", text, record, **keywords)
+        from rulewright.engine.proofs import why_not
 
-    def recommend(self, record: Record, goal: Any, **keywords: Any) -> Any:
-        """The cheapest changes that meet a goal such as {"risk": "good"}. It takes a `count` and a `time_limit`."""
-        return self._call("plans", "recommend", record, goal, **keywords)
+        return why_not(self, text, record, max_facts=max_facts)
 
-    def recommend_frame(self, frame: Any, goal: Any, **keywords: Any) -> pd.DataFrame:
+    def recommend(self, record: Record, goal: Goal, *, count: int = 1, time_limit: float = 10.0) -> Plans:
+        """The cheapest changes that meet a goal such as {"risk": "good"}."""
+        from rulewright.engine.plans import recommend
+
+        return recommend(self, record, goal, count=count, time_limit=time_limit)
+
+    def recommend_frame(
+        self, frame: Any, goal: Goal, *, time_limit: float = 10.0, options: ReadOptions | None = None
+    ) -> pd.DataFrame:
         """The cheapest changes for each row."""
-        return self._call("plans", "recommend_frame", frame, goal, **keywords)
+        from rulewright.engine.plans import recommend_frame
 
-    def advise(self, record: Any, **keywords: Any) -> Any:
-        """The action rules that apply to a record, best first, or a frame of them for a table."""
-        return self._call("advice", "advise_frame" if is_table(record) else "advise", record, **keywords)
+        return recommend_frame(self, frame, goal, time_limit=time_limit, options=self.snapshot.options(options))
 
-    def advise_frame(self, frame: Any, **keywords: Any) -> pd.DataFrame:
-        """The action rules that apply to each row."""
-        return self._call("advice", "advise_frame", frame, **keywords)
+    def advise(
+        self, record: Any, *, gain: float | None = None, count: int | EllipsisType | None = ...
+    ) -> Advised | pd.DataFrame:
+        """The action rules that apply to a record, best first. For a table it is `advise_frame`, with its defaults."""
+        from rulewright.engine.advice import advise
+
+        if is_table(record):
+            return self.advise_frame(record, gain=gain, count=1 if isinstance(count, EllipsisType) else count)
+        return advise(self, record, gain=gain, count=None if isinstance(count, EllipsisType) else count)
+
+    def advise_frame(
+        self, frame: Any, *, gain: float | None = None, count: int | None = 1, options: ReadOptions | None = None
+    ) -> pd.DataFrame:
+        """The best `count` action rules for each row, or with None all that apply."""
+        from rulewright.engine.advice import advise_frame
+
+        return advise_frame(self, frame, gain=gain, count=count, options=options)
 
     def reasons(self, record: Record, decision: str | None = None, count: int = 4) -> list[Reason]:
         """The main reasons for a record's outcome, strongest first. There are none where it has no outcome."""
         return self.decide(record, decision).reasons(decision, count)
 
-    def to_sql(self, decision: str | None = None, dialect: str = "duckdb", **keywords: Any) -> str:
+    def to_sql(self, decision: str | None = None, dialect: str = "duckdb", *, part: str = "value") -> str:
         """One SQL expression, over columns named as the attributes, that gives a decision's value or other `part`."""
-        return self._call("sql", "to_sql", decision, dialect, **keywords)
+        from rulewright.engine.sql import to_sql
 
-    def decide_spark(self, frame: Any, decisions: Names = None, **keywords: Any) -> Any:
+        return to_sql(self, decision, dialect, part=part)
+
+    def decide_spark(self, frame: Any, decisions: Names = None) -> Any:
         """Decide a Spark DataFrame with native expressions."""
-        return self._call("spark", "decide_spark", frame, decisions, **keywords)
+        from rulewright.engine.spark import decide_spark
 
-    def _call(self, module: str, function: str, /, *arguments: Any, **keywords: Any) -> Any:
-        return getattr(import_module(f"rulewright.engine.{module}"), function)(self, *arguments, **keywords)
+        return decide_spark(self, frame, decisions)
+
+
+_DECIDE = Engine.decide

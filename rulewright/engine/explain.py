@@ -24,7 +24,7 @@ def explain(result: Result, decisions: list[str]) -> str:
     """These decisions, and then the scores and decisions that they read."""
     rulebook = result._row[0].rulebook
     read = [name for name in reversed(rulebook.needs(decisions)) if name in rulebook.reads]
-    writer = _Writer(result)
+    writer = Writer(result)
     parts = []
     for name in dict.fromkeys([*decisions, *read]):
         if name in rulebook.decisions:
@@ -35,7 +35,7 @@ def explain(result: Result, decisions: list[str]) -> str:
 
 
 @dataclass
-class _Writer:
+class Writer:
     result: Result
 
     def decision(self, decision: m.Decision) -> str:

@@ -183,6 +183,7 @@ class _Job:
 def _job(layout: Layout, table: Any, options: ReadOptions | None) -> Iterator[_Job]:
     from rulewright.engine.inputs import columns
 
+    options = layout.snapshot.options(options)
     if Program not in layout.cache:
         layout.cache[Program] = Program(layout.plan)
     program, cells = layout.cache[Program], columns(table, list(layout.plan.inputs))

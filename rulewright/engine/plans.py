@@ -154,7 +154,7 @@ def plans_by_row(
 
 def planner(engine: Engine, goal: Goal, columns: Iterable[str]) -> Planner:
     """The planner for a goal and for records with these columns, which is made once."""
-    snapshot = engine._snapshot
+    snapshot = engine.snapshot
     made, constraints = _planners(snapshot)
     absent = frozenset().union(*constraints.values()).difference(columns)
     if (ready := made.get(key := (repr(goal), absent))) is None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from rulewright.engine.chaining.proof import Proof
 from rulewright.engine.chaining.prove import explain, nearest
-from rulewright.engine.explain import MOST_SHOWN, _Writer
+from rulewright.engine.explain import MOST_SHOWN, Writer
 from rulewright.engine.query import asking
 from rulewright.errors import DataError, Error
 from rulewright.grammar import model as m
@@ -65,7 +65,7 @@ def why_not(engine: Engine, text: str, record: Record | None = None, *, max_fact
 
 
 @dataclass
-class _Prover(_Writer):
+class _Prover(Writer):
     """The tests behind one result, as a tree."""
 
     engine: Engine

@@ -60,7 +60,7 @@ class Baseline:
         found: dict[str, dict[str | None, list[m.Line]]] = {}
         for score in self.steps.values():
             if isinstance(score, m.Score):
-                found[score.name] = groups = {}
+                groups = found.setdefault(score.name, {})
                 for line in score.lines:
                     read = names(line)
                     plain = not isinstance(line.points, tuple) and not any(isinstance(x, m.Atom) for x in walk(line))

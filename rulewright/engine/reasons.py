@@ -82,7 +82,8 @@ class Reasoner(Baseline):
         trace = _Trace(self, Rows(self, batch), fired)
         with np.errstate(all="ignore"):
             trace.follow()
-        picks, found = trace.ranked(count), []
+        picks = trace.ranked(count)
+        found: list[Reason] = []
         given = picks.copy()
         for index, mention in enumerate(trace.mentions):
             ranks, rows = np.nonzero(given == index)
@@ -189,11 +190,12 @@ class _Trace:
 
     def _path(self, decision: m.Decision, path: tuple[m.Rule, ...], rows: np.ndarray, weight: np.ndarray) -> None:
         """The grounds of one leaf. A test counts only if failing it could have led to another outcome."""
-        block, outcome, after = decision.rules, path[-1].then, {None}
+        block, outcome = decision.rules, path[-1].then
+        after: set[object] = {None}  # what a record can get once it has failed a rule
         for rule in path:
             at = next(i for i, each in enumerate(block) if each is rule)
             earlier, later = block[:at], block[at + 1 :]
-            after = set().union(*map(self.reasoner.gives, later), () if _is_total(later) else after)
+            after = {x for each in later for x in self.reasoner.gives(each)} | (set() if _is_total(later) else after)
             counts = rule.when is not None and (decision.policy != "first" or after != {outcome})
             if rule.reason:
                 read = tuple(names(rule.when))
@@ -203,9 +205,9 @@ class _Trace:
             elif rule.when:
                 if decision.policy == "first" and (score := self._banded(rule.when)):  # A band has two ends.
                     self._passed(tuple(x for x in earlier if self._banded(x.when) == score), outcome, rows, weight)
-                for test, *ground in self.rows.grounds(rule.when, True, rows, weight):
-                    if not rule.reason or any(name in self.reasoner.steps for name in names(test)):
-                        self._test(test, *ground)
+                for ground in self.rows.grounds(rule.when, True, rows, weight):
+                    if not rule.reason or any(name in self.reasoner.steps for name in names(ground[0])):
+                        self._test(*ground)
             block = rule.then if isinstance(rule.then, tuple) else ()
 
     def _passed(self, rules: m.Block, outcome: object, rows: np.ndarray, weight: np.ndarray) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from functools import partial
 from math import nan
+from sys import intern
 from typing import Any
 
 from rulewright.engine.plan import Choice, Plan, limits, number
@@ -13,7 +14,8 @@ from rulewright.engine.result import Layout, Result
 from rulewright.engine.source import Source
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.records.cells import read_cell
+from rulewright.records.cells import missing_numbers, read_cell
+from rulewright.records.options import ReadOptions
 
 Record = Mapping[str, Any]
 
@@ -41,33 +43,42 @@ def held(value: m.Value | None, numeric: bool) -> Any:
     return nan if value is None else value.toordinal() if isinstance(value, date) else value
 
 
-def compile_plan(layout: Layout) -> Callable[[Record], Result]:
-    """The function that decides one record."""
+def compile_plan(layout: Layout, other: Callable[[Record, Any], Result] | None = None) -> Callable[..., Result]:
+    """The function that decides one record.
+
+    With `other`, it also takes `decisions`, and hands the call on if any are named or once it has been `retire`d.
+    """
     plan = layout.plan
     source = Source(plan)
-    source.namespace |= {"Result": Result, "layout": layout, "date": date}
+    source.namespace |= {"Result": Result, "layout": layout, "date": date, "other": other, "own": None}
+    if other:
+        source.write("if decisions is not own: return other(record, decisions)")
     source.write("try:")
-    source.write("pass", 1)
     for attribute in plan.inputs.values():
-        _write_check(source, attribute)
+        _write_check(source, attribute, layout.options.of(attribute.name))
+    source.write("pass", 1)
     source.write("except Exception:")  # Whatever it was, the careful reading meets it again and names it.
     source.write("return troubled(record)", 1)
-    leaves: list[str] = []
+    kept, read = dict(source.variables), {name for step in plan.steps.values() for name in step.reads}
     for name, step in plan.steps.items():
         if isinstance(step, Choice):
-            leaves.append(f"leaf{len(leaves)}")
-            source.choice(step, leaves[-1])
-            numeric = plan.is_numeric(m.Name(name))
-            outcomes = [number(leaf.outcome) if numeric else leaf.outcome for leaf in step.leaves]
-            source.write(f"{source.variables[name]} = {source.bind([*outcomes, held(None, numeric)])}[{leaves[-1]}]")
+            kept[name] = f"leaf{source.variables[name]}"
+            source.choice(step, kept[name])
+            if name in read:
+                source.outcome(step, kept[name])
         else:
             source.sum(step.lines, source.variables[name])
     source.write("result = Result()")
-    source.write(f"result._row = ({', '.join(['layout', 'None', *source.variables.values(), *leaves])})")
+    source.write(f"result._row = ({', '.join(['layout', 'None', *kept.values()])})")
     source.write("return result")
-    run = source.function(["record"])
-    source.namespace["troubled"] = partial(_troubled, layout, run)
+    run = source.function(["record", "decisions=None"] if other else ["record"])
+    source.namespace["troubled"] = partial(_troubled, layout)
     return run
+
+
+def retire(run: Callable[..., Result]) -> None:
+    """Make a compiled function hand on every call."""
+    run.__globals__["own"] = object()
 
 
 def compile_probe(
@@ -76,6 +87,9 @@ def compile_probe(
     """The function from a result of this plan to the truth of each lowered test, and then what each line adds."""
     source = Source(plan)
     source.write(f"_, _, {''.join(v + ', ' for v in source.variables.values())}*_ = result._row")
+    for name, step in plan.steps.items():
+        if isinstance(step, Choice):
+            source.outcome(step, source.variables[name])
     source.write(f"answers = [{', '.join(map(source.test, tests))}]")
     for line in lines:
         source.sum([line], "total")
@@ -84,11 +98,15 @@ def compile_probe(
     return source.function(["result"])
 
 
-def _write_check(source: Source, attribute: m.Attribute) -> None:
+def _write_check(source: Source, attribute: m.Attribute, options: ReadOptions) -> None:
     """Read one cell. What is plainly valid passes here, and `read_cell` judges the rest."""
     v, numeric = source.variables[attribute.name], source.plan.is_numeric(m.Name(attribute.name))
-    read = f"{source.bind(partial(_read, attribute, numeric))}({v})"
-    source.write(f"{v} = record[{source.bind(attribute.name)}]", 1)
+    read = f"{source.bind(partial(_read, attribute, numeric, options))}({v})"
+    source.write(f"{v} = record[{source.bind(intern(str(attribute.name)))}]", 1)
+    if options.missing and not (
+        attribute.type in ("number", "integer") or (attribute.type == "text" and attribute.values)
+    ):
+        return source.write(f"{v} = {read}", 1)  # Any such cell may spell a code for a missing value.
     if attribute.type == "boolean":
         plain = " or ".join(f"{v} is {bool(value)}" for value in attribute.values or (True, False))
     elif attribute.type == "text":
@@ -97,12 +115,14 @@ def _write_check(source: Source, attribute: m.Attribute) -> None:
         plain = f"{v} in {source.bind(frozenset(attribute.values))}" if attribute.values else free
     else:
         if attribute.type == "number":
-            plain = f"type({v}) is float and {_valid(source, attribute, v, v)}"
-            read = f"t if type({v}) is int and {_valid(source, attribute, f'(t := {v} + 0.0)', 't')} else {read}"
+            plain = f"type({v}) is float and {_valid(source, attribute, options, v, v)}"
+            read = (
+                f"t if type({v}) is int and {_valid(source, attribute, options, f'(t := {v} + 0.0)', 't')} else {read}"
+            )
         elif attribute.type == "integer":
-            plain = f"type({v}) is int and {_valid(source, attribute, v, v)}"
+            plain = f"type({v}) is int and {_valid(source, attribute, options, v, v)}"
         else:
-            plain = f"type({v}) is date and {_valid(source, attribute, f'(t := {v}.toordinal())', 't')}"
+            plain = f"type({v}) is date and {_valid(source, attribute, options, f'(t := {v}.toordinal())', 't')}"
     if attribute.optional:
         read = f"{'nan' if numeric else None} if {v} is None else {read}"
     source.write(f"if not ({plain}): {v} = {read}", 1)
@@ -110,25 +130,27 @@ def _write_check(source: Source, attribute: m.Attribute) -> None:
         source.write(f"else: {v} = t", 1)
 
 
-def _valid(source: Source, attribute: m.Attribute, first: str, again: str) -> str:
+def _valid(source: Source, attribute: m.Attribute, options: ReadOptions, first: str, again: str) -> str:
     """The test of a number's range and domain. It is first written as `first`, and from then on as `again`."""
     low, high = limits(attribute)
     test = f"{first} >= {low!r} and {again} <= {high!r}"
     if attribute.values and not attribute.open:
         test += f" and {again} in {source.bind(frozenset(map(number, attribute.values)))}"
+    if codes := frozenset(code for code in missing_numbers(options) if low <= code <= high):
+        test += f" and {again} not in {source.bind(codes)}"
     return test
 
 
-def _read(attribute: m.Attribute, numeric: bool, cell: object) -> Any:
+def _read(attribute: m.Attribute, numeric: bool, options: ReadOptions, cell: object) -> Any:
     if isinstance(cell, _Checked):
         return cell.value
-    value = read_cell(attribute, cell)
+    value = read_cell(attribute, cell, options)
     if value is None and not attribute.optional:
         raise DataError(missing(attribute))
     return held(value, numeric)
 
 
-def _troubled(layout: Layout, run: Callable[[Record], Result], record: Record) -> Result:
+def _troubled(layout: Layout, record: Record) -> Result:
     """Decide with each bad cell as a missing one, and then void every step that needs such a cell."""
     plan = layout.plan
     if is_table(record):
@@ -144,15 +166,13 @@ def _troubled(layout: Layout, run: Callable[[Record], Result], record: Record) -
                 hint = did_you_mean(name, keys - layout.rulebook.attributes.keys())
                 gap = " from the record. Give it as None if it has no value" * attribute.optional
                 raise DataError(missing(attribute) + gap + (hint and "." + hint))
-            cells[name] = _Checked(_read(attribute, numeric, record[name]))
+            cells[name] = _Checked(_read(attribute, numeric, layout.options, record[name]))
         except DataError as error:
             cells[name], problems[name] = _Checked(held(None, numeric)), str(error)
-    result = run(cells)
+    result = layout.snapshot.decider(layout.wanted)(cells)
     row = [layout, problems or None, *result._row[2:]]
     for name, step in plan.steps.items():
         if not problems.keys().isdisjoint(step.needs):
-            row[layout.slots[name]] = held(None, plan.is_numeric(m.Name(name)))
-            if name in layout.fired:
-                row[layout.fired[name]] = -1
+            row[layout.slots[name]] = -1 if name in layout.fired else nan
     result._row = tuple(row)
     return result

@@ -17,6 +17,7 @@ from rulewright.grammar.walk import Leaf, outcomes
 
 if TYPE_CHECKING:
     from rulewright.engine.snapshot import Snapshot
+    from rulewright.records.options import ReadOptions
 
 PROBLEM_SEPARATOR = "; "
 
@@ -41,7 +42,7 @@ class Reason(NamedTuple):
 
 @dataclass(eq=False)
 class Layout:
-    """Where things are in a result's tuple: this, the problems, each name's value, and each decision's leaf."""
+    """Where things are in a result's tuple: this, the problems, and each name's value, or a decision's leaf."""
 
     snapshot: Snapshot
     plan: Plan
@@ -51,7 +52,7 @@ class Layout:
         self.cache: dict[Any, Any] = {}  # what the back end for frames has built from the plan
         self.slots = {name: slot for slot, name in enumerate((*self.plan.inputs, *self.plan.steps), 2)}
         self.choices = {name: step for name, step in self.plan.steps.items() if isinstance(step, Choice)}
-        self.fired = {name: slot for slot, name in enumerate(self.choices, 2 + len(self.slots))}
+        self.fired = {name: self.slots[name] for name in self.choices}
         self.outcomes = {
             name: (self.fired[name], [*(leaf.outcome for leaf in self.choices[name].leaves), None])
             for name in self.wanted
@@ -64,6 +65,10 @@ class Layout:
     @property
     def rulebook(self) -> Rulebook:
         return self.snapshot.rulebook
+
+    @property
+    def options(self) -> ReadOptions:
+        return self.snapshot.options(None)
 
     @cached_property
     def classes(self) -> dict[str, tuple[m.Value, ...]]:

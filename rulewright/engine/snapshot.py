@@ -15,6 +15,8 @@ from rulewright.errors import DataError, Error
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names, walk
+from rulewright.records.hints import options_for
+from rulewright.records.options import ReadOptions
 
 if TYPE_CHECKING:
     from rulewright.kb.store import KnowledgeBase
@@ -50,9 +52,10 @@ class Snapshot:
         self._start_caches()
 
     def _start_caches(self) -> None:
-        self._opening = Lock()
+        self._opening, self._own = Lock(), False
         self.layout = lru_cache(64)(self._layout)
         self.decider = lru_cache(64)(self._decider)
+        self.options = lru_cache(16)(self._options)
         self.tester = lru_cache(1024)(self._tester)
 
     @property
@@ -70,8 +73,16 @@ class Snapshot:
                 kb = KnowledgeBase(self.path, create=False)
                 if not self.stored:
                     kb.add(self.rulebook)
-                self.opened = kb
+                self.opened, self._own = kb, True
             return self.opened
+
+    def close(self) -> None:
+        """Close the knowledge base, if it was opened here. It is opened again if it is needed."""
+        with self._opening:
+            if not self._own or self.opened is None:
+                return
+            kb, self.opened = self.opened, None
+        kb.close()
 
     def pick(self, decisions: Names) -> tuple[str, ...]:
         """The names of these decisions, or of the default ones. There is at least one."""
@@ -90,6 +101,10 @@ class Snapshot:
 
             self.extensions |= extensions(self.rulebook, self.kb if self.stored else None, {atom.relation})
         return self.extensions[atom.relation]
+
+    def _options(self, given: ReadOptions | None) -> ReadOptions:
+        """How to read cells: as given, and as when the rules were learned. What a file has settled stands."""
+        return given if given and given.columns else options_for(self.rulebook, given)
 
     def _layout(self, wanted: tuple[str, ...]) -> Layout:
         return Layout(self, lower(self.rulebook, wanted, self.extension), wanted)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import groupby, takewhile
 from math import ceil, floor, nan
 from typing import Any
 
@@ -17,6 +17,7 @@ from rulewright.engine.forest import Forest, effort, extent, is_constant
 from rulewright.engine.plan import Choice, Plan, limits, number
 from rulewright.engine.sieve import Lookup, Page, Sieve, bits, sieve
 from rulewright.grammar import model as m
+from rulewright.grammar.partition import partitions, subject
 
 # Python's compiler recurses along a chain of operators, and refuses code that is indented 100 deep.
 CHAIN = 24
@@ -111,8 +112,15 @@ class Source:
 
     def sum(self, every: Iterable[m.Line], total: str) -> None:
         """Set the variable `total` to what these lines add up to."""
-        self.write(f"{total} = 0.0")
-        for constant, run in groupby(every, is_constant):
+        every = list(every)
+        whole = list(takewhile(self._is_tabled, every))
+        whole = whole if len(whole) > 2 else []
+        groups: dict[Any, list[m.Line]] = {}
+        for line in whole:  # Whole numbers add up exactly, so in any order.
+            groups.setdefault(line.when and subject(line.when), []).append(line)
+        first, *rest = [self._points(self.plan.inputs[name], lines) for name, lines in groups.items()] or ["0.0"]
+        self.write(f"{total} = {_chain(first, [f'+ {each}' for each in rest])}")
+        for constant, run in groupby(every[len(whole) :], is_constant):
             lines = list(run)
             if constant and _too_large(tuple(m.Rule(None, x.points) for x in lines if isinstance(x.points, tuple))):
                 self.write(f"{total} = {self._follow(Forest(self.plan, lines), total)}")
@@ -125,6 +133,49 @@ class Source:
                 if self.plan.may_be_missing(line.points):
                     points, tests = "t", [*tests, f"(t := {points}) == t"]
                 self.write((f"if {' and '.join(tests)}: " if tests else "") + f"{total} += {points}")
+
+    def _is_tabled(self, line: m.Line) -> bool:
+        """Whether it gives whole points by a test of one attribute."""
+        points = number(line.points.value) if isinstance(line.points, m.Const) else nan
+        return (
+            points.is_integer() and abs(points) < 2**30 and bool(line.when and subject(line.when) in self.plan.inputs)
+        )
+
+    def _points(self, attribute: m.Attribute, lines: list[m.Line]) -> str:
+        """What such lines of one attribute add up to: one look-up, or a search among its thresholds."""
+        cells, value = partitions({attribute.name: attribute}, lines)[attribute.name], self.variables[attribute.name]
+        masks = [
+            (cells.mask(x.when), number(x.points.value)) for x in lines if x.when and isinstance(x.points, m.Const)
+        ]
+        *points, gap = (sum((each for mask, each in masks if mask >> cell & 1), 0.0) for cell in range(cells.size))
+        if cells.ranged:
+
+            def search(steps: list[int], otherwise: float) -> str:
+                """`steps` are the cells that the next cell differs from."""
+                if not steps:
+                    return repr(otherwise)
+                cell = steps[half := len(steps) // 2]
+                test = m.Compare(m.Name(attribute.name), "<=" if cell % 2 else "<", m.Const(cells.cuts[cell // 2]))
+                below, above = search(steps[:half], points[cell]), search(steps[half + 1 :], otherwise)
+                return f"({below} if {self.test(test)} else {above})"
+
+            found = search([i for i in range(len(points) - 1) if points[i] != points[i + 1]], points[-1])
+        elif self.plan.is_numeric(m.Name(attribute.name)):
+            found = f"{self.bind(dict(zip(map(number, cells.cuts), points)))}.get({value}, 0.0)"
+        else:
+            table = self.bind({**dict(zip(cells.cuts, points)), None: gap})
+            return (
+                f"{table}[{value}]"
+                if attribute.values and not attribute.open
+                else f"{table}.get({value}, {points[-1]!r})"
+            )
+        return f"({found} if {value} == {value} else {gap!r})" if attribute.optional else found
+
+    def outcome(self, step: Choice, leaf: str) -> None:
+        """Set a decision's variable from the variable `leaf`."""
+        numeric = self.plan.is_numeric(m.Name(step.name))
+        outcomes = [*(number(x.outcome) if numeric else x.outcome for x in step.leaves), nan if numeric else None]
+        self.write(f"{self.variables[step.name]} = {self.bind(outcomes)}[{leaf}]")
 
     def choice(self, step: Choice, leaf: str) -> None:
         """Set the variable `leaf` to the position of the leaf that fires, or to -1."""

@@ -9,7 +9,10 @@ import pytest
 
 import rulewright as rw
 from rulewright.engine import frame, sieve, source, steps
+from rulewright.grammar import model as m
 from rulewright.grammar.checks import check
+from rulewright.grammar.partition import subject
+from rulewright.grammar.rulebook import Rulebook
 from tests import oracle
 from tests.strategies import random_condition, random_record, random_rulebook
 
@@ -107,3 +110,16 @@ def test_any_result_can_be_explained():
         text = result.explain()
         assert all(f"by rule {rule}" in text for rule in result.rules.values() if rule)
         assert text.count(" has no value: ") == list(result.values()).count(None)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_whole_points_are_looked_up_as_the_oracle_adds_them(seed):
+    rng = random.Random(seed)
+    declared = random_rulebook(rng, attributes=3, decisions=0, scores=0)
+    tests = [random_condition(rng, declared, arithmetic=False) for _ in range(40)]
+    lines = tuple(m.Line(m.Const(rng.randint(-9, 9)), test) for test in sorted(tests, key=lambda x: not subject(x)))
+    bands = m.Decision("d", (m.Rule(m.Compare(m.Name("s"), ">", m.Const(0)), 1),))
+    rulebook = Rulebook((*declared.statements, m.Score("s", lines), bands))
+    engine = rw.Engine(rulebook)
+    for record in (random_record(rng, rulebook, bad=0.03) for _ in range(30)):
+        assert engine.decide(record).scores["s"] == oracle.value(rulebook, "s", record)

@@ -237,3 +237,55 @@ def test_rules_at_the_limits_of_size(text):
 def test_whole_numbers_are_multiplied_as_doubles():
     engine = rw.Engine(rw.parse("attribute n: integer. decision d { if n * n - n * (n - 1) = n then 1. otherwise 0. }"))
     assert [engine.decide({"n": n})["d"] for n in (5, 2**40 + 1)] == [1, 0]
+
+
+def test_missing_codes_named_at_learning_apply_to_records_and_frames():
+    import pandas as pd
+
+    from rulewright.grammar.rulebook import Origin, Rulebook
+
+    text = """attribute x: number optional. attribute n: integer. attribute t: text optional.
+    decision d first { if x is missing or t is missing then "gap". if x + n < 0 then "low". otherwise "high". }"""
+    origin = Origin("d", "auto", {"missing": ["-999", "unknown"]})
+    engine = rw.Engine(Rulebook(rw.parse(text).statements, (origin,)))
+    changes = [{"x": -999.0}, {"x": -999}, {"t": "Unknown"}, {"x": -998.0}, {"n": -999}]
+    records = [{"x": 1.0, "n": 1, "t": "a"} | change for change in changes]
+    assert [engine.decide(record)["d"] for record in records] == ["gap", "gap", "gap", "low", None]
+    assert engine.decide(records[-1]).problem == "`n` is missing"
+    assert engine.decide_frame(pd.DataFrame(records))["d"].fillna("").tolist() == ["gap", "gap", "gap", "low", ""]
+
+
+def test_a_kept_decide_follows_reloads_and_a_reload_inside_a_transaction_cannot_deadlock():
+    from threading import Thread
+
+    text = 'attribute x: integer. decision d first { otherwise "%s". }'
+    kb = rw.KnowledgeBase()
+    kb.add(text % "old")
+    engine = rw.Engine(kb)
+    engine.decide({})
+    decide, other = engine.decide, Thread(target=engine.reload, daemon=True)
+
+    def change():
+        with kb.transaction():
+            other.start()
+            other.join(0.1)  # It now waits for the knowledge base.
+            kb.add(text % "new")
+            engine.reload()
+
+    one = Thread(target=change, daemon=True)
+    one.start()
+    one.join(20)
+    assert not one.is_alive()
+    other.join(20)
+    assert decide({})["d"] == decide({}, "d")["d"] == engine.decide({})["d"] == "new"
+
+
+def test_closing_an_engine_closes_only_what_it_opened(tmp_path):
+    with rw.KnowledgeBase(tmp_path / "a.kb") as kb:
+        kb.add('decision d first { otherwise "x". }')
+        rw.Engine(kb).close()
+        assert not kb.closed
+    with rw.Engine(tmp_path / "a.kb") as engine:
+        opened = engine.kb
+    assert opened.closed
+    assert engine.decide({})["d"] == "x"

@@ -1,4 +1,5 @@
 import random
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -143,7 +144,7 @@ def test_a_learned_scorecard_against_points_less_their_mean_on_the_training_rows
         slack = 0.05 * totals.std()  # The baseline knows only the deciles.
         named = [name for reason in engine.reasons(record) for name in reason.attributes if name in pushes]
         assert {x for x in pushes if pushes[x] > slack} <= set(named) <= {x for x in pushes if pushes[x] > -slack}
-        assert all(pushes[one] > pushes[two] - slack for one, two in zip(named, named[1:]))
+        assert all(pushes[one] > pushes[two] - slack for one, two in pairwise(named))
 
 
 @pytest.mark.parametrize("seed", range(50))
