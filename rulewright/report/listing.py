@@ -98,6 +98,13 @@ def visible(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def percent(share: float | None) -> str:
+    """A share to one decimal, which reads as all or none only if it is."""
+    if share is None:
+        return ""
+    return ">99.9%" if 0.9995 <= share < 1 else "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
 def _finished(value: Any) -> Any:
     return value if isinstance(value, Markup) else "" if value is None else visible(spelt(value))
 
@@ -116,7 +123,7 @@ def templates() -> Environment:
         "show": show,
         "foldable": lambda name: Markup("_<wbr>").join(visible(name or "").split("_")),
         "whole": lambda number: None if number is None else f"{number:,}",
-        "percent": lambda number: None if number is None else f"{number:.1%}",
+        "percent": percent,
         "decimals": lambda number: None if number is None else f"{number:.3f}",
     }
     environment.globals |= {"rule_rows": rule_rows, "points_rows": points_rows, "colours": colours}

@@ -45,6 +45,8 @@ def pictures(review: Review) -> dict[str, Picture]:
         add("calibration", "Calibration", caption, charts.calibration, measured, palette)
     if origin and origin.curve:
         caption = "The best rules that the search found at each size, before their numbers were rounded."
+        if origin.method == "extract":
+            caption += " Accuracy here is agreement with the model."
         add("size", "Accuracy against size", caption, charts.size, origin.curve)
     if review.drift:
         caption = f"Up to {charts.MOST_BARS} attributes, those that shifted most first."

@@ -14,7 +14,7 @@ from matplotlib.patches import FancyBboxPatch, Rectangle
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import Leaf, leaves
 from rulewright.report.drawing import GREY, LINE, PALE, WIDE, canvas, fit, width_of, wrap
-from rulewright.report.listing import RuleRow
+from rulewright.report.listing import RuleRow, percent
 
 MOST_BRANCHES = 36
 MOST_DEPTH = 10
@@ -91,7 +91,7 @@ def tree(decision: m.Decision, colours: Mapping[m.Value, str]) -> Figure:
         box(axes, start, middle - 9.5, pill, 19, to_rgba(colours[leaf.outcome] if leaf else LINE, 0.25))
         axes.text(start + pill / 2, middle + 3.3, result, ha="center")
         if leaf and leaf.confidence is not None:
-            axes.text(start + pill + 60, middle + 3.3, f"{leaf.confidence:.1%}", ha="right")
+            axes.text(start + pill + 60, middle + 3.3, percent(leaf.confidence), ha="right")
         edge = start + pill + 72
         for value in filter(seen.get, colours):
             axes.add_patch(Rectangle((edge, middle - 5), BAR * seen[value] / most, 10, facecolor=colours[value]))
