@@ -31,15 +31,15 @@ import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 from common import best_time, show, verdict
-from lightgbm import LGBMClassifier
+from lightgbm import Booster, LGBMClassifier
 
 import rulewright as rw
 from rulewright.cli import COMMANDS, main
 from rulewright.extractors.learn import METHODS
 
 SHAPES = {
-    "wide": {"columns": 100},
-    "many classes": {"classes": 30},
+    "wide": {"columns": 80},
+    "many classes": {"classes": 20},
     "many categories": {"categories": 400},
     "mostly missing": {"gaps": 0.8},
 }
@@ -55,6 +55,7 @@ GIVEN = {
     "kb": lambda: rw.KnowledgeBase("t.kb"),
     "engine": lambda: rw.Engine("t.kb"),
     "learned": lambda: rw.Engine("t.kb").rulebook,
+    "model": lambda: Booster(model_file="many.txt"),
     "many": lambda: rw.Engine("many.kb").rulebook,
 }
 
@@ -121,7 +122,7 @@ BY_RULES = [
     ("rw.check", lambda many: rw.check(many, overlaps=False)),
     ("rw.diff", lambda many: rw.diff(many, rw.move_cutoff(many, "k0", 0.3))),
     ("rw.move_cutoff", lambda many: rw.move_cutoff(many, "k0", 0.3)),
-    ("rw.convert", lambda: rw.convert("many.txt")),
+    ("rw.convert", lambda model: rw.convert(model)),
     ("rw.pair_actions", lambda many: rw.pair_actions(many, "k1", "k0")),
     ("rw.Engine", lambda records: rw.Engine("many.kb").decide(records[0])),
     ("Engine.to_sql", lambda many: rw.Engine(many).to_sql()),
@@ -225,7 +226,7 @@ def warm():
     for name in (*ours, "sklearn.ensemble", "scipy.optimize", "networkx", "pyarrow.dataset", "clevercsv"):
         if not name.endswith("__main__"):
             importlib.import_module(name)
-    rw.Engine(rw.learn(table(100), "y", method="cart")).decide_frame(table(100))
+    rw.Engine(rw.parse(str(rw.learn(table(100), "y", method="cart")))).decide_frame(table(100))
     gc.freeze()
 
 

@@ -132,7 +132,9 @@ def _typed(name: str, reading: Reading, options: ReadOptions, keep_units: bool =
         return trimmed(name, cells, options).to_pandas()
     if kind == "date":
         series = column.to_series()
-    elif kind == "boolean" or not ((column.data % 1 > 0) | (np.abs(column.data) > LARGEST_INTEGER)).any():
+    elif (
+        kind == "boolean" or not ((column.data > np.floor(column.data)) | (np.abs(column.data) > LARGEST_INTEGER)).any()
+    ):
         whole = np.nan_to_num(column.data).astype(bool if kind == "boolean" else np.int64)
         series = _series(pa.array(whole, mask=gaps))
     else:

@@ -103,19 +103,23 @@ def frontier(tree: Tree, max_terms: float = math.inf) -> list[Pruned]:
     if tree.children and own <= max_terms:
         partial: list[Any] = [(own, 0.0, ())]
         for child in tree.children:
-            below = frontier(child, max_terms - own)
-            partial = _undominated(
-                [
-                    (size + more, errors + wrong, (*kept, subtree))
-                    for size, errors, kept in partial
-                    for more, wrong, subtree in below
-                    if size + more <= max_terms
-                ]
-            )
+            partial = _joined(partial, frontier(child, max_terms - own), max_terms)
         options += [
             Pruned(size, errors, Tree(tree.counts, tree.tests, kept, tree.scores)) for size, errors, kept in partial
         ]
     return _undominated(options)
+
+
+def _joined(partial: list[Any], below: list[Pruned], max_terms: float) -> list[Any]:
+    """The best choices of each size for a node's children so far, with a choice for one more child."""
+    best: dict[int, Any] = {}
+    for size, errors, kept in partial:
+        for more, wrong, subtree in below:
+            if (total := size + more) > max_terms:
+                break
+            if total not in best or errors + wrong < best[total][1]:
+                best[total] = total, errors + wrong, (*kept, subtree)
+    return _undominated(list(best.values()))
 
 
 def _undominated(options: list[Any]) -> list[Any]:
