@@ -18,7 +18,6 @@ from rulewright.records.options import ReadOptions
 
 if TYPE_CHECKING:
     from rulewright.engine.engine import Engine
-    from rulewright.grammar.rulebook import Rulebook
 
 
 @click.command("show")
@@ -60,7 +59,8 @@ def command(
             if record is not None:
                 return _show_path(engine, decision, record, as_json)
             return out_frame(_find(engine, decision, options, **search), as_json)
-    rulebook = _part(rw.flatten(rulebook) if flat else rulebook, decision)
+    rulebook = rw.flatten(rulebook) if flat else rulebook
+    rulebook = rulebook if decision is None else rulebook.part(decision)
     if as_json:
         origins = [asdict(origin) for origin in rulebook.origins]
         return out_json(
@@ -74,16 +74,7 @@ def command(
     for origin in rulebook.origins:
         name = json.dumps(origin.decision, ensure_ascii=False)
         out(f"\n# {name} came from the method {origin.method}.")
-        out(describe(origin.scores, _part(rulebook, origin.decision).terms))
-
-
-def _part(rulebook: Rulebook, decision: str | None) -> Rulebook:
-    if decision is None:
-        return rulebook
-    needed = set(rulebook.needs([rulebook.decision(decision).name]))
-    named = rulebook.attributes | rulebook.scores | rulebook.decisions
-    origins = tuple(origin for origin in rulebook.origins if origin.decision in needed)
-    return rw.Rulebook(tuple(statement for name, statement in named.items() if name in needed), origins)
+        out(describe(origin.scores, rulebook.part(origin.decision).terms))
 
 
 def _show_path(engine: Engine, decision: str | None, text: str, as_json: bool) -> None:

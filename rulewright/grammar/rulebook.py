@@ -122,6 +122,13 @@ class Rulebook:
             raise DataError(f"Name one of the decisions: {', '.join(self.decisions)}.")
         raise DataError(f'There is no decision "{name}".{did_you_mean(name, self.decisions)}')
 
+    def part(self, decision: str) -> Rulebook:
+        """One decision, with the attributes, scores and decisions that it reads."""
+        needed = set(self.needs([self.decision(decision).name]))
+        named = self.attributes | self.scores | self.decisions
+        origins = tuple(origin for origin in self.origins if origin.decision in needed)
+        return Rulebook(tuple(statement for name, statement in named.items() if name in needed), origins)
+
     @cached_property
     def terms(self) -> int:
         """The size: mentions of attributes in decisions and scores, with tests on scores past the first ten."""

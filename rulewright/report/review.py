@@ -73,10 +73,8 @@ class Review:
 
 def describe(rulebook: Rulebook, name: str, *notices: str) -> Review:
     """The review of a decision with no table."""
-    needed = set(rulebook.needs([name]))
-    named = rulebook.attributes | rulebook.scores | rulebook.decisions
-    part = Rulebook(tuple(statement for key, statement in named.items() if key in needed))
-    return Review(part, rulebook.decisions[name], {each.decision: each for each in rulebook.origins}.get(name), notices)
+    origins = {each.decision: each for each in rulebook.origins}
+    return Review(rulebook.part(name), rulebook.decisions[name], origins.get(name), notices)
 
 
 def review(
