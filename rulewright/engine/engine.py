@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import wraps
 from pathlib import Path
 from threading import Lock
-from types import EllipsisType
+from types import EllipsisType, MethodType
 from typing import TYPE_CHECKING, Any
 
 from rulewright.engine.record import Record, compile_plan, is_table, retire
@@ -143,8 +143,8 @@ class Engine:
         snapshot = self.snapshot
         if decisions is None and not self._compiled and type(self).decide is _DECIDE and "decide" not in vars(self):
             # The compiled function takes this method's place, as a second call would add a tenth to its time.
-            run = compile_plan(snapshot.layout(snapshot.pick(None)), partial(_DECIDE, self))
-            run.__doc__ = _DECIDE.__doc__
+            # It is bound under the same name, so that `engine.decide` can still be pickled.
+            run = MethodType(wraps(_DECIDE)(compile_plan(snapshot.layout(snapshot.pick(None)), _DECIDE)), self)
             with self._swapping:
                 if self.snapshot is snapshot and not self._compiled:
                     vars(self)["decide"] = self._compiled = run

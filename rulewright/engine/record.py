@@ -43,16 +43,16 @@ def held(value: m.Value | None, numeric: bool) -> Any:
     return nan if value is None else value.toordinal() if isinstance(value, date) else value
 
 
-def compile_plan(layout: Layout, other: Callable[[Record, Any], Result] | None = None) -> Callable[..., Result]:
+def compile_plan(layout: Layout, other: Callable[[Any, Record, Any], Result] | None = None) -> Callable[..., Result]:
     """The function that decides one record.
 
-    With `other`, it also takes `decisions`, and hands the call on if any are named or once it has been `retire`d.
+    With the method `other`, it takes the same arguments, and hands on a call that names decisions or follows `retire`.
     """
     plan = layout.plan
     source = Source(plan)
     source.namespace |= {"Result": Result, "layout": layout, "date": date, "other": other, "own": None}
     if other:
-        source.write("if decisions is not own: return other(record, decisions)")
+        source.write("if decisions is not own: return other(self, record, decisions)")
     source.write("try:")
     for attribute in plan.inputs.values():
         _write_check(source, attribute, layout.options.of(attribute.name))
@@ -71,7 +71,7 @@ def compile_plan(layout: Layout, other: Callable[[Record, Any], Result] | None =
     source.write("result = Result()")
     source.write(f"result._row = ({', '.join(['layout', 'None', *kept.values()])})")
     source.write("return result")
-    run = source.function(["record", "decisions=None"] if other else ["record"])
+    run = source.function(["self", "record", "decisions=None"] if other else ["record"])
     source.namespace["troubled"] = partial(_troubled, layout)
     return run
 

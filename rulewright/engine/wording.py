@@ -36,8 +36,9 @@ class Words:
             return str(value)
         if name in self.rulebook.scores:
             value = float(f"{value:.12g}")
-        text = f"{value:,}".removesuffix(".0") if abs(value) >= 10_000 else spelt(value)  # A year takes no comma.
         unit = getattr(self.rulebook.attributes.get(name or ""), "unit", None)
+        is_year = not unit and 1900 <= value <= 2100
+        text = spelt(value) if is_year else f"{value:,}".removesuffix(".0")
         return text + ("" if not unit else unit if unit == "%" else f" {unit}")
 
     def fact(self, name: str, values: Values, usual: Any = None) -> str:

@@ -289,3 +289,13 @@ def test_closing_an_engine_closes_only_what_it_opened(tmp_path):
         opened = engine.kb
     assert opened.closed
     assert engine.decide({})["d"] == "x"
+
+
+def test_a_compiled_decide_can_be_sent_to_another_process():
+    import joblib
+
+    engine = rw.Engine(rw.parse('attribute x: integer. decision d first { if x > 0 then "up". otherwise "down". }'))
+    engine.decide({"x": 0})
+    assert pickle.loads(pickle.dumps(engine.decide))({"x": 1})["d"] == "up"
+    results = joblib.Parallel(2)(joblib.delayed(engine.decide)({"x": x}) for x in (0, 1, "bad"))
+    assert [result["d"] for result in results] == ["down", "up", None]
