@@ -13,6 +13,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.checks import check
 from rulewright.grammar.partition import subject
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.walk import names
 from tests import oracle
 from tests.strategies import random_condition, random_record, random_rulebook
 
@@ -123,3 +124,16 @@ def test_whole_points_are_looked_up_as_the_oracle_adds_them(seed):
     engine = rw.Engine(rulebook)
     for record in (random_record(rng, rulebook, bad=0.03) for _ in range(30)):
         assert engine.decide(record).scores["s"] == oracle.value(rulebook, "s", record)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_many_small_trees_add_up_in_numpy_as_in_the_oracle(seed):
+    rng = random.Random(seed)
+    rulebook = random_rulebook(rng, decisions=0, scores=25, arithmetic=seed % 2, rules=2, depth=1 + seed % 2)
+    trees = [x for score in rulebook.scores.values() for x in score.lines if isinstance(x.points, tuple)]
+    kept = [x for x in trees if set(names(x)) <= rulebook.attributes.keys()]
+    bands = m.Decision("d", (m.Rule(m.Compare(m.Name("s"), ">", m.Const(0)), 1),))
+    rulebook = Rulebook((*rulebook.attributes.values(), m.Score("s", tuple(kept * 300)[:600]), bands))
+    records = [random_record(rng, rulebook) for _ in range(20)]
+    found = rw.Engine(rulebook).decide_frame(pd.DataFrame(records, dtype=object), scores=True)["s"]
+    assert found.tolist() == [oracle.value(rulebook, "s", record) for record in records]
