@@ -25,8 +25,10 @@ class Box:
     def __init__(self, model: Any, frame: pd.DataFrame, name: str) -> None:
         from_arrays = hasattr(model, "n_features_in_") and not hasattr(model, "feature_names_in_")
         own = _own_columns(model)
-        if own is not None and set(own) <= set(frame.columns):
-            frame = frame[own]
+        # LightGBM remembers a space in a name as an underscore, and takes its columns by position.
+        spelt = {str(each).replace(" ", "_"): each for each in frame.columns} | {each: each for each in frame.columns}
+        if own is not None and set(own) <= spelt.keys():
+            frame = frame[[spelt[each] for each in own]]
         self.frame, self._model = frame, model
         self._feed: Callable[[pd.DataFrame], Any] = pd.DataFrame.to_numpy if from_arrays else _feeder(model)
         if not (hasattr(model, "predict") or hasattr(model, "predict_proba") or callable(model)):

@@ -18,7 +18,7 @@ from rulewright.errors import DataError
 from rulewright.extractors.dataset import Dataset, Draft
 from rulewright.extractors.evaluate import predictions
 from rulewright.extractors.finish import finish
-from rulewright.extractors.learn import fit_rulebook
+from rulewright.extractors.learn import column_names, fit_rulebook
 from rulewright.grammar import model as m
 from rulewright.records.cells import find_columns
 from rulewright.records.columns import read_column
@@ -66,6 +66,10 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         """Learn the rules. Whole weights of up to ten count as repeated rows, and others as in `learn`."""
         if y is None:
             raise DataError("RuleClassifier requires y to be passed, but the target y is None.")
+        if not isinstance(self.settings, Mapping | None):
+            raise DataError(f"settings maps the names of the method's settings to values, not {self.settings!r}.")
+        for key in {"method", "max_terms", "plain", "seed"}.intersection(self.settings or ()):
+            raise DataError(f"{key} is an argument of RuleClassifier itself, not one of its settings.")
         target = getattr(y, "name", None)
         frame = self._frame(X, reset=True)
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
@@ -76,7 +80,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         if len(np.unique(codes[rows])) < 2:
             raise DataError("y has only one class among the rows with a weight. Rules need two to tell apart.")
 
-        barred = find_columns(frame.columns, [self.exclude] if isinstance(self.exclude, str) else self.exclude)
+        barred = find_columns(frame.columns, column_names(self.exclude))
         frame = frame.drop(columns=list(barred.values())).take(rows)
         if hasattr(self, "feature_names_in_"):
             columns, notes = infer_columns(frame)

@@ -10,8 +10,10 @@ from rulewright.extractors.settings import check_number
 from rulewright.grammar import model as m
 from rulewright.grammar.checks import check
 from rulewright.grammar.printer import literal
-from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.rulebook import Origin, Rulebook
 from rulewright.grammar.walk import Leaf, leaves, outcomes, rewrite
+
+OF_THE_CUTOFF = ("its chance is at least", "No rule gives")  # words of the notes that say which classes are given
 
 
 def move_cutoff(rulebook: Rulebook, outcome: m.Value, chance: float, decision: str | None = None) -> Rulebook:
@@ -50,11 +52,11 @@ def move_cutoff(rulebook: Rulebook, outcome: m.Value, chance: float, decision: s
     check(Rulebook(statements))
 
     note = f"The cut-off was moved: {literal(classes[wanted])} is given where its chance is at least {chance:g}."
-    origins = tuple(
-        # What was measured at the old cut-off no longer holds.
-        replace(each, settings={**each.settings, "cutoff": [classes[wanted], chance]}, scores={}, notes=(note,))
-        if each.decision == old.name
-        else each
-        for each in rulebook.origins
-    )
-    return Rulebook(statements, origins)
+
+    def revised(origin: Origin) -> Origin:
+        # What was measured or said of the old cut-off no longer holds. A warning about the table still does.
+        kept = [each for each in origin.notes if not any(words in each for words in OF_THE_CUTOFF)]
+        settings = {**origin.settings, "cutoff": [classes[wanted], chance]}
+        return replace(origin, settings=settings, scores={}, notes=(*kept, note))
+
+    return Rulebook(statements, tuple(revised(o) if o.decision == old.name else o for o in rulebook.origins))

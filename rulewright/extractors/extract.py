@@ -22,7 +22,7 @@ from rulewright.extractors.auto.wording import write
 from rulewright.extractors.boxes import Box
 from rulewright.extractors.dataset import Dataset
 from rulewright.extractors.finish import finish, fired_on
-from rulewright.extractors.settings import check_count
+from rulewright.extractors.learn import check_search, column_names, reporter
 from rulewright.extractors.synthetic import synthetic_sources
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import leaves
@@ -51,9 +51,8 @@ def extract(
 
     `origin.scores` holds their `fidelity` on rows that the search did not see, and that of a `constant` guess.
     """
-    check_count("seed", seed, 0, 2**32 - 1)
-    check_count("max_terms", 1 if max_terms is None else max_terms)
-    say, rng = progress or (lambda _: None), np.random.default_rng(seed)
+    check_search(seed, max_terms, plain)
+    say, rng = reporter(progress), np.random.default_rng(seed)
     if isinstance(frame, np.ndarray) and frame.ndim == 2:
         frame = pd.DataFrame(frame).add_prefix("x")
     frame = frame if isinstance(frame, pd.DataFrame) else read_table(frame)
@@ -64,7 +63,7 @@ def extract(
     say("Asking the model")
     box = Box(model, frame, name)
     table = read_table(box.frame)
-    barred = find_columns(read_table(frame).columns, [exclude] if isinstance(exclude, str) else exclude)
+    barred = find_columns(read_table(frame).columns, column_names(exclude))
     columns, notes = infer_columns(table.drop(columns=list(barred.values()), errors="ignore"))
     if name in (column.name for column in columns):
         raise DataError(f'The decision needs a name that no column has, not "{name}".')

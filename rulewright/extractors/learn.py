@@ -61,14 +61,13 @@ def learn(
     """
     if not isinstance(generalise, Mapping | None):
         raise DataError("generalise maps each column to its band edges or its groups of values.")
-    generalise = dict(generalise or {})
+    say, generalise = reporter(progress), dict(generalise or {})
     data, notes = dataset(frame, target, name, weights=weights, exclude=exclude, keep=generalise, options=options)
     spelt = find_columns([column.name for column in data.columns], generalise)
     settings |= {"max_terms": max_terms, "plain": plain, "seed": seed, "min_gain": min_gain}
     settings["generalise"] = {spelt[column]: hierarchy for column, hierarchy in generalise.items()}
 
     def fit(rows: Dataset, stage: str) -> Rulebook:
-        say = progress or _quiet
         say(stage)
         given = {key: value for key, value in settings.items() if rows is data or key != "cross_validate_curve"}
         return fit_rulebook(rows, method, progress=lambda text: say(f"{stage}: {text}"), **given)
@@ -97,6 +96,8 @@ def dataset(
     """A table's labelled rows as typed columns, and notes on what was left out. `weights` is a column or an array."""
     if not isinstance(target, str | Integral):
         raise DataError("The target is the name of a column. For a separate array of labels, use RuleClassifier.")
+    if not isinstance(options, ReadOptions | None):
+        raise DataError(f'options is a ReadOptions, as in rw.ReadOptions(decimal=","), not {options!r}.')
     target = str(target)
     frame = read_table(frame, expect=(target,), options=options)
     truth = infer_target(frame, target, options)
@@ -128,6 +129,21 @@ def column_names(given: Any) -> list[str]:
     return [str(name) for name in given] if several else [] if given is None else [str(given)]
 
 
+def reporter(progress: Progress | None) -> Progress:
+    """The function to tell each stage to."""
+    if not (progress is None or callable(progress)):
+        raise DataError(f"progress is a function of one string, such as print, not {progress!r}.")
+    return progress or _quiet
+
+
+def check_search(seed: Any, max_terms: Any, plain: Any) -> None:
+    """Refuse nonsense in the settings that every search takes."""
+    check_count("seed", seed, 0, 2**32 - 1)
+    check_count("max_terms", 1 if max_terms is None else max_terms)
+    if plain not in (True, False):
+        raise DataError(f"plain is True or False, not {plain!r}.")
+
+
 def fit_rulebook(
     data: Dataset,
     method: str = "auto",
@@ -144,11 +160,8 @@ def fit_rulebook(
     fit = import_module(f"rulewright.extractors.{'' if method == 'auto' else 'methods.'}{method}").fit
     settings = {"seed": 0, "max_terms": None, "plain": False} | settings
     budget = settings["max_terms"]
-    check_count("seed", settings["seed"], 0, 2**32 - 1)
-    check_count("max_terms", 1 if budget is None else budget, 1)
+    check_search(settings["seed"], budget, settings["plain"])
     check_number("min_gain", min_gain or 0)
-    if settings["plain"] not in (True, False):
-        raise DataError(f"plain is True or False, not {settings['plain']!r}.")
     accepted = inspect.signature(fit).parameters.keys() - {"data"}
     for key in settings.keys() - accepted - {"max_terms", "plain"}:
         hint = did_you_mean(key, accepted) or f" It has {', '.join(sorted(accepted - {'progress'}))}."

@@ -47,3 +47,9 @@ def test_it_works_in_a_pipeline_in_a_grid_search():
         make_pipeline(coder, rw.RuleClassifier()), {"ruleclassifier__max_terms": [1, 5]}, cv=2, scoring="roc_auc"
     ).fit(X, Y)
     assert search.best_params_ == {"ruleclassifier__max_terms": 5} and search.best_score_ > 0.65
+
+
+@pytest.mark.parametrize("settings", [3, {"seed": 1}])
+def test_settings_that_make_no_sense_are_refused(settings):
+    with pytest.raises(rw.Error, match="settings"):
+        rw.RuleClassifier(settings=settings).fit(X, Y)

@@ -126,3 +126,17 @@ def test_synthetic_rows_are_new_but_never_impossible():
     assert not ((made.net == "none") & (made.tv == "yes")).any()
     assert len(made.drop_duplicates()) > 2 * len(frame.drop_duplicates())
     assert (made.net == "fibre").mean() == pytest.approx(online.mean(), abs=0.05)
+
+
+@pytest.mark.parametrize("setting", [{"progress": True}, {"plain": "no"}])
+def test_settings_of_the_wrong_kind_are_refused(setting):
+    with pytest.raises(rw.Error, match=f"{next(iter(setting))} is "):
+        rw.extract(lambda rows: rows["debt"] > 15000, X, **setting)
+
+
+def test_lightgbm_is_given_its_own_columns_in_order_though_their_names_have_spaces():
+    lightgbm = pytest.importorskip("lightgbm")
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), columns=["net pay", "age"])
+    model = lightgbm.LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1).fit(frame, frame["net pay"] > 0)
+    rulebook = rw.extract(model, frame[["age", "net pay"]], max_terms=1, exclude=None)
+    assert agreement(rulebook, frame, model.predict(frame)) > 0.97

@@ -147,3 +147,9 @@ def test_rules_are_kept_when_a_fit_for_the_estimate_fails(loans):
 
     rulebook = rw.learn(loans, "status", method="c45", validate=True, progress=stop)
     assert rulebook.terms and "accuracy" not in rulebook.origin.scores and "budget" in rulebook.origin.scores["how"]
+
+
+@pytest.mark.parametrize("setting", [{"options": {"decimal": ","}}, {"options": {}}, {"progress": True}])
+def test_options_and_progress_of_the_wrong_kind_are_refused(loans, setting):
+    with pytest.raises(rw.Error, match=f"{next(iter(setting))} is a"):
+        rw.learn(loans, "status", **setting)

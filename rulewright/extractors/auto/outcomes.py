@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import isotonic_regression
+from scipy.special import expit, gammaln
 
 from rulewright.extractors.auto.bands import Points, band, score_column
 from rulewright.extractors.auto.grid import holds
@@ -20,6 +21,7 @@ from rulewright.records.table import Column
 # A leaf's counts are pulled by this many imagined rows: towards a model's chances, or towards the usual mix.
 MODEL_ROWS, USUAL_ROWS = 80, 3
 RARE = 0.1
+PROOF_NATS = 10  # more than a search for the best leaf finds in noise
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ def settle(task: Task, option: Option, evidence: tuple[Sequence[Column], np.ndar
         mass = seen + USUAL_ROWS * usual
         rank = None if option.rising is None else np.arange(seen.shape[1]) * (-1 if option.rising else 1)
     seen, mass = seen / task.tilt, mass / task.tilt
+    if task.tilt.min() < 1:
+        mass = seen + _pull(seen, mass - seen, task.tilt.min())
     if evidence is not None:
         (seen,) = rules.tally(*evidence)
         mass = seen + MODEL_ROWS * _shares(mass)
@@ -79,6 +83,23 @@ def settle(task: Task, option: Option, evidence: tuple[Sequence[Column], np.ndar
         chances[1, order] = isotonic_regression(chances[1, order], weights=mass.sum(axis=0)[order]).x
         chances[0] = 1 - chances[1]
     return _flag(replace(rules, chances=chances, given=(task.costs @ (chances * task.tilt)).argmin(axis=0)), seen)
+
+
+def _pull(seen: np.ndarray, imagined: np.ndarray, tilt: float) -> np.ndarray:
+    """Each leaf's imagined rows, scaled down where its own rows prove them wrong.
+
+    An imagined row of a class that swamps the rest stands for many real ones. That tames the lucky leaves of a rare
+    class, but would also outvote a leaf of a hundred rows that are all of it.
+    """
+
+    def likelihood(prior: np.ndarray) -> np.ndarray:
+        before, after = prior + 1e-12, prior + seen + 1e-12
+        return (gammaln(after) - gammaln(before)).sum(axis=0) - gammaln(after.sum(axis=0)) + gammaln(before.sum(axis=0))
+
+    # The lighter pull keeps the mix, and is never less than the usual few rows.
+    light = imagined * np.clip(USUAL_ROWS / imagined.sum(axis=0), tilt, 1)
+    proven = expit(likelihood(light) - likelihood(imagined) - PROOF_NATS)
+    return proven * light + (1 - proven) * imagined
 
 
 def _shares(mass: np.ndarray) -> np.ndarray:

@@ -241,3 +241,20 @@ def test_any_small_awkward_table_gives_rules_that_decide_every_row(seed):
 def test_a_setting_that_makes_no_sense_is_refused(loans, settings, message):
     with pytest.raises(rw.Error, match=message):
         rw.learn(loans[0][:100], "status", **settings)
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_a_pure_pocket_of_a_rare_class_gets_a_high_confidence_and_a_lucky_one_does_not(plain):
+    frame = normal(3000).assign(flag=np.arange(3000) < 30)
+    rulebook = rw.learn(frame.assign(y=frame["flag"]), "y", plain=plain)
+    assert chance(rulebook, frame, True)[:30].min() > 0.85 and not noted(rulebook, "hardly ever")
+    frame = normal(3000)
+    assert chance(rw.learn(frame.assign(y=np.arange(3000) < 30), "y", plain=plain), frame, True).max() < 0.15
+
+
+def test_moving_the_cutoff_keeps_the_warning_of_a_leak():
+    frame = normal(200)
+    moved = rw.learn(frame.assign(y=frame["x0"] > 0), "y")
+    for cutoff in (0.2, 0.4):
+        moved = rw.move_cutoff(moved, True, cutoff)
+    assert noted(moved, "gives the target away") and noted(moved, "at least 0.4") and not noted(moved, "at least 0.2")
