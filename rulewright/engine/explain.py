@@ -58,7 +58,7 @@ class Writer:
         total = self.result._value(score.name)
         trees = sum(isinstance(line.points, tuple) for line in score.lines)
         shown = [i for i, line in enumerate(score.lines) if trees <= MOST_SHOWN or not isinstance(line.points, tuple)]
-        points = self._probe([], [step.lines[i] for i in shown])
+        points = self._probe([], [step.lines[i] for i in shown], ("points", score.name))
         amounts = [_shown(each, 6) if each <= 0 else "+" + _shown(each, 6) for each in points]
         lines = [self._line(score.lines[i]) for i in shown]
         if trees > MOST_SHOWN:
@@ -121,11 +121,18 @@ class Writer:
         return f"{indent}{verdict:5}{label}{show(rule.when) if rule.when else 'otherwise'}", self._values(rule.when)
 
     def _truths(self, rules: m.Block) -> list[bool]:
-        return self._probe([rule.when or m.And(()) for rule in rules], [])
+        return self._probe([rule.when or m.And(()) for rule in rules], [], tuple(id(rule.when) for rule in rules))
 
-    def _probe(self, tests: list[m.Condition], lines: list[m.Line]) -> list[Any]:
+    def _probe(self, tests: list[m.Condition], lines: list[m.Line], key: object = None) -> list[Any]:
+        """Each test's truth and each line's points. With a key, the code for that is compiled once."""
         layout = self.result._row[0]
-        return compile_probe(*lower_tests(layout.plan, tests, layout.snapshot.extension), lines)(self.result)
+        cache = {} if key is None else layout.cache
+        if (Writer, key) not in cache:  # The tests are kept too, so that no other object takes their ids.
+            cache[Writer, key] = (
+                compile_probe(*lower_tests(layout.plan, tests, layout.snapshot.extension), lines),
+                tests,
+            )
+        return cache[Writer, key][0](self.result)
 
     def _values(self, *nodes: m.Node | None) -> str:
         read = [f"{identifier(name)} {self._is(name)}" for name in names(*nodes)]
@@ -133,10 +140,10 @@ class Writer:
             read[MOST_VALUES:] = [f"and {len(read) - MOST_VALUES} more"]
         # A reader should not have to do a test's arithmetic.
         tests = (node for node in walk(*nodes) if isinstance(node, m.Compare))
-        sums = [side for test in tests for side in (test.left, test.right) if isinstance(side, m.Arith)]
-        known = [side for side, gap in zip(sums, self._probe([*map(m.Missing, sums)], [])) if not gap] if sums else []
-        for side, value in zip(known, self._probe([], [*map(m.Line, known)]) if known else ()):
-            read.append(f"so {text if len(text := show(side)) <= 40 else 'the sum'} = {_shown(value, 15)}")
+        for side in (side for test in tests for side in (test.left, test.right) if isinstance(side, m.Arith)):
+            gap, value = self._probe([m.Missing(side)], [m.Line(side)], ("sum", text := show(side)))
+            if not gap:
+                read.append(f"so {text if len(text) <= 40 else 'the sum'} = {_shown(value, 15)}")
         return ", ".join(read)
 
     def _is(self, name: str) -> str:

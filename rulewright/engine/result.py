@@ -49,7 +49,7 @@ class Layout:
     wanted: tuple[str, ...]
 
     def __post_init__(self) -> None:
-        self.cache: dict[Any, Any] = {}  # what the back end for frames has built from the plan
+        self.cache: dict[Any, Any] = {}  # what frames, reasons and explanations have built from the plan
         self.slots = {name: slot for slot, name in enumerate((*self.plan.inputs, *self.plan.steps), 2)}
         self.choices = {name: step for name, step in self.plan.steps.items() if isinstance(step, Choice)}
         self.fired = {name: self.slots[name] for name in self.choices}
