@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import compress, islice
 from math import inf, isfinite
@@ -268,7 +268,8 @@ def _settled(advice: Advice, values: Mapping[str, Any], moved: Mapping[m.Change,
         return advice
     ends = [moved.get(change, (change.new, 0.0)) for change in changes]
     moves = tuple((change.attribute, values[change.attribute], new) for change, (new, _) in zip(changes, ends))
-    return replace(advice, moves=moves, cost=tidy_cost(advice.cost + sum(cost for _, cost in ends)))
+    cost = tidy_cost(advice.cost + sum(cost for _, cost in ends))
+    return Advice(advice.rule, moves, cost, advice.gain, advice.action, advice.attributes)
 
 
 def _different(ranked: Iterable[Advice]) -> Iterator[Advice]:

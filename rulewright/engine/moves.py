@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import lru_cache
 from math import floor, inf, isfinite, log10
 from typing import Any
 
@@ -31,24 +32,28 @@ def start(change: m.Change) -> m.Condition:
 
 def move(attribute: m.Attribute, old: Any, new: m.Value | m.Band) -> tuple[m.Value | None, float]:
     """The value that a change leads to from `old`, and its cost, which is infinite if the change is not allowed."""
-    value = _nearest(attribute, old, new) if isinstance(new, m.Band) else new
-    return value, change_cost(attribute, old, value)
-
-
-def _nearest(attribute: m.Attribute, old: float, band: m.Band) -> m.Value | None:
-    """The allowed value in a band that is nearest to `old`."""
-    options: list[Any] = list(attribute.values)
+    if not isinstance(new, m.Band):
+        return new, change_cost(attribute, old, new)
+    options: tuple[Any, ...] = attribute.values
     if not options:
         low, high = reach(attribute, old)
-        edge = min(max(old, low, band.low), high, band.high)
-        whole, grid = attribute.type == "integer", steps(attribute)
-        if not grid.step:
-            # A band leaves out its upper end, so a number with no step stops short of it at its fourth digit.
-            grid = Grid(0.0, float(f"1e{floor(log10(abs(edge) or abs(old) or 1)) - 3}"))
-        options = [grid.onward(edge, 1), grid.onward(edge, -1), grid.after(edge, -1)]
-        options = list(map(int, options)) if whole else options + [float(edge)] * (not attribute.step)
-    allowed = [v for v in options if band.low <= v < band.high and change_cost(attribute, old, v) < inf]
-    return min(allowed, key=lambda value: abs(value - old), default=None)
+        edge = min(max(old, low, new.low), high, new.high)
+        options = _around(attribute, edge, abs(edge) or abs(old) or 1)
+    for value in sorted((v for v in options if new.low <= v < new.high), key=lambda value: abs(value - old)):
+        if (cost := change_cost(attribute, old, value)) < inf:
+            return value, cost
+    return None, change_cost(attribute, old, None)
+
+
+@lru_cache(1024)
+def _around(attribute: m.Attribute, edge: float, size: float) -> tuple[float, ...]:
+    """The values that a change can end at, at an edge or next to it."""
+    grid = steps(attribute)
+    if not grid.step:
+        # A band leaves out its upper end, so a number with no step stops short of it at its fourth digit.
+        grid = Grid(0.0, float(f"1e{floor(log10(size)) - 3}"))
+    found = grid.onward(edge, 1), grid.onward(edge, -1), grid.after(edge, -1)
+    return tuple(map(int, found)) if attribute.type == "integer" else found + (float(edge),) * (not attribute.step)
 
 
 def price(attribute: m.Attribute, change: m.Change) -> float:
