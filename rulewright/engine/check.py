@@ -193,7 +193,7 @@ class _Checker:
 
     def _overlaps(self, step: Choice, i: int, rivals: int, index: Rows, deadline: float) -> list[Fields]:
         boxes, leaf = self.candidates[step.name], step.leaves[i]
-        if (box := boxes[i]) is None:
+        if (box := boxes[i]) is None or not rivals or self.finder.find(box, deadline, plain=False) is None:
             return []
         records = ((j, self.finder.find(both(box, boxes[j]), deadline)) for j in bits(rivals & index.examine(box)[0]))
         found, most = [], max(1, OVERLAPS // len(boxes))
