@@ -1,4 +1,4 @@
-"""Which relations a SPARQL query can match, so that no others need be loaded or derived."""
+"""Which relations and attributes a SPARQL query can match, so that no others need be loaded or derived."""
 
 from __future__ import annotations
 
@@ -11,18 +11,26 @@ from rulewright.kb.terms import ATTR, PREFIXES, REL, TYPE, name_in
 _LONGEST = 5000  # rdflib's parser is slow enough that past this, to load everything may well be quicker.
 
 
-def reach(text: str, columns: Mapping[str, Sequence[str]]) -> set[str]:
-    """Of the relations with these attributes, all whose triples could change the answer."""
-    iris = None if len(text) > _LONGEST or "\\" in text else _mentioned(text)  # The two parsers differ on escapes.
-    if iris is None:
-        return set(columns)
-    relations, attributes = ({name_in(namespace, each) for each in iris} for namespace in (REL, ATTR))
-    return {name for name, own in columns.items() if name in relations or not attributes.isdisjoint(own)}
+def reach(text: str, columns: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    """Of the relations with these attributes, all whose triples could change the answer, and by which attributes."""
+    found = None if len(text) > _LONGEST or "\\" in text else _mentioned(text)  # The two parsers differ on escapes.
+    if found is None:
+        return {name: list(own) for name, own in columns.items()}
+    relations, attributes = ({name_in(namespace, each) for each in found[0]} for namespace in (REL, ATTR))
+    read = attributes | {name_in(ATTR, each) for each in found[1] or ()}
+    return {
+        name: [each for each in own if found[1] is None or each in read]
+        for name, own in columns.items()
+        if name in relations or not attributes.isdisjoint(own)
+    }
 
 
 @lru_cache(512)
-def _mentioned(text: str) -> frozenset[str] | None:
-    """The relations that subjects are said to be of, and the predicates of other subjects. None stands for any."""
+def _mentioned(text: str) -> tuple[set[str], set[str] | None] | None:
+    """The relations that subjects are said to be of with the predicates of other subjects, and then every predicate.
+
+    None stands for any.
+    """
     from rdflib.plugins.sparql import algebra, parser
 
     try:
@@ -33,10 +41,12 @@ def _mentioned(text: str) -> frozenset[str] | None:
         query = algebra.traverse(query, visitPost=algebra.translatePath)
         if names.base or query.name == "DescribeQuery":
             return None
-        found = [each for block in _blocks(query) for each in _needs(block)]
+        blocks = list(_blocks(query))
+        found = [each for block in blocks for each in _needs(block)]
+        steps = [step for block in blocks for _, path, _ in block if str(path) != TYPE for step in _steps(path)]
     except Exception:  # Whatever rdflib cannot make out may match anything.
         return None
-    return None if None in found else frozenset(map(str, found))
+    return None if None in found else (set(map(str, found)), None if None in steps else set(map(str, steps)))
 
 
 def _expand(prefixes: Mapping[str, str], node: Any) -> Any:

@@ -8,7 +8,7 @@ import json
 import math
 import re
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate
@@ -36,6 +36,7 @@ TABLE_FORMATS = {"json": ox.QueryResultsFormat.JSON, "csv": ox.QueryResultsForma
 GRAPH_FORMATS = {"turtle": ox.RdfFormat.TURTLE, "ntriples": ox.RdfFormat.N_TRIPLES, "jsonld": ox.RdfFormat.JSON_LD}
 
 _CHEAP = 20_000  # triples that load in less time than it takes to find out whether they are needed
+_WIDE = 4  # A relation is loaded whole once one in this many of its attributes is wanted.
 _SAFE_MARKS = 150  # The parser recurses. With no more brackets and operators than this, no stack is too small.
 _SAFE_LENGTH = 10_000
 _MARKS = re.compile(r"[-+*/|&!({\[.;,^]|<<")
@@ -46,8 +47,9 @@ class _Copy:
     """The triples of one state of a knowledge base, as far as queries have needed them."""
 
     stamp: object
-    waiting: dict[str, tuple[str, ...]]  # the attributes of each relation that is not loaded yet
+    waiting: dict[str, tuple[str, ...]]  # the attributes of each relation that is not wholly loaded yet
     derived: set[str]
+    begun: dict[str, set[str]] = field(default_factory=dict)  # of those, the attributes that are
     store: ox.Store = field(default_factory=ox.Store)
 
 
@@ -106,7 +108,7 @@ def _triples(kb: KnowledgeBase, text: str, derived: Derived) -> ox.Store:
         if copy.waiting:
             with _LOADING:  # rdflib's parser is not for two threads at once.
                 wanted = reach(text, copy.waiting)
-            _load(kb, copy, sorted(wanted), derived)
+            _load(kb, copy, wanted, derived)
         return copy.store
 
 
@@ -118,22 +120,30 @@ def _start(kb: KnowledgeBase, derived: Derived) -> _Copy:
     copy = _Copy(kb.stamp, columns, heads | (columns.keys() - stored.keys()))
     sizes = sorted((kb.count(name) * (len(columns[name]) + 1), name) for name in columns.keys() - copy.derived)
     totals = accumulate(size for size, _ in sizes)
-    _load(kb, copy, [name for (_, name), total in zip(sizes, totals) if total <= _CHEAP], derived)
+    _load(kb, copy, {name: columns[name] for (_, name), total in zip(sizes, totals) if total <= _CHEAP}, derived)
     return copy
 
 
-def _load(kb: KnowledgeBase, copy: _Copy, names: Collection[str], derived: Derived) -> None:
-    frames = derived(wanted) if (wanted := copy.derived.intersection(names)) else {}
-    for name in names:
-        rows = kb.rows(name, ids=True) if name in kb.relations else []
+def _load(kb: KnowledgeBase, copy: _Copy, wanted: Mapping[str, Sequence[str]], derived: Derived) -> None:
+    frames = derived(names) if (names := copy.derived.intersection(wanted)) else {}
+    for name in sorted(wanted):
+        held, every = copy.begun.get(name, set()), copy.waiting[name]
+        # Once a relation is whole, queries need not be read to see what they want of it. So only a wide one waits.
+        whole = name in copy.derived or _WIDE * len(held.union(wanted[name])) >= len(every)
+        columns = [each for each in (every if whole else wanted[name]) if each not in held]
+        if name in copy.begun and not columns:
+            continue
+        rows = kb.rows(name, None if name in frames else columns, ids=True) if name in kb.relations else []
         if name in frames:
-            held = {row[1:] for row in rows}
+            stored = {row[1:] for row in rows}
             found = zip(*([plain(cell) for cell in cells.tolist()] for _, cells in frames[name].items()))
-            rows += [(f"d{number}", *row) for number, row in enumerate(found, 1) if row not in held]
-        for piece in ntriples(name, copy.waiting[name], rows):
+            rows += [(f"d{number}", *row) for number, row in enumerate(found, 1) if row not in stored]
+        for piece in ntriples(name, columns, rows):
             with _LOADING:
                 copy.store.bulk_load(piece, ox.RdfFormat.N_TRIPLES, lenient=True)
-        del copy.waiting[name]
+        copy.begun[name] = held.union(columns)
+        if whole:
+            del copy.waiting[name]
 
 
 def _answer(store: ox.Store, text: str, format: str | None) -> str:

@@ -104,9 +104,11 @@ QUERIES = [
 ]
 
 
-@pytest.mark.parametrize("text", QUERIES)
-def test_loading_only_what_is_needed_changes_no_answer(kb, text, monkeypatch):
+@pytest.mark.parametrize("wide", [0, 4])
+@pytest.mark.parametrize("texts", [*([text] for text in QUERIES), QUERIES[9:] + QUERIES[:9]])
+def test_loading_only_what_is_needed_changes_no_answer(kb, texts, wide, monkeypatch):
     monkeypatch.setattr(sparql, "_CHEAP", -1)
+    monkeypatch.setattr(sparql, "_WIDE", wide)
     kb.remove("offer")
     kb.remove("watched")
     kb.insert("a b", [{"x": 1}])
@@ -115,13 +117,17 @@ def test_loading_only_what_is_needed_changes_no_answer(kb, text, monkeypatch):
         "".join(line for line in kb.export("ntriples").splitlines(True) if line.startswith("<urn:rulewright:fact")),
         ox.RdfFormat.N_TRIPLES,
     )
-    expected = whole.query(text, prefixes=PREFIXES).serialize(format=ox.QueryResultsFormat.TSV).decode().splitlines()
-    assert len(expected) > 1
-    assert sorted(rw.Engine(kb).sparql(text, format="tsv").splitlines()) == sorted(expected)
+    for text in texts:
+        expected = (
+            whole.query(text, prefixes=PREFIXES).serialize(format=ox.QueryResultsFormat.TSV).decode().splitlines()
+        )
+        assert len(expected) > 1
+        assert sorted(rw.Engine(kb).sparql(text, format="tsv").splitlines()) == sorted(expected)
 
 
 def test_a_query_about_rules_neither_loads_nor_derives_anything_else(engine):
-    assert reach(QUERIES[0], {"rule": ["name"], "mentions": ["rule"], "people": ["name"]}) == {"rule", "mentions"}
+    columns = {"rule": ["name", "support"], "mentions": ["rule"], "people": ["name"]}
+    assert reach(QUERIES[0], columns) == {"rule": ["name"], "mentions": ["rule"]}
     engine.kb.add("n(0). n(?x + 1) if n(?x).")
     assert engine.sparql(QUERIES[0]).n.tolist() == ["careless"]
 
