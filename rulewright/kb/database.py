@@ -74,7 +74,7 @@ class Database:
             self._sql = sqlite3.connect(target, WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
         try:
             with self._explained():
-                for setting in ("trusted_schema = OFF", "cell_size_check = ON", "threads = 2"):
+                for setting in ("trusted_schema = OFF", "cell_size_check = ON", "threads = 2", "cache_size = -65536"):
                     self._sql.execute(f"PRAGMA {setting}")
             with self.reading():
                 self.empty = self._is_empty()

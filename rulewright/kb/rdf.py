@@ -8,6 +8,7 @@ from __future__ import annotations
 import io
 import re
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,7 @@ class Document:
 
 def write_rdf(contents: Contents, format: str) -> str:
     from rdflib import Graph, Literal, URIRef
-    from rdflib.plugins.serializers.turtle import RecursiveSerializer, TurtleSerializer
+    from rdflib.plugins.serializers.turtle import SUBJECT, RecursiveSerializer, TurtleSerializer
 
     if format not in FORMATS:
         known = ["rules", *FORMATS]
@@ -53,9 +54,10 @@ def write_rdf(contents: Contents, format: str) -> str:
     for prefix, namespace in prefixes.items():
         graph.bind(prefix, namespace)
 
+    literal = cache(lambda text, datatype: Literal(text, datatype=datatype, normalize=False))
+
     def add(subject: URIRef, predicate: URIRef, value: m.Value) -> None:
-        text, datatype = lexical(value)
-        graph.add((subject, predicate, Literal(text, datatype=datatype, normalize=False)))
+        graph.store.add((subject, predicate, literal(*lexical(value))), graph)
 
     rulebook, about, is_a = contents.history.latest().rulebook, URIRef(_RULEBOOK), URIRef(TYPE)
     add(about, URIRef(RW + "format"), FORMAT)
@@ -86,6 +88,11 @@ def write_rdf(contents: Contents, format: str) -> str:
         def preprocessTriple(self, triple: Any) -> None:
             RecursiveSerializer.preprocessTriple(self, triple)
 
+        def path(self, node: Any, position: int, newline: bool = False) -> None:
+            if id(node) not in labels:
+                labels[id(node)] = node, self.label(node, position)
+            self.write(" " * (position != SUBJECT and not newline) + labels[id(node)][1])
+
         def label(self, node: Any, position: int) -> str:
             if isinstance(node, Literal):
                 if isinstance(node.value, float):
@@ -94,6 +101,7 @@ def write_rdf(contents: Contents, format: str) -> str:
             short = (f"{prefix}:{node[len(space) :]}" for prefix, space in prefixes.items() if node.startswith(space))
             return "a" if node == is_a else f"<{node}>" if "/" in node else next(short)
 
+    labels: dict[int, tuple[Any, str]] = {}  # by id, since rdflib's terms are slow to hash
     Exact(graph).serialize(stream := io.BytesIO())
     return stream.getvalue().decode()
 
