@@ -139,7 +139,7 @@ def start_up():
     record = shapes.rows(1).to_json(orient="records")[1:-1]
     pandas = cold("import pandas")
     with tempfile.TemporaryDirectory() as folder:
-        for count in (10, 100):
+        for count in (10, 100, 1000):
             rulebook = shapes.rule_list(count, (0, 0, 1))
             text, stored = Path(folder, f"{count}.rules"), Path(folder, f"{count}.kb")
             text.write_text(str(rulebook))
@@ -147,7 +147,7 @@ def start_up():
                 kb.add(rulebook)
             for kind, path in (("a rules file", text), ("a knowledge base", stored)):
                 ours = cold(f"import rulewright as rw; assert rw.Engine({str(path)!r}).decide({record})['offer']")
-                yield f"{count} rules in {kind}", ours, pandas, pandas / ours, 1, verdict(ours < pandas)
+                yield f"{count:,} rules in {kind}", ours, pandas, pandas / ours, 1, verdict(ours < pandas)
 
 
 PARTS = {
