@@ -195,7 +195,7 @@ class Rows:
             holds, typical = self.test(line.when, self.every), self.baseline.typical
             if isinstance(line.points, tuple):
                 worth = self.baseline.expect(line.points)[0]
-                self._descend(line.points, self.every[holds], credit)
+                self.descend(line.points, self.every[holds], credit)
             else:
                 worth = np.nan_to_num(self.batch.expr(line.points))
                 for cause, push in self.pushes(line.points).items():
@@ -206,7 +206,7 @@ class Rows:
                 credit(line.when, False, self.every[~holds], worth * -share)
         return dict(found)
 
-    def _descend(self, block: m.Block, rows: np.ndarray, credit: Callable[..., None]) -> np.ndarray:
+    def descend(self, block: m.Block, rows: np.ndarray, credit: Callable[..., None]) -> np.ndarray:
         """Credit each test that these rows meet in a tree, and give the rows that match nothing."""
         expected = self.baseline.expected
         for rule, before, after in zip(block, expected[id(block)], expected[id(block)][1:]):
@@ -219,7 +219,7 @@ class Rows:
                 credit(rule.when, True, inside, then - before)
                 credit(rule.when, False, rows, after - before)
             if isinstance(rule.then, tuple):
-                rows = np.append(rows, self._descend(rule.then, inside, credit))
+                rows = np.append(rows, self.descend(rule.then, inside, credit))
         return rows
 
 

@@ -7,14 +7,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from rulewright.engine.pushes import Baseline, Cause, Pushes, Rows, Test, net
+from rulewright.engine.plan import number
+from rulewright.engine.pushes import NOISE, Baseline, Cause, Pushes, Rows, Test, net
 from rulewright.engine.result import Layout, Reason, Result
 from rulewright.engine.vectors import Batch, Coded, cells_from
 from rulewright.engine.wording import Words
@@ -25,6 +26,7 @@ from rulewright.grammar.walk import conjuncts, leaves, names
 
 MOST = 100
 WORDED_RULE = 1e6  # The wording of a rule that fired goes before anything that we work out.
+ASIDE = 0.01  # The weight of a failed rule that leads neither to the outcome nor to the one nearest missed.
 
 Topic = tuple[str, ...] | m.Atom | m.Reason  # A record gets at most one reason on each.
 
@@ -70,6 +72,7 @@ class Reasoner(Baseline):
         self.decision, self.words = layout.wanted[0], Words(layout.rulebook)
         self.leaves = {name: step.leaves for name, step in layout.choices.items()}
         self.outcomes: dict[int, frozenset[m.Value]] = {}
+        self.odds: dict[tuple[str, m.Value], m.Block] = {}
         self.order: dict[Any, int] = {}  # Ties go to what is printed first.
         for node in (*self.nodes, *self.plan.inputs.values()):
             read = (tuple(names(node)), node) if isinstance(node, Test) else ()
@@ -103,11 +106,49 @@ class Reasoner(Baseline):
         return self.outcomes[id(rule)]
 
     @cached_property
-    def usual(self) -> dict[str, Any]:
-        """The median of each number in training."""
+    def learned_trees(self) -> set[str]:
+        """The decisions that were learned as a tree or a list, and have neither scores nor wording of their own."""
+        return {
+            step.name
+            for step in self.steps.values()
+            if isinstance(step, m.Decision)
+            and step.policy == "first"
+            and any(leaf.rule.seen for leaf in self.leaves[step.name])
+            and not any(rule.reason for leaf in self.leaves[step.name] for rule in leaf.path)
+            and self.steps.keys().isdisjoint(names(step))
+        }
+
+    def chance(self, decision: m.Decision, outcome: m.Value) -> m.Block:
+        """The decision as a tree that gives one point for this outcome."""
+
+        def pointed(block: m.Block) -> m.Block:
+            thens = (pointed(x.then) if isinstance(x.then, tuple) else float(x.then == outcome) for x in block)
+            return tuple(replace(rule, then=then) for rule, then in zip(block, thens))
+
+        key = decision.name, outcome
+        tree = self.odds.get(key) or self.odds.setdefault(key, pointed(decision.rules))
+        self.expect(tree)
+        return tree
+
+    @cached_property
+    def marks(self) -> dict[tuple[str, str], list[tuple[Test, m.Condition, float]]]:
+        """For each score and name, its tests against constants, with their lines' conditions and points, most first."""
+        found = defaultdict(list)
+        for score in self.groups:
+            lines = self.rulebook.scores[score].lines
+            fixed = [(x.when, number(x.points.value)) for x in lines if x.when and isinstance(x.points, m.Const)]
+            for when, points in sorted(fixed, key=lambda line: -abs(line[1])):
+                for part in conjuncts(when):
+                    if isinstance(part, Test) and (simple := simple_test(part)):
+                        found[score, simple[0]].append((part, when, points))
+        return dict(found)
+
+    @cached_property
+    def usual(self) -> dict[str, list[Any]]:
+        """The median and the mean of each number in training."""
         numbers = {x: self.typical.batch.values[x] for x, bins in self.bins.items() if bins.get("edges")}
         known = {name: np.sort(cells[~np.isnan(cells)]) for name, cells in numbers.items()}
-        return {name: self._values(name, x[len(x) // 2 :][:1])[0] for name, x in known.items() if len(x)}
+        return {name: self._values(name, np.array([x[len(x) // 2], x.mean()])) for name, x in known.items() if len(x)}
 
     def _values(self, name: str, cells: np.ndarray | Coded) -> list[Any]:
         if isinstance(cells, Coded):
@@ -119,7 +160,7 @@ class Reasoner(Baseline):
         if mention.test is not None:
             detail = self.words.test(mention.test, mention.truth, values)
         else:
-            detail = " and ".join(self.words.fact(name, values, self.usual.get(name)) for name in values)
+            detail = " and ".join(self.words.fact(name, values, *self.usual.get(name, ())) for name in values)
         own = mention.wording
         return Reason(own.text if own else detail, own.code if own else None, mention.names, detail)
 
@@ -176,17 +217,35 @@ class _Trace:
         unmatched = rows[fired[rows] < 0]
         self._passed(decision.rules, None, unmatched, weight[unmatched])
         rows = rows[fired[rows] >= 0]
+        outcomes = cells_from([leaf.outcome for leaf in ends], numeric=False)
+        assert isinstance(outcomes, Coded)
+        if decision.name in self.reasoner.learned_trees:
+            codes, idle = outcomes.codes[fired[rows]], np.ones(len(weight), bool)
+            for code in np.unique(codes):
+                tree = self.reasoner.chance(decision, outcomes.labels[code])
+                self._steps(tree, rows[codes == code], weight, idle)
+            rows = rows[idle[rows]]
         if decision.policy != "vote":
             for index in np.unique(fired[rows]):
                 own = rows[fired[rows] == index]
                 self._path(decision, ends[index].path, own, weight[own])
             return
         batch = Batch(self.reasoner.strict, len(weight), self.rows.batch.values)
-        outcomes = cells_from([leaf.outcome for leaf in ends], numeric=False)[fired[rows]]
-        assert isinstance(outcomes, Coded)
+        outcomes = outcomes[fired[rows]]
         for index, holds in batch.candidates(getattr(batch.plan.steps[decision.name], "rules", ()), first=False):
             own = rows[holds[rows] & outcomes.among([ends[index].outcome])]
             self._path(decision, ends[index].path, own, weight[own] * max(ends[index].confidence or 0.0, 1e-3))
+
+    def _steps(self, tree: m.Block, rows: np.ndarray, weight: np.ndarray, idle: np.ndarray) -> None:
+        """Weigh each test on the way by how much likelier it made the outcome. Rows with none stay idle."""
+
+        def credit(when: m.Condition, truth: bool, where: np.ndarray, step: float) -> None:
+            if step > NOISE:
+                idle[where] = False
+                for ground in self.rows.grounds(when, truth, where, weight[where] * step):
+                    self._test(*ground)
+
+        self.rows.descend(tree, rows, credit)
 
     def _path(self, decision: m.Decision, path: tuple[m.Rule, ...], rows: np.ndarray, weight: np.ndarray) -> None:
         """The grounds of one leaf. A test counts only if failing it could have led to another outcome."""
@@ -211,15 +270,21 @@ class _Trace:
             block = rule.then if isinstance(rule.then, tuple) else ()
 
     def _passed(self, rules: m.Block, outcome: object, rows: np.ndarray, weight: np.ndarray) -> None:
-        """Why none of these rules gave another outcome."""
-        others = [rule for rule in rules if self.reasoner.gives(rule) - {outcome}] if len(rows) else []
+        """Why none of these rules gave another outcome, and above all the one that the last of them gives."""
+        gives = self.reasoner.gives
+        others = [rule for rule in rules if gives(rule) - {outcome}] if len(rows) else []
+        tested = [rule for rule in others if not isinstance(rule.when, m.Atom)] or others
+        missed = gives(tested[-1]) - {outcome} if others else frozenset()
+        rivals = sum(bool(gives(rule) & missed) for rule in others)
         for rule in others:
-            holds = self.rows.test(rule.when, rows)
+            if isinstance(rule.when, m.Atom) and not gives(rule) & missed and not isinstance(rule.then, tuple):
+                continue  # Not being on a watch list is no reason to decline.
+            holds, part = self.rows.test(rule.when, rows), weight * (1 if gives(rule) & missed else ASIDE) / rivals
             if rule.when:
-                for ground in self.rows.grounds(rule.when, False, rows[~holds], weight[~holds] / len(others)):
+                for ground in self.rows.grounds(rule.when, False, rows[~holds], part[~holds]):
                     self._test(*ground)
             if isinstance(rule.then, tuple):
-                self._passed(rule.then, outcome, rows[holds], weight[holds] / len(others))
+                self._passed(rule.then, outcome, rows[holds], part[holds])
 
     def _banded(self, when: m.Condition | None) -> str | None:
         """The score, if this only compares one with constants."""
@@ -278,6 +343,8 @@ class _Trace:
                 for mention, fits in self._mentions(cause, own, {name: way[at] for name, way in ways.items()}):
                     self._say(mention, own[left & fits], part[left & fits])
                     left &= ~fits
+                    if not left.any():
+                        break
                 if cause in self.rulebook.decisions:
                     self.owed[str(cause)][0, own[left]] += part[left]
         return total == 0
@@ -295,12 +362,20 @@ class _Trace:
                     yield Mention(read, wording=line.reason), fits
         if cause in self.rulebook.decisions:
             return
-        own = [line for lines in groups.values() for line in lines.get(read[0], ())] if isinstance(cause, str) else []
-        only = own[0].when if len(own) == 1 and isinstance(own[0].points, m.Const) else None
-        test = cause if isinstance(cause, m.Atom) else only if only and simple_test(only) else None
-        holds = self.rows.test(test, rows)
-        yield Mention(read, test, True), holds
-        yield Mention(read, test, False), ~holds
+        if isinstance(cause, m.Atom):
+            holds = self.rows.test(cause, rows)
+            yield from ((Mention(read, cause, True), holds), (Mention(read, cause, False), ~holds))
+            return
+        # Words must point the way of the push: a slope is told by the value, and a step by its test.
+        for score, lines in groups.items():
+            for line in lines.get(cause, ()):
+                if not line.when and isinstance(line.points, m.Name | m.Arith):
+                    yield Mention(read), self.rows.pushes(line.points)[cause][rows] * ways[score] > 0
+        for score in groups:
+            for test, when, points in self.reasoner.marks.get((score, cause), ()):
+                yield Mention(read, test, True), self.rows.test(when, rows) & (points * ways[score] > 0)
+                yield Mention(read, test, False), ~self.rows.test(test, rows) & (points * ways[score] < 0)
+        yield Mention(read), np.ones(len(rows), bool)
 
     def _say(self, mention: Mention, rows: np.ndarray, weight: np.ndarray) -> None:
         if not len(rows):
@@ -311,7 +386,7 @@ class _Trace:
         topic = mention.wording or (mention.test if isinstance(mention.test, m.Atom) else mention.names)
         total, heaviest, which = self.topics[topic]
         total[rows] += weight
-        ahead = weight > heaviest[rows]
+        ahead = weight >= heaviest[rows]  # Of equals, the later test is the closer one.
         heaviest[rows[ahead]], which[rows[ahead]] = weight[ahead], self.mentions.setdefault(mention, len(self.mentions))
 
 

@@ -37,14 +37,18 @@ class Words:
         if name in self.rulebook.scores:
             value = float(f"{value:.12g}")
         unit = getattr(self.rulebook.attributes.get(name or ""), "unit", None)
-        is_year = not unit and 1900 <= value <= 2100
-        text = spelt(value) if is_year else f"{value:,}".removesuffix(".0")
+        may_be_year = not unit and abs(value) < 10_000
+        text = spelt(value) if may_be_year else f"{value:,}".removesuffix(".0")
         return text + ("" if not unit else unit if unit == "%" else f" {unit}")
 
-    def fact(self, name: str, values: Values, usual: Any = None) -> str:
+    def fact(self, name: str, values: Values, median: Any = None, mean: Any = None) -> str:
         """`term is 48 months (typically 18 months)`"""
-        text = f"{self.name(name)} is {self.value(values[name], name)}"
-        return text if usual in (None, values[name]) else f"{text} (typically {self.value(usual, name)})"
+        value = values[name]
+        text = f"{self.name(name)} is {self.value(value, name)}"
+        # Pushes are measured from the mean, so between the two the median would point the wrong way.
+        if value is None or median is None or min(median, mean) <= value <= max(median, mean):
+            return text
+        return f"{text} (typically {self.value(median, name)})"
 
     def test(self, test: m.Condition, truth: bool, values: Values) -> str:
         """What is so of a record in which a test has this truth."""

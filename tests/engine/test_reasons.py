@@ -54,6 +54,8 @@ def told(text, record, decision=None, count=4):
         ({}, "risk", ["housing is own", "age is 41 years, which is at least 30 years"]),
         ({}, "offer", ["housing is own", "age is 41 years, which is at least 30 years"]),
         ({"id": "c7"}, "offer", ["customer (c7) is listed under on watch"]),
+        ({"debt": 30000}, "offer", ["debt (30,000 EUR) is above 0.5 \u00d7 yearly income (40,000 EUR)"]),
+        ({"housing": "rent"}, "risk", ["savings is 6,000 EUR, which is at least 2,000 EUR", "housing is rent"]),
         ({"age": 3}, "risk", []),
     ],
 )
@@ -68,6 +70,37 @@ def test_otherwise_gives_the_failed_tests_of_rules_with_another_outcome():
         "housing is free, not rent",
         "yearly income is 40,000 EUR, which is at most 50,000 EUR",
     ]
+
+
+def test_the_outcome_nearest_missed_comes_first():
+    text = """attribute age: integer. attribute income: number.
+    decision d first { if age < 18 then "refer". if income >= 2000 then "approve". otherwise "decline". }"""
+    assert told(text, {"age": 30, "income": 1500}) == [
+        "income is 1500, which is below 2000",
+        "age is 30, which is at least 18",
+    ]
+
+
+def test_a_learned_tree_names_only_the_tests_that_made_the_outcome_likelier():
+    text = """attribute late: integer from 0. attribute savings: number. attribute income: number.
+    decision d first {
+      if late >= 3 then "bad" seen ("bad": 9).
+      if savings < 500 then { if income >= 900 then "good" seen ("good": 9). otherwise "bad" seen ("bad": 9). }
+      otherwise "good" seen ("good": 9).
+    }"""
+    late, savings = "late is 0, which is below 3", "savings is 100, which is below 500"
+    assert {*told(text, {"late": 0, "savings": 100, "income": 950})} == {late, "income is 950, which is at least 900"}
+    assert {*told(text, {"late": 0, "savings": 100, "income": 800})} == {savings, "income is 800, which is below 900"}
+
+
+def test_words_point_the_way_of_the_push():
+    text = """attribute age: number. attribute rents: boolean.
+    score s { 0.1 * age. 20 if age < 3 and rents = true. }
+    decision d first { if s > 5 then "bad". otherwise "good". }"""
+    bins = {"age": {"edges": [*range(1, 9), 90], "counts": [10] * 10 + [0]}}
+    engine = rw.Engine(Rulebook(rw.parse(text).statements, (Origin("d", "auto", data={"attributes": bins}),)))
+    found = [str(engine.reasons({"age": age, "rents": True})[0]) for age in (4, 7, 20)]
+    assert found == ["age is 4 (typically 5)", "age is 7", "age is 20, which is at least 3"]
 
 
 def test_own_wording_and_codes():
