@@ -17,7 +17,6 @@ from rulewright.extractors.evaluate import decide_labelled, expected, prediction
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Origin, Rulebook
 from rulewright.grammar.walk import leaves
-from rulewright.records.cells import spelt
 from rulewright.records.columns import find_columns, read_column
 from rulewright.records.options import ReadOptions
 from rulewright.records.table import Column
@@ -120,10 +119,6 @@ def review(
             fitted = True
     if fitted:
         notices.insert(0, FITTED)
-    codes = origin.settings.get("missing") if origin else None
-    if codes and not (options and options.missing):
-        listed = ", ".join(map(spelt, codes))
-        notices.append(f"The training table was read with {listed} as missing, and this table was not.")
 
     bins = origin.data.get("attributes", {}) if origin else {}
     drift = [attribute_drift(columns[key], each) for key, each in bins.items() if key in columns]

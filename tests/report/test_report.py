@@ -256,3 +256,11 @@ def test_a_notebook_needs_no_plotting_library():
     subprocess.run(
         [sys.executable, "-c", shown + "; assert not {'matplotlib', 'pandas'} & set(sys.modules)"], check=True
     )
+
+
+def test_the_missing_codes_of_training_are_applied(loans):
+    coded = loans.fillna({"savings": -999})
+    learned = rw.learn(coded, "status", options=rw.ReadOptions(missing=["-999"]))
+    found = report(learned, coded).to_dict()["decisions"]["status"]
+    assert found["training_table"]
+    assert found["psi"]["savings"] == 0
