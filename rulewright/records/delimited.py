@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import io
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -15,13 +14,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from rulewright.errors import DataError
-from rulewright.records.header import HEAD_ROWS, find_header
-from rulewright.records.notation import fold_name
+from rulewright.records.header import HEAD_ROWS, find_header, naming_line
 from rulewright.records.options import ReadOptions
 
 BLOCK = 4 << 20
 _SAMPLE = 1 << 16
-_SEPARATORS = ",;\t|"
+_SEPARATOR_SAMPLE = 1 << 13  # CleverCSV takes quadratic time on a long cell.
+# With more code pages to choose from, a few accents in Windows-1252 are often taken for another's letters.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
+_SEPARATORS = [",", ";", "\t", "|"]
 _NO_SEPARATOR = "\x1f"  # For a single column.
 
 
@@ -43,7 +44,7 @@ def find_layout(path: Path, expect: Collection[str], options: ReadOptions) -> La
         lines = list(islice(iter(lambda: file.readline(BLOCK), ""), 2 * HEAD_ROWS))
     if lines and lines[0].count("\0") > 1:
         raise DataError("it is not a table in text. If it is in UTF-16, give --encoding utf-16-le.")
-    separator = options.separator or _separator(lines, expect)
+    separator = options.separator or _separator(naming_line(lines[:HEAD_ROWS], expect) or "".join(lines[:50]))
     padded = any(f'{separator} "' in line for line in lines)
     # A cell may be as long as the block that Arrow reads. The limit is the whole process's, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), BLOCK))
@@ -118,35 +119,24 @@ def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
 
 
 def find_encoding(path: Path) -> str:
-    """The file's encoding, judged on its first stretch that is not ASCII, however far down that is."""
+    """The file's encoding, judged from its first stretch that is not ASCII, however far down that is."""
     with pa.input_stream(path) as file:
-        block = next((block for block in iter(lambda: file.read(_SAMPLE), b"") if not block.isascii()), None)
-        if block is None:
-            return "utf-8"
-        while block[-1:] >= b"\x80" and len(block) < BLOCK and (rest := file.read(4)):  # End between characters.
-            block += rest
-    from charset_normalizer import from_bytes
+        blocks = iter(lambda: file.read(_SAMPLE), b"")
+        sample = next((block + file.read(_SAMPLE) for block in blocks if not block.isascii()), None)
+    if sample is None:
+        return "utf-8"
+    import chardet
 
-    # With more code pages to choose from, a few accents in Windows-1252 are often taken for another's letters.
-    known = ["utf_8", "utf_16", "utf_32", "cp1252"]
-    fits = from_bytes(block, cp_isolation=known, threshold=100, preemptive_behaviour=False)
-    names = [name for name in known if any(name in fit.could_be_from_charset for fit in fits)]
-    if not names:
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding=None)["encoding"]
+    if found is None:
         raise DataError("it is not a table in UTF-8, UTF-16 or Windows-1252. If it is text, give its --encoding.")
-    return names[0].replace("_", "-")
+    return found.lower().removesuffix("-sig")
 
 
-def _separator(lines: list[str], expect: Collection[str]) -> str:
-    """The separator, from among those in the line that names most of what is expected."""
+def _separator(sample: str) -> str:
     from clevercsv import Detector
 
-    wanted = set(map(fold_name, expect))
-    words = (re.split('[,;\t|"]', line) for line in lines[:HEAD_ROWS] if wanted)
-    named = [len(wanted.intersection(map(fold_name, each))) for each in words]
-    start = named.index(max(named)) if any(named) else 0
-    sample = "".join(lines[start : start + 50])[:_SAMPLE].replace("\0", "")
-    candidates = [each for each in _SEPARATORS if each in (lines[start] if any(named) else sample)]
-    dialect = Detector().detect(sample, delimiters=candidates)
+    dialect = Detector().detect(sample[:_SEPARATOR_SAMPLE].replace("\0", ""), delimiters=_SEPARATORS)
     if dialect is None:
         raise DataError("it does not show what separates its cells. Give --separator.")
     return dialect.delimiter or _NO_SEPARATOR

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -29,6 +30,13 @@ def find_header(rows: Sequence[Sequence[str]], expect: Collection[str]) -> int |
         return len(places)
 
     return max(filled, key=lambda at: (named(at), at == first))
+
+
+def naming_line(lines: Sequence[str], expect: Collection[str]) -> str | None:
+    """The first line of text that names most of what is expected, whatever separates its cells."""
+    wanted = set(map(fold_name, expect))
+    named = {line: len(wanted.intersection(map(fold_name, re.split('[,;\t|"]', line)))) for line in lines if wanted}
+    return max(named, key=named.__getitem__) if any(named.values()) else None
 
 
 def _first_wide_row(rows: Sequence[Sequence[str]], filled: dict[int, list[int]]) -> int:

@@ -171,3 +171,16 @@ def test_a_letter_across_the_end_of_the_sample(letter, encoding, tmp_path):
     for pad in range(4):
         frame = read_table(save(tmp_path, f"a{'b' * pad}\n{(letter * 999 + chr(10)) * 40}".encode(encoding)))
         assert set(frame.iloc[:, 0]) == {letter * 999}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("sign", "°½é€")
+@pytest.mark.parametrize("before", [0, delimited._SAMPLE - 3])
+def test_a_single_sign_shows_the_encoding(before, sign, encoding, tmp_path):
+    cell = "x" * before + sign
+    assert rows(read_table(save(tmp_path, f"a\n{cell}\nb\n".encode(encoding)))) == [[cell], ["b"]]
+
+
+def test_commas_in_a_title_and_in_names_do_not_separate(tmp_path):
+    path = save(tmp_path, "Loans, May\n\nopened;name\n13.04.2025;Wu, B\n14.04.2025;Lee, A\n")
+    assert read_table(path, expect=["name"])["name"].tolist() == ["Wu, B", "Lee, A"]
