@@ -207,12 +207,11 @@ def _numbers_rows(name: str, known: np.ndarray) -> bool:
     head = known[:1000]
     if len(known) < 4 or (head % 1).any() or len(np.unique(head)) < 0.5 * len(head):
         return False
-    different = len(pd.unique(known))
     if _named_as_id(name):
-        return different > (0.9 if len(known) < 50 else 0.1) * len(known)
+        return len(pd.unique(known)) > (0.9 if len(known) < 50 else 0.1) * len(known)
     # Had they been drawn from a span this narrow, many would have come twice. A short run may be a made-up example.
-    span = known.max() - known.min() + 1
-    return different == len(known) >= 200 and len(known) ** 2 > 30 * span and not _AMOUNT.search(name)
+    rows, span = len(known), known.max() - known.min() + 1
+    return 200 <= rows <= span < rows**2 / 30 and not _AMOUNT.search(name) and len(pd.unique(known)) == rows
 
 
 def _named_as_id(name: str) -> bool:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute, Type
 from rulewright.records import notation
-from rulewright.records.arrays import as_array, as_text, clues, distinct, is_numeric, is_text, proven
+from rulewright.records.arrays import as_array, as_text, clues, distinct, is_numeric, is_text, proven, text_bytes
 from rulewright.records.cells import LARGEST_INTEGER, quoted, read_cell
 from rulewright.records.columns import read_column
 from rulewright.records.options import ReadOptions
@@ -106,6 +106,8 @@ def trimmed(name: str, cells: pa.Array, options: ReadOptions, notes: list[str] |
     labels = [read_cell(attribute, cell, options) for cell in given]
     if notes is not None and len(labels) <= min(50, len(cells) / 2) and not is_named_text(name, options):
         labels = merged(name, labels, positions, notes)
+    if labels == given and is_text(cells):
+        return cells
     return as_text(labels).take(pa.array(positions, mask=positions < 0))
 
 
@@ -168,9 +170,11 @@ def _first_code(cells: pa.Array) -> object:
         return next((end for end in ends if abs(end) > LARGEST_INTEGER), None)
     if not is_text(cells):
         return None
-    lengths = pc.binary_length(cells)
-    zeros = pc.and_(pc.starts_with(pc.ascii_ltrim_whitespace(cells), "0"), pc.greater(lengths, 1))
-    suspects = cells.filter(pc.or_(zeros, pc.greater(lengths, 15)))
+    data, offsets = text_bytes(cells)
+    if not len(data):
+        return None
+    lengths, first = np.diff(offsets), data.take(offsets[:-1], mode="clip")
+    suspects = cells.filter((lengths > 15) | ((lengths > 1) & ((first == ord("0")) | (first <= ord(" ")))))
     codes = suspects.filter(pc.match_substring_regex(suspects, _CODE))
     return codes[0].as_py().strip() if len(codes) else None
 
