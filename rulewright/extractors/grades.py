@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from unicodedata import category, normalize
 
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
@@ -14,13 +15,18 @@ from rulewright.grammar.walk import leaves, rewrite
 GRADES = {"surely": 0.97, "very_likely": 0.9, "likely": 0.75, "probably": 0.6, "leaning": 0.5, "possibly": 0.0}
 YES = frozenset({"yes", "y", "true", "t", "1", "1.0", "+", "positive", "pos"})
 NO = frozenset({"no", "n", "false", "f", "0", "0.0", "-", "-1", "negative", "neg"})
-_SIGNS = {"<=": " up to ", ">=": " from ", "<": " under ", ">": " over "}
+_SIGNS = {"<=": " up to ", ">=": " from ", "<": " under ", ">": " over ", "+": " plus", "-": " minus"}
+
+
+def words_of(text: str) -> list[str]:
+    """The runs of letters and digits, with their marks, which in many scripts are the vowels."""
+    return "".join(each if category(each)[0] in "LMN" else " " for each in normalize("NFC", text)).split()
 
 
 def word(text: object, prefix: str = "class") -> str:
-    """Any text as a short name that needs no quotes. One that would start with a digit gets the prefix."""
-    spelt = re.sub("[<>]=?", lambda sign: _SIGNS[sign[0]], str(text).lower())
-    joined = "_".join(re.findall(r"[^\W_]+", spelt))[:40]
+    """Any text as a short name. One that would start with a digit gets the prefix."""
+    spelt = re.sub(r"[<>]=?|(?<=\w)[+-]$", lambda sign: _SIGNS[sign[0]], str(text).lower())
+    joined = "_".join(words_of(spelt))[:40]
     return joined if joined[:1].isalpha() else f"{prefix}_{joined}".strip("_")
 
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import replace
+from datetime import date
 
+from rulewright.extractors.grades import words_of
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import simple_test
 from rulewright.grammar.printer import RESERVED
@@ -46,6 +48,8 @@ def _describe(condition: m.Condition) -> str:
 
 def _phrase(condition: m.Condition) -> str:
     match simple_test(condition) or condition:
+        case (name, "<" | "<=" | ">" | ">=" as op, (date(),)):
+            return f"{name} {'early' if op[0] == '<' else 'late'}"
         case (name, "<" | "<=", _):
             return f"low {name}"
         case (name, ">" | ">=", _):
@@ -55,7 +59,7 @@ def _phrase(condition: m.Condition) -> str:
         case (name, op, (value,)):
             return f"{name} {'not ' * (op == '!=')}{value}"
         case m.Not(part):
-            return f"not {_phrase(part)}"
+            return re.sub("^not by ", "other ", f"not {_phrase(part)}")
         case m.AtLeast(count, parts):
             return f"any {count} of {len(parts)}"
         case m.Compare(_, op):
@@ -65,6 +69,6 @@ def _phrase(condition: m.Condition) -> str:
 
 def _slug(phrase: str) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", phrase).translate(_SIGNS).lower()
-    slug = "_".join(re.findall(r"[^\W_]+", spaced))
+    slug = "_".join(words_of(spaced))
     slug = slug if len(slug) <= LONGEST else slug[: LONGEST + 1].rsplit("_", 1)[0][:LONGEST]
     return slug if slug[:1].isalpha() else f"rule_{slug}"
