@@ -22,6 +22,7 @@ from rulewright.records.options import ReadOptions
 @click.option("--class", "classes", multiple=True, metavar="NAME", help="The name of class 0, then of class 1, ...")
 @click.option("--exclude", multiple=True, metavar="COLUMN", help="A column that the model does not read.")
 @click.option("--max-terms", type=int, metavar="N", help="A hard budget on size.")
+@click.option("--plain", is_flag=True, help="Allow no sums.")
 @click.option("--seed", default=0, help="The same seed gives the same rules.")
 @curve_option
 @reading_options
@@ -35,21 +36,24 @@ def command(
     classes: tuple[str, ...],
     exclude: tuple[str, ...],
     max_terms: int | None,
+    plain: bool,
     seed: int,
     curve: bool,
     options: ReadOptions,
     as_json: bool,
 ) -> None:
     """Explain an XGBoost, LightGBM or ONNX model with a few rules, or convert it exactly."""
-    if exact and max_terms is not None:
-        raise click.UsageError("Exact rules are as large as the model, so --exact takes no --max-terms.")
+    if exact and (max_terms is not None or plain):
+        raise click.UsageError(
+            "Exact rules have the model's size and sums, so --exact takes no --max-terms or --plain."
+        )
     if data is None and not exact:
         raise click.UsageError("Give DATA, a table of records like those that the model decides.")
     from rulewright.extractors.convert.files import convert_file, open_model
     from rulewright.records.cells import find_columns
 
     stored_decisions(output)
-    with progress("Reading the model"):
+    with progress("Reading the model") as update:
         frame = None if data is None else rw.read_table(data, expect=exclude, options=options)
         if frame is not None:
             frame = frame.drop(columns=list(find_columns(frame.columns, exclude).values()))
@@ -57,5 +61,5 @@ def command(
             rulebook = convert_file(model, name, None if frame is None else list(frame.columns), classes or None)
         else:
             box = open_model(model, frame, classes or None)
-            rulebook = rw.extract(box, frame[box.columns], name, max_terms, seed)
+            rulebook = rw.extract(box, frame[box.columns], name, max_terms, seed, plain=plain, progress=update)
     deliver(rulebook, output, as_json, curve)

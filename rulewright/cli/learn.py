@@ -17,6 +17,8 @@ from rulewright.cli.reading import reading_options
 from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
 
+NO_SETTINGS = {"frame", "target", "options", "progress", "validate", "lags", "order", "column"}
+
 
 def _pairs(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
     """KEY=VALUE options as a mapping. A value is JSON where it reads as that, and otherwise text."""
@@ -83,17 +85,7 @@ def command(
 ) -> None:
     """Learn rules from a table, and say how well they do."""
     settings = {key: value for key, value in given.items() if value not in (None, {})} | extra
-    for key in extra.keys() - {"costs", "monotone"} & {
-        "frame",
-        "target",
-        "options",
-        "progress",
-        "validate",
-        "lags",
-        "order",
-        "column",
-        *given,
-    }:
+    for key in extra.keys() & (NO_SETTINGS | given.keys() - {"costs", "monotone"}):
         raise DataError(f'"{key}" is not a setting of a method.')
     if sum(choice is not None for choice in (test, folds, lags)) > 1 or (order and lags is None):
         raise DataError("Give only one of --test, --folds and --lags, and --order only with --lags.")

@@ -47,6 +47,8 @@ def test_saved_trees_are_converted_and_explained(file):
     assert (decided(extract(file, "loans.csv", "--exact"), LOANS) == model.predict(X)).all()
     named = extract(file, "loans.csv", "--max-terms", "10", "--class", "fine", "--class", "risky")
     assert ((decided(named, LOANS) == "risky") == model.predict(X)).mean() > 0.93
+    plain = extract(file, "loans.csv", "--plain")
+    assert "score " not in plain.stdout and (decided(plain, LOANS) == model.predict(X)).mean() > 0.9
 
 
 @pytest.mark.parametrize("by_name", [True, False])
