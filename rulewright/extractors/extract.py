@@ -22,6 +22,7 @@ from rulewright.extractors.auto.wording import write
 from rulewright.extractors.boxes import Box
 from rulewright.extractors.dataset import Dataset
 from rulewright.extractors.finish import finish, fired_on
+from rulewright.extractors.folds import originals, without_copies
 from rulewright.extractors.learn import check_search, column_names, reporter
 from rulewright.extractors.synthetic import synthetic_sources
 from rulewright.grammar.rulebook import Rulebook
@@ -76,6 +77,9 @@ def extract(
     dealt = shuffled[np.argsort(data.y[shuffled], kind="stable")]
     every = 5 if len(data) < 5000 else 10
     held = (np.arange(len(data)) - np.searchsorted(data.y[dealt], data.y[dealt])) % every == every - 1
+    if without_copies(data) is not data:  # A copy of a row goes where the row goes.
+        firsts, group = originals(data)
+        held = np.isin(firsts[group[dealt]], dealt[held])
     searched = rng.permutation(dealt[~held])
     train, test = data.take(searched), data.take(dealt[held])
 

@@ -16,10 +16,10 @@ from rulewright.errors import DataError, Error, did_you_mean
 from rulewright.extractors.dataset import Dataset, Draft
 from rulewright.extractors.evaluate import predictions, score
 from rulewright.extractors.finish import finish, fired_on
+from rulewright.extractors.folds import Folds, effective_sizes
 from rulewright.extractors.generalise import generalised
 from rulewright.extractors.information import gain
 from rulewright.extractors.settings import check_count, check_number
-from rulewright.extractors.summary import row_hashes
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import walk
@@ -29,9 +29,6 @@ from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
 
 METHODS = ("auto", "local", "neurorule", "neurolinear", "rerx", "trepan", "id3", "c45", "cart", "genetic")
-FOLDS = 5
-ROWS_FOR_ONE_FOLD = 2500  # From here on, a fifth of the rows gives an estimate within about two points.
-FEWEST_ORIGINALS = 30  # With fewer distinct rows a table is a list of cases, to be learned whole.
 
 Progress = Callable[[str], None]
 
@@ -109,6 +106,8 @@ def dataset(
     if not labelled.all():
         notes.append(f'Left out {(~labelled).sum():,} of {len(frame):,} rows, which have no "{truth.name}".')
     rows = labelled & (shares > 0)
+    if weightless := int(labelled.sum() - rows.sum()):
+        notes.append(f"Left out {weightless:,} of {len(frame):,} rows, which have a weight of 0.")
     if len(np.unique(truth.data[rows])) < 2:
         raise DataError(f'The rows with a weight above 0 hold only one class of "{truth.name}".')
     features = features if rows.all() else features[rows]
@@ -120,7 +119,13 @@ def dataset(
         raise DataError(f"The decision needs a name that no other column has, not {name!r}.")
     if not columns:
         raise DataError(" ".join([f'No column is left from which to learn "{truth.name}".', *left_out]))
-    return Dataset(name, tuple(columns), truth.data[rows].astype(np.intp), truth.labels, shares[rows]), notes + left_out
+    data = Dataset(name, tuple(columns), truth.data[rows].astype(np.intp), truth.labels, shares[rows])
+    if (worth := effective_sizes(data).sum()) < len(data) / 4:
+        notes.append(
+            f"The weights are so uneven that {len(data):,} rows tell as much as {worth:,.0f} equal ones. "
+            "Cap the largest weights, for better rules and a surer estimate."
+        )
+    return data, notes + left_out
 
 
 def column_names(given: Any) -> list[str]:
@@ -172,7 +177,10 @@ def fit_rulebook(
         weak = [column.name for column in rows.columns if min_gain and gain(column, rows) < min_gain]
         if len(weak) == len(rows.columns):
             raise DataError(f"No attribute has a gain of {min_gain} bits. Lower min_gain: `rank` shows the gains.")
-        draft = fit(replace(rows, columns=tuple(c for c in rows.columns if c.name not in weak)), **passed)
+        given = dict(passed)
+        if isinstance(slopes := given.get("monotone"), Mapping):
+            given["monotone"] = {column: label for column, label in slopes.items() if column not in weak}
+        draft = fit(replace(rows, columns=tuple(c for c in rows.columns if c.name not in weak)), **given)
         dropped = [f"Left out for a gain under {min_gain} bits: {', '.join(weak)}."] if weak else []
         return replace(draft, notes=(*dropped, *draft.notes))
 
@@ -196,44 +204,19 @@ def rank(frame: Any, target: str, *, exclude: Iterable[str] = (), options: ReadO
 
 def _validate(data: Dataset, fit: Callable[[Dataset, str], Rulebook], validate: int, seed: int) -> dict[str, Any]:
     """Scores on rows that the fit did not see, in stratified folds, and a phrase that says how they were measured."""
-    firsts, group = _originals(data)
-    folds = min(FOLDS, len(firsts)) if validate is True else validate
-    check_count("The number of folds", folds, 2, len(firsts))
-    shuffled = np.random.default_rng(seed).permutation(len(firsts))
-    fold = np.empty(len(firsts), dtype=int)
-    fold[shuffled[np.argsort(data.y[firsts[shuffled]], kind="stable")]] = np.arange(len(firsts)) % folds
-    fold = fold[group]
-    runs = 1 if validate is True and len(data) >= ROWS_FOR_ONE_FOLD else folds
-    parts = []
-    for run in range(runs):
-        train, test = data.take(np.flatnonzero(fold != run)), data.take(np.flatnonzero(fold == run))
+    folds, parts = Folds(data, validate, seed), []
+    for run, (train, test) in enumerate(folds, 1):
         if len(np.unique(train.y)) < 2:
             return {"how": "not measured, as a class has too few rows to hold any out"}
         try:
-            rulebook = fit(train, f"Scoring on unseen rows, run {run + 1} of {runs}")
+            rulebook = fit(train, f"Scoring on unseen rows, run {run} of {folds.runs}")
         except Error as error:  # The rules on all rows are sound, and must not be lost for want of an estimate.
             return {"how": f"not measured, as a fit on part of the rows failed: {str(error).rstrip('.')}"}
         parts.append((*predictions(rulebook.decision(), fired_on(rulebook, test), data.classes), test.y, test.weights))
-    how = f"{folds}-fold cross-validation" if runs > 1 else "a random fifth of the rows, held out from a second fit"
-    how += ", with copies of a row kept together" * (len(firsts) < len(data)) + ", by weight" * bool(
-        np.ptp(data.weights)
-    )
+    how = f"{folds.runs}-fold cross-validation"
+    how = how if folds.runs > 1 else "a random fifth of the rows, held out from a second fit"
+    how += ", with copies of a row kept together" * folds.copies + ", by weight" * bool(np.ptp(data.weights))
     return score(*map(np.concatenate, zip(*parts))) | {"how": how}
-
-
-def _originals(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that are no copy of an earlier one, and for each row the position among those of its original.
-
-    Copies, as from oversampling, would let a fit see the rows that it is scored on. But where the columns allow few
-    distinct rows, equal ones are separate cases and will come again, so they do not count as copies.
-    """
-    _, firsts, group = np.unique(row_hashes(data.columns), return_index=True, return_inverse=True)
-    if FEWEST_ORIGINALS <= len(firsts) < len(data):
-        sizes = (np.unique(column.data[firsts], return_counts=True)[1] for column in data.columns)
-        chance = np.prod([np.square(counts / len(firsts)).sum() for counts in sizes])  # that two rows are equal
-        if chance * len(data) < 0.01:
-            return firsts, group
-    return np.arange(len(data)), np.arange(len(data))
 
 
 def _weights(cells: Any, rows: int, options: ReadOptions | None) -> np.ndarray:

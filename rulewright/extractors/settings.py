@@ -1,4 +1,4 @@
-"""Checks on the keywords of the named methods and of the networks."""
+"""Checks on the keywords of the methods and of the networks."""
 
 from __future__ import annotations
 

@@ -140,3 +140,9 @@ def test_lightgbm_is_given_its_own_columns_in_order_though_their_names_have_spac
     model = lightgbm.LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1).fit(frame, frame["net pay"] > 0)
     rulebook = rw.extract(model, frame[["age", "net pay"]], max_terms=1, exclude=None)
     assert agreement(rulebook, frame, model.predict(frame)) > 0.97
+
+
+def test_copied_rows_do_not_flatter_fidelity():
+    rows = pd.DataFrame(np.random.default_rng(0).random((100, 3))).add_prefix("x")
+    rulebook = rw.extract(lambda f: (f.x0 * 1e6).round() % 2 == 0, pd.concat([rows] * 20))
+    assert rulebook.origin.scores["fidelity"] < 0.8  # No rule foretells a sixth decimal.

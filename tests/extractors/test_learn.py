@@ -153,3 +153,23 @@ def test_rules_are_kept_when_a_fit_for_the_estimate_fails(loans):
 def test_options_and_progress_of_the_wrong_kind_are_refused(loans, setting):
     with pytest.raises(rw.Error, match=f"{next(iter(setting))} is a"):
         rw.learn(loans, "status", **setting)
+
+
+def test_equal_rows_of_columns_that_go_together_are_separate_cases():
+    rng = np.random.default_rng(0)
+    party = rng.random((400, 1)) < 0.5
+    votes = pd.DataFrame(party ^ (rng.random((400, 20)) < 0.05)).assign(y=party)
+    assert rw.learn(votes, "y", method="c45", validate=True).origin.scores["how"] == "5-fold cross-validation"
+
+
+@pytest.mark.parametrize(("edge", "spread", "scored"), [(0.5, 0, 600), (0.98, 0, 3000), (0.5, 2, 3000)])
+def test_one_fifth_is_scored_only_where_it_holds_enough_evidence(edge, spread, scored):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.random(3000)}).assign(y=lambda f: f.x > edge)
+    origin = rw.learn(frame, "y", method="c45", weights=rng.lognormal(0, spread, 3000), validate=True).origin
+    assert origin.scores["rows"] == scored and any("uneven" in note for note in origin.notes) == bool(spread)
+
+
+def test_rows_with_no_weight_are_counted_in_a_note(loans):
+    notes = rw.learn(loans, "status", method="c45", weights=np.arange(len(loans)).clip(6, 7) - 6).origin.notes
+    assert any(note.startswith("Left out 7 of") for note in notes)

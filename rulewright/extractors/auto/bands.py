@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulewright.extractors.auto.grid import Grid, Test, holds
+from rulewright.extractors.auto.grid import Grid, Test, holds, round_cut
 from rulewright.extractors.auto.logistic import Steps, fit_logistic
 from rulewright.extractors.auto.proposals import Line, Lines
 from rulewright.extractors.auto.scorecard import Card
@@ -145,6 +145,15 @@ def band(task: Task, scores: Scores) -> Banded:
         floor = BAND_NATS + 2e-4 * task.blind
         find = partial(best_split, graded, depth=1, exact=True, barred=list(lone))
         tree = grow(graded.grid, find, FREE_BANDS - len(list(splits(tree))), lambda _: floor, tree)
+
+    # The same goes for a score of one number that is cut only once.
+    for index, each in enumerate(points):
+        cuts = [split.tests[0] for split in splits(tree) if split.tests[0].column == index]
+        if len(each) == len(cuts) == 1 and (number := each[0][0].number) is not None and not task.grid.gaps[number]:
+            column, sign, cut = task.grid.columns[number], each[0][1], cuts[0].values[0]
+            if sign < 0:
+                cut = round_cut(column, column.data[column.data <= -cut].max(), column.data[column.data > -cut].min())
+            lone[index] = Line((Test(number, ">=", (cut,)),)), sign
 
     def placed(tree: Tree) -> Tree:
         if tree is None:

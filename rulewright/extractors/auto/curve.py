@@ -14,9 +14,7 @@ from rulewright.extractors.auto.search import Option, Options, Progress, search
 from rulewright.extractors.auto.task import Sized, Task, frontier
 from rulewright.extractors.auto.trees import leaf_rows
 from rulewright.extractors.dataset import Dataset
-
-FOLDS = 5
-ROWS_FOR_ONE_FOLD = 5000
+from rulewright.extractors.folds import Folds
 
 
 def curve(task: Task, found: Options, chosen: Sized[Option], labels: np.ndarray) -> list[dict[str, Any]]:
@@ -49,12 +47,9 @@ def _given(task: Task, option: Option) -> np.ndarray:
 
 def held_out_accuracy(request: Request, data: Dataset, sizes: Sequence[int], progress: Progress) -> list[float]:
     """The accuracy of the best rules within each size, on rows held out from a search of their own."""
-    shuffled = np.random.default_rng(request.seed).permutation(len(data))
-    dealt = shuffled[np.argsort(data.y[shuffled], kind="stable")]
     right, total = np.zeros(len(sizes)), 0.0
-    for fold in range(1 if len(data) >= ROWS_FOR_ONE_FOLD else min(FOLDS, len(data))):
-        progress(f"scoring the curve, run {fold + 1}")
-        test, train = data.take(dealt[fold::FOLDS]), data.take(np.setdiff1d(dealt, dealt[fold::FOLDS]))
+    for run, (train, test) in enumerate(Folds(data, True, request.seed), 1):
+        progress(f"scoring the curve, run {run}")
         task, found = search(request.task(train)[0], lambda _: None)
         named = {column.name: column for column in test.columns}
         columns = [named[column.name] for column in task.grid.columns]

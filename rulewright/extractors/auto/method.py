@@ -13,6 +13,7 @@ from rulewright.extractors.auto.request import Request
 from rulewright.extractors.auto.search import Progress, choose, is_guess, one_thread, search
 from rulewright.extractors.auto.wording import write
 from rulewright.extractors.dataset import Dataset, Draft
+from rulewright.extractors.folds import without_copies
 from rulewright.grammar.model import Value
 
 
@@ -29,6 +30,7 @@ def fit(
     progress: Progress = lambda _: None,
 ) -> Draft:
     """The smallest rules that are about as good as the best found. `docs/auto.md` describes the settings."""
+    rows, data = len(data), without_copies(data)
     request = Request.checked(data, seed, max_terms, plain, costs, monotone)
     first, evidence = request.task(data)
     task, found = search(first, progress)
@@ -40,6 +42,8 @@ def fit(
         accuracies = held_out_accuracy(request, data, [point["terms"] for point in points], progress)
         points = [point | {"accuracy": accuracy} for point, accuracy in zip(points, accuracies)]
     said = [*notes.leaks(data, task.rng), *notes.rarities(data, rules)]
+    if len(data) < rows:
+        said.append(f"{rows - len(data):,} of {rows:,} rows are copies of others. They add weight, but no evidence.")
     if is_guess(task, found):
         said.append("No column tells the class clearly better than chance, so these rules are close to a guess.")
     return replace(write(rules, task.grid.columns, data), curve=tuple(points), notes=tuple(said))

@@ -42,13 +42,10 @@ def leaks(data: Dataset, rng: np.random.Generator) -> Iterator[str]:
 def rarities(data: Dataset, rules: Rules) -> Iterator[str]:
     """Notes on classes that are rare, or that the rules give only at a lowered cut-off, or never."""
     shares = np.bincount(data.y, data.weights, len(data.classes)) / data.weights.sum()
-    if len(shares) > 2:
-        never = [literal(data.classes[at]) for at in np.flatnonzero(shares) if at not in rules.given]
-        if never:
-            listed = ", ".join(never[:10]) + (f" and {len(never) - 10} more" if len(never) > 10 else "")
-            yield f"No rule gives {listed}: too rare, or too like another class. A higher cost would change that."
-        return
-    if shares.min() < RARE:
+    if never := [literal(data.classes[at]) for at in np.flatnonzero(shares) if at not in rules.given]:
+        listed = ", ".join(never[:10]) + (f" and {len(never) - 10} more" if len(never) > 10 else "")
+        yield f"No rule gives {listed}: too rare, or too like another class. A higher cost would change that."
+    if len(shares) == 2 and shares.min() < RARE:
         yield (
             f"The class {literal(data.classes[shares.argmin()])} is rare, at {100 * shares.min():.2g}% of the rows, "
             "so judge the rules by AUC and by their confidences, not by accuracy."
@@ -57,5 +54,5 @@ def rarities(data: Dataset, rules: Rules) -> Iterator[str]:
         label, cutoff = rules.flagged
         yield (
             f"{literal(data.classes[label])} is hardly ever the better guess, so the rules give it wherever its "
-            f"chance is at least {100 * cutoff:.2g}%. `move_cutoff` moves that line."
+            f"chance is at least {100 * cutoff:.2g}%. `rulewright cutoff` or `move_cutoff` moves that line."
         )

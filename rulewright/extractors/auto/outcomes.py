@@ -60,6 +60,9 @@ def settle(task: Task, option: Option, evidence: tuple[Sequence[Column], np.ndar
     usual = task.mass.sum(axis=1, keepdims=True) / task.mass.sum()
     if isinstance(model, Scores):
         points, tree, fitted = band(task, model)
+        if task.tilt.min() < 1 and not (any(points) or task.slopes):
+            # No sum is left. A rare class's pocket is then placed and judged by its own rows, and not by the fit.
+            return settle(task, Option("tree", tree), evidence)
         rules = Rules(points, model.order[1:], tree, nothing, nothing)
         seen, expected = rules.tally(task.grid.columns, task.mass, fitted * task.weights)
         expected = _shares(expected + 1e-9 * usual)
@@ -107,7 +110,10 @@ def _shares(mass: np.ndarray) -> np.ndarray:
 
 
 def _flag(rules: Rules, seen: np.ndarray) -> Rules:
-    """Where one of two classes would hardly ever be given, give it in the leaves where it is likeliest."""
+    """Where one of two classes would hardly ever be given, give it in the leaves where it is likeliest.
+
+    Unless it is rare, that may not overturn the better guess for most rows.
+    """
     if len(seen) != 2:
         return rules
     totals, sizes = seen.sum(axis=1), seen.sum(axis=0)
@@ -120,6 +126,7 @@ def _flag(rules: Rules, seen: np.ndarray) -> Rules:
         order = np.argsort(-chances, kind="stable")
         enough = np.searchsorted(np.cumsum(sizes[order]), totals[label] / 3 if rare else 0)
         cutoff = max(chances[order[enough]], chances[chances > chances.min()].min(initial=np.inf))
-        if ((chances >= cutoff) & (rules.given != label)).any():
+        turned = (chances >= cutoff) & (rules.given != label)
+        if turned.any() and (rare or sizes[turned].sum() <= sizes.sum() / 2):
             return replace(rules, given=np.where(chances >= cutoff, label, rules.given), flagged=(label, cutoff))
     return rules

@@ -163,9 +163,14 @@ def search(task: Task, progress: Progress) -> tuple[Task, Options]:
 
 def is_guess(task: Task, found: Options) -> bool:
     """Whether no option beats a constant once its luck is charged in full, as it must be where all is noise."""
-    # Errors on pure noise can be cut by about the square root of their number.
-    constant = min(each.risk for each in found if not each.terms) - 0.7 * task.blind**0.5
-    return all(_misfit(task, each) + 1.6 * _luck(task, each.model.model) >= constant for each in found if each.terms)
+    constant = min(each.risk for each in found if not each.terms)
+    # Signal and noise alike move the risk less when one class swamps the rest: by 4pq, against an even mix.
+    scale = 2 * task.blind / task.mass.sum() if task.tilt.min() < 1 else 1
+    noise = 0.7 * task.blind**0.5  # Errors on pure noise can be cut by about the square root of their number.
+    charged = (
+        _misfit(task, each) + scale * (noise + 1.6 * _luck(task, each.model.model)) for each in found if each.terms
+    )
+    return all(risk >= constant for risk in charged)
 
 
 def choose(task: Task, found: Options) -> Sized[Option]:

@@ -66,11 +66,12 @@ def settle_tree(task: Task, tree: Tree, rows: np.ndarray) -> Tree:
         return tree
     tests, holds = tree.tests, task.grid.holds
     if any(test.slope for test in tests):
-        passed, saving = holds(tests), np.zeros(task.grid.rows)
+        # In the true mix: scaled down, the common rows that a rounder threshold lets in would seem to cost nothing.
+        passed, saving, true = holds(tests), np.zeros(task.grid.rows), task.mass / task.tilt
         for side, taken, sign in ((tree.yes, passed, 1), (tree.no, ~passed, -1)):
             for end in leaf_rows(side, holds, rows):
-                mass = task.mass[:, end[taken[end]]].sum(axis=1) + 0.5
-                saving[end] += sign * (np.log(mass / mass.sum()) @ task.mass[:, end])
+                mass = true[:, end[taken[end]]].sum(axis=1) + 0.5
+                saving[end] += sign * (np.log(mass / mass.sum()) @ true[:, end])
         tests = _settle(task.grid, tests, rows, saving[rows], SLACK + 5e-5 * len(rows))
     passed = holds(tests)[rows]
     return Split(tests, settle_tree(task, tree.yes, rows[passed]), settle_tree(task, tree.no, rows[~passed]))

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 
 import rulewright as rw
 from examples.make_loans import make_loans
@@ -258,3 +260,64 @@ def test_moving_the_cutoff_keeps_the_warning_of_a_leak():
     for cutoff in (0.2, 0.4):
         moved = rw.move_cutoff(moved, True, cutoff)
     assert noted(moved, "gives the target away") and noted(moved, "at least 0.4") and not noted(moved, "at least 0.2")
+
+
+def test_eighty_rows_of_a_rare_class_are_enough_to_rank_by_and_shuffled_ones_are_a_guess():
+    train, test = (
+        normal(8000, 8, seed=s).assign(y=lambda f, s=s: f.iloc[:, :5].sum(axis=1) / 2 + noise(8000, s + 9) > 5.2)
+        for s in (2, 3)
+    )
+    rulebook = rw.learn(train, "y")
+    peer = LogisticRegression().fit(train.drop(columns="y"), train.y).decision_function(test.drop(columns="y"))
+    assert not noted(rulebook, "close to a guess")
+    assert rw.evaluate(rulebook, test)["auc"] > roc_auc_score(test.y, peer) - 0.08
+    for seed in range(5):
+        assert noted(rw.learn(train.assign(y=np.random.default_rng(seed).permutation(train.y)), "y"), "to a guess")
+
+
+@pytest.mark.parametrize("policy", ["x0 >= 1.63 and x1 >= 1.37", "x0 >= 2.57", "x0 < -2.57"])
+def test_rounding_does_not_let_the_common_class_into_a_rare_ones_rule(policy):
+    train, test = (normal(rows, seed=rows).assign(y=lambda f: f.eval(policy)) for rows in (8000, 100_000))
+    rulebook = rw.learn(train, "y")
+    flagged = chance(rulebook, test, True) > 0.8
+    assert not rulebook.scores and test.y[flagged].mean() > 0.9 and flagged[test.y].mean() > 0.85
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_one_number_that_is_cut_once_needs_no_score(sign):
+    frame = pd.DataFrame({"late": np.arange(30) % 3}).assign(y=lambda f: sign * (f.late - 1) + noise(30, 2) > 1)
+    rulebook = rw.learn(frame, "y")
+    assert len(leaves(rulebook.decision())) == 2 and not rulebook.scores
+    assert (sign * np.diff(chance(rulebook, frame[:3], True)) >= 0).all()
+
+
+def test_oversampling_gives_the_rules_that_weights_would(loans):
+    frame = loans[0][:500].drop(columns="loan_id")
+    repeats = np.where(frame.status == "defaulted", 4, 1)
+    copied = rw.learn(frame.loc[frame.index.repeat(repeats)], "status", cross_validate_curve=True)
+    weighted = rw.learn(frame, "status", weights=repeats, cross_validate_curve=True)
+    assert noted(copied, "are copies") and not noted(weighted, "are copies")
+    assert copied.terms <= weighted.terms + 3
+    assert rw.evaluate(copied, loans[1])["auc"] > rw.evaluate(weighted, loans[1])["auc"] - 0.02
+    best = [max(point["accuracy"] for point in each.origin.curve) for each in (copied, weighted)]
+    assert best[0] == pytest.approx(best[1], abs=0.04)
+
+
+def test_the_worse_guess_is_not_given_to_most_rows():
+    frame = pd.DataFrame({"group": np.arange(1000) % 10 == 0, "y": np.arange(1000) % 10 > 6})
+    rulebook = rw.learn(frame, "y")
+    assert accuracy(rulebook, frame) == 0.7 and noted(rulebook, "No rule gives true")
+    assert rw.Engine(rw.move_cutoff(rulebook, True, 0.2)).decide_frame(frame)["y"].sum() == 900
+
+
+def test_a_monotone_column_may_be_left_out_for_its_gain():
+    frame = normal(300).assign(y=lambda f: f.x0 > 0)
+    assert list(rw.learn(frame, "y", monotone={"x1": True}, min_gain=0.2).attributes) == ["x0"]
+
+
+@pytest.mark.parametrize("names", [{"A+": "a_plus", "A": "a", "A-": "a_minus"}, {"हाँ": "हाँ", "नहीं": "नहीं"}])
+def test_a_bands_name_tells_its_class(names):
+    frame = normal(2100).assign(y=lambda f: pd.qcut(f.x0 + f.x1 + noise(2100) / 3, len(names), list(names)))
+    rulebook = rw.learn(frame, "y")
+    assert all(end.name.rstrip("_0123456789").endswith(names[end.outcome]) for end in leaves(rulebook.decision()))
+    assert rw.parse(str(rulebook)).statements == rulebook.statements
