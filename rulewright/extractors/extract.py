@@ -17,7 +17,7 @@ from rulewright.extractors.auto.curve import curve
 from rulewright.extractors.auto.notes import rarities
 from rulewright.extractors.auto.outcomes import settle
 from rulewright.extractors.auto.request import Request, one_hot, screened
-from rulewright.extractors.auto.search import Progress, choose, explore, one_thread
+from rulewright.extractors.auto.search import Progress, choose, explore
 from rulewright.extractors.auto.wording import write
 from rulewright.extractors.boxes import Box
 from rulewright.extractors.dataset import Dataset
@@ -25,6 +25,7 @@ from rulewright.extractors.finish import finish, fired_on
 from rulewright.extractors.folds import originals, without_copies
 from rulewright.extractors.learn import check_search, column_names, reporter
 from rulewright.extractors.synthetic import synthetic_sources
+from rulewright.extractors.threads import one_thread
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import leaves
 from rulewright.records.cells import find_columns

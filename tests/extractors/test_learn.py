@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import mutual_info_score, roc_auc_score
+from threadpoolctl import ThreadpoolController
 
 import rulewright as rw
 from examples.make_loans import make_loans
@@ -173,3 +174,17 @@ def test_one_fifth_is_scored_only_where_it_holds_enough_evidence(edge, spread, s
 def test_rows_with_no_weight_are_counted_in_a_note(loans):
     notes = rw.learn(loans, "status", method="c45", weights=np.arange(len(loans)).clip(6, 7) - 6).origin.notes
     assert any(note.startswith("Left out 7 of") for note in notes)
+
+
+def test_a_network_is_trained_on_one_thread_and_the_callers_limit_is_kept(loans, monkeypatch):
+    seen, solve, pools = set(), np.linalg.solve, ThreadpoolController().select(user_api="blas")
+
+    def watched(*given):
+        seen.update(pool["num_threads"] for pool in pools.info())
+        return solve(*given)
+
+    monkeypatch.setattr(np.linalg, "solve", watched)
+    with pools.limit(limits=2):
+        before = pools.info()
+        rw.learn(loans[:200], "status", method="neurolinear")
+        assert seen == {1} and pools.info() == before

@@ -10,10 +10,11 @@ from rulewright.extractors.auto import notes
 from rulewright.extractors.auto.curve import curve, held_out_accuracy
 from rulewright.extractors.auto.outcomes import settle
 from rulewright.extractors.auto.request import Request
-from rulewright.extractors.auto.search import Progress, choose, is_guess, one_thread, search
+from rulewright.extractors.auto.search import Progress, choose, is_guess, search
 from rulewright.extractors.auto.wording import write
 from rulewright.extractors.dataset import Dataset, Draft
 from rulewright.extractors.folds import without_copies
+from rulewright.extractors.threads import one_thread
 from rulewright.grammar.model import Value
 
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from rulewright.extractors.auto.grid import Grid, Test
 from rulewright.extractors.auto.scorecard import bulk
@@ -38,18 +36,6 @@ class Option(NamedTuple):
 
 
 Options = list[Sized[Option]]
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Keep BLAS to one thread. On matrices this small more are slower, and make sums depend on the machine."""
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        yield
 
 
 def _luck(task: Task, model: Tree | Scores) -> float:

@@ -12,6 +12,7 @@ from rulewright.extractors.networks.coding import Input
 from rulewright.extractors.networks.model import Cases, Network, accuracy, random_layers
 from rulewright.extractors.networks.pruning import cost, link_price, prune_fast
 from rulewright.extractors.networks.training import Trainer, fit, refit
+from rulewright.extractors.threads import one_thread
 from rulewright.extractors.trees.bitsets import at_most
 
 SEARCH_ROWS = 8000
@@ -40,6 +41,7 @@ def cases_of(inputs: Sequence[Input], data: Dataset) -> Cases:
     return replace(cases, weights=cases.weights * evidence(data))
 
 
+@one_thread()
 def small_network(
     data: Dataset,
     inputs: Sequence[Input],
