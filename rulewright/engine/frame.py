@@ -32,6 +32,7 @@ MOST_THREADS = 8
 # Work is in nanoseconds without the kernels. Threads repay this much, and loading numba that much.
 THREAD_WORK = 2e6
 KERNEL_WORK = 6e8
+QUICK = 500  # work for one row
 SMALL, LARGE = 1_000, 500_000  # rows. A small frame never loads numba, and a large one always does.
 
 _work_done = 0.0
@@ -161,7 +162,9 @@ class _Job:
 
     def run(self, keep: Callable[[slice, Batch, dict[str, np.ndarray]], None], values: bool = False) -> dict[int, str]:
         """Hand each batch and its steps' results to `keep`, and give each bad row's problem."""
-        size = min(BATCH_ROWS, max(SMALL, BATCH_CELLS // max(1, len(self.readers))), -(-self.rows // self.threads) or 1)
+        # On a quick plan, threads that take short batches mostly wait for each other's turn with the interpreter.
+        most = BATCH_ROWS * (4 if self.program.cost < QUICK else 1)
+        size = min(most, max(SMALL, BATCH_CELLS // max(1, len(self.readers))), -(-self.rows // self.threads) or 1)
 
         def one(start: int) -> dict[int, str]:
             stop = min(self.rows, start + size)
