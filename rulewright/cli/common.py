@@ -49,8 +49,10 @@ def _plain(data: Any) -> Any:
     return None if type(data).__name__ in ("NAType", "NaTType") else str(data)
 
 
-def out_table(header: Sequence[object], rows: Iterable[Sequence[object]], digits: int | None = None) -> None:
-    """Aligned columns for people, with floats to so many significant digits, or else in full."""
+def out_table(
+    header: Sequence[object], rows: Iterable[Sequence[object]], digits: int | None = None, lead: str = ""
+) -> None:
+    """Aligned columns for people, with floats to so many significant digits, or else in full, each after `lead`."""
 
     def cell(value: object) -> str:
         if isinstance(value := _plain(value), float) and digits:
@@ -60,7 +62,7 @@ def out_table(header: Sequence[object], rows: Iterable[Sequence[object]], digits
     lines = [[cell(value) for value in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines)]
     lines.insert(1, ["-" * width for width in widths])
-    click.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+    click.echo("\n".join(lead + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
 
 
 def out_frame(frame: Any, as_json: bool, digits: int | None = 3) -> None:

@@ -101,7 +101,7 @@ def _some(count: int, noun: str) -> str:
 def out_curve(rulebook: Rulebook) -> None:
     curves = [origin for origin in rulebook.origins if origin.curve]
     for origin in curves:
-        out(f"\nAccuracy against size for {origin.decision}:")
-        out_table(list(origin.curve[0]), [list(point.values()) for point in origin.curve], digits=3)
+        out(f"\n# Accuracy against size for {origin.decision!r}:")
+        out_table(list(origin.curve[0]), [list(point.values()) for point in origin.curve], digits=3, lead="# ")
     if not curves:
         say('There is no curve: only the method "auto" draws one.')

@@ -110,6 +110,8 @@ def test_options_that_cannot_work_say_why(folder, words, message):
 def test_the_curve_is_measured_on_held_out_rows(folder):
     curve = json.loads(run("learn", "loans.csv", "--target", "status", "--curve", "--json").stdout)["origin"]["curve"]
     assert all("accuracy" in point for point in curve) and len(curve) > 1
+    printed = run("learn", "loans.csv", "--target", "status", "--curve").stdout
+    assert "training_accuracy" in printed and rw.parse(printed).terms
 
 
 def test_a_network_method_reports_its_network(folder):
