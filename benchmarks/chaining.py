@@ -9,7 +9,7 @@ import time
 import duckdb
 import numpy as np
 import pandas as pd
-from common import best_time, show, verdict
+from common import best_time, best_times, show, verdict
 
 import rulewright as rw
 
@@ -63,13 +63,15 @@ def race(name, edges, rules, queries):
     engine, peer = engine_for(edges, rules), duckdb.connect()
     peer.from_df(edges).create("edge")
     ours, first = timed(lambda: engine.query("find r(?x, ?y)."))
-    seconds, theirs = best_time(lambda: engine.query("find r(?x, ?y)."), 5), []
+    routes = {}
     for query in queries:
         sql = f"WITH RECURSIVE r(x, y) AS ({query}) SELECT * FROM r"
         for fetch in (lambda found: found.df(), lambda found: found.to_arrow_table().to_pandas()):
-            frame, once = timed(lambda: fetch(peer.sql(sql)))  # noqa: B023
+            frame, routes[job] = timed(job := lambda fetch=fetch, sql=sql: fetch(peer.sql(sql)))
             assert checksum(frame) == checksum(ours)
-            theirs.append(once if once > 0.7 else min(once, best_time(lambda: fetch(peer.sql(sql)), 2)))  # noqa: B023
+    quickest = min(routes.values())
+    close = [job for job, once in routes.items() if once < 2 * quickest]
+    seconds, *theirs = best_times([lambda: engine.query("find r(?x, ?y)."), *close], 1 if quickest > 0.7 else 4)
     ratio = min(theirs) / seconds
     return name, f"{len(ours):,}", min(theirs), seconds, first, ratio, TARGET, verdict(ratio >= TARGET)
 

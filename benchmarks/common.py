@@ -1,7 +1,7 @@
 """What the benchmarks share: the public tables, a timer, and one way to print figures."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -23,6 +23,11 @@ def best_time(job: Callable[[], object], repeats: int = 3) -> float:
         job()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def best_times(jobs: Sequence[Callable[[], object]], rounds: int) -> list[float]:
+    """Each job's shortest run. They take turns, so that a slow spell of the machine falls on all alike."""
+    return list(map(min, zip(*([best_time(job, 2) for job in jobs] for _ in range(rounds)))))
 
 
 def verdict(met: bool) -> str:

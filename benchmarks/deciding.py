@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import rule_shapes as shapes
-from common import best_time, show, verdict
+from common import best_time, best_times, show, verdict
 
 import rulewright as rw
 
@@ -37,10 +37,10 @@ def record_routes(rulebook):
         yield "zen-engine", engine.get_decision("rules").evaluate, (), lambda answer: answer["result"]["offer"]
 
 
-def per_record(function, first, records):
-    """Microseconds a call."""
+def calls(function, first, records):
+    """The job of calling it on each record."""
     arguments = [[each] * len(records) for each in first]
-    return 1e6 * best_time(lambda: deque(map(function, *arguments, records), 0), 5) / len(records)
+    return lambda: deque(map(function, *arguments, records), 0)
 
 
 def one_record():
@@ -49,15 +49,21 @@ def one_record():
         engine = rw.Engine(rulebook)
         results = [engine.decide(record) for record in records]
         expected = [result.scores.get("points", result["offer"]) for result in results]
-        times = {}
+        routes = {}
         for peer, function, first, answer in record_routes(rulebook):
             assert [answer(function(*first, record)) for record in records[:40]] == expected[:40], peer
-            if per_record(function, first, records[:10]) > 5 * times.get(peer, float("inf")):
-                continue  # This peer has a far faster route.
-            times[peer] = min(per_record(function, first, records), times.get(peer, float("inf")))
-        ours = per_record(engine.decide, (), records)
-        ratio, target = min(times.values()) / ours, 1 if name.startswith("10 ") else 2
-        yield name, ours, *times.values(), ratio, target, verdict(ratio >= target)
+            routes[peer, calls(function, first, records)] = best_time(calls(function, first, records[:10]))
+        # Routes that are far slower than their peer's fastest are left out.
+        close = [
+            (p, job)
+            for (p, job), trial in routes.items()
+            if trial < 5 * min(t for (q, _), t in routes.items() if q == p)
+        ]
+        seconds = best_times([calls(engine.decide, (), records), *(job for _, job in close)], 15)
+        ours, *theirs = (1e6 * each / len(records) for each in seconds)
+        times = [min(each for (p, _), each in zip(close, theirs) if p == peer) for peer in PARTS["record"][1]]
+        ratio, target = min(times) / ours, 1 if name.startswith("10 ") else 2
+        yield name, ours, *times, ratio, target, verdict(ratio >= target)
 
 
 def frame_routes(rulebook):
@@ -126,7 +132,8 @@ def ensembles():
         engine = rw.Engine(rw.convert(model.fit(frame[:5000], y[:5000])))
         for part in frame[:100], frame:
             assert (engine.decide_frame(part)["prediction"].to_numpy() == model.predict(part)).all()
-            ours, theirs = (1e3 * best_time(partial(run, part), 15) for run in (engine.decide_frame, model.predict))
+            jobs = [partial(run, part) for run in (engine.decide_frame, model.predict)]
+            ours, theirs = (1e3 * each for each in best_times(jobs, 15))
             yield f"{type(model).__name__}, {len(part):,} rows", ours, theirs, theirs / ours, 1, verdict(ours <= theirs)
 
 
@@ -134,10 +141,9 @@ def start_up():
     """Seconds in a new process, the interpreter's own start included."""
 
     def cold(code):
-        return best_time(lambda: subprocess.run([sys.executable, "-c", code], check=True), 3)
+        return partial(subprocess.run, [sys.executable, "-c", code], check=True)
 
     record = shapes.rows(1).to_json(orient="records")[1:-1]
-    pandas = cold("import pandas")
     with tempfile.TemporaryDirectory() as folder:
         for count in (10, 100, 1000):
             rulebook = shapes.rule_list(count, (0, 0, 1))
@@ -146,7 +152,8 @@ def start_up():
             with rw.KnowledgeBase(stored) as kb:
                 kb.add(rulebook)
             for kind, path in (("a rules file", text), ("a knowledge base", stored)):
-                ours = cold(f"import rulewright as rw; assert rw.Engine({str(path)!r}).decide({record})['offer']")
+                code = f"import rulewright as rw; assert rw.Engine({str(path)!r}).decide({record})['offer']"
+                ours, pandas = best_times([cold(code), cold("import pandas")], 3)
                 yield f"{count:,} rules in {kind}", ours, pandas, pandas / ours, 1, verdict(ours < pandas)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyoxigraph as ox
-from common import best_time, show, verdict
+from common import best_time, best_times, show, verdict
 
 import rulewright as rw
 from rulewright.grammar import build
@@ -83,8 +83,7 @@ def querying():
         )
         rows = len(jobs[0]())
         assert rows == len(jobs[2]())
-        runs = [[best_time(job, 1) for job in jobs] for _ in range(200 if name == "star" else 3)]
-        ours, framed, listed = (1000 * min(times) for times in zip(*runs))
+        ours, framed, listed = (1000 * each for each in best_times(jobs, 100 if name == "star" else 3))
         yield (
             name,
             rows,
@@ -99,12 +98,13 @@ def querying():
 
 
 def command_line(folder):
-    times = []
+    jobs = []
     for path in (folder / "alone.kb", folder / "0.kb"):
         with rw.KnowledgeBase(path) as kb:
             kb.add(RULES)
         command = [sys.executable, "-m", "rulewright", "sparql", path, ABOUT_RULES]
-        times.append(best_time(lambda command=command: subprocess.run(command, check=True, capture_output=True)))
+        jobs.append(lambda command=command: subprocess.run(command, check=True, capture_output=True))
+    times = best_times(jobs, 3)
     yield *times, times[1] / times[0]
 
 
