@@ -74,7 +74,7 @@ class Database:
             self._sql = sqlite3.connect(target, WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
         try:
             with self._explained():
-                for setting in ("trusted_schema = OFF", "cell_size_check = ON", "threads = 2", "cache_size = -65536"):
+                for setting in ("trusted_schema = OFF", "cell_size_check = ON", "threads = 2"):
                     self._sql.execute(f"PRAGMA {setting}")
             with self.reading():
                 self.empty = self._is_empty()
@@ -160,7 +160,11 @@ class Database:
         """Delete rows, and count them."""
         found = self.run(f"SELECT * FROM {table} WHERE {where}", values).fetchall()
         if found:
+            # Deleting touches every index at once, so it needs a large cache. Building an index is slower with one.
+            usual = self.one("PRAGMA cache_size")
+            self.run("PRAGMA cache_size = -65536")
             self.run(f"DELETE FROM {table} WHERE {where}", values)
+            self.run(f"PRAGMA cache_size = {usual}")
             self.on_undo(f"INSERT INTO {table} VALUES ({marks(found[0])})", found)
         return len(found)
 
