@@ -23,6 +23,7 @@ SERVICES = ["PhoneService", "InternetService", "OnlineSecurity", "DeviceProtecti
 SERVICES += ["OnlineBackup", "StreamingMovies", "Contract", "PaymentMethod"]
 CHURN = ("Churn", "Yes", "No")
 ADULT = ["sex", "race", "relationship", "marital_status"], ["workclass", "education", "occupation"]
+PATIENCE = 5  # seconds that either side may spend on running a job again, for its best time
 RECORDS = 60  # The peer keeps no index, so these show its time for any number of records.
 
 
@@ -109,7 +110,8 @@ def work(side, folder):
     model = mine()
     seconds = time.perf_counter() - start
     found = {"peak": megabytes("VmHWM"), "added": megabytes("VmHWM") - held, "rules": sorted(listed(model))}
-    found["seconds"] = min(seconds, best_time(mine, 2)) if seconds < 2 else seconds
+    repeats = min(30, int(PATIENCE / seconds))
+    found["seconds"] = min(seconds, best_time(mine, repeats)) if repeats else seconds
     if job["apply"]:
         apply = applier(model)
         found["apply"] = []

@@ -5,11 +5,12 @@ quickest of the ways to write each query and to fetch its frame.
 """
 
 import time
+from functools import partial
 
 import duckdb
 import numpy as np
 import pandas as pd
-from common import best_time, best_times, show, verdict
+from common import best_times, show, verdict
 
 import rulewright as rw
 
@@ -79,10 +80,8 @@ def race(name, edges, rules, queries):
 def constants(edges):
     for name, rules in (("left", LEFT), ("right", RIGHT), ("twice", TWICE)):
         engine = engine_for(edges, rules)
-        whole, *parts = (
-            best_time(lambda: engine.query(f"find r({terms})."))  # noqa: B023
-            for terms in ("?x, ?y", "0, ?y", "?x, 4000")
-        )
+        jobs = [partial(engine.query, f"find r({terms}).") for terms in ("?x, ?y", "0, ?y", "?x, 4000")]
+        whole, *parts = best_times(jobs, 3)
         yield name, whole, *parts, verdict(max(parts) < whole / 10)
 
 

@@ -67,6 +67,7 @@ def one_record():
 
 
 def frame_routes(rulebook):
+    """DuckDB's ways to decide a frame, and then those of polars."""
     import duckdb
     import polars as pl
     import pyarrow as pa
@@ -82,12 +83,12 @@ def frame_routes(rulebook):
             shapes.polars_query(rulebook, pl.from_pandas(frame), enums).collect(engine=engine).to_pandas()
         )
 
-    yield "DuckDB", [in_duckdb]
-    yield "polars", [in_polars(enums, engine) for enums in (True, False) for engine in ("streaming", "in-memory")]
+    yield [in_duckdb]
+    yield [in_polars(enums, engine) for enums in (True, False) for engine in ("streaming", "in-memory")]
 
 
-def rate(routes, frame, expected):
-    """Million rows a second, by the route that is fastest on a part of the frame."""
+def contenders(routes, frame, expected):
+    """The routes that are about the fastest on a part of the frame, and the rows to time them on."""
     part = frame[: len(frame) // 8]
     trials = []
     for route in routes:
@@ -96,12 +97,8 @@ def rate(routes, frame, expected):
         trials.append(time.perf_counter() - start)
         assert (answers.astype("str") == expected[: len(part)]).all()
     quickest = min(trials)
-    if quickest * 8 > 4 * PATIENCE:
-        return len(part) / quickest / 1e6
     close = [route for route, trial in zip(routes, trials) if trial < quickest * 1.5 or trial * 8 < PATIENCE / 4]
-    return (
-        len(frame) / min(best_time(lambda r=r: r(frame), 3 if quickest * 8 < PATIENCE / 2 else 1) for r in close) / 1e6
-    )
+    return [(route, part if quickest * 8 > 4 * PATIENCE else frame) for route in close]
 
 
 def frames():
@@ -109,8 +106,13 @@ def frames():
     for name, rulebook in shapes.shapes():
         engine = rw.Engine(rulebook)
         expected = engine.decide_frame(frame)["offer"]
-        ours = ROWS / best_time(lambda e=engine: e.decide_frame(frame), 5) / 1e6
-        rates = [rate(routes, frame, expected) for _, routes in frame_routes(rulebook)]
+        sides = [
+            [(engine.decide_frame, frame)],
+            *(contenders(each, frame, expected) for each in frame_routes(rulebook)),
+        ]
+        jobs = [partial(*run) for side in sides for run in side]
+        seconds = iter(best_times(jobs, 1 if name.startswith("1,000") else 4))
+        ours, *rates = (max(len(rows) / next(seconds) / 1e6 for _, rows in side) for side in sides)
         ratio = ours / max(rates)
         yield name, ours, *rates, ratio, 2, verdict(ratio >= 2)
 
