@@ -23,7 +23,8 @@ from rulewright.extractors.boxes import Box
 from rulewright.extractors.dataset import Dataset
 from rulewright.extractors.finish import finish, fired_on
 from rulewright.extractors.folds import originals, without_copies
-from rulewright.extractors.learn import check_search, column_names, reporter
+from rulewright.extractors.learn import column_names, reporter
+from rulewright.extractors.settings import check_search
 from rulewright.extractors.synthetic import synthetic_sources
 from rulewright.extractors.threads import one_thread
 from rulewright.grammar.rulebook import Rulebook

@@ -19,7 +19,7 @@ from rulewright.extractors.finish import finish, fired_on
 from rulewright.extractors.folds import Folds, effective_sizes
 from rulewright.extractors.generalise import generalised
 from rulewright.extractors.information import gain
-from rulewright.extractors.settings import check_count, check_number
+from rulewright.extractors.settings import check_number, check_search
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import walk
@@ -139,14 +139,6 @@ def reporter(progress: Progress | None) -> Progress:
     if not (progress is None or callable(progress)):
         raise DataError(f"progress is a function of one string, such as print, not {progress!r}.")
     return progress or _quiet
-
-
-def check_search(seed: Any, max_terms: Any, plain: Any) -> None:
-    """Refuse nonsense in the settings that every search takes."""
-    check_count("seed", seed, 0, 2**32 - 1)
-    check_count("max_terms", 1 if max_terms is None else max_terms)
-    if plain not in (True, False):
-        raise DataError(f"plain is True or False, not {plain!r}.")
 
 
 def fit_rulebook(

@@ -26,5 +26,13 @@ def check_number(name: str, value: object, least: float = 0, most: float = math.
         raise DataError(f"{name} is a number {_span(least, most)}, not {value!r}.")
 
 
+def check_search(seed: object, max_terms: object, plain: object) -> None:
+    """Refuse nonsense in the settings that every search takes."""
+    check_count("seed", seed, 0, 2**32 - 1)
+    check_count("max_terms", 1 if max_terms is None else max_terms)
+    if plain not in (True, False):
+        raise DataError(f"plain is True or False, not {plain!r}.")
+
+
 def _span(least: float, most: float) -> str:
     return f"of at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
