@@ -163,8 +163,10 @@ class Database:
             # Deleting touches every index at once, so it needs a large cache. Building an index is slower with one.
             usual = self.one("PRAGMA cache_size")
             self.run("PRAGMA cache_size = -65536")
-            self.run(f"DELETE FROM {table} WHERE {where}", values)
-            self.run(f"PRAGMA cache_size = {usual}")
+            try:
+                self.run(f"DELETE FROM {table} WHERE {where}", values)
+            finally:
+                self.run(f"PRAGMA cache_size = {usual}")
             self.on_undo(f"INSERT INTO {table} VALUES ({marks(found[0])})", found)
         return len(found)
 
