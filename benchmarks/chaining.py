@@ -68,7 +68,8 @@ def race(name, edges, rules, queries):
     for query in queries:
         sql = f"WITH RECURSIVE r(x, y) AS ({query}) SELECT * FROM r"
         for fetch in (lambda found: found.df(), lambda found: found.to_arrow_table().to_pandas()):
-            frame, routes[job] = timed(job := lambda fetch=fetch, sql=sql: fetch(peer.sql(sql)))
+            job = partial(lambda fetch, sql: fetch(peer.sql(sql)), fetch, sql)
+            frame, routes[job] = timed(job)
             assert checksum(frame) == checksum(ours)
     quickest = min(routes.values())
     close = [job for job, once in routes.items() if once < 2 * quickest]

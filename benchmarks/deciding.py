@@ -49,19 +49,16 @@ def one_record():
         engine = rw.Engine(rulebook)
         results = [engine.decide(record) for record in records]
         expected = [result.scores.get("points", result["offer"]) for result in results]
-        routes = {}
+        peers = {}
         for peer, function, first, answer in record_routes(rulebook):
             assert [answer(function(*first, record)) for record in records[:40]] == expected[:40], peer
-            routes[peer, calls(function, first, records)] = best_time(calls(function, first, records[:10]))
-        # Routes that are far slower than their peer's fastest are left out.
-        close = [
-            (p, job)
-            for (p, job), trial in routes.items()
-            if trial < 5 * min(t for (q, _), t in routes.items() if q == p)
-        ]
-        seconds = best_times([calls(engine.decide, (), records), *(job for _, job in close)], 15)
-        ours, *theirs = (1e6 * each / len(records) for each in seconds)
-        times = [min(each for (p, _), each in zip(close, theirs) if p == peer) for peer in PARTS["record"][1]]
+            trials = peers.setdefault(peer, {})
+            trials[calls(function, first, records)] = best_time(calls(function, first, records[:10]))
+        sides = [[calls(engine.decide, (), records)]]
+        for trials in peers.values():  # Routes that are far slower than their peer's fastest are left out.
+            sides.append([job for job, trial in trials.items() if trial < 5 * min(trials.values())])
+        seconds = iter(best_times([job for side in sides for job in side], 15))
+        ours, *times = (min(1e6 * next(seconds) / len(records) for _ in side) for side in sides)
         ratio, target = min(times) / ours, 1 if name.startswith("10 ") else 2
         yield name, ours, *times, ratio, target, verdict(ratio >= target)
 
