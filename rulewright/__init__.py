@@ -6,9 +6,9 @@ from typing import Any
 _HOMES = {
     "Error": "errors",
     "Rulebook": "grammar.rulebook",
-    "parse": "grammar.parser",
-    "simplify": "grammar.simplify",
-    "flatten": "grammar.simplify",
+    "parse": "grammar.text.parser",
+    "simplify": "grammar.simplifying.simplify",
+    "flatten": "grammar.simplifying.simplify",
     "read_table": "records.read",
     "ReadOptions": "records.options",
     "KnowledgeBase": "kb.store",

@@ -44,7 +44,7 @@ def command(kb: str, attribute: str, as_json: bool, **given: Any) -> None:
 
     With no option, this shows the attribute as it is declared.
     """
-    from rulewright.grammar.printer import show
+    from rulewright.grammar.text.printer import show
     from rulewright.kb.store import open_kb
 
     given = {name: value for name, value in given.items() if value not in (None, ())}

@@ -12,9 +12,9 @@ from rulewright.cli.common import out, out_json, say
 from rulewright.cli.query import FORMATS, out_rows
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.grammar.kinds import firm
-from rulewright.grammar.logic import program
-from rulewright.grammar.printer import identifier, print_statements, show
+from rulewright.grammar.datalog.program import program
+from rulewright.grammar.datalog.types import firm
+from rulewright.grammar.text.printer import identifier, print_statements, show
 from rulewright.kb.contents import counted
 from rulewright.kb.facts import BUILT_IN
 from rulewright.kb.history import title

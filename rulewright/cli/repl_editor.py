@@ -25,9 +25,9 @@ from rulewright.cli.repl_entries import TEXT, VERBS, is_ready
 from rulewright.cli.repl_session import Session
 from rulewright.errors import Error
 from rulewright.grammar import model as m
-from rulewright.grammar.goals import matches
-from rulewright.grammar.logic import program
-from rulewright.grammar.printer import AGGREGATES, OPENERS, RESERVED, identifier, literal
+from rulewright.grammar.datalog.goals import matches
+from rulewright.grammar.datalog.program import program
+from rulewright.grammar.text.printer import AGGREGATES, OPENERS, RESERVED, identifier, literal
 from rulewright.grammar.walk import outcomes
 from rulewright.kb.history import title
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from rulewright.errors import Error
-from rulewright.grammar.parser import Unfinished, read
+from rulewright.grammar.text.parser import Unfinished, read
 
 VERBS = ("decide", "why", "recommend", "advise", "retract")
 TEXT = r'"(?:\\.|[^"\\\n])*"|`(?:\\.|[^`\\\n])*`'

@@ -21,8 +21,8 @@ from rulewright.engine.engine import Engine
 from rulewright.engine.proofs import prove
 from rulewright.errors import DataError, Error, RuleError, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.grammar.logic import relation_columns
-from rulewright.grammar.parser import parse_condition
+from rulewright.grammar.datalog.program import relation_columns
+from rulewright.grammar.text.parser import parse_condition
 from rulewright.grammar.walk import walk
 from rulewright.kb.contents import counted, summary
 from rulewright.kb.store import KnowledgeBase

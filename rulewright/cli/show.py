@@ -79,7 +79,7 @@ def command(
 
 def _show_path(engine: Engine, decision: str | None, text: str, as_json: bool) -> None:
     from rulewright.grammar import model as m
-    from rulewright.grammar.printer import print_statements
+    from rulewright.grammar.text.printer import print_statements
 
     try:
         record = json.loads(text)
@@ -124,9 +124,9 @@ def _find(
     from rulewright.extractors.measures import MEASURES
     from rulewright.grammar import model as m
     from rulewright.grammar.build import all_of
-    from rulewright.grammar.parser import parse_condition
-    from rulewright.grammar.printer import show
-    from rulewright.grammar.scope import Scope
+    from rulewright.grammar.checking.scope import Scope
+    from rulewright.grammar.text.parser import parse_condition
+    from rulewright.grammar.text.printer import show
     from rulewright.grammar.walk import leaves, names
 
     rulebook = engine.rulebook

@@ -22,8 +22,8 @@ from rulewright.engine.solver.variables import Box, Rows, bits, both
 from rulewright.engine.solver.witness import Finder, Record, Unsettled, in_turns, written
 from rulewright.grammar import build
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import identifier, literal, show
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.text.printer import identifier, literal, show
 from rulewright.grammar.walk import names, walk
 
 Kind = Literal["dead", "failed", "unsettled", "gap", "overlap", "proved"]
@@ -300,7 +300,7 @@ def _lines(engine: Engine) -> dict[int, int]:
     nodes = placed = marked(engine.rulebook)
     texts = {node.place and node.place.text for node in nodes}
     if None in texts or len(texts) > 1 or (nodes and engine.snapshot.stored):
-        from rulewright.grammar.parser import read
+        from rulewright.grammar.text.parser import read
 
         placed = marked(Rulebook(tuple(each for each in read(str(engine.rulebook)) if not isinstance(each, m.Query))))
     return {id(node): twin.place.line for node, twin in zip(nodes, placed) if twin.place}

@@ -11,7 +11,7 @@ from itertools import groupby
 
 from rulewright.errors import DataError
 from rulewright.grammar.model import Value
-from rulewright.grammar.printer import identifier, literal
+from rulewright.grammar.text.printer import identifier, literal
 
 SPACES = " \t\r\n\xa0"
 

@@ -17,9 +17,10 @@ from rulewright.engine.solver.requests import engine_for, read_time_limit
 from rulewright.engine.solver.twins import changed_rows
 from rulewright.engine.solver.variables import YES, Box, Opaque, both, literal
 from rulewright.engine.solver.witness import Finder, Record, Unsettled, in_turns, written
-from rulewright.grammar import build, printer
+from rulewright.grammar import build
 from rulewright.grammar import model as m
-from rulewright.grammar.declarations import kind
+from rulewright.grammar.checking.declarations import kind
+from rulewright.grammar.text import printer
 
 if TYPE_CHECKING:
     import pandas as pd

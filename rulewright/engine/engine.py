@@ -191,8 +191,8 @@ class Engine:
     def _condition(self, given: m.Condition | str) -> m.Condition:
         if not isinstance(given, str):
             return given
-        from rulewright.grammar.checks import check
-        from rulewright.grammar.parser import parse_condition
+        from rulewright.grammar.checking.statements import check
+        from rulewright.grammar.text.parser import parse_condition
 
         condition = parse_condition(given)
         check(Rulebook((m.Claim("assert", None, condition),)), known=self.rulebook)

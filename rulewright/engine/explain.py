@@ -10,7 +10,7 @@ from rulewright.engine.plan import Sum, lower_tests
 from rulewright.engine.record import compile_probe
 from rulewright.engine.result import PROBLEM_SEPARATOR, Result
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import identifier, literal, show
+from rulewright.grammar.text.printer import identifier, literal, show
 from rulewright.grammar.walk import names, walk
 
 MOST_SHOWN = 8  # of the rules passed over in one block, of the candidates, and of a score's trees

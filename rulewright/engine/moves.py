@@ -11,7 +11,7 @@ from rulewright.engine.costs import change_cost, distance_cost, is_measured, pos
 from rulewright.engine.grids import Grid, steps
 from rulewright.grammar import build
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import show
+from rulewright.grammar.text.printer import show
 
 
 def within(name: str, side: m.Value | m.Band) -> m.Condition:

@@ -219,7 +219,7 @@ class _Lowering:
         return m.Or(tuple(m.And((m.In(right, (value,)), against(value))) for value in order))
 
     def atom(self, node: m.Atom) -> m.Condition:
-        from rulewright.grammar.goals import arguments
+        from rulewright.grammar.datalog.goals import arguments
 
         columns, rows = self.extensions(node)
         given = {column: arg for column, arg in enumerate(arguments(node, columns)) if arg is not None}

@@ -27,7 +27,7 @@ from rulewright.engine.solver.witness import Record, holds, tidy
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar.build import implication
-from rulewright.grammar.printer import identifier, show
+from rulewright.grammar.text.printer import identifier, show
 from rulewright.grammar.walk import names, walk
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from rulewright.engine.explain import MOST_SHOWN, Writer
 from rulewright.engine.query import asking
 from rulewright.errors import DataError, Error
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import identifier, show
+from rulewright.grammar.text.printer import identifier, show
 from rulewright.grammar.walk import Leaf, conjuncts, leaves, names
 
 if TYPE_CHECKING:

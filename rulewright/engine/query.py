@@ -16,10 +16,10 @@ from rulewright.engine.chaining.tables import Table, ordered
 from rulewright.engine.chaining.values import Values
 from rulewright.errors import DataError, RuleError
 from rulewright.grammar import model as m
-from rulewright.grammar.goals import Derivation, Match
-from rulewright.grammar.logic import lower_query
-from rulewright.grammar.parser import Unfinished, read
+from rulewright.grammar.datalog.goals import Derivation, Match
+from rulewright.grammar.datalog.program import lower_query
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.text.parser import Unfinished, read
 
 if TYPE_CHECKING:
     import pandas as pd

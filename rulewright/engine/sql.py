@@ -14,7 +14,7 @@ from rulewright.engine.plan import Choice, Plan, Sum
 from rulewright.engine.record import missing
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import identifier
+from rulewright.grammar.text.printer import identifier
 from rulewright.grammar.walk import walk
 from rulewright.records.cells import BOOLEANS, LARGEST_INTEGER
 from rulewright.records.notation import GAPS, fold

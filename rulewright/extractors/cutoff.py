@@ -8,9 +8,9 @@ from rulewright.errors import DataError
 from rulewright.extractors.grades import GRADES, find_class, grade_names, is_leaf, stated
 from rulewright.extractors.settings import check_number
 from rulewright.grammar import model as m
-from rulewright.grammar.checks import check
-from rulewright.grammar.printer import literal
+from rulewright.grammar.checking.statements import check
 from rulewright.grammar.rulebook import Origin, Rulebook
+from rulewright.grammar.text.printer import literal
 from rulewright.grammar.walk import Leaf, leaves, outcomes, rewrite
 
 OF_THE_CUTOFF = ("its chance is at least", "No rule gives")  # words of the notes that say which classes are given

@@ -16,7 +16,7 @@ from rulewright.extractors.naming import name_rules
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import partitions
 from rulewright.grammar.rulebook import Origin, Rulebook
-from rulewright.grammar.simplify import simplify
+from rulewright.grammar.simplifying.simplify import simplify
 from rulewright.grammar.walk import leaves, rewrite
 
 PRIOR_ROWS = 2  # A confidence is pulled towards its class's share by this many imagined rows.

@@ -14,7 +14,7 @@ from rulewright.extractors.evaluate import decide_labelled, expected, target_of
 from rulewright.extractors.settings import check_count, check_number
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, compare
-from rulewright.grammar.printer import show
+from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import leaves, outcomes
 from rulewright.kb.store import KnowledgeBase
 from rulewright.records.options import ReadOptions

@@ -10,7 +10,7 @@ from datetime import date
 from rulewright.extractors.grades import words_of
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import simple_test
-from rulewright.grammar.printer import RESERVED
+from rulewright.grammar.text.printer import RESERVED
 from rulewright.grammar.walk import conjuncts, names, walk
 
 LONGEST = 32

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.grammar.declarations import as_field
-from rulewright.grammar.printer import print_statements
+from rulewright.grammar.checking.declarations import as_field
+from rulewright.grammar.text.printer import print_statements
 from rulewright.grammar.walk import names, walk
 
 FREE_BANDS = 10
@@ -149,7 +149,7 @@ class Rulebook:
         A number that was never negative in the training rows is bounded at 0 as it becomes flexible, unless it is
         given a `floor`, so that no plan asks for a negative loan.
         """
-        from rulewright.grammar.checks import check
+        from rulewright.grammar.checking.statements import check
 
         if not isinstance(attribute, str) or attribute not in self.attributes:
             raise DataError(f'There is no attribute "{attribute}".{did_you_mean(attribute, self.attributes)}')

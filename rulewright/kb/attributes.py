@@ -13,8 +13,8 @@ from typing import Any
 
 from rulewright.errors import RuleError
 from rulewright.grammar import model as m
-from rulewright.grammar.declarations import check_declaration, kind
-from rulewright.grammar.printer import identifier, show
+from rulewright.grammar.checking.declarations import check_declaration, kind
+from rulewright.grammar.text.printer import identifier, show
 from rulewright.records.cells import listed
 
 READING = ("type", "values", "open", "ordered", "low", "high", "optional")

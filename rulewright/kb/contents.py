@@ -9,9 +9,9 @@ from typing import Any
 
 from rulewright.errors import DataError, RuleError
 from rulewright.grammar import model as m
-from rulewright.grammar.checks import check
-from rulewright.grammar.declarations import check_values
-from rulewright.grammar.logic import program, relation_columns
+from rulewright.grammar.checking.declarations import check_values
+from rulewright.grammar.checking.statements import check
+from rulewright.grammar.datalog.program import program, relation_columns
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.kb import intake
 from rulewright.kb.database import Database, quoted

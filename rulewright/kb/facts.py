@@ -10,8 +10,8 @@ from itertools import count
 from typing import Any
 
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import show
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import leaves, names
 from rulewright.kb.tables import mixed
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from rulewright.errors import DataError, RuleError
 from rulewright.grammar import model as m
-from rulewright.grammar.parser import parse
-from rulewright.grammar.printer import print_statements
 from rulewright.grammar.rulebook import Origin, Rulebook
+from rulewright.grammar.text.parser import parse
+from rulewright.grammar.text.printer import print_statements
 from rulewright.kb.database import Database
 
 

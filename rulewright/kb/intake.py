@@ -9,7 +9,7 @@ from typing import Any
 from rulewright.errors import DataError, RuleError
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
-from rulewright.grammar.declarations import check_values, repeated
+from rulewright.grammar.checking.declarations import check_values, repeated
 from rulewright.records.cells import LARGEST_INTEGER, find_columns, listed, plain, read_cell
 from rulewright.records.options import ReadOptions
 

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from rulewright.errors import DataError, LimitError
 from rulewright.grammar import model as m
-from rulewright.grammar.limits import MAX_TEXT
-from rulewright.grammar.parser import parse, read
-from rulewright.grammar.printer import show
+from rulewright.grammar.checking.limits import MAX_TEXT
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.text.parser import parse, read
+from rulewright.grammar.text.printer import show
 from rulewright.kb import intake
 from rulewright.kb.contents import NOT_STATED, Contents, counted, summary
 from rulewright.kb.database import is_sqlite

@@ -9,8 +9,8 @@ from typing import Any
 
 from rulewright.errors import RuleError
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import identifier, show
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.text.printer import identifier, show
 from rulewright.grammar.walk import walk
 from rulewright.kb.attributes import Uses, merge_attribute, reading, refuse_widening, settings
 from rulewright.kb.mined import from_miner, inferred_constraints, values_named, without_stale

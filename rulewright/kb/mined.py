@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from rulewright.errors import Error
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import show
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import walk
 from rulewright.kb.attributes import union
 from rulewright.kb.naming import is_mined, read_by, without

@@ -8,8 +8,8 @@ from itertools import chain, count
 from typing import Any
 
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import show
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import rewrite, walk
 from rulewright.records.cells import listed
 

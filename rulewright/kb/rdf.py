@@ -16,9 +16,9 @@ import pyoxigraph as ox
 
 from rulewright.errors import DataError, LimitError, RuleError, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.grammar.parser import parse
-from rulewright.grammar.printer import show
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.text.parser import parse
+from rulewright.grammar.text.printer import show
 from rulewright.kb.contents import Contents
 from rulewright.kb.database import FORMAT
 from rulewright.kb.facts import BUILT_IN

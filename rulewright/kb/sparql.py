@@ -19,7 +19,7 @@ import pyoxigraph as ox
 
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.grammar.logic import relation_columns
+from rulewright.grammar.datalog.program import relation_columns
 from rulewright.kb.guard import check_size, vet
 from rulewright.kb.history import title
 from rulewright.kb.reach import reach

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from rulewright.errors import DataError, Error, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.grammar.parser import parse
-from rulewright.grammar.printer import show
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.text.parser import parse
+from rulewright.grammar.text.printer import show
 from rulewright.kb import intake, network
 from rulewright.kb.attributes import READING
 from rulewright.kb.contents import NOT_STATED, Contents, counted, summary

@@ -11,8 +11,8 @@ from typing import Any, Literal, cast
 
 from rulewright.errors import DataError, LimitError, RuleError, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.grammar.parser import read
-from rulewright.grammar.printer import show
+from rulewright.grammar.text.parser import read
+from rulewright.grammar.text.printer import show
 from rulewright.kb.database import Database, marks, quoted
 
 MAX_COLUMNS = 1990

@@ -11,8 +11,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import show
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import Leaf, leaves, outcomes
 from rulewright.records.cells import spelt
 

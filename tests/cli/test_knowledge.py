@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 import rulewright as rw
 from rulewright.cli import main
-from rulewright.grammar.printer import show
+from rulewright.grammar.text.printer import show
 from tests.kb.helpers import RULES, learned
 
 

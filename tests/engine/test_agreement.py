@@ -10,7 +10,7 @@ import pytest
 import rulewright as rw
 from rulewright.engine import frame, sieve, source, steps
 from rulewright.grammar import model as m
-from rulewright.grammar.checks import check
+from rulewright.grammar.checking.statements import check
 from rulewright.grammar.partition import subject
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names

@@ -12,8 +12,8 @@ import atheris
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 with atheris.instrument_imports(include=["rulewright.grammar", "rulewright.extractors.convert"]):
-    import rulewright.grammar.parser
-    import rulewright.grammar.simplify  # noqa: F401
+    import rulewright.grammar.simplifying.simplify  # noqa: F401
+    import rulewright.grammar.text.parser
     from tests.fuzz.targets import TARGETS, mutate
 
 

@@ -14,7 +14,7 @@ TOKEN = re.compile(
     rb'\s+|#.*|"(?:\\.|[^"\\\n])*"|\d{4}-\d\d-\d\d|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|\??\w+|[<>!]=|(?s:.)'
 )
 KEYWORDS = re.findall(
-    rb"[a-z]{2,}", b" ".join(re.findall(rb'"\w+"|/\(.*', (ROOT / "rulewright/grammar/rules.lark").read_bytes()))
+    rb"[a-z]{2,}", b" ".join(re.findall(rb'"\w+"|/\(.*', (ROOT / "rulewright/grammar/text/rules.lark").read_bytes()))
 )
 NUMBERS = b"0 1 -1 2 3 7 0.5 -0.0 1e-320 1e308 -1e308 1e39 4294967296 9007199254740993 9223372036854775807".split()
 ODD = b'"" " " true null NaN inf [] {} 0001-01-01 9999-12-31 `a`  ?_ < <= = != > >= + - * / ( ) { } , . :'.split()

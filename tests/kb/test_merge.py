@@ -7,7 +7,7 @@ import pytest
 
 import rulewright as rw
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import show
+from rulewright.grammar.text.printer import show
 from tests import oracle
 from tests.kb.helpers import RULES, contents, learned
 

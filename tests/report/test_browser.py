@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import rulewright as rw
-from rulewright.grammar.printer import identifier, literal
+from rulewright.grammar.text.printer import identifier, literal
 from rulewright.report import notebook_html, report
 from tests.report.browser import CHROMIUM, QUIET, visit
 

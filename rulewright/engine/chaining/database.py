@@ -11,8 +11,8 @@ from rulewright.engine.chaining.tables import Table, distinct, from_cells
 from rulewright.engine.chaining.values import Values
 from rulewright.errors import RuleError, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.grammar.goals import Derivation, Match, matches
-from rulewright.grammar.logic import program
+from rulewright.grammar.datalog.goals import Derivation, Match, matches
+from rulewright.grammar.datalog.program import program
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.kb.facts import BUILT_IN, rule_facts
 

@@ -22,8 +22,8 @@ from rulewright.engine.chaining.values import MISSING, Row
 from rulewright.errors import LimitError
 from rulewright.grammar import model as m
 from rulewright.grammar import walk
-from rulewright.grammar.goals import Body, Derivation, Fold, Goal, Match, Some, Test, gives, matches, ready
-from rulewright.grammar.printer import show
+from rulewright.grammar.datalog.goals import Body, Derivation, Fold, Goal, Match, Some, Test, gives, matches, ready
+from rulewright.grammar.text.printer import show
 
 T = TypeVar("T")
 Fact: TypeAlias = tuple[str, Row]

@@ -14,7 +14,7 @@ from typing import TypeAlias
 from rulewright.engine.chaining.steps import SEEDS
 from rulewright.errors import RuleError
 from rulewright.grammar import model as m
-from rulewright.grammar.goals import Body, Derivation, Match, Some, Term, Test, gives, reached, schedule
+from rulewright.grammar.datalog.goals import Body, Derivation, Match, Some, Term, Test, gives, reached, schedule
 
 Rules: TypeAlias = Sequence[Derivation]
 Positions: TypeAlias = tuple[int, ...]

@@ -19,10 +19,10 @@ from rulewright.engine.chaining.steps import SEEDS, Local, Planner, Step, run
 from rulewright.engine.chaining.tables import UNIT, Table, concat, distinct
 from rulewright.errors import DataError, LimitError, RuleError
 from rulewright.grammar import model as m
-from rulewright.grammar.declarations import check_values
-from rulewright.grammar.goals import Derivation, Goal, Match, Test, every_goal, matches
-from rulewright.grammar.kinds import firm
-from rulewright.grammar.printer import show
+from rulewright.grammar.checking.declarations import check_values
+from rulewright.grammar.datalog.goals import Derivation, Goal, Match, Test, every_goal, matches
+from rulewright.grammar.datalog.types import firm
+from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import walk
 
 if TYPE_CHECKING:

@@ -12,7 +12,19 @@ from rulewright.engine.chaining import tables
 from rulewright.engine.chaining.tables import Table, arrays, beside, concat, distinct, join, sift, small
 from rulewright.engine.chaining.values import MISSING, Values, aggregate, expression, predicate
 from rulewright.grammar import model as m
-from rulewright.grammar.goals import Body, Fold, Goal, Match, Some, Term, Test, assignment, gives, matches, schedule
+from rulewright.grammar.datalog.goals import (
+    Body,
+    Fold,
+    Goal,
+    Match,
+    Some,
+    Term,
+    Test,
+    assignment,
+    gives,
+    matches,
+    schedule,
+)
 from rulewright.grammar.walk import variables
 
 Step: TypeAlias = Callable[[Table], Iterable[Table]]

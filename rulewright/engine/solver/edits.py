@@ -8,8 +8,8 @@ from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import identifier, show
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.text.printer import identifier, show
 
 
 @dataclass(frozen=True)

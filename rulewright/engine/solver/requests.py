@@ -24,7 +24,7 @@ def read_goal(rulebook: Rulebook, goal: Goal) -> m.Condition:
     rule language, or a list of texts that must all hold.
     """
     if isinstance(goal, m.Condition):
-        from rulewright.grammar.checks import check
+        from rulewright.grammar.checking.statements import check
 
         check(Rulebook((m.Claim("assert", None, goal),)), known=rulebook)
         return goal
@@ -40,7 +40,7 @@ def read_goal(rulebook: Rulebook, goal: Goal) -> m.Condition:
 
 
 def _from_text(rulebook: Rulebook, text: str) -> m.Condition:
-    from rulewright.grammar.parser import parse_condition
+    from rulewright.grammar.text.parser import parse_condition
 
     name, equals, value = (part.strip() for part in text.partition("="))
     if not any(mark in text for mark in "=<>( "):

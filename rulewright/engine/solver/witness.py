@@ -12,7 +12,7 @@ from rulewright.engine.solver.search import solve
 from rulewright.engine.solver.space import Axis, Piece, State, value_of
 from rulewright.engine.solver.variables import Box, Input, Variable
 from rulewright.grammar.model import Value
-from rulewright.grammar.printer import identifier, literal
+from rulewright.grammar.text.printer import identifier, literal
 
 Record: TypeAlias = dict[str, Value | None]
 T = TypeVar("T")

@@ -17,8 +17,8 @@ from rulewright.extractors.actions.results import Actions, setting
 from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import Partition, partitions, subject
-from rulewright.grammar.printer import show
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import Leaf, leaves, outcomes
 
 MAX_BOXES = 2_000

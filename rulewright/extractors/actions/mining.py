@@ -18,7 +18,7 @@ from rulewright.extractors.actions.pairing import Limits, mine, ranked
 from rulewright.extractors.actions.results import Actions, Mined, setting
 from rulewright.extractors.actions.tables import open_table
 from rulewright.grammar import model as m
-from rulewright.grammar.declarations import repeated
+from rulewright.grammar.checking.declarations import repeated
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names
 from rulewright.records.cells import find_columns, listed, plain

@@ -17,8 +17,8 @@ from rulewright.extractors.actions.items import Items
 from rulewright.extractors.actions.pairing import Pairs
 from rulewright.grammar import build
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import show
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import conjuncts, names, walk
 from rulewright.records.cells import spelt
 

@@ -20,8 +20,8 @@ from rulewright.extractors.actions.needs import Needs, Records, asked
 from rulewright.extractors.actions.results import Actions, item_test, setting
 from rulewright.grammar import build
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import show
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import conjuncts
 
 SLACK = 1e-12  # so that a sum or product that is exactly at a setting, on paper, counts as reaching it

@@ -13,7 +13,7 @@ from typing import Any
 from rulewright.errors import DataError, did_you_mean
 from rulewright.extractors.actions.items import MAX_VALUES, Bands
 from rulewright.grammar import model as m
-from rulewright.grammar.declarations import check_declaration
+from rulewright.grammar.checking.declarations import check_declaration
 from rulewright.records.cells import listed, plain, quoted, read_cell
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from rulewright.extractors.auto.grid import is_nominal
 from rulewright.extractors.auto.outcomes import RARE, Rules
 from rulewright.extractors.dataset import Dataset
-from rulewright.grammar.printer import literal
+from rulewright.grammar.text.printer import literal
 
 MOST_CHECKED = 5000
 TELLING = 0.04

@@ -13,7 +13,7 @@ from rulewright.extractors.convert.splits import Test, translate
 from rulewright.extractors.naming import name_rules
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, compare
-from rulewright.grammar.declarations import check_declaration
+from rulewright.grammar.checking.declarations import check_declaration
 from rulewright.grammar.rulebook import Origin, Rulebook
 from rulewright.grammar.walk import names
 from rulewright.records.cells import plain

@@ -16,7 +16,7 @@ from rulewright.extractors.settings import check_choice, check_count
 from rulewright.extractors.trees.conditions import Columns, holds
 from rulewright.extractors.trees.splits import column_tests, is_continuous
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import show
+from rulewright.grammar.text.printer import show
 from rulewright.records.table import Column
 
 if TYPE_CHECKING:

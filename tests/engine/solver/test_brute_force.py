@@ -13,9 +13,9 @@ from rulewright.engine.costs import change_cost
 from rulewright.engine.solver import search
 from rulewright.grammar import build
 from rulewright.grammar import model as m
-from rulewright.grammar.declarations import has_order
-from rulewright.grammar.printer import show
+from rulewright.grammar.checking.declarations import has_order
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import leaves, names, outcomes
 from tests import oracle
 from tests.engine.small import FINITE, every_record, small_rulebook, values, with_attributes

@@ -4,7 +4,7 @@ from itertools import product
 import pytest
 
 import rulewright as rw
-from rulewright.grammar.printer import show
+from rulewright.grammar.text.printer import show
 from tests import oracle
 from tests.action_tables import subscribers
 

@@ -4,7 +4,7 @@ import pytest
 
 import rulewright as rw
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import show
+from rulewright.grammar.text.printer import show
 from tests.action_tables import PAPER, random_table, subscribers
 
 

@@ -8,7 +8,7 @@ import pytest
 import rulewright as rw
 from rulewright.extractors.actions import bitsets, pairing
 from rulewright.grammar import model as m
-from rulewright.grammar.printer import show
+from rulewright.grammar.text.printer import show
 from tests.action_tables import PAPER, brute_force, random_table, subscribers
 
 CHURN = {"target": "left", "undesired": "yes", "desired": "no", "stable": ["region"], "min_support": 10}

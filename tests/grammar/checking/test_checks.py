@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import rulewright as rw
-from rulewright.grammar import limits
-from rulewright.grammar.parser import Unfinished
+from rulewright.grammar.checking import limits
+from rulewright.grammar.text.parser import Unfinished
 
 HEAD = 'attribute age: integer. attribute housing: {"rent", "own"}. attribute born: date.\n'
 

@@ -10,7 +10,7 @@ from typing import Any
 from rulewright.errors import Place, RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
-from rulewright.grammar.printer import identifier, literal
+from rulewright.grammar.text.printer import identifier, literal
 
 PHRASES = {"number": "a number", "text": "text", "boolean": "true or false", "date": "a date"}
 

@@ -10,13 +10,13 @@ from typing import Any, cast
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 
 from rulewright.errors import DataError, LimitError, Place, RuleError, closest
-from rulewright.grammar import limits
 from rulewright.grammar import model as m
-from rulewright.grammar.checks import check
-from rulewright.grammar.comments import attach_comments
-from rulewright.grammar.nodes import SOURCE, Nodes, at
-from rulewright.grammar.printer import OPENERS
+from rulewright.grammar.checking import limits
+from rulewright.grammar.checking.statements import check
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.text.comments import attach_comments
+from rulewright.grammar.text.printer import OPENERS
+from rulewright.grammar.text.transformer import SOURCE, Nodes, at
 
 _KINDS = {
     **dict.fromkeys(("NAME", "QUOTED"), "a name"),

@@ -5,7 +5,7 @@ import pytest
 
 import rulewright as rw
 from rulewright.grammar import model as m
-from rulewright.grammar.context import Context
+from rulewright.grammar.simplifying.context import Context
 from tests import oracle
 from tests.strategies import random_record, random_rulebook
 

@@ -9,9 +9,9 @@ from itertools import chain
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, any_of
-from rulewright.grammar.context import Context
 from rulewright.grammar.partition import partitions
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.simplifying.context import Context
 from rulewright.grammar.walk import conjuncts, leaves, names, outcomes
 
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from rulewright.errors import RuleError, closest, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.grammar.goals import Derivation, Fold, Some, arguments, every_goal, inside, lower, matches
-from rulewright.grammar.kinds import Typing, check_argument, infer
+from rulewright.grammar.datalog.goals import Derivation, Fold, Some, arguments, every_goal, inside, lower, matches
+from rulewright.grammar.datalog.types import Typing, check_argument, infer
 from rulewright.grammar.walk import walk
 
 if TYPE_CHECKING:

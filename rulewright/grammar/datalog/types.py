@@ -13,10 +13,10 @@ from typing import TypeAlias
 from rulewright.errors import RuleError
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
-from rulewright.grammar.declarations import PHRASES, check_values, kind
-from rulewright.grammar.goals import Body, Derivation, Fold, Goal, Match, Some, Term, Test, assignment, schedule
-from rulewright.grammar.printer import show
-from rulewright.grammar.scope import Scope
+from rulewright.grammar.checking.declarations import PHRASES, check_values, kind
+from rulewright.grammar.checking.scope import Scope
+from rulewright.grammar.datalog.goals import Body, Derivation, Fold, Goal, Match, Some, Term, Test, assignment, schedule
+from rulewright.grammar.text.printer import show
 
 Columns: TypeAlias = Mapping[str, Sequence[m.Attribute]]
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import rulewright as rw
 from rulewright.grammar import model as m
-from rulewright.grammar.parser import read
-from rulewright.grammar.printer import OPENERS, RESERVED, print_statements
+from rulewright.grammar.text.parser import read
+from rulewright.grammar.text.printer import OPENERS, RESERVED, print_statements
 
 WORDS = [*RESERVED, *OPENERS, "count", "first", "at", "least", "more", "never", "missing", "other", "inf", "to", "from"]
 names = st.sampled_from([*WORDS, "a b", "#", "`", "\\", "1x", "é", "x.y", "cost", "seen"]) | st.text(min_size=1)

@@ -8,12 +8,20 @@ from typing import Any
 from rulewright.errors import Place, RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
-from rulewright.grammar.declarations import PHRASES, check_declaration, check_values, has_order, kind_of, near, repeated
-from rulewright.grammar.limits import check_depth
-from rulewright.grammar.logic import check_logic
-from rulewright.grammar.printer import identifier, literal, show
+from rulewright.grammar.checking.declarations import (
+    PHRASES,
+    check_declaration,
+    check_values,
+    has_order,
+    kind_of,
+    near,
+    repeated,
+)
+from rulewright.grammar.checking.limits import check_depth
+from rulewright.grammar.checking.scope import Scope
+from rulewright.grammar.datalog.program import check_logic
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.scope import Scope
+from rulewright.grammar.text.printer import identifier, literal, show
 from rulewright.grammar.walk import leaves, walk
 
 _NAMED = (m.Attribute, m.Score, m.Decision)

@@ -5,8 +5,8 @@ import pytest
 
 import rulewright as rw
 from rulewright.errors import RuleError
-from rulewright.grammar.checks import check
-from rulewright.grammar.logic import components
+from rulewright.grammar.checking.statements import check
+from rulewright.grammar.datalog.program import components
 
 DECLARED = """relation loan(customer: text, amount: number, grade: ordered {"C", "B", "A"}, note: text optional).
 relation n(value: integer).

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from rulewright.errors import RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
-from rulewright.grammar.declarations import PHRASES, check_values, has_order, kind, kind_of
-from rulewright.grammar.printer import show
+from rulewright.grammar.checking.declarations import PHRASES, check_values, has_order, kind, kind_of
+from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import walk
 
 

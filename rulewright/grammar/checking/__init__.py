@@ -1,0 +1,1 @@
+"""The checks between parsing and running."""

@@ -1,0 +1,1 @@
+"""Checks of relations, and of the rules that derive facts."""

@@ -1,0 +1,1 @@
+"""Shorter rules with the same meaning."""

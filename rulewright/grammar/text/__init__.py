@@ -1,0 +1,1 @@
+"""Rule text: the parser and the printer."""
