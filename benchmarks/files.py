@@ -19,7 +19,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from common import best_time, show, verdict
 
-from rulewright.records.infer import infer_columns
+from rulewright.records.inferring.attributes import infer_columns
 from rulewright.records.read import read_table
 
 ROWS = int(sys.argv[1]) if len(sys.argv) > 1 else 20_000_000

@@ -20,8 +20,8 @@ from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names
 from rulewright.records.cells import spelt
+from rulewright.records.column import Column
 from rulewright.records.options import ReadOptions
-from rulewright.records.table import Column
 
 if TYPE_CHECKING:
     import pandas as pd

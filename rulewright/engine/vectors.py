@@ -15,7 +15,7 @@ import numpy as np
 from rulewright.engine.plan import Choice, Plan, number
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import OPERATORS
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 FEW = 6  # Up to this many values, comparing with each beats a look-up.
 

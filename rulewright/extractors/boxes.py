@@ -11,7 +11,7 @@ import pandas as pd
 
 from rulewright.errors import DataError, Error
 from rulewright.grammar.model import Value
-from rulewright.records.infer import infer_target
+from rulewright.records.inferring.attributes import infer_target
 
 BATCH_ROWS = 20_000
 

@@ -22,7 +22,7 @@ from rulewright.extractors.learn import column_names, fit_rulebook
 from rulewright.grammar import model as m
 from rulewright.records.cells import find_columns
 from rulewright.records.columns import read_column
-from rulewright.records.infer import infer_column, infer_columns
+from rulewright.records.inferring.attributes import infer_column, infer_columns
 from rulewright.records.read import read_table
 
 MOST_REPEATS = 10

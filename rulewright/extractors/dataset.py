@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rulewright.grammar.model import Block, Policy, Score, Value
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 if TYPE_CHECKING:
     import pandas as pd

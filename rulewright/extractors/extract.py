@@ -30,7 +30,7 @@ from rulewright.extractors.threads import one_thread
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import leaves
 from rulewright.records.cells import find_columns
-from rulewright.records.infer import infer_columns
+from rulewright.records.inferring.attributes import infer_columns
 from rulewright.records.read import read_table
 
 LEAST_ROWS = 10

@@ -20,7 +20,7 @@ from rulewright.grammar.build import compare
 from rulewright.grammar.partition import Partition, simple_test
 from rulewright.grammar.walk import rewrite
 from rulewright.records.cells import read_cell
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 
 def generalised(data: Dataset, hierarchies: Mapping[str, Any], fit: Callable[[Dataset], Draft]) -> Draft:

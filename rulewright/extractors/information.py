@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from rulewright.extractors.dataset import Dataset
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 
 def entropy(counts: np.ndarray) -> np.ndarray:

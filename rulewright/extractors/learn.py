@@ -24,7 +24,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import walk
 from rulewright.records.columns import find_columns, read_column
-from rulewright.records.infer import infer_column, infer_columns, infer_target
+from rulewright.records.inferring.attributes import infer_column, infer_columns, infer_target
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
 

@@ -15,7 +15,7 @@ from rulewright.extractors.learn import column_names, learn
 from rulewright.extractors.settings import check_count
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.records.columns import find_columns
-from rulewright.records.infer import infer_column
+from rulewright.records.inferring.attributes import infer_column
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
 

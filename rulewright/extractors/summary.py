@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rulewright.grammar.model import Value
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 BINS = 10
 COMMON_VALUES = 50

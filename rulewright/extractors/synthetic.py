@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 NUMBER_BANDS = 6
 MAX_CATEGORIES = 30

@@ -76,7 +76,7 @@ def for_mining(
 ) -> Rulebook:
     """The rulebook without its mined constraints, and with its domains widened to fit a table, as learning does."""
     from rulewright.records.columns import read_column
-    from rulewright.records.infer import infer_column
+    from rulewright.records.inferring.attributes import infer_column
 
     def fitted(each: m.Statement) -> m.Statement:
         if isinstance(each, m.Attribute) and each.name in table:

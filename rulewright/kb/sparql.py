@@ -208,7 +208,7 @@ def _safe_csv(text: str) -> str:
         return text
     import pyarrow as pa
 
-    from rulewright.records.formats import defused
+    from rulewright.records.files.writers import defused
 
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     rows = list(csv.reader(io.StringIO(text, newline="")))

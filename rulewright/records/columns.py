@@ -17,8 +17,8 @@ from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute, Value
 from rulewright.records.arrays import as_array, distinct, is_numeric, is_text, settle
 from rulewright.records.cells import LARGEST_INTEGER, find_columns, missing_numbers, read_cell
+from rulewright.records.column import Column
 from rulewright.records.options import DEFAULTS, ReadOptions
-from rulewright.records.table import Column
 
 __all__ = ["find_columns", "read_codes", "read_column"]
 

@@ -16,11 +16,11 @@ from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute
 from rulewright.records.arrays import as_array, holds_any, is_text, settle
 from rulewright.records.cells import LARGEST_INTEGER, find_columns
-from rulewright.records.habits import Habits
-from rulewright.records.header import column_names
-from rulewright.records.kinds import Reading, examine, trimmed
+from rulewright.records.files.header import column_names
+from rulewright.records.files.readers import open_source
+from rulewright.records.inferring.column_types import Reading, examine, trimmed
+from rulewright.records.inferring.locale import Habits
 from rulewright.records.options import DEFAULTS, ReadOptions
-from rulewright.records.sources import open_source
 
 __all__ = ["ReadOptions", "read_table", "typed_frame"]
 

@@ -13,11 +13,11 @@ import pyarrow as pa
 from rulewright.grammar.model import Attribute
 from rulewright.records.arrays import as_array
 from rulewright.records.cells import find_columns
-from rulewright.records.formats import as_table
-from rulewright.records.habits import Habits
+from rulewright.records.files.readers import Source, open_source
+from rulewright.records.files.writers import as_table
+from rulewright.records.inferring.locale import Habits
 from rulewright.records.notation import fold
 from rulewright.records.options import ReadOptions
-from rulewright.records.sources import Source, open_source
 from rulewright.records.write import PathLike, open_writer
 
 # Each holds a batch or two, so this bounds memory as well.

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from rulewright.errors import DataError
 
 if TYPE_CHECKING:
-    from rulewright.records.formats import Writer
+    from rulewright.records.files.writers import Writer
 
 FORMATS = ("csv", "tsv", "parquet", "jsonl", "json", "xlsx")
 _ENDINGS = {"": "csv", "txt": "csv", "tab": "tsv", "pq": "parquet", "ndjson": "jsonl"}
@@ -79,7 +79,7 @@ def open_writer(
     path: PathLike | None, format: str | None = None, inputs: Iterable[PathLike | None] = ()
 ) -> Iterator[Writer]:
     """A writer of batches to a file, or to standard output if there is no path or it is `-`."""
-    from rulewright.records.formats import writer
+    from rulewright.records.files.writers import writer
 
     path = None if path == "-" else path
     name = output_format(path, format)
@@ -94,7 +94,7 @@ def write_table(
     frame: Any, path: PathLike | None, format: str | None = None, *, inputs: Iterable[PathLike | None] = ()
 ) -> None:
     """Write a pandas frame or an Arrow table, without its index, to a file or else to standard output."""
-    from rulewright.records.formats import as_table
+    from rulewright.records.files.writers import as_table
 
     with open_writer(path, format, inputs) as opened:
         for batch in as_table(frame).to_batches(100_000) or [as_table(frame)]:

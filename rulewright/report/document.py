@@ -21,7 +21,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.records.columns import find_columns
 from rulewright.records.hints import options_for
-from rulewright.records.infer import infer_column
+from rulewright.records.inferring.attributes import infer_column
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
 from rulewright.records.write import PathLike, check_output, whole_file

@@ -13,7 +13,7 @@ from rulewright.extractors import summary
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import leaves
 from rulewright.records.cells import spelt
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 from rulewright.report.statistics import psi_by_chance, psi_parts
 
 

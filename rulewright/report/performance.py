@@ -11,7 +11,7 @@ from rulewright.extractors.evaluate import predictions, score
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import leaves
 from rulewright.records.cells import spelt
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 from rulewright.report.drift import bin_names
 from rulewright.report.statistics import Estimate, Roc, calibration, roc, share
 

@@ -17,9 +17,9 @@ from rulewright.extractors.evaluate import decide_labelled, expected, prediction
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Origin, Rulebook
 from rulewright.grammar.walk import leaves
+from rulewright.records.column import Column
 from rulewright.records.columns import find_columns, read_column
 from rulewright.records.options import ReadOptions
-from rulewright.records.table import Column
 from rulewright.report.drift import Drift, attribute_drift, rule_drift
 from rulewright.report.performance import Group, Performance, groups, performance
 

@@ -12,7 +12,8 @@ import pytest
 from click.testing import CliRunner
 
 from rulewright.cli import main
-from rulewright.records import delimited, sources
+from rulewright.records.files import delimited
+from rulewright.records.files import readers as sources
 from rulewright.records.read import read_table
 from rulewright.records.write import FORMATS
 from tests.records.forms import FORMS, ROWS, save

@@ -14,8 +14,8 @@ import pytest
 import rulewright as rw
 from rulewright.engine import frame, strings
 from rulewright.grammar import model as m
+from rulewright.records.column import Column
 from rulewright.records.options import ReadOptions
-from rulewright.records.table import Column
 
 RULES = """
 attribute x: number.

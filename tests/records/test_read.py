@@ -9,9 +9,9 @@ from openpyxl import Workbook
 
 from rulewright.errors import DataError, Error
 from rulewright.grammar.model import Attribute
-from rulewright.records import delimited
 from rulewright.records.cells import plain
-from rulewright.records.infer import infer_columns
+from rulewright.records.files import delimited
+from rulewright.records.inferring.attributes import infer_columns
 from rulewright.records.read import ReadOptions, read_table, typed_frame
 from tests.records.forms import FORMS, HEADER, ROWS, save, text
 

@@ -127,7 +127,8 @@ import os, signal, sys
 from itertools import count
 from pathlib import Path
 import openpyxl, pyarrow.parquet
-from rulewright.records import formats, write
+from rulewright.records.files import writers as formats
+from rulewright.records import write
 
 def run(output, fatal):
     steps = count(1)

@@ -19,7 +19,7 @@ import pandas as pd
 from rulewright.errors import DataError, LimitError
 from rulewright.extractors.rounding import between
 from rulewright.grammar import model as m
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 BANDS = 4
 FEW_NUMBERS = 12  # A column with no more distinct numbers than this keeps them, unless its bands are asked for.

@@ -22,10 +22,10 @@ from rulewright.grammar.checking.declarations import repeated
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names
 from rulewright.records.cells import find_columns, listed, plain
+from rulewright.records.column import Column
 from rulewright.records.columns import read_column
-from rulewright.records.infer import infer_column, infer_target
+from rulewright.records.inferring.attributes import infer_column, infer_target
 from rulewright.records.options import ReadOptions
-from rulewright.records.table import Column
 
 DEPENDENT_VALUES = 50  # A column with more categories than this is not searched for dependencies.
 

@@ -21,7 +21,7 @@ from rulewright.extractors.auto.trees import Split, Tree, best_split, grow, spli
 from rulewright.extractors.rounding import between, significant
 from rulewright.grammar.model import Attribute
 from rulewright.grammar.rulebook import FREE_BANDS
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 ROUNDING_NATS, ROUNDING_SHARE = 0.5, 0.002  # what rounding may lose: this much, and this share of the loss
 BAND_NATS = 1.0  # what a further band must tell

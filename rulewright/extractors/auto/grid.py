@@ -20,7 +20,7 @@ from rulewright.extractors.rounding import between
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, compare, one_of
 from rulewright.grammar.model import VALUES_PER_TERM
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 MAX_CATEGORIES = 250  # rarer ones are never listed in a set
 ABOVE_ZERO = math.nextafter(0, 1)  # `>= ABOVE_ZERO` is written `> 0`

@@ -16,7 +16,7 @@ from rulewright.extractors.auto.search import Option
 from rulewright.extractors.auto.task import Task
 from rulewright.extractors.auto.thresholds import settle_tree
 from rulewright.extractors.auto.trees import Tree, leaf_rows
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 # A leaf's counts are pulled by this many imagined rows: towards a model's chances, or towards the usual mix.
 MODEL_ROWS, USUAL_ROWS = 80, 3

@@ -15,7 +15,7 @@ from rulewright.extractors.dataset import Dataset
 from rulewright.extractors.grades import YES, find_class
 from rulewright.extractors.information import gain
 from rulewright.extractors.settings import check_number
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 MOST_ROWS = 60_000
 USUAL_TERMS = 40  # about one screen

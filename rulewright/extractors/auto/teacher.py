@@ -15,7 +15,7 @@ from scipy.linalg.lapack import spotrf, strtri
 
 from rulewright.extractors.auto.grid import is_nominal
 from rulewright.extractors.auto.logistic import Steps, fit_logistic, sigmoid
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 # The weights of the additive and radial parts, from the smoothest kernel to the most flexible.
 KERNELS = ((0.06, 0.02), (0.15, 0.08), (0.35, 0.35), (0.8, 1.5), (1.5, 8.0))

@@ -13,7 +13,7 @@ from rulewright.extractors.auto.proposals import Line, Lines
 from rulewright.extractors.auto.scorecard import Card
 from rulewright.extractors.auto.task import Task
 from rulewright.extractors.auto.trees import Split, Tree, leaf_rows
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 SLACK = 0.5  # the nats that a rounder threshold may lose, and a little more on a large table
 

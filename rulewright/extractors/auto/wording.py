@@ -15,7 +15,7 @@ from rulewright.extractors.dataset import Dataset, Draft
 from rulewright.extractors.grades import class_words, grade_names, stated, word
 from rulewright.grammar import model as m
 from rulewright.grammar.build import weighted_sum
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 
 class End(NamedTuple):

@@ -16,7 +16,7 @@ from rulewright.extractors.trees.grow import MAX_DEPTH
 from rulewright.extractors.trees.splits import column_tests
 from rulewright.extractors.trees.tree import Tree, cheapest, class_counts, frontier, predict, to_draft
 from rulewright.grammar import model as m
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 MAX_LEAVES = 128
 FOLDS = 5

@@ -17,7 +17,7 @@ from rulewright.extractors.trees.conditions import Columns, holds
 from rulewright.extractors.trees.splits import column_tests, is_continuous
 from rulewright.grammar import model as m
 from rulewright.grammar.text.printer import show
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -22,7 +22,7 @@ from rulewright.extractors.trees.tree import Tree
 from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import partitions
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 MAX_TERMS = 100
 MAX_FAN_IN = 12

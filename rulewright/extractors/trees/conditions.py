@@ -12,7 +12,7 @@ from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import OPERATORS
 from rulewright.grammar.walk import walk
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 Columns: TypeAlias = Mapping[str, Column]
 Rows: TypeAlias = np.ndarray | slice

@@ -11,7 +11,7 @@ from rulewright.extractors.trees.conditions import cut, holds, is_ordered, named
 from rulewright.extractors.trees.grow import Sample
 from rulewright.grammar import build
 from rulewright.grammar import model as m
-from rulewright.records.table import Column
+from rulewright.records.column import Column
 
 # The share of a split's gain that a rounder threshold may give up.
 ROUNDING_LOSS = 0.01

@@ -7,7 +7,13 @@ import pytest
 from rulewright.errors import DataError, LimitError
 from rulewright.grammar.model import Attribute
 from rulewright.records.columns import read_column
-from rulewright.records.infer import MAX_CATEGORIES, MAX_CLASSES, infer_column, infer_columns, infer_target
+from rulewright.records.inferring.attributes import (
+    MAX_CATEGORIES,
+    MAX_CLASSES,
+    infer_column,
+    infer_columns,
+    infer_target,
+)
 from rulewright.records.read import read_table
 from tests.records.forms import save, text
 

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from rulewright.errors import LimitError
 from rulewright.records import notation
 from rulewright.records.arrays import as_array, as_text, holds_any, is_numeric, text_bytes
-from rulewright.records.header import column_names
+from rulewright.records.files.header import column_names
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
 _CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from rulewright.errors import DataError
-from rulewright.records.header import HEAD_ROWS, find_header, naming_line
+from rulewright.records.files.header import HEAD_ROWS, find_header, naming_line
 from rulewright.records.options import ReadOptions
 
 BLOCK = 4 << 20

@@ -14,11 +14,11 @@ from rulewright.errors import DataError, LimitError
 from rulewright.grammar.model import Attribute, Type, Value
 from rulewright.records.arrays import as_array, distinct
 from rulewright.records.cells import find_columns, listed, plain, read_cell, spelt
-from rulewright.records.header import column_names
-from rulewright.records.kinds import Reading, examine, is_named_text, merged
+from rulewright.records.column import Column
+from rulewright.records.files.header import column_names
+from rulewright.records.inferring.column_types import Reading, examine, is_named_text, merged
 from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import read_table, typed_frame
-from rulewright.records.table import Column
 
 __all__ = ["MAX_CATEGORIES", "MAX_CLASSES", "infer_column", "infer_columns", "infer_target", "typed_frame"]
 

@@ -21,10 +21,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulewright.errors import DataError, Error, did_you_mean
-from rulewright.records import delimited
 from rulewright.records.arrays import as_text, is_text
 from rulewright.records.cells import listed, spelt
-from rulewright.records.header import HEAD_ROWS, column_names, find_header
+from rulewright.records.files import delimited
+from rulewright.records.files.header import HEAD_ROWS, column_names, find_header
 from rulewright.records.notation import fold_name
 from rulewright.records.options import ReadOptions
 

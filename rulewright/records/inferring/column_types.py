@@ -16,9 +16,9 @@ from rulewright.grammar.model import Attribute, Type
 from rulewright.records import notation
 from rulewright.records.arrays import as_array, as_text, clues, distinct, is_numeric, is_text, proven, text_bytes
 from rulewright.records.cells import LARGEST_INTEGER, quoted, read_cell
+from rulewright.records.column import Column
 from rulewright.records.columns import read_column
 from rulewright.records.options import ReadOptions
-from rulewright.records.table import Column
 
 _SAMPLE = 300
 _CODE = r"^\s*(0\d+|\d{16,})\s*$"
