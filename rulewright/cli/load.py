@@ -9,7 +9,7 @@ from rulewright.cli.reading import reading_options
 from rulewright.records.options import ReadOptions
 
 if TYPE_CHECKING:
-    from rulewright.kb.load import Loaded
+    from rulewright.kb.loading.files import Loaded
     from rulewright.kb.store import KnowledgeBase
 
 

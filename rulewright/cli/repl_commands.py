@@ -15,9 +15,9 @@ from rulewright.grammar import model as m
 from rulewright.grammar.datalog.program import program
 from rulewright.grammar.datalog.types import firm
 from rulewright.grammar.text.printer import identifier, print_statements, show
-from rulewright.kb.contents import counted
-from rulewright.kb.facts import BUILT_IN
-from rulewright.kb.history import title
+from rulewright.kb.rule_facts import BUILT_IN
+from rulewright.kb.sqlite.contents import counted
+from rulewright.kb.sqlite.history import title
 from rulewright.kb.store import KnowledgeBase
 
 if TYPE_CHECKING:

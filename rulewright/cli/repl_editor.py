@@ -29,7 +29,7 @@ from rulewright.grammar.datalog.goals import matches
 from rulewright.grammar.datalog.program import program
 from rulewright.grammar.text.printer import AGGREGATES, OPENERS, RESERVED, identifier, literal
 from rulewright.grammar.walk import outcomes
-from rulewright.kb.history import title
+from rulewright.kb.sqlite.history import title
 
 KEYWORDS = sorted({*RESERVED, *OPENERS, *AGGREGATES, *VERBS, "missing", "with"})
 SPARQL_WORDS: tuple[str, ...] = (

@@ -24,7 +24,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.datalog.program import relation_columns
 from rulewright.grammar.text.parser import parse_condition
 from rulewright.grammar.walk import walk
-from rulewright.kb.contents import counted, summary
+from rulewright.kb.sqlite.contents import counted, summary
 from rulewright.kb.store import KnowledgeBase
 
 BULK = 100  # A longer run of statements is saved as one change.

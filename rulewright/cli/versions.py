@@ -11,7 +11,7 @@ from rulewright.cli.common import json_option, out_json, out_table, say
 @json_option
 def command(kb: str, restore: int | None, as_json: bool) -> None:
     """List the versions of the stored rules, or restore one."""
-    from rulewright.kb.history import Version
+    from rulewright.kb.sqlite.history import Version
     from rulewright.kb.store import open_kb
 
     with open_kb(kb, writing=restore is not None) as base:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from rulewright.kb.sparql import run
+from rulewright.kb.rdf.sparql import run
 from rulewright.kb.store import KnowledgeBase
 
 if TYPE_CHECKING:

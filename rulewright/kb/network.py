@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar.build import type_of
 from rulewright.grammar.checking.declarations import kind
-from rulewright.kb.tables import Table, Tables
+from rulewright.kb.sqlite.tables import Table, Tables
 from rulewright.records.cells import plain
 
 if TYPE_CHECKING:

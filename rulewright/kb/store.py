@@ -15,15 +15,16 @@ from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.parser import parse
 from rulewright.grammar.text.printer import show
-from rulewright.kb import intake, network
-from rulewright.kb.attributes import READING
-from rulewright.kb.contents import NOT_STATED, Contents, counted, summary
-from rulewright.kb.database import Database, is_sqlite
-from rulewright.kb.history import Version, title
-from rulewright.kb.load import Loaded, load, read_rules
-from rulewright.kb.merge import merge
-from rulewright.kb.mined import for_mining
-from rulewright.kb.naming import own_scores, read_by
+from rulewright.kb import network
+from rulewright.kb.loading import rows as intake
+from rulewright.kb.loading.files import Loaded, load, read_rules
+from rulewright.kb.merging.attributes import READING
+from rulewright.kb.merging.merge import merge
+from rulewright.kb.merging.mined import for_mining
+from rulewright.kb.merging.renaming import own_scores, read_by
+from rulewright.kb.sqlite.connection import Database, is_sqlite
+from rulewright.kb.sqlite.contents import NOT_STATED, Contents, counted, summary
+from rulewright.kb.sqlite.history import Version, title
 from rulewright.records.cells import listed, plain
 from rulewright.records.options import ReadOptions
 
@@ -276,7 +277,7 @@ class KnowledgeBase:
         """The rule text, or everything as RDF: "turtle", "ntriples" or "jsonld"."""
         if format == "rules":
             return str(self.rulebook)
-        from rulewright.kb.rdf import write_rdf
+        from rulewright.kb.rdf.document import write_rdf
 
         with self.snapshot():
             return write_rdf(self._contents, format)

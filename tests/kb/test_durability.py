@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import rulewright as rw
-from rulewright.kb import database
+from rulewright.kb.sqlite import connection as database
 from rulewright.kb.store import open_kb, read_rulebook, update
 from tests.kb.helpers import RULES, contents, learned, sql
 

@@ -14,7 +14,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.datalog.goals import Derivation, Match, matches
 from rulewright.grammar.datalog.program import program
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.kb.facts import BUILT_IN, rule_facts
+from rulewright.kb.rule_facts import BUILT_IN, rule_facts
 
 if TYPE_CHECKING:
     from rulewright.kb.store import KnowledgeBase

@@ -12,9 +12,9 @@ from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import identifier, show
 from rulewright.grammar.walk import walk
-from rulewright.kb.attributes import Uses, merge_attribute, reading, refuse_widening, settings
-from rulewright.kb.mined import from_miner, inferred_constraints, values_named, without_stale
-from rulewright.kb.naming import LABELLED, gist_of, is_mined, labels_of, parts_of, read_by, with_free_names
+from rulewright.kb.merging.attributes import Uses, merge_attribute, reading, refuse_widening, settings
+from rulewright.kb.merging.mined import from_miner, inferred_constraints, values_named, without_stale
+from rulewright.kb.merging.renaming import LABELLED, gist_of, is_mined, labels_of, parts_of, read_by, with_free_names
 from rulewright.records.cells import listed
 
 

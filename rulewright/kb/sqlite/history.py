@@ -14,7 +14,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Origin, Rulebook
 from rulewright.grammar.text.parser import parse
 from rulewright.grammar.text.printer import print_statements
-from rulewright.kb.database import Database
+from rulewright.kb.sqlite.connection import Database
 
 
 class Version(NamedTuple):

@@ -16,13 +16,13 @@ from rulewright.grammar.checking.limits import MAX_TEXT
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.parser import parse, read
 from rulewright.grammar.text.printer import show
-from rulewright.kb import intake
-from rulewright.kb.contents import NOT_STATED, Contents, counted, summary
-from rulewright.kb.database import is_sqlite
-from rulewright.kb.history import pack, title, unpack
-from rulewright.kb.merge import merge
-from rulewright.kb.naming import restates, without
-from rulewright.kb.tables import Table
+from rulewright.kb.loading import rows as intake
+from rulewright.kb.merging.merge import merge
+from rulewright.kb.merging.renaming import restates, without
+from rulewright.kb.sqlite.connection import is_sqlite
+from rulewright.kb.sqlite.contents import NOT_STATED, Contents, counted, summary
+from rulewright.kb.sqlite.history import pack, title, unpack
+from rulewright.kb.sqlite.tables import Table
 from rulewright.records.options import ReadOptions
 
 RDF_SUFFIXES = (".ttl", ".nt", ".jsonld", ".nq", ".trig")
@@ -178,7 +178,7 @@ def _load_table(contents: Contents, path: Path, name: str, replace: bool, option
 
 
 def _load_rdf(contents: Contents, path: Path, replaces: Callable[[str | None], bool]) -> Loaded:
-    from rulewright.kb.rdf import read_rdf
+    from rulewright.kb.rdf.document import read_rdf
 
     document, loaded = read_rdf(path), Loaded()
     source, _ = _remember(contents, path)

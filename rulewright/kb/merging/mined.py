@@ -12,8 +12,8 @@ from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import walk
-from rulewright.kb.attributes import union
-from rulewright.kb.naming import is_mined, read_by, without
+from rulewright.kb.merging.attributes import union
+from rulewright.kb.merging.renaming import is_mined, read_by, without
 from rulewright.records.options import ReadOptions
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ import pytest
 import rdflib
 
 import rulewright as rw
-from rulewright.kb import sparql
-from rulewright.kb.reach import reach
-from rulewright.kb.terms import PREFIXES
+from rulewright.kb.rdf import sparql
+from rulewright.kb.rdf.relations_read import reach
+from rulewright.kb.rdf.terms import PREFIXES
 from tests.kb.helpers import typed
 
 ENDLESS = "SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l . ?m ?o ?p . ?q ?r ?s }"

@@ -7,7 +7,7 @@ import re
 import pyoxigraph as ox
 
 from rulewright.errors import DataError, Error, LimitError, Place, RuleError
-from rulewright.kb.terms import PREFIXES
+from rulewright.kb.rdf.terms import PREFIXES
 
 MAX_LENGTH = 1_000_000
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
-from rulewright.kb.terms import ATTR, PREFIXES, REL, TYPE, name_in
+from rulewright.kb.rdf.terms import ATTR, PREFIXES, REL, TYPE, name_in
 
 _LONGEST = 5000  # rdflib's parser is slow enough that past this, to load everything may well be quicker.
 

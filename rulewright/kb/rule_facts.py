@@ -13,7 +13,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import leaves, names
-from rulewright.kb.tables import mixed
+from rulewright.kb.sqlite.tables import mixed
 
 
 def _relation(name: str, /, **columns: Any) -> m.Relation:

@@ -293,7 +293,7 @@ def _is_ours(error: BaseException) -> bool:
     trace = error.__traceback__
     while trace and trace.tb_next:
         trace = trace.tb_next
-    return bool(trace and trace.tb_frame.f_globals.get("__package__") == __package__)
+    return bool(trace and trace.tb_frame.f_globals.get("__name__", "").startswith("rulewright.kb."))
 
 
 def marks(items: Any) -> str:

@@ -13,11 +13,11 @@ from rulewright.grammar.checking.declarations import check_values
 from rulewright.grammar.checking.statements import check
 from rulewright.grammar.datalog.program import program, relation_columns
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.kb import intake
-from rulewright.kb.database import Database, quoted
-from rulewright.kb.facts import BUILT_IN, DESCRIBED, rule_facts
-from rulewright.kb.history import History, State, title
-from rulewright.kb.tables import STATED, Kind, Table, Tables, mixed
+from rulewright.kb.loading import rows as intake
+from rulewright.kb.rule_facts import BUILT_IN, DESCRIBED, rule_facts
+from rulewright.kb.sqlite.connection import Database, quoted
+from rulewright.kb.sqlite.history import History, State, title
+from rulewright.kb.sqlite.tables import STATED, Kind, Table, Tables, mixed
 from rulewright.records.cells import listed, plain
 from rulewright.records.options import ReadOptions
 

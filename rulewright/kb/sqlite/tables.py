@@ -13,7 +13,7 @@ from rulewright.errors import DataError, LimitError, RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.text.parser import read
 from rulewright.grammar.text.printer import show
-from rulewright.kb.database import Database, marks, quoted
+from rulewright.kb.sqlite.connection import Database, marks, quoted
 
 MAX_COLUMNS = 1990
 MAX_ARCS = 30_000  # attributes of all relations together: SQLite compiles the view as one statement

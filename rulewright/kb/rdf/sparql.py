@@ -20,11 +20,11 @@ import pyoxigraph as ox
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.datalog.program import relation_columns
-from rulewright.kb.guard import check_size, vet
-from rulewright.kb.history import title
-from rulewright.kb.reach import reach
+from rulewright.kb.rdf.read_only import check_size, vet
+from rulewright.kb.rdf.relations_read import reach
+from rulewright.kb.rdf.terms import PREFIXES, XSD, ntriples, value_of
+from rulewright.kb.sqlite.history import title
 from rulewright.kb.store import KnowledgeBase
-from rulewright.kb.terms import PREFIXES, XSD, ntriples, value_of
 from rulewright.records.cells import plain
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def run(kb: KnowledgeBase, text: str, derived: Derived, timeout: float | None = 
 def _within(timeout: float | None, job: Callable[..., Any], *args: Any) -> Any:
     if timeout is None:
         return job(*args)
-    from rulewright.kb.apart import apart
+    from rulewright.kb.rdf.child_process import apart
 
     return apart(lambda: job(*args), timeout, _LOADING)
 

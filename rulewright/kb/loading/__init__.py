@@ -1,0 +1,1 @@
+"""Files, frames and rows into a knowledge base."""

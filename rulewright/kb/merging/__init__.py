@@ -1,0 +1,1 @@
+"""Adding a rulebook to the stored one."""

@@ -1,0 +1,1 @@
+"""The knowledge base as RDF, and SPARQL over it."""

@@ -1,0 +1,1 @@
+"""The SQLite file: its connection, schema, tables and versions."""
