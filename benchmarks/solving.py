@@ -20,7 +20,7 @@ import pandas as pd
 from common import show, table, verdict
 
 import rulewright as rw
-from rulewright.engine.costs import change_cost, is_measured
+from rulewright.engine.changes.costs import change_cost, is_measured
 
 DICE = Path(__file__).resolve().parents[1] / ".venv-dice"
 TABLES = ("german", "telco", "adult")

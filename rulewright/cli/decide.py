@@ -57,7 +57,7 @@ def command(
     rulebook = engine.rulebook
     attributes = list(engine.needs(engine.decisions or rulebook.decision().name))
     if goals:
-        from rulewright.engine.plans import planner
+        from rulewright.engine.recommending.recommend import planner
 
         attributes += planner(engine, goals, ()).attributes.values()
     # A plan obeys each constraint whose columns the table has.

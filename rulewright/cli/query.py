@@ -13,7 +13,7 @@ from rulewright.cli.common import json_option, out, out_json, out_table, say
 from rulewright.errors import DataError
 
 if TYPE_CHECKING:
-    from rulewright.engine.chaining.proof import Proof
+    from rulewright.engine.proof_tree import Proof
     from rulewright.kb.store import KnowledgeBase
 
 FORMATS = ("table", "csv", "json")
@@ -47,7 +47,7 @@ def command(kb: str, text: str, format: str | None, max_facts: int | None, as_js
     text = sys.stdin.buffer.read().decode(errors="surrogateescape") if text == "-" else text
     with open_kb(kb) as base:
         if asked := WHY.match(text):
-            from rulewright.engine.proofs import prove
+            from rulewright.engine.explaining.why import prove
 
             out_proof(prove(base, text[asked.end() :].strip(), max_facts), format)
         else:
@@ -60,7 +60,7 @@ def out_proof(proof: Proof, format: str) -> None:
 
 def out_answers(kb: KnowledgeBase, text: str, format: str, max_facts: int | None, most: int | None = None) -> None:
     """Print a query's answers, or true or false for one without variables. A table shows at `most` so many."""
-    from rulewright.engine.query import query_rows
+    from rulewright.engine.chaining.query import query_rows
 
     names, rows = query_rows(kb, text, max_facts=max_facts)
     if not names:

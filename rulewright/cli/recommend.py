@@ -39,7 +39,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Find the cheapest changes that would give each row of a table the wanted outcome."""
-    from rulewright.engine.plans import planner, plans_by_row
+    from rulewright.engine.recommending.recommend import planner, plans_by_row
     from rulewright.records.hints import options_for
     from rulewright.records.stream import extend_table
 

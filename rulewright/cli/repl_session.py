@@ -18,7 +18,7 @@ from rulewright.cli.repl_commands import command
 from rulewright.cli.repl_entries import TEXT, Entry, entries
 from rulewright.cli.sparql import answer
 from rulewright.engine.engine import Engine
-from rulewright.engine.proofs import prove
+from rulewright.engine.explaining.why import prove
 from rulewright.errors import DataError, Error, RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.datalog.program import relation_columns

@@ -39,7 +39,7 @@ def command(kb: str, text: str, format: str | None, timeout: float, as_json: boo
 
 def answer(base: KnowledgeBase, text: str, format: str, timeout: float = math.inf) -> None:
     """Run a query and print its result."""
-    from rulewright.engine.sparql import sparql
+    from rulewright.engine.chaining.sparql import sparql
     from rulewright.kb.rdf.sparql import read_answer
 
     result = sparql(base, text, timeout=timeout, format="tsv" if format == "table" else format)

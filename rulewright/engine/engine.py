@@ -11,7 +11,7 @@ from threading import Lock
 from types import EllipsisType, MethodType
 from typing import TYPE_CHECKING, Any
 
-from rulewright.engine.record import Record, compile_plan, is_table, retire
+from rulewright.engine.deciding.record.compile import Record, compile_plan, is_table, retire
 from rulewright.engine.result import Reason, Result
 from rulewright.engine.snapshot import Names, Snapshot
 from rulewright.errors import DataError
@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
-    from rulewright.engine.advice import Advised
-    from rulewright.engine.plan import Plan
-    from rulewright.engine.plans import Goal, Plans
-    from rulewright.engine.proofs import Proof
+    from rulewright.engine.explaining.why import Proof
+    from rulewright.engine.lowering.lower import Plan
+    from rulewright.engine.recommending.advise import Advised
+    from rulewright.engine.recommending.recommend import Goal, Plans
     from rulewright.kb.store import KnowledgeBase
     from rulewright.records.options import ReadOptions
 
@@ -170,7 +170,7 @@ class Engine:
         Its columns are NAME, NAME_rule and NAME_confidence for each decision, and then `problem`. On request it
         also has each class's probability, that many reasons, and each score. `categorical` holds text as categories.
         """
-        from rulewright.engine.frame import decide_frame
+        from rulewright.engine.deciding.frame.run import decide_frame
 
         snapshot = self.snapshot
         layout = snapshot.layout(snapshot.pick(decisions))
@@ -184,7 +184,7 @@ class Engine:
         self, conditions: Iterable[m.Condition | str], frame: Any, *, options: ReadOptions | None = None
     ) -> list[np.ndarray]:
         """For each condition, whether it holds in each row."""
-        from rulewright.engine.frame import holds_frame
+        from rulewright.engine.deciding.frame.run import holds_frame
 
         return holds_frame(self.snapshot, list(map(self._condition, conditions)), frame, options)
 
@@ -200,31 +200,31 @@ class Engine:
 
     def query(self, text: str, *, max_facts: int | None = None) -> pd.DataFrame:
         """The answers to a `find`, with a column for each variable. `max_facts` limits what may be derived."""
-        from rulewright.engine.query import query
+        from rulewright.engine.chaining.query import query
 
         return query(self, text, max_facts=max_facts)
 
     def sparql(self, text: str, *, timeout: float | None = None, format: str | None = None) -> Any:
         """The answers to a SPARQL query over stored facts, derived facts and rules: a frame, or for ASK a bool."""
-        from rulewright.engine.sparql import sparql
+        from rulewright.engine.chaining.sparql import sparql
 
         return sparql(self, text, timeout=timeout, format=format)
 
     def why(self, text: str, record: Record | None = None, *, max_facts: int | None = None) -> Proof:
         """A shortest proof of a fact, or of the named decision for a record."""
-        from rulewright.engine.proofs import why
+        from rulewright.engine.explaining.why import why
 
         return why(self, text, record, max_facts=max_facts)
 
     def why_not(self, text: str, record: Record | None = None, *, max_facts: int | None = None) -> Proof:
         """The nearest rules to a fact or an outcome, and the tests that failed."""
-        from rulewright.engine.proofs import why_not
+        from rulewright.engine.explaining.why import why_not
 
         return why_not(self, text, record, max_facts=max_facts)
 
     def recommend(self, record: Record, goal: Goal, *, count: int = 1, time_limit: float = 10.0) -> Plans:
         """The cheapest changes that meet a goal such as {"risk": "good"}."""
-        from rulewright.engine.plans import recommend
+        from rulewright.engine.recommending.recommend import recommend
 
         return recommend(self, record, goal, count=count, time_limit=time_limit)
 
@@ -232,7 +232,7 @@ class Engine:
         self, frame: Any, goal: Goal, *, time_limit: float = 10.0, options: ReadOptions | None = None
     ) -> pd.DataFrame:
         """The cheapest changes for each row."""
-        from rulewright.engine.plans import recommend_frame
+        from rulewright.engine.recommending.recommend import recommend_frame
 
         return recommend_frame(self, frame, goal, time_limit=time_limit, options=self.snapshot.options(options))
 
@@ -240,7 +240,7 @@ class Engine:
         self, record: Any, *, gain: float | None = None, count: int | EllipsisType | None = ...
     ) -> Advised | pd.DataFrame:
         """The action rules that apply to a record, best first. For a table it is `advise_frame`, with its defaults."""
-        from rulewright.engine.advice import advise
+        from rulewright.engine.recommending.advise import advise
 
         if is_table(record):
             return self.advise_frame(record, gain=gain, count=1 if isinstance(count, EllipsisType) else count)
@@ -250,7 +250,7 @@ class Engine:
         self, frame: Any, *, gain: float | None = None, count: int | None = 1, options: ReadOptions | None = None
     ) -> pd.DataFrame:
         """The best `count` action rules for each row, or with None all that apply."""
-        from rulewright.engine.advice import advise_frame
+        from rulewright.engine.recommending.advise import advise_frame
 
         return advise_frame(self, frame, gain=gain, count=count, options=options)
 
@@ -260,13 +260,13 @@ class Engine:
 
     def to_sql(self, decision: str | None = None, dialect: str = "duckdb", *, part: str = "value") -> str:
         """One SQL expression, over columns named as the attributes, that gives a decision's value or other `part`."""
-        from rulewright.engine.sql import to_sql
+        from rulewright.engine.deciding.sql.translate import to_sql
 
         return to_sql(self, decision, dialect, part=part)
 
     def decide_spark(self, frame: Any, decisions: Names = None) -> Any:
         """Decide a Spark DataFrame with native expressions."""
-        from rulewright.engine.spark import decide_spark
+        from rulewright.engine.deciding.sql.spark import decide_spark
 
         return decide_spark(self, frame, decisions)
 

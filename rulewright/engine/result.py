@@ -9,7 +9,7 @@ from functools import cached_property
 from math import isfinite
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rulewright.engine.plan import Choice, Plan, Sum
+from rulewright.engine.lowering.lower import Choice, Plan, Sum
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
@@ -153,13 +153,13 @@ class Result(Mapping[str, Any]):
 
     def explain(self, decision: str | None = None) -> str:
         """Each decision's rule, with the record's values against its tests, and the lines of each score."""
-        from rulewright.engine.explain import explain
+        from rulewright.engine.explaining.text import explain
 
         return explain(self, list(self) if decision is None else [self._one(decision)])
 
     def reasons(self, decision: str | None = None, count: int = 4) -> list[Reason]:
         """The main reasons for an outcome, in the user's own words where the rules give them."""
-        from rulewright.engine.reasons import reasons
+        from rulewright.engine.explaining.reasons import reasons
 
         return reasons(self, self._one(decision), count)
 

@@ -8,8 +8,8 @@ from functools import lru_cache
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
-from rulewright.engine.plan import Extension, lower, lower_tests
-from rulewright.engine.record import Record, compile_plan, compile_probe
+from rulewright.engine.deciding.record.compile import Record, compile_plan, compile_probe
+from rulewright.engine.lowering.lower import Extension, lower, lower_tests
 from rulewright.engine.result import Layout, Result
 from rulewright.errors import DataError, Error
 from rulewright.grammar import model as m
@@ -97,7 +97,7 @@ class Snapshot:
     def extension(self, atom: m.Atom) -> Extension:
         """The facts of an atom's relation, read once."""
         if atom.relation not in self.extensions:
-            from rulewright.engine.query import extensions
+            from rulewright.engine.chaining.query import extensions
 
             self.extensions |= extensions(self.rulebook, self.kb if self.stored else None, {atom.relation})
         return self.extensions[atom.relation]

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from rulewright.engine.frame import fired
+from rulewright.engine.deciding.frame.run import fired
 from rulewright.errors import DataError
 from rulewright.extractors.dataset import Dataset, Draft
 from rulewright.extractors.evaluate import predictions

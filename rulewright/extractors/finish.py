@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rulewright.engine.frame import fired
+from rulewright.engine.deciding.frame.run import fired
 from rulewright.extractors import summary
 from rulewright.extractors.dataset import Dataset, Draft
 from rulewright.extractors.naming import name_rules

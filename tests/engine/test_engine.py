@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import rulewright as rw
-from rulewright.engine.source import Source
+from rulewright.engine.deciding.record.codegen import Source
 from tests import oracle
 
 RULES = """

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rulewright.engine.chaining.arrays import BOOLEAN, GAP, INTEGER, NUMBER, TEXT, kinds, numbers, objects, view
 from rulewright.engine.chaining.tables import Table
+from rulewright.engine.chaining.tables_numpy import BOOLEAN, GAP, INTEGER, NUMBER, TEXT, kinds, numbers, objects, view
 from rulewright.engine.chaining.values import MISSING, Values
 from rulewright.grammar import model as m
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import combinations, islice
 from typing import TypeAlias
 
-from rulewright.engine.chaining.steps import SEEDS
+from rulewright.engine.chaining.pipeline import SEEDS
 from rulewright.errors import RuleError
 from rulewright.grammar import model as m
 from rulewright.grammar.datalog.goals import Body, Derivation, Match, Some, Term, Test, gives, reached, schedule

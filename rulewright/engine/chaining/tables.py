@@ -24,7 +24,7 @@ def small(size: int) -> bool:
 
 @cache
 def arrays() -> Any:
-    return import_module("rulewright.engine.chaining.arrays")
+    return import_module("rulewright.engine.chaining.tables_numpy")
 
 
 class Table:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
-from rulewright.engine import plan as p
+from rulewright.engine.lowering import lower as p
 from rulewright.engine.snapshot import Snapshot
 from rulewright.engine.solver.variables import (
     NO,

@@ -175,7 +175,7 @@ class Search:
         if total in broken and out_of_reach(total, state):
             return math.inf, []
         if self.hard:
-            from rulewright.engine.solver.program import settle
+            from rulewright.engine.solver.milp import settle
 
             higher, found, parts = settle(self, state)
             if (bound := max(bound, higher)) >= self.ceiling:

@@ -10,8 +10,8 @@ from datetime import date
 from itertools import islice
 from typing import Any, NamedTuple
 
-from rulewright.engine.costs import change_cost, distance_cost, is_measured, position, reach
-from rulewright.engine.grids import DOUBLES, Grid, steps, units
+from rulewright.engine.changes.costs import change_cost, distance_cost, is_measured, position, reach
+from rulewright.engine.changes.grids import DOUBLES, Grid, steps, units
 from rulewright.engine.solver.variables import Box, Input, Variable, bits
 from rulewright.grammar.model import Value
 from rulewright.grammar.partition import Partition

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rulewright.engine.costs import is_measured
+from rulewright.engine.changes.costs import is_measured
 from rulewright.errors import DataError
 from rulewright.extractors.actions import settings
 from rulewright.extractors.actions.dependencies import dependencies

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from rulewright.engine.moves import start, within
+from rulewright.engine.changes.moves import start, within
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import partitions, subject
 from rulewright.grammar.rulebook import Rulebook

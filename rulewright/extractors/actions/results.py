@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rulewright.engine.moves import price, within
+from rulewright.engine.changes.moves import price, within
 from rulewright.extractors.actions.items import Items
 from rulewright.extractors.actions.pairing import Pairs
 from rulewright.grammar import build

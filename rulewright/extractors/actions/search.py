@@ -12,7 +12,7 @@ from itertools import count
 from math import fsum, inf
 from typing import Any
 
-from rulewright.engine.moves import price, start
+from rulewright.engine.changes.moves import price, start
 from rulewright.errors import DataError, did_you_mean
 from rulewright.extractors.actions import settings
 from rulewright.extractors.actions.mining import Miner

@@ -1,6 +1,9 @@
 import pytest
 
-from rulewright.engine.chaining import arrays, growth, steps, tables
+from rulewright.engine.chaining import growing as growth
+from rulewright.engine.chaining import pipeline as steps
+from rulewright.engine.chaining import tables
+from rulewright.engine.chaining import tables_numpy as arrays
 
 
 @pytest.fixture(params=["tuples", "arrays", "kernels", "hashed"])
@@ -12,6 +15,6 @@ def route(request, monkeypatch):
         monkeypatch.setattr(arrays, "PIECE", 16)
     monkeypatch.setattr(growth.Meter, "heavy", request.param in ("kernels", "hashed"))
     if request.param == "hashed":
-        monkeypatch.setattr("rulewright.engine.chaining.packed.BITMAP_BITS", 0)
-        monkeypatch.setattr("rulewright.engine.chaining.packed.FIRST_CELLS", 4)
+        monkeypatch.setattr("rulewright.engine.chaining.fact_sets.BITMAP_BITS", 0)
+        monkeypatch.setattr("rulewright.engine.chaining.fact_sets.FIRST_CELLS", 4)
     return request.param

@@ -1,7 +1,7 @@
 import random
 
 import rulewright as rw
-from rulewright.engine.query import query_rows
+from rulewright.engine.chaining.query import query_rows
 from tests.engine.chaining.programs import atom, random_program
 
 SEEDS = {"tuples": range(50), "arrays": range(50, 70), "kernels": range(70, 90), "hashed": range(90, 100)}

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import rulewright as rw
-from rulewright.engine.query import query_rows
+from rulewright.engine.chaining.query import query_rows
 
 
 def ask(kb, text):

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 import rulewright as rw
-from rulewright.engine.costs import change_cost
+from rulewright.engine.changes.costs import change_cost
 from rulewright.engine.solver import search
 from rulewright.grammar import build
 from rulewright.grammar import model as m

@@ -1,0 +1,1 @@
+"""What may be done to an attribute, and what it costs."""

@@ -1,0 +1,1 @@
+"""Proofs about rules: `check` and `diff`."""

@@ -1,0 +1,1 @@
+"""Where decisions are made: for one record, for a frame, and in SQL and Spark."""

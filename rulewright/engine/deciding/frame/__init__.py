@@ -1,0 +1,1 @@
+"""Deciding a table, by numpy and numba."""

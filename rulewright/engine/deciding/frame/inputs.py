@@ -1,0 +1,106 @@
+"""A table's columns as checked cells, a batch of rows at a time. What is not plainly valid goes to `records`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from rulewright.engine.deciding.frame.batch import Cells, Coded, cells_of, is_missing
+from rulewright.engine.deciding.record.compile import is_table, missing
+from rulewright.engine.lowering.lower import limits
+from rulewright.errors import DataError
+from rulewright.grammar import model as m
+from rulewright.records.arrays import as_array, is_numeric, is_text
+from rulewright.records.cells import find_columns
+from rulewright.records.columns import read_codes, read_column
+from rulewright.records.options import ReadOptions
+
+SAMPLE = 2000  # rows, from which the usual values of an open domain are guessed
+
+Problems = dict[int, str]
+
+
+def columns(table: Any, wanted: list[str]) -> dict[str, Any]:
+    """Each wanted column, in a form that is cheap to slice."""
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        names = table.schema.names
+    elif hasattr(type(table), "columns") and is_table(table):
+        names = list(table.columns)
+    else:
+        hint = " Use decide for one record." if hasattr(table, "keys") else " Collect it." * hasattr(table, "collect")
+        raise DataError(f"Expected a pandas, polars or Arrow table, not a {type(table).__name__}.{hint}")
+    found = {name: table[actual] for name, actual in find_columns(names, wanted).items()}
+    if isinstance(table, pd.DataFrame):
+        return {name: x.to_numpy() if isinstance(x.dtype, np.dtype) else x.array for name, x in found.items()}
+    return found
+
+
+class Reader:
+    """One attribute's column."""
+
+    def __init__(self, attribute: m.Attribute, column: Any, options: ReadOptions | None, compiled: bool) -> None:
+        self.attribute, self.column, self.options = attribute, column, options
+        self.numeric = attribute.type not in ("text", "boolean")
+        self.whole: tuple[Cells, Problems, np.ndarray] | None = None
+        self.usual: tuple[Any, ...] = ()
+        typed = column.dtype.kind in "fiu" if isinstance(column, np.ndarray) else is_numeric(as_array(column[:1]))
+        if self.numeric and not typed:
+            # The decimal mark and the order in dates are settled by the whole column, so it is read in one piece.
+            read, problems = read_column(attribute, column, options)
+            self.whole = cells_of(read, True), problems, np.array(sorted(problems), int)
+        elif compiled and attribute.type == "text" and is_text(as_array(column[:1])):
+            closed = attribute.values and not attribute.open
+            self.usual = attribute.values if closed else self._usual(column[:SAMPLE])
+
+    def _usual(self, sample: Any) -> tuple[Any, ...]:
+        """The declared values and those of the sample that read as themselves, unless most cells differ."""
+        labels = read_codes(self.attribute, sample, self.options)[1]
+        same = read_codes(self.attribute, list(labels), self.options)[0] == np.arange(len(labels))
+        return labels if same.all() and len(labels) <= len(self.attribute.values) + SAMPLE // 4 else ()
+
+    def read(self, start: int, stop: int) -> tuple[Cells, Problems]:
+        """The cells of these rows, in which a bad one is missing, and the problems by position among them."""
+        if self.whole:
+            every, known, rows = self.whole
+            inside = rows[rows.searchsorted(start) : rows.searchsorted(stop)].tolist()
+            cells, problems = every[start:stop], {row - start: known[row] for row in inside}
+        elif self.numeric:
+            given = self.column[start:stop]
+            if self._is_clean(given):
+                return given.astype(float, copy=False), {}
+            read, problems = read_column(self.attribute, given, self.options)
+            cells = cells_of(read, True)
+        else:
+            cells, problems = self._labels(as_array(self.column[start:stop]))
+        if not self.attribute.optional and (gaps := is_missing(cells)).any():
+            problems = dict.fromkeys(np.flatnonzero(gaps).tolist(), missing(self.attribute)) | problems
+        return cells, problems
+
+    def _is_clean(self, given: Any) -> bool:
+        attribute = self.attribute
+        if not isinstance(given, np.ndarray) or not len(given) or (self.options and self.options.missing):
+            return False
+        if attribute.values or not (
+            attribute.type == "number" or (attribute.type == "integer" and given.dtype.kind != "f")
+        ):
+            return False
+        low, high = limits(attribute)
+        return low <= float(given.min()) and float(given.max()) <= high  # NaN fails both.
+
+    def _labels(self, array: Any) -> tuple[Coded, Problems]:
+        if not self.usual or not is_text(array):
+            codes, labels, problems = read_codes(self.attribute, array, self.options)
+            return Coded(codes, labels), problems
+        from rulewright.engine.deciding.frame.arrow_text import match
+
+        codes, rows = match(array, self.usual)
+        if not len(rows):
+            return Coded(codes, self.usual), {}
+        found, labels, problems = read_codes(self.attribute, array.take(rows), self.options)
+        every = {label: code for code, label in enumerate(dict.fromkeys((*self.usual, *labels)))}
+        codes = codes.astype(np.int32)
+        codes[rows] = Coded(found, labels).table(every, -1, -1).take(found)
+        return Coded(codes, tuple(every)), dict(zip(rows[list(problems)].tolist(), problems.values()))

@@ -1,0 +1,91 @@
+"""Result columns, each made by picking from a short list of values with an array of positions, in which -1 is none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from rulewright.engine.result import Reason
+
+TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
+
+
+class Picker:
+    """A column's type depends on the values that it could hold, never on the rows at hand."""
+
+    def __init__(self, values: Sequence[Any]) -> None:
+        kinds = set(map(type, values)) - {type(None)}
+        self.labels: list[str] = []
+        self.values: Any
+        if kinds and all(issubclass(kind, str) for kind in kinds):
+            codes: dict[str, int] = {}
+            self.values = np.array([*(codes.setdefault(value, len(codes)) for value in values), -1], np.int32)
+            self.labels = list(codes)
+        elif kinds == {date}:
+            self.values = pd.array(values, pd.ArrowDtype(pa.date32()))
+        elif kinds == {bool}:
+            self.values = pd.array(values, "boolean")
+        elif kinds == {int}:
+            self.values = pd.array(values, "Int64" if max(map(abs, values)) < 2**63 else object)
+        else:
+            self.values = np.array([*values, None], float)
+
+    def pick(self, positions: np.ndarray, categorical: bool, compiled: bool) -> Any:
+        if not isinstance(self.values, np.ndarray):
+            return self.values.take(positions, allow_fill=True)
+        if not self.labels:
+            if not compiled:
+                return self.values.take(positions)
+            from rulewright.engine.deciding.frame.kernels import gather
+
+            gather(self.values, positions, numbers := np.empty(len(positions)))
+            return numbers
+        if categorical:
+            return pd.Categorical.from_codes(self.values.take(positions), pd.Index(self.labels, TEXT), validate=False)
+        texts = None
+        if compiled:
+            from rulewright.engine.deciding.frame.arrow_text import spell
+
+            texts = spell(positions, [self.labels[code] for code in self.values[:-1].tolist()])
+        if texts is None:
+            codes = self.values.take(positions)
+            texts = pa.array(self.labels, pa.large_string()).take(pa.array(codes, mask=codes < 0))
+        return pd.array(texts, TEXT, copy=False)
+
+
+def reason_columns(
+    decision: str, batches: list[tuple[list[Reason], np.ndarray]], count: int, coded: bool, categorical: bool
+) -> Iterator[tuple[str, Any]]:
+    """NAME_reason_1 and so on, each followed by its code if `coded`, from each batch's reasons and picks."""
+    found: list[Reason] = []
+    parts = [np.empty((count, 0), int)]
+    for reasons, picks in batches:
+        parts.append(np.where(picks < 0, -1, picks + len(found)))
+        found += reasons
+    fields = {"": [each.text for each in found]} | ({"_code": [each.code for each in found]} if coded else {})
+    texts = {suffix: pa.array(values, pa.large_string()) for suffix, values in fields.items()}
+    for rank, picks in enumerate(np.concatenate(parts, axis=1), 1):
+        for suffix, values in texts.items():
+            cells = pd.array(values.take(pa.array(picks, mask=picks < 0)), TEXT, copy=False)
+            yield f"{decision}_reason_{rank}{suffix}", pd.Categorical(cells) if categorical else cells
+
+
+def sparse_text(texts: dict[int, str], rows: int, categorical: bool) -> Any:
+    """A column with these texts in their rows, and nothing in the others."""
+    if not texts and not categorical:
+        # Chunks that share one small buffer save clearing a large one.
+        piece = pa.nulls(min(rows, 2**16), pa.large_string())
+        chunks = [piece[: rows - start] for start in range(0, rows, 2**16)]
+        return pd.array(pa.chunked_array(chunks, pa.large_string()), TEXT, copy=False)
+    codes: dict[str, int] = {}
+    positions = np.full(rows, -1, np.int32)
+    positions[list(texts)] = [codes.setdefault(text, len(codes)) for text in texts.values()]
+    labels = [text.encode(errors="replace").decode() for text in codes]  # A bad cell may not even be Unicode.
+    if not labels:
+        return pd.Categorical.from_codes(positions, pd.Index([], TEXT), validate=False)
+    return Picker(labels).pick(positions, categorical, compiled=False)

@@ -1,0 +1,205 @@
+"""The back end for tables: read the needed columns, run the plan on batches of rows, and gather the results."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rulewright.engine.deciding.frame.batch import Batch, cells_of
+from rulewright.engine.deciding.frame.routes import Program
+from rulewright.engine.lowering.lower import lower_tests
+from rulewright.engine.result import PROBLEM_SEPARATOR, Layout, Reason
+from rulewright.engine.snapshot import Snapshot
+from rulewright.grammar import model as m
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.walk import names
+from rulewright.records.cells import spelt
+from rulewright.records.column import Column
+from rulewright.records.options import ReadOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+BATCH_ROWS = 2**16
+BATCH_CELLS = 2**22
+MOST_THREADS = 8
+# Work is in nanoseconds without the kernels. Threads repay this much, and loading numba that much.
+THREAD_WORK = 2e6
+KERNEL_WORK = 6e8
+QUICK = 500  # work for one row
+SMALL, LARGE = 1_000, 500_000  # rows. A small frame never loads numba, and a large one always does.
+
+_work_done = 0.0
+
+
+def fired(
+    rulebook: Rulebook, columns: Mapping[str, Column], rows: int, decision: str | m.Decision | None
+) -> np.ndarray:
+    """Each row's position among `leaves(decision)`, or -1, with no checks: a gap or an unseen value fails each test."""
+    name = decision.name if isinstance(decision, m.Decision) else rulebook.decision(decision).name
+    plan = Snapshot(rulebook, [name]).layout((name,)).plan
+    program, found = Program(plan), np.empty(rows, np.intp)
+    for start in range(0, rows, BATCH_ROWS):
+        part = slice(start, start + BATCH_ROWS)
+        cells = {
+            x: cells_of(replace(columns[x], data=columns[x].data[part]), plan.is_numeric(m.Name(x)))
+            for x in plan.inputs
+        }
+        found[part] = program.run(Batch(plan, len(found[part]), cells), {}, compiled=False)[name]
+    return found
+
+
+def decide_frame(
+    layout: Layout,
+    table: Any,
+    options: ReadOptions | None,
+    scores: bool,
+    probabilities: bool,
+    reasons: int,
+    categorical: bool,
+) -> pd.DataFrame:
+    import pandas as pd
+
+    from rulewright.engine.deciding.frame.outputs import reason_columns, sparse_text
+    from rulewright.engine.explaining.reasons import Reasoner, check_count
+
+    check_count(reasons, 0)
+    reasoners = {name: Reasoner.of(layout, name) for name in layout.wanted if reasons}
+    worded: dict[str, dict[int, tuple[list[Reason], np.ndarray]]] = {name: {} for name in reasoners}
+    with _job(layout, table, options) as job:
+        kept: dict[str, np.ndarray] = {name: np.empty(job.rows, np.int32) for name in layout.wanted}
+        kept |= {name: np.empty(job.rows) for name in layout.plan.steps if scores and name not in layout.choices}
+
+        def keep(part: slice, batch: Batch, found: dict[str, np.ndarray]) -> None:
+            for name, cells in kept.items():
+                cells[part] = found[name]
+            for name, reasoner in reasoners.items():
+                worded[name][part.start] = reasoner.run(batch, found, reasons)
+
+        problems = job.run(keep, values=bool(reasons))
+        wanted = [(name, *column) for name in layout.wanted for column in _pickers(layout, name, probabilities)]
+        picked = job.map(lambda each: each[2].pick(kept[each[0]], categorical, job.compiled), wanted)
+        own = [(name + suffix, cells) for (name, suffix, _), cells in zip(wanted, picked)]
+    for name, parts in worded.items():
+        batches = [parts[start] for start in sorted(parts)]
+        own += reason_columns(name, batches, reasons, reasoners[name].has_codes, categorical)
+    own += [(name, cells) for name, cells in kept.items() if name not in layout.choices]
+    columns = dict(zip(_distinct([name for name, _ in own]), (cells for _, cells in own)))
+    columns["problem"] = sparse_text(problems, job.rows, categorical)
+    index = table.index if isinstance(table, pd.DataFrame) else pd.RangeIndex(job.rows)
+    return pd.DataFrame(columns, index=index, copy=False)
+
+
+def holds_frame(
+    snapshot: Snapshot, conditions: list[m.Condition], table: Any, options: ReadOptions | None
+) -> list[np.ndarray]:
+    layout = snapshot.layout(tuple(sorted(names(*conditions))))
+    plan, tests = lower_tests(layout.plan, conditions, snapshot.extension)
+    with _job(layout, table, options) as job:
+        truths = [np.empty(job.rows, bool) for _ in tests]
+
+        def keep(part: slice, batch: Batch, _: object) -> None:
+            batch.plan = plan
+            with np.errstate(all="ignore"):
+                for cells, test in zip(truths, tests):
+                    cells[part] = batch.test(test)
+
+        job.run(keep, values=True)
+    return truths
+
+
+def _pickers(layout: Layout, name: str, probabilities: bool) -> list[tuple[str, Any]]:
+    """A decision's columns, by the ends of their names."""
+    from rulewright.engine.deciding.frame.outputs import Picker
+
+    if (key := (name, probabilities)) not in layout.cache:
+        ends, classes = layout.choices[name].leaves, layout.classes[name] if probabilities else ()
+        chances = [leaf.probabilities(classes) or [None] * len(classes) for leaf in ends] if probabilities else []
+        columns: list[tuple[str, Any]] = [
+            ("", [leaf.outcome for leaf in ends]),
+            ("_rule", [leaf.name for leaf in ends]),
+            ("_confidence", _floats(leaf.confidence for leaf in ends)),
+            *((f"_probability_{spelt(value)}", _floats(each)) for value, each in zip(classes, zip(*chances))),
+        ]
+        layout.cache[key] = [(suffix, Picker(values)) for suffix, values in columns]
+    return layout.cache[key]
+
+
+def _floats(numbers: Iterable[float | None]) -> list[float | None]:
+    return [None if each is None else float(each) for each in numbers]
+
+
+def _distinct(columns: list[str]) -> Iterator[str]:
+    """The names, with underscores after any that would repeat another, such as a decision named `problem`."""
+    taken = {"problem"}
+    for name in columns:
+        while name in taken:
+            name += "_"
+        taken.add(name)
+        yield name
+
+
+class _Job:
+    """One table's pass through a plan."""
+
+    def __init__(
+        self, program: Program, rows: int, options: ReadOptions | None, cells: dict[str, Any], mapper: Any, threads: int
+    ) -> None:
+        from rulewright.engine.deciding.frame.inputs import Reader
+
+        self.program, self.rows, self.threads = program, rows, threads
+        self.map: Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]] = mapper
+        self.compiled = _repays_kernels(program, rows)
+        inputs = program.plan.inputs
+        readers = self.map(lambda name: Reader(inputs[name], cells[name], options, self.compiled), inputs)
+        self.readers = dict(zip(inputs, readers))
+
+    def run(self, keep: Callable[[slice, Batch, dict[str, np.ndarray]], None], values: bool = False) -> dict[int, str]:
+        """Hand each batch and its steps' results to `keep`, and give each bad row's problem."""
+        # On a quick plan, threads that take short batches mostly wait for each other's turn with the interpreter.
+        most = BATCH_ROWS * (4 if self.program.cost < QUICK else 1)
+        size = min(most, max(SMALL, BATCH_CELLS // max(1, len(self.readers))), -(-self.rows // self.threads) or 1)
+
+        def one(start: int) -> dict[int, str]:
+            stop = min(self.rows, start + size)
+            batch, bad = Batch(self.program.plan, stop - start), {}
+            problems: dict[int, str] = {}
+            for name, reader in self.readers.items():
+                batch.values[name], faults = reader.read(start, stop)
+                if faults:
+                    bad[name] = np.fromiter(faults, int)
+                    for row, text in zip((bad[name] + start).tolist(), faults.values()):
+                        problems[row] = problems[row] + PROBLEM_SEPARATOR + text if row in problems else text
+            keep(slice(start, stop), batch, self.program.run(batch, bad, self.compiled, values))
+            return problems
+
+        return {row: text for found in self.map(one, range(0, self.rows, size)) for row, text in found.items()}
+
+
+@contextmanager
+def _job(layout: Layout, table: Any, options: ReadOptions | None) -> Iterator[_Job]:
+    from rulewright.engine.deciding.frame.inputs import columns
+
+    options = layout.snapshot.options(options)
+    if Program not in layout.cache:
+        layout.cache[Program] = Program(layout.plan)
+    program, cells = layout.cache[Program], columns(table, list(layout.plan.inputs))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threads = min(cores, MOST_THREADS) if len(table) >= SMALL and len(table) * program.cost > THREAD_WORK else 1
+    with ThreadPoolExecutor(threads) as pool:  # It starts no thread until it is given work.
+        yield _Job(program, len(table), options, cells, pool.map if threads > 1 else map, threads)
+
+
+def _repays_kernels(program: Program, rows: int) -> bool:
+    """Whether this process, with this frame, has had as much work as loading numba takes."""
+    global _work_done
+    if rows >= SMALL:
+        _work_done += KERNEL_WORK if rows >= LARGE else rows * program.cost
+        program.has_compiled |= _work_done >= KERNEL_WORK and rows * program.cost > THREAD_WORK
+    return program.has_compiled

@@ -1,0 +1,297 @@
+"""A plan's steps as Python source, for one record.
+
+The source holds only our own names and the `repr` of numbers. Whatever a user wrote is reached through the namespace.
+A number or a date is a float or a small int, with NaN for a missing one. Text and booleans are themselves, or None.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import groupby, takewhile
+from math import ceil, floor, nan
+from typing import Any
+
+from rulewright.engine.lowering.jump_tables import Forest, effort, extent, is_constant
+from rulewright.engine.lowering.lower import Choice, Plan, limits, number
+from rulewright.engine.lowering.rule_masks import Lookup, Page, Sieve, bits, sieve
+from rulewright.grammar import model as m
+from rulewright.grammar.partition import partitions, subject
+
+# Python's compiler recurses along a chain of operators, and refuses code that is indented 100 deep.
+CHAIN = 24
+DEEPEST = 40
+# Past this many rules, compiling takes longer than following a table of jumps is ever likely to.
+LARGEST = 4000
+# What one look-up in a sieve costs, in rules tried.
+LOOKUP_EFFORT = 3
+FEW_VALUES = 1000  # A whole number with no more values than this is looked up directly, not searched for.
+
+
+class Source:
+    """A function in the making, in which each of a plan's names has a local variable."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.lines: list[str] = []
+        self.variables = {name: f"v{i}" for i, name in enumerate((*plan.inputs, *plan.steps))}
+        self.namespace: dict[str, Any] = {"nan": nan, "bisect": bisect_right}
+        self._bound: dict[object, str] = {}
+
+    def function(self, parameters: Iterable[str]) -> Callable[..., Any]:
+        text = "\n".join([f"def run({', '.join(parameters)}):", *self.lines])
+        exec(compile(text, "<rules>", "exec"), self.namespace)
+        return self.namespace["run"]
+
+    def write(self, text: str, depth: int = 0) -> None:
+        self.lines.append(" " * (depth + 1) + text)
+
+    def bind(self, thing: object) -> str:
+        """A global name for an object."""
+        key = thing if isinstance(thing, str | frozenset) else id(thing)
+        name = self._bound.setdefault(key, f"k{len(self._bound)}")
+        self.namespace[name] = thing
+        return name
+
+    def expr(self, node: m.Expr) -> str:
+        match node:
+            case m.Name(name):
+                return self.variables[name]
+            case m.Const(value):
+                return repr(number(value)) if self.plan.is_numeric(node) else self.bind(value)
+            case m.Arith(operands, ops):
+                first, *rest = map(self.expr, operands)
+                if not any(isinstance(each, m.Const | m.Arith) for each in operands[:2]):
+                    first = f"1.0 * {first}"  # Python would work with two ints exactly, and not in doubles.
+                return _chain(first, [f"/ ({x} or nan)" if op == "/" else f"{op} {x}" for op, x in zip(ops, rest)])
+        raise TypeError(node)
+
+    def test(self, node: m.Condition) -> str:
+        """An expression that gives True or False."""
+        match node:
+            case m.Compare():
+                return self._compare(node)
+            case m.In(subject, values):
+                listed = map(number, values) if self.plan.is_numeric(subject) else values
+                return f"{self.expr(subject)} in {self.bind(frozenset(listed))}"
+            case m.Missing(subject):
+                return f"(t := {self.expr(subject)}) " + ("!= t" if self.plan.is_numeric(subject) else "is None")
+            case m.Not(part):
+                return f"not {self.test(part)}"
+            case m.And(parts):
+                return f"({' and '.join(map(self.test, parts)) or True})"
+            case m.Or(parts):
+                return f"({' or '.join(map(self.test, parts)) or False})"
+            case m.AtLeast(count, parts):
+                return f"{_chain('0', [f'+ (1 if {self.test(part)} else 0)' for part in parts])} >= {int(count)}"
+            case m.Atom(relation, args):
+                facts = self.plan.facts[relation]
+                if "date" in map(self.plan.kind, args):
+                    numeric = list(map(self.plan.is_numeric, args))
+                    facts = frozenset(tuple(number(x) if n else x for x, n in zip(row, numeric)) for row in facts)
+                return f"({', '.join(map(self.expr, args))},) in {self.bind(facts)}"
+
+    def _compare(self, node: m.Compare) -> str:
+        left, op, right = self.expr(node.left), node.op, self.expr(node.right)
+        if isinstance(node.right, m.Const) and self.is_whole(node.left) and op not in ("=", "!="):
+            right = repr((ceil if op in ("<", ">=") else floor)(number(node.right.value)))  # Like types compare faster.
+        numeric = self.plan.is_numeric(node.left)
+        gaps = [self.expr(side) for side in (node.left, node.right) if self.plan.may_be_missing(side)]
+        if op == "!=" and gaps and numeric:
+            return f"({left} < {right} or {left} > {right})"
+        text = f"{left} {'==' if op == '=' else op} {right}"
+        if numeric or len(gaps) < (2 if op == "=" else 1):
+            return text
+        return f"({' and '.join([text, *(f'{gap} is not None' for gap in gaps)])})"
+
+    def is_whole(self, node: m.Expr) -> bool:
+        """Whether it is held as an int."""
+        attribute = self.plan.inputs.get(node.name) if isinstance(node, m.Name) else None
+        return attribute is not None and attribute.type in ("integer", "date")
+
+    def sum(self, every: Iterable[m.Line], total: str) -> None:
+        """Set the variable `total` to what these lines add up to."""
+        every = list(every)
+        whole = list(takewhile(self._is_tabled, every))
+        whole = whole if len(whole) > 2 else []
+        groups: dict[Any, list[m.Line]] = {}
+        for line in whole:  # Whole numbers add up exactly, so in any order.
+            groups.setdefault(line.when and subject(line.when), []).append(line)
+        first, *rest = [self._points(self.plan.inputs[name], lines) for name, lines in groups.items()] or ["0.0"]
+        self.write(f"{total} = {_chain(first, [f'+ {each}' for each in rest])}")
+        for constant, run in groupby(every[len(whole) :], is_constant):
+            lines = list(run)
+            if constant and _too_large(tuple(m.Rule(None, x.points) for x in lines if isinstance(x.points, tuple))):
+                self.write(f"{total} = {self._follow(Forest(self.plan, lines), total)}")
+                continue
+            for line in lines:
+                if isinstance(line.points, tuple):
+                    self._first((m.Rule(line.when, line.points),), lambda points: f"{total} += {number(points)!r}")
+                    continue
+                points, tests = self.expr(line.points), [self.test(line.when)] if line.when else []
+                if self.plan.may_be_missing(line.points):
+                    points, tests = "t", [*tests, f"(t := {points}) == t"]
+                self.write((f"if {' and '.join(tests)}: " if tests else "") + f"{total} += {points}")
+
+    def _is_tabled(self, line: m.Line) -> bool:
+        """Whether it gives whole points by a test of one attribute."""
+        points = number(line.points.value) if isinstance(line.points, m.Const) else nan
+        return (
+            points.is_integer() and abs(points) < 2**30 and bool(line.when and subject(line.when) in self.plan.inputs)
+        )
+
+    def _points(self, attribute: m.Attribute, lines: list[m.Line]) -> str:
+        """What such lines of one attribute add up to: one look-up, or a search among its thresholds."""
+        cells, value = partitions({attribute.name: attribute}, lines)[attribute.name], self.variables[attribute.name]
+        masks = [
+            (cells.mask(x.when), number(x.points.value)) for x in lines if x.when and isinstance(x.points, m.Const)
+        ]
+        *points, gap = (sum((each for mask, each in masks if mask >> cell & 1), 0.0) for cell in range(cells.size))
+        if cells.ranged:
+
+            def search(steps: list[int], otherwise: float) -> str:
+                """`steps` are the cells that the next cell differs from."""
+                if not steps:
+                    return repr(otherwise)
+                cell = steps[half := len(steps) // 2]
+                test = m.Compare(m.Name(attribute.name), "<=" if cell % 2 else "<", m.Const(cells.cuts[cell // 2]))
+                below, above = search(steps[:half], points[cell]), search(steps[half + 1 :], otherwise)
+                return f"({below} if {self.test(test)} else {above})"
+
+            found = search([i for i in range(len(points) - 1) if points[i] != points[i + 1]], points[-1])
+        elif self.plan.is_numeric(m.Name(attribute.name)):
+            found = f"{self.bind(dict(zip(map(number, cells.cuts), points)))}.get({value}, 0.0)"
+        else:
+            table = self.bind({**dict(zip(cells.cuts, points)), None: gap})
+            return (
+                f"{table}[{value}]"
+                if attribute.values and not attribute.open
+                else f"{table}.get({value}, {points[-1]!r})"
+            )
+        return f"({found} if {value} == {value} else {gap!r})" if attribute.optional else found
+
+    def outcome(self, step: Choice, leaf: str) -> None:
+        """Set a decision's variable from the variable `leaf`."""
+        numeric = self.plan.is_numeric(m.Name(step.name))
+        outcomes = [*(number(x.outcome) if numeric else x.outcome for x in step.leaves), nan if numeric else None]
+        self.write(f"{self.variables[step.name]} = {self.bind(outcomes)}[{leaf}]")
+
+    def choice(self, step: Choice, leaf: str) -> None:
+        """Set the variable `leaf` to the position of the leaf that fires, or to -1."""
+        tried = effort(step.rules) if step.policy == "first" else len(step.leaves)
+        masks = sieve(self.plan, step) if tried > LOOKUP_EFFORT * max(4, len(step.needs)) else None
+        if masks and sum(LOOKUP_EFFORT * len(page.lookups) + len(page.others) for page in masks.pages) < tried:
+            self._sift(step, masks, leaf)
+        elif step.policy != "first":
+            self.write("found = []")
+            self._candidates(step.rules, 0)
+            self.write(f"{leaf} = {self.bind(_picker(step))}(found) if found else -1")
+        elif _too_large(step.rules):
+            self.write(f"{leaf} = int({self._follow(Forest(self.plan, [m.Line(step.rules)], -1.0), '0.0')})")
+        else:
+            self.write(f"{leaf} = -1")
+            self._first(step.rules, lambda position: f"{leaf} = {position}")
+
+    def _first(self, rules: m.Block, end: Callable[[Any], str], depth: int = 0) -> None:
+        """A loop that runs once, so that `break` leaves it from any depth and an unmatched block falls through."""
+        if depth == 0:
+            self.write("while True:")
+            self._first(rules, end, 1)
+            return self.write("break", 1)
+        for rule in rules:
+            if rule.when is not None:
+                self.write(f"if {self.test(rule.when)}:", depth)
+            inner = depth + (rule.when is not None)
+            if isinstance(rule.then, tuple) and rule.then:
+                self._first(rule.then, end, inner)
+            else:
+                self.write("pass" if rule.then == () else f"{end(rule.then)}; break", inner)
+
+    def _candidates(self, rules: m.Block, depth: int) -> None:
+        """Append every candidate to `found`. A flag for each depth stands in for indentation."""
+        if any(rule.when is None for rule in rules):
+            self.write(f"n{depth} = len(found)")
+        for rule in rules:
+            test = f"g{depth} and " * (depth > 0) + (self.test(rule.when) if rule.when else f"len(found) == n{depth}")
+            if isinstance(rule.then, tuple):
+                self.write(f"g{depth + 1} = {test}")
+                self._candidates(rule.then, depth + 1)
+            else:
+                self.write(f"if {test}: found.append({rule.then!r})")
+
+    def _follow(self, forest: Forest, start: str) -> str:
+        features = (self.expr(x) if isinstance(x, m.Expr) else self.test(x) for x in forest.features)
+        return f"{self.bind(forest.add)}({start}, [{', '.join(features)}])"
+
+    def _sift(self, step: Choice, masks: Sieve, leaf: str) -> None:
+        voting = step.policy == "vote"
+        self.write("found = []" if voting else "while True:")
+        for page in masks.pages:
+            self._page(page, depth=int(not voting))
+            if voting:
+                self.write(f"found += [{self.bind(page.leaves)}[bit] for bit in {self.bind(bits)}(mask)]")
+            else:
+                self.write(f"if mask: {leaf} = {self.bind([-1, *page.leaves])}[mask.bit_length()]; break", 1)
+        if voting:
+            self.write(f"{leaf} = {self.bind(_picker(step))}(found) if found else {masks.default}")
+        else:
+            self.write(f"{leaf} = {masks.default}; break", 1)
+
+    def _page(self, page: Page, depth: int) -> None:
+        first, *rest = [*map(self._lookup, page.lookups)] or [self.bind((1 << len(page.leaves)) - 1)]
+        self.write(f"mask = {_chain(first, [f'& {each}' for each in rest])}", depth)
+        for test, users in page.others.items():
+            self.write(f"if mask & {self.bind(users)} and not {self.test(test)}: mask &= {self.bind(~users)}", depth)
+
+    def _lookup(self, lookup: Lookup) -> str:
+        name, value = m.Name(lookup.name), self.variables[lookup.name]
+        attribute, keys = self.plan.inputs.get(lookup.name), lookup.keys
+        *_, other, gap = masks = lookup.masks
+        if not self.plan.is_numeric(name):
+            closed = attribute.values if attribute and not attribute.open else ()
+            table = self.bind(dict([*((each, other) for each in closed), *zip(keys, masks), (None, gap)]))
+            return f"{table}[{value}]" if closed else f"{table}.get({value}, {self.bind(other)})"
+        if attribute and self.is_whole(name):
+            keys = [ceil(key) if abs(key) < 2**53 else key for key in keys]
+            low, high = map(int, limits(attribute))
+            if high - low < FEW_VALUES:
+                table = self.bind({each: masks[bisect_right(keys, each)] for each in range(low, high + 1)})
+                return f"{table}.get({value}, {self.bind(gap)})"
+        cell = f"bisect({self.bind(keys)}, {value})"
+        if self.plan.may_be_missing(name):
+            cell += f" if {value} == {value} else -1"
+        return f"{self.bind(lookup.masks)}[{cell}]"
+
+
+def _too_large(rules: m.Block) -> bool:
+    size, depth = extent(rules, LARGEST)
+    return size > LARGEST or depth > DEEPEST
+
+
+def _chain(first: str, rest: Sequence[str]) -> str:
+    """An operand followed by operators with theirs, applied from left to right, in parts that Python can compile."""
+    parts = [" ".join(rest[start : start + CHAIN]) for start in range(0, len(rest), CHAIN)]
+    if len(parts) < 2:
+        return f"({' '.join([first, *parts])})"
+    # Each part loads `t` before any chain inside it can set `t` again.
+    steps = (f"(t := {start} {part})" for start, part in zip([first, *"t" * len(parts)], parts))
+    return f"({', '.join(steps)})[-1]"
+
+
+def _picker(step: Choice) -> Callable[[list[int]], int]:
+    """The function that picks the leaf that fires from one or more candidates, given in order."""
+    confidences = [leaf.confidence or 0.0 for leaf in step.leaves]
+    strongest = partial(max, key=confidences.__getitem__)
+    if step.policy == "best":
+        return strongest
+    outcomes = [leaf.outcome for leaf in step.leaves]
+
+    def vote(found: list[int]) -> int:
+        totals: dict[m.Value, float] = {}
+        for leaf in found:
+            totals[outcomes[leaf]] = totals.get(outcomes[leaf], 0.0) + confidences[leaf]
+        winner = max(totals, key=totals.__getitem__)
+        return strongest([leaf for leaf in found if outcomes[leaf] == winner])
+
+    return vote

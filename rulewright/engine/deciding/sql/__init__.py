@@ -1,0 +1,1 @@
+"""Deciding in a database or in Spark, by generated SQL."""

@@ -1,0 +1,42 @@
+"""The back end for Spark: the plan's SQL as native columns of the user's own DataFrame."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from rulewright.engine.deciding.sql.dialects import Spark
+from rulewright.engine.deciding.sql.translate import Translation
+from rulewright.engine.snapshot import Names
+from rulewright.errors import DataError, import_extra
+from rulewright.records.cells import find_columns
+
+if TYPE_CHECKING:
+    from rulewright.engine.engine import Engine
+
+
+def decide_spark(engine: Engine, frame: Any, decisions: Names = None) -> Any:
+    """The frame with each decision's value, rule and confidence, and `problem`. Nothing runs until an action does.
+
+    An input column with one of those names is kept as NAME_given.
+    """
+    expr = import_extra("pyspark.sql.functions", "spark").expr
+    if not hasattr(frame, "sparkSession"):
+        raise DataError(f"decide_spark takes a Spark DataFrame, not a {type(frame).__name__}. Try decide_frame.")
+    plan, dialect = engine.plan(decisions), Spark()
+    wanted = engine.decisions if decisions is None else [decisions] if isinstance(decisions, str) else list(decisions)
+    alias = "step"
+    while any(column.lower().startswith(alias) for column in (*frame.columns, *wanted)):
+        alias += "_"
+    sql = Translation(plan, dialect, find_columns(frame.columns, plan.inputs), alias)
+    suffixes = {"value": "", "rule": "_rule", "confidence": "_confidence"}
+    added = {name + suffix: sql.result(name, part) for name in wanted for part, suffix in suffixes.items()}
+    added["problem"] = sql.problem()
+    own, kept = {name.lower() for name in added}, []
+    for column in frame.columns:
+        name = column
+        while name.lower() in own or (name != column and name in frame.columns):
+            name += "_given"
+        kept.append(expr(dialect.column(column)).alias(name))
+    for name, values in sql.levels():
+        frame = frame.withColumn(name, expr(dialect.struct(values)))
+    return frame.select(*kept, *(expr(text).alias(name) for name, text in added.items()))

@@ -1,0 +1,64 @@
+"""The baseline that reasons are measured against: made-up rows that stand for the records a decision usually meets."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import date
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from rulewright.engine.deciding.frame.batch import Batch, cells_from
+from rulewright.engine.deciding.frame.routes import Program
+from rulewright.engine.lowering.lower import Plan, number
+from rulewright.grammar import model as m
+from rulewright.grammar.partition import partitions
+from rulewright.grammar.rulebook import Rulebook
+
+ROWS = 2000
+DECILES = np.arange(1, 10) / 10
+
+Shares = list[tuple[Any, float]]  # values, each with its weight
+
+
+def training_bins(rulebook: Rulebook, plan: Plan) -> dict[str, Mapping[str, Any]]:
+    """What is known of each input's training values, from the origin of one of the plan's decisions if possible."""
+    origins = sorted(rulebook.origins, key=lambda origin: origin.decision in plan.steps)
+    known = {name: bins for origin in origins for name, bins in origin.data.get("attributes", {}).items()}
+    return {name: known[name] for name in plan.inputs if name in known and any(known[name]["counts"])}
+
+
+def typical_rows(rulebook: Rulebook, plan: Plan, bins: Mapping[str, Mapping[str, Any]]) -> Batch:
+    """Rows, with every step's value, in which each attribute is spread on its own.
+
+    It is spread as in training, or else evenly over the cells into which the rules' constants cut it.
+    """
+    steps = [rulebook.scores.get(name) or rulebook.decisions[name] for name in plan.steps]
+    cuts = partitions({name: each for name, each in plan.inputs.items() if name not in bins}, steps)
+    batch = Batch(plan, ROWS)
+    for name, attribute in plan.inputs.items():
+        if name in bins:
+            shares = _as_trained(attribute, bins[name])
+        else:
+            cells = cuts[name]
+            shares = [(cells.sample(cell), 1.0) for cell in range(cells.size) if cells.possible >> cell & 1]
+        values, weights = zip(*shares or [(None, 1.0)])
+        picks = np.searchsorted(np.cumsum(weights) / sum(weights), (np.arange(ROWS) + 0.5) / ROWS)
+        order = np.random.default_rng(Random(name).getrandbits(64)).permutation(picks)
+        batch.values[name] = cells_from(values, plan.is_numeric(m.Name(name)))[order]
+    Program(plan).run(batch, {}, compiled=False, keep=True)
+    return batch
+
+
+def _as_trained(attribute: m.Attribute, bins: Mapping[str, Any]) -> Shares:
+    *counts, rest, gaps = bins["counts"]
+    if "values" in bins:
+        values = [number(date.fromisoformat(x)) if attribute.type == "date" else x for x in bins["values"]]
+        return [*zip(values, counts), ("" if attribute.type == "text" else None, rest), (None, gaps)]
+    present = sum(counts) + rest
+    if not counts:
+        return [(None, 1.0)]
+    # Equal deciles were stored once, and the counts tell which they were.
+    at = np.searchsorted(np.cumsum(counts), DECILES * present - 1e-6).clip(max=len(counts) - 1)
+    return [*((bins["edges"][i], present / len(at)) for i in at), (None, gaps)]

@@ -1,0 +1,164 @@
+"""A result in words: the rules that were tried, the record's values against their tests, and each score's lines."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from rulewright.engine.deciding.record.compile import compile_probe
+from rulewright.engine.lowering.lower import Sum, lower_tests
+from rulewright.engine.result import PROBLEM_SEPARATOR, Result
+from rulewright.grammar import model as m
+from rulewright.grammar.text.printer import identifier, literal, show
+from rulewright.grammar.walk import names, walk
+
+MOST_SHOWN = 8  # of the rules passed over in one block, of the candidates, and of a score's trees
+MOST_VALUES = 12
+WIDEST = 64  # Values line up in a column after tests up to this long.
+
+Row = tuple[str, str]  # a test, and the values that it read
+
+
+def explain(result: Result, decisions: list[str]) -> str:
+    """These decisions, and then the scores and decisions that they read."""
+    rulebook = result._row[0].rulebook
+    read = [name for name in reversed(rulebook.needs(decisions)) if name in rulebook.reads]
+    writer = Writer(result)
+    parts = []
+    for name in dict.fromkeys([*decisions, *read]):
+        if name in rulebook.decisions:
+            parts.append(writer.decision(rulebook.decisions[name]))
+        elif result._value(name) is not None:
+            parts.append(writer.score(rulebook.scores[name]))
+    return "\n\n".join(parts)
+
+
+@dataclass
+class Writer:
+    result: Result
+
+    def decision(self, decision: m.Decision) -> str:
+        name, leaf = identifier(decision.name), self.result._leaf(decision.name)
+        problems = self.result.problems
+        if causes := [problems[x] for x in self.result._row[0].plan.steps[decision.name].needs if x in problems]:
+            return f"{name} has no value: {PROBLEM_SEPARATOR.join(causes)}"
+        if leaf is None:
+            return _table(f"{name} has no value: no rule matches", self._tried(decision.rules, (), "  "))
+        measures = [("confidence", leaf.confidence), ("support", leaf.support)]
+        stated = ", ".join(f"{word} {_shown(value, 3)}" for word, value in measures if value is not None)
+        rule = identifier(leaf.name) if leaf.rule.name else leaf.name
+        head = f"{name} = {literal(leaf.outcome)}, by rule {rule}" + (stated and f" ({stated})")
+        if decision.policy == "first":
+            return _table(head, self._tried(decision.rules, leaf.path, "  "))
+        return _table(head, self._candidates(decision))
+
+    def score(self, score: m.Score) -> str:
+        step: Sum = self.result._row[0].plan.steps[score.name]
+        total = self.result._value(score.name)
+        trees = sum(isinstance(line.points, tuple) for line in score.lines)
+        shown = [i for i, line in enumerate(score.lines) if trees <= MOST_SHOWN or not isinstance(line.points, tuple)]
+        points = self._probe([], [step.lines[i] for i in shown], ("points", score.name))
+        amounts = [_shown(each, 6) if each <= 0 else "+" + _shown(each, 6) for each in points]
+        lines = [self._line(score.lines[i]) for i in shown]
+        if trees > MOST_SHOWN:
+            amounts.append(f"{total - sum(points):+.6g}")
+            lines.append((f"{trees:,} trees", ""))
+        width = max(map(len, amounts), default=0)
+        rows = ((f"  {amount:>{width}}  {text}", values) for amount, (text, values) in zip(amounts, lines))
+        return _table(f"{identifier(score.name)} = {self._value(score.name)}", rows)
+
+    def _line(self, line: m.Line) -> Row:
+        if not isinstance(line.points, tuple):
+            return show(m.Line(line.points, line.when)).removesuffix("."), self._values(line)
+        tests = [rule.when for rule in next(self._paths(line.points), ()) if rule.when]
+        text = " and ".join(show(m.And((test,))) for test in tests)
+        return "tree" + (text and f": {text}"), self._values(*tests or [x.when for x in line.points if x.when])
+
+    def _tried(self, block: m.Block, path: tuple[m.Rule, ...], indent: str) -> Iterator[Row]:
+        """The rules of a block up to the one on the path, and so on inwards."""
+        passed = block[: next(i for i, rule in enumerate(block) if rule is path[0])] if path else block
+        if len(passed) > MOST_SHOWN:
+            yield f"{indent}no   {len(passed) - MOST_SHOWN + 1:,} earlier rules", ""
+            passed = passed[1 - MOST_SHOWN :]
+        for rule, holds in zip(passed, self._truths(passed)):
+            yield self._rule(rule, indent, "yes" if holds else "no")
+            if holds and isinstance(rule.then, tuple):  # It fell through.
+                yield from self._tried(rule.then, (), indent + "  ")
+        if path:
+            yield self._rule(path[0], indent, "yes")
+            if isinstance(path[0].then, tuple):
+                yield from self._tried(path[0].then, path[1:], indent + "  ")
+
+    def _candidates(self, decision: m.Decision) -> Iterator[Row]:
+        """Every rule that matches, the one that fired first, and under `vote` each outcome's total."""
+        fired = self.result._leaf(decision.name)
+        known = {tuple(map(id, leaf.path)): leaf for leaf in self.result._row[0].choices[decision.name].leaves}
+        found = [known[tuple(map(id, path))] for path in self._paths(decision.rules)]
+        for leaf in sorted(found, key=lambda leaf: (leaf is not fired, -leaf.confidence))[:MOST_SHOWN]:
+            *above, (text, values) = (self._rule(rule, "  " * i, "yes") for i, rule in enumerate(leaf.path, 1))
+            yield from above
+            yield f"{text} then {literal(leaf.outcome)} confidence {_shown(leaf.confidence, 3)}", values
+        if len(found) > MOST_SHOWN:
+            yield f"  yes  {len(found) - MOST_SHOWN:,} more", ""
+        if decision.policy == "vote":
+            totals: dict[m.Value, float] = {}
+            for leaf in found:
+                totals[leaf.outcome] = totals.get(leaf.outcome, 0.0) + leaf.confidence
+            yield "  votes: " + ", ".join(f"{literal(x)} {_shown(total, 6)}" for x, total in totals.items()), ""
+
+    def _paths(self, block: m.Block) -> Iterator[tuple[m.Rule, ...]]:
+        """The path to each candidate, in order."""
+        matched = False
+        for rule, holds in zip(block, self._truths(block)):
+            if holds and not (matched and rule.when is None):
+                for rest in self._paths(rule.then) if isinstance(rule.then, tuple) else [()]:
+                    matched = True
+                    yield (rule, *rest)
+
+    def _rule(self, rule: m.Rule, indent: str, verdict: str) -> Row:
+        label = f"{identifier(rule.name)}: " if rule.name else ""
+        return f"{indent}{verdict:5}{label}{show(rule.when) if rule.when else 'otherwise'}", self._values(rule.when)
+
+    def _truths(self, rules: m.Block) -> list[bool]:
+        return self._probe([rule.when or m.And(()) for rule in rules], [], tuple(id(rule.when) for rule in rules))
+
+    def _probe(self, tests: list[m.Condition], lines: list[m.Line], key: object = None) -> list[Any]:
+        """Each test's truth and each line's points. With a key, the code for that is compiled once."""
+        layout = self.result._row[0]
+        cache = {} if key is None else layout.cache
+        if (Writer, key) not in cache:  # The tests are kept too, so that no other object takes their ids.
+            cache[Writer, key] = (
+                compile_probe(*lower_tests(layout.plan, tests, layout.snapshot.extension), lines),
+                tests,
+            )
+        return cache[Writer, key][0](self.result)
+
+    def _values(self, *nodes: m.Node | None) -> str:
+        read = [f"{identifier(name)} {self._is(name)}" for name in names(*nodes)]
+        if len(read) > MOST_VALUES:
+            read[MOST_VALUES:] = [f"and {len(read) - MOST_VALUES} more"]
+        # A reader should not have to do a test's arithmetic.
+        tests = (node for node in walk(*nodes) if isinstance(node, m.Compare))
+        for side in (side for test in tests for side in (test.left, test.right) if isinstance(side, m.Arith)):
+            gap, value = self._probe([m.Missing(side)], [m.Line(side)], ("sum", text := show(side)))
+            if not gap:
+                read.append(f"so {text if len(text) <= 40 else 'the sum'} = {_shown(value, 15)}")
+        return ", ".join(read)
+
+    def _is(self, name: str) -> str:
+        return "is missing" if self.result._value(name) is None else f"= {self._value(name)}"
+
+    def _value(self, name: str) -> str:
+        # In full: 0.30000000000000004 fails `<= 0.3`, and rounding it would hide why.
+        return _shown(self.result._value(name), 17)
+
+
+def _shown(value: Any, digits: int) -> str:
+    return show(m.Const(float(f"{value:.{digits}g}") if isinstance(value, float) else value))
+
+
+def _table(head: str, rows: Iterator[Row]) -> str:
+    listed = list(rows)
+    width = max((len(text) for text, values in listed if values and len(text) <= WIDEST), default=0)
+    return "\n".join([head, *(f"{text:{width}}  [{values}]" if values else text for text, values in listed)])

@@ -1,0 +1,192 @@
+"""Why a fact or a decision holds, and why another does not."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from rulewright.engine.chaining.proof_search import explain, nearest
+from rulewright.engine.chaining.query import asking
+from rulewright.engine.explaining.text import MOST_SHOWN, Writer
+from rulewright.engine.proof_tree import Proof
+from rulewright.errors import DataError, Error
+from rulewright.grammar import model as m
+from rulewright.grammar.text.printer import identifier, show
+from rulewright.grammar.walk import Leaf, conjuncts, leaves, names
+
+if TYPE_CHECKING:
+    from rulewright.engine.deciding.record.compile import Record
+    from rulewright.engine.engine import Engine
+    from rulewright.kb.store import KnowledgeBase
+
+DEEPEST = 25  # decisions and scores that read each other
+
+
+def why(engine: Engine, text: str, record: Record | None = None, *, max_facts: int | None = None) -> Proof:
+    """A shortest proof of a fact, or, with a record, of a decision such as `risk` or `risk = "good"`.
+
+    Where the claim does not hold, the proof says so, and is that of `why_not`.
+    """
+    if not isinstance(text, str):
+        raise DataError(f"Ask why with text, such as 'watched(\"c1\")' or 'risk', not with {type(text).__name__}.")
+    rulebook, bare = engine.rulebook, text.strip().removesuffix(".")
+    if record is None and bare.split("=")[0].strip(" `") in rulebook.decisions:
+        raise DataError("A decision is about a record, so give one too.")
+    if record is None or (re.match(r"(find\s+)?(\w+|`[^`]*`)\s*\(", bare) and bare not in rulebook.decisions):
+        return prove(engine.kb, text, max_facts)
+    text = bare
+    if text in rulebook.decisions or not any(mark in text for mark in "=<>("):
+        name = rulebook.decision(text if text in rulebook.decisions else text.strip("`")).name
+        return _Prover(engine.decide(record, [name]), engine).decided(name)
+    from rulewright.engine.goal import read_goal
+
+    match claim := read_goal(rulebook, text):
+        case m.Compare(m.Name(name), "=", m.Const(outcome)) | m.In(m.Name(name), (outcome,)):
+            claim = m.Compare(m.Name(name), "=", m.Const(outcome))
+            prover = _Prover(engine.decide(record, [rulebook.decision(name).name]), engine)
+            return prover.decided(name) if engine.holds(claim, record) else prover.missed(claim, name, outcome)
+    raise DataError('With a record, ask about a decision or one of its outcomes, such as: risk = "good"')
+
+
+def prove(kb: KnowledgeBase, text: str, max_facts: int | None = None) -> Proof:
+    """A shortest proof of a fact or of a query's first answer, or else the rules that come nearest."""
+    with asking(kb, text, max_facts) as (solver, question, _):
+        return explain(solver, question)
+
+
+def why_not(engine: Engine, text: str, record: Record | None = None, *, max_facts: int | None = None) -> Proof:
+    """The rules that come nearest to giving a fact, or a record an outcome, with the tests that failed.
+
+    Where the claim does hold, the proof says so, and is that of `why`.
+    """
+    return why(engine, text, record, max_facts=max_facts)
+
+
+@dataclass
+class _Prover(Writer):
+    """The tests behind one result, as a tree."""
+
+    engine: Engine
+    known: dict[str, Proof] = field(default_factory=dict)
+    depth: int = 0
+
+    def decided(self, name: str) -> Proof:
+        decision, leaf = self.engine.rulebook.decisions[name], self.result._leaf(name)
+        if leaf is None:
+            note = self._problem(name)
+            parts = () if note else map(self._candidate, self._nearest(leaves(decision)))
+            return Proof(
+                f"{identifier(name)} has a value", False, "decision", tuple(parts), note=note or "no rule matches"
+            )
+        tests = tuple(map(self._test, leaf.conditions))
+        if decision.policy == "first":
+            rules: list[Any] = list(self._before(decision.rules, leaf.path))
+            named = {id(each.rule): each.name for each in leaves(decision)}
+            others = [self._passed_over(rule, named.get(id(rule), rule.name)) for rule in rules[:MOST_SHOWN]]
+        else:
+            found = {tuple(map(id, path)) for path in self._paths(decision.rules)} - {tuple(map(id, leaf.path))}
+            rules = [each for each in leaves(decision) if tuple(map(id, each.path)) in found]
+            others = list(map(self._candidate, rules[:MOST_SHOWN]))
+        if len(rules) > MOST_SHOWN:
+            others.append(Proof(f"{len(rules) - MOST_SHOWN:,} more like these", others[0].holds, "rule"))
+        claim = show(m.Compare(m.Name(name), "=", m.Const(leaf.outcome)))
+        note = f'under "{decision.policy}", {_confidence(leaf)}' if decision.policy != "first" else ""
+        return Proof(claim, True, "decision", (*tests, *others), f"rule {leaf.name}", note, {name: leaf.outcome})
+
+    def missed(self, claim: m.Compare, name: str, outcome: m.Value) -> Proof:
+        if problem := self._problem(name):
+            return Proof(show(claim), False, "decision", note=problem)
+        given, ends = self.decided(name), leaves(self.engine.rulebook.decisions[name])
+        wanted = [leaf for leaf in ends if leaf.outcome == outcome]
+        beaten = Proof(f"it wins over {given.rule}", False, "test")
+        parts = list(map(self._candidate, self._nearest(wanted)))
+        parts = [replace(each, holds=False, parts=(*each.parts, beaten)) if each else each for each in parts]
+        note = "" if wanted else "no rule gives it"
+        return Proof(show(claim), False, "decision", (*parts, *[given] * given.holds), note=note)
+
+    def _nearest(self, rules: list[Leaf]) -> list[Leaf]:
+        truths = iter(self._probe([test for leaf in rules for test in leaf.conditions], []))
+        return nearest(rules, lambda leaf: [next(truths) for _ in leaf.conditions])
+
+    def _problem(self, name: str) -> str:
+        problems = self.result.problems
+        return "; ".join(problems[each] for each in self.engine.rulebook.needs([name]) if each in problems)
+
+    def _before(self, block: m.Block, path: tuple[m.Rule, ...]) -> Iterator[m.Rule]:
+        for rule in block:
+            if rule is path[0]:
+                yield from self._before(rule.then, path[1:]) if isinstance(rule.then, tuple) else ()
+                return
+            yield rule
+
+    def _passed_over(self, rule: m.Rule, name: str | None) -> Proof:
+        label = f"earlier rule {name}" if name else "earlier block"
+        if rule.when is None or self._truth(rule.when):
+            return Proof(label, False, "rule", note="nothing in its block matches")
+        failed = next(test for test in conjuncts(rule.when) if not self._truth(test))
+        return Proof(label, False, "rule", (self._test(failed),))
+
+    def _candidate(self, leaf: Leaf) -> Proof:
+        tests = tuple(map(self._test, leaf.conditions))
+        note = ", ".join(filter(None, (f"gives {show(m.Const(leaf.outcome))}", _confidence(leaf))))
+        return Proof(f"rule {leaf.name}", all(tests), "rule", tests, note=note)
+
+    def _truth(self, test: m.Condition) -> bool:
+        return bool(self._probe([test], [])[0])
+
+    def _test(self, test: m.Condition) -> Proof:
+        holds, values = self._truth(test), {name: self.result._value(name) for name in names(test)}
+        match test:
+            case m.And(inner) | m.Or(inner) | m.AtLeast(_, inner):
+                parts = sorted(map(self._test, inner), key=lambda part: sum(1 for _ in part.walk()))
+                enough = test.count if isinstance(test, m.AtLeast) else 1 if isinstance(test, m.Or) else len(inner)
+                return Proof(show(test), holds, "test", tuple([*filter(None, parts)][:enough] if holds else parts))
+            case m.Not(m.In() | m.Missing()) | m.Compare() | m.In() | m.Missing():
+                parts = [self._read(name) for name in values if name in self.engine.rulebook.reads]
+            case m.Not(part):
+                return Proof(show(test), holds, "test", (self._test(part),))
+            case m.Atom():
+                parts = self._fact(test, holds)
+        return Proof(show(test), holds, "test", tuple(parts), note=self._values(test), values=values)
+
+    def _read(self, name: str) -> Proof:
+        """The decision or the score that a test reads."""
+        if name not in self.known:
+            rulebook, inner = self.engine.rulebook, replace(self, depth=self.depth + 1)
+            claim, values = f"{identifier(name)} {self._is(name)}", {name: self.result._value(name)}
+            if self.depth > DEEPEST:
+                return Proof(claim, True, "test", note="ask why of this one itself", values=values)
+            if name in rulebook.decisions:
+                self.known[name] = inner.decided(name)
+            else:
+                lines = [line for line in rulebook.scores[name].lines if not isinstance(line.points, tuple)]
+                parts = [
+                    Proof(text, True, "test", tuple(map(inner._read, rulebook.reads.keys() & names(line))), note=note)
+                    for line, counts in zip(lines, self._probe([line.when or m.And(()) for line in lines], []))
+                    for text, note in [self._line(line)] * counts
+                ]
+                trees = len(rulebook.scores[name].lines) - len(lines)
+                parts += [Proof(f"{trees:,} trees", True, "test")] * bool(trees)
+                self.known[name] = Proof(claim, True, "score", tuple(parts), values=values)
+        return self.known[name]
+
+    def _fact(self, atom: m.Atom, holds: bool) -> list[Proof]:
+        """The proof of a relation's fact, unless the knowledge base has closed or changed since the snapshot."""
+        args: list[Any] = list(atom.args)
+        for at, arg in enumerate(atom.args):
+            if isinstance(arg, m.Name | m.Arith):
+                if self._truth(m.Missing(arg)):
+                    return []
+                value = self.result._value(arg.name) if isinstance(arg, m.Name) else self._probe([], [m.Line(arg)])[0]
+                args[at] = m.Const(value)
+        try:
+            proof = prove(self.engine.kb, show(replace(atom, args=tuple(args))))
+        except Error:
+            return []
+        return [proof] * (proof.holds == holds)
+
+
+def _confidence(leaf: Leaf) -> str:
+    return "" if leaf.confidence is None else f"confidence {leaf.confidence:.3g}"

@@ -1,0 +1,1 @@
+"""Rules in the one form that every back end translates, and tables that make long ones fast."""

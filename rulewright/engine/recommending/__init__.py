@@ -1,0 +1,1 @@
+"""Plans and advice: the changes that would bring another outcome."""
