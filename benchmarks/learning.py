@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tables import HELD_OUT, TEN, categorical, folds, load, one_hot
 
 import rulewright as rw
-from rulewright.extractors.evaluate import score
+from rulewright.extractors.measuring.evaluate import score
 
 CHART = Path(__file__).resolve().parents[1] / "docs" / "accuracy-size.svg"
 OURS, PLAIN, BOOSTING, C50, RIPPER, CART = "Rulewright", "plain=True", "boosting", "C5.0 rules", "RIPPER", "CART, tuned"

@@ -121,7 +121,7 @@ def _find(
     """The rules that pass the filters, with their measures and their tests."""
     import pandas as pd
 
-    from rulewright.extractors.measures import MEASURES
+    from rulewright.extractors.measuring.measures import MEASURES
     from rulewright.grammar import model as m
     from rulewright.grammar.build import all_of
     from rulewright.grammar.checking.scope import Scope

@@ -15,10 +15,10 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 
 from rulewright.engine.deciding.frame.run import fired
 from rulewright.errors import DataError
-from rulewright.extractors.dataset import Dataset, Draft
-from rulewright.extractors.evaluate import predictions
-from rulewright.extractors.finish import finish
+from rulewright.extractors.finishing.finish import finish
 from rulewright.extractors.learn import column_names, fit_rulebook
+from rulewright.extractors.measuring.evaluate import predictions
+from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.grammar import model as m
 from rulewright.records.cells import find_columns
 from rulewright.records.columns import read_column

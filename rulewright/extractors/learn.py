@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rulewright.arguments import check_number, check_search
 from rulewright.errors import DataError, Error, did_you_mean
-from rulewright.extractors.dataset import Dataset, Draft
-from rulewright.extractors.evaluate import predictions, score
-from rulewright.extractors.finish import finish, fired_on
-from rulewright.extractors.folds import Folds, effective_sizes
-from rulewright.extractors.generalise import generalised
-from rulewright.extractors.information import gain
-from rulewright.extractors.settings import check_number, check_search
+from rulewright.extractors.finishing.finish import finish, fired_on
+from rulewright.extractors.measuring.evaluate import predictions, score
+from rulewright.extractors.training.dataset import Dataset, Draft
+from rulewright.extractors.training.folds import Folds, effective_sizes
+from rulewright.extractors.training.generalise import generalised
+from rulewright.extractors.training.information import gain
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import walk
@@ -154,7 +154,7 @@ def fit_rulebook(
     if method not in METHODS:
         hint = did_you_mean(method, METHODS) or f" The methods are {', '.join(METHODS)}."
         raise DataError(f'There is no method "{method}".{hint}')
-    fit = import_module(f"rulewright.extractors.{'' if method == 'auto' else 'methods.'}{method}").fit
+    fit = import_module(f"rulewright.extractors.methods.{method}").fit
     settings = {"seed": 0, "max_terms": None, "plain": False} | settings
     budget = settings["max_terms"]
     check_search(settings["seed"], budget, settings["plain"])

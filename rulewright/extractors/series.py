@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rulewright.arguments import check_count
 from rulewright.errors import DataError
-from rulewright.extractors.evaluate import evaluate
 from rulewright.extractors.learn import column_names, learn
-from rulewright.extractors.settings import check_count
+from rulewright.extractors.measuring.evaluate import evaluate
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.records.columns import find_columns
 from rulewright.records.inferring.attributes import infer_column

@@ -16,7 +16,7 @@ from markupsafe import Markup
 
 from rulewright.engine.engine import Engine
 from rulewright.errors import DataError
-from rulewright.extractors.evaluate import expected
+from rulewright.extractors.measuring.evaluate import expected
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.records.columns import find_columns

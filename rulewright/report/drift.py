@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rulewright.extractors import summary
+from rulewright.extractors.finishing import training_summary as summary
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import leaves
 from rulewright.records.cells import spelt

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulewright.extractors import summary
-from rulewright.extractors.evaluate import predictions, score
+from rulewright.extractors.finishing import training_summary as summary
+from rulewright.extractors.measuring.evaluate import predictions, score
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import leaves
 from rulewright.records.cells import spelt

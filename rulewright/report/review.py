@@ -12,8 +12,8 @@ import pandas as pd
 
 from rulewright.engine.engine import Engine
 from rulewright.errors import DataError
-from rulewright.extractors import summary
-from rulewright.extractors.evaluate import decide_labelled, expected, predictions
+from rulewright.extractors.finishing import training_summary as summary
+from rulewright.extractors.measuring.evaluate import decide_labelled, expected, predictions
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Origin, Rulebook
 from rulewright.grammar.walk import leaves

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from rulewright.extractors.evaluate import auc
+from rulewright.extractors.measuring.evaluate import auc
 
 Z = 1.959964  # Every interval is at 95%.
 RESAMPLES = 400

@@ -8,8 +8,8 @@ from threadpoolctl import ThreadpoolController
 
 import rulewright as rw
 from examples.make_loans import make_loans
-from rulewright.extractors.evaluate import auc
-from rulewright.extractors.rounding import between
+from rulewright.extractors.measuring.evaluate import auc
+from rulewright.extractors.training.thresholds import between
 from rulewright.grammar.partition import simple_test
 from rulewright.grammar.walk import leaves, walk
 

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from rulewright.errors import DataError, LimitError
-from rulewright.extractors.rounding import between
+from rulewright.extractors.training.thresholds import between
 from rulewright.grammar import model as m
 from rulewright.records.column import Column
 

@@ -10,7 +10,7 @@ from functools import partial
 from rulewright.errors import DataError, LimitError
 from rulewright.extractors.convert.ensemble import Ensemble, Split, Tree
 from rulewright.extractors.convert.splits import Test, translate
-from rulewright.extractors.naming import name_rules
+from rulewright.extractors.finishing.rule_names import name_rules
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, compare
 from rulewright.grammar.checking.declarations import check_declaration

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 from statistics import NormalDist
 
-from rulewright.extractors.dataset import Dataset, Draft
-from rulewright.extractors.settings import check_number
+from rulewright.arguments import check_number
+from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.trees.grow import Sample, grow
 from rulewright.extractors.trees.splits import best_split
 from rulewright.extractors.trees.tree import Tree, cut_back, to_draft

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from rulewright.extractors.dataset import Dataset, Draft
-from rulewright.extractors.rounding import between
+from rulewright.extractors.training.dataset import Dataset, Draft
+from rulewright.extractors.training.thresholds import between
 from rulewright.extractors.trees.bitsets import at_most
 from rulewright.extractors.trees.conditions import columns_of, cut, holds, is_ordered
 from rulewright.extractors.trees.grow import MAX_DEPTH

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from rulewright.extractors.dataset import Dataset, Draft
-from rulewright.extractors.settings import check_count
+from rulewright.arguments import check_count
+from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.trees.bitsets import at_most, bitset, class_bitsets, unweighted
 from rulewright.extractors.trees.conditions import columns_of, holds, terms
 from rulewright.extractors.trees.grow import MAX_DEPTH, Sample, grow

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from rulewright.extractors.dataset import Dataset, Draft
+from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.trees.conditions import terms
 from rulewright.extractors.trees.grow import Sample, grow
 from rulewright.extractors.trees.splits import best_split

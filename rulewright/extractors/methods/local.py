@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rulewright.extractors.dataset import Dataset, Draft
+from rulewright.extractors.networks.explained import subject
 from rulewright.extractors.networks.logic import (
     MAX_FAN_IN,
     MAX_TERMS,
@@ -18,9 +18,9 @@ from rulewright.extractors.networks.logic import (
     unit_rules,
 )
 from rulewright.extractors.networks.model import Cases, Network, random_layers
-from rulewright.extractors.networks.subject import subject
 from rulewright.extractors.networks.training import refit
 from rulewright.extractors.networks.units import boundaries
+from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.trees.bitsets import bitset
 from rulewright.extractors.trees.conditions import columns_of, holds
 from rulewright.grammar import model as m

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from rulewright.errors import DataError
-from rulewright.extractors.dataset import Dataset, Draft
+from rulewright.extractors.networks.explained import subject
 from rulewright.extractors.networks.model import Network
-from rulewright.extractors.networks.subject import subject
 from rulewright.extractors.networks.units import hyperplanes, score_names, sum_terms
+from rulewright.extractors.training.dataset import Dataset, Draft
 
 MAX_TERMS = 60
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from rulewright.extractors.dataset import Dataset, Draft
+from rulewright.extractors.networks.explained import subject
 from rulewright.extractors.networks.logic import MAX_FAN_IN, MAX_TERMS, FirstLayer, Term, readable
-from rulewright.extractors.networks.subject import subject
 from rulewright.extractors.networks.units import cluster_tree
+from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.trees.tree import Tree
 from rulewright.grammar import model as m
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from rulewright.extractors.dataset import Dataset, Draft
+from rulewright.arguments import check_number
 from rulewright.extractors.networks.coding import make_inputs
+from rulewright.extractors.networks.explained import subject
 from rulewright.extractors.networks.model import Cases, Network, chances, labels, loss_of
 from rulewright.extractors.networks.pruning import cost, link_price
 from rulewright.extractors.networks.search import small_network
-from rulewright.extractors.networks.subject import subject
 from rulewright.extractors.networks.units import hyperplanes, score_names, sum_terms, unit_sums
-from rulewright.extractors.settings import check_number
-from rulewright.extractors.synthetic import synthetic_rows
+from rulewright.extractors.training.dataset import Dataset, Draft
+from rulewright.extractors.training.synthetic import synthetic_rows
 from rulewright.extractors.trees.grow import Sample, grow
 from rulewright.extractors.trees.splits import best_split, is_continuous
 from rulewright.extractors.trees.tree import (

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from rulewright.extractors.dataset import Dataset, Draft
+from rulewright.arguments import check_count
+from rulewright.extractors.networks.explained import subject
 from rulewright.extractors.networks.model import labels
-from rulewright.extractors.networks.subject import subject
-from rulewright.extractors.settings import check_count
-from rulewright.extractors.synthetic import synthetic_rows
+from rulewright.extractors.training.dataset import Dataset, Draft
+from rulewright.extractors.training.synthetic import synthetic_rows
 from rulewright.extractors.trees.conditions import columns_of
-from rulewright.extractors.trees.counting import counting_split
 from rulewright.extractors.trees.grow import Sample, Table, grow
+from rulewright.extractors.trees.m_of_n import counting_split
 from rulewright.extractors.trees.splits import column_tests
 from rulewright.extractors.trees.tree import Tree, branches, cut_back, term_price
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rulewright.arguments import check_choice, check_count
 from rulewright.errors import DataError, LimitError
-from rulewright.extractors.dataset import Dataset
-from rulewright.extractors.rounding import significant
-from rulewright.extractors.settings import check_choice, check_count
+from rulewright.extractors.training.dataset import Dataset
+from rulewright.extractors.training.thresholds import significant
 from rulewright.extractors.trees.conditions import Columns, holds
 from rulewright.extractors.trees.splits import column_tests, is_continuous
 from rulewright.grammar import model as m

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rulewright.arguments import check_count
 from rulewright.errors import LimitError
-from rulewright.extractors.dataset import Dataset
 from rulewright.extractors.networks.model import Network
 from rulewright.extractors.networks.units import net_inputs
-from rulewright.extractors.settings import check_count
+from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.trees.bitsets import bitset, class_bitsets, unweighted
 from rulewright.extractors.trees.conditions import columns_of, holds, terms
 from rulewright.extractors.trees.tree import Tree

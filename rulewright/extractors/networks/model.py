@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rulewright.extractors.dataset import Dataset
 from rulewright.extractors.networks.coding import Input, encode, read_columns
+from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.trees.conditions import columns_of
 from rulewright.grammar.model import Value
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from rulewright.errors import DataError
-from rulewright.extractors.dataset import Dataset
 from rulewright.extractors.networks.coding import Input, encode, make_inputs
 from rulewright.extractors.networks.model import Network
+from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.trees.conditions import columns_of
 from rulewright.grammar import build
 from rulewright.records.cells import plain

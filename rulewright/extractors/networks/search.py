@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulewright.extractors.dataset import Dataset
 from rulewright.extractors.networks.coding import Input
 from rulewright.extractors.networks.model import Cases, Network, accuracy, random_layers
 from rulewright.extractors.networks.pruning import cost, link_price, prune_fast
 from rulewright.extractors.networks.training import Trainer, fit, refit
-from rulewright.extractors.threads import one_thread
+from rulewright.extractors.training.dataset import Dataset
+from rulewright.extractors.training.threads import one_thread
 from rulewright.extractors.trees.bitsets import at_most
 
 SEARCH_ROWS = 8000

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rulewright.arguments import check_choice, check_count, check_number
 from rulewright.errors import DataError
 from rulewright.extractors.networks.model import (
     Cases,
@@ -22,7 +23,6 @@ from rulewright.extractors.networks.model import (
     loss_of,
     unflatten,
 )
-from rulewright.extractors.settings import check_choice, check_count, check_number
 
 # Each optimiser, and the most epochs, steps or generations that it takes unless told.
 EPOCHS = {"gauss-newton": 60, "backprop": 1000, "conjugate-gradient": 500, "quasi-newton": 300, "evolution": 400}

@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from rulewright.extractors.dataset import Dataset
 from rulewright.extractors.networks.coding import encode
 from rulewright.extractors.networks.model import Network, answers, net_input
-from rulewright.extractors.rounding import significant
+from rulewright.extractors.training.dataset import Dataset
+from rulewright.extractors.training.thresholds import significant
 from rulewright.extractors.trees.conditions import columns_of, holds, terms, with_scores
 from rulewright.extractors.trees.grow import Sample, grow
 from rulewright.extractors.trees.splits import best_of, best_split

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulewright.extractors.dataset import Dataset
+from rulewright.extractors.training.dataset import Dataset
 
 
 def bitset(passed: np.ndarray) -> int:

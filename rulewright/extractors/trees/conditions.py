@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from rulewright.extractors.dataset import Dataset
+from rulewright.extractors.training.dataset import Dataset
 from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import OPERATORS

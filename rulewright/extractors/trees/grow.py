@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from rulewright.extractors.dataset import Dataset
+from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.trees.conditions import columns_of, named_cells, terms
 from rulewright.extractors.trees.tree import Tree, branches
 from rulewright.grammar import model as m

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from rulewright.extractors.dataset import Dataset
-from rulewright.extractors.information import entropy
-from rulewright.extractors.rounding import between
+from rulewright.extractors.training.dataset import Dataset
+from rulewright.extractors.training.information import entropy
+from rulewright.extractors.training.thresholds import between
 from rulewright.extractors.trees.conditions import cut, holds, is_ordered, named_cells
 from rulewright.extractors.trees.grow import Sample
 from rulewright.grammar import build

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulewright.extractors.dataset import Dataset, Draft
+from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.trees.conditions import Columns, columns_of, holds, terms, with_scores
 from rulewright.grammar import model as m
 from rulewright.grammar.build import weighted_sum

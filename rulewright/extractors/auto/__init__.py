@@ -1,5 +1,0 @@
-"""The default method: the smallest score, rule list or tree that is about as good as the best one found."""
-
-from rulewright.extractors.auto.method import fit
-
-__all__ = ["fit"]

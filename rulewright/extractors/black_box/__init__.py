@@ -1,0 +1,1 @@
+"""A few rules that explain any model."""

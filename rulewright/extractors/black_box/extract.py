@@ -1,0 +1,127 @@
+"""Explaining a black box: rules fitted to its answers on real rows and on plausible synthetic ones.
+
+The idea of asking the model about new rows is from TREPAN (Craven and Shavlik, 1996).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rulewright.arguments import check_search
+from rulewright.errors import DataError
+from rulewright.extractors.black_box.model import Box
+from rulewright.extractors.finishing.finish import finish, fired_on
+from rulewright.extractors.learn import column_names, reporter
+from rulewright.extractors.methods.auto.curve import curve
+from rulewright.extractors.methods.auto.notes import rarities
+from rulewright.extractors.methods.auto.outcomes import settle
+from rulewright.extractors.methods.auto.request import Request, one_hot, screened
+from rulewright.extractors.methods.auto.search import Progress, choose, explore
+from rulewright.extractors.methods.auto.wording import write
+from rulewright.extractors.training.dataset import Dataset
+from rulewright.extractors.training.folds import originals, without_copies
+from rulewright.extractors.training.synthetic import synthetic_sources
+from rulewright.extractors.training.threads import one_thread
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.walk import leaves
+from rulewright.records.cells import find_columns
+from rulewright.records.inferring.attributes import infer_columns
+from rulewright.records.read import read_table
+
+LEAST_ROWS = 10
+QUERIES = 10_000
+SHARPNESS = 5  # Chances are raised to this power: it is the answers that count, but a close call counts for less.
+MOST_ROWS = 25_000
+
+
+def extract(
+    model: Any,
+    frame: Any,
+    name: str = "prediction",
+    max_terms: int | None = None,
+    seed: int = 0,
+    *,
+    plain: bool = False,
+    exclude: Iterable[str] = (),
+    progress: Progress | None = None,
+) -> Rulebook:
+    """Rules over a frame's own columns that decide as a model does. `docs/black-boxes.md` lists the models taken.
+
+    `origin.scores` holds their `fidelity` on rows that the search did not see, and that of a `constant` guess.
+    """
+    check_search(seed, max_terms, plain)
+    say, rng = reporter(progress), np.random.default_rng(seed)
+    if isinstance(frame, np.ndarray) and frame.ndim == 2:
+        frame = pd.DataFrame(frame).add_prefix("x")
+    frame = frame if isinstance(frame, pd.DataFrame) else read_table(frame)
+    if len(frame) < LEAST_ROWS:
+        raise DataError(f"Explaining a model needs at least {LEAST_ROWS} rows, and the frame has {len(frame)}.")
+    if not isinstance(name, str) or not name:
+        raise DataError(f"The decision needs a name, not {name!r}.")
+    say("Asking the model")
+    box = Box(model, frame, name)
+    table = read_table(box.frame)
+    barred = find_columns(read_table(frame).columns, column_names(exclude))
+    columns, notes = infer_columns(table.drop(columns=list(barred.values()), errors="ignore"))
+    if name in (column.name for column in columns):
+        raise DataError(f'The decision needs a name that no column has, not "{name}".')
+    if not columns:
+        raise DataError(" ".join(["No column is left with which to explain the model.", *notes]))
+    data = Dataset(name, tuple(columns), box.y, tuple(box.classes), np.ones(len(table)))
+
+    # Dealt by class, so that the rows held out have their share of each, and a class of one row is searched.
+    shuffled = rng.permutation(len(data))
+    dealt = shuffled[np.argsort(data.y[shuffled], kind="stable")]
+    every = 5 if len(data) < 5000 else 10
+    held = (np.arange(len(data)) - np.searchsorted(data.y[dealt], data.y[dealt])) % every == every - 1
+    if without_copies(data) is not data:  # A copy of a row goes where the row goes.
+        firsts, group = originals(data)
+        held = np.isin(firsts[group[dealt]], dealt[held])
+    searched = rng.permutation(dealt[~held])
+    train, test = data.take(searched), data.take(dealt[held])
+
+    real = searched[:MOST_ROWS]
+    places = list(table.columns)
+    sources, mass = _queries(box, data, real, places, rng)
+    used = [data.columns[at] for at in screened(train)]
+    asked = [column.take(sources[:, places.index(column.name)]) for column in used]
+    request = Request.checked(data, seed, max_terms, plain)
+    task = replace(request.task_for(asked, mass, data, rng), mimic=True)
+    with one_thread():
+        task, found = explore(task, say)
+        chosen = choose(task, found)
+        rules = settle(task, chosen.model)
+    points = curve(task, found, chosen, one_hot(data.take(real)))
+    draft = replace(write(rules, asked, data), curve=tuple(points), notes=(*notes, *rarities(data, rules)))
+    settings = {"seed": int(seed), "plain": bool(plain), "model": type(model).__name__}
+    rulebook = finish(draft, data, "extract", settings | ({"max_terms": int(max_terms)} if max_terms else {}))
+
+    scores: dict[str, Any] = {"queries": len(data) + len(sources) - len(real)}
+    if len(test):
+        given = np.array([data.classes.index(leaf.outcome) for leaf in leaves(rulebook.decision())])
+        scores["fidelity"] = float((given[fired_on(rulebook, test)] == test.y).mean())
+        scores["constant"] = float((test.y == np.bincount(train.y).argmax()).mean())
+        scores["fidelity_rows"] = len(test)
+    return replace(rulebook, origins=(replace(rulebook.origins[0], scores=scores),))
+
+
+def _queries(
+    box: Box, data: Dataset, real: np.ndarray, places: list[str], rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to fit, real ones first, as the row that each cell is from, and their mass by class."""
+    columns = [column.take(real) for column in data.columns]
+    made = synthetic_sources(columns, QUERIES, rng)
+    # A column that no rule may test, such as an identifier, stays as it is in the row that was varied.
+    sources = np.repeat(real[made.bases, None], len(places), axis=1)
+    sources[:, [places.index(column.name) for column in columns]] = real[made.cells]
+    cells = {at: box.frame.iloc[:, at].take(sources[:, at]).reset_index(drop=True) for at in range(len(places))}
+    rows = pd.concat(cells, axis=1).set_axis(box.frame.columns, axis=1)
+    chances = np.hstack([box.chances[:, real], box.ask(rows)])
+    chances = chances**SHARPNESS
+    chances /= chances.sum(axis=0) + 1e-300
+    return np.vstack([np.repeat(real[:, None], len(places), axis=1), sources]), chances

@@ -1,0 +1,1 @@
+"""How well rules do on labelled rows."""

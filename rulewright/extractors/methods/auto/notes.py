@@ -1,0 +1,58 @@
+"""What a user should know about the table and the rules: a leak, a rare class, or no signal at all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rulewright.extractors.methods.auto.grid import is_nominal
+from rulewright.extractors.methods.auto.outcomes import RARE, Rules
+from rulewright.extractors.training.dataset import Dataset
+from rulewright.grammar.text.printer import literal
+
+MOST_CHECKED = 5000
+TELLING = 0.04
+
+
+def leaks(data: Dataset, rng: np.random.Generator) -> Iterator[str]:
+    """A note on the columns in which rows with like values almost never differ in class."""
+    chance = np.minimum(1, MOST_CHECKED / len(data.classes) / np.bincount(data.y)[data.y])
+    rows = rng.permutation(np.flatnonzero(rng.random(len(data)) < chance))
+    y = data.y[rows]
+    mixed = 1 - ((np.bincount(y) / len(y)) ** 2).sum()
+    telling = []
+    for column in data.columns:
+        cells = np.nan_to_num(column.data[rows], nan=np.inf)
+        order = np.argsort(cells, kind="stable")
+        differ = y[order][1:] != y[order][:-1]
+        if is_nominal(column):
+            differ = differ[cells[order][1:] == cells[order][:-1]]
+        borders = 0 if is_nominal(column) else len(data.classes) - 1
+        if len(differ) * mixed >= 20 and differ.sum() - borders <= TELLING * len(differ) * mixed:
+            telling.append(f"`{column.name}`")
+    if telling:
+        verb = "gives" if len(telling) == 1 else "each give"
+        yield (
+            f"{', '.join(telling[:10])} {verb} the target away: alone it tells the class of almost every row. "
+            "Exclude a column that is not known when the decision is made."
+        )
+
+
+def rarities(data: Dataset, rules: Rules) -> Iterator[str]:
+    """Notes on classes that are rare, or that the rules give only at a lowered cut-off, or never."""
+    shares = np.bincount(data.y, data.weights, len(data.classes)) / data.weights.sum()
+    if never := [literal(data.classes[at]) for at in np.flatnonzero(shares) if at not in rules.given]:
+        listed = ", ".join(never[:10]) + (f" and {len(never) - 10} more" if len(never) > 10 else "")
+        yield f"No rule gives {listed}: too rare, or too like another class. A higher cost would change that."
+    if len(shares) == 2 and shares.min() < RARE:
+        yield (
+            f"The class {literal(data.classes[shares.argmin()])} is rare, at {100 * shares.min():.2g}% of the rows, "
+            "so judge the rules by AUC and by their confidences, not by accuracy."
+        )
+    if rules.flagged is not None:
+        label, cutoff = rules.flagged
+        yield (
+            f"{literal(data.classes[label])} is hardly ever the better guess, so the rules give it wherever its "
+            f"chance is at least {100 * cutoff:.2g}%. `rulewright cutoff` or `move_cutoff` moves that line."
+        )

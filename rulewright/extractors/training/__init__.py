@@ -1,0 +1,1 @@
+"""What the learners share: the training rows, folds, thresholds and synthetic rows."""

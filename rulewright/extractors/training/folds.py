@@ -1,0 +1,79 @@
+"""How much evidence a table's rows hold, and folds in which no fit sees a row that it is scored on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from rulewright.arguments import check_count
+from rulewright.extractors.finishing.training_summary import row_hashes
+from rulewright.extractors.training.dataset import Dataset
+
+FOLDS = 5
+# With this many rows, and this many outside the commonest class, a fifth gives an estimate within a few points.
+ROWS_FOR_ONE_FOLD, OTHERS_FOR_ONE_FOLD = 2500, 500
+FEWEST_ORIGINALS = 30  # With fewer distinct rows a table is a list of cases, to be learned whole.
+
+
+class Folds:
+    """Stratified pairs of rows to fit and rows to score. With `True`, five, or the first of them if it is enough."""
+
+    def __init__(self, data: Dataset, count: bool | int, seed: int) -> None:
+        firsts, group = originals(data)
+        self.count = min(FOLDS, len(firsts)) if count is True else count
+        check_count("The number of folds", self.count, 2, len(firsts))
+        shuffled = np.random.default_rng(seed).permutation(len(firsts))
+        fold = np.empty(len(firsts), dtype=int)
+        fold[shuffled[np.argsort(data.y[firsts[shuffled]], kind="stable")]] = np.arange(len(firsts)) % self.count
+        self._data, self._fold, self.copies = data, fold[group], len(firsts) < len(data)
+        sizes = effective_sizes(_merged(data, group))
+        enough = sizes.sum() >= ROWS_FOR_ONE_FOLD and sizes.sum() - sizes.max() >= OTHERS_FOR_ONE_FOLD
+        self.runs = 1 if count is True and enough else self.count
+
+    def __iter__(self) -> Iterator[tuple[Dataset, Dataset]]:
+        for run in range(self.runs):
+            yield self._data.take(np.flatnonzero(self._fold != run)), self._data.take(np.flatnonzero(self._fold == run))
+
+
+def effective_sizes(data: Dataset) -> np.ndarray:
+    """For each class, the number of equal rows that would hold as much evidence as its weighted ones (Kish)."""
+    weights = data.weights / data.weights.max()
+    return np.bincount(data.y, weights) ** 2 / np.maximum(np.bincount(data.y, weights**2), 1e-300)
+
+
+def without_copies(data: Dataset) -> Dataset:
+    """The table with copies as added weight, if they are over a third of some class, as after oversampling."""
+    merged = _merged(data, originals(data)[1])
+    return merged if (np.bincount(merged.y) < 2 / 3 * np.bincount(data.y)).any() else data
+
+
+def _merged(data: Dataset, group: np.ndarray) -> Dataset:
+    """One row for each class in each group, with the weight of all its rows."""
+    if group.max() + 1 == len(data):
+        return data
+    _, firsts, same = np.unique(group * len(data.classes) + data.y, return_index=True, return_inverse=True)
+    return replace(data.take(firsts), weights=np.bincount(same, data.weights))
+
+
+def originals(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that are no copy of an earlier one, and for each row the position among those of its original.
+
+    Where the columns allow few distinct rows, equal ones are separate cases and will come again, so they are no copies.
+    """
+    _, firsts, group = np.unique(row_hashes(data.columns), return_index=True, return_inverse=True)
+    if FEWEST_ORIGINALS <= len(firsts) < len(data):
+        chances = [_alike(column.data[firsts]) for column in data.columns]
+        # Columns that go together make equal rows likelier. That shows in the rows that differ in just one of them.
+        finest = int(np.argmin(chances))
+        others = row_hashes(column.take(firsts) for at, column in enumerate(data.columns) if at != finest)
+        if max(math.prod(chances), (_alike(others) - 1 / len(firsts)) * chances[finest]) * len(data) < 0.01:
+            return firsts, group
+    return np.arange(len(data)), np.arange(len(data))
+
+
+def _alike(cells: np.ndarray) -> float:
+    """The chance that two cells drawn at random are equal."""
+    return float(np.square(np.unique(cells, return_counts=True)[1] / len(cells)).sum())

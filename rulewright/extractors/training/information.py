@@ -1,0 +1,32 @@
+"""Entropy and information gain, after Quinlan (1986), as Reddy and Kavitha rank attributes by it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rulewright.extractors.training.dataset import Dataset
+from rulewright.records.column import Column
+
+
+def entropy(counts: np.ndarray) -> np.ndarray:
+    """Bits of uncertainty in class counts along the last axis. No counts give 0."""
+    counts = np.asarray(counts, dtype=float)
+    shares = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1e-300)
+    return -(shares * np.log2(np.maximum(shares, 1e-300))).sum(axis=-1)
+
+
+def gain(column: Column, data: Dataset) -> float:
+    """The bits that a column tells of the class. A number counts at its best single threshold, and a gap as a value."""
+    known = ~np.isnan(column.data)
+    levels, cells = np.unique(column.data[known], return_inverse=True)
+    width = len(data.classes)
+    counts = np.bincount(cells * width + data.y[known], data.weights[known], len(levels) * width).reshape(-1, width)
+    gaps = np.bincount(data.y[~known], data.weights[~known], width)
+
+    def mass(parts: np.ndarray) -> np.ndarray:
+        return entropy(parts) * parts.sum(axis=-1)
+
+    total = counts.sum(axis=0)
+    below = counts.cumsum(axis=0)
+    left = mass(counts).sum() if column.labels or not len(levels) else (mass(below) + mass(total - below)).min()
+    return max(0.0, float((mass(total + gaps) - left - mass(gaps)) / data.weights.sum()))
