@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from rulewright.cli.common import say
+from rulewright.cli.output import say
 from rulewright.errors import Error
 
 COMMANDS = (
@@ -23,7 +23,7 @@ class Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        return import_module(f"rulewright.cli.{name}").command if name in COMMANDS else None
+        return import_module(f"rulewright.cli.commands.{name}").command if name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -10,9 +10,9 @@ from prompt_toolkit.document import Document
 
 import rulewright as rw
 from rulewright.cli import main
-from rulewright.cli.repl_editor import Highlighter, Names
-from rulewright.cli.repl_entries import entries, is_ready
-from rulewright.cli.repl_session import Session
+from rulewright.cli.repl.editor import Highlighter, Names
+from rulewright.cli.repl.entries import entries, is_ready
+from rulewright.cli.repl.session import Session
 
 RULES = """
 attribute savings: number step 500 optional flexible cost 1 per 1000.

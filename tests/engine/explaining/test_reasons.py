@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 import rulewright as rw
-from rulewright.cli.decide import command
+from rulewright.cli.commands.decide import command
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Origin, Rulebook
 from tests import oracle

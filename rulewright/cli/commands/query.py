@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rulewright.cli.common import json_option, out, out_json, out_table, say
+from rulewright.cli.output import json_option, out, out_json, out_table, say
 from rulewright.errors import DataError
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 import rulewright as rw
-from rulewright.cli.common import json_option, out_json, progress, say
-from rulewright.cli.reading import reading_options
+from rulewright.cli.options import reading_options
+from rulewright.cli.output import json_option, out_json, progress, say
 from rulewright.records.options import ReadOptions
 from rulewright.records.write import FORMATS, output_format
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rulewright.cli.common import json_option, say
-from rulewright.cli.query import max_facts_option
+from rulewright.cli.commands.query import max_facts_option
+from rulewright.cli.output import json_option, say
 from rulewright.errors import DataError
 
 if TYPE_CHECKING:
-    from rulewright.cli.repl_session import Session
+    from rulewright.cli.repl.session import Session
 
 ROWS = 200  # shown on a terminal
 
@@ -29,7 +29,7 @@ def command(kb: Path | None, max_facts: int | None, as_json: bool) -> None:
     Each change to KB is saved as it is made. With no KB, or with a .rules file, changes stay in memory until .save.
     Piped input runs as a script.
     """
-    from rulewright.cli.repl_session import Session
+    from rulewright.cli.repl.session import Session
     from rulewright.kb.store import KnowledgeBase, open_kb
 
     if sys.stdin is None:
@@ -52,7 +52,7 @@ def command(kb: Path | None, max_facts: int | None, as_json: bool) -> None:
 
 
 def _converse(session: Session) -> None:
-    from rulewright.cli.repl_editor import editor
+    from rulewright.cli.repl.editor import editor
 
     say(f"{session.status}. Type .help for help.")
     prompt, warned = editor(session), False

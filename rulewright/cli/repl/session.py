@@ -12,11 +12,11 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from rulewright.cli.common import out, out_json, say
-from rulewright.cli.query import WHY, out_answers, out_proof, out_rows
-from rulewright.cli.repl_commands import command
-from rulewright.cli.repl_entries import TEXT, Entry, entries
-from rulewright.cli.sparql import answer
+from rulewright.cli.commands.query import WHY, out_answers, out_proof, out_rows
+from rulewright.cli.commands.sparql import answer
+from rulewright.cli.output import out, out_json, say
+from rulewright.cli.repl.dot_commands import command
+from rulewright.cli.repl.entries import TEXT, Entry, entries
 from rulewright.engine.engine import Engine
 from rulewright.engine.explaining.why import prove
 from rulewright.errors import DataError, Error, RuleError, did_you_mean

@@ -18,11 +18,11 @@ from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.lexers import Lexer
 
-from rulewright.cli.common import harmless
-from rulewright.cli.query import FORMATS
-from rulewright.cli.repl_commands import COMMANDS
-from rulewright.cli.repl_entries import TEXT, VERBS, is_ready
-from rulewright.cli.repl_session import Session
+from rulewright.cli.commands.query import FORMATS
+from rulewright.cli.output import harmless
+from rulewright.cli.repl.dot_commands import COMMANDS
+from rulewright.cli.repl.entries import TEXT, VERBS, is_ready
+from rulewright.cli.repl.session import Session
 from rulewright.errors import Error
 from rulewright.grammar import model as m
 from rulewright.grammar.datalog.goals import matches

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from rulewright.cli.common import json_option, out, out_json, say
-from rulewright.cli.reading import reading_options
+from rulewright.cli.options import reading_options
+from rulewright.cli.output import json_option, out, out_json, say
 from rulewright.records.options import ReadOptions
 
 

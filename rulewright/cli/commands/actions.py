@@ -10,9 +10,9 @@ import click
 from click.core import ParameterSource
 
 import rulewright as rw
-from rulewright.cli.common import json_option, out, out_json, out_table, progress, say
-from rulewright.cli.learned import stored_decisions
-from rulewright.cli.reading import reading_options
+from rulewright.cli.options import reading_options
+from rulewright.cli.output import json_option, out, out_json, out_table, progress, say
+from rulewright.cli.output_learned import stored_decisions
 from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 import rulewright as rw
-from rulewright.cli.common import json_option, out_frame
-from rulewright.cli.reading import reading_options
+from rulewright.cli.options import reading_options
+from rulewright.cli.output import json_option, out_frame
 from rulewright.records.options import ReadOptions
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 import rulewright as rw
-from rulewright.cli.common import json_option, out, out_json, progress
+from rulewright.cli.output import json_option, out, out_json, progress
 
 SHOWN_OVERLAPS = 10
 

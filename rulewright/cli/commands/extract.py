@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 import rulewright as rw
-from rulewright.cli.common import json_option, progress
-from rulewright.cli.learned import curve_option, deliver, output_option, stored_decisions
-from rulewright.cli.reading import reading_options
+from rulewright.cli.options import reading_options
+from rulewright.cli.output import json_option, progress
+from rulewright.cli.output_learned import curve_option, deliver, output_option, stored_decisions
 from rulewright.records.options import ReadOptions
 
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rulewright.cli.common import json_option, out, out_json, progress, say
-from rulewright.cli.reading import reading_options
+from rulewright.cli.options import reading_options
+from rulewright.cli.output import json_option, out, out_json, progress, say
 from rulewright.records.options import ReadOptions
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rulewright.cli.common import out, out_json, say
-from rulewright.cli.query import FORMATS, out_rows
+from rulewright.cli.commands.query import FORMATS, out_rows
+from rulewright.cli.output import out, out_json, say
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.datalog.program import program
@@ -21,7 +21,7 @@ from rulewright.kb.sqlite.history import title
 from rulewright.kb.store import KnowledgeBase
 
 if TYPE_CHECKING:
-    from rulewright.cli.repl_session import Session
+    from rulewright.cli.repl.session import Session
 
 ENTRIES = """\
 guarantees("c9", "c1").               State a fact, or any other statement of the rule language

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from rulewright.cli.common import harmless, json_option, out_json, say
+from rulewright.cli.output import harmless, json_option, out_json, say
 from rulewright.errors import DataError
 
 _ENDINGS = {".rules": "rules", ".ttl": "turtle", ".nt": "ntriples", ".jsonld": "jsonld", ".sql": "sql"}

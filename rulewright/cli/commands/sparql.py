@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rulewright.cli.common import json_option, out, out_table
-from rulewright.cli.export import out_document
+from rulewright.cli.commands.export import out_document
+from rulewright.cli.output import json_option, out, out_table
 from rulewright.errors import DataError
 
 if TYPE_CHECKING:

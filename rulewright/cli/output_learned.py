@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rulewright.cli.common import out, out_json, out_table, say
+from rulewright.cli.output import out, out_json, out_table, say
 
 if TYPE_CHECKING:
     from rulewright.grammar.rulebook import Rulebook

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import click
 
-from rulewright.cli.common import json_option, out_json, out_table, say
+from rulewright.cli.output import json_option, out_json, out_table, say
 
 
 @click.command("versions")

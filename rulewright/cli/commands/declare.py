@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rulewright.cli.common import json_option, out, out_json, say
+from rulewright.cli.output import json_option, out, out_json, say
 from rulewright.errors import DataError, did_you_mean
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from typing import Any
 import click
 
 import rulewright as rw
-from rulewright.cli.common import json_option, progress, say
-from rulewright.cli.learned import curve_option, deliver, output_option, stored_decisions
-from rulewright.cli.reading import reading_options
+from rulewright.cli.options import reading_options
+from rulewright.cli.output import json_option, progress, say
+from rulewright.cli.output_learned import curve_option, deliver, output_option, stored_decisions
 from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
 

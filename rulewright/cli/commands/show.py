@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import rulewright as rw
-from rulewright.cli.common import json_option, out, out_frame, out_json, say
-from rulewright.cli.learned import curve_option, describe, out_curve
-from rulewright.cli.reading import reading_options
+from rulewright.cli.options import reading_options
+from rulewright.cli.output import json_option, out, out_frame, out_json, say
+from rulewright.cli.output_learned import curve_option, describe, out_curve
 from rulewright.errors import DataError, did_you_mean
 from rulewright.records.options import ReadOptions
 

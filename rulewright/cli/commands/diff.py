@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 import rulewright as rw
-from rulewright.cli.common import json_option, out, out_json, out_table, progress, say
-from rulewright.cli.reading import reading_options
+from rulewright.cli.options import reading_options
+from rulewright.cli.output import json_option, out, out_json, out_table, progress, say
 from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 import rulewright as rw
-from rulewright.cli.common import json_option, out, out_json, say
+from rulewright.cli.output import json_option, out, out_json, say
 
 
 @click.command("cutoff")
