@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from rulewright.engine.explaining.why import Proof
-    from rulewright.engine.lowering.lower import Plan
+    from rulewright.engine.lowering.lower import LoweredRules
     from rulewright.engine.recommending.advise import Advised
     from rulewright.engine.recommending.recommend import Goal, Plans
     from rulewright.kb.store import KnowledgeBase
@@ -129,7 +129,7 @@ class Engine:
         """The knowledge base that queries read: the one given, or else one in memory that holds the rulebook."""
         return self.snapshot.kb
 
-    def plan(self, decisions: Names = None) -> Plan:
+    def plan(self, decisions: Names = None) -> LoweredRules:
         """The lowered plan of these decisions, which every back end translates."""
         snapshot = self.snapshot
         return snapshot.layout(snapshot.pick(decisions)).plan

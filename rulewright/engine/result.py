@@ -9,7 +9,7 @@ from functools import cached_property
 from math import isfinite
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rulewright.engine.lowering.lower import Choice, Plan, Sum
+from rulewright.engine.lowering.lower import Choice, LoweredRules, Sum
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
@@ -45,7 +45,7 @@ class Layout:
     """Where things are in a result's tuple: this, the problems, and each name's value, or a decision's leaf."""
 
     snapshot: Snapshot
-    plan: Plan
+    plan: LoweredRules
     wanted: tuple[str, ...]
 
     def __post_init__(self) -> None:

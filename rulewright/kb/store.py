@@ -16,7 +16,7 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.parser import parse
 from rulewright.grammar.text.printer import show
 from rulewright.kb import network
-from rulewright.kb.loading import rows as intake
+from rulewright.kb.loading import intake
 from rulewright.kb.loading.files import Loaded, load, read_rules
 from rulewright.kb.merging.attributes import READING
 from rulewright.kb.merging.merge import merge

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rulewright.extractors.finishing import training_summary as summary
+from rulewright.extractors.finishing import training_summary
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import leaves
 from rulewright.records.cells import spelt
@@ -43,7 +43,7 @@ class Drift:
 
 
 def attribute_drift(column: Column, bins: Mapping[str, Any]) -> Drift:
-    return _drift(column.name, bin_names(column, bins), np.array(bins["counts"]), summary.count(column, bins))
+    return _drift(column.name, bin_names(column, bins), np.array(bins["counts"]), training_summary.count(column, bins))
 
 
 def rule_drift(decision: m.Decision, fired: np.ndarray) -> Drift | None:
@@ -62,7 +62,7 @@ def _drift(name: str, names: Sequence[str], before: np.ndarray, now: np.ndarray)
 
 
 def bin_names(column: Column, bins: Mapping[str, Any]) -> list[str]:
-    """What to call each of the bins that `summary.count` fills."""
+    """What to call each of the bins that `training_summary.count` fills."""
     if "values" in bins:
         return [*map(spelt, bins["values"]), "(other values)", "(missing)"]
     edges = [spelt(column.value(edge)) for edge in bins["edges"]]

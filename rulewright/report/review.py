@@ -12,7 +12,7 @@ import pandas as pd
 
 from rulewright.engine.engine import Engine
 from rulewright.errors import DataError
-from rulewright.extractors.finishing import training_summary as summary
+from rulewright.extractors.finishing import training_summary
 from rulewright.extractors.measuring.evaluate import decide_labelled, expected, predictions
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Origin, Rulebook
@@ -127,7 +127,7 @@ def review(
         notices=tuple(notices),
         rows=len(frame),
         fitted=fitted,
-        fingerprint=summary.fingerprint(columns.values()) if columns else None,
+        fingerprint=training_summary.fingerprint(columns.values()) if columns else None,
         decided=np.bincount(fired + 1, minlength=len(ends) + 1)[1:].tolist(),
         refused=refused,
         bad_cells={key: size for key, size in bad.items() if size},
@@ -147,7 +147,7 @@ def _has_fingerprint(origin: Origin | None, columns: Mapping[str, Column], rows:
     used = origin.data.get("attributes") if origin else None
     if origin is None or not used or used.keys() - columns.keys():
         return None
-    return summary.fingerprint(columns[name].take(rows) for name in used) == origin.data["fingerprint"]
+    return training_summary.fingerprint(columns[name].take(rows) for name in used) == origin.data["fingerprint"]
 
 
 def _saw(decision: m.Decision, fired: np.ndarray, y: np.ndarray, classes: tuple[m.Value, ...]) -> bool:

@@ -12,8 +12,8 @@ import atheris
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 with atheris.instrument_imports(include=["rulewright.grammar", "rulewright.extractors.convert"]):
-    import rulewright.grammar.simplifying.simplify  # noqa: F401
-    import rulewright.grammar.text.parser
+    import rulewright.grammar.simplifying.simplify
+    import rulewright.grammar.text.parser  # noqa: F401
     from tests.fuzz.targets import TARGETS, mutate
 
 

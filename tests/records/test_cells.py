@@ -170,5 +170,6 @@ def test_find_columns():
 
 
 def test_a_cell_needs_no_heavy_library():
-    code = "import sys, rulewright.records.cells, rulewright.cli.commands.decide; print({'numpy', 'pyarrow'} & set(sys.modules))"
+    modules = "rulewright.records.cells, rulewright.cli.commands.decide"
+    code = f"import sys, {modules}; print({{'numpy', 'pyarrow'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from rulewright.engine.chaining import rewrite
-from rulewright.engine.chaining.tables import Table, distinct, from_cells
+from rulewright.engine.chaining.tables import IdTable, distinct, from_cells
 from rulewright.engine.chaining.values import Values
 from rulewright.errors import RuleError, did_you_mean
 from rulewright.grammar import model as m
@@ -31,17 +31,17 @@ class Database:
         self.rulebook, self.stored = rulebook, dict(kb.relations) if kb else BUILT_IN
         self.logic = program(rulebook.statements, self.stored, complete=False)
         self.values: Values = shares.values if shares else Values()
-        self._read: dict[str, dict[tuple[int, ...], Table]] = shares._read if shares else {}
+        self._read: dict[str, dict[tuple[int, ...], IdTable]] = shares._read if shares else {}
         self._sizes: dict[str, int] = shares._sizes if shares else {}
-        self._looked_up: dict[str, dict[object, Table]] = shares._looked_up if shares else {}
-        self._listed: dict[str, Table] = {}
+        self._looked_up: dict[str, dict[object, IdTable]] = shares._looked_up if shares else {}
+        self._listed: dict[str, IdTable] = {}
         self._group = {name: stratum for stratum in self.logic.strata for name in stratum}
         self._rules: dict[str, rewrite.Rules] = {}
 
     @property
     def cells(self) -> int:
         """How many stored cells are held."""
-        held: list[Mapping[Any, Table]] = [self._listed, *self._read.values(), *self._looked_up.values()]
+        held: list[Mapping[Any, IdTable]] = [self._listed, *self._read.values(), *self._looked_up.values()]
         return sum(table.size * table.width for tables in held for table in tables.values())
 
     def derives(self, relation: str) -> bool:
@@ -81,7 +81,7 @@ class Database:
 
     def table(
         self, kb: KnowledgeBase | None, relation: str, positions: tuple[int, ...], fixed: Mapping[int, m.Value]
-    ) -> tuple[Table, tuple[int, ...]]:
+    ) -> tuple[IdTable, tuple[int, ...]]:
         """At least the stored facts that have the `fixed` values, and where these columns are in that table."""
         if not kb or relation not in self.stored:
             return self._stated(relation), positions
@@ -97,7 +97,7 @@ class Database:
                 read[held] = self._encode(len(held), kb.rows(relation, columns))
         return read.get(held) or found[key], tuple(map(held.index, positions))
 
-    def _stated(self, relation: str) -> Table:
+    def _stated(self, relation: str) -> IdTable:
         if relation not in self._listed:
             built_in = relation in BUILT_IN
             rows = rule_facts(self.rulebook)[relation] if built_in else self.logic.facts.get(relation, [])
@@ -105,7 +105,7 @@ class Database:
             self._listed[relation] = table if built_in else distinct(table)
         return self._listed[relation]
 
-    def _encode(self, width: int, rows: Sequence[Sequence[Any]]) -> Table:
+    def _encode(self, width: int, rows: Sequence[Sequence[Any]]) -> IdTable:
         return from_cells(self.values, [[row[at] for row in rows] for at in range(width)])
 
     def beside(self, kb: KnowledgeBase | None, statements: Sequence[m.Statement]) -> Database:

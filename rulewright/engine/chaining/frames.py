@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rulewright.engine.chaining.tables import Table
+from rulewright.engine.chaining.tables import IdTable
 from rulewright.engine.chaining.tables_numpy import BOOLEAN, GAP, INTEGER, NUMBER, TEXT, kinds, numbers, objects, view
 from rulewright.engine.chaining.values import MISSING, Values
 from rulewright.grammar import model as m
@@ -18,7 +18,7 @@ _PIECE = 1 << 14
 _DECLARED = {"text": TEXT, "integer": INTEGER, "number": NUMBER, "boolean": BOOLEAN}
 
 
-def to_frame(table: Table, values: Values, names: Sequence[str], types: Sequence[m.Attribute | None]) -> pd.DataFrame:
+def to_frame(table: IdTable, values: Values, names: Sequence[str], types: Sequence[m.Attribute | None]) -> pd.DataFrame:
     columns = zip(names, table.columns if names else (), types)
     typed = {name: _column(ids, values, kind.type if kind else None) for name, ids, kind in columns}
     return pd.DataFrame(typed, index=pd.RangeIndex(table.size), copy=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from sys import modules
 from typing import Any
 
-from rulewright.engine.chaining.tables import Table, concat, small
+from rulewright.engine.chaining.tables import IdTable, concat, small
 from rulewright.engine.chaining.values import Row, Values
 
 ROUND = 20  # what a round costs, in rows
@@ -40,10 +40,10 @@ class Growing:
         self.width, self.values, self.meter = width, values, meter
         self._seen: set[Row] = set()
         self._packed: Any = None
-        self._tiers: list[Table] = []
-        self._recent: list[Table] = []
+        self._tiers: list[IdTable] = []
+        self._recent: list[IdTable] = []
 
-    def add(self, table: Table) -> Table:
+    def add(self, table: IdTable) -> IdTable:
         """Add the rows, and return those that are new."""
         ids = len(self.values.listed)
         outgrown = self._packed and ids > self._packed.room
@@ -57,13 +57,13 @@ class Growing:
             new = self._packed.add(table)
         else:
             seen = self._seen
-            new = Table(self.width, [row for row in dict.fromkeys(table.rows) if row not in seen], unique=True)
+            new = IdTable(self.width, [row for row in dict.fromkeys(table.rows) if row not in seen], unique=True)
             seen.update(new.rows)
         if new.size:
             self._recent.append(new)
         return new
 
-    def pieces(self) -> list[Table]:
+    def pieces(self) -> list[IdTable]:
         """The facts so far, in tables that at least halve in size. So each fact is indexed only log n times."""
         if self._recent:
             merged, self._recent = self._recent, []
@@ -74,7 +74,7 @@ class Growing:
             self._tiers.append(concat(self.width, merged))
         return self._tiers[:]
 
-    def whole(self) -> Table:
+    def whole(self) -> IdTable:
         table = concat(self.width, self._tiers + self._recent)
         table.unique = True
         return table

@@ -9,7 +9,7 @@ from itertools import count
 from typing import Protocol, TypeAlias
 
 from rulewright.engine.chaining import tables
-from rulewright.engine.chaining.tables import Table, arrays, beside, concat, distinct, join, sift, small
+from rulewright.engine.chaining.tables import IdTable, arrays, beside, concat, distinct, join, sift, small
 from rulewright.engine.chaining.values import MISSING, Values, aggregate, expression, predicate
 from rulewright.grammar import model as m
 from rulewright.grammar.datalog.goals import (
@@ -27,8 +27,8 @@ from rulewright.grammar.datalog.goals import (
 )
 from rulewright.grammar.walk import variables
 
-Step: TypeAlias = Callable[[Table], Iterable[Table]]
-Local: TypeAlias = Mapping[str, Callable[[], list[Table]]]
+Step: TypeAlias = Callable[[IdTable], Iterable[IdTable]]
+Local: TypeAlias = Mapping[str, Callable[[], list[IdTable]]]
 
 
 class Source(Protocol):
@@ -42,13 +42,13 @@ class Source(Protocol):
     def fan_out(self, goal: Match, known: Set[str]) -> float:
         """About how many facts a goal matches for given values of the `known` variables."""
 
-    def read(self, goal: Match, positions: tuple[int, ...], bound: Table, bag: bool, demand: bool) -> list[Table]:
+    def read(self, goal: Match, positions: tuple[int, ...], bound: IdTable, bag: bool, demand: bool) -> list[IdTable]:
         """These columns of at least the facts that start with a row of `bound`."""
 
-    def gather(self, width: int, pieces: Iterable[Table], bag: bool = False) -> Table: ...
+    def gather(self, width: int, pieces: Iterable[IdTable], bag: bool = False) -> IdTable: ...
 
 
-def run(steps: Sequence[Step], table: Table) -> Iterator[Table]:
+def run(steps: Sequence[Step], table: IdTable) -> Iterator[IdTable]:
     """What comes out of the last step. It goes depth first, so few pieces are held at once."""
     stack = [iter((table,))]
     while stack:
@@ -187,16 +187,16 @@ class _Line:
         kept = [name for name in self.names if name in needed]
         keep, planner, local = self.slots(kept), self.planner, self.planner.local.get(goal.relation)
 
-        def read(table: Table) -> list[Table]:
+        def read(table: IdTable) -> list[IdTable]:
             if local:
                 return [piece.view(positions, False) for piece in local()]
             return self.source.read(goal, positions, table.project(key), planner.bag, planner.demand)
 
-        def present(table: Table) -> Iterator[Table]:
+        def present(table: IdTable) -> Iterator[IdTable]:
             for piece in read(table):
                 yield from join(table, key, piece, keep, gaps=False)
 
-        def absent(table: Table) -> Iterator[Table]:
+        def absent(table: IdTable) -> Iterator[IdTable]:
             for piece in read(table):
                 table = sift(table, key, piece, wanted=False, gaps=False)
             yield table
@@ -217,11 +217,11 @@ class _Line:
         slots = dict(zip(read, self.slots(read)))
         whole, narrow = (predicate(goal.source, each, values, order) for each in (slots, dict(zip(read, count()))))
 
-        def step(table: Table) -> tuple[Table]:
+        def step(table: IdTable) -> tuple[IdTable]:
             if table.width and not small(table.size):
                 passed = arrays().passes(table, goal.source, slots, values, narrow, bool(order))
                 return (arrays().where(table, passed == wanted),)
-            return (Table(table.width, [row for row in table.rows if whole(row) == wanted], unique=table.unique),)
+            return (IdTable(table.width, [row for row in table.rows if whole(row) == wanted], unique=table.unique),)
 
         self.steps.append(step)
 
@@ -235,10 +235,10 @@ class _Line:
             return
         whole, narrow = (expression(expr, each, values) for each in (slots, dict(zip(read, count()))))
 
-        def step(table: Table) -> tuple[Table]:
+        def step(table: IdTable) -> tuple[IdTable]:
             if not small(table.size):
                 return (arrays().assign(table, expr, slots, values, narrow),)
-            return (Table(table.width + 1, [(*row, new) for row in table.rows if (new := values.id(whole(row)))]),)
+            return (IdTable(table.width + 1, [(*row, new) for row in table.rows if (new := values.id(whole(row)))]),)
 
         self.steps.append(step)
 
@@ -249,14 +249,14 @@ class _Line:
         kept = [name for name in self.names if name in needed]
         key, keep = self.slots(bound), self.slots(kept)
 
-        def step(table: Table) -> Iterable[Table]:
+        def step(table: IdTable) -> Iterable[IdTable]:
             asked = distinct(table.project(key))
             found = concat(width, (self.source.gather(width, run(branch, asked)) for branch in branches))
             if not goal.least:
                 return (sift(table, key, found, wanted=False, gaps=True).project(keep),)
             if goal.least > 1:
                 found, votes = tables.groups(found, self.values, last=False)
-                found = Table(width, [row for row, each in zip(found.rows, votes) if len(each) >= goal.least])
+                found = IdTable(width, [row for row, each in zip(found.rows, votes) if len(each) >= goal.least])
             return join(table, key, distinct(found), keep, gaps=True)
 
         self.steps.append(step)
@@ -269,7 +269,7 @@ class _Line:
         kept = [name for name in self.names if name in needed or name == goal.result]
         key, keep, every = self.slots(bound), self.slots(kept), tuple(range(len(bound)))
 
-        def step(table: Table) -> Iterable[Table]:
+        def step(table: IdTable) -> Iterable[IdTable]:
             asked = distinct(table.project(key))
             found = self.source.gather(len(key) + valued, run(body, asked), bag=True)
             keys, cells = tables.groups(found, values, valued)

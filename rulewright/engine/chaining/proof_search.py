@@ -16,7 +16,7 @@ from rulewright.engine.chaining import rewrite
 from rulewright.engine.chaining.fact_source import BASE, STORED
 from rulewright.engine.chaining.pipeline import SEEDS, Planner, Step, run
 from rulewright.engine.chaining.seminaive import Solver
-from rulewright.engine.chaining.tables import UNIT, Table, concat, distinct, ordered
+from rulewright.engine.chaining.tables import UNIT, IdTable, concat, distinct, ordered
 from rulewright.engine.chaining.values import MISSING, Row
 from rulewright.engine.proof_tree import Proof
 from rulewright.errors import LimitError
@@ -139,7 +139,7 @@ class _Search:
         for relation, row in facts:
             asked.setdefault((relation, tuple(at for at, each in enumerate(row) if each != MISSING)), {})[row] = None
         for (relation, positions), rows in asked.items():
-            self.seeds[0] = Table(len(next(iter(rows))), list(rows)).project(positions)
+            self.seeds[0] = IdTable(len(next(iter(rows))), list(rows)).project(positions)
             for way, steps in self._plans(relation, positions):
                 for row in self.solver.gather(len(way.names), run(steps, UNIT)).rows:
                     known = dict(zip(way.names, row))
@@ -234,7 +234,7 @@ class _Misses:
     solver: Solver
     depth: int
 
-    def attempt(self, body: Body, names: list[str], table: Table) -> tuple[Proof, ...]:
+    def attempt(self, body: Body, names: list[str], table: IdTable) -> tuple[Proof, ...]:
         """How each goal fares, for one choice of values that meets as many as it can."""
         planner, held, lost = Planner(self.solver), {}, set[str]()
         for goal in planner.order(body, set(names)):
@@ -245,7 +245,7 @@ class _Misses:
             found = next(run(planner.steps(names, (goal,), more), table), None)
             held[goal] = found is not None
             if found:
-                names, table = more, Table(found.width, found.rows[:WITNESSES])
+                names, table = more, IdTable(found.width, found.rows[:WITNESSES])
             else:
                 lost.update(more[len(names) :])
         row = dict(zip(names, ordered(table, self.solver.values).rows[0]))
@@ -261,7 +261,7 @@ class _Misses:
             return leaf
         names = sorted(goal.shared.intersection(row))
         if goal.least:
-            table = Table(len(names), [tuple(row[name] for name in names)])
+            table = IdTable(len(names), [tuple(row[name] for name in names)])
             tried = [self.attempt(branch, names, table) for branch in goal.branches]
             return (replace(leaf[0], parts=sum(tried, ())),)
         if not matches([goal]):
@@ -283,7 +283,7 @@ class _Misses:
             given = [rule.head.terms[at] for at in fixed]
             names = sorted({term for term in given if isinstance(term, str)})
             start = next(
-                run(Planner(self.solver).steps(given, (), names), Table(len(given), [(*fixed.values(),)])), None
+                run(Planner(self.solver).steps(given, (), names), IdTable(len(given), [(*fixed.values(),)])), None
             )
             if start and None not in given:
                 parts = replace(self, depth=self.depth + 1).attempt(rule.body, names, start)

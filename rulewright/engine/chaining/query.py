@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 from rulewright.engine.chaining.fact_source import Database
 from rulewright.engine.chaining.seminaive import Solver
-from rulewright.engine.chaining.tables import Table, ordered
+from rulewright.engine.chaining.tables import IdTable, ordered
 from rulewright.engine.chaining.values import Values
 from rulewright.errors import DataError, RuleError
 from rulewright.grammar import model as m
@@ -36,7 +36,7 @@ class Answers:
 
     names: tuple[str, ...]
     types: Sequence[m.Attribute | None]
-    table: Table
+    table: IdTable
     values: Values
 
     def rows(self) -> list[tuple[Any, ...]]:
@@ -52,7 +52,7 @@ class Answers:
 
         return to_frame(self._ordered(), self.values, self.names, self.types)
 
-    def _ordered(self) -> Table:
+    def _ordered(self) -> IdTable:
         return ordered(self.table, self.values) if 1 < self.table.size <= SORTED else self.table
 
 

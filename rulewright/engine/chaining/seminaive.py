@@ -16,7 +16,7 @@ from rulewright.engine.chaining.fact_source import BASE, STORED, Database
 from rulewright.engine.chaining.growing import Growing, Meter
 from rulewright.engine.chaining.pipeline import SEEDS, Local, Planner, Step, run
 from rulewright.engine.chaining.rewrite import Positions, Rules
-from rulewright.engine.chaining.tables import UNIT, Table, concat, distinct
+from rulewright.engine.chaining.tables import UNIT, IdTable, concat, distinct
 from rulewright.errors import DataError, LimitError, RuleError
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import check_values
@@ -51,14 +51,14 @@ class Solver:
         self.database, self.kb, self.max_facts, self.limit = database, kb, max_facts, max_facts or MAX_FACTS
         self.values = database.values
         self.orders: Mapping[Goal, tuple[m.Value, ...]] = database.logic.typing.orders
-        self.whole: dict[str, Table] = {}
-        self.kept: dict[str, list[Table]] | None = {} if keep else None
-        self._asked: dict[object, Table] = {}
+        self.whole: dict[str, IdTable] = {}
+        self.kept: dict[str, list[IdTable]] | None = {} if keep else None
+        self._asked: dict[object, IdTable] = {}
         self._requests = Counter[str]()
         self._working: list[Derivation] = []
         self._held = 0
 
-    def answers(self, rule: Derivation) -> Table:
+    def answers(self, rule: Derivation) -> IdTable:
         """The distinct heads of a rule or a query."""
         return self._union([rule], {})
 
@@ -77,7 +77,7 @@ class Solver:
         table = self.read(goal, positions, UNIT, bag=True, demand=False)[0]
         return table.size / (table.view(tuple(range(len(key))), True).size or 1)
 
-    def read(self, goal: Match, positions: Positions, bound: Table, bag: bool, demand: bool) -> list[Table]:
+    def read(self, goal: Match, positions: Positions, bound: IdTable, bag: bool, demand: bool) -> list[IdTable]:
         relation, extra = goal.relation, []
         fixed = {at: term.value for at, term in enumerate(goal.terms) if isinstance(term, m.Const)}
         if relation in self.whole or self.database.derives(relation):
@@ -85,12 +85,12 @@ class Solver:
             if bag and relation in self.database.stored:  # Equal stored rows count apart, rules or no rules.
                 stored = self.database.table(self.kb, relation, tuple(range(table.width)), {})[0]
                 copies = [row for row, count in Counter(stored.rows).items() for _ in range(count - 1)]
-                extra = [Table(table.width, copies).project(positions)]
+                extra = [IdTable(table.width, copies).project(positions)]
         else:
             table, positions = self.database.table(self.kb, relation.removeprefix(STORED), positions, fixed)
         return [table.view(positions, not bag and len(positions) < len(goal.terms)), *extra]
 
-    def gather(self, width: int, pieces: Iterable[Table], bag: bool = False) -> Table:
+    def gather(self, width: int, pieces: Iterable[IdTable], bag: bool = False) -> IdTable:
         """The pieces as one table, which, unless it is a `bag`, has each row once."""
         parts, size, mark = [], 0, 4_000_000
         for piece in pieces:
@@ -107,7 +107,7 @@ class Solver:
             self._check(table.size)
         return table
 
-    def all(self, relation: str) -> Table:
+    def all(self, relation: str) -> IdTable:
         """Every fact of a derived relation."""
         if relation not in self.whole and len(self._working) > DEPTH:
             for name in self._below(relation):
@@ -130,14 +130,14 @@ class Solver:
         return order[:0:-1]
 
     def _request(
-        self, relation: str, positions: Positions, bound: Table, fixed: Mapping[int, m.Value], demand: bool
-    ) -> Table:
+        self, relation: str, positions: Positions, bound: IdTable, fixed: Mapping[int, m.Value], demand: bool
+    ) -> IdTable:
         """At least the facts that have a row of `bound` at these positions."""
         rules = self.database.rules(relation)
         if len(self._working) > DEPTH:
             return self.all(relation)
         if not demand or len(fixed) == len(positions) or (fixed and _recursive(rules)):
-            seeds = Table(len(fixed), [tuple(map(self.values.id, fixed.values()))])
+            seeds = IdTable(len(fixed), [tuple(map(self.values.id, fixed.values()))])
             if (key := (relation, *fixed, *seeds.rows)) not in self._asked:
                 self._asked[key] = self._part(relation, tuple(fixed), seeds) if fixed else self.all(relation)
             return self._asked[key]
@@ -148,7 +148,7 @@ class Solver:
             return self.all(relation)
         return self._part(relation, positions, seeds)
 
-    def _part(self, relation: str, positions: Positions, seeds: Table) -> Table:
+    def _part(self, relation: str, positions: Positions, seeds: IdTable) -> IdTable:
         rules = self.database.rules(relation)
         if steady := rewrite.persistent(rules, positions):
             names, seeds = rewrite.heads(rules), distinct(seeds.project([positions.index(at) for at in steady]))
@@ -159,11 +159,11 @@ class Solver:
         cheap = self.kept is None and (seeds.size <= FEW_SEEDS or rewrite.transitive(rules))
         if cheap and (both := rewrite.context(rules, relation, positions)):
             places = {name: [table].copy for name, table in self._derive(both[0], local).items()}
-            return self._derive(both[1], places).get(relation) or Table(len(rules[0].head.terms), [])
+            return self._derive(both[1], places).get(relation) or IdTable(len(rules[0].head.terms), [])
         guarded = rewrite.magic(rules, relation, positions)
         return self._derive(guarded, local)[relation] if guarded else self.all(relation)
 
-    def _derive(self, rules: Rules, local: Local) -> dict[str, Table]:
+    def _derive(self, rules: Rules, local: Local) -> dict[str, IdTable]:
         if _recursive(rules):
             found = self._fixpoint(rules, local)
         else:
@@ -176,7 +176,7 @@ class Solver:
                 self.kept.setdefault(name, []).append(table)
         return found
 
-    def _union(self, rules: Rules, local: Local) -> Table:
+    def _union(self, rules: Rules, local: Local) -> IdTable:
         planner, width, parts = Planner(self, local), len(rules[0].head.terms), []
         for rule in rules:
             with self.working_on(rule):
@@ -184,7 +184,7 @@ class Solver:
         with self.working_on(rules[-1]):
             return self.gather(width, parts)
 
-    def _fixpoint(self, rules: Rules, local: Local) -> dict[str, Table]:
+    def _fixpoint(self, rules: Rules, local: Local) -> dict[str, IdTable]:
         meter, names, graph = Meter(), rewrite.heads(rules), rewrite.walks(rules)
         facts = {rule.head.relation: Growing(len(rule.head.terms), self.values, meter) for rule in rules}
         planner = Planner(self, {**local, **{name: each.pieces for name, each in facts.items()}}, demand=bool(local))
@@ -195,13 +195,13 @@ class Solver:
                 rest = tuple(each for each in rule.body if each is not goal)
                 readers[goal.relation].append((rule, planner.steps(goal.terms, rest, rule.head.terms)))
         starts = [(rule, self._union([rule], local)) for rule in exits]
-        jobs: list[tuple[Derivation, Iterable[Table]]] = [(rule, (table,)) for rule, table in starts if table.size]
+        jobs: list[tuple[Derivation, Iterable[IdTable]]] = [(rule, (table,)) for rule, table in starts if table.size]
         computing = self.max_facts is None and any(_computes(rule) for rule in rules if rule not in exits)
         read = {goal.relation for rule in rules for goal in matches(rule.body)} - names - local.keys()
         size, rounds, numbers = 0, 0, len(self.values.listed)
         with self.working_on(rules[0]):
             while jobs:
-                new: dict[str, list[Table]] = {}
+                new: dict[str, list[IdTable]] = {}
                 for rule, pieces in jobs:
                     self._working[-1] = rule
                     for piece in pieces:
@@ -223,7 +223,7 @@ class Solver:
                     jobs += [(rule, run(steps, delta)) for rule, steps in readers[name]]
         return {name: each.whole() for name, each in facts.items()}
 
-    def _search(self, moving: int, edges: Rules, starts: list[Table], local: Local) -> Table:
+    def _search(self, moving: int, edges: Rules, starts: list[IdTable], local: Local) -> IdTable:
         from rulewright.engine.chaining.fact_sets import search
 
         order = [*(at for at in range(starts[0].width) if at != moving), moving]
@@ -262,7 +262,7 @@ class Solver:
         cure = cure or "Bound it with a test or, if it does end, raise max_facts (--max-facts)."
         return LimitError(f"{what} {fault}. {cure}\n  {show(source)}")
 
-    def _admit(self, relation: str, table: Table) -> None:
+    def _admit(self, relation: str, table: IdTable) -> None:
         """Hold derived facts to their relation's declaration."""
         declared = self.database.logic.declared.get(relation)
         for at, column in enumerate(declared.columns if declared else ()):

@@ -27,7 +27,7 @@ def arrays() -> Any:
     return import_module("rulewright.engine.chaining.tables_numpy")
 
 
-class Table:
+class IdTable:
     """Rows of ids, held as tuples or as an array for each column. It never changes, so what is built on it is kept."""
 
     __slots__ = ("_columns", "_rows", "kept", "size", "unique", "width")
@@ -49,18 +49,18 @@ class Table:
             self._columns = arrays().to_columns(self._rows, self.width)
         return self._columns
 
-    def project(self, positions: Sequence[int]) -> Table:
+    def project(self, positions: Sequence[int]) -> IdTable:
         """These columns, of every row."""
         if len(positions) == self.width and all(map(int.__eq__, positions, range(self.width))):
             return self
         unique = self.unique and len(set(positions)) == self.width
         if not positions:
-            return Table(0, [()] * self.size)
+            return IdTable(0, [()] * self.size)
         if self._columns is None and small(self.size):
-            return Table(len(positions), list(map(picker(tuple(positions)), self.rows)), unique=unique)
-        return Table(len(positions), columns=[self.columns[at] for at in positions], unique=unique)
+            return IdTable(len(positions), list(map(picker(tuple(positions)), self.rows)), unique=unique)
+        return IdTable(len(positions), columns=[self.columns[at] for at in positions], unique=unique)
 
-    def view(self, positions: tuple[int, ...], unique: bool) -> Table:
+    def view(self, positions: tuple[int, ...], unique: bool) -> IdTable:
         """A projection that is kept, along with any index that is later built on it."""
         if (positions, unique) not in self.kept:
             found = distinct(self.project(positions)) if unique else self.project(positions)
@@ -70,7 +70,7 @@ class Table:
         return self.kept[positions, unique]
 
 
-UNIT = Table(0, [()], unique=True)  # the one way to give no variables values
+UNIT = IdTable(0, [()], unique=True)  # the one way to give no variables values
 
 
 @cache
@@ -80,39 +80,39 @@ def picker(positions: tuple[int, ...]) -> Callable[[Row], Row]:
     return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
 
 
-def from_cells(values: Values, columns: Sequence[Sequence[Any]]) -> Table:
+def from_cells(values: Values, columns: Sequence[Sequence[Any]]) -> IdTable:
     """A table of the values in these columns."""
     ids = [values.ids(column) for column in columns]
     if small(len(ids[0])):
-        return Table(len(ids), list(zip(*ids)))
-    return Table(len(ids), columns=list(map(arrays().to_column, ids)))
+        return IdTable(len(ids), list(zip(*ids)))
+    return IdTable(len(ids), columns=list(map(arrays().to_column, ids)))
 
 
-def concat(width: int, parts: Iterable[Table]) -> Table:
+def concat(width: int, parts: Iterable[IdTable]) -> IdTable:
     parts = [part for part in parts if part.size]
     if len(parts) == 1:
         return parts[0]
     if not width or small(sum(part.size for part in parts)):
-        return Table(width, list(chain.from_iterable(part.rows for part in parts)))
+        return IdTable(width, list(chain.from_iterable(part.rows for part in parts)))
     return arrays().concat(parts)
 
 
-def distinct(table: Table) -> Table:
+def distinct(table: IdTable) -> IdTable:
     if table.unique or table.size < 2:
         return table
     if not table.width or small(table.size):
-        return Table(table.width, list(dict.fromkeys(table.rows)), unique=True)
+        return IdTable(table.width, list(dict.fromkeys(table.rows)), unique=True)
     return arrays().distinct(table)
 
 
-def ordered(table: Table, values: Values) -> Table:
+def ordered(table: IdTable, values: Values) -> IdTable:
     """The rows in order of their values."""
     if not small(table.size):
         return arrays().ordered(table, values)
-    return Table(table.width, sorted(table.rows, key=lambda row: [sort_key(values.listed[each]) for each in row]))
+    return IdTable(table.width, sorted(table.rows, key=lambda row: [sort_key(values.listed[each]) for each in row]))
 
 
-def join(left: Table, key: tuple[int, ...], right: Table, keep: tuple[int, ...], gaps: bool) -> Iterable[Table]:
+def join(left: IdTable, key: tuple[int, ...], right: IdTable, keep: tuple[int, ...], gaps: bool) -> Iterable[IdTable]:
     """Each left row's `keep` columns, beside the rest of each right row that starts with its `key`, in pieces.
 
     A missing value matches another only where `gaps` is set.
@@ -126,21 +126,21 @@ def join(left: Table, key: tuple[int, ...], right: Table, keep: tuple[int, ...],
         find, pick, kept = _index(right, len(key), gaps).get, picker(key), picker(keep)
         found = [(kept(row), rests) for row in left.rows if (rests := find(pick(row)))]
         if small(sum([len(rests) for _, rests in found]) // 4):
-            return (Table(width, [start + rest for start, rests in found for rest in rests]),)
+            return (IdTable(width, [start + rest for start, rests in found for rest in rests]),)
     return arrays().join(left, key, right, keep, gaps)
 
 
-def sift(left: Table, key: tuple[int, ...], right: Table, wanted: bool, gaps: bool) -> Table:
+def sift(left: IdTable, key: tuple[int, ...], right: IdTable, wanted: bool, gaps: bool) -> IdTable:
     """The left rows whose `key` is a row of the right table, or those whose key is not."""
     if not key or not right.size:
-        return left if bool(right.size) == wanted else Table(left.width, [])
+        return left if bool(right.size) == wanted else IdTable(left.width, [])
     if small(left.size) and small(right.size // 8):
         index, pick = _index(right, len(key), gaps), picker(key)
-        return Table(left.width, [row for row in left.rows if (pick(row) in index) == wanted], unique=left.unique)
+        return IdTable(left.width, [row for row in left.rows if (pick(row) in index) == wanted], unique=left.unique)
     return arrays().sift(left, key, right, wanted, gaps)
 
 
-def _index(table: Table, count: int, gaps: bool) -> dict[Row, list[Row]]:
+def _index(table: IdTable, count: int, gaps: bool) -> dict[Row, list[Row]]:
     if ("rows", count, gaps) not in table.kept:
         index: dict[Row, list[Row]] = {}
         for row in table.rows:
@@ -150,7 +150,7 @@ def _index(table: Table, count: int, gaps: bool) -> dict[Row, list[Row]]:
     return table.kept["rows", count, gaps]
 
 
-def groups(table: Table, values: Values, last: bool) -> tuple[Table, Iterable[Sequence[Any]]]:
+def groups(table: IdTable, values: Values, last: bool) -> tuple[IdTable, Iterable[Sequence[Any]]]:
     """The distinct keys, and each one's values in the last column. Unless `last`, the keys are whole rows."""
     count = table.width - last
     if table.width and not small(table.size):
@@ -158,11 +158,11 @@ def groups(table: Table, values: Values, last: bool) -> tuple[Table, Iterable[Se
     found: dict[Row, list[Any]] = {}
     for row in table.rows:
         found.setdefault(row[:count], []).append(values.listed[row[-1]] if last else True)
-    return Table(count, list(found), unique=True), found.values()
+    return IdTable(count, list(found), unique=True), found.values()
 
 
-def beside(table: Table, ids: list[int]) -> Table:
+def beside(table: IdTable, ids: list[int]) -> IdTable:
     """The table with one more column."""
     if small(table.size):
-        return Table(table.width + 1, [(*row, each) for row, each in zip(table.rows, ids)], unique=table.unique)
-    return Table(table.width + 1, columns=[*table.columns, arrays().to_column(ids)], unique=table.unique)
+        return IdTable(table.width + 1, [(*row, each) for row, each in zip(table.rows, ids)], unique=table.unique)
+    return IdTable(table.width + 1, columns=[*table.columns, arrays().to_column(ids)], unique=table.unique)

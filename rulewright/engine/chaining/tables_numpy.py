@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rulewright.engine.chaining.tables import Table
+from rulewright.engine.chaining.tables import IdTable
 from rulewright.engine.chaining.values import ARITHMETIC, EXACT, MISSING, RANKING, Row, Values, sort_key
 from rulewright.grammar import model as m
 
@@ -50,20 +50,20 @@ def view(values: Values, convert: Callable[[Sequence[Any]], np.ndarray]) -> np.n
     return known
 
 
-def take(table: Table, chosen: np.ndarray, positions: Sequence[int] | None = None) -> list[np.ndarray]:
+def take(table: IdTable, chosen: np.ndarray, positions: Sequence[int] | None = None) -> list[np.ndarray]:
     return [
         table.columns[at].take(chosen, mode="wrap") for at in (range(table.width) if positions is None else positions)
     ]
 
 
-def where(table: Table, mask: np.ndarray) -> Table:
+def where(table: IdTable, mask: np.ndarray) -> IdTable:
     if mask.all():
         return table
-    return Table(table.width, columns=take(table, np.flatnonzero(mask)), unique=table.unique)
+    return IdTable(table.width, columns=take(table, np.flatnonzero(mask)), unique=table.unique)
 
 
-def concat(parts: Sequence[Table]) -> Table:
-    return Table(parts[0].width, columns=[np.concatenate(each) for each in zip(*(part.columns for part in parts))])
+def concat(parts: Sequence[IdTable]) -> IdTable:
+    return IdTable(parts[0].width, columns=[np.concatenate(each) for each in zip(*(part.columns for part in parts))])
 
 
 def _bits(columns: Sequence[np.ndarray]) -> list[int]:
@@ -95,13 +95,13 @@ def _firsts(keys: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.concatenate(([True], keys[1:] != keys[:-1])))
 
 
-def distinct(table: Table) -> Table:
+def distinct(table: IdTable) -> IdTable:
     keys = np.sort(_pack(table.columns, bits := _bits(table.columns)))
-    return Table(table.width, columns=_unpack(keys.take(_firsts(keys)), bits), unique=True)
+    return IdTable(table.width, columns=_unpack(keys.take(_firsts(keys)), bits), unique=True)
 
 
-def ordered(table: Table, values: Values) -> Table:
-    used = distinct(Table(1, columns=[np.concatenate(table.columns)])).columns[0]
+def ordered(table: IdTable, values: Values) -> IdTable:
+    used = distinct(IdTable(1, columns=[np.concatenate(table.columns)])).columns[0]
     keys = view(values, numbers).take(used)
     if np.isnan(keys).any():
         keys = [sort_key(values.listed[each]) for each in used.tolist()]
@@ -111,13 +111,13 @@ def ordered(table: Table, values: Values) -> Table:
     ranks = np.empty(len(values.listed), np.int32)
     ranks[used] = np.arange(len(used))
     rows = np.sort(_pack([ranks.take(each) for each in table.columns], bits := [len(used).bit_length()] * table.width))
-    return Table(table.width, columns=[used.take(each) for each in _unpack(rows, bits)])
+    return IdTable(table.width, columns=[used.take(each) for each in _unpack(rows, bits)])
 
 
 class Index:
     """A table's rows in order of their first `count` columns. Key number n has those from `starts[n]` to the next."""
 
-    def __init__(self, table: Table, count: int) -> None:
+    def __init__(self, table: IdTable, count: int) -> None:
         self.bits = _bits(table.columns[:count])
         keys = _pack(table.columns[:count], self.bits) if count else np.zeros(table.size, np.int64)
         spare = table.size.bit_length()
@@ -136,7 +136,7 @@ class Index:
             self.starts = np.concatenate((firsts, [table.size, table.size]))
             self.sizes = np.diff(self.starts)
 
-    def find(self, table: Table, key: Sequence[int], gaps: bool) -> tuple[np.ndarray, np.ndarray]:
+    def find(self, table: IdTable, key: Sequence[int], gaps: bool) -> tuple[np.ndarray, np.ndarray]:
         """For each row of the table, the number of its key, and how many rows have that key."""
         columns = [table.columns[at] for at in key]
         found = _pack(columns, self.bits, foreign=True) if key else np.zeros(table.size, np.int64)
@@ -150,13 +150,13 @@ class Index:
         return found, sizes
 
 
-def index(table: Table, count: int) -> Index:
+def index(table: IdTable, count: int) -> Index:
     if ("columns", count) not in table.kept:
         table.kept["columns", count] = Index(table, count)
     return table.kept["columns", count]
 
 
-def join(left: Table, key: Sequence[int], right: Table, keep: Sequence[int], gaps: bool) -> Iterator[Table]:
+def join(left: IdTable, key: Sequence[int], right: IdTable, keep: Sequence[int], gaps: bool) -> Iterator[IdTable]:
     found = index(right, len(key))
     at, sizes = found.find(left, key, gaps)
     ends = np.cumsum(sizes)
@@ -171,22 +171,22 @@ def join(left: Table, key: Sequence[int], right: Table, keep: Sequence[int], gap
         chosen = shifts.take(rows, mode="wrap")
         chosen += np.arange(first, last)
         columns = take(left, rows, keep) + [column.take(chosen, mode="wrap") for column in found.rest]
-        yield Table(len(columns), columns=columns) if columns else Table(0, [()] * len(rows))
+        yield IdTable(len(columns), columns=columns) if columns else IdTable(0, [()] * len(rows))
 
 
-def sift(left: Table, key: Sequence[int], right: Table, wanted: bool, gaps: bool) -> Table:
+def sift(left: IdTable, key: Sequence[int], right: IdTable, wanted: bool, gaps: bool) -> IdTable:
     return where(left, (index(right, len(key)).find(left, key, gaps)[1] > 0) == wanted)
 
 
-def groups(table: Table, values: Values, count: int) -> tuple[Table, Iterator[Sequence[Any]]]:
+def groups(table: IdTable, values: Values, count: int) -> tuple[IdTable, Iterator[Sequence[Any]]]:
     found = Index(table, count)
     firsts = found.starts[:-1][found.sizes > 0]
-    keys = Table(count, columns=take(table, found.order.take(firsts), range(count))) if count else Table(0, [()])
+    keys = IdTable(count, columns=take(table, found.order.take(firsts), range(count))) if count else IdTable(0, [()])
     cells = view(values, objects).take(found.rest[0]).tolist() if found.rest else [True] * table.size
     return keys, (cells[low:high] for low, high in pairwise([*firsts.tolist(), table.size]))
 
 
-def _number(expr: m.Expr, table: Table, slots: Mapping[str, int], values: Values) -> Any:
+def _number(expr: m.Expr, table: IdTable, slots: Mapping[str, int], values: Values) -> Any:
     """An expression's value in each row, with NaN for missing, or None if it reads something other than doubles."""
     if isinstance(expr, m.Const):
         return None if np.isnan(number := numbers([expr.value])[0]) else number
@@ -206,17 +206,17 @@ def _number(expr: m.Expr, table: Table, slots: Mapping[str, int], values: Values
     return total
 
 
-def _per_distinct(table: Table, read: Sequence[int], function: Callable[[Row], Any], dtype: Any) -> np.ndarray:
+def _per_distinct(table: IdTable, read: Sequence[int], function: Callable[[Row], Any], dtype: Any) -> np.ndarray:
     """A function of the columns `read`, called once for each combination that the table holds."""
     if not read:
         return np.full(table.size, function(()), dtype)
     columns = [table.columns[at] for at in read]
     keys, inverse = np.unique(_pack(columns, bits := _bits(columns)), return_inverse=True)
-    return np.fromiter(map(function, Table(len(read), columns=_unpack(keys, bits)).rows), dtype).take(inverse)
+    return np.fromiter(map(function, IdTable(len(read), columns=_unpack(keys, bits)).rows), dtype).take(inverse)
 
 
 def passes(
-    table: Table,
+    table: IdTable,
     test: m.Condition,
     slots: Mapping[str, int],
     values: Values,
@@ -243,7 +243,9 @@ def passes(
     return _per_distinct(table, list(slots.values()), by_row, bool)
 
 
-def assign(table: Table, expr: m.Expr, slots: Mapping[str, int], values: Values, by_row: Callable[[Row], Any]) -> Table:
+def assign(
+    table: IdTable, expr: m.Expr, slots: Mapping[str, int], values: Values, by_row: Callable[[Row], Any]
+) -> IdTable:
     """The table with the expression's value in one more column, less the rows in which that is missing."""
     if isinstance(expr, m.Var):
         ids = table.columns[slots[expr.name]]
@@ -252,4 +254,4 @@ def assign(table: Table, expr: m.Expr, slots: Mapping[str, int], values: Values,
         ids = to_column(values.ids(found.tolist())).take(inverse)
     else:
         ids = _per_distinct(table, list(slots.values()), lambda row: values.id(by_row(row)), np.int32)
-    return where(Table(table.width + 1, columns=[*table.columns, ids], unique=table.unique), ids != MISSING)
+    return where(IdTable(table.width + 1, columns=[*table.columns, ids], unique=table.unique), ids != MISSING)

@@ -11,7 +11,7 @@ import numpy as np
 
 from rulewright.engine.deciding.frame.batch import Batch, cells_from
 from rulewright.engine.deciding.frame.routes import Program
-from rulewright.engine.lowering.lower import Plan, number
+from rulewright.engine.lowering.lower import LoweredRules, number
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import partitions
 from rulewright.grammar.rulebook import Rulebook
@@ -22,14 +22,14 @@ DECILES = np.arange(1, 10) / 10
 Shares = list[tuple[Any, float]]  # values, each with its weight
 
 
-def training_bins(rulebook: Rulebook, plan: Plan) -> dict[str, Mapping[str, Any]]:
+def training_bins(rulebook: Rulebook, plan: LoweredRules) -> dict[str, Mapping[str, Any]]:
     """What is known of each input's training values, from the origin of one of the plan's decisions if possible."""
     origins = sorted(rulebook.origins, key=lambda origin: origin.decision in plan.steps)
     known = {name: bins for origin in origins for name, bins in origin.data.get("attributes", {}).items()}
     return {name: known[name] for name in plan.inputs if name in known and any(known[name]["counts"])}
 
 
-def typical_rows(rulebook: Rulebook, plan: Plan, bins: Mapping[str, Mapping[str, Any]]) -> Batch:
+def typical_rows(rulebook: Rulebook, plan: LoweredRules, bins: Mapping[str, Mapping[str, Any]]) -> Batch:
     """Rows, with every step's value, in which each attribute is spread on its own.
 
     It is spread as in training, or else evenly over the cells into which the rules' constants cut it.

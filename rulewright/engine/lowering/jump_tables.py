@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from math import inf, nextafter
 from typing import Any, TypeAlias
 
-from rulewright.engine.lowering.lower import Plan, number
+from rulewright.engine.lowering.lower import LoweredRules, number
 from rulewright.grammar import model as m
 
 Feature: TypeAlias = m.Expr | m.Condition  # a condition counts as 1 or 0
@@ -23,7 +23,7 @@ class Forest:
     it has none, from `low` to `high`, which NaN never is. A target below zero is the leaf `values[~target]`.
     """
 
-    def __init__(self, plan: Plan, lines: Iterable[m.Line], unmatched: float = 0.0) -> None:
+    def __init__(self, plan: LoweredRules, lines: Iterable[m.Line], unmatched: float = 0.0) -> None:
         self.features: list[Feature] = []
         self.nodes: list[tuple[int, float, float, frozenset[Any] | None, int, int]] = []
         self.values = [unmatched]

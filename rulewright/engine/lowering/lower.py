@@ -75,7 +75,7 @@ Step: TypeAlias = Sum | Choice
 
 
 @dataclass(eq=False)
-class Plan:
+class LoweredRules:
     """Inputs in declared order, and steps, each after those that it reads."""
 
     inputs: dict[str, m.Attribute]
@@ -111,11 +111,11 @@ def limits(attribute: m.Attribute) -> tuple[float, float]:
     return (low, high) if attribute.type == "number" else (ceil(low), floor(high))
 
 
-def lower(rulebook: Rulebook, wanted: Iterable[str], extensions: Extensions) -> Plan:
+def lower(rulebook: Rulebook, wanted: Iterable[str], extensions: Extensions) -> LoweredRules:
     """The plan that gives values to the `wanted` attributes, scores and decisions."""
     order = rulebook.needs(wanted)
     needed = set(order)
-    plan = Plan({name: each for name, each in rulebook.attributes.items() if name in needed})
+    plan = LoweredRules({name: each for name, each in rulebook.attributes.items() if name in needed})
     plan.kinds |= {name: _kind(each.type) for name, each in plan.inputs.items()}
     lowering = _Lowering(plan, extensions)
     for name in order:
@@ -140,14 +140,14 @@ def lower(rulebook: Rulebook, wanted: Iterable[str], extensions: Extensions) -> 
 
 
 def lower_tests(
-    plan: Plan, tests: Iterable[m.Condition], extensions: Extensions
-) -> tuple[Plan, tuple[m.Condition, ...]]:
+    plan: LoweredRules, tests: Iterable[m.Condition], extensions: Extensions
+) -> tuple[LoweredRules, tuple[m.Condition, ...]]:
     """Further conditions on a plan's names, lowered, and the plan for them, in which any input may be missing."""
     lenient = replace(with_gaps(plan), facts=dict(plan.facts))
     return lenient, tuple(map(_Lowering(lenient, extensions).condition, tests))
 
 
-def with_gaps(plan: Plan) -> Plan:
+def with_gaps(plan: LoweredRules) -> LoweredRules:
     return replace(plan, inputs={name: replace(each, optional=True) for name, each in plan.inputs.items()})
 
 
@@ -159,7 +159,7 @@ def _kind(type: m.Type) -> Kind:
 class _Lowering:
     """A node that needs no change is returned itself, so an ensemble's many nodes are not copied."""
 
-    plan: Plan
+    plan: LoweredRules
     extensions: Extensions
     atoms: dict[str, m.Condition] = field(default_factory=dict)
 

@@ -14,7 +14,7 @@ from math import inf, nextafter
 from operator import xor
 from typing import Any
 
-from rulewright.engine.lowering.lower import Choice, Plan, number
+from rulewright.engine.lowering.lower import Choice, LoweredRules, number
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import partitions, subject
 from rulewright.grammar.walk import conjuncts
@@ -50,7 +50,7 @@ class Sieve:
     default: int  # the leaf to take where the pages leave none, or -1
 
 
-def sieve(plan: Plan, choice: Choice) -> Sieve | None:
+def sieve(plan: LoweredRules, choice: Choice) -> Sieve | None:
     """The decision's sieve, unless what an `otherwise` means in it depends on other rules."""
     rules, default = choice.rules, -1
     if rules[-1].when is None and not isinstance(rules[-1].then, tuple):
@@ -71,7 +71,7 @@ def _paths(rules: m.Block, above: tuple[m.Condition | None, ...]) -> Iterator[tu
         yield from _paths(rule.then, path) if isinstance(rule.then, tuple) else (path,)
 
 
-def _page(plan: Plan, leaves: list[int], paths: list[tuple[m.Condition | None, ...]]) -> Page:
+def _page(plan: LoweredRules, leaves: list[int], paths: list[tuple[m.Condition | None, ...]]) -> Page:
     tests: dict[str, list[tuple[int, m.Condition]]] = defaultdict(list)
     others: dict[m.Condition, int] = defaultdict(int)
     for bit, leaf in enumerate(leaves):
@@ -83,7 +83,7 @@ def _page(plan: Plan, leaves: list[int], paths: list[tuple[m.Condition | None, .
     return Page(leaves, [_lookup(plan, name, found, len(leaves)) for name, found in tests.items()], dict(others))
 
 
-def _lookup(plan: Plan, name: str, tests: list[tuple[int, m.Condition]], size: int) -> Lookup:
+def _lookup(plan: LoweredRules, name: str, tests: list[tuple[int, m.Condition]], size: int) -> Lookup:
     numeric = plan.is_numeric(m.Name(name))
     attribute = m.Attribute(name, "number" if numeric else "text")
     partition = partitions({name: attribute}, (test for _, test in tests))[name]

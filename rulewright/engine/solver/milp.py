@@ -38,7 +38,7 @@ def settle(search: Search, state: State) -> tuple[float, Point | None, list[Stat
     for form in forms.values():
         if switch := form.switch(state):
             return state.cost, None, state.split(*switch)
-    program = Program(search, state, forms)
+    program = Milp(search, state, forms)
     first = program.solve(0)
     if first.status == INFEASIBLE:
         return math.inf, None, []
@@ -71,7 +71,7 @@ def settle(search: Search, state: State) -> tuple[float, Point | None, list[Stat
     return bound, None, []
 
 
-class Program:
+class Milp:
     def __init__(self, search: Search, state: State, forms: dict[Sum, Linear]) -> None:
         self.search, self.state = search, state
         self.columns: list[tuple[float, float, bool]] = [(1.0, 1.0, False), (0.0, 1.0, False)]

@@ -40,7 +40,7 @@ V = TypeVar("V")
 class Job(NamedTuple):
     """A plan, and the conditions on its names that will be asked about."""
 
-    plan: p.Plan
+    plan: p.LoweredRules
     tests: tuple[m.Condition, ...]
 
     @staticmethod
@@ -51,7 +51,7 @@ class Job(NamedTuple):
         return Job(replace(lenient, inputs=plan.inputs), tests)
 
 
-def _check_size(plan: p.Plan) -> None:
+def _check_size(plan: p.LoweredRules) -> None:
     """Refuse chains that would exhaust the stack, and scores that multiply when written out inside each other."""
     depths: dict[str, int] = {}
     sizes: dict[str, int] = {}
@@ -95,7 +95,7 @@ class Model:
     def _cut(self, subject: m.Expr, values: Iterable[Any]) -> None:
         self.cuts[subject] |= dict.fromkeys(values)
 
-    def _collect(self, node: m.Node, plan: p.Plan) -> None:
+    def _collect(self, node: m.Node, plan: p.LoweredRules) -> None:
         match node:
             case m.Compare(subject, _, m.Const(value)):
                 self._cut(subject, [value])
@@ -149,7 +149,7 @@ def fingerprint(box: Box | None) -> object:
     return None if box is None else frozenset(box.items())
 
 
-def spelt_out(plan: p.Plan, atom: m.Atom) -> list[tuple[m.Value, ...]]:
+def spelt_out(plan: p.LoweredRules, atom: m.Atom) -> list[tuple[m.Value, ...]]:
     """The facts that become rows of a table: all of them, unless they are many and can be looked up instead."""
     facts = sorted(plan.facts[atom.relation])
     plain = all(isinstance(arg, m.Name) and arg.name in plan.inputs for arg in atom.args)

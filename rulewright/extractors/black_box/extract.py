@@ -14,7 +14,7 @@ import pandas as pd
 
 from rulewright.arguments import check_search
 from rulewright.errors import DataError
-from rulewright.extractors.black_box.model import Box
+from rulewright.extractors.black_box.model import BlackBox
 from rulewright.extractors.finishing.finish import finish, fired_on
 from rulewright.extractors.learn import column_names, reporter
 from rulewright.extractors.methods.auto.curve import curve
@@ -64,7 +64,7 @@ def extract(
     if not isinstance(name, str) or not name:
         raise DataError(f"The decision needs a name, not {name!r}.")
     say("Asking the model")
-    box = Box(model, frame, name)
+    box = BlackBox(model, frame, name)
     table = read_table(box.frame)
     barred = find_columns(read_table(frame).columns, column_names(exclude))
     columns, notes = infer_columns(table.drop(columns=list(barred.values()), errors="ignore"))
@@ -111,7 +111,7 @@ def extract(
 
 
 def _queries(
-    box: Box, data: Dataset, real: np.ndarray, places: list[str], rng: np.random.Generator
+    box: BlackBox, data: Dataset, real: np.ndarray, places: list[str], rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows to fit, real ones first, as the row that each cell is from, and their mass by class."""
     columns = [column.take(real) for column in data.columns]

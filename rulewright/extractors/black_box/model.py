@@ -16,7 +16,7 @@ from rulewright.records.inferring.attributes import infer_target
 BATCH_ROWS = 20_000
 
 
-class Box:
+class BlackBox:
     """A model that is asked in batches. Its first answers, on the real rows, settle its classes.
 
     `y` is its class for each real row, and `chances` is by class and row: its own, or else 1 for the class given.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rulewright.engine.deciding.frame.run import fired
-from rulewright.extractors.finishing import training_summary as summary
+from rulewright.extractors.finishing import training_summary
 from rulewright.extractors.finishing.rule_names import name_rules
 from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.grammar import model as m
@@ -40,9 +40,9 @@ def finish(draft: Draft, data: Dataset, method: str, settings: Mapping[str, Any]
     sizes = np.bincount(data.y, minlength=len(data.classes)).tolist()
     seen = {
         "rows": len(data),
-        "classes": [[summary.plain(value), size] for value, size in zip(data.classes, sizes)],
-        "fingerprint": summary.fingerprint(used),
-        "attributes": {column.name: summary.bins(column) for column in used},
+        "classes": [[training_summary.plain(value), size] for value, size in zip(data.classes, sizes)],
+        "fingerprint": training_summary.fingerprint(used),
+        "attributes": {column.name: training_summary.bins(column) for column in used},
     }
     origin = Origin(data.name, method, settings, dict(draft.measured), seen, draft.network, draft.curve, draft.notes)
     return Rulebook((*declared, decision), (origin,))

@@ -16,7 +16,7 @@ from rulewright.grammar.checking.limits import MAX_TEXT
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.parser import parse, read
 from rulewright.grammar.text.printer import show
-from rulewright.kb.loading import rows as intake
+from rulewright.kb.loading import intake
 from rulewright.kb.merging.merge import merge
 from rulewright.kb.merging.renaming import restates, without
 from rulewright.kb.sqlite.connection import is_sqlite

@@ -13,7 +13,7 @@ from rulewright.grammar.checking.declarations import check_values
 from rulewright.grammar.checking.statements import check
 from rulewright.grammar.datalog.program import program, relation_columns
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.kb.loading import rows as intake
+from rulewright.kb.loading import intake
 from rulewright.kb.rule_facts import BUILT_IN, DESCRIBED, rule_facts
 from rulewright.kb.sqlite.connection import Database, quoted
 from rulewright.kb.sqlite.history import History, State, title

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from rulewright.engine.lowering.lower import Choice, Plan, number
+from rulewright.engine.lowering.lower import Choice, LoweredRules, number
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import OPERATORS
 from rulewright.records.column import Column
@@ -57,7 +57,7 @@ Cells = np.ndarray | Coded
 class Batch:
     """The values of a plan's names in some rows. Callers silence numpy's warnings about NaN and overflow."""
 
-    plan: Plan
+    plan: LoweredRules
     rows: int
     values: dict[str, Any] = field(default_factory=dict)
 

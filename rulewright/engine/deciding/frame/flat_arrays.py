@@ -10,7 +10,7 @@ import numpy as np
 
 from rulewright.engine.deciding.frame.batch import Batch, Coded
 from rulewright.engine.lowering.jump_tables import Feature, Forest
-from rulewright.engine.lowering.lower import Plan
+from rulewright.engine.lowering.lower import LoweredRules
 from rulewright.engine.lowering.rule_masks import Page, Sieve
 from rulewright.grammar import model as m
 
@@ -32,7 +32,7 @@ Vocabulary = dict[Any, int]
 class PackedForest:
     """The forest's nodes, and after them its leaves, as nodes that lead to themselves and hold their value in `low`."""
 
-    def __init__(self, plan: Plan, forest: Forest) -> None:
+    def __init__(self, plan: LoweredRules, forest: Forest) -> None:
         self.features, self.inner = forest.features, len(forest.nodes)
         self.vocabularies = [_vocabulary(plan, feature) for feature in forest.features]
         self._flags = bytearray([1])
@@ -109,7 +109,7 @@ class PackedForest:
 
 
 class PackedSieve:
-    def __init__(self, plan: Plan, sieve: Sieve) -> None:
+    def __init__(self, plan: LoweredRules, sieve: Sieve) -> None:
         self.pages, self.default = [_PackedPage(plan, page) for page in sieve.pages], sieve.default
 
     def choose(self, batch: Batch) -> np.ndarray:
@@ -128,7 +128,7 @@ class PackedSieve:
 class _PackedPage:
     """Every look-up as one of numbers: a label is its code, and a test of several names is 0 or 1."""
 
-    def __init__(self, plan: Plan, page: Page) -> None:
+    def __init__(self, plan: LoweredRules, page: Page) -> None:
         every = (1 << len(page.leaves)) - 1
         self.features: list[Feature] = [*(m.Name(lookup.name) for lookup in page.lookups), *page.others]
         self.vocabularies = [_vocabulary(plan, feature) for feature in self.features]
@@ -152,7 +152,7 @@ class _PackedPage:
         self.leaves[:, :64] = np.reshape(page.leaves[::-1] + [-1] * spare, (words, 64))
 
 
-def _vocabulary(plan: Plan, feature: Feature) -> Vocabulary:
+def _vocabulary(plan: LoweredRules, feature: Feature) -> Vocabulary:
     """Codes for a feature's labels. Starting from its domain usually makes them the codes that its cells have."""
     attribute = plan.inputs.get(feature.name) if isinstance(feature, m.Name) else None
     return {label: code for code, label in enumerate(attribute.values if attribute else ())}

@@ -12,7 +12,7 @@ import numpy as np
 from rulewright.engine.deciding.frame.batch import Batch, Cells, cells_from
 from rulewright.engine.deciding.frame.flat_arrays import PackedForest, PackedSieve
 from rulewright.engine.lowering.jump_tables import Forest, effort, extent, is_constant
-from rulewright.engine.lowering.lower import Choice, Plan, Sum
+from rulewright.engine.lowering.lower import Choice, LoweredRules, Sum
 from rulewright.engine.lowering.rule_masks import sieve
 from rulewright.grammar import model as m
 
@@ -23,7 +23,7 @@ MANY_RULES = 500  # Numpy follows more than this many rules of trees as a forest
 class Program:
     """Each step's tables are built when they are first needed."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: LoweredRules) -> None:
         self.plan = plan
         self.steps = {
             name: (_Choosing(plan, step) if isinstance(step, Choice) else _Adding(plan, step))
@@ -55,7 +55,7 @@ class Program:
 class _Adding:
     void = np.nan
 
-    def __init__(self, plan: Plan, step: Sum) -> None:
+    def __init__(self, plan: LoweredRules, step: Sum) -> None:
         self.runs = [_Run(plan, list(lines), constant) for constant, lines in groupby(step.lines, is_constant)]
         self.cost = sum(run.cost for run in self.runs)
 
@@ -76,7 +76,7 @@ class _Adding:
 class _Run:
     """Neighbouring lines of a score, of which all or none can be trees of a forest."""
 
-    def __init__(self, plan: Plan, lines: list[m.Line], constant: bool) -> None:
+    def __init__(self, plan: LoweredRules, lines: list[m.Line], constant: bool) -> None:
         self.plan, self.lines, self.constant = plan, lines, constant
         sizes = [extent(line.points, MANY_RULES // 5)[0] for line in lines if isinstance(line.points, tuple)]
         self.large = bool(sizes) and (sum(sizes) > MANY_RULES or max(sizes) > MANY_RULES // 5)
@@ -90,7 +90,7 @@ class _Run:
 class _Choosing:
     void = -1
 
-    def __init__(self, plan: Plan, step: Choice) -> None:
+    def __init__(self, plan: LoweredRules, step: Choice) -> None:
         self.plan, self.step, self.cost = plan, step, len(step.leaves)
 
     def run(self, batch: Batch, compiled: bool) -> np.ndarray:

@@ -14,7 +14,7 @@ from math import ceil, floor, nan
 from typing import Any
 
 from rulewright.engine.lowering.jump_tables import Forest, effort, extent, is_constant
-from rulewright.engine.lowering.lower import Choice, Plan, limits, number
+from rulewright.engine.lowering.lower import Choice, LoweredRules, limits, number
 from rulewright.engine.lowering.rule_masks import Lookup, Page, Sieve, bits, sieve
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import partitions, subject
@@ -32,7 +32,7 @@ FEW_VALUES = 1000  # A whole number with no more values than this is looked up d
 class Source:
     """A function in the making, in which each of a plan's names has a local variable."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: LoweredRules) -> None:
         self.plan = plan
         self.lines: list[str] = []
         self.variables = {name: f"v{i}" for i, name in enumerate((*plan.inputs, *plan.steps))}

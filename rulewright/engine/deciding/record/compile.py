@@ -10,7 +10,7 @@ from sys import intern
 from typing import Any
 
 from rulewright.engine.deciding.record.codegen import Source
-from rulewright.engine.lowering.lower import Choice, Plan, limits, number
+from rulewright.engine.lowering.lower import Choice, LoweredRules, limits, number
 from rulewright.engine.result import Layout, Result
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
@@ -82,7 +82,7 @@ def retire(run: Callable[..., Result]) -> None:
 
 
 def compile_probe(
-    plan: Plan, tests: Iterable[m.Condition], lines: Iterable[m.Line] = ()
+    plan: LoweredRules, tests: Iterable[m.Condition], lines: Iterable[m.Line] = ()
 ) -> Callable[[Result], list[Any]]:
     """The function from a result of this plan to the truth of each lowered test, and then what each line adds."""
     source = Source(plan)

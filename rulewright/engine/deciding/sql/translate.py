@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from rulewright.engine.deciding.record.compile import missing
 from rulewright.engine.deciding.sql.dialects import DIALECTS, Dialect
-from rulewright.engine.lowering.lower import Choice, Plan, Sum
+from rulewright.engine.lowering.lower import Choice, LoweredRules, Sum
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.text.printer import identifier
@@ -46,7 +46,7 @@ class Translation:
     """A plan in SQL. Each value that is read again is named once, in a level after those that it reads."""
 
     def __init__(
-        self, plan: Plan, dialect: Dialect, columns: Mapping[str, str] | None = None, alias: str = "step"
+        self, plan: LoweredRules, dialect: Dialect, columns: Mapping[str, str] | None = None, alias: str = "step"
     ) -> None:
         self.plan, self.dialect, self._alias = plan, dialect, alias
         self._levels: list[dict[str, str]] = []
