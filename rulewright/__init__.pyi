@@ -1,0 +1,36 @@
+# The public names, for editors and for `rulewright.lazy`. Each line needs its `as`, which marks it as exported.
+
+from rulewright.engine.checking.check import check as check
+from rulewright.engine.checking.diff import diff as diff
+from rulewright.engine.engine import Engine as Engine
+from rulewright.engine.result import NoSuchDecision as NoSuchDecision
+from rulewright.engine.result import Reason as Reason
+from rulewright.engine.result import Result as Result
+from rulewright.errors import DataError as DataError
+from rulewright.errors import Error as Error
+from rulewright.errors import LimitError as LimitError
+from rulewright.errors import Place as Place
+from rulewright.errors import RuleError as RuleError
+from rulewright.extractors import networks as networks
+from rulewright.extractors.actions import lowest_cost as lowest_cost
+from rulewright.extractors.actions import mine_actions as mine_actions
+from rulewright.extractors.actions import pair_actions as pair_actions
+from rulewright.extractors.black_box.extract import extract as extract
+from rulewright.extractors.classifier import RuleClassifier as RuleClassifier
+from rulewright.extractors.convert import convert as convert
+from rulewright.extractors.finishing.cutoff import move_cutoff as move_cutoff
+from rulewright.extractors.learn import learn as learn
+from rulewright.extractors.learn import rank as rank
+from rulewright.extractors.measuring.evaluate import evaluate as evaluate
+from rulewright.extractors.measuring.measures import measure as measure
+from rulewright.extractors.measuring.measures import unexpected as unexpected
+from rulewright.extractors.series import lag_table as lag_table
+from rulewright.extractors.series import learn_series as learn_series
+from rulewright.grammar.rulebook import Rulebook as Rulebook
+from rulewright.grammar.simplifying.simplify import flatten as flatten
+from rulewright.grammar.simplifying.simplify import simplify as simplify
+from rulewright.grammar.text.parser import parse as parse
+from rulewright.kb.store import KnowledgeBase as KnowledgeBase
+from rulewright.records.options import ReadOptions as ReadOptions
+from rulewright.records.read import read_table as read_table
+from rulewright.report.document import write_report as write_report
