@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import walk
 
-_COMMENT = re.compile(r'(?:"(?:\\.|[^"\\])*+"|`(?:\\.|[^`\\])*+`|[^#"`])*+#(.*)')
+# The empty choices are for Python before 3.11.5, which loses its place when a round of a possessive repeat fails.
+_COMMENT = re.compile(r'(?:"(?:\\.|[^"\\]|)*+"|`(?:\\.|[^`\\]|)*+`|[^#"`]|)*+#(.*)')
 
 
 def attach_comments(statements: Sequence[m.Node], text: str) -> None:

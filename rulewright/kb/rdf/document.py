@@ -146,7 +146,8 @@ def _check_depth(data: bytes, is_json: bool) -> None:
     """The parser recurses, and a deep enough nest would end the process."""
     if is_json or b"<<" in data:
         depth = 0
-        strings = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
+        # The empty choice is for Python before 3.11.5, which loses its place when a possessive round fails.
+        strings = rb'"(?:\\.|[^"\\]+|)*+"'
         marks = re.findall(rb"[][{}]", re.sub(strings, b"", data)) if is_json else re.findall(rb"<<|\{\||\|\}|>>", data)
         for mark in marks:
             depth = depth + 1 if mark in (b"[", b"{", b"<<", b"{|") else max(0, depth - 1)

@@ -15,9 +15,10 @@ _UPDATES = ("INSERT", "DELETE", "LOAD", "CLEAR", "DROP", "CREATE", "ADD", "MOVE"
 _REACHES = {"SERVICE": "another server", "FROM": "another graph or file"}
 _ESCAPE = re.compile(r"\\u([0-9A-Fa-f]{4})|\\U(00(?:0[0-9A-Fa-f]|10)[0-9A-Fa-f]{4})")
 # Comments, strings and IRIs, as near as an expression can find them. This words a refusal, and never decides one.
+# The empty choices are for Python before 3.11.5, which loses its place when a round of a possessive repeat fails.
 _QUOTED = re.compile(
     r"""\\.|#[^\n\r]*|<(?![\d?$])[^\s<>"{}|^`\\]*>|"""
-    r'''("""|\'\'\')(?:\\.|(?!\1)[^\\])*+\1|(["'])(?:\\.|(?!\2)[^\\\n])*+\2''',
+    r'''("""|\'\'\')(?:\\.|(?!\1)[^\\]|)*+\1|(["'])(?:\\.|(?!\2)[^\\\n]|)*+\2''',
     re.DOTALL,
 )
 
