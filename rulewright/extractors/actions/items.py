@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from rulewright.errors import DataError, LimitError
-from rulewright.extractors.training.thresholds import between
+from rulewright.extractors.training.quantiles import round_cuts
 from rulewright.grammar import model as m
 from rulewright.records.column import Column
 
@@ -98,7 +98,7 @@ def itemize(column: Column, tally: Tally, bands: Bands = None) -> Items:
         values = tuple(map(column.value, numbers.tolist()))
     else:
         held = np.bincount(codes, tally.counts[present], len(numbers))
-        cuts = _cuts(numbers, held, bands) if isinstance(bands, int) else list(map(float, bands))
+        cuts = round_cuts(numbers, held, bands) if isinstance(bands, int) else list(map(float, bands))
         if column.attribute.type != "number":
             cuts = sorted(set(np.ceil(cuts).tolist()))
         codes = np.searchsorted(cuts, numbers, side="right")[codes]
@@ -113,20 +113,3 @@ def itemize(column: Column, tally: Tally, bands: Bands = None) -> Items:
 
 def has_many_numbers(column: Column) -> bool:
     return not column.labels and len(np.unique(column.data[~np.isnan(column.data)])) > FEW_NUMBERS
-
-
-def _cuts(numbers: np.ndarray, held: np.ndarray, bands: int) -> list[float]:
-    """Round cuts into bands of about equal rows: each may miss its quantile by a tenth of a band."""
-    below = held.cumsum()
-    cuts: list[float] = []
-    start = 0.0
-    for left in range(min(bands, len(numbers)), 1, -1):
-        # A common value can fill more than its band, so the rows that remain are shared out anew.
-        share = (below[-1] - start) / left
-        first, last = np.searchsorted(below, [start + 0.9 * share, start + 1.1 * share]).tolist()
-        first = min(first, len(numbers) - 2)
-        if below[first] <= start:
-            break
-        cuts.append(between(float(numbers[first]), float(numbers[min(last + 1, len(numbers) - 1)])))
-        start = below[np.searchsorted(numbers, cuts[-1]) - 1]
-    return cuts

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from rulewright.extractors.training.quantiles import equal_bands
 from rulewright.records.column import Column
 
 NUMBER_BANDS = 6
@@ -77,8 +78,7 @@ def _bands(column: Column) -> np.ndarray:
     if column.labels or len(values) <= NUMBER_BANDS:
         codes = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), MAX_CATEGORIES)
     else:
-        codes = (np.cumsum(counts) - counts) * NUMBER_BANDS // counts.sum()
-        codes = np.unique(codes, return_inverse=True)[1]
+        codes = equal_bands(counts, NUMBER_BANDS)
     bands = np.zeros(len(gaps), np.int8)
     bands[~gaps] = codes[places] + 1
     return bands

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from rulewright.extractors.training.dataset import Dataset
+from rulewright.extractors.training.quantiles import systematic_sample
 
 
 def bitset(passed: np.ndarray) -> int:
@@ -25,7 +26,6 @@ def at_most(data: Dataset, rows: int, rng: np.random.Generator) -> Dataset:
 def unweighted(data: Dataset, rows: int, rng: np.random.Generator) -> Dataset:
     """At most this many rows that each count once. Unequal weights become numbers of copies."""
     if np.ptp(data.weights):
-        edges = np.cumsum(data.weights) / data.weights.sum()
-        data = data.take(np.searchsorted(edges, (np.arange(rows) + 0.5) / rows))
+        data = data.take(systematic_sample(data.weights, rows))
     data = at_most(data, rows, rng)
     return replace(data, weights=np.ones(len(data)))

@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 from scipy import sparse
 
+from rulewright.extractors.training.quantiles import quantile_positions
 from rulewright.extractors.training.thresholds import between
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, compare, one_of
@@ -109,9 +110,8 @@ def _cuts(column: Column, most: int) -> np.ndarray:
         mass = counts
         for _ in range(3):
             mass = np.minimum(counts, max(1, mass.sum() // most))
-        total = np.cumsum(mass)
         common = np.flatnonzero(counts * 8 > counts.sum())
-        marks = np.searchsorted(total, np.linspace(0, total[-1], most + 1))
+        marks = quantile_positions(mass, np.arange(most + 1), most)
         edges = np.unique(np.r_[marks, common, common - 1, common + 1].clip(0, len(values) - 1))
     marks = values[edges].tolist()
     return np.array([round_cut(column, low, high) for low, high in pairwise(marks)], dtype=float)

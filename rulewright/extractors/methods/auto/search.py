@@ -25,6 +25,7 @@ from rulewright.extractors.methods.auto.trees import (
     prunings,
     splits,
 )
+from rulewright.extractors.training.quantiles import systematic_sample
 from rulewright.extractors.training.synthetic import synthetic_rows
 
 SHARP_ROWS, SHARP_MISFIT = 500, 0.06
@@ -143,8 +144,8 @@ def search(task: Task, progress: Progress) -> tuple[Task, Options]:
     if task.sharp or scarce or not (len(task.grid) and rows in TAUGHT_ROWS and len(task.mass) <= TAUGHT_CLASSES):
         return task, found
     progress("asking a teacher")
-    near = np.searchsorted(np.cumsum(task.weights), (np.arange(MADE_ROWS) + 0.5) / MADE_ROWS * task.weights.sum())
-    made = synthetic_rows(task.grid.columns, MADE_ROWS, task.rng, near=near.clip(max=rows - 1))
+    near = systematic_sample(task.weights, MADE_ROWS)
+    made = synthetic_rows(task.grid.columns, MADE_ROWS, task.rng, near=near)
     columns = [replace(real, data=np.append(real.data, more.data)) for real, more in zip(task.grid.columns, made)]
     chances, held_out = teach(columns, task.mass)
     if not task.risk(task.mass, held_out, 0) < TEACHER_MARGIN * best.risk:
