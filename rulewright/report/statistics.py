@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import chdtri
+from scipy.stats import binomtest
 
 from rulewright.extractors.measuring.evaluate import auc
 
-Z = 1.959964  # Every interval is at 95%.
+CONFIDENCE = 0.95  # of every interval
+TAILS = (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2
 RESAMPLES = 400
 CALIBRATION_BINS = 10
 
@@ -33,13 +35,11 @@ class Roc:
 
 
 def share(hits: float, rows: float) -> Estimate | None:
-    """A share with its interval, or None of no rows."""
+    """A share of whole rows with its interval, or None of no rows."""
     if not rows:
         return None
-    middle = (hits + Z**2 / 2) / (rows + Z**2)
-    reach = Z * (hits * (rows - hits) / rows + Z**2 / 4) ** 0.5 / (rows + Z**2)
-    value = float(hits / rows)
-    return Estimate(value, float(np.clip(middle - reach, 0, value)), float(np.clip(middle + reach, value, 1)))
+    interval = binomtest(int(hits), int(rows)).proportion_ci(CONFIDENCE, method="wilson")
+    return Estimate(float(hits / rows), float(interval.low), float(interval.high))
 
 
 def roc(chances: np.ndarray, positive: np.ndarray) -> Roc:
@@ -49,8 +49,8 @@ def roc(chances: np.ndarray, positive: np.ndarray) -> Roc:
     rng, grid = np.random.default_rng(0), np.linspace(0, 1, 101)
     drawn = np.stack([rng.multinomial(int(each.sum()), each / each.sum(), RESAMPLES) for each in counts], axis=1)
     curves = [_corners(each) for each in drawn]
-    low, high = np.quantile([np.trapezoid(true, false) for false, true in curves], [0.025, 0.975])
-    band = np.quantile([np.interp(grid, false, true) for false, true in curves], [0.025, 0.975], axis=0)
+    low, high = np.quantile([np.trapezoid(true, false) for false, true in curves], TAILS)
+    band = np.quantile([np.interp(grid, false, true) for false, true in curves], TAILS, axis=0)
     false, true = _corners(counts)
     return Roc(false, true, Estimate(auc(chances, positive), float(low), float(high)), grid, band)
 

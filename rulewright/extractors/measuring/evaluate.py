@@ -20,6 +20,8 @@ from rulewright.records.read import read_table
 
 def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The chance that a positive row scores above another, with ties as half. NaN without rows of both kinds."""
+    # Not scikit-learn's `roc_auc_score`: learning ends with this, and importing scikit-learn would add over
+    # half a second to it.
     levels = np.unique(scores, return_inverse=True)[1]
     weights = np.ones(len(levels)) if weights is None else weights
     ups, downs = np.bincount(levels, weights * positive), np.bincount(levels, weights * (1 - 1.0 * positive))

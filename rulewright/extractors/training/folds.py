@@ -25,6 +25,8 @@ class Folds:
         firsts, group = originals(data)
         self.count = min(FOLDS, len(firsts)) if count is True else count
         check_count("The number of folds", self.count, 2, len(firsts))
+        # Deal the originals out class by class, and let copies follow. scikit-learn's `StratifiedGroupKFold` loops
+        # over the groups in Python, and here nearly every row is a group: half a second for each 5,000 rows.
         shuffled = np.random.default_rng(seed).permutation(len(firsts))
         fold = np.empty(len(firsts), dtype=int)
         fold[shuffled[np.argsort(data.y[firsts[shuffled]], kind="stable")]] = np.arange(len(firsts)) % self.count
