@@ -113,7 +113,7 @@ def ensemble(folder, trees=800):
         if not depth:
             return float(rng.normal())
         test = build.compare(f"x{rng.integers(50)}", "<", float(rng.normal()))
-        return m.Rule(test, tree(depth - 1)), m.Rule(None, tree(depth - 1))
+        return m.Block((m.Rule(test, tree(depth - 1)), m.Rule(None, tree(depth - 1))))
 
     attributes = [m.Attribute(f"x{number}", "number") for number in range(50)]
     score = m.Score("margin", tuple(m.Line(tree(6)) for _ in range(trees)))

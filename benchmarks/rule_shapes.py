@@ -79,9 +79,10 @@ def tree(depth):
             values = rng.sample(left[name], len(left[name]))
             parts = values[: len(values) // 2], values[len(values) // 2 :]
             test = build.one_of(name, parts[0])
-        return tuple(m.Rule(when, grow(depth - 1, left | {name: part})) for when, part in zip((test, None), parts))
+        sides = zip((test, None), parts)
+        return m.Block(tuple(m.Rule(when, grow(depth - 1, left | {name: part})) for when, part in sides))
 
-    return Rulebook((*ATTRIBUTES, m.Decision("offer", grow(depth, NUMBERS | CATEGORIES))))
+    return Rulebook((*ATTRIBUTES, m.Decision("offer", grow(depth, NUMBERS | CATEGORIES).rules)))
 
 
 def scorecard():
@@ -104,7 +105,9 @@ def shapes():
 
 def _translate(block, test, branch, value):
     """A block, as `branch(pairs of a test and what follows, what follows otherwise)`."""
-    then = [_translate(r.then, test, branch, value) if isinstance(r.then, tuple) else value(r.then) for r in block]
+    then = [
+        _translate(r.then.rules, test, branch, value) if isinstance(r.then, m.Block) else value(r.then) for r in block
+    ]
     return branch([(test(rule.when), end) for rule, end in zip(block[:-1], then)], then[-1])
 
 

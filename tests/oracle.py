@@ -92,8 +92,8 @@ class World:
         total = 0.0
         for line in self.rulebook.scores[name].lines:
             if line.when is None or self.holds(line.when):
-                if isinstance(line.points, tuple):
-                    total += next((path[-1].then for path in self.candidates(line.points)), 0.0)
+                if isinstance(line.points, m.Block):
+                    total += next((path[-1].then for path in self.candidates(line.points.rules)), 0.0)
                 else:
                     total += self.value(line.points) or 0.0
         return total
@@ -144,7 +144,7 @@ class World:
         found = []
         for rule in block:
             if self.holds(rule.when) if rule.when else not found:
-                inner = self.candidates(rule.then) if isinstance(rule.then, tuple) else [()]
+                inner = self.candidates(rule.then.rules) if isinstance(rule.then, m.Block) else [()]
                 found += [(rule, *path) for path in inner]
         return found
 

@@ -177,7 +177,7 @@ class _Maker:
     def line(self, depth):
         roll = self.rng.random()
         if roll < 0.25:
-            return m.Line(self.block(NUMBERS, depth, None))
+            return m.Line(m.Block(self.block(NUMBERS, depth, None)))
         points = self.number(1) if self.arithmetic and roll < 0.6 else m.Const(self.rng.choice(NUMBERS))
         return m.Line(points, self.condition(1) if self.rng.random() < 0.6 else None)
 
@@ -190,7 +190,7 @@ class _Maker:
             self.count += 1
             name = f"r{self.count}" if confident is not None and rng.random() < 0.5 else None
             if depth > 1 and rng.random() < 0.3:
-                block.append(m.Rule(when, self.block(classes, depth - 1, confident), name))
+                block.append(m.Rule(when, m.Block(self.block(classes, depth - 1, confident)), name))
             else:
                 self.given.append(rng.choice(classes))
                 confidence = rng.choice((0.0, 0.1, 0.2, 0.3, 0.5, 0.9)) if confident else None

@@ -66,10 +66,10 @@ def _head(statement: m.Statement) -> tuple[tuple[str | None, str], str]:
 def _parts(block: Sequence[m.Rule | m.Line], depth: int = 0) -> Iterator[_Part]:
     for node in block:
         inner = node.then if isinstance(node, m.Rule) else node.points
-        if isinstance(inner, tuple):
-            empty = replace(node, then=()) if isinstance(node, m.Rule) else replace(node, points=())
+        if isinstance(inner, m.Block):
+            empty = replace(node, then=m.Block(())) if isinstance(node, m.Rule) else replace(node, points=m.Block(()))
             yield _Part(getattr(node, "name", None), show(empty).replace("\n", " ... "), depth)
-            yield from _parts(inner, depth + 1)
+            yield from _parts(inner.rules, depth + 1)
         else:
             yield _Part(getattr(node, "name", None), show(node), depth)
 

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from rulewright.errors import Place
 
 Value: TypeAlias = bool | int | float | str | date
+Outcome: TypeAlias = Value  # What a rule gives, as written. A `Value` is what a record or a fact holds.
 Type: TypeAlias = Literal["number", "integer", "text", "boolean", "date"]
 Operator: TypeAlias = Literal["=", "!=", "<", "<=", ">", ">="]
 Policy: TypeAlias = Literal["first", "best", "vote"]
@@ -163,7 +164,7 @@ class Rule(Node):
     """
 
     when: Condition | None
-    then: Value | Block
+    then: Outcome | Block
     name: str | None = None
     support: int | None = None
     confidence: float | None = None
@@ -171,7 +172,14 @@ class Rule(Node):
     reason: Reason | None = None
 
 
-Block: TypeAlias = tuple[Rule, ...]
+Rules: TypeAlias = tuple[Rule, ...]
+
+
+@dataclass(frozen=True)
+class Block(Node):
+    """`{ rules }`, in place of a rule's outcome or of a line's points. Whatever else a rule ends in is an outcome."""
+
+    rules: Rules
 
 
 @dataclass(frozen=True)
@@ -192,7 +200,7 @@ class Score(Node):
 @dataclass(frozen=True)
 class Decision(Node):
     name: str
-    rules: Block
+    rules: Rules
     policy: Policy = "first"
 
 

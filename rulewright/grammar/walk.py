@@ -10,7 +10,7 @@ from rulewright.grammar import model as m
 
 
 def children(node: m.Node) -> tuple[m.Node, ...]:
-    """The nodes directly inside a node, in printed order."""
+    """The nodes directly inside a node, in printed order. A nested block's rules stand in its place."""
     found: tuple[Any, ...]
     match node:
         case m.Name() | m.Const():
@@ -20,13 +20,15 @@ def children(node: m.Node) -> tuple[m.Node, ...]:
         case m.And() | m.Or() | m.AtLeast():
             return node.parts
         case m.Rule():
-            found = node.when, *(node.then if isinstance(node.then, tuple) else ())
+            found = node.when, *(node.then.rules if isinstance(node.then, m.Block) else ())
+        case m.Block():
+            return node.rules
         case m.In() | m.Missing():
             return (node.subject,)
         case m.Not():
             return (node.part,)
         case m.Line():
-            found = *(node.points if isinstance(node.points, tuple) else (node.points,)), node.when
+            found = *(node.points.rules if isinstance(node.points, m.Block) else (node.points,)), node.when
         case m.Arith(inside) | m.Atom(_, inside) | m.Score(_, inside) | m.Decision(_, inside) | m.Relation(_, inside):
             return inside
         case m.Fact(only) | m.Query(only) | m.Example(_, only):
@@ -79,7 +81,7 @@ class Leaf:
     """A rule that ends in an outcome. `path` is the enclosing rules, outermost first, and then the rule itself."""
 
     name: str
-    outcome: m.Value
+    outcome: m.Outcome
     path: tuple[m.Rule, ...]
 
     @property
@@ -122,10 +124,10 @@ def leaves(decision: m.Decision) -> list[Leaf]:
     """A decision's rules that end in an outcome, in printed order. The third, if unnamed, is `decision#3`."""
     found: list[Leaf] = []
 
-    def visit(block: m.Block, path: tuple[m.Rule, ...]) -> None:
+    def visit(block: m.Rules, path: tuple[m.Rule, ...]) -> None:
         for rule in block:
-            if isinstance(rule.then, tuple):
-                visit(rule.then, (*path, rule))
+            if isinstance(rule.then, m.Block):
+                visit(rule.then.rules, (*path, rule))
             else:
                 found.append(Leaf(rule.name or f"{decision.name}#{len(found) + 1}", rule.then, (*path, rule)))
 

@@ -89,13 +89,13 @@ class _Facts:
     def decision(self, decision: m.Decision) -> None:
         ends, blocks = iter(leaves(decision)), count(1)
 
-        def visit(block: m.Block, parent: str | None, above: dict[str, None]) -> None:
+        def visit(block: m.Rules, parent: str | None, above: dict[str, None]) -> None:
             for position, rule in enumerate(block, 1):
                 mentioned = above | self._attributes(names(rule.when))
-                if isinstance(rule.then, tuple):
+                if isinstance(rule.then, m.Block):
                     name = rule.name or f"{decision.name}#block{next(blocks)}"
                     self._place(name, decision.name, parent, position, rule.when)
-                    visit(rule.then, name, mentioned)
+                    visit(rule.then.rules, name, mentioned)
                     continue
                 leaf = next(ends)
                 self._place(leaf.name, decision.name, parent, position, rule.when)
@@ -112,8 +112,8 @@ class _Facts:
             for position, part in enumerate(parts, 1):
                 name, points = f"{score.name}#{next(numbers)}", part.points if isinstance(part, m.Line) else part.then
                 self._place(name, score.name, parent, position, part.when)
-                if isinstance(points, tuple):
-                    visit(points, name)
+                if isinstance(points, m.Block):
+                    visit(points.rules, name)
                 else:
                     self.rows["rule_points"] += [(name, score.name, *each) for each in _weights(points)]
 

@@ -54,11 +54,11 @@ class PointsRow:
 def rule_rows(decision: m.Decision) -> list[RuleRow]:
     ends = enumerate(leaves(decision))
 
-    def visit(block: m.Block, depth: int) -> Iterator[RuleRow]:
+    def visit(block: m.Rules, depth: int) -> Iterator[RuleRow]:
         for rule in block:
-            if isinstance(rule.then, tuple):
+            if isinstance(rule.then, m.Block):
                 yield RuleRow(depth, rule)
-                yield from visit(rule.then, depth + 1)
+                yield from visit(rule.then.rules, depth + 1)
             else:
                 position, leaf = next(ends)
                 yield RuleRow(depth, rule, leaf, position)
@@ -71,11 +71,11 @@ def points_rows(score: m.Score) -> list[PointsRow]:
         for part in parts:
             points = part.points if isinstance(part, m.Line) else part.then
             points = points.value if isinstance(points, m.Const) else points
-            bare = "otherwise" if depth else "the first match of" if isinstance(points, tuple) else "always"
+            bare = "otherwise" if depth else "the first match of" if isinstance(points, m.Block) else "always"
             test = f"if {show(part.when)}" if part.when else bare
-            if isinstance(points, tuple):
+            if isinstance(points, m.Block):
                 yield PointsRow(depth, test)
-                yield from visit(points, depth + 1)
+                yield from visit(points.rules, depth + 1)
             elif isinstance(points, int | float):
                 yield PointsRow(depth, test, "+" * (points > 0) + spelt(points), points, part.reason)
             else:

@@ -36,20 +36,20 @@ def branches(decision: m.Decision) -> list[Branch]:
     room, waiting = MOST_BRANCHES - len(decision.rules), deque((rule, 1) for rule in decision.rules)
     while waiting:
         rule, depth = waiting.popleft()
-        if isinstance(rule.then, tuple) and depth < MOST_DEPTH and (room > 2 or len(rule.then) <= room):
+        if isinstance(rule.then, m.Block) and depth < MOST_DEPTH and (room > 2 or len(rule.then.rules) <= room):
             opened.add(id(rule))
-            room -= len(rule.then)
-            waiting += [(inner, depth + 1) for inner in rule.then]
+            room -= len(rule.then.rules)
+            waiting += [(inner, depth + 1) for inner in rule.then.rules]
 
     def ends(*rules: m.Rule) -> list[Leaf]:
         return leaves(m.Decision(decision.name, rules))
 
-    def visit(block: m.Block, depth: int) -> Iterator[Branch]:
+    def visit(block: m.Rules, depth: int) -> Iterator[Branch]:
         shown = block if len(block) <= MOST_BRANCHES else block[: MOST_BRANCHES // (2 if depth else 1) - 1]
         for rule in shown:
             yield Branch(depth, RuleRow(depth, rule).test, [] if id(rule) in opened else ends(rule))
-            if isinstance(rule.then, tuple) and id(rule) in opened:
-                yield from visit(rule.then, depth + 1)
+            if isinstance(rule.then, m.Block) and id(rule) in opened:
+                yield from visit(rule.then.rules, depth + 1)
         if rest := block[len(shown) :]:
             yield Branch(depth, "and so on", ends(*rest))
 

@@ -91,11 +91,11 @@ def _show_path(engine: Engine, decision: str | None, text: str, as_json: bool) -
     for name, leaf in result.leaves.items():
         path = {id(rule) for rule in leaf.path} if leaf else set()
 
-        def marked(block: m.Block, path: set[int] = path) -> m.Block:
+        def marked(block: m.Rules, path: set[int] = path) -> m.Rules:
             return tuple(
                 replace(
                     rule,
-                    then=marked(rule.then) if isinstance(rule.then, tuple) else rule.then,
+                    then=m.Block(marked(rule.then.rules)) if isinstance(rule.then, m.Block) else rule.then,
                     comments=m.Comments(beside=" <== this record") if id(rule) in path else None,
                 )
                 for rule in block

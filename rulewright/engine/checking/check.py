@@ -254,12 +254,12 @@ def _title(claim: m.Claim | m.Monotone | m.Example) -> str:
     return claim.name or "[" + show(claim).partition(" ")[2].removesuffix(".") + "]"
 
 
-def _path(block: m.Block, leaf: int) -> list[m.Rule]:
+def _path(block: m.Rules, leaf: int) -> list[m.Rule]:
     """The rules of a lowered block that lead to one of its leaves."""
     for rule in block:
         if rule.then == leaf:
             return [rule]
-        if isinstance(rule.then, tuple) and (inner := _path(rule.then, leaf)):
+        if isinstance(rule.then, m.Block) and (inner := _path(rule.then.rules, leaf)):
             return [rule, *inner]
     return []
 

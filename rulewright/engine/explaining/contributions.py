@@ -63,7 +63,7 @@ class Baseline:
                 groups = found.setdefault(score.name, {})
                 for line in score.lines:
                     read = names(line)
-                    plain = not isinstance(line.points, tuple) and not any(isinstance(x, m.Atom) for x in walk(line))
+                    plain = not isinstance(line.points, m.Block) and not any(isinstance(x, m.Atom) for x in walk(line))
                     alone = plain and len(read) == 1 and read[0] not in self.rulebook.scores
                     groups.setdefault(read[0] if alone else None, []).append(line)
         return found
@@ -78,13 +78,13 @@ class Baseline:
             if name is not None
         }
 
-    def expect(self, block: m.Block) -> list[float]:
+    def expect(self, block: m.Rules) -> list[float]:
         """The expected points of a tree. This also notes them from each rule of each of its blocks onwards."""
         if id(block) not in self.expected:
             self._expect(block, self.typical.every, 0.0)
         return self.expected[id(block)]
 
-    def _expect(self, block: m.Block, rows: np.ndarray, after: float) -> float:
+    def _expect(self, block: m.Rules, rows: np.ndarray, after: float) -> float:
         splits = []
         for rule in block:
             holds = self.typical.test(rule.when, rows)
@@ -92,7 +92,11 @@ class Baseline:
             rows = rows[~holds]
         onwards = [after]
         for rule, (inside, share) in zip(reversed(block), reversed(splits)):
-            then = self._expect(rule.then, inside, onwards[-1]) if isinstance(rule.then, tuple) else number(rule.then)
+            then = (
+                self._expect(rule.then.rules, inside, onwards[-1])
+                if isinstance(rule.then, m.Block)
+                else number(rule.then)
+            )
             onwards.append(share * then + (1 - share) * onwards[-1])
         self.expected[id(block)] = onwards[::-1]
         return onwards[-1]
@@ -144,7 +148,7 @@ class Rows:
         """What these lines, none of them a tree, add up to."""
         total = np.zeros(self.batch.rows)
         for line in lines:
-            assert not isinstance(line.points, tuple)
+            assert not isinstance(line.points, m.Block)
             points = self.batch.expr(line.points)
             total += np.where(self.test(line.when, self.every) & ~np.isnan(points), points, 0.0)
         return total
@@ -193,9 +197,9 @@ class Rows:
                 found[name] += net(self.points(lines), -self.baseline.centres[score, name])
         for line in self.baseline.groups[score].get(None, ()):
             holds, typical = self.test(line.when, self.every), self.baseline.typical
-            if isinstance(line.points, tuple):
-                worth = self.baseline.expect(line.points)[0]
-                self.descend(line.points, self.every[holds], credit)
+            if isinstance(line.points, m.Block):
+                worth = self.baseline.expect(line.points.rules)[0]
+                self.descend(line.points.rules, self.every[holds], credit)
             else:
                 worth = np.nan_to_num(self.batch.expr(line.points))
                 for cause, push in self.pushes(line.points).items():
@@ -206,7 +210,7 @@ class Rows:
                 credit(line.when, False, self.every[~holds], worth * -share)
         return dict(found)
 
-    def descend(self, block: m.Block, rows: np.ndarray, credit: Callable[..., None]) -> np.ndarray:
+    def descend(self, block: m.Rules, rows: np.ndarray, credit: Callable[..., None]) -> np.ndarray:
         """Credit each test that these rows meet in a tree, and give the rows that match nothing."""
         expected = self.baseline.expected
         for rule, before, after in zip(block, expected[id(block)], expected[id(block)][1:]):
@@ -215,11 +219,11 @@ class Rows:
             holds = self.test(rule.when, rows)
             inside, rows = rows[holds], rows[~holds]
             if rule.when:
-                then = expected[id(rule.then)][0] if isinstance(rule.then, tuple) else number(rule.then)
+                then = expected[id(rule.then.rules)][0] if isinstance(rule.then, m.Block) else number(rule.then)
                 credit(rule.when, True, inside, then - before)
                 credit(rule.when, False, rows, after - before)
-            if isinstance(rule.then, tuple):
-                rows = np.append(rows, self.descend(rule.then, inside, credit))
+            if isinstance(rule.then, m.Block):
+                rows = np.append(rows, self.descend(rule.then.rules, inside, credit))
         return rows
 
 

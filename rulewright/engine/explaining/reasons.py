@@ -72,7 +72,7 @@ class Reasoner(Baseline):
         self.decision, self.words = layout.wanted[0], Words(layout.rulebook)
         self.leaves = {name: step.leaves for name, step in layout.choices.items()}
         self.outcomes: dict[int, frozenset[m.Value]] = {}
-        self.odds: dict[tuple[str, m.Value], m.Block] = {}
+        self.odds: dict[tuple[str, m.Value], m.Rules] = {}
         self.order: dict[Any, int] = {}  # Ties go to what is printed first.
         for node in (*self.nodes, *self.plan.inputs.values()):
             read = (tuple(names(node)), node) if isinstance(node, Test) else ()
@@ -118,11 +118,14 @@ class Reasoner(Baseline):
             and self.steps.keys().isdisjoint(names(step))
         }
 
-    def chance(self, decision: m.Decision, outcome: m.Value) -> m.Block:
+    def chance(self, decision: m.Decision, outcome: m.Value) -> m.Rules:
         """The decision as a tree that gives one point for this outcome."""
 
-        def pointed(block: m.Block) -> m.Block:
-            thens = (pointed(x.then) if isinstance(x.then, tuple) else float(x.then == outcome) for x in block)
+        def pointed(block: m.Rules) -> m.Rules:
+            thens = (
+                m.Block(pointed(x.then.rules)) if isinstance(x.then, m.Block) else float(x.then == outcome)
+                for x in block
+            )
             return tuple(replace(rule, then=then) for rule, then in zip(block, thens))
 
         key = decision.name, outcome
@@ -236,7 +239,7 @@ class _Trace:
             own = rows[holds[rows] & outcomes.among([ends[index].outcome])]
             self._path(decision, ends[index].path, own, weight[own] * max(ends[index].confidence or 0.0, 1e-3))
 
-    def _steps(self, tree: m.Block, rows: np.ndarray, weight: np.ndarray, idle: np.ndarray) -> None:
+    def _steps(self, tree: m.Rules, rows: np.ndarray, weight: np.ndarray, idle: np.ndarray) -> None:
         """Weigh each test on the way by how much likelier it made the outcome. Rows with none stay idle."""
 
         def credit(when: m.Condition, truth: bool, where: np.ndarray, step: float) -> None:
@@ -267,9 +270,9 @@ class _Trace:
                 for ground in self.rows.grounds(rule.when, True, rows, weight):
                     if not rule.reason or any(name in self.reasoner.steps for name in names(ground[0])):
                         self._test(*ground)
-            block = rule.then if isinstance(rule.then, tuple) else ()
+            block = rule.then.rules if isinstance(rule.then, m.Block) else ()
 
-    def _passed(self, rules: m.Block, outcome: object, rows: np.ndarray, weight: np.ndarray) -> None:
+    def _passed(self, rules: m.Rules, outcome: object, rows: np.ndarray, weight: np.ndarray) -> None:
         """Why none of these rules gave another outcome, and above all the one that the last of them gives."""
         gives = self.reasoner.gives
         others = [rule for rule in rules if gives(rule) - {outcome}] if len(rows) else []
@@ -277,14 +280,14 @@ class _Trace:
         missed = gives(tested[-1]) - {outcome} if others else frozenset()
         rivals = sum(bool(gives(rule) & missed) for rule in others)
         for rule in others:
-            if isinstance(rule.when, m.Atom) and not gives(rule) & missed and not isinstance(rule.then, tuple):
+            if isinstance(rule.when, m.Atom) and not gives(rule) & missed and not isinstance(rule.then, m.Block):
                 continue  # Not being on a watch list is no reason to decline.
             holds, part = self.rows.test(rule.when, rows), weight * (1 if gives(rule) & missed else ASIDE) / rivals
             if rule.when:
                 for ground in self.rows.grounds(rule.when, False, rows[~holds], part[~holds]):
                     self._test(*ground)
-            if isinstance(rule.then, tuple):
-                self._passed(rule.then, outcome, rows[holds], part[holds])
+            if isinstance(rule.then, m.Block):
+                self._passed(rule.then.rules, outcome, rows[holds], part[holds])
 
     def _banded(self, when: m.Condition | None) -> str | None:
         """The score, if this only compares one with constants."""
@@ -357,7 +360,7 @@ class _Trace:
             for line in (*lines.get(read[0] if read else None, ()), *lines.get(None, ())):
                 if line.reason and set(read) <= set(names(line)):
                     fits = self.rows.test(line.when, rows)
-                    if line.when and not isinstance(line.points, tuple):
+                    if line.when and not isinstance(line.points, m.Block):
                         fits &= self.rows.batch.cells(line.points)[rows] * ways[score] > 0
                     yield Mention(read, wording=line.reason), fits
         if cause in self.rulebook.decisions:
@@ -390,9 +393,9 @@ class _Trace:
         heaviest[rows[ahead]], which[rows[ahead]] = weight[ahead], self.mentions.setdefault(mention, len(self.mentions))
 
 
-def _is_total(block: m.Block) -> bool:
+def _is_total(block: m.Rules) -> bool:
     """Whether every record matches."""
-    return any(x.when is None and (not isinstance(x.then, tuple) or _is_total(x.then)) for x in block)
+    return any(x.when is None and (not isinstance(x.then, m.Block) or _is_total(x.then.rules)) for x in block)
 
 
 def _distinct(columns: list[np.ndarray | Coded], rows: int) -> tuple[np.ndarray, np.ndarray]:

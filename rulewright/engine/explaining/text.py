@@ -56,8 +56,8 @@ class Writer:
     def score(self, score: m.Score) -> str:
         step: Sum = self.result._row[0].plan.steps[score.name]
         total = self.result._value(score.name)
-        trees = sum(isinstance(line.points, tuple) for line in score.lines)
-        shown = [i for i, line in enumerate(score.lines) if trees <= MOST_SHOWN or not isinstance(line.points, tuple)]
+        trees = sum(isinstance(line.points, m.Block) for line in score.lines)
+        shown = [i for i, line in enumerate(score.lines) if trees <= MOST_SHOWN or not isinstance(line.points, m.Block)]
         points = self._probe([], [step.lines[i] for i in shown], ("points", score.name))
         amounts = [_shown(each, 6) if each <= 0 else "+" + _shown(each, 6) for each in points]
         lines = [self._line(score.lines[i]) for i in shown]
@@ -69,13 +69,13 @@ class Writer:
         return _table(f"{identifier(score.name)} = {self._value(score.name)}", rows)
 
     def _line(self, line: m.Line) -> Row:
-        if not isinstance(line.points, tuple):
+        if not isinstance(line.points, m.Block):
             return show(m.Line(line.points, line.when)).removesuffix("."), self._values(line)
-        tests = [rule.when for rule in next(self._paths(line.points), ()) if rule.when]
+        tests = [rule.when for rule in next(self._paths(line.points.rules), ()) if rule.when]
         text = " and ".join(show(m.And((test,))) for test in tests)
-        return "tree" + (text and f": {text}"), self._values(*tests or [x.when for x in line.points if x.when])
+        return "tree" + (text and f": {text}"), self._values(*tests or [x.when for x in line.points.rules if x.when])
 
-    def _tried(self, block: m.Block, path: tuple[m.Rule, ...], indent: str) -> Iterator[Row]:
+    def _tried(self, block: m.Rules, path: tuple[m.Rule, ...], indent: str) -> Iterator[Row]:
         """The rules of a block up to the one on the path, and so on inwards."""
         passed = block[: next(i for i, rule in enumerate(block) if rule is path[0])] if path else block
         if len(passed) > MOST_SHOWN:
@@ -83,12 +83,12 @@ class Writer:
             passed = passed[1 - MOST_SHOWN :]
         for rule, holds in zip(passed, self._truths(passed)):
             yield self._rule(rule, indent, "yes" if holds else "no")
-            if holds and isinstance(rule.then, tuple):  # It fell through.
-                yield from self._tried(rule.then, (), indent + "  ")
+            if holds and isinstance(rule.then, m.Block):  # It fell through.
+                yield from self._tried(rule.then.rules, (), indent + "  ")
         if path:
             yield self._rule(path[0], indent, "yes")
-            if isinstance(path[0].then, tuple):
-                yield from self._tried(path[0].then, path[1:], indent + "  ")
+            if isinstance(path[0].then, m.Block):
+                yield from self._tried(path[0].then.rules, path[1:], indent + "  ")
 
     def _candidates(self, decision: m.Decision) -> Iterator[Row]:
         """Every rule that matches, the one that fired first, and under `vote` each outcome's total."""
@@ -107,12 +107,12 @@ class Writer:
                 totals[leaf.outcome] = totals.get(leaf.outcome, 0.0) + leaf.confidence
             yield "  votes: " + ", ".join(f"{literal(x)} {_shown(total, 6)}" for x, total in totals.items()), ""
 
-    def _paths(self, block: m.Block) -> Iterator[tuple[m.Rule, ...]]:
+    def _paths(self, block: m.Rules) -> Iterator[tuple[m.Rule, ...]]:
         """The path to each candidate, in order."""
         matched = False
         for rule, holds in zip(block, self._truths(block)):
             if holds and not (matched and rule.when is None):
-                for rest in self._paths(rule.then) if isinstance(rule.then, tuple) else [()]:
+                for rest in self._paths(rule.then.rules) if isinstance(rule.then, m.Block) else [()]:
                     matched = True
                     yield (rule, *rest)
 
@@ -120,7 +120,7 @@ class Writer:
         label = f"{identifier(rule.name)}: " if rule.name else ""
         return f"{indent}{verdict:5}{label}{show(rule.when) if rule.when else 'otherwise'}", self._values(rule.when)
 
-    def _truths(self, rules: m.Block) -> list[bool]:
+    def _truths(self, rules: m.Rules) -> list[bool]:
         return self._probe([rule.when or m.And(()) for rule in rules], [], tuple(id(rule.when) for rule in rules))
 
     def _probe(self, tests: list[m.Condition], lines: list[m.Line], key: object = None) -> list[Any]:

@@ -114,10 +114,10 @@ class _Prover(Writer):
         problems = self.result.problems
         return "; ".join(problems[each] for each in self.engine.rulebook.needs([name]) if each in problems)
 
-    def _before(self, block: m.Block, path: tuple[m.Rule, ...]) -> Iterator[m.Rule]:
+    def _before(self, block: m.Rules, path: tuple[m.Rule, ...]) -> Iterator[m.Rule]:
         for rule in block:
             if rule is path[0]:
-                yield from self._before(rule.then, path[1:]) if isinstance(rule.then, tuple) else ()
+                yield from self._before(rule.then.rules, path[1:]) if isinstance(rule.then, m.Block) else ()
                 return
             yield rule
 
@@ -161,7 +161,7 @@ class _Prover(Writer):
             if name in rulebook.decisions:
                 self.known[name] = inner.decided(name)
             else:
-                lines = [line for line in rulebook.scores[name].lines if not isinstance(line.points, tuple)]
+                lines = [line for line in rulebook.scores[name].lines if not isinstance(line.points, m.Block)]
                 parts = [
                     Proof(text, True, "test", tuple(map(inner._read, rulebook.reads.keys() & names(line))), note=note)
                     for line, counts in zip(lines, self._probe([line.when or m.And(()) for line in lines], []))

@@ -48,10 +48,10 @@ class Forest:
         then: Any = line.points.value if isinstance(line.points, m.Const) else line.points
         return self._block((m.Rule(line.when, then),), ~0)
 
-    def _block(self, rules: m.Block, onward: int) -> int:
+    def _block(self, rules: m.Rules, onward: int) -> int:
         for rule in reversed(rules):
-            if isinstance(rule.then, tuple):
-                target = self._block(rule.then, onward)
+            if isinstance(rule.then, m.Block):
+                target = self._block(rule.then.rules, onward)
             else:
                 target = ~len(self.values)
                 self.values.append(number(rule.then))
@@ -113,21 +113,21 @@ class Forest:
 
 def is_constant(line: m.Line) -> bool:
     """Whether a line can be a tree of a `Forest`."""
-    return isinstance(line.points, tuple | m.Const)
+    return isinstance(line.points, m.Block | m.Const)
 
 
-def effort(rules: m.Block) -> float:
+def effort(rules: m.Rules) -> float:
     """About how many rules a record is tried against, in order, before one matches."""
     if not rules:
         return 0.0
-    inner = sum(effort(rule.then) for rule in rules if isinstance(rule.then, tuple))
+    inner = sum(effort(rule.then.rules) for rule in rules if isinstance(rule.then, m.Block))
     return sum(rule.when is not None for rule in rules) + inner / len(rules)
 
 
-def extent(rules: m.Block, most: int) -> tuple[int, int]:
+def extent(rules: m.Rules, most: int) -> tuple[int, int]:
     """How many rules a block holds and how deep they nest, counted until the rules are more than `most`."""
     size = depth = 0
     while rules and size <= most:
         size, depth = size + len(rules), depth + 1
-        rules = tuple(inner for rule in rules if isinstance(rule.then, tuple) for inner in rule.then)
+        rules = tuple(inner for rule in rules if isinstance(rule.then, m.Block) for inner in rule.then.rules)
     return size, depth

@@ -67,7 +67,7 @@ class Choice:
     reads: tuple[str, ...]
     needs: tuple[str, ...]
     policy: m.Policy
-    rules: m.Block
+    rules: m.Rules
     leaves: tuple[Leaf, ...]
 
 
@@ -164,14 +164,18 @@ class _Lowering:
     atoms: dict[str, m.Condition] = field(default_factory=dict)
 
     def line(self, line: m.Line) -> m.Line:
-        points = self.block(line.points) if isinstance(line.points, tuple) else line.points
+        points = self.nested(line.points) if isinstance(line.points, m.Block) else line.points
         return m.Line(points, line.when and self.condition(line.when))
 
-    def block(self, rules: m.Block, end: Callable[[], int] | None = None) -> m.Block:
+    def nested(self, block: m.Block, end: Callable[[], int] | None = None) -> m.Block:
+        rules = self.block(block.rules, end)
+        return block if rules is block.rules else m.Block(rules)
+
+    def block(self, rules: m.Rules, end: Callable[[], int] | None = None) -> m.Rules:
         lowered = []
         for rule in rules:
             when, then = rule.when and self.condition(rule.when), rule.then
-            then = self.block(then, end) if isinstance(then, tuple) else end() if end else then
+            then = self.nested(then, end) if isinstance(then, m.Block) else end() if end else then
             lowered.append(rule if when is rule.when and then is rule.then else m.Rule(when, then))
         return rules if _same(lowered, rules) else tuple(lowered)
 

@@ -53,7 +53,7 @@ class Sieve:
 def sieve(plan: LoweredRules, choice: Choice) -> Sieve | None:
     """The decision's sieve, unless what an `otherwise` means in it depends on other rules."""
     rules, default = choice.rules, -1
-    if rules[-1].when is None and not isinstance(rules[-1].then, tuple):
+    if rules[-1].when is None and not isinstance(rules[-1].then, m.Block):
         rules, default = rules[:-1], len(choice.leaves) - 1
     paths = list(_paths(rules, ()))
     if choice.policy != "first" and any(None in path for path in paths):
@@ -65,10 +65,10 @@ def sieve(plan: LoweredRules, choice: Choice) -> Sieve | None:
     return Sieve([_page(plan, page, paths) for page in pages], default)
 
 
-def _paths(rules: m.Block, above: tuple[m.Condition | None, ...]) -> Iterator[tuple[m.Condition | None, ...]]:
+def _paths(rules: m.Rules, above: tuple[m.Condition | None, ...]) -> Iterator[tuple[m.Condition | None, ...]]:
     for rule in rules:
         path = (*above, rule.when)
-        yield from _paths(rule.then, path) if isinstance(rule.then, tuple) else (path,)
+        yield from _paths(rule.then.rules, path) if isinstance(rule.then, m.Block) else (path,)
 
 
 def _page(plan: LoweredRules, leaves: list[int], paths: list[tuple[m.Condition | None, ...]]) -> Page:

@@ -151,8 +151,8 @@ class Scope:
         return Pick(variable, (*map(p.number, partition.cuts), 0.0, 0.0))
 
     def _line(self, line: m.Line) -> Term:
-        if isinstance(line.points, tuple):
-            boxes, points = zip(*ends) if (ends := self.candidates(line.points, exact=False)) else ((), ())
+        if isinstance(line.points, m.Block):
+            boxes, points = zip(*ends) if (ends := self.candidates(line.points.rules, exact=False)) else ((), ())
             table = self.model.table(boxes, [1 << i for i in range(len(boxes) + 1)])
             return _when(self.box(line.when), Pick(table, (*map(p.number, points), 0.0)))
         term = self.term(line.points)
@@ -161,18 +161,18 @@ class Scope:
         plain = all(isinstance(factor, float | Input) for factor in factors)
         return _when(both(self.box(line.when), {} if plain else self._present(line.points)), term)
 
-    def candidates(self, block: m.Block, exact: bool = True) -> list[tuple[Box | None, Any]]:
+    def candidates(self, block: m.Rules, exact: bool = True) -> list[tuple[Box | None, Any]]:
         """Where each leaf's whole path holds, with what it ends in.
 
         Unless `exact`, an `otherwise` may also hold where an earlier rule does, which is all one to a first match.
         """
         return self._candidates(block, exact)[0]
 
-    def uncovered(self, block: m.Block) -> Box | None:
+    def uncovered(self, block: m.Rules) -> Box | None:
         """Where a block has no candidate."""
         return self.model.negate(self.model.either(self._candidates(block, exact=False)[1]))
 
-    def _candidates(self, block: m.Block, exact: bool) -> tuple[list[tuple[Box | None, Any]], list[Box | None]]:
+    def _candidates(self, block: m.Rules, exact: bool) -> tuple[list[tuple[Box | None, Any]], list[Box | None]]:
         """Also gives boxes that together cover where the block has a candidate."""
         ends: list[tuple[Box | None, Any]] = []
         taken: list[Box | None] = []
@@ -183,8 +183,10 @@ class Scope:
                 box = both(*map(self.model.negate, taken))
             else:
                 box = self.model.negate(self.model.either(taken)) if exact else {}
-            nested = isinstance(rule.then, tuple)
-            inner, covered = self._candidates(rule.then, exact) if nested else ([({}, rule.then)], [{}])  # type: ignore[arg-type]
+            if isinstance(rule.then, m.Block):
+                inner, covered = self._candidates(rule.then.rules, exact)
+            else:
+                inner, covered = [({}, rule.then)], [{}]
             ends += [(both(box, path), end) for path, end in inner]
             taken = [{}] if rule.when is None and {} in covered else taken + [both(box, each) for each in covered]
         return ends, taken

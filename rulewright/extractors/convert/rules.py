@@ -41,7 +41,7 @@ def write_rules(ensemble: Ensemble, name: str) -> Rulebook:
             while title in attributes:
                 title += "_"
             base = [m.Line(m.Const(value)) for value in ensemble.base[output : output + 1] if value]
-            trees = (m.Line(_block(tree, tests, _points)) for tree in ensemble.trees if tree.output == output)
+            trees = (m.Line(m.Block(_block(tree, tests, _points))) for tree in ensemble.trees if tree.output == output)
             scores.append(m.Score(title, (*base, *trees)))
         if len(scores) == 1:
             rules = tuple(_bands(name, scores[0].name, classes, ensemble.zero_is_positive))
@@ -70,7 +70,7 @@ def _majority(classes: list[m.Value], weights: list[float]) -> m.Rule:
     )
 
 
-def _block(tree: Tree, tests: dict[Split, Test], leaf: Callable[..., m.Rule]) -> m.Block:
+def _block(tree: Tree, tests: dict[Split, Test], leaf: Callable[..., m.Rule]) -> m.Rules:
     order, seen = [0], {0}
     for node in order:
         if tree.splits[node]:
@@ -83,7 +83,7 @@ def _block(tree: Tree, tests: dict[Split, Test], leaf: Callable[..., m.Rule]) ->
     for node in reversed(order):
         sizes[node] = 1 + (sizes[tree.left[node]] + sizes[tree.right[node]] if tree.splits[node] else 0)
 
-    def rules(node: int, depth: int) -> m.Block:
+    def rules(node: int, depth: int) -> m.Rules:
         found = []
         while split := tree.splits[node]:
             test, left = tests[split]
@@ -99,7 +99,7 @@ def _block(tree: Tree, tests: dict[Split, Test], leaf: Callable[..., m.Rule]) ->
 
     def branch(when: m.Condition | None, node: int, depth: int) -> m.Rule:
         if tree.splits[node]:
-            return m.Rule(when, rules(node, depth + 1))
+            return m.Rule(when, m.Block(rules(node, depth + 1)))
         return replace(leaf(tree.values[node]), when=when)
 
     return rules(0, 0)

@@ -53,7 +53,7 @@ def fired_on(rulebook: Rulebook, data: Dataset) -> np.ndarray:
     return fired(rulebook, {column.name: column for column in data.columns}, len(data), data.name)
 
 
-def _count(rulebook: Rulebook, data: Dataset) -> m.Block:
+def _count(rulebook: Rulebook, data: Dataset) -> m.Rules:
     decision = rulebook.decisions[data.name]
     shape = len(leaves(decision)) + 1, len(data.classes)
     cells = (fired_on(rulebook, data).astype(np.int64) + 1) * shape[1] + data.y
@@ -65,7 +65,7 @@ def _count(rulebook: Rulebook, data: Dataset) -> m.Block:
     positions = count(1)
 
     def annotate(rule: m.Node) -> m.Node:
-        if not isinstance(rule, m.Rule) or isinstance(rule.then, tuple):
+        if not isinstance(rule, m.Rule) or isinstance(rule.then, m.Block):
             return rule
         index = next(positions)
         chance = float(smoothed[index, data.classes.index(rule.then)] / smoothed[index].sum())

@@ -46,7 +46,7 @@ def stated(chance: float) -> float:
     return min(max(round(float(chance), 2 if rarer >= 0.05 else 3 if rarer >= 0.003 else 4), 0.0001), 0.9999)
 
 
-def grade_names(block: m.Block, decision: str, classes: Sequence[m.Value]) -> m.Block:
+def grade_names(block: m.Rules, decision: str, classes: Sequence[m.Value]) -> m.Rules:
     """The rules, named by confidence and outcome, as `very_likely_bad`. Namesakes are numbered, surest first."""
     words = dict(zip(classes, class_words(decision, classes)))
     ends = leaves(m.Decision(decision, block))
@@ -65,7 +65,7 @@ def grade_names(block: m.Block, decision: str, classes: Sequence[m.Value]) -> m.
 
 
 def is_leaf(node: m.Node) -> bool:
-    return isinstance(node, m.Rule) and not isinstance(node.then, tuple)
+    return isinstance(node, m.Rule) and not isinstance(node.then, m.Block)
 
 
 def find_class(label: object, classes: Sequence[m.Value]) -> int:

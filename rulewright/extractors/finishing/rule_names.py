@@ -17,17 +17,17 @@ LONGEST = 32
 _SIGNS = str.maketrans({"<": " under ", ">": " over "})
 
 
-def name_rules(block: m.Block) -> m.Block:
+def name_rules(block: m.Rules) -> m.Rules:
     """The block with a distinct name on each rule that ends in an outcome."""
     taken = {node.name for node in walk(*block) if isinstance(node, m.Rule)} | RESERVED
     uses: Counter[str] = Counter()
 
-    def visit(rules: m.Block, outer: str) -> m.Block:
+    def visit(rules: m.Rules, outer: str) -> m.Rules:
         named = []
         for rule in rules:
             words = _describe(rule.when) if rule.when else f"{outer}_rest".lstrip("_")
-            if isinstance(rule.then, tuple):
-                rule = replace(rule, then=visit(rule.then, words if rule.when else outer))
+            if isinstance(rule.then, m.Block):
+                rule = replace(rule, then=m.Block(visit(rule.then.rules, words if rule.when else outer)))
             elif rule.name is None:
                 name = words
                 while name in taken:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rulewright.grammar.model import Block, Policy, Score, Value
+from rulewright.grammar.model import Policy, Rules, Score, Value
 from rulewright.records.column import Column
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Dataset:
 class Draft:
     """A method's rules, before `finish` simplifies, counts and names them and declares their attributes."""
 
-    rules: Block
+    rules: Rules
     scores: tuple[Score, ...] = ()
     policy: Policy = "first"
     # For the rulebook's origin.

@@ -73,7 +73,7 @@ def with_scores(columns: Columns, scores: Iterable[m.Score]) -> dict[str, Column
     for score in scores:
         total = np.zeros(len(next(iter(columns.values())).data))
         for line in score.lines:
-            assert not isinstance(line.points, tuple)
+            assert not isinstance(line.points, m.Block)
             points = _number(line.points, columns, EVERY_ROW)
             counted = ~np.isnan(points) & (line.when is None or holds(line.when, columns))
             total += np.where(counted, points, 0.0)

@@ -161,12 +161,13 @@ def to_draft(tree: Tree, data: Dataset, notes: tuple[str, ...] = (), **details: 
         del scores[score.name]
         return replace(test, left=_one_sum(score))
 
-    def block(node: Tree) -> m.Block:
+    def block(node: Tree) -> m.Rules:
         if not node.children:
             return (m.Rule(None, data.classes[node.label]),)
         *inner, rest = map(block, node.children)
         rules = [
-            m.Rule(written(test), each if len(each) > 1 else each[0].then) for test, each in zip(node.tests, inner)
+            m.Rule(written(test), m.Block(each) if len(each) > 1 else each[0].then)
+            for test, each in zip(node.tests, inner)
         ]
         return (*rules, *rest)
 

@@ -63,7 +63,7 @@ def _check_unique(rulebook: Rulebook) -> None:
         "name": [(s.name, s) for s in rulebook.statements if isinstance(s, _NAMED)],
         "relation": [(s.name, s) for s in rulebook.of(m.Relation)],
         "rule name": [(leaf.name, leaf.rule) for decision in decisions for leaf in leaves(decision)]
-        + [(n.name, n) for n in walk(*decisions) if isinstance(n, m.Rule) and isinstance(n.then, tuple)]
+        + [(n.name, n) for n in walk(*decisions) if isinstance(n, m.Rule) and isinstance(n.then, m.Block)]
         + [(s.name, s) for s in rulebook.statements if isinstance(s, m.Action | m.Claim | m.Monotone | m.Example)],
     }
     for what, named in groups.items():
@@ -111,8 +111,8 @@ def _check_statement(statement: m.Statement, scope: Scope, rulebook: Rulebook) -
         case m.Score(_, lines):
             for line in lines:
                 scope.condition(line.when)
-                if isinstance(line.points, tuple):
-                    _check_block(line.points, scope, points=True)
+                if isinstance(line.points, m.Block):
+                    _check_block(line.points.rules, scope, points=True)
                 else:
                     scope.number(line.points)
         case m.Decision(_, rules, policy):
@@ -162,12 +162,12 @@ def _attribute(name: str, place: Place | None, rulebook: Rulebook) -> m.Attribut
     return rulebook.attributes[name]
 
 
-def _check_block(block: m.Block, scope: Scope, points: bool) -> None:
+def _check_block(block: m.Rules, scope: Scope, points: bool) -> None:
     for rule in block:
         scope.condition(rule.when)
         _check_measures(rule)
-        if isinstance(rule.then, tuple):
-            _check_block(rule.then, scope, points)
+        if isinstance(rule.then, m.Block):
+            _check_block(rule.then.rules, scope, points)
         elif points and (kind := kind_of(rule.then, rule.place)) != "number":
             raise RuleError(f"A score adds numbers, not {PHRASES[kind]}.", near(rule.place, literal(rule.then)))
 

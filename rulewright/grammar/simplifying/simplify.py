@@ -41,11 +41,11 @@ def flatten(rulebook: Rulebook) -> Rulebook:
     rulebook = simplify(rulebook)
     top = _top(rulebook)
 
-    def paths(block: m.Block, above: tuple[m.Condition, ...]) -> Iterator[m.Rule]:
+    def paths(block: m.Rules, above: tuple[m.Condition, ...]) -> Iterator[m.Rule]:
         for rule in block:
             tests = (*above, *conjuncts(rule.when))
-            if isinstance(rule.then, tuple):
-                yield from paths(rule.then, tests)
+            if isinstance(rule.then, m.Block):
+                yield from paths(rule.then.rules, tests)
             else:
                 when = top.reduce(all_of(tests))
                 yield replace(rule, when=all_of(tests) if when is False else None if when is True else when)
@@ -68,23 +68,23 @@ def _top(rulebook: Rulebook) -> Context:
 def _lines(lines: tuple[m.Line, ...], top: Context) -> Iterator[m.Line]:
     for line in lines:
         when = top.reduce(line.when)
-        points = _first(line.points, top) if isinstance(line.points, tuple) else line.points
-        if when is not False and points != ():
+        points = m.Block(_first(line.points.rules, top)) if isinstance(line.points, m.Block) else line.points
+        if when is not False and points != m.Block(()):
             yield replace(line, points=points, when=None if when is True else when)
 
 
-def _all(block: m.Block, context: Context) -> m.Block:
+def _all(block: m.Rules, context: Context) -> m.Rules:
     """Under `best` and `vote` every rule that holds counts, so only those that cannot hold may go."""
     kept = []
     for rule in block:
         when = context.reduce(rule.when)
-        then = _all(rule.then, context.given(rule.when)) if isinstance(rule.then, tuple) else rule.then
-        if when is not False and then != ():
+        then = m.Block(_all(rule.then.rules, context.given(rule.when))) if isinstance(rule.then, m.Block) else rule.then
+        if when is not False and then != m.Block(()):
             kept.append(replace(rule, when=rule.when if when is True else when, then=then))
     return tuple(kept)
 
 
-def _first(block: m.Block, context: Context) -> m.Block:
+def _first(block: m.Rules, context: Context) -> m.Rules:
     kept: list[m.Rule] = []
     taken = _Taken(context)
     for rule in block:
@@ -95,7 +95,7 @@ def _first(block: m.Block, context: Context) -> m.Block:
         inside = context.given(when)
         if taken.covers(inside):
             continue
-        then = _first(rule.then, inside) if isinstance(rule.then, tuple) else rule.then
+        then = m.Block(_first(rule.then.rules, inside)) if isinstance(rule.then, m.Block) else rule.then
         rule = replace(rule, when=when, then=then)
         kept += _unwrap(rule, context)
         if _is_total(rule):
@@ -137,35 +137,40 @@ class _Taken:
 
 def _is_total(rule: m.Rule) -> bool:
     """Whether a record that passes the rule's own test is sure of an outcome."""
-    return not isinstance(rule.then, tuple) or any(inner.when is None and _is_total(inner) for inner in rule.then)
+    if not isinstance(rule.then, m.Block):
+        return True
+    return any(inner.when is None and _is_total(inner) for inner in rule.then.rules)
 
 
-def _unwrap(rule: m.Rule, context: Context) -> m.Block:
+def _unwrap(rule: m.Rule, context: Context) -> m.Rules:
     """The rule without a block that it does not need."""
-    if not isinstance(rule.then, tuple) or (rule.then and (rule.name or rule.comments)):
+    if not isinstance(rule.then, m.Block):
         return (rule,)
-    if rule.when is None or not rule.then:
-        return rule.then
-    if len(rule.then) > 1:
+    inner = rule.then.rules
+    if inner and (rule.name or rule.comments):
         return (rule,)
-    when = context.reduce(all_of((rule.when, rule.then[0].when)))
-    return () if when is False else (replace(rule.then[0], when=None if when is True else when),)
+    if rule.when is None or not inner:
+        return inner
+    if len(inner) > 1:
+        return (rule,)
+    when = context.reduce(all_of((rule.when, inner[0].when)))
+    return () if when is False else (replace(inner[0], when=None if when is True else when),)
 
 
 def _same_outcome(one: m.Rule, two: m.Rule) -> bool:
     """Whether two rules say the same and nothing more. A name or a confidence keeps a rule apart."""
     bare = all(rule == m.Rule(rule.when, rule.then) and not rule.comments for rule in (one, two))
-    return bare and not isinstance(one.then, tuple) and one.then == two.then
+    return bare and not isinstance(one.then, m.Block) and one.then == two.then
 
 
-def _merge(rules: list[m.Rule], top: Context) -> m.Block:
+def _merge(rules: list[m.Rule], top: Context) -> m.Rules:
     """Join neighbours with one outcome, where they differ in the tests of one name or the later is `otherwise`."""
     merged: list[m.Rule] = []
     for rule in rules:
         while merged:
             last = merged[-1]
-            if rule.when is None and isinstance(last.then, tuple) and _same_outcome(last.then[-1], rule):
-                merged[-1:] = _unwrap(replace(last, then=last.then[:-1]), top)
+            if rule.when is None and isinstance(last.then, m.Block) and _same_outcome(last.then.rules[-1], rule):
+                merged[-1:] = _unwrap(replace(last, then=m.Block(last.then.rules[:-1])), top)
                 continue
             when = _same_outcome(last, rule) and _either(last.when, rule.when, top)
             if when is False:

@@ -156,15 +156,15 @@ def _head(node: m.Node) -> tuple[str, tuple[m.Node, ...] | None]:
     match node:
         case m.Rule(when, then, name):
             text = _label(name) + (f"if {_text(when)} then" if when else "otherwise")
-            if isinstance(then, tuple):
-                return text, then
+            if isinstance(then, m.Block):
+                return text, then.rules
             measures = _options(("support", node.support), ("confidence", node.confidence))
             if node.seen:
                 measures += f" seen ({', '.join(f'{literal(value)}: {count}' for value, count in node.seen)})"
             text += f" {literal(then)}{measures and BREAK + measures[1:]}{_reason(node.reason)}"
         case m.Line(points, when, reason):
-            if isinstance(points, tuple):
-                return "first", points
+            if isinstance(points, m.Block):
+                return "first", points.rules
             text = _text(points) + (f" if {_text(when)}" if when else "") + _reason(reason)
         case m.Score(name, lines):
             return f"score {identifier(name)}", lines

@@ -188,7 +188,7 @@ class Nodes(Transformer):
         return m.Line(points, when, reason[1]["reason"] if reason else None, place=points.place)
 
     def tree(self, word: Token, *rules: m.Rule) -> m.Line:
-        return m.Line(rules, place=at(word))
+        return m.Line(m.Block(rules), place=at(word))
 
     def score(self, name: m.Name, *lines: m.Line) -> m.Score:
         return m.Score(name.name, lines, place=name.place)
@@ -200,7 +200,7 @@ class Nodes(Transformer):
         return pairs[0][0].place, {"seen": tuple(tuple(map(_value, pair)) for pair in pairs)}
 
     def block(self, *rules: m.Rule) -> m.Block:
-        return rules
+        return m.Block(rules)
 
     def rule(self, name: m.Name | None, word: Token, *rest: Any) -> m.Rule:
         parts: tuple[Any, ...] = rest if word == "if" else (None, *rest)

@@ -133,7 +133,7 @@ def test_whole_points_are_looked_up_as_the_oracle_adds_them(seed):
 def test_many_small_trees_add_up_in_numpy_as_in_the_oracle(seed):
     rng = random.Random(seed)
     rulebook = random_rulebook(rng, decisions=0, scores=25, arithmetic=seed % 2, rules=2, depth=1 + seed % 2)
-    trees = [x for score in rulebook.scores.values() for x in score.lines if isinstance(x.points, tuple)]
+    trees = [x for score in rulebook.scores.values() for x in score.lines if isinstance(x.points, m.Block)]
     kept = [x for x in trees if set(names(x)) <= rulebook.attributes.keys()]
     bands = m.Decision("d", (m.Rule(m.Compare(m.Name("s"), ">", m.Const(0)), 1),))
     rulebook = Rulebook((*rulebook.attributes.values(), m.Score("s", tuple(kept * 300)[:600]), bands))

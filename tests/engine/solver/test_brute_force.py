@@ -140,7 +140,7 @@ def on_ladder(rulebook, decision, earlier, later):
     for one, two in zip(earlier.path, later.path):
         if one is not two:
             break
-        block = one.then
+        block = one.then.rules
     if decision.policy != "first" or not rung(one) or rung(one) != rung(two):
         return False
     rungs = [id(rule) for rule in block if rung(rule) == rung(one)]

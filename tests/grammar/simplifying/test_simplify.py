@@ -77,7 +77,7 @@ def test_each_path_of_a_flattened_tree_stands_alone():
     paths = 'if x < 2 then 1. if x >= 2 and x < 5 then 2. if x >= 5 and c = "a" then 3. if x >= 5 and c != "a" then 4.'
     flat = rw.flatten(rw.parse(f"{HEAD} decision d {{ {tree} }}"))
     assert str(flat) == str(rw.parse(f"{HEAD} decision d {{ {paths} }}"))
-    assert not any(isinstance(rule.then, tuple) for rule in flat.of(m.Decision)[0].rules)
+    assert not any(isinstance(rule.then, m.Block) for rule in flat.of(m.Decision)[0].rules)
 
 
 @pytest.mark.parametrize("test", ["x < {0}", "x = {0} and y = {0}", "x in ({0}, -{0}) and y > {0}"])

@@ -133,7 +133,7 @@ class Batch:
 
     def add(self, total: np.ndarray, line: m.Line) -> None:
         """Add a line of a score to the totals."""
-        if isinstance(line.points, tuple):
+        if isinstance(line.points, m.Block):
             for points, rows in self.candidates((m.Rule(line.when, line.points),), first=True):
                 total += rows * number(points)
             return
@@ -165,12 +165,12 @@ class Batch:
             fired[wins], total[wins], earliest[wins] = race.leader[wins], race.total[wins], race.earliest[wins]
         return fired
 
-    def candidates(self, rules: m.Block, first: bool) -> Iterator[tuple[Any, np.ndarray]]:
+    def candidates(self, rules: m.Rules, first: bool) -> Iterator[tuple[Any, np.ndarray]]:
         """Each leaf's number, and the rows in which it is a candidate or, if `first`, the first one."""
         return self._candidates(rules, np.ones(self.rows, bool), np.ones(self.rows, bool), first)
 
     def _candidates(
-        self, rules: m.Block, inside: np.ndarray, unmatched: np.ndarray, first: bool
+        self, rules: m.Rules, inside: np.ndarray, unmatched: np.ndarray, first: bool
     ) -> Iterator[tuple[Any, np.ndarray]]:
         """`unmatched` starts as a copy of `inside`, and loses the rows that get a candidate."""
         for rule in rules:
@@ -181,9 +181,9 @@ class Batch:
                 rows &= unmatched if first else inside
             if not rows.any():
                 continue
-            if isinstance(rule.then, tuple):
+            if isinstance(rule.then, m.Block):
                 left = rows.copy()
-                yield from self._candidates(rule.then, rows, left, first)
+                yield from self._candidates(rule.then.rules, rows, left, first)
                 rows ^= left
             else:
                 yield rule.then, rows

@@ -78,7 +78,7 @@ class _Run:
 
     def __init__(self, plan: LoweredRules, lines: list[m.Line], constant: bool) -> None:
         self.plan, self.lines, self.constant = plan, lines, constant
-        sizes = [extent(line.points, MANY_RULES // 5)[0] for line in lines if isinstance(line.points, tuple)]
+        sizes = [extent(line.points.rules, MANY_RULES // 5)[0] for line in lines if isinstance(line.points, m.Block)]
         self.large = bool(sizes) and (sum(sizes) > MANY_RULES or max(sizes) > MANY_RULES // 5)
         self.cost = 2 * len(lines) + sum(20 * log2(size + 1) if self.large else size for size in sizes)
 
@@ -106,7 +106,7 @@ class _Choosing:
         if not is_tree and (masks := sieve(plan, step)):
             return PackedSieve(plan, masks).choose
         if step.policy == "first":
-            return partial(_follow, PackedForest(plan, Forest(plan, [m.Line(step.rules)], -1.0)))
+            return partial(_follow, PackedForest(plan, Forest(plan, [m.Line(m.Block(step.rules))], -1.0)))
         return None
 
     @cached_property

@@ -122,11 +122,11 @@ class Source:
         self.write(f"{total} = {_chain(first, [f'+ {each}' for each in rest])}")
         for constant, run in groupby(every[len(whole) :], is_constant):
             lines = list(run)
-            if constant and _too_large(tuple(m.Rule(None, x.points) for x in lines if isinstance(x.points, tuple))):
+            if constant and _too_large(tuple(m.Rule(None, x.points) for x in lines if isinstance(x.points, m.Block))):
                 self.write(f"{total} = {self._follow(Forest(self.plan, lines), total)}")
                 continue
             for line in lines:
-                if isinstance(line.points, tuple):
+                if isinstance(line.points, m.Block):
                     self._first((m.Rule(line.when, line.points),), lambda points: f"{total} += {number(points)!r}")
                     continue
                 points, tests = self.expr(line.points), [self.test(line.when)] if line.when else []
@@ -188,12 +188,12 @@ class Source:
             self._candidates(step.rules, 0)
             self.write(f"{leaf} = {self.bind(_picker(step))}(found) if found else -1")
         elif _too_large(step.rules):
-            self.write(f"{leaf} = int({self._follow(Forest(self.plan, [m.Line(step.rules)], -1.0), '0.0')})")
+            self.write(f"{leaf} = int({self._follow(Forest(self.plan, [m.Line(m.Block(step.rules))], -1.0), '0.0')})")
         else:
             self.write(f"{leaf} = -1")
             self._first(step.rules, lambda position: f"{leaf} = {position}")
 
-    def _first(self, rules: m.Block, end: Callable[[Any], str], depth: int = 0) -> None:
+    def _first(self, rules: m.Rules, end: Callable[[Any], str], depth: int = 0) -> None:
         """A loop that runs once, so that `break` leaves it from any depth and an unmatched block falls through."""
         if depth == 0:
             self.write("while True:")
@@ -203,20 +203,20 @@ class Source:
             if rule.when is not None:
                 self.write(f"if {self.test(rule.when)}:", depth)
             inner = depth + (rule.when is not None)
-            if isinstance(rule.then, tuple) and rule.then:
-                self._first(rule.then, end, inner)
+            if isinstance(rule.then, m.Block) and rule.then.rules:
+                self._first(rule.then.rules, end, inner)
             else:
-                self.write("pass" if rule.then == () else f"{end(rule.then)}; break", inner)
+                self.write("pass" if isinstance(rule.then, m.Block) else f"{end(rule.then)}; break", inner)
 
-    def _candidates(self, rules: m.Block, depth: int) -> None:
+    def _candidates(self, rules: m.Rules, depth: int) -> None:
         """Append every candidate to `found`. A flag for each depth stands in for indentation."""
         if any(rule.when is None for rule in rules):
             self.write(f"n{depth} = len(found)")
         for rule in rules:
             test = f"g{depth} and " * (depth > 0) + (self.test(rule.when) if rule.when else f"len(found) == n{depth}")
-            if isinstance(rule.then, tuple):
+            if isinstance(rule.then, m.Block):
                 self.write(f"g{depth + 1} = {test}")
-                self._candidates(rule.then, depth + 1)
+                self._candidates(rule.then.rules, depth + 1)
             else:
                 self.write(f"if {test}: found.append({rule.then!r})")
 
@@ -264,7 +264,7 @@ class Source:
         return f"{self.bind(lookup.masks)}[{cell}]"
 
 
-def _too_large(rules: m.Block) -> bool:
+def _too_large(rules: m.Rules) -> bool:
     size, depth = extent(rules, LARGEST)
     return size > LARGEST or depth > DEEPEST
 

@@ -177,22 +177,22 @@ class Translation:
         zero = self._value(0)
         if isinstance(line.points, m.Const):
             points = self._value(line.points.value)
-        elif isinstance(line.points, tuple):
-            points = f"COALESCE({self._first(line.points, self._value)}, {zero})"
+        elif isinstance(line.points, m.Block):
+            points = f"COALESCE({self._first(line.points.rules, self._value)}, {zero})"
         else:
             points = f"COALESCE({self._expr(line.points)}, {zero})"
         return _case([(self._test(line.when), points)], zero) if line.when else points
 
-    def _first(self, block: m.Block, end: Callable[[Any], str], depth: int = 1) -> str:
-        def branches(rules: m.Block, above: list[str]) -> Iterator[tuple[str, str]]:
+    def _first(self, block: m.Rules, end: Callable[[Any], str], depth: int = 1) -> str:
+        def branches(rules: m.Rules, above: list[str]) -> Iterator[tuple[str, str]]:
             for rule in rules:
                 tests = [*above, self._test(rule.when)] if rule.when else above
-                if not isinstance(rule.then, tuple):
+                if not isinstance(rule.then, m.Block):
                     yield _join("AND", tests), end(rule.then)
-                elif rule.when and depth < DEEPEST_CASE and _always_ends(rule.then):
-                    yield _join("AND", tests), self._first(rule.then, end, depth + 1)
+                elif rule.when and depth < DEEPEST_CASE and _always_ends(rule.then.rules):
+                    yield _join("AND", tests), self._first(rule.then.rules, end, depth + 1)
                 else:
-                    yield from branches(rule.then, tests)
+                    yield from branches(rule.then.rules, tests)
 
         return _case(list(branches(block, [])))
 
@@ -237,18 +237,18 @@ class Translation:
 
         def gives(rule: m.Rule) -> str:
             """Whether the rule would give a candidate, if the earlier ones of its block gave none."""
-            inner = [_join("OR", list(map(gives, rule.then)))] if isinstance(rule.then, tuple) else []
+            inner = [_join("OR", list(map(gives, rule.then.rules)))] if isinstance(rule.then, m.Block) else []
             return _join("AND", [self._name((step.name, id(rule))), *inner] if rule.when else inner)
 
-        def visit(block: m.Block, above: list[str]) -> Iterator[tuple[Any, str]]:
+        def visit(block: m.Rules, above: list[str]) -> Iterator[tuple[Any, str]]:
             for index, rule in enumerate(block):
                 own = (
                     self._name((step.name, id(rule)))
                     if rule.when
                     else _fails(_join("OR", [*map(gives, block[:index])]))
                 )
-                if isinstance(rule.then, tuple):
-                    yield from visit(rule.then, [*above, own])
+                if isinstance(rule.then, m.Block):
+                    yield from visit(rule.then.rules, [*above, own])
                 else:
                     yield rule.then, _join("AND", [*above, own])
 
@@ -306,8 +306,10 @@ class Translation:
         return self.dialect.literal(float(value) if type(value) is int else value)
 
 
-def _always_ends(block: m.Block) -> bool:
-    return any(not rule.when and (not isinstance(rule.then, tuple) or _always_ends(rule.then)) for rule in block)
+def _always_ends(block: m.Rules) -> bool:
+    return any(
+        not rule.when and (not isinstance(rule.then, m.Block) or _always_ends(rule.then.rules)) for rule in block
+    )
 
 
 def _fails(test: str) -> str:

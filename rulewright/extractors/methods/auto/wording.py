@@ -82,10 +82,10 @@ def _continues(branch: Branch, test: Test) -> bool:
     return len(branch.tests) == 1 and branch.tests[0][:2] == test[:2]
 
 
-def _block(tree: Branch | End, columns: Sequence[Column]) -> m.Block:
+def _block(tree: Branch | End, columns: Sequence[Column]) -> m.Rules:
     def rule(when: m.Condition | None, then: Branch | End) -> m.Rule:
         if isinstance(then, Branch):
-            return m.Rule(when, _block(then, columns))
+            return m.Rule(when, m.Block(_block(then, columns)))
         return m.Rule(when, then.outcome, confidence=then.confidence)
 
     rules = []
