@@ -60,9 +60,23 @@ def out_table(
         return "" if value is None else harmless(str(value)).replace("\n", "\\n").replace("\t", "\\t")
 
     lines = [[cell(value) for value in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines)]
+    widths = [max(map(_width, column)) for column in zip(*lines)]
     lines.insert(1, ["-" * width for width in widths])
-    click.echo("\n".join(lead + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+    # rich's own Table takes dozens of times as long for each row, and a query can have a million answers.
+    click.echo("\n".join(lead + "  ".join(map(_padded, line, widths)).rstrip() for line in lines))
+
+
+def _width(text: str) -> int:
+    """The columns that the text takes on a terminal, where a Chinese character has two and an accent none."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - _width(text))
 
 
 def out_frame(frame: Any, as_json: bool, digits: int | None = 3) -> None:
