@@ -9,8 +9,10 @@ from typing import Any
 
 import click
 
+from rulewright.cli.flags import as_flags
 from rulewright.cli.output import say
 from rulewright.errors import Error
+from rulewright.spelling import spelt_by
 
 COMMANDS = (
     *("learn", "extract", "rank", "lags", "show", "measure", "declare", "cutoff", "decide", "recommend", "actions"),
@@ -27,7 +29,8 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with spelt_by(as_flags):
+                return super().invoke(ctx)
         except BrokenPipeError:
             # The reader, such as `head`, has what it wanted. Python would complain again as it flushes on exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

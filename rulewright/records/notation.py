@@ -7,6 +7,8 @@ import unicodedata
 from datetime import date
 from typing import Literal
 
+from rulewright.spelling import Setting
+
 
 class Ambiguous(ValueError):
     """Text with two readings. The message gives both, and the option that picks one."""
@@ -69,7 +71,8 @@ def number(text: str, decimal: str | None = None, percent: str | None = None) ->
         return float(text)
     readings = _numbers(text, percent == "points")
     if percent is None and "%" in text.translate(_TYPED) and any(readings.values()):
-        raise Ambiguous("could be in points or a fraction: give the scale, with --percent points or --percent fraction")
+        scales = f"{Setting('percent', 'points')} or {Setting('percent', 'fraction')}"
+        raise Ambiguous(f"could be in points or a fraction: give the scale, with {scales}")
     if decimal:
         return readings.get(decimal)
     if len(set(readings.values())) > 1 and "," in text.translate(_TYPED):
@@ -79,7 +82,8 @@ def number(text: str, decimal: str | None = None, percent: str | None = None) ->
 
 def two_numbers(text: str) -> str:
     point, comma = _numbers(text, True).values()
-    return f'could be {point:g} or {comma:g}: give the decimal mark, with --decimal "." or --decimal ","'
+    marks = f"{Setting('decimal', '.')} or {Setting('decimal', ',')}"
+    return f"could be {point:g} or {comma:g}: give the decimal mark, with {marks}"
 
 
 def decimal_mark(text: str) -> Literal[".", ",", "either"] | None:
@@ -131,7 +135,8 @@ def day(text: str, order: str | None = None) -> date | None:
         return readings.get(order)
     if len(set(readings.values())) > 1:
         first, second = readings.values()
-        raise Ambiguous(f"could be {first} or {second}: give the order, with --dates dmy or --dates mdy")
+        orders = f"{Setting('dates', 'dmy')} or {Setting('dates', 'mdy')}"
+        raise Ambiguous(f"could be {first} or {second}: give the order, with {orders}")
     return next(iter(readings.values()), None)
 
 

@@ -11,7 +11,9 @@ from click.testing import CliRunner
 
 import rulewright as rw
 from rulewright.cli import main
+from rulewright.cli.flags import as_flags
 from rulewright.grammar.text.printer import show
+from rulewright.spelling import spelt_by
 from tests.kb.helpers import RULES, learned
 
 
@@ -126,7 +128,7 @@ def test_a_refusal_to_widen_gives_every_command_that_allows_it():
     with rw.KnowledgeBase("my own.kb") as kb:
         for name in ("risk", "churn"):
             kb.add(model(name, '{"own", "rent"}', "integer"))
-        with pytest.raises(rw.Error, match='what "churn" means') as refusal:
+        with spelt_by(as_flags), pytest.raises(rw.Error, match='what "churn" means') as refusal:
             kb.add(newer)
         assert follow(str(refusal.value)) == 2
         kb.add(newer)

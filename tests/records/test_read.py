@@ -69,14 +69,14 @@ def test_awkward_files(content, names, cells, tmp_path):
         ("\n ,\n", "is empty"),
         ("a,b\n1,2\n3,4\n5,6,7\n8,9\n", "line 4 has 3 cells"),
         ('a,b\n1,2\n3,"x\n4,5\n', "line 3 opens a quote"),
-        ("a;b\n1.500;2\n", "--decimal"),
-        ('a,b\n"1,500",2\n', "--decimal"),
-        ("a,b\n03/04/2025,1\n05/04/2025,2\n", "--dates"),
+        ("a;b\n1.500;2\n", "decimal="),
+        ('a,b\n"1,500",2\n', "decimal="),
+        ("a,b\n03/04/2025,1\n05/04/2025,2\n", "dates="),
         ('{"a": 1}\n{"a": \n', "line 2 is not JSON"),
         (FORMS["Parquet"][:-20], "Cannot read"),
         (FORMS["xlsx"][:-50], "damaged"),
-        (bytes(range(256)), "--encoding"),
-        ("a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
+        (bytes(range(256)), "encoding="),
+        ("a,b\n1,2\n".encode("utf-16-le"), "encoding="),
     ],
     ids=lambda given: str(given)[:20],
 )
@@ -146,12 +146,12 @@ def test_typing_merges_categories_but_not_keys():
 
 
 def test_typing_never_drops_a_stray_word():
-    with pytest.raises(DataError, match=r'Row 3: "soon" in `a` is not a number.*--missing'):
+    with pytest.raises(DataError, match=r'Row 3: "soon" in `a` is not a number.*missing='):
         typed_frame(pd.DataFrame({"a": ["1", "2", "soon", "4"]}))
 
 
 @pytest.mark.parametrize(
-    ("cells", "option"), [("13/02/2024 01/02/2024 02/13/2024", "--dates"), ("2,5 1.234 3.5", "--decimal")]
+    ("cells", "option"), [("13/02/2024 01/02/2024 02/13/2024", "dates="), ("2,5 1.234 3.5", "decimal=")]
 )
 def test_a_column_written_both_ways_settles_nothing(cells, option, tmp_path):
     path = save(tmp_path, "a\tb\n" + "".join(f"{cell}\tx\n" for cell in cells.split()))

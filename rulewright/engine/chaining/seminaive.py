@@ -24,6 +24,7 @@ from rulewright.grammar.datalog.goals import Derivation, Goal, Match, Test, ever
 from rulewright.grammar.datalog.types import firm
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import walk
+from rulewright.spelling import Setting
 
 if TYPE_CHECKING:
     from rulewright.kb.store import KnowledgeBase
@@ -259,7 +260,7 @@ class Solver:
     def _stop(self, fault: str, cure: str = "") -> LimitError:
         source = self._working[-1].source
         what = f'The rule for "{source.head.relation}"' if isinstance(source, m.Clause) else "The query"
-        cure = cure or "Bound it with a test or, if it does end, raise max_facts (--max-facts)."
+        cure = cure or f"Bound it with a test or, if it does end, use {Setting('max_facts')} to raise the limit."
         return LimitError(f"{what} {fault}. {cure}\n  {show(source)}")
 
     def _admit(self, relation: str, table: IdTable) -> None:

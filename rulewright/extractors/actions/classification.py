@@ -20,6 +20,7 @@ from rulewright.grammar.partition import Partition, partitions, subject
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import Leaf, leaves, outcomes
+from rulewright.spelling import Setting
 
 MAX_BOXES = 2_000
 MAX_RULES = 200_000
@@ -112,7 +113,7 @@ def _boxes(condition: m.Condition, holds: bool, cuts: Cuts, boxes: list[Box]) ->
             return _boxes(m.Or(tuple(map(m.And, combinations(parts, count)))), holds, cuts, boxes)
     raise DataError(
         f"Rules can be paired only where each test compares one attribute with values, and this does not: "
-        f"{show(condition)}. Learn with plain=True, or ask recommend for a plan."
+        f"{show(condition)}. Learn with {Setting('plain', True)}, or ask recommend for a plan."
     )
 
 

@@ -20,6 +20,7 @@ from rulewright.extractors.convert.models import named
 from rulewright.extractors.convert.rules import write_rules
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.records.cells import find_columns
+from rulewright.spelling import Setting
 
 MAX_BYTES = 2**30
 FORMATS = "Save it as XGBoost's .json or .ubj, LightGBM's .txt, or .onnx, or pass the model itself in Python."
@@ -96,7 +97,7 @@ class OnnxModel:
             raise DataError(f"{path} is damaged, or is not an ONNX model ({str(error)[:200]}).") from None
         if len(inputs) == 1 and len(inputs[0][2]) == 2 and (inputs[0][2][1] != 1 or frame.shape[1] == 1):
             if isinstance(width := inputs[0][2][1], int) and width != frame.shape[1]:
-                hint = "Leave out the others with --exclude."
+                hint = f"Use {Setting('exclude')} to leave out the others."
                 raise DataError(f"The model reads {width} columns, and the table has {frame.shape[1]}. {hint}")
             self._inputs = [(*inputs[0], list(frame.columns))]
         else:

@@ -24,7 +24,7 @@ def convert(model: Any, name: str = "prediction", *, columns: Sequence[str] | No
     `columns` names the inputs, in order, of a model that was fitted without names. They are otherwise x0, x1 and so on.
     """
     if isinstance(model, str | PathLike):
-        raise DataError(f"Pass the model itself. For a saved one, run: rulewright extract {model} --exact")
+        raise DataError(f"Pass the model itself: load it from {model} first.")
     while hasattr(model, "best_estimator_"):
         model = model.best_estimator_
     return write_rules(_read(model, named(columns)), name)

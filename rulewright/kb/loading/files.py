@@ -24,6 +24,7 @@ from rulewright.kb.sqlite.contents import NOT_STATED, Contents, counted, summary
 from rulewright.kb.sqlite.history import pack, title, unpack
 from rulewright.kb.sqlite.tables import Table
 from rulewright.records.options import ReadOptions
+from rulewright.spelling import Setting
 
 RDF_SUFFIXES = (".ttl", ".nt", ".jsonld", ".nq", ".trig")
 
@@ -146,7 +147,8 @@ def _load_rules(contents: Contents, path: Path, replace: bool) -> Loaded:
         and (more := len(merged.whole.statements) - len(new.statements))
     ):
         notes.append(
-            f"Kept {counted(more, 'stored statement')} that the file lacks. To keep only its own, use --replace."
+            f"Kept {counted(more, 'stored statement')} that the file lacks. "
+            f"To keep only its own, use {Setting('replace', True)}."
         )
     name = path.name.encode(errors="backslashreplace").decode()
     after = contents.set_rules(merged.whole, merged.inferred, f"loaded {name}: {summary(merged.added)}")

@@ -6,7 +6,6 @@ holds the user's `SETTINGS` for actions and reasons.
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +15,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import check_declaration, kind
 from rulewright.grammar.text.printer import identifier, show
 from rulewright.records.cells import listed
+from rulewright.spelling import Widening
 
 READING = ("type", "values", "open", "ordered", "low", "high", "optional")
 # Fields that only make sense together are in one group, and come from one declaration.
@@ -73,21 +73,19 @@ def refuse_widening(pairs: Iterable[tuple[m.Attribute, m.Attribute]], uses: Mapp
     others: dict[str, None] = {}
     for old, new in pairs:
         use, more = uses[new.name], _more(old, new, uses[new.name])
-        wider = {
-            f"also has {listed(more)}": [f"--allow={value}" for value in more],
-            "may be missing": ["--optional"] * (new.optional and not old.optional and not use.mined),
-            "has fractions": ["--fractions"] * ((old.type, new.type) == ("integer", "number") and use.learned),
-        }
+        optional = new.optional and not old.optional and not use.mined
+        fractions = (old.type, new.type) == ("integer", "number") and use.learned
+        wider = {f"also has {listed(more)}": bool(more), "may be missing": optional, "has fractions": fractions}
         if use.others and kind(old.type) == kind(new.type) and not (more and old.ordered) and any(wider.values()):
-            causes.append(f"{identifier(new.name)} {' and '.join(why for why, options in wider.items() if options)}")
-            words = [str(path or "KB"), new.name, *(option for options in wider.values() for option in options)]
-            commands.append(f"  rulewright declare {shlex.join(words)}")
+            causes.append(f"{identifier(new.name)} {' and '.join(why for why, holds in wider.items() if holds)}")
+            widening = Widening(str(path or "KB"), new.name, old.values, tuple(more), optional, fractions)
+            commands.append(f"  {widening}")
             others |= dict.fromkeys(use.others)
     if causes:
         raise RuleError(
             f"Nothing was stored. Here {'; '.join(causes)}. That would change what {listed(list(others))} means: "
             "it would decide records that are now a problem. Keep these rules in another knowledge base, or allow it "
-            "and try again (in Python, kb.declare takes values=, optional= and type=):\n" + "\n".join(commands)
+            "and try again:\n" + "\n".join(commands)
         )
 
 

@@ -94,7 +94,7 @@ class Database:
         if version > FORMAT:
             raise DataError(
                 f"{self.name} is in format {version}, from a newer Rulewright. This one reads format {FORMAT}. "
-                "Upgrade with: pip install --upgrade rulewright"
+                "Upgrade with: pip install -U rulewright"
             )
         return False
 

@@ -20,6 +20,7 @@ from rulewright.kb.sqlite.history import History, State, title
 from rulewright.kb.sqlite.tables import STATED, Kind, Table, Tables, mixed
 from rulewright.records.cells import listed, plain
 from rulewright.records.options import ReadOptions
+from rulewright.spelling import Setting
 
 NOT_STATED = f"_source IS NOT {STATED}"
 _FEW_PATTERNS = 20  # Each may cost a scan, if SQLite picks a poor index. For more, one scan serves them all.
@@ -235,7 +236,7 @@ def summary(rulebook: Rulebook) -> str:
 
 
 def _built_in(name: str | None) -> str:
-    return f'The relation "{name}" is built in. Give yours another name (for a table, with --relation).'
+    return f'The relation "{name}" is built in. Give yours another name (for a table, with {Setting("relation")}).'
 
 
 def _described(state: State) -> list[str]:

@@ -16,6 +16,7 @@ import pyarrow.csv
 from rulewright.errors import DataError
 from rulewright.records.files.header import HEAD_ROWS, find_header, naming_line
 from rulewright.records.options import ReadOptions
+from rulewright.spelling import Setting
 
 BLOCK = 4 << 20
 _SAMPLE = 1 << 16
@@ -43,7 +44,7 @@ def find_layout(path: Path, expect: Collection[str], options: ReadOptions) -> La
     with open_text(path, encoding) as file:
         lines = list(islice(iter(lambda: file.readline(BLOCK), ""), 2 * HEAD_ROWS))
     if lines and lines[0].count("\0") > 1:
-        raise DataError("it is not a table in text. If it is in UTF-16, give --encoding utf-16-le.")
+        raise DataError(f"it is not a table in text. If it is in UTF-16, give {Setting('encoding', 'utf-16-le')}.")
     separator = options.separator or _separator(naming_line(lines[:HEAD_ROWS], expect) or "".join(lines[:50]))
     padded = any(f'{separator} "' in line for line in lines)
     # A cell may be as long as the block that Arrow reads. The limit is the whole process's, so it is only ever raised.
@@ -129,7 +130,9 @@ def find_encoding(path: Path) -> str:
 
     found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding=None)["encoding"]
     if found is None:
-        raise DataError("it is not a table in UTF-8, UTF-16 or Windows-1252. If it is text, give its --encoding.")
+        raise DataError(
+            f"it is not a table in UTF-8, UTF-16 or Windows-1252. If it is text, use {Setting('encoding')} to say how."
+        )
     return found.lower().removesuffix("-sig")
 
 
@@ -138,5 +141,5 @@ def _separator(sample: str) -> str:
 
     dialect = Detector().detect(sample[:_SEPARATOR_SAMPLE].replace("\0", ""), delimiters=_SEPARATORS)
     if dialect is None:
-        raise DataError("it does not show what separates its cells. Give --separator.")
+        raise DataError(f"it does not show what separates its cells. Use {Setting('separator')} to name it.")
     return dialect.delimiter or _NO_SEPARATOR

@@ -27,6 +27,7 @@ from rulewright.records.files import delimited
 from rulewright.records.files.header import HEAD_ROWS, column_names, find_header
 from rulewright.records.notation import fold_name
 from rulewright.records.options import ReadOptions
+from rulewright.spelling import Setting
 
 BATCH_CELLS = 2_000_000
 
@@ -92,7 +93,8 @@ def _blame(label: str) -> Iterator[None]:
         yield
     except UnicodeError as error:
         name = getattr(error, "encoding", "its encoding")
-        raise DataError(f"Cannot read {label}: not all of it is text in {name}. Give its --encoding.") from None
+        advice = f"Use {Setting('encoding')} to name the right one."
+        raise DataError(f"Cannot read {label}: not all of it is text in {name}. {advice}") from None
     except (DataError, OSError, pa.ArrowException, zlib.error) as error:
         cause = os.strerror(error.errno) + "." if isinstance(error, OSError) and error.errno else error
         raise DataError(f"Cannot read {label}: {cause}") from None

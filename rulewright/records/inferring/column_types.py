@@ -19,6 +19,7 @@ from rulewright.records.cells import LARGEST_INTEGER, quoted, read_cell
 from rulewright.records.column import Column
 from rulewright.records.columns import read_column
 from rulewright.records.options import ReadOptions
+from rulewright.spelling import Setting
 
 _SAMPLE = 300
 _CODE = r"^\s*(0\d+|\d{16,})\s*$"
@@ -41,10 +42,8 @@ class Reading:
     def refusal(self) -> DataError:
         """The error for the first stray cell."""
         row, problem = next(iter(self.strays.items()))
-        advice = (
-            "" if self.ambiguous else " Correct it, name it with --missing, or read the column as labels with --text."
-        )
-        return DataError(f"Row {row + 1}: {problem}.{advice}")
+        advice = f" Correct it, name it with {Setting('missing')}, or read the column as labels with {Setting('text')}."
+        return DataError(f"Row {row + 1}: {problem}.{'' if self.ambiguous else advice}")
 
 
 def examine(name: str, given: Any, options: ReadOptions) -> Reading:
@@ -91,7 +90,8 @@ def merged(name: str, labels: list[Any], positions: np.ndarray, notes: list[str]
     found = [usual[notation.fold(label)] if isinstance(label, str) else label for label in labels]
     for old, new in zip(labels, found):
         if old != new:
-            notes.append(f"In `{name}`, {quoted(old)} is read as {quoted(new)}. To keep such labels apart, use --text.")
+            advice = f"To keep such labels apart, use {Setting('text', name)}."
+            notes.append(f"In `{name}`, {quoted(old)} is read as {quoted(new)}. {advice}")
             break
     return found
 
@@ -189,7 +189,7 @@ def _unsettled(attribute: Attribute, cells: pa.Array, strays: dict[int, str], op
         return {}
     doubtful = first.pop("either")
     both = f"`{attribute.name}` holds both {' and '.join(map(quoted, first.values()))}"
-    problem = f"{quoted(doubtful)} has two readings, as {both}: correct the column, or give --{setting}"
+    problem = f"{quoted(doubtful)} has two readings, as {both}: correct the column, or give {Setting(setting)}"
     return {cells.index(doubtful).as_py(): problem}
 
 

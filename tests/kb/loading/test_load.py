@@ -130,7 +130,7 @@ STAR = "[] a <urn:rulewright:relation:late> ; <urn:rulewright:attribute:customer
         ("a.jsonld", '{"urn:a":' * 50_000, "nests"),
         ("a.rules", "attribute x number.", "line 1"),
         ("a.csv", "", "empty"),
-        ("rule.csv", "a\n1\n", "--relation"),
+        ("rule.csv", "a\n1\n", "relation="),
     ],
     ids=lambda value: value[:20],
 )

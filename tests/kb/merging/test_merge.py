@@ -91,7 +91,7 @@ def test_a_shared_domain_is_widened_only_on_request():
     kb.add(model())
     kb.add(model("churn"))
     newer = model(home='{"rent", "own", "boat"}')
-    with pytest.raises(rw.Error, match="rulewright declare KB home --allow=boat"):
+    with pytest.raises(rw.Error, match=r'kb.declare\("home", values=\["rent", "own", "boat"\]\)'):
         kb.add(newer)
     kb.declare("home", values=("rent", "own", "boat"))
     kb.add(newer)
