@@ -2,9 +2,9 @@
 
 from rulewright.engine.checking.check import check as check
 from rulewright.engine.checking.diff import diff as diff
+from rulewright.engine.deciding.record.decided import NoSuchDecision as NoSuchDecision
 from rulewright.engine.engine import Engine as Engine
-from rulewright.engine.result import NoSuchDecision as NoSuchDecision
-from rulewright.engine.result import Reason as Reason
+from rulewright.engine.explaining.wording import Reason as Reason
 from rulewright.engine.result import Result as Result
 from rulewright.errors import DataError as DataError
 from rulewright.errors import Error as Error

@@ -11,10 +11,10 @@ from threading import Lock
 from types import EllipsisType, MethodType
 from typing import TYPE_CHECKING, Any
 
-from rulewright.engine.deciding.record.compile import Record, compile_plan, is_table, retire
-from rulewright.engine.result import Reason, Result
-from rulewright.engine.snapshot import Names, Snapshot
-from rulewright.errors import DataError
+from rulewright.engine.deciding.record.compile import Record, compile_plan, decider, holds, is_table, retire
+from rulewright.engine.explaining.wording import Reason
+from rulewright.engine.result import Result
+from rulewright.engine.snapshot import Names, Snapshot, Source
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 
@@ -23,13 +23,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from rulewright.engine.explaining.why import Proof
-    from rulewright.engine.lowering.lower import LoweredRules
     from rulewright.engine.recommending.advise import Advised
     from rulewright.engine.recommending.recommend import Goal, Plans
     from rulewright.kb.store import KnowledgeBase
     from rulewright.records.options import ReadOptions
-
-    Source = Rulebook | KnowledgeBase | Snapshot | str | os.PathLike[str]
 
 
 class Engine:
@@ -40,19 +37,10 @@ class Engine:
     """
 
     def __init__(self, source: Source, decisions: Names = None) -> None:
-        if isinstance(source, str) and "\n" in source:
-            raise DataError("This is rule text, not a path. Parse it first: Engine(rulewright.parse(text))")
-        if not isinstance(source, Rulebook | Snapshot | str | os.PathLike) and not hasattr(source, "snapshot"):
-            raise DataError(f"An Engine takes a rulebook, a knowledge base or a path, not a {type(source).__name__}.")
         self._decisions = tuple(decisions) if isinstance(decisions, Iterator) else decisions
-        self._path: Path | None = None
-        if isinstance(source, str | os.PathLike):
-            self._path = Path(source).expanduser().absolute()  # The process may change its folder before a reload.
-            self._start(self._read(Path(source).expanduser()))
-        elif isinstance(source, Rulebook):
-            self._start(Snapshot(source, self._decisions))
-        else:
-            self._start(source if isinstance(source, Snapshot) else self._take(source))
+        self._start(Snapshot.of(source, self._decisions))
+        # The path is made absolute, as the process may change its folder before a reload.
+        self._path = Path(source).expanduser().absolute() if isinstance(source, str | os.PathLike) else None
 
     def __repr__(self) -> str:
         return f"<Engine {self.rulebook.version}: {', '.join(self.decisions) or 'no decisions'}>"
@@ -86,9 +74,9 @@ class Engine:
         turn, old = next(self._turns), self.snapshot
         is_open = old.opened is not None and not old.opened.closed
         if path := self._path or (None if is_open else old.path):
-            new = self._read(path)
+            new = Snapshot.of(path, self._decisions)
         elif old.stored or is_open:
-            new = self._take(old.kb)
+            new = Snapshot.of(old.kb, self._decisions)
         else:
             return
         with self._swapping:
@@ -99,20 +87,6 @@ class Engine:
                     retire(run)  # Someone may have kept `engine.decide`.
                     if vars(self).get("decide") is run:
                         del self.decide
-
-    def _read(self, path: Path) -> Snapshot:
-        from rulewright.kb.store import KnowledgeBase, holds_rules, read_rulebook
-
-        if holds_rules(path):
-            return Snapshot(read_rulebook(path), self._decisions)
-        with KnowledgeBase(path, create=False) as kb:
-            snapshot = self._take(kb)
-        snapshot.opened = None  # An app that only decides holds no file open, and so may fork.
-        return snapshot
-
-    def _take(self, kb: KnowledgeBase) -> Snapshot:
-        with kb.snapshot():
-            return Snapshot(kb.rulebook, self._decisions, kb)
 
     @property
     def rulebook(self) -> Rulebook:
@@ -129,14 +103,9 @@ class Engine:
         """The knowledge base that queries read: the one given, or else one in memory that holds the rulebook."""
         return self.snapshot.kb
 
-    def plan(self, decisions: Names = None) -> LoweredRules:
-        """The lowered plan of these decisions, which every back end translates."""
-        snapshot = self.snapshot
-        return snapshot.layout(snapshot.pick(decisions)).plan
-
     def needs(self, decisions: Names = None) -> tuple[m.Attribute, ...]:
         """The attributes that a record must have for these decisions, in declared order."""
-        return tuple(self.plan(decisions).inputs.values())
+        return self.snapshot.needs(decisions)
 
     def decide(self, record: Record, decisions: Names = None) -> Result:
         """Decide one record, a mapping from attribute names to values. A bad value gives a `problem`, not an error."""
@@ -144,7 +113,7 @@ class Engine:
         if decisions is None and not self._compiled and type(self).decide is _DECIDE and "decide" not in vars(self):
             # The compiled function takes this method's place, as a second call would add a tenth to its time.
             # It is bound under the same name, so that `engine.decide` can still be pickled.
-            run = MethodType(wraps(_DECIDE)(compile_plan(snapshot.layout(snapshot.pick(None)), _DECIDE)), self)
+            run = MethodType(wraps(_DECIDE)(compile_plan(snapshot.layout(snapshot.pick(None)), Result, _DECIDE)), self)
             with self._swapping:
                 if self.snapshot is snapshot and not self._compiled:
                     vars(self)["decide"] = self._compiled = run
@@ -152,7 +121,7 @@ class Engine:
                 return run(record)
         elif decisions is None and (current := self._compiled):
             return current(record)
-        return snapshot.decider(snapshot.pick(decisions))(record)
+        return decider(snapshot.layout(snapshot.pick(decisions)), Result)(record)
 
     def decide_frame(
         self,
@@ -171,14 +140,15 @@ class Engine:
         also has each class's probability, that many reasons, and each score. `categorical` holds text as categories.
         """
         from rulewright.engine.deciding.frame.run import decide_frame
+        from rulewright.engine.explaining.reason_columns import reason_columns
 
         snapshot = self.snapshot
         layout = snapshot.layout(snapshot.pick(decisions))
-        return decide_frame(layout, frame, options, scores, probabilities, reasons, categorical)
+        return decide_frame(layout, frame, options, scores, probabilities, reason_columns(layout, reasons), categorical)
 
     def holds(self, condition: m.Condition | str, record: Record) -> bool:
         """Whether a condition on attributes, scores and decisions holds. What is absent or bad counts as missing."""
-        return self.snapshot.tester(self._condition(condition))(record)
+        return holds(self.snapshot, self._condition(condition), record)
 
     def holds_frame(
         self, conditions: Iterable[m.Condition | str], frame: Any, *, options: ReadOptions | None = None
@@ -202,31 +172,31 @@ class Engine:
         """The answers to a `find`, with a column for each variable. `max_facts` limits what may be derived."""
         from rulewright.engine.chaining.query import query
 
-        return query(self, text, max_facts=max_facts)
+        return query(self.kb, text, max_facts=max_facts)
 
     def sparql(self, text: str, *, timeout: float | None = None, format: str | None = None) -> Any:
         """The answers to a SPARQL query over stored facts, derived facts and rules: a frame, or for ASK a bool."""
         from rulewright.engine.chaining.sparql import sparql
 
-        return sparql(self, text, timeout=timeout, format=format)
+        return sparql(self.kb, text, timeout=timeout, format=format)
 
     def why(self, text: str, record: Record | None = None, *, max_facts: int | None = None) -> Proof:
         """A shortest proof of a fact, or of the named decision for a record."""
         from rulewright.engine.explaining.why import why
 
-        return why(self, text, record, max_facts=max_facts)
+        return why(self.snapshot, text, record, max_facts=max_facts)
 
     def why_not(self, text: str, record: Record | None = None, *, max_facts: int | None = None) -> Proof:
         """The nearest rules to a fact or an outcome, and the tests that failed."""
         from rulewright.engine.explaining.why import why_not
 
-        return why_not(self, text, record, max_facts=max_facts)
+        return why_not(self.snapshot, text, record, max_facts=max_facts)
 
     def recommend(self, record: Record, goal: Goal, *, count: int = 1, time_limit: float = 10.0) -> Plans:
         """The cheapest changes that meet a goal such as {"risk": "good"}."""
         from rulewright.engine.recommending.recommend import recommend
 
-        return recommend(self, record, goal, count=count, time_limit=time_limit)
+        return recommend(self.snapshot, record, goal, count=count, time_limit=time_limit)
 
     def recommend_frame(
         self, frame: Any, goal: Goal, *, time_limit: float = 10.0, options: ReadOptions | None = None
@@ -234,7 +204,9 @@ class Engine:
         """The cheapest changes for each row."""
         from rulewright.engine.recommending.recommend import recommend_frame
 
-        return recommend_frame(self, frame, goal, time_limit=time_limit, options=self.snapshot.options(options))
+        return recommend_frame(
+            self.snapshot, frame, goal, time_limit=time_limit, options=self.snapshot.options(options)
+        )
 
     def advise(
         self, record: Any, *, gain: float | None = None, count: int | EllipsisType | None = ...
@@ -244,7 +216,7 @@ class Engine:
 
         if is_table(record):
             return self.advise_frame(record, gain=gain, count=1 if isinstance(count, EllipsisType) else count)
-        return advise(self, record, gain=gain, count=None if isinstance(count, EllipsisType) else count)
+        return advise(self.snapshot, record, gain=gain, count=None if isinstance(count, EllipsisType) else count)
 
     def advise_frame(
         self, frame: Any, *, gain: float | None = None, count: int | None = 1, options: ReadOptions | None = None
@@ -252,7 +224,7 @@ class Engine:
         """The best `count` action rules for each row, or with None all that apply."""
         from rulewright.engine.recommending.advise import advise_frame
 
-        return advise_frame(self, frame, gain=gain, count=count, options=options)
+        return advise_frame(self.snapshot, frame, gain=gain, count=count, options=options)
 
     def reasons(self, record: Record, decision: str | None = None, count: int = 4) -> list[Reason]:
         """The main reasons for a record's outcome, strongest first. There are none where it has no outcome."""
@@ -262,13 +234,13 @@ class Engine:
         """One SQL expression, over columns named as the attributes, that gives a decision's value or other `part`."""
         from rulewright.engine.deciding.sql.translate import to_sql
 
-        return to_sql(self, decision, dialect, part=part)
+        return to_sql(self.snapshot, decision, dialect, part=part)
 
     def decide_spark(self, frame: Any, decisions: Names = None) -> Any:
         """Decide a Spark DataFrame with native expressions."""
         from rulewright.engine.deciding.sql.spark import decide_spark
 
-        return decide_spark(self, frame, decisions)
+        return decide_spark(self.snapshot, frame, decisions)
 
 
 _DECIDE = Engine.decide

@@ -1,4 +1,4 @@
-"""What users hand to the solver: goals, counts, time limits and sources of rules."""
+"""What users hand to the solver: goals, counts and time limits."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
-from rulewright.engine.engine import Engine
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import build
 from rulewright.grammar import model as m
@@ -74,7 +73,3 @@ def read_count(count: Any) -> int:
     if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 1:
         raise DataError(f"count must be a whole number of 1 or more, not {count!r}.")
     return int(count)
-
-
-def engine_for(source: Any) -> Engine:
-    return source if isinstance(source, Engine) else Engine(source)

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
-from rulewright.engine.deciding.record.compile import Record, compile_plan, compile_probe
-from rulewright.engine.lowering.lower import Extension, lower, lower_tests
-from rulewright.engine.result import Layout, Result
+from rulewright.engine.lowering.lower import Choice, Extension, LoweredRules, lower
 from rulewright.errors import DataError, Error
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.walk import names, walk
+from rulewright.grammar.walk import outcomes, walk
 from rulewright.records.hints import options_for
 from rulewright.records.options import ReadOptions
 
@@ -22,6 +23,15 @@ if TYPE_CHECKING:
     from rulewright.kb.store import KnowledgeBase
 
 Names = str | Iterable[str] | None
+Source: TypeAlias = "Rulebook | KnowledgeBase | Snapshot | HoldsSnapshot | str | os.PathLike[str]"
+Built = TypeVar("Built")
+
+
+class HoldsSnapshot(Protocol):
+    """An engine, as the features below it see one."""
+
+    @property
+    def snapshot(self) -> Snapshot: ...
 
 
 class Snapshot:
@@ -43,6 +53,30 @@ class Snapshot:
                     with suppress(Error):  # It is raised again if this relation is ever needed.
                         self.extension(node)
 
+    @classmethod
+    def of(cls, source: Source, decisions: Names = None) -> Snapshot:
+        """The snapshot of a rulebook, a knowledge base or the file at a path, or the one that an engine holds."""
+        if isinstance(source, Rulebook):
+            return cls(source, decisions)
+        if isinstance(held := getattr(source, "snapshot", source), Snapshot):
+            return held
+        from rulewright.kb.store import KnowledgeBase, holds_rules, read_rulebook
+
+        if isinstance(source, KnowledgeBase):
+            with source.snapshot():
+                return cls(source.rulebook, decisions, source)
+        if not isinstance(source, str | os.PathLike):
+            raise DataError(f"An Engine takes a rulebook, a knowledge base or a path, not a {type(source).__name__}.")
+        if isinstance(source, str) and "\n" in source:
+            raise DataError("This is rule text, not a path. Parse it first: Engine(rulewright.parse(text))")
+        path = Path(source).expanduser()
+        if holds_rules(path):
+            return cls(read_rulebook(path), decisions)
+        with KnowledgeBase(path, create=False) as kb:
+            snapshot = cls.of(kb, decisions)
+        snapshot.opened = None  # An app that only decides holds no file open, and so may fork.
+        return snapshot
+
     def __getstate__(self) -> dict[str, Any]:
         kept = "rulebook", "stored", "path", "extensions", "decisions"
         return {name: getattr(self, name) for name in kept} | {"opened": None}
@@ -54,9 +88,8 @@ class Snapshot:
     def _start_caches(self) -> None:
         self._opening, self._own = Lock(), False
         self.layout = lru_cache(64)(self._layout)
-        self.decider = lru_cache(64)(self._decider)
         self.options = lru_cache(16)(self._options)
-        self.tester = lru_cache(1024)(self._tester)
+        self._built = lru_cache(1024)(lambda build, key: build(self, key))
 
     @property
     def kb(self) -> KnowledgeBase:
@@ -94,6 +127,18 @@ class Snapshot:
             raise DataError("Name at least one decision, or give None for all of them.")
         return picked
 
+    def lowered(self, decisions: Names = None) -> LoweredRules:
+        """These decisions in the form that every back end translates."""
+        return self.layout(self.pick(decisions)).plan
+
+    def needs(self, decisions: Names = None) -> tuple[m.Attribute, ...]:
+        """The attributes that a record must have for these decisions, in declared order."""
+        return tuple(self.lowered(decisions).inputs.values())
+
+    def built(self, build: Callable[[Snapshot, Any], Built], key: Hashable) -> Built:
+        """`build(self, key)`, kept for the next call. This is how a feature caches what it compiles from the rules."""
+        return self._built(build, key)
+
     def extension(self, atom: m.Atom) -> Extension:
         """The facts of an atom's relation, read once."""
         if atom.relation not in self.extensions:
@@ -109,11 +154,41 @@ class Snapshot:
     def _layout(self, wanted: tuple[str, ...]) -> Layout:
         return Layout(self, lower(self.rulebook, wanted, self.extension), wanted)
 
-    def _decider(self, wanted: tuple[str, ...]) -> Callable[[Record], Result]:
-        return compile_plan(self.layout(wanted))
 
-    def _tester(self, condition: m.Condition) -> Callable[[Record], bool]:
-        wanted = tuple(sorted(names(condition)))
-        decide = self.decider(wanted)
-        probe = compile_probe(*lower_tests(self.layout(wanted).plan, [condition], self.extension))
-        return lambda record: probe(decide(record))[0]
+@dataclass(eq=False)
+class Layout:
+    """Where things are in a result's tuple: this, the problems, and each name's value, or a decision's leaf."""
+
+    snapshot: Snapshot
+    plan: LoweredRules
+    wanted: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        self.cache: dict[Any, Any] = {}  # what frames, reasons and explanations have built from the plan
+        self.slots = {name: slot for slot, name in enumerate((*self.plan.inputs, *self.plan.steps), 2)}
+        self.choices = {name: step for name, step in self.plan.steps.items() if isinstance(step, Choice)}
+        self.fired = {name: self.slots[name] for name in self.choices}
+        self.outcomes = {
+            name: (self.fired[name], [*(leaf.outcome for leaf in self.choices[name].leaves), None])
+            for name in self.wanted
+            if name in self.choices
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _layout, (self.snapshot, self.wanted)
+
+    @property
+    def rulebook(self) -> Rulebook:
+        return self.snapshot.rulebook
+
+    @property
+    def options(self) -> ReadOptions:
+        return self.snapshot.options(None)
+
+    @cached_property
+    def classes(self) -> dict[str, tuple[m.Value, ...]]:
+        return {name: outcomes(self.rulebook.decisions[name]) for name in self.outcomes}
+
+
+def _layout(snapshot: Snapshot, wanted: tuple[str, ...]) -> Layout:
+    return snapshot.layout(wanted)

@@ -59,7 +59,7 @@ def command(
     if goals:
         from rulewright.engine.recommending.recommend import planner
 
-        attributes += planner(engine, goals, ()).attributes.values()
+        attributes += planner(engine.snapshot, goals, ()).attributes.values()
     # A plan obeys each constraint whose columns the table has.
     welcome = rulebook.attributes.values() if goals else ()
 

@@ -45,7 +45,7 @@ def command(
 
     engine = rw.Engine(kb)
     options = options_for(engine.rulebook, options)
-    needed = list(planner(engine, goals, ()).attributes.values())
+    needed = list(planner(engine.snapshot, goals, ()).attributes.values())
     if not any(attribute.flexible for attribute in needed):
         say("No attribute that this goal reads is flexible. To let a plan change one, see: rulewright declare --help")
     tally: Counter[str] = Counter()
@@ -70,7 +70,7 @@ def command(
     else:
         frame, found = rw.read_table(data, expect=needed, options=options), []
         for row, plans in enumerate(
-            plans_by_row(engine, frame, goals, count=count, time_limit=time_limit, options=options), 1
+            plans_by_row(engine.snapshot, frame, goals, count=count, time_limit=time_limit, options=options), 1
         ):
             tally[plans.status] += 1
             if as_json:

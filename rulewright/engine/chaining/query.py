@@ -24,7 +24,6 @@ from rulewright.grammar.text.parser import Unfinished, read
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rulewright.engine.engine import Engine
     from rulewright.kb.store import KnowledgeBase
 
 SORTED = 50_000  # Up to so many answers come in order.
@@ -56,27 +55,27 @@ class Answers:
         return ordered(self.table, self.values) if 1 < self.table.size <= SORTED else self.table
 
 
-def query(engine: Engine | KnowledgeBase, text: str, *, max_facts: int | None = None) -> pd.DataFrame:
+def query(kb: KnowledgeBase, text: str, *, max_facts: int | None = None) -> pd.DataFrame:
     """The distinct answers to `find ...`, with a column for each variable. Rules before it hold for this query only.
 
     A query without variables gives one row if it holds, and none if not.
     """
-    with asking(engine, text, max_facts) as (solver, question, types):
+    with asking(kb, text, max_facts) as (solver, question, types):
         return _answers(solver, question, types).frame()
 
 
 def query_rows(
-    engine: Engine | KnowledgeBase, text: str, *, max_facts: int | None = None
+    kb: KnowledgeBase, text: str, *, max_facts: int | None = None
 ) -> tuple[tuple[str, ...], list[tuple[Any, ...]]]:
     """The same as `query`, as column names and tuples, without loading pandas."""
-    with asking(engine, text, max_facts) as (solver, question, types):
+    with asking(kb, text, max_facts) as (solver, question, types):
         found = _answers(solver, question, types)
         return found.names, found.rows()
 
 
-def derived(engine: Engine | KnowledgeBase, names: Iterable[str] | None = None) -> dict[str, pd.DataFrame]:
+def derived(kb: KnowledgeBase, names: Iterable[str] | None = None) -> dict[str, pd.DataFrame]:
     """Every fact of those relations, of the named ones or of all, that the knowledge base does not hold in full."""
-    with _opened(kb := _kb(engine)) as database:
+    with _opened(kb) as database:
         solver, logic = Solver(database, kb), database.logic
         wanted = logic.columns.keys() if names is None else set(names)
         own = [name for name in logic.columns if name in logic.rules or name not in database.stored]
@@ -96,11 +95,11 @@ def extensions(
 
 @contextmanager
 def asking(
-    engine: Engine | KnowledgeBase, text: str, max_facts: int | None = None
+    kb: KnowledgeBase, text: str, max_facts: int | None = None
 ) -> Iterator[tuple[Solver, Derivation, list[m.Attribute | None]]]:
     """A solver over one state of the knowledge base, the text's query as goals, and the kind of each answer."""
     *statements, question = _read(text)
-    with _opened(kb := _kb(engine)) as database:
+    with _opened(kb) as database:
         for each in statements:
             if not isinstance(each, m.Clause | m.Fact) or (
                 isinstance(each, m.Fact) and each.atom.relation in database.stored
@@ -114,10 +113,6 @@ def asking(
         solver = Solver(database, kb, max_facts)
         solver.orders = typing.orders
         yield solver, lowered, types
-
-
-def _kb(source: Any) -> KnowledgeBase:
-    return getattr(source, "kb", source)
 
 
 def _read(text: str) -> list[Any]:

@@ -1,25 +1,19 @@
-"""SPARQL over an engine's knowledge base, with derived facts beside the stored ones."""
+"""SPARQL over a knowledge base, with derived facts beside the stored ones."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulewright.kb.rdf.sparql import run
 from rulewright.kb.store import KnowledgeBase
 
-if TYPE_CHECKING:
-    from rulewright.engine.engine import Engine
 
-
-def sparql(
-    engine: Engine | KnowledgeBase, text: str, *, timeout: float | None = None, format: str | None = None
-) -> Any:
+def sparql(kb: KnowledgeBase, text: str, *, timeout: float | None = None, format: str | None = None) -> Any:
     """A frame for SELECT, a bool for ASK, and a frame of subject, predicate and object for CONSTRUCT and DESCRIBE.
 
     With a `format` it is text: "json", "csv" or "tsv", or for triples also "turtle", "ntriples" or "jsonld".
     With a `timeout` in seconds, even `math.inf`, Ctrl-C stops the query too.
     """
-    kb = engine if isinstance(engine, KnowledgeBase) else engine.kb
 
     def derived(names: set[str] | None) -> Any:
         from rulewright.engine.chaining import query

@@ -11,11 +11,11 @@ from time import monotonic
 from typing import Any, Literal
 
 from rulewright.engine.checking.side_by_side import worsenings
-from rulewright.engine.deciding.record.compile import compile_probe
-from rulewright.engine.engine import Engine
-from rulewright.engine.goal import engine_for, read_time_limit
+from rulewright.engine.deciding.record.compile import compile_probe, decide, holds
+from rulewright.engine.deciding.record.decided import Decided
+from rulewright.engine.goal import read_time_limit
 from rulewright.engine.lowering.lower import Choice, Sum, lower_tests
-from rulewright.engine.result import Result
+from rulewright.engine.snapshot import Snapshot, Source
 from rulewright.engine.solver.encode import Scope
 from rulewright.engine.solver.model import Job, Model
 from rulewright.engine.solver.variables import Box, Rows, bits, both
@@ -92,10 +92,10 @@ class Findings(Sequence[Finding]):
         return {"passed": self.passed, "findings": [vars(finding) for finding in self]}
 
 
-def check(source: Any, *, time_limit: float = 30.0, overlaps: bool = True) -> Findings:
+def check(source: Source, *, time_limit: float = 30.0, overlaps: bool = True) -> Findings:
     """Check a rulebook, a knowledge base, an engine or the file at a path, within so many seconds."""
     deadline = monotonic() + read_time_limit(time_limit)
-    questions = list(_Checker(engine_for(source), overlaps).questions())
+    questions = list(_Checker(Snapshot.of(source), overlaps).questions())
     found: list[Finding] = []
     for (about, _), answer in zip(questions, in_turns([ask for _, ask in questions], deadline)):
         if isinstance(answer, Unsettled):
@@ -110,23 +110,23 @@ Question = tuple[Finding, Callable[[float], list[Fields]]]
 
 
 class _Checker:
-    def __init__(self, engine: Engine, overlaps: bool) -> None:
-        self.engine, self.rulebook, self.overlaps = engine, engine.rulebook, overlaps
-        rulebook, self.lines = self.rulebook, _lines(engine)
+    def __init__(self, snapshot: Snapshot, overlaps: bool) -> None:
+        self.snapshot, self.rulebook, self.overlaps = snapshot, snapshot.rulebook, overlaps
+        rulebook, self.lines = self.rulebook, _lines(snapshot)
         stated = [each for each in rulebook.statements if isinstance(each, m.Claim | m.Monotone | m.Example)]
         self.claims = [each for each in stated if getattr(each, "kind", "assert") == "assert"]
         # An example that gives all that it needs is simply run.
         self.sought = {id(each): test for each in self.claims if (test := self._counterexample(each))}
-        wanted = [*engine.decisions, *names(*self.claims)]
+        wanted = [*snapshot.decisions, *names(*self.claims)]
         wanted += [name for each in self.claims if isinstance(each, m.Example) for name, _ in each.record]
-        job = Job.of(engine.snapshot, list(self.sought.values()), wanted)
+        job = Job.of(snapshot, list(self.sought.values()), wanted)
         self.scope = scope = Scope(Model(job.plan.inputs, job), job)
         self.boxes = dict(zip(self.sought, scope.tests))
-        self.steps = [step for name in engine.decisions if isinstance(step := job.plan.steps[name], Choice)]
+        self.steps = [step for name in snapshot.decisions if isinstance(step := job.plan.steps[name], Choice)]
         self.candidates = {step.name: [box for box, _ in scope.candidates(step.rules)] for step in self.steps}
         self.uncovered = {step.name: scope.uncovered(step.rules) for step in self.steps}
         self.finder = Finder(scope.inputs)
-        self._probes: dict[Choice, Callable[[Result], Sequence[bool]]] = {}
+        self._probes: dict[Choice, Callable[[Decided], Sequence[bool]]] = {}
 
     def questions(self) -> Iterator[Question]:
         for claim in self.claims:
@@ -152,15 +152,15 @@ class _Checker:
                 yield about, partial(self._overlaps, step, i, rivals, index)
 
     def _fired(self, step: Choice, record: Record) -> str | None:
-        result = self.engine.decide(record, step.name)
+        result = decide(self.snapshot, record, step.name)
         Unsettled.unless(not result.problem)
         return result.rules[step.name]
 
-    def _probe(self, step: Choice) -> Callable[[Result], Sequence[bool]]:
+    def _probe(self, step: Choice) -> Callable[[Decided], Sequence[bool]]:
         """The engine's own test of each leaf's conditions, compiled once."""
         if step not in self._probes:
-            tests, plan = [m.And(leaf.conditions) for leaf in step.leaves], self.engine.plan(step.name)
-            self._probes[step] = compile_probe(*lower_tests(plan, tests, self.engine.snapshot.extension))
+            tests, plan = [m.And(leaf.conditions) for leaf in step.leaves], self.snapshot.lowered(step.name)
+            self._probes[step] = compile_probe(*lower_tests(plan, tests, self.snapshot.extension))
         return self._probes[step]
 
     def _gap(self, step: Choice, deadline: float) -> list[Fields]:
@@ -199,7 +199,7 @@ class _Checker:
         found, most = [], max(1, OVERLAPS // len(boxes))
         for j, record in islice(((j, record) for j, record in records if record is not None), most):
             other, winner = step.leaves[j], self._fired(step, record)
-            holding = self._probe(step)(self.engine.decide(record, step.name))
+            holding = self._probe(step)(decide(self.snapshot, record, step.name))
             Unsettled.unless(holding[i] and holding[j])
             sides = " and ".join(f"{each.name} ({literal(each.outcome)})" for each in (leaf, other))
             message = f"{sides} both hold for some records. For this one, {winner} decides."
@@ -224,15 +224,17 @@ class _Checker:
         record, changed, detail = None, None, ""
         if isinstance(claim, m.Monotone):
             attributes = self.scope.plan.inputs
-            if pair := next(worsenings(self.engine.snapshot, attributes, claim, deadline), None):
+            if pair := next(worsenings(self.snapshot, attributes, claim, deadline), None):
                 record, changed = pair
-                Unsettled.unless(self.engine.holds(claim.goal, record) and not self.engine.holds(claim.goal, changed))
+                Unsettled.unless(
+                    holds(self.snapshot, claim.goal, record) and not holds(self.snapshot, claim.goal, changed)
+                )
                 name = claim.attribute.name
                 detail = f" This record meets the goal, but not with {written({name: changed[name]})}."
         elif id(claim) in self.sought:
             if (record := self.finder.find(self.boxes[id(claim)], deadline)) is not None:
-                Unsettled.unless(self.engine.holds(self.sought[id(claim)], record))
-        elif isinstance(claim, m.Example) and not self.engine.holds(claim.expected, dict(claim.record)):
+                Unsettled.unless(holds(self.snapshot, self.sought[id(claim)], record))
+        elif isinstance(claim, m.Example) and not holds(self.snapshot, claim.expected, dict(claim.record)):
             record = dict(claim.record)
         if record is None:
             return [{"kind": "proved", "message": f"{title} holds."}]
@@ -243,7 +245,7 @@ class _Checker:
         """What the decisions that a claim reads give for a record."""
         if not (decisions := [name for name in names(claim) if name in self.rulebook.decisions]):
             return ""
-        result = self.engine.decide(record, decisions)
+        result = decide(self.snapshot, record, decisions)
         if result.problem:
             return f" The record has a problem: {result.problem}."
         told = [f"{literal(result[name])} by {rule}" if rule else "missing" for name, rule in result.rules.items()]
@@ -289,7 +291,7 @@ def _rivals(step: Choice, scores: Container[str]) -> Iterator[int]:
         yield rivals
 
 
-def _lines(engine: Engine) -> dict[int, int]:
+def _lines(snapshot: Snapshot) -> dict[int, int]:
     """The line of each node that findings are about, by its id: in its file, or else in what `show` prints."""
 
     def marked(rulebook: Rulebook) -> list[m.Node]:
@@ -297,10 +299,10 @@ def _lines(engine: Engine) -> dict[int, int]:
         lines = (line for score in rulebook.scores.values() for line in score.lines)
         return [*kept, *lines, *(node for node in walk(*rulebook.decisions.values()) if isinstance(node, m.Rule))]
 
-    nodes = placed = marked(engine.rulebook)
+    nodes = placed = marked(snapshot.rulebook)
     texts = {node.place and node.place.text for node in nodes}
-    if None in texts or len(texts) > 1 or (nodes and engine.snapshot.stored):
+    if None in texts or len(texts) > 1 or (nodes and snapshot.stored):
         from rulewright.grammar.text.parser import read
 
-        placed = marked(Rulebook(tuple(each for each in read(str(engine.rulebook)) if not isinstance(each, m.Query))))
+        placed = marked(Rulebook(tuple(each for each in read(str(snapshot.rulebook)) if not isinstance(each, m.Query))))
     return {id(node): twin.place.line for node, twin in zip(nodes, placed) if twin.place}

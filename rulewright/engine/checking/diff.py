@@ -10,8 +10,9 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from rulewright.engine.checking.side_by_side import changed_rows
-from rulewright.engine.engine import Engine
-from rulewright.engine.goal import engine_for, read_time_limit
+from rulewright.engine.deciding.record.compile import decide
+from rulewright.engine.goal import read_time_limit
+from rulewright.engine.snapshot import Snapshot, Source
 from rulewright.engine.solver.encode import Scope
 from rulewright.engine.solver.model import Job, Model, passes
 from rulewright.engine.solver.variables import YES, Box, Opaque, both, literal
@@ -108,18 +109,18 @@ def _spelt(value: m.Value | None) -> str:
 
 
 def diff(
-    old: Any, new: Any, frame: Any = None, *, time_limit: float = 30.0, options: ReadOptions | None = None
+    old: Source, new: Source, frame: Any = None, *, time_limit: float = 30.0, options: ReadOptions | None = None
 ) -> Difference:
     """Compare two rulebooks, knowledge bases, engines or paths, and with a table, what they make of its rows."""
     time_limit = read_time_limit(time_limit)
-    engines = engine_for(old), engine_for(new)
-    decisions = list(dict.fromkeys(engines[0].decisions + engines[1].decisions))
-    rows, flips = (None, None) if frame is None else _flips(engines, decisions, frame, options)
+    snapshots = Snapshot.of(old), Snapshot.of(new)
+    decisions = list(dict.fromkeys(snapshots[0].decisions + snapshots[1].decisions))
+    rows, flips = (None, None) if frame is None else _flips(snapshots, decisions, frame, options)
     deadline = monotonic() + time_limit
-    pair = _Pair(engines)
+    pair = _Pair(snapshots)
     answers = dict(zip(decisions, in_turns([partial(pair.witness, name) for name in decisions], deadline)))
     return Difference(
-        tuple(edits(engines[0].rulebook, engines[1].rulebook)),
+        tuple(edits(snapshots[0].rulebook, snapshots[1].rulebook)),
         {name: answer for name, answer in answers.items() if isinstance(answer, Witness)},
         tuple(name for name, answer in answers.items() if answer is None),
         {name: str(answer) for name, answer in answers.items() if isinstance(answer, Unsettled)},
@@ -131,9 +132,9 @@ def diff(
 class _Pair:
     """Two rulebooks over the records in which each attribute is valid for at least one of them."""
 
-    def __init__(self, engines: tuple[Engine, Engine]) -> None:
-        self.engines = engines
-        one, two = ({a.name: a for a in engine.needs()} if engine.decisions else {} for engine in engines)
+    def __init__(self, snapshots: tuple[Snapshot, Snapshot]) -> None:
+        self.snapshots = snapshots
+        one, two = ({a.name: a for a in snapshot.needs()} if snapshot.decisions else {} for snapshot in snapshots)
         self.clashes = {name for name in one.keys() & two.keys() if kind(one[name].type) != kind(two[name].type)}
         self.attributes = two | one | {n: _widest(one[n], two[n]) for n in one if n in two and n not in self.clashes}
         self._cases: dict[str, tuple[Finder, list[Box | None]]] = {}
@@ -143,7 +144,7 @@ class _Pair:
             self._cases[name] = self._lower(name)
         finder, cases = self._cases[name]
         for record in finder.each(cases, deadline):
-            witness = Witness(record, *(_verdict(engine, name, record) for engine in self.engines))
+            witness = Witness(record, *(_verdict(snapshot, name, record) for snapshot in self.snapshots))
             if _differ(witness.old.value, witness.new.value):
                 return witness
             Unsettled.unless(bool(self._clashing(name)))
@@ -152,13 +153,15 @@ class _Pair:
         return None
 
     def _clashing(self, name: str) -> list[str]:
-        return sorted(self.clashes.intersection(self.engines[1].rulebook.needs([name])))
+        return sorted(self.clashes.intersection(self.snapshots[1].rulebook.needs([name])))
 
     def _lower(self, name: str) -> tuple[Finder, list[Box | None]]:
         """Cases that between them hold for just the records that are decided differently."""
         # Where one attribute has two types, only the old rules are reasoned about, and the engine shows the rest.
-        engines = [engine for engine in self.engines[: 1 if self._clashing(name) else 2] if name in engine.decisions]
-        jobs = [Job.of(engine.snapshot, [m.And(tuple(self._limits(engine, name)))], [name]) for engine in engines]
+        snapshots = [
+            snapshot for snapshot in self.snapshots[: 1 if self._clashing(name) else 2] if name in snapshot.decisions
+        ]
+        jobs = [Job.of(snapshot, [m.And(tuple(self._limits(snapshot, name)))], [name]) for snapshot in snapshots]
         model = Model(self.attributes, *jobs)
         scopes = [Scope(model, job) for job in jobs]
         valid = [both(scope.tests[0], *self._wholes(model, scope)) for scope in scopes]
@@ -178,9 +181,9 @@ class _Pair:
         cases += [both(given[i], model.negate(valid[1 - i])) for i in (0, 1)]
         return Finder(model.inputs), cases
 
-    def _limits(self, engine: Engine, decision: str) -> Iterator[m.Condition]:
+    def _limits(self, snapshot: Snapshot, decision: str) -> Iterator[m.Condition]:
         """What a record must meet to be valid for one side, where the other lets more through."""
-        for own in engine.needs(decision):
+        for own in snapshot.needs(decision):
             name, widest = own.name, self.attributes[own.name]
             tests: list[m.Condition] = [m.Not(m.Missing(m.Name(name)))]
             if own.values and not own.open:
@@ -221,28 +224,30 @@ def _widest(one: Any, two: Any) -> m.Attribute:
     )
 
 
-def _verdict(engine: Engine, name: str, record: Record) -> Verdict:
-    if name not in engine.decisions:
+def _verdict(snapshot: Snapshot, name: str, record: Record) -> Verdict:
+    if name not in snapshot.decisions:
         return Verdict(problem="these rules have no such decision")
-    result = engine.decide(record, name)
+    result = decide(snapshot, record, name)
     return Verdict(result[name], result.rules[name], result.problem)
 
 
 def _flips(
-    engines: tuple[Engine, Engine], decisions: list[str], frame: Any, options: ReadOptions | None
+    snapshots: tuple[Snapshot, Snapshot], decisions: list[str], frame: Any, options: ReadOptions | None
 ) -> tuple[int, pd.DataFrame]:
     import numpy as np
     import pandas as pd
 
+    from rulewright.engine.deciding.frame.run import decide_frame
     from rulewright.engine.deciding.record.compile import is_table
     from rulewright.records.hints import options_for
     from rulewright.records.read import read_table
 
     if not is_table(frame):
-        needed = {each.name: each for engine in engines if engine.decisions for each in engine.needs()}
+        needed = {each.name: each for snapshot in snapshots if snapshot.decisions for each in snapshot.needs()}
         frame = read_table(frame, expect=list(needed.values()), options=options)
     results: list[Any] = [
-        e.decide_frame(frame, options=options_for(e.rulebook, options)) if e.decisions else {} for e in engines
+        decide_frame(each.layout(each.decisions), frame, options_for(each.rulebook, options)) if each.decisions else {}
+        for each in snapshots
     ]
     index = frame.index if isinstance(frame, pd.DataFrame) else pd.RangeIndex(len(frame))
 

@@ -16,7 +16,7 @@ import numpy as np
 from rulewright.engine.deciding.frame.batch import Batch
 from rulewright.engine.explaining.baseline_rows import training_bins, typical_rows
 from rulewright.engine.lowering.lower import lower_tests, number
-from rulewright.engine.result import Layout
+from rulewright.engine.snapshot import Layout
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import names, walk
 

@@ -15,10 +15,11 @@ from typing import Any
 import numpy as np
 
 from rulewright.engine.deciding.frame.batch import Batch, Coded, cells_from
+from rulewright.engine.deciding.record.decided import Decided
 from rulewright.engine.explaining.contributions import NOISE, Baseline, Cause, Pushes, Rows, Test, net
-from rulewright.engine.explaining.wording import Words
+from rulewright.engine.explaining.wording import Reason, Words
 from rulewright.engine.lowering.lower import number
-from rulewright.engine.result import Layout, Reason, Result
+from rulewright.engine.snapshot import Layout
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import simple_test
@@ -46,7 +47,7 @@ def check_count(count: object, least: int) -> None:
         raise DataError(f"The number of reasons is a whole number from {least} to {MOST}, such as 4, not {count!r}.")
 
 
-def reasons(result: Result, decision: str, count: int) -> list[Reason]:
+def reasons(result: Decided, decision: str, count: int) -> list[Reason]:
     """The main reasons for one of a result's outcomes, strongest first."""
     check_count(count, 1)
     reasoner = Reasoner.of(result._row[0], decision)

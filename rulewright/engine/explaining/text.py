@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from rulewright.engine.deciding.record.compile import compile_probe
+from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR, Decided
 from rulewright.engine.lowering.lower import Sum, lower_tests
-from rulewright.engine.result import PROBLEM_SEPARATOR, Result
 from rulewright.grammar import model as m
 from rulewright.grammar.text.printer import identifier, literal, show
 from rulewright.grammar.walk import names, walk
@@ -20,7 +20,7 @@ WIDEST = 64  # Values line up in a column after tests up to this long.
 Row = tuple[str, str]  # a test, and the values that it read
 
 
-def explain(result: Result, decisions: list[str]) -> str:
+def explain(result: Decided, decisions: list[str]) -> str:
     """These decisions, and then the scores and decisions that they read."""
     rulebook = result._row[0].rulebook
     read = [name for name in reversed(rulebook.needs(decisions)) if name in rulebook.reads]
@@ -36,7 +36,7 @@ def explain(result: Result, decisions: list[str]) -> str:
 
 @dataclass
 class Writer:
-    result: Result
+    result: Decided
 
     def decision(self, decision: m.Decision) -> str:
         name, leaf = identifier(decision.name), self.result._leaf(decision.name)

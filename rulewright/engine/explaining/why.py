@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from rulewright.engine.chaining.proof_search import explain, nearest
 from rulewright.engine.chaining.query import asking
+from rulewright.engine.deciding.record.compile import decide, holds
 from rulewright.engine.explaining.text import MOST_SHOWN, Writer
 from rulewright.engine.proof_tree import Proof
+from rulewright.engine.snapshot import Snapshot
 from rulewright.errors import DataError, Error
 from rulewright.grammar import model as m
 from rulewright.grammar.text.printer import identifier, show
@@ -18,35 +20,34 @@ from rulewright.grammar.walk import Leaf, conjuncts, leaves, names
 
 if TYPE_CHECKING:
     from rulewright.engine.deciding.record.compile import Record
-    from rulewright.engine.engine import Engine
     from rulewright.kb.store import KnowledgeBase
 
 DEEPEST = 25  # decisions and scores that read each other
 
 
-def why(engine: Engine, text: str, record: Record | None = None, *, max_facts: int | None = None) -> Proof:
+def why(snapshot: Snapshot, text: str, record: Record | None = None, *, max_facts: int | None = None) -> Proof:
     """A shortest proof of a fact, or, with a record, of a decision such as `risk` or `risk = "good"`.
 
     Where the claim does not hold, the proof says so, and is that of `why_not`.
     """
     if not isinstance(text, str):
         raise DataError(f"Ask why with text, such as 'watched(\"c1\")' or 'risk', not with {type(text).__name__}.")
-    rulebook, bare = engine.rulebook, text.strip().removesuffix(".")
+    rulebook, bare = snapshot.rulebook, text.strip().removesuffix(".")
     if record is None and bare.split("=")[0].strip(" `") in rulebook.decisions:
         raise DataError("A decision is about a record, so give one too.")
     if record is None or (re.match(r"(find\s+)?(\w+|`[^`]*`)\s*\(", bare) and bare not in rulebook.decisions):
-        return prove(engine.kb, text, max_facts)
+        return prove(snapshot.kb, text, max_facts)
     text = bare
     if text in rulebook.decisions or not any(mark in text for mark in "=<>("):
         name = rulebook.decision(text if text in rulebook.decisions else text.strip("`")).name
-        return _Prover(engine.decide(record, [name]), engine).decided(name)
+        return _Prover(decide(snapshot, record, [name]), snapshot).decided(name)
     from rulewright.engine.goal import read_goal
 
     match claim := read_goal(rulebook, text):
         case m.Compare(m.Name(name), "=", m.Const(outcome)) | m.In(m.Name(name), (outcome,)):
             claim = m.Compare(m.Name(name), "=", m.Const(outcome))
-            prover = _Prover(engine.decide(record, [rulebook.decision(name).name]), engine)
-            return prover.decided(name) if engine.holds(claim, record) else prover.missed(claim, name, outcome)
+            prover = _Prover(decide(snapshot, record, [rulebook.decision(name).name]), snapshot)
+            return prover.decided(name) if holds(snapshot, claim, record) else prover.missed(claim, name, outcome)
     raise DataError('With a record, ask about a decision or one of its outcomes, such as: risk = "good"')
 
 
@@ -56,24 +57,24 @@ def prove(kb: KnowledgeBase, text: str, max_facts: int | None = None) -> Proof:
         return explain(solver, question)
 
 
-def why_not(engine: Engine, text: str, record: Record | None = None, *, max_facts: int | None = None) -> Proof:
+def why_not(snapshot: Snapshot, text: str, record: Record | None = None, *, max_facts: int | None = None) -> Proof:
     """The rules that come nearest to giving a fact, or a record an outcome, with the tests that failed.
 
     Where the claim does hold, the proof says so, and is that of `why`.
     """
-    return why(engine, text, record, max_facts=max_facts)
+    return why(snapshot, text, record, max_facts=max_facts)
 
 
 @dataclass
 class _Prover(Writer):
     """The tests behind one result, as a tree."""
 
-    engine: Engine
+    snapshot: Snapshot
     known: dict[str, Proof] = field(default_factory=dict)
     depth: int = 0
 
     def decided(self, name: str) -> Proof:
-        decision, leaf = self.engine.rulebook.decisions[name], self.result._leaf(name)
+        decision, leaf = self.snapshot.rulebook.decisions[name], self.result._leaf(name)
         if leaf is None:
             note = self._problem(name)
             parts = () if note else map(self._candidate, self._nearest(leaves(decision)))
@@ -98,7 +99,7 @@ class _Prover(Writer):
     def missed(self, claim: m.Compare, name: str, outcome: m.Value) -> Proof:
         if problem := self._problem(name):
             return Proof(show(claim), False, "decision", note=problem)
-        given, ends = self.decided(name), leaves(self.engine.rulebook.decisions[name])
+        given, ends = self.decided(name), leaves(self.snapshot.rulebook.decisions[name])
         wanted = [leaf for leaf in ends if leaf.outcome == outcome]
         beaten = Proof(f"it wins over {given.rule}", False, "test")
         parts = list(map(self._candidate, self._nearest(wanted)))
@@ -112,7 +113,7 @@ class _Prover(Writer):
 
     def _problem(self, name: str) -> str:
         problems = self.result.problems
-        return "; ".join(problems[each] for each in self.engine.rulebook.needs([name]) if each in problems)
+        return "; ".join(problems[each] for each in self.snapshot.rulebook.needs([name]) if each in problems)
 
     def _before(self, block: m.Rules, path: tuple[m.Rule, ...]) -> Iterator[m.Rule]:
         for rule in block:
@@ -144,7 +145,7 @@ class _Prover(Writer):
                 enough = test.count if isinstance(test, m.AtLeast) else 1 if isinstance(test, m.Or) else len(inner)
                 return Proof(show(test), holds, "test", tuple([*filter(None, parts)][:enough] if holds else parts))
             case m.Not(m.In() | m.Missing()) | m.Compare() | m.In() | m.Missing():
-                parts = [self._read(name) for name in values if name in self.engine.rulebook.reads]
+                parts = [self._read(name) for name in values if name in self.snapshot.rulebook.reads]
             case m.Not(part):
                 return Proof(show(test), holds, "test", (self._test(part),))
             case m.Atom():
@@ -154,7 +155,7 @@ class _Prover(Writer):
     def _read(self, name: str) -> Proof:
         """The decision or the score that a test reads."""
         if name not in self.known:
-            rulebook, inner = self.engine.rulebook, replace(self, depth=self.depth + 1)
+            rulebook, inner = self.snapshot.rulebook, replace(self, depth=self.depth + 1)
             claim, values = f"{identifier(name)} {self._is(name)}", {name: self.result._value(name)}
             if self.depth > DEEPEST:
                 return Proof(claim, True, "test", note="ask why of this one itself", values=values)
@@ -182,7 +183,7 @@ class _Prover(Writer):
                 value = self.result._value(arg.name) if isinstance(arg, m.Name) else self._probe([], [m.Line(arg)])[0]
                 args[at] = m.Const(value)
         try:
-            proof = prove(self.engine.kb, show(replace(atom, args=tuple(args))))
+            proof = prove(self.snapshot.kb, show(replace(atom, args=tuple(args))))
         except Error:
             return []
         return [proof] * (proof.holds == holds)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import simple_test
@@ -19,6 +19,18 @@ OF_DATES = OF_NUMBERS | {"<": "before", "<=": "on or before", ">": "after", ">="
 SIGNS = {"+": "+", "-": "-", "*": "\N{MULTIPLICATION SIGN}", "/": "/"}
 
 Values = Mapping[str, Any]
+
+
+class Reason(NamedTuple):
+    """One reason for an outcome. `text` is the rules' own wording if they have one, and otherwise `detail`."""
+
+    text: str
+    code: str | None
+    attributes: tuple[str, ...]
+    detail: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 @dataclass(frozen=True)

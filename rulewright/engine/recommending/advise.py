@@ -18,8 +18,10 @@ from weakref import WeakKeyDictionary
 
 from rulewright.engine.changes.costs import tidy_cost
 from rulewright.engine.changes.moves import move, sentence, start
+from rulewright.engine.deciding.record.compile import holds
 from rulewright.engine.goal import read_count
 from rulewright.engine.recommending.constraints import Guard
+from rulewright.engine.snapshot import Snapshot
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import Partition, partitions, subject
@@ -30,7 +32,6 @@ from rulewright.records.cells import find_columns, read_cell
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rulewright.engine.engine import Engine
     from rulewright.engine.snapshot import Snapshot
     from rulewright.records.options import ReadOptions
 
@@ -72,7 +73,7 @@ class Advised(list[Advice]):
 
 
 def advise(
-    engine: Engine, record: Mapping[str, Any], *, gain: float | None = None, count: int | None = None
+    snapshot: Snapshot, record: Mapping[str, Any], *, gain: float | None = None, count: int | None = None
 ) -> Advised:
     """The action rules that a record can follow, best first. `gain` is what the better outcome is worth.
 
@@ -80,21 +81,26 @@ def advise(
     """
     if not hasattr(record, "keys"):
         raise DataError(f"A record is a mapping of names to values, not a {type(record).__name__}.")
-    adviser = _adviser(engine, gain, count)
+    adviser = _adviser(snapshot, gain, count)
     values: dict[str, Any] = {}
     problems = []
     for name, attribute in adviser.attributes.items():
         try:
-            values[name] = read_cell(attribute, record[name], engine.snapshot.options(None))
+            values[name] = read_cell(attribute, record[name], snapshot.options(None))
         except KeyError:
             problems += [f"`{name}` is not in the record"] * (name in adviser.needed)
         except DataError as error:
             problems.append(str(error))
-    return adviser.advise(engine, values, problems, count)
+    return adviser.advise(snapshot, values, problems, count)
 
 
 def advise_frame(
-    engine: Engine, frame: Any, *, gain: float | None = None, count: int | None = 1, options: ReadOptions | None = None
+    snapshot: Snapshot,
+    frame: Any,
+    *,
+    gain: float | None = None,
+    count: int | None = 1,
+    options: ReadOptions | None = None,
 ) -> pd.DataFrame:
     """The best `count` pieces of advice for each record, under its index, or one row with no rule if it has none."""
     import pandas as pd
@@ -103,7 +109,7 @@ def advise_frame(
     from rulewright.records.hints import options_for
     from rulewright.records.read import read_table
 
-    adviser, options = _adviser(engine, gain, count), options_for(engine.rulebook, options)
+    adviser, options = _adviser(snapshot, gain, count), options_for(snapshot.rulebook, options)
     frame = read_table(frame, expect=[adviser.attributes[name] for name in adviser.needed], options=options)
     found = find_columns(frame.columns, adviser.attributes, required=False) | find_columns(
         frame.columns, adviser.needed
@@ -125,7 +131,7 @@ def advise_frame(
     for row, cells in enumerate(zip(*columns)):
         if cells not in spans:
             values = {name: cell for name, cell in zip(found, cells) if not isinstance(cell, tuple)}
-            given = adviser.advise(engine, values, [cell[0] for cell in cells if isinstance(cell, tuple)], count)
+            given = adviser.advise(snapshot, values, [cell[0] for cell in cells if isinstance(cell, tuple)], count)
             own: list[tuple[Any, ...]] = [
                 (rank, a.rule, str(a), a.changes, a.cost, a.gain, a.net, a.confidence)
                 for rank, a in enumerate(given, 1)
@@ -143,12 +149,12 @@ def advise_frame(
 _advisers: WeakKeyDictionary[Snapshot, Adviser] = WeakKeyDictionary()
 
 
-def _adviser(engine: Engine, gain: Any, count: Any) -> Adviser:
+def _adviser(snapshot: Snapshot, gain: Any, count: Any) -> Adviser:
     if gain is not None and (isinstance(gain, bool) or not isinstance(gain, Real) or not 0 < float(gain) < inf):
         raise DataError(f"gain is what the better outcome is worth, so it must be a number above 0, not {gain!r}.")
     if count is not None:
         read_count(count)
-    adviser = _advisers.get(snapshot := engine.snapshot)
+    adviser = _advisers.get(snapshot)
     gain = GAIN if gain is None else float(gain)
     if adviser is None or adviser.gain != gain:
         adviser = _advisers[snapshot] = Adviser(snapshot.rulebook, gain)
@@ -211,7 +217,7 @@ class Adviser:
         name, gain = action.name or f"action#{number}", tidy_cost(self.gain * chance)
         return Advice(name, moves, cost, gain, action, self.rulebook.attributes)
 
-    def advise(self, engine: Engine, values: dict[str, Any], problems: list[str], count: int | None) -> Advised:
+    def advise(self, snapshot: Snapshot, values: dict[str, Any], problems: list[str], count: int | None) -> Advised:
         """The advice for a record's valid cells. A rule that reads any other cell is passed over."""
         for name in [name for name, value in values.items() if value is None and not self.attributes[name].optional]:
             del values[name]
@@ -220,10 +226,10 @@ class Adviser:
         for name, sieve in self.sieves.items():
             live &= sieve[sieve.cut.cell(values[name]) if name in values else -1]
         for test, inputs, rules in self.others:
-            if live & rules and not (values.keys() >= inputs and engine.holds(test, values)):
+            if live & rules and not (values.keys() >= inputs and holds(snapshot, test, values)):
                 live &= ~rules
         for test, name, rules in self.effects:
-            if live & rules and values.get(name) is not None and not engine.holds(test, values):
+            if live & rules and values.get(name) is not None and not holds(snapshot, test, values):
                 live &= ~rules
         # A move into a band, or from any value, depends on where the record stands.
         moved: dict[m.Change, tuple[Any, float]] = {}
@@ -232,7 +238,7 @@ class Adviser:
                 moved[change] = move(self.attributes[change.attribute], values[change.attribute], change.new)
                 live &= -1 if isfinite(moved[change][1]) else ~rules
         for guard in self.guards:
-            live = guard.passing(engine, values, live, moved)
+            live = guard.passing(snapshot, values, live, moved)
 
         found: Iterable[Advice] = compress(self.ranked, bin(live)[:1:-1].encode().translate(_FLAGS))
         if moved:

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from rulewright.engine.deciding.record.compile import holds
+from rulewright.engine.snapshot import Snapshot
 from rulewright.grammar import model as m
 from rulewright.grammar.build import implication
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import children, names
-
-if TYPE_CHECKING:
-    from rulewright.engine.engine import Engine
 
 REMEMBERED = 1024  # combinations of values for which a guard keeps its verdicts
 
@@ -35,7 +34,7 @@ class Guard:
         self._verdicts: dict[tuple[Any, ...], tuple[int, int]] = {}
 
     def passing(
-        self, engine: Engine, values: Mapping[str, Any], live: int, moved: Mapping[m.Change, tuple[Any, float]]
+        self, snapshot: Snapshot, values: Mapping[str, Any], live: int, moved: Mapping[m.Change, tuple[Any, float]]
     ) -> int:
         """Those of the live rules that leave this record within the constraint."""
         key = tuple([values.get(name, ...) for name in self.reads])
@@ -45,24 +44,24 @@ class Guard:
                 if fresh & group:
                     changed = {c.attribute: moved[c][0] if c in moved else c.new for c in made}
                     judged |= group
-                    passed |= group if self._allows(engine, values, changed) else 0
+                    passed |= group if self._allows(snapshot, values, changed) else 0
             if len(self._verdicts) >= REMEMBERED:
                 self._verdicts.clear()
             self._verdicts[key] = judged, passed
         return live & passed
 
-    def _allows(self, engine: Engine, values: Mapping[str, Any], changed: Mapping[str, Any]) -> bool:
+    def _allows(self, snapshot: Snapshot, values: Mapping[str, Any], changed: Mapping[str, Any]) -> bool:
         """Whether the changed record meets the constraint.
 
         Where that turns on a value that the record lacks, the change is allowed only if it alters none of the tests.
         """
         known = [test for test, inputs in self.inputs.items() if values.keys() >= inputs]
         record = {**values, **changed}
-        after = {test: engine.holds(test, record) for test in known}
+        after = {test: holds(snapshot, test, record) for test in known}
         if (verdict := _truth(self.condition, after)) is not None:
             return verdict
         return all(
-            engine.holds(test, values) == after[test] if test in after else inputs.isdisjoint(changed)
+            holds(snapshot, test, values) == after[test] if test in after else inputs.isdisjoint(changed)
             for test, inputs in self.inputs.items()
         )
 

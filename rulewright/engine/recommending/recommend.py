@@ -14,10 +14,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from rulewright.engine.changes.costs import change_cost, tidy_cost
 from rulewright.engine.changes.moves import sentence
-from rulewright.engine.deciding.record.compile import is_table
+from rulewright.engine.deciding.record.compile import compile_test, decider, is_table
+from rulewright.engine.deciding.record.decided import Decided
 from rulewright.engine.goal import Goal, read_count, read_goal, read_time_limit
 from rulewright.engine.lowering.lower import Sum
 from rulewright.engine.recommending.blockers import Obstacles
+from rulewright.engine.snapshot import Snapshot
 from rulewright.engine.solver.encode import Scope
 from rulewright.engine.solver.model import Job, Model
 from rulewright.engine.solver.search import solve
@@ -33,7 +35,6 @@ from rulewright.grammar.walk import names, walk
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rulewright.engine.engine import Engine
     from rulewright.engine.snapshot import Snapshot
     from rulewright.records.options import ReadOptions
 
@@ -94,17 +95,17 @@ class Plans(Sequence[Plan]):
 
 
 def recommend(
-    engine: Engine, record: Mapping[str, Any], goal: Goal, *, count: int = 1, time_limit: float = 10.0
+    snapshot: Snapshot, record: Mapping[str, Any], goal: Goal, *, count: int = 1, time_limit: float = 10.0
 ) -> Plans:
     """Up to `count` plans that meet a goal. No plan changes all the attributes that a cheaper one does."""
     if is_table(record):
         raise DataError("This is a table, not one record. Use recommend_frame.")
     columns = list(record.keys()) if hasattr(record, "keys") else []
-    return planner(engine, goal, columns).plans(record, read_count(count), read_time_limit(time_limit))
+    return planner(snapshot, goal, columns).plans(record, read_count(count), read_time_limit(time_limit))
 
 
 def recommend_frame(
-    engine: Engine, frame: Any, goal: Goal, *, time_limit: float = 10.0, options: ReadOptions | None = None
+    snapshot: Snapshot, frame: Any, goal: Goal, *, time_limit: float = 10.0, options: ReadOptions | None = None
 ) -> pd.DataFrame:
     """Each row's cheapest plan, as plan, plan_changes (JSON), plan_cost, plan_status, plan_blockers and problem.
 
@@ -112,7 +113,7 @@ def recommend_frame(
     """
     import pandas as pd
 
-    found = list(plans_by_row(engine, frame, goal, time_limit=time_limit, options=options, blockers=1))
+    found = list(plans_by_row(snapshot, frame, goal, time_limit=time_limit, options=options, blockers=1))
     texts = {
         "plan": [str(plans[0]) if plans else None for plans in found],
         "plan_changes": [
@@ -129,7 +130,7 @@ def recommend_frame(
 
 
 def plans_by_row(
-    engine: Engine,
+    snapshot: Snapshot,
     frame: Any,
     goal: Goal,
     *,
@@ -141,7 +142,7 @@ def plans_by_row(
     """The plans for each row of a table, in order. Equal rows are solved once."""
     from rulewright.engine.recommending.rows import column_names, read_rows
 
-    ready = planner(engine, goal, column_names(frame, engine.rulebook.attributes))
+    ready = planner(snapshot, goal, column_names(frame, snapshot.rulebook.attributes))
     count, time_limit = read_count(count), read_time_limit(time_limit)
 
     @lru_cache(100_000)
@@ -152,9 +153,8 @@ def plans_by_row(
         yield Plans((), "problem", (problem,)) if problem else solved(values)
 
 
-def planner(engine: Engine, goal: Goal, columns: Iterable[str]) -> Planner:
+def planner(snapshot: Snapshot, goal: Goal, columns: Iterable[str]) -> Planner:
     """The planner for a goal and for records with these columns, which is made once."""
-    snapshot = engine.snapshot
     made, constraints = _planners(snapshot)
     absent = frozenset().union(*constraints.values()).difference(columns)
     if (ready := made.get(key := (repr(goal), absent))) is None:
@@ -186,8 +186,8 @@ class Planner:
         self._names = [identifier(c.name) if c.name else f'"{show(c)[len("constraint ") : -1]}"' for c in constraints]
         self._job = Job.of(snapshot, self._conditions)
         self.attributes = self._job.plan.inputs
-        self._read = snapshot.decider(tuple(self.attributes))
-        self._met, self._allowed = snapshot.tester(goal), snapshot.tester(m.And(self._conditions))
+        self._read = decider(snapshot.layout(tuple(self.attributes)), Decided)
+        self._met, self._allowed = compile_test(snapshot, goal), compile_test(snapshot, m.And(self._conditions))
 
     @cached_property
     def _lowered(self) -> tuple[dict[Input, Axis], list[Box | None]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rulewright.engine.deciding.record.compile import is_table, missing
-from rulewright.engine.result import PROBLEM_SEPARATOR
+from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR
 from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute, Value
 from rulewright.records.columns import find_columns, read_column

@@ -139,7 +139,7 @@ def test_queries_see_the_latest_change_even_from_another_writer(tmp_path):
         other.insert("e", [(2, 3)])
         assert len(engine.query("r(?x, ?y)")) == 3
         kb.retract("e", a=1)
-        assert derived(engine)["r"].to_dict("list") == {"x": [2], "y": [3]}
+        assert derived(engine.kb)["r"].to_dict("list") == {"x": [2], "y": [3]}
         assert extensions(engine.rulebook, kb, ["r"]) == {"r": (("x", "y"), [(2, 3)])}
 
 

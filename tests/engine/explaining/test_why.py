@@ -72,7 +72,7 @@ def test_deep_and_doubling_proofs_stay_small():
 
 def test_a_fact_with_a_gap_has_a_proof():
     engine = engine_on([(1, 2), (2, None)], CLOSURES[0])
-    assert query_rows(engine, "r(1, ?y)")[1] == [(2,), (None,)]
+    assert query_rows(engine.kb, "r(1, ?y)")[1] == [(2,), (None,)]
     assert stored(engine.why("r(1, ?y) and ?y is missing")) == ["e(1, 2)", "e(2, missing)"]
 
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-
-from rulewright.engine.result import Reason
 
 TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 
@@ -56,23 +54,6 @@ class Picker:
             codes = self.values.take(positions)
             texts = pa.array(self.labels, pa.large_string()).take(pa.array(codes, mask=codes < 0))
         return pd.array(texts, TEXT, copy=False)
-
-
-def reason_columns(
-    decision: str, batches: list[tuple[list[Reason], np.ndarray]], count: int, coded: bool, categorical: bool
-) -> Iterator[tuple[str, Any]]:
-    """NAME_reason_1 and so on, each followed by its code if `coded`, from each batch's reasons and picks."""
-    found: list[Reason] = []
-    parts = [np.empty((count, 0), int)]
-    for reasons, picks in batches:
-        parts.append(np.where(picks < 0, -1, picks + len(found)))
-        found += reasons
-    fields = {"": [each.text for each in found]} | ({"_code": [each.code for each in found]} if coded else {})
-    texts = {suffix: pa.array(values, pa.large_string()) for suffix, values in fields.items()}
-    for rank, picks in enumerate(np.concatenate(parts, axis=1), 1):
-        for suffix, values in texts.items():
-            cells = pd.array(values.take(pa.array(picks, mask=picks < 0)), TEXT, copy=False)
-            yield f"{decision}_reason_{rank}{suffix}", pd.Categorical(cells) if categorical else cells
 
 
 def sparse_text(texts: dict[int, str], rows: int, categorical: bool) -> Any:

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from rulewright.engine.deciding.frame.batch import Batch, cells_of
 from rulewright.engine.deciding.frame.routes import Program
+from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR
 from rulewright.engine.lowering.lower import lower_tests
-from rulewright.engine.result import PROBLEM_SEPARATOR, Layout, Reason
-from rulewright.engine.snapshot import Snapshot
+from rulewright.engine.snapshot import Layout, Snapshot
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names
@@ -36,6 +36,14 @@ QUICK = 500  # work for one row
 SMALL, LARGE = 1_000, 500_000  # rows. A small frame never loads numba, and a large one always does.
 
 _work_done = 0.0
+
+
+class ExtraColumns(Protocol):
+    """More columns of a decided table, such as reasons, that are worked out from each batch as it is decided."""
+
+    def add(self, rows: slice, batch: Batch, found: Mapping[str, np.ndarray]) -> None: ...
+
+    def columns(self, categorical: bool) -> Iterable[tuple[str, Any]]: ...
 
 
 def fired(
@@ -59,19 +67,15 @@ def decide_frame(
     layout: Layout,
     table: Any,
     options: ReadOptions | None,
-    scores: bool,
-    probabilities: bool,
-    reasons: int,
-    categorical: bool,
+    scores: bool = False,
+    probabilities: bool = False,
+    extras: Sequence[ExtraColumns] = (),
+    categorical: bool = False,
 ) -> pd.DataFrame:
     import pandas as pd
 
-    from rulewright.engine.deciding.frame.outputs import reason_columns, sparse_text
-    from rulewright.engine.explaining.reasons import Reasoner, check_count
+    from rulewright.engine.deciding.frame.outputs import sparse_text
 
-    check_count(reasons, 0)
-    reasoners = {name: Reasoner.of(layout, name) for name in layout.wanted if reasons}
-    worded: dict[str, dict[int, tuple[list[Reason], np.ndarray]]] = {name: {} for name in reasoners}
     with _job(layout, table, options) as job:
         kept: dict[str, np.ndarray] = {name: np.empty(job.rows, np.int32) for name in layout.wanted}
         kept |= {name: np.empty(job.rows) for name in layout.plan.steps if scores and name not in layout.choices}
@@ -79,16 +83,15 @@ def decide_frame(
         def keep(part: slice, batch: Batch, found: dict[str, np.ndarray]) -> None:
             for name, cells in kept.items():
                 cells[part] = found[name]
-            for name, reasoner in reasoners.items():
-                worded[name][part.start] = reasoner.run(batch, found, reasons)
+            for extra in extras:
+                extra.add(part, batch, found)
 
-        problems = job.run(keep, values=bool(reasons))
+        problems = job.run(keep, values=bool(extras))
         wanted = [(name, *column) for name in layout.wanted for column in _pickers(layout, name, probabilities)]
         picked = job.map(lambda each: each[2].pick(kept[each[0]], categorical, job.compiled), wanted)
         own = [(name + suffix, cells) for (name, suffix, _), cells in zip(wanted, picked)]
-    for name, parts in worded.items():
-        batches = [parts[start] for start in sorted(parts)]
-        own += reason_columns(name, batches, reasons, reasoners[name].has_codes, categorical)
+    for extra in extras:
+        own += extra.columns(categorical)
     own += [(name, cells) for name, cells in kept.items() if name not in layout.choices]
     columns = dict(zip(_distinct([name for name, _ in own]), (cells for _, cells in own)))
     columns["problem"] = sparse_text(problems, job.rows, categorical)

@@ -7,17 +7,20 @@ from datetime import date
 from functools import partial
 from math import nan
 from sys import intern
-from typing import Any
+from typing import Any, TypeVar
 
 from rulewright.engine.deciding.record.codegen import Source
-from rulewright.engine.lowering.lower import Choice, LoweredRules, limits, number
-from rulewright.engine.result import Layout, Result
+from rulewright.engine.deciding.record.decided import Decided
+from rulewright.engine.lowering.lower import Choice, LoweredRules, limits, lower_tests, number
+from rulewright.engine.snapshot import Layout, Names, Snapshot
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
+from rulewright.grammar.walk import names
 from rulewright.records.cells import missing_numbers, read_cell
 from rulewright.records.options import ReadOptions
 
 Record = Mapping[str, Any]
+D = TypeVar("D", bound=Decided)
 
 
 class _Checked:
@@ -43,14 +46,41 @@ def held(value: m.Value | None, numeric: bool) -> Any:
     return nan if value is None else value.toordinal() if isinstance(value, date) else value
 
 
-def compile_plan(layout: Layout, other: Callable[[Any, Record, Any], Result] | None = None) -> Callable[..., Result]:
-    """The function that decides one record.
+def decide(snapshot: Snapshot, record: Record, decisions: Names = None) -> Decided:
+    """Decide one record, for a feature that needs no explanation of it."""
+    return decider(snapshot.layout(snapshot.pick(decisions)), Decided)(record)
+
+
+def decider(layout: Layout, result_type: type[D]) -> Callable[[Record], D]:
+    """The function that decides one record, which is compiled once."""
+    if result_type not in layout.cache:
+        layout.cache[result_type] = compile_plan(layout, result_type)
+    return layout.cache[result_type]
+
+
+def holds(snapshot: Snapshot, condition: m.Condition, record: Record) -> bool:
+    """Whether a condition holds in a record. What is absent or bad counts as missing."""
+    return snapshot.built(compile_test, condition)(record)
+
+
+def compile_test(snapshot: Snapshot, condition: m.Condition) -> Callable[[Record], bool]:
+    """The function that says whether a condition holds in a record."""
+    layout = snapshot.layout(tuple(sorted(names(condition))))
+    run = decider(layout, Decided)
+    probe = compile_probe(*lower_tests(layout.plan, [condition], snapshot.extension))
+    return lambda record: probe(run(record))[0]
+
+
+def compile_plan(
+    layout: Layout, result_type: type[D], other: Callable[[Any, Record, Any], D] | None = None
+) -> Callable[..., D]:
+    """The function that decides one record, and gives a `result_type`.
 
     With the method `other`, it takes the same arguments, and hands on a call that names decisions or follows `retire`.
     """
     plan = layout.plan
     source = Source(plan)
-    source.namespace |= {"Result": Result, "layout": layout, "date": date, "other": other, "own": None}
+    source.namespace |= {"Result": result_type, "layout": layout, "date": date, "other": other, "own": None}
     if other:
         source.write("if decisions is not own: return other(self, record, decisions)")
     source.write("try:")
@@ -72,18 +102,18 @@ def compile_plan(layout: Layout, other: Callable[[Any, Record, Any], Result] | N
     source.write(f"result._row = ({', '.join(['layout', 'None', *kept.values()])})")
     source.write("return result")
     run = source.function(["self", "record", "decisions=None"] if other else ["record"])
-    source.namespace["troubled"] = partial(_troubled, layout)
+    source.namespace["troubled"] = partial(_troubled, layout, result_type)
     return run
 
 
-def retire(run: Callable[..., Result]) -> None:
+def retire(run: Callable[..., Decided]) -> None:
     """Make a compiled function hand on every call."""
     run.__globals__["own"] = object()
 
 
 def compile_probe(
     plan: LoweredRules, tests: Iterable[m.Condition], lines: Iterable[m.Line] = ()
-) -> Callable[[Result], list[Any]]:
+) -> Callable[[Decided], list[Any]]:
     """The function from a result of this plan to the truth of each lowered test, and then what each line adds."""
     source = Source(plan)
     source.write(f"_, _, {''.join(v + ', ' for v in source.variables.values())}*_ = result._row")
@@ -150,7 +180,7 @@ def _read(attribute: m.Attribute, numeric: bool, options: ReadOptions, cell: obj
     return held(value, numeric)
 
 
-def _troubled(layout: Layout, record: Record) -> Result:
+def _troubled(layout: Layout, result_type: type[D], record: Record) -> D:
     """Decide with each bad cell as a missing one, and then void every step that needs such a cell."""
     plan = layout.plan
     if is_table(record):
@@ -169,7 +199,7 @@ def _troubled(layout: Layout, record: Record) -> Result:
             cells[name] = _Checked(_read(attribute, numeric, layout.options, record[name]))
         except DataError as error:
             cells[name], problems[name] = _Checked(held(None, numeric)), str(error)
-    result = layout.snapshot.decider(layout.wanted)(cells)
+    result = decider(layout, result_type)(cells)
     row = [layout, problems or None, *result._row[2:]]
     for name, step in plan.steps.items():
         if not problems.keys().isdisjoint(step.needs):

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulewright.engine.deciding.sql.dialects import Spark
 from rulewright.engine.deciding.sql.translate import Translation
-from rulewright.engine.snapshot import Names
+from rulewright.engine.snapshot import Names, Snapshot
 from rulewright.errors import DataError, import_extra
 from rulewright.records.cells import find_columns
 
-if TYPE_CHECKING:
-    from rulewright.engine.engine import Engine
 
-
-def decide_spark(engine: Engine, frame: Any, decisions: Names = None) -> Any:
+def decide_spark(snapshot: Snapshot, frame: Any, decisions: Names = None) -> Any:
     """The frame with each decision's value, rule and confidence, and `problem`. Nothing runs until an action does.
 
     An input column with one of those names is kept as NAME_given.
@@ -22,8 +19,8 @@ def decide_spark(engine: Engine, frame: Any, decisions: Names = None) -> Any:
     expr = import_extra("pyspark.sql.functions", "spark").expr
     if not hasattr(frame, "sparkSession"):
         raise DataError(f"decide_spark takes a Spark DataFrame, not a {type(frame).__name__}. Try decide_frame.")
-    plan, dialect = engine.plan(decisions), Spark()
-    wanted = engine.decisions if decisions is None else [decisions] if isinstance(decisions, str) else list(decisions)
+    plan, dialect = snapshot.lowered(decisions), Spark()
+    wanted = snapshot.pick(decisions)
     alias = "step"
     while any(column.lower().startswith(alias) for column in (*frame.columns, *wanted)):
         alias += "_"

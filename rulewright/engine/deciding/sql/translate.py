@@ -7,11 +7,12 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulewright.engine.deciding.record.compile import missing
 from rulewright.engine.deciding.sql.dialects import DIALECTS, Dialect
 from rulewright.engine.lowering.lower import Choice, LoweredRules, Sum
+from rulewright.engine.snapshot import Snapshot
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.text.printer import identifier
@@ -19,23 +20,20 @@ from rulewright.grammar.walk import walk
 from rulewright.records.cells import BOOLEANS, LARGEST_INTEGER
 from rulewright.records.notation import GAPS, fold
 
-if TYPE_CHECKING:
-    from rulewright.engine.engine import Engine
-
 PARTS = ("value", "rule", "confidence", "problem")
 MAX_FACTS = 10_000
 # Engines limit how deep an expression may be, so longer sums are carried over and deeper blocks written flat.
 LONGEST_SUM, DEEPEST_CASE = 150, 6
 
 
-def to_sql(engine: Engine, decision: str | None = None, dialect: str = "duckdb", *, part: str = "value") -> str:
+def to_sql(snapshot: Snapshot, decision: str | None = None, dialect: str = "duckdb", *, part: str = "value") -> str:
     """One expression that gives a decision's value, rule or confidence, or the record's problem; else NULL."""
     dialect = {"postgres": "postgresql"}.get(str(dialect).lower(), str(dialect).lower())
     for what, word, known in (("dialect", dialect, DIALECTS), ("part", part, PARTS)):
         if word not in known:
             raise DataError(f'There is no {what} "{word}".{did_you_mean(word, known)} They are {", ".join(known)}.')
-    name = engine.rulebook.decision(decision).name
-    sql = Translation(engine.plan([name]), DIALECTS[dialect])
+    name = snapshot.rulebook.decision(decision).name
+    sql = Translation(snapshot.lowered([name]), DIALECTS[dialect])
     body = sql.problem() if part == "problem" else sql.result(name, part)
     for alias, values in reversed(sql.levels()):
         body = sql.dialect.let(alias, values, body)
