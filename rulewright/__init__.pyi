@@ -1,10 +1,20 @@
 # The public names, for editors and for `rulewright.lazy`. Each line needs its `as`, which marks it as exported.
 
+from rulewright.engine.checking.check import Finding as Finding
+from rulewright.engine.checking.check import Findings as Findings
 from rulewright.engine.checking.check import check as check
+from rulewright.engine.checking.diff import Difference as Difference
+from rulewright.engine.checking.diff import Verdict as Verdict
+from rulewright.engine.checking.diff import Witness as Witness
 from rulewright.engine.checking.diff import diff as diff
 from rulewright.engine.deciding.record.decided import NoSuchDecision as NoSuchDecision
 from rulewright.engine.engine import Engine as Engine
 from rulewright.engine.explaining.wording import Reason as Reason
+from rulewright.engine.proof_tree import Proof as Proof
+from rulewright.engine.recommending.advise import Advice as Advice
+from rulewright.engine.recommending.advise import Advised as Advised
+from rulewright.engine.recommending.recommend import Plan as Plan
+from rulewright.engine.recommending.recommend import Plans as Plans
 from rulewright.engine.result import Result as Result
 from rulewright.errors import DataError as DataError
 from rulewright.errors import Error as Error
@@ -15,9 +25,13 @@ from rulewright.extractors import networks as networks
 from rulewright.extractors.actions import lowest_cost as lowest_cost
 from rulewright.extractors.actions import mine_actions as mine_actions
 from rulewright.extractors.actions import pair_actions as pair_actions
+from rulewright.extractors.actions.results import Actions as Actions
+from rulewright.extractors.actions.search import Cheapest as Cheapest
+from rulewright.extractors.actions.search import Substitution as Substitution
 from rulewright.extractors.black_box.extract import extract as extract
 from rulewright.extractors.classifier import RuleClassifier as RuleClassifier
 from rulewright.extractors.convert import convert as convert
+from rulewright.extractors.convert.ensemble import Inexact as Inexact
 from rulewright.extractors.finishing.cutoff import move_cutoff as move_cutoff
 from rulewright.extractors.learn import learn as learn
 from rulewright.extractors.learn import rank as rank
@@ -26,11 +40,20 @@ from rulewright.extractors.measuring.measures import measure as measure
 from rulewright.extractors.measuring.measures import unexpected as unexpected
 from rulewright.extractors.series import lag_table as lag_table
 from rulewright.extractors.series import learn_series as learn_series
+from rulewright.grammar import model as model
+from rulewright.grammar.edits import Edit as Edit
+from rulewright.grammar.rulebook import Origin as Origin
 from rulewright.grammar.rulebook import Rulebook as Rulebook
 from rulewright.grammar.simplifying.simplify import flatten as flatten
 from rulewright.grammar.simplifying.simplify import simplify as simplify
+from rulewright.grammar.text.parser import Unfinished as Unfinished
 from rulewright.grammar.text.parser import parse as parse
+from rulewright.grammar.walk import Leaf as Leaf
+from rulewright.kb.loading.files import Loaded as Loaded
+from rulewright.kb.sqlite.history import Version as Version
+from rulewright.kb.store import Added as Added
 from rulewright.kb.store import KnowledgeBase as KnowledgeBase
 from rulewright.records.options import ReadOptions as ReadOptions
 from rulewright.records.read import read_table as read_table
+from rulewright.report.document import Report as Report
 from rulewright.report.document import write_report as write_report

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from importlib import import_module
 from numbers import Integral
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ import pandas as pd
 from rulewright.arguments import check_number, check_search
 from rulewright.errors import DataError, Error, did_you_mean
 from rulewright.extractors.finishing.finish import finish, fired_on
+from rulewright.extractors.keywords import MethodKeywords
 from rulewright.extractors.measuring.evaluate import predictions, score
 from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.training.folds import Folds, effective_sizes
@@ -23,6 +24,7 @@ from rulewright.extractors.training.information import gain
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import walk
+from rulewright.hints import Table, Weights
 from rulewright.records.columns import find_columns, read_column
 from rulewright.records.inferring.attributes import infer_column, infer_columns, infer_target
 from rulewright.records.options import ReadOptions
@@ -34,7 +36,7 @@ Progress = Callable[[str], None]
 
 
 def learn(
-    frame: Any,
+    frame: Table,
     target: str,
     name: str | None = None,
     method: str = "auto",
@@ -42,14 +44,14 @@ def learn(
     plain: bool = False,
     seed: int = 0,
     *,
-    weights: Any = None,
+    weights: Weights = None,
     exclude: Iterable[str] = (),
     min_gain: float | None = None,
     generalise: Mapping[str, Any] | None = None,
     validate: bool | int = False,
     options: ReadOptions | None = None,
     progress: Progress | None = None,
-    **settings: Any,
+    **settings: Unpack[MethodKeywords],
 ) -> Rulebook:
     """Rules that decide `target` from the other columns of a frame or a file, fitted on all its labelled rows.
 
@@ -61,12 +63,12 @@ def learn(
     say, generalise = reporter(progress), dict(generalise or {})
     data, notes = dataset(frame, target, name, weights=weights, exclude=exclude, keep=generalise, options=options)
     spelt = find_columns([column.name for column in data.columns], generalise)
-    settings |= {"max_terms": max_terms, "plain": plain, "seed": seed, "min_gain": min_gain}
-    settings["generalise"] = {spelt[column]: hierarchy for column, hierarchy in generalise.items()}
+    chosen: dict[str, Any] = {**settings, "max_terms": max_terms, "plain": plain, "seed": seed, "min_gain": min_gain}
+    chosen["generalise"] = {spelt[column]: hierarchy for column, hierarchy in generalise.items()}
 
     def fit(rows: Dataset, stage: str) -> Rulebook:
         say(stage)
-        given = {key: value for key, value in settings.items() if rows is data or key != "cross_validate_curve"}
+        given = {key: value for key, value in chosen.items() if rows is data or key != "cross_validate_curve"}
         return fit_rulebook(rows, method, progress=lambda text: say(f"{stage}: {text}"), **given)
 
     rulebook = fit(data, f"Learning from {len(data):,} rows")
@@ -186,7 +188,7 @@ def fit_rulebook(
     return rulebook
 
 
-def rank(frame: Any, target: str, *, exclude: Iterable[str] = (), options: ReadOptions | None = None) -> pd.DataFrame:
+def rank(frame: Table, target: str, *, exclude: Iterable[str] = (), options: ReadOptions | None = None) -> pd.DataFrame:
     """The attributes by the information that each gives on the target, in bits, highest first."""
     data, _ = dataset(frame, target, exclude=exclude, options=options)
     rows = [(c.name, c.attribute.type, len(np.unique(c.data[~np.isnan(c.data)])), gain(c, data)) for c in data.columns]

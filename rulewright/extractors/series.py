@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
 from rulewright.arguments import check_count
 from rulewright.errors import DataError
+from rulewright.extractors.keywords import SeriesKeywords
 from rulewright.extractors.learn import column_names, learn
 from rulewright.extractors.measuring.evaluate import evaluate
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.hints import Table
 from rulewright.records.columns import find_columns
 from rulewright.records.inferring.attributes import infer_column
 from rulewright.records.options import ReadOptions
@@ -24,7 +26,7 @@ FEWEST_ROWS = 20
 
 
 def lag_table(
-    frame: Any, column: str, lags: int = 3, *, order: str | None = None, options: ReadOptions | None = None
+    frame: Table, column: str, lags: int = 3, *, order: str | None = None, options: ReadOptions | None = None
 ) -> pd.DataFrame:
     """The rows in time order, each with what was known then and the move that came next.
 
@@ -32,47 +34,47 @@ def lag_table(
     earlier. `COLUMN_next` is "up", "down" or "flat", and missing in the last row. Rows too early for every lag go.
     The order is that of the column `order`, or else of the only date column, or else of the rows.
     """
-    frame = read_table(frame, expect=(column,), options=options)
-    check_count("lags", lags, 1, max(1, min(1000, len(frame) - 1)))
-    column = find_columns(frame.columns, [column])[column]
-    order = _clock(frame, order, options)
+    table = read_table(frame, expect=(column,), options=options)
+    check_count("lags", lags, 1, max(1, min(1000, len(table) - 1)))
+    column = find_columns(table.columns, [column])[column]
+    order = _clock(table, order, options)
     if order is not None:
-        times = infer_column(frame[order], options)
-        if times.labels or len(np.unique(times.data[~np.isnan(times.data)])) < len(frame):
+        times = infer_column(table[order], options)
+        if times.labels or len(np.unique(times.data[~np.isnan(times.data)])) < len(table):
             raise DataError(f'To order the rows, "{order}" needs a different date or number in each of them.')
-        frame = frame.iloc[np.argsort(times.data)]
-    series = infer_column(frame[column], options)
+        table = table.iloc[np.argsort(times.data)]
+    series = infer_column(table[column], options)
     if series.attribute.type not in ("number", "integer") or series.labels:
         raise DataError(f'A series is a column of numbers, and "{column}" is not.')
-    values = pd.Series(series.data, index=frame.index)
+    values = pd.Series(series.data, index=table.index)
     # Rounding at a double's fifteenth digit takes off the noise of subtracting, in whatever unit the series is.
     changes = values.diff().combine(np.maximum(values.abs(), values.abs().shift()), _denoised)
     added = {f"{column}_change_{lag}": changes.shift(lag - 1) for lag in range(1, lags + 1)}
     added |= {f"{column}_lag_{lag}": values.shift(lag) for lag in range(1, lags + 1)}
     added[f"{column}_next"] = _directions(changes.shift(-1))
-    for name in added.keys() & set(frame.columns):
+    for name in added.keys() & set(table.columns):
         raise DataError(f'The table already has a column "{name}". Rename it.')
-    return pd.concat([frame, pd.DataFrame(added)], axis=1).iloc[lags:]
+    return pd.concat([table, pd.DataFrame(added)], axis=1).iloc[lags:]
 
 
 def learn_series(
-    frame: Any,
+    frame: Table,
     column: str,
     lags: int = 3,
     *,
     order: str | None = None,
     options: ReadOptions | None = None,
-    **settings: Any,
+    **settings: Unpack[SeriesKeywords],
 ) -> Rulebook:
     """Rules for `COLUMN_next` of `lag_table`, with `learn`'s settings.
 
     `origin.scores` come from a fit on the earlier rows, tested on the latest fifth. Its `naive` is the accuracy
     there of saying that the last move repeats.
     """
-    frame = read_table(frame, expect=(column,), options=options)
-    column, order = find_columns(frame.columns, [column])[column], _clock(frame, order, options)
+    given = read_table(frame, expect=(column,), options=options)
+    column, order = find_columns(given.columns, [column])[column], _clock(given, order, options)
     target = f"{column}_next"
-    table = lag_table(frame, column, lags, order=order, options=options).dropna(subset=target)
+    table = lag_table(given, column, lags, order=order, options=options).dropna(subset=target)
     if len(table) < FEWEST_ROWS:
         raise DataError(f"A series needs {FEWEST_ROWS} moves after its lags, and this one has {len(table)}.")
     if not isinstance(settings.get("weights"), str | None):

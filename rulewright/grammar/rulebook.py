@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any, Literal, TypedDict, TypeVar, Unpack
 
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
@@ -32,6 +32,29 @@ class Origin:
     network: tuple[tuple[str, str, float], ...] = ()  # links: source, target, weight
     curve: tuple[Mapping[str, Any], ...] = ()  # accuracy against size
     notes: tuple[str, ...] = ()
+
+
+class AttributeKeywords(TypedDict, total=False):
+    """The fields of an `Attribute` that `declare` sets, as Python may give them. None takes a setting away."""
+
+    type: m.Type
+    values: Iterable[m.Value] | None
+    open: bool
+    ordered: bool
+    low: m.Value | None
+    high: m.Value | None
+    optional: bool
+    flexible: bool
+    step: float | None
+    cost: float | None
+    per: float | None
+    costs: Mapping[tuple[Any, Any], float] | Iterable[tuple[m.Value, m.Value, float]] | None
+    direction: Literal["rises", "falls"] | None
+    floor: m.Value | None
+    ceiling: m.Value | None
+    called: str | None
+    unit: str | None
+    reason: m.Reason | str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +166,7 @@ class Rulebook:
                     mentions += (len(node.values) - 1) // m.VALUES_PER_TERM
         return mentions + max(0, bands - FREE_BANDS)
 
-    def declare(self, attribute: str, /, **fields: Any) -> Rulebook:
+    def declare(self, attribute: str, /, **fields: Unpack[AttributeKeywords]) -> Rulebook:
         """A copy in which an attribute has these fields, such as `flexible=True, cost=1, per=1000`.
 
         A number that was never negative in the training rows is bounded at 0 as it becomes flexible, unless it is

@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from rulewright.errors import DataError, Error, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.rulebook import AttributeKeywords, Rulebook
 from rulewright.grammar.text.parser import parse
 from rulewright.grammar.text.printer import show
+from rulewright.hints import Table
 from rulewright.kb import network
 from rulewright.kb.loading import intake
 from rulewright.kb.loading.files import Loaded, load, read_rules
@@ -120,7 +121,7 @@ class KnowledgeBase:
             self._contents.set_rules(merged.whole, merged.inferred, f"added {summary(merged.added)}")
         return Added(merged.added, merged.notes)
 
-    def for_mining(self, table: Any, options: ReadOptions | None = None) -> Rulebook:
+    def for_mining(self, table: Table, options: ReadOptions | None = None) -> Rulebook:
         """The rulebook to mine a newer table with: less the constraints mined before, and with domains that fit."""
         from rulewright.records.read import read_table
 
@@ -129,7 +130,7 @@ class KnowledgeBase:
         frame = read_table(table, expect=state.rulebook.attributes.values(), options=options)
         return for_mining(state.rulebook, state.inferred, frame, options)
 
-    def declare(self, attribute: str, /, **fields: Any) -> m.Attribute:
+    def declare(self, attribute: str, /, **fields: Unpack[AttributeKeywords]) -> m.Attribute:
         """Change a stored attribute for every decision, as `Rulebook.declare` does. None takes a setting away."""
         with self.transaction():
             state = self._history.latest()
@@ -186,7 +187,7 @@ class KnowledgeBase:
         with self.snapshot():
             return {name: table.relation for name, table in self._tables.all().items()}
 
-    def insert(self, relation: str, facts: Any, *, replace: bool = False) -> int:
+    def insert(self, relation: str, facts: Table, *, replace: bool = False) -> int:
         """Add facts from a frame, rows or mappings, and count them. A new relation is declared from them.
 
         With `replace`, they take the place of the relation's facts, other than those that the rulebook states.
@@ -202,7 +203,7 @@ class KnowledgeBase:
             self._db.say(f"put {counted(added, 'fact')} into {relation}" + ", in place of the others" * replace)
         return added
 
-    def retract(self, relation: str, facts: Any = None, /, **values: Any) -> int:
+    def retract(self, relation: str, facts: Table | None = None, /, **values: Any) -> int:
         """Remove every fact that equals one of `facts`, or that has these values, and count them.
 
         Frames and mappings may name only some attributes. A fact that the rulebook states is taken out of it.

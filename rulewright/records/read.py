@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute
+from rulewright.hints import Table
 from rulewright.records.arrays import as_array, holds_any, is_text, settle
 from rulewright.records.cells import LARGEST_INTEGER, find_columns
 from rulewright.records.files.header import column_names
@@ -28,7 +29,7 @@ _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 
 
 def read_table(
-    source: Any, *, expect: Iterable[str | Attribute] = (), options: ReadOptions | None = None
+    source: Table, *, expect: Iterable[str | Attribute] = (), options: ReadOptions | None = None
 ) -> pd.DataFrame:
     """A table from a CSV, TSV, Parquet, JSON Lines or xlsx file, or from a pandas, polars or Arrow frame.
 

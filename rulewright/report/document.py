@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
@@ -19,6 +19,7 @@ from rulewright.errors import DataError
 from rulewright.extractors.measuring.evaluate import expected
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.hints import Table
 from rulewright.records.columns import find_columns
 from rulewright.records.hints import options_for
 from rulewright.records.inferring.attributes import infer_column
@@ -29,6 +30,9 @@ from rulewright.report.drawing import Picture, check_format
 from rulewright.report.listing import templates
 from rulewright.report.pictures import pictures
 from rulewright.report.review import Review, describe, review
+
+if TYPE_CHECKING:
+    from rulewright.engine.engine import Source
 
 MOST_ROWS = 5000  # of one table on the page
 
@@ -102,8 +106,8 @@ class Report:
 
 
 def report(
-    source: Any,
-    frame: Any = None,
+    source: Source | Engine,
+    frame: Table | None = None,
     target: str | None = None,
     *,
     decision: str | None = None,
@@ -133,10 +137,20 @@ def report(
     return Report(title or f"Review of {', '.join(names)}", rulebook, tuple(reviews), *files)
 
 
-def write_report(source: Any, frame: Any, path: PathLike, **keywords: Any) -> Report:
-    """Write the report to an HTML file, and return it. The table may be None, and the keywords are `report`'s."""
+def write_report(
+    source: Source | Engine,
+    frame: Table | None,
+    path: PathLike,
+    *,
+    target: str | None = None,
+    decision: str | None = None,
+    groups: str | Iterable[str] = (),
+    title: str | None = None,
+    options: ReadOptions | None = None,
+) -> Report:
+    """Write the report to the HTML file at `path`, and return it. The other arguments are `report`'s."""
     check_output(path)
-    made = report(source, frame, **keywords)
+    made = report(source, frame, target, decision=decision, groups=groups, title=title, options=options)
     made.save(path)
     return made
 

@@ -106,6 +106,7 @@ def command(
         stored_decisions(output)
 
     with progress("Finding action rules"):
+        source: Any  # rules or a table, by `from_rules`
         if from_rules:
             source = read_rulebook(data)
         else:

@@ -46,7 +46,7 @@ def command(
     with ExitStack() as opened, progress("Comparing"):
         one = _rules(first, -1 if new is None and first_version is None else first_version, opened)
         found = rw.diff(one, _rules(second, second_version, opened), data, time_limit=time_limit, options=options)
-    if output:
+    if output and found.flips is not None:
         from rulewright.records.write import write_table
 
         write_table(found.flips, output, inputs=[first, second, data])
@@ -55,7 +55,7 @@ def command(
         out_json(found.to_dict())
     else:
         out(found)
-        if data and len(found.flips) and not output:
+        if found.flips is not None and len(found.flips) and not output:
             click.echo()
             out_table(found.flips.columns, found.flips.head(SHOWN_FLIPS).itertuples(index=False))
             if len(found.flips) > SHOWN_FLIPS:

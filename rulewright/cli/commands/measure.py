@@ -38,15 +38,16 @@ def command(
     """Measure each rule on a labelled table."""
     if unexpected and store:
         raise click.UsageError("--store keeps measures, so it does not go with --unexpected.")
-    given = {"decision": decision, "options": options}
     if unexpected:
-        found = rw.unexpected(kb, data, target, min_rows=min_rows, min_confidence=min_confidence, **given)
+        found = rw.unexpected(
+            kb, data, target, min_rows=min_rows, min_confidence=min_confidence, decision=decision, options=options
+        )
     elif store:
         from rulewright.kb.store import open_kb
 
         with open_kb(kb, writing=True) as opened:
-            found = rw.measure(opened, data, target, store=data.stem, **given)
+            found = rw.measure(opened, data, target, store=data.stem, decision=decision, options=options)
         say(f'Stored the measures of {len(found)} rules as facts of measure, with sample "{data.stem}".')
     else:
-        found = rw.measure(kb, data, target, **given)
+        found = rw.measure(kb, data, target, decision=decision, options=options)
     out_frame(found, as_json)

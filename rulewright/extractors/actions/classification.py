@@ -30,7 +30,12 @@ Cuts = Mapping[str, Partition]
 
 
 def pair_actions(
-    rulebook: Rulebook, undesired: Any, desired: Any, decision: str | None = None, *, known_cost: float | None = None
+    rulebook: Rulebook,
+    undesired: m.Value,
+    desired: m.Value,
+    decision: str | None = None,
+    *,
+    known_cost: float | None = None,
 ) -> Actions:
     """An action rule for each way from a rule with the undesired outcome to one with the desired outcome."""
     if not isinstance(rulebook, Rulebook):

@@ -21,6 +21,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import repeated
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names
+from rulewright.hints import SparkFrame, Table
 from rulewright.records.cells import find_columns, listed, plain
 from rulewright.records.column import Column
 from rulewright.records.columns import read_column
@@ -31,10 +32,10 @@ DEPENDENT_VALUES = 50  # A column with more categories than this is not searched
 
 
 def mine_actions(
-    frame: Any,
+    frame: Table | SparkFrame,
     target: str,
-    undesired: Any,
-    desired: Any,
+    undesired: m.Value,
+    desired: m.Value,
     stable: Sequence[str] = (),
     flexible: Sequence[str] | None = None,
     min_support: float = 0.01,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import date
 from functools import cache, cached_property, partial
 from math import inf, isfinite
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
@@ -40,7 +40,11 @@ class Actions:
     def __iter__(self) -> Iterator[m.Action]:
         return iter(self.rules)
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> m.Action: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[m.Action]: ...
+    def __getitem__(self, index: int | slice) -> m.Action | Sequence[m.Action]:
         return self.rules[index]
 
     def __repr__(self) -> str:

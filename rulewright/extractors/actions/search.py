@@ -10,7 +10,7 @@ from functools import cache
 from inspect import signature
 from itertools import count
 from math import fsum, inf
-from typing import Any
+from typing import Any, Unpack
 
 from rulewright.engine.changes.moves import price, start
 from rulewright.errors import DataError, did_you_mean
@@ -18,11 +18,13 @@ from rulewright.extractors.actions import settings
 from rulewright.extractors.actions.mining import Miner
 from rulewright.extractors.actions.needs import Needs, Records, asked
 from rulewright.extractors.actions.results import Actions, item_test, setting
+from rulewright.extractors.keywords import MiningKeywords
 from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import conjuncts
+from rulewright.hints import SparkFrame, Table
 
 SLACK = 1e-12  # so that a sum or product that is exactly at a setting, on paper, counts as reaching it
 LOOKAHEAD = 50  # substitutions
@@ -106,10 +108,10 @@ class Cheapest:
 
 
 def lowest_cost(
-    source: Any,
+    source: Rulebook | Actions | Table | SparkFrame,
     target: str,
-    undesired: Any,
-    desired: Any,
+    undesired: m.Value,
+    desired: m.Value,
     *,
     known_cost: float,
     max_cost: float = 0.0,
@@ -117,7 +119,7 @@ def lowest_cost(
     min_saving: float = 0.0,
     max_chains: int = 200_000,
     dependencies: bool = True,
-    **mining: Any,
+    **mining: Unpack[MiningKeywords],
 ) -> Cheapest:
     """The first chain of action rules that costs at most `max_cost`, or else the cheapest.
 

@@ -29,6 +29,7 @@ from rulewright.extractors.training.synthetic import synthetic_sources
 from rulewright.extractors.training.threads import one_thread
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import leaves
+from rulewright.hints import Table
 from rulewright.records.cells import find_columns
 from rulewright.records.inferring.attributes import infer_columns
 from rulewright.records.read import read_table
@@ -40,8 +41,8 @@ MOST_ROWS = 25_000
 
 
 def extract(
-    model: Any,
-    frame: Any,
+    model: object,
+    frame: Table,
     name: str = "prediction",
     max_terms: int | None = None,
     seed: int = 0,
@@ -58,15 +59,15 @@ def extract(
     say, rng = reporter(progress), np.random.default_rng(seed)
     if isinstance(frame, np.ndarray) and frame.ndim == 2:
         frame = pd.DataFrame(frame).add_prefix("x")
-    frame = frame if isinstance(frame, pd.DataFrame) else read_table(frame)
-    if len(frame) < LEAST_ROWS:
-        raise DataError(f"Explaining a model needs at least {LEAST_ROWS} rows, and the frame has {len(frame)}.")
+    given = frame if isinstance(frame, pd.DataFrame) else read_table(frame)
+    if len(given) < LEAST_ROWS:
+        raise DataError(f"Explaining a model needs at least {LEAST_ROWS} rows, and the frame has {len(given)}.")
     if not isinstance(name, str) or not name:
         raise DataError(f"The decision needs a name, not {name!r}.")
     say("Asking the model")
-    box = BlackBox(model, frame, name)
+    box = BlackBox(model, given, name)
     table = read_table(box.frame)
-    barred = find_columns(read_table(frame).columns, column_names(exclude))
+    barred = find_columns(read_table(given).columns, column_names(exclude))
     columns, notes = infer_columns(table.drop(columns=list(barred.values()), errors="ignore"))
     if name in (column.name for column in columns):
         raise DataError(f'The decision needs a name that no column has, not "{name}".')

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,9 +13,13 @@ from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import leaves, outcomes
+from rulewright.hints import Table
 from rulewright.records.columns import find_columns, read_column
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
+
+if TYPE_CHECKING:
+    from rulewright.engine.engine import Source
 
 
 def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None) -> float:
@@ -97,8 +101,8 @@ def target_of(rulebook: Rulebook, decision: str) -> str:
 
 
 def evaluate(
-    rulebook: Any,
-    frame: Any,
+    rulebook: Source | Engine,
+    frame: Table,
     target: str | None = None,
     *,
     decision: str | None = None,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,16 +16,20 @@ from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, compare
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import leaves, outcomes
+from rulewright.hints import Table
 from rulewright.kb.store import KnowledgeBase
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
+
+if TYPE_CHECKING:
+    from rulewright.engine.engine import Source
 
 MEASURES = ("coverage", "support", "confidence", "coverage_factor", "lift", "leverage", "interestingness")
 
 
 def measure(
-    rulebook: Any,
-    frame: Any = None,
+    rulebook: Source | Engine,
+    frame: Table | None = None,
     target: str | None = None,
     *,
     decision: str | None = None,
@@ -60,7 +64,7 @@ def measure(
         measured["coverage"] = pd.array([size if leaf.rule.seen else None for size, leaf in zip(a, ends)], "Int64")
         measured["support"] = pd.array([leaf.support for leaf in ends], "Int64")
         measured["confidence"] = pd.Series([leaf.confidence for leaf in ends], dtype=float)
-    if store is not None:
+    if store is not None and isinstance(rulebook, KnowledgeBase):
         with rulebook.transaction():
             if "measure" in rulebook.relations:
                 rulebook.retract("measure", decision=chosen.name, sample=store)
@@ -70,8 +74,8 @@ def measure(
 
 
 def unexpected(
-    rulebook: Any,
-    frame: Any,
+    rulebook: Source | Engine,
+    frame: Table,
     target: str | None = None,
     *,
     decision: str | None = None,

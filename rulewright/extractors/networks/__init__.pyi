@@ -1,5 +1,6 @@
 # The public names, for editors and for `rulewright.lazy`. Each line needs its `as`, which marks it as exported.
 
+from rulewright.extractors.networks.coding import Input as Input
 from rulewright.extractors.networks.model import Network as Network
 from rulewright.extractors.networks.modular import combine as combine
 from rulewright.extractors.networks.public import choose_cutoff as choose_cutoff

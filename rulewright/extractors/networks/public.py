@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from rulewright.arguments import check_choice, check_count, check_number
 from rulewright.errors import DataError, LimitError, did_you_mean
+from rulewright.extractors.keywords import NetworkKeywords
 from rulewright.extractors.learn import dataset
 from rulewright.extractors.measuring.evaluate import score
 from rulewright.extractors.networks import training
@@ -25,6 +26,7 @@ from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.trees.bitsets import at_most
 from rulewright.grammar.build import type_of
 from rulewright.grammar.model import Attribute
+from rulewright.hints import Table, Weights
 from rulewright.records.columns import find_columns, read_column
 from rulewright.records.read import read_table
 
@@ -47,7 +49,13 @@ class Design:
 
 
 def train(
-    frame: Any, target: str, *, seed: int = 0, weights: Any = None, exclude: Iterable[str] = (), **settings: Any
+    frame: Table,
+    target: str,
+    *,
+    seed: int = 0,
+    weights: Weights = None,
+    exclude: Iterable[str] = (),
+    **settings: Unpack[NetworkKeywords],
 ) -> Network:
     """A network trained on a table. Without `hidden`, it finds how many hidden units it needs."""
     cases, run = _prepare(dataset(frame, target, weights=weights, exclude=exclude)[0], seed, settings)
@@ -55,15 +63,15 @@ def train(
 
 
 def train_on_subsets(
-    frame: Any,
+    frame: Table,
     target: str,
     *,
     share: float = 0.5,
     max_modules: int = 10,
     seed: int = 0,
-    weights: Any = None,
+    weights: Weights = None,
     exclude: Iterable[str] = (),
-    **settings: Any,
+    **settings: Unpack[NetworkKeywords],
 ) -> Network:
     """A modular network. Each module is trained on a random `share` of the rows, and joins while the error falls."""
     check_number("share", share, 0.001, 1)
@@ -72,7 +80,7 @@ def train_on_subsets(
     return on_subsets(run, cases, share, max_modules, np.random.default_rng(seed))
 
 
-def _prepare(data: Dataset, seed: int, settings: dict[str, Any]) -> tuple[Cases, Callable[[Cases], Network]]:
+def _prepare(data: Dataset, seed: int, settings: Mapping[str, Any]) -> tuple[Cases, Callable[[Cases], Network]]:
     """The coded rows, and a function that trains a new network on them or on some of them."""
     check_count("seed", seed, 0)
     what, how = ({each.name for each in fields(kind)} for kind in (Design, Trainer))
@@ -125,17 +133,17 @@ def _given(start: Sequence[Any], sources: int, data: Dataset) -> tuple[np.ndarra
     return layers
 
 
-def from_sklearn(model: Any, frame: Any, target: str) -> Network:
+def from_sklearn(model: Any, frame: Table, target: str) -> Network:
     """The Network that gives the same answers as a fitted MLPClassifier, or a pipeline that ends in one."""
-    frame = read_table(frame, expect=(target,))
-    truth = frame[find_columns(frame.columns, [target])[target]]
-    frame = frame[truth.notna()]
-    return from_model(model, dataset(frame, target)[0], frame.drop(columns=truth.name))
+    table = read_table(frame, expect=(target,))
+    truth = table[find_columns(table.columns, [target])[target]]
+    table = table[truth.notna()]
+    return from_model(model, dataset(table, target)[0], table.drop(columns=truth.name))
 
 
 def prune(
     network: Any,
-    frame: Any,
+    frame: Table,
     target: str,
     *,
     method: str = "fast",
@@ -163,7 +171,7 @@ def prune(
     return training.refit(network, cases_of(network.inputs, data), decay, 10)
 
 
-def choose_cutoff(network: Any, frame: Any, target: str) -> Network:
+def choose_cutoff(network: Any, frame: Table, target: str) -> Network:
     """A two-class network with the cut-off that gets most of these rows right. Give it training rows."""
     network, data = _read(network, frame, target)
     if len(network.classes) != 2:
@@ -171,7 +179,7 @@ def choose_cutoff(network: Any, frame: Any, target: str) -> Network:
     return training.choose_cutoff(network, Cases.of(network.inputs, data))
 
 
-def evaluate(network: Any, frame: Any, target: str) -> dict[str, Any]:
+def evaluate(network: Any, frame: Table, target: str) -> dict[str, Any]:
     """Accuracy, baseline, rows, links, the `auc` of the outputs, and the `discrete_auc` of the yes/no answers."""
     network, data = _read(network, frame, target)
     x = Cases.of(network.inputs, data).x
