@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import json
-import math
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import click
+
+from rulewright.json_data import json_data
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
@@ -31,22 +32,7 @@ def say(text: object) -> None:
 
 
 def out_json(data: object) -> None:
-    click.echo(json.dumps(_plain(data), indent=2))
-
-
-def _plain(data: Any) -> Any:
-    """Strict JSON data: a gap is null, and a date is its ISO text."""
-    if isinstance(data, Mapping):
-        return {str(key): _plain(value) for key, value in data.items()}
-    if isinstance(data, list | tuple):
-        return [_plain(item) for item in data]
-    if isinstance(data, float):
-        return data if math.isfinite(data) else None
-    if data is None or isinstance(data, int | str):
-        return data
-    if hasattr(data, "tolist"):
-        return _plain(data.tolist())
-    return None if type(data).__name__ in ("NAType", "NaTType") else str(data)
+    click.echo(json.dumps(json_data(data), indent=2))
 
 
 def out_table(
@@ -55,7 +41,7 @@ def out_table(
     """Aligned columns for people, with floats to so many significant digits, or else in full, each after `lead`."""
 
     def cell(value: object) -> str:
-        if isinstance(value := _plain(value), float) and digits:
+        if isinstance(value := json_data(value), float) and digits:
             return f"{value:.0f}" if abs(value) >= 10**digits else f"{value:.{digits}g}"
         return "" if value is None else harmless(str(value)).replace("\n", "\\n").replace("\t", "\\t")
 

@@ -6,8 +6,9 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import date
 from typing import Any, Literal
+
+from rulewright.json_data import json_data
 
 DEEPEST = 30  # levels that are shown nested, before a branch goes on as a lemma
 
@@ -63,7 +64,7 @@ class Proof:
                     lemmas.append(node)
                     numbers[node] = len(lemmas)
                 return found | {"see": numbers[node]}
-            values = {name: v.isoformat() if isinstance(v, date) else v for name, v in node.values.items()}
+            values = json_data(node.values)
             parts = [plain(part, depth + 1) for part in node.parts]
             return found | {"rule": node.rule, "note": node.note, "values": values, "parts": parts}
 

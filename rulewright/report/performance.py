@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulewright.extractors.finishing import training_summary
 from rulewright.extractors.measuring.evaluate import predictions, score
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import leaves
+from rulewright.json_data import json_data
 from rulewright.records.cells import spelt
 from rulewright.records.column import Column
 from rulewright.report.drift import bin_names
@@ -101,9 +101,7 @@ def _grouped(column: Column) -> tuple[list[str], np.ndarray]:
     cells, where, sizes = np.unique(column.data[~gaps], return_inverse=True, return_counts=True)
     if column.labels or len(cells) <= MOST_NUMBERS:
         kept = np.sort(np.argsort(-sizes, kind="stable")[:MOST_GROUPS])
-        names = bin_names(
-            column, {"values": [spelt(training_summary.plain(column.value(cell))) for cell in cells[kept]]}
-        )
+        names = bin_names(column, {"values": [spelt(json_data(column.value(cell))) for cell in cells[kept]]})
         where = np.where(np.isin(where, kept), np.searchsorted(kept, where), len(kept))
     else:
         edges = np.unique(np.quantile(column.data[~gaps], [0.2, 0.4, 0.6, 0.8], method="lower"))

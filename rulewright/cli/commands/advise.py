@@ -10,6 +10,7 @@ import rulewright as rw
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out_json, say
 from rulewright.errors import DataError
+from rulewright.json_data import json_data
 from rulewright.records.options import ReadOptions
 
 
@@ -61,7 +62,7 @@ def command(
     if as_json and not output:
         out_json(rows.to_dict("records"))
     else:
-        texts = [changes and json.dumps(changes, ensure_ascii=False, default=str) for changes in rows["changes"]]
+        texts = [changes and json.dumps(changes, ensure_ascii=False, default=json_data) for changes in rows["changes"]]
         write_table(rows.assign(changes=pd.Series(texts, dtype="str")), output, inputs=[kb, data])
     if as_json and output:
         out_json({"output": output, **tally})

@@ -31,6 +31,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.build import implication
 from rulewright.grammar.text.printer import identifier, show
 from rulewright.grammar.walk import names, walk
+from rulewright.json_data import json_data
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,7 +118,7 @@ def recommend_frame(
     texts = {
         "plan": [str(plans[0]) if plans else None for plans in found],
         "plan_changes": [
-            json.dumps(each[0].changes, default=str, ensure_ascii=False) if each else None for each in found
+            json.dumps(each[0].changes, default=json_data, ensure_ascii=False) if each else None for each in found
         ],
         "plan_status": [plans.status for plans in found],
         "plan_blockers": [" ".join(plans.blockers) or None if plans.status != "problem" else None for plans in found],

@@ -18,6 +18,7 @@ from rulewright.grammar.partition import partitions
 from rulewright.grammar.rulebook import Origin, Rulebook
 from rulewright.grammar.simplifying.simplify import simplify
 from rulewright.grammar.walk import leaves, rewrite
+from rulewright.json_data import json_data
 
 PRIOR_ROWS = 2  # A confidence is pulled towards its class's share by this many imagined rows.
 
@@ -40,7 +41,7 @@ def finish(draft: Draft, data: Dataset, method: str, settings: Mapping[str, Any]
     sizes = np.bincount(data.y, minlength=len(data.classes)).tolist()
     seen = {
         "rows": len(data),
-        "classes": [[training_summary.plain(value), size] for value, size in zip(data.classes, sizes)],
+        "classes": [[json_data(value), size] for value, size in zip(data.classes, sizes)],
         "fingerprint": training_summary.fingerprint(used),
         "attributes": {column.name: training_summary.bins(column) for column in used},
     }

@@ -4,21 +4,15 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from datetime import date
 from typing import Any
 
 import numpy as np
 
-from rulewright.grammar.model import Value
+from rulewright.json_data import json_data
 from rulewright.records.column import Column
 
 BINS = 10
 COMMON_VALUES = 50
-
-
-def plain(value: Value) -> Any:
-    """A value as JSON holds it."""
-    return value.isoformat() if isinstance(value, date) else value
 
 
 def bins(column: Column) -> dict[str, Any]:
@@ -31,7 +25,9 @@ def bins(column: Column) -> dict[str, Any]:
     if column.labels:
         common = np.argsort(-np.bincount(cells.astype(int)), kind="stable")[:COMMON_VALUES]
         listed = set(column.attribute.values or column.labels)
-        found = {"values": [plain(column.labels[code]) for code in np.sort(common) if column.labels[code] in listed]}
+        found = {
+            "values": [json_data(column.labels[code]) for code in np.sort(common) if column.labels[code] in listed]
+        }
     else:
         sample = cells[:: 1 + len(cells) // 50_000]
         deciles = np.quantile(sample, np.arange(1, BINS) / BINS, method="lower") if len(cells) else cells
@@ -44,7 +40,7 @@ def count(column: Column, bins: Mapping[str, Any]) -> np.ndarray:
     cells = column.data[~np.isnan(column.data)]
     if "values" in bins:
         size, places = len(bins["values"]), {value: index for index, value in enumerate(bins["values"])}
-        where = np.array([places.get(plain(label), size) for label in column.labels], dtype=int)[cells.astype(int)]
+        where = np.array([places.get(json_data(label), size) for label in column.labels], dtype=int)[cells.astype(int)]
     else:
         size, where = len(bins["edges"]), np.searchsorted(bins["edges"], cells)
     return np.append(np.bincount(where, minlength=size + 1), len(column.data) - len(cells))

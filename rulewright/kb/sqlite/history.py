@@ -14,6 +14,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Origin, Rulebook
 from rulewright.grammar.text.parser import parse
 from rulewright.grammar.text.printer import print_statements
+from rulewright.json_data import json_data
 from rulewright.kb.sqlite.connection import Database
 
 
@@ -53,7 +54,7 @@ def unpack(text: str) -> list[int]:
 
 
 def dump_origin(origin: Origin) -> str:
-    return json.dumps(vars(origin), default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
+    return json.dumps(vars(origin), default=json_data)
 
 
 def load_origin(text: str) -> Origin:

@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulewright.errors import LimitError
+from rulewright.json_data import json_data
 from rulewright.records import notation
 from rulewright.records.arrays import as_array, as_text, holds_any, is_numeric, text_bytes
 from rulewright.records.files.header import column_names
@@ -144,22 +145,10 @@ def defused(text: pa.Array) -> pa.Array:
 
 
 def _to_json(value: Any) -> str:
-    def strict(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: strict(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return list(map(strict, value))
-        if isinstance(value, float) and not math.isfinite(value):
-            return None if math.isnan(value) else str(value)
-        return value
-
-    def other(value: Any) -> str:
-        return value.isoformat() if isinstance(value, date | time) else str(value)
-
     try:
-        return json.dumps(value, ensure_ascii=False, allow_nan=False, default=other)
-    except ValueError:
-        return _to_json(strict(value))
+        return json.dumps(value, ensure_ascii=False, allow_nan=False, default=json_data)
+    except ValueError:  # Few records hold a NaN or an infinity, so only those pay for a walk through their values.
+        return json.dumps(json_data(value, spell_infinity=True), ensure_ascii=False)
 
 
 class _Json(Writer):

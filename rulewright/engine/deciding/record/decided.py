@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from datetime import date
-from math import isfinite
 from typing import Any
 
 from rulewright.engine.lowering.lower import Sum
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import Leaf
+from rulewright.json_data import json_data
 
 PROBLEM_SEPARATOR = "; "
 
@@ -96,10 +96,10 @@ class Decided(Mapping[str, Any]):
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data. A date is its ISO text, and a score that overflowed is None."""
         decisions = {
-            name: {"value": _plain(self[name]), "rule": leaf and leaf.name, "confidence": leaf and leaf.confidence}
+            name: {"value": json_data(self[name]), "rule": leaf and leaf.name, "confidence": leaf and leaf.confidence}
             for name, leaf in self.leaves.items()
         }
-        scores = {name: _plain(value) for name, value in self.scores.items()}
+        scores = {name: json_data(value) for name, value in self.scores.items()}
         return {"decisions": decisions, "scores": scores, "problem": self.problem, "version": self.version}
 
     def to_json(self, **options: Any) -> str:
@@ -127,9 +127,3 @@ class Decided(Mapping[str, Any]):
             return leaf.outcome if (leaf := self._leaf(name)) else None
         value = self._row[layout.slots[name]]
         return None if value != value else date.fromordinal(value) if layout.plan.kinds[name] == "date" else value
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, float) and not isfinite(value):
-        return None
-    return value.isoformat() if isinstance(value, date) else value
