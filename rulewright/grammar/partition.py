@@ -16,6 +16,7 @@ from itertools import count, groupby
 from operator import and_, eq, ge, gt, le, lt, ne, or_
 from typing import Any
 
+from rulewright.bits import lowest_first
 from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import walk
@@ -161,7 +162,7 @@ class Partition:
     def _ways(self, yes: int, no: int) -> list[m.Condition]:
         """Tests that hold in the cells `yes`, and fail in the cells `no` and for a gap."""
         name = self.attribute.name
-        inside, outside = _bits(yes), _bits(no)
+        inside, outside = list(lowest_first(yes)), list(lowest_first(no))
         ways: list[m.Condition] = []
         if self.ranged or self.attribute.ordered:
             cells = sorted([(cell, True) for cell in inside] + [(cell, False) for cell in outside])
@@ -194,10 +195,6 @@ class Partition:
         bounds: list[Any] = [lower] * (index > 0) + [upper] * (index < len(runs) - 1)
         tests = tuple(build.compare(name, op, self.cuts[cut]) for op, cut in bounds)
         return m.And(tests) if len(tests) > 1 else tests[0]
-
-
-def _bits(mask: int) -> list[int]:
-    return [index for index, bit in enumerate(reversed(bin(mask))) if bit == "1"]
 
 
 def length(condition: m.Condition) -> tuple[int, int, int]:

@@ -10,6 +10,7 @@ from itertools import islice
 from time import monotonic
 from typing import Any, Literal
 
+from rulewright.bits import lowest_first
 from rulewright.engine.checking.side_by_side import worsenings
 from rulewright.engine.deciding.record.compile import compile_probe, decide, holds
 from rulewright.engine.deciding.record.decided import Decided
@@ -18,7 +19,7 @@ from rulewright.engine.lowering.lower import Choice, Sum, lower_tests
 from rulewright.engine.snapshot import Snapshot, Source
 from rulewright.engine.solver.encode import Scope
 from rulewright.engine.solver.model import Job, Model
-from rulewright.engine.solver.variables import Box, Rows, bits, both
+from rulewright.engine.solver.variables import Box, Rows, both
 from rulewright.engine.solver.witness import Finder, Record, Unsettled, in_turns, written
 from rulewright.grammar import build
 from rulewright.grammar import model as m
@@ -195,7 +196,9 @@ class _Checker:
         boxes, leaf = self.candidates[step.name], step.leaves[i]
         if (box := boxes[i]) is None or not rivals or self.finder.find(box, deadline, plain=False) is None:
             return []
-        records = ((j, self.finder.find(both(box, boxes[j]), deadline)) for j in bits(rivals & index.examine(box)[0]))
+        records = (
+            (j, self.finder.find(both(box, boxes[j]), deadline)) for j in lowest_first(rivals & index.examine(box)[0])
+        )
         found, most = [], max(1, OVERLAPS // len(boxes))
         for j, record in islice(((j, record) for j, record in records if record is not None), most):
             other, winner = step.leaves[j], self._fired(step, record)

@@ -9,10 +9,11 @@ import math
 from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 
+from rulewright.bits import lowest_first
 from rulewright.engine.snapshot import Snapshot
 from rulewright.engine.solver.encode import Lowered, Scope
 from rulewright.engine.solver.model import Job, Model, fingerprint, passes
-from rulewright.engine.solver.variables import NO, YES, Box, Input, Op, Pick, Sum, Term, When, bits, both, literal
+from rulewright.engine.solver.variables import NO, YES, Box, Input, Op, Pick, Sum, Term, When, both, literal
 from rulewright.engine.solver.witness import Finder, Record
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import names
@@ -24,11 +25,11 @@ def changed_rows(one: Lowered, two: Lowered) -> list[Box]:
     for each in (one, two):
         outcomes = [each.partition.sample(cell.bit_length() - 1) for cell in each.value.cells]
         boxes = each.value.rows.boxes
-        keys.append([(fingerprint(boxes[i]), outcomes[i]) for i in bits(each.value.rows.possible)])
+        keys.append([(fingerprint(boxes[i]), outcomes[i]) for i in lowest_first(each.value.rows.possible)])
     cases: list[Box] = []
     blocks = SequenceMatcher(None, keys[0], keys[1], autojunk=False).get_matching_blocks()
     for side, each in enumerate((one, two)):
-        rows = list(bits(each.value.rows.possible))
+        rows = list(lowest_first(each.value.rows.possible))
         shared = {block[side] + i for block in blocks for i in range(block.size)}
         cases += [{each.row: 1 << row} for i, row in enumerate(rows) if i not in shared]
     return cases
@@ -80,7 +81,7 @@ def _sums_follow(before: Scope, after: Scope, risen: tuple[Input, Input]) -> Box
 
 
 def _only_falls_if(model: Model, one: Sum, two: Sum, cause: Box | None) -> Box | None:
-    drops: list[Box] = [{one: one.full & -(1 << cell), two: (1 << cell) - 1} for cell in bits(one.full - 1)]
+    drops: list[Box] = [{one: one.full & -(1 << cell), two: (1 << cell) - 1} for cell in lowest_first(one.full - 1)]
     return literal(model.table([cause, *drops], [YES, *[NO] * len(drops), YES]), YES)
 
 

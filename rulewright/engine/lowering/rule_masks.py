@@ -14,6 +14,7 @@ from math import inf, nextafter
 from operator import xor
 from typing import Any
 
+from rulewright.bits import highest_first
 from rulewright.engine.lowering.lower import Choice, LoweredRules, number
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import partitions, subject
@@ -94,7 +95,7 @@ def _lookup(plan: LoweredRules, name: str, tests: list[tuple[int, m.Condition]],
     flips = [0] * (partition.size + 1)
     flips[0] = (1 << size) - 1
     for bit, cells in passing.items():
-        for cell in bits(cells ^ (cells << 1 | 1)):
+        for cell in highest_first(cells ^ (cells << 1 | 1)):
             flips[cell] ^= 1 << bit
     masks = list(accumulate(flips[:-1], xor))
     if not numeric:
@@ -107,10 +108,3 @@ def _lookup(plan: LoweredRules, name: str, tests: list[tuple[int, m.Condition]],
 def _edges(cut: Any) -> tuple[float, float]:
     """The least doubles in the cell of a cut and in the cell above it."""
     return number(cut), nextafter(number(cut), inf)
-
-
-def bits(mask: int) -> Iterator[int]:
-    """The positions of the set bits, highest first."""
-    while mask:
-        yield (top := mask.bit_length() - 1)
-        mask ^= 1 << top

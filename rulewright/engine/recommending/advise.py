@@ -16,6 +16,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from rulewright.bits import mask_of
 from rulewright.engine.changes.costs import tidy_cost
 from rulewright.engine.changes.moves import move, sentence, start
 from rulewright.engine.deciding.record.compile import holds
@@ -182,11 +183,11 @@ class Adviser:
             effects[advice.action.effect].append(place)
         for change, places in changes.items():
             tests[start(change)] += places
-        self.changes = {change: _bits(places) for change, places in changes.items()}
+        self.changes = {change: mask_of(places) for change, places in changes.items()}
         self.open = {change: rules for change, rules in self.changes.items() if not _is_fixed(change)}
-        self.allowed = _bits(place for place, advice in enumerate(self.ranked) if isfinite(advice.cost))
+        self.allowed = mask_of(place for place, advice in enumerate(self.ranked) if isfinite(advice.cost))
         self.effects = [
-            (start(effect), effect.attribute, _bits(places))
+            (start(effect), effect.attribute, mask_of(places))
             for effect, places in effects.items()
             if effect.attribute in rulebook.attributes
         ]
@@ -202,9 +203,9 @@ class Adviser:
         self.others = []
         for test, places in tests.items():
             if (sieve := self.sieves.get(subject(test) or "")) is not None:
-                sieve.tests.append((sieve.cut.mask(test), _bits(places)))
+                sieve.tests.append((sieve.cut.mask(test), mask_of(places)))
             else:
-                self.others.append((test, set(self._inputs(test)), _bits(places)))
+                self.others.append((test, set(self._inputs(test)), mask_of(places)))
 
     def _inputs(self, *conditions: m.Condition) -> list[str]:
         return [name for name in self.rulebook.needs(names(*conditions)) if name in self.rulebook.attributes]
@@ -289,11 +290,3 @@ def _different(ranked: Iterable[Advice]) -> Iterator[Advice]:
 
 def _rank(advice: Advice) -> tuple[float, float, int]:
     return -advice.net, advice.cost, len(advice.action.changes)
-
-
-def _bits(places: Iterable[int]) -> int:
-    listed = list(places)
-    octets = bytearray(max(listed, default=0) // 8 + 1)
-    for place in listed:
-        octets[place >> 3] |= 1 << (place & 7)
-    return int.from_bytes(octets, "little")

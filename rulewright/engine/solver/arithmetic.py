@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from rulewright.bits import lowest, lowest_first
 from rulewright.engine.solver.space import Piece, State, extent, value_of
 from rulewright.engine.solver.variables import (
     NO,
@@ -24,8 +25,6 @@ from rulewright.engine.solver.variables import (
     Tests,
     Variable,
     When,
-    bits,
-    lowest,
     undecided,
 )
 
@@ -54,7 +53,7 @@ class Point(dict[Variable, Piece]):
         alive = rows.possible
         for variable in rows.inputs:
             alive &= rows.verdicts[variable, self[variable].cells][0]
-        return next(i for i in bits(alive) if all(self[v].cells & mask for v, mask in rows.boxes[i].items()))
+        return next(i for i in lowest_first(alive) if all(self[v].cells & mask for v, mask in rows.boxes[i].items()))
 
     def number(self, term: Term) -> float:
         # This is the innermost loop, where class patterns would cost twice the time.
@@ -97,7 +96,7 @@ def interval(term: Term, state: State) -> tuple[float, float]:
         case Input():
             return state.span(term)
         case Pick(variable, numbers):
-            ends = [numbers[cell] for cell in bits(cells_left(variable, state))] or [0.0]
+            ends = [numbers[cell] for cell in lowest_first(cells_left(variable, state))] or [0.0]
             return min(ends), max(ends)
         case Op(operands, ops):
             low, high = interval(operands[0], state)
@@ -162,7 +161,7 @@ class Linear:
                 self.weights.append((scale, tests, term))
             case Pick(variable, numbers):
                 cells = cells_left(variable, state)
-                for cell in bits(cells):
+                for cell in lowest_first(cells):
                     test = ((variable, 1 << cell),) * (cells.bit_count() > 1)
                     self.add(numbers[cell], scale, tests + test, state)
             case Op(operands, ops) if ops[0] in "+-":

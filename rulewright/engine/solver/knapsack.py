@@ -11,9 +11,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from rulewright.bits import lowest_first
 from rulewright.engine.solver.arithmetic import Linear, Point, cells_left
 from rulewright.engine.solver.space import Piece, State
-from rulewright.engine.solver.variables import Variable, bits, undecided
+from rulewright.engine.solver.variables import Variable, undecided
 
 ROUNDING = 4e-16  # more than one operation on doubles can lose, as a share of its operands
 
@@ -131,9 +132,9 @@ def _hull(
         # What it costs to move a table or another sum is not known yet, so it counts as free.
         cells, gains = cells_left(variable, state), defaultdict[int, float](float)
         for mask, weight in shares:
-            for cell in bits(mask & cells):
+            for cell in lowest_first(mask & cells):
                 gains[cell] += weight
-        best = max(bits(cells), key=gains.__getitem__, default=0)
+        best = max(lowest_first(cells), key=gains.__getitem__, default=0)
         gain = gains[best] - start
         return [Step(0.0, gain, gain, variable, Piece(0.0, 1 << best), 0.0)] if gain > 0 else []
     corners = []

@@ -16,10 +16,11 @@ import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import csr_array
 
+from rulewright.bits import lowest, lowest_first
 from rulewright.engine.changes.grids import WHOLE, units
 from rulewright.engine.solver.arithmetic import Linear, Point, cells_left, interval, required
 from rulewright.engine.solver.space import Piece, State, extent
-from rulewright.engine.solver.variables import Input, Sum, Table, Tests, Variable, bits, lowest, undecided
+from rulewright.engine.solver.variables import Input, Sum, Table, Tests, Variable, undecided
 
 if TYPE_CHECKING:
     from rulewright.engine.solver.search import Search
@@ -110,7 +111,7 @@ class Milp:
         elif isinstance(variable, Table):
             switches = list(self._first_match(variable))
         else:
-            switches = [(1 << cell, self._column(whole=True)) for cell in bits(cells_left(variable, state))]
+            switches = [(1 << cell, self._column(whole=True)) for cell in lowest_first(cells_left(variable, state))]
         self.switches[variable] = switches
         self.rows.append(({column: 1.0 for _, column in switches}, 1.0, 1.0))
         self.rows.append((self._test(variable, ~state.masks.get(variable, -1)), 0.0, 0.0))
@@ -143,7 +144,7 @@ class Milp:
         masks = self.state.masks
         so_far: Row = {}
         using: dict[tuple[Variable, int], Row] = defaultdict(dict)
-        rows = {i: undecided(table.rows.boxes[i].items(), masks) or [] for i in bits(table.examine(masks)[0])}
+        rows = {i: undecided(table.rows.boxes[i].items(), masks) or [] for i in lowest_first(table.examine(masks)[0])}
         for i, left in rows.items():
             switch, total = self._column(whole=True), self._column()
             self.rows.append(({**so_far, switch: 1.0, total: -1.0}, 0.0, 0.0))

@@ -13,6 +13,7 @@ from itertools import count, product
 from time import monotonic
 from typing import NamedTuple
 
+from rulewright.bits import lowest, lowest_first
 from rulewright.engine.solver.arithmetic import Linear, Point, linear, out_of_reach, required
 from rulewright.engine.solver.knapsack import Guess, relax
 from rulewright.engine.solver.polytope import Polytope
@@ -27,9 +28,7 @@ from rulewright.engine.solver.variables import (
     Term,
     Variable,
     When,
-    bits,
     both,
-    lowest,
     undecided,
 )
 
@@ -287,7 +286,7 @@ def _forced(table: Table, state: State) -> Box | None:
         return None
     # A wrong row ahead of every right one must fail, and if just one test of it is left, then that must.
     forced: Box = {}
-    for row in bits(alive & (good & -good) - 1 & short[min(1, len(short) - 1)]):
+    for row in lowest_first(alive & (good & -good) - 1 & short[min(1, len(short) - 1)]):
         for variable, mask in undecided(table.rows.boxes[row].items(), masks) or ():
             forced[variable] = forced.get(variable, -1) & ~mask
     if good & good - 1:

@@ -10,9 +10,10 @@ from datetime import date
 from itertools import islice
 from typing import Any, NamedTuple
 
+from rulewright.bits import lowest_first
 from rulewright.engine.changes.costs import change_cost, distance_cost, is_measured, position, reach
 from rulewright.engine.changes.grids import DOUBLES, Grid, steps, units
-from rulewright.engine.solver.variables import Box, Input, Variable, bits
+from rulewright.engine.solver.variables import Box, Input, Variable
 from rulewright.grammar.model import Value
 from rulewright.grammar.partition import Partition
 from rulewright.records.cells import LARGEST_INTEGER
@@ -92,7 +93,7 @@ class Axis:
         self.attribute, self.partition = a, partition = variable.attribute, variable.partition
         self._unit, self._grid = units(a), steps(a)
         # Neighbouring cells that no test tells apart make one run.
-        self._lasts = list(bits(variable.breaks & partition.present | partition.missing >> 1))
+        self._lasts = list(lowest_first(variable.breaks & partition.present | partition.missing >> 1))
         self._runs: list[tuple[int, float, float]] = []
         if partition.ranged:
             least, most = _ENDS[a.type]

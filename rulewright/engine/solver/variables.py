@@ -7,12 +7,13 @@ So the empty box always holds. None stands for a box that never does.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from typing import TypeAlias
 
+from rulewright.bits import lowest_first
 from rulewright.grammar.model import Attribute
 from rulewright.grammar.partition import Partition
 
@@ -97,7 +98,7 @@ class Table(Variable):
     def __init__(self, rows: Rows, cells: Sequence[int]) -> None:
         self.rows, self.cells = rows, cells
         self._rows: dict[int, int] = defaultdict(int)
-        for i in bits(rows.possible):
+        for i in lowest_first(rows.possible):
             self._rows[cells[i]] |= 1 << i
         self._cells = list(self._rows)
         self._last: tuple[object, tuple[int, list[int]]] = None, (0, [])
@@ -183,7 +184,7 @@ def literal(variable: Variable, mask: int) -> Box | None:
         # A table over one variable, such as the bands of a score, comes down to a test of that variable.
         (inner,) = variable.rows.columns
         chosen, left = 0, inner.full
-        for i in bits(variable.rows.possible):
+        for i in lowest_first(variable.rows.possible):
             taken = left & variable.rows.boxes[i].get(inner, left)
             chosen, left = chosen | (taken if variable.cells[i] & mask else 0), left & ~taken
         return literal(inner, chosen)
@@ -217,14 +218,3 @@ def undecided(
         if cells & ~mask:
             left.append(test)
     return left
-
-
-def bits(mask: int) -> Iterator[int]:
-    """The positions of the set bits, lowest first."""
-    while mask:
-        yield lowest(mask)
-        mask &= mask - 1
-
-
-def lowest(mask: int) -> int:
-    return (mask & -mask).bit_length() - 1

@@ -13,9 +13,10 @@ from itertools import groupby, takewhile
 from math import ceil, floor, nan
 from typing import Any
 
+from rulewright.bits import highest_first
 from rulewright.engine.lowering.jump_tables import Forest, effort, extent, is_constant
 from rulewright.engine.lowering.lower import Choice, LoweredRules, limits, number
-from rulewright.engine.lowering.rule_masks import Lookup, Page, Sieve, bits, sieve
+from rulewright.engine.lowering.rule_masks import Lookup, Page, Sieve, sieve
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import partitions, subject
 
@@ -230,7 +231,7 @@ class Source:
         for page in masks.pages:
             self._page(page, depth=int(not voting))
             if voting:
-                self.write(f"found += [{self.bind(page.leaves)}[bit] for bit in {self.bind(bits)}(mask)]")
+                self.write(f"found += [{self.bind(page.leaves)}[bit] for bit in {self.bind(highest_first)}(mask)]")
             else:
                 self.write(f"if mask: {leaf} = {self.bind([-1, *page.leaves])}[mask.bit_length()]; break", 1)
         if voting:
