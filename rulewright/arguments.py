@@ -1,10 +1,11 @@
-"""Checks on the keywords of the methods and of the networks."""
+"""Checks on the arguments of public calls. numpy's numbers count as numbers, and True and False do not."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
+from typing import Any
 
 from rulewright.errors import DataError, did_you_mean
 
@@ -14,16 +15,37 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
         raise DataError(f'{name} is one of {", ".join(choices)}, not "{value}".{did_you_mean(value, choices)}')
 
 
-def check_count(name: str, value: object, least: int = 1, most: float = math.inf) -> None:
+def check_count(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
+    """The value as an `int`, if it is a whole number from `least` to `most`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise DataError(f"{name} is a whole number {_span(least, most)}, not {value!r}.")
+        raise DataError(f"{name} must be a whole number{_span(least, most)}, not {value!r}.")
+    return int(value)
 
 
-def check_number(name: str, value: object, least: float = 0, most: float = math.inf) -> None:
-    if isinstance(value, bool) or not (
-        isinstance(value, Real) and math.isfinite(value) and least <= float(value) <= most
-    ):
-        raise DataError(f"{name} is a number {_span(least, most)}, not {value!r}.")
+def check_number(name: str, value: Any, least: float = 0, most: float = math.inf, *, finite: bool = True) -> float:
+    """The value as a `float`, if it is a number from `least` to `most`. Without `finite`, it may be infinite."""
+    number = _as_float(value, finite)
+    if not least <= number <= most:
+        is_percentage = most == 1 and 1 < number <= 100
+        hint = f" For {value}%, write {number / 100:g}." if is_percentage else ""
+        raise DataError(f"{name} must be a number{_span(least, most)}, not {value!r}.{hint}")
+    return number
+
+
+def check_positive(name: str, value: Any) -> float:
+    """The value as a `float`, if it is a finite number above 0."""
+    number = _as_float(value, finite=True)
+    if not number > 0:
+        raise DataError(f"{name} must be a number above 0, not {value!r}.")
+    return number
+
+
+def check_seconds(name: str, value: Any) -> float:
+    """A time limit as a `float`. Infinity sets no limit."""
+    seconds = _as_float(value, finite=False)
+    if not seconds > 0:
+        raise DataError(f"{name} must be a number of seconds above 0, not {value!r}.")
+    return seconds
 
 
 def check_search(seed: object, max_terms: object, plain: object) -> None:
@@ -34,5 +56,18 @@ def check_search(seed: object, max_terms: object, plain: object) -> None:
         raise DataError(f"plain is True or False, not {plain!r}.")
 
 
+def _as_float(value: Any, finite: bool) -> float:
+    """The value as a `float`, or if it will not do, NaN, which lies in no range."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return math.nan
+    try:
+        number = float(value)
+    except OverflowError:
+        return math.nan
+    return math.nan if finite and math.isinf(number) else number
+
+
 def _span(least: float, most: float) -> str:
-    return f"of at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
+    if most < math.inf:
+        return f" from {least:.15g} to {most:.15g}"
+    return f" of {least:.15g} or more" if least > -math.inf else ""

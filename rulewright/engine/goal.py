@@ -1,9 +1,8 @@
-"""What users hand to the solver: goals, counts and time limits."""
+"""The goals that users hand to the solver."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 from rulewright.errors import DataError, did_you_mean
@@ -61,15 +60,3 @@ def _one_of(decision: m.Decision, wanted: Any) -> m.Condition:
             hint = did_you_mean(spelt(value), known) or f" It gives {listed(known.values(), 8)}."
             raise DataError(f'No rule of "{decision.name}" gives {quoted(value)}.{hint}')
     return build.one_of(decision.name, [known[spelt(value)] for value in values])
-
-
-def read_time_limit(seconds: Any) -> float:
-    if isinstance(seconds, bool) or not isinstance(seconds, Real) or not float(seconds) > 0:
-        raise DataError(f"time_limit is a number of seconds above 0, not {seconds!r}.")
-    return float(seconds)
-
-
-def read_count(count: Any) -> int:
-    if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 1:
-        raise DataError(f"count must be a whole number of 1 or more, not {count!r}.")
-    return int(count)

@@ -11,13 +11,14 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from rulewright.arguments import check_count
 from rulewright.engine.chaining import rewrite
 from rulewright.engine.chaining.fact_source import BASE, STORED, Database
 from rulewright.engine.chaining.growing import Growing, Meter
 from rulewright.engine.chaining.pipeline import SEEDS, Local, Planner, Step, run
 from rulewright.engine.chaining.rewrite import Positions, Rules
 from rulewright.engine.chaining.tables import UNIT, IdTable, concat, distinct
-from rulewright.errors import DataError, LimitError, RuleError
+from rulewright.errors import LimitError, RuleError
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import check_values
 from rulewright.grammar.datalog.goals import Derivation, Goal, Match, Test, every_goal, matches
@@ -45,10 +46,8 @@ class Solver:
     def __init__(
         self, database: Database, kb: KnowledgeBase | None, max_facts: int | None = None, keep: bool = False
     ) -> None:
-        if max_facts is not None and (
-            isinstance(max_facts, bool) or not hasattr(max_facts, "__index__") or max_facts < 1
-        ):
-            raise DataError(f"max_facts must be a whole number of 1 or more, not {max_facts!r}.")
+        if max_facts is not None:
+            max_facts = check_count("max_facts", max_facts)
         self.database, self.kb, self.max_facts, self.limit = database, kb, max_facts, max_facts or MAX_FACTS
         self.values = database.values
         self.orders: Mapping[Goal, tuple[m.Value, ...]] = database.logic.typing.orders

@@ -10,11 +10,11 @@ from itertools import islice
 from time import monotonic
 from typing import Any, Literal
 
+from rulewright.arguments import check_seconds
 from rulewright.bits import lowest_first
 from rulewright.engine.checking.side_by_side import worsenings
 from rulewright.engine.deciding.record.compile import compile_probe, decide, holds
 from rulewright.engine.deciding.record.decided import Decided
-from rulewright.engine.goal import read_time_limit
 from rulewright.engine.lowering.lower import Choice, Sum, lower_tests
 from rulewright.engine.snapshot import Snapshot, Source
 from rulewright.engine.solver.encode import Scope
@@ -95,7 +95,7 @@ class Findings(Sequence[Finding]):
 
 def check(source: Source, *, time_limit: float = 30.0, overlaps: bool = True) -> Findings:
     """Check a rulebook, a knowledge base, an engine or the file at a path, within so many seconds."""
-    deadline = monotonic() + read_time_limit(time_limit)
+    deadline = monotonic() + check_seconds("time_limit", time_limit)
     questions = list(_Checker(Snapshot.of(source), overlaps).questions())
     found: list[Finding] = []
     for (about, _), answer in zip(questions, in_turns([ask for _, ask in questions], deadline)):

@@ -9,9 +9,9 @@ from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
+from rulewright.arguments import check_seconds
 from rulewright.engine.checking.side_by_side import changed_rows
 from rulewright.engine.deciding.record.compile import decide
-from rulewright.engine.goal import read_time_limit
 from rulewright.engine.snapshot import Snapshot, Source
 from rulewright.engine.solver.encode import Scope
 from rulewright.engine.solver.model import Job, Model, passes
@@ -112,7 +112,7 @@ def diff(
     old: Source, new: Source, frame: Any = None, *, time_limit: float = 30.0, options: ReadOptions | None = None
 ) -> Difference:
     """Compare two rulebooks, knowledge bases, engines or paths, and with a table, what they make of its rows."""
-    time_limit = read_time_limit(time_limit)
+    time_limit = check_seconds("time_limit", time_limit)
     snapshots = Snapshot.of(old), Snapshot.of(new)
     decisions = list(dict.fromkeys(snapshots[0].decisions + snapshots[1].decisions))
     rows, flips = (None, None) if frame is None else _flips(snapshots, decisions, frame, options)

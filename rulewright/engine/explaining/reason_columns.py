@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from rulewright.engine.deciding.frame.batch import Batch
 from rulewright.engine.deciding.frame.outputs import TEXT
-from rulewright.engine.explaining.reasons import Reasoner, check_count
+from rulewright.engine.explaining.reasons import Reasoner, check_reason_count
 from rulewright.engine.explaining.wording import Reason
 from rulewright.engine.snapshot import Layout
 
@@ -46,5 +46,5 @@ class ReasonColumns:
 
 def reason_columns(layout: Layout, count: int) -> list[ReasonColumns]:
     """What gathers `count` reasons for each decision of a layout."""
-    check_count(count, 0)
+    count = check_reason_count(count, 0)
     return [ReasonColumns(layout, name, count) for name in layout.wanted if count]

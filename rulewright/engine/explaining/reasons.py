@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
+from rulewright.arguments import check_count
 from rulewright.engine.deciding.frame.batch import Batch, Coded, cells_from
 from rulewright.engine.deciding.record.decided import Decided
 from rulewright.engine.explaining.contributions import NOISE, Baseline, Cause, Pushes, Rows, Test, net
 from rulewright.engine.explaining.wording import Reason, Words
 from rulewright.engine.lowering.lower import number
 from rulewright.engine.snapshot import Layout
-from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import simple_test
 from rulewright.grammar.walk import conjuncts, leaves, names
@@ -42,14 +42,13 @@ class Mention:
     wording: m.Reason | None = None
 
 
-def check_count(count: object, least: int) -> None:
-    if type(count) is not int or not least <= count <= MOST:
-        raise DataError(f"The number of reasons is a whole number from {least} to {MOST}, such as 4, not {count!r}.")
+def check_reason_count(count: object, least: int) -> int:
+    return check_count("The number of reasons", count, least, MOST)
 
 
 def reasons(result: Decided, decision: str, count: int) -> list[Reason]:
     """The main reasons for one of a result's outcomes, strongest first."""
-    check_count(count, 1)
+    count = check_reason_count(count, 1)
     reasoner = Reasoner.of(result._row[0], decision)
     plan = reasoner.plan
     values = {name: cells_from([result._value(name)], plan.is_numeric(m.Name(name))) for name in plan.kinds}

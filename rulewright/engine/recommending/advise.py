@@ -11,16 +11,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import compress, islice
-from math import inf, isfinite
-from numbers import Real
+from math import isfinite
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from rulewright.arguments import check_count, check_positive
 from rulewright.bits import mask_of
 from rulewright.engine.changes.costs import tidy_cost
 from rulewright.engine.changes.moves import move, sentence, start
 from rulewright.engine.deciding.record.compile import holds
-from rulewright.engine.goal import read_count
 from rulewright.engine.recommending.constraints import Guard
 from rulewright.engine.snapshot import Snapshot
 from rulewright.errors import DataError
@@ -151,12 +150,10 @@ _advisers: WeakKeyDictionary[Snapshot, Adviser] = WeakKeyDictionary()
 
 
 def _adviser(snapshot: Snapshot, gain: Any, count: Any) -> Adviser:
-    if gain is not None and (isinstance(gain, bool) or not isinstance(gain, Real) or not 0 < float(gain) < inf):
-        raise DataError(f"gain is what the better outcome is worth, so it must be a number above 0, not {gain!r}.")
     if count is not None:
-        read_count(count)
+        check_count("count", count)
     adviser = _advisers.get(snapshot)
-    gain = GAIN if gain is None else float(gain)
+    gain = GAIN if gain is None else check_positive("gain, which is what the better outcome is worth,", gain)
     if adviser is None or adviser.gain != gain:
         adviser = _advisers[snapshot] = Adviser(snapshot.rulebook, gain)
     return adviser

@@ -12,11 +12,12 @@ from itertools import islice
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal
 
+from rulewright.arguments import check_count, check_seconds
 from rulewright.engine.changes.costs import change_cost, tidy_cost
 from rulewright.engine.changes.moves import sentence
 from rulewright.engine.deciding.record.compile import compile_test, decider, is_table
 from rulewright.engine.deciding.record.decided import Decided
-from rulewright.engine.goal import Goal, read_count, read_goal, read_time_limit
+from rulewright.engine.goal import Goal, read_goal
 from rulewright.engine.lowering.lower import Sum
 from rulewright.engine.recommending.blockers import Obstacles
 from rulewright.engine.snapshot import Snapshot
@@ -102,7 +103,9 @@ def recommend(
     if is_table(record):
         raise DataError("This is a table, not one record. Use recommend_frame.")
     columns = list(record.keys()) if hasattr(record, "keys") else []
-    return planner(snapshot, goal, columns).plans(record, read_count(count), read_time_limit(time_limit))
+    return planner(snapshot, goal, columns).plans(
+        record, check_count("count", count), check_seconds("time_limit", time_limit)
+    )
 
 
 def recommend_frame(
@@ -144,7 +147,7 @@ def plans_by_row(
     from rulewright.engine.recommending.rows import column_names, read_rows
 
     ready = planner(snapshot, goal, column_names(frame, snapshot.rulebook.attributes))
-    count, time_limit = read_count(count), read_time_limit(time_limit)
+    count, time_limit = check_count("count", count), check_seconds("time_limit", time_limit)
 
     @lru_cache(100_000)
     def solved(values: tuple[m.Value | None, ...]) -> Plans:

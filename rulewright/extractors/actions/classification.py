@@ -11,6 +11,7 @@ from itertools import combinations, groupby, product
 from math import comb, floor, inf, nextafter, prod
 from typing import Any
 
+from rulewright.arguments import check_number
 from rulewright.errors import DataError, LimitError
 from rulewright.extractors.actions import settings
 from rulewright.extractors.actions.results import Actions, setting
@@ -40,7 +41,7 @@ def pair_actions(
     """An action rule for each way from a rule with the undesired outcome to one with the desired outcome."""
     if not isinstance(rulebook, Rulebook):
         raise DataError(f"pair_actions takes a Rulebook, not a {type(rulebook).__name__}.")
-    known_cost = inf if known_cost is None else settings.number("known_cost", known_cost)
+    known_cost = inf if known_cost is None else check_number("known_cost", known_cost, finite=False)
     chosen = rulebook.decision(decision)
     classes = outcomes(chosen)
     kind = m.Attribute(chosen.name, build.type_of(classes[0]), classes)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from rulewright.arguments import check_count, check_number
 from rulewright.engine.changes.costs import is_measured
 from rulewright.errors import DataError
 from rulewright.extractors.actions import settings
@@ -57,7 +58,7 @@ def mine_actions(
 
     `frame` is a path, or a pandas, polars, Arrow or Spark table. `docs/actions.md` describes each setting.
     """
-    known_cost = inf if known_cost is None else settings.number("known_cost", known_cost)
+    known_cost = inf if known_cost is None else check_number("known_cost", known_cost, finite=False)
     miner = Miner(
         frame, target, stable, flexible, min_support, min_confidence,
         min_stable=min_stable, min_flexible=min_flexible, max_length=max_length, max_rules=max_rules,
@@ -113,15 +114,15 @@ class Miner:
         if not self.table.rows:
             raise DataError("The table has no rows.")
 
-        least = settings.whole("min_stable", min_stable, 0, len(stable))
-        least += settings.whole("min_flexible", min_flexible, 1, len(flexible))
+        least = check_count("min_stable", min_stable, 0, len(stable))
+        least += check_count("min_flexible", min_flexible, 1, len(flexible))
         self.limits = Limits(
             settings.support(min_support, self.table.rows),
-            settings.number("min_confidence", min_confidence, 0, 1),
+            check_number("min_confidence", min_confidence, 0, 1),
             min_stable,
             min_flexible,
-            None if max_length is None else settings.whole("max_length", max_length, least),
-            settings.whole("max_rules", max_rules, 1),
+            None if max_length is None else check_count("max_length", max_length, least),
+            check_count("max_rules", max_rules, 1),
         )
         self.tallies = self.table.tallies([self.target, *self.stable, *self.flexible])
         self.columns = {name: self._column(name, tally) for name, tally in self.tallies.items()}

@@ -12,6 +12,7 @@ from itertools import count
 from math import fsum, inf
 from typing import Any, Unpack
 
+from rulewright.arguments import check_count, check_number
 from rulewright.engine.changes.moves import price, start
 from rulewright.errors import DataError, did_you_mean
 from rulewright.extractors.actions import settings
@@ -126,9 +127,11 @@ def lowest_cost(
     `source` is a rulebook of action rules, or a table. A table takes the settings of `mine_actions`, and the rules
     for each change are mined when the search first comes to it.
     """
-    known_cost, max_cost = settings.number("known_cost", known_cost), settings.number("max_cost", max_cost)
-    min_confidence = settings.number("min_confidence", min_confidence, 0, 1)
-    min_saving, max_chains = settings.number("min_saving", min_saving), settings.whole("max_chains", max_chains, 1)
+    known_cost = check_number("known_cost", known_cost, finite=False)
+    max_cost = check_number("max_cost", max_cost, finite=False)
+    min_confidence = check_number("min_confidence", min_confidence, 0, 1)
+    min_saving = check_number("min_saving", min_saving, finite=False)
+    max_chains = check_count("max_chains", max_chains, 1)
     source = source.rulebook if isinstance(source, Actions) else source
     known = [] if isinstance(source, Rulebook) else list(signature(Miner).parameters)[2:]
     for name in mining.keys() - known:

@@ -6,33 +6,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
-from math import ceil, inf, isfinite
-from numbers import Integral, Real
+from math import ceil, inf
+from numbers import Real
 from typing import Any
 
+from rulewright.arguments import check_count, check_number
 from rulewright.errors import DataError, did_you_mean
 from rulewright.extractors.actions.items import MAX_VALUES, Bands
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import check_declaration
 from rulewright.records.cells import listed, plain, quoted, read_cell
-
-
-def number(name: str, value: Any, low: float = 0, high: float = inf) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
-        span = f"from {low} to {high}" if high < inf else f"of {low} or more"
-        percent = high == 1 and isinstance(value, Real) and 1 < float(value) <= 100
-        raise DataError(
-            f"{name} must be a number {span}, not {value!r}."
-            + f" For {value}%, write {percent and value / 100:g}." * percent
-        )
-    return float(value)
-
-
-def whole(name: str, value: Any, low: int, high: float = inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        span = f"from {low} to {high}" if high < inf else f"of {low} or more"
-        raise DataError(f"{name} must be a whole number {span}, not {value!r}.")
-    return int(value)
 
 
 def support(value: Any, rows: int) -> int:
@@ -68,9 +51,9 @@ def by_name(setting: str, given: Any, known: Iterable[str], kind: str) -> dict[s
 
 def bands(name: str, given: Any) -> Bands:
     if given is None or not isinstance(given, Iterable) or isinstance(given, str):
-        return None if given is None else whole(name, given, 2, MAX_VALUES)
-    cuts = [number(f"A cut in {name}", cut, -inf) for cut in given]
-    if not cuts or not all(map(isfinite, cuts)) or any(low >= high for low, high in pairwise(cuts)):
+        return None if given is None else check_count(name, given, 2, MAX_VALUES)
+    cuts = [check_number(f"A cut in {name}", cut, -inf) for cut in given]
+    if not cuts or any(low >= high for low, high in pairwise(cuts)):
         raise DataError(f"The cuts in {name} must be one or more finite numbers in rising order.")
     return cuts
 
@@ -92,7 +75,7 @@ def priced(attribute: m.Attribute, cost: Any, values: Iterable[m.Value]) -> m.At
     """The attribute with a cost for any change, or with a cost for each `(old, new)` pair. None keys all the rest."""
     known = list(values)
     for pair, amount in cost.items() if isinstance(cost, Mapping) else [(None, cost)]:
-        amount = number(f'The cost of "{attribute.name}"', amount)
+        amount = check_number(f'The cost of "{attribute.name}"', amount, finite=False)
         if pair is None:
             attribute = replace(attribute, cost=amount)
         elif isinstance(pair, tuple) and len(pair) == 2:

@@ -17,6 +17,7 @@ from weakref import WeakKeyDictionary
 
 import pyoxigraph as ox
 
+from rulewright.arguments import check_seconds
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.datalog.program import relation_columns
@@ -63,8 +64,8 @@ def run(kb: KnowledgeBase, text: str, derived: Derived, timeout: float | None = 
     `derived` gives the facts of derived relations. With a `timeout`, even an infinite one, Ctrl-C stops the query too.
     """
     check_size(text)
-    if timeout is not None and (isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout > 0):
-        raise DataError(f"A timeout is a number of seconds above 0, not {timeout!r}.")
+    if timeout is not None:
+        timeout = check_seconds("A timeout", timeout)
     if format is not None and format not in (known := TABLE_FORMATS | GRAPH_FORMATS):
         hint = did_you_mean(format, known) or f" The formats are {', '.join(known)}."
         raise DataError(f'There is no format "{format}".{hint}')

@@ -139,7 +139,7 @@ def test_subsets_beat_their_first_module_and_can_be_explained():
     ("settings", "message"),
     [
         ({"hiden": 2}, 'Did you mean "hidden"'),
-        ({"hidden": 0}, "hidden is a whole number"),
+        ({"hidden": 0}, "hidden must be a whole number"),
         ({"optimizer": "backpropp"}, 'Did you mean "backprop"'),
         ({"momentum": 0.9}, "setting of optimizer"),
         ({"start": [[[1.0]]]}, "needs 2 rows"),

@@ -230,7 +230,7 @@ def test_any_small_awkward_table_gives_rules_that_decide_every_row(seed):
     ("settings", "message"),
     [
         ({"costs": {"defalted": 5}}, 'Did you mean "defaulted"'),
-        ({"costs": {"defaulted": -1}}, "is a number"),
+        ({"costs": {"defaulted": -1}}, "must be a number"),
         ({"costs": {"defaulted": 0}}, "would cost nothing"),
         ({"costs": {"repaid": {"repaid": 2}}}, "no error"),
         ({"costs": 5}, "maps a class"),
