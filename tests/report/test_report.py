@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from scipy.stats import binomtest
 from sklearn import metrics
 
 import rulewright as rw
@@ -46,10 +45,14 @@ def later():
     return frame.assign(debt=frame.debt * 2)
 
 
-@pytest.mark.parametrize(("hits", "rows"), [(0, 7), (7, 7), (3, 10), (812, 1000)])
-def test_intervals_are_wilsons(hits, rows):
+# From Newcombe (1998), "Two-sided confidence intervals for the single proportion".
+@pytest.mark.parametrize(
+    ("hits", "rows", "interval"),
+    [(81, 263, (0.2553, 0.3662)), (15, 148, (0.0624, 0.1605)), (0, 20, (0, 0.1611)), (1, 29, (0.0061, 0.1718))],
+)
+def test_intervals_are_wilsons(hits, rows, interval):
     found = share(hits, rows)
-    assert (found.low, found.high) == pytest.approx(binomtest(hits, rows).proportion_ci(method="wilson"), abs=1e-6)
+    assert (found.low, found.high) == pytest.approx(interval, abs=1e-4)
 
 
 def test_the_interval_of_auc_is_that_of_resampled_rows():
