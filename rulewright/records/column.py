@@ -49,5 +49,6 @@ class Column:
             return pd.Series(pd.Categorical.from_codes(codes, pd.Index(self.labels)), name=self.name)
         if self.attribute.type == "date":
             days = self.data - date(1970, 1, 1).toordinal()
-            return pd.Series(pd.to_datetime(days * 86400, unit="s"), name=self.name)
+            # Left to itself pandas 2 counts nanoseconds, which reach only from the year 1677 to 2262.
+            return pd.Series((days * 86400).astype("datetime64[s]").astype("datetime64[us]"), name=self.name)
         return pd.Series(self.data, name=self.name, copy=False)

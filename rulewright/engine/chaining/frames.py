@@ -13,6 +13,7 @@ from rulewright.engine.chaining.tables import IdTable
 from rulewright.engine.chaining.tables_numpy import BOOLEAN, GAP, INTEGER, NUMBER, TEXT, kinds, numbers, objects, view
 from rulewright.engine.chaining.values import MISSING, Values
 from rulewright.grammar import model as m
+from rulewright.records import text_columns
 
 _PIECE = 1 << 14
 _DECLARED = {"text": TEXT, "integer": INTEGER, "number": NUMBER, "boolean": BOOLEAN}
@@ -28,7 +29,7 @@ def _column(ids: np.ndarray, values: Values, declared: str | None) -> Any:
     held = _held(ids, values) if len(ids) else GAP
     gaps, held = held & GAP and len(ids), held & ~GAP or _DECLARED.get(declared or "", 0)
     if held == TEXT:
-        return pd.array(_texts(values).take(pa.array(ids)), dtype="str")
+        return pd.array(_texts(values).take(pa.array(ids)), dtype=text_columns.TEXT)
     if held == INTEGER and declared != "number":
         whole = _take(view(values, _integers), ids)
         return pd.arrays.IntegerArray(whole, ids == MISSING) if gaps else whole

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
+from rulewright.records.text_columns import TEXT
 
 
 class Picker:
