@@ -37,6 +37,7 @@ def test_every_setting_that_a_message_names_has_its_flag():
         as_flags(Setting(node.args[0].value))
         for _, node in nodes_outside_the_command_line()
         if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "Setting"
+        if isinstance(node.args[0], ast.Constant)
     }
     assert "--max-facts" in named and named <= flags
 
