@@ -7,7 +7,7 @@ from operator import and_
 
 from rulewright.grammar import build
 from rulewright.grammar import model as m
-from rulewright.grammar.partition import OPERATORS
+from rulewright.grammar.operators import OPERATORS
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import conjuncts, leaves
 

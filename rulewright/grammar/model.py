@@ -293,3 +293,7 @@ class Query(Node):
 
 
 Statement: TypeAlias = Attribute | Score | Decision | Relation | Fact | Clause | Action | Claim | Monotone | Example
+
+# Every kind of node. Code that handles each kind of one of these unions ends in `assert_never`, so that mypy lists
+# the places that a new kind must touch.
+AnyNode: TypeAlias = Expr | Condition | Statement | Rule | Block | Line | Reason | Band | Change | Query

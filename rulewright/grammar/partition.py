@@ -13,16 +13,14 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from functools import cached_property, reduce
 from itertools import count, groupby
-from operator import and_, eq, ge, gt, le, lt, ne, or_
+from operator import and_, or_
 from typing import Any
 
 from rulewright.bits import lowest_first
 from rulewright.grammar import build
 from rulewright.grammar import model as m
+from rulewright.grammar.operators import MIRRORED, OPERATORS
 from rulewright.grammar.walk import walk
-
-OPERATORS = {"=": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge}
-MIRRORED: dict[str, m.Operator] = {"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 def simple_test(node: m.Node) -> tuple[str, str, tuple[m.Value, ...]] | None:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, assert_never, cast
 
 from rulewright.grammar import model as m
 
 
-def children(node: m.Node) -> tuple[m.Node, ...]:
+def children(parent: m.Node) -> tuple[m.Node, ...]:
     """The nodes directly inside a node, in printed order. A nested block's rules stand in its place."""
+    node = cast("m.AnyNode", parent)
     found: tuple[Any, ...]
     match node:
         case m.Name() | m.Const():
@@ -37,8 +38,10 @@ def children(node: m.Node) -> tuple[m.Node, ...]:
             found = one, two
         case m.Action():
             found = node.when, *node.changes, node.effect
-        case _:
+        case m.Var() | m.Attribute() | m.Reason() | m.Band() | m.Change():
             return ()
+        case _:
+            assert_never(node)
     return tuple(child for child in found if child is not None)
 
 

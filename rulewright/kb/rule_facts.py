@@ -6,10 +6,12 @@ Each test is stored once, with the rule that states it, so the facts grow with t
 from __future__ import annotations
 
 from collections.abc import Iterator
+from datetime import date
 from itertools import count
-from typing import Any
+from typing import Any, assert_never
 
 from rulewright.grammar import model as m
+from rulewright.grammar.operators import MIRRORED
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import leaves, names
@@ -44,8 +46,6 @@ BUILT_IN = {
     )
 }
 DESCRIBED = (m.Attribute, m.Score, m.Decision, m.Action)
-
-_OPPOSITE = {"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 def rule_facts(rulebook: Rulebook) -> dict[str, list[tuple[Any, ...]]]:
@@ -132,7 +132,7 @@ def _change(change: m.Change) -> tuple[Any, ...]:
     return change.attribute, *(show(side) if isinstance(side, m.Band) else side for side in (change.old, change.new))
 
 
-def _weights(points: Any, sign: float = 1.0) -> Iterator[tuple[str | None, float | None]]:
+def _weights(points: m.Expr | m.Outcome, sign: float = 1.0) -> Iterator[tuple[str | None, float | None]]:
     """Points as a sum: each name with its weight, or with None where it has no single one, and each constant."""
     match points:
         case m.Const(value):
@@ -146,8 +146,12 @@ def _weights(points: Any, sign: float = 1.0) -> Iterator[tuple[str | None, float
         case m.Arith(operands, ops) if ops[0] in "+-":
             for op, operand in zip("+" + ops, operands):
                 yield from _weights(operand, sign if op == "+" else -sign)
-        case _:
+        case m.Arith() | m.Var() | m.Aggregate():
             yield from ((name, None) for name in names(points))
+        case str() | date():
+            raise TypeError(f"Points are numbers, not {points!r}.")
+        case _:
+            assert_never(points)
 
 
 def _tests(condition: m.Condition | None, negated: bool = False) -> Iterator[tuple[Any, ...]]:
@@ -166,7 +170,7 @@ def _tests(condition: m.Condition | None, negated: bool = False) -> Iterator[tup
         case m.Compare(_, op, m.Const(value)):
             operator, values = str(op), (value,)
         case m.Compare(m.Const(value), op, _):
-            operator, values = _OPPOSITE[op], (value,)
+            operator, values = MIRRORED[op], (value,)
         case m.Compare(_, op, _):
             operator, values = op, (None,)
         case m.In(_, listed):
@@ -175,6 +179,8 @@ def _tests(condition: m.Condition | None, negated: bool = False) -> Iterator[tup
             operator, values = "missing", (None,)
         case m.Atom(relation):
             operator, values = "holds", (relation,)
+        case _:
+            assert_never(condition)
     text = show(m.Not(condition) if negated else condition)
     subjects: list[Any] = names(condition)
     yield from ((text, name, "not " * negated + operator, each) for name in subjects or [None] for each in values)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from functools import cache
-from typing import Any
+from typing import Any, assert_never
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -78,8 +79,12 @@ def points_rows(score: m.Score) -> list[PointsRow]:
                 yield from visit(points.rules, depth + 1)
             elif isinstance(points, int | float):
                 yield PointsRow(depth, test, "+" * (points > 0) + spelt(points), points, part.reason)
+            elif isinstance(points, m.Name | m.Arith | m.Var | m.Aggregate):
+                yield PointsRow(depth, test, show(points), None, part.reason)
+            elif isinstance(points, str | date):
+                raise TypeError(f"Points are numbers, not {points!r}.")
             else:
-                yield PointsRow(depth, test, show(points) if isinstance(points, m.Node) else "", None, part.reason)
+                assert_never(points)
 
     return list(visit(score.lines, 0))
 

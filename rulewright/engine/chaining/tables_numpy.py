@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 
 from rulewright.engine.chaining.tables import IdTable
-from rulewright.engine.chaining.values import ARITHMETIC, EXACT, MISSING, RANKING, Row, Values, sort_key
+from rulewright.engine.chaining.values import EXACT, MISSING, Row, Values, sort_key
 from rulewright.grammar import model as m
+from rulewright.grammar.operators import ARITHMETIC, RANKING
 
 PIECE = 1 << 16  # rows that a join hands on at a time: few enough to stay in cache, and to bound memory
 
@@ -194,7 +195,10 @@ def _number(expr: m.Expr, table: IdTable, slots: Mapping[str, int], values: Valu
         column = table.columns[slots[expr.name]]
         held = np.bitwise_or.reduce(view(values, kinds).take(column))
         return None if held & (BOOLEAN | TEXT | OTHER) else view(values, numbers).take(column)
-    assert isinstance(expr, m.Arith)
+    if isinstance(expr, m.Name | m.Aggregate):
+        raise TypeError(f"A goal holds only constants, variables and arithmetic, not {expr!r}.")
+    if not isinstance(expr, m.Arith):
+        assert_never(expr)
     total, *others = operands = [_number(operand, table, slots, values) for operand in expr.operands]
     if any(operand is None for operand in operands):
         return None

@@ -6,16 +6,15 @@ import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, assert_never
 
 from rulewright.grammar import model as m
+from rulewright.grammar.operators import ARITHMETIC, RANKING
 
 Row: TypeAlias = tuple[int, ...]
 
 MISSING = 0
 EXACT = 2**53  # doubles hold every whole number up to here
-ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
-RANKING = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _FAMILY = {bool: 0, int: 1, float: 1, date: 2, str: 3, type(None): 4}
 
 
@@ -56,7 +55,10 @@ def expression(expr: m.Expr, slots: Mapping[str, int], values: Values) -> Callab
     if isinstance(expr, m.Var):
         listed, slot = values.listed, slots[expr.name]
         return lambda row: listed[row[slot]]
-    assert isinstance(expr, m.Arith)
+    if isinstance(expr, m.Name | m.Aggregate):
+        raise TypeError(f"A goal holds only constants, variables and arithmetic, not {expr!r}.")
+    if not isinstance(expr, m.Arith):
+        assert_never(expr)
     first, *others = (expression(operand, slots, values) for operand in expr.operands)
     rest = [(ARITHMETIC[op], operand) for op, operand in zip(expr.ops, others)]
 

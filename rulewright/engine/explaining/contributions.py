@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import assert_never
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class Baseline:
         self.rulebook, self.strict = layout.rulebook, layout.plan
         self.steps = {x: self.rulebook.scores.get(x) or self.rulebook.decisions[x] for x in reversed(layout.plan.steps)}
         self.nodes = list(walk(*self.steps.values()))
-        tests = [node for node in self.nodes if isinstance(node, Test)]
+        tests = [node for node in self.nodes if isinstance(node, m.Condition)]
         self.plan, lowered = lower_tests(layout.plan, tests, layout.snapshot.extension)
         self.lowered = {id(test): (low, names(low)) for test, low in zip(tests, lowered)}
         self.bins = training_bins(self.rulebook, self.plan)
@@ -117,10 +118,6 @@ class Rows:
     def test(self, node: m.Condition | None, rows: np.ndarray) -> np.ndarray:
         if node is None:
             return np.ones(len(rows), bool)
-        if isinstance(node, m.Not):
-            return ~self.test(node.part, rows)
-        if not isinstance(node, Test):
-            return np.sum([self.test(part, rows) for part in node.parts] or [0 * rows], axis=0) >= _needed(node)
         lowered, read = self.baseline.lowered[id(node)]
         return Batch(self.baseline.plan, len(rows), {x: self.batch.values[x][rows] for x in read}).test(lowered)
 
@@ -162,8 +159,10 @@ class Rows:
             elif name not in self.known:
                 self.known[name] = {name: self.offset(name)}
             return self.known[name]
-        if not isinstance(node, m.Arith):
+        if isinstance(node, m.Const | m.Var | m.Aggregate):
             return {}
+        if not isinstance(node, m.Arith):
+            assert_never(node)
         found, total = self.pushes(node.operands[0]), self.batch.expr(node.operands[0])
         for op, operand in zip(node.ops, node.operands[1:]):
             value, one, two = self.batch.expr(operand), 1.0, -1.0 if op == "-" else 1.0

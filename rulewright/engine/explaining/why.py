@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, assert_never
 
 from rulewright.engine.chaining.proof_search import explain, nearest
 from rulewright.engine.chaining.query import asking
@@ -150,6 +150,8 @@ class _Prover(Writer):
                 return Proof(show(test), holds, "test", (self._test(part),))
             case m.Atom():
                 parts = self._fact(test, holds)
+            case _:
+                assert_never(test)
         return Proof(show(test), holds, "test", tuple(parts), note=self._values(test), values=values)
 
     def _read(self, name: str) -> Proof:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, assert_never
 
 from rulewright.grammar import model as m
+from rulewright.grammar.operators import NEGATED
 from rulewright.grammar.partition import simple_test
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names
 from rulewright.records.cells import spelt
 
 MOST_LISTED = 3
-OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
 OF_NUMBERS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least", "=": "equal to", "!=": "not"}
 OF_DATES = OF_NUMBERS | {"<": "before", "<=": "on or before", ">": "after", ">=": "on or after"}
 SIGNS = {"+": "+", "-": "-", "*": "\N{MULTIPLICATION SIGN}", "/": "/"}
@@ -89,14 +89,18 @@ class Words:
         listed = " or ".join(self.value(each, name) for each in constants)
         if op in ("=", "!=", "in"):
             return f", not {listed}" if 0 < len(constants) <= MOST_LISTED else ""
-        words = (OF_DATES if hasattr(value, "year") else OF_NUMBERS)[op if truth else OPPOSITE[op]]
+        words = (OF_DATES if hasattr(value, "year") else OF_NUMBERS)[op if truth else NEGATED[op]]
         return f", which is {words} {listed}"
 
     def _expr(self, node: m.Expr, values: Values, inside: bool = False) -> str:
         if isinstance(node, m.Name):
             return f"{self.name(node.name)} ({self.value(values[node.name], node.name)})"
+        if isinstance(node, m.Const):
+            return self.value(node.value)
+        if isinstance(node, m.Var | m.Aggregate):
+            raise TypeError(f"Only a relation's rule may hold {node!r}.")
         if not isinstance(node, m.Arith):
-            return self.value(getattr(node, "value", None))
+            assert_never(node)
         adding = node.ops[0] in "+-"
         parts = [self._expr(x, values, not adding or getattr(x, "ops", "*")[0] in "+-") for x in node.operands]
         text = parts[0] + "".join(f" {SIGNS[op]} {part}" for op, part in zip(node.ops, parts[1:]))

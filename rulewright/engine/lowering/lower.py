@@ -24,12 +24,12 @@ from itertools import count
 from math import ceil, floor
 from operator import is_
 from sys import float_info
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, assert_never
 
 from rulewright.errors import RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
-from rulewright.grammar.partition import MIRRORED, OPERATORS
+from rulewright.grammar.operators import MIRRORED, OPERATORS
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import Leaf, leaves
 from rulewright.records.cells import LARGEST_INTEGER
@@ -84,9 +84,15 @@ class LoweredRules:
     facts: dict[str, frozenset[tuple[m.Value, ...]]] = field(default_factory=dict)
 
     def kind(self, expr: m.Expr) -> Kind:
-        if isinstance(expr, m.Name):
-            return self.kinds[expr.name]
-        return _kind(type_of(expr.value)) if isinstance(expr, m.Const) else "number"
+        match expr:
+            case m.Name(name):
+                return self.kinds[name]
+            case m.Const(value):
+                return _kind(type_of(value))
+            case m.Arith() | m.Var() | m.Aggregate():
+                return "number"
+            case _:
+                assert_never(expr)
 
     def is_numeric(self, expr: m.Expr) -> bool:
         """Whether `number` applies to its values. Text and booleans are only ever tested for equality."""
@@ -115,8 +121,7 @@ def lower(rulebook: Rulebook, wanted: Iterable[str], extensions: Extensions) -> 
     """The plan that gives values to the `wanted` attributes, scores and decisions."""
     order = rulebook.needs(wanted)
     needed = set(order)
-    plan = LoweredRules({name: each for name, each in rulebook.attributes.items() if name in needed})
-    plan.kinds |= {name: _kind(each.type) for name, each in plan.inputs.items()}
+    plan = reading(each for name, each in rulebook.attributes.items() if name in needed)
     lowering = _Lowering(plan, extensions)
     for name in order:
         if name in plan.inputs:
@@ -145,6 +150,12 @@ def lower_tests(
     """Further conditions on a plan's names, lowered, and the plan for them, in which any input may be missing."""
     lenient = replace(with_gaps(plan), facts=dict(plan.facts))
     return lenient, tuple(map(_Lowering(lenient, extensions).condition, tests))
+
+
+def reading(attributes: Iterable[m.Attribute]) -> LoweredRules:
+    """The plan that reads these attributes, and has no steps yet."""
+    inputs = {each.name: each for each in attributes}
+    return LoweredRules(inputs, kinds={name: _kind(each.type) for name, each in inputs.items()})
 
 
 def with_gaps(plan: LoweredRules) -> LoweredRules:
@@ -199,7 +210,10 @@ class _Lowering:
                 if (key := repr(node)) not in self.atoms:
                     self.atoms[key] = self.atom(node)
                 return self.atoms[key]
-        return node
+            case m.In() | m.Missing():
+                return node
+            case _:
+                assert_never(node)
 
     def compare(self, node: m.Compare) -> m.Condition:
         left, op, right = node.left, node.op, node.right

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, assert_never
 
 from rulewright.engine.lowering import lower as p
 from rulewright.engine.solver.model import ANY, Job, Model, divisors, passes, spelt_out
@@ -58,8 +58,10 @@ class Scope:
         for name, step in job.plan.steps.items():
             if isinstance(step, p.Sum):
                 self._scores[name] = _added(map(self._line, step.lines))
-            else:
+            elif isinstance(step, p.Choice):
                 self.decisions[name] = self._decision(step)
+            else:
+                assert_never(step)
         self.tests = [self.box(test) for test in job.tests]
 
     def box(self, node: m.Condition | None) -> Box | None:
@@ -94,8 +96,10 @@ class Scope:
             case m.AtLeast(count, parts):
                 total = self.sums[node] = model.sum(_added(_when(self.box(part), 1.0) for part in parts), [count])
                 return passes(total, total.partition, ">=", count)
-        assert isinstance(node, m.Atom)
-        return self._atom(node)
+            case m.Atom():
+                return self._atom(node)
+            case _:
+                assert_never(node)
 
     def _atom(self, atom: m.Atom) -> Box | None:
         facts, listed = self.plan.facts[atom.relation], spelt_out(self.plan, atom)
@@ -145,6 +149,12 @@ class Scope:
                 return Op(tuple(map(self.term, operands)), ops)
             case m.Name(name) if name in self._scores:
                 return self._scores[name]
+            case m.Name():
+                pass
+            case m.Var() | m.Aggregate():
+                raise TypeError(f"Only a relation's rule may hold {node!r}.")
+            case _:
+                assert_never(node)
         variable, partition = self._variable(node)
         if isinstance(variable, Input) and partition.ranged:
             return variable

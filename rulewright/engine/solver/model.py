@@ -27,7 +27,8 @@ from rulewright.engine.solver.variables import (
 )
 from rulewright.errors import LimitError
 from rulewright.grammar import model as m
-from rulewright.grammar.partition import MIRRORED, Partition
+from rulewright.grammar.operators import MIRRORED
+from rulewright.grammar.partition import Partition
 from rulewright.grammar.walk import names, walk
 
 MAX_FACTS = 300  # A test on a larger relation is reasoned about for this many facts, and only run for the rest.

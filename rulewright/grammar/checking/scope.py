@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import assert_never
 
 from rulewright.errors import RuleError, did_you_mean
 from rulewright.grammar import model as m
@@ -38,6 +39,10 @@ class Scope:
             case m.Atom(_, args):
                 for arg in args:
                     self.domain(arg)
+            case None:
+                pass
+            case _:
+                assert_never(node)
 
     def _compare(self, left: m.Expr, right: m.Expr, op: m.Operator) -> None:
         one = self.domain(left)
@@ -77,10 +82,13 @@ class Scope:
                 for operand in operands:
                     self.number(operand)
                 return _CONSTANTS["number"]
-        for inner in walk(node):
-            if isinstance(inner, m.Name):
-                self.domain(inner)
-        return None
+            case m.Var() | m.Aggregate():
+                for inner in walk(node):
+                    if isinstance(inner, m.Name):
+                        self.domain(inner)
+                return None
+            case _:
+                assert_never(node)
 
     def number(self, node: m.Expr) -> None:
         domain = self.domain(node)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, assert_never
 
 from rulewright.errors import Place, RuleError, did_you_mean
 from rulewright.grammar import model as m
@@ -153,6 +153,10 @@ def _check_statement(statement: m.Statement, scope: Scope, rulebook: Rulebook) -
                 declared = _attribute(name, statement.place, rulebook)
                 check_values(declared, () if value is None else (value,), statement.place, held=True)
             scope.condition(expected)
+        case m.Attribute() | m.Fact() | m.Clause():
+            pass  # Declarations and logic have checks of their own.
+        case _:
+            assert_never(statement)
 
 
 def _attribute(name: str, place: Place | None, rulebook: Rulebook) -> m.Attribute:

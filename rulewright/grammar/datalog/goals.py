@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
-from typing import TypeAlias
+from typing import TypeAlias, assert_never
 
 from rulewright.errors import RuleError
 from rulewright.grammar import model as m
@@ -233,6 +233,10 @@ class _Lowering:
                         uses = Counter(name for each in part.parts for name in _visible(each))
                         others |= {name for name in uses if uses[name] > 1}
                     goals.append(self.some(part.count if isinstance(part, m.AtLeast) else 1, part.parts, others, part))
+                case m.And():
+                    raise AssertionError("`conjuncts` opens every `and`.")
+                case _:
+                    assert_never(part)
         return goals
 
     def some(self, least: int, parts: Sequence[m.Condition], scope: Set[str], source: m.Condition) -> Some:
@@ -271,7 +275,10 @@ class _Lowering:
                 body = self.body(expr.where, inner, shared, [value] if value else [], extra)
                 goals.append(Fold(result := next(self.fresh), value, body, shared, expr))
                 return m.Var(result, place=expr.place)
-        return expr
+            case m.Const() | m.Name() | m.Var():
+                return expr
+            case _:
+                assert_never(expr)
 
     def close(self, goals: list[Goal], bound: Set[str], wanted: Iterable[str]) -> None:
         """Let aggregates list their own groups where nothing else does, and refuse what still has no value."""

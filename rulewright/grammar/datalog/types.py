@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import TypeAlias, assert_never
 
 from rulewright.errors import RuleError
 from rulewright.grammar import model as m
@@ -101,6 +101,8 @@ class Typing:
                 case Fold():
                     self.fold(goal, scope)
                     known.add(goal.result)
+                case _:
+                    assert_never(goal)
             known |= goal.shared
 
     def check(self, goal: Match, scope: _Variables, held: bool = False) -> None:
@@ -162,7 +164,13 @@ class _Variables(Scope):
         if isinstance(expr, m.Arith):
             whole = "/" not in expr.ops and all(not k or k.type == "integer" for k in map(self.of, expr.operands))
             return _INTEGER if whole else _NUMBER
-        return self.term(expr if isinstance(expr, m.Const) else getattr(expr, "name", None))
+        if isinstance(expr, m.Const):
+            return self.term(expr)
+        if isinstance(expr, m.Name | m.Var):
+            return self.term(expr.name)
+        if isinstance(expr, m.Aggregate):
+            return None
+        assert_never(expr)
 
     def domain(self, node: m.Expr) -> m.Attribute | None:
         if isinstance(node, m.Var):

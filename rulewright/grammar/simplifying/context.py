@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import assert_never
 
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, any_of
@@ -74,7 +75,10 @@ class Context:
                 if count <= 0 or count > len(left):
                     return count <= 0
                 return self._join(left, count > 1) if count in (1, len(left)) else m.AtLeast(count, left)
-        return condition
+            case m.Compare() | m.In() | m.Missing() | m.Atom():
+                return condition
+            case _:
+                assert_never(condition)
 
     def _join(self, parts: tuple[m.Condition, ...], every: bool) -> m.Condition | bool:
         """`and` where `every` part must hold, else `or`. Tests of one name are merged."""

@@ -6,11 +6,14 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import date
 from decimal import Decimal
+from typing import TypeAlias, assert_never, cast
 
 from rulewright.grammar import model as m
 
 WIDTH = 120
 BREAK = "\0"  # A space at which a long line may be folded. Users' text has it escaped.
+_Phrase: TypeAlias = m.Expr | m.Condition | m.Band | m.Change  # What stands within a line.
+
 RESERVED = frozenset({"if", "then", "otherwise", "and", "or", "not", "in", "is", "true", "false", "change", "for"})
 OPENERS = ("attribute", "score", "decision", "relation", "action", "constraint", "assert", "belief", "example", "find")
 AGGREGATES = ("count", "sum", "min", "max", "mean")
@@ -74,11 +77,11 @@ def _binding(node: m.Node) -> int:
     return 5
 
 
-def _within(node: m.Node, binding: int) -> str:
+def _within(node: _Phrase, binding: int) -> str:
     return f"({_text(node)})" if _binding(node) <= binding else _text(node)
 
 
-def _text(node: m.Node) -> str:
+def _text(node: _Phrase) -> str:
     """An expression or a condition."""
     match node:
         case m.Name(name):
@@ -91,7 +94,8 @@ def _text(node: m.Node) -> str:
             return "?" + name
         case m.Arith(operands) if _is_negative(node):
             return "-" + _within(operands[1], 4)
-        case m.Arith((first, *rest), ops):
+        case m.Arith(operands, ops):
+            first, *rest = operands
             binding = _binding(node)
             space = BREAK if binding == 3 else " "
             return _within(first, binding) + "".join(f"{space}{op} {_within(x, binding)}" for op, x in zip(ops, rest))
@@ -117,7 +121,8 @@ def _text(node: m.Node) -> str:
             return f"[{_amount(low)}, {_amount(high)})"
         case m.Change(attribute, old, new):
             return identifier(attribute) + _options(("from", old), ("to", new), exact=True)
-    raise TypeError(f"{node!r} is not an expression or a condition")
+        case _:
+            assert_never(node)
 
 
 def _relation(name: str) -> str:
@@ -151,8 +156,9 @@ def _label(name: str | None) -> str:
     return "" if name is None else identifier(name) + ": "
 
 
-def _head(node: m.Node) -> tuple[str, tuple[m.Node, ...] | None]:
+def _head(written: m.Node) -> tuple[str, tuple[m.Node, ...] | None]:
     """A statement's, rule's or line's own text, and the block that follows it, if one does."""
+    node = cast("m.AnyNode", written)
     match node:
         case m.Rule(when, then, name):
             text = _label(name) + (f"if {_text(when)} then" if when else "otherwise")
@@ -166,6 +172,10 @@ def _head(node: m.Node) -> tuple[str, tuple[m.Node, ...] | None]:
             if isinstance(points, m.Block):
                 return "first", points.rules
             text = _text(points) + (f" if {_text(when)}" if when else "") + _reason(reason)
+        case m.Block(rules):
+            return "", rules
+        case m.Reason():
+            return _reason(node).removeprefix(BREAK), None
         case m.Score(name, lines):
             return f"score {identifier(name)}", lines
         case m.Decision(name, rules, policy):

@@ -59,7 +59,7 @@ counts = st.integers(0, 10**6)
 measures = maybe(counts), maybe(st.floats(0, 1))
 rules = st.recursive(
     st.builds(m.Rule, maybe(conditions), values, maybe(names), *measures, some(st.tuples(values, counts), 0), reasons),
-    lambda inner: st.builds(m.Rule, maybe(conditions), some(inner), maybe(names)),
+    lambda inner: st.builds(m.Rule, maybe(conditions), some(inner).map(m.Block), maybe(names)),
     max_leaves=3,
 )
 attributes = st.builds(
@@ -79,7 +79,7 @@ attributes = st.builds(
 )
 sides = values | st.builds(m.Band, doubles | st.just(-math.inf), doubles | st.just(math.inf))
 changes = st.builds(m.Change, names, maybe(sides), sides)
-lines = st.builds(m.Line, expressions, maybe(conditions), reasons) | st.builds(m.Line, some(rules))
+lines = st.builds(m.Line, expressions, maybe(conditions), reasons) | st.builds(m.Line, some(rules).map(m.Block))
 STATEMENTS = {
     "attribute": attributes,
     "score": st.builds(m.Score, names, some(lines)),

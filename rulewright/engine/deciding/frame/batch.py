@@ -8,18 +8,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 
 from rulewright.engine.lowering.lower import Choice, LoweredRules, number
 from rulewright.grammar import model as m
-from rulewright.grammar.partition import OPERATORS
+from rulewright.grammar.operators import ARITHMETIC, OPERATORS
 from rulewright.records.column import Column
 
+EVERY_ROW = slice(None)
 FEW = 6  # Up to this many values, comparing with each beats a look-up.
-
-_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +67,16 @@ class Batch:
                 return self.values[name]
             case m.Const(value):
                 return np.float64(number(value))
-            case m.Arith((first, *rest), ops):
+            case m.Arith(operands, ops):
+                first, *rest = operands
                 total = self.expr(first)
                 for op, operand in zip(ops, map(self.expr, rest)):
-                    total = _ARITHMETIC[op](total, np.where(operand == 0, np.nan, operand) if op == "/" else operand)
+                    total = ARITHMETIC[op](total, np.where(operand == 0, np.nan, operand) if op == "/" else operand)
                 return total
-        raise TypeError(node)
+            case m.Var() | m.Aggregate():
+                raise TypeError(f"Only a relation's rule may hold {node!r}.")
+            case _:
+                assert_never(node)
 
     def cells(self, node: m.Expr) -> Any:
         found = self.expr(node)
@@ -109,6 +112,8 @@ class Batch:
                 return total >= count
             case m.Atom(relation, args):
                 return self._among_facts([*map(self.cells, args)], self.plan.facts[relation])
+            case _:
+                assert_never(node)
 
     def _compare_labels(self, cells: Coded, op: str, right: m.Expr) -> np.ndarray:
         if isinstance(right, m.Const):
@@ -205,10 +210,11 @@ class _Race:
         self.highest[ahead], self.leader[ahead] = confidence, leaf
 
 
-def cells_of(column: Column, numeric: bool) -> Cells:
+def cells_of(column: Column, numeric: bool, rows: np.ndarray | slice = EVERY_ROW) -> Cells:
+    cells = column.data[rows]
     if numeric and not column.labels:
-        return column.data
-    codes = np.nan_to_num(column.data, nan=-1).astype(np.int32)
+        return cells
+    codes = np.fmax(cells, -1).astype(np.int32)  # fmax turns NaN into -1.
     return np.array([*map(number, column.labels), np.nan]).take(codes) if numeric else Coded(codes, column.labels)
 
 

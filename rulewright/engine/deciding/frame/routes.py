@@ -6,13 +6,14 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from itertools import groupby
 from math import log2
+from typing import assert_never
 
 import numpy as np
 
 from rulewright.engine.deciding.frame.batch import Batch, Cells, cells_from
 from rulewright.engine.deciding.frame.flat_arrays import PackedForest, PackedSieve
 from rulewright.engine.lowering.jump_tables import Forest, effort, extent, is_constant
-from rulewright.engine.lowering.lower import Choice, LoweredRules, Sum
+from rulewright.engine.lowering.lower import Choice, LoweredRules, Step, Sum
 from rulewright.engine.lowering.rule_masks import sieve
 from rulewright.grammar import model as m
 
@@ -20,15 +21,22 @@ FEW_RULES = 24
 MANY_RULES = 500  # Numpy follows more than this many rules of trees as a forest, not one rule at a time.
 
 
+def _route(plan: LoweredRules, step: Step) -> _Choosing | _Adding:
+    match step:
+        case Choice():
+            return _Choosing(plan, step)
+        case Sum():
+            return _Adding(plan, step)
+        case _:
+            assert_never(step)
+
+
 class Program:
     """Each step's tables are built when they are first needed."""
 
     def __init__(self, plan: LoweredRules) -> None:
         self.plan = plan
-        self.steps = {
-            name: (_Choosing(plan, step) if isinstance(step, Choice) else _Adding(plan, step))
-            for name, step in plan.steps.items()
-        }
+        self.steps = {name: _route(plan, step) for name, step in plan.steps.items()}
         self.read = {name for step in plan.steps.values() for name in step.reads}
         self.cost = 15 * len(plan.inputs) + sum(step.cost for step in self.steps.values())
         """About how many nanoseconds a row takes without the kernels."""

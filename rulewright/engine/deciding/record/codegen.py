@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import groupby, takewhile
 from math import ceil, floor, nan
-from typing import Any
+from typing import Any, assert_never
 
 from rulewright.bits import highest_first
 from rulewright.engine.lowering.jump_tables import Forest, effort, extent, is_constant
@@ -66,7 +66,10 @@ class Source:
                 if not any(isinstance(each, m.Const | m.Arith) for each in operands[:2]):
                     first = f"1.0 * {first}"  # Python would work with two ints exactly, and not in doubles.
                 return _chain(first, [f"/ ({x} or nan)" if op == "/" else f"{op} {x}" for op, x in zip(ops, rest)])
-        raise TypeError(node)
+            case m.Var() | m.Aggregate():
+                raise TypeError(f"Only a relation's rule may hold {node!r}.")
+            case _:
+                assert_never(node)
 
     def test(self, node: m.Condition) -> str:
         """An expression that gives True or False."""
@@ -92,6 +95,8 @@ class Source:
                     numeric = list(map(self.plan.is_numeric, args))
                     facts = frozenset(tuple(number(x) if n else x for x, n in zip(row, numeric)) for row in facts)
                 return f"({', '.join(map(self.expr, args))},) in {self.bind(facts)}"
+            case _:
+                assert_never(node)
 
     def _compare(self, node: m.Compare) -> str:
         left, op, right = self.expr(node.left), node.op, self.expr(node.right)

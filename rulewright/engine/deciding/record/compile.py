@@ -7,11 +7,11 @@ from datetime import date
 from functools import partial
 from math import nan
 from sys import intern
-from typing import Any, TypeVar
+from typing import Any, TypeVar, assert_never
 
 from rulewright.engine.deciding.record.codegen import Source
 from rulewright.engine.deciding.record.decided import Decided
-from rulewright.engine.lowering.lower import Choice, LoweredRules, limits, lower_tests, number
+from rulewright.engine.lowering.lower import Choice, LoweredRules, Sum, limits, lower_tests, number
 from rulewright.engine.snapshot import Layout, Names, Snapshot
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
@@ -96,8 +96,10 @@ def compile_plan(
             source.choice(step, kept[name])
             if name in read:
                 source.outcome(step, kept[name])
-        else:
+        elif isinstance(step, Sum):
             source.sum(step.lines, source.variables[name])
+        else:
+            assert_never(step)
     source.write("result = Result()")
     source.write(f"result._row = ({', '.join(['layout', 'None', *kept.values()])})")
     source.write("return result")

@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, assert_never
 
 from rulewright.engine.deciding.record.compile import missing
 from rulewright.engine.deciding.sql.dialects import DIALECTS, Dialect
@@ -153,9 +153,11 @@ class Translation:
             if isinstance(step, Sum):
                 total = self._sum(name, [self._line(line) for line in step.lines])
                 self._bind(name, self.dialect.not_nan(total))
-            else:
+            elif isinstance(step, Choice):
                 values = [self._value(leaf.outcome) for leaf in step.leaves]
                 self._bind(name, self._choice(step, values.__getitem__, "read"))
+            else:
+                assert_never(step)
         return self.plan.steps[wanted]
 
     def _sum(self, key: object, terms: Sequence[str]) -> str:
@@ -268,6 +270,12 @@ class Translation:
                 return _join("AND" if isinstance(node, m.And) else "OR", [self._test(part) for part in parts])
             case m.AtLeast(least, parts):
                 return f"{_join('+', [_case([(self._test(part), '1')], '0') for part in parts])} >= {least}"
+            case m.Atom():
+                return self._among_facts(node)
+            case _:
+                assert_never(node)
+
+    def _among_facts(self, node: m.Atom) -> str:
         facts = sorted(self.plan.facts[node.relation])
         if len(facts) > MAX_FACTS:
             relation = identifier(node.relation.rpartition("#")[0])
@@ -286,7 +294,8 @@ class Translation:
                 return self._name(name)
             case m.Const(value):
                 return self._value(value)
-            case m.Arith((first, *rest), ops):
+            case m.Arith(operands, ops):
+                first, *rest = operands
                 terms = (
                     f" / NULLIF({x}, 0)" if op == "/" else f" {op} {x}" for op, x in zip(ops, map(self._expr, rest))
                 )
@@ -297,7 +306,10 @@ class Translation:
                     for x in node.operands
                 )
                 return total if finite else self.dialect.not_nan(total)
-        raise self.dialect.refuse("a variable or an aggregate in a decision")
+            case m.Var() | m.Aggregate():
+                raise self.dialect.refuse("a variable or an aggregate in a decision")
+            case _:
+                assert_never(node)
 
     def _value(self, value: m.Value) -> str:
         """A value as rules compute with it: every number is a double."""
