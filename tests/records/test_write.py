@@ -14,6 +14,7 @@ from openpyxl import load_workbook
 from rulewright.errors import DataError
 from rulewright.records.cells import plain
 from rulewright.records.read import read_table
+from rulewright.records.text_columns import TEXT
 from rulewright.records.write import FORMATS, whole_file, write_table
 from tests.records.forms import HEADER, ROWS
 
@@ -33,7 +34,7 @@ def test_doubles_keep_every_digit(tmp_path):
     assert list(map(float, path.read_text().split()[1:])) == numbers.tolist() == read_table(path)["x"].tolist()
 
 
-@pytest.mark.parametrize("dtype", ["str", "category"])
+@pytest.mark.parametrize("dtype", [TEXT, "category"])
 @pytest.mark.parametrize(("ending", "separator"), [("csv", ","), ("tsv", "\t")])
 def test_text_cannot_start_a_formula(ending, separator, dtype, tmp_path):
     write_table(

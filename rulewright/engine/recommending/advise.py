@@ -28,6 +28,7 @@ from rulewright.grammar.partition import Partition, partitions, subject
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import conjuncts, names
 from rulewright.records.cells import find_columns, read_cell
+from rulewright.records.text_columns import TEXT
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -140,8 +141,8 @@ def advise_frame(
             lines += [(*line, given.problem) for line in own or [(None,) * 8]]
         picked += spans[cells]
         rows += [row] * len(spans[cells])
-    kinds = {"rank": "Int64", "rule": "str", "advice": "str", "changes": "object"}
-    kinds |= dict.fromkeys(("cost", "gain", "net", "confidence"), "float") | {"problem": "str"}
+    kinds = {"rank": "Int64", "rule": TEXT, "advice": TEXT, "changes": "object"}
+    kinds |= dict.fromkeys(("cost", "gain", "net", "confidence"), "float") | {"problem": TEXT}
     return pd.DataFrame(lines, columns=list(kinds)).astype(kinds).take(picked).set_axis(frame.index.take(rows))
 
 

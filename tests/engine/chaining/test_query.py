@@ -11,6 +11,7 @@ from rulewright.engine.chaining import seminaive
 from rulewright.engine.chaining.pipeline import Planner
 from rulewright.engine.chaining.query import asking, derived, extensions
 from rulewright.errors import DataError, LimitError, RuleError
+from rulewright.records.text_columns import TEXT
 
 BASE = "r(?x, ?y) if e(?x, ?y). "
 CLOSURES = [
@@ -125,8 +126,8 @@ def test_columns_are_typed():
     kb.add("relation t(i: integer optional, n: number, s: text optional, b: boolean, d: date).")
     kb.add('t(1, 2, "x", true, 2024-01-02). t(n: 3, b: false, d: 2024-01-03).')
     engine, every = rw.Engine(kb), "find t(?i, ?n, ?s, ?b, ?d)"
-    assert list(map(str, engine.query(every).dtypes)) == ["Int64", "float64", "str", "bool", "object"]
-    assert list(map(str, engine.query(every + " and ?n > 9").dtypes)) == ["int64", "float64", "str", "bool", "object"]
+    assert list(engine.query(every).dtypes) == ["Int64", "float64", TEXT, "bool", "object"]
+    assert list(engine.query(every + " and ?n > 9").dtypes) == ["int64", "float64", TEXT, "bool", "object"]
     assert (len(engine.query("t(n: 3)")), len(engine.query("t(n: 4)"))) == (1, 0)
 
 

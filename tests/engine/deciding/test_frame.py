@@ -17,6 +17,7 @@ from rulewright.engine.deciding.frame import run as frame
 from rulewright.grammar import model as m
 from rulewright.records.column import Column
 from rulewright.records.options import ReadOptions
+from rulewright.records.text_columns import TEXT
 
 RULES = """
 attribute x: number.
@@ -36,12 +37,12 @@ def test_columns_index_and_types(engine):
     out = engine.decide_frame(TABLE, scores=True, probabilities=True)
     expected = {
         "d": pd.array([1, 0, None, None], "Int64"),
-        "d_rule": pd.array(["low", "owner", None, None], "str"),
+        "d_rule": pd.array(["low", "owner", None, None], TEXT),
         "d_confidence": [0.75, 0.9, None, None],
         "d_probability_1": [0.75, 0.1, None, None],
         "d_probability_0": [0.25, 0.9, None, None],
         "s": [-2, 2, 2, None],
-        "problem": pd.array([None, None, None, '`x` is missing; "boat" is not a value of `home`'], "str"),
+        "problem": pd.array([None, None, None, '`x` is missing; "boat" is not a value of `home`'], TEXT),
     }
     pd.testing.assert_frame_equal(out, pd.DataFrame(expected, index=TABLE.index))
     assert engine.decide_frame(TABLE[:0], scores=True, probabilities=True).dtypes.equals(out.dtypes)
@@ -55,7 +56,7 @@ def test_columns_index_and_types(engine):
         pa.RecordBatch.from_pandas,
         lambda table: table.astype(object),
         lambda table: table.astype("category"),
-        lambda table: table.astype("str"),
+        lambda table: table.astype(TEXT),
         lambda table: table.convert_dtypes(),
         lambda table: table.convert_dtypes(dtype_backend="pyarrow"),
         lambda table: table.rename(columns={"x": " X"}).assign(extra=1),

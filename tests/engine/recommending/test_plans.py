@@ -10,6 +10,7 @@ from scipy.optimize import linprog
 import rulewright as rw
 from rulewright.engine.changes.costs import change_cost
 from rulewright.engine.solver import search
+from rulewright.records.text_columns import TEXT
 
 GOOD = {"d": "good"}
 
@@ -37,7 +38,7 @@ def test_the_reference_example(shared):
     assert table.index.equals(frame.index)
     assert table["plan_cost"].fillna(-1).tolist() == [0, 6, 1, 0, 0, 40, 40, 0, -1, -1]
     assert table["plan_status"].tolist() == ["optimal"] * 8 + ["problem"] * 2
-    assert table["problem"].equals(loans.decide_frame(frame, "risk")["problem"].astype("str"))
+    assert table["problem"].equals(loans.decide_frame(frame, "risk")["problem"].astype(TEXT))
     assert json.loads(table.loc["c4", "plan_changes"]) == {"savings": 2000}
 
     watched = loans.recommend({"customer id": "c1", **frame.loc["c1"]}, {"offer": "approve"})
