@@ -216,3 +216,12 @@ def test_highlighting_keeps_the_text_and_tells_its_parts_apart():
 def test_bare_words_serve_for_help_leaving_and_outcomes():
     done = script("help\ndecide (savings: 0, housing: rent)\nwhy not risk = good\nexit\nfind nothing(?x).", "a.rules")
     assert done.exit_code == 0 and ".schema" in done.stdout and 'no   risk = "good"' in done.stdout
+
+
+def test_a_brace_in_text_or_a_comment_does_not_hold_back_a_slip():
+    assert is_ready('p("{" 2') and is_ready("p(1 2  # {")
+
+
+def test_a_relation_may_start_with_the_word_that_opens_a_block():
+    parts = ['scores(?x) if p(?x) and ?x in {"a"} or q(?x).', "score s { 1. }"]
+    assert [each.text for each in entries(" ".join(parts))] == parts

@@ -21,12 +21,13 @@ from prompt_toolkit.lexers import Lexer
 from rulewright.cli.commands.query import FORMATS
 from rulewright.cli.output import harmless
 from rulewright.cli.repl.dot_commands import COMMANDS
-from rulewright.cli.repl.entries import TEXT, VERBS, is_ready
+from rulewright.cli.repl.entries import VERBS, is_ready
 from rulewright.cli.repl.session import Session
 from rulewright.errors import Error
 from rulewright.grammar import model as m
 from rulewright.grammar.datalog.goals import matches
 from rulewright.grammar.datalog.program import program
+from rulewright.grammar.text.lexer import UNKNOWN, Token, significant_tokens, tokens
 from rulewright.grammar.text.printer import AGGREGATES, OPENERS, RESERVED, identifier, literal
 from rulewright.grammar.walk import outcomes
 from rulewright.kb.sqlite.history import title
@@ -48,25 +49,53 @@ SPARQL_WORDS += ("UNION", "GROUP", "ORDER", "BY", "LIMIT")
 MOST = 200  # completions offered
 MOST_READ = 200_000  # facts in a relation whose values are offered
 
-_NAME = r"(?:`[^`\n]*`|[^\W\d]\w*)"
+_TEXT_STYLE, _KEYWORD_STYLE, _RELATION_STYLE = "ansigreen", "ansiblue bold", "bold"
 _STYLES = {
-    "ansigreen": rf'{TEXT}|"[^"]*$|<\w+:[^<>\s]*>',
-    "ansibrightblack italic": "#.*",
-    "ansicyan": r"\?\w+",
-    "ansiblue bold": rf"^\.\w+|\b(?:{'|'.join([*KEYWORDS, *SPARQL_WORDS])})\b(?!:)",
-    "bold": r"\b(?:rel|attr):\w*|[^\W\d]\w*(?=\()",
-    "": r"[^\W\d]\w*",
-    "ansimagenta": r"\d[\d-]*(?:\.\d+)?",
+    "STRING": _TEXT_STYLE,
+    "QUOTED": _TEXT_STYLE,
+    "COMMENT": "ansibrightblack italic",
+    "VARIABLE": "ansicyan",
+    "NUMBER": "ansimagenta",
+    "DATE": "ansimagenta",
 }
-_TOKEN = re.compile("|".join(f"({pattern})" for pattern in _STYLES.values()) + "|(.)")
+# What may be typed here but is not the rule language, with its style: a dot command, and SPARQL's names.
+_FOREIGN = {
+    re.compile(r"^\.\w+"): _KEYWORD_STYLE,
+    re.compile(r"<\w+:[^<>\s]*>"): _TEXT_STYLE,
+    re.compile(r"(rel|attr):\w*"): _RELATION_STYLE,
+}
 
 
 class Highlighter(Lexer):
     def lex_document(self, document: Document) -> Callable[[int], StyleAndTextTuples]:
-        styles = [*_STYLES, ""]
-        return lambda line: [
-            (styles[(each.lastindex or 0) - 1], each[0]) for each in _TOKEN.finditer(document.lines[line])
-        ]
+        return lambda number: list(_styled(document.lines[number]))
+
+
+def _styled(line: str) -> Iterator[tuple[str, str]]:
+    at = 0
+    while at < len(line):
+        style, text = _next_styled(line, at)
+        yield style, text
+        at += len(text)
+
+
+def _next_styled(line: str, at: int) -> tuple[str, str]:
+    """The style and the text of the piece that starts here."""
+    for pattern, style in _FOREIGN.items():
+        if found := pattern.match(line, at):
+            return style, found[0]
+    token = next(tokens(line, at))
+    if _is_open_quote(token):
+        return _TEXT_STYLE, line[at:]
+    if token.text in KEYWORDS or token.text in SPARQL_WORDS:
+        return _KEYWORD_STYLE, token.text
+    if token.text.isidentifier() and line.startswith("(", token.end):
+        return _RELATION_STYLE, token.text
+    return _STYLES.get(token.kind, ""), token.text
+
+
+def _is_open_quote(token: Token) -> bool:
+    return token.kind == UNKNOWN and token.text in '"`'
 
 
 class Names(Completer):
@@ -81,10 +110,8 @@ class Names(Completer):
         if path := re.fullmatch(r"\s*\.(?:load|save)\s(?:.*\s)?(\S*)", text):
             yield from PathCompleter(expanduser=True).get_completions(Document(path[1]), complete_event)
             return
-        # The word being typed starts at a quote that is still open, or else after the last space or mark.
-        masked = re.sub(TEXT, lambda found: "_" * len(found[0]), text)
-        word = re.search(r'["`][^\n]*$|(?:^\s*\.|\?|\b(?:rel|attr):)?\w*$', masked)
-        before, typed = text[: word.start() if word else None], text[word.start() :].lstrip() if word else ""
+        word_start = _word_start(text)
+        before, typed = text[:word_start], text[word_start:].lstrip()
         with suppress(Error):
             self._refresh()
             start = typed.lstrip('"`').casefold()
@@ -115,8 +142,7 @@ class Names(Completer):
         if arc := re.search(r"attr:(\w+)\s+$", before):
             return self._values((name, each.index(arc[1])) for name, each in columns.items() if arc[1] in each)
         relation, given = _enclosing(before)
-        named_value = re.search(rf"({_NAME})\s*(?::|[=<>]|!=|<=|>=|\sin\s*\([^()]*)\s*$", before)
-        name = named_value[1].strip("`") if named_value else ""
+        name = _awaiting_value(before)
         if relation in columns and name in columns[relation]:
             return self._values([(relation, columns[relation].index(name))])
         if name in rulebook.attributes:
@@ -124,8 +150,10 @@ class Names(Completer):
         if name in rulebook.decisions:
             return map(literal, outcomes(rulebook.decisions[name]))
         if relation in columns:
-            labels = [f"{identifier(each)}: " for each in columns[relation] if f"{identifier(each)}:" not in given]
-            values = self._values([(relation, given.count(","))]) if ":" not in given else []
+            named_already = [_name(token) for token in given if token.kind == "LABEL"]
+            labels = [f"{identifier(each)}: " for each in columns[relation] if each not in named_already]
+            position = sum(token.text == "," for token in given)
+            values = [] if named_already else self._values([(relation, position)])
             return values if typed.startswith('"') else [*labels, *values]
         if (re.match(r"\s*(decide|advise)\b", before) and "(" in before) or relation in ("for", "with"):
             return (label for each in rulebook.attributes if (label := f"{identifier(each)}: ") not in before)
@@ -155,13 +183,49 @@ def _domain(attribute: m.Attribute) -> Iterable[m.Value]:
     return attribute.values or ((True, False) if attribute.type == "boolean" else ())
 
 
-def _enclosing(before: str) -> tuple[str, str]:
-    """The name before the bracket that is still open, and what stands after that bracket, less its strings."""
-    text = re.sub(TEXT, lambda found: found[0] if found[0][0] == "`" else '""', before)
-    while (closed := re.sub(r"\([^()]*\)", "", text)) != text:
-        text = closed
-    found = re.search(rf"({_NAME})\s*\(([^()]*)$", text)
-    return (found[1].strip("`"), found[2]) if found else ("", "")
+def _word_start(text: str) -> int:
+    """Where the word being typed starts: at its opening quote, or else after the last space or mark."""
+    for token in tokens(text, text.rfind("\n") + 1):
+        if _is_open_quote(token) or (token.kind in ("STRING", "QUOTED") and token.end == len(text)):
+            return token.start
+    word = re.search(r"(?:^\s*\.|\?|\b(?:rel|attr):)?\w*\Z", text)
+    return word.start() if word else len(text)
+
+
+def _name(token: Token) -> str:
+    """The name in a token, less its backticks and a label's colon."""
+    return token.text.removesuffix(":").rstrip().strip("`")
+
+
+def _open_bracket(found: list[Token]) -> int | None:
+    """The position among these tokens of the last round bracket that is still open."""
+    opened = []
+    for at, token in enumerate(found):
+        if token.text == "(":
+            opened.append(at)
+        elif token.text == ")" and opened:
+            opened.pop()
+    return opened[-1] if opened else None
+
+
+def _enclosing(before: str) -> tuple[str, list[Token]]:
+    """The name before the bracket that is still open, and the tokens after that bracket."""
+    found = significant_tokens(before)
+    bracket = _open_bracket(found)
+    return (_name(found[bracket - 1]), found[bracket + 1 :]) if bracket else ("", [])
+
+
+def _awaiting_value(before: str) -> str:
+    """The name whose value comes next, as after `name:`, `name >=` or `name in (1,`. Empty if there is none."""
+    found = significant_tokens(before)
+    if found and found[-1].kind == "LABEL":
+        return _name(found[-1])
+    if len(found) > 1 and found[-1].kind == "COMPARISON":
+        return _name(found[-2])
+    bracket = _open_bracket(found)
+    if bracket and bracket > 1 and found[bracket - 1].text == "in":
+        return _name(found[bracket - 2])
+    return ""
 
 
 def _history() -> History:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from rulewright.errors import Error
+from rulewright.grammar.text.lexer import block_openers, significant_tokens, tokens
 from rulewright.grammar.text.parser import Unfinished, read
 
 VERBS = ("decide", "why", "recommend", "advise", "retract")
-TEXT = r'"(?:\\.|[^"\\\n])*"|`(?:\\.|[^`\\\n])*`'
 
 _FORMS = "select|ask|construct|describe"
 _SPARQL = rf"(?i:{_FORMS}|prefix|base|insert|delete|load|clear|drop)\b(?![(:]|\s*$)|SELECT\b|ASK\b|CONSTRUCT\b"
@@ -20,14 +20,12 @@ _START = re.compile(
     r"(?P<find>find\b)|(?P<statement>)",
     re.M,
 )
-_SPACE = re.compile(r"(?:\s+|#.*)*")
-_RULE_MARKS = re.compile(rf"{TEXT}|#.*|\.(?!\d)|[(){{}}\n]")
-_SPARQL_MARKS = re.compile(
-    rf'"""[\s\S]*?"""|{TEXT}|\'(?:\\.|[^\'\\\n])*\'|<[^<>\s"{{}}]*>|#.*|[{{}};\n]|\bwhere\b|\bdescribe\b', re.I
-)
+# SPARQL is another language, with strings of its own, and "#" inside its IRIs.
+_SPARQL_STRING = r'"""[\s\S]*?"""|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\''
+_SPARQL_MARKS = re.compile(rf'{_SPARQL_STRING}|<[^<>\s"{{}}]*>|#.*|[{{}};\n]|\bwhere\b|\bdescribe\b', re.I)
 _MODIFIER = re.compile(r"\s*((where|from|group|having|order|limit|offset|values)\b|\{|;)", re.I)
-_GOES_ON = re.compile(r"(\b(and|or|not|for|with|retract|recommend)|[,=])\s*$")
-_REST_OF_LINE = re.compile(r"[ \t]*(#.*)?")
+# A verb needs no full stop, so it ends with its line, unless one of these is the last thing there.
+_GOES_ON = frozenset({"and", "or", "not", "for", "with", "retract", "recommend", ",", "=", "!=", "<=", ">="})
 
 Kind = Literal["dot", "sparql", "verb", "find", "statement"]
 
@@ -43,14 +41,15 @@ class Entry:
 def entries(text: str) -> Iterator[Entry]:
     """Each entry in a text. One is not `finished` if the text, or the start of the next, cuts it short."""
     at, line = 0, 1
-    while (start := _after(_SPACE, text, at)) < len(text):
+    while (start := _next_code(text, at)) < len(text):
         kind: Kind = _kind(text, start)
         if kind == "dot":
-            end, finished = _after(re.compile(".*"), text, start), True
+            end, finished = _line_end(text, start), True
         else:
             end, finished = _sparql_end(text, start) if kind == "sparql" else _rule_end(text, start, kind)
         if kind == "statement":
-            start, end = _after(re.compile(r"\s*"), text, at), _after(_REST_OF_LINE, text, end)
+            start -= len(text[at:start].lstrip())  # The comments above it and beside it are its own.
+            end = _past_comment(text, end)
         yield Entry(kind, text[start:end].rstrip(), line + text.count("\n", at, start), finished)
         at, line = end, line + text.count("\n", at, end)
 
@@ -60,7 +59,8 @@ def is_ready(text: str) -> bool:
     last = next(reversed(list(entries(text))), None)
     if last is None or last.finished or re.search(r"\n\s*\n\s*$" if "{" in last.text else r"\n\s*$", text):
         return True
-    if last.text.count("{") > last.text.count("}"):  # A slip inside a block can still be mended.
+    marks = [token.text for token in significant_tokens(last.text)]
+    if marks.count("{") > marks.count("}"):  # A slip inside a block can still be mended.
         return False
     try:
         read(last.text if last.kind in ("find", "statement") else "")
@@ -69,8 +69,24 @@ def is_ready(text: str) -> bool:
     return False
 
 
-def _after(pattern: re.Pattern[str], text: str, at: int) -> int:
-    return found.end() if (found := pattern.match(text, at)) else at
+def _next_code(text: str, at: int) -> int:
+    """Where the space and the comments from `at` on come to an end."""
+    return next((token.start for token in tokens(text, at) if not token.is_blank), len(text))
+
+
+def _line_end(text: str, at: int) -> int:
+    found = text.find("\n", at)
+    return len(text) if found < 0 else found
+
+
+def _past_comment(text: str, at: int) -> int:
+    """The end of the comment that follows on this line, or else `at`."""
+    for token in tokens(text, at):
+        if token.kind == "COMMENT":
+            return token.end
+        if not token.is_blank or "\n" in token.text:
+            break
+    return at
 
 
 def _kind(text: str, at: int) -> Kind:
@@ -78,30 +94,32 @@ def _kind(text: str, at: int) -> Kind:
 
 
 def _rule_end(text: str, start: int, kind: Kind) -> tuple[int, bool]:
+    """Where an entry in the rule language ends, and whether it is finished."""
+    ends_with_brace = next(tokens(text, start)).text in block_openers()
     braces = brackets = 0
-    line, last = start, ""
-    for mark in _RULE_MARKS.finditer(text, start):
-        braces += (mark[0] == "{") - (mark[0] == "}")
-        brackets += (mark[0] == "(") - (mark[0] == ")")
-        if mark[0][0] == "#":
-            last, line = text[line : mark.start()].strip() or last, mark.end()
-        elif braces <= 0 and (mark[0] == "." or (mark[0] == "}" and not _is_domain(text, start))):
-            return mark.end(), True
-        elif mark[0] == "\n":
-            last, line = text[line : mark.start()].strip() or last, mark.end()
-            if kind == "verb" and braces <= 0 >= brackets and not _GOES_ON.search(last):
-                return mark.start(), True
+    last = ""
+
+    def is_whole_verb() -> bool:
+        return kind == "verb" and braces <= 0 and brackets <= 0 and last not in _GOES_ON
+
+    for token in tokens(text, start):
+        if not token.is_blank:
+            last = token.text
+            braces += (last == "{") - (last == "}")
+            brackets += (last == "(") - (last == ")")
+            # ".5" is a slip for "0.5", which the parser explains if it gets the whole entry.
+            is_full_stop = last == "." and not text[token.end : token.end + 1].isdigit()
+            if braces <= 0 and (is_full_stop or (last == "}" and ends_with_brace)):
+                return token.end, True
+        elif "\n" in token.text:
+            if is_whole_verb():
+                return token.start, True
             # What starts a line with a command is not swallowed by an entry that lacks its end.
-            following = _kind(text, mark.end()) if mark.end() < len(text) else "statement"
-            if text.startswith(".", mark.end()) and following == "dot":
-                return mark.start(), False
-            if following != "statement" and braces <= 0 >= brackets:
-                return mark.start(), False
-    return len(text), kind == "verb" and braces <= 0 >= brackets and not _GOES_ON.search(text[line:].strip() or last)
-
-
-def _is_domain(text: str, start: int) -> bool:
-    return not text.startswith(("score", "decision"), start)
+            following = _kind(text, token.end) if token.text.endswith("\n") else "statement"
+            is_dot_command = following == "dot" and text.startswith(".", token.end)
+            if is_dot_command or (following != "statement" and braces <= 0 and brackets <= 0):
+                return token.start, False
+    return len(text), is_whole_verb()
 
 
 def _sparql_end(text: str, start: int) -> tuple[int, bool]:

@@ -16,12 +16,13 @@ from rulewright.cli.commands.query import WHY, out_answers, out_proof, out_rows
 from rulewright.cli.commands.sparql import answer
 from rulewright.cli.output import out, out_json, say
 from rulewright.cli.repl.dot_commands import command
-from rulewright.cli.repl.entries import TEXT, Entry, entries
+from rulewright.cli.repl.entries import Entry, entries
 from rulewright.engine.engine import Engine
 from rulewright.engine.explaining.why import prove
 from rulewright.errors import DataError, Error, RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.datalog.program import relation_columns
+from rulewright.grammar.text.lexer import Token, significant_tokens, tokens
 from rulewright.grammar.text.parser import parse_condition
 from rulewright.grammar.walk import walk
 from rulewright.kb.sqlite.contents import counted, summary
@@ -128,20 +129,19 @@ class Session:
         )
 
     def _verb(self, text: str) -> None:
-        # Blanking strings and comments keeps them from being taken for a record's bracket.
-        text = re.sub(rf"({TEXT})|#.*", lambda found: found[1] or "", text).rstrip().removesuffix(".")
-        masked = re.sub(TEXT, lambda found: "_" * len(found[0]), text)
+        text = "".join(token.text for token in tokens(text) if token.kind != "COMMENT").rstrip().removesuffix(".")
         verb = WHY.match(text) or re.match(r"\w+", text)
         assert verb
         word = verb[0].split()[0]
         if word == "retract":
             return self._retract(text[verb.end() :].strip())
-        lead = r"(?:\b(for|with)\s*)?" if word in ("decide", "advise") else r"\b(for|with)\s*"
-        given = re.compile(lead + (r"[({]" if word in ("decide", "advise") else r"(\(\s*\w+\s*:|\{)")).search(masked)
-        if given:
-            cells = self._cells(text, given.start() + re.search(r"[({]|$", given[0]).start())  # type: ignore[union-attr]
-            self.record = {**self._last(), **cells} if given[1] == "with" else cells
-        subject = text[verb.end() : given.start() if given else None].strip()
+        subject_end = len(text)
+        if given := _find_record(text, needs_lead=word not in ("decide", "advise")):
+            lead, bracket = given
+            cells = self._cells(text, bracket.start)
+            self.record = {**self._last(), **cells} if lead.text == "with" else cells
+            subject_end = lead.start
+        subject = text[verb.end() : subject_end].strip()
         {"decide": self._decide, "why": self._why, "recommend": self._recommend, "advise": self._advise}[word](subject)
 
     def _cells(self, text: str, start: int) -> dict[str, Any]:
@@ -184,7 +184,7 @@ class Session:
             say(f"Problem: {result.problem}.")
 
     def _why(self, subject: str) -> None:
-        if "(" in re.sub(TEXT, "", subject):
+        if any(token.text == "(" for token in tokens(subject)):
             return out_proof(prove(self.kb, subject, self.max_facts), self.mode)
         record = self._last()
         decided = [name for name, rule in self.engine.decide(record).rules.items() if rule] if not subject else []
@@ -223,6 +223,22 @@ class Session:
             self.changed(f"Retracted {counted(count, 'fact')}")
         else:
             say("No such fact is stored, so nothing has changed.")
+
+
+def _find_record(text: str, needs_lead: bool) -> tuple[Token, Token] | None:
+    """The "for" or "with" that leads a verb's record (or else its bracket), and the bracket that opens it.
+
+    A verb that takes a condition `needs_lead`, and a name after a round bracket, since conditions have brackets too.
+    """
+    found = significant_tokens(text)
+    for before, bracket, after in zip(found, found[1:], [*found[2:], None]):
+        if bracket.text not in ("(", "{"):
+            continue
+        is_led = before.text in ("for", "with")
+        holds_cells = bracket.text == "{" or (after is not None and after.kind == "LABEL")
+        if not needs_lead or (is_led and holds_cells):
+            return before if is_led else bracket, bracket
+    return None
 
 
 def _values(atom: m.Condition, hint: str) -> tuple[Any, ...]:

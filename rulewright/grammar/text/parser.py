@@ -73,7 +73,8 @@ def parse_condition(text: str) -> m.Condition:
 
 
 @cache
-def _parser(start: str) -> Lark:
+def lark_parser(start: str) -> Lark:
+    """The parser for one rule of the grammar, such as "start" or "condition"."""
     grammar = Path(__file__).with_name("rules.lark").read_text(encoding="utf-8")
     return Lark(grammar, parser="lalr", start=start, transformer=Nodes())
 
@@ -87,7 +88,7 @@ def _run(text: str, file: str | None, start: str) -> Any:
         raise DataError("The rules hold bytes that are not text. Save them as UTF-8.")
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     source = SOURCE.set((text, file))
-    parser = _parser(start).parse_interactive(text)
+    parser = lark_parser(start).parse_interactive(text)
     previous = token = None
     depth = {"{": 0, "(": 0}
     prefixes = 0
@@ -106,7 +107,7 @@ def _run(text: str, file: str | None, start: str) -> Any:
         return parser.feed_eof(token)
     except (UnexpectedToken, UnexpectedCharacters) as error:
         last = previous if getattr(error, "token", None) is token else token
-        raise _explain(error, parser.accepts(), last, _parser(start), text, file) from None
+        raise _explain(error, parser.accepts(), last, lark_parser(start), text, file) from None
     finally:
         SOURCE.reset(source)
 
