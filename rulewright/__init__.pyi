@@ -42,7 +42,15 @@ from rulewright.extractors.series import lag_table as lag_table
 from rulewright.extractors.series import learn_series as learn_series
 from rulewright.grammar import model as model
 from rulewright.grammar.edits import Edit as Edit
-from rulewright.grammar.rulebook import Origin as Origin
+from rulewright.grammar.notes import Note as Note
+from rulewright.grammar.origin import Bins as Bins
+from rulewright.grammar.origin import CurvePoint as CurvePoint
+from rulewright.grammar.origin import Evaluation as Evaluation
+from rulewright.grammar.origin import Link as Link
+from rulewright.grammar.origin import Origin as Origin
+from rulewright.grammar.origin import Scores as Scores
+from rulewright.grammar.origin import Settings as Settings
+from rulewright.grammar.origin import TrainingData as TrainingData
 from rulewright.grammar.rulebook import Rulebook as Rulebook
 from rulewright.grammar.simplifying.simplify import flatten as flatten
 from rulewright.grammar.simplifying.simplify import simplify as simplify

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
+import rulewright as rw
 from rulewright.cli.output import out, out_json, out_table, say
 
 if TYPE_CHECKING:
@@ -42,7 +41,7 @@ def deliver(rulebook: Rulebook, output: Path | None, as_json: bool, curve: bool 
     from rulewright.kb.store import update
     from rulewright.records.write import whole_file
 
-    notes = [note for origin in rulebook.origins for note in origin.notes]
+    notes: list[str] = [note for origin in rulebook.origins for note in origin.notes]
     if output and output.suffix.lower() == ".rules":
         with whole_file(output) as draft:
             Path(draft).write_text(str(rulebook), encoding="utf-8")
@@ -52,10 +51,10 @@ def deliver(rulebook: Rulebook, output: Path | None, as_json: bool, curve: bool 
     for note in notes:
         say(note)
     origin = rulebook.origin
-    scores = origin.scores if origin else {}
+    scores = origin.scores if origin else rw.Scores()
     if as_json:
         summary = {"rules": str(rulebook), "terms": rulebook.terms, "version": rulebook.version}
-        out_json({**summary, **scores, "notes": notes, "origin": origin and asdict(origin)})
+        out_json({**summary, **scores, "notes": notes, "origin": origin and origin.to_dict()})
     else:
         if output and rulebook.terms > LONGEST_PRINTED:
             say(f"The rules are long. To read them: rulewright show {output}")
@@ -68,29 +67,29 @@ def deliver(rulebook: Rulebook, output: Path | None, as_json: bool, curve: bool 
         say(f"Stored in {output}.")
 
 
-def describe(scores: Mapping[str, Any], terms: int) -> str:
+def describe(scores: rw.Scores, terms: int) -> str:
     """The scores as comments, so that the whole output is a rules file."""
     lines = [f"{_some(terms, 'term')}."]
-    if "accuracy" in scores:
-        area = "" if scores.get("auc") is None else f", AUC {scores['auc']:.3f}"
-        lines = [f"Accuracy {scores['accuracy']:.1%}{area}, {lines[0]}"]
-        lines.append(f"Always giving the commonest class is right for {scores['baseline']:.1%}.")
-    if "naive" in scores:
-        lines.append(f"Saying that the last move repeats is right for {scores['naive']:.1%}.")
-    if "how" in scores:
-        seen = f"Measured on {scores['rows']:,} rows that the fit did not see" if "rows" in scores else "Accuracy"
-        lines.append(f"{seen}: {scores['how']}.")
-    if scores.get("undecided"):
-        lines.append(f"{scores['undecided']:,} of those rows got no decision, and count as wrong.")
-    if "fidelity" in scores:
-        guess = f" (a constant guess: {scores['constant']:.1%})" if "constant" in scores else ""
-        rows = f"{scores['fidelity_rows']:,} unseen rows" if "fidelity_rows" in scores else "the training rows"
-        model = "the model" if "fidelity_rows" in scores else "their network"
-        lines.append(f"The rules agree with {model} on {scores['fidelity']:.1%} of {rows}{guess}.")
-    if "links" in scores:
-        lines.append(f"The network has {_some(scores['links'], 'link')} and {_some(scores['hidden'], 'hidden unit')}.")
-    if "queries" in scores:
-        lines.append(f"The model was asked about {_some(scores['queries'], 'row')}, real and synthetic.")
+    if scores.accuracy is not None:
+        area = "" if scores.auc is None else f", AUC {scores.auc:.3f}"
+        lines = [f"Accuracy {scores.accuracy:.1%}{area}, {lines[0]}"]
+        lines.append(f"Always giving the commonest class is right for {scores.baseline:.1%}.")
+    if scores.naive is not None:
+        lines.append(f"Saying that the last move repeats is right for {scores.naive:.1%}.")
+    if scores.how is not None:
+        seen = f"Measured on {scores.rows:,} rows that the fit did not see" if scores.rows is not None else "Accuracy"
+        lines.append(f"{seen}: {scores.how}.")
+    if scores.undecided:
+        lines.append(f"{scores.undecided:,} of those rows got no decision, and count as wrong.")
+    if scores.fidelity is not None:
+        guess = f" (a constant guess: {scores.constant:.1%})" if scores.constant is not None else ""
+        rows = f"{scores.fidelity_rows:,} unseen rows" if scores.fidelity_rows is not None else "the training rows"
+        model = "the model" if scores.fidelity_rows is not None else "their network"
+        lines.append(f"The rules agree with {model} on {scores.fidelity:.1%} of {rows}{guess}.")
+    if scores.links is not None and scores.hidden is not None:
+        lines.append(f"The network has {_some(scores.links, 'link')} and {_some(scores.hidden, 'hidden unit')}.")
+    if scores.queries is not None:
+        lines.append(f"The model was asked about {_some(scores.queries, 'row')}, real and synthetic.")
     return "\n".join("# " + line.replace("\n", " ") for line in lines)
 
 

@@ -20,6 +20,8 @@ from rulewright.extractors.learn import column_names, fit_rulebook
 from rulewright.extractors.measuring.evaluate import predictions
 from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.grammar import model as m
+from rulewright.grammar.notes import as_notes
+from rulewright.grammar.origin import Settings
 from rulewright.records.cells import find_columns
 from rulewright.records.columns import read_column
 from rulewright.records.inferring.attributes import infer_column, infer_columns
@@ -104,9 +106,9 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
             )
         else:
             commonest = self._classes[int(np.bincount(data.y, data.weights).argmax())]
-            found = finish(Draft((m.Rule(None, commonest),)), data, self.method, {})
+            found = finish(Draft((m.Rule(None, commonest),)), data, self.method, Settings())
         origin = found.origins[0]
-        self.rulebook_ = replace(found, origins=(replace(origin, notes=(*notes, *origin.notes)),))
+        self.rulebook_ = replace(found, origins=(replace(origin, notes=as_notes([*notes, *origin.notes])),))
         return self
 
     def predict(self, X: Any) -> np.ndarray:

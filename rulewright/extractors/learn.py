@@ -22,6 +22,8 @@ from rulewright.extractors.training.folds import Folds, effective_sizes
 from rulewright.extractors.training.generalise import generalised
 from rulewright.extractors.training.information import gain
 from rulewright.grammar import model as m
+from rulewright.grammar.notes import as_notes
+from rulewright.grammar.origin import Scores, Settings
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import walk
 from rulewright.hints import Table, Weights
@@ -73,11 +75,12 @@ def learn(
 
     rulebook = fit(data, f"Learning from {len(data):,} rows")
     origin = rulebook.origins[0]
+    missing = tuple(_described(options.missing)) if options else ()
     origin = replace(
         origin,
-        settings={"target": str(target), "missing": _described(options.missing if options else ()), **origin.settings},
-        scores={**origin.scores, **(_validate(data, fit, validate, seed) if validate else {})},
-        notes=(*notes, *origin.notes),
+        settings=replace(origin.settings, target=str(target), missing=missing),
+        scores=_validate(origin.scores, data, fit, validate, seed) if validate else origin.scores,
+        notes=as_notes([*notes, *origin.notes]),
     )
     return replace(rulebook, origins=(origin,))
 
@@ -180,7 +183,8 @@ def fit_rulebook(
 
     draft = generalised(data, generalise, run) if generalise else run(data)
     stated = settings | {"min_gain": min_gain, "generalise": generalise or None}
-    rulebook = finish(draft, data, method, {key: _described(v) for key, v in stated.items() if v is not None})
+    described = {key: _described(value) for key, value in stated.items() if value is not None}
+    rulebook = finish(draft, data, method, Settings.from_dict(described))
     if budget is not None and rulebook.terms > budget:
         raise DataError(f'{method} needs {rulebook.terms} terms, over the budget of {budget}. Try method "auto".')
     if settings["plain"] and any(isinstance(n, m.Score | m.Arith | m.AtLeast) for n in walk(*rulebook.statements)):
@@ -196,21 +200,23 @@ def rank(frame: Table, target: str, *, exclude: Iterable[str] = (), options: Rea
     return ranking.sort_values("gain", ascending=False, kind="stable", ignore_index=True)
 
 
-def _validate(data: Dataset, fit: Callable[[Dataset, str], Rulebook], validate: int, seed: int) -> dict[str, Any]:
-    """Scores on rows that the fit did not see, in stratified folds, and a phrase that says how they were measured."""
+def _validate(
+    scores: Scores, data: Dataset, fit: Callable[[Dataset, str], Rulebook], validate: int, seed: int
+) -> Scores:
+    """The scores, with those on rows that the fit did not see, in stratified folds, and how they were measured."""
     folds, parts = Folds(data, validate, seed), []
     for run, (train, test) in enumerate(folds, 1):
         if len(np.unique(train.y)) < 2:
-            return {"how": "not measured, as a class has too few rows to hold any out"}
+            return replace(scores, how="not measured, as a class has too few rows to hold any out")
         try:
             rulebook = fit(train, f"Scoring on unseen rows, run {run} of {folds.runs}")
         except Error as error:  # The rules on all rows are sound, and must not be lost for want of an estimate.
-            return {"how": f"not measured, as a fit on part of the rows failed: {str(error).rstrip('.')}"}
+            return replace(scores, how=f"not measured, as a fit on part of the rows failed: {str(error).rstrip('.')}")
         parts.append((*predictions(rulebook.decision(), fired_on(rulebook, test), data.classes), test.y, test.weights))
     how = f"{folds.runs}-fold cross-validation"
     how = how if folds.runs > 1 else "a random fifth of the rows, held out from a second fit"
     how += ", with copies of a row kept together" * folds.copies + ", by weight" * bool(np.ptp(data.weights))
-    return score(*map(np.concatenate, zip(*parts))) | {"how": how}
+    return scores.with_evaluation(score(*map(np.concatenate, zip(*parts))), how)
 
 
 def _weights(cells: Any, rows: int, options: ReadOptions | None) -> np.ndarray:

@@ -83,12 +83,11 @@ def learn_series(
     split = int(len(table) * (1 - TESTED_SHARE))
     earlier, latest = table.iloc[:split], table.iloc[split:]
     trial, rulebook = (learn(rows, target, options=options, **settings) for rows in (earlier, table))
-    scores = evaluate(trial, latest, options=options) | {
-        "naive": float((_directions(latest[f"{column}_change_1"]) == latest[target]).mean()),
-        "how": "the latest fifth of the rows, held out from a second fit",
-    }
     origin = rulebook.origins[0]
-    origin = replace(origin, settings={**origin.settings, "lags": lags}, scores={**origin.scores, **scores})
+    how = "the latest fifth of the rows, held out from a second fit"
+    scores = origin.scores.with_evaluation(evaluate(trial, latest, options=options), how)
+    naive = float((_directions(latest[f"{column}_change_1"]) == latest[target]).mean())
+    origin = replace(origin, settings=replace(origin.settings, lags=lags), scores=replace(scores, naive=naive))
     return replace(rulebook, origins=(origin,))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from typing import Any, Literal, TypedDict, TypeVar, Unpack
@@ -12,26 +12,13 @@ from typing import Any, Literal, TypedDict, TypeVar, Unpack
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import as_field
+from rulewright.grammar.origin import Origin
 from rulewright.grammar.text.printer import print_statements
 from rulewright.grammar.walk import names, walk
 
 FREE_BANDS = 10
 
 S = TypeVar("S")
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Where a learned decision came from. Every field holds plain JSON data; `docs/learning.md` lists the keys."""
-
-    decision: str
-    method: str
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    scores: Mapping[str, Any] = field(default_factory=dict)
-    data: Mapping[str, Any] = field(default_factory=dict)
-    network: tuple[tuple[str, str, float], ...] = ()  # links: source, target, weight
-    curve: tuple[Mapping[str, Any], ...] = ()  # accuracy against size
-    notes: tuple[str, ...] = ()
 
 
 class AttributeKeywords(TypedDict, total=False):
@@ -191,5 +178,5 @@ class Rulebook:
     def _stops_at_zero(self, a: m.Attribute) -> bool:
         if a.type not in ("number", "integer") or a.values or (a.low, a.floor) != (None, None):
             return False
-        seen = {origin.data.get("attributes", {}).get(a.name, {}).get("negative") for origin in self.origins}
+        seen = {origin.data.attributes[a.name].negative for origin in self.origins if a.name in origin.data.attributes}
         return seen - {None} == {False} and not (isinstance(a.ceiling, int | float) and a.ceiling < 0)

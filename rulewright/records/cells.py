@@ -24,6 +24,10 @@ BOOLEANS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
 _KINDS = {"number": "a number", "integer": "a whole number", "boolean": "true or false", "date": "a date"}
 
 
+class AmbiguousCell(DataError):
+    """A cell with two readings, and no option that picks one."""
+
+
 def read_cell(attribute: Attribute, cell: object, options: ReadOptions | None = None) -> Value | None:
     """The cell's value, or None if it is missing. A `DataError` says why a cell has no value of this attribute."""
     options = options.of(attribute.name) if options else DEFAULTS
@@ -39,7 +43,7 @@ def read_cell(attribute: Attribute, cell: object, options: ReadOptions | None = 
     try:
         value = _typed(attribute, given, options)
     except notation.Ambiguous as doubt:
-        raise DataError(f"{quoted(given)} in `{attribute.name}` {doubt}") from None
+        raise AmbiguousCell(f"{quoted(given)} in `{attribute.name}` {doubt}") from None
     if value is None:
         raise DataError(f"{quoted(given)} in `{attribute.name}` is not {_KINDS.get(attribute.type, 'text')}")
     if attribute.values and not attribute.open and value not in _domain(attribute.values):

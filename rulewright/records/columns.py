@@ -15,8 +15,9 @@ import pyarrow.compute as pc
 
 from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute, Value
+from rulewright.grammar.notes import Note
 from rulewright.records.arrays import as_array, distinct, is_numeric, is_text, settle
-from rulewright.records.cells import LARGEST_INTEGER, find_columns, missing_numbers, read_cell
+from rulewright.records.cells import LARGEST_INTEGER, AmbiguousCell, find_columns, missing_numbers, read_cell
 from rulewright.records.column import Column
 from rulewright.records.options import DEFAULTS, ReadOptions
 
@@ -85,11 +86,14 @@ def _judge(
 ) -> tuple[np.ndarray, dict[int, str]]:
     """The code of each row's value, and the problems, from one call of `read_cell` for each distinct cell."""
     cells, positions = distinct(as_array(array) if isinstance(array, np.ndarray) and array.dtype != object else array)
-    table, faults = np.full(len(cells) + 1, gap, np.int32 if gap == -1 else float), {}
+    table = np.full(len(cells) + 1, gap, np.int32 if gap == -1 else float)
+    faults: dict[int, str] = {}
     for position, cell in enumerate(cells):
         try:
             if (value := read_cell(attribute, cell, options)) is not None:
                 table[position] = code(value)
+        except AmbiguousCell as error:
+            faults[position] = Note(str(error), "ambiguous")
         except DataError as error:
             faults[position] = str(error)
     if not faults:

@@ -17,14 +17,14 @@ def options_for(rulebook: Rulebook, options: ReadOptions | None = None) -> ReadO
     An attribute holds fractions if its training values and thresholds all lie within 1, and points if some reach 5.
     """
     options = options or DEFAULTS
-    learned = [code for origin in rulebook.origins for code in origin.settings.get("missing", ())]
+    learned = [code for origin in rulebook.origins for code in origin.settings.missing or ()]
     options = replace(options, missing=tuple(dict.fromkeys([*options.missing, *learned])))
     if options.percent:
         return options
     sizes: dict[str, list[float]] = {}
     for origin in rulebook.origins:
-        for name, bins in origin.data.get("attributes", {}).items():
-            sizes.setdefault(name, []).extend(bins.get("edges", ()))
+        for name, bins in origin.data.attributes.items():
+            sizes.setdefault(name, []).extend(bins.edges or ())
     for node in walk(*rulebook.scores.values(), *rulebook.decisions.values()):
         match node:
             case m.Compare(m.Name(name), _, m.Const(int() | float() as threshold)):

@@ -13,11 +13,6 @@ from rulewright.spelling import Setting
 class Ambiguous(ValueError):
     """Text with two readings. The message gives both, and the option that picks one."""
 
-    @staticmethod
-    def wrote(problem: str) -> bool:
-        """Whether a cell's problem is one of these messages."""
-        return bool(re.search(r"could be [^`]*: give the [^`]*$", problem))
-
 
 # What stands for a gap among numbers, dates and booleans. Among categories, each is a category.
 GAPS = frozenset(

@@ -13,6 +13,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from rulewright.grammar.model import Value
+from rulewright.grammar.origin import CurvePoint
 from rulewright.report.drawing import GREY, HALF, INK, LINE, WIDE, canvas, chart, fit, width_of
 from rulewright.report.drift import Drift
 from rulewright.report.listing import COLOURS
@@ -95,15 +96,17 @@ def _reach(shares: Sequence[Estimate]) -> np.ndarray:
     return np.array([(each.value - each.low, each.high - each.value) for each in shares]).T
 
 
-def size(points: Sequence[Mapping[str, Any]]) -> Figure:
+def size(points: Sequence[CurvePoint]) -> Figure:
     figure, axes = chart(WIDE, 230, left=60, top=26)
-    terms = [point["terms"] for point in points]
-    for key, colour in zip([key for key in points[0] if key.endswith("accuracy")], COLOURS):
-        label = key.replace("held_out", "held-out").replace("_", " ")
-        axes.plot(terms, [point[key] for point in points], color=colour, marker="o", ms=4, label=label)
+    terms = [point.terms for point in points]
+    lines = {"training accuracy": [point.training_accuracy for point in points]}
+    if held_out := [point.accuracy for point in points if point.accuracy is not None]:
+        lines["accuracy"] = held_out
+    for (label, accuracies), colour in zip(lines.items(), COLOURS):
+        axes.plot(terms, accuracies, color=colour, marker="o", ms=4, label=label)
     for point in points:
-        if point.get("chosen"):
-            axes.axvline(point["terms"], color=GREY, linestyle="--", linewidth=1, label="the size chosen")
+        if point.chosen:
+            axes.axvline(point.terms, color=GREY, linestyle="--", linewidth=1, label="the size chosen")
     axes.set(xlabel="Size, in terms")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from rulewright.extractors.finishing import training_summary
 from rulewright.grammar import model as m
+from rulewright.grammar.origin import Bins
 from rulewright.grammar.walk import leaves
 from rulewright.records.cells import spelt
 from rulewright.records.column import Column
@@ -42,8 +42,8 @@ class Drift:
         return max(self.bins, key=lambda each: abs(each.now - each.before))
 
 
-def attribute_drift(column: Column, bins: Mapping[str, Any]) -> Drift:
-    return _drift(column.name, bin_names(column, bins), np.array(bins["counts"]), training_summary.count(column, bins))
+def attribute_drift(column: Column, bins: Bins) -> Drift:
+    return _drift(column.name, bin_names(column, bins), np.array(bins.counts), training_summary.count(column, bins))
 
 
 def rule_drift(decision: m.Decision, fired: np.ndarray) -> Drift | None:
@@ -61,11 +61,11 @@ def _drift(name: str, names: Sequence[str], before: np.ndarray, now: np.ndarray)
     return Drift(name, float(parts.sum()), psi_by_chance(before, now), bins)
 
 
-def bin_names(column: Column, bins: Mapping[str, Any]) -> list[str]:
+def bin_names(column: Column, bins: Bins) -> list[str]:
     """What to call each of the bins that `training_summary.count` fills."""
-    if "values" in bins:
-        return [*map(spelt, bins["values"]), "(other values)", "(missing)"]
-    edges = [spelt(column.value(edge)) for edge in bins["edges"]]
+    if bins.labels is not None:
+        return [*map(spelt, bins.labels), "(other values)", "(missing)"]
+    edges = [spelt(column.value(edge)) for edge in bins.edges or ()]
     if not edges:
         return ["(any value)", "(missing)"]
     inner = [f"over {low}, up to {high}" for low, high in pairwise(edges)]

@@ -8,6 +8,7 @@ import numpy as np
 
 from rulewright.extractors.measuring.evaluate import predictions, score
 from rulewright.grammar import model as m
+from rulewright.grammar.origin import Bins
 from rulewright.grammar.walk import leaves
 from rulewright.json_data import json_data
 from rulewright.records.cells import spelt
@@ -72,8 +73,8 @@ def performance(
         classes,
         confusion,
         share(confusion.trace(), len(y)),
-        scores["baseline"],
-        scores["auc"],
+        scores.baseline,
+        scores.auc,
         {classes[at]: roc(chances[:, at], y == at) for at in shown},
         None if rarer is None else classes[rarer],
         calibration(chances[np.arange(len(y)), about][stated], (y == about)[stated]),
@@ -101,11 +102,11 @@ def _grouped(column: Column) -> tuple[list[str], np.ndarray]:
     cells, where, sizes = np.unique(column.data[~gaps], return_inverse=True, return_counts=True)
     if column.labels or len(cells) <= MOST_NUMBERS:
         kept = np.sort(np.argsort(-sizes, kind="stable")[:MOST_GROUPS])
-        names = bin_names(column, {"values": [spelt(json_data(column.value(cell))) for cell in cells[kept]]})
+        names = bin_names(column, Bins(labels=tuple(spelt(json_data(column.value(cell))) for cell in cells[kept])))
         where = np.where(np.isin(where, kept), np.searchsorted(kept, where), len(kept))
     else:
         edges = np.unique(np.quantile(column.data[~gaps], [0.2, 0.4, 0.6, 0.8], method="lower"))
-        names, where = bin_names(column, {"edges": edges.tolist()}), np.searchsorted(edges, column.data[~gaps])
+        names, where = bin_names(column, Bins(edges=tuple(edges.tolist()))), np.searchsorted(edges, column.data[~gaps])
     everywhere = np.full(len(gaps), len(names) - 1)
     everywhere[~gaps] = where
     return names, everywhere

@@ -15,7 +15,8 @@ from rulewright.errors import DataError
 from rulewright.extractors.finishing import training_summary
 from rulewright.extractors.measuring.evaluate import decide_labelled, expected, predictions
 from rulewright.grammar import model as m
-from rulewright.grammar.rulebook import Origin, Rulebook
+from rulewright.grammar.origin import Origin
+from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import leaves
 from rulewright.records.column import Column
 from rulewright.records.columns import find_columns, read_column
@@ -120,7 +121,7 @@ def review(
     if fitted:
         notices.insert(0, FITTED)
 
-    bins = origin.data.get("attributes", {}) if origin else {}
+    bins = origin.data.attributes if origin else {}
     drift = [attribute_drift(columns[key], each) for key, each in bins.items() if key in columns]
     return replace(
         plain,
@@ -144,10 +145,10 @@ def _bad_cells(attribute: m.Attribute, cells: pd.Series, options: ReadOptions | 
 
 
 def _has_fingerprint(origin: Origin | None, columns: Mapping[str, Column], rows: np.ndarray) -> bool | None:
-    used = origin.data.get("attributes") if origin else None
+    used = origin.data.attributes if origin else None
     if origin is None or not used or used.keys() - columns.keys():
         return None
-    return training_summary.fingerprint(columns[name].take(rows) for name in used) == origin.data["fingerprint"]
+    return training_summary.fingerprint(columns[name].take(rows) for name in used) == origin.data.fingerprint
 
 
 def _saw(decision: m.Decision, fired: np.ndarray, y: np.ndarray, classes: tuple[m.Value, ...]) -> bool:

@@ -242,11 +242,11 @@ def test_whole_numbers_are_multiplied_as_doubles():
 def test_missing_codes_named_at_learning_apply_to_records_and_frames():
     import pandas as pd
 
-    from rulewright.grammar.rulebook import Origin, Rulebook
+    from rulewright.grammar.rulebook import Rulebook
 
     text = """attribute x: number optional. attribute n: integer. attribute t: text optional.
     decision d first { if x is missing or t is missing then "gap". if x + n < 0 then "low". otherwise "high". }"""
-    origin = Origin("d", "auto", {"missing": ["-999", "unknown"]})
+    origin = rw.Origin("d", "auto", rw.Settings(missing=("-999", "unknown")))
     engine = rw.Engine(Rulebook(rw.parse(text).statements, (origin,)))
     changes = [{"x": -999.0}, {"x": -999}, {"t": "Unknown"}, {"x": -998.0}, {"n": -999}]
     records = [{"x": 1.0, "n": 1, "t": "a"} | change for change in changes]

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 
 import rulewright as rw
-from rulewright.grammar.rulebook import Origin
+from rulewright.grammar.origin import Origin
 
 RULES = """
 attribute customer: text.
@@ -47,7 +47,10 @@ watched(?g) if backs(?g, ?c) and watched(?c).
 def learned(text, **fields):
     """These rules as a learner would return them."""
     rulebook = rw.parse(text)
-    return replace(rulebook, origins=tuple(Origin(name, "test", **fields) for name in rulebook.decisions))
+    return replace(
+        rulebook,
+        origins=tuple(Origin.from_dict({"decision": name, "method": "test", **fields}) for name in rulebook.decisions),
+    )
 
 
 def typed(rows):

@@ -27,7 +27,12 @@ def test_any_rulebook_comes_back_equal_and_adding_it_again_changes_nothing(seed,
 
 
 def test_comments_origins_and_line_numbers_survive(tmp_path):
-    rulebook = learned(RULES, settings={"seed": 0}, network=(("age", "h1", 0.1 + 0.2),), curve=({"terms": 3},))
+    rulebook = learned(
+        RULES,
+        settings={"seed": 0},
+        network=(("age", "h1", 0.1 + 0.2),),
+        curve=({"terms": 3, "kind": "tree", "training_accuracy": 0.5, "chosen": True},),
+    )
     with rw.KnowledgeBase(tmp_path / "a.kb") as kb:
         kb.add(rulebook)
     back = read_rulebook(tmp_path / "a.kb")

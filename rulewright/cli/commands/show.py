@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,7 +62,7 @@ def command(
     rulebook = rw.flatten(rulebook) if flat else rulebook
     rulebook = rulebook if decision is None else rulebook.part(decision)
     if as_json:
-        origins = [asdict(origin) for origin in rulebook.origins]
+        origins = [origin.to_dict() for origin in rulebook.origins]
         return out_json(
             {"rules": str(rulebook), "terms": rulebook.terms, "version": rulebook.version, "origins": origins}
         )

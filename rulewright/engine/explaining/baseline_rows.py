@@ -13,6 +13,7 @@ from rulewright.engine.deciding.frame.batch import Batch, cells_from
 from rulewright.engine.deciding.frame.routes import Program
 from rulewright.engine.lowering.lower import LoweredRules, number
 from rulewright.grammar import model as m
+from rulewright.grammar.origin import Bins
 from rulewright.grammar.partition import partitions
 from rulewright.grammar.rulebook import Rulebook
 
@@ -22,14 +23,14 @@ DECILES = np.arange(1, 10) / 10
 Shares = list[tuple[Any, float]]  # values, each with its weight
 
 
-def training_bins(rulebook: Rulebook, plan: LoweredRules) -> dict[str, Mapping[str, Any]]:
+def training_bins(rulebook: Rulebook, plan: LoweredRules) -> dict[str, Bins]:
     """What is known of each input's training values, from the origin of one of the plan's decisions if possible."""
     origins = sorted(rulebook.origins, key=lambda origin: origin.decision in plan.steps)
-    known = {name: bins for origin in origins for name, bins in origin.data.get("attributes", {}).items()}
-    return {name: known[name] for name in plan.inputs if name in known and any(known[name]["counts"])}
+    known = {name: bins for origin in origins for name, bins in origin.data.attributes.items()}
+    return {name: known[name] for name in plan.inputs if name in known and any(known[name].counts)}
 
 
-def typical_rows(rulebook: Rulebook, plan: LoweredRules, bins: Mapping[str, Mapping[str, Any]]) -> Batch:
+def typical_rows(rulebook: Rulebook, plan: LoweredRules, bins: Mapping[str, Bins]) -> Batch:
     """Rows, with every step's value, in which each attribute is spread on its own.
 
     It is spread as in training, or else evenly over the cells into which the rules' constants cut it.
@@ -51,14 +52,14 @@ def typical_rows(rulebook: Rulebook, plan: LoweredRules, bins: Mapping[str, Mapp
     return batch
 
 
-def _as_trained(attribute: m.Attribute, bins: Mapping[str, Any]) -> Shares:
-    *counts, rest, gaps = bins["counts"]
-    if "values" in bins:
-        values = [number(date.fromisoformat(x)) if attribute.type == "date" else x for x in bins["values"]]
+def _as_trained(attribute: m.Attribute, bins: Bins) -> Shares:
+    *counts, rest, gaps = bins.counts
+    if bins.labels is not None:
+        values = [number(date.fromisoformat(x)) if attribute.type == "date" else x for x in bins.labels]
         return [*zip(values, counts), ("" if attribute.type == "text" else None, rest), (None, gaps)]
     present = sum(counts) + rest
-    if not counts:
+    if not bins.edges:
         return [(None, 1.0)]
     # Equal deciles were stored once, and the counts tell which they were.
     at = np.searchsorted(np.cumsum(counts), DECILES * present - 1e-6).clip(max=len(counts) - 1)
-    return [*((bins["edges"][i], present / len(at)) for i in at), (None, gaps)]
+    return [*((bins.edges[i], present / len(at)) for i in at), (None, gaps)]

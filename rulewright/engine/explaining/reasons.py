@@ -149,7 +149,7 @@ class Reasoner(Baseline):
     @cached_property
     def usual(self) -> dict[str, list[Any]]:
         """The median and the mean of each number in training."""
-        numbers = {x: self.typical.batch.values[x] for x, bins in self.bins.items() if bins.get("edges")}
+        numbers = {x: self.typical.batch.values[x] for x, bins in self.bins.items() if bins.edges}
         known = {name: np.sort(cells[~np.isnan(cells)]) for name, cells in numbers.items()}
         return {name: self._values(name, np.array([x[len(x) // 2], x.mean()])) for name, x in known.items() if len(x)}
 

@@ -20,6 +20,7 @@ from rulewright.errors import DataError, LimitError
 from rulewright.extractors.training.quantiles import round_cuts
 from rulewright.grammar import model as m
 from rulewright.records.column import Column
+from rulewright.records.inferring.column_types import StrayCell
 
 BANDS = 4
 FEW_NUMBERS = 12  # A column with no more distinct numbers than this keeps them, unless its bands are asked for.
@@ -82,8 +83,8 @@ def typed(name: str, tally: Tally, rows: int, infer: Callable[[pd.Series], Colum
     sample = [tally.cells[at] for at in np.repeat(order, repeats).tolist()]
     try:
         column = infer(pd.Series(sample, dtype=tally.dtype, name=name))
-    except DataError as error:  # Its row is one of the small table, which the user does not have.
-        raise DataError(re.sub(r"^Row \d+: ", "", str(error))) from None
+    except StrayCell as error:  # Its row is one of the small table, which the user does not have.
+        raise DataError(error.problem) from None
     data = np.empty(len(order))
     data[order] = column.data[repeats.cumsum() - 1]
     return replace(column, data=data)

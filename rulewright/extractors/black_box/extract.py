@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +26,7 @@ from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.training.folds import originals, without_copies
 from rulewright.extractors.training.synthetic import synthetic_sources
 from rulewright.extractors.training.threads import one_thread
+from rulewright.grammar.origin import Scores, Settings
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import leaves
 from rulewright.hints import Table
@@ -99,15 +99,19 @@ def extract(
         rules = settle(task, chosen.model)
     points = curve(task, found, chosen, one_hot(data.take(real)))
     draft = replace(write(rules, asked, data), curve=tuple(points), notes=(*notes, *rarities(data, rules)))
-    settings = {"seed": int(seed), "plain": bool(plain), "model": type(model).__name__}
-    rulebook = finish(draft, data, "extract", settings | ({"max_terms": int(max_terms)} if max_terms else {}))
+    budget = int(max_terms) if max_terms else None
+    settings = Settings(seed=int(seed), max_terms=budget, plain=bool(plain), model=type(model).__name__)
+    rulebook = finish(draft, data, "extract", settings)
 
-    scores: dict[str, Any] = {"queries": len(data) + len(sources) - len(real)}
+    scores = Scores(queries=len(data) + len(sources) - len(real))
     if len(test):
         given = np.array([data.classes.index(leaf.outcome) for leaf in leaves(rulebook.decision())])
-        scores["fidelity"] = float((given[fired_on(rulebook, test)] == test.y).mean())
-        scores["constant"] = float((test.y == np.bincount(train.y).argmax()).mean())
-        scores["fidelity_rows"] = len(test)
+        scores = replace(
+            scores,
+            fidelity=float((given[fired_on(rulebook, test)] == test.y).mean()),
+            constant=float((test.y == np.bincount(train.y).argmax()).mean()),
+            fidelity_rows=len(test),
+        )
     return replace(rulebook, origins=(replace(rulebook.origins[0], scores=scores),))
 
 

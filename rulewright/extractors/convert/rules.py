@@ -14,7 +14,8 @@ from rulewright.extractors.finishing.rule_names import name_rules
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, compare
 from rulewright.grammar.checking.declarations import check_declaration
-from rulewright.grammar.rulebook import Origin, Rulebook
+from rulewright.grammar.origin import Origin, Settings
+from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names
 from rulewright.records.cells import plain
 
@@ -51,7 +52,7 @@ def write_rules(ensemble: Ensemble, name: str) -> Rulebook:
     used = [attribute for attribute in attributes.values() if attribute.name in read]
     for attribute in used:
         check_declaration(attribute)
-    origin = Origin(name, "convert", {"model": ensemble.library, "trees": len(ensemble.trees)})
+    origin = Origin(name, "convert", Settings(model=ensemble.library, trees=len(ensemble.trees)))
     return Rulebook((*used, *scores, m.Decision(name, rules)), (origin,))
 
 

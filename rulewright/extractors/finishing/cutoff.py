@@ -9,11 +9,11 @@ from rulewright.errors import DataError
 from rulewright.extractors.finishing.grade_names import GRADES, find_class, grade_names, is_leaf, stated
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.statements import check
-from rulewright.grammar.rulebook import Origin, Rulebook
+from rulewright.grammar.notes import Note
+from rulewright.grammar.origin import Origin, Scores
+from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import literal
 from rulewright.grammar.walk import Leaf, leaves, outcomes, rewrite
-
-OF_THE_CUTOFF = ("its chance is at least", "No rule gives")  # words of the notes that say which classes are given
 
 
 def move_cutoff(rulebook: Rulebook, outcome: m.Value, chance: float, decision: str | None = None) -> Rulebook:
@@ -55,8 +55,8 @@ def move_cutoff(rulebook: Rulebook, outcome: m.Value, chance: float, decision: s
 
     def revised(origin: Origin) -> Origin:
         # What was measured or said of the old cut-off no longer holds. A warning about the table still does.
-        kept = [each for each in origin.notes if not any(words in each for words in OF_THE_CUTOFF)]
-        settings = {**origin.settings, "cutoff": [classes[wanted], chance]}
-        return replace(origin, settings=settings, scores={}, notes=(*kept, note))
+        kept = [each for each in origin.notes if each.kind != "cutoff"]
+        settings = replace(origin.settings, cutoff=(classes[wanted], chance))
+        return replace(origin, settings=settings, scores=Scores(), notes=(*kept, Note(note, "cutoff")))
 
     return Rulebook(statements, tuple(revised(o) if o.decision == old.name else o for o in rulebook.origins))

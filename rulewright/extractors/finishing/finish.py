@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 from itertools import count
-from typing import Any
 
 import numpy as np
 
@@ -14,16 +12,17 @@ from rulewright.extractors.finishing import training_summary
 from rulewright.extractors.finishing.rule_names import name_rules
 from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.grammar import model as m
+from rulewright.grammar.notes import as_notes
+from rulewright.grammar.origin import Origin, Settings
 from rulewright.grammar.partition import partitions
-from rulewright.grammar.rulebook import Origin, Rulebook
+from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.simplifying.simplify import simplify
 from rulewright.grammar.walk import leaves, rewrite
-from rulewright.json_data import json_data
 
 PRIOR_ROWS = 2  # A confidence is pulled towards its class's share by this many imagined rows.
 
 
-def finish(draft: Draft, data: Dataset, method: str, settings: Mapping[str, Any]) -> Rulebook:
+def finish(draft: Draft, data: Dataset, method: str, settings: Settings) -> Rulebook:
     """The draft as a rulebook that declares what it reads, and whose rules carry the classes that they saw."""
     decision = m.Decision(data.name, draft.rules, draft.policy)
     rulebook = simplify(Rulebook((*(column.attribute for column in data.columns), *draft.scores, decision)))
@@ -38,14 +37,16 @@ def finish(draft: Draft, data: Dataset, method: str, settings: Mapping[str, Any]
     declared: tuple[m.Statement, ...] = (*attributes, *scores)
     decision = rulebook.decisions[data.name]
     decision = replace(decision, rules=name_rules(_count(Rulebook((*declared, decision)), data)))
-    sizes = np.bincount(data.y, minlength=len(data.classes)).tolist()
-    seen = {
-        "rows": len(data),
-        "classes": [[json_data(value), size] for value, size in zip(data.classes, sizes)],
-        "fingerprint": training_summary.fingerprint(used),
-        "attributes": {column.name: training_summary.bins(column) for column in used},
-    }
-    origin = Origin(data.name, method, settings, dict(draft.measured), seen, draft.network, draft.curve, draft.notes)
+    origin = Origin(
+        data.name,
+        method,
+        settings,
+        scores=draft.measured,
+        data=training_summary.summarise(data, used),
+        network=draft.network,
+        curve=draft.curve,
+        notes=as_notes(draft.notes),
+    )
     return Rulebook((*declared, decision), (origin,))
 
 

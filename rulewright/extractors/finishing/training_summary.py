@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from rulewright.extractors.training.dataset import Dataset
+from rulewright.grammar.origin import Bins, TrainingData
 from rulewright.json_data import json_data
 from rulewright.records.column import Column
 
@@ -15,34 +17,41 @@ BINS = 10
 COMMON_VALUES = 50
 
 
-def bins(column: Column) -> dict[str, Any]:
-    """A column's bins, as its commonest `values` or the `edges` of its deciles, and their `counts`.
+def summarise(data: Dataset, used: Sequence[Column]) -> TrainingData:
+    """The rows and classes of `data`, and the spread of the columns that the rules use."""
+    sizes = np.bincount(data.y, minlength=len(data.classes)).tolist()
+    return TrainingData(
+        rows=len(data),
+        classes=tuple(zip(map(json_data, data.classes), sizes)),
+        fingerprint=fingerprint(used),
+        attributes={column.name: bins(column) for column in used},
+    )
 
-    For numbers, `negative` says whether any is below 0.
-    """
+
+def bins(column: Column) -> Bins:
+    """A column's spread over its commonest values, or else its deciles."""
     cells = column.data[~np.isnan(column.data)]
-    found: dict[str, Any]
     if column.labels:
         common = np.argsort(-np.bincount(cells.astype(int)), kind="stable")[:COMMON_VALUES]
         listed = set(column.attribute.values or column.labels)
-        found = {
-            "values": [json_data(column.labels[code]) for code in np.sort(common) if column.labels[code] in listed]
-        }
+        labels = [column.labels[code] for code in np.sort(common)]
+        found = Bins(labels=tuple(json_data(label) for label in labels if label in listed))
     else:
         sample = cells[:: 1 + len(cells) // 50_000]
         deciles = np.quantile(sample, np.arange(1, BINS) / BINS, method="lower") if len(cells) else cells
-        found = {"edges": np.unique(deciles).tolist(), "negative": bool((cells < 0).any())}
-    return found | {"counts": count(column, found).tolist()}
+        found = Bins(edges=tuple(np.unique(deciles).tolist()), negative=bool((cells < 0).any()))
+    return replace(found, counts=tuple(count(column, found).tolist()))
 
 
-def count(column: Column, bins: Mapping[str, Any]) -> np.ndarray:
-    """The rows in each bin (a value, or up to and with an edge), then all other rows with a value, then the gaps."""
+def count(column: Column, bins: Bins) -> np.ndarray:
+    """The column's rows in each of these bins, in the order of `Bins.counts`."""
     cells = column.data[~np.isnan(column.data)]
-    if "values" in bins:
-        size, places = len(bins["values"]), {value: index for index, value in enumerate(bins["values"])}
+    if bins.labels is not None:
+        size, places = len(bins.labels), {value: index for index, value in enumerate(bins.labels)}
         where = np.array([places.get(json_data(label), size) for label in column.labels], dtype=int)[cells.astype(int)]
     else:
-        size, where = len(bins["edges"]), np.searchsorted(bins["edges"], cells)
+        edges = bins.edges or ()
+        size, where = len(edges), np.searchsorted(edges, cells)
     return np.append(np.bincount(where, minlength=size + 1), len(column.data) - len(cells))
 
 

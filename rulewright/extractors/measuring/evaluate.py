@@ -11,6 +11,7 @@ from rulewright.engine.engine import Engine
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
+from rulewright.grammar.origin import Evaluation
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import leaves, outcomes
 from rulewright.hints import Table
@@ -43,18 +44,18 @@ def predictions(decision: m.Decision, fired: np.ndarray, classes: Sequence[m.Val
     return np.array([*(classes.index(leaf.outcome) for leaf in ends), -1])[fired], chances[fired]
 
 
-def score(predicted: np.ndarray, chances: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> dict:
+def score(predicted: np.ndarray, chances: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> Evaluation:
     """Accuracy, AUC (the mean of each class against the rest) and the accuracy of always giving the commonest class."""
     present = np.unique(y)
     sizes = np.bincount(y, weights)
     areas = [auc(chances[:, each], y == each, weights) for each in present] if len(present) > 1 else []
-    return {
-        "accuracy": float(np.average(predicted == y, weights=weights)),
-        "auc": float(np.mean(areas)) if areas else None,
-        "baseline": float(sizes.max() / sizes.sum()),
-        "rows": len(y),
-        "undecided": int((predicted < 0).sum()),
-    }
+    return Evaluation(
+        accuracy=float(np.average(predicted == y, weights=weights)),
+        auc=float(np.mean(areas)) if areas else None,
+        baseline=float(sizes.max() / sizes.sum()),
+        rows=len(y),
+        undecided=int((predicted < 0).sum()),
+    )
 
 
 def decide_labelled(
@@ -96,7 +97,7 @@ def expected(rulebook: Rulebook, decision: str | None, target: str | None) -> li
 
 def target_of(rulebook: Rulebook, decision: str) -> str:
     """The column that holds a decision's true outcome."""
-    learned = {origin.decision: origin.settings.get("target") for origin in rulebook.origins}
+    learned = {origin.decision: origin.settings.target for origin in rulebook.origins}
     return learned.get(decision) or decision
 
 
@@ -107,7 +108,7 @@ def evaluate(
     *,
     decision: str | None = None,
     options: ReadOptions | None = None,
-) -> dict[str, Any]:
+) -> Evaluation:
     """`accuracy`, `auc`, `baseline`, `rows` and `undecided` on a labelled table. An undecided row counts as wrong."""
     chosen, fired, y, classes = decide_labelled(rulebook, frame, target, decision, options)
     return score(*predictions(chosen, fired[y >= 0], classes), y[y >= 0])

@@ -18,6 +18,7 @@ from rulewright.extractors.networks.units import round_hyperplanes
 from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.trees.conditions import columns_of
 from rulewright.extractors.trees.tree import Tree, predict, to_draft
+from rulewright.grammar.origin import Link, Scores
 
 MAX_HIDDEN = 64
 
@@ -33,8 +34,9 @@ class Subject:
     def draft(self, tree: Tree) -> Draft:
         tree = round_hyperplanes(tree, self.answers)
         fidelity = np.average(predict(tree, self.answers) == self.answers.y, weights=self.answers.weights)
-        measured = {"fidelity": float(fidelity), "links": self.network.size, "hidden": sum(self.network.hidden)}
-        return to_draft(tree, self.answers, measured=measured, network=self.network.links(), notes=self.notes)
+        measured = Scores(fidelity=float(fidelity), links=self.network.size, hidden=sum(self.network.hidden))
+        links = tuple(Link(*link) for link in self.network.links())
+        return to_draft(tree, self.answers, measured=measured, network=links, notes=self.notes)
 
 
 def subject(

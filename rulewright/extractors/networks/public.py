@@ -26,6 +26,7 @@ from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.trees.bitsets import at_most
 from rulewright.grammar.build import type_of
 from rulewright.grammar.model import Attribute
+from rulewright.grammar.origin import Evaluation
 from rulewright.hints import Table, Weights
 from rulewright.records.columns import find_columns, read_column
 from rulewright.records.read import read_table
@@ -179,13 +180,22 @@ def choose_cutoff(network: Any, frame: Table, target: str) -> Network:
     return training.choose_cutoff(network, Cases.of(network.inputs, data))
 
 
-def evaluate(network: Any, frame: Table, target: str) -> dict[str, Any]:
+@dataclass(frozen=True, eq=False, repr=False)
+class NetworkEvaluation(Evaluation):
+    """How a network did on labelled rows. `auc` is that of its outputs, and `discrete_auc` of its yes/no answers."""
+
+    discrete_auc: float | None
+    links: int
+
+
+def evaluate(network: Any, frame: Table, target: str) -> NetworkEvaluation:
     """Accuracy, baseline, rows, links, the `auc` of the outputs, and the `discrete_auc` of the yes/no answers."""
     network, data = _read(network, frame, target)
     x = Cases.of(network.inputs, data).x
     said = answers(network, x)
-    discrete = score(said, np.eye(len(data.classes))[said], data.y, data.weights).get("auc")
-    return score(said, chances(network, x).T, data.y, data.weights) | {"discrete_auc": discrete, "links": network.size}
+    discrete = score(said, np.eye(len(data.classes))[said], data.y, data.weights).auc
+    found = score(said, chances(network, x).T, data.y, data.weights)
+    return NetworkEvaluation(**found, discrete_auc=discrete, links=network.size)
 
 
 def _read(network: Any, frame: Any, target: str) -> tuple[Network, Dataset]:

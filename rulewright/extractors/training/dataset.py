@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rulewright.grammar.model import Policy, Rules, Score, Value
+from rulewright.grammar.origin import CurvePoint, Link, Scores
 from rulewright.records.column import Column
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Draft:
     scores: tuple[Score, ...] = ()
     policy: Policy = "first"
     # For the rulebook's origin.
-    measured: Mapping[str, Any] = field(default_factory=dict)
-    network: tuple[tuple[str, str, float], ...] = ()
-    curve: tuple[Mapping[str, Any], ...] = ()
+    measured: Scores = field(default_factory=Scores)
+    network: tuple[Link, ...] = ()
+    curve: tuple[CurvePoint, ...] = ()
     notes: tuple[str, ...] = ()

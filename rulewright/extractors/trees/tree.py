@@ -13,6 +13,7 @@ from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.trees.conditions import Columns, columns_of, holds, terms, with_scores
 from rulewright.grammar import model as m
 from rulewright.grammar.build import weighted_sum
+from rulewright.grammar.notes import Note
 from rulewright.grammar.walk import names
 from rulewright.records.cells import quoted
 
@@ -174,8 +175,11 @@ def to_draft(tree: Tree, data: Dataset, notes: tuple[str, ...] = (), **details: 
     outcome, *others = {data.classes[node.label] for node in nodes(tree) if not node.children}
     if not others:
         notes += (
-            f"The rules give {quoted(outcome)} for every row, as this method found none that do better. "
-            'If another class is rare, give its rows more weight, or use the method "auto".',
+            Note(
+                f"The rules give {quoted(outcome)} for every row, as this method found none that do better. "
+                'If another class is rare, give its rows more weight, or use the method "auto".',
+                "cutoff",
+            ),
         )
     rules = block(tree)
     return Draft(rules, tuple(score for name, score in scores.items() if name in uses), notes=notes, **details)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from rulewright.errors import DataError, RuleError
 from rulewright.grammar import model as m
-from rulewright.grammar.rulebook import Origin, Rulebook
+from rulewright.grammar.origin import Origin
+from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.parser import parse
 from rulewright.grammar.text.printer import print_statements
 from rulewright.json_data import json_data
@@ -54,17 +55,19 @@ def unpack(text: str) -> list[int]:
 
 
 def dump_origin(origin: Origin) -> str:
-    return json.dumps(vars(origin), default=json_data)
+    return json.dumps(origin.to_dict(), default=json_data)
 
 
 def load_origin(text: str) -> Origin:
-    data = json.loads(text)
-    data = {each.name: data[each.name] for each in fields(Origin) if each.name in data}
-    data["network"] = [(str(source), str(target), float(weight)) for source, target, weight in data.get("network", ())]
-    if not isinstance(data["decision"], str) or not isinstance(data["method"], str):
-        raise ValueError("an origin has no decision or no method")
-    data.update({key: tuple(data.get(key, ())) for key in ("network", "curve", "notes")})
-    return Origin(**data)
+    return Origin.from_dict(json.loads(text))
+
+
+def _origin_text(origin: Origin, base: State) -> str:
+    """An origin as text. One that is stored keeps its text, which an earlier release may have spelt another way."""
+    for stored, (_, text) in zip(base.rulebook.origins, base.origins):
+        if stored == origin:
+            return text
+    return dump_origin(origin)
 
 
 def _checksum(*groups: Iterable[tuple[Any, ...]]) -> str:
@@ -123,7 +126,7 @@ class History:
         texts = [printed.get(id(each)) or print_statements([each]) for each in rulebook.statements]
         labels = [(_kind(each), title(each)) for each in rulebook.statements]
         statements = self._store("rw_statements", "kind, name", labels, texts, base.statements)
-        texts = [dump_origin(each) for each in rulebook.origins]
+        texts = [_origin_text(each, base) for each in rulebook.origins]
         origins = self._store(
             "rw_origins", "name", [(each.decision,) for each in rulebook.origins], texts, base.origins
         )

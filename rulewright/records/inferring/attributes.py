@@ -12,6 +12,7 @@ import pandas as pd
 
 from rulewright.errors import DataError, LimitError
 from rulewright.grammar.model import Attribute, Type, Value
+from rulewright.grammar.notes import kind_of
 from rulewright.records.arrays import as_array, distinct
 from rulewright.records.cells import find_columns, listed, plain, read_cell, spelt
 from rulewright.records.column import Column
@@ -63,7 +64,7 @@ def infer_columns(frame: Any, options: ReadOptions | None = None) -> tuple[list[
         if reason := _useless(column, series):
             left_out.setdefault(reason, []).append(f"`{name}`")
             if series.dtype.kind == "O" and not _named_as_id(name):  # A few odd cells may have made labels of numbers.
-                notes += [note for note in said if "read as labels" in note]
+                notes += [note for note in said if kind_of(note) == "read_as_labels"]
         else:
             columns.append(column)
             notes += said

@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 
 from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute, Type
+from rulewright.grammar.notes import Note, kind_of
 from rulewright.records import notation
 from rulewright.records.arrays import as_array, as_text, clues, distinct, is_numeric, is_text, proven, text_bytes
-from rulewright.records.cells import LARGEST_INTEGER, quoted, read_cell
+from rulewright.records.cells import LARGEST_INTEGER, AmbiguousCell, quoted, read_cell
 from rulewright.records.column import Column
 from rulewright.records.columns import read_column
 from rulewright.records.options import ReadOptions
@@ -24,6 +25,17 @@ from rulewright.spelling import Setting
 _SAMPLE = 300
 _CODE = r"^\s*(0\d+|\d{16,})\s*$"
 _UNIT = re.compile(r".*\d ?(%|[^\W\d][^\d\s]{0,11})")
+
+
+class StrayCell(DataError):
+    """A cell that does not fit its column. `row` counts from 0, and `problem` is the message without the row."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(row, problem)
+        self.row, self.problem = row, problem
+
+    def __str__(self) -> str:
+        return f"Row {self.row + 1}: {self.problem}"
 
 
 @dataclass(frozen=True)
@@ -36,14 +48,14 @@ class Reading:
     cells: pa.Array
     column: Column | None = None
     strays: dict[int, str] = field(default_factory=dict)
-    remark: str | None = None
+    remark: Note | None = None
     ambiguous: bool = False
 
-    def refusal(self) -> DataError:
+    def refusal(self) -> StrayCell:
         """The error for the first stray cell."""
         row, problem = next(iter(self.strays.items()))
         advice = f" Correct it, name it with {Setting('missing')}, or read the column as labels with {Setting('text')}."
-        return DataError(f"Row {row + 1}: {problem}.{'' if self.ambiguous else advice}")
+        return StrayCell(row, f"{problem}.{'' if self.ambiguous else advice}")
 
 
 def examine(name: str, given: Any, options: ReadOptions) -> Reading:
@@ -67,16 +79,16 @@ def examine(name: str, given: Any, options: ReadOptions) -> Reading:
         return Reading(cells)
     if attribute.type == "number" and (code := _first_code(cells)):
         remark = f"`{name}` is read as labels, not numbers, because of codes such as {quoted(code)}."
-        return Reading(cells, remark=remark)
+        return Reading(cells, remark=Note(remark, "read_as_labels"))
     column, strays = read_column(attribute, cells, options)
-    doubts = {row: problem for row, problem in strays.items() if notation.Ambiguous.wrote(problem)}
+    doubts = {row: problem for row, problem in strays.items() if kind_of(problem) == "ambiguous"}
     doubts = doubts or _unsettled(attribute, cells, strays, options)
     if doubts:
         return Reading(cells, column, doubts, ambiguous=True)
     if strays and not kind and _are_labels(column, cells.take(list(strays))):
         remark = f"`{name}` is read as labels, because {next(iter(strays.values()))}."
         surprising = len(strays) < 0.05 * len(cells) or len(set(strays.values())) == 1
-        return Reading(cells, remark=remark if surprising else None)
+        return Reading(cells, remark=Note(remark, "read_as_labels") if surprising else None)
     return Reading(cells, column, strays)
 
 
@@ -159,7 +171,7 @@ def _fits(attribute: Attribute, text: str, options: ReadOptions) -> bool:
     try:
         read_cell(attribute, text, options)
     except DataError as error:
-        return notation.Ambiguous.wrote(str(error))
+        return isinstance(error, AmbiguousCell)
     return True
 
 

@@ -9,7 +9,8 @@ from click.testing import CliRunner
 import rulewright as rw
 from rulewright.cli.commands.decide import command
 from rulewright.grammar import model as m
-from rulewright.grammar.rulebook import Origin, Rulebook
+from rulewright.grammar.origin import Origin, TrainingData
+from rulewright.grammar.rulebook import Rulebook
 from tests import oracle
 from tests.strategies import random_record, random_rulebook
 
@@ -98,7 +99,9 @@ def test_words_point_the_way_of_the_push():
     score s { 0.1 * age. 20 if age < 3 and rents = true. }
     decision d first { if s > 5 then "bad". otherwise "good". }"""
     bins = {"age": {"edges": [*range(1, 9), 90], "counts": [10] * 10 + [0]}}
-    engine = rw.Engine(Rulebook(rw.parse(text).statements, (Origin("d", "auto", data={"attributes": bins}),)))
+    engine = rw.Engine(
+        Rulebook(rw.parse(text).statements, (Origin("d", "auto", data=TrainingData.from_dict({"attributes": bins})),))
+    )
     found = [str(engine.reasons({"age": age, "rents": True})[0]) for age in (4, 7, 20)]
     assert found == ["age is 4 (typically 5)", "age is 7", "age is 20, which is at least 3"]
 
@@ -142,7 +145,11 @@ def test_a_hyperplane_is_measured_from_the_training_deciles():
     text = "attribute x: number. attribute y: number. attribute z: number."
     statements = rw.parse(text + 'decision d first { if 2 * x - y + z > 12 then "hi". otherwise "lo". }').statements
     bins = {"edges": [*range(1, 10)], "counts": [10] * 10 + [0]}
-    engine = rw.Engine(Rulebook(statements, (Origin("d", "rerx", data={"attributes": dict.fromkeys("xyz", bins)}),)))
+    engine = rw.Engine(
+        Rulebook(
+            statements, (Origin("d", "rerx", data=TrainingData.from_dict({"attributes": dict.fromkeys("xyz", bins)})),)
+        )
+    )
     assert [*map(str, engine.reasons({"x": 7, "y": 0, "z": 4}))] == ["y is 0 (typically 5)", "x is 7 (typically 5)"]
     assert [x.attributes for x in engine.reasons({"x": 6, "y": 9, "z": 4})] == [("y",), ("z",)]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -15,9 +14,10 @@ from rulewright.extractors.methods.auto.task import Sized, Task, frontier
 from rulewright.extractors.methods.auto.trees import leaf_rows
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.training.folds import Folds
+from rulewright.grammar.origin import CurvePoint
 
 
-def curve(task: Task, found: Options, chosen: Sized[Option], labels: np.ndarray) -> list[dict[str, Any]]:
+def curve(task: Task, found: Options, chosen: Sized[Option], labels: np.ndarray) -> list[CurvePoint]:
     """The best rules at a spread of sizes, before rounding. `labels` is the true mass of the task's first rows."""
     points = {chosen.terms: chosen}
     last = -1.0
@@ -26,12 +26,12 @@ def curve(task: Task, found: Options, chosen: Sized[Option], labels: np.ndarray)
             points.setdefault(last := each.terms, each)
     rows = np.arange(labels.shape[1])
     return [
-        {
-            "terms": terms,
-            "kind": each.model.kind if terms else "constant",
-            "training_accuracy": float(labels[_given(task, each.model)[rows], rows].sum() / labels.sum()),
-            "chosen": each is chosen,
-        }
+        CurvePoint(
+            terms=terms,
+            kind=each.model.kind if terms else "constant",
+            training_accuracy=float(labels[_given(task, each.model)[rows], rows].sum() / labels.sum()),
+            chosen=each is chosen,
+        )
         for terms, each in sorted(points.items())
     ]
 

@@ -40,8 +40,8 @@ def fit(
     rules = settle(task, chosen.model, evidence)
     points = curve(task, found, chosen, first.mass / first.tilt)
     if cross_validate_curve:
-        accuracies = held_out_accuracy(request, data, [point["terms"] for point in points], progress)
-        points = [point | {"accuracy": accuracy} for point, accuracy in zip(points, accuracies)]
+        accuracies = held_out_accuracy(request, data, [point.terms for point in points], progress)
+        points = [replace(point, accuracy=accuracy) for point, accuracy in zip(points, accuracies)]
     said = [*notes.leaks(data, task.rng), *notes.rarities(data, rules)]
     if len(data) < rows:
         said.append(f"{rows - len(data):,} of {rows:,} rows are copies of others. They add weight, but no evidence.")

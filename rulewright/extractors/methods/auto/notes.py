@@ -9,6 +9,7 @@ import numpy as np
 from rulewright.extractors.methods.auto.grid import is_nominal
 from rulewright.extractors.methods.auto.outcomes import RARE, Rules
 from rulewright.extractors.training.dataset import Dataset
+from rulewright.grammar.notes import Note
 from rulewright.grammar.text.printer import literal
 
 MOST_CHECKED = 5000
@@ -44,7 +45,9 @@ def rarities(data: Dataset, rules: Rules) -> Iterator[str]:
     shares = np.bincount(data.y, data.weights, len(data.classes)) / data.weights.sum()
     if never := [literal(data.classes[at]) for at in np.flatnonzero(shares) if at not in rules.given]:
         listed = ", ".join(never[:10]) + (f" and {len(never) - 10} more" if len(never) > 10 else "")
-        yield f"No rule gives {listed}: too rare, or too like another class. A higher cost would change that."
+        yield Note(
+            f"No rule gives {listed}: too rare, or too like another class. A higher cost would change that.", "cutoff"
+        )
     if len(shares) == 2 and shares.min() < RARE:
         yield (
             f"The class {literal(data.classes[shares.argmin()])} is rare, at {100 * shares.min():.2g}% of the rows, "
@@ -52,7 +55,8 @@ def rarities(data: Dataset, rules: Rules) -> Iterator[str]:
         )
     if rules.flagged is not None:
         label, cutoff = rules.flagged
-        yield (
+        yield Note(
             f"{literal(data.classes[label])} is hardly ever the better guess, so the rules give it wherever its "
-            f"chance is at least {100 * cutoff:.2g}%. `rulewright cutoff` or `move_cutoff` moves that line."
+            f"chance is at least {100 * cutoff:.2g}%. `rulewright cutoff` or `move_cutoff` moves that line.",
+            "cutoff",
         )
