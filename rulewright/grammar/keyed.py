@@ -51,7 +51,7 @@ class Keyed(Mapping[str, Any]):
 
 
 def to_plain(value: Any) -> Any:
-    """A value with each mapping in it as a dictionary, and each tuple as a list. Unlike `json_data`, it loses nothing."""
+    """A value with its mappings as dictionaries and its tuples as lists. Unlike `json_data`, it keeps infinities."""
     if isinstance(value, Mapping):
         return {key: to_plain(item) for key, item in value.items()}
     return [to_plain(item) for item in value] if isinstance(value, tuple | list) else value

@@ -107,6 +107,6 @@ def command(
     if taken:
         say(f"Left out {', '.join(taken)}: the knowledge base has a decision of that name.")
     if test:
-        scores = {**rulebook.origins[0].scores, **rw.evaluate(rulebook, test, options=options), "how": test.name}
+        scores = rulebook.origins[0].scores.with_evaluation(rw.evaluate(rulebook, test, options=options), test.name)
         rulebook = replace(rulebook, origins=(replace(rulebook.origins[0], scores=scores),))
     deliver(rw.flatten(rulebook) if flat else rulebook, output, as_json, curve)

@@ -6,7 +6,10 @@ rdflib writes. pyoxigraph reads, because it follows no link: rdflib would fetch 
 from __future__ import annotations
 
 import io
+import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -111,8 +114,6 @@ def read_rdf(path: Path) -> Document:
         return _document(_subjects(path), path)
     except (SyntaxError, ValueError, TypeError, KeyError) as error:
         why = getattr(error, "msg", None) or str(error)
-        if "context" in why and ("remote" in why.lower() or "LoadDocumentCallback" in why):
-            why = "it names a context elsewhere, and none is ever fetched. Put the context into the file"
         raise DataError(f"Cannot read {path} as RDF: {why.rstrip('.')}.") from None
 
 
@@ -123,15 +124,34 @@ def _subjects(path: Path) -> dict[str, list[tuple[str, Any]]]:
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from None
     format = ox.RdfFormat.from_extension(path.suffix[1:].lower())
-    _check_depth(data, format == ox.RdfFormat.JSON_LD)
     subjects: dict[str, list[tuple[str, Any]]] = {}
-    for quad in ox.parse(data, format, base_iri="file:///"):
+    for quad in _quads(data, format):
         term: Any = quad.object
         if isinstance(term, ox.Triple):
             raise ValueError("a triple about a triple has no place among facts")
         value = value_of(term.value, term.datatype.value) if isinstance(term, ox.Literal) else _Node(_name(term))
         subjects.setdefault(_name(quad.subject), []).append((quad.predicate.value, value))
     return subjects
+
+
+def _quads(data: bytes, format: ox.RdfFormat | None) -> Iterator[ox.Quad]:
+    is_json = format == ox.RdfFormat.JSON_LD
+    _check_depth(data, is_json)
+    try:
+        yield from ox.parse(data, format, base_iri="file:///")
+    except SyntaxError:
+        if is_json:  # The parser's own words for a context that it cannot fetch would not help the user.
+            with suppress(json.JSONDecodeError):
+                json.loads(data, object_hook=_refuse_outside_context)
+        raise
+
+
+def _refuse_outside_context(node: dict[str, Any]) -> dict[str, Any]:
+    context = node.get("@context")
+    contexts = context if isinstance(context, list) else [context]
+    if "@import" in node or any(isinstance(each, str) for each in contexts):
+        raise ValueError("it names a context elsewhere, and none is ever fetched. Put the context into the file")
+    return node
 
 
 class _Node(str):

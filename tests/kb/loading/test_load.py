@@ -108,7 +108,7 @@ def test_json_ld_reaches_neither_a_server_nor_a_file(kb, tmp_path, server):
             {"@version": 1.1, "@import": place},
             {"p": {"@id": "urn:x:p", "@context": place}},
         ):
-            with pytest.raises(rw.Error, match="context"):
+            with pytest.raises(rw.Error, match="a context elsewhere"):
                 kb.load(
                     write(tmp_path / "a.jsonld", json.dumps({"@context": context, "@id": "urn:x:a", "p": {"p": 1}}))
                 )
