@@ -10,6 +10,7 @@ from rulewright.engine.checking.diff import diff as diff
 from rulewright.engine.deciding.record.decided import NoSuchDecision as NoSuchDecision
 from rulewright.engine.engine import Engine as Engine
 from rulewright.engine.explaining.wording import Reason as Reason
+from rulewright.engine.files import Written as Written
 from rulewright.engine.proof_tree import Proof as Proof
 from rulewright.engine.recommending.advise import Advice as Advice
 from rulewright.engine.recommending.advise import Advised as Advised
@@ -38,6 +39,7 @@ from rulewright.extractors.learn import rank as rank
 from rulewright.extractors.measuring.evaluate import evaluate as evaluate
 from rulewright.extractors.measuring.measures import measure as measure
 from rulewright.extractors.measuring.measures import unexpected as unexpected
+from rulewright.extractors.measuring.search import find_rules as find_rules
 from rulewright.extractors.series import lag_table as lag_table
 from rulewright.extractors.series import learn_series as learn_series
 from rulewright.grammar import model as model
@@ -57,11 +59,15 @@ from rulewright.grammar.simplifying.simplify import simplify as simplify
 from rulewright.grammar.text.parser import Unfinished as Unfinished
 from rulewright.grammar.text.parser import parse as parse
 from rulewright.grammar.walk import Leaf as Leaf
+from rulewright.interchange.export import export as export
 from rulewright.kb.loading.files import Loaded as Loaded
 from rulewright.kb.sqlite.history import Version as Version
 from rulewright.kb.store import Added as Added
 from rulewright.kb.store import KnowledgeBase as KnowledgeBase
+from rulewright.kb.store import open_kb as open_kb
+from rulewright.kb.store import read_rulebook as read_rulebook
 from rulewright.records.options import ReadOptions as ReadOptions
 from rulewright.records.read import read_table as read_table
+from rulewright.records.write import write_table as write_table
 from rulewright.report.document import Report as Report
 from rulewright.report.document import write_report as write_report

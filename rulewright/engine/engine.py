@@ -17,16 +17,19 @@ from rulewright.engine.result import Result
 from rulewright.engine.snapshot import Names, Snapshot, Source
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.hints import FilePath, Table
 
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
     from rulewright.engine.explaining.why import Proof
+    from rulewright.engine.files import Written
     from rulewright.engine.recommending.advise import Advised
     from rulewright.engine.recommending.recommend import Goal, Plans
     from rulewright.kb.store import KnowledgeBase
     from rulewright.records.options import ReadOptions
+    from rulewright.records.write import Destination
 
 
 class Engine:
@@ -107,6 +110,12 @@ class Engine:
         """The attributes that a record must have for these decisions, in declared order."""
         return self.snapshot.needs(decisions)
 
+    def goal_needs(self, goal: Goal) -> tuple[m.Attribute, ...]:
+        """The attributes that a record must have for a plan towards this goal. Only the flexible ones can change."""
+        from rulewright.engine.recommending.recommend import planner
+
+        return tuple(planner(self.snapshot, goal, ()).attributes.values())
+
     def decide(self, record: Record, decisions: Names = None) -> Result:
         """Decide one record, a mapping from attribute names to values. A bad value gives a `problem`, not an error."""
         snapshot = self.snapshot
@@ -134,7 +143,7 @@ class Engine:
         categorical: bool = False,
         options: ReadOptions | None = None,
     ) -> pd.DataFrame:
-        """Decide each row of a pandas, polars or Arrow table, and give a pandas frame with the same index.
+        """Decide each row of a file or of a pandas, polars or Arrow table, and give a pandas frame with the same index.
 
         Its columns are NAME, NAME_rule and NAME_confidence for each decision, and then `problem`. On request it
         also has each class's probability, that many reasons, and each score. `categorical` holds text as categories.
@@ -145,6 +154,54 @@ class Engine:
         snapshot = self.snapshot
         layout = snapshot.layout(snapshot.pick(decisions))
         return decide_frame(layout, frame, options, scores, probabilities, reason_columns(layout, reasons), categorical)
+
+    def decide_file(
+        self,
+        data: Table,
+        output: FilePath,
+        decisions: Names = None,
+        *,
+        format: str | None = None,
+        scores: bool = False,
+        probabilities: bool = False,
+        reasons: int = 0,
+        goal: Goal | None = None,
+        options: ReadOptions | None = None,
+        progress: Callable[[int], None] | None = None,
+    ) -> Written:
+        """Write each row as it was given, and then `decide_frame`'s columns. A file is streamed, a batch at a time.
+
+        Args:
+            data: A file, "-" for standard input, or a frame. A column with a new one's name is kept as NAME_given.
+            output: The file, which is written whole or not at all and never over an input, or "-" for standard output.
+            decisions: Those to make, if not the engine's own.
+            format: "csv", "tsv", "parquet", "jsonl", "json" or "xlsx", if not what the output's name ends in.
+            scores: Add each score's value.
+            probabilities: Add each class's probability.
+            reasons: Add this many main reasons for each decision.
+            goal: Add `recommend_frame`'s columns for this goal.
+            options: How to read the table.
+            progress: Is told how many rows are done after each batch, perhaps from another thread.
+        """
+        from rulewright.engine.files import decide_file
+
+        return decide_file(
+            self.snapshot,
+            data,
+            self._destination(output, format),
+            decisions,
+            scores=scores,
+            probabilities=probabilities,
+            reasons=reasons,
+            goal=goal,
+            options=options,
+            progress=progress,
+        )
+
+    def _destination(self, output: FilePath, format: str | None) -> Destination:
+        from rulewright.records.write import Destination
+
+        return Destination(output, format, inputs=(self._path, self.snapshot.path))
 
     def holds(self, condition: m.Condition | str, record: Record) -> bool:
         """Whether a condition on attributes, scores and decisions holds. What is absent or bad counts as missing."""
@@ -199,7 +256,7 @@ class Engine:
         return recommend(self.snapshot, record, goal, count=count, time_limit=time_limit)
 
     def recommend_frame(
-        self, frame: Any, goal: Goal, *, time_limit: float = 10.0, options: ReadOptions | None = None
+        self, frame: Table, goal: Goal, *, time_limit: float = 10.0, options: ReadOptions | None = None
     ) -> pd.DataFrame:
         """The cheapest changes for each row."""
         from rulewright.engine.recommending.recommend import recommend_frame
@@ -208,13 +265,49 @@ class Engine:
             self.snapshot, frame, goal, time_limit=time_limit, options=self.snapshot.options(options)
         )
 
+    def recommend_each(
+        self, frame: Table, goal: Goal, *, count: int = 1, time_limit: float = 10.0, options: ReadOptions | None = None
+    ) -> Iterator[Plans]:
+        """What `recommend` gives for each row of a frame or a file, in order, and as soon as it is found.
+
+        Each row gets up to `count` plans and `time_limit` seconds. `options` says how to read the table.
+        """
+        from rulewright.engine.recommending.recommend import plans_by_row
+
+        snapshot = self.snapshot
+        return plans_by_row(
+            snapshot, frame, goal, count=count, time_limit=time_limit, options=snapshot.options(options)
+        )
+
+    def recommend_file(
+        self,
+        data: Table,
+        output: FilePath,
+        goal: Goal,
+        *,
+        format: str | None = None,
+        time_limit: float = 10.0,
+        options: ReadOptions | None = None,
+        progress: Callable[[int], None] | None = None,
+    ) -> Written:
+        """Write each row as it was given, and then `recommend_frame`'s columns for `goal`.
+
+        `time_limit` is the seconds for each row. The other arguments are those of `decide_file`.
+        """
+        from rulewright.engine.files import recommend_file
+
+        destination = self._destination(output, format)
+        return recommend_file(
+            self.snapshot, data, destination, goal, time_limit=time_limit, options=options, progress=progress
+        )
+
     def advise(
         self, record: Any, *, gain: float | None = None, count: int | EllipsisType | None = ...
     ) -> Advised | pd.DataFrame:
         """The action rules that apply to a record, best first. For a table it is `advise_frame`, with its defaults."""
         from rulewright.engine.recommending.advise import advise
 
-        if is_table(record):
+        if is_table(record) or isinstance(record, str | os.PathLike):
             return self.advise_frame(record, gain=gain, count=1 if isinstance(count, EllipsisType) else count)
         return advise(self.snapshot, record, gain=gain, count=None if isinstance(count, EllipsisType) else count)
 
@@ -225,6 +318,26 @@ class Engine:
         from rulewright.engine.recommending.advise import advise_frame
 
         return advise_frame(self.snapshot, frame, gain=gain, count=count, options=options)
+
+    def advise_file(
+        self,
+        data: Table,
+        output: FilePath,
+        *,
+        format: str | None = None,
+        gain: float | None = None,
+        count: int | None = 1,
+        options: ReadOptions | None = None,
+    ) -> Written:
+        """Write each row beside its advice, once for each piece. The table is held in memory.
+
+        `gain` and `count` are those of `advise_frame`, and the other arguments those of `decide_file`.
+        """
+        from rulewright.engine.files import advise_file
+
+        return advise_file(
+            self.snapshot, data, self._destination(output, format), gain=gain, count=count, options=options
+        )
 
     def reasons(self, record: Record, decision: str | None = None, count: int = 4) -> list[Reason]:
         """The main reasons for a record's outcome, strongest first. There are none where it has no outcome."""

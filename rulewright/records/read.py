@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute
-from rulewright.hints import Table
+from rulewright.hints import FilePath, Table
 from rulewright.records.arrays import as_array, holds_any, is_text, settle
 from rulewright.records.cells import LARGEST_INTEGER, find_columns
 from rulewright.records.files.header import column_names
@@ -68,6 +68,11 @@ def read_table(
     if notes:
         frame.attrs["notes"] = notes
     return frame
+
+
+def is_path(table: object) -> TypeGuard[FilePath]:
+    """Whether a table was given as a file, and not as a frame."""
+    return isinstance(table, str | os.PathLike)
 
 
 def typed_frame(frame: Any, options: ReadOptions | None = None) -> pd.DataFrame:

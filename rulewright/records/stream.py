@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
 from rulewright.grammar.model import Attribute
@@ -16,9 +16,10 @@ from rulewright.records.cells import find_columns
 from rulewright.records.files.readers import Source, open_source
 from rulewright.records.files.writers import as_table
 from rulewright.records.inferring.locale import Habits
-from rulewright.records.notation import fold
+from rulewright.records.names import kept_names
 from rulewright.records.options import ReadOptions
-from rulewright.records.write import PathLike, open_writer
+from rulewright.records.read import is_path, read_table
+from rulewright.records.write import Destination, PathLike, open_writer, write_table
 
 # Each holds a batch or two, so this bounds memory as well.
 _WORKERS = 2
@@ -27,26 +28,31 @@ _SETTINGS = {"number": "decimal", "integer": "decimal", "date": "dates"}
 
 
 def extend_table(
-    data: PathLike,
-    output: PathLike | None,
-    format: str | None,
+    data: Any,
+    destination: Destination,
     attributes: Sequence[Attribute],
-    compute: Callable[[pa.Table, ReadOptions], Any],
+    compute: Callable[[Any, ReadOptions], pd.DataFrame],
     options: ReadOptions,
     *,
     welcome: Iterable[Attribute] = (),
-    inputs: Sequence[PathLike] = (),
-    watch: Callable[[pa.Table], None] | None = None,
+    watch: Callable[[pa.Table], None],
 ) -> None:
-    """Write each row of `data` as it was given, followed by the columns that `compute` returns for it.
+    """Write each row of `data`, a file or a frame, as it was given, and then the columns that `compute` returns for it.
 
     `compute` gets a batch of the attributes' columns and the options to read them with, from any thread. `watch` gets
     each result in order. An input column that has a new column's name is kept as `NAME_given`. The table must have
     all of `attributes`, and those of `welcome` that it has are passed on too.
     """
+    destination = destination.checked(data if is_path(data) else None)
+    if not is_path(data):
+        frame = read_table(data).reset_index(drop=True)
+        results = compute(frame, options)
+        write_table(beside(frame, results), destination.path, destination.format, inputs=destination.inputs)
+        watch(as_table(results))
+        return
     with (
         open_source(data, [attribute.name for attribute in attributes], options) as source,
-        open_writer(output, format, (data, *inputs)) as writer,
+        open_writer(destination.path, destination.format, destination.inputs) as writer,
         ThreadPoolExecutor(_WORKERS) as workers,
         ThreadPoolExecutor(1) as scribe,
     ):
@@ -54,7 +60,7 @@ def extend_table(
         def extend(batch: pa.RecordBatch, records: pa.Table, settled: ReadOptions) -> tuple[pa.Table, Any]:
             added = as_table(compute(records, settled))
             added = pa.table(list(map(_steady, added.columns)), added.column_names)
-            names = [*_kept_names(source.header, added.column_names), *added.column_names]
+            names = [*kept_names(source.header, added.column_names), *added.column_names]
             return added, writer.encode(pa.table([*batch.columns, *added.columns], names))
 
         def deliver(extended: Future[tuple[pa.Table, Any]], before: Future[None] | None) -> None:
@@ -63,23 +69,41 @@ def extend_table(
             added, encoded = extended.result()
             writer.declared = writer.declared or _declared(source, added)
             writer.write(encoded)
-            if watch:
-                watch(added)
+            watch(added)
 
-        known = {attribute.name: attribute for attribute in (*attributes, *welcome)}
-        present = [*(each.name for each in attributes), *find_columns(source.header, known, required=False)]
         waiting: deque[Future[None]] = deque()
-        for job in _jobs(source, [known[name] for name in dict.fromkeys(present)], options):
+        for job in _jobs(source, attributes, welcome, options):
             waiting.append(scribe.submit(deliver, workers.submit(extend, *job), waiting[-1] if waiting else None))
             if len(waiting) > _WORKERS + 1:
                 waiting.popleft().result()
         waiting[-1].result()
 
 
+def beside(given: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
+    """Two frames side by side, row by row. A given column that has an added one's name is `NAME_given`."""
+    given = given.set_axis(kept_names(list(given.columns), added.columns), axis=1)
+    return pd.concat([given.reset_index(drop=True), added.reset_index(drop=True)], axis=1)
+
+
+def read_records(
+    path: PathLike, attributes: Sequence[Attribute], options: ReadOptions, welcome: Iterable[Attribute] = ()
+) -> tuple[pa.Table, ReadOptions]:
+    """What `extend_table` would hand to `compute`, but for a whole file at once, so that both give one answer."""
+    with open_source(path, [attribute.name for attribute in attributes], options) as source:
+        jobs = [(records, settled) for _, records, settled in _jobs(source, attributes, welcome, options)]
+    batches = [batch for records, _ in jobs for batch in records.to_batches()]
+    first, _ = jobs[0]
+    _, last_settled = jobs[-1]
+    return pa.Table.from_batches(batches, first.schema), last_settled
+
+
 def _jobs(
-    source: Source, attributes: Sequence[Attribute], options: ReadOptions
+    source: Source, needed: Sequence[Attribute], welcome: Iterable[Attribute], options: ReadOptions
 ) -> Iterator[tuple[pa.RecordBatch, pa.Table, ReadOptions]]:
-    """Each batch, its records under the attributes' names, and the options that the whole file has settled for them."""
+    """Each batch, its records under the attributes' names, and the options that the file has settled so far."""
+    known = {attribute.name: attribute for attribute in (*needed, *welcome)}
+    present = [*(each.name for each in needed), *find_columns(source.header, known, required=False)]
+    attributes = [known[name] for name in dict.fromkeys(present)]
     found = find_columns(source.header, [attribute.name for attribute in attributes])
     own = dict(zip(source.header, source.names))
     columns = {name: own[given] for name, given in found.items()}
@@ -92,17 +116,6 @@ def _jobs(
                 if verdict := getattr(habits.options(name, batch[name], setting), setting):
                     settled = settled.with_column(attribute.name, **{setting: verdict})
         yield batch, pa.table(batch.select(list(columns.values())).rename_columns(list(columns))), settled
-
-
-def _kept_names(given: Sequence[str], added: Sequence[str]) -> list[str]:
-    ours, taken, names = set(map(fold, added)), set(map(fold, chain(given, added))), []
-    for name in given:
-        if fold(name) in ours:
-            while fold(name := f"{name.strip()}_given") in taken:
-                pass
-            taken.add(fold(name))
-        names.append(name)
-    return names
 
 
 def _steady(column: pa.ChunkedArray) -> pa.Array:
@@ -120,6 +133,6 @@ def _steady(column: pa.ChunkedArray) -> pa.Array:
 def _declared(source: Source, added: pa.Table) -> pa.Schema:
     """The output's schema: the input's own types, and plain text for new columns that are coded only for speed."""
     types = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in added.schema.types]
-    renamed = _kept_names(source.header, added.column_names) != list(source.header)
+    renamed = kept_names(source.header, added.column_names) != list(source.header)
     names = [*source.names, *added.column_names]
     return pa.schema(zip(names, [*source.types, *types]), None if renamed else source.metadata)

@@ -8,6 +8,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -20,6 +21,22 @@ FORMATS = ("csv", "tsv", "parquet", "jsonl", "json", "xlsx")
 _ENDINGS = {"": "csv", "txt": "csv", "tab": "tsv", "pq": "parquet", "ndjson": "jsonl"}
 
 PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a table goes, in what format, and the files that it must not overwrite. No path is standard output."""
+
+    path: PathLike | None
+    format: str | None = None
+    inputs: tuple[PathLike | None, ...] = ()
+
+    def checked(self, source: PathLike | None) -> Destination:
+        """This destination with one more input, once it is known that it can be written."""
+        inputs = (*self.inputs, source)
+        if self.path is not None and self.path != "-":
+            check_output(self.path, inputs)
+        return replace(self, format=output_format(self.path, self.format), inputs=inputs)
 
 
 @contextmanager

@@ -10,7 +10,6 @@ import rulewright as rw
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out_json, say
 from rulewright.errors import DataError
-from rulewright.json_data import json_data
 from rulewright.records.options import ReadOptions
 
 
@@ -36,37 +35,23 @@ def command(
     as_json: bool,
 ) -> None:
     """Match action rules to each row of a table, and write the rows with their best advice."""
-    import json
-
-    import pandas as pd
-
-    from rulewright.records.write import check_output, write_table
-
     if every and count:
         raise DataError("Give --count or --all, not both.")
-    if output:
-        check_output(output, [kb, data])
+    count = None if every else count or 1
     engine = rw.Engine(kb)
-    frame = rw.read_table(data, expect=engine.rulebook.attributes.values(), options=options).reset_index(drop=True)
-    advice = engine.advise_frame(frame, gain=gain, count=None if every else count or 1, options=options)
-    given = frame.take(advice.index)
-    for name in advice.columns.intersection(frame.columns):
-        kept = f"{name}_given"
-        while kept in given:
-            kept += "_given"
-        given = given.rename(columns={name: kept})
-    rows = pd.concat([given.reset_index(drop=True), advice.reset_index(drop=True)], axis=1)
-
-    first = advice[~advice.index.duplicated()]
-    tally = {"rows": len(frame), "advised": int(first["rule"].count()), "problems": int(first["problem"].count())}
     if as_json and not output:
-        out_json(rows.to_dict("records"))
+        # Printed JSON nests each row's changes, which a table's cell cannot.
+        from rulewright.engine.files import count_advice
+        from rulewright.records.stream import beside
+
+        frame = rw.read_table(data, expect=engine.rulebook.attributes.values(), options=options)
+        advice = engine.advise_frame(frame, gain=gain, count=count, options=options)
+        out_json(beside(frame.take(advice.index), advice).to_dict("records"))
+        written = count_advice(advice)
     else:
-        texts = [changes and json.dumps(changes, ensure_ascii=False, default=json_data) for changes in rows["changes"]]
-        write_table(rows.assign(changes=pd.Series(texts, dtype="str")), output, inputs=[kb, data])
+        written = engine.advise_file(data, output or "-", gain=gain, count=count, options=options)
     if as_json and output:
-        out_json({"output": output, **tally})
-    say(f"Advice for {tally['advised']:,} of {len(frame):,} rows" + f" is in {output}" * bool(output) + ".")
-    if tally["problems"]:
-        row = first["problem"].first_valid_index()
-        say(f"Rows with a problem: {tally['problems']:,}. The first is row {row + 1:,}: {first['problem'][row]}.")
+        out_json({"output": output, "rows": written.rows, "advised": written.advised, "problems": written.problems})
+    say(f"Advice for {written.advised:,} of {written.rows:,} rows" + f" is in {output}" * bool(output) + ".")
+    if written.problems:
+        say(f"Rows with a problem: {written.problems:,}. The first is {written.first_problem}.")

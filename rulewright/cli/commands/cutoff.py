@@ -16,24 +16,11 @@ from rulewright.cli.output import json_option, out, out_json, say
 @json_option
 def command(kb: str, outcome: str, chance: float, decision: str | None, as_json: bool) -> None:
     """Move a stored decision's cut-off, without learning again. The earlier version is kept."""
-    from rulewright.grammar import model as m
-    from rulewright.grammar.rulebook import Rulebook
     from rulewright.kb.store import open_kb
 
     with open_kb(kb, writing=True) as base, base.transaction():
         whole = rw.move_cutoff(base.rulebook, outcome, chance, decision)
-        moved = whole.decision(decision)
-        needed = set(whole.needs([moved.name]))
-        named: tuple[m.Attribute | m.Score | m.Decision, ...] = (
-            *whole.attributes.values(),
-            *whole.scores.values(),
-            *whole.decisions.values(),
-        )
-        part = Rulebook(
-            tuple(each for each in named if each.name in needed),
-            tuple(origin for origin in whole.origins if origin.decision in needed),
-        )
-        added = base.add(part)
+        added = base.add(whole.part(whole.decision(decision).name))
     for note in added.notes:
         say(note)
     if as_json:

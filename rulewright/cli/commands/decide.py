@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import rulewright as rw
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out_json, progress, say
 from rulewright.records.options import ReadOptions
-from rulewright.records.write import FORMATS, output_format
+from rulewright.records.write import FORMATS
 
 
 @click.command("decide")
@@ -48,61 +47,25 @@ def command(
     **extras: Any,
 ) -> None:
     """Decide each row of a table, and write the rows with their decisions."""
-    from rulewright.records.hints import options_for
-    from rulewright.records.stream import extend_table
-
     to_file = output not in (None, "-")
-    format = output_format(output, format or ("json" if as_json and not to_file else None))
+    if as_json and not to_file:
+        format = format or "json"
     engine = rw.Engine(kb, list(decisions) or None)
-    rulebook = engine.rulebook
-    attributes = list(engine.needs(engine.decisions or rulebook.decision().name))
-    if goals:
-        from rulewright.engine.recommending.recommend import planner
-
-        attributes += planner(engine.snapshot, goals, ()).attributes.values()
-    # A plan obeys each constraint whose columns the table has.
-    welcome = rulebook.attributes.values() if goals else ()
-
-    def compute(records: Any, settled: ReadOptions) -> Any:
-        results = engine.decide_frame(records, options=settled, categorical=True, **extras)
-        if goals:
-            plans = engine.recommend_frame(records, goals, options=settled)
-            problem = results.pop("problem").astype("str").fillna(plans.pop("problem"))
-            results = results.join(plans).assign(problem=problem)
-        return results
-
-    tally: dict[str, Any] = {"rows": 0, "problems": 0, "first_problem": None}
     # A spinner would garble rows that go to the same terminal.
     with progress("Deciding") if to_file else nullcontext(lambda text: None) as update:
-        watch = _counter(tally, update)
-        extend_table(
+        written = engine.decide_file(
             data,
-            output,
-            format,
-            attributes,
-            compute,
-            options_for(rulebook, options),
-            welcome=welcome,
-            inputs=[kb],
-            watch=watch,
+            output or "-",
+            format=format,
+            goal=goals or None,
+            options=options,
+            progress=lambda rows: update(f"Decided {rows:,} rows"),
+            **extras,
         )
+    rows, problems = written.rows, written.problems
     if to_file and as_json:
-        out_json({"output": output, **tally})
+        out_json({"output": output, "rows": rows, "problems": problems, "first_problem": written.first_problem})
     elif to_file:
-        say(f"Wrote {tally['rows']:,} row{'s' * (tally['rows'] != 1)} to {output}.")
-    if tally["problems"]:
-        say(f"Rows with a problem: {tally['problems']:,} of {tally['rows']:,}. The first is {tally['first_problem']}.")
-
-
-def _counter(tally: dict[str, Any], update: Callable[[str], None]) -> Callable[[Any], None]:
-    def count(results: Any) -> None:
-        problems = results["problem"]
-        bad = len(problems) - problems.null_count
-        if bad and not tally["problems"]:
-            row = int(problems.is_valid().to_numpy().argmax())
-            tally["first_problem"] = f"row {tally['rows'] + row + 1:,}: {problems[row].as_py().rstrip('.')}"
-        tally["rows"] += len(results)
-        tally["problems"] += bad
-        update(f"Decided {tally['rows']:,} rows")
-
-    return count
+        say(f"Wrote {rows:,} row{'s' * (rows != 1)} to {output}.")
+    if problems:
+        say(f"Rows with a problem: {problems:,} of {rows:,}. The first is {written.first_problem}.")

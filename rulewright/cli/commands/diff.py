@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -42,14 +40,20 @@ def command(
     """
     if output and not data:
         raise DataError("-o writes the rows of a table that flip, so give a table too: diff OLD NEW DATA -o FILE")
-    (first, first_version), (second, second_version) = _named(old), _named(new) if new else (_named(old)[0], None)
-    with ExitStack() as opened, progress("Comparing"):
-        one = _rules(first, -1 if new is None and first_version is None else first_version, opened)
-        found = rw.diff(one, _rules(second, second_version, opened), data, time_limit=time_limit, options=options)
+    first, first_version = _named(old)
+    second, second_version = _named(new) if new else (None, None)
+    with progress("Comparing"):
+        found = rw.diff(
+            first,
+            second,
+            data,
+            old_version=first_version,
+            new_version=second_version,
+            time_limit=time_limit,
+            options=options,
+        )
     if output and found.flips is not None:
-        from rulewright.records.write import write_table
-
-        write_table(found.flips, output, inputs=[first, second, data])
+        rw.write_table(found.flips, output, inputs=[first, second, data])
         say(f"Wrote {len(found.flips):,} flip{'s' * (len(found.flips) != 1)} to {output}.")
     if as_json:
         out_json(found.to_dict())
@@ -66,20 +70,3 @@ def command(
 def _named(text: str) -> tuple[Path, int | None]:
     path, _, number = text.rpartition("@")
     return (Path(path), int(number)) if path and number.isdecimal() and not Path(text).exists() else (Path(text), None)
-
-
-def _rules(path: Path, version: int | None, opened: ExitStack) -> Any:
-    """The file itself, or an engine for one of its versions, with the facts of today. -1 is the last but one."""
-    if version is None:
-        return path
-    from rulewright.engine.snapshot import Snapshot
-    from rulewright.kb.store import holds_rules
-
-    if path.is_file() and holds_rules(path):
-        raise DataError(f"{path} is a file of rules, which has no versions. Give two files, or a knowledge base.")
-    kb = opened.enter_context(rw.KnowledgeBase(path, create=False))
-    if version < 0:
-        if len(versions := kb.versions()) < 2:
-            raise DataError(f"{path} has no earlier version to compare with.")
-        version = versions[-2].number
-    return rw.Engine(Snapshot(kb.version(version), None, kb))

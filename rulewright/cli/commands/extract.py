@@ -49,17 +49,33 @@ def command(
         )
     if data is None and not exact:
         raise click.UsageError("Give DATA, a table of records like those that the model decides.")
-    from rulewright.extractors.convert.files import convert_file, open_model
+    stored_decisions(output)
+    named = classes or None
+    with progress("Reading the model") as update:
+        if exact or data is None:
+            rulebook = rw.convert(
+                model, name, columns=_columns(data, exclude, options) if data else None, classes=named
+            )
+        else:
+            rulebook = rw.extract(
+                model,
+                data,
+                name,
+                max_terms,
+                seed,
+                plain=plain,
+                exclude=exclude,
+                classes=named,
+                options=options,
+                progress=update,
+            )
+    deliver(rulebook, output, as_json, curve)
+
+
+def _columns(data: Path, exclude: tuple[str, ...], options: ReadOptions) -> list[str]:
+    """The table's columns, less those excluded."""
     from rulewright.records.cells import find_columns
 
-    stored_decisions(output)
-    with progress("Reading the model") as update:
-        frame = None if data is None else rw.read_table(data, expect=exclude, options=options)
-        if frame is not None:
-            frame = frame.drop(columns=list(find_columns(frame.columns, exclude).values()))
-        if exact or frame is None:
-            rulebook = convert_file(model, name, None if frame is None else list(frame.columns), classes or None)
-        else:
-            box = open_model(model, frame, classes or None)
-            rulebook = rw.extract(box, frame[box.columns], name, max_terms, seed, plain=plain, progress=update)
-    deliver(rulebook, output, as_json, curve)
+    header = list(rw.read_table(data, expect=exclude, options=options).columns)
+    barred = find_columns(header, exclude).values()
+    return [name for name in header if name not in barred]

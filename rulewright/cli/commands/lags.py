@@ -24,10 +24,8 @@ def command(
     data: Path, target: str, lags: int, order: str | None, output: Path | None, options: ReadOptions, as_json: bool
 ) -> None:
     """Turn a series into the table of lags that its rules decide."""
-    from rulewright.records.write import write_table
-
     table = rw.lag_table(data, target, lags, order=order, options=options)
     if as_json and output is None:
         out_frame(table, as_json)
     else:
-        write_table(table, output, inputs=[data])
+        rw.write_table(table, output, inputs=[data])

@@ -13,7 +13,7 @@ import rulewright as rw
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out, out_frame, out_json, say
 from rulewright.cli.output_learned import curve_option, describe, out_curve
-from rulewright.errors import DataError, did_you_mean
+from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -58,7 +58,8 @@ def command(
             engine = rw.Engine(opened if version is None and not flat else rw.flatten(rulebook) if flat else rulebook)
             if record is not None:
                 return _show_path(engine, decision, record, as_json)
-            return out_frame(_find(engine, decision, options, **search), as_json)
+            found = rw.find_rules(engine, search.pop("data"), decision=decision, options=options, **search)
+            return out_frame(found, as_json)
     rulebook = rw.flatten(rulebook) if flat else rulebook
     rulebook = rulebook if decision is None else rulebook.part(decision)
     if as_json:
@@ -104,54 +105,3 @@ def _show_path(engine: Engine, decision: str | None, text: str, as_json: bool) -
         chosen = engine.rulebook.decisions[name]
         out(print_statements([replace(chosen, rules=marked(chosen.rules), comments=None)]))
     out(f"\n{result.explain()}")
-
-
-def _find(
-    engine: Engine,
-    decision: str | None,
-    options: ReadOptions,
-    about: tuple[str, ...],
-    outcome: str | None,
-    where: str | None,
-    sort: str | None,
-    top: int | None,
-    data: Path | None,
-    target: str | None,
-) -> Any:
-    """The rules that pass the filters, with their measures and their tests."""
-    import pandas as pd
-
-    from rulewright.extractors.measuring.measures import MEASURES
-    from rulewright.grammar import model as m
-    from rulewright.grammar.build import all_of
-    from rulewright.grammar.checking.scope import Scope
-    from rulewright.grammar.text.parser import parse_condition
-    from rulewright.grammar.text.printer import show
-    from rulewright.grammar.walk import leaves, names
-
-    rulebook = engine.rulebook
-    chosen = [decision] if decision or data or not rulebook.decisions else list(rulebook.decisions)
-    found = pd.concat(
-        [rw.measure(engine, data, target, decision=d, options=options) for d in chosen], ignore_index=True
-    )
-    ends = [leaf for name in chosen for leaf in leaves(rulebook.decision(name))]
-    found["outcome"] = pd.Series([leaf.outcome for leaf in ends], dtype=object)
-    found["if"] = [show(when) if (when := all_of(leaf.conditions)) else "otherwise" for leaf in ends]
-    labels = found["outcome"].map(lambda value: str(value).casefold())
-    choices = [
-        ("attribute", about, [*rulebook.attributes, *rulebook.reads]),
-        ("outcome", [outcome.casefold()] if outcome else [], list(dict.fromkeys(labels))),
-        ("measure", [sort] if sort else [], list(MEASURES)),
-    ]
-    for what, words, known in choices:
-        for word in set(words) - set(known):
-            raise DataError(f'There is no {what} "{word}".{did_you_mean(word, known) or " Try: " + ", ".join(known)}')
-    keep = pd.Series([set(about) <= set(rulebook.needs(names(*leaf.conditions))) for leaf in ends])
-    if outcome:
-        keep &= labels == outcome.casefold()
-    if where:
-        measures = {name: m.Attribute(name, "number", optional=True) for name in MEASURES}
-        Scope(measures).condition(condition := parse_condition(where))
-        keep &= rw.Engine(rw.Rulebook(tuple(measures.values()))).holds_frame([condition], found)[0]
-    found = found[keep].sort_values(sort, ascending=False, kind="stable") if sort else found[keep]
-    return found.head(top) if top else found

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from rulewright.arguments import check_seconds
 from rulewright.engine.checking.side_by_side import changed_rows
+from rulewright.engine.checking.versions import both_sides
 from rulewright.engine.deciding.record.compile import decide
 from rulewright.engine.snapshot import Snapshot, Source
 from rulewright.engine.solver.encode import Scope
@@ -22,6 +23,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import kind
 from rulewright.grammar.edits import Edit, edits
 from rulewright.grammar.text import printer
+from rulewright.hints import Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -109,11 +111,33 @@ def _spelt(value: m.Value | None) -> str:
 
 
 def diff(
-    old: Source, new: Source, frame: Any = None, *, time_limit: float = 30.0, options: ReadOptions | None = None
+    old: Source,
+    new: Source | None = None,
+    frame: Table | None = None,
+    *,
+    old_version: int | None = None,
+    new_version: int | None = None,
+    time_limit: float = 30.0,
+    options: ReadOptions | None = None,
 ) -> Difference:
-    """Compare two rulebooks, knowledge bases, engines or paths, and with a table, what they make of its rows."""
-    time_limit = check_seconds("time_limit", time_limit)
-    snapshots = Snapshot.of(old), Snapshot.of(new)
+    """Compare two sets of rules: what was edited, and whether any record is decided differently.
+
+    Args:
+        old: A rulebook, a knowledge base, an engine or a path.
+        new: The same. Without it, two versions of `old` are compared, by default those around its last change.
+        frame: A frame or a file, whose rows that flip are listed.
+        old_version: A stored version of `old`, read with the facts that it holds now.
+        new_version: A stored version of `new`, or of `old` if there is no `new`.
+        time_limit: The seconds for all proofs.
+        options: How to read the table.
+    """
+    with both_sides(old, new, old_version, new_version) as snapshots:
+        return _compare(snapshots, frame, check_seconds("time_limit", time_limit), options)
+
+
+def _compare(
+    snapshots: tuple[Snapshot, Snapshot], frame: Any, time_limit: float, options: ReadOptions | None
+) -> Difference:
     decisions = list(dict.fromkeys(snapshots[0].decisions + snapshots[1].decisions))
     rows, flips = (None, None) if frame is None else _flips(snapshots, decisions, frame, options)
     deadline = monotonic() + time_limit

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -146,6 +147,12 @@ def plans_by_row(
     """The plans for each row of a table, in order. Equal rows are solved once."""
     from rulewright.engine.recommending.rows import column_names, read_rows
 
+    if isinstance(frame, str | os.PathLike):
+        from rulewright.records.stream import read_records
+
+        needed = list(planner(snapshot, goal, ()).attributes.values())
+        # A plan obeys each constraint whose columns the table has.
+        frame, options = read_records(frame, needed, snapshot.options(options), snapshot.rulebook.attributes.values())
     ready = planner(snapshot, goal, column_names(frame, snapshot.rulebook.attributes))
     count, time_limit = check_count("count", count), check_seconds("time_limit", time_limit)
 

@@ -16,7 +16,7 @@ from rulewright.records.options import ReadOptions
 def column_names(frame: Any, wanted: Iterable[str], required: bool = False) -> dict[str, Any]:
     """The table's column for each of these names that it has."""
     if not is_table(frame):
-        raise DataError(f"This takes a pandas, polars or Arrow table, not a {type(frame).__name__}.")
+        raise DataError(f"This takes a pandas, polars or Arrow table or a path, not a {type(frame).__name__}.")
     return find_columns(getattr(frame, "column_names", None) or frame.columns, wanted, required=required)
 
 

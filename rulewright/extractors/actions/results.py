@@ -21,6 +21,7 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import conjuncts, names, walk
 from rulewright.records.cells import spelt
+from rulewright.records.names import free_name
 
 COLUMNS = ("support", "confidence", "uplift", "cost", "feasible")
 DIGITS = 4  # A stored rule's measures are rounded to what is printed.
@@ -62,11 +63,9 @@ class Actions:
         """A row for each rule: a column for each attribute, then support, confidence, uplift, cost and feasible."""
         items, measures = self._columns()
         measures["feasible"] = measures["cost"] < self.known_cost
-        columns = {}
+        columns: dict[str, Any] = {}
         for name, cells in items.items():
-            label = name
-            while label in measures or (label != name and label in items):
-                label += "_item"
+            label = free_name(name, {*measures, *items, *columns}, "_item") if name in measures else name
             columns[label] = cells
         return pd.DataFrame(columns | measures)
 

@@ -5,8 +5,10 @@ The idea of asking the model about new rows is from TREPAN (Craven and Shavlik, 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ import pandas as pd
 from rulewright.arguments import check_search
 from rulewright.errors import DataError
 from rulewright.extractors.black_box.model import BlackBox
+from rulewright.extractors.convert.files import open_model
 from rulewright.extractors.finishing.finish import finish, fired_on
 from rulewright.extractors.learn import column_names, reporter
 from rulewright.extractors.methods.auto.curve import curve
@@ -26,12 +29,14 @@ from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.training.folds import originals, without_copies
 from rulewright.extractors.training.synthetic import synthetic_sources
 from rulewright.extractors.training.threads import one_thread
+from rulewright.grammar.model import Value
 from rulewright.grammar.origin import Scores, Settings
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import leaves
 from rulewright.hints import Table
 from rulewright.records.cells import find_columns
 from rulewright.records.inferring.attributes import infer_columns
+from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
 
 LEAST_ROWS = 10
@@ -49,17 +54,39 @@ def extract(
     *,
     plain: bool = False,
     exclude: Iterable[str] = (),
+    classes: Sequence[Value] | None = None,
+    options: ReadOptions | None = None,
     progress: Progress | None = None,
 ) -> Rulebook:
     """Rules over a frame's own columns that decide as a model does. `docs/black-boxes.md` lists the models taken.
 
     `origin.scores` holds their `fidelity` on rows that the search did not see, and that of a `constant` guess.
+
+    Args:
+        model: A fitted model or a function, or the path of a saved XGBoost, LightGBM or ONNX model.
+        frame: A frame or a file of records like those that the model decides.
+        name: The decision's name.
+        max_terms: A hard budget on size.
+        seed: The same seed gives the same rules.
+        plain: Allow no sums.
+        exclude: Columns that the rules must not use. A saved model is not given them either.
+        classes: For a saved model, the names of class 0, class 1 and so on.
+        options: How to read the file of records.
+        progress: Is told what is going on, now and then.
     """
     check_search(seed, max_terms, plain)
     say, rng = reporter(progress), np.random.default_rng(seed)
     if isinstance(frame, np.ndarray) and frame.ndim == 2:
         frame = pd.DataFrame(frame).add_prefix("x")
-    given = frame if isinstance(frame, pd.DataFrame) else read_table(frame)
+    exclude = column_names(exclude)
+    given = frame if isinstance(frame, pd.DataFrame) else read_table(frame, expect=exclude, options=options)
+    if isinstance(model, str | os.PathLike):
+        given = read_table(given)
+        given = given.drop(columns=list(find_columns(given.columns, exclude).values()))
+        model = open_model(Path(model), given, classes)
+        given, exclude = given[model.columns], ()
+    elif classes is not None:
+        raise DataError("classes names the classes of a saved model. A model in memory gives its own.")
     if len(given) < LEAST_ROWS:
         raise DataError(f"Explaining a model needs at least {LEAST_ROWS} rows, and the frame has {len(given)}.")
     if not isinstance(name, str) or not name:
@@ -67,7 +94,7 @@ def extract(
     say("Asking the model")
     box = BlackBox(model, given, name)
     table = read_table(box.frame)
-    barred = find_columns(read_table(given).columns, column_names(exclude))
+    barred = find_columns(read_table(given).columns, exclude)
     columns, notes = infer_columns(table.drop(columns=list(barred.values()), errors="ignore"))
     if name in (column.name for column in columns):
         raise DataError(f'The decision needs a name that no column has, not "{name}".')

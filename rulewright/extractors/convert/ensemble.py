@@ -97,3 +97,23 @@ def single(values: Any) -> np.ndarray:
     """Values rounded to single precision, as scikit-learn's trees and XGBoost read them."""
     with np.errstate(over="ignore"):
         return np.asarray(values, dtype=float).astype(np.float32).astype(float)
+
+
+def named(columns: Sequence[Any] | None) -> Inputs:
+    """The inputs of a model that reads a table's own columns."""
+
+    def inputs(count: int, known: Sequence[Any] | None) -> list[Feature]:
+        if count > 1_000_000:
+            raise DataError(f"The model has {count:,} inputs, and the limit is a million.")
+        given = None if columns is None else [str(column) for column in columns]
+        if known is not None:
+            # LightGBM writes a space in a name as an underscore.
+            spelt = {column.replace(" ", "_"): column for column in given or () if column}
+            given = [str(column) if column in (given or ()) else spelt.get(column, str(column)) for column in known]
+        given = [f"x{index}" for index in range(count)] if given is None else given
+        if len(set(given)) != count or len(given) != count:
+            hint = " Exclude those that it does not read, such as the target." * (len(given) > count)
+            raise DataError(f"The model reads {count} distinct columns, in order, and {len(given)} were given.{hint}")
+        return [Feature(column) for column in given]
+
+    return inputs

@@ -13,10 +13,9 @@ import pandas as pd
 
 from rulewright.engine.engine import Engine
 from rulewright.errors import DataError, Error, LimitError, import_extra
-from rulewright.extractors.convert.ensemble import Inexact
+from rulewright.extractors.convert.ensemble import Inexact, named
 from rulewright.extractors.convert.from_lightgbm import read_lightgbm
 from rulewright.extractors.convert.from_xgboost import read_xgboost
-from rulewright.extractors.convert.models import named
 from rulewright.extractors.convert.rules import write_rules
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.records.cells import find_columns
@@ -43,7 +42,7 @@ def convert_file(
             ensemble = read_xgboost(content, named(columns))
         else:
             raise DataError(f"{path} is not a model file that Rulewright reads. {FORMATS}")
-        return write_rules(replace(ensemble, classes=_classes(classes, ensemble.classes)), name)
+        return write_rules(replace(ensemble, classes=class_names(classes, ensemble.classes)), name)
     except Error:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
@@ -144,7 +143,7 @@ def _content(path: Path) -> bytes:
     return content
 
 
-def _classes(names: Sequence[Any] | None, own: Sequence[Any]) -> Sequence[Any]:
+def class_names(names: Sequence[Any] | None, own: Sequence[Any]) -> Sequence[Any]:
     if names is not None and not len(own) == len(names) == len(set(names)):
         raise DataError(f"The model has {len(own)} classes, so it needs that many different names.")
     return own if names is None else names

@@ -6,48 +6,42 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from rulewright.errors import DataError
-from rulewright.extractors.convert.ensemble import Ensemble, Feature, Inexact, Inputs
+from rulewright.extractors.convert.ensemble import Ensemble, Feature, Inexact, Inputs, named
+from rulewright.extractors.convert.files import class_names, convert_file
 from rulewright.extractors.convert.from_lightgbm import read_lightgbm
 from rulewright.extractors.convert.from_sklearn import KNOWN, read_sklearn
 from rulewright.extractors.convert.from_xgboost import read_xgboost
 from rulewright.extractors.convert.pipelines import follow, require_fitted
 from rulewright.extractors.convert.rules import write_rules
+from rulewright.grammar.model import Value
 from rulewright.grammar.rulebook import Rulebook
 
 
-def convert(model: Any, name: str = "prediction", *, columns: Sequence[str] | None = None) -> Rulebook:
+def convert(
+    model: Any,
+    name: str = "prediction",
+    *,
+    columns: Sequence[str] | None = None,
+    classes: Sequence[Value] | None = None,
+) -> Rulebook:
     """A tree, forest or boosted classifier, or a pipeline that ends in one, as a rulebook with the same answers.
 
-    `columns` names the inputs, in order, of a model that was fitted without names. They are otherwise x0, x1 and so on.
+    Args:
+        model: The fitted model, or the path of one that XGBoost or LightGBM saved in its own format.
+        name: The decision's name.
+        columns: The inputs, in order, of a model that was fitted without names. They are otherwise x0, x1 and so on.
+        classes: Names for the model's classes, in its order. A saved model's are otherwise 0, 1 and so on.
     """
     if isinstance(model, str | PathLike):
-        raise DataError(f"Pass the model itself: load it from {model} first.")
+        return convert_file(Path(model), name, columns, classes)
     while hasattr(model, "best_estimator_"):
         model = model.best_estimator_
-    return write_rules(_read(model, named(columns)), name)
-
-
-def named(columns: Sequence[Any] | None) -> Inputs:
-    """The inputs of a model that reads a table's own columns."""
-
-    def inputs(count: int, known: Sequence[Any] | None) -> list[Feature]:
-        if count > 1_000_000:
-            raise DataError(f"The model has {count:,} inputs, and the limit is a million.")
-        given = None if columns is None else [str(column) for column in columns]
-        if known is not None:
-            # LightGBM writes a space in a name as an underscore.
-            spelt = {column.replace(" ", "_"): column for column in given or () if column}
-            given = [str(column) if column in (given or ()) else spelt.get(column, str(column)) for column in known]
-        given = [f"x{index}" for index in range(count)] if given is None else given
-        if len(set(given)) != count or len(given) != count:
-            hint = " Exclude those that it does not read, such as the target." * (len(given) > count)
-            raise DataError(f"The model reads {count} distinct columns, in order, and {len(given)} were given.{hint}")
-        return [Feature(column) for column in given]
-
-    return inputs
+    ensemble = _read(model, named(columns))
+    return write_rules(replace(ensemble, classes=class_names(classes, ensemble.classes)), name)
 
 
 def _read(model: Any, inputs: Inputs) -> Ensemble:

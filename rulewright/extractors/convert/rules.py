@@ -18,6 +18,7 @@ from rulewright.grammar.origin import Origin, Settings
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names
 from rulewright.records.cells import plain
+from rulewright.records.names import free_name
 
 MAX_NODES = 5_000_000
 NESTED = 40  # Past this depth only a split's smaller side is nested, so that blocks stay within the language's limit.
@@ -39,8 +40,7 @@ def write_rules(ensemble: Ensemble, name: str) -> Rulebook:
     else:
         for output in range(len(ensemble.base) or len(classes)):
             title = f"{name}_score" + f"_{classes[output]}" * (len(ensemble.base) != 1)
-            while title in attributes:
-                title += "_"
+            title = free_name(title, attributes)
             base = [m.Line(m.Const(value)) for value in ensemble.base[output : output + 1] if value]
             trees = (m.Line(m.Block(_block(tree, tests, _points))) for tree in ensemble.trees if tree.output == output)
             scores.append(m.Score(title, (*base, *trees)))

@@ -10,6 +10,7 @@ import numpy as np
 from rulewright.grammar.model import Policy, Rules, Score, Value
 from rulewright.grammar.origin import CurvePoint, Link, Scores
 from rulewright.records.column import Column
+from rulewright.records.names import free_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,10 +42,7 @@ class Dataset:
 
     def fresh_name(self, wanted: str) -> str:
         """A name for a score that neither a column nor the decision has."""
-        taken = {self.name, *(column.name for column in self.columns)}
-        while wanted in taken:
-            wanted += "_"
-        return wanted
+        return free_name(wanted, {self.name, *(column.name for column in self.columns)})
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import chain, count
 from typing import Any
 
 from rulewright.grammar import model as m
@@ -12,6 +11,7 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import rewrite, walk
 from rulewright.records.cells import listed
+from rulewright.records.names import numbered
 
 LABELLED = (m.Action, m.Claim, m.Monotone, m.Example)
 
@@ -71,7 +71,7 @@ def labels_of(statement: m.Statement) -> dict[str, m.Node]:
 
 
 def _free(name: str, taken: set[str]) -> str:
-    found = next(each for each in chain([name], (f"{name}_{number}" for number in count(2))) if each not in taken)
+    found = next(each for each in numbered(name) if each not in taken)
     taken.add(found)
     return found
 

@@ -6,7 +6,6 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from itertools import chain, count
 from typing import Any, Literal, cast
 
 from rulewright.errors import DataError, LimitError, RuleError, did_you_mean
@@ -14,6 +13,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.text.parser import read
 from rulewright.grammar.text.printer import show
 from rulewright.kb.sqlite.connection import Database, marks, quoted
+from rulewright.records.names import numbered
 
 MAX_COLUMNS = 1990
 MAX_ARCS = 30_000  # attributes of all relations together: SQLite compiles the view as one statement
@@ -106,8 +106,7 @@ def _joined(parts: list[str], glue: str, group: str) -> str:
 def _free(name: str, taken: set[str]) -> str:
     """A name for SQL, which ignores letter case: the user's own, with a number after it if that one is taken."""
     name = "".join(char if char.isprintable() else "_" for char in name)
-    names = chain([name], (f"{name}_{number}" for number in count(2)))
-    found = next(each for each in names if each.lower() not in taken)
+    found = next(each for each in numbered(name) if each.lower() not in taken)
     taken.add(found.lower())
     return found
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from rulewright.records.names import numbered
 from rulewright.records.notation import fold_name, number
 
 # How far down the header may be.
@@ -59,12 +60,15 @@ def column_names(header: Iterable[object]) -> list[str]:
     """A distinct name for each column. A blank one is `column_3`, and the second `age` is `age_2`."""
     given = [unicodedata.normalize("NFC", "" if cell is None else str(cell)).strip() for cell in header]
     names: dict[str, None] = {}
-    reserved, copies = set(given), Counter[str]()
+    reserved = set(given)
+    # Each stem goes on from its last number, or a header of many equal names would take quadratic time.
+    untried: dict[str, Iterator[str]] = {}
     for position, name in enumerate(given, 1):
         stem = name or f"column_{position}"
-        fresh = stem
-        while fresh in names or (fresh != name and fresh in reserved):
-            copies[stem] += 1
-            fresh = f"{stem}_{copies[stem] + 1}"
+        if name and name not in names:
+            fresh = name
+        else:
+            candidates = untried.setdefault(stem, numbered(stem))
+            fresh = next(each for each in candidates if each not in names and each not in reserved)
         names[fresh] = None
     return list(names)

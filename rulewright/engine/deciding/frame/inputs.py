@@ -31,7 +31,7 @@ def columns(table: Any, wanted: list[str]) -> dict[str, Any]:
         names = list(table.columns)
     else:
         hint = " Use decide for one record." if hasattr(table, "keys") else " Collect it." * hasattr(table, "collect")
-        raise DataError(f"Expected a pandas, polars or Arrow table, not a {type(table).__name__}.{hint}")
+        raise DataError(f"Expected a pandas, polars or Arrow table or a path, not a {type(table).__name__}.{hint}")
     found = {name: table[actual] for name, actual in find_columns(names, wanted).items()}
     if isinstance(table, pd.DataFrame):
         return {name: x.to_numpy() if isinstance(x.dtype, np.dtype) else x.array for name, x in found.items()}

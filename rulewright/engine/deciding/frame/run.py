@@ -21,6 +21,7 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names
 from rulewright.records.cells import spelt
 from rulewright.records.column import Column
+from rulewright.records.names import free_name
 from rulewright.records.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -142,8 +143,7 @@ def _distinct(columns: list[str]) -> Iterator[str]:
     """The names, with underscores after any that would repeat another, such as a decision named `problem`."""
     taken = {"problem"}
     for name in columns:
-        while name in taken:
-            name += "_"
+        name = free_name(name, taken)
         taken.add(name)
         yield name
 
@@ -190,6 +190,10 @@ def _job(layout: Layout, table: Any, options: ReadOptions | None) -> Iterator[_J
     from rulewright.engine.deciding.frame.inputs import columns
 
     options = layout.snapshot.options(options)
+    if isinstance(table, str | os.PathLike):
+        from rulewright.records.stream import read_records
+
+        table, options = read_records(table, list(layout.plan.inputs.values()), options)
     if Program not in layout.cache:
         layout.cache[Program] = Program(layout.plan)
     program, cells = layout.cache[Program], columns(table, list(layout.plan.inputs))

@@ -9,6 +9,7 @@ from rulewright.engine.deciding.sql.translate import Translation
 from rulewright.engine.snapshot import Names, Snapshot
 from rulewright.errors import DataError, import_extra
 from rulewright.records.cells import find_columns
+from rulewright.records.names import kept_names
 
 
 def decide_spark(snapshot: Snapshot, frame: Any, decisions: Names = None) -> Any:
@@ -28,12 +29,8 @@ def decide_spark(snapshot: Snapshot, frame: Any, decisions: Names = None) -> Any
     suffixes = {"value": "", "rule": "_rule", "confidence": "_confidence"}
     added = {name + suffix: sql.result(name, part) for name in wanted for part, suffix in suffixes.items()}
     added["problem"] = sql.problem()
-    own, kept = {name.lower() for name in added}, []
-    for column in frame.columns:
-        name = column
-        while name.lower() in own or (name != column and name in frame.columns):
-            name += "_given"
-        kept.append(expr(dialect.column(column)).alias(name))
+    names = kept_names(frame.columns, added)
+    kept = [expr(dialect.column(column)).alias(name) for column, name in zip(frame.columns, names)]
     for name, values in sql.levels():
         frame = frame.withColumn(name, expr(dialect.struct(values)))
     return frame.select(*kept, *(expr(text).alias(name) for name, text in added.items()))

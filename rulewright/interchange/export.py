@@ -1,0 +1,78 @@
+"""Rules written out, in the format that is asked for or that a file's name stands for."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from rulewright.errors import DataError
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.kb.store import KnowledgeBase, open_kb, read_rulebook
+from rulewright.records.write import PathLike, check_output, whole_file
+from rulewright.spelling import Setting
+
+ENDINGS = {".rules": "rules", ".ttl": "turtle", ".nt": "ntriples", ".jsonld": "jsonld", ".sql": "sql"}
+FORMATS = tuple(ENDINGS.values())
+
+
+def export(
+    source: Rulebook | KnowledgeBase | PathLike,
+    output: PathLike | None = None,
+    *,
+    format: str | None = None,
+    decision: str | None = None,
+    dialect: str | None = None,
+) -> str:
+    """The rules as text or SQL, or the rules and every stored fact as RDF.
+
+    Args:
+        source: A rulebook, a knowledge base, or the path of either.
+        output: A file to write the text to as well, whole or not at all. It is never the source.
+        format: "rules", "turtle", "ntriples", "jsonld" or "sql". By default the output's ending picks it, or "rules".
+        decision: For SQL, the decision, if there are several.
+        dialect: For SQL, the database that it is for. The default is "duckdb".
+    """
+    if not isinstance(source, Rulebook | KnowledgeBase | str | os.PathLike):
+        raise DataError(f"export takes a rulebook, a knowledge base or a path, not a {type(source).__name__}.")
+    inputs = [] if isinstance(source, Rulebook) else [source.path if isinstance(source, KnowledgeBase) else source]
+    if output is not None:
+        check_output(output, inputs)
+    format = export_format(output, format)
+    if format == "sql":
+        from rulewright.engine.engine import Engine
+
+        text = Engine(source).to_sql(decision, dialect=dialect or "duckdb") + "\n"
+    elif decision or dialect:
+        raise DataError(f"{Setting('decision')} and {Setting('dialect')} go with {Setting('format', 'sql')}.")
+    else:
+        text = _document(source, format)
+    if output is not None:
+        with whole_file(output, inputs) as draft:
+            draft.write_bytes(text.encode())
+    return text
+
+
+def export_format(output: PathLike | None, format: str | None = None) -> str:
+    """The format that was asked for, or else the one that the output's ending stands for."""
+    if format is not None:
+        if format not in FORMATS:
+            raise DataError(f'Cannot export as "{format}". The formats are {", ".join(FORMATS)}.')
+        return format
+    ending = Path(output or "").suffix.lower()
+    if ending not in ("", ".txt", *ENDINGS):
+        endings = ", ".join(ENDINGS)
+        raise DataError(f"The name {output} tells no format. End it in {endings}, or give {Setting('format')}.")
+    return ENDINGS.get(ending, "rules")
+
+
+def _document(source: Rulebook | KnowledgeBase | PathLike, format: str) -> str:
+    if isinstance(source, KnowledgeBase):
+        return source.export(format)
+    if format == "rules":
+        return str(source if isinstance(source, Rulebook) else read_rulebook(source))
+    if isinstance(source, Rulebook):
+        with KnowledgeBase() as kb:
+            kb.add(source)
+            return kb.export(format)
+    with open_kb(source) as kb:
+        return kb.export(format)

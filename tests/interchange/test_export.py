@@ -1,0 +1,28 @@
+import pytest
+
+import rulewright as rw
+from rulewright.errors import DataError
+
+RULES = 'attribute debt: number.\ndecision risk { if debt > 5 then "bad". otherwise "good". }'
+
+
+@pytest.mark.parametrize("ending", ["rules", "ttl", "nt", "jsonld"])
+def test_the_ending_picks_a_format_that_loads_again(tmp_path, ending):
+    file = tmp_path / f"risk.{ending}"
+    assert rw.export(rw.parse(RULES), file) == file.read_text()
+    with rw.KnowledgeBase() as kb:
+        kb.load(file)
+        assert kb.rulebook == rw.parse(RULES)
+
+
+def test_the_source_is_never_overwritten_and_no_setting_is_ignored(tmp_path):
+    (file := tmp_path / "risk.rules").write_text(RULES)
+    assert rw.export(file, format="sql", dialect="sqlite") == rw.Engine(file).to_sql(dialect="sqlite") + "\n"
+    for given, cause in [
+        ({"output": file}, "an input"),
+        ({"dialect": "sqlite"}, "sql"),
+        ({"format": "doc"}, "formats"),
+    ]:
+        with pytest.raises(DataError, match=cause):
+            rw.export(file, **given)
+    assert file.read_text() == RULES
