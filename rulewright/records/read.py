@@ -22,6 +22,7 @@ from rulewright.records.files.readers import open_source
 from rulewright.records.inferring.column_types import Reading, examine, trimmed
 from rulewright.records.inferring.locale import Habits
 from rulewright.records.options import DEFAULTS, ReadOptions
+from rulewright.records.text_columns import ARROW_TEXT
 
 __all__ = ["ReadOptions", "read_table", "typed_frame"]
 
@@ -54,7 +55,7 @@ def read_table(
         if (not given.strip() and _is_blank(cells)) or own.startswith("__index_level_"):
             continue
         if name in labels or not (is_text(cells) or options.missing):
-            columns[name] = _series(cells) if name not in labels else trimmed(name, cells, options).to_pandas()
+            columns[name] = _series(trimmed(name, cells, options) if name in labels else cells)
             continue
         reading = examine(name, cells, options)
         if reading.column and reading.column.attribute.type != "boolean":
@@ -87,7 +88,7 @@ def typed_frame(frame: Any, options: ReadOptions | None = None) -> pd.DataFrame:
             reading = examine(name, series, options)
             if reading.strays:
                 raise reading.refusal()
-            labels = None if reading.column else trimmed(name, reading.cells, options, notes).to_pandas()
+            labels = None if reading.column else _series(trimmed(name, reading.cells, options, notes))
             columns[name] = (_typed(name, reading, options) if labels is None else labels).array
     typed = pd.DataFrame(columns, index=frame.index, copy=False)
     if notes:
@@ -123,19 +124,19 @@ def _respelt(header: Iterable[Any], wanted: list[str]) -> list[str]:
 def _series(cells: pa.Array) -> pd.Series:
     """Arrow cells in pandas, where a gap does not make floats of whole numbers, nor objects of booleans."""
     nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()} if cells.null_count else {}
-    return cells.to_pandas(types_mapper=nullable.get, date_as_object=False)
+    return cells.to_pandas(types_mapper=(ARROW_TEXT | nullable).get, date_as_object=False)
 
 
 def _typed(name: str, reading: Reading, options: ReadOptions, keep_units: bool = False) -> pd.Series:
     """The column in its type, with whatever that would lose left as text."""
     column, cells = reading.column, reading.cells
     if column is None or reading.ambiguous or (keep_units and column.attribute.unit):
-        return trimmed(name, cells, options).to_pandas()
+        return _series(trimmed(name, cells, options))
     gaps, kind = np.isnan(column.data), column.attribute.type
     if kind == "date" and not is_text(cells):
         return _series(pc.if_else(pa.array(gaps), None, cells))
     if kind == "date" and holds_any(cells, b":") and pc.any(pc.match_substring_regex(cells, _TIME_OF_DAY)).as_py():
-        return trimmed(name, cells, options).to_pandas()
+        return _series(trimmed(name, cells, options))
     if kind == "date":
         series = column.to_series()
     elif (

@@ -12,6 +12,7 @@ import pytest
 
 import rulewright as rw
 from rulewright.kb.store import open_kb, read_rulebook
+from rulewright.records.text_columns import TEXT
 from tests.kb.helpers import RULES, contents, learned, sql, typed
 from tests.strategies import random_rulebook
 
@@ -54,7 +55,7 @@ def test_facts_keep_their_types_their_digits_and_their_duplicates(kb, repeats, a
     assert kb.insert("things", pd.DataFrame(facts, dtype=object) if as_frame else facts) == len(rows)
     assert typed(kb.rows("things")) == typed(rows)
     assert [each.type for each in kb.relations["things"].columns] == ["text", "integer", "number", "boolean", "date"]
-    assert list(map(str, kb.facts("things").dtypes)) == ["str", "Int64", "float64", "boolean", "object"]
+    assert list(kb.facts("things").dtypes) == [TEXT, "Int64", "float64", "boolean", "object"]
 
 
 def test_what_no_type_of_ours_holds_is_kept_as_text(kb):
