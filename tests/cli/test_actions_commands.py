@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 import rulewright as rw
 from rulewright.cli import main
+from rulewright.records.text_columns import TEXT
 from tests.action_tables import subscribers
 
 EFFECT = "--target left --undesired yes --desired no"
@@ -41,7 +42,7 @@ def test_stored_rules_advise_new_records(run, store):
     run(f"{MINE} -o {store}")
     rows = pd.read_csv(io.StringIO(run(f"advise {store} new.csv").stdout))
     expected = rw.Engine(store).advise(pd.read_csv("new.csv"))
-    assert rows["advice"].equals(expected["advice"]) and rows["advice"].notna().any()
+    assert rows["advice"].astype(TEXT).equals(expected["advice"]) and rows["advice"].notna().any()
     assert rows["cost_given"].eq(1).all() and rows["id"].is_unique
     assert [json.loads(text) for text in rows["changes"].dropna()] == expected["changes"].dropna().tolist()
     assert len(json.loads(run(f"advise {store} new.csv --all --json").stdout)) > 5

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from lightgbm import LGBMClassifier
-from skl2onnx import to_onnx
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -53,6 +52,8 @@ def test_saved_trees_are_converted_and_explained(file):
 
 @pytest.mark.parametrize("by_name", [True, False])
 def test_an_onnx_model_is_explained(folder, by_name):
+    # skl2onnx 1.20 cannot be imported beside scikit-learn 1.10.
+    to_onnx = pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx
     frame = LOANS[[*X, "employment"]] if by_name else X.astype("float32")
     prepare = make_column_transformer((OneHotEncoder(), ["employment"]), (StandardScaler(), ["income", "debt"]))
     model = make_pipeline(prepare if by_name else StandardScaler(), LogisticRegression()).fit(frame, LOANS["status"])

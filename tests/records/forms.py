@@ -28,8 +28,8 @@ def text(*, separator=",", end="\n", header=HEADER, above="", below="", quoting=
     """The table as delimited text. Any other keyword names a column, and gives the function that spells its cells."""
     file = io.StringIO()
     rows = [[gap if v is None else spell.get(name, str)(v) for name, v in zip(HEADER, row)] for row in ROWS]
-    csv.writer(file, delimiter=separator, lineterminator=end, quoting=quoting).writerows([header, *rows])
-    return above + file.getvalue() + below
+    csv.writer(file, delimiter=separator, quoting=quoting).writerows([header, *rows])
+    return above + file.getvalue().replace(csv.excel.lineterminator, end) + below
 
 
 def german(number):
