@@ -66,6 +66,8 @@ from rulewright.kb.store import Added as Added
 from rulewright.kb.store import KnowledgeBase as KnowledgeBase
 from rulewright.kb.store import open_kb as open_kb
 from rulewright.kb.store import read_rulebook as read_rulebook
+from rulewright.records.cells import AmbiguousCell as AmbiguousCell
+from rulewright.records.inferring.column_types import StrayCell as StrayCell
 from rulewright.records.options import ReadOptions as ReadOptions
 from rulewright.records.read import read_table as read_table
 from rulewright.records.write import write_table as write_table

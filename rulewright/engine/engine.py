@@ -9,7 +9,7 @@ from functools import wraps
 from pathlib import Path
 from threading import Lock
 from types import EllipsisType, MethodType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 from rulewright.engine.deciding.record.compile import Record, compile_plan, decider, holds, is_table, retire
 from rulewright.engine.explaining.wording import Reason
@@ -17,7 +17,7 @@ from rulewright.engine.result import Result
 from rulewright.engine.snapshot import Names, Snapshot, Source
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.hints import FilePath, Table
+from rulewright.hints import FilePath, Frame, SparkFrameT, Table
 
 if TYPE_CHECKING:
     import numpy as np
@@ -134,7 +134,7 @@ class Engine:
 
     def decide_frame(
         self,
-        frame: Any,
+        frame: Table,
         decisions: Names = None,
         *,
         scores: bool = False,
@@ -208,7 +208,7 @@ class Engine:
         return holds(self.snapshot, self._condition(condition), record)
 
     def holds_frame(
-        self, conditions: Iterable[m.Condition | str], frame: Any, *, options: ReadOptions | None = None
+        self, conditions: Iterable[m.Condition | str], frame: Table, *, options: ReadOptions | None = None
     ) -> list[np.ndarray]:
         """For each condition, whether it holds in each row."""
         from rulewright.engine.deciding.frame.run import holds_frame
@@ -231,7 +231,14 @@ class Engine:
 
         return query(self.kb, text, max_facts=max_facts)
 
-    def sparql(self, text: str, *, timeout: float | None = None, format: str | None = None) -> Any:
+    # Only the text tells a frame from a bool. With `| bool`, every SELECT would need a cast.
+    @overload
+    def sparql(self, text: str, *, timeout: float | None = None, format: None = None) -> pd.DataFrame | Any: ...
+    @overload
+    def sparql(self, text: str, *, timeout: float | None = None, format: str) -> str: ...
+    def sparql(
+        self, text: str, *, timeout: float | None = None, format: str | None = None
+    ) -> pd.DataFrame | bool | str:
         """The answers to a SPARQL query over stored facts, derived facts and rules: a frame, or for ASK a bool."""
         from rulewright.engine.chaining.sparql import sparql
 
@@ -301,6 +308,10 @@ class Engine:
             self.snapshot, data, destination, goal, time_limit=time_limit, options=options, progress=progress
         )
 
+    @overload
+    def advise(self, record: Record, *, gain: float | None = None, count: int | None = None) -> Advised: ...
+    @overload
+    def advise(self, record: Frame, *, gain: float | None = None, count: int | None = 1) -> pd.DataFrame: ...
     def advise(
         self, record: Any, *, gain: float | None = None, count: int | EllipsisType | None = ...
     ) -> Advised | pd.DataFrame:
@@ -312,7 +323,7 @@ class Engine:
         return advise(self.snapshot, record, gain=gain, count=None if isinstance(count, EllipsisType) else count)
 
     def advise_frame(
-        self, frame: Any, *, gain: float | None = None, count: int | None = 1, options: ReadOptions | None = None
+        self, frame: Table, *, gain: float | None = None, count: int | None = 1, options: ReadOptions | None = None
     ) -> pd.DataFrame:
         """The best `count` action rules for each row, or with None all that apply."""
         from rulewright.engine.recommending.advise import advise_frame
@@ -349,7 +360,7 @@ class Engine:
 
         return to_sql(self.snapshot, decision, dialect, part=part)
 
-    def decide_spark(self, frame: Any, decisions: Names = None) -> Any:
+    def decide_spark(self, frame: SparkFrameT, decisions: Names = None) -> SparkFrameT:
         """Decide a Spark DataFrame with native expressions."""
         from rulewright.engine.deciding.sql.spark import decide_spark
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -16,11 +17,11 @@ class ReadOptions:
     `missing` holds further codes for a missing value, and `text` the columns whose cells are labels, however they look.
     """
 
-    missing: tuple[str, ...] = ()
+    missing: Sequence[str] = ()
     decimal: Literal[".", ","] | None = None
     dates: Literal["dmy", "mdy"] | None = None
     percent: Literal["points", "fraction"] | None = None
-    text: tuple[str, ...] = ()
+    text: Sequence[str] = ()
     sheet: str | None = None
     encoding: str | None = None
     separator: str | None = None

@@ -10,11 +10,12 @@ from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from markupsafe import Markup
 
 from rulewright.engine.engine import Engine
+from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
 from rulewright.extractors.measuring.evaluate import expected
 from rulewright.grammar import model as m
@@ -30,9 +31,6 @@ from rulewright.report.drawing import Picture, check_format
 from rulewright.report.listing import templates
 from rulewright.report.pictures import pictures
 from rulewright.report.review import Review, describe, review
-
-if TYPE_CHECKING:
-    from rulewright.engine.engine import Source
 
 MOST_ROWS = 5000  # of one table on the page
 
@@ -106,7 +104,7 @@ class Report:
 
 
 def report(
-    source: Source | Engine,
+    source: Source,
     frame: Table | None = None,
     target: str | None = None,
     *,
@@ -138,7 +136,7 @@ def report(
 
 
 def write_report(
-    source: Source | Engine,
+    source: Source,
     frame: Table | None,
     path: PathLike,
     *,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from time import monotonic
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 from rulewright.arguments import check_seconds
 from rulewright.bits import lowest_first
@@ -66,7 +66,11 @@ class Findings(Sequence[Finding]):
 
     findings: tuple[Finding, ...]
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> Finding: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[Finding, ...]: ...
+    def __getitem__(self, index: int | slice) -> Finding | tuple[Finding, ...]:
         return self.findings[index]
 
     def __len__(self) -> int:
@@ -251,7 +255,7 @@ class _Checker:
         result = decide(self.snapshot, record, decisions)
         if result.problem:
             return f" The record has a problem: {result.problem}."
-        told = [f"{literal(result[name])} by {rule}" if rule else "missing" for name, rule in result.rules.items()]
+        told = [f"{literal(leaf.outcome)} by {leaf.name}" if leaf else "missing" for leaf in result.leaves.values()]
         return f" Here {' and '.join(f'{identifier(name)} is {what}' for name, what in zip(result, told))}."
 
 

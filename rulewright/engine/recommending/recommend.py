@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 from heapq import heappop, heappush
 from itertools import islice
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from rulewright.arguments import check_count, check_seconds
 from rulewright.engine.changes.costs import change_cost, tidy_cost
@@ -75,7 +75,11 @@ class Plans(Sequence[Plan]):
     status: Status
     blockers: tuple[str, ...] = ()
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> Plan: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[Plan, ...]: ...
+    def __getitem__(self, index: int | slice) -> Plan | tuple[Plan, ...]:
         return self.plans[index]
 
     def __len__(self) -> int:

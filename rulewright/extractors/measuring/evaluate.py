@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from rulewright.engine.engine import Engine
+from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
@@ -18,9 +19,6 @@ from rulewright.hints import Table
 from rulewright.records.columns import find_columns, read_column
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
-
-if TYPE_CHECKING:
-    from rulewright.engine.engine import Source
 
 
 def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None) -> float:
@@ -102,7 +100,7 @@ def target_of(rulebook: Rulebook, decision: str) -> str:
 
 
 def evaluate(
-    rulebook: Source | Engine,
+    rulebook: Source,
     frame: Table,
     target: str | None = None,
     *,

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rulewright.arguments import check_count, check_number
 from rulewright.engine.engine import Engine
+from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
 from rulewright.extractors.measuring.evaluate import decide_labelled, expected, target_of
 from rulewright.grammar import model as m
@@ -21,14 +22,11 @@ from rulewright.kb.store import KnowledgeBase
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
 
-if TYPE_CHECKING:
-    from rulewright.engine.engine import Source
-
 MEASURES = ("coverage", "support", "confidence", "coverage_factor", "lift", "leverage", "interestingness")
 
 
 def measure(
-    rulebook: Source | Engine,
+    rulebook: Source,
     frame: Table | None = None,
     target: str | None = None,
     *,
@@ -74,7 +72,7 @@ def measure(
 
 
 def unexpected(
-    rulebook: Source | Engine,
+    rulebook: Source,
     frame: Table,
     target: str | None = None,
     *,

@@ -21,13 +21,13 @@ class NoSuchDecision(DataError, KeyError):
     __str__ = Exception.__str__  # A KeyError would put quotes round the message.
 
 
-class Decided(Mapping[str, Any]):
+class Decided(Mapping[str, m.Value | None]):
     """Each decision's outcome by name, with None where no rule matched or the record has a problem."""
 
     __slots__ = ("_row",)
     _row: tuple[Any, ...]
 
-    def __getitem__(self, decision: str) -> Any:
+    def __getitem__(self, decision: str) -> m.Value | None:
         row = self._row
         try:
             slot, values = row[0].outcomes[decision]
