@@ -9,8 +9,9 @@ from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import outcomes
-from rulewright.records.cells import listed, plain, quoted, spelt
+from rulewright.records.cells import listed, plain, quoted
 
 Goal: TypeAlias = Mapping[str, Any] | str | m.Condition | Iterable[str]
 

@@ -16,9 +16,10 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 from rulewright.engine.deciding.frame.run import fired
 from rulewright.errors import DataError
 from rulewright.extractors.finishing.finish import finish
-from rulewright.extractors.learn import column_names, fit_rulebook
+from rulewright.extractors.learn import fit_rulebook
 from rulewright.extractors.measuring.evaluate import predictions
 from rulewright.extractors.training.dataset import Dataset, Draft
+from rulewright.extractors.training.labelled import column_names
 from rulewright.grammar import model as m
 from rulewright.grammar.notes import as_notes
 from rulewright.grammar.origin import Settings

@@ -6,7 +6,6 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from importlib import import_module
-from numbers import Integral
 from typing import Any, Unpack
 
 import numpy as np
@@ -18,19 +17,18 @@ from rulewright.extractors.finishing.finish import finish, fired_on
 from rulewright.extractors.keywords import MethodKeywords
 from rulewright.extractors.measuring.evaluate import predictions, score
 from rulewright.extractors.training.dataset import Dataset, Draft
-from rulewright.extractors.training.folds import Folds, effective_sizes
+from rulewright.extractors.training.folds import Folds
 from rulewright.extractors.training.generalise import generalised
 from rulewright.extractors.training.information import gain
+from rulewright.extractors.training.labelled import dataset
 from rulewright.grammar import model as m
 from rulewright.grammar.notes import as_notes
 from rulewright.grammar.origin import Scores, Settings
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import walk
 from rulewright.hints import Table, Weights
-from rulewright.records.columns import find_columns, read_column
-from rulewright.records.inferring.attributes import infer_column, infer_columns, infer_target
+from rulewright.records.columns import find_columns
 from rulewright.records.options import ReadOptions
-from rulewright.records.read import read_table
 
 METHODS = ("auto", "local", "neurorule", "neurolinear", "rerx", "trepan", "id3", "c45", "cart", "genetic")
 
@@ -83,60 +81,6 @@ def learn(
         notes=as_notes([*notes, *origin.notes]),
     )
     return replace(rulebook, origins=(origin,))
-
-
-def dataset(
-    frame: Any,
-    target: str,
-    name: str | None = None,
-    *,
-    weights: Any = None,
-    exclude: Iterable[str] = (),
-    keep: Iterable[str] = (),
-    options: ReadOptions | None = None,
-) -> tuple[Dataset, list[str]]:
-    """A table's labelled rows as typed columns, and notes on what was left out. `weights` is a column or an array."""
-    if not isinstance(target, str | Integral):
-        raise DataError("The target is the name of a column. For a separate array of labels, use RuleClassifier.")
-    if not isinstance(options, ReadOptions | None):
-        raise DataError(f'options is a ReadOptions, as in rw.ReadOptions(decimal=","), not {options!r}.')
-    target = str(target)
-    frame = read_table(frame, expect=(target,), options=options)
-    truth = infer_target(frame, target, options)
-    unused = [target, *column_names(exclude), *[weights] * isinstance(weights, str)]
-    actual = find_columns(frame.columns, [*unused, *keep])
-    shares = _weights(frame[actual[weights]] if isinstance(weights, str) else weights, len(frame), options)
-    features = frame.drop(columns=list({actual[column] for column in unused}))
-    notes, labelled = list(frame.attrs.get("notes", ())), ~np.isnan(truth.data)
-    if not labelled.all():
-        notes.append(f'Left out {(~labelled).sum():,} of {len(frame):,} rows, which have no "{truth.name}".')
-    rows = labelled & (shares > 0)
-    if weightless := int(labelled.sum() - rows.sum()):
-        notes.append(f"Left out {weightless:,} of {len(frame):,} rows, which have a weight of 0.")
-    if len(np.unique(truth.data[rows])) < 2:
-        raise DataError(f'The rows with a weight above 0 hold only one class of "{truth.name}".')
-    features = features if rows.all() else features[rows]
-    kept = [actual[column] for column in keep if actual[column] in features]
-    columns, left_out = infer_columns(features.drop(columns=kept), options)
-    columns += [infer_column(features[column], options, left_out) for column in kept]
-    name = truth.name if name is None else name
-    if not isinstance(name, str) or not name or name in (column.name for column in columns):
-        raise DataError(f"The decision needs a name that no other column has, not {name!r}.")
-    if not columns:
-        raise DataError(" ".join([f'No column is left from which to learn "{truth.name}".', *left_out]))
-    data = Dataset(name, tuple(columns), truth.data[rows].astype(np.intp), truth.labels, shares[rows])
-    if (worth := effective_sizes(data).sum()) < len(data) / 4:
-        notes.append(
-            f"The weights are so uneven that {len(data):,} rows tell as much as {worth:,.0f} equal ones. "
-            "Cap the largest weights, for better rules and a surer estimate."
-        )
-    return data, notes + left_out
-
-
-def column_names(given: Any) -> list[str]:
-    """One column or several, as the names that a table has once it is read."""
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    return [str(name) for name in given] if several else [] if given is None else [str(given)]
 
 
 def reporter(progress: Progress | None) -> Progress:
@@ -217,18 +161,6 @@ def _validate(
     how = how if folds.runs > 1 else "a random fifth of the rows, held out from a second fit"
     how += ", with copies of a row kept together" * folds.copies + ", by weight" * bool(np.ptp(data.weights))
     return scores.with_evaluation(score(*map(np.concatenate, zip(*parts))), how)
-
-
-def _weights(cells: Any, rows: int, options: ReadOptions | None) -> np.ndarray:
-    if cells is None:
-        return np.ones(rows)
-    if np.ndim(cells) != 1 or len(cells) != rows:
-        raise DataError(f"The weights are a column's name, or one number for each of the {rows:,} rows.")
-    column, problems = read_column(m.Attribute("weight", "number", low=0), pd.Series(cells), options)
-    problems = problems or dict.fromkeys(np.flatnonzero(np.isnan(column.data))[:1].tolist(), "the weight is missing.")
-    for row, problem in problems.items():
-        raise DataError(f"Row {row + 1}: {problem}")
-    return column.data
 
 
 def _described(setting: Any) -> Any:

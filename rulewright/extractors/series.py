@@ -12,8 +12,9 @@ import pandas as pd
 from rulewright.arguments import check_count
 from rulewright.errors import DataError
 from rulewright.extractors.keywords import SeriesKeywords
-from rulewright.extractors.learn import column_names, learn
+from rulewright.extractors.learn import learn
 from rulewright.extractors.measuring.evaluate import evaluate
+from rulewright.extractors.training.labelled import column_names
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.hints import Table
 from rulewright.records.columns import find_columns

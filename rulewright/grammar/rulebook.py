@@ -6,7 +6,6 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib import import_module
 from typing import Any, Literal, TypedDict, TypeVar, Unpack
 
 from rulewright.errors import DataError, did_you_mean
@@ -58,8 +57,9 @@ class Rulebook:
         return f"<Rulebook {self.version}: {len(self.statements)} statements, {self.terms} terms>"
 
     def _repr_html_(self) -> str:
-        # A notebook asks the object itself, so this one call goes up the layers, and only when it is made.
-        return import_module("rulewright.report").notebook_html(self)
+        from rulewright.grammar.html.listing import notebook_html
+
+        return notebook_html(self.statements, self.version, self.terms)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Rulebook) and self._digest == other._digest

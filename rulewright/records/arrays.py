@@ -11,8 +11,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulewright.grammar.values import spelt
 from rulewright.records import notation
-from rulewright.records.cells import plain, spelt
+from rulewright.records.cells import plain
 from rulewright.records.options import ReadOptions
 
 _SPANS = (pd.IntervalDtype, pd.PeriodDtype)

@@ -13,6 +13,7 @@ from typing import Any
 
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar.model import Attribute, Value
+from rulewright.grammar.values import spelt
 from rulewright.records import notation
 from rulewright.records.options import DEFAULTS, ReadOptions
 
@@ -83,15 +84,6 @@ def plain(cell: Any) -> Any:
             return cell
         return None if math.isnan(cell) else cell
     return cell
-
-
-def spelt(value: object) -> str:
-    """A value as text, with a whole number spelt the same whether or not a gap had made a float of it."""
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, int) and value.bit_length() > 10_000:  # Python refuses to spell these in decimal.
-        return hex(value)
-    return str(int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e16 else value)
 
 
 def quoted(value: object) -> str:

@@ -1,4 +1,4 @@
-"""The report for a reviewer, its pictures, and a rulebook's look in a notebook. Each is imported when first used."""
+"""The report for a reviewer, and its pictures. Each is imported when first used."""
 
 from rulewright.lazy import attach
 

@@ -6,7 +6,6 @@ from rulewright.report.document import write_report as write_report
 from rulewright.report.drawing import Picture as Picture
 from rulewright.report.drift import Bin as Bin
 from rulewright.report.drift import Drift as Drift
-from rulewright.report.listing import notebook_html as notebook_html
 from rulewright.report.performance import Group as Group
 from rulewright.report.performance import Performance as Performance
 from rulewright.report.review import Review as Review

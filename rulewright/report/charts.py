@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from rulewright.grammar.html.listing import COLOURS
 from rulewright.grammar.model import Value
 from rulewright.grammar.origin import CurvePoint
 from rulewright.report.drawing import GREY, HALF, INK, LINE, WIDE, canvas, chart, fit, width_of
 from rulewright.report.drift import Drift
-from rulewright.report.listing import COLOURS
 from rulewright.report.performance import Group, Performance
 from rulewright.report.statistics import Estimate, share
 

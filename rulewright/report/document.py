@@ -19,6 +19,7 @@ from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
 from rulewright.extractors.measuring.evaluate import expected
 from rulewright.grammar import model as m
+from rulewright.grammar.html.listing import templates
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.hints import Table
 from rulewright.records.columns import find_columns
@@ -28,7 +29,6 @@ from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
 from rulewright.records.write import PathLike, check_output, whole_file
 from rulewright.report.drawing import Picture, check_format
-from rulewright.report.listing import templates
 from rulewright.report.pictures import pictures
 from rulewright.report.review import Review, describe, review
 
@@ -54,7 +54,7 @@ class Report:
     @cached_property
     def html(self) -> str:
         """The whole page."""
-        page = templates().get_template("report.html.jinja")
+        page = templates("rulewright.report").get_template("report.html.jinja")
         return page.render(
             report=self,
             parts=[(each, pictures(each)) for each in self.reviews],

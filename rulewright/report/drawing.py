@@ -20,9 +20,9 @@ from matplotlib.font_manager import findfont
 from matplotlib.ft2font import FT2Font, LoadFlags
 
 from rulewright.errors import DataError
-from rulewright.records.cells import spelt
+from rulewright.grammar.html.listing import visible
+from rulewright.grammar.values import spelt
 from rulewright.records.write import PathLike, whole_file
-from rulewright.report.listing import visible
 
 FORMATS = ("svg", "png", "pdf")
 WIDE, HALF = 680, 335  # Lengths are in points.

@@ -11,8 +11,8 @@ import numpy as np
 from rulewright.extractors.finishing import training_summary
 from rulewright.grammar import model as m
 from rulewright.grammar.origin import Bins
+from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import leaves
-from rulewright.records.cells import spelt
 from rulewright.records.column import Column
 from rulewright.report.statistics import psi_by_chance, psi_parts
 

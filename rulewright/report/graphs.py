@@ -14,10 +14,10 @@ from matplotlib.figure import Figure
 from matplotlib.path import Path
 
 from rulewright.grammar import model as m
+from rulewright.grammar.html.listing import COLOURS
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import leaves, walk
 from rulewright.report.drawing import GREY, PALE, WIDE, canvas, fit, width_of
-from rulewright.report.listing import COLOURS
 from rulewright.report.tree import box
 
 MOST_VERTICES = 28  # in a layer

@@ -9,9 +9,9 @@ import numpy as np
 from rulewright.extractors.measuring.evaluate import predictions, score
 from rulewright.grammar import model as m
 from rulewright.grammar.origin import Bins
+from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import leaves
 from rulewright.json_data import json_data
-from rulewright.records.cells import spelt
 from rulewright.records.column import Column
 from rulewright.report.drift import bin_names
 from rulewright.report.statistics import Estimate, Roc, calibration, roc, share

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from rulewright.grammar.html.listing import POLICIES, colours
 from rulewright.report import charts, graphs
 from rulewright.report.drawing import Picture
-from rulewright.report.listing import POLICIES, colours
 from rulewright.report.review import Review
 from rulewright.report.tree import branches, tree
 

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch, Rectangle
 
 from rulewright.grammar import model as m
+from rulewright.grammar.html.listing import RuleRow, percent
 from rulewright.grammar.walk import Leaf, leaves
 from rulewright.report.drawing import GREY, LINE, PALE, WIDE, canvas, fit, width_of, wrap
-from rulewright.report.listing import RuleRow, percent
 
 MOST_BRANCHES = 36
 MOST_DEPTH = 10

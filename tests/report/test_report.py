@@ -16,8 +16,8 @@ from sklearn import metrics
 import rulewright as rw
 from examples.make_loans import make_loans
 from rulewright.cli import main
+from rulewright.grammar.html.listing import colours
 from rulewright.report import graphs, report, write_report
-from rulewright.report.listing import colours
 from rulewright.report.statistics import psi_by_chance, psi_parts, roc, share
 from rulewright.report.tree import branches
 

@@ -1,4 +1,4 @@
-"""The inner loops of large recursions, compiled by numba. Only `packed` loads this, once the work repays it."""
+"""The inner loops of large recursions, compiled by numba. Only `fact_sets` loads this, once the work repays it."""
 
 from __future__ import annotations
 
@@ -7,12 +7,7 @@ from typing import Any
 import numba
 import numpy as np
 
-
-def kernel(function: Any) -> Any:
-    try:
-        return numba.njit(function, cache=True, nogil=True)
-    except RuntimeError:  # No folder can be written to.
-        return numba.njit(function, nogil=True)
+from rulewright.engine.jit import kernel
 
 
 @kernel

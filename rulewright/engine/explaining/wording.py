@@ -10,8 +10,8 @@ from rulewright.grammar import model as m
 from rulewright.grammar.operators import NEGATED
 from rulewright.grammar.partition import simple_test
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import names
-from rulewright.records.cells import spelt
 
 MOST_LISTED = 3
 OF_NUMBERS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least", "=": "equal to", "!=": "not"}

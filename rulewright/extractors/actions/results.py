@@ -19,8 +19,8 @@ from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import show
+from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import conjuncts, names, walk
-from rulewright.records.cells import spelt
 from rulewright.records.names import free_name
 
 COLUMNS = ("support", "confidence", "uplift", "cost", "feasible")

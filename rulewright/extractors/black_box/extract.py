@@ -18,7 +18,7 @@ from rulewright.errors import DataError
 from rulewright.extractors.black_box.model import BlackBox
 from rulewright.extractors.convert.files import open_model
 from rulewright.extractors.finishing.finish import finish, fired_on
-from rulewright.extractors.learn import column_names, reporter
+from rulewright.extractors.learn import reporter
 from rulewright.extractors.methods.auto.curve import curve
 from rulewright.extractors.methods.auto.notes import rarities
 from rulewright.extractors.methods.auto.outcomes import settle
@@ -27,6 +27,7 @@ from rulewright.extractors.methods.auto.search import Progress, choose, explore
 from rulewright.extractors.methods.auto.wording import write
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.training.folds import originals, without_copies
+from rulewright.extractors.training.labelled import column_names
 from rulewright.extractors.training.synthetic import synthetic_sources
 from rulewright.extractors.training.threads import one_thread
 from rulewright.grammar.model import Value

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulewright.extractors.training.dataset import Dataset
+from rulewright.extractors.training.dataset import Dataset, row_hashes
 from rulewright.grammar.origin import Bins, TrainingData
 from rulewright.json_data import json_data
 from rulewright.records.column import Column
@@ -58,16 +58,3 @@ def count(column: Column, bins: Bins) -> np.ndarray:
 def fingerprint(columns: Iterable[Column]) -> str:
     """A hash of these columns' rows, whatever the order of the rows and columns."""
     return hashlib.sha256(np.sort(row_hashes(columns)).tobytes()).hexdigest()[:16]
-
-
-def row_hashes(columns: Iterable[Column]) -> np.ndarray:
-    """A number for each row, which equal rows share."""
-    rows = np.zeros(1, dtype=np.uint64)
-    for column in sorted(columns, key=lambda column: column.name):
-        cells = column.data + 0.0
-        if column.labels:
-            codes = [int(hashlib.sha256(str(label).encode()).hexdigest()[:12], 16) for label in column.labels]
-            cells = np.array([*codes, np.nan])[np.nan_to_num(cells, nan=-1).astype(int)]
-        rows = (rows ^ np.nan_to_num(cells, nan=np.pi).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-        rows ^= rows >> np.uint64(29)
-    return rows

@@ -11,7 +11,6 @@ import numpy as np
 from rulewright.arguments import check_choice, check_count, check_number
 from rulewright.errors import DataError, LimitError, did_you_mean
 from rulewright.extractors.keywords import NetworkKeywords
-from rulewright.extractors.learn import dataset
 from rulewright.extractors.measuring.evaluate import score
 from rulewright.extractors.networks import training
 from rulewright.extractors.networks.architecture import ARCHITECTURES
@@ -23,6 +22,7 @@ from rulewright.extractors.networks.scikit import from_model
 from rulewright.extractors.networks.search import SEARCH_ROWS, cases_of
 from rulewright.extractors.networks.training import Trainer
 from rulewright.extractors.training.dataset import Dataset
+from rulewright.extractors.training.labelled import dataset
 from rulewright.extractors.trees.bitsets import at_most
 from rulewright.grammar.build import type_of
 from rulewright.grammar.model import Attribute

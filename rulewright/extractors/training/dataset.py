@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -57,3 +59,16 @@ class Draft:
     network: tuple[Link, ...] = ()
     curve: tuple[CurvePoint, ...] = ()
     notes: tuple[str, ...] = ()
+
+
+def row_hashes(columns: Iterable[Column]) -> np.ndarray:
+    """A number for each row, which equal rows share."""
+    rows = np.zeros(1, dtype=np.uint64)
+    for column in sorted(columns, key=lambda column: column.name):
+        cells = column.data + 0.0
+        if column.labels:
+            codes = [int(hashlib.sha256(str(label).encode()).hexdigest()[:12], 16) for label in column.labels]
+            cells = np.array([*codes, np.nan])[np.nan_to_num(cells, nan=-1).astype(int)]
+        rows = (rows ^ np.nan_to_num(cells, nan=np.pi).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        rows ^= rows >> np.uint64(29)
+    return rows

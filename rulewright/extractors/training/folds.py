@@ -9,8 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from rulewright.arguments import check_count
-from rulewright.extractors.finishing.training_summary import row_hashes
-from rulewright.extractors.training.dataset import Dataset
+from rulewright.extractors.training.dataset import Dataset, row_hashes
 
 FOLDS = 5
 # With this many rows, and this many outside the commonest class, a fifth gives an estimate within a few points.

@@ -22,12 +22,12 @@ from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.parser import parse
 from rulewright.grammar.text.printer import show
+from rulewright.grammar.values import spelt
 from rulewright.kb.rdf.terms import ATTR, FACT, PREFIXES, REL, RW, TYPE, iri, lexical, name_in, value_of
 from rulewright.kb.rule_facts import BUILT_IN
 from rulewright.kb.sqlite.connection import FORMAT
 from rulewright.kb.sqlite.contents import Contents
 from rulewright.kb.sqlite.history import dump_origin, load_origin
-from rulewright.records.cells import spelt
 
 FORMATS = {"turtle": "turtle", "ntriples": "nt", "jsonld": "json-ld"}
 MAX_DEPTH = 100

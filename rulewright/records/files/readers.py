@@ -21,8 +21,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulewright.errors import DataError, Error, did_you_mean
+from rulewright.grammar.values import spelt
 from rulewright.records.arrays import as_text, is_text
-from rulewright.records.cells import listed, spelt
+from rulewright.records.cells import listed
 from rulewright.records.files import delimited
 from rulewright.records.files.header import HEAD_ROWS, column_names, find_header
 from rulewright.records.notation import fold_name

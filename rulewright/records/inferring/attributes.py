@@ -13,8 +13,9 @@ import pandas as pd
 from rulewright.errors import DataError, LimitError
 from rulewright.grammar.model import Attribute, Type, Value
 from rulewright.grammar.notes import kind_of
+from rulewright.grammar.values import spelt
 from rulewright.records.arrays import as_array, distinct
-from rulewright.records.cells import find_columns, listed, plain, read_cell, spelt
+from rulewright.records.cells import find_columns, listed, plain, read_cell
 from rulewright.records.column import Column
 from rulewright.records.files.header import column_names
 from rulewright.records.inferring.column_types import Reading, examine, is_named_text, merged

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 import rulewright as rw
 from examples.make_loans import make_loans
 from rulewright.extractors.black_box import extract
-from rulewright.extractors.learn import dataset
+from rulewright.extractors.training.labelled import dataset
 from rulewright.extractors.training.synthetic import synthetic_rows
 
 TEXT = ["housing", "employment", "purpose"]

@@ -6,10 +6,10 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import rulewright as rw
-from rulewright.extractors.learn import dataset
 from rulewright.extractors.networks import model
 from rulewright.extractors.networks.coding import make_inputs, scaler
 from rulewright.extractors.networks.training import Objective, Trainer, fit
+from rulewright.extractors.training.labelled import dataset
 from tests.extractors.problems import led, mixed, monk, xor
 
 networks = rw.networks

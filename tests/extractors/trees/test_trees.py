@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import rulewright as rw
-from rulewright.extractors.learn import dataset
 from rulewright.extractors.methods.c45 import expected_errors
 from rulewright.extractors.training.information import entropy
+from rulewright.extractors.training.labelled import dataset
 from rulewright.extractors.trees.conditions import columns_of, holds, terms
 from rulewright.extractors.trees.grow import Sample, grow
 from rulewright.extractors.trees.splits import best_split

@@ -4,27 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from rulewright.engine.deciding.frame.batch import Batch, Coded
+from rulewright.engine.deciding.frame.forest_nodes import CELLS, NODE, TILE
+from rulewright.engine.deciding.frame.quickscorer import Masks, masked
 from rulewright.engine.lowering.jump_tables import Feature, Forest
 from rulewright.engine.lowering.lower import LoweredRules
 from rulewright.engine.lowering.rule_masks import Page, Sieve
 from rulewright.grammar import model as m
-
-if TYPE_CHECKING:
-    from rulewright.engine.deciding.frame.quickscorer import Masks
-
-TILE = 256  # how many rows a kernel takes at once
-CELLS = 2**16  # how many walks through a tree numpy takes at once
-# `next` is where a node goes on failing and on passing, and `offset` is its feature's position times TILE.
-# A set of codes has `wrap + 1` flags from `members` on, where a code's is at `code & wrap`. Both are 0 if `low` and
-# `high` say all.
-NODE = np.dtype(
-    [("low", "f8"), ("high", "f8"), ("next", "u4", 2), ("offset", "u4"), ("members", "u4"), ("wrap", "i8")], align=True
-)
 
 Vocabulary = dict[Any, int]
 
@@ -103,8 +93,6 @@ class PackedForest:
 
     @cached_property
     def _masks(self) -> Masks | None:
-        from rulewright.engine.deciding.frame.quickscorer import masked
-
         return masked(self)
 
 

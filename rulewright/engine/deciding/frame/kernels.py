@@ -12,8 +12,8 @@ import numpy as np
 from numba import uint64
 from numba.cpython.unsafe.numbers import leading_zeros
 
-from rulewright.engine.chaining.kernels import kernel
-from rulewright.engine.deciding.frame.flat_arrays import TILE
+from rulewright.engine.deciding.frame.forest_nodes import TILE
+from rulewright.engine.jit import kernel
 
 ONE, WORD, MIX = np.uint64(1), np.uint64(8), np.uint64(0x9E3779B97F4A7C15)
 FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)

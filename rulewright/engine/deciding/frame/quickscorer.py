@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from rulewright.engine.deciding.frame.flat_arrays import CELLS, TILE, PackedForest
+from rulewright.engine.deciding.frame.forest_nodes import CELLS, TILE, FlatForest
 
 # Masks beat walking, in numpy, for trees of up to 64 paths, up to this many features and cells of their tables.
 MASKED_FEATURES, MASKED_CELLS = 100, 2**23
 
 
-def masked(forest: PackedForest) -> Masks | None:
+def masked(forest: FlatForest) -> Masks | None:
     """The forest as masks, unless it is too large for them."""
     try:
         return Masks(forest) if len(forest.features) <= MASKED_FEATURES else None
@@ -23,7 +23,7 @@ def masked(forest: PackedForest) -> Masks | None:
 
 
 class Masks:
-    def __init__(self, forest: PackedForest) -> None:
+    def __init__(self, forest: FlatForest) -> None:
         trees, onward = len(forest.roots), forest.nodes["next"].tolist()
         self.values = np.zeros((trees, 64))
         splits: list[tuple[int, ...]] = []  # a tree, a node, and the paths below its failing and its passing side

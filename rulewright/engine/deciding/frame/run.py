@@ -18,8 +18,8 @@ from rulewright.engine.lowering.lower import lower_tests
 from rulewright.engine.snapshot import Layout, Snapshot
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import names
-from rulewright.records.cells import spelt
 from rulewright.records.column import Column
 from rulewright.records.names import free_name
 from rulewright.records.options import ReadOptions

@@ -8,7 +8,6 @@ import pytest
 from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 
-from rulewright.extractors.learn import dataset
 from rulewright.extractors.methods.auto.grid import Grid
 from rulewright.extractors.methods.auto.logistic import Steps, fit_logistic
 from rulewright.extractors.methods.auto.proposals import Line
@@ -17,6 +16,7 @@ from rulewright.extractors.methods.auto.scorecard import Moves, Search
 from rulewright.extractors.methods.auto.teacher import teach
 from rulewright.extractors.methods.auto.thresholds import best_cut
 from rulewright.extractors.methods.auto.trees import Split, best_split, grow, leaf_rows, luck, prunings, splits
+from rulewright.extractors.training.labelled import dataset
 
 
 def mixed(rows=400, seed=0):

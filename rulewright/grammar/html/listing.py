@@ -8,14 +8,13 @@ from datetime import date
 from functools import cache
 from typing import Any, assert_never
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from rulewright.grammar import model as m
-from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import show
+from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import Leaf, leaves, outcomes
-from rulewright.records.cells import spelt
 
 NOTEBOOK_ROWS = 200
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
@@ -115,9 +114,12 @@ def _finished(value: Any) -> Any:
 
 
 @cache
-def templates() -> Environment:
+def templates(*packages: str) -> Environment:
+    """The templates of rules, with those in the `templates` folders of these packages."""
     environment = Environment(
-        loader=PackageLoader("rulewright.report", "templates"),
+        loader=ChoiceLoader(
+            [PackageLoader(package, "templates") for package in (*packages, "rulewright.grammar.html")]
+        ),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_finished,
@@ -136,7 +138,17 @@ def templates() -> Environment:
     return environment
 
 
-def notebook_html(rulebook: Rulebook) -> str:
+def notebook_html(statements: tuple[m.Statement, ...], version: str, terms: int) -> str:
     """A fragment of HTML with the scores and decisions as tables, and the other statements as text."""
-    others = [each for each in rulebook.statements if not isinstance(each, m.Score | m.Decision)]
-    return templates().get_template("notebook.html.jinja").render(rulebook=rulebook, others=others, most=NOTEBOOK_ROWS)
+    return (
+        templates()
+        .get_template("notebook.html.jinja")
+        .render(
+            version=version,
+            terms=terms,
+            scores=[each for each in statements if isinstance(each, m.Score)],
+            decisions=[each for each in statements if isinstance(each, m.Decision)],
+            others=[each for each in statements if not isinstance(each, m.Score | m.Decision)],
+            most=NOTEBOOK_ROWS,
+        )
+    )
