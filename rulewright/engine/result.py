@@ -17,6 +17,14 @@ class Result(Decided):
 
         return explain(self, list(self) if decision is None else [self._one(decision)])
 
+    def marked_rules(self) -> str:
+        """The text of each decision, with this record's path through its rules marked."""
+        from rulewright.engine.explaining.path import marked_decision
+
+        layout = self._row[0]
+        decisions = layout.snapshot.rulebook.decisions
+        return "\n".join(marked_decision(decisions[name], leaf) for name, leaf in self.leaves.items())
+
     def reasons(self, decision: str | None = None, count: int = 4) -> list[Reason]:
         """The main reasons for an outcome, in the user's own words where the rules give them."""
         from rulewright.engine.explaining.reasons import reasons

@@ -26,7 +26,7 @@ from rulewright.grammar.origin import Settings
 from rulewright.records.cells import find_columns
 from rulewright.records.columns import read_column
 from rulewright.records.inferring.attributes import infer_column, infer_columns
-from rulewright.records.read import read_table
+from rulewright.records.read import is_path, read_table
 
 MOST_REPEATS = 10
 
@@ -129,6 +129,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
         """The rows as a table. Columns that have no names are x0, x1 and so on."""
+        X = read_table(X) if is_path(X) else X
         if hasattr(X, "columns") and len(X) and len(X.columns):
             validate_data(self, X, reset=reset, skip_check_array=True)
             frame = read_table(X)

@@ -188,12 +188,13 @@ class KnowledgeBase:
             return {name: table.relation for name, table in self._tables.all().items()}
 
     def insert(self, relation: str, facts: Table, *, replace: bool = False) -> int:
-        """Add facts from a frame, rows or mappings, and count them. A new relation is declared from them.
+        """Add facts from a frame, a file, rows or mappings, and count them. A new relation is declared from them.
 
         With `replace`, they take the place of the relation's facts, other than those that the rulebook states.
         """
         with self.transaction():
             table = self._contents.changeable(relation)
+            facts = _read_if_path(facts, table.relation if table else None)
             given = intake.gather(facts, table.names if table else self._contents.unstored().get(relation))
             if replace:
                 table = self._contents.clear(table, NOT_STATED)
@@ -211,6 +212,7 @@ class KnowledgeBase:
         if (facts is None) == (not values):
             raise DataError('Say which facts to retract: give either rows, or values such as customer="c7".')
         with self.transaction():
+            facts = _read_if_path(facts, self.relations.get(relation))
             return self._contents.retract(relation, values or facts)
 
     def rows(
@@ -288,6 +290,15 @@ def _path(path: FilePath) -> Path:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in os.fspath(path):
         raise DataError(f"Expected the path of a file, but got {path!r:.60}.")
     return Path(path).expanduser()
+
+
+def _read_if_path(facts: Any, relation: m.Relation | None) -> Any:
+    """The table in a file, read for this relation's columns or else typed by its cells. Other facts are left alone."""
+    if not isinstance(facts, str | os.PathLike):
+        return facts
+    from rulewright.records.read import read_table, typed_frame
+
+    return read_table(facts, expect=relation.columns) if relation else typed_frame(facts)
 
 
 def open_kb(path: FilePath, *, writing: bool = False) -> KnowledgeBase:

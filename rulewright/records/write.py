@@ -110,11 +110,25 @@ def open_writer(
 def write_table(
     frame: Any, path: PathLike | None, format: str | None = None, *, inputs: Iterable[PathLike | None] = ()
 ) -> None:
-    """Write a pandas frame or an Arrow table, without its index, to a file or else to standard output."""
-    from rulewright.records.files.writers import as_table
+    """Write a table, without its index, whole or not at all.
 
+    Args:
+        frame: A frame, or a file to read with `read_table`.
+        path: The file to write. None or "-" is standard output.
+        format: "csv", "tsv", "parquet", "jsonl", "json" or "xlsx", if not what the path ends in.
+        inputs: Files that must not be overwritten.
+    """
+    import pandas as pd
+    import pyarrow as pa
+
+    from rulewright.records.files.writers import as_table
+    from rulewright.records.read import is_path, read_table
+
+    if is_path(frame):
+        inputs = (*inputs, frame)
+    table = as_table(frame if isinstance(frame, pd.DataFrame | pa.Table | pa.RecordBatch) else read_table(frame))
     with open_writer(path, format, inputs) as opened:
-        for batch in as_table(frame).to_batches(100_000) or [as_table(frame)]:
+        for batch in table.to_batches(100_000) or [table]:
             opened.write(opened.encode(batch))
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,19 +47,21 @@ def command(
     **search: Any,
 ) -> None:
     """Print the rules, or filter and rank them."""
+    from rulewright.engine.snapshot import Snapshot
     from rulewright.kb.store import open_kb
 
     if search["target"] and not search["data"]:
         raise click.UsageError("--target names a column of the table that --data gives.")
     with open_kb(kb) as opened:
         rulebook = opened.rulebook if version is None else opened.version(version)
+        rulebook = rw.flatten(rulebook) if flat else rulebook
         if any(search.values()) or record is not None:
-            engine = rw.Engine(opened if version is None and not flat else rw.flatten(rulebook) if flat else rulebook)
+            # Earlier and flattened rules read the stored facts too.
+            engine = rw.Engine(Snapshot(rulebook, None, opened))
             if record is not None:
                 return _show_path(engine, decision, record, as_json)
             found = rw.find_rules(engine, search.pop("data"), decision=decision, options=options, **search)
             return out_frame(found, as_json)
-    rulebook = rw.flatten(rulebook) if flat else rulebook
     rulebook = rulebook if decision is None else rulebook.part(decision)
     if as_json:
         origins = [origin.to_dict() for origin in rulebook.origins]
@@ -79,8 +80,6 @@ def command(
 
 
 def _show_path(engine: Engine, decision: str | None, text: str, as_json: bool) -> None:
-    from rulewright.grammar import model as m
-    from rulewright.grammar.text.printer import print_statements
 
     try:
         record = json.loads(text)
@@ -89,19 +88,5 @@ def _show_path(engine: Engine, decision: str | None, text: str, as_json: bool) -
     result = engine.decide(record, None if decision is None else [decision])
     if as_json:
         return out_json(result.to_dict() | {"explanation": result.explain()})
-    for name, leaf in result.leaves.items():
-        path = {id(rule) for rule in leaf.path} if leaf else set()
-
-        def marked(block: m.Rules, path: set[int] = path) -> m.Rules:
-            return tuple(
-                replace(
-                    rule,
-                    then=m.Block(marked(rule.then.rules)) if isinstance(rule.then, m.Block) else rule.then,
-                    comments=m.Comments(beside=" <== this record") if id(rule) in path else None,
-                )
-                for rule in block
-            )
-
-        chosen = engine.rulebook.decisions[name]
-        out(print_statements([replace(chosen, rules=marked(chosen.rules), comments=None)]))
+    out(result.marked_rules())
     out(f"\n{result.explain()}")

@@ -13,9 +13,10 @@ from rulewright.extractors.networks.coding import Input, encode, read_columns
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.trees.conditions import columns_of
 from rulewright.grammar.model import Value
+from rulewright.hints import Table
 
 if TYPE_CHECKING:
-    import pandas as pd
+    pass
 
 # `curvature` makes at least so many passes, and more while they add up to no more than so many rows.
 MIN_PASSES, PASS_ROWS = 4, 4000
@@ -88,14 +89,14 @@ class Network:
         weights = self.layers[0][:-1] / np.array([each.scale for each in self.inputs]).reshape(-1, 1)
         return np.vstack([weights, self.layers[0][-1] - np.array([each.offset for each in self.inputs]) @ weights])
 
-    def predict_proba(self, frame: pd.DataFrame) -> np.ndarray:
+    def predict_proba(self, frame: Table) -> np.ndarray:
         """The chance of each class, in the order of `classes`, for each row."""
         return chances(self, self._encode(frame)).T
 
-    def predict(self, frame: pd.DataFrame) -> np.ndarray:
+    def predict(self, frame: Table) -> np.ndarray:
         return np.array(self.classes, dtype=object)[answers(self, self._encode(frame))]
 
-    def activations(self, frame: pd.DataFrame) -> list[np.ndarray]:
+    def activations(self, frame: Table) -> list[np.ndarray]:
         """The outputs of the inputs, of each hidden layer and of the output layer, with a row for each row."""
         *below, net = forward(self, self._encode(frame))
         return [each.T for each in (*below, outputs(self, net))]

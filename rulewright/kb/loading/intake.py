@@ -41,7 +41,7 @@ def gather(facts: Any, names: Sequence[str] | None) -> dict[str, Any]:
         else:
             return {str(name): list(cells) for name, cells in facts.items()}
     if not _is_row(facts):
-        raise DataError(f"Facts come as a frame or as rows, not as {type(facts).__name__}. For a file, use load().")
+        raise DataError(f"Facts come as a frame, a path or rows, not as {type(facts).__name__}.")
     rows: list[Any] = [facts] if isinstance(facts, tuple) and facts and not any(map(_is_row, facts)) else list(facts)
     if rows and all(isinstance(row, Mapping) for row in rows):
         keys = dict.fromkeys(key for row in rows for key in row)
