@@ -129,6 +129,13 @@ class Reason(Node):
     code: str | None = None
 
 
+class Code(NamedTuple):
+    """A number that stands for a category, such as -7 for "no credit file"."""
+
+    value: int | float
+    words: str | None = None
+
+
 @dataclass(frozen=True)
 class Attribute(Node):
     """A column of a record. `values` is its domain, if it lists one, and `type` is then their type."""
@@ -154,6 +161,17 @@ class Attribute(Node):
     called: str | None = None
     unit: str | None = None
     reason: Reason | None = None
+    # How its cells are read.
+    missing: tuple[Value, ...] = ()  # What stands for a gap: values of its own kind, or text such as "n/a".
+    codes: tuple[Code, ...] = ()
+    percent: Literal["points", "fraction"] | None = None  # Whether 12% is 12 or 0.12.
+    decimal: Literal[".", ","] | None = None
+    dates: Literal["dmy", "mdy"] | None = None
+
+    @property
+    def code_values(self) -> tuple[int | float, ...]:
+        """Its special codes, without their words."""
+        return tuple(code.value for code in self.codes)
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,11 @@ class AttributeKeywords(TypedDict, total=False):
     called: str | None
     unit: str | None
     reason: m.Reason | str | None
+    missing: Iterable[m.Value] | m.Value | None
+    codes: Mapping[Any, str | None] | Iterable[float | tuple[float, str | None]] | float | None
+    percent: Literal["points", "fraction"] | None
+    decimal: Literal[".", ","] | None
+    dates: Literal["dmy", "mdy"] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,7 +177,8 @@ class Rulebook:
             new = replace(new, floor=0)
         declared = replace(self, statements=tuple(new if each is old else each for each in self.statements))
         # What an attribute can hold matters to the rules that test it.
-        check(declared if fields.keys() & {"type", "values", "open", "ordered", "low", "high"} else Rulebook((new,)))
+        holds = {"type", "values", "open", "ordered", "low", "high", "missing", "codes"}
+        check(declared if fields.keys() & holds else Rulebook((new,)))
         return declared
 
     def _stops_at_zero(self, a: m.Attribute) -> bool:

@@ -39,6 +39,7 @@ BUILT_IN = {
         _relation("rule_seen", rule="text", outcome="any", rows="integer"),
         _relation("rule_points", rule="text", score="text", attribute="text?", points="number?"),
         _relation("rule_attribute", attribute="text", type="text", flexible="boolean", cost="number?", per="number?"),
+        _relation("rule_reading", attribute="text", setting="text", value="any", words="text?"),
         _relation("rule_decision", decision="text", policy="text", method="text?"),
         _relation("action_rule", rule="text", target="text", old="any", new="any", **_MEASURES, **_GAINS),
         _relation("action_change", rule="text", attribute="text", old="any", new="any"),
@@ -53,7 +54,7 @@ def rule_facts(rulebook: Rulebook) -> dict[str, list[tuple[Any, ...]]]:
     facts = _Facts(rulebook)
     methods = {origin.decision: origin.method for origin in rulebook.origins}
     for a in rulebook.attributes.values():
-        facts.add("rule_attribute", a.name, a.type, a.flexible, a.cost, a.per)
+        facts.attribute(a)
     for score in rulebook.scores.values():
         facts.score(score)
     for decision in rulebook.decisions.values():
@@ -85,6 +86,16 @@ class _Facts:
     def _place(self, name: str, owner: str, parent: str | None, position: int, when: m.Condition | None) -> None:
         self.add("rule_place", name, owner, parent, position, when and show(when))
         self.rows["rule_test"] += [(name, owner, *test) for test in _tests(when)]
+
+    def attribute(self, a: m.Attribute) -> None:
+        self.add("rule_attribute", a.name, a.type, a.flexible, a.cost, a.per)
+        for gap in a.missing:
+            self.add("rule_reading", a.name, "missing", gap, None)
+        for code in a.codes:
+            self.add("rule_reading", a.name, "codes", code.value, code.words)
+        for setting, value in (("percent", a.percent), ("decimal", a.decimal), ("dates", a.dates)):
+            if value:
+                self.add("rule_reading", a.name, setting, value, None)
 
     def decision(self, decision: m.Decision) -> None:
         ends, blocks = iter(leaves(decision)), count(1)

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from rulewright.grammar.model import Attribute
 
 _CLEARS: dict[str, dict[str, Any]] = {
-    **{name: {name: None} for name in ("step", "called", "unit", "reason")},
+    **{name: {name: None} for name in ("step", "called", "unit", "reason", "percent", "decimal", "dates")},
+    "missing": {"missing": ()},
+    "codes": {"codes": ()},
     "cost": {"cost": None, "per": None},
     "costs": {"costs": ()},
     "only": {"direction": None},
@@ -37,10 +39,15 @@ _CLEARS: dict[str, dict[str, Any]] = {
 @click.option("--optional/--required", default=None, help="Whether every decision accepts a record that lacks it.")
 @click.option("--allow", multiple=True, metavar="VALUE", help="Add a value to its domain, for every decision.")
 @click.option("--fractions", "type", flag_value="number", help="Make an integer a number, for every decision.")
+@click.option("--missing", multiple=True, metavar="VALUE", help="Add a code that stands for a gap, such as -999.")
+@click.option("--codes", multiple=True, metavar="NUMBER[:WORDS]", help='Add a special code, such as "-7:no file".')
+@click.option("--percent", type=click.Choice(["points", "fraction"]), help="Whether it holds 12% as 12 or as 0.12.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where a table does not show it.")
+@click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="The order of a date, where a table does not show it.")
 @click.option("--clear", multiple=True, type=click.Choice(list(_CLEARS)), help="Take a setting away.")
 @json_option
 def command(kb: str, attribute: str, as_json: bool, **given: Any) -> None:
-    """Make a stored attribute flexible, or set its costs and wording.
+    """Make a stored attribute flexible, or set its costs, its wording and how it is read.
 
     With no option, this shows the attribute as it is declared.
     """
@@ -71,7 +78,15 @@ def _fields(old: Attribute, given: dict[str, Any]) -> dict[str, Any]:
     from rulewright.records.cells import read_cell
 
     def value(text: str) -> Any:
-        return read_cell(replace(old, open=True, low=None, high=None), text)
+        return read_cell(replace(old, open=True, low=None, high=None, missing=(), decimal=None), text)
+
+    def gap(text: str) -> Any:
+        """A missing code need not be a value of the attribute's type: "n/a" may stand in a column of numbers."""
+        try:
+            found = value(text)
+        except DataError:
+            return text
+        return text if found is None else found
 
     fields: dict[str, Any] = {name: empty for each in given.get("clear", ()) for name, empty in _CLEARS[each].items()}
     old = replace(old, **fields)
@@ -86,6 +101,11 @@ def _fields(old: Attribute, given: dict[str, Any]) -> dict[str, Any]:
             case "costs":
                 prices = {price[:2]: price[2] for price in old.costs}
                 fields[name] = prices | {(value(one), value(two)): cost for one, two, cost in option}
+            case "missing":
+                fields[name] = tuple(dict.fromkeys([*old.missing, *map(gap, option)]))
+            case "codes":
+                stated = (text.partition(":") for text in option)
+                fields[name] = dict(old.codes) | {value(code): words.strip() or None for code, _, words in stated}
             case "allow":
                 if old.ordered or not old.values:
                     why = "is ordered, so load a declaration with the new order" if old.ordered else "lists no values"

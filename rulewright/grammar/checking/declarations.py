@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime
+from functools import partial
 from typing import Any
 
 from rulewright.errors import Place, RuleError, did_you_mean
@@ -53,6 +54,8 @@ def check_values(attribute: m.Attribute, values: Iterable[m.Value], place: Place
     for value in values:
         if kind_of(value, place) != kind(attribute.type):
             fault = f"cannot be compared with {identifier(attribute.name)}, which is {PHRASES[kind(attribute.type)]}."
+        elif value in attribute.code_values:
+            continue
         elif closed and value not in closed:
             listed = ", ".join(map(literal, attribute.values[:8])) + ", ..." * (len(closed) > 8)
             hint = did_you_mean(value, attribute.values) if attribute.type == "text" else ""
@@ -81,21 +84,33 @@ def as_field(key: str, given: Any) -> Any:
         return m.Reason(given) if isinstance(given, str) else given
     if key == "costs" and isinstance(given, Mapping):
         given = [(*pair, cost) if isinstance(pair, tuple) else pair for pair, cost in given.items()]
-    if given is None and key in ("values", "costs"):
+    if given is None and key in ("values", "costs", "missing", "codes"):
         return ()
+    if key == "codes" and isinstance(given, Mapping):
+        given = list(given.items())
     given = given.tolist() if hasattr(given, "tolist") else given
+    if key in ("missing", "codes"):
+        several = isinstance(given, Iterable) and not isinstance(given, str)
+        items = as_field("", list(given) if several else [given])
+        return items if key == "missing" else tuple(map(_as_code, items))
     if isinstance(given, list | tuple):
         return tuple(as_field("", item) for item in given)
     return given.date() if isinstance(given, datetime) else given
 
 
+def _as_code(given: Any) -> m.Code:
+    is_pair = isinstance(given, tuple) and len(given) == 2
+    return m.Code(*given) if is_pair else m.Code(given)
+
+
+def _require(a: m.Attribute, holds: object, fault: str) -> None:
+    if not holds:
+        raise RuleError(f"The attribute {identifier(a.name)} {fault}.", a.place)
+
+
 def check_declaration(a: m.Attribute) -> None:
     """Refuse an attribute whose settings contradict each other or mean nothing."""
-
-    def require(holds: object, fault: str) -> None:
-        if not holds:
-            raise RuleError(f"The attribute {identifier(a.name)} {fault}.", a.place)
-
+    require = partial(_require, a)
     require(a.name, "needs a name")
     require(a.type in ("integer", *PHRASES), f"has the unknown type {a.type!r}")
     for flag in ("flexible", "optional", "open", "ordered"):
@@ -127,3 +142,25 @@ def check_declaration(a: m.Attribute) -> None:
     require(not whole or a.step is None or a.step == int(a.step), "moves in whole steps")
     check_values(a, (value for price in a.costs for value in price[:2]), a.place, held=True)
     require(repeated(price[:2] for price in a.costs) is None, "prices one change twice")
+    _check_reading(a)
+
+
+def _check_reading(a: m.Attribute) -> None:
+    """Refuse codes and notations that do not fit the attribute's type, or that would give one cell two meanings."""
+    require = partial(_require, a)
+    is_number = kind(a.type) == "number"
+    for gap in a.missing:
+        fits = kind_of(gap, a.place) in (kind(a.type), "text", "number")
+        require(fits, f"cannot have {literal(gap)} as a missing code. Put it in quotes")
+        require(gap not in a.values, f"has {literal(gap)} both as a value and as a missing code")
+    require(not a.codes or (is_number and not a.values), 'takes no "codes": those are categories within a number')
+    for value, words in a.codes:
+        require(kind_of(value, a.place) == "number", f"needs numbers as its codes, not {literal(value)}")
+        require(a.type != "integer" or value == int(value), f"is a whole number, and its code {literal(value)} is not")
+        require(isinstance(words, str | None), f"needs text for the words of the code {literal(value)}")
+    require((twice := repeated([*a.missing, *a.code_values])) is None, f"lists the code {literal(twice)} twice")
+    require(a.percent in (None, "points", "fraction"), 'needs "points" or "fraction" for "percent"')
+    require(a.decimal in (None, ".", ","), 'needs "." or "," for "decimal"')
+    require(a.dates in (None, "dmy", "mdy"), 'needs "dmy" or "mdy" for "dates"')
+    require(is_number or not (a.percent or a.decimal), 'is not a number, so it takes no "percent" or "decimal"')
+    require(a.type == "date" or not a.dates, 'is not a date, so it takes no "dates"')

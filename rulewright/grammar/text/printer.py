@@ -139,11 +139,28 @@ def _reason(reason: m.Reason | None) -> str:
     return _options(("reason", reason.text), ("code", reason.code), space=BREAK) if reason else ""
 
 
+def _code(code: m.Code) -> str:
+    return _amount(code.value) + ("" if code.words is None else f": {literal(code.words)}")
+
+
+def _reading(a: m.Attribute) -> str:
+    """The options that say how an attribute's cells are read."""
+    options = [
+        a.missing and f"missing ({_listed(map(_amount, a.missing))})",
+        a.codes and f"codes ({_listed(map(_code, a.codes))})",
+        a.percent and f"percent {a.percent}",
+        a.decimal and f"decimal {literal(a.decimal)}",
+        a.dates and f"dates {a.dates}",
+    ]
+    return "".join(BREAK + option for option in options if option)
+
+
 def _column(a: m.Attribute) -> str:
     domain = "ordered " * a.ordered + "{" + _listed([*map(literal, a.values), *["other"] * a.open]) + "}"
     text = f"{identifier(a.name)}: {domain if a.values else a.type}"
     text += _options(("from", a.low), ("to", a.high), ("step", a.step))
-    text += " optional" * a.optional + " flexible" * a.flexible + (f" only {a.direction}" if a.direction else "")
+    text += " optional" * a.optional + _reading(a)
+    text += " flexible" * a.flexible + (f" only {a.direction}" if a.direction else "")
     if bounds := _options(("from", a.floor), ("to", a.ceiling)):
         text += f"{BREAK}bounds ({bounds[1:]})"
     text += _options(("cost", a.cost), ("per", a.per))

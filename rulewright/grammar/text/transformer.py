@@ -143,7 +143,22 @@ class Nodes(Transformer):
 
     # Attributes
 
-    low, high, step, called, unit = map(_option, ("low", "high", "step", "called", "unit"))
+    low, high, step, called, unit, decimal = map(_option, ("low", "high", "step", "called", "unit", "decimal"))
+
+    def gaps(self, *values: m.Const) -> Option:
+        return values[0].place, {"missing": tuple(map(_value, values))}
+
+    def code(self, value: m.Const, words: m.Const | None) -> tuple[m.Const, m.Const | None]:
+        return value, words
+
+    def codes(self, *codes: tuple[m.Const, m.Const | None]) -> Option:
+        return codes[0][0].place, {"codes": tuple(m.Code(_value(value), _value(words)) for value, words in codes)}
+
+    def percent(self, token: Token) -> Option:
+        return at(token), {"percent": str(token)}
+
+    def dates(self, token: Token) -> Option:
+        return at(token), {"dates": str(token)}
 
     def flag(self, token: Token) -> Option:
         return at(token), {str(token): True}

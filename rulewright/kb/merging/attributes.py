@@ -17,7 +17,8 @@ from rulewright.grammar.text.printer import identifier, show
 from rulewright.records.cells import listed
 from rulewright.spelling import Widening
 
-READING = ("type", "values", "open", "ordered", "low", "high", "optional")
+NOTATION = ("missing", "codes", "percent", "decimal", "dates")
+READING = ("type", "values", "open", "ordered", "low", "high", "optional", *NOTATION)
 # Fields that only make sense together are in one group, and come from one declaration.
 SETTINGS = (
     *(("flexible",), ("step",), ("cost", "per"), ("costs",), ("direction",), ("floor",), ("ceiling",)),
@@ -149,6 +150,9 @@ def _clash(old: m.Attribute, new: m.Attribute, uses: Uses) -> str | None:
         ours not in (None, stored) for ours, stored in ((new.low, old.low), (new.high, old.high))
     ):
         return "here it has another range"
+    for setting in NOTATION:
+        if getattr(new, setting) and getattr(new, setting) != getattr(old, setting):
+            return f'here its "{setting}" differs'
     if more := _more(old, new, uses):
         return f"here it also has {listed(more)}"
     if uses.mined:
@@ -181,6 +185,10 @@ def union(old: m.Attribute, new: m.Attribute) -> m.Attribute:
             "Export the rules, edit it and load that file, or keep these rules in another knowledge base."
         )
     merged = replace(old, optional=old.optional or new.optional, type=new.type if old.type == "integer" else old.type)
+    codes = {code.value: code for code in (*new.codes, *old.codes)}
+    gaps = dict.fromkeys(gap for gap in (*old.missing, *new.missing) if gap not in codes)
+    notation = {setting: getattr(new, setting) or getattr(old, setting) for setting in ("percent", "decimal", "dates")}
+    merged = replace(merged, missing=tuple(gaps), codes=tuple(codes.values()), **notation)
     if new.ordered and set(new.values) >= set(old.values) and (more or not old.ordered):
         return replace(merged, values=new.values, ordered=True, open=False, low=None, high=None)
     if old.values and not old.ordered:
