@@ -29,6 +29,7 @@ from rulewright.grammar.walk import walk
 from rulewright.hints import Table, Weights
 from rulewright.records.columns import find_columns
 from rulewright.records.options import ReadOptions
+from rulewright.records.text_columns import with_text_columns
 
 METHODS = ("auto", "local", "neurorule", "neurolinear", "rerx", "trepan", "id3", "c45", "cart", "genetic")
 
@@ -140,7 +141,7 @@ def rank(frame: Table, target: str, *, exclude: Iterable[str] = (), options: Rea
     """The attributes by the information that each gives on the target, in bits, highest first."""
     data, _ = dataset(frame, target, exclude=exclude, options=options)
     rows = [(c.name, c.attribute.type, len(np.unique(c.data[~np.isnan(c.data)])), gain(c, data)) for c in data.columns]
-    ranking = pd.DataFrame(rows, columns=["attribute", "type", "values", "gain"])
+    ranking = with_text_columns(pd.DataFrame(rows, columns=["attribute", "type", "values", "gain"]))
     return ranking.sort_values("gain", ascending=False, kind="stable", ignore_index=True)
 
 

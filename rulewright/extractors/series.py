@@ -21,6 +21,7 @@ from rulewright.records.columns import find_columns
 from rulewright.records.inferring.attributes import infer_column
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
+from rulewright.records.text_columns import with_text_columns
 
 TESTED_SHARE = 0.2
 FEWEST_ROWS = 20
@@ -55,7 +56,7 @@ def lag_table(
     added[f"{column}_next"] = _directions(changes.shift(-1))
     for name in added.keys() & set(table.columns):
         raise DataError(f'The table already has a column "{name}". Rename it.')
-    return pd.concat([table, pd.DataFrame(added)], axis=1).iloc[lags:]
+    return pd.concat([table, with_text_columns(pd.DataFrame(added))], axis=1).iloc[lags:]
 
 
 def learn_series(

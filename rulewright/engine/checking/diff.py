@@ -24,6 +24,7 @@ from rulewright.grammar.checking.declarations import kind
 from rulewright.grammar.edits import Edit, edits
 from rulewright.grammar.text import printer
 from rulewright.hints import Table
+from rulewright.records.text_columns import TEXT
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -286,7 +287,7 @@ def _flips(
         rows = np.flatnonzero(old != new)
         found = {"old": old, "new": new, "old_rule": cells(0, f"{name}_rule"), "new_rule": cells(1, f"{name}_rule")}
         typed = {column: pd.Series(values[rows], dtype=object) for column, values in found.items()}
-        parts.append(pd.DataFrame({"row": rows + 1, "decision": name, **typed}))
+        parts.append(pd.DataFrame({"row": rows + 1, "decision": pd.array([name] * len(rows), TEXT), **typed}))
     columns = ["row", "decision", "old", "new", "old_rule", "new_rule"]
     flips = pd.concat(parts).sort_values("row", kind="stable") if parts else pd.DataFrame(columns=columns)
     return len(index), flips.set_axis(index.take(flips["row"].to_numpy(int) - 1))

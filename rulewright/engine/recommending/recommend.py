@@ -34,6 +34,7 @@ from rulewright.grammar.build import implication
 from rulewright.grammar.text.printer import identifier, show
 from rulewright.grammar.walk import names, walk
 from rulewright.json_data import json_data
+from rulewright.records.text_columns import TEXT
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -132,7 +133,7 @@ def recommend_frame(
         "plan_blockers": [" ".join(plans.blockers) or None if plans.status != "problem" else None for plans in found],
         "problem": [plans.blockers[0] if plans.status == "problem" else None for plans in found],
     }
-    columns = {name: pd.array(cells, "str") for name, cells in texts.items()}
+    columns = {name: pd.array(cells, TEXT) for name, cells in texts.items()}
     result = pd.DataFrame(columns, index=frame.index if isinstance(frame, pd.DataFrame) else None)
     result.insert(2, "plan_cost", pd.array([plans[0].cost if plans else math.nan for plans in found], float).to_numpy())
     return result

@@ -21,6 +21,7 @@ from rulewright.hints import Table
 from rulewright.kb.store import KnowledgeBase
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
+from rulewright.records.text_columns import with_text_columns
 
 MEASURES = ("coverage", "support", "confidence", "coverage_factor", "lift", "leverage", "interestingness")
 
@@ -57,7 +58,7 @@ def measure(
     with np.errstate(all="ignore"):
         values = a, both, both / a, both / b, n * both / (a * b), both / n - a * b / n**2, both - a * b / n
     named = {"rule": [leaf.name for leaf in ends], "decision": chosen.name, "outcome": [leaf.outcome for leaf in ends]}
-    measured = pd.DataFrame(named | dict(zip(MEASURES, values)))
+    measured = with_text_columns(pd.DataFrame(named | dict(zip(MEASURES, values))))
     if frame is None:
         measured["coverage"] = pd.array([size if leaf.rule.seen else None for size, leaf in zip(a, ends)], "Int64")
         measured["support"] = pd.array([leaf.support for leaf in ends], "Int64")
@@ -112,7 +113,7 @@ def unexpected(
             confidence = counts[rows.classes.index(leaf.outcome)] / max(1, counts.sum())
             if believed != leaf.outcome and counts.sum() >= min_rows and confidence >= min_confidence:
                 found.append((leaf.name, leaf.outcome, kind, text, counts.sum(), confidence))
-    return pd.DataFrame(found, columns=["rule", "outcome", "kind", "against", "rows", "confidence"])
+    return with_text_columns(pd.DataFrame(found, columns=["rule", "outcome", "kind", "against", "rows", "confidence"]))
 
 
 class _Rows:
