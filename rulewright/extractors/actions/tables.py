@@ -17,6 +17,9 @@ from rulewright.records.arrays import as_array, distinct
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
 
+# From pandas 3 on, a shallow copy is a snapshot: a column is copied before anyone writes to it.
+_COPIES_ON_WRITE = not pd.__version__.startswith("2.")
+
 
 class Table(Protocol):
     names: list[str]
@@ -43,8 +46,7 @@ class LocalTable:
     lasting = True
 
     def __init__(self, source: Any, expect: Sequence[str], options: ReadOptions | None) -> None:
-        # A shallow copy is a snapshot: pandas copies a column before anyone writes to it.
-        self._frame = read_table(source, expect=expect, options=options).copy(deep=False)
+        self._frame = read_table(source, expect=expect, options=options).copy(deep=not _COPIES_ON_WRITE)
         self.names, self.rows = list(map(str, self._frame.columns)), len(self._frame)
         self.notes: Sequence[str] = self._frame.attrs.get("notes", ())
         self._positions: dict[str, np.ndarray] = {}
