@@ -92,7 +92,7 @@ def test_rows_come_in_many_shapes(kb):
         ("late", [{"customer": "a", "dais": 1}], 'Did you mean "dais"'),
         ("late", [{"customer": "a", "days": 1, "why": "x"}], 'no attribute "why"'),
         ("late", [("\ud800", 1)], "not text"),
-        ("late", "late.csv", "use load"),
+        ("late", "late.csv", "no such file"),
         ("rule", [("a",)], "built in"),
         ("", [("a",)], "needs a name"),
         ("new", [], "nothing to tell"),
