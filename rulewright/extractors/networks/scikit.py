@@ -78,10 +78,21 @@ def _every_input(data: Dataset) -> tuple[Input, ...]:
     return tuple(inputs)
 
 
+def _gaps_as_none(step: Any) -> set[str]:
+    """The columns whose gaps an encoder learned as None, as pandas 2 holds them. To it, NaN is another category."""
+    known = zip(getattr(step, "feature_names_in_", ()), getattr(step, "categories_", ()))
+    found = {name for name, categories in known if None in categories.tolist()}
+    for _, inner, *_ in (*getattr(step, "steps", ()), *getattr(step, "transformers_", ())):
+        found |= _gaps_as_none(inner)
+    return found
+
+
 def _features(model: Any, frame: pd.DataFrame, width: int) -> np.ndarray:
     """What the MLPClassifier itself is given for these rows."""
     frame = frame.astype({name: object for name in frame.columns if isinstance(frame[name].dtype, pd.CategoricalDtype)})
     frame = frame.infer_objects()
+    for name in _gaps_as_none(model) & set(frame.columns):
+        frame[name] = frame[name].astype(object).where(frame[name].notna(), None)
     names = getattr(model, "feature_names_in_", None)
     prepared = len(getattr(model, "steps", ())) > 1
     if names is not None:

@@ -71,7 +71,9 @@ class Database:
         with self._explained():
             # Even a reader asks to write, so that it can roll back what a killed writer left.
             target = _uri(path, "rwc" if create else "rw") if path else ":memory:"
-            self._sql = sqlite3.connect(target, WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+            self._sql = sqlite3.connect(
+                target, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+            )
         try:
             with self._explained():
                 for setting in ("trusted_schema = OFF", "cell_size_check = ON", "threads = 2"):

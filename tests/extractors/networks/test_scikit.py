@@ -45,6 +45,15 @@ def test_fidelity_is_to_the_users_model(method):
     assert agreement > 0.9
 
 
+def test_a_model_that_learned_its_gaps_as_none_is_given_none():
+    frame = mixed(400)
+    frame["housing"] = frame["housing"].astype(object).where(frame["housing"].notna(), None)
+    model = pipeline(frame)
+    rulebook = rw.learn(frame, "y", method="trepan", network=model)
+    agreement = np.mean(decided(rulebook, frame) == model.predict(frame.drop(columns="y")))
+    assert rulebook.origin.scores["fidelity"] == pytest.approx(agreement)
+
+
 def test_models_fitted_on_dummies_or_arrays():
     dummies, frame = pd.get_dummies(monk(1).drop(columns="y")), quadrants()
     for table, x in ((monk(1), dummies), (frame, frame[["a", "b"]].to_numpy())):
