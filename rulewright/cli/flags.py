@@ -12,6 +12,8 @@ def as_flags(remedy: Remedy) -> str:
     match remedy:
         case Setting(keyword, value):
             flag = "--" + keyword.replace("_", "-")
+            if value is False:
+                return "--no-" + flag.removeprefix("--")
             if value is None or value is True:
                 return flag
             # A bare mark would be taken for the sentence's own.

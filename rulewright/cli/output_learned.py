@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
@@ -20,7 +21,7 @@ curve_option = click.option("--curve", is_flag=True, help="Also print accuracy a
 LONGEST_PRINTED = 2000  # terms
 
 
-def stored_decisions(output: Path | None) -> list[str]:
+def stored_decisions(output: Path | None, overwrite: bool) -> list[str]:
     """The decisions that the output holds. This refuses a file that is not ours before any long work starts."""
     from rulewright.errors import DataError
     from rulewright.kb.store import read_rulebook
@@ -28,25 +29,41 @@ def stored_decisions(output: Path | None) -> list[str]:
 
     if output is None:
         return []
-    if not output.exists():
+    if not output.exists() or (overwrite and is_rules_file(output)):
         check_output(output)
         return []
-    if output.suffix.lower() == ".rules":
-        raise DataError(f"{output} exists, and may hold edits. Choose another name, or store in a knowledge base.")
+    if is_rules_file(output):  # Even unedited, it may be the only copy of rules that were learned.
+        raise DataError(f"{output} exists, and may hold edits. Choose another name, or replace it with --overwrite.")
     return list(read_rulebook(output).decisions)
 
 
-def deliver(rulebook: Rulebook, output: Path | None, as_json: bool, curve: bool = False) -> None:
-    """Store the rulebook if there is an output, and print it with its scores."""
+def is_rules_file(output: Path) -> bool:
+    return output.suffix.lower() == ".rules"
+
+
+class Stored(NamedTuple):
+    rulebook: Rulebook
+    notes: Sequence[str]
+
+
+def store(rulebook: Rulebook, output: Path, overwrite: bool) -> Stored:
+    """Write the rules to a .rules file, or add them to a knowledge base."""
     from rulewright.kb.store import update
     from rulewright.records.write import whole_file
 
-    notes: list[str] = [note for origin in rulebook.origins for note in origin.notes]
-    if output and output.suffix.lower() == ".rules":
-        with whole_file(output) as draft:
-            Path(draft).write_text(str(rulebook), encoding="utf-8")
-    elif output:
+    if not is_rules_file(output):
         added = update(output, lambda kb: kb.add(rulebook))
+        return Stored(added.rulebook, added.notes)
+    with whole_file(output, overwrite=overwrite) as draft:
+        draft.write_text(str(rulebook), encoding="utf-8")
+    return Stored(rulebook, ())
+
+
+def deliver(rulebook: Rulebook, output: Path | None, as_json: bool, curve: bool = False, *, overwrite: bool) -> None:
+    """Store the rulebook if there is an output, and print it with its scores."""
+    notes: list[str] = [note for origin in rulebook.origins for note in origin.notes]
+    if output:
+        added = store(rulebook, output, overwrite)
         rulebook, notes = added.rulebook, [*notes, *added.notes]
     for note in notes:
         say(note)

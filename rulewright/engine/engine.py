@@ -168,6 +168,7 @@ class Engine:
         goal: Goal | None = None,
         options: ReadOptions | None = None,
         progress: Callable[[int], None] | None = None,
+        overwrite: bool = False,
     ) -> Written:
         """Write each row as it was given, and then `decide_frame`'s columns. A file is streamed, a batch at a time.
 
@@ -182,13 +183,14 @@ class Engine:
             goal: Add `recommend_frame`'s columns for this goal.
             options: How to read the table.
             progress: Is told how many rows are done after each batch, perhaps from another thread.
+            overwrite: Replace the output even if it may hold edits.
         """
         from rulewright.engine.files import decide_file
 
         return decide_file(
             self.snapshot,
             data,
-            self._destination(output, format),
+            self._destination(output, format, overwrite),
             decisions,
             scores=scores,
             probabilities=probabilities,
@@ -198,10 +200,10 @@ class Engine:
             progress=progress,
         )
 
-    def _destination(self, output: FilePath, format: str | None) -> Destination:
+    def _destination(self, output: FilePath, format: str | None, overwrite: bool) -> Destination:
         from rulewright.records.write import Destination
 
-        return Destination(output, format, inputs=(self._path, self.snapshot.path))
+        return Destination(output, format, inputs=(self._path, self.snapshot.path), overwrite=overwrite)
 
     def holds(self, condition: m.Condition | str, record: Record) -> bool:
         """Whether a condition on attributes, scores and decisions holds. What is absent or bad counts as missing."""
@@ -296,14 +298,16 @@ class Engine:
         time_limit: float = 10.0,
         options: ReadOptions | None = None,
         progress: Callable[[int], None] | None = None,
+        overwrite: bool = False,
     ) -> Written:
         """Write each row as it was given, and then `recommend_frame`'s columns for `goal`.
 
         `time_limit` is the seconds for each row. The other arguments are those of `decide_file`.
+            overwrite: Replace the output even if it may hold edits.
         """
         from rulewright.engine.files import recommend_file
 
-        destination = self._destination(output, format)
+        destination = self._destination(output, format, overwrite)
         return recommend_file(
             self.snapshot, data, destination, goal, time_limit=time_limit, options=options, progress=progress
         )
@@ -339,15 +343,17 @@ class Engine:
         gain: float | None = None,
         count: int | None = 1,
         options: ReadOptions | None = None,
+        overwrite: bool = False,
     ) -> Written:
         """Write each row beside its advice, once for each piece. The table is held in memory.
 
         `gain` and `count` are those of `advise_frame`, and the other arguments those of `decide_file`.
+            overwrite: Replace the output even if it may hold edits.
         """
         from rulewright.engine.files import advise_file
 
         return advise_file(
-            self.snapshot, data, self._destination(output, format), gain=gain, count=count, options=options
+            self.snapshot, data, self._destination(output, format, overwrite), gain=gain, count=count, options=options
         )
 
     def reasons(self, record: Record, decision: str | None = None, count: int = 4) -> list[Reason]:

@@ -22,7 +22,7 @@ from rulewright.records.options import ReadOptions
 from rulewright.records.read import is_path, read_table
 from rulewright.records.stream import beside, extend_table
 from rulewright.records.text_columns import TEXT
-from rulewright.records.write import Destination, write_table
+from rulewright.records.write import Destination
 
 Progress = Callable[[int], None]
 
@@ -150,7 +150,7 @@ def advise_file(
     # A cell of a table holds text, so the changes go in as JSON.
     changes = [each and json.dumps(each, ensure_ascii=False, default=str) for each in advice["changes"]]
     rows = beside(frame.take(advice.index), advice.assign(changes=pd.array(changes, TEXT)))
-    write_table(rows, destination.path, destination.format, inputs=destination.inputs)
+    destination.write(rows)
 
     return count_advice(advice)
 

@@ -22,6 +22,7 @@ def export(
     format: str | None = None,
     decision: str | None = None,
     dialect: str | None = None,
+    overwrite: bool = False,
 ) -> str:
     """The rules as text or SQL, or the rules and every stored fact as RDF.
 
@@ -31,6 +32,7 @@ def export(
         format: "rules", "turtle", "ntriples", "jsonld" or "sql". By default the output's ending picks it, or "rules".
         decision: For SQL, the decision, if there are several.
         dialect: For SQL, the database that it is for. The default is "duckdb".
+        overwrite: Replace the output even if it may hold edits.
     """
     if not isinstance(source, Rulebook | KnowledgeBase | str | os.PathLike):
         raise DataError(f"export takes a rulebook, a knowledge base or a path, not a {type(source).__name__}.")
@@ -47,7 +49,7 @@ def export(
     else:
         text = _document(source, format)
     if output is not None:
-        with whole_file(output, inputs) as draft:
+        with whole_file(output, inputs, overwrite=overwrite) as draft:
             draft.write_bytes(text.encode())
     return text
 

@@ -19,7 +19,7 @@ from rulewright.records.inferring.locale import Habits
 from rulewright.records.names import kept_names
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import is_path, read_table
-from rulewright.records.write import Destination, PathLike, open_writer, write_table
+from rulewright.records.write import Destination, PathLike, open_writer
 
 # Each holds a batch or two, so this bounds memory as well.
 _WORKERS = 2
@@ -47,12 +47,12 @@ def extend_table(
     if not is_path(data):
         frame = read_table(data).reset_index(drop=True)
         results = compute(frame, options)
-        write_table(beside(frame, results), destination.path, destination.format, inputs=destination.inputs)
+        destination.write(beside(frame, results))
         watch(as_table(results))
         return
     with (
         open_source(data, [attribute.name for attribute in attributes], options) as source,
-        open_writer(destination.path, destination.format, destination.inputs) as writer,
+        open_writer(destination.path, destination.format, destination.inputs, destination.overwrite) as writer,
         ThreadPoolExecutor(_WORKERS) as workers,
         ThreadPoolExecutor(1) as scribe,
     ):

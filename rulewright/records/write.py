@@ -1,7 +1,8 @@
-"""Results written out: whole or not at all, never over an input, and with no text that a spreadsheet would run."""
+"""Results written out: whole or not at all, never over an input or an edit, and safe to open in a spreadsheet."""
 
 from __future__ import annotations
 
+import filecmp
 import os
 import secrets
 import shutil
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from rulewright.errors import DataError
+from rulewright.records.files.seal import is_sealed, seal
+from rulewright.spelling import Setting
 
 if TYPE_CHECKING:
     from rulewright.records.files.writers import Writer
@@ -30,6 +33,7 @@ class Destination:
     path: PathLike | None
     format: str | None = None
     inputs: tuple[PathLike | None, ...] = ()
+    overwrite: bool = False
 
     def checked(self, source: PathLike | None) -> Destination:
         """This destination with one more input, once it is known that it can be written."""
@@ -38,10 +42,17 @@ class Destination:
             check_output(self.path, inputs)
         return replace(self, format=output_format(self.path, self.format), inputs=inputs)
 
+    def write(self, frame: Any) -> None:
+        """Write a whole table here."""
+        write_table(frame, self.path, self.format, inputs=self.inputs, overwrite=self.overwrite)
+
 
 @contextmanager
-def whole_file(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Iterator[Path]:
-    """A path to write to. When the block ends well, what was written takes the place of `path` in one step."""
+def whole_file(path: PathLike, inputs: Iterable[PathLike | None] = (), *, overwrite: bool = False) -> Iterator[Path]:
+    """A path to write to. When the block ends well, what was written takes the place of `path` in one step.
+
+    Unless `overwrite` is set, a file that is there is replaced only if that loses nobody's work.
+    """
     check_output(path, inputs)
     if Path(path).exists() and not Path(path).is_file():  # A pipe or a device cannot be swapped for a file.
         yield Path(path)
@@ -55,6 +66,10 @@ def whole_file(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Iterat
         yield draft
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
+        if not overwrite and _may_hold_edits(final, draft):
+            advice = f"Choose another name, or replace it with {Setting('overwrite', True)}."
+            raise DataError(f"{path} exists, and may hold edits. {advice}")
+        seal(draft)
         draft.replace(final)
     except OSError as error:
         if error.filename not in (None, str(draft), draft):
@@ -65,12 +80,22 @@ def whole_file(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Iterat
             draft.unlink()
 
 
+def _may_hold_edits(old: Path, new: Path) -> bool:
+    if not old.exists() or not old.stat().st_size:
+        return False
+    return not is_sealed(old) and not filecmp.cmp(old, new, shallow=False)
+
+
 def check_output(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
     """Refuse a path that must not or cannot be written. Call it before long work, so that none is wasted."""
     file = Path(path)
     if file.is_dir() or not file.parent.is_dir():
         cause = "it is a folder" if file.is_dir() else f"there is no folder {file.parent}"
         raise DataError(f"Cannot write {path}: {cause}.")
+    inputs = list(inputs)
+    for given in inputs:
+        if given and os.path.isdir(given) and file.resolve().is_relative_to(Path(given).resolve()):
+            raise DataError(f"Cannot write {path}: it would become a part of the input, {given}.")
     if not file.is_file():
         return
     if any(given and os.path.exists(given) and file.samefile(given) for given in inputs):
@@ -93,14 +118,14 @@ def output_format(path: PathLike | None, format: str | None = None) -> str:
 
 @contextmanager
 def open_writer(
-    path: PathLike | None, format: str | None = None, inputs: Iterable[PathLike | None] = ()
+    path: PathLike | None, format: str | None = None, inputs: Iterable[PathLike | None] = (), overwrite: bool = False
 ) -> Iterator[Writer]:
     """A writer of batches to a file, or to standard output if there is no path or it is `-`."""
     from rulewright.records.files.writers import writer
 
     path = None if path == "-" else path
     name = output_format(path, format)
-    with _stream(path, inputs) as stream:
+    with _stream(path, inputs, overwrite) as stream:
         if stream.isatty() and name in ("parquet", "xlsx"):
             raise DataError(f"A terminal cannot show {name}. Name a file with -o.")
         with writer(name, stream) as opened:
@@ -108,7 +133,12 @@ def open_writer(
 
 
 def write_table(
-    frame: Any, path: PathLike | None, format: str | None = None, *, inputs: Iterable[PathLike | None] = ()
+    frame: Any,
+    path: PathLike | None,
+    format: str | None = None,
+    *,
+    inputs: Iterable[PathLike | None] = (),
+    overwrite: bool = False,
 ) -> None:
     """Write a table, without its index, whole or not at all.
 
@@ -117,6 +147,7 @@ def write_table(
         path: The file to write. None or "-" is standard output.
         format: "csv", "tsv", "parquet", "jsonl", "json" or "xlsx", if not what the path ends in.
         inputs: Files that must not be overwritten.
+        overwrite: Replace the file even if it may hold edits.
     """
     import pandas as pd
     import pyarrow as pa
@@ -127,17 +158,17 @@ def write_table(
     if is_path(frame):
         inputs = (*inputs, frame)
     table = as_table(frame if isinstance(frame, pd.DataFrame | pa.Table | pa.RecordBatch) else read_table(frame))
-    with open_writer(path, format, inputs) as opened:
+    with open_writer(path, format, inputs, overwrite) as opened:
         for batch in table.to_batches(100_000) or [table]:
             opened.write(opened.encode(batch))
 
 
 @contextmanager
-def _stream(path: PathLike | None, inputs: Iterable[PathLike | None]) -> Iterator[BinaryIO]:
+def _stream(path: PathLike | None, inputs: Iterable[PathLike | None], overwrite: bool) -> Iterator[BinaryIO]:
     if path is None:
         sys.stdout.flush()
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
     else:
-        with whole_file(path, inputs) as draft, draft.open("wb") as file:
+        with whole_file(path, inputs, overwrite=overwrite) as draft, draft.open("wb") as file:
             yield file

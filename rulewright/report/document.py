@@ -84,13 +84,13 @@ class Report:
         """The main figures of each decision, as plain data."""
         return {"version": self.rulebook.version, "decisions": {r.decision.name: r.to_dict() for r in self.reviews}}
 
-    def save(self, path: PathLike) -> None:
-        """Write the page, whole or not at all, and never over an input."""
-        with whole_file(path, [self.rules_file, self.table_file]) as draft:
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the page, whole or not at all, and never over an input. `overwrite` replaces an edited file."""
+        with whole_file(path, [self.rules_file, self.table_file], overwrite=overwrite) as draft:
             draft.write_text(self.html, encoding="utf-8")
 
-    def save_pictures(self, folder: PathLike, format: str = "svg") -> list[Path]:
-        """Write each picture to a file of its name in the folder, which is made if need be."""
+    def save_pictures(self, folder: PathLike, format: str = "svg", *, overwrite: bool = False) -> list[Path]:
+        """Write each picture to a file of its name in the folder, which is made if need be. `overwrite` is `save`'s."""
         paths = [Path(folder, f"{name}.{check_format(format)}") for name in self.pictures]
         try:
             Path(folder).mkdir(parents=True, exist_ok=True)
@@ -99,7 +99,7 @@ class Report:
         for path in paths:
             check_output(path, [self.rules_file, self.table_file])
         for path, picture in zip(paths, self.pictures.values()):
-            picture.save(path)
+            picture.save(path, overwrite=overwrite)
         return paths
 
 
@@ -145,11 +145,15 @@ def write_report(
     groups: str | Iterable[str] = (),
     title: str | None = None,
     options: ReadOptions | None = None,
+    overwrite: bool = False,
 ) -> Report:
-    """Write the report to the HTML file at `path`, and return it. The other arguments are `report`'s."""
+    """Write the report to the HTML file at `path`, and return it.
+
+    `overwrite` replaces the file even if it may hold edits. The other arguments are `report`'s.
+    """
     check_output(path)
     made = report(source, frame, target, decision=decision, groups=groups, title=title, options=options)
-    made.save(path)
+    made.save(path, overwrite=overwrite)
     return made
 
 

@@ -54,10 +54,10 @@ class Picture:
     caption: str
     draw: Callable[[], Figure]
 
-    def save(self, path: PathLike) -> None:
-        """Write the picture alone, as SVG, PNG or PDF by the path's ending."""
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the picture alone, as SVG, PNG or PDF by the path's ending. `overwrite` replaces an edited file."""
         data = self._render(check_format(Path(path).suffix[1:].lower()))
-        with whole_file(path) as draft:
+        with whole_file(path, overwrite=overwrite) as draft:
             draft.write_bytes(data)
 
     def svg(self, key: str = "") -> Markup:

@@ -11,8 +11,8 @@ from click.core import ParameterSource
 
 import rulewright as rw
 from rulewright.cli.options import reading_options
-from rulewright.cli.output import json_option, out, out_json, out_table, progress, say
-from rulewright.cli.output_learned import stored_decisions
+from rulewright.cli.output import json_option, out, out_json, out_table, overwrite_option, progress, say
+from rulewright.cli.output_learned import is_rules_file, store, stored_decisions
 from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
 
@@ -74,6 +74,7 @@ def _bands(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...
 @click.option("--top", type=click.IntRange(0), metavar="N", help="Print this many rules (20, or all as JSON).")
 @click.option("-o", "--output", type=Path, metavar="FILE", help="A knowledge base, a new .rules file, or a table.")
 @reading_options
+@overwrite_option
 @json_option
 def command(
     data: Path,
@@ -85,6 +86,7 @@ def command(
     top: int | None,
     output: Path | None,
     options: ReadOptions,
+    overwrite: bool,
     as_json: bool,
     **given: Any,
 ) -> None:
@@ -98,12 +100,12 @@ def command(
     settings = {key: value for key, value in given.items() if ctx.get_parameter_source(key) != ParameterSource.DEFAULT}
     from_rules = data.suffix.lower() in (".rules", ".kb")
     to_table = output is not None and output.suffix.lower() in TABLES
-    existing = output if output and output.exists() and not to_table else None
+    existing = output if output and output.exists() and not to_table and not is_rules_file(output) else None
     _refuse_idle(ctx, {*settings, *["rules"] * bool(rules)}, from_rules, lowest_cost)
     if output and to_table:
         check_output(output, [data, rules])
     else:
-        stored_decisions(output)
+        stored_decisions(output, overwrite)
 
     with progress("Finding action rules"):
         source: Any  # rules or a table, by `from_rules`
@@ -130,9 +132,9 @@ def command(
     stored = len(found) or (existing and found.rulebook.of(Claim))
     if output and stored:
         if to_table:
-            write_table(found.to_frame(), output, inputs=[data, rules])
+            write_table(found.to_frame(), output, inputs=[data, rules], overwrite=overwrite)
         else:
-            notes += _store(found.rulebook, output)
+            notes += store(found.rulebook, output, overwrite).notes
     for note in notes:
         say(note)
     if lowest_cost:
@@ -163,17 +165,6 @@ def _refuse_idle(ctx: click.Context, given: set[str], from_rules: bool, searchin
 def _columns(given: Sequence[str], known: Collection[str]) -> list[str]:
     """Names from repeated options, each a column or a list of them with commas between."""
     return [name for text in given for name in ([text] if text in known else map(str.strip, text.split(","))) if name]
-
-
-def _store(rulebook: Any, output: Path) -> Sequence[str]:
-    from rulewright.kb.store import update
-    from rulewright.records.write import whole_file
-
-    if output.suffix.lower() != ".rules":
-        return update(output, lambda kb: kb.add(rulebook)).notes
-    with whole_file(output) as draft:
-        draft.write_text(str(rulebook), encoding="utf-8")
-    return ()
 
 
 def _print(found: Any, top: int, from_rules: bool) -> None:

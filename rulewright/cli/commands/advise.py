@@ -8,7 +8,7 @@ import click
 
 import rulewright as rw
 from rulewright.cli.options import reading_options
-from rulewright.cli.output import json_option, out_json, say
+from rulewright.cli.output import json_option, out_json, overwrite_option, say
 from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
 
@@ -23,6 +23,7 @@ from rulewright.records.options import ReadOptions
 @click.option("--count", type=click.IntRange(1), metavar="N", help="Pieces of advice for each record, a row each (1).")
 @click.option("--all", "every", is_flag=True, help="Every rule that applies to each record.")
 @reading_options
+@overwrite_option
 @json_option
 def command(
     kb: Path,
@@ -32,6 +33,7 @@ def command(
     count: int | None,
     every: bool,
     options: ReadOptions,
+    overwrite: bool,
     as_json: bool,
 ) -> None:
     """Match action rules to each row of a table, and write the rows with their best advice."""
@@ -49,7 +51,7 @@ def command(
         out_json(beside(frame.take(advice.index), advice).to_dict("records"))
         written = count_advice(advice)
     else:
-        written = engine.advise_file(data, output or "-", gain=gain, count=count, options=options)
+        written = engine.advise_file(data, output or "-", gain=gain, count=count, options=options, overwrite=overwrite)
     if as_json and output:
         out_json({"output": output, "rows": written.rows, "advised": written.advised, "problems": written.problems})
     say(f"Advice for {written.advised:,} of {written.rows:,} rows" + f" is in {output}" * bool(output) + ".")

@@ -10,7 +10,8 @@ import click
 
 import rulewright as rw
 from rulewright.cli.options import reading_options
-from rulewright.cli.output import json_option, out_json, progress, say
+from rulewright.cli.output import json_option, out_json, overwrite_option, progress, say
+from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
 from rulewright.records.write import FORMATS
 
@@ -34,6 +35,7 @@ from rulewright.records.write import FORMATS
 )
 @click.option("--goal", "goals", multiple=True, metavar="NAME=VALUE", help="Add the cheapest way to this outcome.")
 @reading_options
+@overwrite_option
 @json_option
 def command(
     kb: Path,
@@ -43,6 +45,7 @@ def command(
     decisions: tuple[str, ...],
     goals: tuple[str, ...],
     options: ReadOptions,
+    overwrite: bool,
     as_json: bool,
     **extras: Any,
 ) -> None:
@@ -59,6 +62,7 @@ def command(
             format=format,
             goal=goals or None,
             options=options,
+            overwrite=overwrite,
             progress=lambda rows: update(f"Decided {rows:,} rows"),
             **extras,
         )
@@ -69,3 +73,5 @@ def command(
         say(f"Wrote {rows:,} row{'s' * (rows != 1)} to {output}.")
     if problems:
         say(f"Rows with a problem: {problems:,} of {rows:,}. The first is {written.first_problem}.")
+    if rows and problems == rows:
+        raise DataError("No row could be decided.")

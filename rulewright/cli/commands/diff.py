@@ -8,7 +8,7 @@ import click
 
 import rulewright as rw
 from rulewright.cli.options import reading_options
-from rulewright.cli.output import json_option, out, out_json, out_table, progress, say
+from rulewright.cli.output import json_option, out, out_json, out_table, overwrite_option, progress, say
 from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
 
@@ -23,6 +23,7 @@ SHOWN_FLIPS = 20
 @click.option("--exit-code", is_flag=True, help="Exit with 1 unless the two are proven to decide alike.")
 @click.option("--time-limit", type=float, default=30.0, show_default=True, metavar="SECONDS", help="For all proofs.")
 @reading_options
+@overwrite_option
 @json_option
 def command(
     old: str,
@@ -32,6 +33,7 @@ def command(
     exit_code: bool,
     time_limit: float,
     options: ReadOptions,
+    overwrite: bool,
     as_json: bool,
 ) -> None:
     """Compare two rulebooks: what changed, a record that they decide differently, and who in DATA flips.
@@ -53,7 +55,7 @@ def command(
             options=options,
         )
     if output and found.flips is not None:
-        rw.write_table(found.flips, output, inputs=[first, second, data])
+        rw.write_table(found.flips, output, inputs=[first, second, data], overwrite=overwrite)
         say(f"Wrote {len(found.flips):,} flip{'s' * (len(found.flips) != 1)} to {output}.")
     if as_json:
         out_json(found.to_dict())

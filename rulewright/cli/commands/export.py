@@ -5,7 +5,7 @@ import sys
 import click
 
 import rulewright as rw
-from rulewright.cli.output import harmless, json_option, out_json, say
+from rulewright.cli.output import harmless, json_option, out_json, overwrite_option, say
 from rulewright.interchange.export import FORMATS, export_format
 
 
@@ -15,13 +15,20 @@ from rulewright.interchange.export import FORMATS, export_format
 @click.option("--decision", metavar="NAME", help="For sql: the decision, if there are several.")
 @click.option("--dialect", metavar="NAME", help="For sql: the database that it is for.  [default: duckdb]")
 @click.option("-o", "--output", metavar="FILE", help="Write to this file instead of standard output.")
+@overwrite_option
 @json_option
 def command(
-    kb: str, format: str | None, decision: str | None, dialect: str | None, output: str | None, as_json: bool
+    kb: str,
+    format: str | None,
+    decision: str | None,
+    dialect: str | None,
+    output: str | None,
+    overwrite: bool,
+    as_json: bool,
 ) -> None:
     """Write out the rules as text or SQL, or rules and facts as RDF."""
     output = None if output == "-" else output
-    text = rw.export(kb, output, format=format, decision=decision, dialect=dialect)
+    text = rw.export(kb, output, format=format, decision=decision, dialect=dialect, overwrite=overwrite)
     if output:
         say(f"Wrote {output}.")
     if as_json:

@@ -8,7 +8,7 @@ import click
 
 import rulewright as rw
 from rulewright.cli.options import reading_options
-from rulewright.cli.output import json_option, progress
+from rulewright.cli.output import json_option, overwrite_option, progress
 from rulewright.cli.output_learned import curve_option, deliver, output_option, stored_decisions
 from rulewright.records.options import ReadOptions
 
@@ -26,6 +26,7 @@ from rulewright.records.options import ReadOptions
 @click.option("--seed", default=0, help="The same seed gives the same rules.")
 @curve_option
 @reading_options
+@overwrite_option
 @json_option
 def command(
     model: Path,
@@ -40,6 +41,7 @@ def command(
     seed: int,
     curve: bool,
     options: ReadOptions,
+    overwrite: bool,
     as_json: bool,
 ) -> None:
     """Explain an XGBoost, LightGBM or ONNX model with a few rules, or convert it exactly."""
@@ -49,7 +51,7 @@ def command(
         )
     if data is None and not exact:
         raise click.UsageError("Give DATA, a table of records like those that the model decides.")
-    stored_decisions(output)
+    stored_decisions(output, overwrite)
     named = classes or None
     with progress("Reading the model") as update:
         if exact or data is None:
@@ -69,7 +71,7 @@ def command(
                 options=options,
                 progress=update,
             )
-    deliver(rulebook, output, as_json, curve)
+    deliver(rulebook, output, as_json, curve, overwrite=overwrite)
 
 
 def _columns(data: Path, exclude: tuple[str, ...], options: ReadOptions) -> list[str]:

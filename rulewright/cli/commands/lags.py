@@ -8,7 +8,7 @@ import click
 
 import rulewright as rw
 from rulewright.cli.options import reading_options
-from rulewright.cli.output import json_option, out_frame
+from rulewright.cli.output import json_option, out_frame, overwrite_option
 from rulewright.records.options import ReadOptions
 
 
@@ -19,13 +19,21 @@ from rulewright.records.options import ReadOptions
 @click.option("--order", metavar="COLUMN", help="The column that orders the rows.")
 @click.option("-o", "--output", type=Path, metavar="FILE", help="Where to write the table.")
 @reading_options
+@overwrite_option
 @json_option
 def command(
-    data: Path, target: str, lags: int, order: str | None, output: Path | None, options: ReadOptions, as_json: bool
+    data: Path,
+    target: str,
+    lags: int,
+    order: str | None,
+    output: Path | None,
+    options: ReadOptions,
+    overwrite: bool,
+    as_json: bool,
 ) -> None:
     """Turn a series into the table of lags that its rules decide."""
     table = rw.lag_table(data, target, lags, order=order, options=options)
     if as_json and output is None:
         out_frame(table, as_json)
     else:
-        rw.write_table(table, output, inputs=[data])
+        rw.write_table(table, output, inputs=[data], overwrite=overwrite)

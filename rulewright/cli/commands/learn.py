@@ -12,7 +12,7 @@ import click
 
 import rulewright as rw
 from rulewright.cli.options import reading_options
-from rulewright.cli.output import json_option, progress, say
+from rulewright.cli.output import json_option, overwrite_option, progress, say
 from rulewright.cli.output_learned import curve_option, deliver, output_option, stored_decisions
 from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
@@ -67,6 +67,7 @@ def _pairs(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...
 @click.option("--seed", default=0, help="The same seed gives the same rules.")
 @curve_option
 @reading_options
+@overwrite_option
 @json_option
 def command(
     data: Path,
@@ -80,6 +81,7 @@ def command(
     flat: bool,
     curve: bool,
     options: ReadOptions,
+    overwrite: bool,
     as_json: bool,
     **given: Any,
 ) -> None:
@@ -89,7 +91,7 @@ def command(
         raise DataError(f'"{key}" is not a setting of a method.')
     if sum(choice is not None for choice in (test, folds, lags)) > 1 or (order and lags is None):
         raise DataError("Give only one of --test, --folds and --lags, and --order only with --lags.")
-    decisions = stored_decisions(output)
+    decisions = stored_decisions(output, overwrite)
     if test and test.is_file() and data.is_file() and filecmp.cmp(test, data, shallow=False):
         raise DataError(f"{test} is the table to learn from. --test needs rows that the fit does not see.")
     if test:
@@ -109,4 +111,4 @@ def command(
     if test:
         scores = rulebook.origins[0].scores.with_evaluation(rw.evaluate(rulebook, test, options=options), test.name)
         rulebook = replace(rulebook, origins=(replace(rulebook.origins[0], scores=scores),))
-    deliver(rw.flatten(rulebook) if flat else rulebook, output, as_json, curve)
+    deliver(rw.flatten(rulebook) if flat else rulebook, output, as_json, curve, overwrite=overwrite)

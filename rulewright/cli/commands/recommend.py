@@ -11,7 +11,7 @@ import click
 
 import rulewright as rw
 from rulewright.cli.options import reading_options
-from rulewright.cli.output import json_option, out, out_json, progress, say
+from rulewright.cli.output import json_option, out, out_json, overwrite_option, progress, say
 from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
 from rulewright.records.write import FORMATS
@@ -26,6 +26,7 @@ from rulewright.records.write import FORMATS
 @click.option("--format", type=click.Choice(FORMATS), help="Write the rows in this format, in place of sentences.")
 @click.option("--time-limit", type=float, default=10.0, show_default=True, metavar="SECONDS", help="For each row.")
 @reading_options
+@overwrite_option
 @json_option
 def command(
     kb: Path,
@@ -36,6 +37,7 @@ def command(
     format: str | None,
     time_limit: float,
     options: ReadOptions,
+    overwrite: bool,
     as_json: bool,
 ) -> None:
     """Find the cheapest changes that would give each row of a table the wanted outcome."""
@@ -53,6 +55,7 @@ def command(
                 format=format,
                 time_limit=time_limit,
                 options=options,
+                overwrite=overwrite,
                 progress=lambda rows: update(f"Planned for {rows:,} rows"),
             )
         tally = Counter(written.plans)

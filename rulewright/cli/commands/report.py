@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from rulewright.cli.options import reading_options
-from rulewright.cli.output import json_option, out, out_json, say
+from rulewright.cli.output import json_option, out, out_json, overwrite_option, say
 from rulewright.records.options import ReadOptions
 
 
@@ -22,6 +22,7 @@ from rulewright.records.options import ReadOptions
 @click.option("--pictures", type=Path, metavar="FOLDER", help="Also save each picture there, as a file of its own.")
 @click.option("--picture-format", type=click.Choice(["svg", "png", "pdf"]), default="svg", help="The default is svg.")
 @reading_options
+@overwrite_option
 @json_option
 def command(
     kb: Path,
@@ -34,6 +35,7 @@ def command(
     pictures: Path | None,
     picture_format: str,
     options: ReadOptions,
+    overwrite: bool,
     as_json: bool,
 ) -> None:
     """Write one HTML page for a reviewer: the rules, pictures, accuracy and drift."""
@@ -43,8 +45,8 @@ def command(
     output = output or Path(f"{kb.stem}.html")
     check_output(output, [kb, data])
     made = report(kb, data, target, decision=decision, groups=groups, title=title, options=options)
-    saved = made.save_pictures(pictures, picture_format) if pictures else []
-    made.save(output)
+    saved = made.save_pictures(pictures, picture_format, overwrite=overwrite) if pictures else []
+    made.save(output, overwrite=overwrite)
     if as_json:
         return out_json({"report": str(output), "pictures": list(map(str, saved))} | made.to_dict())
     for notice in made.notices:

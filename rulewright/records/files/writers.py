@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import math
 import re
+import sys
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -24,6 +26,8 @@ from rulewright.records.files.header import column_names
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
 _CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
+# Not 1.234, which may be a thousand: as text it stays for its column to settle.
+_PLAIN_NUMBER = re.compile(r"-?(?![1-9][0-9]{0,2}\.[0-9]{3}$)(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
 _STARTS_FORMULA = np.zeros(256, bool)
 _STARTS_FORMULA[list(b"=+-@\t\r\n ")] = True
 
@@ -211,6 +215,20 @@ def _repeats(column: pa.ChunkedArray) -> bool:
         return False
 
 
+@contextmanager
+def _system_errors() -> Iterator[None]:
+    """Raise a failed write as an OSError. Where lxml is installed openpyxl writes with it, and it has its own error."""
+    try:
+        yield
+    except Exception as error:
+        lxml = sys.modules.get("lxml.etree")
+        if lxml is None or not isinstance(error, lxml.SerialisationError):
+            raise
+        # Its message is the name of the system's code, such as IO_ENOSPC.
+        code = getattr(errno, str(error).removeprefix("IO_"), errno.EIO)
+        raise OSError(code, str(error)) from error
+
+
 class _Workbook(Writer):
     def __init__(self, stream: BinaryIO) -> None:
         from openpyxl import Workbook
@@ -223,21 +241,23 @@ class _Workbook(Writer):
         self.rows += len(encoded)
         if self.rows >= _SHEET_ROWS or encoded.num_columns > _SHEET_COLUMNS:
             raise LimitError(f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} cells. Write CSV or Parquet.")
-        if not self.started:
-            self.sheet.append(list(map(self._text, encoded.schema.names)))
-        self.started = True
-        for row in zip(*(column.to_pylist() for column in encoded.columns)):
-            self.sheet.append(list(map(self._cell, row)))
+        with _system_errors():
+            if not self.started:
+                self.sheet.append(list(map(self._text, encoded.schema.names)))
+            self.started = True
+            for row in zip(*(column.to_pylist() for column in encoded.columns)):
+                self.sheet.append(list(map(self._cell, row)))
 
     def finish(self) -> None:
-        self.book.save(self.stream)
+        with _system_errors():
+            self.book.save(self.stream)
 
     def abandon(self) -> None:
         self.sheet.close()
 
     def _cell(self, value: Any) -> Any:
         match value:
-            case str() if re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?", value) and len(value) < 16:
+            case str() if _PLAIN_NUMBER.fullmatch(value) and len(value) < 16:
                 return float(value)  # A number from a text file, which the sheet will show just as it was written.
             case float() if not math.isfinite(value):
                 return None if math.isnan(value) else str(value)
