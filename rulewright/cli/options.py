@@ -17,8 +17,9 @@ _OPTIONS = (
     click.option("--percent", type=click.Choice(["points", "fraction"]), help="Read 12% as 12, or as 0.12."),
     click.option("--text", "text_columns", multiple=True, metavar="COLUMN", help="Read a column as labels."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook to read."),
-    click.option("--encoding", metavar="NAME", help="The encoding, if not UTF-8, UTF-16 or Windows-1252."),
+    click.option("--encoding", metavar="NAME", help="The encoding, if the one found is wrong."),
     click.option("--separator", metavar="CHARACTER", help='The character between cells, or "tab".'),
+    click.option("--no-header", "header", flag_value=False, default=True, help="The first row is a record."),
 )
 
 
@@ -27,7 +28,7 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(command)
     def with_options(*args: Any, text_columns: tuple[str, ...], **given: Any) -> Any:
-        names = ("missing", "decimal", "dates", "percent", "sheet", "encoding", "separator")
+        names = ("missing", "decimal", "dates", "percent", "sheet", "encoding", "separator", "header")
         settings = {name: given.pop(name) for name in names}
         if settings["separator"] in ("tab", "\\t"):
             settings["separator"] = "\t"

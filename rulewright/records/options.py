@@ -25,6 +25,7 @@ class ReadOptions:
     sheet: str | None = None
     encoding: str | None = None
     separator: str | None = None
+    header: bool = True  # False if the first row is a record. The columns are then `column_1`, `column_2` and so on.
     # What has been settled for single attributes, where the columns of a table differ.
     columns: tuple[tuple[str, ReadOptions], ...] = field(default=(), repr=False)
 
