@@ -8,7 +8,7 @@ import pytest
 
 import rulewright as rw
 from rulewright.grammar.text.printer import identifier, literal
-from rulewright.report import notebook_html, report
+from rulewright.report import report
 from tests.report.browser import CHROMIUM, QUIET, visit
 
 MARKUP = [
@@ -123,7 +123,7 @@ def test_markup_stays_text(look, method):
     drawn = page.locator("svg text").all_text_contents()
     assert {column, target, "<em>$y$</em>", "_<hr>", *MARKUP[2:], MARKUP[0]} <= set(drawn)
 
-    page = look(f"<!doctype html><meta charset=utf-8>{notebook_html(rulebook)}")
+    page = look(f"<!doctype html><meta charset=utf-8>{rulebook._repr_html_()}")
     assert page.locator(strays).count() == 0
     assert set(page.locator(".outcome").all_text_contents()) == {"<em>$y$</em>", "_<hr>"}
     page = look(f"<!doctype html><meta charset=utf-8>{made._repr_html_()}")

@@ -135,6 +135,8 @@ def _is_onnx(path: Path) -> bool:
 
 
 def _content(path: Path) -> bytes:
+    if not path.is_file():
+        raise DataError(f"Cannot read {path}: there is no such file.")
     if path.stat().st_size > MAX_BYTES:
         raise LimitError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes for a model.")
     content = path.read_bytes()

@@ -82,7 +82,7 @@ def test_a_result_can_be_changed_without_touching_anything_else(engine):
 def test_mistakes_get_clear_errors(engine):
     with pytest.raises(rw.Error, match='no column "home"'):
         engine.decide_frame(TABLE[["x"]])
-    for wrong in ({"x": 1}, [{"x": 1}], "rows.csv", pl.LazyFrame({"x": [1]}), TABLE["x"], np.zeros((2, 2))):
+    for wrong in ({"x": 1}, [{"x": 1}], pl.LazyFrame({"x": [1]}), TABLE["x"], np.zeros((2, 2))):
         with pytest.raises(rw.Error, match="Expected a pandas, polars or Arrow table"):
             engine.decide_frame(wrong)
     with pytest.raises(rw.Error, match="reasons"):

@@ -100,7 +100,8 @@ def test_a_model_fitted_on_an_array_is_given_arrays_and_excluded_columns_stay_ou
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        ("model.pkl", "predict"),
+        ("model.pkl", "no such file"),
+        (object(), "predict"),
         (lambda rows: np.ones(len(rows), int), "nothing to explain"),
         (lambda rows: rows.nothing, "AttributeError"),
         (lambda rows: [0, 1], "each row"),

@@ -202,5 +202,5 @@ def test_a_model_that_cannot_decide_is_refused():
             rw.convert(model)
     with pytest.raises(rw.Error, match="one class"):
         rw.convert(MODELS["forest"]().fit(frame[NUMBERS], y * 0))
-    with pytest.raises(rw.Error, match="model itself"):
+    with pytest.raises(rw.Error, match="no such file"):
         rw.convert("model.json")
