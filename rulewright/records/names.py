@@ -36,3 +36,13 @@ def kept_names(given: Sequence[str], added: Iterable[str]) -> list[str]:
             taken.add(fold(name))
         names.append(name)
     return names
+
+
+def given_columns(names: Sequence[str]) -> list[str]:
+    """A table's columns without those that deciding it has added, which run from the first decision to the end."""
+    present = set(names)
+    if "problem" in present:
+        for place, name in enumerate(names):
+            if f"{name}_rule" in present:
+                return list(names[:place])
+    return list(names)

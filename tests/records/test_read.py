@@ -10,7 +10,7 @@ from openpyxl import Workbook
 from rulewright.errors import DataError, Error
 from rulewright.grammar.model import Attribute
 from rulewright.records.cells import plain
-from rulewright.records.files import delimited
+from rulewright.records.files import delimited, dialect
 from rulewright.records.inferring.attributes import infer_columns
 from rulewright.records.read import ReadOptions, read_table, typed_frame
 from tests.records.forms import FORMS, HEADER, ROWS, save, text
@@ -175,7 +175,7 @@ def test_a_letter_across_the_end_of_the_sample(letter, encoding, tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 @pytest.mark.parametrize("sign", "°½é€")
-@pytest.mark.parametrize("before", [0, delimited._SAMPLE - 3])
+@pytest.mark.parametrize("before", [0, dialect._SAMPLE - 3])
 def test_a_single_sign_shows_the_encoding(before, sign, encoding, tmp_path):
     cell = "x" * before + sign
     assert rows(read_table(save(tmp_path, f"a\n{cell}\nb\n".encode(encoding)))) == [[cell], ["b"]]

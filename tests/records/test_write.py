@@ -139,7 +139,7 @@ def run(output, fatal):
             if next(steps) == fatal:
                 os.kill(os.getpid(), signal.SIGKILL)
     sys.setprofile(watch)
-    with write.open_writer(output) as writer:
+    with write.open_writer(output, overwrite=True) as writer:
         for batch in BATCHES:
             writer.write(writer.encode(batch))
 

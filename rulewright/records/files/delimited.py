@@ -14,22 +14,18 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from rulewright.errors import DataError
-from rulewright.records.files.header import HEAD_ROWS, find_header, naming_line
+from rulewright.records.arrays import holds_any
+from rulewright.records.files.dialect import encoding_notes, find_encoding, find_separator, open_text
+from rulewright.records.files.header import HEAD_ROWS, read_head
 from rulewright.records.options import ReadOptions
 from rulewright.spelling import Setting
 
 BLOCK = 4 << 20
-_SAMPLE = 1 << 16
-_SEPARATOR_SAMPLE = 1 << 13  # CleverCSV takes quadratic time on a long cell.
-# With more code pages to choose from, a few accents in Windows-1252 are often taken for another's letters.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
-_SEPARATORS = [",", ";", "\t", "|"]
-_NO_SEPARATOR = "\x1f"  # For a single column.
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How a file is written. `skip` counts the lines up to the end of the header."""
+    """How a file is written. `skip` counts the lines above the first record."""
 
     path: Path
     encoding: str
@@ -37,6 +33,7 @@ class Layout:
     header: list[str]
     skip: int
     padded: bool
+    notes: list[str]
 
 
 def find_layout(path: Path, expect: Collection[str], options: ReadOptions) -> Layout:
@@ -45,20 +42,33 @@ def find_layout(path: Path, expect: Collection[str], options: ReadOptions) -> La
         lines = list(islice(iter(lambda: file.readline(BLOCK), ""), 2 * HEAD_ROWS))
     if lines and lines[0].count("\0") > 1:
         raise DataError(f"it is not a table in text. If it is in UTF-16, give {Setting('encoding', 'utf-16-le')}.")
-    separator = options.separator or _separator(naming_line(lines[:HEAD_ROWS], expect) or "".join(lines[:50]))
+    separator = options.separator or find_separator(lines, expect)
     padded = any(f'{separator} "' in line for line in lines)
     # A cell may be as long as the block that Arrow reads. The limit is the whole process's, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), BLOCK))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded)
     rows = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
-    at = find_header([row for row, _ in rows], expect)
-    if at is None:
+    head = read_head([row for row, _ in rows], expect, options.header)
+    if head is None:
         raise DataError("it is empty.")
-    return Layout(path, encoding, separator, *rows[at], padded)
+    header = _unguarded(pa.array(head.names, pa.string())).to_pylist()
+    lines_read = [0, *(line for _, line in rows)]
+    notes = [*encoding_notes(encoding, options), *head.notes]
+    return Layout(path, encoding, separator, header, lines_read[head.first_record], padded, notes)
 
 
 def read_batches(layout: Layout) -> Iterator[list[pa.Array]]:
     """The rows below the header, as a text array for each of its cells, with null for an empty cell."""
+    for columns in _parsed(layout):
+        yield list(map(_unguarded, columns))
+
+
+def _unguarded(cells: pa.Array) -> pa.Array:
+    """The cells without the apostrophe that keeps a spreadsheet from running them, which `defused` puts there."""
+    return pc.replace_substring_regex(cells, r"^'('*\s*[=+@-])", r"\1") if holds_any(cells, b"'") else cells
+
+
+def _parsed(layout: Layout) -> Iterator[list[pa.Array]]:
     done = 0
     if not layout.padded:
         try:
@@ -106,40 +116,11 @@ def _ragged(layout: Layout) -> Iterator[list[str]]:
                 if len(row) > width and "".join(row[width:]).strip():
                     raise DataError(
                         f"line {line} has {len(row)} cells, but the header has {width}. "
-                        f"A cell that holds {layout.separator!r} needs quotes around it."
+                        f"A cell that holds {layout.separator!r} needs quotes around it. "
+                        f"If that is not what separates cells, use {Setting('separator')}."
                     )
                 if row:
                     yield row[:width] + [""] * (width - len(row))
                 line = layout.skip + reader.line_num + 1
         except csv.Error:
             raise DataError(f"the row on line {line} is over {BLOCK >> 20} MB. Is a quote left open?") from None
-
-
-def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
-    return io.TextIOWrapper(pa.input_stream(path), "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
-
-
-def find_encoding(path: Path) -> str:
-    """The file's encoding, judged from its first stretch that is not ASCII, however far down that is."""
-    with pa.input_stream(path) as file:
-        blocks = iter(lambda: file.read(_SAMPLE), b"")
-        sample = next((block + file.read(_SAMPLE) for block in blocks if not block.isascii()), None)
-    if sample is None:
-        return "utf-8"
-    import chardet
-
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding=None)["encoding"]
-    if found is None:
-        raise DataError(
-            f"it is not a table in UTF-8, UTF-16 or Windows-1252. If it is text, use {Setting('encoding')} to say how."
-        )
-    return found.lower().removesuffix("-sig")
-
-
-def _separator(sample: str) -> str:
-    from clevercsv import Detector
-
-    dialect = Detector().detect(sample[:_SEPARATOR_SAMPLE].replace("\0", ""), delimiters=_SEPARATORS)
-    if dialect is None:
-        raise DataError(f"it does not show what separates its cells. Use {Setting('separator')} to name it.")
-    return dialect.delimiter or _NO_SEPARATOR

@@ -6,20 +6,86 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from rulewright.records.names import numbered
 from rulewright.records.notation import fold_name, number
+from rulewright.spelling import Setting
 
 # How far down the header may be.
 HEAD_ROWS = 100
 
+# A word that is not known for a unit may be a bad cell of a real record, so it stays and is reported as one.
+_UNIT = re.compile(
+    r"[(\[]\D*[)\]]|(in )?(k|m|'?000 ?)?([%‰$€£¥]|eur(os?)?|usd|gbp|chf|jpy|cny|pln|inr|cad|aud|dollars|percent"
+    r"|(year|yr|month|week|day|hour|hr|minute|min|second|sec|point|unit|lb)s?|count|[kmµ]?g|[kcm]?m[²³23]?|m?l|m?s|h"
+    r"|[kmg]?wh?|[kh]?pa|mmhg|mm?ol|ppm|bpm|mph|ft|°[cf]?)(/\w+)?",
+    re.IGNORECASE,
+)
+_DIGITS_DATE = re.compile(r"\d{1,4}[./-]\d\d?[./-]\d{1,4}")
 
-def find_header(rows: Sequence[Sequence[str]], expect: Collection[str]) -> int | None:
+
+class Head(NamedTuple):
+    """The top of a table: its columns' names as given, and the position of the row at which its records start."""
+
+    names: list[str]
+    first_record: int
+    notes: list[str]
+
+
+def read_head(rows: Sequence[Sequence[str]], expect: Collection[str], has_header: bool) -> Head | None:
+    """What a table's first rows hold besides records, with a note on all that is passed over. None if it is empty."""
+    filled = [at for at, row in enumerate(rows) if "".join(row).strip()]
+    if not filled:
+        return None
+    if not has_header:
+        width = max(map(len, rows))
+        return Head([f"column_{place + 1}" for place in range(width)], filled[0], [])
+    at = _find_header(rows, expect)
+    names, notes = list(rows[at]), []
+    if above := [row for row in filled if row < at and not rows[row][0].startswith("sep=")]:
+        count = "1 row" if len(above) == 1 else f"{len(above)} rows"
+        notes.append(f'Left out {count} above the header, starting with "{_opening(rows[above[0]])}".')
+    if _looks_like_record(names, expect):
+        notes.append(
+            f'Took the row that starts with "{_opening(names)}" for the header, though it looks like a record. '
+            f"If the table has no header, give {Setting('header', False)}."
+        )
+    if _is_units_row(rows[at + 1 :]):
+        units = ", ".join(cell.strip() for cell in rows[at + 1] if cell.strip())
+        return Head(names, at + 2, [*notes, f"Left out the row of units below the header: {units}."])
+    return Head(names, at + 1, notes)
+
+
+def _opening(row: Sequence[str]) -> str:
+    return next(cell.strip() for cell in row if cell.strip())[:40]
+
+
+def _looks_like_record(names: Sequence[str], expect: Collection[str]) -> bool:
+    if set(map(fold_name, expect)).intersection(map(fold_name, names)):
+        return False
+    return _holds_numbers(names) or any(_DIGITS_DATE.match(name.strip()) for name in names)
+
+
+def _is_units_row(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the first row holds only units, of which one at least stands above a column of numbers."""
+    if not rows:
+        return False
+    first, *below = rows
+    units = {place: cell.strip() for place, cell in enumerate(first) if cell.strip() not in ("", "-")}
+    if not all(map(_UNIT.fullmatch, units.values())):
+        return False
+    for place in units:
+        cells = [row[place] for row in below if len(row) > place and row[place].strip()]
+        if 2 * sum(_holds_numbers([cell]) for cell in cells) > len(cells):
+            return True
+    return False
+
+
+def _find_header(rows: Sequence[Sequence[str]], expect: Collection[str]) -> int:
     """The position of the row that names most of what is expected, or else of the first that spans the table."""
     filled = {at: [place for place, cell in enumerate(row) if cell.strip()] for at, row in enumerate(rows)}
     filled = {at: places for at, places in filled.items() if places}
-    if not filled:
-        return None
     first, wanted = _first_wide_row(rows, filled), set(map(fold_name, expect))
 
     def named(at: int) -> int:
@@ -31,13 +97,6 @@ def find_header(rows: Sequence[Sequence[str]], expect: Collection[str]) -> int |
         return len(places)
 
     return max(filled, key=lambda at: (named(at), at == first))
-
-
-def naming_line(lines: Sequence[str], expect: Collection[str]) -> str | None:
-    """The first line of text that names most of what is expected, whatever separates its cells."""
-    wanted = set(map(fold_name, expect))
-    named = {line: len(wanted.intersection(map(fold_name, re.split('[,;\t|"]', line)))) for line in lines if wanted}
-    return max(named, key=named.__getitem__) if any(named.values()) else None
 
 
 def _first_wide_row(rows: Sequence[Sequence[str]], filled: dict[int, list[int]]) -> int:

@@ -7,26 +7,23 @@ import os
 import shutil
 import sys
 import tempfile
-import warnings
 import zlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from decimal import Decimal
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulewright.errors import DataError, Error, did_you_mean
-from rulewright.grammar.values import spelt
+from rulewright.errors import DataError, did_you_mean
 from rulewright.records.arrays import as_text, is_text
-from rulewright.records.cells import listed
 from rulewright.records.files import delimited
-from rulewright.records.files.header import HEAD_ROWS, column_names, find_header
-from rulewright.records.notation import fold_name
+from rulewright.records.files.dialect import encoding_notes, find_encoding, open_text
+from rulewright.records.files.header import column_names
 from rulewright.records.options import ReadOptions
 from rulewright.spelling import Setting
 
@@ -48,32 +45,65 @@ class Source:
     # Whether it has the empty rows that people leave in a sheet, which are not records.
     sheetlike: bool = False
     metadata: dict[bytes, bytes] | None = None
+    head_notes: Sequence[str] = ()
+    # The columns whose cells the file does not hold, each with the reason.
+    unreadable: Mapping[str, str] = field(default_factory=dict)
+    # How many rows of each kind the last whole pass left out.
+    _left_out: dict[str, int] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
         return column_names(self.header)
 
+    @property
+    def notes(self) -> list[str]:
+        """All that was guessed or left out. It is whole once the batches have been read."""
+        notes, names = list(self.head_notes), self.names
+        taken = set(names)
+        for given, name in zip(self.header, names):
+            if given.strip() != name and given.strip() in taken:
+                notes.append(f'Another column is named "{given.strip()}". It is read as "{name}".')
+        for kind, count in self._left_out.items():
+            notes.append(f"Left out {count:,} {kind}{'s' * (count != 1)}.")
+        return notes
+
+    def require(self, names: Iterable[str]) -> None:
+        """Refuse the table if the cells of one of these columns cannot be read."""
+        for name in names:
+            if name in self.unreadable:
+                raise DataError(f"Cannot read {self.label}: {self.unreadable[name]}")
+
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The rows from the top, in at least one batch. Any number of these passes may run at once."""
         names, empty = self.names, True
+        left_out: Counter[str] = Counter()
         with _blame(self.label):
             for columns in self.read():
                 batch = pa.record_batch(columns, names=names)
-                yield _without_empty_rows(batch) if self.sheetlike else batch
+                yield self._records(batch, left_out) if self.sheetlike else batch
                 empty = False
+        self._left_out.update(left_out)
         if empty:
             yield pa.record_batch([pa.array([], kind) for kind in self.types], names=names)
+
+    def _records(self, batch: pa.RecordBatch, left_out: Counter[str]) -> pa.RecordBatch:
+        if (empty := _empty_rows(batch, self.separator is not None and len(self.header) == 1)) is not None:
+            left_out["empty row"] += empty.true_count
+            batch = batch.filter(pc.invert(empty))
+        if (repeats := _header_rows(batch, self.header)) is not None:
+            left_out["repeated header row"] += repeats.true_count
+            batch = batch.filter(pc.invert(repeats))
+        return batch
 
 
 @contextmanager
 def open_source(path: str | os.PathLike[str], expect: Collection[str], options: ReadOptions) -> Iterator[Source]:
-    """The table in a file, whose format is known by its content. `-` is standard input."""
+    """The table in a file, of any format. A folder holds Parquet files, and `-` is standard input."""
     file, label = Path(path), "standard input" if str(path) == "-" else str(path)
-    if str(path) != "-" and (not file.exists() or file.is_dir()):
+    if str(path) != "-" and not file.exists():
         beside = os.listdir(file.parent) if file.parent.is_dir() else ()
-        what = "it is a folder." if file.exists() else f"there is no such file.{did_you_mean(file.name, beside)}"
-        raise DataError(f"Cannot read {label}: {what}")
-    if str(path) != "-" and file.is_file():
+        raise DataError(f"Cannot read {label}: there is no such file.{did_you_mean(file.name, beside)}")
+    if str(path) != "-" and (file.is_file() or file.is_dir()):
         yield _open(file, label, expect, options)
         return
     # A pipe can be read only once, and a table may take more than one pass.
@@ -103,10 +133,12 @@ def _blame(label: str) -> Iterator[None]:
 
 def _open(path: Path, label: str, expect: Collection[str], options: ReadOptions) -> Source:
     with _blame(label):
+        if path.is_dir():
+            return _parquet_folder(path, label)
         with pa.input_stream(path) as file:
             start = file.read(256)
         if start.startswith(b"PK\3\4"):
-            return _workbook(path, label, expect, options.sheet)
+            return _workbook(path, label, expect, options)
         if options.sheet is not None:
             raise DataError("it is not a workbook, so it has no sheets.")
         if start.startswith(b"PAR1") and (b"\0" in start or path.suffix.lower() == ".parquet"):
@@ -120,7 +152,8 @@ def _open(path: Path, label: str, expect: Collection[str], options: ReadOptions)
             return _json(path, label, options)
         layout = delimited.find_layout(path, expect, options)
         types = [pa.string()] * len(layout.header)
-        return Source(label, layout.header, types, lambda: delimited.read_batches(layout), layout.separator, True)
+        read = partial(delimited.read_batches, layout)
+        return Source(label, layout.header, types, read, layout.separator, sheetlike=True, head_notes=layout.notes)
 
 
 def _parquet(path: Path, label: str) -> Source:
@@ -132,7 +165,7 @@ def _parquet(path: Path, label: str) -> Source:
     for group in map(stored.row_group, range(stored.num_row_groups)):
         for chunk in map(group.column, range(group.num_columns)):
             sizes[chunk.path_in_schema] += chunk.total_uncompressed_size
-    texts = (field.name for field in schema if field.type in (pa.string(), pa.large_string()))
+    texts = (each.name for each in schema if each.type in (pa.string(), pa.large_string()))
     coded = [name for name in texts if sizes[name] < 2 * stored.num_rows]
 
     def read() -> Iterator[list[pa.Array]]:
@@ -143,8 +176,17 @@ def _parquet(path: Path, label: str) -> Source:
     return Source(label, schema.names, schema.types, read, metadata=schema.metadata)
 
 
+def _parquet_folder(folder: Path, label: str) -> Source:
+    from rulewright.records.files.folders import ParquetFolder
+
+    parts = ParquetFolder(folder)
+    rows = max(1000, BATCH_CELLS // max(8, len(parts.schema)))
+    return Source(label, parts.schema.names, parts.schema.types, partial(parts.read, rows))
+
+
 def _json(path: Path, label: str, options: ReadOptions) -> Source:
-    with delimited.open_text(path, options.encoding or delimited.find_encoding(path)) as file:
+    encoding = options.encoding or find_encoding(path)
+    with open_text(path, encoding) as file:
         text = file.read()
     whole = text.lstrip().startswith("[")
     records: list[Any] = []
@@ -161,59 +203,23 @@ def _json(path: Path, label: str, options: ReadOptions) -> Source:
     header = list(dict.fromkeys(key for record in records for key in record))
     if not header:
         raise DataError("it is empty.")
-    return _held(label, header, [[record.get(key) for record in records] for key in header], False)
+    columns = [[record.get(key) for record in records] for key in header]
+    return _held(label, header, columns, encoding_notes(encoding, options), sheetlike=False)
 
 
-def _workbook(path: Path, label: str, expect: Collection[str], sheet: str | None) -> Source:
-    from openpyxl import load_workbook
+def _workbook(path: Path, label: str, expect: Collection[str], options: ReadOptions) -> Source:
+    from rulewright.records.files.workbook import read_sheet
 
-    try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            book = load_workbook(file, read_only=True, data_only=True)
-            rows, at = _best_sheet(book, expect, sheet)
-    except (Error, MemoryError):
-        raise
-    except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise.
-        raise DataError(f"it is damaged, or not an xlsx workbook ({error}).") from None
-    width = max(place + 1 for row in rows[at:] for place, cell in enumerate(row) if cell is not None)
-    header, *body = ([*row[:width], *[None] * (width - len(row))] for row in rows[at:])
-    columns = [list(column) for column in zip(*body)] or [[]] * width
-    return _held(label, as_text(header).fill_null("").to_pylist(), columns, True)
+    sheet = read_sheet(path, expect, options)
+    source = _held(label, sheet.header, sheet.columns, sheet.notes, sheetlike=True)
+    return replace(source, unreadable={source.names[place]: why for place, why in sheet.uncalculated.items()})
 
 
-def _best_sheet(book: Any, expect: Collection[str], name: str | None) -> tuple[list[list[Any]], int]:
-    """The rows and the header's position, in the named sheet or the first that best names what is expected."""
-    sheets = [sheet for sheet in book.worksheets if (sheet.title == name if name else sheet.sheet_state == "visible")]
-    if name and not sheets:
-        hint = did_you_mean(name, book.sheetnames) or f" Its sheets are {listed(book.sheetnames, 12)}."
-        raise DataError(f'it has no sheet "{name}".{hint}')
-    found = []
-    for sheet in sheets:
-        sheet.reset_dimensions()  # Some programs state a wrong size.
-        rows = sheet.iter_rows(max_row=HEAD_ROWS, values_only=True)
-        head = [["" if cell is None else spelt(cell) for cell in row] for row in rows]
-        if (at := find_header(head, expect)) is not None:
-            named = len(set(map(fold_name, expect)).intersection(map(fold_name, head[at])))
-            found.append(((named, sum(map(bool, head[at])) > 1), sheet, at))
-    if not found:
-        raise DataError("it is empty.")
-    _, sheet, at = max(found, key=lambda entry: entry[0])
-    return [[_shown(cell) for cell in row] for row in sheet.iter_rows()], at
-
-
-def _shown(cell: Any) -> Any:
-    """A cell's value, but as its text where the format is part of what it says: a percentage, or a code such as 007."""
-    if type(cell.value) in (int, float) and (style := cell.number_format) and style != "General":
-        if style.endswith(("0%", "0 %")):
-            return f"{Decimal(repr(cell.value)).scaleb(2):f}%"
-        if len(style) > 1 and not style.strip("0") and cell.value == int(cell.value):
-            return f"{int(cell.value):0{len(style)}}"
-    return cell.value
-
-
-def _held(label: str, header: list[str], columns: list[list[Any]], sheetlike: bool) -> Source:
+def _held(label: str, header: list[str], columns: list[list[Any]], notes: list[str], sheetlike: bool) -> Source:
     arrays = list(map(_one_type, columns))
-    return Source(label, header, [array.type for array in arrays], lambda: [arrays], sheetlike=sheetlike)
+    return Source(
+        label, header, [array.type for array in arrays], lambda: [arrays], sheetlike=sheetlike, head_notes=notes
+    )
 
 
 def _one_type(cells: list[Any]) -> pa.Array:
@@ -233,13 +239,30 @@ def _one_type(cells: list[Any]) -> pa.Array:
     return as_text(cells)
 
 
-def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
+def _empty_rows(batch: pa.RecordBatch, one_column_of_text: bool) -> pa.Array | None:
+    """Which rows have nothing in them, or None if none. In a single column of text, `""` is a record with a gap."""
     empty = None
     for column in batch.columns:
-        blank = column.is_null()
-        if is_text(column):
-            blank = pc.or_kleene(blank, pc.utf8_is_space(column))
+        blank = pc.utf8_is_space(column) if is_text(column) else column.is_null()
+        blank = blank.fill_null(not one_column_of_text)
         empty = blank if empty is None else pc.and_(empty, blank)
         if not empty.true_count:
-            return batch
-    return batch.filter(pc.invert(empty))
+            return None
+    return empty
+
+
+def _header_rows(batch: pa.RecordBatch, header: Sequence[str]) -> pa.Array | None:
+    """Which rows say the header again, as where files or pages were joined, or None if none."""
+    named = [(name, column) for name, column in zip(header, batch.columns) if name.strip()]
+    if len(named) < 2:  # In a single column, it may as well be a value.
+        return None
+    same = None
+    # From the right, since only the first cell can have the byte-order mark of a joined file.
+    for name, column in reversed(named):
+        if not is_text(column):
+            return None
+        equal = pc.equal(column if same is None else pc.utf8_ltrim(column, "\ufeff"), name).fill_null(False)
+        same = equal if same is None else pc.and_(same, equal)
+        if not same.true_count:
+            return None
+    return same

@@ -29,7 +29,7 @@ _CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 # Not 1.234, which may be a thousand: as text it stays for its column to settle.
 _PLAIN_NUMBER = re.compile(r"-?(?![1-9][0-9]{0,2}\.[0-9]{3}$)(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
 _STARTS_FORMULA = np.zeros(256, bool)
-_STARTS_FORMULA[list(b"=+-@\t\r\n ")] = True
+_STARTS_FORMULA[list(b"'=+-@\t\r\n ")] = True
 
 
 class Writer:
@@ -131,12 +131,15 @@ def _as_text(array: pa.Array) -> pa.Array:
 
 
 def defused(text: pa.Array) -> pa.Array:
-    """The text, with an apostrophe before each cell that a spreadsheet would take for a formula."""
+    """The text, with an apostrophe before each cell that a spreadsheet would take for a formula.
+
+    Reading takes one off again, so such a cell that starts with apostrophes of its own gets one more as well.
+    """
     if not holds_any(text, b"=+-@"):
         return text
     data, offsets = text_bytes(text)
     suspects = text.filter(_STARTS_FORMULA.take(data.take(offsets[:-1], mode="clip")))
-    suspects = suspects.filter(pc.match_substring_regex(suspects, r"^\s*[=+@-]"))
+    suspects = suspects.filter(pc.match_substring_regex(suspects, r"^'*\s*[=+@-]"))
     suspects = suspects.filter(pc.invert(pc.match_substring_regex(suspects, r"^\s*[+-][\d.,]*\s*$")))
     formulas = [
         cell
