@@ -8,10 +8,19 @@ from typing import Any
 
 import click
 
+from rulewright.records.notation import PLAIN
 from rulewright.records.options import ReadOptions
 
 _OPTIONS = (
-    click.option("--missing", multiple=True, metavar="CODE", help="A code for a missing value, such as -999."),
+    click.option(
+        "--missing", multiple=True, metavar="[COLUMN=]CODE", help="A code for a missing value, such as -999 or age=99."
+    ),
+    click.option(
+        "--codes",
+        multiple=True,
+        metavar="COLUMN=CODE[:WORDS]",
+        help="A number that is a category, such as months=-7. COLUMN= says that there is none.",
+    ),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the table does not show it."),
     click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="The order in a date such as 03/04/2025."),
     click.option("--percent", type=click.Choice(["points", "fraction"]), help="Read 12% as 12, or as 0.12."),
@@ -30,6 +39,8 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     def with_options(*args: Any, text_columns: tuple[str, ...], **given: Any) -> Any:
         names = ("missing", "decimal", "dates", "percent", "sheet", "encoding", "separator", "header")
         settings = {name: given.pop(name) for name in names}
+        settings["missing"] = list(map(_missing_code, settings["missing"]))
+        settings["codes"] = _special_codes(given.pop("codes"))
         if settings["separator"] in ("tab", "\\t"):
             settings["separator"] = "\t"
         return command(*args, options=ReadOptions(text=text_columns, **settings), **given)
@@ -37,3 +48,21 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in reversed(_OPTIONS):
         with_options = option(with_options)
     return with_options
+
+
+def _missing_code(given: str) -> str | dict[str, str]:
+    column, _, code = given.rpartition("=")
+    return {column: code} if column else given
+
+
+def _special_codes(given: tuple[str, ...]) -> dict[str, dict[float, str | None]]:
+    """Each column's codes and their words, from `months=-7:no credit file` or `months=-7,-8`."""
+    found: dict[str, dict[float, str | None]] = {}
+    for item in given:
+        column, equals, rest = item.partition("=")
+        codes, _, words = rest.partition(":")
+        numbers = [code.strip() for code in codes.split(",") if code.strip()]
+        if not column or not equals or not all(map(PLAIN.fullmatch, numbers)):
+            raise click.BadParameter(f'"{item}" is not COLUMN=CODE, as in months=-7.', param_hint="--codes")
+        found.setdefault(column, {}).update(dict.fromkeys(map(float, numbers), words.strip() or None))
+    return found

@@ -270,9 +270,7 @@ class Engine:
         """The cheapest changes for each row."""
         from rulewright.engine.recommending.recommend import recommend_frame
 
-        return recommend_frame(
-            self.snapshot, frame, goal, time_limit=time_limit, options=self.snapshot.options(options)
-        )
+        return recommend_frame(self.snapshot, frame, goal, time_limit=time_limit, options=options)
 
     def recommend_each(
         self, frame: Table, goal: Goal, *, count: int = 1, time_limit: float = 10.0, options: ReadOptions | None = None
@@ -284,9 +282,7 @@ class Engine:
         from rulewright.engine.recommending.recommend import plans_by_row
 
         snapshot = self.snapshot
-        return plans_by_row(
-            snapshot, frame, goal, count=count, time_limit=time_limit, options=snapshot.options(options)
-        )
+        return plans_by_row(snapshot, frame, goal, count=count, time_limit=time_limit, options=options)
 
     def recommend_file(
         self,

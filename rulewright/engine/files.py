@@ -17,8 +17,7 @@ from rulewright.engine.goal import Goal
 from rulewright.engine.snapshot import Names, Snapshot
 from rulewright.grammar.model import Attribute
 from rulewright.hints import Table
-from rulewright.records.hints import options_for
-from rulewright.records.options import ReadOptions
+from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import is_path, read_table
 from rulewright.records.stream import beside, extend_table
 from rulewright.records.text_columns import TEXT
@@ -104,8 +103,7 @@ def decide_file(
 
     tally = _Tally(progress)
     watch = tally.add if goal is None else tally.add_with_plans
-    options = options_for(snapshot.rulebook, options)
-    extend_table(data, destination, needed, compute, options, welcome=welcome, watch=watch)
+    extend_table(data, destination, needed, compute, options or DEFAULTS, welcome=welcome, watch=watch)
     return tally.written()
 
 
@@ -128,8 +126,7 @@ def recommend_file(
     # A plan obeys each constraint whose columns the table has.
     welcome = snapshot.rulebook.attributes.values()
     tally = _Tally(progress)
-    options = options_for(snapshot.rulebook, options)
-    extend_table(data, destination, needed, compute, options, welcome=welcome, watch=tally.add_with_plans)
+    extend_table(data, destination, needed, compute, options or DEFAULTS, welcome=welcome, watch=tally.add_with_plans)
     return tally.written()
 
 

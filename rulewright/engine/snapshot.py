@@ -16,8 +16,6 @@ from rulewright.errors import DataError, Error
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import outcomes, walk
-from rulewright.records.hints import options_for
-from rulewright.records.options import ReadOptions
 
 if TYPE_CHECKING:
     from rulewright.kb.store import KnowledgeBase
@@ -88,7 +86,6 @@ class Snapshot:
     def _start_caches(self) -> None:
         self._opening, self._own = Lock(), False
         self.layout = lru_cache(64)(self._layout)
-        self.options = lru_cache(16)(self._options)
         self._built = lru_cache(1024)(lambda build, key: build(self, key))
 
     @property
@@ -147,10 +144,6 @@ class Snapshot:
             self.extensions |= extensions(self.rulebook, self.kb if self.stored else None, {atom.relation})
         return self.extensions[atom.relation]
 
-    def _options(self, given: ReadOptions | None) -> ReadOptions:
-        """How to read cells: as given, and as when the rules were learned. What a file has settled stands."""
-        return given if given and given.columns else options_for(self.rulebook, given)
-
     def _layout(self, wanted: tuple[str, ...]) -> Layout:
         return Layout(self, lower(self.rulebook, wanted, self.extension), wanted)
 
@@ -180,10 +173,6 @@ class Layout:
     @property
     def rulebook(self) -> Rulebook:
         return self.snapshot.rulebook
-
-    @property
-    def options(self) -> ReadOptions:
-        return self.snapshot.options(None)
 
     @cached_property
     def classes(self) -> dict[str, tuple[m.Value, ...]]:

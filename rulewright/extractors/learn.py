@@ -74,10 +74,9 @@ def learn(
 
     rulebook = fit(data, f"Learning from {len(data):,} rows")
     origin = rulebook.origins[0]
-    missing = tuple(_described(options.missing)) if options else ()
     origin = replace(
         origin,
-        settings=replace(origin.settings, target=str(target), missing=missing),
+        settings=replace(origin.settings, target=str(target)),
         scores=_validate(origin.scores, data, fit, validate, seed) if validate else origin.scores,
         notes=as_notes([*notes, *origin.notes]),
     )

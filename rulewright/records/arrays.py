@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from rulewright.records.options import ReadOptions
 
 _SPANS = (pd.IntervalDtype, pd.PeriodDtype)
 _UNMIXED = ("string", "floating", "integer", "boolean", "date", "empty")
+_FLOAT32_DIGITS = (6, 7, 8, 9)  # Six significant digits always survive in a float32, and nine always tell two apart.
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
 
 
 def as_array(cells: Any) -> pa.Array | np.ndarray:
@@ -48,6 +51,27 @@ def is_text(array: pa.Array | np.ndarray) -> bool:
 
 def is_numeric(array: pa.Array | np.ndarray) -> bool:
     return not isinstance(array, np.ndarray) and (pa.types.is_floating(array.type) or pa.types.is_integer(array.type))
+
+
+def widened(numbers: np.ndarray) -> np.ndarray:
+    """The numbers as doubles. A narrower float means its shortest decimal form: 0.1, and not 0.10000000149."""
+    doubles = numbers.astype(float, copy=False)
+    if numbers.dtype.kind != "f" or numbers.itemsize >= doubles.itemsize:
+        return doubles
+    # Printing each cell is slow. Rounding to more and more digits, until the float comes back, gives the same.
+    rows = np.flatnonzero((numbers != np.floor(numbers)) | (np.abs(doubles) > 2 ** np.finfo(numbers.dtype).nmant))
+    rows = rows[np.isfinite(doubles[rows])]
+    magnitudes = np.floor(np.log10(np.abs(doubles[rows]))).astype(np.intp)
+    quick = (magnitudes >= -12) & (magnitudes <= 5) & (numbers.dtype == np.float32)  # Its powers of ten are exact.
+    printed, rows, magnitudes = rows[~quick], rows[quick], magnitudes[quick]
+    doubles[printed] = numbers[printed].astype(str).astype(float)
+    for digits in _FLOAT32_DIGITS:
+        scales = _POWERS_OF_TEN[digits - 1 - magnitudes]
+        rounded = np.rint(doubles[rows] * scales) / scales
+        same = rounded.astype(np.float32) == numbers[rows]
+        doubles[rows[same]] = rounded[same]
+        rows, magnitudes = rows[~same], magnitudes[~same]
+    return doubles
 
 
 def text_bytes(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -86,14 +110,17 @@ def distinct(array: pa.Array | np.ndarray) -> tuple[list[Any], np.ndarray]:
     except pa.ArrowNotImplementedError:
         return distinct(np.fromiter(array.to_pylist(), object))
     indices = coded.indices.cast(pa.int32()) if coded.indices.type != pa.int32() else coded.indices
-    return coded.dictionary.to_pylist(), (indices.fill_null(-1) if indices.null_count else indices).to_numpy()
+    values = coded.dictionary
+    if values.type in (pa.float32(), pa.float16()):
+        values = pa.array(widened(values.to_numpy(zero_copy_only=False)))
+    return values.to_pylist(), (indices.fill_null(-1) if indices.null_count else indices).to_numpy()
 
 
 def as_text(cells: Iterable[Any]) -> pa.Array:
     """Cells of mixed types as text that reads back the same, whatever notation the text among them is in."""
 
     def text(cell: Any) -> str | None:
-        if isinstance(cell, bytes):
+        if isinstance(cell, bytes | Decimal | np.floating):
             cell = plain(cell)
         if cell is None or isinstance(cell, str):
             return cell and cell.encode(errors="replace").decode()

@@ -6,10 +6,12 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 from functools import lru_cache
 from numbers import Number
-from typing import Any
+from typing import Any, NamedTuple
 
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar.model import Attribute, Value
@@ -19,18 +21,31 @@ from rulewright.records.options import DEFAULTS, ReadOptions
 
 # Past this, doubles no longer hold every whole number.
 LARGEST_INTEGER = 2**53 - 1
+_LONGEST_DECIMAL = 76  # digits, as in Arrow
 
 BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
 BOOLEANS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
+_WHOLE_FLOAT = re.compile(r"-?[0-9]+\.0")  # How pandas writes a code, once a gap has made floats of its column.
 _KINDS = {"number": "a number", "integer": "a whole number", "boolean": "true or false", "date": "a date"}
 
 
 class AmbiguousCell(DataError):
-    """A cell with two readings, and no option that picks one."""
+    """A cell with two readings and nothing that picks one, or an amount in another currency."""
+
+
+class Gaps(NamedTuple):
+    """The codes for a missing value, in the forms in which cells are matched with them."""
+
+    texts: frozenset[str]  # folded
+    numbers: frozenset[float]
+    days: frozenset[date]
 
 
 def read_cell(attribute: Attribute, cell: object, options: ReadOptions | None = None) -> Value | None:
-    """The cell's value, or None if it is missing. A `DataError` says why a cell has no value of this attribute."""
+    """The cell's value, or None if it is missing. A `DataError` says why a cell has no value of this attribute.
+
+    A special code comes back as its number, whatever the attribute's range.
+    """
     options = options.of(attribute.name) if options else DEFAULTS
     given = plain(cell)
     if attribute.type == "text" and isinstance(given, str) and given in _domain(attribute.values):
@@ -39,14 +54,21 @@ def read_cell(attribute: Attribute, cell: object, options: ReadOptions | None = 
         given = given.strip()
         if not given or (attribute.type != "text" and notation.is_gap(given)):
             return None
-    if given is None or (options.missing and _is_code(given, options)):
+    gaps = gap_codes(attribute, options) if attribute.missing or options.missing else None
+    if given is None or (gaps and _spells_a_gap(attribute, given, gaps, options)):
         return None
     try:
         value = _typed(attribute, given, options)
     except notation.Ambiguous as doubt:
         raise AmbiguousCell(f"{quoted(given)} in `{attribute.name}` {doubt}") from None
+    if gaps and not isinstance(value, bool) and (value in gaps.numbers or value in gaps.days):
+        return None
+    if value is not None and attribute.type == "integer":
+        value = _whole(attribute, value)
     if value is None:
         raise DataError(f"{quoted(given)} in `{attribute.name}` is not {_KINDS.get(attribute.type, 'text')}")
+    if attribute.codes and value in attribute.code_values:
+        return value
     if attribute.values and not attribute.open and value not in _domain(attribute.values):
         raise DataError(f"{quoted(given)} is not a value of `{attribute.name}`")
     if attribute.low is not None and value < attribute.low:
@@ -63,6 +85,8 @@ def plain(cell: Any) -> Any:
         cell = cell.astype("datetime64[D]").item()
     elif kind == "timedelta64":
         cell = cell.astype("timedelta64[us]").item()
+    elif kind in ("float32", "float16"):  # It means its shortest decimal form: 0.1, and not 0.10000000149.
+        cell = float(str(cell))
     elif hasattr(cell, "item") and getattr(cell, "ndim", None) == 0:
         cell = cell.item()
     if kind in ("NAType", "NaTType"):
@@ -77,6 +101,8 @@ def plain(cell: Any) -> Any:
         return cell.date()
     if isinstance(cell, timedelta):
         return cell.total_seconds()
+    if isinstance(cell, Decimal) and cell.is_finite() and cell.adjusted() < _LONGEST_DECIMAL and cell == int(cell):
+        return int(cell)  # A double would lose the last digits of a long identifier.
     if isinstance(cell, Number) and not isinstance(cell, int):
         try:
             cell = float(cell)  # type: ignore[arg-type]
@@ -120,6 +146,12 @@ def find_columns(available: Iterable[Any], wanted: Iterable[Any], *, required: b
     return found
 
 
+def check_named_columns(available: Iterable[Any], options: ReadOptions | None) -> None:
+    """Refuse codes that were named for a column that the table lacks, as they would do nothing."""
+    if options and (named := options.coded_columns):
+        find_columns(available, named)
+
+
 def listed(values: Iterable[object], most: int = 5) -> str:
     """The first few values, as a message shows them."""
     values = list(values)
@@ -127,49 +159,68 @@ def listed(values: Iterable[object], most: int = 5) -> str:
 
 
 def _typed(attribute: Attribute, given: Any, options: ReadOptions) -> Any:
-    """The value of the attribute's type that a cell stands for, or None if there is none."""
+    """The value of the attribute's kind that a cell stands for, or None if there is none."""
     match attribute.type:
         case "text":
-            return _text(attribute.values, given)
+            return _text(attribute, given)
         case "boolean":
             return BOOLEANS.get(spelt(given).lower()) if isinstance(given, str | int | float) else None
         case "date":
             if isinstance(given, str | int | float):
-                return notation.day(spelt(given), options.dates)
+                text = spelt(given)
+                span: Any = attribute.low, attribute.high
+                return notation.day(text, options.dates, usual=attribute.dates, span=span) or notation.serial_day(text)
             return given if isinstance(given, date) else None
     if attribute.values == (0, 1) and spelt(given).lower() in ("true", "false"):
         given = int(spelt(given).lower() == "true")
     if isinstance(given, str):
-        if attribute.unit and given.endswith(attribute.unit) and attribute.unit != "%":
-            given = given.removesuffix(attribute.unit).rstrip()
-        given = notation.number(given, options.decimal, options.percent or percent_scale(attribute))
+        given = _number(attribute, given, options)
     if isinstance(given, bool) or not isinstance(given, int | float) or not abs(given) <= 1.7976931348623157e308:
         return None
-    if attribute.type == "number":
-        return float(given)
-    if abs(given) > LARGEST_INTEGER:
-        raise DataError(f"{quoted(float(given))} in `{attribute.name}` is too large for a whole number")
-    return int(given) if given == int(given) else None
+    return float(given) if attribute.type == "number" else given
+
+
+def _number(attribute: Attribute, cell: str, options: ReadOptions) -> float | None:
+    unit = attribute.unit or ""
+    borne = notation.currency(cell) if notation.currencies(unit) else None
+    text = cell if unit in ("%", borne) else cell.removesuffix(unit).rstrip()
+    scale = options.percent or percent_scale(attribute)
+    number = notation.number(text, options.decimal, scale, usual=attribute.decimal, in_doubt=options.in_doubt)
+    if number and borne and notation.currencies(borne).isdisjoint(notation.currencies(unit)):
+        raise AmbiguousCell(f"{quoted(cell)} in `{attribute.name}` is in {borne}, and the attribute is in {unit}")
+    return number
+
+
+def _whole(attribute: Attribute, number: float) -> int | None:
+    if abs(number) > LARGEST_INTEGER:
+        raise DataError(f"{quoted(float(number))} in `{attribute.name}` is too large for a whole number")
+    return int(number) if number == int(number) else None
 
 
 def percent_scale(attribute: Attribute) -> str | None:
     """Whether the attribute holds 12% as 12 "points" or as the "fraction" 0.12, where its declaration shows which."""
-    if attribute.unit in ("%", "percent"):
+    if attribute.percent:
+        return attribute.percent
+    if attribute.unit in ("%", "percent") or attribute.type == "integer":
         return "points"
-    if isinstance(attribute.high, int | float):
-        return "points" if attribute.high >= 10 else "fraction"
-    return "points" if attribute.type == "integer" or re.search("(?i)%|pct|percent", attribute.name) else None
+    if attribute.high == 1:
+        return "fraction"
+    return "points" if isinstance(attribute.high, int | float) and attribute.high >= 100 else None
 
 
-def _text(values: tuple[Value, ...], given: object) -> Value | None:
+def _text(attribute: Attribute, given: object) -> Value | None:
     if not isinstance(given, str | int | float | date):
         return None
     text = unicodedata.normalize("NFC", spelt(given))
-    if text in _domain(values):
+    if text in _domain(attribute.values):
         return text
+    if isinstance(given, float) and LARGEST_INTEGER < abs(given) < math.inf:
+        raise DataError(f"{quoted(given)} in `{attribute.name}` has lost its last digits: hold the column as text")
+    spellings = _spellings(attribute.values)
     # A number is matched by its value, because whatever read "007" or "1.50" as one has lost the spelling.
-    key = given if type(given) in (int, float) else notation.fold(text)
-    return _spellings(values).get(key) or text
+    if type(given) in (int, float):
+        return spellings.get(given) or text
+    return spellings.get(notation.fold(text)) or (_WHOLE_FLOAT.fullmatch(text) and spellings.get(float(text))) or text
 
 
 @lru_cache(256)
@@ -188,15 +239,28 @@ def _spellings(values: tuple[Value, ...]) -> dict[object, Value | None]:
     return found
 
 
-def _is_code(given: object, options: ReadOptions) -> bool:
-    if notation.fold(spelt(given)) in map(notation.fold, options.missing):
+def _spells_a_gap(attribute: Attribute, given: object, gaps: Gaps, options: ReadOptions) -> bool:
+    if notation.fold(spelt(given)) in gaps.texts:
         return True
+    if attribute.type in ("number", "integer"):  # Its value is looked at, once its notation has been settled.
+        return False
     number = notation.number(given, options.decimal or ".", "points") if isinstance(given, str) else given
-    return type(number) in (int, float) and number in missing_numbers(options)
+    return type(number) in (int, float) and number in gaps.numbers
 
 
-@lru_cache(16)
-def missing_numbers(options: ReadOptions) -> tuple[float, ...]:
-    """Those of the user's missing codes that are numbers, and so match however the number is spelt."""
-    numbers = (notation.number(code, options.decimal or ".", "points") for code in options.missing)
-    return tuple(number for number in numbers if number is not None)
+def gap_codes(attribute: Attribute, options: ReadOptions | None = None) -> Gaps:
+    """The codes for a missing value in an attribute's column: its own, and those that the user gave."""
+    options = options.of(attribute.name) if options else DEFAULTS
+    return _gaps(tuple(map(spelt, attribute.missing)), tuple(options.missing), options.decimal or ".")
+
+
+@lru_cache(256)
+def _gaps(declared: tuple[str, ...], given: tuple[str, ...], decimal: str) -> Gaps:
+    numbers = [float(code) for code in declared if notation.PLAIN.fullmatch(code)]
+    numbers += [number for code in given if (number := notation.number(code, decimal, "points")) is not None]
+    days = []
+    for code in (*declared, *given):
+        if "-" in code:
+            with suppress(ValueError):
+                days.append(date.fromisoformat(code))
+    return Gaps(frozenset(map(notation.fold, (*declared, *given))), frozenset(numbers), frozenset(days))

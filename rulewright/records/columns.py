@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute, Value
 from rulewright.grammar.notes import Note
-from rulewright.records.arrays import as_array, distinct, is_numeric, is_text, settle
-from rulewright.records.cells import LARGEST_INTEGER, AmbiguousCell, find_columns, missing_numbers, read_cell
+from rulewright.records.arrays import as_array, distinct, is_numeric, is_text, settle, widened
+from rulewright.records.cells import LARGEST_INTEGER, AmbiguousCell, find_columns, gap_codes, read_cell
 from rulewright.records.column import Column
 from rulewright.records.options import DEFAULTS, ReadOptions
 
@@ -37,7 +37,7 @@ def read_column(attribute: Attribute, cells: Any, options: ReadOptions | None = 
         return Column(attribute, np.append(np.arange(len(labels), dtype=float), np.nan)[codes], labels), problems
     array = _array(cells)
     options = _settled(attribute, array, options or DEFAULTS)
-    data = _plain_dates(array, options) if attribute.type == "date" else _plain_numbers(array, options)
+    data = _plain_dates(array) if attribute.type == "date" else _plain_numbers(array, _plain_mark(attribute, options))
     if data is None:
         data, problems = _judge(attribute, array, options, as_double, np.nan)
         return Column(attribute, data), problems
@@ -104,23 +104,33 @@ def _judge(
     return table.take(positions), dict(zip(rows.tolist(), map(faults.__getitem__, positions[rows].tolist())))
 
 
-def _plain_numbers(array: Any, options: ReadOptions) -> np.ndarray | None:
+def _plain_mark(attribute: Attribute, options: ReadOptions) -> str | None:
+    """The decimal mark of plainly written cells, or None if only whole numbers are plain."""
+    if options.decimal:
+        return options.decimal
+    # A column that has not settled its mark has only cells such as 1.234, which `read_cell` must judge.
+    return None if options.in_doubt or attribute.decimal == "," else "."
+
+
+def _plain_numbers(array: Any, mark: str | None) -> np.ndarray | None:
     """The cells that are plain numbers, with NaN for the others, or None if the column is not of a kind to hold any."""
     if isinstance(array, np.ndarray):
-        return None if array.dtype == object else array.astype(float, copy=False)
+        return None if array.dtype == object else widened(array)
     if is_numeric(array):
-        return array.to_numpy(zero_copy_only=False).astype(float, copy=False)
+        return widened(array.to_numpy(zero_copy_only=False))
     if pa.types.is_decimal(array.type):  # Through text, since Arrow's own cast is not always to the nearest double.
-        return _plain_numbers(array.cast(pa.string()), DEFAULTS)
+        return _plain_numbers(array.cast(pa.string()), ".")
     if not is_text(array):
         return None
-    if options.decimal == ",":
-        array = pc.replace_substring(pc.replace_substring(array, ".", "x"), ",", ".")
+    if mark != ".":
+        array = pc.replace_substring(array, ".", "x")
+    if mark == ",":
+        array = pc.replace_substring(array, ",", ".")
     return _cast(array, pa.float64(), r"^-?\d+(\.\d+)?$").to_numpy(zero_copy_only=False)
 
 
-def _plain_dates(array: Any, options: ReadOptions) -> np.ndarray | None:
-    if isinstance(array, np.ndarray) or options.missing:
+def _plain_dates(array: Any) -> np.ndarray | None:
+    if isinstance(array, np.ndarray):
         return None
     try:
         if is_text(array):
@@ -164,8 +174,10 @@ def _doubtful(attribute: Attribute, array: Any, data: np.ndarray, options: ReadO
     whole = array.dtype.kind != "f" if isinstance(array, np.ndarray) else pa.types.is_integer(array.type)
     if attribute.type == "integer" and not whole:
         valid &= data == np.floor(data)
-    for code in missing_numbers(options):
-        valid &= data != code
+    if attribute.missing or options.missing:
+        gaps = gap_codes(attribute, options)
+        for code in gaps.days if attribute.type == "date" else gaps.numbers:
+            valid &= data != as_double(code)
     rows = np.zeros(0, int) if valid.all() else np.flatnonzero(~valid)
     if not len(rows):
         return rows

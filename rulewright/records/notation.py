@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from datetime import date
+from datetime import date, timedelta
+from functools import lru_cache
 from typing import Literal
 
 from rulewright.spelling import Setting
@@ -31,6 +32,15 @@ _DRESSED = re.compile(
     r"(?P<digits>[.,]?[0-9](?:[0-9., ']*[0-9])?\.?)(?P<power>[eE][+-]?[0-9]{1,4})?"
     rf" ?(?:(?P<percent>%)|{_MONEY})?(?P<after>[)-]?)(?: ?{_MONEY})?"
 )
+_CURRENCY = re.compile(_MONEY)
+_CURRENCY_CODES = {
+    "$": "USD CAD AUD NZD HKD SGD TWD MXN BRL ARS CLP COP",
+    "US$": "USD", "C$": "CAD", "CA$": "CAD", "A$": "AUD", "AU$": "AUD", "NZ$": "NZD", "HK$": "HKD", "S$": "SGD",
+    "NT$": "TWD", "MX$": "MXN", "R$": "BRL", "€": "EUR", "£": "GBP", "￡": "GBP", "¥": "JPY CNY", "￥": "JPY CNY",
+    "₹": "INR", "₩": "KRW", "₽": "RUB", "₺": "TRY", "₪": "ILS", "₴": "UAH", "₦": "NGN", "₫": "VND", "₱": "PHP",
+    "kr": "SEK NOK DKK ISK", "zł": "PLN",
+}  # fmt: skip
+_CURRENCY_NAMES = {"euro": "€", "dollar": "$", "pound": "£", "yen": "JPY", "yuan": "CNY", "rupee": "₹", "franc": "CHF"}
 _NOTHING_OWED = re.compile(rf"{_MONEY}\s*-|-\s*{_MONEY}")  # How a spreadsheet's accounting format shows a zero.
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 # Groups of three, or the Indian groups of two before the last three.
@@ -57,21 +67,38 @@ def is_gap(text: str) -> bool:
     return text.lower() in GAPS
 
 
-def number(text: str, decimal: str | None = None, percent: str | None = None) -> float | None:
-    """The number that the text spells, or None. `percent` says whether `12%` is in "points" or a "fraction".
+def number(
+    text: str,
+    decimal: str | None = None,
+    percent: str | None = None,
+    *,
+    usual: str | None = None,
+    in_doubt: bool = False,
+) -> float | None:
+    """The number that the text spells, or None.
 
     Raises `Ambiguous` for `12%` or `1,234` if nothing says how to read them. `1.234` reads as it does in any program.
+
+    Args:
+        text: A cell, without spaces around it.
+        decimal: The only decimal mark allowed.
+        percent: Whether `12%` is in "points" or a "fraction".
+        usual: The mark by which to read text that allows both.
+        in_doubt: Read no text that allows both, `1.234` included.
     """
-    if decimal != "," and PLAIN.fullmatch(text):
+    if (decimal or usual) != "," and not in_doubt and PLAIN.fullmatch(text):
         return float(text)
     readings = _numbers(text, percent == "points")
     if percent is None and "%" in text.translate(_TYPED) and any(readings.values()):
         scales = f"{Setting('percent', 'points')} or {Setting('percent', 'fraction')}"
-        raise Ambiguous(f"could be in points or a fraction: give the scale, with {scales}")
+        raise Ambiguous(f"could be in points or a fraction: give the scale, in the attribute or with {scales}")
     if decimal:
         return readings.get(decimal)
-    if len(set(readings.values())) > 1 and "," in text.translate(_TYPED):
-        raise Ambiguous(two_numbers(text))
+    if len(set(readings.values())) > 1:
+        if usual and not in_doubt:
+            return readings[usual]
+        if in_doubt or "," in text.translate(_TYPED):
+            raise Ambiguous(two_numbers(text))
     return next(iter(readings.values()), None)
 
 
@@ -79,6 +106,24 @@ def two_numbers(text: str) -> str:
     point, comma = _numbers(text, True).values()
     marks = f"{Setting('decimal', '.')} or {Setting('decimal', ',')}"
     return f"could be {point:g} or {comma:g}: give the decimal mark, with {marks}"
+
+
+def currency(text: str) -> str | None:
+    """The sign or code of the currency that an amount bears."""
+    found = _CURRENCY.search(text.translate(_TYPED))
+    return found[0] if found else None
+
+
+@lru_cache(256)
+def currencies(unit: str) -> frozenset[str]:
+    """The currencies that a sign, a code or a unit such as "euros a month" may mean. It is empty if it is no money."""
+    if sign := currency(unit):
+        return frozenset(_CURRENCY_CODES.get(sign.removesuffix("."), sign).split())
+    if re.fullmatch("[A-Z]{3}", unit):
+        return frozenset([unit])
+    words = (word.removesuffix("s") for word in re.findall("[a-z]+", unit.lower()))
+    signs = (_CURRENCY_NAMES.get(word) or (word.upper() if _CURRENCY.fullmatch(word.upper()) else "") for word in words)
+    return frozenset().union(*map(currencies, filter(None, signs)))
 
 
 def decimal_mark(text: str) -> Literal[".", ",", "either"] | None:
@@ -121,18 +166,83 @@ _DATES = [
         rf"{_WEEKDAY}(?P<month>[a-z]{{3,9}})\.?[ -]{_DAY},?[ -]{_YEAR}",
     )
 ]
+# A month stands for its first day.
+_WHOLE_MONTHS = [
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        r"(?P<month>[a-z]{3,9})\.?,?[ /-]?(?P<year>\d{4})",
+        r"(?P<month>[a-z]{3})-(?P<year>\d\d)",
+        r"(?P<month>\d\d?)[-/](?P<year>(?:19|20)\d\d)",
+        r"(?P<year>(?:19|20)\d\d)[-/ ](?P<month>\d\d|[a-z]{3,9})",
+    )
+]
+_DOTTED = re.compile(r"\s*\d\d?\.\d\d?\.\d\d")
+# A spreadsheet counts days from here. Only five digits are taken for such a count, as 2024 is more likely a year.
+_SERIAL_START = date(1899, 12, 30)
+_SERIAL = re.compile(r"([1-7][0-9]{4})(?:[.,][0-9]+)?")
+# The years that spreadsheets take two digits to mean.
+SPREADSHEET_CENTURY = (date(1930, 1, 1), date(2029, 12, 31))
+# No loan runs for longer, so two digits that would lie further ahead are of the last century.
+_YEARS_AHEAD = 40
+
+Span = tuple[date | None, date | None]
 
 
-def day(text: str, order: str | None = None) -> date | None:
-    """The date that the text spells, or None. With no order given, `03/04/2025` raises `Ambiguous`."""
+def day(text: str, order: str | None = None, *, usual: str | None = None, span: Span = (None, None)) -> date | None:
+    """The date that the text spells, or None. Raises `Ambiguous` if nothing says how to read `03/04/2025` or `1/1/35`.
+
+    Args:
+        text: A cell, without spaces around it.
+        order: The only order of day and month allowed.
+        usual: The order by which to read text that allows both.
+        span: The earliest and the latest valid date, which may settle the century of a two-digit year.
+    """
     readings = _days(text)
     if order:
-        return readings.get(order)
-    if len(set(readings.values())) > 1:
+        found = readings.get(order)
+    elif len(set(readings.values())) < 2:
+        found = next(iter(readings.values()), None)
+    elif is_dotted(text) and usual != "mdy":
+        found = readings["dmy"]
+    elif usual and not is_dotted(text):
+        found = readings[usual]
+    else:
         first, second = readings.values()
         orders = f"{Setting('dates', 'dmy')} or {Setting('dates', 'mdy')}"
         raise Ambiguous(f"could be {first} or {second}: give the order, with {orders}")
-    return next(iter(readings.values()), None)
+    return _in_its_century(found, span) if found and _has_short_year(text) else found
+
+
+def is_dotted(text: str) -> bool:
+    """Whether a date is written as `04.03.2024`. Where that is the custom, the day comes first."""
+    return bool(_DOTTED.match(text))
+
+
+def serial_day(text: str) -> date | None:
+    """The date that a spreadsheet holds as this number, or None."""
+    found = _SERIAL.fullmatch(text)
+    return _SERIAL_START + timedelta(int(found[1])) if found else None
+
+
+def _in_its_century(found: date, span: Span) -> date:
+    """The one date that a two-digit year can mean: by the span, or else by being recent or too far ahead."""
+    if (found.month, found.day, found.year) == (2, 29, 2000):  # 1900 had no such day.
+        return found
+    earlier, later = (found.replace(year=century + found.year % 100) for century in (1900, 2000))
+    low, high = span
+    valid = [each for each in (earlier, later) if (low or date.min) <= each <= (high or date.max)]
+    if len(valid) == 1:
+        return valid[0]
+    this_year = date.today().year
+    if later.year <= this_year:
+        return later
+    if later.year > this_year + _YEARS_AHEAD:
+        return earlier
+    raise Ambiguous(f"could be {earlier} or {later}: write the year in full, or give the attribute a range")
+
+
+def _has_short_year(text: str) -> bool:
+    return len(_date_parts(text).get("year", "")) == 2
 
 
 def date_order(text: str) -> Literal["dmy", "mdy", "either"] | None:
@@ -143,16 +253,22 @@ def date_order(text: str) -> Literal["dmy", "mdy", "either"] | None:
     return "either" if len(set(readings.values())) > 1 else None
 
 
+@lru_cache(16)  # One cell is asked about a few times in a row.
+def _date_parts(text: str) -> dict[str, str]:
+    text = fold(text[:80])
+    found = next((found for pattern in (*_DATES, *_WHOLE_MONTHS) if (found := pattern.fullmatch(text))), None)
+    return {"day": "1"} | found.groupdict() if found else {}
+
+
 def _days(text: str) -> dict[str, date]:
     """The text's date under each order that it allows."""
-    text = fold(text[:80])
-    found = next((found for pattern in _DATES if (found := pattern.fullmatch(text))), None)
-    if found is None:
+    parts = _date_parts(text)
+    if not parts:
         return {}
-    parts = found.groupdict()
     year = int(parts["year"])
-    if len(parts["year"]) == 2:  # As spreadsheets read it.
-        year += 2000 if year < 30 else 1900
+    if len(parts["year"]) == 2:
+        year += 2000 if 2000 + year <= SPREADSHEET_CENTURY[1].year else 1900
+    pairs: dict[str, tuple[int | str, str]]
     if "first" in parts:
         pairs = {"dmy": (parts["second"], parts["first"]), "mdy": (parts["first"], parts["second"])}
     else:

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable
 from typing import Any, TypeGuard
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,14 +14,13 @@ import pyarrow.compute as pc
 from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute
 from rulewright.hints import FilePath, Table
-from rulewright.records.arrays import as_array, holds_any, is_text, settle
-from rulewright.records.cells import LARGEST_INTEGER, find_columns
+from rulewright.records.arrays import as_array, is_text
+from rulewright.records.cells import check_named_columns, find_columns
 from rulewright.records.files.header import column_names
 from rulewright.records.files.readers import open_source
-from rulewright.records.inferring.column_types import Reading, examine, trimmed
-from rulewright.records.inferring.locale import Habits
+from rulewright.records.inferring.column_types import examine, trimmed
+from rulewright.records.inferring.typed import series_of, typed, typed_columns
 from rulewright.records.options import DEFAULTS, ReadOptions
-from rulewright.records.text_columns import ARROW_TEXT
 
 __all__ = ["ReadOptions", "read_table", "typed_frame"]
 
@@ -35,37 +33,27 @@ def read_table(
     """A table from a CSV, TSV, Parquet, JSON Lines or xlsx file, or from a pandas, polars or Arrow frame.
 
     A file's column that is all numbers, dates or booleans comes back as such, and any other as text. `expect` holds
-    names that the header should have, and those found are spelt that way. Give an attribute in place of a name, and a
-    column of its labels stays text. A frame's cells are left as they are. Column names are always distinct strings.
+    names that the header should have, and those found are spelt that way. Give an attribute in place of a name, and its
+    column is read as it says. A frame's cells are left as they are. Column names are always distinct strings.
     """
     options, expect = options or DEFAULTS, list(expect)
     wanted = [str(getattr(item, "name", item)) for item in expect]
     if not isinstance(source, str | os.PathLike):
         frame = _as_frame(source)
         names = _respelt(frame.columns, wanted)
+        check_named_columns(names, options)
         return frame if names == list(frame.columns) else frame.set_axis(names, axis=1)
     with open_source(source, wanted, options) as opened:
         table = pa.Table.from_batches(opened.batches()).cast(pa.schema(zip(opened.names, opened.types)))
     table, notes = _without_totals(table) if opened.sheetlike else (table, [])
-    habits = Habits(lambda: [table], options, opened.separator)
-    labels = {item.name for item in expect if isinstance(item, Attribute) and item.type == "text"}
+    check_named_columns(column_names(opened.header), options)
     columns = {}
     for given, own, name in zip(opened.header, opened.names, _respelt(opened.header, wanted)):
         cells = as_array(table[own])
-        if (not given.strip() and _is_blank(cells)) or own.startswith("__index_level_"):
-            continue
-        if name in labels or not (is_text(cells) or options.missing):
-            columns[name] = _series(trimmed(name, cells, options) if name in labels else cells)
-            continue
-        reading = examine(name, cells, options)
-        if reading.column and reading.column.attribute.type != "boolean":
-            setting = "dates" if reading.column.attribute.type == "date" else "decimal"
-            settled = habits.options(own, cells, setting)
-            reading = (
-                examine(name, cells, settled) if settled not in (options, settle(cells, setting, options)) else reading
-            )
-        columns[name] = _typed(name, reading, options, keep_units=True)
-    frame = pd.DataFrame(columns, copy=False)
+        if (given.strip() or not _is_blank(cells)) and not own.startswith("__index_level_"):
+            columns[name] = own, cells
+    attributes = {item.name: item for item in expect if isinstance(item, Attribute)}
+    frame = typed_columns(table, columns, attributes, options, opened.separator)
     if notes:
         frame.attrs["notes"] = notes
     return frame
@@ -82,18 +70,18 @@ def typed_frame(frame: Any, options: ReadOptions | None = None) -> pd.DataFrame:
     columns, notes = {}, list(frame.attrs.get("notes", ()))
     for name, series in frame.items():
         columns[name] = series.array
-        if series.dtype.kind in "OU" or options.missing or options.text:
-            if isinstance(series.dtype, pd.CategoricalDtype) and not options.missing:
+        if series.dtype.kind in "OU" or options.of(name).missing or options.text:
+            if isinstance(series.dtype, pd.CategoricalDtype) and not options.of(name).missing:
                 continue
             reading = examine(name, series, options)
             if reading.strays:
                 raise reading.refusal()
-            labels = None if reading.column else _series(trimmed(name, reading.cells, options, notes))
-            columns[name] = (_typed(name, reading, options) if labels is None else labels).array
-    typed = pd.DataFrame(columns, index=frame.index, copy=False)
+            labels = None if reading.column else series_of(trimmed(name, reading.cells, options, notes))
+            columns[name] = (typed(name, reading, options) if labels is None else labels).array
+    converted = pd.DataFrame(columns, index=frame.index, copy=False)
     if notes:
-        typed.attrs["notes"] = notes
-    return typed
+        converted.attrs["notes"] = notes
+    return converted
 
 
 def _as_frame(source: Any) -> pd.DataFrame:
@@ -101,7 +89,7 @@ def _as_frame(source: Any) -> pd.DataFrame:
         return source
     if hasattr(source, "__arrow_c_stream__"):
         table = pa.table(source)
-        columns = dict(enumerate(_series(as_array(column)) for column in table.columns))
+        columns = dict(enumerate(series_of(as_array(column)) for column in table.columns))
         return pd.DataFrame(columns, copy=False).set_axis(table.column_names, axis=1)
     try:
         if source is not None and not isinstance(source, pd.Series):
@@ -119,40 +107,6 @@ def _respelt(header: Iterable[Any], wanted: list[str]) -> list[str]:
     found = find_columns(["" if name is None else str(name) for name in header], wanted, required=False)
     spelling = {actual: name for name, actual in found.items()}
     return [spelling.get(str(given), name) for given, name in zip(header, names)]
-
-
-def _series(cells: pa.Array) -> pd.Series:
-    """Arrow cells in pandas, where a gap does not make floats of whole numbers, nor objects of booleans."""
-    nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()} if cells.null_count else {}
-    return cells.to_pandas(types_mapper=(ARROW_TEXT | nullable).get, date_as_object=False)
-
-
-def _typed(name: str, reading: Reading, options: ReadOptions, keep_units: bool = False) -> pd.Series:
-    """The column in its type, with whatever that would lose left as text."""
-    column, cells = reading.column, reading.cells
-    if column is None or reading.ambiguous or (keep_units and column.attribute.unit):
-        return _series(trimmed(name, cells, options))
-    gaps, kind = np.isnan(column.data), column.attribute.type
-    if kind == "date" and not is_text(cells):
-        return _series(pc.if_else(pa.array(gaps), None, cells))
-    if kind == "date" and holds_any(cells, b":") and pc.any(pc.match_substring_regex(cells, _TIME_OF_DAY)).as_py():
-        return _series(trimmed(name, cells, options))
-    if kind == "date":
-        series = column.to_series()
-    elif (
-        kind == "boolean" or not ((column.data > np.floor(column.data)) | (np.abs(column.data) > LARGEST_INTEGER)).any()
-    ):
-        whole = np.nan_to_num(column.data).astype(bool if kind == "boolean" else np.int64)
-        series = _series(pa.array(whole, mask=gaps))
-    else:
-        series = pd.Series(column.data, copy=False)
-    if reading.strays:
-        series = series.astype(object)
-        series.iloc[list(reading.strays)] = cells.take(list(reading.strays)).to_pylist()
-    return series
-
-
-_TIME_OF_DAY = r"[1-9]\d?:\d\d|:(0?[1-9]|[1-9]0)"
 
 
 def _is_blank(cells: pa.Array) -> bool:

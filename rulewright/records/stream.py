@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from rulewright.grammar.model import Attribute
 from rulewright.records.arrays import as_array
-from rulewright.records.cells import find_columns
+from rulewright.records.cells import check_named_columns, find_columns
 from rulewright.records.files.readers import Source, open_source
 from rulewright.records.files.writers import as_table
-from rulewright.records.inferring.locale import Habits
+from rulewright.records.inferring.locale import SETTING_OF_TYPE, Habits
 from rulewright.records.names import kept_names
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import is_path, read_table
@@ -23,8 +23,6 @@ from rulewright.records.write import Destination, PathLike, open_writer
 
 # Each holds a batch or two, so this bounds memory as well.
 _WORKERS = 2
-
-_SETTINGS = {"number": "decimal", "integer": "decimal", "date": "dates"}
 
 
 def extend_table(
@@ -107,14 +105,16 @@ def _jobs(
     found = find_columns(source.header, [attribute.name for attribute in attributes])
     own = dict(zip(source.header, source.names))
     columns = {name: own[given] for name, given in found.items()}
-    habits = Habits(source.batches, options, source.separator)
+    check_named_columns(source.names, options)
+    habits = Habits(source.batches, options, source.separator, {columns[each.name]: each for each in attributes})
     for batch in source.batches():
-        settled = options
+        # The records hold only some of the columns, so they go with only those columns' codes.
+        settled = options.only(columns)
         for attribute in attributes:
-            if setting := _SETTINGS.get(attribute.type):
+            if setting := SETTING_OF_TYPE.get(attribute.type):
                 name = columns[attribute.name]
-                if verdict := getattr(habits.options(name, batch[name], setting), setting):
-                    settled = settled.with_column(attribute.name, **{setting: verdict})
+                if settings := habits.settings(name, batch[name], setting):
+                    settled = settled.with_column(attribute.name, **settings)
         yield batch, pa.table(batch.select(list(columns.values())).rename_columns(list(columns))), settled
 
 

@@ -23,7 +23,6 @@ from rulewright.grammar.html.listing import templates
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.hints import Table
 from rulewright.records.columns import find_columns
-from rulewright.records.hints import options_for
 from rulewright.records.inferring.attributes import infer_column
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
@@ -161,7 +160,6 @@ def _reviews(
     engine: Engine, names: list[str], table: Any, target: str | None, groups: list[str], options: ReadOptions | None
 ) -> list[Review]:
     columns = {name: expected(engine.rulebook, name, target) for name in names}
-    options = options_for(engine.rulebook, options)
     frame = read_table(table, expect=dict.fromkeys(a for each in columns.values() for a in each), options=options)
     if not len(frame):
         raise DataError("The table has no rows.")

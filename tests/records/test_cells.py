@@ -64,7 +64,7 @@ def test_spellings(attribute, cells, value):
         (WHOLE, [2**53 + 1, str(2**53 + 1)], "too large"),
         (Attribute("x", "integer", low=18), [17], "below its lowest value, 18"),
         (DAY, ["03/04/2025"], "2025-04-03 or 2025-03-04.*dates="),
-        (DAY, ["2023-02-29", "31/31/2024", 45000, "soon"], "not a date"),
+        (DAY, ["2023-02-29", "31/31/2024", 2024, "soon"], "not a date"),
         (FLAG, [2, "maybe"], "not true or false"),
         (HOUSING, ["boat", "7", "n/a"], "is not a value of `x`"),
         (Attribute("x", "text", ("ab", "AB")), ["Ab"], "is not a value of"),

@@ -264,17 +264,15 @@ def _flips(
 
     from rulewright.engine.deciding.frame.run import decide_frame
     from rulewright.engine.deciding.record.compile import is_table
-    from rulewright.records.hints import options_for
-    from rulewright.records.read import read_table
+    from rulewright.records.read import is_path, read_table
 
-    if not is_table(frame):
-        needed = {each.name: each for snapshot in snapshots if snapshot.decisions for each in snapshot.needs()}
-        frame = read_table(frame, expect=list(needed.values()), options=options)
+    # A file is read for each side, since their attributes may read one cell differently.
+    frame = frame if is_table(frame) or is_path(frame) else read_table(frame)
     results: list[Any] = [
-        decide_frame(each.layout(each.decisions), frame, options_for(each.rulebook, options)) if each.decisions else {}
-        for each in snapshots
+        decide_frame(each.layout(each.decisions), frame, options) if each.decisions else {} for each in snapshots
     ]
-    index = frame.index if isinstance(frame, pd.DataFrame) else pd.RangeIndex(len(frame))
+    decided = [each for each in results if isinstance(each, pd.DataFrame)]
+    index = (decided[0] if decided else read_table(frame, options=options)).index
 
     def cells(side: int, column: str) -> np.ndarray:
         if column not in results[side]:

@@ -87,7 +87,7 @@ def advise(
     problems = []
     for name, attribute in adviser.attributes.items():
         try:
-            values[name] = read_cell(attribute, record[name], snapshot.options(None))
+            values[name] = read_cell(attribute, record[name])
         except KeyError:
             problems += [f"`{name}` is not in the record"] * (name in adviser.needed)
         except DataError as error:
@@ -107,10 +107,9 @@ def advise_frame(
     import pandas as pd
 
     from rulewright.records.columns import read_column
-    from rulewright.records.hints import options_for
     from rulewright.records.read import read_table
 
-    adviser, options = _adviser(snapshot, gain, count), options_for(snapshot.rulebook, options)
+    adviser = _adviser(snapshot, gain, count)
     frame = read_table(frame, expect=[adviser.attributes[name] for name in adviser.needed], options=options)
     found = find_columns(frame.columns, adviser.attributes, required=False) | find_columns(
         frame.columns, adviser.needed

@@ -153,11 +153,12 @@ def plans_by_row(
     from rulewright.engine.recommending.rows import column_names, read_rows
 
     if isinstance(frame, str | os.PathLike):
+        from rulewright.records.options import DEFAULTS
         from rulewright.records.stream import read_records
 
         needed = list(planner(snapshot, goal, ()).attributes.values())
         # A plan obeys each constraint whose columns the table has.
-        frame, options = read_records(frame, needed, snapshot.options(options), snapshot.rulebook.attributes.values())
+        frame, options = read_records(frame, needed, options or DEFAULTS, snapshot.rulebook.attributes.values())
     ready = planner(snapshot, goal, column_names(frame, snapshot.rulebook.attributes))
     count, time_limit = check_count("count", count), check_seconds("time_limit", time_limit)
 

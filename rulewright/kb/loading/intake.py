@@ -10,7 +10,7 @@ from rulewright.errors import DataError, RuleError
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
 from rulewright.grammar.checking.declarations import check_values, repeated
-from rulewright.records.cells import LARGEST_INTEGER, find_columns, listed, plain, read_cell
+from rulewright.records.cells import LARGEST_INTEGER, find_columns, gap_codes, listed, plain, read_cell
 from rulewright.records.options import ReadOptions
 
 _FEW = 1000  # Up to here, reading a cell at a time is quicker than importing numpy and Arrow.
@@ -114,7 +114,7 @@ def read(relation: str, attribute: m.Attribute, cells: Any, options: ReadOptions
         cells = [cell.isoformat(" ") if _has_time(cell) else cell for cell in cells]
     if isinstance(cells, list) and len(cells) <= _FEW:
         values, problems = _read_few(attribute, cells, options)
-    elif attribute.type == "text" and not attribute.values and not (options and options.missing):
+    elif attribute.type == "text" and not attribute.values and not gap_codes(attribute, options).texts:
         values, problems = _read_text(attribute, cells, options)
     else:
         values, problems = _read_many(attribute, cells, options)

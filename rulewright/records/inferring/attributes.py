@@ -18,7 +18,16 @@ from rulewright.records.arrays import as_array, distinct
 from rulewright.records.cells import find_columns, listed, plain, read_cell
 from rulewright.records.column import Column
 from rulewright.records.files.header import column_names
-from rulewright.records.inferring.column_types import Reading, examine, is_named_text, merged
+from rulewright.records.inferring.codes import with_missing_codes
+from rulewright.records.inferring.column_types import (
+    Reading,
+    examine,
+    has_measure,
+    is_named_text,
+    merged,
+    with_notation,
+)
+from rulewright.records.inferring.typed import notation_of
 from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import read_table, typed_frame
 
@@ -47,10 +56,15 @@ def infer_column(series: Any, options: ReadOptions | None = None, notes: list[st
     else:
         reading = examine(name, series, options)
         said += filter(None, [reading.remark, _strays(reading, strict=notes is None)])
-        column = _measured(reading.column) if reading.column else _labelled(name, reading.cells, options, said)
+        if reading.column:
+            attribute = with_notation(reading.column.attribute, {**reading.notation, **notation_of(series)})
+            column = _measured(replace(reading.column, attribute=attribute))
+        else:
+            column = _labelled(name, reading.cells, options, said)
     if notes is not None:
         notes += said
-    return replace(column, attribute=replace(column.attribute, optional=bool(np.isnan(column.data).any())))
+    attribute = replace(column.attribute, optional=bool(np.isnan(column.data).any()))
+    return replace(column, attribute=with_missing_codes(attribute, options.of(name).missing))
 
 
 def infer_columns(frame: Any, options: ReadOptions | None = None) -> tuple[list[Column], list[str]]:
@@ -124,7 +138,7 @@ def _strays(reading: Reading, strict: bool) -> str | None:
 
 
 def _measured(column: Column) -> Column:
-    if column.attribute.type == "number" and not column.attribute.unit:
+    if column.attribute.type == "number" and not has_measure(column.attribute) and not column.attribute.percent:
         data = column.data
         if not (np.abs(data) > _LARGEST_COUNT).any() and not (data > np.floor(data)).any():
             return replace(column, attribute=replace(column.attribute, type="integer"))
@@ -142,7 +156,7 @@ def _labelled(name: str, cells: Any, options: ReadOptions, notes: list[str]) -> 
 
 def _declared(name: str, series: pd.Series, options: ReadOptions) -> Column:
     """A pandas categorical, whose labels, and their order if it has one, are its user's own."""
-    labels = _labels(name, list(series.cat.categories), options)
+    labels = _labels(name, list(series.cat.categories.array), options)
     return _category(name, labels, series.cat.codes.to_numpy(), ordered=bool(series.cat.ordered))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,7 +16,18 @@ from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute, Type
 from rulewright.grammar.notes import Note, kind_of
 from rulewright.records import notation
-from rulewright.records.arrays import as_array, as_text, clues, distinct, is_numeric, is_text, proven, text_bytes
+from rulewright.records.arrays import (
+    as_array,
+    as_text,
+    clues,
+    distinct,
+    holds_any,
+    is_numeric,
+    is_text,
+    proven,
+    settle,
+    text_bytes,
+)
 from rulewright.records.cells import LARGEST_INTEGER, AmbiguousCell, quoted, read_cell
 from rulewright.records.column import Column
 from rulewright.records.columns import read_column
@@ -23,6 +35,8 @@ from rulewright.records.options import ReadOptions
 from rulewright.spelling import Setting
 
 _SAMPLE = 300
+_FEW_VALUES = 50
+_RECURS = 5  # A spelling that is seen less often may be a slip.
 _CODE = r"^\s*(0\d+|\d{16,})\s*$"
 _UNIT = re.compile(r".*\d ?(%|[^\W\d][^\d\s]{0,11})")
 
@@ -43,6 +57,7 @@ class Reading:
     """A column's cells, and the same as numbers, dates or booleans unless they are labels.
 
     `strays` are the rows that hold something else, which are NaN in `column`, and `remark` is for the user.
+    `notation` has what an attribute must say for such text to read the same later. See `with_notation`.
     """
 
     cells: pa.Array
@@ -50,6 +65,7 @@ class Reading:
     strays: dict[int, str] = field(default_factory=dict)
     remark: Note | None = None
     ambiguous: bool = False
+    notation: dict[str, Any] = field(default_factory=dict)
 
     def refusal(self) -> StrayCell:
         """The error for the first stray cell."""
@@ -60,7 +76,7 @@ class Reading:
 
 def examine(name: str, given: Any, options: ReadOptions) -> Reading:
     """How a column is best read."""
-    cells = as_array(given)
+    cells, options = as_array(given), options.of(name)
     if isinstance(cells, np.ndarray):
         cells = as_text(cells)
     elif pa.types.is_dictionary(cells.type):
@@ -77,19 +93,57 @@ def examine(name: str, given: Any, options: ReadOptions) -> Reading:
     attribute = Attribute(name, kind) if kind else _likely_attribute(name, cells, options)
     if attribute is None:
         return Reading(cells)
-    if attribute.type == "number" and (code := _first_code(cells)):
+    if attribute.type == "number" and (code := _first_code(cells) or _version_number(cells)):
         remark = f"`{name}` is read as labels, not numbers, because of codes such as {quoted(code)}."
         return Reading(cells, remark=Note(remark, "read_as_labels"))
     column, strays = read_column(attribute, cells, options)
-    doubts = {row: problem for row, problem in strays.items() if kind_of(problem) == "ambiguous"}
-    doubts = doubts or _unsettled(attribute, cells, strays, options)
-    if doubts:
+    if attribute.type == "date" and _doubts(strays):  # It may be only the century that is in doubt.
+        attribute = with_notation(attribute, {"century": True})
+        column, strays = read_column(attribute, cells, options)
+    if doubts := _doubts(strays) or _unsettled(attribute, cells, strays, options):
         return Reading(cells, column, doubts, ambiguous=True)
     if strays and not kind and _are_labels(column, cells.take(list(strays))):
         remark = f"`{name}` is read as labels, because {next(iter(strays.values()))}."
         surprising = len(strays) < 0.05 * len(cells) or len(set(strays.values())) == 1
         return Reading(cells, remark=Note(remark, "read_as_labels") if surprising else None)
-    return Reading(cells, column, strays)
+    return Reading(cells, column, strays, notation=_notation(attribute, cells, options) if is_text(cells) else {})
+
+
+def with_notation(attribute: Attribute, written: Mapping[str, Any]) -> Attribute:
+    """The attribute, saying how its cells are written. What does not fit its type is of some earlier column."""
+    if attribute.type in ("number", "integer"):
+        return replace(attribute, **{key: written[key] for key in ("decimal", "percent", "unit") if key in written})
+    if attribute.type != "date":
+        return attribute
+    low, high = notation.SPREADSHEET_CENTURY if "century" in written else (attribute.low, attribute.high)
+    return replace(attribute, dates=written.get("dates", attribute.dates), low=low, high=high)
+
+
+def has_measure(attribute: Attribute) -> bool:
+    """Whether it has a unit, other than a currency."""
+    return bool(attribute.unit and notation.currency(attribute.unit) != attribute.unit)
+
+
+def _notation(attribute: Attribute, cells: pa.Array, options: ReadOptions) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if attribute.type == "date":
+        found["century"] = bool(attribute.low)
+        if next(clues(cells, "dates"), None):
+            found["dates"] = settle(cells, "dates", options).dates
+    elif attribute.type == "number":
+        found["unit"] = attribute.unit
+        if holds_any(cells, b"%"):
+            found["percent"] = options.percent or "points"
+        if next(clues(cells, "decimal"), None):
+            shown = proven([cells], "decimal")
+            # A column that shows a decimal point and has no commas is written as any program writes it.
+            if shown != "." or options.decimal == "," or holds_any(cells, b","):
+                found["decimal"] = options.decimal or shown
+    return {key: value for key, value in found.items() if value}
+
+
+def _doubts(strays: dict[int, str]) -> dict[int, str]:
+    return {row: problem for row, problem in strays.items() if kind_of(problem) == "ambiguous"}
 
 
 def merged(name: str, labels: list[Any], positions: np.ndarray, notes: list[str]) -> list[Any]:
@@ -152,7 +206,13 @@ def _likely_attribute(name: str, cells: pa.Array, options: ReadOptions) -> Attri
     units = Counter(found[1] for text in sample.elements() if (found := _UNIT.fullmatch(text[:60])))
     unit = next((unit for unit, count in units.most_common(1) if count > enough), None)
     number = Attribute(name, "number")
-    candidates = [replace(number, unit="%")] if unit == "%" and options.percent != "fraction" else [number]
+    signs = Counter(
+        sign for text in sample.elements() if (sign := notation.currency(text)) and _fits(number, text, options)
+    )
+    if unit == "%" and options.percent != "fraction":
+        candidates = [replace(number, unit="%")]
+    else:
+        candidates = [replace(number, unit=max(signs, key=signs.__getitem__, default=None))]
     # "36 months" and "60 months" are labels, but many different amounts of one unit are numbers.
     candidates += [Attribute(name, "date"), *([replace(number, unit=unit)] if unit and len(sample) > 12 else [])]
     for attribute in candidates:
@@ -180,6 +240,9 @@ def _first_code(cells: pa.Array) -> object:
     if pa.types.is_integer(cells.type):
         ends = [end.as_py() or 0 for end in pc.min_max(cells).values()]
         return next((end for end in ends if abs(end) > LARGEST_INTEGER), None)
+    if pa.types.is_decimal(cells.type):
+        ends = [end.as_py() or 0 for end in pc.min_max(cells).values()]
+        return next((int(end) for end in ends if abs(end) > LARGEST_INTEGER and end == int(end)), None)
     if not is_text(cells):
         return None
     data, offsets = text_bytes(cells)
@@ -189,6 +252,17 @@ def _first_code(cells: pa.Array) -> object:
     suspects = cells.filter((lengths > 15) | ((lengths > 1) & ((first == ord("0")) | (first <= ord(" ")))))
     codes = suspects.filter(pc.match_substring_regex(suspects, _CODE))
     return codes[0].as_py().strip() if len(codes) else None
+
+
+def _version_number(cells: pa.Array) -> str | None:
+    """A cell such as 3.10, in a column that also holds 3.1 but does not pad its other numbers with a zero."""
+    if not is_text(cells) or len(cells[:_SAMPLE].unique()) > _FEW_VALUES:
+        return None
+    counts = Counter(cells[:: 1 + len(cells) // (10 * _SAMPLE)].drop_null().to_pylist())
+    short = [text for text in counts if re.fullmatch(r"\d+\.[1-9]", text)]
+    twins = [text for text in short if min(counts[text], counts[text + "0"]) >= _RECURS]
+    unpadded = [text for text in short if counts[text] >= _RECURS and not counts[text + "0"]]
+    return twins[0] + "0" if twins and (unpadded or len(counts) == 2) else None
 
 
 def _unsettled(attribute: Attribute, cells: pa.Array, strays: dict[int, str], options: ReadOptions) -> dict[int, str]:

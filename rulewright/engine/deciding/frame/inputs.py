@@ -13,17 +13,17 @@ from rulewright.engine.deciding.record.compile import is_table, missing
 from rulewright.engine.lowering.lower import limits
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
-from rulewright.records.arrays import as_array, is_numeric, is_text
-from rulewright.records.cells import find_columns
+from rulewright.records.arrays import as_array, is_numeric, is_text, widened
+from rulewright.records.cells import check_named_columns, find_columns, gap_codes
 from rulewright.records.columns import read_codes, read_column
-from rulewright.records.options import ReadOptions
+from rulewright.records.options import DEFAULTS, ReadOptions
 
 SAMPLE = 2000  # rows, from which the usual values of an open domain are guessed
 
 Problems = dict[int, str]
 
 
-def columns(table: Any, wanted: list[str]) -> dict[str, Any]:
+def columns(table: Any, wanted: list[str], options: ReadOptions | None = None) -> dict[str, Any]:
     """Each wanted column, in a form that is cheap to slice."""
     if isinstance(table, pa.Table | pa.RecordBatch):
         names = table.schema.names
@@ -32,17 +32,29 @@ def columns(table: Any, wanted: list[str]) -> dict[str, Any]:
     else:
         hint = " Use decide for one record." if hasattr(table, "keys") else " Collect it." * hasattr(table, "collect")
         raise DataError(f"Expected a pandas, polars or Arrow table or a path, not a {type(table).__name__}.{hint}")
+    check_named_columns(names, options)
     found = {name: table[actual] for name, actual in find_columns(names, wanted).items()}
     if isinstance(table, pd.DataFrame):
         return {name: x.to_numpy() if isinstance(x.dtype, np.dtype) else x.array for name, x in found.items()}
     return found
 
 
+def _check_codes(attribute: m.Attribute, options: ReadOptions) -> None:
+    """Refuse a special code that the rules do not know, as they would take it for an amount."""
+    for code in options.codes_of(attribute.name) or ():
+        if code.value not in attribute.code_values:
+            raise DataError(
+                f"{code.value} is not among the codes of `{attribute.name}`. A special code is part of what the rules "
+                "mean, so declare it in the attribute, or learn them with it."
+            )
+
+
 class Reader:
     """One attribute's column."""
 
     def __init__(self, attribute: m.Attribute, column: Any, options: ReadOptions | None, compiled: bool) -> None:
-        self.attribute, self.column, self.options = attribute, column, options
+        self.attribute, self.column, self.options = attribute, column, (options or DEFAULTS).of(attribute.name)
+        _check_codes(attribute, self.options)
         self.numeric = attribute.type not in ("text", "boolean")
         self.whole: tuple[Cells, Problems, np.ndarray] | None = None
         self.usual: tuple[Any, ...] = ()
@@ -70,7 +82,7 @@ class Reader:
         elif self.numeric:
             given = self.column[start:stop]
             if self._is_clean(given):
-                return given.astype(float, copy=False), {}
+                return widened(given), {}
             read, problems = read_column(self.attribute, given, self.options)
             cells = cells_of(read, True)
         else:
@@ -81,14 +93,17 @@ class Reader:
 
     def _is_clean(self, given: Any) -> bool:
         attribute = self.attribute
-        if not isinstance(given, np.ndarray) or not len(given) or (self.options and self.options.missing):
+        if not isinstance(given, np.ndarray) or not len(given):
             return False
         if attribute.values or not (
             attribute.type == "number" or (attribute.type == "integer" and given.dtype.kind != "f")
         ):
             return False
         low, high = limits(attribute)
-        return low <= float(given.min()) and float(given.max()) <= high  # NaN fails both.
+        least, most = widened(np.array([given.min(), given.max()])).tolist()
+        if any(least <= code <= most for code in gap_codes(attribute, self.options).numbers):
+            return False
+        return low <= least and most <= high  # NaN fails both.
 
     def _labels(self, array: Any) -> tuple[Coded, Problems]:
         if not self.usual or not is_text(array):

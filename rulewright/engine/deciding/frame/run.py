@@ -22,7 +22,7 @@ from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import names
 from rulewright.records.column import Column
 from rulewright.records.names import free_name
-from rulewright.records.options import ReadOptions
+from rulewright.records.options import DEFAULTS, ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -189,14 +189,13 @@ class _Job:
 def _job(layout: Layout, table: Any, options: ReadOptions | None) -> Iterator[_Job]:
     from rulewright.engine.deciding.frame.inputs import columns
 
-    options = layout.snapshot.options(options)
     if isinstance(table, str | os.PathLike):
         from rulewright.records.stream import read_records
 
-        table, options = read_records(table, list(layout.plan.inputs.values()), options)
+        table, options = read_records(table, list(layout.plan.inputs.values()), options or DEFAULTS)
     if Program not in layout.cache:
         layout.cache[Program] = Program(layout.plan)
-    program, cells = layout.cache[Program], columns(table, list(layout.plan.inputs))
+    program, cells = layout.cache[Program], columns(table, list(layout.plan.inputs), options)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = min(cores, MOST_THREADS) if len(table) >= SMALL and len(table) * program.cost > THREAD_WORK else 1
     with ThreadPoolExecutor(threads) as pool:  # It starts no thread until it is given work.

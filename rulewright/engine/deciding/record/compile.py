@@ -16,8 +16,7 @@ from rulewright.engine.snapshot import Layout, Names, Snapshot
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import names
-from rulewright.records.cells import missing_numbers, read_cell
-from rulewright.records.options import ReadOptions
+from rulewright.records.cells import gap_codes, read_cell
 
 Record = Mapping[str, Any]
 D = TypeVar("D", bound=Decided)
@@ -85,7 +84,7 @@ def compile_plan(
         source.write("if decisions is not own: return other(self, record, decisions)")
     source.write("try:")
     for attribute in plan.inputs.values():
-        _write_check(source, attribute, layout.options.of(attribute.name))
+        _write_check(source, attribute)
     source.write("pass", 1)
     source.write("except Exception:")  # Whatever it was, the careful reading meets it again and names it.
     source.write("return troubled(record)", 1)
@@ -130,12 +129,12 @@ def compile_probe(
     return source.function(["result"])
 
 
-def _write_check(source: Source, attribute: m.Attribute, options: ReadOptions) -> None:
+def _write_check(source: Source, attribute: m.Attribute) -> None:
     """Read one cell. What is plainly valid passes here, and `read_cell` judges the rest."""
     v, numeric = source.variables[attribute.name], source.plan.is_numeric(m.Name(attribute.name))
-    read = f"{source.bind(partial(_read, attribute, numeric, options))}({v})"
+    read = f"{source.bind(partial(_read, attribute, numeric))}({v})"
     source.write(f"{v} = record[{source.bind(intern(str(attribute.name)))}]", 1)
-    if options.missing and not (
+    if attribute.missing and not (
         attribute.type in ("number", "integer") or (attribute.type == "text" and attribute.values)
     ):
         return source.write(f"{v} = {read}", 1)  # Any such cell may spell a code for a missing value.
@@ -147,14 +146,12 @@ def _write_check(source: Source, attribute: m.Attribute, options: ReadOptions) -
         plain = f"{v} in {source.bind(frozenset(attribute.values))}" if attribute.values else free
     else:
         if attribute.type == "number":
-            plain = f"type({v}) is float and {_valid(source, attribute, options, v, v)}"
-            read = (
-                f"t if type({v}) is int and {_valid(source, attribute, options, f'(t := {v} + 0.0)', 't')} else {read}"
-            )
+            plain = f"type({v}) is float and {_valid(source, attribute, v, v)}"
+            read = f"t if type({v}) is int and {_valid(source, attribute, f'(t := {v} + 0.0)', 't')} else {read}"
         elif attribute.type == "integer":
-            plain = f"type({v}) is int and {_valid(source, attribute, options, v, v)}"
+            plain = f"type({v}) is int and {_valid(source, attribute, v, v)}"
         else:
-            plain = f"type({v}) is date and {_valid(source, attribute, options, f'(t := {v}.toordinal())', 't')}"
+            plain = f"type({v}) is date and {_valid(source, attribute, f'(t := {v}.toordinal())', 't')}"
     if attribute.optional:
         read = f"{'nan' if numeric else None} if {v} is None else {read}"
     source.write(f"if not ({plain}): {v} = {read}", 1)
@@ -162,21 +159,21 @@ def _write_check(source: Source, attribute: m.Attribute, options: ReadOptions) -
         source.write(f"else: {v} = t", 1)
 
 
-def _valid(source: Source, attribute: m.Attribute, options: ReadOptions, first: str, again: str) -> str:
+def _valid(source: Source, attribute: m.Attribute, first: str, again: str) -> str:
     """The test of a number's range and domain. It is first written as `first`, and from then on as `again`."""
     low, high = limits(attribute)
     test = f"{first} >= {low!r} and {again} <= {high!r}"
     if attribute.values and not attribute.open:
         test += f" and {again} in {source.bind(frozenset(map(number, attribute.values)))}"
-    if codes := frozenset(code for code in missing_numbers(options) if low <= code <= high):
+    if codes := frozenset(code for code in gap_codes(attribute).numbers if low <= code <= high):
         test += f" and {again} not in {source.bind(codes)}"
     return test
 
 
-def _read(attribute: m.Attribute, numeric: bool, options: ReadOptions, cell: object) -> Any:
+def _read(attribute: m.Attribute, numeric: bool, cell: object) -> Any:
     if isinstance(cell, _Checked):
         return cell.value
-    value = read_cell(attribute, cell, options)
+    value = read_cell(attribute, cell)
     if value is None and not attribute.optional:
         raise DataError(missing(attribute))
     return held(value, numeric)
@@ -198,7 +195,7 @@ def _troubled(layout: Layout, result_type: type[D], record: Record) -> D:
                 hint = did_you_mean(name, keys - layout.rulebook.attributes.keys())
                 gap = " from the record. Give it as None if it has no value" * attribute.optional
                 raise DataError(missing(attribute) + gap + (hint and "." + hint))
-            cells[name] = _Checked(_read(attribute, numeric, layout.options, record[name]))
+            cells[name] = _Checked(_read(attribute, numeric, record[name]))
         except DataError as error:
             cells[name], problems[name] = _Checked(held(None, numeric)), str(error)
     result = decider(layout, result_type)(cells)
