@@ -25,7 +25,9 @@ from rulewright.kb.merging.mined import for_mining
 from rulewright.kb.merging.renaming import own_scores, read_by
 from rulewright.kb.sqlite.connection import Database, is_sqlite
 from rulewright.kb.sqlite.contents import NOT_STATED, Contents, counted, summary
+from rulewright.kb.sqlite.feed import Delta, Stamp
 from rulewright.kb.sqlite.history import Version, title
+from rulewright.kb.sqlite.migration import Migration
 from rulewright.records.cells import listed, plain
 from rulewright.records.options import ReadOptions
 
@@ -59,6 +61,8 @@ class KnowledgeBase:
             if self._db.empty:
                 with self.transaction():
                     self._contents.lay_out()
+            if self.path:
+                self._db.keep_current(Migration(self._contents))
         except BaseException:
             self.close()
             raise
@@ -83,6 +87,19 @@ class KnowledgeBase:
     def stamp(self) -> object:
         """A value that differs after anyone has changed the knowledge base."""
         return self._db.stamp
+
+    def changes_since(self, stamp: object, *, ids: bool = False) -> dict[str, Delta | None] | None:
+        """The facts that each stored relation has gained and lost. One that has not changed is left out.
+
+        None stands for a change that is not known fact by fact: in place of a relation's `Delta` after a large one,
+        and in place of them all after another writer's, a rollback or an undo.
+
+        Args:
+            stamp: What `stamp` gave at the time to compare with.
+            ids: Whether each row starts with the fact's number, as in `rows`.
+        """
+        with self.snapshot():
+            return self._db.feed.between(stamp, self._db.stamp, ids) if isinstance(stamp, Stamp) else None
 
     def snapshot(self) -> AbstractContextManager[None]:
         """Reads inside this block all see one state. Writers wait for it to end."""

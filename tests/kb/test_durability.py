@@ -175,7 +175,7 @@ def test_a_file_that_is_not_ours_is_left_as_it_is(kb, tmp_path):
     sql(tmp_path / "other.db", "CREATE TABLE t (a)")
     (tmp_path / "data.csv").write_text("a,b\n1,2\n" * 100)
     (tmp_path / "byte").write_text("x")
-    sql(kb.path, "PRAGMA user_version = 2")
+    sql(kb.path, "PRAGMA user_version = 3")
     for name, message in [("other.db", "not a"), ("data.csv", "not a"), ("byte", "not a"), (kb.path.name, "newer")]:
         before = (tmp_path / name).read_bytes()
         for use in (rw.KnowledgeBase, open_kb, lambda path: update(path, lambda opened: opened.add(RULES))):

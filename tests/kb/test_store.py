@@ -363,3 +363,11 @@ def test_whole_numbers_with_a_gap_stay_whole_and_join_in_sparql(kb):
 def test_a_file_name_given_as_rule_text_points_to_load(kb):
     with pytest.raises(rw.Error, match="use load"):
         kb.add("loans.rules")
+
+
+@pytest.mark.parametrize("first", ["x", 1.5, 1])
+def test_the_arcs_view_keeps_each_type_past_one_group_of_columns(kb, first):
+    kept = {"code": "007", "n": 5, "f": 2.0}
+    kb.insert("a", [{f"c{number}": first for number in range(205)} | kept])
+    joined = "SELECT b.attribute, b.value FROM arcs a JOIN arcs b USING (fact) WHERE a.attribute = 'c0'"
+    assert typed(arc for arc in sql(kb.path, joined) if arc[0] in kept) == typed(kept.items())

@@ -23,6 +23,8 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.parser import parse
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.values import spelt
+from rulewright.kb import format_1
+from rulewright.kb.built_in import built_in
 from rulewright.kb.rdf.terms import ATTR, FACT, PREFIXES, REL, RW, TYPE, iri, lexical, name_in, value_of
 from rulewright.kb.rule_facts import BUILT_IN
 from rulewright.kb.sqlite.connection import FORMAT
@@ -178,7 +180,8 @@ def _check_depth(data: bytes, is_json: bool) -> None:
 def _document(subjects: dict[str, list[tuple[str, Any]]], path: Path) -> Document:
     document = Document()
     about = dict(subjects.pop(_RULEBOOK, ()))
-    if about.get(RW + "format", FORMAT) != FORMAT:
+    format = about.get(RW + "format", FORMAT)
+    if format not in range(1, FORMAT + 1):
         raise ValueError("it is an export from a newer Rulewright")
     origins, stars, others = [], {}, {}  # type: ignore[var-annotated]
     for subject in sorted(subjects, key=_order):
@@ -191,7 +194,7 @@ def _document(subjects: dict[str, list[tuple[str, Any]]], path: Path) -> Documen
             if predicate == RW + "origin":
                 origins.append(load_origin(value))
             elif predicate == RW + "declaration":
-                document.relations |= _declared(value, path)
+                document.relations |= _declared(value, path, format)
             elif kinds and predicate.startswith(ATTR):
                 if predicate in star:
                     raise ValueError(f"the fact <{subject}> has two values of <{predicate}>")
@@ -199,10 +202,14 @@ def _document(subjects: dict[str, list[tuple[str, Any]]], path: Path) -> Documen
             elif not (predicate == TYPE and name_in(REL, str(value))):
                 others.setdefault(predicate, []).append({"subject": subject, "object": value})
         for kind in kinds:
-            if not (about and kind in BUILT_IN):  # These are derived anew from the rules.
-                stars.setdefault(kind, []).append(star)
+            stars.setdefault(kind, []).append(star)
     if about:
-        document.rulebook = replace(parse(about[RW + "text"], file=f"the rules in {path}"), origins=tuple(origins))
+        text = about[RW + "text"]
+        if format == 1:
+            text = str(format_1.with_reading(Rulebook(format_1.statements(text), tuple(origins))))
+        document.rulebook = replace(parse(text, file=f"the rules in {path}"), origins=tuple(origins))
+        for name in built_in(document.rulebook, document.relations):  # These are derived anew from the rules.
+            stars.pop(name, None)
     document.facts = {name: {} for name in document.relations}
     for name, found in stars.items():
         document.facts[name] = {str(name_in(ATTR, key)): cells for key, cells in _columns(found).items()}
@@ -214,8 +221,10 @@ def _document(subjects: dict[str, list[tuple[str, Any]]], path: Path) -> Documen
     return document
 
 
-def _declared(text: str, path: Path) -> dict[str, m.Relation]:
+def _declared(text: str, path: Path, format: int) -> dict[str, m.Relation]:
     try:
+        if format == 1:
+            return Rulebook(format_1.statements(text)).relations
         return parse(text, file=f"a declaration in {path}").relations
     except RuleError as error:
         raise ValueError(error) from None

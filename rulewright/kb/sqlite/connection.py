@@ -9,15 +9,25 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from rulewright.errors import DataError, Error, LimitError
+from rulewright.kb.sqlite.feed import Feed, Row, Stamp
 
 APPLICATION_ID = int.from_bytes(b"RWKB")
-FORMAT = 1
+FORMAT = 2
 WAIT_SECONDS = 60
 UNDO_CHANGES = 100
 UNDO_ROWS = 1_000_000
+COPY_IN_MEMORY = 256 * 2**20  # The copy of an older file with more bytes than this goes into a temporary file.
+
+
+class Upgrade(Protocol):
+    """Brings a file from an earlier release up to date."""
+
+    def is_needed(self) -> bool: ...
+
+    def run(self) -> None: ...
 
 
 @dataclass
@@ -51,8 +61,22 @@ def _uri(path: Path, mode: str) -> str:
     return f"{path.absolute().as_uri()}?mode={mode}"
 
 
+def _connect(target: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(target, WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+    try:
+        for setting in ("trusted_schema = OFF", "cell_size_check = ON", "threads = 2"):
+            connection.execute(f"PRAGMA {setting}")
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
 class Database:
-    """One connection, which threads take turns to use."""
+    """One connection, which threads take turns to use.
+
+    To read a file never changes it. So an older one is read from an upgraded copy, until the first change to it.
+    """
 
     def __init__(self, path: Path | None, create: bool) -> None:
         self.path, self.name = path, str(path or "The knowledge base")
@@ -60,7 +84,10 @@ class Database:
         self._lock = threading.RLock()
         self._change: Change | None = None
         self._done: list[Change] = []
-        self._done_at = self._rollbacks = 0
+        self._done_at = self._resets = 0
+        self._upgrade: Upgrade | None = None
+        self._copied_at: int | None = None
+        self.feed = Feed()
         if path and not path.is_file():
             if path.exists():
                 raise DataError(f"{path} is not a file, so it cannot be a knowledge base.")
@@ -70,14 +97,8 @@ class Database:
                 raise DataError(f"Cannot make {path}: there is no folder {path.parent}.")
         with self._explained():
             # Even a reader asks to write, so that it can roll back what a killed writer left.
-            target = _uri(path, "rwc" if create else "rw") if path else ":memory:"
-            self._sql = sqlite3.connect(
-                target, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
-            )
+            self._file = self._sql = _connect(_uri(path, "rwc" if create else "rw") if path else ":memory:")
         try:
-            with self._explained():
-                for setting in ("trusted_schema = OFF", "cell_size_check = ON", "threads = 2"):
-                    self._sql.execute(f"PRAGMA {setting}")
             with self.reading():
                 self.empty = self._is_empty()
             if self.empty and not create:
@@ -88,7 +109,7 @@ class Database:
 
     def _is_empty(self) -> bool:
         """Whether there is nothing here yet. Raises for a file that is not ours to use."""
-        owner, version = self.one("PRAGMA application_id"), self.one("PRAGMA user_version")
+        owner, version = self.one("PRAGMA application_id"), self.format
         if not owner and (not self.path or not self.path.stat().st_size):
             return True
         if owner != APPLICATION_ID:
@@ -104,21 +125,85 @@ class Database:
         """Make our tables, unless another writer has just done so."""
         if self.one("SELECT count(*) FROM sqlite_master"):
             return self._is_empty()
-        schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
-        for sql in (f"PRAGMA application_id = {APPLICATION_ID}", f"PRAGMA user_version = {FORMAT}", *schema.split(";")):
-            self.run(sql)
+        self.run(f"PRAGMA application_id = {APPLICATION_ID}")
+        self.extend_schema(0)
         return True
+
+    @property
+    def format(self) -> int:
+        return self.one("PRAGMA user_version")
+
+    def extend_schema(self, format: int) -> None:
+        """Make the tables that each format after this one has added."""
+        for number in range(format + 1, FORMAT + 1):
+            for sql in Path(__file__).with_name(f"schema_{number}.sql").read_text(encoding="utf-8").split(";"):
+                self.run(sql)
+        self.run(f"PRAGMA user_version = {FORMAT}")
+
+    def keep_current(self, upgrade: Upgrade) -> None:
+        """From now on, show the file as this upgrade leaves it."""
+        self._upgrade = upgrade
+        with self._lock, self._explained():
+            self._read_afresh()
+
+    def _read_afresh(self) -> None:
+        """Read the file itself or, if it needs upgrading, a new copy."""
+        assert self._upgrade
+        self._use(self._file)
+        with self.reading():
+            if self._is_empty() or not self._upgrade.is_needed():
+                return
+            size = self.one("PRAGMA page_count") * self.one("PRAGMA page_size")
+            self._file.backup(copy := _connect(":memory:" if size <= COPY_IN_MEMORY else ""))
+            copied_at = self.one("PRAGMA data_version")
+        self._use(copy)
+        self._copied_at = None  # If the upgrade fails, the next read tries again.
+        self._run_upgrade()
+        self._copied_at = copied_at
+
+    def _follow_file(self) -> None:
+        """Drop a copy of a file that another program has changed since."""
+        reads_copy = self._sql is not self._file and not self._sql.in_transaction
+        if reads_copy and self._file.execute("PRAGMA data_version").fetchall()[0][0] != self._copied_at:
+            self._read_afresh()
+
+    def _upgrade_file(self) -> None:
+        """Upgrade the file itself. If that fails, the copy goes on serving."""
+        copy, self._sql = self._sql, self._file
+        try:
+            self._run_upgrade()
+        finally:
+            self._sql = copy
+        self._use(self._file)
+
+    def _run_upgrade(self) -> None:
+        assert self._upgrade
+        with self._transaction():
+            if not self._is_empty() and self._upgrade.is_needed():  # Another writer may have done it meanwhile.
+                self._upgrade.run()
+
+    def _use(self, connection: sqlite3.Connection) -> None:
+        if self._sql is not self._file:
+            self._sql.close()
+        self._sql, self.feed = connection, Feed()
+        self._resets += 1
 
     def close(self) -> None:
         with self._lock:
             self.closed = True
             self._done.clear()
             self._sql.close()
+            self._file.close()
 
     @property
-    def stamp(self) -> tuple[int, int, int]:
+    def stamp(self) -> Stamp:
         with self._lock, self._explained():
-            return self.one("PRAGMA data_version"), self._sql.total_changes, self._rollbacks
+            self._follow_file()
+            return Stamp(self.one("PRAGMA data_version"), self._resets, self._sql.total_changes)
+
+    def changed(self, relation: str, rows: Sequence[Row] | None = None, sign: int = 1) -> None:
+        """Tell the feed of a change that has just been made."""
+        self.feed.record(self._sql.total_changes, relation, rows, sign)
 
     def copy_to(self, path: Path) -> None:
         if path.exists() and path.stat().st_size:
@@ -126,6 +211,7 @@ class Database:
         with self._lock, self._explained():
             if self._change:
                 raise Error("A knowledge base cannot be copied inside a transaction.")
+            self._follow_file()
             try:
                 with closing(sqlite3.connect(_uri(path, "rwc"), uri=True)) as copy:
                     self._sql.backup(copy)
@@ -158,8 +244,8 @@ class Database:
         self.on_undo(f"DELETE FROM {table} WHERE rowid = ?", [(number,)])
         return number or 0
 
-    def delete(self, table: str, where: str, values: Sequence[Any] = ()) -> int:
-        """Delete rows, and count them."""
+    def delete(self, table: str, where: str, values: Sequence[Any] = ()) -> list[Row]:
+        """Delete rows, and give them."""
         found = self.run(f"SELECT * FROM {table} WHERE {where}", values).fetchall()
         if found:
             # Deleting touches every index at once, so it needs a large cache. Building an index is slower with one.
@@ -170,7 +256,7 @@ class Database:
             finally:
                 self.run(f"PRAGMA cache_size = {usual}")
             self.on_undo(f"INSERT INTO {table} VALUES ({marks(found[0])})", found)
-        return len(found)
+        return found
 
     def drop(self, kind: str, name: str) -> None:
         """Drop a view, or an empty table with its indexes."""
@@ -186,6 +272,7 @@ class Database:
             if self._sql.in_transaction:
                 yield
                 return
+            self._follow_file()
             self.run("BEGIN")
             try:
                 self.one("PRAGMA schema_version")  # The view starts at the first read, not at BEGIN.
@@ -207,22 +294,30 @@ class Database:
                 )
             if not outer and self.path and self.path.exists() and not self.path.stat().st_mode & 0o222:
                 raise self._read_only()  # The system would let an administrator write to it all the same.
-            self.run("SAVEPOINT part" if outer else "BEGIN IMMEDIATE")
-            change = self._change = Change()
-            try:
-                if not outer and (now := self.one("PRAGMA data_version")) != self._done_at:
-                    self._done, self._done_at = [], now  # Another writer has built on our changes.
+            if not outer and self._sql is not self._file:
+                self._upgrade_file()
+            with self._transaction() as change:
                 yield
-                self.run("RELEASE part" if outer else "COMMIT")
-            except BaseException:
-                self._rollbacks += 1
-                if not self.closed and self._sql.in_transaction:
-                    for sql in ("ROLLBACK TO part", "RELEASE part") if outer else ("ROLLBACK",):
-                        self.run(sql)
-                raise
-            finally:
-                self._change = outer
             self._remember(change, outer)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Change]:
+        outer = self._change
+        self.run("SAVEPOINT part" if outer else "BEGIN IMMEDIATE")
+        change = self._change = Change()
+        try:
+            if not outer and (now := self.one("PRAGMA data_version")) != self._done_at:
+                self._done, self._done_at = [], now  # Another writer has built on our changes.
+            yield change
+            self.run("RELEASE part" if outer else "COMMIT")
+        except BaseException:
+            self._resets += 1
+            if not self.closed and self._sql.in_transaction:
+                for sql in ("ROLLBACK TO part", "RELEASE part") if outer else ("ROLLBACK",):
+                    self.run(sql)
+            raise
+        finally:
+            self._change = outer
 
     def _remember(self, change: Change, outer: Change | None) -> None:
         if outer:
@@ -246,6 +341,7 @@ class Database:
                         "There is nothing to undo: only changes made here since the knowledge base was opened, "
                         "and since anyone else wrote to it, can be. Earlier rules can be restored by their version."
                     )
+                self._resets += 1
                 for sql, rows in reversed(self._done[-1].inverse):
                     for row in rows:
                         self.run(sql, row)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,8 +13,9 @@ from rulewright.grammar.checking.declarations import check_values
 from rulewright.grammar.checking.statements import check
 from rulewright.grammar.datalog.program import program, relation_columns
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.kb.built_in import RESERVED, built_in, defined
 from rulewright.kb.loading import intake
-from rulewright.kb.rule_facts import BUILT_IN, DESCRIBED, rule_facts
+from rulewright.kb.rule_facts import DESCRIBED, rule_facts
 from rulewright.kb.sqlite.connection import Database, quoted
 from rulewright.kb.sqlite.history import History, State, title
 from rulewright.kb.sqlite.tables import STATED, Kind, Table, Tables, mixed
@@ -34,23 +35,24 @@ class Contents:
 
     def lay_out(self) -> None:
         if self.db.lay_out():
-            for relation in BUILT_IN.values():
-                self.tables.create(relation, "built-in")
+            self._shape_built_in(Rulebook())
             self.tables.write_arcs()
 
     def set_rules(self, rulebook: Rulebook, inferred: Iterable[str], change: str, base: State | None = None) -> State:
         """Make this the rulebook. `base` is the earlier version that it is, where it is one."""
         before = None if base else self.history.latest()
         for each in rulebook.statements:
-            if isinstance(each, m.Relation | m.Fact | m.Clause) and title(each) in BUILT_IN:
+            if isinstance(each, m.Relation | m.Fact | m.Clause) and title(each) in RESERVED:
                 raise RuleError(_built_in(title(each)), each.place)
         check(rulebook)
+        self._give_way(defined(rulebook))
         self._declare(rulebook)
+        reshaped = self._shape_built_in(rulebook)
         self._check_logic(rulebook)
         state = self.history.write(rulebook, inferred, change, base or before or State())
         self._state(rulebook)
-        if before is None or _described(before) != _described(state):
-            self._describe(rulebook)
+        if reshaped or before is None or _described(before) != _described(state):
+            self.describe(rulebook)
         self.tables.write_arcs()
         return state
 
@@ -117,11 +119,32 @@ class Contents:
                 held = []
             self.tables.append(tables[name], list(zip(*rows[len(held) :])), STATED)
 
-    def _describe(self, rulebook: Rulebook) -> None:
-        tables = self.tables.all()
-        for name, rows in rule_facts(rulebook).items():
-            self.tables.delete(tables[name])
-            self.tables.append(tables[name], list(zip(*rows)))
+    def built_in(self, rulebook: Rulebook) -> dict[str, m.Relation]:
+        """The relations of rule facts, less those whose names the user has taken."""
+        return built_in(rulebook, [name for name, table in self.tables.all().items() if table.kind != "built-in"])
+
+    def _give_way(self, names: Collection[str | None]) -> None:
+        """Drop any built-in relation that has one of these names."""
+        for name, table in self.tables.all().items():
+            if table.kind == "built-in" and name in names:
+                self.tables.drop(table)
+
+    def _shape_built_in(self, rulebook: Rulebook) -> bool:
+        """Give each built-in relation a table of its present shape, and say whether any is new."""
+        wanted = self.built_in(rulebook)
+        self._give_way({name for name, table in self.tables.all().items() if table.relation != wanted.get(name)})
+        held = self.tables.all()
+        new = [self.tables.create(relation, "built-in") for name, relation in wanted.items() if name not in held]
+        return bool(new)
+
+    def describe(self, rulebook: Rulebook) -> None:
+        """Fill the built-in relations with the facts about these rules."""
+        self._shape_built_in(rulebook)
+        facts = rule_facts(rulebook)
+        for name, table in self.tables.all().items():
+            if table.kind == "built-in":
+                self.tables.delete(table)
+                self.tables.append(table, list(zip(*facts[name])))
 
     def unstored(self) -> dict[str, tuple[str, ...]]:
         """The attributes of each relation, as its rules and stated facts name them."""
@@ -136,14 +159,16 @@ class Contents:
         """The table of a relation that users may put facts into, or None if it is new."""
         if not isinstance(name, str) or not name or any("\ud800" <= char <= "\udfff" for char in name):
             raise DataError(f"A relation needs a name, and {name!r} is not one.")
-        if name in BUILT_IN:
+        if name in RESERVED:
             raise DataError(_built_in(name))
-        return self.tables.all().get(name)
+        table = self.tables.all().get(name)
+        return table if table and table.kind != "built-in" else None
 
     def create(self, relation: m.Relation) -> Table:
         """A table for a relation that the rulebook does not declare, though its rules may read it."""
         if not relation.columns:
             raise DataError(f'There is nothing to tell the attributes of the new relation "{relation.name}" by.')
+        self._give_way([relation.name])
         table = self.tables.create(relation, "inserted")
         rulebook = self.history.latest().rulebook
         self._check_logic(rulebook)
@@ -193,6 +218,8 @@ class Contents:
             shape = Table(m.Relation(name, tuple(map(mixed, columns))), "declared", "", columns)
         else:
             shape = self.stored(name)
+        if shape.kind == "built-in":
+            raise DataError(f'The relation "{name}" is built in, and follows the rules.')
         given = intake.gather(facts, shape.names)
         positions = [shape.position(each) for each in given]
         attributes = [replace(shape.relation.columns[position], optional=True) for position in positions]

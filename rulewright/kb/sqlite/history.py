@@ -7,13 +7,13 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from rulewright.errors import DataError, RuleError
 from rulewright.grammar import model as m
 from rulewright.grammar.origin import Origin
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.text.parser import parse
+from rulewright.grammar.text.parser import read
 from rulewright.grammar.text.printer import print_statements
 from rulewright.json_data import json_data
 from rulewright.kb.sqlite.connection import Database
@@ -70,8 +70,8 @@ def _origin_text(origin: Origin, base: State) -> str:
     return dump_origin(origin)
 
 
-def _checksum(*groups: Iterable[tuple[Any, ...]]) -> str:
-    return hashlib.sha256("\0".join(row[-1] for rows in groups for row in rows).encode()).hexdigest()
+def checksum(texts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()
 
 
 class History:
@@ -105,14 +105,16 @@ class History:
         sql = f"SELECT {columns} FROM {table} WHERE id BETWEEN ? AND ? ORDER BY id"
         return [row for run in json.loads(runs) for row in self.db.run(sql, run)]
 
-    def _read(self, statements: str, origins: str, inferred: str, checksum: str) -> State:
+    def _read(self, statements: str, origins: str, inferred: str, stored_checksum: str) -> State:
+        """The rules were checked when they were stored. A later release's checks must not keep them from opening."""
         try:
             rows = self._fetch("rw_statements", "id, kind, text", statements)
             learned = self._fetch("rw_origins", "id, text", origins)
-            if _checksum(rows, learned) != checksum:
+            if checksum(row[-1] for row in rows + learned) != stored_checksum:
                 raise ValueError("its rules do not match their checksum")
             found = tuple(load_origin(text) for _, text in learned)
-            rulebook = Rulebook(parse(_spaced(rows), file=str(self.db.path or "") or None).statements, found)
+            parsed = read(_spaced(rows), str(self.db.path or "") or None)
+            rulebook = Rulebook(cast(tuple[m.Statement, ...], tuple(parsed)), found)
             if len(rulebook.statements) != len(rows):
                 raise ValueError("a row does not hold one statement")
             texts = tuple((row[0], row[-1]) for row in rows)
@@ -135,7 +137,7 @@ class History:
             "statements": pack(number for number, _ in statements),
             "origins": pack(number for number, _ in origins),
             "inferred": json.dumps(sorted(state.inferred)),
-            "checksum": _checksum(statements, origins),
+            "checksum": checksum(text for _, text in statements + origins),
         }
         if tuple(row.values()) != (before := self._row(None)) and (before or statements):
             time = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -13,6 +13,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.text.parser import read
 from rulewright.grammar.text.printer import show
 from rulewright.kb.sqlite.connection import Database, marks, quoted
+from rulewright.kb.sqlite.feed import FOLLOWED
 from rulewright.records.names import numbered
 
 MAX_COLUMNS = 1990
@@ -171,12 +172,14 @@ class Tables:
         self.db.delete("rw_relations", "name = ?", [table.relation.name])
         self.db.append("rw_relations", **row)
         self._known[tuple(row.values())] = table
+        self.db.changed(table.relation.name)
         return table
 
     def drop(self, table: Table) -> None:
-        self.delete(table)
+        self.db.delete(quoted(table.sql_table), "1")
         self.db.drop("TABLE", table.sql_table)
         self.db.delete("rw_relations", "name = ?", [table.relation.name])
+        self.db.changed(table.relation.name)
 
     def _indexes(self, table: Table) -> list[str]:
         return [quoted(f"rw_index_{number}_{table.sql_table}") for number in range(1, len(table.sql_columns) + 1)]
@@ -214,10 +217,18 @@ class Tables:
         if bulk:
             self._index(table)
         self.db.on_undo(f"DELETE FROM {name} WHERE _fact > ?", [(last,)])
+        added = self.select(table, None, "_fact > ?", [last], first="_fact") if size <= FOLLOWED else None
+        self.db.changed(table.relation.name, added)
         return size
 
     def delete(self, table: Table, where: str = "1", values: Sequence[Any] = ()) -> int:
-        return self.db.delete(quoted(table.sql_table), where, values)
+        gone = self.db.delete(quoted(table.sql_table), where, values)
+        if len(gone) > FOLLOWED:
+            self.db.changed(table.relation.name)
+        elif gone:
+            without_source = [row[:-1] for row in gone]
+            self.db.changed(table.relation.name, self._decoded(table, range(len(table.names)), without_source, 1), -1)
+        return len(gone)
 
     def holds(self, table: Table, where: str) -> bool:
         return bool(self.db.one(f"SELECT 1 FROM {quoted(table.sql_table)} WHERE {where} LIMIT 1"))
@@ -240,8 +251,11 @@ class Tables:
         if not chosen:
             return [()] * self.count(table, where, values)
         sql = f"SELECT {', '.join(chosen)} FROM {quoted(table.sql_table)} AS t WHERE {where} ORDER BY _fact"
-        rows = self.db.run(sql, values).fetchall()
-        coders = [None] * bool(first) + [_coders(table.relation.columns[position])[1] for position in positions]
+        return self._decoded(table, positions, self.db.run(sql, values).fetchall(), bool(first))
+
+    def _decoded(self, table: Table, positions: Iterable[int], rows: list[Any], extra: int) -> list[Any]:
+        """Rows of SQLite's cells as values. They hold these attributes, after `extra` columns of our own."""
+        coders = [None] * extra + [_coders(table.relation.columns[position])[1] for position in positions]
         try:
             return list(zip(*map(_mapped, coders, zip(*rows)))) if any(coders) else rows
         except (ValueError, TypeError) as error:
@@ -252,9 +266,12 @@ class Tables:
         return self.describe(replace(table, relation=relation, kind=kind))
 
     def write_arcs(self) -> None:
-        """Bring the view up to date with the tables."""
+        """Bring the view up to date with the tables.
+
+        The `+` hides a column's type from SQLite, which would otherwise convert the other columns' values to it.
+        """
         parts = [
-            f"SELECT {_text(name + '/')} || _fact, {_text(name)}, {_text(attribute)}, {quoted(column)} "
+            f"SELECT {_text(name + '/')} || _fact, {_text(name)}, {_text(attribute)}, +{quoted(column)} "
             f"FROM {quoted(table.sql_table)} WHERE {quoted(column)} NOT NULL"
             for name, table in self.all().items()
             for attribute, column in zip(table.names, table.sql_columns)

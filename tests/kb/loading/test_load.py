@@ -124,7 +124,7 @@ STAR = "[] a <urn:rulewright:relation:late> ; <urn:rulewright:attribute:customer
         ("a.ttl", "<a> <b> ", "Cannot read .* as RDF"),
         ("a.ttl", STAR + '"a", "b" .', "two values"),
         ("a.ttl", STAR + '"a" ; <urn:rulewright:attribute:days> 0 .', "outside the range"),
-        ("a.ttl", "<urn:rulewright:rulebook> <urn:rulewright:format> 2 .", "newer"),
+        ("a.ttl", "<urn:rulewright:rulebook> <urn:rulewright:format> 3 .", "newer"),
         ("a.ttl", '<a> <urn:rulewright:origin> "[]" .', "Cannot read"),
         ("a.ttl", "<a> <b> " + "<<( <a> <b> " * 50_000, "nests"),
         ("a.jsonld", '{"urn:a":' * 50_000, "nests"),
