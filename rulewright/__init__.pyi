@@ -61,6 +61,7 @@ from rulewright.grammar.text.parser import parse as parse
 from rulewright.grammar.walk import Leaf as Leaf
 from rulewright.interchange.export import export as export
 from rulewright.kb.loading.files import Loaded as Loaded
+from rulewright.kb.sqlite.feed import Delta as Delta
 from rulewright.kb.sqlite.history import Version as Version
 from rulewright.kb.store import Added as Added
 from rulewright.kb.store import KnowledgeBase as KnowledgeBase

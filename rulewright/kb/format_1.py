@@ -19,12 +19,11 @@ from rulewright.grammar.walk import rewrite, walk
 from rulewright.records import notation
 
 _AGGREGATES = frozenset({"count", "sum", "min", "max", "mean"})
-_KEYWORDS = _AGGREGATES.union(
-    """action and assert at attribute belief best boolean bounds called change code confidence constraint cost costs
-    date decision example falls false find first flexible for from gives hurts if in inf integer is least less missing
-    more never not number of only optional or ordered other otherwise per reason relation rises score seen shift step
-    support text then to true unit uplift vote""".split()
-)
+_WORDS = """action and assert at attribute belief best boolean bounds called change code confidence constraint cost
+    costs date decision example falls false find first flexible for from gives hurts if in inf integer is least less
+    missing more never not number of only optional or ordered other otherwise per reason relation rises score seen
+    shift step support text then to true unit uplift vote"""
+_KEYWORDS = _AGGREGATES.union(_WORDS.split())
 # The empty choices are for Python before 3.11.5, which loses its place when a round of a possessive repeat fails.
 _TOKEN = re.compile(
     r"""

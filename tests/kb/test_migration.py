@@ -25,11 +25,11 @@ from tests.kb.test_durability import die_at_statement, finish, limit_files, star
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
 # What release 0.1.0 printed in backticks: these anywhere, and those as a relation's name too.
-QUOTED = "if then otherwise and or not in is true false change for".split()
-QUOTED_RELATIONS = "attribute score decision relation action constraint assert belief example find".split()
-QUOTED_RELATIONS += "count sum min max mean".split()
+QUOTED = "if then otherwise and or not in is true false change for"
+QUOTED_RELATIONS = """attribute score decision relation action constraint assert belief example find
+    count sum min max mean"""
 PLANNED = """let collect unique codes list timestamp protected prefix triple order by limit abs round floor ceiling clip
-    exp log upper lower trim length substring starts_with ends_with contains size rdf owl""".split()
+    exp log upper lower trim length substring starts_with ends_with contains size rdf owl"""
 
 
 def copy_of(name, tmp_path):
@@ -183,13 +183,13 @@ def todays_words():
     for source in folder.rglob("*function*.py"):
         words.update(re.findall(r'"([a-z_]+)"', source.read_text()))
     columns = (column.name for relation in rule_facts.BUILT_IN.values() for column in relation.columns)
-    return sorted(words.union(rule_facts.BUILT_IN, columns, PLANNED))
+    return sorted(words.union(rule_facts.BUILT_IN, columns, PLANNED.split()))
 
 
 # Statements as 0.1.0 printed them. N is the word as a name, R as a relation's name, and K a number of its own.
 AS_NAMES = {
     "attributes and labels": [
-        "attribute N: number optional flexible.",
+        "attribute N: integer optional flexible.",
         "score sK {\n  N.\n  2 * N if N > 1 and N in (2, 3).\n  -N if N is missing.\n}",
         'decision dK first {\n  N: if N - 1 < sK then "yes".\n  otherwise "no".\n}',
         'assert more N never hurts dK = "yes".',
@@ -211,11 +211,11 @@ AS_NAMES = {
 
 def spelt(template, words, quote_all):
     def name(word, quoted):
-        return f"`{word}`" if quote_all or word in quoted else word
+        return f"`{word}`" if quote_all or word in quoted.split() else word
 
     statements = []
     for number, word in enumerate(words):
-        parts = {"N": name(word, QUOTED), "R": name(word, QUOTED + QUOTED_RELATIONS), "K": str(number)}
+        parts = {"N": name(word, QUOTED), "R": name(word, f"{QUOTED} {QUOTED_RELATIONS}"), "K": str(number)}
         statements += [re.sub("[NRK]", lambda found: parts[found[0]], line) for line in template]  # noqa: B023
     return statements
 

@@ -14,6 +14,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.datalog.goals import Derivation, Match, matches
 from rulewright.grammar.datalog.program import program
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.kb.built_in import built_in
 from rulewright.kb.rule_facts import BUILT_IN, rule_facts
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class Database:
     """A rulebook's logic over a knowledge base's facts, as they are now. Columns are read when first needed."""
 
     def __init__(self, rulebook: Rulebook, kb: KnowledgeBase | None, shares: Database | None = None) -> None:
-        self.rulebook, self.stored = rulebook, dict(kb.relations) if kb else BUILT_IN
+        self.rulebook, self.stored = rulebook, dict(kb.relations) if kb else built_in(rulebook)
         self.logic = program(rulebook.statements, self.stored, complete=False)
         self.values: Values = shares.values if shares else Values()
         self._read: dict[str, dict[tuple[int, ...], IdTable]] = shares._read if shares else {}
@@ -99,10 +100,10 @@ class Database:
 
     def _stated(self, relation: str) -> IdTable:
         if relation not in self._listed:
-            built_in = relation in BUILT_IN
-            rows = rule_facts(self.rulebook)[relation] if built_in else self.logic.facts.get(relation, [])
+            described = relation in BUILT_IN and relation in self.stored
+            rows = rule_facts(self.rulebook)[relation] if described else self.logic.facts.get(relation, [])
             table = self._encode(len(self.logic.columns[relation]), rows)
-            self._listed[relation] = table if built_in else distinct(table)
+            self._listed[relation] = table if described else distinct(table)
         return self._listed[relation]
 
     def _encode(self, width: int, rows: Sequence[Sequence[Any]]) -> IdTable:
