@@ -39,6 +39,8 @@ class Written:
     """With a goal, how many rows have each `plan_status`."""
     advised: int = 0
     """Of advice, how many rows got some."""
+    notes: tuple[str, ...] = ()
+    """What was guessed or left out in reading the file, such as its encoding or another sheet."""
 
 
 class _Tally:
@@ -65,8 +67,8 @@ class _Tally:
         self.plans.update(results["plan_status"].to_pylist())
         self.add(results)
 
-    def written(self, advised: int = 0) -> Written:
-        return Written(self.rows, self.problems, self.first_problem, dict(self.plans), advised)
+    def written(self, notes: Sequence[str], advised: int = 0) -> Written:
+        return Written(self.rows, self.problems, self.first_problem, dict(self.plans), advised, tuple(notes))
 
 
 def decide_file(
@@ -103,8 +105,8 @@ def decide_file(
 
     tally = _Tally(progress)
     watch = tally.add if goal is None else tally.add_with_plans
-    extend_table(data, destination, needed, compute, options or DEFAULTS, welcome=welcome, watch=watch)
-    return tally.written()
+    notes = extend_table(data, destination, needed, compute, options or DEFAULTS, welcome=welcome, watch=watch)
+    return tally.written(notes)
 
 
 def recommend_file(
@@ -126,8 +128,10 @@ def recommend_file(
     # A plan obeys each constraint whose columns the table has.
     welcome = snapshot.rulebook.attributes.values()
     tally = _Tally(progress)
-    extend_table(data, destination, needed, compute, options or DEFAULTS, welcome=welcome, watch=tally.add_with_plans)
-    return tally.written()
+    notes = extend_table(
+        data, destination, needed, compute, options or DEFAULTS, welcome=welcome, watch=tally.add_with_plans
+    )
+    return tally.written(notes)
 
 
 def advise_file(
@@ -149,12 +153,12 @@ def advise_file(
     rows = beside(frame.take(advice.index), advice.assign(changes=pd.array(changes, TEXT)))
     destination.write(rows)
 
-    return count_advice(advice)
+    return count_advice(advice, frame.attrs.get("notes", ()))
 
 
-def count_advice(advice: pd.DataFrame) -> Written:
+def count_advice(advice: pd.DataFrame, notes: Sequence[str]) -> Written:
     """The counts for what `advise_frame` gave on a table with the default index."""
     best = advice[~advice.index.duplicated()]
     tally = _Tally()
     tally.add(pa.table({"problem": pa.array(best["problem"], pa.string(), from_pandas=True)}))
-    return tally.written(advised=int(best["rule"].count()))
+    return tally.written(notes, advised=int(best["rule"].count()))

@@ -35,20 +35,23 @@ def read_table(
     A file's column that is all numbers, dates or booleans comes back as such, and any other as text. `expect` holds
     names that the header should have, and those found are spelt that way. Give an attribute in place of a name, and its
     column is read as it says. A frame's cells are left as they are. Column names are always distinct strings.
+    Whatever was guessed or left out of a file is told in the frame's `attrs["notes"]`.
     """
     options, expect = options or DEFAULTS, list(expect)
     wanted = [str(getattr(item, "name", item)) for item in expect]
     if not isinstance(source, str | os.PathLike):
         frame = _as_frame(source)
-        names = _respelt(frame.columns, wanted)
+        names = _respelt(frame.columns, expect)
         check_named_columns(names, options)
         return frame if names == list(frame.columns) else frame.set_axis(names, axis=1)
     with open_source(source, wanted, options) as opened:
         table = pa.Table.from_batches(opened.batches()).cast(pa.schema(zip(opened.names, opened.types)))
-    table, notes = _without_totals(table) if opened.sheetlike else (table, [])
+    opened.require(opened.names)
+    table, total_notes = _without_totals(table) if opened.sheetlike else (table, [])
+    notes = [*opened.notes, *total_notes]
     check_named_columns(column_names(opened.header), options)
     columns = {}
-    for given, own, name in zip(opened.header, opened.names, _respelt(opened.header, wanted)):
+    for given, own, name in zip(opened.header, opened.names, _respelt(opened.header, expect)):
         cells = as_array(table[own])
         if (given.strip() or not _is_blank(cells)) and not own.startswith("__index_level_"):
             columns[name] = own, cells
@@ -101,12 +104,15 @@ def _as_frame(source: Any) -> pd.DataFrame:
     )
 
 
-def _respelt(header: Iterable[Any], wanted: list[str]) -> list[str]:
+def _respelt(header: Iterable[Any], expect: list[str | Attribute]) -> list[str]:
+    """A distinct name for each column, spelt as it is expected."""
     header = list(header)
     names = column_names(header)
-    found = find_columns(["" if name is None else str(name) for name in header], wanted, required=False)
+    # This refuses a bare name that is there twice. It is a target, and its copy would give the answer away.
+    find_columns(map(str, header), [item for item in expect if isinstance(item, str)], required=False)
+    found = find_columns(names, [str(getattr(item, "name", item)) for item in expect], required=False)
     spelling = {actual: name for name, actual in found.items()}
-    return [spelling.get(str(given), name) for given, name in zip(header, names)]
+    return [spelling.get(name, name) for name in names]
 
 
 def _is_blank(cells: pa.Array) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute
 from rulewright.records.arrays import as_array
 from rulewright.records.cells import check_named_columns, find_columns
@@ -34,12 +35,12 @@ def extend_table(
     *,
     welcome: Iterable[Attribute] = (),
     watch: Callable[[pa.Table], None],
-) -> None:
+) -> list[str]:
     """Write each row of `data`, a file or a frame, as it was given, and then the columns that `compute` returns for it.
 
     `compute` gets a batch of the attributes' columns and the options to read them with, from any thread. `watch` gets
     each result in order. An input column that has a new column's name is kept as `NAME_given`. The table must have
-    all of `attributes`, and those of `welcome` that it has are passed on too.
+    all of `attributes`, and those of `welcome` that it has are passed on too. Returns the notes on reading the file.
     """
     destination = destination.checked(data if is_path(data) else None)
     if not is_path(data):
@@ -47,7 +48,7 @@ def extend_table(
         results = compute(frame, options)
         destination.write(beside(frame, results))
         watch(as_table(results))
-        return
+        return []
     with (
         open_source(data, [attribute.name for attribute in attributes], options) as source,
         open_writer(destination.path, destination.format, destination.inputs, destination.overwrite) as writer,
@@ -75,6 +76,7 @@ def extend_table(
             if len(waiting) > _WORKERS + 1:
                 waiting.popleft().result()
         waiting[-1].result()
+    return source.notes
 
 
 def beside(given: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
@@ -100,11 +102,13 @@ def _jobs(
 ) -> Iterator[tuple[pa.RecordBatch, pa.Table, ReadOptions]]:
     """Each batch, its records under the attributes' names, and the options that the file has settled so far."""
     known = {attribute.name: attribute for attribute in (*needed, *welcome)}
-    present = [*(each.name for each in needed), *find_columns(source.header, known, required=False)]
+    present = [*(each.name for each in needed), *find_columns(source.names, known, required=False)]
     attributes = [known[name] for name in dict.fromkeys(present)]
-    found = find_columns(source.header, [attribute.name for attribute in attributes])
-    own = dict(zip(source.header, source.names))
-    columns = {name: own[given] for name, given in found.items()}
+    try:
+        columns = find_columns(source.names, [attribute.name for attribute in attributes])
+    except DataError as error:  # A note may hold the cause, such as a missing header or a wrong encoding.
+        raise DataError(" ".join([str(error), *source.notes])) from None
+    source.require(columns.values())
     check_named_columns(source.names, options)
     habits = Habits(source.batches, options, source.separator, {columns[each.name]: each for each in attributes})
     for batch in source.batches():

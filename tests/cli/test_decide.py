@@ -146,7 +146,7 @@ def test_a_cell_means_the_same_in_any_batch(block, decide, monkeypatch):
 
 
 def test_what_is_ambiguous_names_its_option(decide):
-    assert "--decimal" in records(decide('a\n"1,234"\n', rules=AMOUNTS))[0]["problem"]
+    assert "--decimal" in decide('a\n"1,234"\n', rules=AMOUNTS).stdout
     assert records(decide('a\n"1,234"\n', "--decimal", ".", rules=AMOUNTS))[0]["d"] == "high"
 
 

@@ -49,9 +49,11 @@ def command(
         frame = rw.read_table(data, expect=engine.rulebook.attributes.values(), options=options)
         advice = engine.advise_frame(frame, gain=gain, count=count, options=options)
         out_json(beside(frame.take(advice.index), advice).to_dict("records"))
-        written = count_advice(advice)
+        written = count_advice(advice, frame.attrs.get("notes", ()))
     else:
         written = engine.advise_file(data, output or "-", gain=gain, count=count, options=options, overwrite=overwrite)
+    for note in written.notes:
+        say(note)
     if as_json and output:
         out_json({"output": output, "rows": written.rows, "advised": written.advised, "problems": written.problems})
     say(f"Advice for {written.advised:,} of {written.rows:,} rows" + f" is in {output}" * bool(output) + ".")

@@ -72,7 +72,7 @@ def load(
             name in each.facts if name else each.rulebook.statements for each in beside
         )
 
-    if not path.is_file():
+    if not (path.is_file() or path.is_dir()):
         raise DataError(f"{path} is not a file." if path.exists() else f"There is no file {path}.")
     if is_sqlite(path):
         raise DataError(f"{path} is a database. To copy a knowledge base into another, export it as RDF and load that.")
@@ -92,6 +92,15 @@ def load(
     return loaded
 
 
+def _digest(path: Path) -> str:
+    """A hash of a file's bytes, or of the names and hashes of what a folder holds."""
+    if path.is_dir():
+        parts = [(each.name, _digest(each)) for each in sorted(path.iterdir())]
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _remember(contents: Contents, path: Path, part: str = "", relation: str = "") -> tuple[int, list[int]]:
     """The file's id, and the statements that it brought before.
 
@@ -99,8 +108,7 @@ def _remember(contents: Contents, path: Path, part: str = "", relation: str = ""
     """
     db = contents.db
     try:
-        with path.open("rb") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest() + part + (relation and f" {relation}")
+        checksum = _digest(path) + part + (relation and f" {relation}")
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from None
     home = db.path.resolve().parent if db.path else path.resolve().anchor

@@ -22,9 +22,10 @@ _SEPARATOR_SAMPLE = 1 << 13  # CleverCSV takes quadratic time on a long cell.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1250", "cp1251", "cp932", "gb18030"]
 _SEPARATORS = [",", ";", "\t", "|"]
 _NO_SEPARATOR = "\x1f"  # For a single column.
-# Without its number, such a sign passes for the letter that has its byte in Windows-1250. The euro has no such twin.
+# Without its number, such a sign passes for the letter that has its byte in Windows-1250.
+# So a word that only Windows-1252 spells stands in for it.
 _SIGNS = {sign.encode("cp1252") for sign in "£¥¼½¾²³"}
-_EURO = "€".encode("cp1252")
+_WESTERN_WORD = "não".encode("cp1252")
 
 
 def find_encoding(path: Path) -> str:
@@ -47,7 +48,7 @@ def _words(stretch: bytes) -> bytes:
     if b"\0" in stretch:  # UTF-16 and UTF-32 cannot be cut between bytes.
         return stretch[:_SAMPLE]
     words = dict.fromkeys(re.split(rb'[,;\t\r\n"0-9]+', stretch))
-    return b" ".join(_EURO if word.strip(b" -(") in _SIGNS else word for word in words) + b"\n"
+    return b" ".join(_WESTERN_WORD if word.strip(b" -(") in _SIGNS else word for word in words) + b"\n"
 
 
 def encoding_notes(encoding: str, options: ReadOptions) -> list[str]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from rulewright.grammar.model import Attribute
 from rulewright.records import notation
 from rulewright.records.arrays import as_array, clues, proven
+from rulewright.records.names import given_columns
 from rulewright.records.options import ReadOptions
 
 # What cells may leave open, for each type. Attributes and `ReadOptions` have fields of these names.
@@ -81,7 +82,8 @@ class Habits:
 
     def _shown_by_columns(self, setting: str) -> dict[str, str]:
         head = next(iter(self._passes())).slice(0, _NEIGHBOUR_ROWS)
-        names = [name for name in head.schema.names if setting == "dates" or _mostly_numbers(head[name])]
+        # Our own confidences and scores are written with a point, whatever the file's other columns have.
+        names = [name for name in given_columns(head.schema.names) if setting == "dates" or _mostly_numbers(head[name])]
         return {name: verdict for name in names if (verdict := proven([as_array(head[name])], setting))}
 
 
