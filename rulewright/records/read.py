@@ -17,7 +17,7 @@ from rulewright.hints import FilePath, Table
 from rulewright.records.arrays import as_array, is_text
 from rulewright.records.cells import check_named_columns, find_columns
 from rulewright.records.files.header import column_names
-from rulewright.records.files.readers import open_source
+from rulewright.records.files.readers import Source, open_source
 from rulewright.records.inferring.column_types import examine, trimmed
 from rulewright.records.inferring.typed import series_of, typed, typed_columns
 from rulewright.records.options import DEFAULTS, ReadOptions
@@ -45,7 +45,7 @@ def read_table(
         check_named_columns(names, options)
         return frame if names == list(frame.columns) else frame.set_axis(names, axis=1)
     with open_source(source, wanted, options) as opened:
-        table = pa.Table.from_batches(opened.batches()).cast(pa.schema(zip(opened.names, opened.types)))
+        table = _whole(opened)
     opened.require(opened.names)
     table, total_notes = _without_totals(table) if opened.sheetlike else (table, [])
     notes = [*opened.notes, *total_notes]
@@ -60,6 +60,15 @@ def read_table(
     if notes:
         frame.attrs["notes"] = notes
     return frame
+
+
+def _whole(source: Source) -> pa.Table:
+    """All the batches, with each column in one piece."""
+    columns = pa.Table.from_batches(source.batches()).columns
+    # One at a time, so that each column is joined in the memory that the pieces of the one before have left.
+    for place, kind in enumerate(source.types):
+        columns[place] = columns[place].cast(kind).combine_chunks()
+    return pa.table(columns, names=source.names)
 
 
 def is_path(table: object) -> TypeGuard[FilePath]:
