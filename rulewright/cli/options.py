@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from rulewright.cli.output import reading_notes
 from rulewright.records.notation import PLAIN
 from rulewright.records.options import ReadOptions
 
@@ -43,7 +44,8 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
         settings["codes"] = _special_codes(given.pop("codes"))
         if settings["separator"] in ("tab", "\\t"):
             settings["separator"] = "\t"
-        return command(*args, options=ReadOptions(text=text_columns, **settings), **given)
+        with reading_notes():
+            return command(*args, options=ReadOptions(text=text_columns, **settings), **given)
 
     for option in reversed(_OPTIONS):
         with_options = option(with_options)

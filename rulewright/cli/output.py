@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,6 +17,7 @@ from rulewright.json_data import json_data
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the output file even if it may hold edits.")
 
+_SAID = "rulewright.said"  # The key of what a command has said, in click's context.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -29,7 +31,35 @@ def out(text: object) -> None:
 
 
 def say(text: object) -> None:
+    if context := click.get_current_context(silent=True):
+        context.meta.get(_SAID, []).append(str(text))
     click.echo(harmless(str(text)), err=True)
+
+
+class _Gatherer(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.notes: dict[str, None] = {}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.notes[record.getMessage()] = None
+
+
+@contextmanager
+def reading_notes() -> Iterator[None]:
+    """At the end of the block, say each note on reading a file that the command has not said itself."""
+    said: list[str] = []
+    click.get_current_context().meta[_SAID] = said
+    log, gatherer = logging.getLogger("rulewright.records"), _Gatherer()
+    log.setLevel(logging.INFO)
+    log.addHandler(gatherer)
+    try:
+        yield
+    finally:
+        log.removeHandler(gatherer)
+        for note in gatherer.notes:
+            if not any(note in text for text in said):
+                say(note)
 
 
 def out_json(data: object) -> None:

@@ -78,7 +78,7 @@ def learn(
         origin,
         settings=replace(origin.settings, target=str(target)),
         scores=_validate(origin.scores, data, fit, validate, seed) if validate else origin.scores,
-        notes=as_notes([*notes, *origin.notes]),
+        notes=as_notes(dict.fromkeys([*notes, *origin.notes])),
     )
     return replace(rulebook, origins=(origin,))
 

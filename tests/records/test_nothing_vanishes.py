@@ -115,7 +115,8 @@ def test_deciding_reads_the_rows_that_learning_reads(content, outcomes, note, fo
 def test_a_repeated_name_is_the_same_column_when_deciding(folder):
     path = save(folder, "x,x,label\n" + "".join(f"{n % 7},{n % 10},{'ab'[n % 10 > 4]}\n" for n in range(200)))
     engine = rw.Engine(rw.learn(path, "label", method="c45"))
-    assert engine.decide_frame(path)["label"].tolist() == ["ab"[n % 10 > 4] for n in range(200)]
+    for table in (path, pd.read_csv(path).set_axis(["x", "x", "label"], axis=1)):
+        assert engine.decide_frame(table)["label"].tolist() == ["ab"[n % 10 > 4] for n in range(200)]
 
 
 def test_a_second_matching_sheet_is_named():
@@ -200,3 +201,21 @@ def test_decide_fails_when_no_row_is_decided(cells, status, folder):
     save(folder, "x\n" + cells)
     assert run("decide size.rules table.csv -o out.csv").exit_code == status
     assert len(rw.read_table("out.csv")) == cells.count("\n")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "decide size.rules book.xlsx",
+        "learn book.xlsx --target y --method c45 --folds 0",
+        "measure size.rules book.xlsx --target y",
+        "diff size.rules size.rules book.xlsx",
+        "lags book.xlsx --target x",
+        "load new.kb book.xlsx",
+    ],
+)
+def test_every_command_says_a_note_once(line):
+    rows = [["x", "y"], *([n * 7 % 200, "big" if n * 7 % 200 > 100 else "small"] for n in range(60))]
+    workbook(Jan=rows, Feb=rows)
+    done = run(line)
+    assert (done.exit_code, done.output.count('and not "Feb"')) == (0, 1)

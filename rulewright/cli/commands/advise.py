@@ -52,8 +52,6 @@ def command(
         written = count_advice(advice, frame.attrs.get("notes", ()))
     else:
         written = engine.advise_file(data, output or "-", gain=gain, count=count, options=options, overwrite=overwrite)
-    for note in written.notes:
-        say(note)
     if as_json and output:
         out_json({"output": output, "rows": written.rows, "advised": written.advised, "problems": written.problems})
     say(f"Advice for {written.advised:,} of {written.rows:,} rows" + f" is in {output}" * bool(output) + ".")

@@ -66,8 +66,6 @@ def command(
             progress=lambda rows: update(f"Decided {rows:,} rows"),
             **extras,
         )
-    for note in written.notes:
-        say(note)
     rows, problems = written.rows, written.problems
     if to_file and as_json:
         out_json({"output": output, "rows": rows, "problems": problems, "first_problem": written.first_problem})

@@ -58,8 +58,6 @@ def command(
                 overwrite=overwrite,
                 progress=lambda rows: update(f"Planned for {rows:,} rows"),
             )
-        for note in written.notes:
-            say(note)
         tally = Counter(written.plans)
         if as_json and output not in (None, "-"):
             out_json({"output": output, "rows": written.rows, **tally})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 import shutil
 import sys
@@ -28,6 +29,7 @@ from rulewright.records.options import ReadOptions
 from rulewright.spelling import Setting
 
 BATCH_CELLS = 2_000_000
+_LOG = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -99,12 +101,23 @@ class Source:
 @contextmanager
 def open_source(path: str | os.PathLike[str], expect: Collection[str], options: ReadOptions) -> Iterator[Source]:
     """The table in a file, of any format. A folder holds Parquet files, and `-` is standard input."""
-    file, label = Path(path), "standard input" if str(path) == "-" else str(path)
+    label = "standard input" if str(path) == "-" else str(path)
+    with _rereadable(path, label) as file:
+        source = _open(file, label, expect, options)
+        yield source
+    # Not every result has a place for notes, and through the log they reach whoever asked for it all the same.
+    for note in source.notes:
+        _LOG.info("%s", note)
+
+
+@contextmanager
+def _rereadable(path: str | os.PathLike[str], label: str) -> Iterator[Path]:
+    file = Path(path)
     if str(path) != "-" and not file.exists():
         beside = os.listdir(file.parent) if file.parent.is_dir() else ()
         raise DataError(f"Cannot read {label}: there is no such file.{did_you_mean(file.name, beside)}")
     if str(path) != "-" and (file.is_file() or file.is_dir()):
-        yield _open(file, label, expect, options)
+        yield file
         return
     # A pipe can be read only once, and a table may take more than one pass.
     with tempfile.TemporaryDirectory() as folder:
@@ -114,7 +127,7 @@ def open_source(path: str | os.PathLike[str], expect: Collection[str], options: 
             open(sys.stdin.fileno() if str(path) == "-" else file, "rb", closefd=str(path) != "-") as pipe,
         ):
             shutil.copyfileobj(pipe, kept)
-        yield _open(copy, label, expect, options)
+        yield copy
 
 
 @contextmanager

@@ -55,11 +55,12 @@ def _read(file: BinaryIO, expect: Collection[str], options: ReadOptions) -> Shee
         )
 
     zeros_stand_in = _awaits_calculation(file)
-    rows, doubtful = [], set()
+    rows = []
+    doubtful: set[tuple[int, int]] = set()
     for cells in sheet.iter_rows(min_row=head.first_record + 1):
         rows.append(list(map(_shown, cells)))
         doubtful.update((cell.row, cell.column) for cell in cells if _may_lack_value(cell, zeros_stand_in))
-    uncalculated = {}
+    uncalculated: dict[int, str] = {}
     # A workbook gives either values or formulas, so the second reading is made only if there is a cell to ask about.
     for cell in _formulas(file, sheet.title, doubtful) if doubtful else ():
         rows[cell.row - head.first_record - 1][cell.column - 1] = cell.value if isinstance(cell.value, str) else "="

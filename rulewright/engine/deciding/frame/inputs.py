@@ -32,6 +32,10 @@ def columns(table: Any, wanted: list[str], options: ReadOptions | None = None) -
     else:
         hint = " Use decide for one record." if hasattr(table, "keys") else " Collect it." * hasattr(table, "collect")
         raise DataError(f"Expected a pandas, polars or Arrow table or a path, not a {type(table).__name__}.{hint}")
+    if len(set(names)) < len(names):  # The second `age` is `age_2`, as it was when learning.
+        from rulewright.records.read import read_table
+
+        return columns(read_table(table), wanted, options)
     check_named_columns(names, options)
     found = {name: table[actual] for name, actual in find_columns(names, wanted).items()}
     if isinstance(table, pd.DataFrame):
