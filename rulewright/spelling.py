@@ -65,7 +65,7 @@ def as_python(remedy: Remedy) -> str:
 
 
 def _literal(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str | dict) else repr(value)
 
 
 # One for the whole process, and not a context variable, so that worker threads spell as their caller does.

@@ -10,6 +10,10 @@ from rulewright.spelling import Remedy, Setting, Widening
 def as_flags(remedy: Remedy) -> str:
     """The remedy as it is typed in a shell. A setting's flag is its keyword, with hyphens."""
     match remedy:
+        case Setting("codes", dict(codes)):
+            return " ".join(
+                f"--codes {shlex.quote(name + '=' + ','.join(map(str, each)))}" for name, each in codes.items()
+            )
         case Setting(keyword, value):
             flag = "--" + keyword.replace("_", "-")
             if value is False:

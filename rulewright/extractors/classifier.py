@@ -23,9 +23,10 @@ from rulewright.extractors.training.labelled import column_names
 from rulewright.grammar import model as m
 from rulewright.grammar.notes import as_notes
 from rulewright.grammar.origin import Settings
-from rulewright.records.cells import find_columns
+from rulewright.records.cells import check_named_columns, find_columns
 from rulewright.records.columns import read_column
 from rulewright.records.inferring.attributes import infer_column, infer_columns
+from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import is_path, read_table
 
 MOST_REPEATS = 10
@@ -49,6 +50,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         costs: Mapping[Any, Any] | None = None,
         monotone: Mapping[str, Any] | None = None,
         settings: Mapping[str, Any] | None = None,
+        options: ReadOptions | None = None,
     ) -> None:
         self.method = method
         self.max_terms = max_terms
@@ -59,6 +61,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         self.costs = costs
         self.monotone = monotone
         self.settings = settings
+        self.options = options
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -84,11 +87,14 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
             raise DataError("y has only one class among the rows with a weight. Rules need two to tell apart.")
 
         barred = find_columns(frame.columns, column_names(self.exclude))
+        check_named_columns(frame.columns, self.options)
         frame = frame.drop(columns=list(barred.values())).take(rows)
+        options = (self.options or DEFAULTS).only(frame.columns)
         if hasattr(self, "feature_names_in_"):
-            columns, notes = infer_columns(frame)
+            columns, notes = infer_columns(frame, options, classes=codes[rows])
         else:  # Nothing in a bare array is taken for an identifier.
-            columns, notes = [infer_column(cells) for _, cells in frame.items()], []
+            notes = []
+            columns = [infer_column(cells, options, notes, classes=codes[rows]) for _, cells in frame.items()]
         self._classes = tuple(_label(each) for each in self.classes_.tolist())
         data = Dataset("", tuple(columns), codes[rows], self._classes, weights)
         if any(self.name == column.name for column in columns):

@@ -21,6 +21,7 @@ from rulewright.extractors.training.folds import Folds
 from rulewright.extractors.training.generalise import generalised
 from rulewright.extractors.training.information import gain
 from rulewright.extractors.training.labelled import dataset
+from rulewright.extractors.training.special_codes import CodesApart
 from rulewright.grammar import model as m
 from rulewright.grammar.notes import as_notes
 from rulewright.grammar.origin import Scores, Settings
@@ -62,7 +63,11 @@ def learn(
     if not isinstance(generalise, Mapping | None):
         raise DataError("generalise maps each column to its band edges or its groups of values.")
     say, generalise = reporter(progress), dict(generalise or {})
-    data, notes = dataset(frame, target, name, weights=weights, exclude=exclude, keep=generalise, options=options)
+    # A network that is already trained has taken each number for an amount.
+    find_codes = settings.get("network") is None
+    data, notes = dataset(
+        frame, target, name, weights=weights, exclude=exclude, keep=generalise, options=options, find_codes=find_codes
+    )
     spelt = find_columns([column.name for column in data.columns], generalise)
     chosen: dict[str, Any] = {**settings, "max_terms": max_terms, "plain": plain, "seed": seed, "min_gain": min_gain}
     chosen["generalise"] = {spelt[column]: hierarchy for column, hierarchy in generalise.items()}
@@ -125,10 +130,17 @@ def fit_rulebook(
         dropped = [f"Left out for a gain under {min_gain} bits: {', '.join(weak)}."] if weak else []
         return replace(draft, notes=(*dropped, *draft.notes))
 
-    draft = generalised(data, generalise, run) if generalise else run(data)
+    apart = CodesApart(data)
     stated = settings | {"min_gain": min_gain, "generalise": generalise or None}
     described = {key: _described(value) for key, value in stated.items() if value is not None}
-    rulebook = finish(draft, data, method, Settings.from_dict(described))
+
+    def finished(terms: int | None) -> Rulebook:
+        if "max_terms" in passed:
+            passed["max_terms"] = terms
+        draft = generalised(apart.data, generalise, run) if generalise else run(apart.data)
+        return finish(apart.restore(draft), data, method, Settings.from_dict(described))
+
+    rulebook = apart.within(budget if "max_terms" in passed else None, finished)
     if budget is not None and rulebook.terms > budget:
         raise DataError(f'{method} needs {rulebook.terms} terms, over the budget of {budget}. Try method "auto".')
     if settings["plain"] and any(isinstance(n, m.Score | m.Arith | m.AtLeast) for n in walk(*rulebook.statements)):

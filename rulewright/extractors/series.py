@@ -41,14 +41,14 @@ def lag_table(
     column = find_columns(table.columns, [column])[column]
     order = _clock(table, order, options)
     if order is not None:
-        times = infer_column(table[order], options)
+        times = infer_column(table[order], options, find_codes=False)
         if times.labels or len(np.unique(times.data[~np.isnan(times.data)])) < len(table):
             raise DataError(f'To order the rows, "{order}" needs a different date or number in each of them.')
         table = table.iloc[np.argsort(times.data)]
     series = infer_column(table[column], options)
     if series.attribute.type not in ("number", "integer") or series.labels:
         raise DataError(f'A series is a column of numbers, and "{column}" is not.')
-    values = pd.Series(series.data, index=table.index)
+    values = pd.Series(series.amounts().data, index=table.index)
     # Rounding at a double's fifteenth digit takes off the noise of subtracting, in whatever unit the series is.
     changes = values.diff().combine(np.maximum(values.abs(), values.abs().shift()), _denoised)
     added = {f"{column}_change_{lag}": changes.shift(lag - 1) for lag in range(1, lags + 1)}

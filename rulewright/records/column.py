@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 class Column:
     """An attribute and its cells as doubles, with NaN for a missing one.
 
-    A category or a boolean is its position in `labels`, a date is its `toordinal()`, and a number is itself.
+    A category or a boolean is its position in `labels`, a date is its `toordinal()`, and a number is itself,
+    as is a special code.
     `labels` holds every value seen, so it may be longer than an open domain's `attribute.values`.
     """
 
@@ -37,6 +38,13 @@ class Column:
         if self.attribute.type == "date":
             return date.fromordinal(int(cell))
         return int(cell) if self.attribute.type == "integer" and cell == int(cell) else float(cell)
+
+    def amounts(self) -> Column:
+        """The column with a gap in place of each special code."""
+        if not self.attribute.codes:
+            return self
+        data = np.where(np.isin(self.data, self.attribute.code_values), np.nan, self.data)
+        return replace(self, attribute=replace(self.attribute, codes=(), optional=True), data=data)
 
     def take(self, rows: np.ndarray) -> Column:
         return replace(self, data=self.data[rows])

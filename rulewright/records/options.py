@@ -77,7 +77,7 @@ class ReadOptions:
     def of(self, name: str) -> ReadOptions:
         """The options for one column, whose `missing` holds its own codes too."""
         own = dict(self.columns).get(name, self) if self.columns else self
-        return _with_own_missing(own, name) if own.missing_by_column else own
+        return _with_own_missing(own, name) if own.missing_by_column or (own.missing and own.codes) else own
 
     def with_column(self, name: str, **settings: Any) -> ReadOptions:
         """A copy in which one attribute's column has these settings."""
@@ -85,11 +85,12 @@ class ReadOptions:
         return replace(self, columns=tuple((dict(self.columns) | {name: own}).items()))
 
     def only(self, names: Iterable[str]) -> ReadOptions:
-        """A copy for a part of the table, without the codes that were named for its other columns."""
+        """A copy for a part of the table, without what was said of its other columns."""
         kept = set(map(fold_name, names))
         missing = tuple(pair for pair in self.missing_by_column if fold_name(pair[0]) in kept)
         codes = {name: codes for name, codes in dict(self.codes).items() if fold_name(name) in kept}
-        return replace(self, missing_by_column=missing, codes=codes)
+        text = [name for name in self.text if fold_name(name) in kept]
+        return replace(self, missing_by_column=missing, codes=codes, text=text)
 
     def codes_of(self, name: str) -> tuple[Code, ...] | None:
         """The special codes that were named for a column, or None if it was not spoken of."""
@@ -104,7 +105,9 @@ class ReadOptions:
 @lru_cache(256)
 def _with_own_missing(options: ReadOptions, name: str) -> ReadOptions:
     own = [codes for column, codes in options.missing_by_column if fold_name(column) == fold_name(name)]
-    return replace(options, missing=sum(own, tuple(options.missing)), missing_by_column=())
+    special = {str(code.value) for code in options.codes_of(name) or ()}
+    general = tuple(code for code in options.missing if code not in special)
+    return replace(options, missing=sum(own, general), missing_by_column=())
 
 
 def _several(given: Any) -> list[Any]:

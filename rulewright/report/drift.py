@@ -66,7 +66,9 @@ def bin_names(column: Column, bins: Bins) -> list[str]:
     if bins.labels is not None:
         return [*map(spelt, bins.labels), "(other values)", "(missing)"]
     edges = [spelt(column.value(edge)) for edge in bins.edges or ()]
+    words = {code.value: f": {code.words}" for code in column.attribute.codes if code.words}
+    rest = [*(f"code {spelt(code)}{words.get(code, '')}" for code in bins.codes or ()), "(missing)"]
     if not edges:
-        return ["(any value)", "(missing)"]
+        return ["(any value)", *rest]
     inner = [f"over {low}, up to {high}" for low, high in pairwise(edges)]
-    return [f"up to {edges[0]}", *inner, f"over {edges[-1]}", "(missing)"]
+    return [f"up to {edges[0]}", *inner, f"over {edges[-1]}", *rest]

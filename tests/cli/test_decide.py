@@ -21,7 +21,7 @@ from tests.records.forms import FORMS, ROWS, save
 RULES = """
 attribute code: {"007", "008", "009"}.
 attribute amount: number optional flexible step 100.
-attribute rate: number.
+attribute rate: number percent points.
 attribute opened: date.
 attribute region: {"NA", "None", "Côte, Sud", other}.
 attribute owner: boolean.
@@ -151,9 +151,11 @@ def test_what_is_ambiguous_names_its_option(decide):
 
 
 def test_the_rules_show_the_scale_of_a_percentage(decide):
-    for threshold in (0.3, 30):
-        rows = records(decide("a\n20%\n40%\n", rules=AMOUNTS.replace("1000", str(threshold))))
+    for threshold, scale in ((0.3, "fraction"), (30, "points")):
+        rules = AMOUNTS.replace("1000", str(threshold))
+        rows = records(decide("a\n20%\n40%\n", rules=rules.replace("number", f"number percent {scale}")))
         assert [row["d"] for row in rows] == ["low", "high"]
+        assert "--percent" in records(decide("a\n20%\n1\n", rules=rules))[0]["problem"]
 
 
 def test_a_goal_adds_plans_that_obey_the_constraints(decide):

@@ -91,7 +91,16 @@ def typed(name: str, tally: Tally, rows: int, infer: Callable[[pd.Series], Colum
 
 
 def itemize(column: Column, tally: Tally, bands: Bands = None) -> Items:
-    """The column's values in their order, or so many bands, or the bands between the given cuts."""
+    """The column's values in their order, or so many bands, or the bands between the given cuts.
+
+    Each special code is a value of its own, after those.
+    """
+    if special := column.attribute.code_values:
+        amounts = itemize(column.amounts(), tally, bands)
+        lookup = amounts.lookup.astype(np.int32)
+        for place, code in enumerate(special, len(amounts.values)):
+            lookup[:-1][column.data == code] = place
+        return Items(column.attribute, (*amounts.values, *special), lookup)
     present = ~np.isnan(column.data)
     numbers, codes = np.unique(column.data[present], return_inverse=True)
     values: tuple[Any, ...]
@@ -113,4 +122,5 @@ def itemize(column: Column, tally: Tally, bands: Bands = None) -> Items:
 
 
 def has_many_numbers(column: Column) -> bool:
-    return not column.labels and len(np.unique(column.data[~np.isnan(column.data)])) > FEW_NUMBERS
+    amounts = column.amounts().data
+    return not column.labels and len(np.unique(amounts[~np.isnan(amounts)])) > FEW_NUMBERS

@@ -27,7 +27,8 @@ from rulewright.records.cells import find_columns, listed, plain
 from rulewright.records.column import Column
 from rulewright.records.columns import read_column
 from rulewright.records.inferring.attributes import infer_column, infer_target
-from rulewright.records.options import ReadOptions
+from rulewright.records.inferring.codes import with_special_codes
+from rulewright.records.options import DEFAULTS, ReadOptions
 
 DEPENDENT_VALUES = 50  # A column with more categories than this is not searched for dependencies.
 
@@ -125,6 +126,7 @@ class Miner:
             check_count("max_rules", max_rules, 1),
         )
         self.tallies = self.table.tallies([self.target, *self.stable, *self.flexible])
+        self._guesses: list[str] = []
         self.columns = {name: self._column(name, tally) for name, tally in self.tallies.items()}
         for name, cost in settings.by_name("costs", {} if costs is None else costs, self.flexible, "flexible").items():
             column = self.columns[name]
@@ -138,7 +140,12 @@ class Miner:
         if name == self.target:
             if not tally.cells:
                 raise DataError(f'The target "{name}" has no values.')
-            return typed(name, tally, self.table.rows, lambda cells: infer_target(cells.to_frame(), name, self.options))
+            return typed(
+                name,
+                tally,
+                self.table.rows,
+                lambda cells: infer_target(cells.to_frame(), name, self.options, self._guesses),
+            )
         if attribute := self.declared.attributes.get(name):
             if name in self.flexible:
                 attribute = self.declared.declare(name, flexible=True).attributes[name]
@@ -146,14 +153,18 @@ class Miner:
             for problem in problems.values():
                 raise DataError(f"The table does not fit the declared attributes: {problem}.")
         else:
-            column = typed(name, tally, self.table.rows, lambda cells: infer_column(cells, self.options, []))
+            column = typed(
+                name, tally, self.table.rows, lambda cells: infer_column(cells, self.options, [], find_codes=False)
+            )
+            # Codes are known by their shares of the rows, which only the tally has.
+            column = with_special_codes(column, self.options or DEFAULTS, self._guesses, tally.counts)
             gaps = column.attribute.optional or bool(tally.counts.sum() < self.table.rows)
             attribute = replace(column.attribute, optional=gaps)
         return replace(column, attribute=replace(attribute, flexible=attribute.flexible or name in self.flexible))
 
     def notes(self) -> list[str]:
         """What a user should know of how the named columns were read."""
-        notes = list(self.table.notes)
+        notes = [*self.table.notes, *self._guesses]
         if blank := self.table.rows - int(self.tallies[self.target].counts[self.outcomes.lookup[:-1] >= 0].sum()):
             notes.append(f'Rows with no "{self.target}": {blank:,} of {self.table.rows:,}. They are in no rule.')
         for name, column in self.columns.items():
@@ -184,7 +195,9 @@ class Miner:
                 raise DataError(
                     f'"{name}" holds dates, which cannot change by bands. Make it stable, or a number of days.'
                 )
-            items[name] = itemize(column, tally, cuts).frequent(tally, self.limits.support)
+            # No action moves to or from a special code.
+            found = itemize(column.amounts() if name in self.flexible else column, tally, cuts)
+            items[name] = replace(found, attribute=column.attribute).frequent(tally, self.limits.support)
         return items
 
     def effect(self, undesired: Any, desired: Any) -> m.Change:

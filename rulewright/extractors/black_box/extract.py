@@ -28,6 +28,7 @@ from rulewright.extractors.methods.auto.wording import write
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.training.folds import originals, without_copies
 from rulewright.extractors.training.labelled import column_names
+from rulewright.extractors.training.special_codes import CodesApart
 from rulewright.extractors.training.synthetic import synthetic_sources
 from rulewright.extractors.training.threads import one_thread
 from rulewright.grammar.model import Value
@@ -35,7 +36,7 @@ from rulewright.grammar.origin import Scores, Settings
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import leaves
 from rulewright.hints import Table
-from rulewright.records.cells import find_columns
+from rulewright.records.cells import check_named_columns, find_columns
 from rulewright.records.inferring.attributes import infer_columns
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
@@ -81,6 +82,7 @@ def extract(
         frame = pd.DataFrame(frame).add_prefix("x")
     exclude = column_names(exclude)
     given = frame if isinstance(frame, pd.DataFrame) else read_table(frame, expect=exclude, options=options)
+    check_named_columns(given.columns, options)
     if isinstance(model, str | os.PathLike):
         given = read_table(given)
         given = given.drop(columns=list(find_columns(given.columns, exclude).values()))
@@ -96,7 +98,8 @@ def extract(
     box = BlackBox(model, given, name)
     table = read_table(box.frame)
     barred = find_columns(read_table(given).columns, exclude)
-    columns, notes = infer_columns(table.drop(columns=list(barred.values()), errors="ignore"))
+    free = table.drop(columns=list(barred.values()), errors="ignore")
+    columns, notes = infer_columns(free, options and options.only(free.columns), classes=box.y)
     if name in (column.name for column in columns):
         raise DataError(f'The decision needs a name that no column has, not "{name}".')
     if not columns:
@@ -112,24 +115,30 @@ def extract(
         firsts, group = originals(data)
         held = np.isin(firsts[group[dealt]], dealt[held])
     searched = rng.permutation(dealt[~held])
-    train, test = data.take(searched), data.take(dealt[held])
+    apart = CodesApart(data)
+    seen = apart.data
+    train, test = seen.take(searched), data.take(dealt[held])
 
     real = searched[:MOST_ROWS]
     places = list(table.columns)
     sources, mass = _queries(box, data, real, places, rng)
-    used = [data.columns[at] for at in screened(train)]
-    asked = [column.take(sources[:, places.index(column.name)]) for column in used]
-    request = Request.checked(data, seed, max_terms, plain)
-    task = replace(request.task_for(asked, mass, data, rng), mimic=True)
-    with one_thread():
-        task, found = explore(task, say)
-        chosen = choose(task, found)
-        rules = settle(task, chosen.model)
-    points = curve(task, found, chosen, one_hot(data.take(real)))
-    draft = replace(write(rules, asked, data), curve=tuple(points), notes=(*notes, *rarities(data, rules)))
+    used = [seen.columns[at] for at in screened(train)]
+    asked = [column.take(sources[:, places.index(apart.sources.get(column.name, column.name))]) for column in used]
     budget = int(max_terms) if max_terms else None
     settings = Settings(seed=int(seed), max_terms=budget, plain=bool(plain), model=type(model).__name__)
-    rulebook = finish(draft, data, "extract", settings)
+
+    def fit(terms: int | None) -> Rulebook:
+        request = Request.checked(seen, seed, terms, plain)
+        task = replace(request.task_for(asked, mass, seen, rng), mimic=True)
+        with one_thread():
+            task, found = explore(task, say)
+            chosen = choose(task, found)
+            rules = settle(task, chosen.model)
+        points = curve(task, found, chosen, one_hot(seen.take(real)))
+        draft = replace(write(rules, asked, seen), curve=tuple(points), notes=(*notes, *rarities(seen, rules)))
+        return finish(apart.restore(draft), data, "extract", settings)
+
+    rulebook = apart.within(budget, fit)
 
     scores = Scores(queries=len(data) + len(sources) - len(real))
     if len(test):

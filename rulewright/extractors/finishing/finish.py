@@ -18,6 +18,8 @@ from rulewright.grammar.partition import partitions
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.simplifying.simplify import simplify
 from rulewright.grammar.walk import leaves, rewrite
+from rulewright.records.column import Column
+from rulewright.records.notation import fold
 
 PRIOR_ROWS = 2  # A confidence is pulled towards its class's share by this many imagined rows.
 
@@ -32,7 +34,8 @@ def finish(draft: Draft, data: Dataset, method: str, settings: Settings) -> Rule
     # An open domain lists only its commonest values, and the rules may test others.
     cells = partitions({c.name: c.attribute for c in used}, (*scores, decision)).values()
     attributes = [
-        replace(p.attribute, values=tuple(p.cuts)) if p.attribute.open and not p.ranged else p.attribute for p in cells
+        _listing(column, each.cuts) if each.attribute.open and not each.ranged else each.attribute
+        for column, each in zip(used, cells)
     ]
     declared: tuple[m.Statement, ...] = (*attributes, *scores)
     decision = rulebook.decisions[data.name]
@@ -48,6 +51,13 @@ def finish(draft: Draft, data: Dataset, method: str, settings: Settings) -> Rule
         notes=as_notes(draft.notes),
     )
     return Rulebook((*declared, decision), (origin,))
+
+
+def _listing(column: Column, values: list[m.Value]) -> m.Attribute:
+    """An open domain with these values, and with those that would be taken for them, as `Aa` would for `AA`."""
+    folded = {fold(str(value)) for value in values}
+    alike = [label for label in column.labels if fold(str(label)) in folded]
+    return replace(column.attribute, values=tuple(dict.fromkeys((*values, *alike))))
 
 
 def fired_on(rulebook: Rulebook, data: Dataset) -> np.ndarray:

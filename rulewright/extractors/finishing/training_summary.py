@@ -29,8 +29,9 @@ def summarise(data: Dataset, used: Sequence[Column]) -> TrainingData:
 
 
 def bins(column: Column) -> Bins:
-    """A column's spread over its commonest values, or else its deciles."""
-    cells = column.data[~np.isnan(column.data)]
+    """A column's spread over its commonest values, or else its deciles and its special codes."""
+    amounts = column.amounts().data
+    cells = amounts[~np.isnan(amounts)]
     if column.labels:
         common = np.argsort(-np.bincount(cells.astype(int)), kind="stable")[:COMMON_VALUES]
         listed = set(column.attribute.values or column.labels)
@@ -39,20 +40,26 @@ def bins(column: Column) -> Bins:
     else:
         sample = cells[:: 1 + len(cells) // 50_000]
         deciles = np.quantile(sample, np.arange(1, BINS) / BINS, method="lower") if len(cells) else cells
-        found = Bins(edges=tuple(np.unique(deciles).tolist()), negative=bool((cells < 0).any()))
+        found = Bins(
+            edges=tuple(np.unique(deciles).tolist()),
+            negative=bool((cells < 0).any()),
+            codes=column.attribute.code_values or None,
+        )
     return replace(found, counts=tuple(count(column, found).tolist()))
 
 
 def count(column: Column, bins: Bins) -> np.ndarray:
     """The column's rows in each of these bins, in the order of `Bins.counts`."""
-    cells = column.data[~np.isnan(column.data)]
+    gaps, codes = np.isnan(column.data), bins.codes or ()
+    cells = column.data[~gaps & ~np.isin(column.data, codes)]
     if bins.labels is not None:
         size, places = len(bins.labels), {value: index for index, value in enumerate(bins.labels)}
         where = np.array([places.get(json_data(label), size) for label in column.labels], dtype=int)[cells.astype(int)]
     else:
         edges = bins.edges or ()
         size, where = len(edges), np.searchsorted(edges, cells)
-    return np.append(np.bincount(where, minlength=size + 1), len(column.data) - len(cells))
+    coded = [np.count_nonzero(column.data == code) for code in codes]
+    return np.array([*np.bincount(where, minlength=size + 1), *coded, gaps.sum()])
 
 
 def fingerprint(columns: Iterable[Column]) -> str:

@@ -59,7 +59,7 @@ def train(
     **settings: Unpack[NetworkKeywords],
 ) -> Network:
     """A network trained on a table. Without `hidden`, it finds how many hidden units it needs."""
-    cases, run = _prepare(dataset(frame, target, weights=weights, exclude=exclude)[0], seed, settings)
+    cases, run = _prepare(dataset(frame, target, weights=weights, exclude=exclude, find_codes=False)[0], seed, settings)
     return run(cases)
 
 
@@ -77,7 +77,7 @@ def train_on_subsets(
     """A modular network. Each module is trained on a random `share` of the rows, and joins while the error falls."""
     check_number("share", share, 0.001, 1)
     check_count("max_modules", max_modules)
-    cases, run = _prepare(dataset(frame, target, weights=weights, exclude=exclude)[0], seed, settings)
+    cases, run = _prepare(dataset(frame, target, weights=weights, exclude=exclude, find_codes=False)[0], seed, settings)
     return on_subsets(run, cases, share, max_modules, np.random.default_rng(seed))
 
 
@@ -139,7 +139,7 @@ def from_sklearn(model: Any, frame: Table, target: str) -> Network:
     table = read_table(frame, expect=(target,))
     truth = table[find_columns(table.columns, [target])[target]]
     table = table[truth.notna()]
-    return from_model(model, dataset(table, target)[0], table.drop(columns=truth.name))
+    return from_model(model, dataset(table, target, find_codes=False)[0], table.drop(columns=truth.name))
 
 
 def prune(

@@ -15,7 +15,7 @@ from rulewright.extractors.training.folds import effective_sizes
 from rulewright.grammar import model as m
 from rulewright.records.columns import find_columns, read_column
 from rulewright.records.inferring.attributes import infer_column, infer_columns, infer_target
-from rulewright.records.options import ReadOptions
+from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import read_table
 
 
@@ -28,20 +28,26 @@ def dataset(
     exclude: Iterable[str] = (),
     keep: Iterable[str] = (),
     options: ReadOptions | None = None,
+    find_codes: bool = True,
 ) -> tuple[Dataset, list[str]]:
-    """A table's labelled rows as typed columns, and notes on what was left out. `weights` is a column or an array."""
+    """A table's labelled rows as typed columns, and notes on what was left out. `weights` is a column or an array.
+
+    Without `find_codes`, the only special codes are those that the options name.
+    """
     if not isinstance(target, str | Integral):
         raise DataError("The target is the name of a column. For a separate array of labels, use RuleClassifier.")
     if not isinstance(options, ReadOptions | None):
         raise DataError(f'options is a ReadOptions, as in rw.ReadOptions(decimal=","), not {options!r}.')
     target = str(target)
     frame = read_table(frame, expect=(target,), options=options)
-    truth = infer_target(frame, target, options)
+    options, notes = options or DEFAULTS, list(frame.attrs.get("notes", ()))
+    find_columns(frame.columns, options.text)
+    truth = infer_target(frame, target, options, notes)
     unused = [target, *column_names(exclude), *[weights] * isinstance(weights, str)]
     actual = find_columns(frame.columns, [*unused, *keep])
     shares = _weights(frame[actual[weights]] if isinstance(weights, str) else weights, len(frame), options)
     features = frame.drop(columns=list({actual[column] for column in unused}))
-    notes, labelled = list(frame.attrs.get("notes", ())), ~np.isnan(truth.data)
+    labelled = ~np.isnan(truth.data)
     if not labelled.all():
         notes.append(f'Left out {(~labelled).sum():,} of {len(frame):,} rows, which have no "{truth.name}".')
     rows = labelled & (shares > 0)
@@ -51,14 +57,15 @@ def dataset(
         raise DataError(f'The rows with a weight above 0 hold only one class of "{truth.name}".')
     features = features if rows.all() else features[rows]
     kept = [actual[column] for column in keep if actual[column] in features]
-    columns, left_out = infer_columns(features.drop(columns=kept), options)
-    columns += [infer_column(features[column], options, left_out) for column in kept]
+    y, free = truth.data[rows].astype(np.intp), features.drop(columns=kept)
+    columns, left_out = infer_columns(free, options.only(free.columns), classes=y, find_codes=find_codes)
+    columns += [infer_column(features[column], options, left_out, classes=y, find_codes=find_codes) for column in kept]
     name = truth.name if name is None else name
     if not isinstance(name, str) or not name or name in (column.name for column in columns):
         raise DataError(f"The decision needs a name that no other column has, not {name!r}.")
     if not columns:
         raise DataError(" ".join([f'No column is left from which to learn "{truth.name}".', *left_out]))
-    data = Dataset(name, tuple(columns), truth.data[rows].astype(np.intp), truth.labels, shares[rows])
+    data = Dataset(name, tuple(columns), y, truth.labels, shares[rows])
     if (worth := effective_sizes(data).sum()) < len(data) / 4:
         notes.append(
             f"The weights are so uneven that {len(data):,} rows tell as much as {worth:,.0f} equal ones. "

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,19 +17,20 @@ from rulewright.errors import DataError, LimitError
 from rulewright.grammar.model import Attribute, Type, Value
 from rulewright.grammar.notes import kind_of
 from rulewright.grammar.values import spelt
+from rulewright.records import notation
 from rulewright.records.arrays import as_array, distinct
-from rulewright.records.cells import find_columns, listed, plain, read_cell
+from rulewright.records.cells import LARGEST_INTEGER, find_columns, listed, plain, read_cell
 from rulewright.records.column import Column
 from rulewright.records.files.header import column_names
-from rulewright.records.inferring.codes import with_missing_codes
+from rulewright.records.inferring.codes import with_missing_codes, with_special_codes
 from rulewright.records.inferring.column_types import (
     Reading,
     examine,
     has_measure,
     is_named_text,
-    merged,
     with_notation,
 )
+from rulewright.records.inferring.letter_case import OtherColumns, merged
 from rulewright.records.inferring.typed import notation_of
 from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import read_table, typed_frame
@@ -38,19 +42,35 @@ MAX_CATEGORIES = 10_000
 # Small whole numbers are counts. Larger ones are amounts, and the next record may well bring one with cents.
 _LARGEST_COUNT = 1000
 _MOST_LISTED = 50
+_MOST_STRAYS = 10  # different stray words that an attribute lists as missing
+_LEVELS = 6  # into which another column is cut, to see whether spellings differ in it
 _ID_WORDS = {"id", "uuid", "guid", "key", "ref", "pk", "ssn", "iban", "rowid", "unnamed"}
 _AMOUNT = re.compile(r"(?i)^[xyzt]\d*$|(^|[^a-z])age|amount|income|salary|price|balance|debt|cost|score|value|days")
 _ID_ENDINGS = {"no", "nr", "num", "number", "code", "#", "reference"}
 
 
-def infer_column(series: Any, options: ReadOptions | None = None, notes: list[str] | None = None) -> Column:
-    """One column with the attribute that fits it.
+def infer_column(
+    series: Any,
+    options: ReadOptions | None = None,
+    notes: list[str] | None = None,
+    *,
+    classes: np.ndarray | None = None,
+    find_codes: bool = True,
+) -> Column:
+    """One column with the attribute that fits it, and that says how it was read.
 
-    A stray word among numbers is read as missing, and `notes` is told. With no `notes` to tell, it is an error.
+    Args:
+        series: The cells, under their column's name.
+        options: What the user said of the table.
+        notes: Is told of what was guessed. Without it, a stray word among numbers is an error and not a gap.
+        classes: Each row's class, which may show labels that differ only in letter case to be different things.
+        find_codes: Whether to look for special codes that were not named.
     """
-    options = options or DEFAULTS
     name = column_names([getattr(series, "name", None)])[0]
+    options = (options or DEFAULTS).of(name)
     said: list[str] = []
+    gaps = list(options.missing)
+    reading = None
     if isinstance(getattr(series, "dtype", None), pd.CategoricalDtype):
         column = _declared(name, series, options)
     else:
@@ -58,24 +78,35 @@ def infer_column(series: Any, options: ReadOptions | None = None, notes: list[st
         said += filter(None, [reading.remark, _strays(reading, strict=notes is None)])
         if reading.column:
             attribute = with_notation(reading.column.attribute, {**reading.notation, **notation_of(series)})
-            column = _measured(replace(reading.column, attribute=attribute))
+            column = replace(reading.column, attribute=attribute)
+            gaps += _stray_words(reading)
         else:
-            column = _labelled(name, reading.cells, options, said)
+            column = _labelled(name, reading.cells, options, said, None if classes is None else lambda: [classes])
+    if find_codes or options.codes_of(name):
+        column = with_special_codes(column, options, said)
+    if column.attribute.type == "date" and column.attribute.low:
+        said.append(f"The two-digit years of `{name}` are read as 1930 to 2029, which is therefore its range.")
     if notes is not None:
         notes += said
+    column = _measured(column) if reading and reading.column else column
     attribute = replace(column.attribute, optional=bool(np.isnan(column.data).any()))
-    return replace(column, attribute=with_missing_codes(attribute, options.of(name).missing))
+    return replace(column, attribute=with_missing_codes(attribute, gaps))
 
 
-def infer_columns(frame: Any, options: ReadOptions | None = None) -> tuple[list[Column], list[str]]:
-    """The columns that rules can be learned from, and notes on what was left out or read in a way worth knowing."""
+def infer_columns(
+    frame: Any, options: ReadOptions | None = None, *, classes: np.ndarray | None = None, find_codes: bool = True
+) -> tuple[list[Column], list[str]]:
+    """The columns that rules can be learned from, and notes on what was left out or read in a way worth knowing.
+
+    The arguments are as in `infer_column`.
+    """
     frame = read_table(frame)
     columns, notes = [], list(frame.attrs.get("notes", ()))
     find_columns(frame.columns, (options or DEFAULTS).text)
     left_out: dict[str, list[str]] = {}
     for name, series in frame.items():
         said: list[str] = []
-        column = infer_column(series, options, said)
+        column = infer_column(series, options, said, classes=classes, find_codes=find_codes)
         if reason := _useless(column, series):
             left_out.setdefault(reason, []).append(f"`{name}`")
             if series.dtype.kind == "O" and not _named_as_id(name):  # A few odd cells may have made labels of numbers.
@@ -89,8 +120,11 @@ def infer_columns(frame: Any, options: ReadOptions | None = None) -> tuple[list[
     return columns, notes
 
 
-def infer_target(frame: Any, target: Any, options: ReadOptions | None = None) -> Column:
-    """The column of classes. They are its `labels`, in their own type, and a row with no class is NaN."""
+def infer_target(frame: Any, target: Any, options: ReadOptions | None = None, notes: list[str] | None = None) -> Column:
+    """The column of classes. They are its `labels`, in their own type, and a row with no class is NaN.
+
+    Spellings of one class are merged only if there are `notes` to tell.
+    """
     frame, options = read_table(frame), options or DEFAULTS
     name = find_columns(frame.columns, [str(target)])[str(target)]
     series = frame[name]
@@ -102,9 +136,25 @@ def infer_target(frame: Any, target: Any, options: ReadOptions | None = None) ->
         cells, positions = distinct(as_array(series))
         if len(cells) > 20 * MAX_CLASSES:
             _check_classes(name, cells, len(series))
-        column = _category(name, merged(name, _labels(name, cells, options), positions, []), positions)
+        labels = _labels(name, cells, options)
+        if notes is not None and not is_named_text(name, options):
+            labels = merged(name, labels, positions, notes, partial(_levels, frame, name))
+        column = _category(name, labels, positions)
     _check_classes(name, column.labels, len(series))
     return replace(column, attribute=Attribute(name, column.attribute.type, column.labels))
+
+
+def _levels(frame: pd.DataFrame, target: str) -> Iterator[np.ndarray]:
+    """Each other column's rows, in a few bands of its numbers or by its commonest values."""
+    for name, series in frame.items():
+        if name == target:
+            continue
+        if series.dtype.kind in "fiu":
+            yield series.rank(pct=True).mul(_LEVELS).fillna(-1).to_numpy(float).astype(int)
+        else:
+            positions = distinct(as_array(series))[1] + 1
+            places = np.argsort(np.argsort(-np.bincount(positions), kind="stable"))
+            yield np.minimum(places, _LEVELS)[positions]
 
 
 def _check_classes(name: str, classes: Sequence[Any], rows: int) -> None:
@@ -137,20 +187,33 @@ def _strays(reading: Reading, strict: bool) -> str | None:
     return f"Row {row + 1}: {problem}. It is read as missing{others}."
 
 
+def _stray_words(reading: Reading) -> list[str]:
+    """The commonest cells that were read as gaps for not fitting, so that deciding can read them so too."""
+    strays = reading.cells.take(list(reading.strays)).to_pylist() if reading.strays else []
+    cells = Counter(spelt(cell).strip() for cell in strays)
+    # A number or a date that is merely in another notation is no mark of a gap.
+    words = (
+        word for word, _ in cells.most_common() if not notation.decimal_mark(word) and not notation.date_order(word)
+    )
+    return sorted(islice(words, _MOST_STRAYS))
+
+
 def _measured(column: Column) -> Column:
-    if column.attribute.type == "number" and not has_measure(column.attribute) and not column.attribute.percent:
-        data = column.data
-        if not (np.abs(data) > _LARGEST_COUNT).any() and not (data > np.floor(data)).any():
-            return replace(column, attribute=replace(column.attribute, type="integer"))
+    attribute = column.attribute
+    if attribute.type == "number" and not has_measure(attribute) and not attribute.percent:
+        is_large = (np.abs(column.amounts().data) > _LARGEST_COUNT).any()
+        has_fractions = (column.data > np.floor(column.data)).any() or any(code % 1 for code in attribute.code_values)
+        if not is_large and not has_fractions and all(abs(code) <= LARGEST_INTEGER for code in attribute.code_values):
+            return replace(column, attribute=replace(attribute, type="integer"))
     return column
 
 
-def _labelled(name: str, cells: Any, options: ReadOptions, notes: list[str]) -> Column:
+def _labelled(name: str, cells: Any, options: ReadOptions, notes: list[str], others: OtherColumns | None) -> Column:
     given, positions = distinct(cells)
     attribute = Attribute(name, "text")
     labels = [read_cell(attribute, cell, options) for cell in given]
     if len(labels) <= 2 * MAX_CATEGORIES and not is_named_text(name, options):
-        labels = merged(name, labels, positions, notes)
+        labels = merged(name, labels, positions, notes, others)
     return _category(name, labels, positions)
 
 

@@ -2,13 +2,32 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+import numpy as np
+
 from rulewright.errors import DataError
-from rulewright.grammar.model import Attribute, Value
+from rulewright.grammar.model import Attribute, Code, Value
+from rulewright.grammar.values import spelt
 from rulewright.records import notation
-from rulewright.records.cells import read_cell
+from rulewright.records.cells import listed, read_cell
+from rulewright.records.column import Column
+from rulewright.records.inferring.letter_case import RECURS
+from rulewright.records.options import ReadOptions
+from rulewright.spelling import Setting
+
+# Nines with any last digit (96, 998, 999.9), one digit repeated (77, 8888), or the end of a 16- or 32-bit integer.
+_CODE = re.compile(r"9+[0-9](\.9+)?|([1-8])\2+|3276[78]|65535|214748364[78]")
+_NINES = re.compile(r"-99+[0-9](\.9+)?")
+_MOST_CODES = 9  # as in -1 to -9
+_LEAST_ROWS = 3  # Fewer may be slips.
+_NEAR = 10  # The distinct amounts beside a number that show what is usual there.
+_SPIKE = 5  # times the rows that is usual
+_STEPS_APART = 3  # times the usual step between amounts
+# Times the distance from the middle amount to the last. A capped tail, such as 99999 after 41310, is nearer.
+_REACHES_APART = 3
 
 
 def with_missing_codes(attribute: Attribute, codes: Iterable[str]) -> Attribute:
@@ -27,3 +46,86 @@ def with_missing_codes(attribute: Attribute, codes: Iterable[str]) -> Attribute:
         elif number not in attribute.code_values:
             kept[int(number) if number.is_integer() else number] = None
     return replace(attribute, missing=tuple(code for code in kept if code not in attribute.values))
+
+
+def with_special_codes(
+    column: Column, options: ReadOptions, notes: list[str], counts: np.ndarray | None = None
+) -> Column:
+    """The column with the special codes that were named for it, or else with those that its numbers show.
+
+    `counts` has the rows that each cell stands for, if that is not one.
+    """
+    attribute, codes = column.attribute, options.codes_of(column.name)
+    if column.labels or attribute.type not in ("number", "integer"):
+        if codes:
+            raise DataError(
+                f"Special codes are categories within a number, and `{column.name}` is not read as numbers."
+            )
+        return column
+    if codes is None:
+        known = ~np.isnan(column.data)
+        if counts is None:
+            values, rows = np.unique(column.data[known], return_counts=True)
+        else:
+            values, places = np.unique(column.data[known], return_inverse=True)
+            rows = np.bincount(places, counts[known], len(values))
+        found = recognised(values, rows)
+        codes = tuple(Code(int(value) if value.is_integer() else value) for value in sorted(found, key=abs))
+        if codes:
+            what = "are read as codes, not amounts" if len(codes) > 1 else "is read as a code, not an amount"
+            advice = f"If that is wrong, use {Setting('codes', {column.name: []})}."
+            notes.append(f"In `{column.name}`, {listed((code.value for code in codes), _MOST_CODES)} {what}. {advice}")
+    if any(code.value % 1 for code in codes):
+        attribute = replace(attribute, type="number")
+    return replace(column, attribute=replace(attribute, codes=codes))
+
+
+def recognised(values: np.ndarray, rows: np.ndarray) -> list[float]:
+    """Those of a column's distinct numbers, given in order with the rows that hold each, that seem to be codes.
+
+    A code recurs, and stands apart from the amounts. A zero never is one, nor is a cap that the amounts run up to.
+    """
+    codes = _negative_codes(values, rows)
+    kept = ~np.isin(values, codes)
+    values, rows = values[kept], rows[kept]
+    return [*codes, *_far_codes(values, rows), *(-code for code in _far_codes(-values[::-1], rows[::-1]))]
+
+
+def _negative_codes(values: np.ndarray, rows: np.ndarray) -> list[float]:
+    """The few negative numbers of a quantity that is otherwise never negative, or a spike such as -999 among many."""
+    count = int(values.searchsorted(0))
+    negatives, amounts = values[:count].tolist(), values[count:]
+    if count > _MOST_CODES or not all(value in range(-9, 0) or _looks_like_a_code(value) for value in negatives):
+        recurring = np.flatnonzero(rows[:count] >= RECURS).tolist()
+        nines = [at for at in recurring if _NINES.fullmatch(spelt(negatives[at]))]
+        return [negatives[at] for at in nines if rows[at] >= _SPIKE * np.median(rows[max(0, at - _NEAR) : at + _NEAR])]
+    if not count or len(amounts) < 2 or rows[:count].sum() < _LEAST_ROWS:
+        return []
+    step = np.median(np.diff(amounts[:_NEAR]))
+    if amounts[0] - negatives[-1] > _STEPS_APART * step:
+        return negatives
+    # Such as -1 beside a count of days. A short scale, such as -2 to 8, is left alone.
+    is_spike = rows[:count].max() >= _SPIKE * np.median(rows[count : count + _NEAR])
+    peaks_at_zero = negatives[-1] == -1 and amounts[0] == 0 and count > 2
+    return negatives if is_spike and len(amounts) > 2 * _NEAR and not peaks_at_zero else []
+
+
+def _far_codes(values: np.ndarray, rows: np.ndarray) -> list[float]:
+    """The largest numbers, if they recur and lie far beyond all the others."""
+    for count in range(min(_MOST_CODES, len(values) - 2), 0, -1):
+        amounts, codes = values[:-count], values[-count:].tolist()
+        reach = amounts[-1] - amounts[len(amounts) // 2 - (len(amounts) == 2)]
+        distance = (codes[0] - amounts[-1]) / reach
+        if 0 in codes or distance <= _REACHES_APART or rows[-count:].sum() < _LEAST_ROWS:
+            continue
+        if all(map(_looks_like_a_code, codes)):
+            return codes
+        # Any other number must be a lone spike, and much further off.
+        is_spike = rows[-1] >= max(RECURS, 0.01 * rows.sum())
+        if count == 1 and is_spike and len(amounts) > _NEAR and distance > 10 * _REACHES_APART:
+            return codes
+    return []
+
+
+def _looks_like_a_code(value: float) -> bool:
+    return bool(_CODE.fullmatch(spelt(abs(value))))

@@ -31,12 +31,12 @@ from rulewright.records.arrays import (
 from rulewright.records.cells import LARGEST_INTEGER, AmbiguousCell, quoted, read_cell
 from rulewright.records.column import Column
 from rulewright.records.columns import read_column
+from rulewright.records.inferring.letter_case import RECURS, merged
 from rulewright.records.options import ReadOptions
 from rulewright.spelling import Setting
 
 _SAMPLE = 300
 _FEW_VALUES = 50
-_RECURS = 5  # A spelling that is seen less often may be a slip.
 _CODE = r"^\s*(0\d+|\d{16,})\s*$"
 _UNIT = re.compile(r".*\d ?(%|[^\W\d][^\d\s]{0,11})")
 
@@ -146,22 +146,6 @@ def _doubts(strays: dict[int, str]) -> dict[int, str]:
     return {row: problem for row, problem in strays.items() if kind_of(problem) == "ambiguous"}
 
 
-def merged(name: str, labels: list[Any], positions: np.ndarray, notes: list[str]) -> list[Any]:
-    """The labels, with those that differ only in letter case all spelt as the commonest of them."""
-    counts = np.bincount(positions + 1, minlength=len(labels) + 1)[1:]
-    usual: dict[str, str] = {}
-    for at in np.argsort(-counts, kind="stable"):
-        if isinstance(labels[at], str):
-            usual.setdefault(notation.fold(labels[at]), labels[at])
-    found = [usual[notation.fold(label)] if isinstance(label, str) else label for label in labels]
-    for old, new in zip(labels, found):
-        if old != new:
-            advice = f"To keep such labels apart, use {Setting('text', name)}."
-            notes.append(f"In `{name}`, {quoted(old)} is read as {quoted(new)}. {advice}")
-            break
-    return found
-
-
 def trimmed(name: str, cells: pa.Array, options: ReadOptions, notes: list[str] | None = None) -> pa.Array:
     """Labels as text with no spaces around it, and with null for each missing one.
 
@@ -260,8 +244,8 @@ def _version_number(cells: pa.Array) -> str | None:
         return None
     counts = Counter(cells[:: 1 + len(cells) // (10 * _SAMPLE)].drop_null().to_pylist())
     short = [text for text in counts if re.fullmatch(r"\d+\.[1-9]", text)]
-    twins = [text for text in short if min(counts[text], counts[text + "0"]) >= _RECURS]
-    unpadded = [text for text in short if counts[text] >= _RECURS and not counts[text + "0"]]
+    twins = [text for text in short if min(counts[text], counts[text + "0"]) >= RECURS]
+    unpadded = [text for text in short if counts[text] >= RECURS and not counts[text + "0"]]
     return twins[0] + "0" if twins and (unpadded or len(counts) == 2) else None
 
 

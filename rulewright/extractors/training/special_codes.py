@@ -1,0 +1,87 @@
+"""Special codes, for methods that know only numbers and categories.
+
+A method sees a coded column as two: its amounts, with a gap wherever there is a code, and a category that says which
+code a row has. So each code can have its own effect. Tests of the two are then written back over the one column.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from rulewright.extractors.training.dataset import Dataset, Draft
+from rulewright.grammar import build
+from rulewright.grammar import model as m
+from rulewright.grammar.partition import Partition, simple_test
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.values import spelt
+from rulewright.grammar.walk import rewrite
+from rulewright.records.column import Column
+
+_NO_CODE = "none"
+
+
+class CodesApart:
+    """`data` is the dataset as a method should see it, and `restore` turns its draft back."""
+
+    def __init__(self, given: Dataset) -> None:
+        self._coded = {column.name: column.attribute for column in given.columns if column.attribute.codes}
+        # For the name of each added category, the column whose codes it holds.
+        self.sources = {given.fresh_name(f"{name} code"): name for name in self._coded}
+        columns = {column.name: column for column in given.columns}
+        categories = {added: _category(added, columns[name]) for added, name in self.sources.items()}
+        self._cells = {added: Partition(column.attribute) for added, column in categories.items()}
+        self.data = given
+        if self._coded:
+            self.data = replace(given, columns=(*(each.amounts() for each in given.columns), *categories.values()))
+
+    def restore(self, draft: Draft) -> Draft:
+        """The draft, over the columns that were given."""
+        if not self._coded:
+            return draft
+        return replace(draft, rules=rewrite(draft.rules, self._test), scores=rewrite(draft.scores, self._test))
+
+    def within(self, budget: int | None, fit: Callable[[int | None], Rulebook]) -> Rulebook:
+        """What `fit` gives for a budget of terms, or for a smaller one if restoring took the rules over it.
+
+        That can happen because the method's one test for a gap is two: for a real gap, and for the codes.
+        """
+        rulebook, allowed = fit(budget), budget or 0
+        while self._coded and budget and rulebook.terms > budget and allowed > 1:
+            allowed = max(1, allowed - (rulebook.terms - budget))
+            rulebook = fit(allowed)
+        return rulebook
+
+    def _test(self, node: m.Node) -> m.Node:
+        test = simple_test(node)
+        if test is None or not isinstance(node, m.Compare | m.In | m.Missing):
+            return node
+        name, operator, _ = test
+        if name in self.sources:
+            return self._test_of_codes(self._coded[self.sources[name]], self._cells[name].mask(node))
+        if name not in self._coded or operator not in ("missing", "!="):
+            return node  # A code fails it, as a gap does.
+        attribute = self._coded[name]
+        has_code = build.one_of(name, attribute.code_values)
+        if operator == "!=":
+            return m.And((node, m.Not(has_code)))
+        return m.Or((node, has_code)) if attribute.optional else has_code
+
+    @staticmethod
+    def _test_of_codes(attribute: m.Attribute, passing: int) -> m.Condition:
+        """The test for a mask of the category's labels, which are the codes and then the lack of one."""
+        codes = attribute.code_values
+        others_pass = bool(passing >> len(codes) & 1)
+        unlike = [code for place, code in enumerate(codes) if bool(passing >> place & 1) != others_pass]
+        some = build.one_of(attribute.name, unlike or codes)
+        exceptions = some if unlike else m.And((some, m.Not(some)))
+        return m.Not(exceptions) if others_pass else exceptions
+
+
+def _category(name: str, column: Column) -> Column:
+    codes = column.attribute.code_values
+    labels = (*map(spelt, codes), _NO_CODE)
+    places = np.select([column.data == code for code in codes], range(len(codes)), len(codes))
+    return Column(m.Attribute(name, "text", labels), places.astype(float), labels)
