@@ -56,7 +56,9 @@ def lag_table(
     added[f"{column}_next"] = _directions(changes.shift(-1))
     for name in added.keys() & set(table.columns):
         raise DataError(f'The table already has a column "{name}". Rename it.')
-    return pd.concat([table, with_text_columns(pd.DataFrame(added))], axis=1).iloc[lags:]
+    lagged = pd.concat([table, with_text_columns(pd.DataFrame(added))], axis=1).iloc[lags:]
+    lagged.attrs = table.attrs  # How the file was written, which learning prints.
+    return lagged
 
 
 def learn_series(

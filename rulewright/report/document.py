@@ -163,7 +163,10 @@ def _reviews(
     frame = read_table(table, expect=dict.fromkeys(a for each in columns.values() for a in each), options=options)
     if not len(frame):
         raise DataError("The table has no rows.")
-    grouping = [infer_column(frame[name], options, []) for name in find_columns(frame.columns, groups).values()]
+    grouping = [
+        infer_column(frame[name], options, [], find_codes=False)
+        for name in find_columns(frame.columns, groups).values()
+    ]
     found, refusals = [], []
     for name, (_, *inputs) in columns.items():
         try:

@@ -7,15 +7,17 @@ holds the user's `SETTINGS` for actions and reasons.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rulewright.errors import RuleError
+from rulewright.errors import DataError, RuleError
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import check_declaration, kind
 from rulewright.grammar.text.printer import identifier, show
-from rulewright.records.cells import listed
-from rulewright.spelling import Widening
+from rulewright.records.cells import listed, percent_scale, read_cell
+from rulewright.records.notation import currencies
+from rulewright.spelling import Setting, Widening
 
 NOTATION = ("missing", "codes", "percent", "decimal", "dates")
 READING = ("type", "values", "open", "ordered", "low", "high", "optional", *NOTATION)
@@ -101,6 +103,8 @@ def merge_attribute(old: m.Attribute, new: m.Attribute, uses: Uses, notes: list[
     if old == new:
         return new if new.comments else old
     name = identifier(new.name)
+    if uses.new_inferred and not currencies(old.unit or "").isdisjoint(currencies(new.unit or "")):
+        new = replace(new, unit=old.unit)  # The table's sign for the same currency.
     if uses.others:
         if why := _clash(old, new, uses):
             raise RuleError(
@@ -110,9 +114,16 @@ def merge_attribute(old: m.Attribute, new: m.Attribute, uses: Uses, notes: list[
                 new.place,
             )
         # A learner never limits a number, so a range that a user adds to a learned attribute contradicts nobody.
-        base = replace(old, low=new.low, high=new.high) if uses.refines else old
+        base = replace(_with_notation(old, new), low=new.low, high=new.high) if uses.refines else old
+        base = replace(base, codes=_worded(base.codes, new.codes))
     elif uses.new_inferred and (uses.mentioned or old.costs or not uses.old_inferred):
-        base = union(old, new)
+        # Codes that were only inferred give way to what new rules were learned with. A user's own stay.
+        base = union(replace(old, missing=(), codes=()) if uses.learned and uses.old_inferred else old, new)
+        if uses.learned and (unknown := _taken_for_values(base, new)):
+            notes.append(
+                f"{name} keeps {listed(unknown)} among its codes, and these rules were learned without. If the table "
+                f"holds any, learn them again with {Setting('missing')} or {Setting('codes')}."
+            )
         if not uses.old_inferred and reading(base) != reading(old):
             notes.append(f"To fit the data, {name} is now {_brief(base)}. It was {_brief(old)}.")
     else:
@@ -150,9 +161,8 @@ def _clash(old: m.Attribute, new: m.Attribute, uses: Uses) -> str | None:
         ours not in (None, stored) for ours, stored in ((new.low, old.low), (new.high, old.high))
     ):
         return "here it has another range"
-    for setting in NOTATION:
-        if getattr(new, setting) and getattr(new, setting) != getattr(old, setting):
-            return f'here its "{setting}" differs'
+    if not uses.refines and (why := _read_differently(old, new, uses)):
+        return why
     if more := _more(old, new, uses):
         return f"here it also has {listed(more)}"
     if uses.mined:
@@ -173,6 +183,55 @@ def _clash(old: m.Attribute, new: m.Attribute, uses: Uses) -> str | None:
     return None
 
 
+def _read_differently(old: m.Attribute, new: m.Attribute, uses: Uses) -> str | None:
+    """How one cell would have two values under the two declarations. To be a problem under one of them is safe."""
+    if only_here := _taken_for_values(new, old):
+        return f"here it has the code {listed(only_here)}"
+    if uses.decided and (only_stored := _taken_for_values(old, new)):
+        return f"here it lacks the code {listed(only_stored)}"
+    if swapped := set(old.missing) & set(new.code_values) or set(new.missing) & set(old.code_values):
+        return f"here {listed(swapped)} is another kind of code"
+    stated = {
+        "percent": (percent_scale(old), new.percent),
+        "decimal": (old.decimal or ".", new.decimal),  # With no mark declared, 1.234 is read by its point.
+        "dates": (old.dates, new.dates),
+    }
+    for setting, (stored, here) in stated.items():
+        if stored and here and stored != here:
+            return f'here its "{setting}" differs'
+    return None
+
+
+def _taken_for_values(coded: m.Attribute, other: m.Attribute) -> list[m.Value]:
+    """The missing and special codes of one declaration that are ordinary values under the other."""
+    found = []
+    for code in (*coded.missing, *coded.code_values):
+        with suppress(DataError):
+            if code not in other.code_values and read_cell(other, code) is not None:
+                found.append(code)
+    return found
+
+
+def _worded(codes: Iterable[m.Code], others: Iterable[m.Code]) -> tuple[m.Code, ...]:
+    """The codes, with the words that `others` give them."""
+    words = dict(others)
+    return tuple(m.Code(value, words.get(value) or own) for value, own in codes)
+
+
+def _with_notation(old: m.Attribute, new: m.Attribute) -> m.Attribute:
+    """The old declaration with the codes of both, and the notation that the new one states."""
+    special = {code.value: code for code in (*old.codes, *new.codes) if code.value not in new.missing}
+    gaps = dict.fromkeys(gap for gap in (*old.missing, *new.missing) if gap not in special)
+    return replace(
+        old,
+        missing=tuple(gaps),
+        codes=_worded(_worded(special.values(), old.codes), new.codes),
+        percent=new.percent or old.percent,
+        decimal=new.decimal or old.decimal,
+        dates=new.dates or old.dates,
+    )
+
+
 def union(old: m.Attribute, new: m.Attribute) -> m.Attribute:
     """What was inferred from new data, without the loss of what a user declared or a stored statement needs."""
     more = [value for value in new.values if value not in old.values]
@@ -185,10 +244,7 @@ def union(old: m.Attribute, new: m.Attribute) -> m.Attribute:
             "Export the rules, edit it and load that file, or keep these rules in another knowledge base."
         )
     merged = replace(old, optional=old.optional or new.optional, type=new.type if old.type == "integer" else old.type)
-    codes = {code.value: code for code in (*new.codes, *old.codes)}
-    gaps = dict.fromkeys(gap for gap in (*old.missing, *new.missing) if gap not in codes)
-    notation = {setting: getattr(new, setting) or getattr(old, setting) for setting in ("percent", "decimal", "dates")}
-    merged = replace(merged, missing=tuple(gaps), codes=tuple(codes.values()), **notation)
+    merged = _with_notation(merged, new)
     if new.ordered and set(new.values) >= set(old.values) and (more or not old.ordered):
         return replace(merged, values=new.values, ordered=True, open=False, low=None, high=None)
     if old.values and not old.ordered:

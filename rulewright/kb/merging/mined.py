@@ -83,7 +83,7 @@ def for_mining(
             cells = table[each.name]
             if read_column(each, cells, options)[1] or cells.hasnans:
                 with suppress(Error):  # The miner says what does not fit, if it needs this column.
-                    return union(each, infer_column(cells, options, []).attribute)
+                    return union(each, infer_column(cells, options, [], find_codes=False).attribute)
         return each
 
     written = without(rulebook, [each for each in rulebook.of(m.Claim) if show(each) in inferred])

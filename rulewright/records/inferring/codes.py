@@ -20,14 +20,14 @@ from rulewright.spelling import Setting
 
 # Nines with any last digit (96, 998, 999.9), one digit repeated (77, 8888), or the end of a 16- or 32-bit integer.
 _CODE = re.compile(r"9+[0-9](\.9+)?|([1-8])\2+|3276[78]|65535|214748364[78]")
-_NINES = re.compile(r"-99+[0-9](\.9+)?")
+_NINES = re.compile(r"-9+[789](\.9+)?")
 _MOST_CODES = 9  # as in -1 to -9
 _LEAST_ROWS = 3  # Fewer may be slips.
 _NEAR = 10  # The distinct amounts beside a number that show what is usual there.
 _SPIKE = 5  # times the rows that is usual
 _STEPS_APART = 3  # times the usual step between amounts
-# Times the distance from the middle amount to the last. A capped tail, such as 99999 after 41310, is nearer.
-_REACHES_APART = 3
+# Times the span of the amounts. A capped tail, such as 99999 after amounts up to 41310, is nearer.
+_SPANS_APART = 2
 
 
 def with_missing_codes(attribute: Attribute, codes: Iterable[str]) -> Attribute:
@@ -96,7 +96,7 @@ def _negative_codes(values: np.ndarray, rows: np.ndarray) -> list[float]:
     count = int(values.searchsorted(0))
     negatives, amounts = values[:count].tolist(), values[count:]
     if count > _MOST_CODES or not all(value in range(-9, 0) or _looks_like_a_code(value) for value in negatives):
-        recurring = np.flatnonzero(rows[:count] >= RECURS).tolist()
+        recurring = np.flatnonzero(rows[:count] >= 2 * RECURS).tolist()
         nines = [at for at in recurring if _NINES.fullmatch(spelt(negatives[at]))]
         return [negatives[at] for at in nines if rows[at] >= _SPIKE * np.median(rows[max(0, at - _NEAR) : at + _NEAR])]
     if not count or len(amounts) < 2 or rows[:count].sum() < _LEAST_ROWS:
@@ -114,15 +114,15 @@ def _far_codes(values: np.ndarray, rows: np.ndarray) -> list[float]:
     """The largest numbers, if they recur and lie far beyond all the others."""
     for count in range(min(_MOST_CODES, len(values) - 2), 0, -1):
         amounts, codes = values[:-count], values[-count:].tolist()
-        reach = amounts[-1] - amounts[len(amounts) // 2 - (len(amounts) == 2)]
-        distance = (codes[0] - amounts[-1]) / reach
-        if 0 in codes or distance <= _REACHES_APART or rows[-count:].sum() < _LEAST_ROWS:
+        span = amounts[-1] - amounts[len(amounts) // 10]  # The lowest few may be codes too.
+        distance = (codes[0] - amounts[-1]) / span
+        if 0 in codes or distance <= _SPANS_APART or rows[-count:].sum() < _LEAST_ROWS:
             continue
         if all(map(_looks_like_a_code, codes)):
             return codes
         # Any other number must be a lone spike, and much further off.
         is_spike = rows[-1] >= max(RECURS, 0.01 * rows.sum())
-        if count == 1 and is_spike and len(amounts) > _NEAR and distance > 10 * _REACHES_APART:
+        if count == 1 and is_spike and len(amounts) > _NEAR and distance > 5 * _SPANS_APART:
             return codes
     return []
 
