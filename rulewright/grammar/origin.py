@@ -78,14 +78,17 @@ class Bins(Keyed):
     """How an attribute was spread: over its commonest `labels`, or else between the `edges` of its deciles.
 
     `counts` has the rows in each bin (a label, or up to and with an edge), then all other rows with a value, then
-    those with each of the special `codes`, then the gaps. A date is ISO text among labels, and its ordinal among edges.
+    the gaps. A date is ISO text among labels, and its ordinal among edges.
     """
 
     labels: tuple[Any, ...] | None = field(default=None, metadata={"key": "values"})  # A mapping has `values()`.
     edges: tuple[float, ...] | None = None
     negative: bool | None = None  # whether any number was below 0
     counts: tuple[int, ...] = ()
-    codes: tuple[float, ...] | None = None
+    codes: tuple[tuple[float, int], ...] | None = None  # each special code, with its rows, which `counts` leaves out
+    # The least and the greatest amount, or a date's ordinal.
+    low: float | None = None
+    high: float | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -19,8 +19,8 @@ from rulewright.records.options import ReadOptions
 
 _SPANS = (pd.IntervalDtype, pd.PeriodDtype)
 _UNMIXED = ("string", "floating", "integer", "boolean", "date", "empty")
-_FLOAT32_DIGITS = (6, 7, 8, 9)  # Six significant digits always survive in a float32, and nine always tell two apart.
-_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
+_CACHED_CELLS = 2**13  # So few that several passes over them stay in the processor's cache.
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # Those that a double holds exactly.
 
 
 def as_array(cells: Any) -> pa.Array | np.ndarray:
@@ -58,20 +58,31 @@ def widened(numbers: np.ndarray) -> np.ndarray:
     doubles = numbers.astype(float, copy=False)
     if numbers.dtype.kind != "f" or numbers.itemsize >= doubles.itemsize:
         return doubles
-    # Printing each cell is slow. Rounding to more and more digits, until the float comes back, gives the same.
-    rows = np.flatnonzero((numbers != np.floor(numbers)) | (np.abs(doubles) > 2 ** np.finfo(numbers.dtype).nmant))
-    rows = rows[np.isfinite(doubles[rows])]
-    magnitudes = np.floor(np.log10(np.abs(doubles[rows]))).astype(np.intp)
-    quick = (magnitudes >= -12) & (magnitudes <= 5) & (numbers.dtype == np.float32)  # Its powers of ten are exact.
-    printed, rows, magnitudes = rows[~quick], rows[quick], magnitudes[quick]
-    doubles[printed] = numbers[printed].astype(str).astype(float)
-    for digits in _FLOAT32_DIGITS:
-        scales = _POWERS_OF_TEN[digits - 1 - magnitudes]
-        rounded = np.rint(doubles[rows] * scales) / scales
-        same = rounded.astype(np.float32) == numbers[rows]
-        doubles[rows[same]] = rounded[same]
-        rows, magnitudes = rows[~same], magnitudes[~same]
+    if numbers.dtype != np.float32:
+        return numbers.astype(str).astype(float)
+    with np.errstate(all="ignore"):
+        for start in range(0, len(numbers), _CACHED_CELLS):
+            part = slice(start, start + _CACHED_CELLS)
+            doubles[part] = _shortest_decimals(numbers[part], doubles[part])
     return doubles
+
+
+def _shortest_decimals(floats: np.ndarray, doubles: np.ndarray) -> np.ndarray:
+    """Each float32, rounded to the fewest digits from which it comes back. Printing gives the same, far more slowly."""
+    # Six significant digits always survive in a float32, and nine always tell two apart.
+    wanted = 5 - np.floor(np.log10(np.abs(floats)))
+    places = np.fmin(np.fmax(wanted, 0), len(_POWERS_OF_TEN) - 4).astype(np.intp)
+    unusual = np.flatnonzero((places != wanted) & np.isfinite(wanted))
+    for _ in range(6, 10):
+        scales = _POWERS_OF_TEN.take(places)
+        rounded = np.rint(doubles * scales) / scales
+        too_short = (rounded.astype(np.float32) != floats) & (floats == floats)
+        if not too_short.any():
+            break
+        places += too_short
+    unusual = unusual[(np.abs(doubles[unusual]) > 2**24) | (doubles[unusual] % 1 != 0)]
+    rounded[unusual] = floats[unusual].astype(str).astype(float)
+    return rounded
 
 
 def text_bytes(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:

@@ -43,7 +43,11 @@ class Drift:
 
 
 def attribute_drift(column: Column, bins: Bins) -> Drift:
-    return _drift(column.name, bin_names(column, bins), np.array(bins.counts), training_summary.count(column, bins))
+    trained, words = dict(bins.codes or ()), dict(column.attribute.codes)
+    coded = [f"code {spelt(code)}" + (f": {words[code]}" if words.get(code) else "") for code in trained]
+    now = [*training_summary.count(column, bins), *training_summary.count_codes(column, trained)]
+    before = [*bins.counts, *trained.values()]
+    return _drift(column.name, [*bin_names(column, bins), *coded], np.array(before), np.array(now))
 
 
 def rule_drift(decision: m.Decision, fired: np.ndarray) -> Drift | None:
@@ -66,9 +70,7 @@ def bin_names(column: Column, bins: Bins) -> list[str]:
     if bins.labels is not None:
         return [*map(spelt, bins.labels), "(other values)", "(missing)"]
     edges = [spelt(column.value(edge)) for edge in bins.edges or ()]
-    words = {code.value: f": {code.words}" for code in column.attribute.codes if code.words}
-    rest = [*(f"code {spelt(code)}{words.get(code, '')}" for code in bins.codes or ()), "(missing)"]
     if not edges:
-        return ["(any value)", *rest]
+        return ["(any value)", "(missing)"]
     inner = [f"over {low}, up to {high}" for low, high in pairwise(edges)]
-    return [f"up to {edges[0]}", *inner, f"over {edges[-1]}", *rest]
+    return [f"up to {edges[0]}", *inner, f"over {edges[-1]}", "(missing)"]

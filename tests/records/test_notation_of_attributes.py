@@ -129,7 +129,11 @@ def test_a_missing_code_for_one_column(tmp_path):
 def test_a_narrow_float_is_the_decimal_that_it_prints_as(kind):
     random = np.random.default_rng(0)
     bits = np.frombuffer(random.bytes(80_000), kind)
-    numbers = np.concatenate([bits[np.isfinite(bits)], random.normal(0, 100, 20_000).round(2).astype(kind)])
+    powers = (10.0 ** np.arange(-4, 5)).astype(kind)
+    edges = [0, np.inf, *powers, *np.nextafter(powers, kind(0)), *np.nextafter(powers, kind(np.inf))]
+    numbers = np.concatenate(
+        [np.array(edges, kind), bits[np.isfinite(bits)], random.normal(0, 100, 20_000).round(2).astype(kind)]
+    )
     assert widened(numbers).tolist() == [float(str(number)) for number in numbers]
 
 

@@ -40,17 +40,17 @@ def bins(column: Column) -> Bins:
     else:
         sample = cells[:: 1 + len(cells) // 50_000]
         deciles = np.quantile(sample, np.arange(1, BINS) / BINS, method="lower") if len(cells) else cells
-        found = Bins(
-            edges=tuple(np.unique(deciles).tolist()),
-            negative=bool((cells < 0).any()),
-            codes=column.attribute.code_values or None,
-        )
+        codes = column.attribute.code_values
+        coded = tuple(zip(codes, count_codes(column, codes)))
+        found = Bins(edges=tuple(np.unique(deciles).tolist()), negative=bool((cells < 0).any()), codes=coded or None)
+        if len(cells):
+            found = replace(found, low=float(cells.min()), high=float(cells.max()))
     return replace(found, counts=tuple(count(column, found).tolist()))
 
 
 def count(column: Column, bins: Bins) -> np.ndarray:
     """The column's rows in each of these bins, in the order of `Bins.counts`."""
-    gaps, codes = np.isnan(column.data), bins.codes or ()
+    gaps, codes = np.isnan(column.data), [code for code, _ in bins.codes or ()]
     cells = column.data[~gaps & ~np.isin(column.data, codes)]
     if bins.labels is not None:
         size, places = len(bins.labels), {value: index for index, value in enumerate(bins.labels)}
@@ -58,8 +58,12 @@ def count(column: Column, bins: Bins) -> np.ndarray:
     else:
         edges = bins.edges or ()
         size, where = len(edges), np.searchsorted(edges, cells)
-    coded = [np.count_nonzero(column.data == code) for code in codes]
-    return np.array([*np.bincount(where, minlength=size + 1), *coded, gaps.sum()])
+    return np.append(np.bincount(where, minlength=size + 1), gaps.sum())
+
+
+def count_codes(column: Column, codes: Iterable[float]) -> list[int]:
+    """The column's rows with each of these special codes."""
+    return [int(np.count_nonzero(column.data == code)) for code in codes]
 
 
 def fingerprint(columns: Iterable[Column]) -> str:

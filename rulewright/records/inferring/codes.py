@@ -114,7 +114,9 @@ def _far_codes(values: np.ndarray, rows: np.ndarray) -> list[float]:
     """The largest numbers, if they recur and lie far beyond all the others."""
     for count in range(min(_MOST_CODES, len(values) - 2), 0, -1):
         amounts, codes = values[:-count], values[-count:].tolist()
-        span = amounts[-1] - amounts[len(amounts) // 10]  # The lowest few may be codes too.
+        # There may be codes at the other end too.
+        lowest = next((low for low in amounts[:-1][:_MOST_CODES].tolist() if not _looks_like_a_code(low)), amounts[0])
+        span = amounts[-1] - lowest
         distance = (codes[0] - amounts[-1]) / span
         if 0 in codes or distance <= _SPANS_APART or rows[-count:].sum() < _LEAST_ROWS:
             continue

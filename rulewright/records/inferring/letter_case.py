@@ -63,13 +63,23 @@ def _with_case(label: str) -> str:
     return " ".join(label.split()).removesuffix(".")
 
 
+def _is_symbol(label: str) -> bool:
+    """Whether a label is short, or cased as no word is, like `hEd`."""
+    return len(label) <= _LONGEST_SYMBOL or label not in (
+        label.lower(),
+        label.upper(),
+        label.title(),
+        label.capitalize(),
+    )
+
+
 def _are_different(
     rivals: list[list[str]], groups: int, labels: list[Any], positions: np.ndarray, others: OtherColumns | None
 ) -> bool:
     """Whether the table shows that recurring spellings, of `groups` values in all, are different things."""
     if groups == 1 and None not in labels and positions.min() >= 0:
         return True  # Nobody keeps a column in which every row has one value.
-    symbols = all(len(group[0]) <= _LONGEST_SYMBOL for group in rivals)
+    symbols = all(any(map(_is_symbol, group)) for group in rivals)
     respelt = len(rivals) == groups  # as when two systems' exports are joined
     if respelt and not symbols:
         return False
