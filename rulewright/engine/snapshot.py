@@ -175,6 +175,11 @@ class Layout:
         return self.snapshot.rulebook
 
     @cached_property
+    def exact(self) -> LoweredRules:
+        """The plan without tolerances, for a solver that works in fractions."""
+        return lower(self.rulebook, self.wanted, self.snapshot.extension, exact=True)
+
+    @cached_property
     def classes(self) -> dict[str, tuple[m.Value, ...]]:
         return {name: outcomes(self.rulebook.decisions[name]) for name in self.outcomes}
 

@@ -61,6 +61,14 @@ class Arith(Node):
 
 
 @dataclass(frozen=True)
+class Call(Node):
+    """One of `operators.FUNCTIONS`. No text parses to it: `decimals.py` writes it into lowered rules."""
+
+    function: str
+    args: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
 class Aggregate(Node):
     """`sum(value for where)` or `count(where)`, grouped by the variables that also stand outside it."""
 
@@ -117,7 +125,7 @@ class Atom(Node):
     names: tuple[str, ...] = ()
 
 
-Expr: TypeAlias = Const | Name | Var | Arith | Aggregate
+Expr: TypeAlias = Const | Name | Var | Arith | Call | Aggregate
 Condition: TypeAlias = Compare | In | Missing | Not | And | Or | AtLeast | Atom
 
 

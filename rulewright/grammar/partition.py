@@ -54,6 +54,7 @@ class Partition:
 
     A number or date with no listed domain is `ranged`: cell 2i + 1 is `cuts[i]` itself, and cell 2i is what
     lies between it and the cut before. Otherwise cell i is `cuts[i]`, and the next cell is every other value.
+    Each special code is a cut, whose cell fails `<`, `<=`, `>` and `>=`. So is each missing code, whose cell is empty.
     """
 
     def __init__(self, attribute: m.Attribute, cuts: Iterable[Any] = ()) -> None:
@@ -61,7 +62,8 @@ class Partition:
         closed = (a.values and not a.open) or a.type == "boolean"
         self.ranged = not closed and a.type in ("number", "integer", "date")
         if self.ranged:
-            self.cuts: list[Any] = sorted({*cuts, *a.values, a.low, a.high} - {None})
+            gaps = (gap for gap in a.missing if isinstance(gap, date if a.type == "date" else int | float))
+            self.cuts: list[Any] = sorted({*cuts, *a.values, *a.code_values, *gaps, a.low, a.high} - {None})
         else:
             self.cuts = list(a.values or (False, True) if closed else dict.fromkeys((*a.values, *cuts)))
         self.size = (2 if self.ranged else 1) * len(self.cuts) + 2
@@ -69,6 +71,7 @@ class Partition:
         self.present = self.missing - 1
         self._closed = bool(closed)
         self._cells = {cut: 2 * i + 1 if self.ranged else i for i, cut in enumerate(self.cuts)}
+        self.codes = sum(1 << self._cells[code] for code in a.code_values if self.ranged)
 
     def cell(self, value: m.Value | None) -> int:
         if value is None:
@@ -94,7 +97,11 @@ class Partition:
             others = (f"other {number}" if number else "other" for number in count())
             return None if self._closed else next(text for text in others if text not in self._cells)
         value = self.cuts[cell // 2] if cell % 2 else self._inside(cell // 2)
-        if value is None or (a.low is not None and value < a.low) or (a.high is not None and value > a.high):
+        if self.codes >> cell & 1:
+            return int(value) if a.type == "integer" else value
+        if value is None or value in a.missing:
+            return None
+        if (a.low is not None and value < a.low) or (a.high is not None and value > a.high):
             return None
         if a.type == "integer":
             return int(value) if value == int(value) else None
@@ -133,7 +140,7 @@ class Partition:
         if not (self.ranged or self.attribute.ordered):
             return sum(1 << i for i, cut in enumerate(self.cuts) if OPERATORS[op](cut, values[0]))
         below = equal - 1 | (equal if op in ("<=", ">") else 0)
-        return below if op in ("<", "<=") else below ^ self.present
+        return (below if op in ("<", "<=") else below ^ self.present) & ~self.codes
 
     def condition(self, mask: int, within: int | None = None) -> m.Condition | None:
         """The shortest test that picks the cells of `mask` from those of `within`, by default the possible ones.
@@ -147,6 +154,9 @@ class Partition:
         gap = m.Missing(m.Name(self.attribute.name))
         if self.missing in (yes, no):
             return gap if yes == self.missing else m.Not(gap)
+        if within & self.codes:
+            ways = [*self._ways_with_codes(yes, no), *map(m.Not, self._ways_with_codes(no, yes))]
+            return min((way for way in ways if self.mask(way) & within == yes), key=length)
         ways = self._ways(yes & self.present, no & self.present)
         if yes & self.missing:
             # A gap fails every test, so it passes the negation of a test for the other cells.
@@ -156,6 +166,20 @@ class Partition:
         elif not no & self.missing and not self.ranged:
             ways += [m.Not(way) for way in self._ways(no, yes) if isinstance(way, m.In)]
         return min(ways, key=length)
+
+    def _ways_with_codes(self, yes: int, no: int) -> list[m.Condition]:
+        """Tests that hold in the cells `yes`. Some may hold in a cell of `no` too, so the caller tries them."""
+        name, amounts = self.attribute.name, self.present & ~self.codes
+        gap: list[m.Condition] = [m.Missing(m.Name(name))] if yes & self.missing else []
+        codes = [build.one_of(name, self._values(list(lowest_first(yes & self.codes))))] if yes & self.codes else []
+        if not yes & amounts:
+            return [build.any_of([*codes, *gap])]
+        ways: list[m.Condition] = []
+        if no & amounts:
+            ways += [build.any_of([way, *codes, *gap]) for way in self._ways(yes & amounts, no & amounts)]
+        if no & self.present:
+            ways += [build.any_of([way, *gap]) for way in self._ways(yes & self.present, no & self.present)]
+        return ways
 
     def _ways(self, yes: int, no: int) -> list[m.Condition]:
         """Tests that hold in the cells `yes`, and fail in the cells `no` and for a gap."""

@@ -32,6 +32,8 @@ def children(parent: m.Node) -> tuple[m.Node, ...]:
             found = *(node.points.rules if isinstance(node.points, m.Block) else (node.points,)), node.when
         case m.Arith(inside) | m.Atom(_, inside) | m.Score(_, inside) | m.Decision(_, inside) | m.Relation(_, inside):
             return inside
+        case m.Call(_, inside):
+            return inside
         case m.Fact(only) | m.Query(only) | m.Example(_, only):
             return (only,)
         case m.Aggregate(_, one, two) | m.Clause(one, two) | m.Claim(_, one, two) | m.Monotone(_, one, two):

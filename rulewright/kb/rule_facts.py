@@ -157,7 +157,7 @@ def _weights(points: m.Expr | m.Outcome, sign: float = 1.0) -> Iterator[tuple[st
         case m.Arith(operands, ops) if ops[0] in "+-":
             for op, operand in zip("+" + ops, operands):
                 yield from _weights(operand, sign if op == "+" else -sign)
-        case m.Arith() | m.Var() | m.Aggregate():
+        case m.Arith() | m.Call() | m.Var() | m.Aggregate():
             yield from ((name, None) for name in names(points))
         case str() | date():
             raise TypeError(f"Points are numbers, not {points!r}.")

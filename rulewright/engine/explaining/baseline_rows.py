@@ -35,7 +35,7 @@ def typical_rows(rulebook: Rulebook, plan: LoweredRules, bins: Mapping[str, Bins
 
     It is spread as in training, or else evenly over the cells into which the rules' constants cut it.
     """
-    steps = [rulebook.scores.get(name) or rulebook.decisions[name] for name in plan.steps]
+    steps = [rulebook.scores.get(name) or rulebook.decisions[name] for name in plan.named]
     cuts = partitions({name: each for name, each in plan.inputs.items() if name not in bins}, steps)
     batch = Batch(plan, ROWS)
     for name, attribute in plan.inputs.items():

@@ -33,7 +33,7 @@ class Baseline:
 
     def __init__(self, layout: Layout) -> None:
         self.rulebook, self.strict = layout.rulebook, layout.plan
-        self.steps = {x: self.rulebook.scores.get(x) or self.rulebook.decisions[x] for x in reversed(layout.plan.steps)}
+        self.steps = {x: self.rulebook.scores.get(x) or self.rulebook.decisions[x] for x in reversed(layout.plan.named)}
         self.nodes = list(walk(*self.steps.values()))
         tests = [node for node in self.nodes if isinstance(node, m.Condition)]
         self.plan, lowered = lower_tests(layout.plan, tests, layout.snapshot.extension)
@@ -159,7 +159,7 @@ class Rows:
             elif name not in self.known:
                 self.known[name] = {name: self.offset(name)}
             return self.known[name]
-        if isinstance(node, m.Const | m.Var | m.Aggregate):
+        if isinstance(node, m.Const | m.Var | m.Call | m.Aggregate):
             return {}
         if not isinstance(node, m.Arith):
             assert_never(node)

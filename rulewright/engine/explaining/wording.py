@@ -97,7 +97,7 @@ class Words:
             return f"{self.name(node.name)} ({self.value(values[node.name], node.name)})"
         if isinstance(node, m.Const):
             return self.value(node.value)
-        if isinstance(node, m.Var | m.Aggregate):
+        if isinstance(node, m.Var | m.Call | m.Aggregate):
             raise TypeError(f"Only a relation's rule may hold {node!r}.")
         if not isinstance(node, m.Arith):
             assert_never(node)

@@ -78,7 +78,7 @@ class Scope:
             case m.Const(value):
                 kind_of(value, node.place)
                 return _CONSTANTS[type_of(value)]
-            case m.Arith(operands):
+            case m.Arith(operands) | m.Call(_, operands):
                 for operand in operands:
                     self.number(operand)
                 return _CONSTANTS["number"]

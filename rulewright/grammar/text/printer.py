@@ -99,6 +99,8 @@ def _text(node: _Phrase) -> str:
             binding = _binding(node)
             space = BREAK if binding == 3 else " "
             return _within(first, binding) + "".join(f"{space}{op} {_within(x, binding)}" for op, x in zip(ops, rest))
+        case m.Call(function, args):
+            return f"{function}({_listed(map(_text, args))})"
         case m.Aggregate(function, value, where):
             return f"{function}({_text(value) + ' for ' if value else ''}{_text(where)})"
         case m.In(subject, values) | m.Not(m.In(subject, values)):

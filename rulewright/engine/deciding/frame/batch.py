@@ -12,9 +12,10 @@ from typing import Any, assert_never
 
 import numpy as np
 
+from rulewright.engine.array_math import ARITHMETIC, FUNCTIONS
 from rulewright.engine.lowering.lower import Choice, LoweredRules, number
 from rulewright.grammar import model as m
-from rulewright.grammar.operators import ARITHMETIC, OPERATORS
+from rulewright.grammar.operators import OPERATORS
 from rulewright.records.column import Column
 
 EVERY_ROW = slice(None)
@@ -71,8 +72,10 @@ class Batch:
                 first, *rest = operands
                 total = self.expr(first)
                 for op, operand in zip(ops, map(self.expr, rest)):
-                    total = ARITHMETIC[op](total, np.where(operand == 0, np.nan, operand) if op == "/" else operand)
+                    total = ARITHMETIC[op](total, operand)
                 return total
+            case m.Call(function, args):
+                return FUNCTIONS[function](*map(self.expr, args))
             case m.Var() | m.Aggregate():
                 raise TypeError(f"Only a relation's rule may hold {node!r}.")
             case _:
@@ -163,7 +166,7 @@ class Batch:
             key = choice.policy == "vote" and choice.leaves[leaf].outcome
             if key not in races:
                 races[key] = _Race(self.rows, len(choice.leaves))
-            races[key].enter(leaf, choice.leaves[leaf].confidence or 0.0, np.flatnonzero(rows))
+            races[key].enter(leaf, choice.votes[leaf], np.flatnonzero(rows))
         total, earliest = np.zeros(self.rows), np.full(self.rows, len(choice.leaves))
         for race in races.values():
             wins = (race.total > total) | ((race.total == total) & (race.earliest < earliest))

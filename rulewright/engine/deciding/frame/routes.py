@@ -64,6 +64,7 @@ class _Adding:
     void = np.nan
 
     def __init__(self, plan: LoweredRules, step: Sum) -> None:
+        self.scale = step.scale
         self.runs = [_Run(plan, list(lines), constant) for constant, lines in groupby(step.lines, is_constant)]
         self.cost = sum(run.cost for run in self.runs)
 
@@ -75,6 +76,11 @@ class _Adding:
             else:
                 for line in run.lines:
                     batch.add(total, line)
+        if self.scale != 1:
+            total *= self.scale
+            np.rint(total, out=total)
+            total /= self.scale
+            total += 0.0  # Dust below zero would leave -0.0.
         return total
 
     def values(self, totals: np.ndarray) -> Cells:

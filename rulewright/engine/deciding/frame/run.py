@@ -79,7 +79,7 @@ def decide_frame(
 
     with _job(layout, table, options) as job:
         kept: dict[str, np.ndarray] = {name: np.empty(job.rows, np.int32) for name in layout.wanted}
-        kept |= {name: np.empty(job.rows) for name in layout.plan.steps if scores and name not in layout.choices}
+        kept |= {name: np.empty(job.rows) for name in layout.plan.named if scores and name not in layout.choices}
 
         def keep(part: slice, batch: Batch, found: dict[str, np.ndarray]) -> None:
             for name, cells in kept.items():

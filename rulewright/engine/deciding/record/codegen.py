@@ -15,9 +15,10 @@ from typing import Any, assert_never
 
 from rulewright.bits import highest_first
 from rulewright.engine.lowering.jump_tables import Forest, effort, extent, is_constant
-from rulewright.engine.lowering.lower import Choice, LoweredRules, limits, number
+from rulewright.engine.lowering.lower import Choice, LoweredRules, Sum, limits, number
 from rulewright.engine.lowering.rule_masks import Lookup, Page, Sieve, sieve
 from rulewright.grammar import model as m
+from rulewright.grammar.operators import FUNCTIONS, divide
 from rulewright.grammar.partition import partitions, subject
 
 # Python's compiler recurses along a chain of operators, and refuses code that is indented 100 deep.
@@ -28,6 +29,15 @@ LARGEST = 4000
 # What one look-up in a sieve costs, in rules tried.
 LOOKUP_EFFORT = 3
 FEW_VALUES = 1000  # A whole number with no more values than this is looked up directly, not searched for.
+# A double of this size has no fraction, so adding it and taking it away again rounds, in a third of `round`'s time.
+ROUNDER = 1.5 * 2**52
+
+
+class _Zero:
+    """Stands in for a divisor of zero, at which Python's own numbers raise."""
+
+    def __rtruediv__(self, dividend: float) -> float:
+        return divide(dividend, 0.0)
 
 
 class Source:
@@ -37,7 +47,7 @@ class Source:
         self.plan = plan
         self.lines: list[str] = []
         self.variables = {name: f"v{i}" for i, name in enumerate((*plan.inputs, *plan.steps))}
-        self.namespace: dict[str, Any] = {"nan": nan, "bisect": bisect_right}
+        self.namespace: dict[str, Any] = {"nan": nan, "bisect": bisect_right, "zero": _Zero(), **FUNCTIONS}
         self._bound: dict[object, str] = {}
 
     def function(self, parameters: Iterable[str]) -> Callable[..., Any]:
@@ -65,7 +75,9 @@ class Source:
                 first, *rest = map(self.expr, operands)
                 if not any(isinstance(each, m.Const | m.Arith) for each in operands[:2]):
                     first = f"1.0 * {first}"  # Python would work with two ints exactly, and not in doubles.
-                return _chain(first, [f"/ ({x} or nan)" if op == "/" else f"{op} {x}" for op, x in zip(ops, rest)])
+                return _chain(first, [f"/ ({x} or zero)" if op == "/" else f"{op} {x}" for op, x in zip(ops, rest)])
+            case m.Call(function, args):
+                return f"{function}({', '.join(map(self.expr, args))})"
             case m.Var() | m.Aggregate():
                 raise TypeError(f"Only a relation's rule may hold {node!r}.")
             case _:
@@ -115,6 +127,13 @@ class Source:
         """Whether it is held as an int."""
         attribute = self.plan.inputs.get(node.name) if isinstance(node, m.Name) else None
         return attribute is not None and attribute.type in ("integer", "date")
+
+    def score(self, step: Sum) -> None:
+        """Set a score's variable."""
+        total = self.variables[step.name]
+        self.sum(step.lines, total)
+        if step.scale != 1:
+            self.write(f"{total} = ({total} * {step.scale!r} + {ROUNDER!r} - {ROUNDER!r}) / {step.scale!r}")
 
     def sum(self, every: Iterable[m.Line], total: str) -> None:
         """Set the variable `total` to what these lines add up to."""
@@ -291,12 +310,12 @@ def _picker(step: Choice) -> Callable[[list[int]], int]:
     strongest = partial(max, key=confidences.__getitem__)
     if step.policy == "best":
         return strongest
-    outcomes = [leaf.outcome for leaf in step.leaves]
+    outcomes, votes = [leaf.outcome for leaf in step.leaves], step.votes
 
     def vote(found: list[int]) -> int:
         totals: dict[m.Value, float] = {}
         for leaf in found:
-            totals[outcomes[leaf]] = totals.get(outcomes[leaf], 0.0) + confidences[leaf]
+            totals[outcomes[leaf]] = totals.get(outcomes[leaf], 0.0) + votes[leaf]
         winner = max(totals, key=totals.__getitem__)
         return strongest([leaf for leaf in found if outcomes[leaf] == winner])
 

@@ -96,7 +96,7 @@ def compile_plan(
             if name in read:
                 source.outcome(step, kept[name])
         elif isinstance(step, Sum):
-            source.sum(step.lines, source.variables[name])
+            source.score(step)
         else:
             assert_never(step)
     source.write("result = Result()")

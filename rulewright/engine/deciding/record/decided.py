@@ -64,7 +64,7 @@ class Decided(Mapping[str, m.Value | None]):
     @property
     def scores(self) -> dict[str, float | None]:
         """The value of each score that these decisions read."""
-        return {name: self._value(name) for name, step in self._row[0].plan.steps.items() if isinstance(step, Sum)}
+        return {name: self._value(name) for name, step in self._row[0].plan.named.items() if isinstance(step, Sum)}
 
     @property
     def record(self) -> dict[str, m.Value | None]:
