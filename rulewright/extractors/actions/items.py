@@ -37,6 +37,7 @@ class Tally(NamedTuple):
     cells: list[Any]
     counts: np.ndarray
     dtype: pd.CategoricalDtype | None = None
+    attrs: dict[Any, Any] | None = None  # The column's, which say how its file was written.
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +82,10 @@ def typed(name: str, tally: Tally, rows: int, infer: Callable[[pd.Series], Colum
     if all(isinstance(cell, str) and not re.search(r"\d", cell) for cell in tally.cells):
         repeats = np.minimum(repeats, RARE)  # Shares only tell numbers with a few stray words from text.
     sample = [tally.cells[at] for at in np.repeat(order, repeats).tolist()]
+    series = pd.Series(sample, dtype=tally.dtype, name=name)
+    series.attrs = tally.attrs or {}
     try:
-        column = infer(pd.Series(sample, dtype=tally.dtype, name=name))
+        column = infer(series)
     except StrayCell as error:  # Its row is one of the small table, which the user does not have.
         raise DataError(error.problem) from None
     data = np.empty(len(order))

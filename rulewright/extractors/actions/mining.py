@@ -27,7 +27,7 @@ from rulewright.records.cells import find_columns, listed, plain
 from rulewright.records.column import Column
 from rulewright.records.columns import read_column
 from rulewright.records.inferring.attributes import infer_column, infer_target
-from rulewright.records.inferring.codes import with_special_codes
+from rulewright.records.inferring.codes import with_missing_codes, with_special_codes
 from rulewright.records.options import DEFAULTS, ReadOptions
 
 DEPENDENT_VALUES = 50  # A column with more categories than this is not searched for dependencies.
@@ -159,7 +159,8 @@ class Miner:
             # Codes are known by their shares of the rows, which only the tally has.
             column = with_special_codes(column, self.options or DEFAULTS, self._guesses, tally.counts)
             gaps = column.attribute.optional or bool(tally.counts.sum() < self.table.rows)
-            attribute = replace(column.attribute, optional=gaps)
+            named = (self.options or DEFAULTS).of(name).missing
+            attribute = with_missing_codes(replace(column.attribute, optional=gaps), named)
         return replace(column, attribute=replace(attribute, flexible=attribute.flexible or name in self.flexible))
 
     def notes(self) -> list[str]:

@@ -68,7 +68,7 @@ class LocalTable:
             self._positions[name] = positions.astype(moved.dtype) if whole else moved[positions]
             cells = cells if whole else [cells[position] for position in used]
             dtype = column.dtype if isinstance(column.dtype, pd.CategoricalDtype) else None
-            found[name] = Tally(cells, counts[used], dtype)
+            found[name] = Tally(cells, counts[used], dtype, column.attrs)
         return found
 
     @contextmanager
