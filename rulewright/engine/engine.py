@@ -356,17 +356,44 @@ class Engine:
         """The main reasons for a record's outcome, strongest first. There are none where it has no outcome."""
         return self.decide(record, decision).reasons(decision, count)
 
-    def to_sql(self, decision: str | None = None, dialect: str = "duckdb", *, part: str = "value") -> str:
-        """One SQL expression, over columns named as the attributes, that gives a decision's value or other `part`."""
-        from rulewright.engine.deciding.sql.translate import to_sql
+    def to_sql(
+        self,
+        decision: str | None = None,
+        dialect: str = "duckdb",
+        *,
+        part: str = "value",
+        table: str | None = None,
+        columns: Iterable[str] | None = None,
+    ) -> str:
+        """The rules as SQL, over columns that are named as the attributes: one expression, or a whole SELECT.
 
-        return to_sql(self.snapshot, decision, dialect, part=part)
+        Args:
+            decision: The decision. An expression needs it if there are several, and a SELECT otherwise gives them all.
+            dialect: "duckdb", "postgresql", "sqlite" or "spark".
+            part: What the expression gives: "value", "rule", "confidence" or "problem".
+            table: A table or view, such as "loans.applicants". The SQL is then a SELECT of its columns, and of all
+                that `decide_frame` gives with scores and probabilities.
+            columns: The table's columns, for the SELECT to list by name. One that has a new column's name is then
+                kept as NAME_given.
+        """
+        from rulewright.engine.deciding.sql.statements import to_sql
 
-    def decide_spark(self, frame: SparkFrameT, decisions: Names = None) -> SparkFrameT:
-        """Decide a Spark DataFrame with native expressions."""
+        return to_sql(self.snapshot, decision, dialect, part=part, table=table, columns=columns)
+
+    def decide_spark(
+        self, frame: SparkFrameT, decisions: Names = None, *, scores: bool = False, probabilities: bool = False
+    ) -> SparkFrameT:
+        """A Spark DataFrame with the columns of `decide_frame` added, as native expressions.
+
+        Args:
+            frame: The records. A column that has a new column's name is kept as NAME_given.
+            decisions: The decisions to make. The default is all of the engine's.
+            scores: Also give each score.
+            probabilities: Also give each class's probability.
+        """
         from rulewright.engine.deciding.sql.spark import decide_spark
 
-        return decide_spark(self.snapshot, frame, decisions)
+        return decide_spark(self.snapshot, frame, decisions, scores, probabilities)
 
 
 _DECIDE = Engine.decide

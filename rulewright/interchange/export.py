@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from rulewright.errors import DataError
@@ -22,6 +23,8 @@ def export(
     format: str | None = None,
     decision: str | None = None,
     dialect: str | None = None,
+    table: str | None = None,
+    columns: Iterable[str] | None = None,
     overwrite: bool = False,
 ) -> str:
     """The rules as text or SQL, or the rules and every stored fact as RDF.
@@ -32,6 +35,8 @@ def export(
         format: "rules", "turtle", "ntriples", "jsonld" or "sql". By default the output's ending picks it, or "rules".
         decision: For SQL, the decision, if there are several.
         dialect: For SQL, the database that it is for. The default is "duckdb".
+        table: For SQL, the table or view to write a whole SELECT for. Without it, the SQL is one expression.
+        columns: For SQL, that table's columns, for the SELECT to list by name.
         overwrite: Replace the output even if it may hold edits.
     """
     if not isinstance(source, Rulebook | KnowledgeBase | str | os.PathLike):
@@ -43,9 +48,10 @@ def export(
     if format == "sql":
         from rulewright.engine.engine import Engine
 
-        text = Engine(source).to_sql(decision, dialect=dialect or "duckdb") + "\n"
-    elif decision or dialect:
-        raise DataError(f"{Setting('decision')} and {Setting('dialect')} go with {Setting('format', 'sql')}.")
+        text = Engine(source).to_sql(decision, dialect=dialect or "duckdb", table=table, columns=columns) + "\n"
+    elif decision or dialect or table or columns is not None:
+        settings = f"{Setting('decision')}, {Setting('dialect')}, {Setting('table')} and {Setting('columns')}"
+        raise DataError(f"{settings} go with {Setting('format', 'sql')}.")
     else:
         text = _document(source, format)
     if output is not None:

@@ -26,3 +26,10 @@ def test_the_source_is_never_overwritten_and_no_setting_is_ignored(tmp_path):
         with pytest.raises(DataError, match=cause):
             rw.export(file, **given)
     assert file.read_text() == RULES
+
+
+def test_a_table_makes_the_sql_a_whole_select(tmp_path):
+    rules = rw.parse('attribute x: number. decision d { if x > 1 then "a". }')
+    text = rw.export(rules, tmp_path / "d.sql", dialect="sqlite", table="t", columns=["x", "d"])
+    assert text == rw.Engine(rules).to_sql(dialect="sqlite", table="t", columns=["x", "d"]) + "\n"
+    assert "`d` AS `d_given`" in (tmp_path / "d.sql").read_text()

@@ -14,6 +14,8 @@ from rulewright.interchange.export import FORMATS, export_format
 @click.option("--format", type=click.Choice(FORMATS), help="By default rules, or as the output is named.")
 @click.option("--decision", metavar="NAME", help="For sql: the decision, if there are several.")
 @click.option("--dialect", metavar="NAME", help="For sql: the database that it is for.  [default: duckdb]")
+@click.option("--table", metavar="NAME", help="For sql: write a whole SELECT from this table, not one expression.")
+@click.option("--columns", metavar="A,B,...", help="For sql: the table's columns, for the SELECT to list by name.")
 @click.option("-o", "--output", metavar="FILE", help="Write to this file instead of standard output.")
 @overwrite_option
 @json_option
@@ -22,13 +24,18 @@ def command(
     format: str | None,
     decision: str | None,
     dialect: str | None,
+    table: str | None,
+    columns: str | None,
     output: str | None,
     overwrite: bool,
     as_json: bool,
 ) -> None:
     """Write out the rules as text or SQL, or rules and facts as RDF."""
     output = None if output == "-" else output
-    text = rw.export(kb, output, format=format, decision=decision, dialect=dialect, overwrite=overwrite)
+    names = [name.strip() for name in columns.split(",")] if columns else None
+    text = rw.export(
+        kb, output, format=format, decision=decision, dialect=dialect, table=table, columns=names, overwrite=overwrite
+    )
     if output:
         say(f"Wrote {output}.")
     if as_json:

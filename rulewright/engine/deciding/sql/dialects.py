@@ -1,19 +1,25 @@
-"""How each SQL engine spells names, values and casts, and how it names a value for reuse inside one expression."""
+"""How each SQL engine spells names and values, how it reads a column of unknown type, and what its limits are."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from itertools import groupby
 
+from rulewright.engine.deciding.sql.syntax import LINE_BREAK, Branch, call, case, join, listed, when
 from rulewright.errors import DataError
 from rulewright.grammar.model import Value
 from rulewright.grammar.text.printer import identifier, literal
 
 SPACES = " \t\r\n\xa0"
+EXACT_DIGITS = 15  # Every engine turns a decimal of this many digits into the nearest double.
+# Patterns have no backslash, which each engine escapes in its own way.
+NUMBER = "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?$"
+ISO_DATE = "^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])($|[T ])"
 
 
 @dataclass(frozen=True)
@@ -23,25 +29,43 @@ class Dialect:
     name: str = "postgresql"
     quote: str = '"'
     text_type: str = "TEXT"
+    double_type: str = "FLOAT8"
+    collation: str = '"C"'  # The one that tells any two different texts apart.
     character: str = "CHR"
-    fence: str = "\n  LIMIT 1 OFFSET 0"  # Keeps the planner from copying a named value to each place that reads it.
+    position: str = "STRPOS"
+    fence: str = "OFFSET 0"  # Keeps the planner from copying a named value to each place that reads it.
     folds_names: bool = False
+    longest_name: float = 63  # In bytes. PostgreSQL cuts a longer one short.
+    most_columns: float = 1600
+    most_steps: float = 500  # Each step is a level of recursion in the engine's planner.
+    deepest: int = 30  # How far brackets, and apart from them CASEs, may nest in one value.
     most_terms: float = math.inf  # A longer sum names each of its terms.
 
     def refuse(self, what: str) -> DataError:
         return DataError(f"This cannot be written in SQL for {self.name}: {what}.")
 
+    # Names and constants
+
     def column(self, name: str) -> str:
-        if "\0" in name:
+        if not name or "\0" in name:
             raise self.refuse(f"the name {identifier(name)}")
-        return self.quote + name.replace(self.quote, self.quote * 2) + self.quote
+        if len(name.encode(errors="replace")) > self.longest_name:
+            raise self.refuse(f"the name {identifier(name)} is longer than {self.longest_name} bytes")
+        return self.quote + name.replace(self.quote, self.quote * 2).replace("\n", LINE_BREAK) + self.quote
+
+    def check_distinct(self, names: Sequence[str]) -> None:
+        """Refuse columns that the engine could not tell apart."""
+        folded = Counter(name.lower() for name in names if self.folds_names)
+        for name in names:
+            if folded[name.lower()] > 1:
+                raise self.refuse(f"{identifier(name)} and another column differ only in letter case")
 
     def literal(self, value: Value) -> str:
         match value:
             case bool():
                 return "TRUE" if value else "FALSE"
             case int():
-                return f"({value})" if value < 0 else str(value)
+                return str(value)
             case float():
                 return self.double(value)
             case date():
@@ -49,6 +73,18 @@ class Dialect:
         if "\0" in value:
             raise self.refuse(f"the text {literal(value)}")
         return self.text(value)
+
+    def typed(self, value: Value) -> str:
+        """A value as rules compute with it: every number is a double."""
+        return self.literal(float(value) if type(value) is int else value)
+
+    def plain(self, value: Value) -> str:
+        """A value as a person would write it, for a place where the engine will make a double of any number."""
+        if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
+            digits = _digits(float(value))
+            if "e" not in digits and sum(map(str.isdigit, digits)) <= EXACT_DIGITS:
+                return digits
+        return self.typed(value)
 
     def text(self, value: str) -> str:
         """Text, with characters that cannot be printed given by number, so that the SQL survives being copied."""
@@ -63,63 +99,152 @@ class Dialect:
         return "E" + _quoted(value.replace("\\", "\\\\")) if "\\" in value else _quoted(value)
 
     def double(self, value: float) -> str:
-        return f"{int(value)}::FLOAT8" if value.is_integer() and 0 <= value < 1e15 else f"'{value!r}'::FLOAT8"
+        return f"{_digits(value)}::FLOAT8" if math.isfinite(value) else f"'{value!r}'::FLOAT8"
 
     def day(self, value: date) -> str:
         return f"DATE '{value.isoformat()}'"
 
-    def not_nan(self, number: str) -> str:
-        return f"NULLIF({number}, {self.double(float('nan'))})"
+    def pick(self, position: str, values: Sequence[str]) -> str:
+        """The value at a position that counts from 1, or NULL if the position is."""
+        return f"(ARRAY[{listed(values)}])[{position}]"
 
-    def as_number(self, column: str) -> str:
-        return self.not_nan(f"CAST({column} AS FLOAT8)")
+    # Columns. Their types are not known when the SQL is written, so it asks, and must be valid for each of them.
 
-    def as_date(self, column: str) -> str:
-        return f"CAST({column} AS DATE)"
+    def is_text(self, column: str) -> str:
+        return f"PG_TYPEOF({column}) IN ('text', 'varchar', 'bpchar')"
+
+    def is_float(self, column: str) -> str:
+        return f"PG_TYPEOF({column}) IN ('float8', 'float4')"
+
+    def has_zone(self, column: str) -> str | None:
+        """Whether the column holds instants whose own time zone, and so whose date, the engine has not kept."""
+        return f"PG_TYPEOF({column}) = 'timestamptz'::REGTYPE"
 
     def as_text(self, column: str) -> str:
         return f"CAST({column} AS {self.text_type})"
 
-    def trim(self, text: str) -> str:
-        return f"BTRIM({text}, {self.text(SPACES)})"
+    def as_label(self, column: str) -> str:
+        """As text, with a number spelt alike in every type of column: 101 and not 101.0. NaN is NULL."""
+        text = self.as_text(column)
+        number = Branch(f"LOWER({text}) NOT IN ('nan', '-nan')", self.short_number(text))
+        return case([Branch(self.is_text(column), text), number])
 
-    def let(self, alias: str, values: Mapping[str, str], body: str) -> str:
-        """The body, in which `alias.key` is each value."""
-        listed = ",\n  ".join(f"{value} AS {key}" for key, value in values.items())
-        return f"(SELECT {body}\nFROM (SELECT\n  {listed}{self.fence}) AS {alias})"
+    def short_number(self, text: str) -> str:
+        """The text without the zeros that end a fraction, if it spells a number."""
+        return when(f"{text} ~ '{NUMBER}'", self.as_text(f"TRIM_SCALE(CAST({text} AS NUMERIC))"), text)
+
+    def groups(self) -> str:
+        """The first two groups of a pattern's match."""
+        return self.text(r"\1\2")
+
+    def as_number(self, column: str, text: str) -> str:
+        """The double nearest to the cell's shortest decimal form, which `text` spells. NULL for NaN and nonsense."""
+        # A REAL goes by its text, or 0.1 would become 0.10000000149.
+        exact = when(f"PG_TYPEOF({column}) IN ('float8', 'int8', 'int4', 'numeric')", column)
+        return call("COALESCE", self.not_nan(f"CAST({exact} AS FLOAT8)"), self.parse_number(text))
+
+    def parse_number(self, text: str) -> str:
+        return when(f"TRIM({text}) ~ '{NUMBER}'", f"CAST({text} AS FLOAT8)")
+
+    def joined(self, separator: str, texts: Sequence[str]) -> str:
+        """Those of the texts that are not NULL, with the separator between them."""
+        most = 90  # A PostgreSQL function takes at most 100 arguments.
+        if len(texts) > most:
+            groups = [self.joined(separator, texts[start : start + most]) for start in range(0, len(texts), most)]
+            return self.joined(separator, [f"NULLIF({group}, '')" for group in groups])
+        return call("CONCAT_WS", self.text(separator), *texts)
+
+    def as_date(self, column: str) -> str:
+        dated = when(f"PG_TYPEOF({column}) IN ('date', 'timestamp')", column)
+        text = f"TRIM({self.as_text(column)})"
+        parsed = when(f"{self.is_text(column)} AND {text} ~ '{ISO_DATE}'", f"CAST(LEFT({text}, 10) AS DATE)")
+        return call("COALESCE", f"CAST({dated} AS DATE)", parsed)
+
+    def not_nan(self, number: str) -> str:
+        return f"NULLIF({number}, {self.double(math.nan)})"
+
+    def trim(self, text: str) -> str:
+        return f"BTRIM({text}, E' \\t\\r\\n\\u00a0')"
+
+    def fold(self, trimmed: str) -> str:
+        """In lower case, with single spaces and no final full stop."""
+        return f"REGEXP_REPLACE(LOWER({trimmed}), '( ) +|[.]$()', {self.groups()}, 'g')"
 
 
 @dataclass(frozen=True)
 class DuckDB(Dialect):
     name: str = "duckdb"
+    double_type: str = "DOUBLE"
+    position: str = "INSTR"
     fence: str = ""
     folds_names: bool = True
+    longest_name: float = math.inf
+    most_columns: float = math.inf
+    most_steps: float = 100
 
     def quoted(self, value: str) -> str:
         return _quoted(value)
 
-    def as_number(self, column: str) -> str:
-        return self.not_nan(f"TRY_CAST({column} AS DOUBLE)")
+    def double(self, value: float) -> str:
+        """With an exponent, since a number without one is a DECIMAL."""
+        if not math.isfinite(value):
+            return f"'{value!r}'::DOUBLE"
+        return digits if "e" in (digits := _digits(value)) else digits + "e0"
+
+    def pick(self, position: str, values: Sequence[str]) -> str:
+        return f"[{listed(values)}][{position}]"
+
+    def is_text(self, column: str) -> str:
+        return f"TYPEOF({column}) SIMILAR TO '(VARCHAR|ENUM).*'"
+
+    def is_float(self, column: str) -> str:
+        return f"UPPER(TYPEOF({column})) IN ('DOUBLE', 'FLOAT', 'REAL')"
+
+    def short_number(self, text: str) -> str:
+        return f"REGEXP_REPLACE({text}, '^([0-9-]+)[.]0*$|^([0-9-]+[.][0-9]*[1-9])0+$', {self.groups()})"
+
+    def has_zone(self, column: str) -> str | None:
+        return f"TYPEOF({column}) = 'TIMESTAMP WITH TIME ZONE'"
+
+    def as_number(self, column: str, text: str) -> str:
+        # A FLOAT, and a DECIMAL of more than 15 digits, go by their text: a cast would miss the nearest double.
+        exact = f"TYPEOF({column}) SIMILAR TO 'DOUBLE|BIGINT|INTEGER|DECIMAL.(.|1[0-5]),.*'"
+        return self.not_nan(when(exact, f"TRY_CAST({column} AS DOUBLE)", self.parse_number(text)))
+
+    def parse_number(self, text: str) -> str:
+        return when(f"{text} NOT LIKE '%!_%' ESCAPE '!'", f"TRY_CAST({text} AS DOUBLE)")  # It would read 1_0 as 10.
 
     def as_date(self, column: str) -> str:
-        return f"TRY_CAST({column} AS DATE)"
+        text = f"TRIM({self.as_text(column)})"
+        dated = Branch(f"TYPEOF({column}) SIMILAR TO 'DATE|TIMESTAMP(_.*)?'", f"TRY_CAST({column} AS DATE)")
+        iso = f"{self.is_text(column)} AND REGEXP_MATCHES({text}, '{ISO_DATE}')"
+        return case([dated, Branch(iso, f"TRY_CAST(LEFT({text}, 10) AS DATE)")])
 
     def trim(self, text: str) -> str:
-        return f"TRIM({text}, {self.text(SPACES)})"
+        return f"TRIM({text}, E' \\t\\r\\n' || CHR(160))"
 
 
 @dataclass(frozen=True)
 class SQLite(DuckDB):
     name: str = "sqlite"
-    fence: str = Dialect.fence
     quote: str = "`"  # In double quotes, a misspelt column would be taken for text.
+    collation: str = "BINARY"
     character: str = "CHAR"
+    fence: str = "LIMIT -1 OFFSET 0"
+    most_columns: float = 2000
+    most_steps: float = 500
+    deepest: int = 6  # Before 3.46, its parser has a stack of 100 tokens.
+
+    def plain(self, value: Value) -> str:
+        return str(int(value)) if isinstance(value, int | float) and _is_whole(value) else self.typed(value)
 
     def double(self, value: float) -> str:
         """As a quotient that is exact, since many versions of SQLite misread a decimal's last bit."""
+        if math.isinf(value):
+            return "9e999" if value > 0 else "-9e999"
         top, bottom = Decimal(repr(value)).as_integer_ratio()
         if max(abs(top), bottom) < 2**53:
-            return f"({top}.0 / {bottom})" if bottom > 1 else f"({top}.0)" if top < 0 else f"{top}.0"
+            return f"({top}.0 / {bottom})" if bottom > 1 else f"{top}.0"
         top, bottom = value.as_integer_ratio()
         shift = bottom.bit_length() - 1 or max(0, top.bit_length() - 53)
         factors = [2**62] * (shift // 62) + [2 ** (shift % 62)]
@@ -129,16 +254,42 @@ class SQLite(DuckDB):
     def day(self, value: date) -> str:
         return _quoted(value.isoformat())
 
+    def pick(self, position: str, values: Sequence[str]) -> str:
+        return case([Branch(str(number), value) for number, value in enumerate(values, 1)], subject=position)
+
+    def is_text(self, column: str) -> str:
+        return f"TYPEOF({column}) = 'text'"
+
+    def has_zone(self, column: str) -> str | None:
+        return None  # Its timestamps are text, which keeps the date as it was written.
+
+    def as_label(self, column: str) -> str:
+        whole = f"CAST({column} AS INTEGER)"
+        return self.as_text(when(f"TYPEOF({column}) = 'real' AND {column} = {whole}", whole, column))
+
+    def as_number(self, column: str, text: str) -> str:
+        return when(f"TYPEOF({column}) IN ('real', 'integer')", f"CAST({column} AS REAL)", self.parse_number(text))
+
+    def parse_number(self, text: str) -> str:
+        # A plain cast would read any other text as 0.
+        return when(f"CAST({text} AS NUMERIC) = {text}", f"CAST({text} AS REAL)")
+
+    def as_date(self, column: str) -> str:
+        day = f"SUBSTR(TRIM({column}), 1, 10)"
+        return when(f"DATE({day}, '+0 days') = {day} AND SUBSTR(TRIM({column}), 11, 1) IN ('', 'T', ' ')", day)
+
+    def joined(self, separator: str, texts: Sequence[str]) -> str:
+        parts = [f"COALESCE({self.text(separator)} || {text}, '')" for text in texts]
+        return f"SUBSTR({join('||', parts)}, {len(separator) + 1})"
+
     def not_nan(self, number: str) -> str:
         return number
 
-    def as_number(self, column: str) -> str:
-        # Any column may hold text, which a plain cast would read as 0.
-        return f"CASE WHEN CAST({column} AS NUMERIC) = {column} THEN CAST({column} AS REAL) END"
+    def trim(self, text: str) -> str:
+        return f"TRIM({text}, CHAR({', '.join(str(ord(char)) for char in SPACES)}))"
 
-    def as_date(self, column: str) -> str:
-        day = f"SUBSTR({column}, 1, 10)"
-        return f"CASE WHEN DATE({day}, '+0 days') = {day} THEN {day} END"
+    def fold(self, trimmed: str) -> str:
+        return f"LOWER(SUBSTR({trimmed}, 1, LENGTH({trimmed}) - ({trimmed} LIKE '%.')))"
 
 
 @dataclass(frozen=True)
@@ -146,8 +297,8 @@ class Spark(DuckDB):
     name: str = "spark"
     quote: str = "`"
     text_type: str = "STRING"
+    collation: str = "UTF8_BINARY"
     most_terms: float = 30  # Spark compiles one sum into one method, and runs out of memory on a long one.
-    trim = Dialect.trim
 
     def column(self, name: str) -> str:
         if "${" in name:  # Spark would put a setting's value in its place.
@@ -158,18 +309,54 @@ class Spark(DuckDB):
         return "'" + "".join(f"\\u{ord(c):04x}" if c in "\\'$" or c < " " or c == "\xa0" else c for c in value) + "'"
 
     def double(self, value: float) -> str:
-        return "DOUBLE('NaN')" if value != value else f"({value!r}D)" if value < 0 else f"{abs(value)!r}D"
+        return f"{_digits(value)}D" if math.isfinite(value) else f"DOUBLE('{value!r}')"
 
-    def struct(self, values: Mapping[str, str]) -> str:
-        return "named_struct(\n  " + ",\n  ".join(f"'{key}', {value}" for key, value in values.items()) + "\n)"
+    def pick(self, position: str, values: Sequence[str]) -> str:
+        return f"ELEMENT_AT(ARRAY({listed(values)}), {position})"
 
-    def let(self, alias: str, values: Mapping[str, str], body: str) -> str:
-        # Spark would compile all of a `transform` into one method, and run out of memory on long rules.
-        return f"transform_values(map(0, {self.struct(values)}), (_, {alias}) -> {body})[0]"
+    def is_text(self, column: str) -> str:
+        return f"TYPEOF({column}) RLIKE '^(string|char|varchar)'"
+
+    def has_zone(self, column: str) -> str | None:
+        return None  # A frame's time zone is its session's.
+
+    def as_label(self, column: str) -> str:
+        # Spark spells a double from ten million up with an exponent.
+        number = f"TRY_CAST({self.as_text(column)} AS DOUBLE)"
+        whole = f"TRY_CAST({number} AS BIGINT)"
+        return when(f"{self.is_float(column)} AND {number} = {whole}", self.as_text(whole), super().as_label(column))
+
+    def groups(self) -> str:
+        return "'$1$2'"
+
+    def as_number(self, column: str, text: str) -> str:
+        exact = f"TYPEOF({column}) IN ('double', 'bigint', 'int')"
+        return self.not_nan(when(exact, f"TRY_CAST({column} AS DOUBLE)", self.parse_number(text)))
+
+    def parse_number(self, text: str) -> str:
+        return when(f"TRIM({text}) RLIKE '{NUMBER}'", f"TRY_CAST({text} AS DOUBLE)")  # It would read 1d as 1.
+
+    def as_date(self, column: str) -> str:
+        text = f"TRIM({self.as_text(column)})"
+        return when(f"{text} RLIKE '{ISO_DATE}'", f"TRY_CAST(LEFT({text}, 10) AS DATE)")
+
+    def trim(self, text: str) -> str:
+        return f"BTRIM({text}, {self.text(SPACES)})"
+
+    def fold(self, trimmed: str) -> str:
+        return f"REGEXP_REPLACE(LOWER({trimmed}), '( ) +|[.]$', '$1')"
 
 
 def _quoted(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def _digits(value: float) -> str:
+    return repr(value + 0.0).removesuffix(".0")  # Adding zero drops the sign of -0.0.
+
+
+def _is_whole(value: float) -> bool:
+    return not isinstance(value, bool) and abs(value) < 2**53 and value == int(value)
 
 
 DIALECTS = {each.name: each for each in (SQLite(), DuckDB(), Dialect(), Spark())}

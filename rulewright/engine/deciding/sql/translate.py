@@ -1,345 +1,210 @@
-"""The back end for SQL: a plan as one expression over columns that are named as the attributes."""
+"""A lowered plan as named steps of SQL: the inputs, and then each score and decision."""
 
 from __future__ import annotations
 
-import re
-import sys
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any, assert_never
 
-from rulewright.engine.deciding.record.compile import missing
-from rulewright.engine.deciding.sql.dialects import DIALECTS, Dialect
-from rulewright.engine.lowering.lower import Choice, LoweredRules, Sum
-from rulewright.engine.snapshot import Snapshot
-from rulewright.errors import DataError, did_you_mean
+from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR
+from rulewright.engine.deciding.sql.dialects import Dialect
+from rulewright.engine.deciding.sql.expressions import Expressions
+from rulewright.engine.deciding.sql.inputs import Input, gap_words
+from rulewright.engine.deciding.sql.steps import Steps
+from rulewright.engine.deciding.sql.syntax import Branch, case, fails, indent, join, when
+from rulewright.engine.lowering.lower import Choice, LoweredRules, Step, Sum
 from rulewright.grammar import model as m
-from rulewright.grammar.text.printer import identifier
-from rulewright.grammar.walk import walk
-from rulewright.records.cells import BOOLEANS, LARGEST_INTEGER
-from rulewright.records.notation import GAPS, fold
+from rulewright.grammar.text.printer import identifier, literal
+from rulewright.grammar.walk import conjuncts
 
-PARTS = ("value", "rule", "confidence", "problem")
-MAX_FACTS = 10_000
-# Engines limit how deep an expression may be, so longer sums are carried over and deeper blocks written flat.
-LONGEST_SUM, DEEPEST_CASE = 150, 6
+LONGEST_SUM = 150  # Engines count each + as a level of depth, so a longer sum is carried over to another step.
 
-
-def to_sql(snapshot: Snapshot, decision: str | None = None, dialect: str = "duckdb", *, part: str = "value") -> str:
-    """One expression that gives a decision's value, rule or confidence, or the record's problem; else NULL."""
-    dialect = {"postgres": "postgresql"}.get(str(dialect).lower(), str(dialect).lower())
-    for what, word, known in (("dialect", dialect, DIALECTS), ("part", part, PARTS)):
-        if word not in known:
-            raise DataError(f'There is no {what} "{word}".{did_you_mean(word, known)} They are {", ".join(known)}.')
-    name = snapshot.rulebook.decision(decision).name
-    sql = Translation(snapshot.lowered([name]), DIALECTS[dialect])
-    body = sql.problem() if part == "problem" else sql.result(name, part)
-    for alias, values in reversed(sql.levels()):
-        body = sql.dialect.let(alias, values, body)
-    return body
+End = Callable[[Any], tuple[str, str]]  # From what a rule ends in, to its SQL and a comment on it.
 
 
 class Translation:
-    """A plan in SQL. Each value that is read again is named once, in a level after those that it reads."""
+    """Making one reads the inputs. `add` then names the plan's steps, in their order.
+
+    Args:
+        plan: The rules.
+        dialect: The engine that the SQL is for.
+        steps: Where named values go.
+        columns: The column that holds each attribute, if it is named otherwise.
+        in_place: Name no inputs, but cast each column where it is read. That is right only where `are_tidy` holds.
+    """
 
     def __init__(
-        self, plan: LoweredRules, dialect: Dialect, columns: Mapping[str, str] | None = None, alias: str = "step"
+        self, plan: LoweredRules, dialect: Dialect, steps: Steps, columns: Mapping[str, str], in_place: bool = False
     ) -> None:
-        self.plan, self.dialect, self._alias = plan, dialect, alias
-        self._levels: list[dict[str, str]] = []
-        self._named: dict[object, tuple[int, str]] = {}
-        self._gaps: dict[str, str] = {}
-        self._deepest = -1  # The last level that the expression being written reads.
-        folded = Counter(name.lower() for name in plan.inputs if dialect.folds_names)
-        for name in plan.inputs:
-            if folded[name.lower()] > 1:
-                raise dialect.refuse(f"{identifier(name)} and another attribute differ only in letter case")
-        for name, attribute in plan.inputs.items():
-            column = dialect.column((columns or {}).get(name, name))
-            value, gap = self._read(attribute, column)
-            self._bind(name, value)
-            if gap:
-                self._gaps[name] = _case([(f"{value} IS NULL", gap)], "FALSE")
+        self.plan, self.dialect, self.steps = plan, dialect, steps
+        self.sql = Expressions(plan, dialect, steps)
+        self.leaves: dict[str, str] = {}  # The SQL for the number of each decision's deciding rule, from 1.
+        self._zero = dialect.typed(0)
+        self._read_later = {name for step in plan.steps.values() for name in step.reads}
+        dialect.check_distinct([columns.get(name, name) for name in plan.inputs])
 
-    def levels(self) -> list[tuple[str, dict[str, str]]]:
-        return [(f"{self._alias}{index}", values) for index, values in enumerate(self._levels)]
+        steps.begin("inputs", "Each attribute as its own type, whatever its column's. Gaps and nonsense are NULL.")
+        has_gap_words = any(attribute.type != "text" for attribute in plan.inputs.values())
+        words = steps.name("gap words", gap_words(dialect)) if has_gap_words and not in_place else gap_words(dialect)
+        self.inputs = {
+            name: Input(attribute, columns.get(name, name), dialect, words) for name, attribute in plan.inputs.items()
+        }
+        for name, each in self.inputs.items():
+            each.cell = each.value = each.cast() if in_place else steps.name(name, each.cell)
+        steps.begin("inputs known", "Codes that stand for a gap become NULL.")
+        for name, each in self.inputs.items():
+            if each.gap_codes:
+                known = each.without_gap_codes()
+                each.value = known if in_place else steps.name(f"{name} known", known)
+            self.sql.names[name] = each.value
 
-    def result(self, decision: str, part: str) -> str:
-        step = self._prepare(decision)
-        assert isinstance(step, Choice)
-        given = [{"value": leaf.outcome, "rule": leaf.name}.get(part, leaf.confidence) for leaf in step.leaves]
-        if part == "confidence":
-            spelt = [f"NULLIF({self._value(0)}, {self._value(0)})" if v is None else self._value(v) for v in given]
-        else:
-            spelt = [self.dialect.literal(value) for value in given if value is not None]
-        chosen = self._choice(step, spelt.__getitem__, part)
-        return _case([(_join("AND", [self._valid(name) for name in step.needs]), chosen)])
+    def are_valid(self, needs: Sequence[str]) -> str:
+        return join("AND", [self.inputs[name].is_valid() for name in needs], bare=True)
+
+    def are_tidy(self) -> str:
+        """Whether a plain cast reads every cell rightly, and finds it valid."""
+        alike = [f"({each.read()}) IS NOT DISTINCT FROM ({each.cast()})" for each in self.inputs.values()]
+        return join("AND", [*alike, self.are_valid(list(self.inputs))], bare=True)
 
     def problem(self) -> str:
-        """The first fault of a record."""
-        faults = []
-        for name, attribute in self.plan.inputs.items():
-            if not attribute.optional:
-                faults.append((self._gap(name), self.dialect.literal(missing(attribute))))
-            faults.append((_fails(self._valid(name)), self.dialect.literal(f"`{name}` has a value that is not valid")))
-        return _case(faults) if faults else self.dialect.as_text("NULL")
+        """All that is wrong with a record, or NULL."""
+        problems = [each.problem() for each in self.inputs.values()]
+        if len(problems) < 2:
+            return problems[0] if problems else self.dialect.as_text("NULL")
+        return when(fails(self.are_valid(list(self.inputs))), self.dialect.joined(PROBLEM_SEPARATOR, problems))
 
-    # Inputs
+    def add(self, step: Step, only_if: str = "TRUE") -> None:
+        """Name a score's total, or a decision's rule and outcome. They are NULL unless `only_if` holds."""
+        name = step.name
+        match step:
+            case Sum():
+                about = f"The score {identifier(name)}: the sum of its lines."
+                if step.is_tolerance:
+                    about = "How far rounding may have moved a score. Values that are this close count as equal."
+                self.steps.begin(f"score {name}", about)
+                self.sql.names[name] = self.steps.name(name, when(only_if, self._score(step)))
+            case Choice():
+                about = f"The decision {identifier(name)}: the number of the rule that decides, by `{step.policy}`."
+                self.steps.begin(f"decision {name}", about)
 
-    def _read(self, attribute: m.Attribute, column: str) -> tuple[str, str | None]:
-        """A column's value, which is NULL for a gap or nonsense, and a test that tells a gap from nonsense."""
-        d = self.dialect
-        text = d.as_text(column)
-        trimmed = d.trim(text)
-        if attribute.type == "text":
-            values: Any = attribute.values
-            shared = Counter(map(fold, values))
-            spellings = {s: v for v in values if shared[fold(v)] == 1 for s in (v.lower(), fold(v), fold(v) + ".")}
-            near = [(d.text(spelling), d.literal(value)) for spelling, value in spellings.items()]
-            other = f"NULLIF({trimmed}, '')"
-            other = _case(near, other, subject=f"LOWER({trimmed})") if near else other
-            return _case([(self._among(text, values), text)], other) if values else other, None
-        gap = f"COALESCE({self._among(f'LOWER({trimmed})', sorted({'', *GAPS}))}, TRUE)"
-        if attribute.type == "boolean":
-            words = [(d.text(word), d.literal(truth)) for word, truth in BOOLEANS.items()]
-            return _case(words, subject=f"LOWER({trimmed})"), gap
-        return (d.as_date if attribute.type == "date" else d.as_number)(column), gap
+                def numbered(index: int) -> tuple[str, str]:
+                    leaf = step.leaves[index]
+                    return str(index + 1), f"{leaf.name}: {literal(leaf.outcome)}"
 
-    def _gap(self, name: str) -> str:
-        if name not in self._gaps:
-            return f"{self._name(name)} IS NULL"
-        if (name, "gap") not in self._named:
-            self._deepest = -1
-            self._bind((name, "gap"), self._gaps[name])
-        return self._name((name, "gap"))
-
-    def _valid(self, name: str) -> str:
-        a, value = self.plan.inputs[name], self._name(name)
-        tests = [f"{value} {op} {self._value(end)}" for op, end in ((">=", a.low), ("<=", a.high)) if end is not None]
-        if a.values and not a.open:
-            tests.append(self._among(value, a.values))
-        elif a.type == "integer":
-            tests += [f"ABS({value}) <= {LARGEST_INTEGER}", f"{value} = ROUND({value})"]
-        elif a.type == "number":
-            tests.append(f"ABS({value}) <= {self._value(sys.float_info.max)}")
-        present = _join("AND", tests or [f"{value} IS NOT NULL"])
-        return f"({present} OR {self._gap(name)})" if a.optional else present
-
-    # Steps
-
-    def _bind(self, key: object, value: str) -> None:
-        level = self._deepest + 1
-        self._levels += [{} for _ in range(level + 1 - len(self._levels))]
-        field = re.sub("[^a-z0-9]+", "_", f"v{len(self._named)} {key if isinstance(key, str) else ''}".lower())[
-            :40
-        ].rstrip("_")
-        self._levels[level][field] = value
-        self._named[key] = level, f"{self._alias}{level}.{field}"
-
-    def _name(self, key: object) -> str:
-        level, reference = self._named[key]
-        self._deepest = max(self._deepest, level)
-        return reference
-
-    def _prepare(self, wanted: str) -> Sum | Choice:
-        """Name every step before this one."""
-        for name, step in self.plan.steps.items():
-            self._deepest = -1
-            if name == wanted:
-                break
-            if name in self._named:
-                continue
-            if isinstance(step, Sum):
-                total = self._sum(name, [self._line(line) for line in step.lines])
-                self._bind(name, self.dialect.not_nan(total))
-            elif isinstance(step, Choice):
-                values = [self._value(leaf.outcome) for leaf in step.leaves]
-                self._bind(name, self._choice(step, values.__getitem__, "read"))
-            else:
+                self.leaves[name] = self.steps.name(f"{name} number", when(only_if, self.choose(step, numbered)))
+                if name in self._read_later:
+                    outcomes = [self.dialect.typed(leaf.outcome) for leaf in step.leaves]
+                    self.sql.names[name] = self.steps.name(name, self.dialect.pick(self.leaves[name], outcomes))
+            case _:
                 assert_never(step)
-        return self.plan.steps[wanted]
 
-    def _sum(self, key: object, terms: Sequence[str]) -> str:
-        total = self._value(0)
+    # Scores
+
+    def _score(self, step: Sum) -> str:
+        total = self._sum(step.name, [self._line(line) for line in step.lines])
+        if step.scale != 1:  # A sum of decimals is made the decimal that it should be.
+            scale = self.dialect.plain(step.scale)
+            total = f"ROUND({total} * {scale}) / {scale}"
+        constant = all(isinstance(line.points, m.Const | m.Block) for line in step.lines)
+        return total if constant else self.dialect.not_nan(total)
+
+    def _sum(self, title: str, terms: Sequence[str]) -> str:
+        """The terms, added in order."""
         if len(terms) > self.dialect.most_terms:
-            for index, term in enumerate(terms):
-                self._bind((key, "term", index), term)
-            terms = [self._name((key, "term", index)) for index in range(len(terms))]
-        for start in range(0, len(terms), LONGEST_SUM):
-            if start:
-                self._bind((key, start), total)
-                total = self._name((key, start))
-            total = "(" + "\n    + ".join((total, *terms[start : start + LONGEST_SUM])) + ")"
-        return total
+            terms = [self.steps.name(f"{title} term", term) for term in terms]
+        while len(terms) > LONGEST_SUM:
+            terms = [self.steps.name(f"{title} so far", "\n+ ".join(terms[:LONGEST_SUM])), *terms[LONGEST_SUM:]]
+        if len(terms) < 2:
+            return terms[0] if terms else self._zero
+        return "(\n" + indent("\n+ ".join(terms)) + "\n)"
 
     def _line(self, line: m.Line) -> str:
-        zero = self._value(0)
         if isinstance(line.points, m.Const):
-            points = self._value(line.points.value)
+            points = (self.dialect.plain if line.when else self.dialect.typed)(line.points.value)
         elif isinstance(line.points, m.Block):
-            points = f"COALESCE({self._first(line.points.rules, self._value)}, {zero})"
+            rules = (*line.points.rules, m.Rule(None, 0))
+            points = self._first(rules, lambda value: (self.dialect.typed(value), ""))
         else:
-            points = f"COALESCE({self._expr(line.points)}, {zero})"
-        return _case([(self._test(line.when), points)], zero) if line.when else points
+            points = f"COALESCE({self.sql.value(line.points)}, {self._zero})"
+        return when(self.sql.test(line.when), points, self._zero) if line.when else points
 
-    def _first(self, block: m.Rules, end: Callable[[Any], str], depth: int = 1) -> str:
-        def branches(rules: m.Rules, above: list[str]) -> Iterator[tuple[str, str]]:
+    # Decisions
+
+    def choose(self, step: Choice, end: End) -> str:
+        """`end` of the position of the leaf that decides, or NULL."""
+        if step.policy == "first":
+            return self._first(step.rules, end)
+        rules, default = step.rules, None
+        if rules[-1].when is None and not isinstance(rules[-1].then, m.Block):
+            # A last `otherwise` is a candidate only where nothing else is, so it needs no test.
+            rules, default = rules[:-1], end(len(step.leaves) - 1)[0]
+        holds = dict(self._candidates(step.name, rules, []))
+        confidence = {index: step.leaves[index].confidence or 0.0 for index in holds}
+
+        def best(among: Sequence[int], otherwise: str | None = None) -> str:
+            ranked = sorted(among, key=lambda index: -confidence[index])
+            return case([Branch(holds[index], *end(index)) for index in ranked], otherwise)
+
+        if step.policy == "best":
+            return best(list(holds), default)
+        parties: dict[m.Value, list[int]] = {}
+        for index in holds:
+            parties.setdefault(step.leaves[index].outcome, []).append(index)
+        votes, firsts = {}, {}
+        for outcome, members in parties.items():
+            cast = [when(holds[index], self.dialect.plain(step.votes[index]), self._zero) for index in members]
+            votes[outcome] = self.steps.name(f"votes {outcome}", self._sum("votes", cast))
+            first = case([Branch(holds[index], str(index)) for index in members])
+            firsts[outcome] = self.steps.name(f"first {outcome}", first)
+
+        def beats(one: m.Value, other: m.Value) -> str:
+            tie = f"{votes[one]} = {votes[other]} AND {firsts[one]} < {firsts[other]}"
+            return join("OR", [f"{firsts[other]} IS NULL", f"{votes[one]} > {votes[other]}", tie])
+
+        winners = []
+        for outcome, members in parties.items():
+            wins = [f"{firsts[outcome]} IS NOT NULL", *(beats(outcome, other) for other in parties if other != outcome)]
+            winners.append(Branch(join("AND", wins, bare=True), best(members)))
+        return case(winners, default)
+
+    def _first(self, block: m.Rules, end: End, depth: int = 1) -> str:
+        """Nested CASEs. A block that may give nothing, or that lies too deep, repeats its test for each rule in it."""
+
+        def branches(rules: m.Rules, above: list[str]) -> Iterator[Branch]:
             for rule in rules:
-                tests = [*above, self._test(rule.when)] if rule.when else above
+                tests = [*above, *map(self.sql.test, conjuncts(rule.when))]
+                path = join("AND", tests, bare=True)
                 if not isinstance(rule.then, m.Block):
-                    yield _join("AND", tests), end(rule.then)
-                elif rule.when and depth < DEEPEST_CASE and _always_ends(rule.then.rules):
-                    yield _join("AND", tests), self._first(rule.then.rules, end, depth + 1)
+                    yield Branch(path, *end(rule.then))
+                elif rule.when and depth < self.dialect.deepest and _always_ends(rule.then.rules):
+                    yield Branch(path, self._first(rule.then.rules, end, depth + 1))
                 else:
                     yield from branches(rule.then.rules, tests)
 
-        return _case(list(branches(block, [])))
+        return case(branches(block, []))
 
-    def _choice(self, step: Choice, end: Callable[[int], str], purpose: str) -> str:
-        if step.policy == "first":
-            return self._first(step.rules, end)
-        holds = self._candidates(step)
-        confidence = [leaf.confidence or 0.0 for leaf in step.leaves]
+    def _candidates(self, title: str, block: m.Rules, above: list[str]) -> Iterator[tuple[Any, str]]:
+        """Each leaf's position, and the test under which it is a candidate."""
+        for index, rule in enumerate(block):
+            own = self.sql.test(rule.when) if rule.when else f"({fails(self._gives(block[:index]))})"
+            if isinstance(rule.then, m.Block):
+                yield from self._candidates(title, rule.then.rules, [*above, self.steps.name(f"{title} block", own)])
+            else:
+                yield rule.then, join("AND", [*above, own], bare=True)
 
-        def best(among: Sequence[int]) -> str:
-            return _case([(holds[index], end(index)) for index in sorted(among, key=lambda index: -confidence[index])])
-
-        if step.policy == "best":
-            return best(list(holds))
-        parties: dict[m.Value, list[int]] = {}
-        for index, leaf in enumerate(step.leaves):
-            parties.setdefault(leaf.outcome, []).append(index)
-        keys, start = [(step.name, purpose, number) for number in range(len(parties))], self._deepest
-        for key, members in zip(keys, parties.values()):
-            self._deepest = start
-            votes = [_case([(holds[index], self._value(confidence[index]))], self._value(0)) for index in members]
-            self._bind((*key, "votes"), self._sum(key, votes))
-            self._bind((*key, "first"), _case([(holds[index], str(index)) for index in members]))
-        tally = [(self._name((*key, "votes")), self._name((*key, "first"))) for key in keys]
-        winners = []
-        for (votes_for, first), members in zip(tally, parties.values()):
-            beats = [
-                f"({f} IS NULL OR {votes_for} > {v} OR {votes_for} = {v} AND {first} < {f})"
-                for v, f in tally
-                if f != first
-            ]
-            winners.append((_join("AND", [f"{first} IS NOT NULL", *beats]), best(members)))
-        return _case(winners)
-
-    def _candidates(self, step: Choice) -> dict[int, str]:
-        """The test under which each leaf is a candidate. Each rule's own test is named, as it is read many times."""
-        rules = [node for node in walk(*step.rules) if isinstance(node, m.Rule)]
-        tests = {(step.name, id(rule)): self._test(rule.when) for rule in rules if rule.when}
-        for key, test in tests.items():
-            if key not in self._named:
-                self._bind(key, test)
-
-        def gives(rule: m.Rule) -> str:
-            """Whether the rule would give a candidate, if the earlier ones of its block gave none."""
-            inner = [_join("OR", list(map(gives, rule.then.rules)))] if isinstance(rule.then, m.Block) else []
-            return _join("AND", [self._name((step.name, id(rule))), *inner] if rule.when else inner)
-
-        def visit(block: m.Rules, above: list[str]) -> Iterator[tuple[Any, str]]:
-            for index, rule in enumerate(block):
-                own = (
-                    self._name((step.name, id(rule)))
-                    if rule.when
-                    else _fails(_join("OR", [*map(gives, block[:index])]))
-                )
-                if isinstance(rule.then, m.Block):
-                    yield from visit(rule.then.rules, [*above, own])
-                else:
-                    yield rule.then, _join("AND", [*above, own])
-
-        return dict(visit(step.rules, []))
-
-    # Conditions. NULL serves as false everywhere but under a negation.
-
-    def _test(self, node: m.Condition) -> str:
-        match node:
-            case m.Compare(left, op, right):
-                return f"{self._expr(left)} {'<>' if op == '!=' else op} {self._expr(right)}"
-            case m.In(subject, values):
-                return self._among(self._expr(subject), values)
-            case m.Missing(subject):
-                return f"{self._expr(subject)} IS NULL"
-            case m.Not(part):
-                return _fails(self._test(part))
-            case m.And(parts) | m.Or(parts):
-                return _join("AND" if isinstance(node, m.And) else "OR", [self._test(part) for part in parts])
-            case m.AtLeast(least, parts):
-                return f"{_join('+', [_case([(self._test(part), '1')], '0') for part in parts])} >= {least}"
-            case m.Atom():
-                return self._among_facts(node)
-            case _:
-                assert_never(node)
-
-    def _among_facts(self, node: m.Atom) -> str:
-        facts = sorted(self.plan.facts[node.relation])
-        if len(facts) > MAX_FACTS:
-            relation = identifier(node.relation.rpartition("#")[0])
-            raise self.dialect.refuse(f"{relation} has more than {MAX_FACTS:,} facts. Join it in as a column")
-        args = [self._expr(arg) for arg in node.args]
-        if len(args) == 1:
-            return self._among(args[0], [fact[0] for fact in facts])
-        return _join("OR", [_join("AND", [f"{a} = {self._value(v)}" for a, v in zip(args, fact)]) for fact in facts])
-
-    def _among(self, subject: str, values: Sequence[m.Value]) -> str:
-        return f"{subject} IN ({', '.join(map(self._value, values))})"
-
-    def _expr(self, node: m.Expr) -> str:
-        match node:
-            case m.Name(name):
-                return self._name(name)
-            case m.Const(value):
-                return self._value(value)
-            case m.Arith(operands, ops):
-                first, *rest = operands
-                terms = (
-                    f" / NULLIF({x}, 0)" if op == "/" else f" {op} {x}" for op, x in zip(ops, map(self._expr, rest))
-                )
-                total = f"({self._expr(first)}{''.join(terms)})"
-                # One operation on two finite numbers cannot give NaN.
-                finite = len(rest) == 1 and all(
-                    isinstance(x, m.Const) or (isinstance(x, m.Name) and x.name in self.plan.inputs)
-                    for x in node.operands
-                )
-                return total if finite else self.dialect.not_nan(total)
-            case m.Var() | m.Aggregate():
-                raise self.dialect.refuse("a variable or an aggregate in a decision")
-            case _:
-                assert_never(node)
-
-    def _value(self, value: m.Value) -> str:
-        """A value as rules compute with it: every number is a double."""
-        return self.dialect.literal(float(value) if type(value) is int else value)
+    def _gives(self, rules: m.Rules) -> str:
+        """Whether any of the rules gives a candidate."""
+        if _always_ends(rules):
+            return "TRUE"
+        ways = []
+        for rule in rules:
+            tests = [self.sql.test(rule.when)] if rule.when else []
+            if isinstance(rule.then, m.Block) and not _always_ends(rule.then.rules):
+                tests.append(self._gives(rule.then.rules))
+            ways.append(join("AND", tests))
+        return self.sql.shallow(join("OR", ways))
 
 
 def _always_ends(block: m.Rules) -> bool:
     return any(
         not rule.when and (not isinstance(rule.then, m.Block) or _always_ends(rule.then.rules)) for rule in block
     )
-
-
-def _fails(test: str) -> str:
-    return f"(({test}) IS NOT TRUE)"
-
-
-def _join(word: str, parts: Sequence[str]) -> str:
-    if len(parts) > 50:
-        return _join(word, list(map(partial(_join, word), (parts[at : at + 50] for at in range(0, len(parts), 50)))))
-    return f"({f' {word} '.join(parts)})" if len(parts) > 1 else parts[0] if parts else str(word == "AND").upper()
-
-
-def _case(branches: Sequence[tuple[str, str]], otherwise: str | None = None, subject: str | None = None) -> str:
-    parts = []
-    for when, then in branches:
-        if when == "TRUE" and not subject:
-            otherwise = then
-            break
-        parts.append(f"WHEN {when} THEN {then}")
-    if not parts:
-        return otherwise or "NULL"
-    gap = "\n    " if len(parts) > 2 and not subject else " "
-    return gap.join([f"CASE {subject or ''}".strip(), *parts, *[f"ELSE {otherwise}"] * bool(otherwise)]) + " END"

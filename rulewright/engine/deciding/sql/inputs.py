@@ -1,0 +1,207 @@
+"""A table's columns, read and checked as their attributes say. This is `records/cells.py`, for SQL."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date
+
+from rulewright.engine.deciding.record.compile import missing
+from rulewright.engine.deciding.sql.dialects import Dialect
+from rulewright.engine.deciding.sql.syntax import Branch, among, case, fails, join, when
+from rulewright.engine.lowering.lower import limits
+from rulewright.grammar import model as m
+from rulewright.grammar.values import spelt
+from rulewright.records.cells import BOOLEANS, LARGEST_INTEGER, gap_codes
+from rulewright.records.notation import GAPS, PLAIN, fold
+
+NAN = ("nan", "-nan")
+
+
+class Input:
+    """One attribute's column.
+
+    Attributes:
+        cell: The SQL for the cell as the attribute's type. It is NULL for a gap, and for nonsense.
+        value: The same, but NULL too where the cell holds a code for a gap. It is what rules read.
+            A translation puts its names for the two in their place.
+    """
+
+    def __init__(self, attribute: m.Attribute, column: str, dialect: Dialect, gap_words: str) -> None:
+        self.attribute, self.dialect, self.gap_words = attribute, dialect, gap_words
+        self.column = dialect.column(column)
+        self.is_text = attribute.type == "text"
+        # A code such as -999 is known once the cell has its type, and one such as "none" by the cell's text.
+        self.gap_codes, self.gap_texts = _gap_codes(attribute)
+        self.cell = self.value = self.read()
+
+    def cast(self) -> str:
+        """A plain cast of the cell, which is quick, and is what `read` gives for a tidy one."""
+        if self.is_text:
+            return f"{self.dialect.as_text(self.column)} COLLATE {self.dialect.collation}"
+        kind = {"date": "DATE", "boolean": "BOOLEAN"}.get(self.attribute.type, self.dialect.double_type)
+        return f"TRY_CAST({self.column} AS {kind})"
+
+    def without_gap_codes(self) -> str:
+        return when(self._among(self.cell, self.gap_codes), "NULL", self.cell)
+
+    def is_valid(self) -> str:
+        """True if rules may read the cell, and otherwise false or NULL."""
+        allowed = self._within_bounds()
+        if self.attribute.codes:
+            allowed = join("OR", [allowed, self._among(self.value, self.attribute.code_values)])
+        return join("OR", [allowed, self._is_gap()]) if self.attribute.optional else allowed
+
+    def problem(self) -> str:
+        """The words for what is wrong with the cell, or NULL."""
+        attribute, dialect = self.attribute, self.dialect
+        faults = [] if attribute.optional else [Branch(self._is_gap(), dialect.literal(missing(attribute)))]
+        if attribute.type == "date" and (zoned := dialect.has_zone(self.column)):
+            advice = "has a time zone that the database did not keep. Cast it to a date in the zone that you mean"
+            faults.append(Branch(zoned, dialect.literal(f"`{attribute.name}` {advice}")))
+        invalid = dialect.literal(f"`{attribute.name}` has a value that is not valid")
+        return when(fails(self.is_valid()), case(faults, invalid))
+
+    def read(self) -> str:
+        dialect = self.dialect
+        text = dialect.as_text(self.column)
+        match self.attribute.type:
+            case "text":
+                return self._category()
+            case "boolean":
+                cell = self._boolean()
+            case "date":
+                cell = dialect.as_date(self.column)
+            case "number" | "integer":
+                cell = self._number(text)
+        return when(self._among(self._folded(), self.gap_texts), "NULL", cell) if self.gap_texts else cell
+
+    def _boolean(self) -> str:
+        text = self.dialect.as_text(self.column)
+        branches = [Branch(f"{text} = 'true'", "TRUE"), Branch(f"{text} = 'false'", "FALSE")]  # The quick way.
+        word = f"LOWER({self.dialect.trim(self.dialect.as_label(self.column))})"
+        for truth in (True, False):
+            words = [each for each, meaning in BOOLEANS.items() if meaning is truth]
+            branches.append(Branch(self._among(word, words), self.dialect.literal(truth)))
+        return case(branches)
+
+    def _number(self, text: str) -> str:
+        if self.attribute.values == (0, 1):  # A column of booleans serves, and PostgreSQL casts none to a number.
+            digits = case([Branch("'true'", "'1'"), Branch("'false'", "'0'")], text, subject=f"LOWER({text})")
+            return self.dialect.not_nan(self.dialect.parse_number(digits))
+        if self.attribute.decimal == ",":  # A point in such text may group thousands, so it is left unreadable.
+            text = when(self.dialect.is_text(self.column), f"REPLACE(REPLACE({text}, '.', '?'), ',', '.')", text)
+        return self.dialect.as_number(self.column, text)
+
+    def _category(self) -> str:
+        """The listed value that the cell spells, or else its own text where any is allowed."""
+        dialect, values = self.dialect, [str(value) for value in self.attribute.values]
+        exact = f"{dialect.as_text(self.column)} COLLATE {dialect.collation}"
+        branches = [Branch(self._among(exact, values), exact)] if values else []
+        if self.gap_texts:
+            branches.append(Branch(self._among(self._folded(), self.gap_texts), "NULL"))
+        for number, value in _by_number(values).items():
+            spelling = f"NOT ({dialect.is_text(self.column)}) AND {self._label()} = {dialect.text(number)}"
+            branches.append(Branch(spelling, dialect.literal(value)))
+        other = f"NULLIF({self._label()}, '')" if self._is_open() else None
+        near = [Branch(dialect.text(text), dialect.literal(value)) for text, value in _by_text(values).items()]
+        if len(set(map(fold, values))) < len(values):
+            # Values that differ only in letter case have no folded spelling, but may still have spaces around them.
+            branches.append(Branch(self._among(self._label(), values), self._label()))
+        read = case(branches, case(near, other, subject=self._folded()))
+        return f"({read}) COLLATE {dialect.collation}" if dialect.name != "postgresql" else read
+
+    def _label(self) -> str:
+        return f"{self.dialect.trim(self._text())} COLLATE {self.dialect.collation}"
+
+    def _folded(self) -> str:
+        return f"{self.dialect.fold(self.dialect.trim(self._text()))} COLLATE {self.dialect.collation}"
+
+    def _text(self) -> str:
+        """The cell's text. The longer form, which tidies a number, is spared where no number could be valid."""
+        words = [*map(str, self.attribute.values), *self.gap_texts]
+        if self.is_text and (self._is_open() or any(PLAIN.fullmatch(word) for word in words)):
+            return self.dialect.as_label(self.column)
+        return self.dialect.as_text(self.column)
+
+    def _is_open(self) -> bool:
+        return self.attribute.open or not self.attribute.values
+
+    def _within_bounds(self) -> str:
+        attribute, plain = self.attribute, self.dialect.plain
+        if self.is_text and self._is_open():  # A long identifier that was held as a float has lost its last digits.
+            number = self.dialect.parse_number(self.dialect.as_text(self.column))
+            whole = when(self.dialect.is_float(self.column), f"ABS({number}) <= {LARGEST_INTEGER}", "TRUE")
+            return join("AND", [f"{self.value} IS NOT NULL", whole])
+        if self.is_text or attribute.type == "boolean":
+            return f"{self.value} IS NOT NULL"
+        if not self._is_open():
+            return self._among(self.value, attribute.values)
+        if attribute.type == "date":
+            return f"{self.value} BETWEEN {plain(attribute.low or date.min)} AND {plain(attribute.high or date.max)}"
+        low, high = limits(attribute)
+        if attribute.type == "number" and attribute.low is None and attribute.high is None:
+            return f"ABS({self.value}) < {plain(float('inf'))}"
+        between = f"{self.value} BETWEEN {plain(low)} AND {plain(high)}"
+        return join("AND", [between, f"{self.value} = ROUND({self.value})"]) if attribute.type == "integer" else between
+
+    def _is_gap(self) -> str:
+        """Whether the cell says that it has no value, rather than holding nonsense."""
+        dialect = self.dialect
+        if self.is_text and self._is_open():
+            return f"{self.cell} IS NULL"
+        text = dialect.trim(self._text())
+        signs = [f"{self.column} IS NULL"]
+        if self.is_text:
+            signs.append(f"COALESCE({text}, '') = ''")
+            signs.append(f"NOT ({dialect.is_text(self.column)}) AND {self._among(f'LOWER({text})', NAN)}")
+        else:
+            signs.append(f"{dialect.position}({self.gap_words}, ' ' || REPLACE(LOWER({text}), ' ', '_') || ' ') > 0")
+        if self.gap_texts:
+            signs.append(self._among(self._folded(), self.gap_texts))
+        empty = join("AND", [f"{self.cell} IS NULL", join("OR", signs)])
+        return join("OR", [self._among(self.cell, self.gap_codes), empty]) if self.gap_codes else empty
+
+    def _among(self, subject: str, values: Sequence[m.Value]) -> str:
+        return among(subject, [self.dialect.plain(value) for value in values])
+
+
+def gap_words(dialect: Dialect) -> str:
+    """The words that stand for a gap, and the empty one, as one text with a space on each side of each."""
+    return dialect.text(" ".join(["", "", *sorted(GAPS), ""]))
+
+
+def _gap_codes(attribute: m.Attribute) -> tuple[list[m.Value], list[str]]:
+    """The attribute's codes for a gap: those that are values of its type, and the folded texts of the others."""
+    gaps = gap_codes(attribute)
+    values: list[m.Value] = []
+    if attribute.type == "date":
+        values += sorted(gaps.days)
+    elif attribute.type in ("number", "integer"):
+        values += sorted({*gaps.numbers, *(float(text) for text in gaps.texts & {"inf", "-inf"})})
+    known = {spelt(value) for value in values} - {"inf", "-inf"}
+    return values, sorted(gaps.texts - known)
+
+
+def _by_text(values: Sequence[str]) -> dict[str, str]:
+    """Each value by its folded spellings. Values that would share one are left out."""
+    shared = Counter(map(fold, values))
+    found = {}
+    for value in values:
+        if shared[fold(value)] == 1:
+            # SQLite changes the case of ASCII letters only, and no engine folds quite as Python does.
+            partly = ("".join(c.lower() if c.isascii() else c for c in each) for each in (value, value.upper()))
+            for spelling in (fold(value), *(each.removesuffix(".") for each in (value.lower(), *partly))):
+                found[spelling] = value
+    numbers = Counter(float(value) for value in values if PLAIN.fullmatch(value))
+    for value in values:
+        if value.isascii() and value.isdigit() and numbers[float(value)] == 1:
+            found.setdefault(f"{int(value)}.0", value)  # As a file has it, once pandas has made the column floats.
+    return found
+
+
+def _by_number(values: Sequence[str]) -> dict[str, str]:
+    """Values such as "007", by the spelling that they have in a column of numbers."""
+    numbers = {value: spelt(float(value)) for value in values if PLAIN.fullmatch(value)}
+    shared = Counter(numbers.values())
+    return {number: value for value, number in numbers.items() if shared[number] == 1 and number != value}
