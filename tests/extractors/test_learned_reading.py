@@ -77,6 +77,13 @@ def test_mined_actions_test_codes_and_never_move_them(random):
     assert str(flexible.rulebook).count("-8") == 1
 
 
+def test_paired_actions_never_move_a_code():
+    rulebook = rw.learn(bureau(), "risk", plain=True).declare("months", flexible=True)
+    actions = rw.pair_actions(rulebook, "bad", "good")
+    assert len(actions) == 1
+    assert str(actions.rulebook).count("-8") == 1
+
+
 def test_mined_attributes_say_how_the_file_was_written(tmp_path):
     rows = "".join(f"{amount},5;{'good' if amount > 3 else 'bad'}\n" for amount in [1, 2, 5, 6] * 20)
     (tmp_path / "x.csv").write_text("amount;risk\n" + rows)

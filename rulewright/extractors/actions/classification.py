@@ -132,12 +132,13 @@ def _ways(here: Box, there: Box, cuts: Cuts, room: int) -> Iterator[tuple[Part, 
     for name, cut in cuts.items():
         start, end = here.get(name, cut.possible), there.get(name, cut.possible)
         options: list[Part] = [(cut.condition(start & end), None)] if start & end else []
-        if cut.attribute.flexible and (leaving := start & ~end & cut.present):
+        movable = cut.present & ~cut.codes  # No action moves to or from a special code.
+        if cut.attribute.flexible and (leaving := start & ~end & movable):
             # Where the start is not one value or band, a test says which values it is.
             olds = _sides(cut, leaving)
             old = olds[0] if len(olds) == 1 else None
             test = cut.condition(leaving) if old is None else None
-            options += [(test, m.Change(name, old, new)) for new in _sides(cut, end & cut.present) if new is not None]
+            options += [(test, m.Change(name, old, new)) for new in _sides(cut, end & movable) if new is not None]
         choices.append(options)
     if prod(map(len, choices)) > room:
         raise LimitError(f"Pairing gives over {MAX_RULES:,} rules. Mark fewer attributes as flexible.")
@@ -146,7 +147,7 @@ def _ways(here: Box, there: Box, cuts: Cuts, room: int) -> Iterator[tuple[Part, 
 
 def _sides(cut: Partition, mask: int) -> list[m.Value | m.Band | None]:
     """The values or bands that make up these cells, with None for what a change cannot name."""
-    cells = [cell for cell in range(cut.size - 1) if cut.possible >> cell & 1]
+    cells = [cell for cell in range(cut.size - 1) if (cut.possible & ~cut.codes) >> cell & 1]
     if not cut.ranged:
         return [cut.cuts[cell] if cell < len(cut.cuts) else None for cell in cells if mask >> cell & 1]
     sides: list[m.Value | m.Band | None] = []
