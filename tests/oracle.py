@@ -1,5 +1,7 @@
 """What rules mean, as a tiny interpreter that shares no code with any back end.
 
+It works in fractions, on the shortest decimal form of each number. Only an infinity is a float.
+
 Records hold values of the right Python type, None for a gap, or something that is plainly not valid. `facts` maps
 each relation that a decision tests to its column names and rows. By default those are the rulebook's stated facts.
 """
@@ -7,6 +9,7 @@ each relation that a decision tests to its column names and rows. By default tho
 import math
 import operator
 from datetime import date
+from fractions import Fraction
 
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import leaves, names
@@ -42,13 +45,32 @@ def holds(rulebook, condition, record, facts=None):
 
 
 def value(rulebook, name, record, facts=None):
-    """The value of an attribute, a score or a decision, or None."""
-    return World(rulebook, record, facts).value(m.Name(name))
+    """The value of an attribute, a score or a decision, or None. A number is the double nearest to it."""
+    found = World(rulebook, record, facts).value(m.Name(name))
+    return float(found) if isinstance(found, Fraction) else found
+
+
+def exact(value):
+    return Fraction(repr(value)) if type(value) in (int, float) and math.isfinite(value) else value
+
+
+def apply(op, one, two):
+    """One step of arithmetic, with None for a missing number."""
+    if one is None or two is None:
+        return None
+    if op == "/" and two == 0:
+        return None if one == 0 else math.inf if one > 0 else -math.inf
+    if isinstance(one, float) or isinstance(two, float):  # Beside an infinity, only a number's sign matters.
+        one, two = (x if isinstance(x, float) else float((x > 0) - (x < 0)) for x in (one, two))
+    found = ARITHMETIC[op](one, two)
+    return exact(found) if found == found else None
 
 
 def is_valid(attribute, cell):
-    if cell is None or cell != cell:
+    if cell is None or cell != cell or cell in attribute.missing:
         return attribute.optional
+    if cell in [code.value for code in attribute.codes]:
+        return True
     if type(cell) not in TYPES[attribute.type] or cell in (math.inf, -math.inf):
         return False
     if attribute.type == "integer" and (cell != int(cell) or abs(cell) >= 2**53):
@@ -70,38 +92,43 @@ class World:
     def value(self, expr):
         match expr:
             case m.Const(constant):
-                return constant
+                return exact(constant)
             case m.Name(name):
                 if name not in self.known:
                     found = None if self.is_bad(name) else self.work_out(name)
-                    self.known[name] = found if found == found else None
+                    self.known[name] = exact(found) if found == found else None
                 return self.known[name]
             case m.Arith((first, *rest), ops):
-                total = self.value(first)
-                for op, operand in zip(ops, map(self.value, rest)):
-                    if total is None or operand is None or (op == "/" and operand == 0):
-                        return None
-                    total = ARITHMETIC[op](float(total), float(operand))
-                return total if total == total else None
+                total = self.amount(first)
+                for op, operand in zip(ops, rest):
+                    total = apply(op, total, self.amount(operand))
+                return total
+
+    def amount(self, expr):
+        """The value for arithmetic and ranking, in which a special code is missing."""
+        attribute = self.rulebook.attributes.get(expr.name) if isinstance(expr, m.Name) else None
+        found = self.value(expr)
+        return None if attribute and found in [exact(code.value) for code in attribute.codes] else found
 
     def work_out(self, name):
         if name in self.rulebook.attributes:
-            return self.record[name]
+            return None if self.record[name] in self.rulebook.attributes[name].missing else self.record[name]
         if name in self.rulebook.decisions:
             return leaf.outcome if (leaf := self.leaf(name)) else None
-        total = 0.0
+        total = Fraction(0)
         for line in self.rulebook.scores[name].lines:
             if line.when is None or self.holds(line.when):
                 if isinstance(line.points, m.Block):
-                    total += next((path[-1].then for path in self.candidates(line.points.rules)), 0.0)
+                    points = next((path[-1].then for path in self.candidates(line.points.rules)), 0)
                 else:
-                    total += self.value(line.points) or 0.0
+                    points = self.amount(line.points) or 0
+                total = apply("+", total, exact(points))
         return total
 
     def holds(self, condition):
         match condition:
             case m.Compare(left, op, right):
-                one, two = self.value(left), self.value(right)
+                one, two = map(self.amount if op[0] in "<>" else self.value, (left, right))
                 if one is None or two is None:
                     return False
                 for attribute in map(self.rulebook.attributes.get, names(condition)):
@@ -109,7 +136,7 @@ class World:
                         return COMPARE[op](attribute.values.index(one), attribute.values.index(two))
                 return COMPARE[op](one, two)
             case m.In(subject, values):
-                return self.value(subject) in values
+                return self.value(subject) in map(exact, values)
             case m.Missing(subject):
                 return self.value(subject) is None
             case m.Not(part):
@@ -129,7 +156,7 @@ class World:
         if isinstance(arg, m.Var):
             return True
         given = self.value(arg)
-        return given is not None and given == cell and isinstance(given, bool) == isinstance(cell, bool)
+        return given is not None and given == exact(cell) and isinstance(given, bool) == isinstance(cell, bool)
 
     def extension(self, relation):
         if self.facts is not None:
@@ -157,6 +184,6 @@ class World:
         if decision.policy == "vote":
             totals = {}
             for leaf in found:
-                totals[leaf.outcome] = totals.get(leaf.outcome, 0.0) + leaf.confidence
+                totals[leaf.outcome] = totals.get(leaf.outcome, 0) + exact(leaf.confidence)
             found = [leaf for leaf in found if leaf.outcome == max(totals, key=totals.get)]
         return max(found, key=lambda leaf: leaf.confidence)

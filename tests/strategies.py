@@ -8,11 +8,13 @@ from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 
 NUMBERS = (-2.5, -1, 0, 0.1, 0.2, 0.3, 1, 2, 2.5, 3, 5, 10)
+NEAR = 1e-4
 DATES = tuple(date(2024, 2, 27) + timedelta(days) for days in range(5))
 WORDS = ("a", "b", "c", "rent", "a longer value", "a much longer value, 1 of 2, to the end")
 AWKWARD = ("it's", 'say "no"', "back\\slash", "naïve ☃", "x); DROP TABLE t; --", "{0} %s", "two\nlines", "`tick`")
 OPERATORS = ("=", "!=", "<", "<=", ">", ">=")
-KINDS = ("number", "integer", "closed", "open", "ordered", "text", "boolean", "date", "codes")
+KINDS = ("number", "integer", "closed", "open", "ordered", "text", "boolean", "date", "codes", "coded")
+SPECIAL_CODES = (m.Code(-7, "no file"), m.Code(2))  # one outside the usual range, and one inside
 OUTCOMES = (("good", "bad", "refer"), (0, 1, 2), (True, False), (0.5, 1.5, 2.5), DATES[:2])
 
 
@@ -83,6 +85,7 @@ def _attribute(rng, name, kind, words, optional):
         "open": m.Attribute(name, "text", listed, open=True),
         "ordered": m.Attribute(name, "text", words[3::-1], ordered=True),
         "codes": m.Attribute(name, "integer", (3, 1, 2), ordered=rng.random() < 0.5),
+        "coded": m.Attribute(name, "number", **bounds, missing=(-999, 5), codes=SPECIAL_CODES),
     }.get(kind, m.Attribute(name, kind))
     return replace(attribute, optional=rng.random() < optional)
 
@@ -97,8 +100,11 @@ def _pool(attribute, words):
 
 def _cell(rng, attribute):
     cell = rng.choice(_pool(attribute, ("a", "b", "unlisted")))
+    if attribute.codes and (cell in attribute.missing or rng.random() < 0.3):
+        return float(rng.choice([*attribute.code_values, *attribute.missing * attribute.optional]))
     if attribute.type == "number":
-        return rng.choice((float(cell),) * 6 + (math.nextafter(cell, 99), math.nextafter(cell, -99)))
+        # Near an edge, but far enough that the design promises the exact answer.
+        return rng.choice((float(cell),) * 6 + (round(cell + NEAR, 9), round(cell - NEAR, 9)))
     return cell
 
 
@@ -107,6 +113,8 @@ def _invalid(attribute):
     cells = [] if attribute.optional else [None]
     if attribute.values and not attribute.open:
         cells.append("unlisted" if attribute.type == "text" else 7)
+    if not attribute.optional:
+        cells += map(float, attribute.missing)
     if attribute.low is not None:
         cells += [attribute.low - 1, attribute.high + 1]
     return [*cells, *[math.inf] * (attribute.type == "number")] or [None]

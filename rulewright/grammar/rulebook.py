@@ -138,11 +138,26 @@ class Rulebook:
         raise DataError(f'There is no decision "{name}".{did_you_mean(name, self.decisions)}')
 
     def part(self, decision: str) -> Rulebook:
-        """One decision, with the attributes, scores and decisions that it reads."""
+        """One decision, with the attributes, scores, decisions and relations that it reads."""
         needed = set(self.needs([self.decision(decision).name]))
         named = self.attributes | self.scores | self.decisions
         origins = tuple(origin for origin in self.origins if origin.decision in needed)
-        return Rulebook(tuple(statement for name, statement in named.items() if name in needed), origins)
+        kept = [statement for name, statement in named.items() if name in needed]
+        return Rulebook((*kept, *self._logic_behind(kept)), origins)
+
+    def _logic_behind(self, readers: Iterable[m.Statement]) -> list[m.Statement]:
+        """The declarations, facts and rules of the relations that these statements read, directly or not."""
+        about: dict[str, list[m.Statement]] = {}
+        for each in self.statements:
+            match each:
+                case m.Relation(name) | m.Fact(m.Atom(name)) | m.Clause(m.Atom(name)):
+                    about.setdefault(name, []).append(each)
+        found: list[m.Statement] = []
+        while readers:
+            read = [node.relation for node in walk(*readers) if isinstance(node, m.Atom)]
+            readers = [each for name in read for each in about.pop(name, ())]
+            found += readers
+        return found
 
     @cached_property
     def terms(self) -> int:

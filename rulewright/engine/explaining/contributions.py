@@ -22,6 +22,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.walk import names, walk
 
 NOISE = 1e-9  # A difference this small, beside its terms, is rounding.
+STEEPEST = 1e100  # The slope of a ratio at a divisor of zero: it outweighs all else, and can still be added up.
 
 Test = m.Compare | m.In | m.Missing | m.Atom
 Cause = str | m.Atom  # an attribute, a score or a decision by name, or a test of a relation
@@ -115,6 +116,15 @@ class Rows:
     def every(self) -> np.ndarray:
         return np.arange(self.batch.rows)
 
+    @cached_property
+    def amounts(self) -> Batch:
+        """The batch as arithmetic sees it: with a gap for each special code."""
+        values = dict(self.batch.values)
+        for name, attribute in self.baseline.plan.inputs.items():
+            if attribute.codes:
+                values[name] = np.where(np.isin(values[name], attribute.code_values), np.nan, values[name])
+        return Batch(self.batch.plan, self.batch.rows, values)
+
     def test(self, node: m.Condition | None, rows: np.ndarray) -> np.ndarray:
         if node is None:
             return np.ones(len(rows), bool)
@@ -146,7 +156,7 @@ class Rows:
         total = np.zeros(self.batch.rows)
         for line in lines:
             assert not isinstance(line.points, m.Block)
-            points = self.batch.expr(line.points)
+            points = self.amounts.expr(line.points)
             total += np.where(self.test(line.when, self.every) & ~np.isnan(points), points, 0.0)
         return total
 
@@ -163,19 +173,20 @@ class Rows:
             return {}
         if not isinstance(node, m.Arith):
             assert_never(node)
-        found, total = self.pushes(node.operands[0]), self.batch.expr(node.operands[0])
+        found, total = self.pushes(node.operands[0]), self.amounts.expr(node.operands[0])
         for op, operand in zip(node.ops, node.operands[1:]):
-            value, one, two = self.batch.expr(operand), 1.0, -1.0 if op == "-" else 1.0
+            value, one, two = self.amounts.expr(operand), 1.0, -1.0 if op == "-" else 1.0
             if op in "*/":
                 one, two = (value, total) if op == "*" else (1 / value, -total / value**2)
                 total = total * one
+                one, two = np.clip(one, -STEEPEST, STEEPEST), np.clip(two, -STEEPEST, STEEPEST)
             own = self.pushes(operand)
             found = {x: net(one * found.get(x, 0.0), two * own.get(x, 0.0)) for x in found | own}
         return found
 
     def offset(self, name: str) -> np.ndarray:
         """How far a number lies above its baseline."""
-        return net(self.batch.values[name], -self.baseline.centre(name, self.baseline.typical.batch.values[name]))
+        return net(self.amounts.values[name], -self.baseline.centre(name, self.baseline.typical.amounts.values[name]))
 
     def _score(self, score: str) -> Pushes:
         found: Pushes = defaultdict(lambda: np.zeros(self.batch.rows))
@@ -200,7 +211,7 @@ class Rows:
                 worth = self.baseline.expect(line.points.rules)[0]
                 self.descend(line.points.rules, self.every[holds], credit)
             else:
-                worth = np.nan_to_num(self.batch.expr(line.points))
+                worth = np.nan_to_num(self.amounts.expr(line.points))
                 for cause, push in self.pushes(line.points).items():
                     found[cause] += np.where(holds & ~np.isnan(push), push, 0.0)
             if line.when:

@@ -149,7 +149,7 @@ class Reasoner(Baseline):
     @cached_property
     def usual(self) -> dict[str, list[Any]]:
         """The median and the mean of each number in training."""
-        numbers = {x: self.typical.batch.values[x] for x, bins in self.bins.items() if bins.edges}
+        numbers = {x: self.typical.amounts.values[x] for x, bins in self.bins.items() if bins.edges}
         known = {name: np.sort(cells[~np.isnan(cells)]) for name, cells in numbers.items()}
         return {name: self._values(name, np.array([x[len(x) // 2], x.mean()])) for name, x in known.items() if len(x)}
 
@@ -311,7 +311,7 @@ class _Trace:
                 left, right = self.rows.pushes(test.left), self.rows.pushes(test.right)
                 pushes = {x: way * net(left.get(x, 0.0), -right.get(x, 0.0))[rows] for x in left | right}
                 ways = {x: np.full(len(rows), way if x in names(test.left) else -way) for x in read}
-                known = ~np.isnan(self.rows.batch.cells(test.left) - self.rows.batch.cells(test.right))[rows]
+                known = ~np.isnan(self.rows.amounts.cells(test.left) - self.rows.amounts.cells(test.right))[rows]
                 idle = self._share({x: push * known for x, push in pushes.items()}, rows, weight, ways)
                 rows, weight = rows[idle], weight[idle]
             if read or isinstance(test, m.Atom):
@@ -361,7 +361,7 @@ class _Trace:
                 if line.reason and set(read) <= set(names(line)):
                     fits = self.rows.test(line.when, rows)
                     if line.when and not isinstance(line.points, m.Block):
-                        fits &= self.rows.batch.cells(line.points)[rows] * ways[score] > 0
+                        fits &= self.rows.amounts.cells(line.points)[rows] * ways[score] > 0
                     yield Mention(read, wording=line.reason), fits
         if cause in self.rulebook.decisions:
             return

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 from rulewright.engine.deciding.record.compile import compile_probe
@@ -141,20 +142,34 @@ class Writer:
         # A reader should not have to do a test's arithmetic.
         tests = (node for node in walk(*nodes) if isinstance(node, m.Compare))
         for side in (side for test in tests for side in (test.left, test.right) if isinstance(side, m.Arith)):
-            gap, value = self._probe([m.Missing(side)], [m.Line(side)], ("sum", text := show(side)))
-            if not gap:
+            if (value := self._worked_out(side)) is not None:
+                text = show(side)
                 read.append(f"so {text if len(text) <= 40 else 'the sum'} = {_shown(value, 15)}")
         return ", ".join(read)
 
     def _is(self, name: str) -> str:
-        return "is missing" if self.result._value(name) is None else f"= {self._value(name)}"
+        value = self.result._value(name)
+        if value is None:
+            return "is missing"
+        attribute = self.result._row[0].plan.inputs.get(name)
+        words = attribute and dict(attribute.codes).get(value)
+        return f"= {self._value(name)}" + (f" ({literal(words)})" if words else "")
+
+    def _worked_out(self, node: m.Expr) -> float | None:
+        """What a sum or a score comes to, without binary dust."""
+        tidied = self.result._row[0].plan.rounding.tidy(node)
+        gap, value = self._probe([m.Missing(node)], [m.Line(tidied)], ("sum", show(node)))
+        return None if gap else value
 
     def _value(self, name: str) -> str:
-        # In full: 0.30000000000000004 fails `<= 0.3`, and rounding it would hide why.
-        return _shown(self.result._value(name), 17)
+        # In full: an input of 0.30000000000000004 fails `<= 0.3`, and rounding it would hide why.
+        is_score = name in self.result._row[0].rulebook.scores
+        return _shown(self._worked_out(m.Name(name)) if is_score else self.result._value(name), 17)
 
 
 def _shown(value: Any, digits: int) -> str:
+    if value in (inf, -inf):
+        return "infinity" if value > 0 else "-infinity"
     return show(m.Const(float(f"{value:.{digits}g}") if isinstance(value, float) else value))
 
 

@@ -182,7 +182,7 @@ class _Prover(Writer):
             if isinstance(arg, m.Name | m.Arith):
                 if self._truth(m.Missing(arg)):
                     return []
-                value = self.result._value(arg.name) if isinstance(arg, m.Name) else self._probe([], [m.Line(arg)])[0]
+                value = self.result._value(arg.name) if isinstance(arg, m.Name) else self._worked_out(arg)
                 args[at] = m.Const(value)
         try:
             proof = prove(self.snapshot.kb, show(replace(atom, args=tuple(args))))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import isinf
 from typing import Any, NamedTuple, assert_never
 
 from rulewright.grammar import model as m
@@ -46,6 +47,10 @@ class Words:
             return "not given" if value is None else "yes" if value else "no"
         if not isinstance(value, int | float):
             return str(value)
+        if value in (codes := self._codes(name)):
+            return f'"{codes[value]}"' if codes[value] else f"code {spelt(value)}"
+        if isinf(value):
+            return "without limit" if value > 0 else "negative without limit"
         if name in self.rulebook.scores:
             value = float(f"{value:.12g}")
         unit = getattr(self.rulebook.attributes.get(name or ""), "unit", None)
@@ -53,12 +58,19 @@ class Words:
         text = spelt(value) if may_be_year else f"{value:,}".removesuffix(".0")
         return text + ("" if not unit else unit if unit == "%" else f" {unit}")
 
+    def _codes(self, name: str | None) -> dict[Any, str | None]:
+        attribute = self.rulebook.attributes.get(name or "")
+        return dict(attribute.codes) if attribute else {}
+
+    def _is_amount(self, name: str, value: Any) -> bool:
+        return value is not None and value not in self._codes(name)
+
     def fact(self, name: str, values: Values, median: Any = None, mean: Any = None) -> str:
         """`term is 48 months (typically 18 months)`"""
         value = values[name]
         text = f"{self.name(name)} is {self.value(value, name)}"
         # Pushes are measured from the mean, so between the two the median would point the wrong way.
-        if value is None or median is None or min(median, mean) <= value <= max(median, mean):
+        if not self._is_amount(name, value) or median is None or min(median, mean) <= value <= max(median, mean):
             return text
         return f"{text} (typically {self.value(median, name)})"
 
@@ -70,7 +82,7 @@ class Words:
             if not given:
                 return f"{'something' if truth else 'nothing'} is listed under {relation}"
             return f"{given} is {'' if truth else 'not '}listed under {relation}"
-        if gaps := [name for name in names(test) if values[name] is None]:
+        if gaps := [name for name in names(test) if not self._is_amount(name, values[name])]:
             return " and ".join(self.fact(name, values) for name in gaps)
         if simple := simple_test(test):
             name, op, constants = simple
@@ -78,7 +90,7 @@ class Words:
         if isinstance(test, m.Compare):
             dated = any(hasattr(value, "year") for value in values.values())
             words = (OF_DATES if dated else OF_NUMBERS)[test.op]
-            # A sum that divides by zero fails both a test and its opposite.
+            # Zero over zero fails both a test and its opposite.
             words = words if truth else "equal to" if test.op == "!=" else f"not {words}"
             return f"{self._expr(test.left, values)} is {words} {self._expr(test.right, values)}"
         return " and ".join(self.fact(name, values) for name in names(test))

@@ -82,7 +82,9 @@ def test_back_ends_agree_with_the_oracle(policy, shape):
             found = oracle.decide(rulebook, record)
             assert bool(problem) == (oracle.PROBLEM in found.values())
             decisions = {name: (None,) * 3 if each == oracle.PROBLEM else each for name, each in found.items()}
-            expected.append((decisions, {name: oracle.value(rulebook, name, record) for name in scores}, problem))
+            exact = {name: oracle.value(rulebook, name, record) for name in scores}
+            assert scores == pytest.approx(exact, rel=1e-9, abs=1e-9)
+            expected.append((decisions, scores, problem))
         for name, (back_end, settings) in BACK_ENDS.items():
             with pytest.MonkeyPatch.context() as patch:
                 for setting in settings:

@@ -16,7 +16,7 @@ from rulewright.engine.snapshot import Layout, Names, Snapshot
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import names
-from rulewright.records.cells import gap_codes, read_cell
+from rulewright.records.cells import find_columns, gap_codes, read_cell
 
 Record = Mapping[str, Any]
 D = TypeVar("D", bound=Decided)
@@ -187,15 +187,16 @@ def _troubled(layout: Layout, result_type: type[D], record: Record) -> D:
     if not hasattr(record, "keys"):
         raise DataError(f"A record is a mapping from attribute names to values, not a {type(record).__name__}.")
     keys = set(record.keys())
+    spelt_as = find_columns(keys, plan.inputs, required=False)  # As a table's columns are found.
     cells, problems = {}, {}
     for name, attribute in plan.inputs.items():
         numeric = plan.is_numeric(m.Name(name))
         try:
-            if name not in keys:
+            if name not in spelt_as:
                 hint = did_you_mean(name, keys - layout.rulebook.attributes.keys())
                 gap = " from the record. Give it as None if it has no value" * attribute.optional
                 raise DataError(missing(attribute) + gap + (hint and "." + hint))
-            cells[name] = _Checked(_read(attribute, numeric, record[name]))
+            cells[name] = _Checked(_read(attribute, numeric, record[spelt_as[name]]))
         except DataError as error:
             cells[name], problems[name] = _Checked(held(None, numeric)), str(error)
     result = decider(layout, result_type)(cells)

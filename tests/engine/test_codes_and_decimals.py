@@ -1,0 +1,90 @@
+"""Special codes, decimal answers and division by zero, as a user meets them."""
+
+import pandas as pd
+import pytest
+
+import rulewright as rw
+
+BUREAU = """
+attribute searches: integer from 0 codes (-7: "no credit file", -8).
+attribute debt: number from 0.
+attribute income: number from 0.
+score card { 0.1. -0.5 * searches. -3 if searches = -7. -2 * debt / income. }
+decision scored first { if card >= -1 then "approve". otherwise "decline". }
+decision tested first { few: if searches <= 1 then "approve". otherwise "refer". }
+decision dti first { if debt / income > 0.45 then "decline". otherwise "approve". }
+"""
+RECORD = {"searches": 0, "debt": 0, "income": 100}
+
+
+@pytest.fixture(scope="module")
+def engine():
+    return rw.Engine(rw.parse(BUREAU))
+
+
+def test_a_code_is_told_in_its_words(engine):
+    record = RECORD | {"searches": -7}
+    result = engine.decide(record)
+    assert (result["tested"], result.scores["card"]) == ("refer", -2.9)
+    assert 'searches = -7 ("no credit file")' in result.explain()
+    assert "no credit file" in str(engine.why("tested", record))
+    for decision in ("scored", "tested"):
+        assert engine.reasons(record, decision)[0].text == 'searches is "no credit file"'
+    assert engine.reasons(RECORD | {"searches": -8}, "tested")[0].text == "searches is code -8"
+
+
+@pytest.mark.parametrize(("debt", "outcome"), [(50_000, "decline"), (0, "approve")])
+def test_debt_with_no_income_is_beyond_every_threshold(engine, debt, outcome):
+    record = RECORD | {"debt": debt, "income": 0}
+    result = engine.decide(record)
+    assert result["dti"] == result["scored"] == outcome
+    assert ("debt / income = infinity" in result.explain()) == bool(debt)
+    assert list(engine.decide_frame(pd.DataFrame([record]), scores=True).filter(like="card")) == ["card"]
+    if debt:
+        assert engine.reasons(record, "scored")[0].attributes in (("debt",), ("income",))
+
+
+def test_explanations_show_no_dust():
+    rules = "attribute a: number. score s { a. -0.1. -0.2. } decision d first { if a - 0.1 - 0.2 = s then 1. }"
+    text = rw.Engine(rw.parse(rules)).decide({"a": 0.3}).explain()
+    assert "s = 0, so a - 0.1 - 0.2 = 0]" in text
+
+
+@pytest.mark.parametrize(
+    ("test", "a", "b"),
+    [
+        ("a + 1 - b != 0", 4 * 10**14, 4 * 10**14),
+        ("a + b - b = a", 2**53 - 1, 2**53 - 2),
+        ("a * b * 3 = 3 * b * a", 3**33, 7**18),
+        ("a / b = 0.35", 7, 20),
+    ],
+)
+def test_whole_numbers_stay_exact(test, a, b):
+    assert rw.Engine(rw.parse("attribute a: integer. attribute b: integer.")).holds(test, {"a": a, "b": b})
+
+
+def test_a_knock_out_does_not_blur_other_records():
+    rules = """attribute x: number. score s { 1. -1. x. -1e12 if x > 5. }
+        decision d first { if s > 0 then "above". otherwise "not". }"""
+    assert rw.Engine(rw.parse(rules)).decide({"x": 1e-9})["d"] == "above"
+
+
+def test_simplify_keeps_codes_apart_from_amounts():
+    rules = 'attribute x: integer codes (-7). decision d first { if x < 5 then "a". if x >= 5 then "b". otherwise "c".}'
+    assert rw.Engine(rw.simplify(rw.parse(rules))).decide({"x": -7})["d"] == "c"
+
+
+def test_a_part_keeps_the_relations_that_it_reads():
+    rules = 'attribute c: text. v("a"). u("b"). w(?x) if v(?x). decision d first { if w(c) then 1. otherwise 0. }'
+    part = rw.parse(rules).part("d")
+    assert rw.Engine(part).decide({"c": "a"})["d"] == 1
+    assert "u(" not in str(part)
+
+
+def test_a_record_finds_its_keys_as_a_table_finds_its_columns(engine):
+    assert engine.decide({"Searches": 0}, "tested")["tested"] == "approve"
+
+
+def test_true_is_not_one():
+    engine = rw.Engine(rw.parse("r(1). decision d first { otherwise 0. }"))
+    assert (engine.holds("r(1)", {}), engine.holds("r(true)", {})) == (True, False)
