@@ -61,7 +61,13 @@ def score_error(
     if scale and not computed:
         return ScoreError(total, scale)
 
-    roundings = min(len(lines), MOST_ROUNDINGS)
+    # Lines that are never negative add up to no more than the total's size and that of the other lines. So they are
+    # charged to those two, which costs nothing where the total is compared with a constant.
+    rising = [found.roundings for _, found in computed if not found.signed and not found.absolute]
+    computed = [(line, found) for line, found in computed if found.signed or found.absolute]
+    own = len(lines) + max(rising) if rising else 0
+    total = replace(total, roundings=own and own + 1)  # One rounding alone would pass for the nearest double.
+    roundings = min(len(lines) + own, MOST_ROUNDINGS)
     ordinary = ORDINARY * median_low([most for _, most in fixed if most] or [0.0]) * roundings * ROUNDING
     errors = [(line, {None: most * roundings * ROUNDING}) for line, most in fixed]
     constant, charged = 0.0, []
@@ -72,9 +78,9 @@ def score_error(
         else:
             charged.append(m.Line(expression(error), line.when))
     if not charged:
-        return ScoreError(replace(total, roundings=0, absolute={None: constant}))
+        return ScoreError(replace(total, absolute={None: constant}))
     start = [m.Line(m.Const(constant))] if constant else []
-    return ScoreError(replace(total, roundings=0, absolute={m.Name(tolerance): 1.0}), lines=(*start, *charged))
+    return ScoreError(replace(total, absolute={m.Name(tolerance): 1.0}), lines=(*start, *charged))
 
 
 def decimal_scale(numbers: set[float], largest_total: float, terms: int) -> float | None:

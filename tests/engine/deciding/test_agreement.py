@@ -1,5 +1,6 @@
 """The generated suite: every back end gives the oracle's answers, under each policy and by each of its routes."""
 
+import math
 import random
 
 import pandas as pd
@@ -82,8 +83,9 @@ def test_back_ends_agree_with_the_oracle(policy, shape):
             found = oracle.decide(rulebook, record)
             assert bool(problem) == (oracle.PROBLEM in found.values())
             decisions = {name: (None,) * 3 if each == oracle.PROBLEM else each for name, each in found.items()}
-            exact = {name: oracle.value(rulebook, name, record) for name in scores}
-            assert scores == pytest.approx(exact, rel=1e-9, abs=1e-9)
+            for name, total in scores.items():
+                exact = oracle.value(rulebook, name, record)
+                assert total == exact or math.isclose(total, exact, rel_tol=1e-9, abs_tol=1e-9)
             expected.append((decisions, scores, problem))
         for name, (back_end, settings) in BACK_ENDS.items():
             with pytest.MonkeyPatch.context() as patch:

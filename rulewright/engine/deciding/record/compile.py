@@ -15,7 +15,7 @@ from rulewright.engine.lowering.lower import Choice, LoweredRules, Sum, limits, 
 from rulewright.engine.snapshot import Layout, Names, Snapshot
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.grammar.walk import names
+from rulewright.grammar.walk import names, walk
 from rulewright.records.cells import find_columns, gap_codes, read_cell
 
 Record = Mapping[str, Any]
@@ -59,7 +59,13 @@ def decider(layout: Layout, result_type: type[D]) -> Callable[[Record], D]:
 
 def holds(snapshot: Snapshot, condition: m.Condition, record: Record) -> bool:
     """Whether a condition holds in a record. What is absent or bad counts as missing."""
-    return snapshot.built(compile_test, condition)(record)
+    # Nodes that differ only as 1 does from true are equal, so the key has the constants' types too.
+    types = tuple(type(node.value) for node in walk(condition) if isinstance(node, m.Const))
+    return snapshot.built(_compile_typed_test, (condition, types))(record)
+
+
+def _compile_typed_test(snapshot: Snapshot, key: tuple[m.Condition, object]) -> Callable[[Record], bool]:
+    return compile_test(snapshot, key[0])
 
 
 def compile_test(snapshot: Snapshot, condition: m.Condition) -> Callable[[Record], bool]:
