@@ -6,6 +6,7 @@ from decimal import Decimal
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import rulewright as rw
@@ -129,3 +130,13 @@ def test_a_computed_value_is_found_among_facts(database):
     text = 'attribute x: number. rate(0.3). rate(7). decision d { if rate(x + 0.2) then "yes". otherwise "no". }'
     database.load({"x": DOUBLE}, [(0.1,), (6.8,), (0.11,)])
     assert answers(database, rw.Engine(rw.parse(text))) == [("yes", False), ("yes", False), ("no", False)]
+
+
+def test_a_model_of_dummy_columns_reads_booleans(database):
+    from sklearn.tree import DecisionTreeClassifier
+
+    frame = pd.get_dummies(pd.DataFrame({"x": [0.1, 0.7, 0.2, 0.9], "home": ["own", "own", "rent", "rent"]}))
+    model = DecisionTreeClassifier(random_state=0).fit(frame, ["a", "a", "a", "b"])
+    types = {"x": DOUBLE, "home_own": "BOOLEAN", "home_rent": "BOOLEAN"}
+    database.load(types, list(frame.astype(object).itertuples(index=False, name=None)))
+    assert answers(database, rw.Engine(rw.convert(model, "d"))) == [(each, False) for each in "aaab"]

@@ -312,7 +312,8 @@ class Spark(DuckDB):
         return f"{_digits(value)}D" if math.isfinite(value) else f"DOUBLE('{value!r}')"
 
     def pick(self, position: str, values: Sequence[str]) -> str:
-        return f"ELEMENT_AT(ARRAY({listed(values)}), {position})"
+        # ELEMENT_AT takes its result to be never NULL, and gives a value where the position is.
+        return f"TRY_ELEMENT_AT(ARRAY({listed(values)}), {position})"
 
     def is_text(self, column: str) -> str:
         return f"TYPEOF({column}) RLIKE '^(string|char|varchar)'"
