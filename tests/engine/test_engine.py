@@ -234,20 +234,18 @@ def test_rules_at_the_limits_of_size(text):
     assert engine.decide(records[-1]).explain().startswith(f"d = {expected[-1]}")
 
 
-def test_whole_numbers_are_multiplied_as_doubles():
+def test_products_too_large_for_doubles_still_find_equal_sides_equal():
     engine = rw.Engine(rw.parse("attribute n: integer. decision d { if n * n - n * (n - 1) = n then 1. otherwise 0. }"))
-    assert [engine.decide({"n": n})["d"] for n in (5, 2**40 + 1)] == [1, 0]
+    assert [engine.decide({"n": n})["d"] for n in (5, 2**40 + 1)] == [1, 1]
 
 
-def test_missing_codes_named_at_learning_apply_to_records_and_frames():
+def test_missing_codes_apply_to_records_and_frames():
     import pandas as pd
 
-    from rulewright.grammar.rulebook import Rulebook
-
-    text = """attribute x: number optional. attribute n: integer. attribute t: text optional.
+    text = """attribute x: number optional missing (-999). attribute n: integer missing (-999).
+    attribute t: text optional missing ("unknown").
     decision d first { if x is missing or t is missing then "gap". if x + n < 0 then "low". otherwise "high". }"""
-    origin = rw.Origin("d", "auto", rw.Settings(missing=("-999", "unknown")))
-    engine = rw.Engine(Rulebook(rw.parse(text).statements, (origin,)))
+    engine = rw.Engine(rw.parse(text))
     changes = [{"x": -999.0}, {"x": -999}, {"t": "Unknown"}, {"x": -998.0}, {"n": -999}]
     records = [{"x": 1.0, "n": 1, "t": "a"} | change for change in changes]
     assert [engine.decide(record)["d"] for record in records] == ["gap", "gap", "gap", "low", None]
