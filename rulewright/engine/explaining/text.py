@@ -155,7 +155,7 @@ class Writer:
         words = attribute and dict(attribute.codes).get(value)
         return f"= {self._value(name)}" + (f" ({literal(words)})" if words else "")
 
-    def _worked_out(self, node: m.Expr) -> float | None:
+    def _worked_out(self, node: m.Expr) -> Any:
         """What a sum or a score comes to, without binary dust."""
         tidied = self.result._row[0].plan.rounding.tidy(node)
         gap, value = self._probe([m.Missing(node)], [m.Line(tidied)], ("sum", show(node)))

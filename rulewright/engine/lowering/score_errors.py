@@ -15,7 +15,7 @@ from math import inf
 from statistics import median_low
 
 from rulewright.grammar import model as m
-from rulewright.grammar.decimals import EXACT_WHOLE, MOST_ROUNDINGS, ROUNDING, Inexact, Rounding, expression
+from rulewright.grammar.decimals import EXACT_WHOLE, MOST_ROUNDINGS, ROUNDING, Bound, Inexact, Rounding, expression
 from rulewright.grammar.partition import simple_test
 from rulewright.grammar.walk import conjuncts
 
@@ -69,9 +69,10 @@ def score_error(
     total = replace(total, roundings=own and own + 1)  # One rounding alone would pass for the nearest double.
     roundings = min(len(lines) + own, MOST_ROUNDINGS)
     ordinary = ORDINARY * median_low([most for _, most in fixed if most] or [0.0]) * roundings * ROUNDING
-    errors = [(line, {None: most * roundings * ROUNDING}) for line, most in fixed]
+    errors: list[tuple[m.Line, Bound]] = [(line, {None: most * roundings * ROUNDING}) for line, most in fixed]
+    errors += [(line, rounding.error(found, roundings)) for line, found in computed]
     constant, charged = 0.0, []
-    for line, error in [*errors, *((line, rounding.error(found, roundings)) for line, found in computed)]:
+    for line, error in errors:
         most = sum(weight * _largest(size, line.when, inputs) for size, weight in error.items())
         if most <= ordinary:
             constant += most

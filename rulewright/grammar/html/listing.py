@@ -78,7 +78,7 @@ def points_rows(score: m.Score) -> list[PointsRow]:
                 yield from visit(points.rules, depth + 1)
             elif isinstance(points, int | float):
                 yield PointsRow(depth, test, "+" * (points > 0) + spelt(points), points, part.reason)
-            elif isinstance(points, m.Name | m.Arith | m.Var | m.Aggregate):
+            elif isinstance(points, m.Name | m.Arith | m.Call | m.Var | m.Aggregate):
                 yield PointsRow(depth, test, show(points), None, part.reason)
             elif isinstance(points, str | date):
                 raise TypeError(f"Points are numbers, not {points!r}.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from datetime import date
 from functools import partial
 from math import nan
@@ -61,7 +61,8 @@ def holds(snapshot: Snapshot, condition: m.Condition, record: Record) -> bool:
     """Whether a condition holds in a record. What is absent or bad counts as missing."""
     # Nodes that differ only as 1 does from true are equal, so the key has the constants' types too.
     types = tuple(type(node.value) for node in walk(condition) if isinstance(node, m.Const))
-    return snapshot.built(_compile_typed_test, (condition, types))(record)
+    key: Hashable = condition, types
+    return snapshot.built(_compile_typed_test, key)(record)
 
 
 def _compile_typed_test(snapshot: Snapshot, key: tuple[m.Condition, object]) -> Callable[[Record], bool]:
