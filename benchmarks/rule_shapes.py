@@ -185,7 +185,7 @@ def sql(rulebook):
         return f"CASE {' '.join(f'WHEN {when} THEN {then}' for when, then in pairs)} ELSE {last} END"
 
     points = " + ".join(branch([(test(when), points)], 0) for when, points in _lines(rulebook))
-    source = f"(SELECT {points} AS points FROM rows)" if points else "rows"
+    source = f"(SELECT {points} AS points FROM rows) AS scored" if points else "rows"
     return f"SELECT {_translate(rulebook.decision().rules, test, branch, value)} AS offer FROM {source}"
 
 

@@ -28,6 +28,7 @@ SHAPES = {
 
 def in_duckdb(frame):
     connection = duckdb.connect()
+    connection.execute("SET enable_progress_bar = false")
     connection.from_df(frame).create("rows")
     return connection
 
