@@ -1,12 +1,12 @@
 # The public names, for editors and for `rulewright.lazy`. Each line needs its `as`, which marks it as exported.
 
-from rulewright.engine.checking.check import Finding as Finding
-from rulewright.engine.checking.check import Findings as Findings
 from rulewright.engine.checking.check import check as check
 from rulewright.engine.checking.diff import Difference as Difference
 from rulewright.engine.checking.diff import Verdict as Verdict
 from rulewright.engine.checking.diff import Witness as Witness
 from rulewright.engine.checking.diff import diff as diff
+from rulewright.engine.checking.findings import Finding as Finding
+from rulewright.engine.checking.findings import Findings as Findings
 from rulewright.engine.deciding.record.decided import NoSuchDecision as NoSuchDecision
 from rulewright.engine.engine import Engine as Engine
 from rulewright.engine.explaining.wording import Reason as Reason
@@ -14,8 +14,8 @@ from rulewright.engine.files import Written as Written
 from rulewright.engine.proof_tree import Proof as Proof
 from rulewright.engine.recommending.advise import Advice as Advice
 from rulewright.engine.recommending.advise import Advised as Advised
-from rulewright.engine.recommending.recommend import Plan as Plan
-from rulewright.engine.recommending.recommend import Plans as Plans
+from rulewright.engine.recommending.plans import Plan as Plan
+from rulewright.engine.recommending.plans import Plans as Plans
 from rulewright.engine.result import Result as Result
 from rulewright.errors import DataError as DataError
 from rulewright.errors import Error as Error

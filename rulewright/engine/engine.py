@@ -258,31 +258,59 @@ class Engine:
 
         return why_not(self.snapshot, text, record, max_facts=max_facts)
 
-    def recommend(self, record: Record, goal: Goal, *, count: int = 1, time_limit: float = 10.0) -> Plans:
-        """The cheapest changes that meet a goal such as {"risk": "good"}."""
+    def recommend(
+        self, record: Record, goal: Goal, *, count: int = 1, max_changes: int | None = None, time_limit: float = 10.0
+    ) -> Plans:
+        """The cheapest changes that meet a goal.
+
+        Args:
+            record: A mapping from attribute names to values.
+            goal: Wanted outcomes, such as {"risk": "good"}, or a condition as text.
+            count: The most plans to give. None changes all the attributes that a cheaper one does.
+            max_changes: The most attributes that one plan may change.
+            time_limit: The seconds after which the best plans so far are given, as "unproven".
+        """
         from rulewright.engine.recommending.recommend import recommend
 
-        return recommend(self.snapshot, record, goal, count=count, time_limit=time_limit)
+        return recommend(self.snapshot, record, goal, count=count, max_changes=max_changes, time_limit=time_limit)
 
     def recommend_frame(
-        self, frame: Table, goal: Goal, *, time_limit: float = 10.0, options: ReadOptions | None = None
+        self,
+        frame: Table,
+        goal: Goal,
+        *,
+        max_changes: int | None = None,
+        time_limit: float = 10.0,
+        options: ReadOptions | None = None,
     ) -> pd.DataFrame:
-        """The cheapest changes for each row."""
+        """The cheapest changes for each row of a frame or a file. The arguments are those of `recommend_each`."""
         from rulewright.engine.recommending.recommend import recommend_frame
 
-        return recommend_frame(self.snapshot, frame, goal, time_limit=time_limit, options=options)
+        return recommend_frame(
+            self.snapshot, frame, goal, max_changes=max_changes, time_limit=time_limit, options=options
+        )
 
     def recommend_each(
-        self, frame: Table, goal: Goal, *, count: int = 1, time_limit: float = 10.0, options: ReadOptions | None = None
+        self,
+        frame: Table,
+        goal: Goal,
+        *,
+        count: int = 1,
+        max_changes: int | None = None,
+        time_limit: float = 10.0,
+        options: ReadOptions | None = None,
     ) -> Iterator[Plans]:
         """What `recommend` gives for each row of a frame or a file, in order, and as soon as it is found.
 
-        Each row gets up to `count` plans and `time_limit` seconds. `options` says how to read the table.
+        Each row gets up to `count` plans of up to `max_changes` changes, and `time_limit` seconds. `options` says how
+        to read the table.
         """
         from rulewright.engine.recommending.recommend import plans_by_row
 
         snapshot = self.snapshot
-        return plans_by_row(snapshot, frame, goal, count=count, time_limit=time_limit, options=options)
+        return plans_by_row(
+            snapshot, frame, goal, count=count, max_changes=max_changes, time_limit=time_limit, options=options
+        )
 
     def recommend_file(
         self,
@@ -291,6 +319,7 @@ class Engine:
         goal: Goal,
         *,
         format: str | None = None,
+        max_changes: int | None = None,
         time_limit: float = 10.0,
         options: ReadOptions | None = None,
         progress: Callable[[int], None] | None = None,
@@ -298,14 +327,21 @@ class Engine:
     ) -> Written:
         """Write each row as it was given, and then `recommend_frame`'s columns for `goal`.
 
-        `time_limit` is the seconds for each row. The other arguments are those of `decide_file`.
+        `max_changes` and `time_limit` are for each row. The other arguments are those of `decide_file`.
             overwrite: Replace the output even if it may hold edits.
         """
         from rulewright.engine.files import recommend_file
 
         destination = self._destination(output, format, overwrite)
         return recommend_file(
-            self.snapshot, data, destination, goal, time_limit=time_limit, options=options, progress=progress
+            self.snapshot,
+            data,
+            destination,
+            goal,
+            max_changes=max_changes,
+            time_limit=time_limit,
+            options=options,
+            progress=progress,
         )
 
     @overload

@@ -115,6 +115,7 @@ def recommend_file(
     destination: Destination,
     goal: Goal,
     *,
+    max_changes: int | None,
     time_limit: float,
     options: ReadOptions | None,
     progress: Progress | None,
@@ -122,7 +123,7 @@ def recommend_file(
     from rulewright.engine.recommending.recommend import planner, recommend_frame
 
     def compute(records: Any, settled: ReadOptions) -> pd.DataFrame:
-        return recommend_frame(snapshot, records, goal, time_limit=time_limit, options=settled)
+        return recommend_frame(snapshot, records, goal, max_changes=max_changes, time_limit=time_limit, options=settled)
 
     needed = list(planner(snapshot, goal, ()).attributes.values())
     # A plan obeys each constraint whose columns the table has.

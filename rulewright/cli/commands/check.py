@@ -18,7 +18,7 @@ SHOWN_OVERLAPS = 10
 @click.option("--time-limit", type=float, default=30.0, show_default=True, metavar="SECONDS", help="For all proofs.")
 @json_option
 def command(kb: Path, overlaps: bool | None, time_limit: float, as_json: bool) -> None:
-    """Find dead rules, gaps and overlaps, and prove the rules' examples and assertions.
+    """Find dead rules, gaps, holes and overlaps, and prove the rules' examples and assertions.
 
     The exit status is 1 if a rule is dead, or if an example or assertion is not proved.
     """

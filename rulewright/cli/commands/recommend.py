@@ -22,6 +22,7 @@ from rulewright.records.write import FORMATS
 @click.argument("data")
 @click.option("--goal", "goals", multiple=True, required=True, help="NAME=VALUE, or any condition. Repeatable.")
 @click.option("--count", type=click.IntRange(1), default=1, help="Give up to this many different plans for each row.")
+@click.option("--max-changes", type=click.IntRange(1), metavar="N", help="Change at most this many attributes.")
 @click.option("-o", "--output", metavar="FILE", help="Write the rows here, each with its cheapest plan.")
 @click.option("--format", type=click.Choice(FORMATS), help="Write the rows in this format, in place of sentences.")
 @click.option("--time-limit", type=float, default=10.0, show_default=True, metavar="SECONDS", help="For each row.")
@@ -33,6 +34,7 @@ def command(
     data: str,
     goals: tuple[str, ...],
     count: int,
+    max_changes: int | None,
     output: str | None,
     format: str | None,
     time_limit: float,
@@ -53,6 +55,7 @@ def command(
                 output or "-",
                 goals,
                 format=format,
+                max_changes=max_changes,
                 time_limit=time_limit,
                 options=options,
                 overwrite=overwrite,
@@ -62,7 +65,10 @@ def command(
         if as_json and output not in (None, "-"):
             out_json({"output": output, "rows": written.rows, **tally})
     else:
-        tally = _print(engine.recommend_each(data, goals, count=count, time_limit=time_limit, options=options), as_json)
+        by_row = engine.recommend_each(
+            data, goals, count=count, max_changes=max_changes, time_limit=time_limit, options=options
+        )
+        tally = _print(by_row, as_json)
     say(", ".join([f"Rows: {tally.total():,}", *(f"{status}: {rows:,}" for status, rows in tally.items())]) + ".")
 
 

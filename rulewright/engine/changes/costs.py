@@ -11,12 +11,14 @@ from rulewright.grammar.model import Attribute, Value
 def change_cost(attribute: Attribute, old: Value | None, new: Value | None) -> float:
     """The cost of one change: 0 for none, and infinity for one that is not allowed.
 
-    Not allowed are a change to a stable attribute, from or to a missing value, against the declared direction, and
-    out of the domain, range or bounds. Keeping to `step` is left to whoever picks the new value.
+    Not allowed are a change to a stable attribute, from or to a missing value or a code, against the declared
+    direction, and out of the domain, range or bounds. Keeping to `step` is left to whoever picks the value.
     """
     if old == new:
         return 0.0
     if not attribute.flexible or old is None or new is None:
+        return inf
+    if new in attribute.missing or (attribute.codes and not {old, new}.isdisjoint(attribute.code_values)):
         return inf
     if attribute.values and not attribute.open and new not in attribute.values:
         return inf

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
-from functools import cached_property
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from sys import float_info
 
 from rulewright.engine.changes.costs import position
-from rulewright.grammar.model import Attribute
+from rulewright.grammar.model import Attribute, Value
+from rulewright.records.cells import LARGEST_INTEGER
 
 
 @dataclass(frozen=True)
@@ -36,12 +40,6 @@ class Grid:
         """The first point past this number."""
         return self.onward(math.nextafter(number, math.copysign(math.inf, sign)), sign)
 
-    def thinned(self, number: float) -> Grid:
-        """Some of its points, about as far apart as this number's second digit makes them."""
-        step = self.step or 1.0
-        power = math.floor(math.log10(abs(number) or step) - math.log10(step)) - 1
-        return self if self.step and power < 1 else Grid(self.anchor, float(Decimal(repr(step)).scaleb(power)))
-
 
 DOUBLES, WHOLE = Grid(), Grid(0.0, 1.0)
 
@@ -56,3 +54,25 @@ def steps(attribute: Attribute) -> Grid:
         return units(attribute)
     anchor = 0.0 if attribute.low is None else units(attribute).onward(position(attribute, attribute.low), 1)
     return Grid(float(anchor), float(attribute.step))
+
+
+@lru_cache(4096)
+def exact(value: Value) -> Fraction:
+    """A number as the decimal that it is written as, a date as its day, and a boolean as 0 or 1."""
+    if isinstance(value, date):
+        return Fraction(value.toordinal())
+    return Fraction(Decimal(repr(float(value))))
+
+
+def from_exact(attribute: Attribute, number: Fraction) -> Value:
+    """The value of an attribute, other than text, that is nearest to a number."""
+    if attribute.type == "boolean":
+        return bool(number)
+    if attribute.type == "date":
+        return date.fromordinal(int(number))
+    if number.denominator == 1 and abs(number.numerator) <= LARGEST_INTEGER:
+        return number.numerator
+    try:
+        return float(number)
+    except OverflowError:
+        return float_info.max if number > 0 else -float_info.max

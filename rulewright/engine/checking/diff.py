@@ -3,24 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from rulewright.arguments import check_seconds
-from rulewright.engine.checking.side_by_side import changed_rows
+from rulewright.engine.checking.disagreement import Disagreement
 from rulewright.engine.checking.versions import both_sides
 from rulewright.engine.deciding.record.compile import decide
 from rulewright.engine.snapshot import Snapshot, Source
-from rulewright.engine.solver.encode import Scope
-from rulewright.engine.solver.model import Job, Model, passes
-from rulewright.engine.solver.variables import YES, Box, Opaque, both, literal
-from rulewright.engine.solver.witness import Finder, Record, Unsettled, in_turns, written
-from rulewright.grammar import build
+from rulewright.engine.solver.witness import Record, Unsettled, in_turns, written
 from rulewright.grammar import model as m
-from rulewright.grammar.checking.declarations import kind
 from rulewright.grammar.edits import Edit, edits
 from rulewright.grammar.text import printer
 from rulewright.hints import Table
@@ -72,7 +66,9 @@ class Difference:
     @property
     def equivalent(self) -> bool | None:
         """Whether every record gets the same outcomes from both, or None if that is not settled."""
-        return False if self.witnesses else None if self.unsettled else True
+        if self.witnesses or self.counts:
+            return False
+        return None if self.unsettled else True
 
     @property
     def counts(self) -> list[dict[str, Any]]:
@@ -88,7 +84,8 @@ class Difference:
             proofs.append(f"{name}: some records are decided differently.\n  for example {written(witness.record)}")
             proofs.append(f"  old: {witness.old}\n  new: {witness.new}")
         proofs += [f"{name}: not settled, because {why}." for name, why in self.unsettled.items()]
-        parts = [list(map(str, self.edits)) or ["The rules are the same."], proofs]
+        unedited = "The rules are the same." if self.equivalent else "No rule was edited."
+        parts = [list(map(str, self.edits)) or [unedited], proofs]
         if self.flips is not None:
             ways = (f"  {c['decision']}: {_spelt(c['old'])} to {_spelt(c['new'])}: {c['rows']:,}" for c in self.counts)
             parts.append([f"Rows that flip: {self.flips['row'].nunique():,} of {self.rows:,}.", *ways])
@@ -142,8 +139,11 @@ def _compare(
     decisions = list(dict.fromkeys(snapshots[0].decisions + snapshots[1].decisions))
     rows, flips = (None, None) if frame is None else _flips(snapshots, decisions, frame, options)
     deadline = monotonic() + time_limit
-    pair = _Pair(snapshots)
-    answers = dict(zip(decisions, in_turns([partial(pair.witness, name) for name in decisions], deadline)))
+    questions = [partial(_witness, Disagreement(snapshots, name)) for name in decisions]
+    answers = dict(zip(decisions, in_turns(questions, deadline)))
+    for name in set() if flips is None else set(flips["decision"]):
+        if answers[name] is None:  # A proof is about values, and a table's cells have first to be read.
+            answers[name] = Unsettled("rows of the table flip, as the two read its cells differently")
     return Difference(
         tuple(edits(snapshots[0].rulebook, snapshots[1].rulebook)),
         {name: answer for name, answer in answers.items() if isinstance(answer, Witness)},
@@ -154,99 +154,10 @@ def _compare(
     )
 
 
-class _Pair:
-    """Two rulebooks over the records in which each attribute is valid for at least one of them."""
-
-    def __init__(self, snapshots: tuple[Snapshot, Snapshot]) -> None:
-        self.snapshots = snapshots
-        one, two = ({a.name: a for a in snapshot.needs()} if snapshot.decisions else {} for snapshot in snapshots)
-        self.clashes = {name for name in one.keys() & two.keys() if kind(one[name].type) != kind(two[name].type)}
-        self.attributes = two | one | {n: _widest(one[n], two[n]) for n in one if n in two and n not in self.clashes}
-        self._cases: dict[str, tuple[Finder, list[Box | None]]] = {}
-
-    def witness(self, name: str, deadline: float) -> Witness | None:
-        if name not in self._cases:
-            self._cases[name] = self._lower(name)
-        finder, cases = self._cases[name]
-        for record in finder.each(cases, deadline):
-            witness = Witness(record, *(_verdict(snapshot, name, record) for snapshot in self.snapshots))
-            if _differ(witness.old.value, witness.new.value):
-                return witness
-            Unsettled.unless(bool(self._clashing(name)))
-        if self._clashing(name):
-            raise Unsettled(f"the two give {', '.join(self._clashing(name))} different types")
+def _witness(disagreement: Disagreement, deadline: float) -> Witness | None:
+    if (record := disagreement.find(deadline)) is None:
         return None
-
-    def _clashing(self, name: str) -> list[str]:
-        return sorted(self.clashes.intersection(self.snapshots[1].rulebook.needs([name])))
-
-    def _lower(self, name: str) -> tuple[Finder, list[Box | None]]:
-        """Cases that between them hold for just the records that are decided differently."""
-        # Where one attribute has two types, only the old rules are reasoned about, and the engine shows the rest.
-        snapshots = [
-            snapshot for snapshot in self.snapshots[: 1 if self._clashing(name) else 2] if name in snapshot.decisions
-        ]
-        jobs = [Job.of(snapshot, [m.And(tuple(self._limits(snapshot, name)))], [name]) for snapshot in snapshots]
-        model = Model(self.attributes, *jobs)
-        scopes = [Scope(model, job) for job in jobs]
-        valid = [both(scope.tests[0], *self._wholes(model, scope)) for scope in scopes]
-        sides = [scope.decisions[name] for scope in scopes]
-        given = [both(box, literal(side.value, side.partition.present)) for box, side in zip(valid, sides)]
-        if len(sides) < 2:
-            return Finder(model.inputs), given
-        one, two = sides
-        unlike = [both(literal(one.value, one.partition.missing), literal(two.value, two.partition.present))]
-        for value in one.partition.cuts:
-            same = [other for other in two.partition.cuts if not _differ(value, other)]
-            others = literal(two.value, ~sum(1 << two.partition.cell(other) for other in same))
-            unlike.append(both(passes(one.value, one.partition, "=", value), others))
-        rows = changed_rows(one, two)
-        banded = all(len(side.value.rows.columns) < 2 for side in sides)
-        cases = [both(*valid, row, way) for row in ([{}] if rows and banded else rows) for way in unlike]
-        cases += [both(given[i], model.negate(valid[1 - i])) for i in (0, 1)]
-        return Finder(model.inputs), cases
-
-    def _limits(self, snapshot: Snapshot, decision: str) -> Iterator[m.Condition]:
-        """What a record must meet to be valid for one side, where the other lets more through."""
-        for own in snapshot.needs(decision):
-            name, widest = own.name, self.attributes[own.name]
-            tests: list[m.Condition] = [m.Not(m.Missing(m.Name(name)))]
-            if own.values and not own.open:
-                tests.append(m.In(m.Name(name), own.values))
-            tests += [build.compare(name, ">=", own.low)] if own.low is not None else []
-            tests += [build.compare(name, "<=", own.high)] if own.high is not None else []
-            if own != widest:
-                yield m.Or((m.And(tuple(tests)), *[m.Missing(m.Name(name))] * own.optional))
-
-    def _wholes(self, model: Model, scope: Scope) -> Iterator[Box]:
-        for name, own in scope.plan.inputs.items():
-            if own.type == "integer" and self.attributes[name].type == "number":
-                yield {Opaque([model.inputs[name]], _is_whole): YES}
-
-
-def _is_whole(values: tuple[Any, ...]) -> bool:
-    return not (values[0] or 0) % 1
-
-
-def _differ(one: object, two: object) -> bool:
-    return one != two or isinstance(one, bool) != isinstance(two, bool)
-
-
-def _widest(one: Any, two: Any) -> m.Attribute:
-    """An attribute that admits the values of two declarations of one kind."""
-    if one == two:
-        return one
-    closed = all(each.values and not each.open for each in (one, two))
-    values = tuple(dict.fromkeys(one.values + two.values)) if closed or one.type == "text" else ()
-    return m.Attribute(
-        one.name,
-        one.type if one.type == two.type else "number",
-        values,
-        open=bool(values) and not closed,
-        low=None if None in (one.low, two.low) else min(one.low, two.low),
-        high=None if None in (one.high, two.high) else max(one.high, two.high),
-        optional=one.optional or two.optional,
-    )
+    return Witness(record, *(_verdict(each, disagreement.decision, record) for each in disagreement.snapshots))
 
 
 def _verdict(snapshot: Snapshot, name: str, record: Record) -> Verdict:
@@ -268,22 +179,24 @@ def _flips(
 
     # A file is read for each side, since their attributes may read one cell differently.
     frame = frame if is_table(frame) or is_path(frame) else read_table(frame)
-    results: list[Any] = [
-        decide_frame(each.layout(each.decisions), frame, options) if each.decisions else {} for each in snapshots
-    ]
-    decided = [each for each in results if isinstance(each, pd.DataFrame)]
-    index = (decided[0] if decided else read_table(frame, options=options)).index
+    # And each decision by itself, so that its outcome and its rule are the first two columns whatever its name is.
+    results = {
+        (side, name): decide_frame(snapshot.layout((name,)), frame, options)
+        for side, snapshot in enumerate(snapshots)
+        for name in snapshot.decisions
+    }
+    index = (next(iter(results.values())) if results else read_table(frame, options=options)).index
 
-    def cells(side: int, column: str) -> np.ndarray:
-        if column not in results[side]:
+    def cells(side: int, name: str, column: int) -> np.ndarray:
+        if (side, name) not in results:
             return np.full(len(index), None)
-        return results[side][column].astype(object).to_numpy(na_value=None)
+        return results[side, name].iloc[:, column].astype(object).to_numpy(na_value=None)
 
     parts = []
     for name in decisions:
-        old, new = cells(0, name), cells(1, name)
+        old, new = cells(0, name, 0), cells(1, name, 0)
         rows = np.flatnonzero(old != new)
-        found = {"old": old, "new": new, "old_rule": cells(0, f"{name}_rule"), "new_rule": cells(1, f"{name}_rule")}
+        found = {"old": old, "new": new, "old_rule": cells(0, name, 1), "new_rule": cells(1, name, 1)}
         typed = {column: pd.Series(values[rows], dtype=object) for column, values in found.items()}
         parts.append(pd.DataFrame({"row": rows + 1, "decision": pd.array([name] * len(rows), TEXT), **typed}))
     columns = ["row", "decision", "old", "new", "old_rule", "new_rule"]

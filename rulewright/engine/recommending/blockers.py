@@ -2,84 +2,102 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from rulewright.engine.changes.costs import change_cost, is_measured, position
-from rulewright.engine.solver.search import solve
-from rulewright.engine.solver.space import Axis, Piece, State, value_of
-from rulewright.engine.solver.variables import Box, Input, Variable, both
-from rulewright.engine.solver.witness import Record, holds
+from rulewright.engine.recommending.by_z3 import is_within
+from rulewright.engine.recommending.question import Question
+from rulewright.engine.solver.encode import Encoding, Job
+from rulewright.engine.solver.formulas import Formulas, Truth
+from rulewright.engine.solver.inputs import free_inputs
+from rulewright.engine.solver.prover import Prover
+from rulewright.engine.solver.witness import Record, Unsettled
 from rulewright.grammar.model import Attribute, Value
 
-Limit = Input | str  # what an attribute's declaration allows, or the constraint of this name
-Found = dict[Variable, Piece]
+Test = Callable[[Record], bool]
 
 
-@dataclass
-class Obstacles:
-    axes: Mapping[Input, Axis]
-    goal: Box | None
-    constraints: Mapping[str, Box | None]
-    record: Record
-    deadline: float
+@dataclass(frozen=True, eq=False)
+class Limit:
+    """A constraint, or what a declaration allows: its formula, the engine's test, and the words for breaking it."""
 
-    def __post_init__(self) -> None:
-        olds = [(variable, axis, self.record[axis.attribute.name]) for variable, axis in self.axes.items()]
-        self._allowed = {variable: axis.changes(old) for variable, axis, old in olds}
-        self._anything = {variable: axis.anything(old) for variable, axis, old in olds}
+    holds: Truth
+    is_kept: Test
+    breach: Callable[[Record], str]
 
-    def __iter__(self) -> Iterator[str]:
-        """A sentence for each set of limits without which there would be a way. No two sets share a limit."""
+
+def blockers(question: Question, job: Job, meets: Test, constraints: Mapping[str, Test]) -> Iterator[str]:
+    """A sentence for each set of limits without which there would be a way. No two sets share a limit.
+
+    The job's tests are the goal, which the engine tests with `meets`, and then each of the named `constraints`.
+    """
+    f = Formulas()
+    inputs = free_inputs(f, job.rules.inputs)
+    goal, *rules = Encoding(f, job, inputs).tests
+    # Those of stable attributes go first, as they are the hardest to lift.
+    limits = [
+        Limit(
+            is_within(f, inputs[name], reach),
+            partial(_is_allowed, question, name),
+            partial(_change, question, job, name),
+        )
+        for name, reach in sorted(question.reach.items(), key=lambda pair: pair[1].attribute.flexible)
+    ]
+    for (name, is_kept), holds in zip(constraints.items(), rules):
+        limits.append(Limit(holds, is_kept, partial("a breach of the constraint {}".format, name)))
+    prover = Prover(f, inputs)
+
+    def keeping(kept: Sequence[Limit]) -> Record | None:
+        def confirm(record: Record) -> bool:
+            return meets(record) and all(limit.is_kept(record) for limit in kept)
+
+        return prover.find([goal, *(limit.holds for limit in kept)], confirm, question.deadline)
+
+    with suppress(Unsettled):
         blamed: list[Limit] = []
-        found, settled = self._solve(blamed)
-        if found is None and settled:
+        if (found := keeping(blamed)) is None:
             yield "No record at all meets the goal."
         while found is not None:
-            # Keep every limit that can be kept. Those of stable attributes go first, as they are the hardest to lift.
-            limits: list[Limit] = [*sorted(self.axes, key=lambda each: each.attribute.flexible), *self.constraints]
-            kept = [limit for limit in limits if limit in blamed or self._keeps(found, limit)]
-            lifted = []
-            for limit in [limit for limit in limits if limit not in kept]:
-                if better := found if self._keeps(found, limit) else self._solve([*kept, limit])[0]:
+            kept, lifted = list(blamed), []
+            for limit in (limit for limit in limits if limit not in blamed):
+                better = found if limit.is_kept(found) else keeping([*kept, limit])
+                if better is None:
+                    lifted.append(limit)
+                else:
                     found = better
                     kept.append(limit)
-                else:
-                    lifted.append(limit)
             if not lifted:
                 return
-            yield f"It would take {', and '.join(self._phrase(found, limit) for limit in lifted)}."
+            yield f"It would take {', and '.join(limit.breach(found) for limit in lifted)}."
             blamed += lifted
-            found, _ = self._solve(blamed)
-
-    def _solve(self, limits: list[Limit]) -> tuple[Found | None, bool]:
-        space = State.of({v: (self._allowed if v in limits else self._anything)[v] for v in self.axes})
-        goal = both(self.goal, *(self.constraints[limit] for limit in limits if isinstance(limit, str)))
-        return solve(space, goal, self.deadline)
-
-    def _keeps(self, found: Found, limit: Limit) -> bool:
-        if isinstance(limit, str):
-            box = self.constraints[limit]
-            return box is not None and holds(box, found)
-        return value_of(limit, found[limit]) == self.record[limit.attribute.name]
-
-    def _phrase(self, found: Found, limit: Limit) -> str:
-        if isinstance(limit, str):
-            return f"a breach of the constraint {limit}"
-        attribute = limit.attribute
-        why = _why_not(attribute, self.record[attribute.name], value_of(limit, found[limit]))
-        return f"a change to {attribute.called or attribute.name}{why}"
+            found = keeping(blamed)
 
 
-def _why_not(attribute: Attribute, old: Value | None, new: Value | None) -> str:
+def _is_allowed(question: Question, name: str, changed: Record) -> bool:
+    return question.reach[name].cost(changed[name]) is not None
+
+
+def _change(question: Question, job: Job, name: str, changed: Record) -> str:
+    declared, bounded = job.rules.inputs[name], question.reach[name].attribute
+    return f"a change to {declared.called or name}{_why_not(declared, bounded, question.record[name], changed[name])}"
+
+
+def _why_not(attribute: Attribute, bounded: Attribute, old: Value | None, new: Value | None) -> str:
     if not attribute.flexible:
         return ", which is stable"
     if old is None or new is None:
         return ", which is missing" if old is None else " that leaves it missing"
-    if attribute.direction and (position(attribute, new) > position(attribute, old)) != (
-        attribute.direction == "rises"
-    ):
-        return f", which only {attribute.direction}"
+    if old in attribute.code_values or new in attribute.code_values:
+        return ", which holds a code" if old in attribute.code_values else " that leaves it a code"
+    if attribute.direction:
+        rises = position(attribute, new) > position(attribute, old)
+        if rises != (attribute.direction == "rises"):
+            return f", which only {attribute.direction}"
     if change_cost(attribute, old, new) == float("inf"):
         return " beyond its bounds"
+    if change_cost(bounded, old, new) == float("inf"):
+        return " beyond what training saw"
     return " between its steps" if is_measured(attribute) else " to a value that the rules do not name"

@@ -1,5 +1,5 @@
-"""One solver over rulebooks: it finds a record, or the cheapest change to one, for which a condition holds.
+"""Exact proofs about rules, by z3 (de Moura and Bjørner, 2008).
 
-`lower` turns rules into the `variables` of a `model`, `space` says which values each attribute may take and at what
-cost, and `search` looks through them. For sums it asks `knapsack` and `polytope`, and `program` when those fall short.
+`encode` turns lowered rules into `formulas` over `inputs`, with the `arithmetic` of fractions. The `prover` finds a
+record for which a formula holds, or proves that there is none. The engine confirms each record before it is believed.
 """

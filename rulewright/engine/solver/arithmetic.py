@@ -1,200 +1,247 @@
-"""Three readings of a term: its value at a point, its range over a state, and its linear form.
+"""The engine's arithmetic, in exact fractions.
 
-Values and ranges are worked out in doubles and in printed order, as the engine does. Rounding never swaps two
-numbers, so a range holds every value that the engine could get, to the last digit (Moore, Interval Analysis, 1966).
+The engine works in doubles, and promises the exact answer only where two sides are equal or clearly apart. So each
+quantity carries the size of what went into it, and a comparison within `TOLERANCE` of that size may also be a tie.
 """
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from math import gcd, lcm
 
-from rulewright.bits import lowest, lowest_first
-from rulewright.engine.solver.space import Piece, State, extent, value_of
-from rulewright.engine.solver.variables import (
-    NO,
-    YES,
-    Input,
-    Op,
-    Opaque,
-    Pick,
-    Sum,
-    Table,
-    Term,
-    Tests,
-    Variable,
-    When,
-    undecided,
-)
+from rulewright.engine.solver.formulas import ONE, ZERO, Formulas, NearTie, Real, Truth
+from rulewright.grammar.operators import NEGATED
 
-EVERYTHING = -math.inf, math.inf
+TOLERANCE = Fraction(1, 10**12)  # the share of their size within which the engine may take two sides as equal
+LAST_DIGIT = Fraction(3, 10**16)  # and the share within which it is all but sure to
+CANCELLATION = 100  # how many times smaller than its operands a divisor can be before its rounding is not followed
 
 
-class Point(dict[Variable, Piece]):
-    """A record, as the near end of a piece of each attribute. Other variables are worked out when asked for."""
+@dataclass(frozen=True)
+class Quantity:
+    """A value that may be missing. Dates, booleans and words are numbers too.
 
-    def __missing__(self, variable: Variable) -> Piece:
-        match variable:
-            case Sum():
-                number = self.number(variable.term)
-                piece = Piece(0.0, 1 << variable.partition.cell(number), number)
-            case Table():
-                piece = Piece(0.0, variable.cells[self.row(variable)])
-            case Opaque():
-                values = tuple(value_of(each, self[each]) for each in variable.inputs)
-                piece = Piece(0.0, YES if variable.test(values) else NO)
-        self[variable] = piece
-        return piece
-
-    def row(self, table: Table) -> int:
-        """The first row that holds."""
-        rows = table.rows
-        alive = rows.possible
-        for variable in rows.inputs:
-            alive &= rows.verdicts[variable, self[variable].cells][0]
-        return next(i for i in lowest_first(alive) if all(self[v].cells & mask for v, mask in rows.boxes[i].items()))
-
-    def number(self, term: Term) -> float:
-        # This is the innermost loop, where class patterns would cost twice the time.
-        if isinstance(term, float):
-            return term
-        if isinstance(term, When):
-            for variable, mask in term.tests:
-                if not self[variable].cells & mask:
-                    return 0.0
-            return self.number(term.term)
-        if isinstance(term, Input):
-            return self[term].near
-        if isinstance(term, Pick):
-            return term.numbers[lowest(self[term.variable].cells)]
-        total, *rest = map(self.number, term.operands)
-        for op, x in zip(term.ops, rest):
-            total = total + x if op == "+" else total - x if op == "-" else total * x if op == "*" else x and total / x
-        return total
-
-    def broken(self, state: State) -> list[Variable]:
-        """The requirements of a state that it does not meet, each before those that depend on it."""
-        failed = [v for v, mask in state.masks.items() if v not in state.best and not self[v].cells & mask]
-        return sorted(failed, key=lambda variable: variable.rank)
-
-
-def cells_left(variable: Variable, state: State) -> int:
-    return variable.reachable(state.masks) if isinstance(variable, Table) else state.masks.get(variable, variable.full)
-
-
-def interval(term: Term, state: State) -> tuple[float, float]:
-    """Bounds on a term. They meet once all that it reads is decided."""
-    match term:
-        case float():
-            return term, term
-        case When(tests, inner):
-            if (left := undecided(tests, state.masks)) is None:
-                return 0.0, 0.0
-            low, high = interval(inner, state)
-            return (min(low, 0.0), max(high, 0.0)) if left else (low, high)
-        case Input():
-            return state.span(term)
-        case Pick(variable, numbers):
-            ends = [numbers[cell] for cell in lowest_first(cells_left(variable, state))] or [0.0]
-            return min(ends), max(ends)
-        case Op(operands, ops):
-            low, high = interval(operands[0], state)
-            for op, operand in zip(ops, operands[1:]):
-                low, high = _combine(low, high, op, *interval(operand, state))
-            return (low, high) if low <= high else EVERYTHING
-
-
-def _combine(low: float, high: float, op: str, least: float, most: float) -> tuple[float, float]:
-    if op in "+-":
-        return (low + least, high + most) if op == "+" else (low - most, high - least)
-    if op == "*":
-        ends = [x * y if x and y else 0.0 for x in (low, high) for y in (least, most)]
-    elif least < 0 < most:
-        return EVERYTHING
-    else:
-        # Division by zero gives 0 here, and the doubles on either side of zero give the most.
-        divisors = (least or math.ulp(0), most or -math.ulp(0)) if least < most else (least,)
-        ends = [y and x / y for x in (low, high) for y in (least, most, *divisors)]
-    return EVERYTHING if any(map(math.isnan, ends)) else (min(ends), max(ends))
-
-
-def out_of_reach(total: Sum, state: State) -> bool:
-    """Whether its range shows that a sum cannot meet its requirement."""
-    first, last = map(total.partition.cell, interval(total.term, state))
-    return not state.masks[total] & (2 << last) - (1 << first)
-
-
-def required(total: Sum, state: State) -> tuple[float, float]:
-    """The lowest and highest value that meets a sum's requirement."""
-    mask = state.masks[total]
-    return extent(total.partition, lowest(mask), mask.bit_length() - 1)
-
-
-@dataclass
-class Linear:
-    """A constant, plus weights: each counts where its tests pass, times an attribute if it has one.
-
-    It is the same in exact arithmetic as the term that it came from. `size` adds up all that went into the
-    constant, whatever its sign, and so bounds the rounding in it.
+    It is `top / bottom`, so that a quotient compared with a constant is still linear. `bottom` is never negative, and
+    is zero for what lies beyond every threshold.
     """
 
-    constant: float = 0.0
-    size: float = 0.0
-    weights: list[tuple[float, Tests, Input | None]] = field(default_factory=list)
+    top: Real
+    size: Real  # over the same bottom: what the value would be if nothing in it cancelled
+    present: Truth = True
+    bottom: Real = ONE
+    unit: Fraction | None = None  # what it is known to be a multiple of
+    computed: bool = False  # whether the engine may have rounded it
+    binary: bool = False  # whether it is a library's sum, which has no tolerance: a near tie may fall on either side
+    addends: tuple[Quantity, ...] = ()  # of a sum
 
-    def add(self, term: Term, scale: float, tests: Tests, state: State) -> bool:
-        """Add a multiple of a term where some tests pass. False if the term is not linear."""
-        match term:
-            case When():
-                left = undecided(term.tests, state.masks)
-                return left is None or self.add(term.term, scale, (*tests, *left), state)
-            case float() if tests:
-                self.weights.append((scale * term, tests, None))
-            case float():
-                self.constant += scale * term
-                self.size += abs(scale * term)
-            case Input():
-                first, *others = state.left(term)
-                if not others and first.near == first.far:
-                    return self.add(first.near, scale, tests, state)
-                self.weights.append((scale, tests, term))
-            case Pick(variable, numbers):
-                cells = cells_left(variable, state)
-                for cell in lowest_first(cells):
-                    test = ((variable, 1 << cell),) * (cells.bit_count() > 1)
-                    self.add(numbers[cell], scale, tests + test, state)
-            case Op(operands, ops) if ops[0] in "+-":
-                return all(
-                    self.add(x, -scale if op == "-" else scale, tests, state) for op, x in zip("+" + ops, operands)
-                )
-            case Op(operands, ops):
-                moving = []
-                for op, operand in zip("*" + ops, operands):
-                    low, high = interval(operand, state)
-                    if low == high:
-                        scale = scale * low if op == "*" else low and scale / low
-                    elif op == "/":
-                        return False
-                    else:
-                        moving.append(operand)
-                return len(moving) < 2 and self.add(moving[0] if moving else 1.0, scale, tests, state)
-        return math.isfinite(scale)
+    @staticmethod
+    def constant(value: Fraction) -> Quantity:
+        return Quantity(value, abs(value), unit=abs(value))
 
-    @cached_property
-    def is_plain(self) -> bool:
-        """Whether it is a weighted sum of attributes, with no tests."""
-        return all(attribute and not tests for _, tests, attribute in self.weights)
 
-    def switch(self, state: State) -> tuple[Variable, int] | None:
-        """A test that has yet to settle whether some attribute is added."""
-        for _, tests, attribute in self.weights:
-            if attribute and tests and (left := undecided(tests, state.masks)):
-                return left[0]
+MISSING = replace(Quantity.constant(ZERO), present=False)
+
+
+@dataclass(frozen=True)
+class Ordering:
+    """How one quantity stands to another in the engine's eyes, where both are present."""
+
+    difference: Quantity
+    below: Truth
+    above: Truth
+
+    def passes(self, f: Formulas, op: str) -> Truth:
+        if op in ("<=", ">=", "="):
+            return f.negate(self.passes(f, NEGATED[op]))
+        if op == "!=":
+            return f.any([self.below, self.above])
+        return self.below if op == "<" else self.above
+
+
+def order(f: Formulas, left: Quantity, right: Quantity) -> Ordering:
+    """Compare two quantities, of which at least one is computed."""
+    difference = add(f, [left, negative(f, right)])
+    # The same sides in either order are one question to the engine.
+    sides = frozenset((side.top, side.bottom, side.size) for side in (left, right))
+    near = _near_tie(f, difference, sides)
+    below, above = (f.all([f.compare(difference.top, op, ZERO), f.negate(near)]) for op in "<>")
+    if difference.binary and near is not False:
+        strayed = f.variable("Real", ("rounding", difference.top, sides))
+        below = f.any([below, f.all([near, f.compare(strayed, "<", ZERO)])])
+        above = f.any([above, f.all([near, f.compare(strayed, ">", ZERO)])])
+    return Ordering(difference, below, above)
+
+
+def _near_tie(f: Formulas, difference: Quantity, key: object) -> Truth:
+    """Whether rounding settles a comparison, and not the exact difference."""
+
+    def within(share: Fraction) -> Truth:
+        reach = f.multiply(share, difference.size)
+        # A multiple of a unit cannot be nearer to zero than that. This settles most scorecards here and now.
+        if difference.unit and not isinstance(reach, str) and reach < difference.unit:
+            return False
+        ends = f.compare(difference.top, "<=", reach), f.compare(difference.top, ">=", f.multiply(-ONE, reach))
+        wide_enough = f.compare(reach, ">=", difference.unit) if difference.unit else True
+        return f.all([wide_enough, *ends, difference.binary or f.compare(difference.top, "!=", ZERO)])
+
+    if (possible := within(TOLERANCE)) is False:
+        return False
+    return doubt(f, key, NearTie(possible, within(LAST_DIGIT)))
+
+
+def doubt(f: Formulas, key: object, near: NearTie) -> str:
+    """A truth that fails in exact arithmetic, but may hold in the engine wherever `near.possible` does."""
+    variable = f.variable("Bool", key)
+    f.near_ties.setdefault(variable, near)
+    return variable
+
+
+def never_falls(f: Formulas, before: Ordering, after: Ordering) -> Truth:
+    """A fact about one comparison in two records: if no addend falls, then neither does the result.
+
+    Rounding never swaps two numbers, so this holds at near ties too. It also spares z3 adding up both sums.
+    """
+    pairs = zip(_addends(before.difference), _addends(after.difference), strict=True)
+    each_holds_up = f.all(_holds_up(f, old, new) for old, new in pairs if old != new)
+    holds_up = f.all([f.implies(before.above, after.above), f.implies(after.below, before.below)])
+    return f.implies(f.all([before.difference.present, after.difference.present, each_holds_up]), holds_up)
+
+
+def _holds_up(f: Formulas, old: Quantity, new: Quantity) -> Truth:
+    """Whether a quantity plainly does not fall. A quotient is judged by its parts, as z3 is slow on products."""
+    if old.bottom == new.bottom:
+        return f.compare(new.top, ">=", old.top)
+    same_top, same_bottom = f.compare(old.top, "=", new.top), f.compare(old.bottom, "=", new.bottom)
+    positive, shrinks = f.compare(old.top, ">=", ZERO), f.compare(new.bottom, "<=", old.bottom)
+    grows = f.compare(new.bottom, ">=", old.bottom)
+    return f.any(
+        [
+            f.all([same_bottom, f.compare(new.top, ">=", old.top)]),
+            f.all([same_top, positive, shrinks]),
+            f.all([same_top, f.compare(old.top, "<=", ZERO), grows]),
+        ]
+    )
+
+
+def _across(f: Formulas, one: Quantity, other: Quantity) -> Real:
+    return f.multiply(one.top, other.bottom)
+
+
+def _addends(quantity: Quantity) -> tuple[Quantity, ...]:
+    return quantity.addends or (quantity,)
+
+
+def negative(f: Formulas, quantity: Quantity) -> Quantity:
+    addends = tuple(negative(f, each) for each in quantity.addends)
+    return replace(quantity, top=f.multiply(-ONE, quantity.top), addends=addends)
+
+
+def add(f: Formulas, parts: Sequence[Quantity]) -> Quantity:
+    plain = [part for part in parts if part.bottom == ONE]
+    total = Quantity(
+        top=f.add(part.top for part in plain),
+        size=f.add(part.size for part in plain),
+        present=f.all(part.present for part in plain),
+        unit=_common_unit([part.unit for part in plain]),
+    )
+    for part in parts:
+        if part.bottom != ONE:
+            total = _add_quotient(f, total, part)
+    addends = tuple(each for part in parts for each in _addends(part))
+    return replace(total, computed=True, binary=any(part.binary for part in parts), addends=addends)
+
+
+def _add_quotient(f: Formulas, one: Quantity, two: Quantity) -> Quantity:
+    both_infinite = f.all(f.compare(each.bottom, "=", ZERO) for each in (one, two))
+    top = f.add([_across(f, one, two), _across(f, two, one)])
+    if both_infinite is not False:
+        top = f.choose(both_infinite, f.add([f.sign(one.top), f.sign(two.top)]), top)
+    size = f.add([f.multiply(one.size, two.bottom), f.multiply(two.size, one.bottom)])
+    opposed = f.all([both_infinite, f.compare(top, "=", ZERO)])
+    present = f.all([one.present, two.present, f.negate(opposed)])
+    return Quantity(top, size, present, f.multiply(one.bottom, two.bottom))
+
+
+def multiply(f: Formulas, one: Quantity, two: Quantity) -> Quantity:
+    top, bottom = f.multiply(one.top, two.top), f.multiply(one.bottom, two.bottom)
+    # Zero over zero, and zero times what is infinite, have no value.
+    any_infinite = f.any(f.compare(each.bottom, "=", ZERO) for each in (one, two))
+    undefined = any_infinite and f.all([any_infinite, f.any(f.compare(each.top, "=", ZERO) for each in (one, two))])
+    present = f.all([one.present, two.present, f.negate(undefined)])
+    unit = None if one.unit is None or two.unit is None else one.unit * two.unit
+    binary = one.binary or two.binary
+    size = f.multiply(one.size, two.size)
+    return Quantity(top, size, present, bottom, unit, computed=True, binary=binary)
+
+
+def divide(f: Formulas, one: Quantity, two: Quantity) -> Quantity:
+    if not isinstance(two.top, str) and two.top and not isinstance(two.bottom, str):
+        inverse = replace(Quantity.constant(two.bottom / two.top), present=two.present)
+        quotient = multiply(f, one, inverse)
+    else:
+        # An attribute that cannot be negative is its own size.
+        below_zero = two.size != two.top and f.compare(two.top, "<", ZERO)
+        magnitude = f.choose(below_zero, f.multiply(-ONE, two.top), two.top)
+        quotient = multiply(f, one, Quantity(two.bottom, two.bottom, two.present, magnitude, binary=two.binary))
+        quotient = replace(quotient, top=f.choose(below_zero, f.multiply(-ONE, quotient.top), quotient.top))
+    if _may_cancel(two):
+        quotient = replace(quotient, size=f.multiply(Fraction(CANCELLATION), quotient.size))
+    by_zero = f.compare(two.top, "=", ZERO)
+    blurred = f.any([_cancels(f, two, Fraction(1, CANCELLATION)), f.all([by_zero, _cancels(f, one, TOLERANCE)])])
+    if blurred is False:
+        return quotient
+    key = one.top, one.bottom, "/", two.top, two.bottom
+    return choose(f, doubt(f, ("blurred", key), NearTie(blurred, False)), unknown(f, key), quotient)
+
+
+def _may_cancel(quantity: Quantity) -> bool:
+    return quantity.computed and quantity.size != quantity.top
+
+
+def _cancels(f: Formulas, quantity: Quantity, share: Fraction) -> Truth:
+    """Whether so little is left of what went into a quantity that rounding may be much of it."""
+    if not _may_cancel(quantity):
+        return False
+    small = f.compare(f.magnitude(quantity.top), "<", f.multiply(share, quantity.size))
+    whole = quantity.unit is not None and quantity.unit.denominator == 1
+    return f.all([small, f.compare(quantity.size, ">", 1 / TOLERANCE) if whole else True])
+
+
+def unknown(f: Formulas, key: object) -> Quantity:
+    """A value of which nothing is known, except that the same `key` gives the same one.
+
+    A claim that holds whatever it is can still be proved. Any other is unproven, unless the engine confirms a record.
+    """
+    top = f.variable("Real", ("value", key))
+    bottom = f.choose(f.variable("Bool", ("infinite", key)), ZERO, ONE)
+    return Quantity(top, f.magnitude(top), f.variable("Bool", ("present", key)), bottom, computed=True)
+
+
+def choose(f: Formulas, test: Truth, then: Quantity, otherwise: Quantity) -> Quantity:
+    """The first quantity where a test holds, and else the second."""
+    if isinstance(then.size, str) or isinstance(otherwise.size, str) or not isinstance(test, str):
+        size = f.choose(test, then.size, otherwise.size)
+    else:
+        size = max(then.size, otherwise.size)  # Too large a size only makes for more doubt, and a constant is quick.
+    present = then.present
+    if present != otherwise.present:
+        present = f.any([f.all([test, then.present]), f.all([f.negate(test), otherwise.present])])
+    return Quantity(
+        top=f.choose(test, then.top, otherwise.top),
+        size=size,
+        present=present,
+        bottom=f.choose(test, then.bottom, otherwise.bottom),
+        unit=_common_unit([then.unit, otherwise.unit]),
+        computed=then.computed or otherwise.computed,
+        binary=then.binary or otherwise.binary,
+    )
+
+
+def _common_unit(units: Sequence[Fraction | None]) -> Fraction | None:
+    """The largest number of which all of these are multiples."""
+    known = [unit for unit in units if unit is not None]
+    if len(known) < len(units):
         return None
-
-
-def linear(total: Sum, state: State) -> Linear | None:
-    """A sum's form throughout a state, with what is fixed there taken as constant. None if it is not linear."""
-    form = Linear()
-    return form if form.add(total.term, 1.0, (), state) else None
+    return Fraction(gcd(*(unit.numerator for unit in known)), lcm(*(unit.denominator for unit in known)))

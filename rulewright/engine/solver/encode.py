@@ -1,238 +1,310 @@
-"""From the engine's plan to the solver's variables and boxes."""
+"""From lowered rules to formulas: what each score, decision and condition comes to, for some inputs.
+
+A new function is a case in `Encoding.quantity`, built from `arithmetic.choose` and its neighbours, or else
+`arithmetic.unknown`. A new policy is a case in `Encoding._fired`, and a new kind of step one in `Encoding.__init__`.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, assert_never
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from statistics import median_low
+from typing import NamedTuple, assert_never
 
-from rulewright.engine.lowering import lower as p
-from rulewright.engine.solver.model import ANY, Job, Model, divisors, passes, spelt_out
-from rulewright.engine.solver.variables import (
-    YES,
-    Box,
-    Input,
-    Op,
-    Opaque,
-    Pick,
-    Sum,
-    Table,
-    Term,
-    Variable,
-    When,
-    both,
-    literal,
-)
-from rulewright.grammar import build
+from rulewright.engine.changes.grids import exact
+from rulewright.engine.lowering.lower import Choice, LoweredRules, Sum, lower_tests
+from rulewright.engine.lowering.score_errors import ORDINARY
+from rulewright.engine.snapshot import Snapshot
+from rulewright.engine.solver import arithmetic
+from rulewright.engine.solver.arithmetic import MISSING, Ordering, Quantity
+from rulewright.engine.solver.formulas import ZERO, Formulas, NearTie, Truth
+from rulewright.engine.solver.inputs import Input, numbered
+from rulewright.errors import LimitError
 from rulewright.grammar import model as m
-from rulewright.grammar.partition import Partition
+from rulewright.grammar.decimals import ROUNDING
+from rulewright.grammar.walk import names, walk
+
+MAX_FACTS = 1000  # of one relation that are spelt out. Whether values are among the rest is unknown.
+MAX_CHAIN, MAX_SIZE = 100, 2_000_000
+NOTHING = Quantity.constant(ZERO)
 
 
-@dataclass
-class Lowered:
-    """A decision. `order` is the leaf of each row of `value`, whose cells are those of `partition`."""
+class Job(NamedTuple):
+    """Rules in exact form, and the conditions on their names that will be asked about."""
 
-    value: Table
-    partition: Partition
-    order: list[int]
-    model: Model
+    rules: LoweredRules
+    tests: tuple[m.Condition, ...]
 
-    @cached_property
-    def row(self) -> Table:
-        """The variable whose cell is the row that decides. The last is for no match."""
-        rows = self.value.rows
-        return self.model.once((rows, None), lambda: Table(rows, [1 << i for i in range(len(rows.boxes))]))
+    @staticmethod
+    def of(snapshot: Snapshot, conditions: Sequence[m.Condition], wanted: Iterable[str] = ()) -> Job:
+        rules = snapshot.layout(tuple(dict.fromkeys([*wanted, *names(*conditions)]))).exact
+        _check_size(rules)
+        lenient, tests = lower_tests(rules, conditions, snapshot.extension)
+        return Job(replace(lenient, inputs=rules.inputs), tests)
 
 
-class Scope:
-    """One job's names in a model. `inputs` can put variables of its own in place of some of the model's."""
+def nodes_of(step: Sum | Choice) -> tuple[m.Node, ...]:
+    return step.lines if isinstance(step, Sum) else step.rules
 
-    def __init__(self, model: Model, job: Job, inputs: Mapping[str, Input] | None = None) -> None:
-        self.model, self.plan, self.inputs = model, job.plan, {**model.inputs, **(inputs or {})}
-        self.sums: dict[object, Sum] = {}
-        self.decisions: dict[str, Lowered] = {}
-        self._scores: dict[str, Term] = {}
-        self._boxes: dict[m.Condition, Box | None] = {}
-        for name, step in job.plan.steps.items():
-            if isinstance(step, p.Sum):
-                self._scores[name] = _added(map(self._line, step.lines))
-            elif isinstance(step, p.Choice):
-                self.decisions[name] = self._decision(step)
+
+def _check_size(rules: LoweredRules) -> None:
+    """Refuse very long chains, and scores that multiply when written out inside each other."""
+    depths: dict[str, int] = {}
+    sizes: dict[str, int] = {}
+    for name, step in rules.steps.items():
+        nodes = list(walk(*nodes_of(step)))
+        read = [node.name for node in nodes if isinstance(node, m.Name)]
+        depths[name] = 1 + max((depths.get(each, 0) for each in read), default=0)
+        if isinstance(step, Sum):
+            sizes[name] = len(nodes) + sum(sizes.get(each, 0) for each in read)
+        if depths[name] > MAX_CHAIN:
+            raise LimitError(f'"{name}" ends a chain of over {MAX_CHAIN} scores and decisions, the solver\'s limit.')
+        if sizes.get(name, 0) > MAX_SIZE:
+            raise LimitError(f'Written out, the score "{name}" has over {MAX_SIZE:,} parts, the solver\'s limit.')
+
+
+@dataclass(frozen=True)
+class EncodedDecision:
+    """For each leaf: its outcome, and where the tests on its path pass, where it is a candidate and where it decides.
+
+    `covered` is where some leaf decides.
+    """
+
+    outcomes: list[m.Value]
+    own_tests: list[Truth]
+    candidates: list[Truth]
+    fired: list[Truth]
+    covered: Truth
+
+
+class Encoding:
+    """The formulas of one job. `given` has values for scores that are not to be worked out."""
+
+    def __init__(
+        self, f: Formulas, job: Job, inputs: Mapping[str, Input], given: Mapping[str, Quantity] | None = None
+    ) -> None:
+        self.f, self.rules = f, job.rules
+        self.values = {name: inputs[name].quantity(f, each) for name, each in job.rules.inputs.items()}
+        self.values |= given or {}
+        self.decisions: dict[str, EncodedDecision] = {}
+        self.orderings: dict[object, Ordering] = {}  # each comparison of computed sides, by what is compared
+        self._truths: dict[m.Condition, Truth] = {}
+        for name, step in job.rules.steps.items():
+            if name in self.values:
+                continue
+            if isinstance(step, Sum):
+                self.values[name] = self._score(step)
+            elif isinstance(step, Choice):
+                self.values[name] = self._decision(step)
             else:
                 assert_never(step)
-        self.tests = [self.box(test) for test in job.tests]
+        self.tests = [self.truth(test) for test in job.tests]
 
-    def box(self, node: m.Condition | None) -> Box | None:
-        """Where a condition of the plan holds."""
+    def truth(self, node: m.Condition | None) -> Truth:
+        """Where a lowered condition holds."""
         if node is None:
-            return {}
-        if node not in self._boxes:
-            self._boxes[node] = self._lower(node)
-        return self._boxes[node]
+            return True
+        if node not in self._truths:
+            self._truths[node] = self._encode(node)
+        return self._truths[node]
 
-    def _lower(self, node: m.Condition) -> Box | None:
-        model = self.model
+    def _encode(self, node: m.Condition) -> Truth:
+        f = self.f
         match node:
-            case m.Compare(subject, _, m.Const()) | m.In(subject):
-                variable, partition = self._variable(subject)
-                test = m.In(ANY, node.values) if isinstance(node, m.In) else m.Compare(ANY, node.op, node.right)
-                return both(self._present(subject), literal(variable, partition.mask(test)))
-            case m.Compare(left, op, right) if self.plan.is_numeric(left):
-                subject, op = model.difference(left, op, right)
-                return self.box(m.Compare(subject, op, m.Const(0)))
             case m.Compare(left, op, right):
-                same = self._same(left, right)
-                return same if op == "=" else both(self._present(left), self._present(right), model.negate(same))
+                return self._compare(self.quantity(left), op, self.quantity(right), key=(left, right))
+            case m.In(subject, values):
+                return f.any(self.truth(m.Compare(subject, "=", m.Const(value))) for value in values)
             case m.Missing(subject):
-                return model.negate(self._present(subject))
+                return f.negate(self.quantity(subject).present)
             case m.Not(part):
-                return model.negate(self.box(part))
+                return f.negate(self.truth(part))
             case m.And(parts):
-                return both(*map(self.box, parts))
-            case m.Or(parts) | m.AtLeast(1, parts):
-                return model.either(map(self.box, parts))
+                return f.all(map(self.truth, parts))
+            case m.Or(parts):
+                return f.any(map(self.truth, parts))
             case m.AtLeast(count, parts):
-                total = self.sums[node] = model.sum(_added(_when(self.box(part), 1.0) for part in parts), [count])
-                return passes(total, total.partition, ">=", count)
+                return f.at_least(count, map(self.truth, parts))
             case m.Atom():
                 return self._atom(node)
             case _:
                 assert_never(node)
 
-    def _atom(self, atom: m.Atom) -> Box | None:
-        facts, listed = self.plan.facts[atom.relation], spelt_out(self.plan, atom)
-        boxes = [both(*(self.box(m.In(arg, (value,))) for arg, value in zip(atom.args, fact))) for fact in listed]
-        if len(listed) < len(facts):
-            inputs = tuple(self.inputs[arg.name] for arg in atom.args if isinstance(arg, m.Name))
-            boxes.append({self.model.once((inputs, facts), lambda: Opaque(inputs, facts.__contains__)): YES})
-        return self.model.either(boxes)
+    def _compare(self, left: Quantity, op: str, right: Quantity, key: object) -> Truth:
+        f = self.f
+        if not (left.computed or right.computed):
+            return f.all([left.present, right.present, f.compare(left.top, op, right.top)])
+        if key not in self.orderings:
+            self.orderings[key] = arithmetic.order(f, left, right)
+        return f.all([left.present, right.present, self.orderings[key].passes(f, op)])
 
-    def _same(self, left: m.Expr, right: m.Expr) -> Box | None:
-        """Where two texts, or two booleans, are equal."""
-        (one, first), (two, second) = self._variable(left), self._variable(right)
-        boxes = [both(passes(one, first, "=", value), passes(two, second, "=", value)) for value in first.cuts]
-        if isinstance(one, Input) and isinstance(two, Input):
-            equal = self.model.once(frozenset((one, two)), lambda: Opaque((one, two), lambda pair: pair[0] == pair[1]))
-            unnamed = literal(one, 1 << len(first.cuts)), literal(two, 1 << len(second.cuts))
-            boxes.append(both(*unnamed, {} if one is two else {equal: YES}))
-        return self.model.either(boxes)
-
-    def _variable(self, subject: m.Expr) -> tuple[Variable, Partition]:
-        if isinstance(subject, m.Name) and subject.name in self.plan.inputs:
-            return self.inputs[subject.name], self.inputs[subject.name].partition
-        if isinstance(subject, m.Name) and subject.name in self.decisions:
-            return self.decisions[subject.name].value, self.decisions[subject.name].partition
-        if subject not in self.sums:
-            self.sums[subject] = self.model.sum(self.term(subject), self.model.cuts[subject])
-        return self.sums[subject], self.sums[subject].partition
-
-    def _present(self, node: m.Expr) -> Box | None:
-        """Where an expression is not missing."""
-        if isinstance(node, m.Name) and node.name not in self._scores:
-            variable, partition = self._variable(node)
-            return literal(variable, partition.present)
-        if not isinstance(node, m.Arith):
-            return {}
-        nonzero = [
-            ({} if x.value else None) if isinstance(x, m.Const) else self.box(m.Compare(x, "!=", m.Const(0)))
-            for x in divisors(node)
+    def _atom(self, atom: m.Atom) -> Truth:
+        f, facts = self.f, self.rules.facts[atom.relation]
+        arguments = [self.quantity(each) for each in atom.args]
+        matching = list(facts)
+        for column, argument in enumerate(arguments):
+            if not isinstance(argument.top, str) and not argument.computed:
+                matching = [fact for fact in matching if numbered(f, fact[column]) == argument.top]
+        cases = [
+            f.all(self.truth(m.Compare(arg, "=", m.Const(value))) for arg, value in zip(atom.args, fact))
+            for fact in sorted(matching)[:MAX_FACTS]
         ]
-        return both(*map(self._present, node.operands), *nonzero)
+        if len(matching) > MAX_FACTS:
+            present = f.all(each.present for each in arguments)
+            cases.append(arithmetic.doubt(f, (facts, *arguments), NearTie(possible=present, likely=False)))
+        return f.any(cases)
 
-    def term(self, node: m.Expr) -> Term:
+    def quantity(self, node: m.Expr) -> Quantity:
+        """The value of a lowered expression."""
+        f = self.f
         match node:
             case m.Const(value):
-                return p.number(value)
+                return Quantity.constant(numbered(f, value))
+            case m.Name(name):
+                return self.values[name]
+            case m.Arith(operands, ops) if ops[0] in "+-":
+                signed = zip("+" + ops, map(self.quantity, operands))
+                return arithmetic.add(f, [arithmetic.negative(f, each) if op == "-" else each for op, each in signed])
             case m.Arith(operands, ops):
-                return Op(tuple(map(self.term, operands)), ops)
-            case m.Name(name) if name in self._scores:
-                return self._scores[name]
-            case m.Name():
-                pass
+                product, *factors = map(self.quantity, operands)
+                for op, factor in zip(ops, factors):
+                    product = (arithmetic.multiply if op == "*" else arithmetic.divide)(f, product, factor)
+                return product
+            case m.Call(function, arguments):
+                return arithmetic.unknown(f, (function, *map(self.quantity, arguments)))
             case m.Var() | m.Aggregate():
                 raise TypeError(f"Only a relation's rule may hold {node!r}.")
             case _:
                 assert_never(node)
-        variable, partition = self._variable(node)
-        if isinstance(variable, Input) and partition.ranged:
-            return variable
-        return Pick(variable, (*map(p.number, partition.cuts), 0.0, 0.0))
 
-    def _line(self, line: m.Line) -> Term:
-        if isinstance(line.points, m.Block):
-            boxes, points = zip(*ends) if (ends := self.candidates(line.points.rules, exact=False)) else ((), ())
-            table = self.model.table(boxes, [1 << i for i in range(len(boxes) + 1)])
-            return _when(self.box(line.when), Pick(table, (*map(p.number, points), 0.0)))
-        term = self.term(line.points)
-        # A missing number is 0 here, so a multiple of one adds nothing even without a test.
-        factors = term.operands if isinstance(term, Op) and term.ops == "*" else (term,)
-        plain = all(isinstance(factor, float | Input) for factor in factors)
-        return _when(both(self.box(line.when), {} if plain else self._present(line.points)), term)
+    def _score(self, step: Sum) -> Quantity:
+        lines = [self._line(line) for line in step.lines]
+        total = arithmetic.add(self.f, lines)
+        blur = self.f.multiply(shared_tolerance(step.lines) / arithmetic.TOLERANCE, total.bottom)
+        has_trees = any(isinstance(line.points, m.Block) for line in step.lines)
+        return replace(total, size=self.f.add([total.size, blur]), binary=total.binary or has_trees)
 
-    def candidates(self, block: m.Rules, exact: bool = True) -> list[tuple[Box | None, Any]]:
-        """Where each leaf's whole path holds, with what it ends in.
+    def _line(self, line: m.Line) -> Quantity:
+        points = self._tree(line.points.rules) if isinstance(line.points, m.Block) else self.quantity(line.points)
+        counts = self.f.all([self.truth(line.when), points.present])
+        return replace(arithmetic.choose(self.f, counts, replace(points, present=True), NOTHING), addends=())
 
-        Unless `exact`, an `otherwise` may also hold where an earlier rule does, which is all one to a first match.
-        """
-        return self._candidates(block, exact)[0]
-
-    def uncovered(self, block: m.Rules) -> Box | None:
-        """Where a block has no candidate."""
-        return self.model.negate(self.model.either(self._candidates(block, exact=False)[1]))
-
-    def _candidates(self, block: m.Rules, exact: bool) -> tuple[list[tuple[Box | None, Any]], list[Box | None]]:
-        """Also gives boxes that together cover where the block has a candidate."""
-        ends: list[tuple[Box | None, Any]] = []
-        taken: list[Box | None] = []
-        for rule in block:
-            if rule.when is not None:
-                box = self.box(rule.when)
-            elif len(taken) <= 3 and all(len(each or ()) <= 1 for each in taken):
-                box = both(*map(self.model.negate, taken))
-            else:
-                box = self.model.negate(self.model.either(taken)) if exact else {}
+    def _tree(self, block: m.Rules, otherwise: Quantity = NOTHING) -> Quantity:
+        """The points of the first leaf whose whole path holds."""
+        for rule in reversed(block):
+            if (test := self.truth(rule.when)) is False:
+                continue
             if isinstance(rule.then, m.Block):
-                inner, covered = self._candidates(rule.then.rules, exact)
+                points = self._tree(rule.then.rules, otherwise)
             else:
-                inner, covered = [({}, rule.then)], [{}]
-            ends += [(both(box, path), end) for path, end in inner]
-            taken = [{}] if rule.when is None and {} in covered else taken + [both(box, each) for each in covered]
-        return ends, taken
+                points = Quantity.constant(exact(rule.then))
+            otherwise = points if test is True else arithmetic.choose(self.f, test, points, otherwise)
+        return otherwise
 
-    def _decision(self, step: p.Choice) -> Lowered:
-        boxes = [box for box, _ in self.candidates(step.rules, exact=step.policy != "first")]
-        order = list(range(len(boxes)))
-        if step.policy == "best":
-            order.sort(key=lambda i: -(step.leaves[i].confidence or 0))
-        elif step.policy == "vote":
-            boxes = self._votes(step, boxes)
-        values = tuple(dict.fromkeys(leaf.outcome for leaf in step.leaves))
-        partition = Partition(m.Attribute(step.name, build.type_of(values[0]), values, optional=True))
-        cells = [1 << partition.cell(step.leaves[i].outcome) for i in order]
-        table = self.model.table([boxes[i] for i in order], [*cells, partition.missing])
-        return Lowered(table, partition, order, self.model)
+    def _decision(self, step: Choice) -> Quantity:
+        f = self.f
+        own_tests, (candidates, covered) = self._own_tests(step.rules), self._candidates(step.rules)
+        outcomes = [leaf.outcome for leaf in step.leaves]
+        encoded = EncodedDecision(outcomes, own_tests, candidates, self._fired(step, candidates), covered)
+        self.decisions[step.name] = encoded
+        giving: dict[m.Value, list[Truth]] = defaultdict(list)
+        for outcome, fired in zip(outcomes, encoded.fired):
+            giving[outcome].append(fired)
+        value = MISSING
+        for outcome, cases in giving.items():
+            value = arithmetic.choose(f, f.any(cases), Quantity.constant(numbered(f, outcome)), value)
+        return replace(value, present=encoded.covered)
 
-    def _votes(self, step: p.Choice, boxes: list[Box | None]) -> list[Box | None]:
+    def _own_tests(self, block: m.Rules, above: tuple[Truth, ...] = ()) -> list[Truth]:
+        found = []
+        for rule in block:
+            tests = (*above, self.truth(rule.when))
+            found += self._own_tests(rule.then.rules, tests) if isinstance(rule.then, m.Block) else [self.f.all(tests)]
+        return found
+
+    def _candidates(self, block: m.Rules, above: tuple[Truth, ...] = ()) -> tuple[list[Truth], Truth]:
+        """Where each leaf's whole path holds, and where the block has a candidate once it is reached.
+
+        An `otherwise` holds where no earlier rule of its block has one.
+        """
+        f = self.f
+        found: list[Truth] = []
+        taken: list[Truth] = []
+        for rule in block:
+            test = self.truth(rule.when) if rule.when else f.negate(f.any(taken))
+            if isinstance(rule.then, m.Block):
+                inner, covered = self._candidates(rule.then.rules, (*above, test))
+            else:
+                inner, covered = [f.all([*above, test])], True
+            found += inner
+            taken.append(f.all([test, covered]) if rule.when else covered)
+        return found, f.any(taken)
+
+    def _fired(self, step: Choice, candidates: list[Truth]) -> list[Truth]:
+        """Where each leaf decides."""
+        f = self.f
+        order = list(range(len(candidates)))
+        match step.policy:
+            case "first":
+                return self._first_matches(step.rules, reached=True)[0]
+            case "best":
+                order.sort(key=lambda i: -(step.leaves[i].confidence or 0))
+            case "vote":
+                candidates = self._winning_votes(step, candidates)
+            case _:
+                assert_never(step.policy)
+        fired = list(candidates)
+        taken: Truth = False
+        for i in order:
+            fired[i] = f.all([candidates[i], f.negate(taken)])
+            taken = f.link(f.any([taken, candidates[i]]))
+        return fired
+
+    def _first_matches(self, block: m.Rules, reached: Truth) -> tuple[list[Truth], Truth]:
+        """Where each leaf is the first to hold, and where the block takes a record. A leaf reads only its path."""
+        f = self.f
+        fired: list[Truth] = []
+        taken: Truth = False
+        for rule in block:
+            test = self.truth(rule.when)
+            entered = f.all([reached, f.negate(taken), test])
+            if isinstance(rule.then, m.Block):
+                inner, covered = self._first_matches(rule.then.rules, entered)
+            else:
+                inner, covered = [entered], True
+            fired += inner
+            takes = f.all([test, covered])
+            taken = takes if taken is False else f.link(f.any([taken, takes]))
+        return fired, taken
+
+    def _winning_votes(self, step: Choice, candidates: list[Truth]) -> list[Truth]:
         """Where each leaf is a candidate whose outcome has the most votes. The first of those breaks a tie."""
-        votes: dict[m.Value, list[Term]] = defaultdict(list)
-        for leaf, box in zip(step.leaves, boxes):
-            votes[leaf.outcome].append(_when(box, float(leaf.confidence or 0)))
-        totals = [(outcome, _added(terms)) for outcome, terms in votes.items()]
-        ahead: dict[m.Value, Box | None] = {outcome: {} for outcome in votes}
+        f = self.f
+        votes: dict[m.Value, list[Quantity]] = defaultdict(list)
+        for leaf, holds, vote in zip(step.leaves, candidates, step.votes):
+            votes[leaf.outcome].append(arithmetic.choose(f, holds, Quantity.constant(exact(vote)), NOTHING))
+        totals = [(outcome, replace(arithmetic.add(f, cast), binary=True)) for outcome, cast in votes.items()]
+        leads: dict[m.Value, list[Truth]] = defaultdict(list)
         for i, (one, first) in enumerate(totals):
             for two, second in totals[:i]:
-                lead = self.sums[step.name, one, two] = self.model.sum(Op((first, second), "-"), [0])
-                ahead[one] = both(ahead[one], passes(lead, lead.partition, ">=", 0))
-                ahead[two] = both(ahead[two], passes(lead, lead.partition, "<=", 0))
-        return [both(box, ahead[leaf.outcome]) for leaf, box in zip(step.leaves, boxes)]
+                leads[one].append(self._compare(first, ">=", second, key=(step.name, one, two)))
+                leads[two].append(self._compare(first, "<=", second, key=(step.name, one, two)))
+        return [f.all([holds, *leads[leaf.outcome]]) for leaf, holds in zip(step.leaves, candidates)]
 
 
-def _when(box: Box | None, term: Term) -> Term:
-    return 0.0 if box is None else When(tuple(box.items()), term) if box else term
+def shared_tolerance(lines: Sequence[m.Line]) -> Fraction:
+    """The most that the engine adds to a score's tolerance in every record, for its lines of ordinary size."""
+    if all(isinstance(line.points, m.Const | m.Block) for line in lines):
+        return ZERO
+    largest = [max(map(abs, _constants(line.points)), default=ZERO) for line in lines]
+    usual = median_low([points for points in largest if points] or [ZERO])
+    return 2 * len(lines) ** 2 * ORDINARY * usual * Fraction(ROUNDING)
 
 
-def _added(terms: Iterable[Term]) -> Term:
-    listed = tuple(terms)
-    return Op((0.0, *listed), "+" * len(listed)) if listed else 0.0
+def _constants(points: m.Expr | m.Block) -> list[Fraction]:
+    if isinstance(points, m.Block):
+        rules = (node for node in walk(points) if isinstance(node, m.Rule))
+        return [exact(rule.then) for rule in rules if not isinstance(rule.then, m.Block)]
+    return [exact(points.value)] if isinstance(points, m.Const) else []

@@ -86,13 +86,13 @@ def test_sums_of_numbers_without_bounds(conditions, dead):
 
 
 def test_whole_numbers_leave_no_room_between_them():
-    declared = "attribute x: integer. attribute y: integer."
+    declared = "attribute x: integer from -999999 to 999999. attribute y: integer."
     assert dead_rules(declared, "2 * x + 4 * y = 7", "x - y > 0 and x - y < 1", "3 * x + 5 * y = 7") == ["r0", "r1"]
 
 
-def test_rounding_counts_as_it_does_in_the_engine():
+def test_numbers_are_the_decimals_that_they_are_written_as():
     declared = "attribute a: boolean. attribute b: boolean. score s { 0.1 if a = true. 0.2 if b = true. }"
-    assert dead_rules(declared, "s = 0.3", "s > 0.3") == ["r0"]
+    assert dead_rules(declared, "s = 0.3", "s > 0.3") == ["r1"]
 
 
 def test_a_wide_scorecard_is_proved_monotone_without_trying_every_record():
@@ -121,8 +121,8 @@ def test_an_example_with_a_problem_fails():
     assert finding.kind == "failed" and "is missing" in finding.message
 
 
-@pytest.mark.parametrize(("least", "kind"), [(1, "proved"), (0, "failed")])
-def test_more_of_a_divisor_never_hurts_unless_it_can_be_zero(least, kind):
+@pytest.mark.parametrize(("least", "kinds"), [(1, ["proved", "proved"]), (0, ["hole", "proved", "proved"])])
+def test_more_of_a_divisor_never_hurts_even_from_zero(least, kinds):
     findings = rw.check(
         rw.parse(f"""
         attribute debt: number from 0. attribute income: number from {least}.
@@ -130,7 +130,7 @@ def test_more_of_a_divisor_never_hurts_unless_it_can_be_zero(least, kind):
         assert more income never hurts d = "good".
         assert less debt never hurts d = "good".""")
     )
-    assert [finding.kind for finding in findings] == [kind, "proved"]
+    assert [finding.kind for finding in findings] == kinds
 
 
 @pytest.mark.parametrize(("line", "length"), [("s{0}.", 150), ("s{0} + s{0}.", 40)])

@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 
 import rulewright as rw
 from rulewright.engine.changes.costs import change_cost
-from rulewright.engine.solver import search
+from rulewright.engine.recommending import planner as planning
 from rulewright.records.text_columns import TEXT
 
 GOOD = {"d": "good"}
@@ -124,8 +124,8 @@ def test_an_ensemble_of_trees_gives_one_answer_by_either_route(monkeypatch):
     planner = engine(declared, "s > 2.5", f"score s {{ {' '.join(f'first {{ {tree(2)} }}' for _ in range(12))} }}")
     grid = pd.MultiIndex.from_product([range(7)] * 4, names=[f"x{i}" for i in range(4)]).to_frame(index=False)
     least = (grid[planner.decide_frame(grid)["d"] == "good"] - 3).abs().dot([1, 2, 3, 4]).min()
-    for steps in (search.QUICK_STEPS, -1):
-        monkeypatch.setattr(search, "QUICK_STEPS", steps)
+    for first_search in (planning.by_trying, lambda *_: None):
+        monkeypatch.setattr(planning, "by_trying", first_search)
         plans = planner.recommend(dict.fromkeys(grid, 3), GOOD)
         assert (plans.status, plans[0].cost) == ("optimal", least) and least > 0
 

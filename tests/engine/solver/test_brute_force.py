@@ -10,7 +10,7 @@ import pytest
 
 import rulewright as rw
 from rulewright.engine.changes.costs import change_cost
-from rulewright.engine.solver import search
+from rulewright.engine.recommending import planner
 from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import has_order
@@ -24,11 +24,12 @@ from tests.strategies import random_condition
 SEEDS = range(*map(int, os.environ.get("SOLVER_SEEDS", "24").split(":")))
 
 
-@pytest.fixture(params=["knapsack", "program"])
+@pytest.fixture(params=["quick", "z3"])
 def route(request, monkeypatch):
-    """Each test runs as it would, and again with every sum sent to the integer program."""
-    if request.param == "program":
-        monkeypatch.setattr(search, "QUICK_STEPS", -1)
+    """Plans are found as they would be, and again by z3 alone."""
+    if request.param == "z3":
+        monkeypatch.setattr(planner, "by_trying", lambda *_: None)
+        monkeypatch.setattr(planner.Scorecard, "of", lambda *_: None)
 
 
 def make_flexible(rng, attribute):
@@ -59,8 +60,8 @@ def every_change(rulebook, record):
         yield dict(zip(rulebook.attributes, (new for new, _ in picks))), sum(cost for _, cost in picks)
 
 
-def compare_plans(rulebook, record, goal, constraint=None):
-    plans = rw.Engine(rulebook).recommend(record, goal, count=3)
+def compare_plans(rulebook, record, goal, constraint=None, max_changes=None):
+    plans = rw.Engine(rulebook).recommend(record, goal, count=3, max_changes=max_changes)
     if oracle.holds(rulebook, goal, record):
         assert [(plan.changes, plan.cost) for plan in plans] == [({}, 0)]
         return
@@ -70,6 +71,7 @@ def compare_plans(rulebook, record, goal, constraint=None):
         for changed, cost in every_change(rulebook, record)
         if oracle.holds(rulebook, wanted, changed)
     ]
+    ways = [(changes, cost) for changes, cost in ways if len(changes) <= (max_changes or len(record))]
     assert plans.status == ("optimal" if ways else "impossible")
     assert bool(plans.blockers) != bool(ways)
     for plan in plans:
@@ -94,7 +96,7 @@ def test_plans_are_the_cheapest(seed, route):
 
 
 def scorecard(rng, number="number"):
-    """Lines with up to three tests, numeric terms and decimal points, so that ties turn on rounding."""
+    """Lines with up to three tests, numeric terms and decimal points, so that doubles would miss ties."""
     lines = [f"attribute n{i}: {number} from 0 to 4." for i in range(2)] + ["attribute k: integer from 0 to 5."]
     lines += [f'attribute c{i}: {{"a", "b", "c"}}.' for i in range(2)]
     tests = [f"{name} {op} {at}" for name in ("n0", "n1", "k") for op in ("<", ">=") for at in (1, 2, 3)]
@@ -113,7 +115,8 @@ def test_plans_for_scorecards_are_the_cheapest(seed, route):
     rng = random.Random(seed)
     rulebook = with_attributes(scorecard(rng), lambda attribute: make_flexible(rng, attribute))
     record = {name: rng.choice(values(replace(a, step=None))) for name, a in rulebook.attributes.items()}
-    compare_plans(rulebook, record, build.compare("d", "=", rng.choice(["high", "low", "middle"])))
+    goal = build.compare("d", "=", rng.choice(["high", "low", "middle"]))
+    compare_plans(rulebook, record, goal, max_changes=rng.choice([None, None, 1, 2]))
 
 
 def is_monotone(rulebook, claim, records):
@@ -188,7 +191,7 @@ def compare_check(rng, rulebook):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_check_finds_just_what_is_there(seed, route):
+def test_check_finds_just_what_is_there(seed):
     rng = random.Random(seed)
     compare_check(rng, scorecard(rng, "integer") if seed % 8 == 0 else small_rulebook(rng))
 
@@ -222,7 +225,7 @@ def outcome(verdict):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_diff_finds_a_witness_just_when_there_is_one(seed, route):
+def test_diff_finds_a_witness_just_when_there_is_one(seed):
     rng = random.Random(seed)
     old = scorecard(rng, "integer") if seed % 8 == 0 else small_rulebook(rng)
     new = edited(rng, old)

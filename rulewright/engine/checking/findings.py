@@ -1,0 +1,84 @@
+"""What `check` reports."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, overload
+
+from rulewright.engine.solver.witness import Record, written
+
+Kind = Literal["dead", "failed", "unsettled", "gap", "hole", "overlap", "proved"]
+
+_COUNTED = {
+    "dead": ("dead rule", "dead rules"),
+    "failed": ("failed assertion", "failed assertions"),
+    "unsettled": ("question not settled", "questions not settled"),
+    "gap": ("gap", "gaps"),
+    "hole": ("hole", "holes"),
+    "overlap": ("overlap", "overlaps"),
+    "proved": ("assertion proved", "assertions proved"),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing found. `rules` names the rules or the assertion that it is about, the one on its line first.
+
+    `witness` is a record that shows it. Against "never hurts", `changed` is that record after the change.
+    """
+
+    kind: Kind
+    message: str
+    line: int | None = None
+    decision: str | None = None
+    rules: tuple[str, ...] = ()
+    witness: Record | None = None
+    changed: Record | None = None
+
+    def __str__(self) -> str:
+        text = f"{f'line {self.line}: ' * bool(self.line)}{self.kind}: {self.message}"
+        return text + (f"\n  for example {written(self.witness)}" if self.witness else "")
+
+
+@dataclass(frozen=True)
+class Findings(Sequence[Finding]):
+    """What `check` found, the gravest kind first, and then in the order of the rules."""
+
+    findings: tuple[Finding, ...]
+
+    @staticmethod
+    def in_order(findings: Iterable[Finding]) -> Findings:
+        kinds = list(_COUNTED)
+        return Findings(tuple(sorted(findings, key=lambda finding: (kinds.index(finding.kind), finding.line or 0))))
+
+    @overload
+    def __getitem__(self, index: int) -> Finding: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[Finding, ...]: ...
+    def __getitem__(self, index: int | slice) -> Finding | tuple[Finding, ...]:
+        return self.findings[index]
+
+    def __len__(self) -> int:
+        return len(self.findings)
+
+    def of(self, kind: Kind) -> list[Finding]:
+        return [finding for finding in self if finding.kind == kind]
+
+    @property
+    def passed(self) -> bool:
+        """Whether no rule was found dead, and every example and assertion was proved."""
+        return not (self.of("dead") or self.of("failed") or any(not each.decision for each in self.of("unsettled")))
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(finding.kind for finding in self)
+        found = ", ".join(f"{count:,} {_COUNTED[kind][count > 1]}" for kind, count in counts.items())
+        return f"{'Passed' if self.passed else 'Failed'}: {found or 'no dead rule, gap or overlap'}."
+
+    def __str__(self) -> str:
+        return "\n".join([*map(str, self), self.summary])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"passed": self.passed, "findings": [vars(finding) for finding in self]}

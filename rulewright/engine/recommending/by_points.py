@@ -1,0 +1,285 @@
+"""The cheapest plan where the goal turns on one scorecard, as a knapsack problem.
+
+This is what most learned rules are, and it is some fifty times quicker than z3. It leaves out constraints and the
+limit on changes, so its answer stands only if it happens to keep to them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from functools import lru_cache
+from itertools import chain, groupby, pairwise, product
+from math import lcm, prod
+from typing import NamedTuple
+
+from rulewright.engine.changes.grids import exact, from_exact
+from rulewright.engine.changes.reachable import DOWN, UP, Edge, Piece, Reachable
+from rulewright.engine.deciding.record.compile import compile_probe, decider
+from rulewright.engine.deciding.record.decided import Decided
+from rulewright.engine.lowering.lower import lower, lower_tests
+from rulewright.engine.recommending import knapsack
+from rulewright.engine.recommending.knapsack import ZERO, Group, Need, Option, Ray, TooHard
+from rulewright.engine.recommending.mentions import Mentions
+from rulewright.engine.recommending.question import Answer, Question, margin
+from rulewright.engine.snapshot import Layout, Snapshot
+from rulewright.engine.solver.arithmetic import TOLERANCE
+from rulewright.engine.solver.encode import shared_tolerance
+from rulewright.engine.solver.witness import Record
+from rulewright.grammar import model as m
+from rulewright.grammar.build import all_of
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.walk import names
+
+MAX_OPTIONS = 2000  # for one group of attributes
+REMEMBERED = 4096  # groups of options, since many records share the values of a few attributes
+
+
+class Line(NamedTuple):
+    """A line of a score that adds a `weight`, or that many times one attribute, where its `test` passes."""
+
+    test: m.Condition
+    weight: Fraction
+    times: str | None
+
+
+class Part(NamedTuple):
+    """Lines that are tied together by the `flexible` attributes among all that they `read`."""
+
+    lines: list[int]
+    flexible: list[str]
+    read: list[str]
+
+
+class Priced(NamedTuple):
+    """A part's options, the largest `size` of its points, and what they are all a whole number of parts of."""
+
+    group: Group
+    size: Fraction
+    denominator: int | None
+
+
+class Scorecard:
+    """A goal that reads flexible attributes only through one score, which it compares with constants."""
+
+    @staticmethod
+    def of(snapshot: Snapshot, goal: m.Condition) -> Scorecard | None:
+        """None if the goal is of another kind."""
+        rulebook = snapshot.rulebook
+        needed = rulebook.needs(names(goal))
+        flexible = {name for name in needed if name in rulebook.attributes and rulebook.attributes[name].flexible}
+        statements = [(rulebook.scores | rulebook.decisions)[name] for name in needed if name in rulebook.reads]
+        moved = [each for each in statements if flexible.intersection(rulebook.reads[each.name])]
+        if len(moved) != 1 or not isinstance(score := moved[0], m.Score) or flexible.intersection(names(goal)):
+            return None
+        lines = [line for line in map(_plain_line, score.lines) if line]
+        if len(lines) < len(score.lines) or not rulebook.attributes.keys() >= set(rulebook.reads[score.name]):
+            return None
+        bands = Mentions([goal, *(each for each in statements if each is not score)])
+        tests = Mentions(line.when for line in score.lines)
+        if score.name in bands.computed or any(
+            rulebook.attributes[name].type != "text" for name in tests.computed & flexible
+        ):
+            return None
+        return Scorecard(snapshot, goal, score, lines, tests, bands.edges[score.name])
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        goal: m.Condition,
+        score: m.Score,
+        lines: list[Line],
+        mentions: Mentions,
+        thresholds: Sequence[Edge],
+    ) -> None:
+        rulebook = snapshot.rulebook
+        self.name, self.lines, self.mentions = score.name, lines, mentions
+        self.attributes = rulebook.attributes
+        self.parts = _parts(lines, rulebook.attributes)
+        self.blur = shared_tolerance(score.lines)
+        self.cuts = sorted({edge.number for edge in thresholds})
+        self._samples = _samples(self.cuts)
+        mentions.computed |= {line.times for line in lines if line.times}
+        self._passes = [_probe(snapshot, rulebook, [lines[i].test for i in part.lines]) for part in self.parts]
+        as_given = (m.Attribute(score.name, "number") if each is score else each for each in rulebook.statements)
+        self._meets = _probe(snapshot, replace(rulebook, statements=tuple(as_given)), [goal])
+        self._priced = lru_cache(REMEMBERED)(self._price)
+
+    def cheapest(self, question: Question) -> Answer | None:
+        """The proven answer, or None if this search cannot give it."""
+        try:
+            ways = [
+                way
+                for direction, edge in self._targets(question.record)
+                if (way := self._way(question, direction, edge))
+            ]
+        except TooHard:
+            return None
+        if not ways:
+            return Answer(None, proven=True)
+        changed, bound = min(ways, key=lambda way: way[1])
+        return Answer(changed, proven=True) if question.accepts(changed, bound + margin(bound)) else None
+
+    def _targets(self, record: Record) -> Iterator[tuple[int, Edge]]:
+        """The way that the score must go, and the edge that it must pass, for each band that meets the goal."""
+        meets = [self._meets(record | {self.name: sample})[0] for sample in self._samples]
+        if all(meets):
+            raise TooHard  # Only a constraint can stand in the way.
+        # Cell 2i is below cut i, and cell 2i + 1 is that cut itself.
+        edges = [Edge(cut, above) for cut in self.cuts for above in (False, True)]
+        now = None
+        for is_good, run in groupby(range(len(meets)), key=meets.__getitem__):
+            first, *_, last = [*run] * 2
+            if is_good and first > 0 and last < len(edges):
+                now = self._total(record) if now is None else now
+                is_above = now <= edges[first - 1].number
+                yield (UP, edges[first - 1]) if is_above else (DOWN, edges[last])
+            elif is_good:
+                yield (UP, edges[first - 1]) if first > 0 else (DOWN, edges[last])
+
+    def _total(self, record: Record) -> Fraction:
+        return sum((self._points(index, record)[0] for index in range(len(self.parts))), ZERO)
+
+    def _way(self, question: Question, direction: int, edge: Edge) -> tuple[Record, Fraction] | None:
+        """The cheapest record whose score passes an edge, and a bound on the cost of any that does."""
+        record, priced = question.record, []
+        for index, part in enumerate(self.parts):
+            reach = tuple(question.reach[name] for name in part.flexible)
+            priced.append(self._priced(index, direction, reach, tuple(record[name] for name in part.read)))
+        solution = knapsack.solve([each.group for each in priced], self._need(priced, direction, edge))
+        if solution is None:
+            return None
+        changed = dict(record)
+        for option in solution.options:
+            for name, value in option.values.items():
+                changed[name] = from_exact(self.attributes[name], value) if isinstance(value, Fraction) else value
+        return changed, solution.bound
+
+    def _need(self, priced: Sequence[Priced], direction: int, edge: Edge) -> Need:
+        gain, is_strict = direction * edge.number, edge.above == (direction == UP)
+        # Near the edge, rays have added no more than the edge and all the options together.
+        size = 2 * (abs(gain) + sum(each.size for each in priced))
+        doubt = 2 * TOLERANCE * size + self.blur
+        denominators = [each.denominator or 0 for each in priced]
+        if (denominator := lcm(gain.denominator, *denominators)) and doubt * denominator < 1:
+            enough = gain + Fraction(is_strict, denominator)  # No total lies nearer to the edge than this.
+            return Need(enough, enough)
+        return Need(gain + doubt, gain, open=True) if is_strict else Need(gain, gain - doubt)
+
+    def _price(
+        self, index: int, direction: int, reach: Sequence[Reachable], cells: tuple[m.Value | None, ...]
+    ) -> Priced:
+        """The options of one part, for a record with these cells."""
+        part = self.parts[index]
+        record, pieces = dict(zip(part.read, cells)), [self.mentions.distinct(each) for each in reach]
+        if prod(map(len, pieces)) > MAX_OPTIONS:
+            raise TooHard
+        options, largest = [], ZERO
+        for picks in product(*pieces):
+            values = {name: piece.value for name, piece in zip(part.flexible, picks)}
+            points, size, slopes = self._points(index, record | values)
+            rays = [
+                _ray(each, piece, direction * slopes.get(each.attribute.name, ZERO))
+                for each, piece in zip(reach, picks)
+            ]
+            useful = sorted((ray for ray in rays if ray), key=lambda ray: ray.cost / ray.gain)
+            cost = sum((piece.cost for piece in picks), ZERO)
+            options.append(Option(cost, direction * points, dict(values), tuple(useful)))
+            largest = max(largest, size)
+        options = _undominated(options)
+        by_step = [ray.gain * ray.step for option in options for ray in option.rays]
+        gains = [*(option.gain for option in options), *by_step]
+        denominator = lcm(*(gain.denominator for gain in gains)) if all(by_step) else None
+        return Priced(Group(index, options), largest, denominator)
+
+    def _points(self, index: int, record: Record) -> Points:
+        """What one part adds for a record."""
+        total, size = ZERO, ZERO
+        slopes: dict[str, Fraction] = {}
+        for i, passes in zip(self.parts[index].lines, self._passes[index](record)):
+            if passes:
+                _, points, times = self.lines[i]
+                if times is not None:
+                    if slopes.get(times, ZERO) * points < 0:
+                        raise TooHard  # Slopes that cancel would make the size larger than `_need` allows for.
+                    slopes[times] = slopes.get(times, ZERO) + points
+                    points *= exact(record[times])
+                total, size = total + points, size + abs(points)
+        return Points(total, size, slopes)
+
+
+class Points(NamedTuple):
+    """What some lines add, the same with none of it cancelled, and what one more of each attribute would add."""
+
+    total: Fraction
+    size: Fraction
+    slopes: dict[str, Fraction]
+
+
+def _plain_line(line: m.Line) -> Line | None:
+    """None for a tree, and for points that are not a constant or a multiple of one attribute."""
+    points, weight, times = line.points, Fraction(1), None
+    if isinstance(points, m.Block):
+        return None
+    is_product = isinstance(points, m.Arith) and points.ops[0] in "*/"
+    factors = zip("*" + points.ops, points.operands) if isinstance(points, m.Arith) and is_product else [("*", points)]
+    for op, factor in factors:
+        match factor:
+            case m.Const(value) if op == "*" or value:
+                weight = weight * exact(value) if op == "*" else weight / exact(value)
+            case m.Name(name) if op == "*" and times is None:
+                times = name
+            case _:
+                return None
+    # As arithmetic, so that a code counts as missing too.
+    has_value = m.Not(m.Missing(m.Arith((m.Const(1), m.Name(times)), "*"))) if times else None
+    return Line(all_of([line.when, has_value]) or m.And(()), weight, times)
+
+
+def _parts(lines: Sequence[Line], attributes: Mapping[str, m.Attribute]) -> list[Part]:
+    parts: list[Part] = []
+    for i, line in enumerate(lines):
+        read = names(line.test)
+        flexible = [name for name in read if attributes[name].flexible]
+        joined = [part for part in parts if not set(flexible).isdisjoint(part.flexible)]
+        parts = [part for part in parts if part not in joined]
+        joined.append(Part([i], flexible, read))
+        parts.append(Part(*(list(dict.fromkeys(chain(*field))) for field in zip(*joined))))
+    return parts
+
+
+def _probe(snapshot: Snapshot, rulebook: Rulebook, tests: list[m.Condition]) -> Callable[[Record], list[bool]]:
+    """The engine's own answers to some tests, for a record."""
+    wanted = tuple(names(*tests))
+    layout = Layout(snapshot, lower(rulebook, wanted, snapshot.extension), wanted)
+    decide, probe = decider(layout, Decided), compile_probe(*lower_tests(layout.plan, tests, snapshot.extension))
+    return lambda record: probe(decide(record))
+
+
+def _samples(cuts: Sequence[Fraction]) -> list[float]:
+    """A score below the first cut, at it, between it and the next, and so on."""
+    if not cuts:
+        return [0.0]
+    inner = [each for low, high in pairwise(cuts) for each in ((low + high) / 2, high)]
+    return [float(each) for each in (cuts[0] - 1 - abs(cuts[0]), cuts[0], *inner, cuts[-1] + 1 + abs(cuts[-1]))]
+
+
+def _ray(reachable: Reachable, piece: Piece, slope: Fraction) -> Ray | None:
+    """The rest of a piece, if going on along it gains."""
+    gain, scale = slope * piece.direction, reachable.scale
+    if scale is None or gain <= 0 or not piece.length:
+        return None
+    name = reachable.attribute.name
+    return Ray(name, exact(piece.value), piece.direction, piece.length, scale.step, scale.rate, gain)
+
+
+def _undominated(options: list[Option]) -> list[Option]:
+    """Without those that cost more than another, and can gain no more."""
+    kept: list[Option] = []
+    best = None
+    for option in sorted(options, key=lambda each: (each.cost, -each.gain)):
+        if best is None or option.rays or option.gain > best:
+            kept.append(option)
+            best = option.gain if best is None else max(best, option.gain)
+    return kept

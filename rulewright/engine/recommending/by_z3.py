@@ -1,0 +1,145 @@
+"""The cheapest plan for any rules: z3 is asked for ever cheaper ones, until it proves that there is none."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from fractions import Fraction
+from functools import partial
+from time import monotonic
+
+from rulewright.engine.changes.reachable import Reachable
+from rulewright.engine.recommending.mentions import Mentions
+from rulewright.engine.recommending.question import Answer, Question, margin
+from rulewright.engine.solver.encode import Encoding, Job
+from rulewright.engine.solver.formulas import ZERO, Formulas, Real, Truth
+from rulewright.engine.solver.inputs import Input, numbered
+from rulewright.engine.solver.prover import Prover
+from rulewright.engine.solver.witness import Record, Unsettled
+
+TURNS = 8  # One guess at the cost may take this share of the time left, so that a hard one does not take it all.
+FINER = 10  # how many times closer than it must, the search comes to the cost of numbers that have no step
+FAR_APART = 16  # Bounds on the cost that differ by this factor are halved in their exponents.
+
+
+def by_z3(question: Question, job: Job, mentions: Mentions) -> Answer:
+    """The best plan found by the deadline, and whether it is proven."""
+    search = _Search(question, job, mentions)
+    try:
+        search.run()
+    except Unsettled:
+        return Answer(search.best, proven=False)
+    return Answer(search.best, proven=True)
+
+
+class _Search:
+    def __init__(self, question: Question, job: Job, mentions: Mentions) -> None:
+        self.question, self.f = question, Formulas()
+        f, reach = self.f, question.reach
+        moving = {name: each for name, each in reach.items() if each.moves}
+        free = {name: Input(each.attribute, Input.free(f, each.attribute).value) for name, each in moving.items()}
+        fixed = {name: Input.fixed(f, each.attribute, each.old) for name, each in reach.items()}
+        self.goals = [*Encoding(f, job, fixed | free).tests]
+        self.goals += [is_within(f, free[name], each) for name, each in moving.items()]
+        if question.max_changes is not None:
+            changes = [f.negate(stays(f, free[name], each)) for name, each in moving.items()]
+            self.goals.append(f.negate(f.at_least(question.max_changes + 1, changes)))
+        self.cost = f.add(_cost(f, free[name], each) for name, each in moving.items())
+        self.prover = Prover(f, free)
+        self.pieces = {name: mentions.distinct(each) for name, each in moving.items()}
+        self.is_stepped = all(each.scale is None or each.scale.step for each in moving.values())
+        self.best: Record | None = None
+        self.best_cost = ZERO
+
+    def run(self) -> None:
+        """Leave the cheapest plan in `best`, or None if there is none. It raises `Unsettled` if that is not proven."""
+        goals, at_most = self.goals, None
+        while (found := self.prover.find(goals, partial(self._accepts, at_most), self.question.deadline)) is not None:
+            self._keep(found)
+            self._bisect()
+            at_most = self.best_cost - margin(self.best_cost)
+            goals = [*self.goals, self.f.compare(self.cost, "<=", at_most)]
+            if at_most < 0:
+                return
+
+    def _bisect(self) -> None:
+        """Close in on the least cost. Nothing here is taken as proof."""
+        low = ZERO
+        while True:
+            slack = ZERO if self.is_stepped else margin(self.best_cost) / FINER
+            if self.best_cost - slack <= low or self._improves("<", self.best_cost - slack) is False:
+                return
+            guess = _between(low, self.best_cost)
+            if not self._improves("<=", guess):
+                low = guess
+            if monotonic() >= self.question.deadline or self.best_cost - low < margin(self.best_cost) / 10**12:
+                return
+
+    def _improves(self, op: str, limit: Fraction) -> bool | None:
+        """Whether a cheaper plan was found under a limit, or None if its turn ran out."""
+        now = monotonic()
+        turn = now + (self.question.deadline - now) / TURNS
+        goals: Sequence[Truth] = [*self.goals, self.f.compare(self.cost, op, limit)]
+        with suppress(Unsettled):
+            found = self.prover.search(goals, partial(self._accepts, self.best_cost), turn)
+            return found is not None and self._keep(found)
+        return None
+
+    def _accepts(self, at_most: Fraction | None, cells: Record) -> bool:
+        return self.question.accepts(self.question.record | cells, at_most)
+
+    def _keep(self, cells: Record) -> bool:
+        """Keep a plan if it is the cheapest yet, once each change is cut back as far as it alone can be."""
+        question = self.question
+        changed = question.record | cells
+        for name in question.changes(changed):
+            own_cost = question.reach[name].cost(changed[name]) or ZERO
+            for piece in self.pieces[name]:
+                if piece.cost >= own_cost or monotonic() > question.deadline:
+                    break
+                if question.meets(nearer := changed | {name: piece.value}):
+                    changed = nearer
+                    break
+        cost = question.cost(changed)
+        if cost is None or (self.best is not None and cost >= self.best_cost):
+            return False
+        self.best, self.best_cost = changed, cost
+        return True
+
+
+def _between(low: Fraction, high: Fraction) -> Fraction:
+    start = max(low, Fraction(1))
+    if high > FAR_APART * start:
+        return start * 2 ** (int(high / start).bit_length() // 2)
+    return (low + high) / 2
+
+
+def stays(f: Formulas, cell: Input, reachable: Reachable) -> Truth:
+    """Where a cell holds its old value."""
+    if reachable.old is None:
+        return f.negate(cell.given)
+    return f.all([cell.given, f.compare(cell.value, "=", numbered(f, reachable.old))])
+
+
+def is_within(f: Formulas, cell: Input, reachable: Reachable) -> Truth:
+    """Where a cell holds a value that a plan may leave in it. This is only to be required, never negated."""
+    ways = [f.among(cell.value, (numbered(f, value) for value in reachable.listed))]
+    if scale := reachable.scale:
+        tests = [f.compare(cell.value, ">=", scale.low), f.compare(cell.value, "<=", scale.high)]
+        tests.append(f.negate(f.among(cell.value, sorted(scale.holes))))
+        if scale.step and (scale.step != 1 or cell.attribute.type == "number"):
+            on_a_step = f.add([scale.anchor, f.multiply(scale.step, f.whole_variable())])
+            tests.append(f.compare(cell.value, "=", on_a_step))
+        ways.append(f.all(tests))
+    return f.any([stays(f, cell, reachable), f.all([cell.given, f.any(ways)])])
+
+
+def _cost(f: Formulas, cell: Input, reachable: Reachable) -> Real:
+    cost: Real = ZERO
+    if scale := reachable.scale:
+        cost = f.multiply(scale.rate, f.magnitude(f.subtract(cell.value, scale.home)))
+    for price in dict.fromkeys(reachable.listed.values()):
+        values = (numbered(f, value) for value, own in reachable.listed.items() if own == price)
+        cost = f.choose(f.among(cell.value, values), price, cost)
+    f.require(cost, f.compare(cost, ">=", ZERO))  # which z3 would otherwise find out case by case
+    return cost

@@ -1,0 +1,177 @@
+"""One goal, made ready once for any number of records.
+
+There are three searches, each exact. `by_points` and `by_trying` are quick, and give up on what does not suit them.
+`by_z3` takes the rest. Whichever finds a plan, the engine has decided the changed record.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from functools import cached_property, lru_cache, partial
+from heapq import heappop, heappush
+from itertools import islice
+from time import monotonic
+from typing import Any, NamedTuple
+
+from rulewright.engine.changes.costs import tidy_cost
+from rulewright.engine.changes.reachable import Reachable
+from rulewright.engine.deciding.record.compile import compile_test, decider, holds
+from rulewright.engine.deciding.record.decided import Decided
+from rulewright.engine.recommending.blockers import blockers
+from rulewright.engine.recommending.by_points import Scorecard
+from rulewright.engine.recommending.by_trying import by_trying
+from rulewright.engine.recommending.by_z3 import by_z3
+from rulewright.engine.recommending.mentions import Mentions
+from rulewright.engine.recommending.plans import Plan, Plans
+from rulewright.engine.recommending.question import Question, margin
+from rulewright.engine.snapshot import Snapshot
+from rulewright.engine.solver.encode import Job, nodes_of
+from rulewright.engine.solver.witness import Record, shorten
+from rulewright.grammar import model as m
+from rulewright.grammar.build import implication
+from rulewright.grammar.text.printer import identifier, show
+from rulewright.grammar.training_bounds import within_training
+from rulewright.grammar.walk import outcomes, walk
+
+REMEMBERED = 8192  # old values whose reach is kept
+
+
+class Request(NamedTuple):
+    """How many plans are wanted, of how many changes, in how many seconds, or else how many blockers."""
+
+    plans: int
+    max_changes: int | None
+    time_limit: float
+    blockers: int
+
+
+class Planner:
+    """Makes plans for one goal, under some constraints. Threads may share it."""
+
+    def __init__(self, snapshot: Snapshot, goal: m.Condition, constraints: Sequence[m.Claim]) -> None:
+        conditions = [goal, *map(implication, constraints)]
+        self._snapshot, self._goal, self._job = snapshot, goal, Job.of(snapshot, conditions)
+        self.attributes = self._job.rules.inputs
+        self._constraints = {_title(each): partial(holds, snapshot, implication(each)) for each in constraints}
+        self._read = decider(snapshot.layout(tuple(self.attributes)), Decided)
+        self._met, self._allowed = compile_test(snapshot, goal), compile_test(snapshot, m.And(tuple(conditions)))
+        self._bounded = {
+            name: within_training(each, snapshot.rulebook.origins) for name, each in self.attributes.items()
+        }
+        self._reach = lru_cache(REMEMBERED)(self._reachable)
+
+    def plans(self, given: Mapping[str, Any], request: Request) -> Plans:
+        deadline, result = monotonic() + request.time_limit, self._read(given)
+        if result.problem:
+            return Plans((), "problem", (result.problem,))
+        record = result.record
+        if self._met(record):
+            return Plans((Plan({}, 0.0, {}, self.attributes),), "optimal")
+        reach = {name: self._reach(name, old) for name, old in record.items()}
+        question = Question(record, reach, self._allowed, request.max_changes, deadline)
+        found, proven = self._different(question, request.plans)
+        if found or not proven:
+            return Plans(tuple(found), "optimal" if proven else "unproven")
+        reasons = tuple(islice(self._blockers(question), request.blockers))
+        return Plans((), "impossible", reasons or ("What stands in the way could not be settled.",))
+
+    def _blockers(self, question: Question) -> Iterator[str]:
+        if (most := question.max_changes) is not None:
+            plan, proven = self._cheapest(replace(question, max_changes=None), held=frozenset())
+            if plan:
+                yield f"It would take more than {most} change{'s' * (most > 1)}."
+            if plan or not proven:
+                return
+        yield from blockers(question, self._job, self._met, self._constraints)
+
+    def _different(self, question: Question, count: int) -> tuple[list[Plan], bool]:
+        """The cheapest plans, each of which leaves alone some attribute of each before it (after Lawler, 1972)."""
+        found: list[Plan] = []
+        waiting: list[tuple[float, int, frozenset[str], Plan]] = []
+        tried: set[frozenset[str]] = set()
+        holding, settled = [frozenset[str]()], True
+        while len(found) < count:
+            for held in holding:
+                if held not in tried:
+                    tried.add(held)
+                    plan, proven = self._cheapest(question, held)
+                    settled &= proven
+                    if plan:
+                        heappush(waiting, (plan.cost, len(tried), held, plan))
+            if not waiting:
+                break
+            _, _, held, plan = heappop(waiting)
+            earlier = next((each for each in found if each.changes.keys() <= plan.changes.keys()), None)
+            if earlier is None:
+                found.append(plan)
+            holding = [held | {name} for name in (earlier or plan).changes]
+        return found, settled
+
+    def _cheapest(self, question: Question, held: frozenset[str]) -> tuple[Plan | None, bool]:
+        """The cheapest plan that leaves some attributes alone, and whether it is proven to be."""
+        record = question.record
+        fixed = {name: Reachable.fixed(self.attributes[name], record[name]) for name in held}
+        question = replace(question, reach=question.reach | fixed)
+        changed, proven = (
+            (self._scorecard and self._scorecard.cheapest(question))
+            or by_trying(question, self._mentions)
+            or by_z3(question, self._job, self._mentions)
+        )
+        if changed is None:
+            return None, proven
+        changed = _tidy(question, changed)
+        changes: dict[str, Any] = {name: changed[name] for name in question.changes(changed)}
+        before: dict[str, Any] = {name: record[name] for name in changes}
+        return Plan(changes, tidy_cost(float(question.cost(changed) or 0)), before, self.attributes), proven
+
+    @cached_property
+    def _scorecard(self) -> Scorecard | None:
+        return Scorecard.of(self._snapshot, self._goal)
+
+    @cached_property
+    def _nodes(self) -> list[m.Node]:
+        return [*self._job.tests, *(node for step in self._job.rules.steps.values() for node in nodes_of(step))]
+
+    @cached_property
+    def _mentions(self) -> Mentions:
+        return Mentions(self._nodes)
+
+    def _reachable(self, name: str, old: m.Value | None) -> Reachable:
+        attribute = self._bounded[name]
+        is_free_text = attribute.flexible and attribute.type == "text" and (attribute.open or not attribute.values)
+        return Reachable.of(attribute, old, self._words_for(name) if is_free_text else ())
+
+    def _words_for(self, name: str) -> list[m.Value]:
+        """The words that rules name for an attribute: in tests, in facts, and for what it is compared with."""
+        rulebook, mentions, subject = self._snapshot.rulebook, self._mentions, m.Name(name)
+        words = [word for listed in mentions.word_sets[name] for word in listed]
+        for node in walk(*self._nodes) if name in mentions.computed else ():
+            match node:
+                case m.Atom(relation, arguments) if subject in arguments:
+                    words += sorted(fact[arguments.index(subject)] for fact in self._job.rules.facts[relation])
+                case m.Compare(m.Name(left), _, m.Name(right)) if name in (left, right):
+                    other = right if left == name else left
+                    words += [word for listed in mentions.word_sets[other] for word in listed]
+                    is_decision = other in rulebook.decisions
+                    words += outcomes(rulebook.decisions[other]) if is_decision else self.attributes[other].values
+        return words
+
+
+def _tidy(question: Question, changed: Record) -> Record:
+    """A plan with short numbers, and no change that it can do without, at a cost that counts as the same."""
+    cost = question.cost(changed) or Fraction(0)
+    accepts = partial(question.accepts, at_most=cost + margin(cost))
+    unstepped = [name for name in question.changes(changed) if not question.reach[name].attribute.step]
+    changed = shorten(changed, unstepped, accepts)
+    for name in question.changes(changed):
+        if question.meets(undone := changed | {name: question.record[name]}):
+            changed = undone
+    return changed
+
+
+def _title(constraint: m.Claim) -> str:
+    if constraint.name:
+        return identifier(constraint.name)
+    return '"' + show(constraint).removeprefix("constraint ").removesuffix(".") + '"'

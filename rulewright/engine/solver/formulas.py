@@ -1,0 +1,176 @@
+"""Formulas in SMT-LIB, the language that z3 reads.
+
+A term is a Python constant, or the name of a definition. Constants are folded and equal definitions share a name, so
+what a record fixes, or two rulebooks have in common, costs z3 nothing. Text is also much quicker to make than z3's
+Python objects, and belongs to no z3 context. No user's text is ever part of it: words are numbered.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Literal, NamedTuple, TypeAlias
+
+from rulewright.grammar.operators import OPERATORS
+
+Truth: TypeAlias = bool | str
+Real: TypeAlias = Fraction | str
+Term: TypeAlias = Truth | Real
+Sort: TypeAlias = Literal["Bool", "Real", "Int"]
+
+ZERO, ONE = Fraction(0), Fraction(1)
+
+
+@dataclass
+class Definition:
+    """The command that defines a name, the terms that it uses, and the facts that hold wherever it is used."""
+
+    command: str
+    uses: tuple[Term, ...] = ()
+    facts: list[Truth] = field(default_factory=list)
+
+
+class NearTie(NamedTuple):
+    """What is known of the variable that says whether the engine takes two unequal sides as equal."""
+
+    possible: Truth  # the sides are close enough that it may
+    likely: Truth  # they are so close that it will
+
+
+class Formulas:
+    """Makes terms, and keeps their definitions in the order in which they were made."""
+
+    def __init__(self) -> None:
+        self.definitions: dict[str, Definition] = {}
+        self.near_ties: dict[str, NearTie] = {}
+        self.words: dict[str, int] = {}
+        self._names: dict[object, str] = {}
+
+    def variable(self, sort: Sort, key: object = None) -> str:
+        """An unknown value. Those with the same `key` are one."""
+        if key is not None and (sort, key) in self._names:
+            return self._names[sort, key]
+        name = self._names[sort, key] = f"t{len(self.definitions)}"
+        self.definitions[name] = Definition(f"(declare-const {name} {sort})")
+        return name
+
+    def whole_variable(self) -> str:
+        """An unknown whole number, as a real."""
+        return self.apply("to_real", "Real", self.variable("Int"))
+
+    def require(self, term: Term, fact: Truth) -> None:
+        """State a fact that holds wherever a term is used."""
+        if isinstance(term, str) and fact not in self.definitions[term].facts:
+            self.definitions[term].facts.append(fact)
+
+    def apply(self, function: str, sort: Sort, *arguments: Term) -> str:
+        """Any function of SMT-LIB, on these arguments."""
+        body = f"({function} {' '.join(map(spelt, arguments))})"
+        if body not in self._names:
+            name = self._names[body] = f"t{len(self.definitions)}"
+            self.definitions[name] = Definition(f"(define-fun {name} () {sort} {body})", arguments)
+        return self._names[body]
+
+    def word(self, text: str) -> Fraction:
+        """The number that stands for a text."""
+        return Fraction(self.words.setdefault(text, len(self.words)))
+
+    def all(self, parts: Iterable[Truth]) -> Truth:
+        return self._join("and", parts, settling=False)
+
+    def any(self, parts: Iterable[Truth]) -> Truth:
+        return self._join("or", parts, settling=True)
+
+    def _join(self, function: str, parts: Iterable[Truth], settling: bool) -> Truth:
+        unknown: dict[str, None] = {}
+        for part in parts:
+            if isinstance(part, str):
+                unknown[part] = None
+            elif part == settling:
+                return settling
+        if len(unknown) > 1:
+            return self.apply(function, "Bool", *unknown)
+        return next(iter(unknown), not settling)
+
+    def negate(self, part: Truth) -> Truth:
+        return self.apply("not", "Bool", part) if isinstance(part, str) else not part
+
+    def implies(self, cause: Truth, effect: Truth) -> Truth:
+        return self.any([self.negate(cause), effect])
+
+    def at_least(self, count: int, parts: Iterable[Truth]) -> Truth:
+        listed = list(parts)
+        unknown = [part for part in listed if isinstance(part, str)]
+        count -= listed.count(True)
+        if not 0 < count <= len(unknown):
+            return count <= 0
+        return self.apply(f"(_ at-least {count})", "Bool", *unknown)
+
+    def link(self, part: Truth) -> Truth:
+        """The same truth as a variable. z3 would otherwise write out each link of a long chain in the next."""
+        if not isinstance(part, str):
+            return part
+        variable = self.variable("Bool", part)
+        self.require(variable, self.apply("=", "Bool", variable, part))
+        return variable
+
+    def choose(self, test: Truth, then: Real, otherwise: Real) -> Real:
+        if isinstance(test, str) and then != otherwise:
+            return self.apply("ite", "Real", test, then, otherwise)
+        return then if test else otherwise
+
+    def compare(self, left: Real, op: str, right: Real) -> Truth:
+        if left == right:
+            return op in ("=", "<=", ">=")
+        if not isinstance(left, str) and not isinstance(right, str):
+            return OPERATORS[op](left, right)
+        if op == "!=":
+            return self.negate(self.compare(left, "=", right))
+        return self.apply(op, "Bool", left, right)
+
+    def among(self, term: Real, values: Iterable[Real]) -> Truth:
+        return self.any(self.compare(term, "=", value) for value in values)
+
+    def add(self, terms: Iterable[Real]) -> Real:
+        listed = list(terms)
+        unknown: list[Real] = [term for term in listed if isinstance(term, str)]
+        constant = sum((term for term in listed if not isinstance(term, str)), ZERO)
+        if constant or not unknown:
+            unknown.append(constant)
+        return self.apply("+", "Real", *unknown) if len(unknown) > 1 else unknown[0]
+
+    def subtract(self, left: Real, right: Real) -> Real:
+        return self.add([left, self.multiply(-ONE, right)])
+
+    def multiply(self, left: Real, right: Real) -> Real:
+        if isinstance(left, str):
+            if isinstance(right, str):
+                return self.apply("*", "Real", *sorted([left, right]))
+            return self.multiply(right, left)
+        if not isinstance(right, str):
+            return left * right
+        if left == 0:
+            return ZERO
+        return right if left == 1 else self.apply("*", "Real", left, right)
+
+    def magnitude(self, term: Real) -> Real:
+        return self.choose(self.compare(term, "<", ZERO), self.multiply(-ONE, term), term)
+
+    def sign(self, term: Real) -> Real:
+        return self.choose(self.compare(term, "<", ZERO), -ONE, self.choose(self.compare(term, ">", ZERO), ONE, ZERO))
+
+    def is_whole(self, term: Real) -> Truth:
+        return self.apply("is_int", "Bool", term) if isinstance(term, str) else term.denominator == 1
+
+
+def spelt(term: Term) -> str:
+    """A term as SMT-LIB writes it."""
+    if isinstance(term, str):
+        return term
+    if isinstance(term, bool):
+        return "true" if term else "false"
+    text = f"{abs(term.numerator)}.0"
+    if term.denominator != 1:
+        text = f"(/ {text} {term.denominator}.0)"
+    return f"(- {text})" if term.numerator < 0 else text
