@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -29,5 +30,18 @@ def tidy(values: Any, tolerance: Any) -> Any:
     return np.where(np.abs(rounded - values) <= tolerance, rounded, values)
 
 
+def logistic(log_odds: Any) -> Any:
+    return 1 / (1 + np.exp(-log_odds))
+
+
+def interpolate(values: Any, *knots: float) -> Any:
+    return np.where(np.isnan(values), np.nan, np.interp(values, knots[::2], knots[1::2]))
+
+
+def greatest(*values: Any) -> Any:
+    return reduce(np.maximum, values)
+
+
 ARITHMETIC = operators.ARITHMETIC | {"/": divide}
 FUNCTIONS: dict[str, Callable[..., Any]] = {"abs": np.abs, "magnitude": magnitude, "snap": snap, "tidy": tidy}
+FUNCTIONS |= {"exp": np.exp, "log": np.log, "logistic": logistic, "interpolate": interpolate, "greatest": greatest}

@@ -20,6 +20,7 @@ from math import isfinite, prod
 from typing import TypeAlias, assert_never
 
 from rulewright.grammar import model as m
+from rulewright.grammar.curves import CURVES
 from rulewright.grammar.operators import MIRRORED
 
 # What one rounding may cost, as a share of the value. It is four times the least, which covers the second-order
@@ -105,6 +106,8 @@ class Rounding:
                 return Inexact(node, roundings=0 if whole else 1, whole=whole, signed=value < 0)
             case m.Name(name):
                 return self.known.get(name) or Inexact(node)
+            case m.Call(function) if function in CURVES:  # Its value is no decimal, so there is none to restore.
+                return Inexact(node, finite=False, binary=True)
             case m.Var() | m.Aggregate() | m.Call():
                 return Inexact(node)
             case m.Arith(operands, ops):

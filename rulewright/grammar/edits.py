@@ -46,7 +46,7 @@ def edits(old: Rulebook, new: Rulebook) -> list[Edit]:
             found.append(Edit(kind, None, key[1] if key[0] else None, one, two))
     bodies = [{name: list(_parts(s.lines)) for name, s in book.scores.items()} for book in (old, new)]
     for body, book in zip(bodies, (old, new)):
-        body |= {name: list(_parts(decision.rules)) for name, decision in book.decisions.items()}
+        body |= {name: [*_parts(each.rules), *map(_chance, each.chances)] for name, each in book.decisions.items()}
     for name in bodies[0] | bodies[1]:
         found += _compare(name, bodies[0].get(name, []), bodies[1].get(name, []))
     return found
@@ -55,7 +55,11 @@ def edits(old: Rulebook, new: Rulebook) -> list[Edit]:
 def _head(statement: m.Statement) -> tuple[tuple[str | None, str], str]:
     """What tells a statement from the others, and its text without the rules or lines inside it."""
     if isinstance(statement, m.Score | m.Decision):
-        empty = replace(statement, lines=()) if isinstance(statement, m.Score) else replace(statement, rules=())
+        empty = (
+            replace(statement, lines=())
+            if isinstance(statement, m.Score)
+            else m.Decision(statement.name, (), statement.policy)
+        )
         text = show(empty).removesuffix(" {\n}")
     else:
         text = show(statement)
@@ -72,6 +76,10 @@ def _parts(block: Sequence[m.Rule | m.Line], depth: int = 0) -> Iterator[_Part]:
             yield from _parts(inner.rules, depth + 1)
         else:
             yield _Part(getattr(node, "name", None), show(node), depth)
+
+
+def _chance(chance: m.Chance) -> _Part:
+    return _Part(None, show(chance))
 
 
 def _compare(within: str, old: list[_Part], new: list[_Part]) -> Iterator[Edit]:

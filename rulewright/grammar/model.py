@@ -62,7 +62,10 @@ class Arith(Node):
 
 @dataclass(frozen=True)
 class Call(Node):
-    """One of `operators.FUNCTIONS`. No text parses to it: `decimals.py` writes it into lowered rules."""
+    """One of `operators.FUNCTIONS`. Text has only the `curves`, and `decimals.py` writes others into lowered rules.
+
+    The scale of a card, which stands only in a `Chance`, is the call `odds(score, odds, points, doubling)`.
+    """
 
     function: str
     args: tuple[Expr, ...]
@@ -224,10 +227,24 @@ class Score(Node):
 
 
 @dataclass(frozen=True)
+class Chance(Node):
+    """`chance "a" or "b": value`: the chance that a record is of one of these classes, from its scores.
+
+    A `value` of None is `the rest`. A `relative` one is written `in proportion to`, and gives a share of their sum.
+    One that stands `alone` sets its class against all others, so such chances need not add up to 1.
+    """
+
+    classes: tuple[Value, ...]
+    value: Expr | None
+    form: Literal["plain", "relative", "alone"] = "plain"
+
+
+@dataclass(frozen=True)
 class Decision(Node):
     name: str
     rules: Rules
     policy: Policy = "first"
+    chances: tuple[Chance, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -322,4 +339,4 @@ Statement: TypeAlias = Attribute | Score | Decision | Relation | Fact | Clause |
 
 # Every kind of node. Code that handles each kind of one of these unions ends in `assert_never`, so that mypy lists
 # the places that a new kind must touch.
-AnyNode: TypeAlias = Expr | Condition | Statement | Rule | Block | Line | Reason | Band | Change | Query
+AnyNode: TypeAlias = Expr | Condition | Statement | Rule | Block | Line | Chance | Reason | Band | Change | Query

@@ -11,6 +11,7 @@ from math import floor, inf, isfinite, isinf, log10
 from operator import add, eq, ge, gt, le, lt, mul, ne, sub, truediv
 from typing import Any, TypeAlias
 
+from rulewright.grammar.curves import CURVES
 from rulewright.grammar.model import Operator
 
 Operation: TypeAlias = Callable[[Any, Any], Any]
@@ -56,3 +57,5 @@ def tidy(value: float, tolerance: float) -> float:
 
 # What a `Call` does on single doubles. Each gives NaN if its first argument is NaN.
 FUNCTIONS: dict[str, Callable[..., float]] = {"abs": abs, "magnitude": magnitude, "snap": snap, "tidy": tidy}
+FUNCTIONS |= CURVES
+FUNCTIONS["greatest"] = lambda *values: max(values)  # Back ends differ on it where a value is missing.

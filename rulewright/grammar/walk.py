@@ -30,8 +30,12 @@ def children(parent: m.Node) -> tuple[m.Node, ...]:
             return (node.part,)
         case m.Line():
             found = *(node.points.rules if isinstance(node.points, m.Block) else (node.points,)), node.when
-        case m.Arith(inside) | m.Atom(_, inside) | m.Score(_, inside) | m.Decision(_, inside) | m.Relation(_, inside):
+        case m.Arith(inside) | m.Atom(_, inside) | m.Score(_, inside) | m.Relation(_, inside):
             return inside
+        case m.Decision():
+            return *node.rules, *node.chances
+        case m.Chance():
+            found = (node.value,)
         case m.Call(_, inside):
             return inside
         case m.Fact(only) | m.Query(only) | m.Example(_, only):
@@ -141,6 +145,8 @@ def leaves(decision: m.Decision) -> list[Leaf]:
 
 
 def outcomes(decision: m.Decision) -> tuple[m.Value, ...]:
-    """Every class that a decision gives or has seen, in order of first mention."""
+    """Every class that a decision gives, has seen or states a chance for, in order of first mention."""
     ends = leaves(decision)
-    return tuple(dict.fromkeys([leaf.outcome for leaf in ends] + [v for leaf in ends for v, _ in leaf.rule.seen]))
+    seen = [value for leaf in ends for value, _ in leaf.rule.seen]
+    stated = [value for chance in decision.chances for value in chance.classes]
+    return tuple(dict.fromkeys([*(leaf.outcome for leaf in ends), *seen, *stated]))

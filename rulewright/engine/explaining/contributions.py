@@ -169,7 +169,10 @@ class Rows:
             elif name not in self.known:
                 self.known[name] = {name: self.offset(name)}
             return self.known[name]
-        if isinstance(node, m.Const | m.Var | m.Call | m.Aggregate):
+        if isinstance(node, m.Call):
+            slope = self._slope(node)
+            return {cause: slope * push for cause, push in self.pushes(node.args[0]).items()}
+        if isinstance(node, m.Const | m.Var | m.Aggregate):
             return {}
         if not isinstance(node, m.Arith):
             assert_never(node)
@@ -183,6 +186,12 @@ class Rows:
             own = self.pushes(operand)
             found = {x: net(one * found.get(x, 0.0), two * own.get(x, 0.0)) for x in found | own}
         return found
+
+    def _slope(self, curve: m.Call) -> np.ndarray:
+        """A curve's slope from the typical score to the record's. At the record itself it may well be level."""
+        typical = float(np.nanmean(self.baseline.typical.batch.cells(curve.args[0])))
+        rise = self.batch.cells(curve) - self.batch.expr(m.Call(curve.function, (m.Const(typical), *curve.args[1:])))
+        return np.nan_to_num(rise / (self.batch.cells(curve.args[0]) - typical), posinf=0.0, neginf=0.0)
 
     def offset(self, name: str) -> np.ndarray:
         """How far a number lies above its baseline."""

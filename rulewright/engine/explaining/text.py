@@ -46,13 +46,21 @@ class Writer:
             return f"{name} has no value: {PROBLEM_SEPARATOR.join(causes)}"
         if leaf is None:
             return _table(f"{name} has no value: no rule matches", self._tried(decision.rules, (), "  "))
-        measures = [("confidence", leaf.confidence), ("support", leaf.support)]
+        measures = [("confidence", self.result._confidence(decision.name)), ("support", leaf.support)]
         stated = ", ".join(f"{word} {_shown(value, 3)}" for word, value in measures if value is not None)
         rule = identifier(leaf.name) if leaf.rule.name else leaf.name
         head = f"{name} = {literal(leaf.outcome)}, by rule {rule}" + (stated and f" ({stated})")
-        if decision.policy == "first":
-            return _table(head, self._tried(decision.rules, leaf.path, "  "))
-        return _table(head, self._candidates(decision))
+        rules = (
+            self._tried(decision.rules, leaf.path, "  ") if decision.policy == "first" else self._candidates(decision)
+        )
+        return _table(head, [*rules, *self._chances(decision)])
+
+    def _chances(self, decision: m.Decision) -> Iterator[tuple[str, str]]:
+        """Each `chance` line, and what it comes to."""
+        chances = self.result._stated_chances(decision.name) if decision.chances else None
+        for line in decision.chances:
+            if chances:
+                yield "  " + show(line).removesuffix("."), _shown(sum(chances[each] for each in line.classes), 3)
 
     def score(self, score: m.Score) -> str:
         step: Sum = self.result._row[0].plan.steps[score.name]

@@ -109,7 +109,9 @@ class Words:
             return f"{self.name(node.name)} ({self.value(values[node.name], node.name)})"
         if isinstance(node, m.Const):
             return self.value(node.value)
-        if isinstance(node, m.Var | m.Call | m.Aggregate):
+        if isinstance(node, m.Call):
+            return f"{node.function} of {self._expr(node.args[0], values, inside=True)}"
+        if isinstance(node, m.Var | m.Aggregate):
             raise TypeError(f"Only a relation's rule may hold {node!r}.")
         if not isinstance(node, m.Arith):
             assert_never(node)

@@ -39,6 +39,7 @@ from operator import is_
 from sys import float_info
 from typing import Any, Literal, TypeAlias, assert_never
 
+from rulewright.engine.lowering.chances import Chances, lower_chances
 from rulewright.engine.lowering.score_errors import decimal_scale, score_error
 from rulewright.errors import RuleError, did_you_mean
 from rulewright.grammar import model as m
@@ -88,6 +89,7 @@ class Choice:
     policy: m.Policy
     rules: m.Rules
     leaves: tuple[Leaf, ...]
+    chances: Chances | None = None  # They never change which leaf fires.
 
     @cached_property
     def votes(self) -> tuple[float, ...]:
@@ -185,7 +187,8 @@ def lower(rulebook: Rulebook, wanted: Iterable[str], extensions: Extensions, exa
             decision = rulebook.decisions[name]
             ends, positions = tuple(leaves(decision)), count()
             rules = lowering.block(decision.rules, positions.__next__)
-            plan.steps[name] = Choice(name, reads, needs, decision.policy, rules, ends)
+            chances = lower_chances(decision.chances, {*rulebook.attributes, *rulebook.reads})
+            plan.steps[name] = Choice(name, reads, needs, decision.policy, rules, ends, chances)
             plan.kinds[name] = _kind(type_of(ends[0].outcome))
     return plan
 

@@ -8,6 +8,7 @@ from typing import Any, assert_never
 from rulewright.errors import Place, RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
+from rulewright.grammar.checking.chances import check_chances, check_curve
 from rulewright.grammar.checking.declarations import (
     PHRASES,
     check_declaration,
@@ -101,7 +102,13 @@ def _outcomes(decision: m.Decision) -> m.Attribute:
             classes[value] = None
     if not classes:
         raise RuleError(f"The decision {identifier(decision.name)} gives no outcome.", decision.place)
-    kind = type_of(next(iter(classes)))
+    first = next(iter(classes))
+    for chance in decision.chances:
+        for value in chance.classes:
+            if kind_of(value, chance.place) != kind_of(first, None):
+                raise RuleError(f"{literal(value)} is not of the same kind as {literal(first)}.", chance.place)
+            classes[value] = None
+    kind = type_of(first)
     # Numbers and dates are compared with any threshold, and a yes/no decision may give just one of the two.
     return m.Attribute(decision.name, "number" if kind == "integer" else kind, tuple(classes) * (kind == "text"))
 
@@ -115,8 +122,10 @@ def _check_statement(statement: m.Statement, scope: Scope, rulebook: Rulebook) -
                     _check_block(line.points.rules, scope, points=True)
                 else:
                     scope.number(line.points)
+                    check_curve(line.points)
         case m.Decision(_, rules, policy):
             _check_block(rules, scope, points=False)
+            check_chances(statement, scope, rulebook.scores)
             for leaf in leaves(statement) if policy != "first" else ():
                 if leaf.confidence is None:
                     message = f'Under "{policy}" each rule needs a confidence. Add one, such as: confidence 0.8'

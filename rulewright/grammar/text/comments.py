@@ -18,7 +18,7 @@ def attach_comments(statements: Sequence[m.Node], text: str) -> None:
     """Set `comments` on freshly parsed nodes."""
     if "#" not in text or not statements:
         return
-    hosts = [n for top in statements for n in walk(top) if n is top or isinstance(n, m.Rule | m.Line)]
+    hosts = [n for top in statements for n in walk(top) if n is top or isinstance(n, m.Rule | m.Line | m.Chance)]
     starts = [host.place.line if host.place else 0 for host in hosts]
     found: dict[int, tuple[list[str], ...]] = defaultdict(lambda: ([], [], []))
     closing = True  # Read from the end, to know whether a comment is the last thing in its block.

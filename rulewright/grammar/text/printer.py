@@ -18,6 +18,7 @@ RESERVED = frozenset({"if", "then", "otherwise", "and", "or", "not", "in", "is",
 OPENERS = ("attribute", "score", "decision", "relation", "action", "constraint", "assert", "belief", "example", "find")
 AGGREGATES = ("count", "sum", "min", "max", "mean")
 
+_CHANCE_FORMS = {"plain": ": ", "relative": " in proportion to ", "alone": " alone: "}
 _WORD = re.compile(r"[^\W\d]\w*")
 _ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r"}
 
@@ -99,6 +100,11 @@ def _text(node: _Phrase) -> str:
             binding = _binding(node)
             space = BREAK if binding == 3 else " "
             return _within(first, binding) + "".join(f"{space}{op} {_within(x, binding)}" for op, x in zip(ops, rest))
+        case m.Call("odds", (score, odds, points, doubling)):
+            return f"odds {_text(odds)} where {_text(score)} is {_text(points)}, doubling every {_text(doubling)}"
+        case m.Call("interpolate", (score, *knots)):
+            pairs = (f"{_text(x)}: {_text(y)}" for x, y in zip(knots[::2], knots[1::2]))
+            return f"interpolate({_listed([_text(score), *pairs])})"
         case m.Call(function, args):
             return f"{function}({_listed(map(_text, args))})"
         case m.Aggregate(function, value, where):
@@ -197,8 +203,11 @@ def _head(written: m.Node) -> tuple[str, tuple[m.Node, ...] | None]:
             return _reason(node).removeprefix(BREAK), None
         case m.Score(name, lines):
             return f"score {identifier(name)}", lines
-        case m.Decision(name, rules, policy):
-            return f"decision {identifier(name)} {policy}", rules
+        case m.Decision(name, rules, policy, chances):
+            return f"decision {identifier(name)} {policy}", (*rules, *chances)
+        case m.Chance(classes, value, form):
+            text = "chance " + " or ".join(map(literal, classes)) + _CHANCE_FORMS[form]
+            text += "the rest" if value is None else _text(value)
         case m.Attribute():
             text = "attribute " + _column(node)
         case m.Relation(name, columns):

@@ -223,8 +223,29 @@ class Nodes(Transformer):
         fields = _fields(options, refused=("uplift", "shift"))
         return m.Rule(when, _value(then), name.name if name else None, **fields, place=name.place if name else at(word))
 
-    def decision(self, name: m.Name, policy: Any, *rules: m.Rule) -> m.Decision:
-        return m.Decision(name.name, rules, policy.value if policy else "first", place=name.place)
+    def decision(self, name: m.Name, policy: Any, *parts: m.Rule | m.Chance) -> m.Decision:
+        rules = tuple(part for part in parts if isinstance(part, m.Rule))
+        chances = tuple(part for part in parts if isinstance(part, m.Chance))
+        return m.Decision(name.name, rules, policy.value if policy else "first", chances, place=name.place)
+
+    def chance(self, word: Token, *parts: Any) -> m.Chance:
+        *classes, value = parts
+        return m.Chance(tuple(map(_value, classes)), value, place=at(word))
+
+    def relative_chance(self, word: Token, outcome: m.Const, value: m.Expr) -> m.Chance:
+        return m.Chance((outcome.value,), value, "relative", place=at(word))
+
+    def lone_chance(self, word: Token, outcome: m.Const, value: m.Expr) -> m.Chance:
+        return m.Chance((outcome.value,), value, "alone", place=at(word))
+
+    def curve(self, word: Token, *args: m.Expr) -> m.Call:
+        return m.Call(str(word), args, place=at(word))
+
+    def odds(self, word: Token, odds: m.Const, score: m.Expr, points: m.Const, doubling: m.Const) -> m.Call:
+        return self.curve(word, score, odds, points, doubling)
+
+    def rest(self, word: Token) -> None:
+        return None
 
     # Relations
 

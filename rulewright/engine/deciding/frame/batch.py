@@ -60,6 +60,11 @@ class Batch:
     plan: LoweredRules
     rows: int
     values: dict[str, Any] = field(default_factory=dict)
+    bad: dict[str, np.ndarray] = field(default_factory=dict)  # the rows in which each input has a problem
+
+    def rows_without(self, inputs: Iterable[str]) -> np.ndarray:
+        """The rows in which any of these inputs has a problem."""
+        return np.concatenate([np.empty(0, int), *(self.bad[name] for name in inputs if name in self.bad)])
 
     def expr(self, node: m.Expr) -> Any:
         """The cells of an expression, or one double where it reads nothing."""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from rulewright.engine.deciding.frame.batch import Batch, cells_of
+from rulewright.engine.deciding.frame.chances import ChanceColumns
 from rulewright.engine.deciding.frame.routes import Program
 from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR
 from rulewright.engine.lowering.lower import lower_tests
@@ -80,17 +81,26 @@ def decide_frame(
     with _job(layout, table, options) as job:
         kept: dict[str, np.ndarray] = {name: np.empty(job.rows, np.int32) for name in layout.wanted}
         kept |= {name: np.empty(job.rows) for name in layout.plan.named if scores and name not in layout.choices}
+        stating = [name for name in layout.wanted if layout.choices[name].chances]
+        chances = {name: ChanceColumns(layout, name, job.rows, probabilities) for name in stating}
 
         def keep(part: slice, batch: Batch, found: dict[str, np.ndarray]) -> None:
             for name, cells in kept.items():
                 cells[part] = found[name]
             for extra in extras:
                 extra.add(part, batch, found)
+            for stated in chances.values():
+                stated.add(part, batch, found)
 
         problems = job.run(keep, values=bool(extras))
         wanted = [(name, *column) for name in layout.wanted for column in _pickers(layout, name, probabilities)]
         picked = job.map(lambda each: each[2].pick(kept[each[0]], categorical, job.compiled), wanted)
-        own = [(name + suffix, cells) for (name, suffix, _), cells in zip(wanted, picked)]
+        by_decision: dict[str, list[tuple[str, Any]]] = {name: [] for name in layout.wanted}
+        for (name, suffix, _), cells in zip(wanted, picked):
+            by_decision[name].append((suffix, cells))
+    for name, stated in chances.items():
+        by_decision[name] += stated.by_suffix.items()
+    own = [(name + suffix, cells) for name, parts in by_decision.items() for suffix, cells in parts]
     for extra in extras:
         own += extra.columns(categorical)
     own += [(name, cells) for name, cells in kept.items() if name not in layout.choices]
@@ -119,7 +129,7 @@ def holds_frame(
 
 
 def _pickers(layout: Layout, name: str, probabilities: bool) -> list[tuple[str, Any]]:
-    """A decision's columns, by the ends of their names."""
+    """A decision's columns that go by the rule that fired, by the ends of their names."""
     from rulewright.engine.deciding.frame.outputs import Picker
 
     if (key := (name, probabilities)) not in layout.cache:
@@ -128,9 +138,10 @@ def _pickers(layout: Layout, name: str, probabilities: bool) -> list[tuple[str, 
         columns: list[tuple[str, Any]] = [
             ("", [leaf.outcome for leaf in ends]),
             ("_rule", [leaf.name for leaf in ends]),
-            ("_confidence", _floats(leaf.confidence for leaf in ends)),
-            *((f"_probability_{spelt(value)}", _floats(each)) for value, each in zip(classes, zip(*chances))),
         ]
+        if not layout.choices[name].chances:
+            columns.append(("_confidence", _floats(leaf.confidence for leaf in ends)))
+            columns += [(f"_probability_{spelt(value)}", _floats(each)) for value, each in zip(classes, zip(*chances))]
         layout.cache[key] = [(suffix, Picker(values)) for suffix, values in columns]
     return layout.cache[key]
 
@@ -171,7 +182,8 @@ class _Job:
 
         def one(start: int) -> dict[int, str]:
             stop = min(self.rows, start + size)
-            batch, bad = Batch(self.program.plan, stop - start), {}
+            bad: dict[str, np.ndarray] = {}
+            batch = Batch(self.program.plan, stop - start, bad=bad)
             problems: dict[int, str] = {}
             for name, reader in self.readers.items():
                 batch.values[name], faults = reader.read(start, stop)

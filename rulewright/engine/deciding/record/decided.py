@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from datetime import date
+from math import isnan
 from typing import Any
 
+from rulewright.engine.deciding.record.chances import compile_chances
 from rulewright.engine.lowering.lower import Sum
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
@@ -58,8 +60,8 @@ class Decided(Mapping[str, m.Value | None]):
 
     @property
     def confidences(self) -> dict[str, float | None]:
-        """The estimated chance that each outcome is right, where its rule gives one."""
-        return {name: leaf.confidence if leaf else None for name, leaf in self.leaves.items()}
+        """The estimated chance that each outcome is right: by the decision's `chance` lines, or else by its rule."""
+        return {name: self._confidence(name) for name in self}
 
     @property
     def scores(self) -> dict[str, float | None]:
@@ -87,8 +89,10 @@ class Decided(Mapping[str, m.Value | None]):
         return self._row[0].rulebook.version
 
     def probabilities(self, decision: str | None = None) -> dict[m.Value, float] | None:
-        """The chance of each class, or None if no rule fired or the one that did has no confidence."""
+        """The chance of each class, by the decision's `chance` lines or else by the rule that fired, or None."""
         decision = self._one(decision)
+        if self._row[0].choices[decision].chances:
+            return self._stated_chances(decision)
         leaf, classes = self._leaf(decision), self._row[0].classes[decision]
         chances = leaf and leaf.probabilities(classes)
         return dict(zip(classes, chances)) if chances else None
@@ -96,8 +100,8 @@ class Decided(Mapping[str, m.Value | None]):
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data. A date is its ISO text, and a score that overflowed is None."""
         decisions = {
-            name: {"value": json_data(self[name]), "rule": leaf and leaf.name, "confidence": leaf and leaf.confidence}
-            for name, leaf in self.leaves.items()
+            name: {"value": json_data(self[name]), "rule": rule, "confidence": self._confidence(name)}
+            for name, rule in self.rules.items()
         }
         scores = {name: json_data(value) for name, value in self.scores.items()}
         return {"decisions": decisions, "scores": scores, "problem": self.problem, "version": self.version}
@@ -119,6 +123,21 @@ class Decided(Mapping[str, m.Value | None]):
         layout = self._row[0]
         position = self._row[layout.fired[decision]]
         return layout.choices[decision].leaves[position] if position >= 0 else None
+
+    def _confidence(self, decision: str) -> float | None:
+        leaf = self._leaf(decision)
+        if leaf and self._row[0].choices[decision].chances:
+            return (self._stated_chances(decision) or {}).get(leaf.outcome)
+        return leaf.confidence if leaf else None
+
+    def _stated_chances(self, decision: str) -> dict[m.Value, float] | None:
+        layout, key = self._row[0], (compile_chances, decision)
+        if not self.problems.keys().isdisjoint(layout.choices[decision].needs):
+            return None
+        if key not in layout.cache:
+            layout.cache[key] = compile_chances(layout, decision)
+        chances = layout.cache[key](self._row)
+        return None if any(map(isnan, chances)) else dict(zip(layout.classes[decision], chances))
 
     def _value(self, name: str) -> Any:
         """The value of any attribute, score or decision that was read."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from math import inf
 from typing import assert_never
 
@@ -16,6 +16,8 @@ from rulewright.grammar.operators import POWERS_OF_TEN, TIDY_STEP
 from rulewright.grammar.text.printer import identifier
 
 MAX_FACTS = 10_000
+MOST_ARGUMENTS = 100  # SQLite may take no more than 127 in a call.
+SAFE_EXPONENT = 700  # PostgreSQL raises an error where EXP would overflow or underflow.
 LONGEST_REPEATED = 60  # characters
 
 
@@ -147,5 +149,37 @@ def _tidy(sql: Expressions, value: str, tolerance: str) -> str:
     return when(f"ABS({rounded} - {value}) <= {tolerance}", rounded, value)
 
 
+def _exp(sql: Expressions, value: str) -> str:
+    value, typed = sql.short(value), sql.dialect.typed
+    ends = [Branch(f"{value} > {SAFE_EXPONENT}", typed(inf)), Branch(f"{value} < -{SAFE_EXPONENT}", typed(0))]
+    return case(ends, f"EXP({value})")
+
+
+def _log(sql: Expressions, value: str) -> str:
+    value = sql.short(value)
+    return case([Branch(f"{value} > 0", f"LN({value})"), Branch(f"{value} = 0", sql.dialect.typed(-inf))])
+
+
+def _logistic(sql: Expressions, log_odds: str) -> str:
+    return f"(1 / (1 + {_exp(sql, f'(0 - {log_odds})')}))"
+
+
+def _interpolate(sql: Expressions, value: str, *knots: str) -> str:
+    value, points = sql.short(value), list(zip(knots[::2], knots[1::2]))
+    branches = [Branch(f"{value} < {points[0][0]}", points[0][1])]
+    for (x0, y0), (x1, y1) in pairwise(points):
+        line = y0 if y0 == y1 else f"{y0} + ({value} - {x0}) / ({x1} - {x0}) * ({y1} - {y0})"
+        branches.append(Branch(f"{value} < {x1}", line))
+    return case([*branches, Branch(f"{value} IS NOT NULL", points[-1][1])])
+
+
+def _greatest(sql: Expressions, *values: str) -> str:
+    if len(values) > MOST_ARGUMENTS:
+        values = _greatest(sql, *values[: len(values) // 2]), _greatest(sql, *values[len(values) // 2 :])
+    function = "MAX" if sql.dialect.name == "sqlite" else "GREATEST"
+    return f"{function}({', '.join(values)})" if len(values) > 1 else values[0]
+
+
 # Each of `operators.FUNCTIONS`, from its arguments' SQL. A form that differs by engine asks `sql.dialect`.
 FORMS: dict[str, Callable[..., str]] = {"abs": _abs, "magnitude": _magnitude, "snap": _snap, "tidy": _tidy}
+FORMS |= {"exp": _exp, "log": _log, "logistic": _logistic, "interpolate": _interpolate, "greatest": _greatest}

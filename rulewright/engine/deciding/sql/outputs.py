@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from rulewright.engine.deciding.sql.dialects import Dialect
+from rulewright.engine.deciding.sql.syntax import Branch, case
 from rulewright.engine.deciding.sql.translate import Translation
 from rulewright.engine.lowering.lower import Sum
 from rulewright.engine.snapshot import Layout
@@ -21,11 +22,14 @@ def added_columns(layout: Layout, sql: Translation, scores: bool, probabilities:
     plan, dialect = layout.plan, sql.dialect
     sql.steps.begin("input problems", "What is wrong with the record. Nothing is worked out from a bad value.")
     problem = sql.steps.name("problem", sql.problem())
+    own_chances: dict[str, dict[str, str]] = {}
     for step in plan.steps.values():
         usable = f"{problem} IS NULL"
         if len(step.needs) < len(plan.inputs):  # A problem with an attribute that it does not read is no obstacle.
             usable += f" OR {sql.are_valid(step.needs)}"
         sql.add(step, only_if=usable)
+        if step.name in layout.wanted and layout.choices[step.name].chances:
+            own_chances[step.name] = chance_columns(layout, step.name, sql, usable, probabilities)
 
     columns: list[tuple[str, str]] = []
     for name in layout.wanted:
@@ -33,8 +37,8 @@ def added_columns(layout: Layout, sql: Translation, scores: bool, probabilities:
         by_suffix = {suffix: leaf_values(leaves, part) for part, suffix in SUFFIXES.items()}
         if probabilities:
             by_suffix.update(_probabilities(leaves, layout.classes[name]))
-        for suffix, values in by_suffix.items():
-            columns.append((name + suffix, dialect.pick(sql.leaves[name], literals(dialect, values))))
+        texts = {suffix: dialect.pick(sql.leaves[name], literals(dialect, each)) for suffix, each in by_suffix.items()}
+        columns += [(name + suffix, text) for suffix, text in (texts | own_chances.get(name, {})).items()]
     if scores:
         columns += [(name, sql.sql.names[name]) for name, step in plan.named.items() if isinstance(step, Sum)]
 
@@ -44,6 +48,17 @@ def added_columns(layout: Layout, sql: Translation, scores: bool, probabilities:
     added["problem"] = problem
     dialect.check_distinct(list(added))
     return added
+
+
+def chance_columns(layout: Layout, name: str, sql: Translation, usable: str, probabilities: bool) -> dict[str, str]:
+    """The confidence and probabilities of a decision that states its chances, by the ends of their names."""
+    step = layout.choices[name]
+    chances = sql.chances(step, only_if=usable)
+    by_leaf = [Branch(str(number), chances[leaf.outcome]) for number, leaf in enumerate(step.leaves, 1)]
+    columns = {"_confidence": case(by_leaf, subject=sql.leaves[name])}
+    if probabilities:
+        columns |= {f"_probability_{spelt(value)}": chance for value, chance in chances.items()}
+    return columns
 
 
 def leaf_values(leaves: Sequence[Leaf], part: str) -> list[m.Value | None]:

@@ -92,6 +92,9 @@ def _part(layout: Layout, sql: Translation, part: str) -> str:
         if step is not choice:
             sql.add(step)
     values = literals(sql.dialect, leaf_values(choice.leaves, part))
+    if part == "confidence" and choice.chances:
+        chances = sql.chances(choice)
+        values = [chances[leaf.outcome] for leaf in choice.leaves]
     sql.steps.begin(f"decision {choice.name}", "")
     return sql.choose(choice, lambda index: (values[index], ""))
 

@@ -97,6 +97,17 @@ class Translation:
             case _:
                 assert_never(step)
 
+    def chances(self, step: Choice, only_if: str = "TRUE") -> dict[m.Value, str]:
+        """Name the chance that a decision states for each class. They are NULL unless `only_if` holds."""
+        assert step.chances is not None
+        self.steps.begin(f"chances {step.name}", f"The chance of each class of {identifier(step.name)}.")
+        for name, value in step.chances.workings.items():
+            self.sql.names[name] = self.steps.name(name, self.sql.value(value))
+        return {
+            outcome: self.steps.name(f"chance {outcome}", when(only_if, self.sql.value(value)))
+            for outcome, value in step.chances.by_class.items()
+        }
+
     # Scores
 
     def _score(self, step: Sum) -> str:
