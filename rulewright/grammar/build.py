@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from rulewright.grammar import model as m
+from rulewright.grammar.terms import Iri, Literal
 from rulewright.grammar.walk import conjuncts
 
 
@@ -42,7 +43,7 @@ def weighted_sum(weights: Iterable[tuple[float, str]]) -> m.Expr:
     return m.Arith(tuple(operands), ops) if ops else operands[0]
 
 
-def type_of(value: m.Value) -> m.Type:
+def type_of(value: m.Value | Iri | Literal) -> m.Type:
     match value:
         case bool():
             return "boolean"
@@ -50,7 +51,7 @@ def type_of(value: m.Value) -> m.Type:
             return "integer"
         case float():
             return "number"
-        case str():
+        case str() | Iri() | Literal():
             return "text"
     return "date"
 

@@ -35,6 +35,8 @@ class Node:
 
 @dataclass(frozen=True)
 class Const(Node):
+    """A value. In an atom or a relation's rule it may be one of RDF's `terms`, which the checks refuse elsewhere."""
+
     value: Value
 
 
@@ -248,6 +250,14 @@ class Decision(Node):
 
 
 @dataclass(frozen=True)
+class Prefix(Node):
+    """`prefix name: <iri>`. It only shortens the text after it, as an `Iri` is always whole."""
+
+    name: str
+    iri: str
+
+
+@dataclass(frozen=True)
 class Relation(Node):
     name: str
     columns: tuple[Attribute, ...]
@@ -335,7 +345,9 @@ class Query(Node):
     body: Condition
 
 
-Statement: TypeAlias = Attribute | Score | Decision | Relation | Fact | Clause | Action | Claim | Monotone | Example
+Statement: TypeAlias = (
+    Attribute | Score | Decision | Prefix | Relation | Fact | Clause | Action | Claim | Monotone | Example
+)
 
 # Every kind of node. Code that handles each kind of one of these unions ends in `assert_never`, so that mypy lists
 # the places that a new kind must touch.

@@ -44,7 +44,7 @@ def children(parent: m.Node) -> tuple[m.Node, ...]:
             found = one, two
         case m.Action():
             found = node.when, *node.changes, node.effect
-        case m.Var() | m.Attribute() | m.Reason() | m.Band() | m.Change():
+        case m.Var() | m.Attribute() | m.Prefix() | m.Reason() | m.Band() | m.Change():
             return ()
         case _:
             assert_never(node)

@@ -13,6 +13,7 @@ from rulewright.engine.chaining.tables import IdTable
 from rulewright.engine.chaining.tables_numpy import BOOLEAN, GAP, INTEGER, NUMBER, TEXT, kinds, numbers, objects, view
 from rulewright.engine.chaining.values import MISSING, Values
 from rulewright.grammar import model as m
+from rulewright.grammar.terms import Term
 from rulewright.records import text_columns
 
 _PIECE = 1 << 14
@@ -38,7 +39,18 @@ def _column(ids: np.ndarray, values: Values, declared: str | None) -> Any:
     if held == BOOLEAN:
         truths = ids == values.id(True)
         return pd.arrays.BooleanArray(truths, ids == MISSING) if gaps else truths
-    return pd.Series(view(values, objects).take(ids), dtype=object, copy=False)
+    if view(values, _are_text).take(ids).all():
+        return pd.array(_texts(values).take(pa.array(ids)), dtype=text_columns.TEXT)
+    return pd.Series(view(values, _shown).take(ids), dtype=object, copy=False)
+
+
+def _shown(listed: Sequence[Any]) -> np.ndarray:
+    """A term of RDF is shown as its text, as it is in SPARQL's frames."""
+    return objects([each.text if isinstance(each, Term) else each for each in listed])
+
+
+def _are_text(listed: Sequence[Any]) -> np.ndarray:
+    return np.array([each is None or isinstance(each, str | Term) for each in listed], bool)
 
 
 def _take(source: np.ndarray, ids: np.ndarray) -> np.ndarray:
@@ -66,6 +78,6 @@ def _integers(listed: Sequence[Any]) -> np.ndarray:
 def _texts(values: Values) -> pa.Array:
     known = values.views.setdefault(_texts, pa.array([], pa.large_string()))
     if new := values.listed[len(known) :]:
-        added = pa.array([each if isinstance(each, str) else None for each in new], known.type)
+        added = pa.array([each if isinstance(each, str) else None for each in _shown(new)], known.type)
         known = values.views[_texts] = pa.concat_arrays([known, added])
     return known

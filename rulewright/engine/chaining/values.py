@@ -10,12 +10,13 @@ from typing import Any, TypeAlias, assert_never
 
 from rulewright.grammar import model as m
 from rulewright.grammar.operators import ARITHMETIC, RANKING
+from rulewright.grammar.terms import Iri, Literal
 
 Row: TypeAlias = tuple[int, ...]
 
 MISSING = 0
 EXACT = 2**53  # doubles hold every whole number up to here
-_FAMILY = {bool: 0, int: 1, float: 1, date: 2, str: 3, type(None): 4}
+_FAMILY = {bool: 0, int: 1, float: 1, date: 2, str: 3, Iri: 4, Literal: 5, type(None): 6}
 
 
 class Values(dict[Any, int]):
@@ -45,6 +46,10 @@ class Values(dict[Any, int]):
 
 def sort_key(value: Any) -> tuple[int, Any]:
     """An order over values of every type, with the missing one last."""
+    if type(value) is Iri:
+        return _FAMILY[Iri], value.text
+    if type(value) is Literal:
+        return _FAMILY[Literal], (value.scale, value.value)
     return _FAMILY.get(type(value), 3), 0 if value is None else value
 
 
@@ -96,6 +101,10 @@ def predicate(
         if one is None or two is None:
             return False
         alike = _FAMILY.get(type(one)) == _FAMILY.get(type(two))
+        if alike and rank and type(one) is Literal:
+            return one.scale == two.scale and rank(one.value, two.value)
+        if alike and rank and type(one) is Iri:
+            return rank(one.text, two.text)
         return (alike and rank(one, two)) if rank else (alike and one == two) == equal
 
     return compare
@@ -110,5 +119,6 @@ def aggregate(function: str, cells: Sequence[Any], order: Sequence[m.Value] = ()
     present = [cell for cell in cells if cell is not None]
     if function == "count":
         return len(present)
-    key = order.index if order else sort_key if len(set(map(type, present))) > 1 else None
+    kinds = set(map(type, present))
+    key = order.index if order else sort_key if len(kinds) > 1 or kinds & {Iri, Literal} else None
     return (min if function == "min" else max)(present, key=key, default=None)

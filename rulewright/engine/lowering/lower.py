@@ -47,6 +47,7 @@ from rulewright.grammar.build import all_of, type_of
 from rulewright.grammar.decimals import Inexact, Rounding
 from rulewright.grammar.operators import MIRRORED, OPERATORS, RANKING
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.terms import Term
 from rulewright.grammar.walk import Leaf, leaves, names
 from rulewright.records.cells import LARGEST_INTEGER
 from rulewright.records.names import free_name
@@ -343,7 +344,12 @@ class _Lowering:
 
         columns, rows = self.extensions(node)
         given = {column: arg for column, arg in enumerate(arguments(node, columns)) if arg is not None}
-        for column, arg in given.items():
+        for column, arg in sorted(given.items(), key=lambda each: not isinstance(each[1], m.Const)):
+            if isinstance(arg, m.Const) and isinstance(arg.value, Term):
+                rows = _having_term(rows, column, arg.value)
+                continue
+            if any(isinstance(row[column], Term) for row in rows):  # A record holds a term of RDF as its text.
+                rows = [(*row[:column], _spelt(row[column]), *row[column + 1 :]) for row in rows]
             kind = self.plan.kind(arg)
             rows = [row for row in rows if row[column] is not None and _kind(type_of(row[column])) == kind]
             if isinstance(arg, m.Const):
@@ -355,6 +361,16 @@ class _Lowering:
         self.plan.facts[key] = frozenset(tuple(row[column] for column in args) for row in rows)
         looked_up = map(self.plan.rounding.tidy, args.values()) if self.plan.rounding else args.values()
         return self.unless_coded(m.Atom(key, tuple(looked_up)), *_computed(*args.values()))
+
+
+def _spelt(value: Any) -> Any:
+    return value.text if isinstance(value, Term) else value
+
+
+def _having_term(rows: Sequence[tuple[Any, ...]], column: int, term: Term) -> list[tuple[Any, ...]]:
+    """The rows with this term of RDF or, in a table, which holds no terms, with its text."""
+    holds_terms = any(isinstance(cell, Term) for row in rows for cell in row)
+    return [row for row in rows if row[column] == (term if holds_terms else term.text)]
 
 
 def _computed(*operands: m.Expr) -> list[m.Expr]:

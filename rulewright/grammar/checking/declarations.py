@@ -11,6 +11,7 @@ from typing import Any
 from rulewright.errors import Place, RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
+from rulewright.grammar.terms import Term
 from rulewright.grammar.text.printer import identifier, literal
 
 PHRASES = {"number": "a number", "text": "text", "boolean": "true or false", "date": "a date"}
@@ -24,6 +25,9 @@ def kind(type: m.Type) -> str:
 def kind_of(value: object, place: Place | None) -> str:
     if isinstance(value, int) and abs(value) >= 2**63:
         raise RuleError("This number is too large. A long code belongs in quotes.", place)
+    if isinstance(value, Term):
+        hint = f"A record or a table holds it as text, so write {literal(value.text)}."
+        raise RuleError(f"{literal(value)} is a term of RDF, for triples and the rules over them. {hint}", place)
     if not isinstance(value, int | float | str | date) or (isinstance(value, float) and not math.isfinite(value)):
         raise RuleError(f"{value!r} is not a value that rules can hold.", place)
     return kind(type_of(value))

@@ -9,6 +9,7 @@ from rulewright.errors import RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
 from rulewright.grammar.checking.declarations import PHRASES, check_values, has_order, kind, kind_of
+from rulewright.grammar.terms import Term
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import walk
 
@@ -38,7 +39,8 @@ class Scope:
                     self.condition(part)
             case m.Atom(_, args):
                 for arg in args:
-                    self.domain(arg)
+                    if not (isinstance(arg, m.Const) and isinstance(arg.value, Term)):
+                        self.domain(arg)
             case None:
                 pass
             case _:

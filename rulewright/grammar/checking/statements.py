@@ -162,7 +162,7 @@ def _check_statement(statement: m.Statement, scope: Scope, rulebook: Rulebook) -
                 declared = _attribute(name, statement.place, rulebook)
                 check_values(declared, () if value is None else (value,), statement.place, held=True)
             scope.condition(expected)
-        case m.Attribute() | m.Fact() | m.Clause():
+        case m.Attribute() | m.Prefix() | m.Fact() | m.Clause():
             pass  # Declarations and logic have checks of their own.
         case _:
             assert_never(statement)

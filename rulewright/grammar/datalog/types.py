@@ -16,6 +16,7 @@ from rulewright.grammar.build import type_of
 from rulewright.grammar.checking.declarations import PHRASES, check_values, kind
 from rulewright.grammar.checking.scope import Scope
 from rulewright.grammar.datalog.goals import Body, Derivation, Fold, Goal, Match, Some, Term, Test, assignment, schedule
+from rulewright.grammar.terms import Iri, Literal
 from rulewright.grammar.text.printer import show
 
 Columns: TypeAlias = Mapping[str, Sequence[m.Attribute]]
@@ -176,9 +177,14 @@ class _Variables(Scope):
         if isinstance(node, m.Var):
             found = self.domains.get(node.name)
             return found if found and firm(found) else None
+        if isinstance(node, m.Const) and isinstance(node.value, Iri | Literal):
+            return None
         return super().domain(node)
 
     def _compare(self, left: m.Expr, right: m.Expr, op: m.Operator) -> None:
+        for one, other in (left, right), (right, left):
+            if isinstance(other, m.Const) and isinstance(other.value, Iri | Literal) and (domain := self.domain(one)):
+                check_values(domain, (other.value,), other.place)
         # `?a < ?b` on plain text is how a rule lists each pair once.
         plain = all(isinstance(side, m.Var) and not (self.domain(side) or ANY).ordered for side in (left, right))
         try:

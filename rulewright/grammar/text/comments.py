@@ -11,7 +11,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.walk import walk
 
 # The empty choices are for Python before 3.11.5, which loses its place when a round of a possessive repeat fails.
-_COMMENT = re.compile(r'(?:"(?:\\.|[^"\\]|)*+"|`(?:\\.|[^`\\]|)*+`|[^#"`]|)*+#(.*)')
+_COMMENT = re.compile(r'(?:"(?:\\.|[^"\\]|)*+"|`(?:\\.|[^`\\]|)*+`|<[\w+.-]+:[^\s<>"`]*>|[^#"`]|)*+#(.*)')
 
 
 def attach_comments(statements: Sequence[m.Node], text: str) -> None:

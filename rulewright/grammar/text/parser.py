@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
@@ -14,13 +15,15 @@ from rulewright.grammar import model as m
 from rulewright.grammar.checking import limits
 from rulewright.grammar.checking.statements import check
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.terms import LOCAL_NAME, STANDARD_PREFIXES
 from rulewright.grammar.text.comments import attach_comments
 from rulewright.grammar.text.printer import OPENERS
-from rulewright.grammar.text.transformer import SOURCE, Nodes, at
+from rulewright.grammar.text.transformer import PREFIXES, SOURCE, Nodes, at, undeclared
 
 _KINDS = {
     **dict.fromkeys(("NAME", "QUOTED"), "a name"),
-    **dict.fromkeys(("STRING", "NUMBER", "DATE", "BOOLEAN"), "a value"),
+    **dict.fromkeys(("STRING", "NUMBER", "DATE", "BOOLEAN", "IRI"), "a value"),
+    **dict.fromkeys(("PREFIX", "PREFIXED", "LANGUAGE", "_DATATYPE"), ""),
     **dict.fromkeys(("PLUS", "MINUS", "TIMES", "AGGREGATE", "LABEL", "MORE", "TREE", "VARIABLE", "AT_LEAST"), ""),
     "COMPARISON": "a comparison",
     "INFINITY": '"inf"',
@@ -48,7 +51,7 @@ class Unfinished(RuleError):
 
 def parse(text: str, *, file: str | None = None, known: Rulebook | None = None) -> Rulebook:
     """The checked rulebook that this text states. It may read what `known` declares."""
-    statements = read(text, file)
+    statements = read(text, file, {each.name: each.iri for each in known.of(m.Prefix)} if known else None)
     for statement in statements:
         if isinstance(statement, m.Query):
             raise RuleError('"find" asks a question, so it goes in a query and not among rules.', statement.place)
@@ -57,17 +60,17 @@ def parse(text: str, *, file: str | None = None, known: Rulebook | None = None) 
     return rulebook
 
 
-def read(text: str, file: str | None = None) -> list[m.Statement | m.Query]:
-    """The statements and queries in this text, parsed but not checked."""
-    statements = _run(text, file, "start")
+def read(text: str, file: str | None = None, prefixes: Mapping[str, str] | None = None) -> list[m.Statement | m.Query]:
+    """The statements and queries in this text, parsed but not checked. It may use these `prefixes` of IRIs."""
+    statements = _run(text, file, "start", prefixes)
     limits.check_depth(statements)
     attach_comments(statements, text)
     return statements
 
 
-def parse_condition(text: str) -> m.Condition:
+def parse_condition(text: str, prefixes: Mapping[str, str] | None = None) -> m.Condition:
     """One condition, parsed but not checked."""
-    condition = _run(text, None, "condition")
+    condition = _run(text, None, "condition", prefixes)
     limits.check_depth([condition])
     return condition
 
@@ -79,7 +82,7 @@ def lark_parser(start: str) -> Lark:
     return Lark(grammar, parser="lalr", start=start, transformer=Nodes())
 
 
-def _run(text: str, file: str | None, start: str) -> Any:
+def _run(text: str, file: str | None, start: str, known: Mapping[str, str] | None) -> Any:
     if not isinstance(text, str):
         raise DataError(f"Rules are text, not {type(text).__name__}. For a file, pass Path(name).read_text().")
     if len(text) > limits.MAX_TEXT:
@@ -88,6 +91,7 @@ def _run(text: str, file: str | None, start: str) -> Any:
         raise DataError("The rules hold bytes that are not text. Save them as UTF-8.")
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     source = SOURCE.set((text, file))
+    declaring = PREFIXES.set(declared := {**(known or {}), **STANDARD_PREFIXES})
     parser = lark_parser(start).parse_interactive(text)
     previous = token = None
     depth = {"{": 0, "(": 0}
@@ -95,6 +99,8 @@ def _run(text: str, file: str | None, start: str) -> Any:
     try:
         for following in parser.iter_parse():
             previous, token = token, following
+            if token in declared:
+                _join_prefixed(token, parser, text)
             # Counting as we go refuses a flood of brackets before the rest of it is read.
             prefixes = prefixes + 1 if token.type in ("NOT", "MINUS") else 0
             if token in _BRACKETS:
@@ -110,6 +116,15 @@ def _run(text: str, file: str | None, start: str) -> Any:
         raise _explain(error, parser.accepts(), last, lark_parser(start), text, file) from None
     finally:
         SOURCE.reset(source)
+        PREFIXES.reset(declaring)
+
+
+def _join_prefixed(token: Token, parser: Any, text: str) -> None:
+    """Make one IRI of `ex:ann`. Were `ex` no prefix, that would be an argument's name and its value."""
+    end = token.end_pos or 0
+    if text.startswith(":", end) and (local := LOCAL_NAME.match(text, end + 1)) and "IRI" in parser.choices():
+        parser.lexer_thread.state.line_ctr.feed(rest := f":{local[0]}")
+        token.type, token.value, token.end_column = "IRI", token + rest, (token.end_column or 0) + len(rest)
 
 
 _BRACKETS = {"{": ("{", 1), "}": ("{", -1), "(": ("(", 1), "[": ("(", 1), ")": ("(", -1)}
@@ -135,7 +150,11 @@ def _explain(error: Any, accepted: set[str], last: Token | None, lark: Lark, tex
     word = found[0] if found else ""
     place = Place(error.line, error.column, text, file)
     hint = _HABITS.get(word, "") if word not in '"`' or isinstance(error, UnexpectedCharacters) else ""
-    if _NOTATION.search(text, max(0, error.pos_in_stream - 1), error.pos_in_stream + 2):
+    if word == ":" and last and last.type == "NAME" and LOCAL_NAME.match(text, error.pos_in_stream + 1):
+        hint = undeclared(last)
+    elif word == "<" and "a value" in options:
+        hint = "An IRI is written in full and with no space, as in <http://example.org/a>."
+    elif _NOTATION.search(text, max(0, error.pos_in_stream - 1), error.pos_in_stream + 2):
         hint = "Write numbers plainly, as in 1000 and 0.5."
     elif word in ("then", "and", "or") and "a comparison" in options:
         hint = 'A test compares, as in "x > 0" or "x = true".'

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import date
 from decimal import Decimal
 from typing import TypeAlias, assert_never, cast
 
 from rulewright.grammar import model as m
+from rulewright.grammar.terms import LOCAL_NAME, STANDARD_PREFIXES, Iri, Literal
 
 WIDTH = 120
 BREAK = "\0"  # A space at which a long line may be folded. Users' text has it escaped.
@@ -21,6 +24,28 @@ AGGREGATES = ("count", "sum", "min", "max", "mean")
 _CHANCE_FORMS = {"plain": ": ", "relative": " in proportion to ", "alone": " alone: "}
 _WORD = re.compile(r"[^\W\d]\w*")
 _ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r"}
+
+
+# The prefixes that shorten IRIs. A statement that is printed alone has only the standard ones, and so reads back alone.
+_PREFIXES: ContextVar[Mapping[str, str]] = ContextVar("prefixes", default=STANDARD_PREFIXES)
+
+
+@contextmanager
+def shortening(prefixes: Mapping[str, str]) -> Iterator[None]:
+    """Inside this block, `show` and `literal` write IRIs with these prefixes."""
+    before = _PREFIXES.set(prefixes)
+    try:
+        yield
+    finally:
+        _PREFIXES.reset(before)
+
+
+def _iri(text: str) -> str:
+    for name, namespace in _PREFIXES.get().items():
+        is_word = not name or _WORD.fullmatch(name)
+        if is_word and text.startswith(namespace) and LOCAL_NAME.fullmatch(text, len(namespace)):
+            return f"{name}:{text[len(namespace) :]}"
+    return f"<{text}>"
 
 
 def _quote(text: str, mark: str) -> str:
@@ -39,7 +64,7 @@ def identifier(name: str) -> str:
     return name if _WORD.fullmatch(name) and name not in RESERVED else _quote(name, "`")
 
 
-def literal(value: m.Value) -> str:
+def literal(value: m.Value | Iri | Literal) -> str:
     """A value as it is written, with its type and every digit."""
     match value:
         case str():
@@ -51,6 +76,10 @@ def literal(value: m.Value) -> str:
             return format(Decimal(text), "f") if 1e-7 <= abs(value) < 1e-4 else text
         case date():
             return value.isoformat()
+        case Iri(text):
+            return _iri(text)
+        case Literal(text, datatype, language):
+            return _quote(text, '"') + (f"@{language}" if language else f"^^{_iri(str(datatype))}")
     return str(value)
 
 
@@ -210,6 +239,8 @@ def _head(written: m.Node) -> tuple[str, tuple[m.Node, ...] | None]:
             text += "the rest" if value is None else _text(value)
         case m.Attribute():
             text = "attribute " + _column(node)
+        case m.Prefix(name, iri):
+            text = f"prefix {name}: <{iri}>"
         case m.Relation(name, columns):
             text = f"relation {_relation(name)}({_listed(map(_column, columns))})"
         case m.Fact(atom):
@@ -273,10 +304,13 @@ def print_statements(statements: Iterable[m.Statement], comments: bool = True) -
     """The statements, with an empty line around each block and between runs of one kind."""
     lines: list[str] = []
     last: m.Node | None = None
-    for statement in statements:
-        headed = comments and statement.comments and statement.comments.above
-        if last and (headed or type(last) is not type(statement) or isinstance(last, m.Score | m.Decision)):
-            lines.append("")
-        lines.extend(_lines(statement, "", comments))
-        last = statement
+    with shortening(prefixes := dict(STANDARD_PREFIXES)):
+        for statement in statements:
+            headed = comments and statement.comments and statement.comments.above
+            if last and (headed or type(last) is not type(statement) or isinstance(last, m.Score | m.Decision)):
+                lines.append("")
+            lines.extend(_lines(statement, "", comments))
+            last = statement
+            if isinstance(statement, m.Prefix):
+                prefixes[statement.name] = statement.iri
     return "".join(line + "\n" for line in lines)

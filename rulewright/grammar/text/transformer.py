@@ -13,10 +13,12 @@ from lark import Token, Transformer, v_args
 
 from rulewright.errors import Place, RuleError
 from rulewright.grammar import model as m
+from rulewright.grammar import terms
 from rulewright.grammar.build import type_of
 
 # The text and file being parsed. One parser serves all threads, so it cannot hold them itself.
 SOURCE: ContextVar[tuple[str, str | None]] = ContextVar("source")
+PREFIXES: ContextVar[dict[str, str]] = ContextVar("prefixes")  # those that are declared so far
 
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)")
 _SIMPLE = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "`": "`"}
@@ -27,6 +29,12 @@ Option = tuple[Place | None, dict[str, Any]]
 
 def at(token: Any) -> Place:
     return Place(token.line, token.column, *SOURCE.get())
+
+
+def undeclared(prefix: str) -> str:
+    return (
+        f'The prefix "{prefix}:" is not declared. Put a line before it such as: prefix {prefix}: <http://example.org/>.'
+    )
 
 
 def _unquote(text: str, token: Token) -> str:
@@ -53,6 +61,10 @@ def _fields(options: Iterable[Option], refused: Iterable[str] = ()) -> dict[str,
 
 def _value(node: Any) -> Any:
     return node.value if isinstance(node, m.Const) else node
+
+
+def _term(value: Any, place: Place | None) -> m.Const:
+    return m.Const(value, place=place)
 
 
 def _option(field: str) -> Any:
@@ -96,6 +108,27 @@ class Nodes(Transformer):
             return m.Const(date.fromisoformat(token), place=at(token))
         except ValueError:
             raise RuleError(f"{token} is not a date. Write it as year-month-day.", at(token)) from None
+
+    def iri(self, token: Token) -> m.Const:
+        if token.value[0] == "<":
+            return _term(terms.Iri(token.value[1:-1]), at(token))
+        prefix, _, local = token.value.partition(":")
+        if prefix not in PREFIXES.get():
+            raise RuleError(undeclared(prefix), at(token))
+        return _term(terms.Iri(PREFIXES.get()[prefix] + local), at(token))
+
+    def tagged(self, text: m.Const, tag: Token) -> m.Const:
+        return _term(terms.Literal(_value(text), language=tag[1:].lower()), text.place)
+
+    def typed(self, text: m.Const, datatype: m.Const) -> m.Const:
+        return _term(terms.typed(_value(text), str(datatype.value)), text.place)
+
+    def prefix(self, opening: Token, iri: Token) -> m.Prefix:
+        name, namespace = opening.split()[1].removesuffix(":"), iri[1:-1]
+        if terms.STANDARD_PREFIXES.get(name, namespace) != namespace:
+            raise RuleError(f'"{name}:" always stands for <{terms.STANDARD_PREFIXES[name]}>.', at(iri))
+        PREFIXES.get()[name] = namespace
+        return m.Prefix(name, namespace, place=at(opening))
 
     # Expressions and conditions
 
