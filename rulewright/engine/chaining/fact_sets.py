@@ -1,11 +1,13 @@
-"""Large recursions: a compact set of facts, and graph search. Importing this loads numba."""
+"""Large work: a compact set of facts, graph search, and cyclic joins. Importing this loads numba."""
 
 from __future__ import annotations
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from rulewright.engine.chaining import kernels, tables_numpy
-from rulewright.engine.chaining.tables import IdTable
+from rulewright.engine.chaining.tables import IdTable, Positions
 
 BITMAP_BITS = 28  # 32 MB
 FIRST_CELLS = 1 << 24  # Memory that is never written costs nothing.
@@ -85,3 +87,30 @@ def search(seeds: IdTable, edges: IdTable, limit: int) -> IdTable:
     keys = tables_numpy.take(seeds, found.order.take(groups[:done]), range(count))
     columns = [np.repeat(key, np.diff(ends[: done + 1])) for key in keys]
     return IdTable(seeds.width, columns=[*columns, out[: ends[done]]], unique=True)
+
+
+def intersect(left: IdTable, sides: list[tuple[Positions, IdTable]], keep: Positions) -> Iterator[IdTable]:
+    """Each left row's `keep` columns, beside each value that both sides have for it.
+
+    A side is a key of the left table, and a table of that key and one more column. A row costs only as much as its
+    shorter side, which makes the join worst-case optimal (generic join: Ngo, Ré and Rudra, 2013).
+    """
+    indexes = [tables_numpy.index(table, len(key)) for key, table in sides]
+    lists, sizes = zip(*(index.find(left, key, gaps=False) for index, (key, _) in zip(indexes, sides)))
+    marks = np.zeros(1 + max(int(index.rest[0].max()) for index in indexes), np.int32)
+    first_is_longer = sizes[0] >= sizes[1]
+    for longer, shorter, chosen in ((0, 1, first_is_longer), (1, 0, ~first_is_longer)):
+        rows = np.flatnonzero(chosen & (sizes[shorter] > 0))
+        if not len(rows):
+            continue
+        rows = np.sort(lists[longer].take(rows) << 32 | rows) & 0xFFFFFFFF
+        both = [(lists[side].take(rows), indexes[side].starts, indexes[side].rest[0]) for side in (longer, shorter)]
+        out = np.empty((3, 4 * tables_numpy.PIECE + int(sizes[shorter].take(rows).max())), np.int32)
+        done = 0
+        while done < len(rows):
+            done, count = kernels.intersect(both[0], both[1], marks, out, done)
+            found, members, copies = out[:, :count]
+            if count and copies.max() > 1:
+                found, members = np.repeat(found, copies), np.repeat(members, copies)
+            kept = tables_numpy.take(left, rows.take(found), keep) if keep else []
+            yield IdTable(len(keep) + 1, columns=[*kept, members.copy()])

@@ -5,8 +5,9 @@ from __future__ import annotations
 from sys import modules
 from typing import Any
 
-from rulewright.engine.chaining.tables import IdTable, concat, small
+from rulewright.engine.chaining.tables import Fixed, IdTable, concat, select, small
 from rulewright.engine.chaining.values import Row, Values
+from rulewright.engine.chaining.versions import Facts, Lookup
 
 ROUND = 20  # what a round costs, in rows
 
@@ -26,18 +27,18 @@ class Meter:
 
     @property
     def heavy(self) -> bool:
-        return (
-            self.work > 2_000
-            if "rulewright.engine.chaining.fact_sets" in modules
-            else self.work > 20_000 and Meter.earlier > 600_000
-        )
+        return self.work > 2_000 if has_kernels() else self.work > 20_000 and Meter.earlier > 600_000
+
+
+def has_kernels() -> bool:
+    return "rulewright.engine.chaining.fact_sets" in modules
 
 
 class Growing:
-    """A set of facts that only gains members."""
+    """A set of facts that only gains members, beyond those of its `base`."""
 
-    def __init__(self, width: int, values: Values, meter: Meter) -> None:
-        self.width, self.values, self.meter = width, values, meter
+    def __init__(self, width: int, values: Values, meter: Meter, base: Facts | None = None) -> None:
+        self.width, self.values, self.meter, self.base = width, values, meter, base
         self._seen: set[Row] = set()
         self._packed: Any = None
         self._tiers: list[IdTable] = []
@@ -45,9 +46,11 @@ class Growing:
 
     def add(self, table: IdTable) -> IdTable:
         """Add the rows, and return those that are new."""
+        if self.base and not (table := self.base.lacking(table)).size:
+            return table
         ids = len(self.values.listed)
         outgrown = self._packed and ids > self._packed.room
-        if outgrown or (not self._packed and not small(table.size) and self.meter.heavy):
+        if outgrown or (not self._packed and self.width and not small(table.size) and self.meter.heavy):
             from rulewright.engine.chaining.fact_sets import packed_set
 
             self._packed, self._seen = packed_set(table, ids), set()
@@ -63,7 +66,15 @@ class Growing:
             self._recent.append(new)
         return new
 
-    def pieces(self) -> list[IdTable]:
+    def read(self, lookup: Lookup, bound: IdTable) -> list[IdTable]:
+        own = [select(tier, lookup.fixed).view(lookup.positions, False) for tier in self._merged()]
+        return own + self.base.read(lookup, bound) if self.base else own
+
+    def pieces(self, fixed: Fixed) -> list[IdTable]:
+        own = [select(tier, fixed) for tier in self._merged()]
+        return own + self.base.pieces(fixed) if self.base else own
+
+    def _merged(self) -> list[IdTable]:
         """The facts so far, in tables that at least halve in size. So each fact is indexed only log n times."""
         if self._recent:
             merged, self._recent = self._recent, []
@@ -72,9 +83,10 @@ class Growing:
                 size += self._tiers[-1].size
                 merged.insert(0, self._tiers.pop())
             self._tiers.append(concat(self.width, merged))
-        return self._tiers[:]
+        return self._tiers
 
     def whole(self) -> IdTable:
+        """The facts that were added."""
         table = concat(self.width, self._tiers + self._recent)
         table.unique = True
         return table

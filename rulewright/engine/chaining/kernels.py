@@ -1,4 +1,4 @@
-"""The inner loops of large recursions, compiled by numba. Only `fact_sets` loads this, once the work repays it."""
+"""The inner loops of large recursions and cyclic joins. Only `fact_sets` loads this, once the work repays numba."""
 
 from __future__ import annotations
 
@@ -107,3 +107,48 @@ def reach(
         group += 1
         ends[group] = count
     return group
+
+
+@kernel
+def intersect(
+    longer: tuple[np.ndarray, np.ndarray, np.ndarray],
+    shorter: tuple[np.ndarray, np.ndarray, np.ndarray],
+    marks: np.ndarray,
+    out: np.ndarray,
+    row: int,
+) -> tuple[int, int]:
+    """Find the members that each row's two lists share, beginning with number `row`.
+
+    A side is each row's list, where each list starts, and their members. Rows with the same longer list are
+    together, so it is marked once, and a row costs only the length of its shorter list. `out` gets the row, the
+    member and its copies in the longer list. Returns the first row for which there was no room, and the count.
+    """
+    lists, starts, members = longer
+    other_lists, other_starts, other_members = shorter
+    count, marked = 0, -1
+    while row < len(lists):
+        low, high = other_starts[other_lists[row]], other_starts[other_lists[row] + 1]
+        if count + high - low > out.shape[1]:
+            break
+        if lists[row] != marked:
+            _mark(marks, starts, members, marked, -1)
+            marked = lists[row]
+            _mark(marks, starts, members, marked, 1)
+        for at in range(low, high):
+            member = other_members[np.uint64(at)]
+            copies = marks[np.uint64(member)]
+            if copies:
+                out[0, count], out[1, count], out[2, count] = row, member, copies
+                count += 1
+        row += 1
+    _mark(marks, starts, members, marked, -1)
+    return row, count
+
+
+@numba.njit
+def _mark(marks: np.ndarray, starts: np.ndarray, members: np.ndarray, number: int, step: int) -> None:
+    """Count a list's members in, or out again. A missing value, whose id is 0, matches nothing."""
+    if number >= 0:
+        for at in range(starts[number], starts[number + 1]):
+            marks[np.uint64(members[np.uint64(at)])] += step
+        marks[0] = 0

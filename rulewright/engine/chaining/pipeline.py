@@ -2,50 +2,42 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from itertools import count
-from typing import Protocol, TypeAlias
+from itertools import count, product, takewhile
+from typing import NamedTuple, Protocol, TypeAlias
 
 from rulewright.engine.chaining import tables
-from rulewright.engine.chaining.tables import IdTable, arrays, beside, concat, distinct, join, sift, small
+from rulewright.engine.chaining.growing import has_kernels
+from rulewright.engine.chaining.join_order import Estimates, Known, best_order, counted_apart
+from rulewright.engine.chaining.limits import JOIN_COST, Limits
+from rulewright.engine.chaining.tables import IdTable, Positions, arrays, beside, concat, distinct, join, sift, small
 from rulewright.engine.chaining.values import MISSING, Values, aggregate, expression, predicate
+from rulewright.engine.chaining.versions import Lookup, Readable
 from rulewright.grammar import model as m
-from rulewright.grammar.datalog.goals import (
-    Body,
-    Fold,
-    Goal,
-    Match,
-    Some,
-    Term,
-    Test,
-    assignment,
-    gives,
-    matches,
-    schedule,
-)
+from rulewright.grammar.datalog.goals import Body, Fold, Goal, Match, Some, Term, Test, assignment, gives, present
 from rulewright.grammar.walk import variables
 
 Step: TypeAlias = Callable[[IdTable], Iterable[IdTable]]
-Local: TypeAlias = Mapping[str, Callable[[], list[IdTable]]]
+Local: TypeAlias = Mapping[str, Readable]
+
+FIRST_DISTINCT = 4_000_000  # rows that are gathered before repeats are dropped
+# The pairs that a cyclic join must spare to repay calling its kernel, and to repay loading numba as well.
+PAIRS_TO_CALL, PAIRS_TO_LOAD = 10_000, 5_000_000
 
 
 class Source(Protocol):
     """Where a pipeline finds its facts."""
 
     values: Values
+    limits: Limits
     orders: Mapping[Goal, tuple[m.Value, ...]]
 
-    def size(self, relation: str) -> float: ...
+    def at_hand(self, goal: Match) -> Known | None:
+        """A goal's facts, unless they would have to be derived."""
 
-    def fan_out(self, goal: Match, known: Set[str]) -> float:
-        """About how many facts a goal matches for given values of the `known` variables."""
-
-    def read(self, goal: Match, positions: tuple[int, ...], bound: IdTable, bag: bool, demand: bool) -> list[IdTable]:
-        """These columns of at least the facts that start with a row of `bound`."""
-
-    def gather(self, width: int, pieces: Iterable[IdTable], bag: bool = False) -> IdTable: ...
+    def read(self, goal: Match, lookup: Lookup, bound: IdTable, bag: bool, demand: bool) -> list[IdTable]:
+        """At least the facts that start with a row of `bound`."""
 
 
 def run(steps: Sequence[Step], table: IdTable) -> Iterator[IdTable]:
@@ -59,6 +51,28 @@ def run(steps: Sequence[Step], table: IdTable) -> Iterator[IdTable]:
             yield piece
         elif piece.size:
             stack.append(iter(steps[len(stack) - 1](piece)))
+
+
+def gather(limits: Limits, width: int, pieces: Iterable[IdTable], bag: bool = False) -> IdTable:
+    """The pieces as one table, which, unless it is a `bag`, has each row once."""
+    parts, size, mark = [], 0, FIRST_DISTINCT
+    for piece in pieces:
+        parts.append(piece)
+        size += piece.size
+        if size > mark:
+            if not bag:
+                parts = [distinct(concat(width, parts))]
+                size, mark = parts[0].size, parts[0].size + max(FIRST_DISTINCT, parts[0].size)
+            limits.check(size, width)
+    if bag:
+        return concat(width, parts)
+    table = distinct(concat(width, parts))
+    limits.check(table.size, width)
+    return table
+
+
+def constants(goal: Match, values: Values) -> tables.Fixed:
+    return tuple((at, values.id(term.value)) for at, term in enumerate(goal.terms) if isinstance(term, m.Const))
 
 
 @dataclass(frozen=True)
@@ -75,58 +89,41 @@ class Planner:
         line = _Line(self)
         line.names, tests = line.name(given)
         goals = [*tests, *self.order(body, {term for term in given if isinstance(term, str)})]
-        needed = [{term for term in wanted if isinstance(term, str)}]
-        for goal in reversed(goals):
-            needed.append(needed[-1] | gives(goal))
         joins = sum(isinstance(goal, Match) for goal in goals)
-        for goal in goals:
+        while goals:
+            goal = goals.pop(0)
+            partner = line.partner(goal, goals)
+            if partner:
+                goals.remove(partner)
+            needed = {term for term in wanted if isinstance(term, str)}.union(*map(gives, goals))
+            dropped = not needed >= gives(goal).union(line.names)
+            if partner and isinstance(goal, Match):
+                line.intersect(goal, partner, needed)
+            else:
+                line.goal(goal, needed)
             # Equal rows would multiply in each later join. After a recursive rule's first, sorting them out costs more.
-            joins -= isinstance(goal, Match)
-            needed.pop()
-            dropped = not needed[-1] >= gives(goal).union(line.names)
-            line.goal(goal, needed[-1])
+            joins -= isinstance(goal, Match) + bool(partner)
             if dropped and not self.bag and joins > bool(given):
-                line.keep(needed[-1])
+                line.keep(needed)
                 line.steps.append(lambda table: (distinct(table),))
         line.project([term if isinstance(term, str) else line.constant(term) for term in wanted])
         return line.steps
 
     def order(self, body: Body, bound: Set[str]) -> Body:
-        """The goals in a good order: tests at once, then the join with what is known that gives the fewest rows."""
-        choice = sum(isinstance(goal, Match) for goal in body) + bool(bound) > 2
+        return best_order(body, bound, Estimates(self.at_hand))
 
-        def cost(goal: Goal, known: Set[str]) -> tuple[int, float]:
-            if isinstance(goal, Test):
-                return (4 if isinstance(goal.source, m.In) and not goal.shared <= known else 0), 0
-            sizes = (self._size(each.relation) for each in matches([goal]))
-            if goal.shared <= known:
-                return 1, sum(sizes)
-            if goal.shared & known:
-                if choice and isinstance(goal, Match) and goal.relation not in self.local:
-                    return 2, self.source.fan_out(goal, known)
-                return 2, sum(sizes)
-            fixed = isinstance(goal, Match) and any(isinstance(term, m.Const) for term in goal.terms)
-            return 4 - (fixed or (isinstance(goal, Match) and goal.relation == SEEDS)), sum(sizes)
-
-        def products(goals: Body) -> int:
-            known, found = set(bound), 0
-            for goal in goals:
-                found += cost(goal, known)[0] > 2
-                known |= gives(goal)
-            return found
-
-        best = schedule(body, bound, cost)
-        if not bound and products(best) > 1:  # Arithmetic links relations in one direction only.
-            for first in [goal for goal in best if isinstance(goal, Match)][:8]:
-                other = (first, *schedule((goal for goal in body if goal is not first), first.shared, cost))
-                best = min(best, other, key=products)
-        return best
-
-    def _size(self, relation: str) -> float:
-        return 0 if relation == SEEDS else math.inf if relation in self.local else self.source.size(relation)
+    def at_hand(self, goal: Match) -> Known | None:
+        if local := self.local.get(goal.relation):
+            return Known(local.pieces(constants(goal, self.source.values)), tuple(range(len(goal.terms))))
+        return self.source.at_hand(goal)
 
 
-SEEDS = "\0seeds"  # the values that a caller asks about
+class _Reading(NamedTuple):
+    """How a step reads a goal's relation."""
+
+    key: Positions  # the columns of the step's own table that the facts must start with
+    rest: list[str]  # the variables in their other columns
+    read: Callable[[IdTable], list[IdTable]]  # the facts for a table
 
 
 class _Line:
@@ -178,35 +175,86 @@ class _Line:
             case Fold():
                 self.fold(goal, needed)
 
-    def match(self, goal: Match, needed: Set[str], wanted: bool) -> None:
-        terms = [self.constant(term) if isinstance(term, m.Const) else term for term in goal.terms]
-        bound = [at for at, term in enumerate(terms) if term in self.names]
-        free = [at for at, term in enumerate(terms) if term and at not in bound]
+    def reading(self, goal: Match, needed: Set[str]) -> _Reading:
+        terms, planner = goal.terms, self.planner
+        bound = [at for at, term in enumerate(terms) if isinstance(term, str) and term in self.names]
+        free = [at for at, term in enumerate(terms) if isinstance(term, str) and at not in bound]
         free = [at for at in free if terms[at] in needed or terms.count(terms[at]) > 1]
-        key, positions = self.slots(str(terms[at]) for at in bound), (*bound, *free)
-        kept = [name for name in self.names if name in needed]
-        keep, planner, local = self.slots(kept), self.planner, self.planner.local.get(goal.relation)
+        key, fixed = self.slots(str(terms[at]) for at in bound), constants(goal, self.values)
+        drops_columns = len(bound) + len(free) + len(fixed) < len(terms)
+        lookup = Lookup((*bound, *free), fixed, drops_columns and not planner.bag)
 
         def read(table: IdTable) -> list[IdTable]:
-            if local:
-                return [piece.view(positions, False) for piece in local()]
-            return self.source.read(goal, positions, table.project(key), planner.bag, planner.demand)
+            if local := planner.local.get(goal.relation):
+                return local.read(lookup, table.project(key))
+            return self.source.read(goal, lookup, table.project(key), planner.bag, planner.demand)
 
-        def present(table: IdTable) -> Iterator[IdTable]:
+        return _Reading(key, [str(terms[at]) for at in free], read)
+
+    def match(self, goal: Match, needed: Set[str], wanted: bool) -> None:
+        key, rest, read = self.reading(goal, needed)
+        kept = [name for name in self.names if name in needed]
+        keep, spend = self.slots(kept), self.source.limits.spend
+
+        def matching(table: IdTable) -> Iterator[IdTable]:
+            spend(JOIN_COST + table.size // 4)
             for piece in read(table):
-                yield from join(table, key, piece, keep, gaps=False)
+                for found in join(table, key, piece, keep, gaps=False):
+                    spend(found.size)
+                    yield found
 
         def absent(table: IdTable) -> Iterator[IdTable]:
             for piece in read(table):
                 table = sift(table, key, piece, wanted=False, gaps=False)
             yield table
 
-        self.steps.append(present if wanted else absent)
+        self.steps.append(matching if wanted else absent)
         if wanted:
-            names, tests = self.name([terms[at] for at in free])
+            names, tests = self.name(rest)
             self.names = kept + names
             for test in tests:
                 self.test(test)
+
+    def partner(self, goal: Goal, later: Sequence[Goal]) -> Match | None:
+        """A goal that would only test the one variable that this goal gives, so closing a cycle of joins."""
+        new = goal.shared.difference(self.names)
+        if len(new) != 1:
+            return None
+
+        def lists_values(each: Goal) -> bool:
+            once = isinstance(each, Match) and sum(term in new for term in each.terms) == 1
+            return isinstance(each, Match) and once and each.shared > new and bool(self.planner.at_hand(each))
+
+        known = new.union(self.names)
+        tests = takewhile(lambda each: gives(each) <= known, later)
+        found = next((each for each in tests if isinstance(each, Match) and lists_values(each)), None)
+        return found if found and lists_values(goal) else None
+
+    def intersect(self, goal: Match, partner: Match, needed: Set[str]) -> None:
+        """Meet both goals at once, with no table of the first one's matches."""
+        (new,) = goal.shared.difference(self.names)
+        sides = [self.reading(each, {new}) for each in (goal, partner)]
+        keep = self.slots(name for name in self.names if name in needed)
+        first, spend = len(self.steps), self.source.limits.spend
+        self.match(goal, needed | partner.shared, True)
+        self.match(partner, needed, True)
+        in_turn, columns = self.steps[first:], range(len(self.names))
+
+        def step(table: IdTable) -> Iterator[IdTable]:
+            pieces = [piece for piece in sides[0].read(table) if piece.size]
+            most = table.size * sum(piece.size for piece in pieces)
+            least = PAIRS_TO_CALL if has_kernels() else PAIRS_TO_LOAD
+            if most < least or tables.tally(tables.UNIT, [(table, [(sides[0].key, pieces)])])[0] < least:
+                yield from run(in_turn, table)
+                return
+            from rulewright.engine.chaining.fact_sets import intersect
+
+            for one, other in product(pieces, [piece for piece in sides[1].read(table) if piece.size]):
+                for found in intersect(table, [(sides[0].key, one), (sides[1].key, other)], keep):
+                    spend(JOIN_COST + found.size)
+                    yield found.project(columns)
+
+        self.steps[first:] = [step]
 
     def test(self, goal: Test, wanted: bool = True) -> None:
         values, order = self.values, self.source.orders.get(goal, ())
@@ -236,9 +284,13 @@ class _Line:
         whole, narrow = (expression(expr, each, values) for each in (slots, dict(zip(read, count()))))
 
         def step(table: IdTable) -> tuple[IdTable]:
-            if not small(table.size):
-                return (arrays().assign(table, expr, slots, values, narrow),)
-            return (IdTable(table.width + 1, [(*row, new) for row in table.rows if (new := values.id(whole(row)))]),)
+            known = len(values.listed)
+            if small(table.size):
+                found = IdTable(table.width + 1, [(*row, new) for row in table.rows if (new := values.id(whole(row)))])
+            else:
+                found = arrays().assign(table, expr, slots, values, narrow)
+            self.source.limits.count_values(len(values.listed) - known)
+            return (found,)
 
         self.steps.append(step)
 
@@ -251,7 +303,7 @@ class _Line:
 
         def step(table: IdTable) -> Iterable[IdTable]:
             asked = distinct(table.project(key))
-            found = concat(width, (self.source.gather(width, run(branch, asked)) for branch in branches))
+            found = concat(width, (gather(self.source.limits, width, run(branch, asked)) for branch in branches))
             if not goal.least:
                 return (sift(table, key, found, wanted=False, gaps=True).project(keep),)
             if goal.least > 1:
@@ -263,23 +315,42 @@ class _Line:
         self.names = kept + free
 
     def fold(self, goal: Fold, needed: Set[str]) -> None:
-        bound, values, order = sorted(goal.shared), self.values, self.source.orders.get(goal, ())
-        function, valued = goal.source.function, goal.value is not None
-        body = replace(self.planner, bag=True).steps(bound, goal.body, [*bound, *[goal.value] * valued])
+        bound = sorted(goal.shared)
+        totals = self.counts(goal, bound) if goal.source.function == "count" else self.totals(goal, bound)
         kept = [name for name in self.names if name in needed or name == goal.result]
-        key, keep, every = self.slots(bound), self.slots(kept), tuple(range(len(bound)))
-
-        def step(table: IdTable) -> Iterable[IdTable]:
-            asked = distinct(table.project(key))
-            found = self.source.gather(len(key) + valued, run(body, asked), bag=True)
-            keys, cells = tables.groups(found, values, valued)
-            full = beside(keys, values.ids([aggregate(function, each, order) for each in cells]))
-            others = sift(asked, every, keys, wanted=False, gaps=True)
-            empty = beside(others, [values.id(aggregate(function, ()))] * others.size)
-            return join(table, key, concat(len(key) + 1, (full, empty)), keep, gaps=True)
-
-        self.steps.append(step)
+        key, keep = self.slots(bound), self.slots(kept)
+        self.steps.append(lambda table: join(table, key, totals(distinct(table.project(key))), keep, gaps=True))
         names, tests = self.name([goal.result], kept)
         self.names = kept + names
         for test in tests:
             self.test(test)
+
+    def totals(self, goal: Fold, bound: list[str]) -> Callable[[IdTable], IdTable]:
+        """What puts an aggregate's value beside each group."""
+        values, order, function = self.values, self.source.orders.get(goal, ()), goal.source.function
+        bag = function not in ("min", "max")
+        body = replace(self.planner, bag=bag).steps(bound, goal.body, [*bound, goal.value])
+
+        def totals(asked: IdTable) -> IdTable:
+            found = gather(self.source.limits, len(bound) + 1, run(body, asked), bag=bag)
+            keys, cells = tables.groups(found, values, last=True)
+            full = beside(keys, values.ids([aggregate(function, each, order) for each in cells]))
+            others = tables.without(asked, keys)
+            return concat(len(bound) + 1, (full, beside(others, [values.id(aggregate(function, ()))] * others.size)))
+
+        return totals
+
+    def counts(self, goal: Fold, bound: list[str]) -> Callable[[IdTable], IdTable]:
+        """What puts its count beside each group. The matches pass by in pieces, and the last joins are not made."""
+        core, leaves = counted_apart((*goal.body, present(goal.value)) if goal.value else goal.body, set(bound))
+        line = _Line(replace(self.planner, bag=True))
+        linked = set().union(*(leaf.shared for leaf in leaves)) & set().union(*map(gives, core))
+        line.names = [*bound, *sorted(linked.difference(bound))]
+        body = line.planner.steps(bound, core, line.names)
+        factors = [line.reading(leaf, set()) for leaf in leaves]
+
+        def counts(asked: IdTable) -> IdTable:
+            pieces = ((piece, [(each.key, each.read(piece)) for each in factors]) for piece in run(body, asked))
+            return beside(asked, self.values.ids(tables.tally(asked, pieces)))
+
+        return counts

@@ -14,15 +14,31 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from rulewright.engine.chaining import rewrite
 from rulewright.engine.chaining.fact_source import BASE, STORED
-from rulewright.engine.chaining.pipeline import SEEDS, Planner, Step, run
-from rulewright.engine.chaining.seminaive import Solver
+from rulewright.engine.chaining.join_order import SEEDS
+from rulewright.engine.chaining.pipeline import Planner, Step, gather, run
+from rulewright.engine.chaining.solver import Solver
 from rulewright.engine.chaining.tables import UNIT, IdTable, concat, distinct, ordered
+from rulewright.engine.chaining.totals import TOTAL, Stage, Total
 from rulewright.engine.chaining.values import MISSING, Row
+from rulewright.engine.chaining.versions import Facts
 from rulewright.engine.proof_tree import Proof
 from rulewright.errors import LimitError
 from rulewright.grammar import model as m
 from rulewright.grammar import walk
-from rulewright.grammar.datalog.goals import Body, Derivation, Fold, Goal, Match, Some, Test, gives, matches, ready
+from rulewright.grammar.datalog.goals import (
+    Body,
+    Derivation,
+    Fold,
+    Goal,
+    Match,
+    Present,
+    Some,
+    Test,
+    gives,
+    matches,
+    ready,
+    spread,
+)
 from rulewright.grammar.text.printer import show
 
 T = TypeVar("T")
@@ -35,12 +51,11 @@ WITNESSES = 1000  # ways in which a rule's first goals hold, that are tried on t
 
 def explain(solver: Solver, question: Derivation) -> Proof:
     """A shortest proof of a question's first answer, or how near it comes to having one."""
-    keeper = Solver(solver.database, solver.kb, solver.max_facts, keep=True)
-    keeper.orders = solver.orders
+    keeper = solver.for_proof()
     found = keeper.answers(question)
     if found.size:
         return _Search(keeper, question).prove(("", ordered(found, solver.values).rows[0]))
-    with solver.working_on(question):
+    with solver.limits.working_on(question):
         parts = _Misses(solver, 0).attempt(question.body, [], UNIT)
     return parts[0] if len(question.body) == 1 else Proof(show(question.source.body), False, "test", parts)
 
@@ -72,6 +87,8 @@ def _leaf(goal: Goal, known: Mapping[str, Any], holds: bool) -> tuple[Proof, ...
     if isinstance(goal, Fold):
         result = "is missing" if known[goal.result] is None else f"= {show(m.Const(known[goal.result]))}"
         return (Proof(f"{_line(node)} {result}", holds, "aggregate", values=values),)
+    if isinstance(goal, Some) and isinstance(node, m.Aggregate) and not goal.least:
+        return (Proof(f"{_line(node)} = 0", holds, "aggregate", values=values),)
     trivial = isinstance(node, m.Compare) and node.op == "=" and node.left == node.right
     if holds and (trivial or isinstance(node, m.Aggregate)):
         return ()
@@ -98,20 +115,46 @@ class _Use(NamedTuple):
     way: _Way
     row: Row
     reads: list[Fact]
+    members: tuple[_Use, ...] = ()  # of a sum or a count inside a recursion: a use for each of its matches
+
+    @property
+    def cost(self) -> int:
+        return sum(member.cost for member in self.members) or self.way.cost
+
+
+class _Origin(NamedTuple):
+    """Where a fact of a recursion through aggregates first appeared. Proving it from there is never circular."""
+
+    history: int
+    stage: int
+
+
+def _origins(histories: Sequence[Sequence[Stage]]) -> dict[Fact, _Origin]:
+    found: dict[Fact, _Origin] = {}
+    for history, stages in enumerate(histories):
+        for number, stage in enumerate(stages):
+            for name, facts in stage.items():
+                new = facts.since(stages[number - 1][name]).added if number else facts.table()
+                origin = _Origin(history, number - name.startswith(TOTAL))  # Totals come from the stage before theirs.
+                for row in new.rows:
+                    found.setdefault((name, row), origin)
+    return found
 
 
 class _Search:
     def __init__(self, solver: Solver, question: Derivation) -> None:
         self.solver, self.question, self.values = solver, question, solver.values
         # What the question derived holds every fact of every proof, so nothing more need be derived.
-        solver.whole |= {name: distinct(concat(each[0].width, each)) for name, each in (solver.kept or {}).items()}
-        self.seeds = [UNIT]
-        self.planner = Planner(solver, {SEEDS: self.seeds.copy})
+        for name, parts in (solver.kept or {}).items():
+            solver.whole[name] = Facts(distinct(concat(parts[0].width, parts)), is_set=True)
+        self.origins = _origins(solver.histories)
+        self.local: dict[str, Facts] = {}
+        self.planner = Planner(solver, self.local)
         self.plans: dict[tuple[str, tuple[int, ...]], list[tuple[_Way, list[Step]]]] = {}
 
     def prove(self, goal: Fact) -> Proof:
         proofs: dict[Fact, Proof] = {}
-        with self.solver.working_on(self.question):
+        with self.solver.limits.working_on(self.question):
             for use in self._shortest(goal):
                 proofs[use.head] = self._proof(use, map(proofs.__getitem__, use.reads))
         return proofs[goal]
@@ -125,26 +168,43 @@ class _Search:
             frontier = list(dict.fromkeys(fact for use in found for fact in use.reads if fact not in seen))
             seen.update(frontier)
             uses += found
-            if len(uses) > self.solver.limit // 10 + 1000:
+            if len(uses) > self.solver.limits.limit // 10 + 1000:
                 raise LimitError(
-                    f"Over {self.solver.limit // 10:,} steps could be part of this proof. Raise max_facts."
+                    f"Over {self.solver.limits.limit // 10:,} steps could be part of this proof. Raise max_facts."
                 )
             # The search can stop once the best proof needs none of the open facts, even at their lowest price.
-            if (not frontier or not level & level - 1) and (chosen := _cheapest(goal, uses, frontier)):
+            # Finding that out is slow, so it is tried only each time that the depth doubles.
+            if (not frontier or level.bit_count() == 1) and (chosen := _cheapest(goal, uses, frontier)):
                 return chosen
 
     def _uses(self, facts: Iterable[Fact]) -> Iterator[_Use]:
         """Every use of a rule that gives one of these facts."""
-        asked: dict[tuple[str, tuple[int, ...]], dict[Row, None]] = {}
+        asked: dict[tuple[str, tuple[int, ...], _Origin | None], dict[Row, Row]] = {}
         for relation, row in facts:
-            asked.setdefault((relation, tuple(at for at, each in enumerate(row) if each != MISSING)), {})[row] = None
-        for (relation, positions), rows in asked.items():
-            self.seeds[0] = IdTable(len(next(iter(rows))), list(rows)).project(positions)
+            total = self._total(relation)
+            # The rules for a sum give its matches, and leave its own value missing.
+            head = (*row[:-1], MISSING) if total and not total.is_extreme else row
+            positions = tuple(at for at, each in enumerate(head) if each != MISSING)
+            asked.setdefault((relation, positions, self.origins.get((relation, row))), {})[head] = row
+        for (relation, positions, origin), rows in asked.items():
+            self.local.clear()
+            self.local |= self.solver.histories[origin.history][origin.stage] if origin else {}
+            self.local[SEEDS] = Facts(IdTable(len(next(iter(rows))), list(rows)).project(positions))
+            members: dict[Fact, list[_Use]] = {}
             for way, steps in self._plans(relation, positions):
-                for row in self.solver.gather(len(way.names), run(steps, UNIT)).rows:
+                for row in gather(self.solver.limits, len(way.names), run(steps, UNIT)).rows:
                     known = dict(zip(way.names, row))
-                    if (head := self._fact(way.rule.head, known))[1] in rows:
-                        yield _Use(head, way, row, [self._fact(goal, known) for goal in way.derived])
+                    if (head := self._fact(way.rule.head, known)[1]) in rows:
+                        use = _Use((relation, rows[head]), way, row, [self._fact(goal, known) for goal in way.derived])
+                        if rows[head] == head:
+                            yield use
+                        else:
+                            members.setdefault(use.head, []).append(use)
+            for each in members.values():
+                yield each[0]._replace(reads=[fact for use in each for fact in use.reads], members=tuple(each))
+
+    def _total(self, relation: str) -> Total | None:
+        return self.solver.database.totals[relation].totals[relation] if relation.startswith(TOTAL) else None
 
     def _fact(self, goal: Match, known: Mapping[str, int]) -> Fact:
         cells = (known[t] if isinstance(t, str) else self.values.id(t and t.value) for t in goal.terms)
@@ -154,9 +214,7 @@ class _Search:
         if (relation, positions) not in self.plans:
             rules = self.solver.database.rules(relation) if relation else [self.question]
             own = (rule for rule in rules if rule.head.relation == relation)
-            ways = [
-                self._way(each) for rule in own for each in rewrite.spread(rule, lambda some: bool(matches([some])))
-            ]
+            ways = [self._way(each) for rule in own for each in spread(rule, lambda some: bool(matches([some])))]
             self.plans[relation, positions] = [
                 (way, self.planner.steps((), rewrite.seeded(way.rule, positions).body, way.names)) for way in ways
             ]
@@ -172,18 +230,35 @@ class _Search:
         names = sorted(set().union(*map(gives, body)))
         return _Way(replace(rule, body=tuple(body)), names, derived, stored + (not _alias(rule)))
 
+    def _known(self, use: _Use) -> dict[str, Any]:
+        return {name: self.values.listed[each] for name, each in zip(use.way.names, use.row)}
+
+    def _parts(self, use: _Use, below: Iterator[Proof]) -> tuple[Proof, ...]:
+        known, parts = self._known(use), list[Proof]()
+        for goal in use.way.rule.body:
+            if goal in use.way.derived:
+                parts.append(next(below))
+            elif not isinstance(goal, Present):
+                parts += _leaf(goal, known, True)
+        return tuple(parts)
+
     def _proof(self, use: _Use, below: Iterator[Proof]) -> Proof:
-        rule, relation = use.way.rule, use.head[0].removeprefix(BASE)
-        known = {name: self.values.listed[each] for name, each in zip(use.way.names, use.row)}
-        cells = {str(at): self.values.listed[each] for at, each in enumerate(use.head[1])}
-        claim = _line(_filled(m.Atom(relation, tuple(map(m.Var, cells))), cells)) if relation else ""
+        rule, (relation, row), known = use.way.rule, use.head, self._known(use)
+        origin = self.origins.get(use.head)
+        final = self.solver.histories[origin.history][-1][relation] if origin else None
+        note = "so far" if final and not final.having(IdTable(len(row), [row])).size else ""
+        if total := self._total(relation):
+            (leaf,) = _leaf(total.fold, known | {total.fold.result: self.values.listed[row[-1]]}, True)
+            parts = tuple(part for member in use.members or [use] for part in self._parts(member, below))
+            return replace(leaf, parts=parts, note=note)
+        cells = {str(at): self.values.listed[each] for at, each in enumerate(row)}
+        atom = m.Atom(relation.removeprefix(BASE), tuple(map(m.Var, cells)))
+        claim = _line(_filled(atom, cells)) if relation else ""
         if _alias(rule):
             return next(below) if use.way.derived else Proof(claim, True, "stored")
-        parts: tuple[Proof, ...] = ()
-        for goal in rule.body:
-            parts += (next(below),) if goal in use.way.derived else _leaf(goal, known, True)
+        parts = self._parts(use, below)
         if relation:
-            return Proof(claim, True, "derived", parts, _line(rule.source), values=_named(known, known))
+            return Proof(claim, True, "derived", parts, _line(rule.source), note, _named(known, known))
         if len(parts) == 1:
             return parts[0]
         return Proof(_line(_filled(rule.source.body, known)), True, "test", parts, values=_named(known, known))
@@ -204,8 +279,8 @@ def _cheapest(goal: Fact, uses: Sequence[_Use], unexplored: Iterable[Fact]) -> l
     for number, use in enumerate(uses):
         for fact in use.reads:
             readers.setdefault(fact, []).append(number)
-    waiting, costs = [len(use.reads) for use in uses], [use.way.cost for use in uses]
-    heap = [(use.way.cost, number, use.head) for number, use in enumerate(uses) if not use.reads]
+    waiting, costs = [len(use.reads) for use in uses], [use.cost for use in uses]
+    heap = [(use.cost, number, use.head) for number, use in enumerate(uses) if not use.reads]
     heap += [(1, len(uses), fact) for fact in unexplored]
     heapq.heapify(heap)
     best: dict[Fact, int] = {}

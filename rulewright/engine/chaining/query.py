@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
-from threading import RLock
-from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rulewright.engine.chaining.fact_source import Database
-from rulewright.engine.chaining.seminaive import Solver
+from rulewright.engine.chaining.fact_source import Database, Pattern
+from rulewright.engine.chaining.memory import Memory, opened
+from rulewright.engine.chaining.solver import Solver
 from rulewright.engine.chaining.tables import IdTable, ordered
 from rulewright.engine.chaining.values import Values
+from rulewright.engine.chaining.versions import Facts
 from rulewright.errors import DataError, RuleError
 from rulewright.grammar import model as m
-from rulewright.grammar.datalog.goals import Derivation, Match
+from rulewright.grammar.datalog.goals import Derivation, Goal, Match
 from rulewright.grammar.datalog.program import lower_query
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.parser import Unfinished, read
@@ -52,7 +52,21 @@ class Answers:
         return to_frame(self._ordered(), self.values, self.names, self.types)
 
     def _ordered(self) -> IdTable:
-        return ordered(self.table, self.values) if 1 < self.table.size <= SORTED else self.table
+        if not 1 < self.table.size <= SORTED:
+            return self.table
+        if "ordered" not in self.table.kept:
+            self.table.kept["ordered"] = ordered(self.table, self.values)
+        return self.table.kept["ordered"]
+
+
+class Question(NamedTuple):
+    """A query, lowered and checked."""
+
+    rule: Derivation
+    types: list[m.Attribute | None]  # of its answers
+    orders: Mapping[Goal, tuple[m.Value, ...]]
+    database: Database  # with any rules of its own
+    signature: str
 
 
 def query(kb: KnowledgeBase, text: str, *, max_facts: int | None = None) -> pd.DataFrame:
@@ -60,26 +74,30 @@ def query(kb: KnowledgeBase, text: str, *, max_facts: int | None = None) -> pd.D
 
     A query without variables gives one row if it holds, and none if not.
     """
-    with asking(kb, text, max_facts) as (solver, question, types):
-        return _answers(solver, question, types).frame()
+    with asking(kb, text, max_facts) as (solver, question):
+        return _answers(solver, question).frame()
 
 
 def query_rows(
     kb: KnowledgeBase, text: str, *, max_facts: int | None = None
 ) -> tuple[tuple[str, ...], list[tuple[Any, ...]]]:
     """The same as `query`, as column names and tuples, without loading pandas."""
-    with asking(kb, text, max_facts) as (solver, question, types):
-        found = _answers(solver, question, types)
+    with asking(kb, text, max_facts) as (solver, question):
+        found = _answers(solver, question)
         return found.names, found.rows()
 
 
 def derived(kb: KnowledgeBase, names: Iterable[str] | None = None) -> dict[str, pd.DataFrame]:
     """Every fact of those relations, of the named ones or of all, that the knowledge base does not hold in full."""
-    with _opened(kb) as database:
-        solver, logic = Solver(database, kb), database.logic
-        wanted = logic.columns.keys() if names is None else set(names)
-        own = [name for name in logic.columns if name in logic.rules or name not in database.stored]
+    with opened(kb) as memory:
+        solver, own = Solver(memory, kb), unstored(memory.database)
+        wanted = set(own if names is None else names)
         return {name: _relation(solver, name).frame() for name in own if name in wanted}
+
+
+def unstored(database: Database) -> list[str]:
+    """The relations that the knowledge base does not hold in full."""
+    return [name for name in database.logic.columns if name in database.logic.rules or name not in database.stored]
 
 
 def extensions(
@@ -88,37 +106,40 @@ def extensions(
     """The column names and the facts of each of these relations, under a rulebook's rules."""
     if not (names := list(names)):
         return {}
-    with kb.snapshot() if kb else nullcontext():
-        solver = Solver(Database(rulebook, kb), kb)
+    with opened(kb) if kb else nullcontext(Memory(Database(rulebook, None))) as memory:
+        is_current = rulebook is memory.database.rulebook
+        solver = Solver(memory, kb, database=None if is_current else Database(rulebook, kb, memory.database.facts))
         return {name: ((found := _relation(solver, name)).names, found.rows()) for name in names}
 
 
 @contextmanager
-def asking(
-    kb: KnowledgeBase, text: str, max_facts: int | None = None
-) -> Iterator[tuple[Solver, Derivation, list[m.Attribute | None]]]:
-    """A solver over one state of the knowledge base, the text's query as goals, and the kind of each answer."""
-    *statements, question = _read(text)
-    with _opened(kb) as database:
-        for each in statements:
-            if not isinstance(each, m.Clause | m.Fact) or (
-                isinstance(each, m.Fact) and each.atom.relation in database.stored
-            ):
-                raise RuleError(
-                    'A query is one "find", after any rules for its own use. It stores nothing.', each.place
-                )
-        if statements:
-            database = database.beside(kb, statements)
-        lowered, typing, types = lower_query(question, database.logic)
-        solver = Solver(database, kb, max_facts)
-        solver.orders = typing.orders
-        yield solver, lowered, types
+def asking(kb: KnowledgeBase, text: str, max_facts: int | None = None) -> Iterator[tuple[Solver, Question]]:
+    """A solver over one state of the knowledge base, and the text's query."""
+    if not isinstance(text, str):
+        raise DataError(f"A query is text, not {type(text).__name__}.")
+    with opened(kb) as memory:
+        if text not in memory.questions:
+            memory.questions[text] = _lower(kb, text, memory.database)
+        question = memory.questions[text]
+        solver = Solver(memory, kb, max_facts, question.database)
+        solver.orders = question.orders
+        yield solver, question
+
+
+def _lower(kb: KnowledgeBase, text: str, database: Database) -> Question:
+    *statements, asked = _read(text)
+    for each in statements:
+        is_stored_fact = isinstance(each, m.Fact) and each.atom.relation in database.stored
+        if is_stored_fact or not isinstance(each, m.Clause | m.Fact):
+            raise RuleError('A query is one "find", after any rules for its own use. It stores nothing.', each.place)
+    if statements:
+        database = database.beside(kb, statements)
+    rule, typing, types = lower_query(asked, database.logic)
+    return Question(rule, types, typing.orders, database, database.describe([rule], typing.orders))
 
 
 def _read(text: str) -> list[Any]:
     """A text's statements, of which the last is a query. The final full stop may be left out, and a lone `find` too."""
-    if not isinstance(text, str):
-        raise DataError(f"A query is text, not {type(text).__name__}.")
     if re.match(r"\s*(select\s|ask\s*\{|prefix\s|construct\s*\{)", text, re.IGNORECASE):
         raise DataError('This looks like SPARQL, so run it with "sparql". A query here starts with "find".')
     if text.strip() and not re.search(r"(^|[\s.])find\b", re.sub(r'"(\\.|[^"\\])*"', "", text)):
@@ -135,40 +156,20 @@ def _read(text: str) -> list[Any]:
     return statements
 
 
-@dataclass
-class _Cache:
-    lock: RLock = field(default_factory=RLock)
-    stamp: object = None
-    database: Database | None = None
+def _answers(solver: Solver, question: Question) -> Answers:
+    table = solver.answers(question.rule, question.signature)
+    return Answers(tuple(map(str, question.rule.head.terms)), question.types, table, solver.values)
 
 
-_CACHES: WeakKeyDictionary[KnowledgeBase, _Cache] = WeakKeyDictionary()
-
-
-@contextmanager
-def _opened(kb: KnowledgeBase) -> Iterator[Database]:
-    """The knowledge base as it is now. Facts that were read stay in memory until it changes; derived ones do not."""
-    cache = _CACHES.setdefault(kb, _Cache())
-    with kb.snapshot(), cache.lock:
-        if cache.database is None or cache.stamp != kb.stamp:
-            cache.database, cache.stamp = Database(kb.rulebook, kb), kb.stamp
-        database, cache.database = cache.database, None
-        try:
-            yield database
-        except RuleError:
-            cache.database = database
-            raise
-        # A query that was stopped may have left the values half updated, and computed numbers pile up among them.
-        cache.database = database if len(database.values.listed) < 200_000 + database.cells else None
-
-
-def _answers(solver: Solver, question: Derivation, types: Sequence[m.Attribute | None]) -> Answers:
-    return Answers(tuple(map(str, question.head.terms)), types, solver.answers(question), solver.values)
+def all_facts(solver: Solver, name: str) -> Facts:
+    """Every fact of a relation, stored and derived."""
+    database = solver.database
+    database.require([Match(name, ())])
+    if database.derives(name):
+        return solver.all(name)
+    return database.given(solver.kb, Pattern(name, tuple(range(len(database.logic.columns[name]))), ())).facts
 
 
 def _relation(solver: Solver, name: str) -> Answers:
-    database, logic = solver.database, solver.database.logic
-    database.require([Match(name, ())])
-    every = tuple(range(len(logic.columns[name])))
-    table = solver.all(name) if database.derives(name) else database.table(solver.kb, name, every, {})[0]
+    table, logic = all_facts(solver, name).table(), solver.database.logic
     return Answers(logic.columns[name], logic.typing.columns[name], table, solver.values)

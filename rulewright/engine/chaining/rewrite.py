@@ -6,47 +6,27 @@ Naughton, Ramakrishnan, Sagiv and Ullman (1989) and Kemp, Ramamohanarao and Somo
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import combinations, islice
 from typing import TypeAlias
 
-from rulewright.engine.chaining.pipeline import SEEDS
-from rulewright.errors import RuleError
+from rulewright.engine.chaining.join_order import SEEDS
+from rulewright.engine.chaining.tables import Positions
 from rulewright.grammar import model as m
-from rulewright.grammar.datalog.goals import Body, Derivation, Match, Some, Term, Test, gives, reached, schedule
+from rulewright.grammar.datalog.goals import Body, Derivation, Match, Term, Test, gives, reached, schedule
 
 Rules: TypeAlias = Sequence[Derivation]
-Positions: TypeAlias = tuple[int, ...]
 
-MAX_ALTERNATIVES = 1000
 MAX_PATTERNS = 32
-
-
-def spread(rule: Derivation, opens: Callable[[Some], bool]) -> list[Derivation]:
-    """A rule for each way to meet those `or` and `at least` goals that `opens` picks."""
-
-    def ways(body: Body) -> Iterator[Body]:
-        stack = [body]
-        while stack:
-            body = stack.pop()
-            for at, goal in enumerate(body):
-                if isinstance(goal, Some) and isinstance(goal.source, m.Or | m.AtLeast) and opens(goal):
-                    chosen = list(islice(combinations(goal.branches, goal.least), MAX_ALTERNATIVES + 1))
-                    stack += [(*body[:at], *sum(each, ()), *body[at + 1 :]) for each in reversed(chosen)]
-                    break
-            else:
-                yield body
-
-    bodies = list(islice(ways(rule.body), MAX_ALTERNATIVES + 1))
-    if len(bodies) > MAX_ALTERNATIVES:
-        message = f'This rule can hold in over {MAX_ALTERNATIVES:,} ways, which is the limit. Give its "or" a relation.'
-        raise RuleError(message, rule.source.place)
-    return [replace(rule, body=body) for body in bodies]
 
 
 def heads(rules: Rules) -> set[str]:
     return {rule.head.relation for rule in rules}
+
+
+def is_recursive(rules: Rules) -> bool:
+    names = heads(rules)
+    return any(split(rule, names)[0] for rule in rules)
 
 
 def split(rule: Derivation, names: Collection[str]) -> tuple[list[Match], Body]:
@@ -82,8 +62,17 @@ def seeded(rule: Derivation, positions: Positions, relation: str = SEEDS) -> Der
     return replace(rule, body=(Match(relation, _at(rule.head, positions)), *rule.body))
 
 
+def seed_exits(rules: Rules, positions: Positions, names: Collection[str]) -> Rules:
+    """The rules, with those that read none of these relations held to the seeds."""
+    return [rule if split(rule, names)[0] else seeded(rule, positions) for rule in rules]
+
+
 def _carried(head: Match, goal: Match, at: int) -> bool:
-    return len(head.terms) == len(goal.terms) and isinstance(head.terms[at], str) and head.terms[at] == goal.terms[at]
+    return (
+        at < min(len(head.terms), len(goal.terms))
+        and isinstance(head.terms[at], str)
+        and head.terms[at] == goal.terms[at]
+    )
 
 
 def _untouched(rule: Derivation, goal: Match, rest: Body, at: int) -> bool:
@@ -95,9 +84,7 @@ def _untouched(rule: Derivation, goal: Match, rest: Body, at: int) -> bool:
 
 def persistent(rules: Rules, positions: Positions) -> Positions:
     """Those positions whose value no recursive rule changes. To ask about them, it is enough to seed the exits."""
-    names, width = heads(rules), len(rules[0].head.terms)
-    if any(len(rule.head.terms) != width for rule in rules):
-        return ()
+    names = heads(rules)
     pairs = [(rule.head, goal) for rule in rules for goal in split(rule, names)[0]]
     return tuple(at for at in positions if all(_carried(head, goal, at) for head, goal in pairs))
 

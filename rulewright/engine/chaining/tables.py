@@ -6,15 +6,21 @@ are not. So the work decides what is imported, and a recursion that adds one fac
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from importlib import import_module
 from itertools import chain
 from operator import itemgetter
 from sys import modules
-from typing import Any
+from typing import Any, TypeAlias
 
 from rulewright.engine.chaining.values import Row, Values, sort_key
+
+Positions: TypeAlias = tuple[int, ...]
+Fixed: TypeAlias = tuple[tuple[int, int], ...]  # a position, and the id that must be there
+
+SELECTIONS = 2000  # that a table keeps, with other things that were built on it
 
 
 def small(size: int) -> bool:
@@ -32,21 +38,25 @@ class IdTable:
 
     __slots__ = ("_columns", "_rows", "kept", "size", "unique", "width")
 
-    def __init__(self, width: int, rows: list[Row] | None = None, columns: Any = None, unique: bool = False) -> None:
+    def __init__(
+        self, width: int, rows: list[Row] | None = None, columns: Any = None, unique: bool = False, size: int = 0
+    ) -> None:
+        """A table with no columns needs only its `size`."""
         self.width, self._rows, self._columns, self.unique = width, rows, columns, unique
-        self.size = len(rows) if rows is not None else len(columns[0]) if columns else 0
+        self.size = len(rows) if rows is not None else len(columns[0]) if columns else size
         self.kept: dict[Any, Any] = {}
 
     @property
     def rows(self) -> list[Row]:
         if self._rows is None:
-            self._rows = list(zip(*(column.tolist() for column in self._columns)))
+            cells = (column.tolist() for column in self._columns or ())
+            self._rows = list(zip(*cells)) if self.width else [()] * self.size
         return self._rows
 
     @property
     def columns(self) -> list[Any]:
         if self._columns is None:
-            self._columns = arrays().to_columns(self._rows, self.width)
+            self._columns = arrays().to_columns(self._rows, self.width) if self.width else []
         return self._columns
 
     def project(self, positions: Sequence[int]) -> IdTable:
@@ -55,7 +65,7 @@ class IdTable:
             return self
         unique = self.unique and len(set(positions)) == self.width
         if not positions:
-            return IdTable(0, [()] * self.size)
+            return IdTable(0, size=self.size)
         if self._columns is None and small(self.size):
             return IdTable(len(positions), list(map(picker(tuple(positions)), self.rows)), unique=unique)
         return IdTable(len(positions), columns=[self.columns[at] for at in positions], unique=unique)
@@ -71,6 +81,10 @@ class IdTable:
 
 
 UNIT = IdTable(0, [()], unique=True)  # the one way to give no variables values
+
+
+def empty(width: int) -> IdTable:
+    return IdTable(width, [], unique=True)
 
 
 @cache
@@ -92,7 +106,10 @@ def concat(width: int, parts: Iterable[IdTable]) -> IdTable:
     parts = [part for part in parts if part.size]
     if len(parts) == 1:
         return parts[0]
-    if not width or small(sum(part.size for part in parts)):
+    size = sum(part.size for part in parts)
+    if not width:
+        return IdTable(0, size=size)
+    if small(size):
         return IdTable(width, list(chain.from_iterable(part.rows for part in parts)))
     return arrays().concat(parts)
 
@@ -100,13 +117,17 @@ def concat(width: int, parts: Iterable[IdTable]) -> IdTable:
 def distinct(table: IdTable) -> IdTable:
     if table.unique or table.size < 2:
         return table
-    if not table.width or small(table.size):
+    if not table.width:
+        return UNIT
+    if small(table.size):
         return IdTable(table.width, list(dict.fromkeys(table.rows)), unique=True)
     return arrays().distinct(table)
 
 
 def ordered(table: IdTable, values: Values) -> IdTable:
     """The rows in order of their values."""
+    if table.size < 2:
+        return table
     if not small(table.size):
         return arrays().ordered(table, values)
     return IdTable(table.width, sorted(table.rows, key=lambda row: [sort_key(values.listed[each]) for each in row]))
@@ -132,12 +153,90 @@ def join(left: IdTable, key: tuple[int, ...], right: IdTable, keep: tuple[int, .
 
 def sift(left: IdTable, key: tuple[int, ...], right: IdTable, wanted: bool, gaps: bool) -> IdTable:
     """The left rows whose `key` is a row of the right table, or those whose key is not."""
-    if not key or not right.size:
+    if not key or not right.size or not left.size:
         return left if bool(right.size) == wanted else IdTable(left.width, [])
     if small(left.size) and small(right.size // 8):
         index, pick = _index(right, len(key), gaps), picker(key)
         return IdTable(left.width, [row for row in left.rows if (pick(row) in index) == wanted], unique=left.unique)
     return arrays().sift(left, key, right, wanted, gaps)
+
+
+def among(rows: IdTable, others: IdTable) -> IdTable:
+    """The rows that the other table has too."""
+    return sift(rows, tuple(range(rows.width)), others, wanted=True, gaps=True)
+
+
+def without(rows: IdTable, others: IdTable) -> IdTable:
+    """The rows that the other table lacks."""
+    return sift(rows, tuple(range(rows.width)), others, wanted=False, gaps=True)
+
+
+def less_few(table: IdTable, few: IdTable) -> IdTable:
+    """The same as `without`, for a table that is kept. Its own index finds the few rows that go."""
+    if not few.size or not table.width or small(table.size):
+        return without(table, few)
+    return arrays().less_few(table, few)
+
+
+def select(table: IdTable, fixed: Fixed) -> IdTable:
+    """The rows with these ids. They are kept, so goals that share a constant share the work, and any index."""
+    for at, wanted in fixed:
+        if not table.size:
+            break
+        if (key := ("select", at, wanted)) not in table.kept:
+            if len(table.kept) > SELECTIONS:
+                table.kept.clear()
+            if small(table.size):
+                found = IdTable(table.width, [row for row in table.rows if row[at] == wanted], unique=table.unique)
+            else:
+                found = arrays().where(table, table.columns[at] == wanted)
+            table.kept[key] = None if found is table else found  # A table that held itself would not be freed.
+        table = table.kept[key] or table
+    return table
+
+
+def fan_out(table: IdTable, key: Positions) -> float:
+    """About how many rows a join finds for one value of the key.
+
+    A key's chance of being asked for lies between even and in proportion to its rows, so this is the geometric mean
+    of those two averages.
+    """
+    if not key or not table.size:
+        return table.size
+    if ("fan out", key) not in table.kept:
+        if small(table.size):
+            sizes = Counter(map(picker(key), table.rows)).values()
+            keys, squares = len(sizes), sum(size * size for size in sizes)
+        else:
+            keys, squares = arrays().key_spread(table, key)
+        table.kept["fan out", key] = (squares / keys) ** 0.5
+    return table.kept["fan out", key]
+
+
+Factor: TypeAlias = tuple[Positions, list[IdTable]]  # a key, and the tables whose rows that start with it are counted
+
+
+def tally(groups: IdTable, pieces: Iterable[tuple[IdTable, list[Factor]]]) -> list[int]:
+    """For each of the distinct groups, the size of a join that is never built.
+
+    Each row of a piece starts with its group, and counts as the product of its matches in each factor.
+    """
+    counts, large = Counter[Row](), None
+    for piece, factors in pieces:
+        if small(piece.size) and all(small(table.size // 8) or not key for key, tables in factors for table in tables):
+            for row in piece.rows:
+                weight = 1
+                for key, tables in factors:
+                    weight *= sum(_count(table, picker(key)(row)) for table in tables)
+                counts[row[: groups.width]] += weight
+        else:
+            large = arrays().tally(groups, piece, factors, large)
+    totals = [0] * groups.size if large is None else list(map(int, large.tolist()))
+    return [total + counts[row] for total, row in zip(totals, groups.rows)] if counts else totals
+
+
+def _count(table: IdTable, key: Row) -> int:
+    return len(_index(table, len(key), gaps=False).get(key, ())) if key else table.size
 
 
 def _index(table: IdTable, count: int, gaps: bool) -> dict[Row, list[Row]]:
@@ -166,3 +265,15 @@ def beside(table: IdTable, ids: list[int]) -> IdTable:
     if small(table.size):
         return IdTable(table.width + 1, [(*row, each) for row, each in zip(table.rows, ids)], unique=table.unique)
     return IdTable(table.width + 1, columns=[*table.columns, arrays().to_column(ids)], unique=table.unique)
+
+
+def by_gaps(table: IdTable) -> list[tuple[Positions, IdTable]]:
+    """The rows, sorted by which columns have a value, and cut down to those."""
+    if not table.size:
+        return []
+    if not small(table.size) and all(column.all() for column in table.columns):
+        return [(tuple(range(table.width)), table)]
+    found: dict[Positions, list[Row]] = {}
+    for row in table.rows:
+        found.setdefault(tuple(at for at, cell in enumerate(row) if cell), []).append(tuple(filter(None, row)))
+    return [(positions, IdTable(len(positions), rows)) for positions, rows in found.items()]

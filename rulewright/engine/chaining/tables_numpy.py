@@ -8,7 +8,7 @@ from typing import Any, assert_never
 
 import numpy as np
 
-from rulewright.engine.chaining.tables import IdTable
+from rulewright.engine.chaining.tables import Factor, IdTable
 from rulewright.engine.chaining.values import EXACT, MISSING, Row, Values, sort_key
 from rulewright.grammar import model as m
 from rulewright.grammar.operators import ARITHMETIC, RANKING
@@ -160,6 +160,11 @@ def index(table: IdTable, count: int) -> Index:
 def join(left: IdTable, key: Sequence[int], right: IdTable, keep: Sequence[int], gaps: bool) -> Iterator[IdTable]:
     found = index(right, len(key))
     at, sizes = found.find(left, key, gaps)
+    if 4 * np.count_nonzero(sizes) < left.size:  # Most rows match nothing, so leave them out of all that follows.
+        matched = np.flatnonzero(sizes)
+        if not len(matched):
+            return
+        left, at, sizes = IdTable(left.width, columns=take(left, matched)), at.take(matched), sizes.take(matched)
     ends = np.cumsum(sizes)
     shifts = found.starts.take(at) - ends + sizes
     cuts = np.searchsorted(ends, np.arange(PIECE, ends[-1], PIECE), "right").tolist() if ends[-1] > PIECE else ()
@@ -172,11 +177,56 @@ def join(left: IdTable, key: Sequence[int], right: IdTable, keep: Sequence[int],
         chosen = shifts.take(rows, mode="wrap")
         chosen += np.arange(first, last)
         columns = take(left, rows, keep) + [column.take(chosen, mode="wrap") for column in found.rest]
-        yield IdTable(len(columns), columns=columns) if columns else IdTable(0, [()] * len(rows))
+        yield IdTable(len(columns), columns=columns) if columns else IdTable(0, size=len(rows))
 
 
 def sift(left: IdTable, key: Sequence[int], right: IdTable, wanted: bool, gaps: bool) -> IdTable:
     return where(left, (index(right, len(key)).find(left, key, gaps)[1] > 0) == wanted)
+
+
+def less_few(table: IdTable, few: IdTable) -> IdTable:
+    found = index(table, table.width)
+    at, sizes = found.find(few, range(few.width), gaps=True)
+    places = np.repeat(found.starts.take(at) - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+    stays = np.ones(table.size, bool)
+    stays[found.order.take(places)] = False
+    return IdTable(table.width, columns=[column[stays] for column in table.columns], unique=table.unique)
+
+
+def key_spread(table: IdTable, key: Sequence[int]) -> tuple[int, float]:
+    """How many values the key has, and the sum of the squares of their counts. Those of a wide key are hashed."""
+    keys = table.columns[key[0]]
+    for at in key[1:]:
+        keys = (keys * np.int64(0x9E3779B1) + table.columns[at]) & ((4 << table.size.bit_length()) - 1)
+    sizes = np.bincount(keys) if keys.max() < 16 * table.size else np.unique(keys, return_counts=True)[1]
+    return int(np.count_nonzero(sizes)), float(np.square(sizes).sum())
+
+
+def tally(groups: IdTable, piece: IdTable, factors: Sequence[Factor], totals: np.ndarray | None) -> np.ndarray:
+    totals = np.zeros(groups.size) if totals is None else totals
+    weights: Any = 1.0
+    for key, tables in factors:
+        sizes = [index(t, len(key)).find(piece, key, gaps=False)[1] if key else t.size for t in tables if t.size]
+        weights = weights * sum(sizes)
+    if groups.width:
+        found = index(groups, groups.width)
+        numbers = found.find(piece, range(groups.width), gaps=True)[0]
+        np.add.at(totals, found.order.take(found.starts.take(numbers)), weights)
+    else:
+        totals += np.sum(weights) if np.ndim(weights) else weights * piece.size
+    return totals
+
+
+def extremes(table: IdTable, values: Values, greatest: bool) -> IdTable:
+    """At least the rows whose last column is the least, or the greatest, for their other columns."""
+    amounts = view(values, numbers).take(table.columns[-1])
+    if np.isnan(amounts).any():
+        return distinct(table)
+    found = Index(table, table.width - 1)
+    used = found.sizes > 0
+    amounts = amounts.take(found.order)
+    best = (np.maximum if greatest else np.minimum).reduceat(amounts, found.starts[:-1][used])
+    return IdTable(table.width, columns=take(table, found.order[amounts == np.repeat(best, found.sizes[used])]))
 
 
 def groups(table: IdTable, values: Values, count: int) -> tuple[IdTable, Iterator[Sequence[Any]]]:

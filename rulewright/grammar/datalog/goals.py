@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import count
+from itertools import combinations, count, islice
 from typing import TypeAlias, assert_never
 
 from rulewright.errors import RuleError
@@ -18,6 +18,8 @@ from rulewright.grammar import model as m
 from rulewright.grammar.walk import children, conjuncts, variables, walk
 
 Term: TypeAlias = str | m.Const | None  # a variable's name, a constant, or anything
+
+MAX_ALTERNATIVES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,10 @@ class Some:
     shared: frozenset[str]
     source: m.Condition | m.Aggregate
     known: dict[frozenset[str], bool] = field(default_factory=dict, repr=False)  # what `ready` has answered
+
+
+class Present(Some):
+    """A variable is not missing. No user writes this goal, so no proof shows it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +155,34 @@ def schedule(body: Iterable[Goal], bound: Set[str], cost: Callable[[Goal, Set[st
 def reached(body: Iterable[Goal], bound: Set[str]) -> set[str]:
     """The variables that have values after all the goals that can be met."""
     return set(bound).union(*map(gives, schedule(body, bound)))
+
+
+def spread(rule: Derivation, opens: Callable[[Some], bool]) -> list[Derivation]:
+    """A rule for each way to meet those `or` and `at least` goals that `opens` picks."""
+
+    def ways(body: Body) -> Iterator[Body]:
+        stack = [body]
+        while stack:
+            body = stack.pop()
+            for at, goal in enumerate(body):
+                if isinstance(goal, Some) and isinstance(goal.source, m.Or | m.AtLeast) and opens(goal):
+                    chosen = list(islice(combinations(goal.branches, goal.least), MAX_ALTERNATIVES + 1))
+                    stack += [(*body[:at], *sum(each, ()), *body[at + 1 :]) for each in reversed(chosen)]
+                    break
+            else:
+                yield body
+
+    bodies = list(islice(ways(rule.body), MAX_ALTERNATIVES + 1))
+    if len(bodies) > MAX_ALTERNATIVES:
+        message = f'This rule can hold in over {MAX_ALTERNATIVES:,} ways, which is the limit. Give its "or" a relation.'
+        raise RuleError(message, rule.source.place)
+    return [replace(rule, body=body) for body in bodies]
+
+
+def present(name: str) -> Some:
+    """The goal that a variable is not missing."""
+    gap = m.Missing(m.Var(name))
+    return Present(0, ((Test(gap),),), frozenset({name}), m.Not(gap))
 
 
 def lower(source: m.Clause | m.Query, columns: Mapping[str, Sequence[str]]) -> Derivation:
@@ -264,6 +298,8 @@ class _Lowering:
                 raise RuleError("?_ stands for any value in a relation, so it cannot be read. Name it.", expr.place)
             case m.Arith():
                 return replace(expr, operands=tuple(self.plain(each, scope, goals) for each in expr.operands))
+            case m.Call():
+                return replace(expr, args=tuple(self.plain(each, scope, goals) for each in expr.args))
             case m.Aggregate():
                 shared = frozenset(variables(expr)) & scope
                 inner = shared.union(variables(expr.value))
@@ -285,9 +321,8 @@ class _Lowering:
         known = reached(goals, bound)
         for fold in [goal for goal in goals if isinstance(goal, Fold)]:
             if (keys := fold.shared - known) and reached(fold.body, known) >= fold.shared:
-                gaps = (m.Missing(m.Var(key)) for key in sorted(keys))
-                present = (Some(0, ((Test(gap),),), frozenset(variables(gap)), m.Not(gap)) for gap in gaps)
-                goals.insert(goals.index(fold), Some(1, ((*fold.body, *present),), fold.shared, fold.source))
+                groups = (*fold.body, *map(present, sorted(keys)))
+                goals.insert(goals.index(fold), Some(1, (groups,), fold.shared, fold.source))
                 known = reached(goals, bound)
         stuck = [goal for goal in goals if not ready(goal, known)]
         if lacking := set(wanted).union(*(goal.shared for goal in stuck)) - known:

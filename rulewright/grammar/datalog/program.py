@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from rulewright.errors import RuleError, closest, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.grammar.datalog.goals import Derivation, Fold, Some, arguments, every_goal, inside, lower, matches
+from rulewright.grammar.datalog.goals import Derivation, Some, arguments, every_goal, inside, lower, matches
+from rulewright.grammar.datalog.monotone import check_monotone
 from rulewright.grammar.datalog.types import Typing, check_argument, infer
 from rulewright.grammar.walk import walk
 
@@ -190,19 +191,20 @@ def _stratify(rules: Mapping[str, list[Derivation]]) -> list[tuple[str, ...]]:
         for name, own in rules.items()
     }
     strata = list(components(reads))
-    for stratum in map(set, strata):
-        for rule in (rule for name in rules.keys() & stratum for rule in rules[name]):
+    for stratum in strata:
+        own = [rule for name in stratum for rule in rules[name]]
+        for rule in own:
             for goal in every_goal(rule.body):
-                if isinstance(goal, Fold) or (isinstance(goal, Some) and not goal.least):
+                if isinstance(goal, Some) and not goal.least:
                     for read in matches(inside(goal)[0]):
                         if read.relation in stratum:
                             cycle = [rule.head.relation, *_path(reads, read.relation, rule.head.relation)]
-                            through = f'"{goal.source.function}"' if isinstance(goal, Fold) else 'negation ("not")'
                             raise RuleError(
-                                f'"{cycle[0]}" depends on itself through {through}, in the cycle {" -> ".join(cycle)}. '
-                                "A relation must be complete before it is negated or aggregated.",
+                                f'"{cycle[0]}" depends on itself through negation ("not"), in the cycle '
+                                f"{' -> '.join(cycle)}. A relation must be complete before it is negated.",
                                 read.source.place if read.source else None,
                             )
+        check_monotone(own)
     return strata
 
 

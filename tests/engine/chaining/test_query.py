@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import rulewright as rw
-from rulewright.engine.chaining import seminaive
+from rulewright.engine.chaining import limits
 from rulewright.engine.chaining.pipeline import Planner
 from rulewright.engine.chaining.query import asking, derived, extensions
 from rulewright.errors import DataError, LimitError, RuleError
@@ -77,8 +77,8 @@ def test_a_join_on_a_column_with_few_values_waits():
     kb.insert("a", pd.DataFrame({"x": range(2000), "kind": 0}))
     kb.insert("b", pd.DataFrame({"y": range(2001), "kind": 0}))
     kb.insert("c", pd.DataFrame({"x": range(2002), "y": range(2002)}))
-    with asking(kb, "find a(?x, ?k) and b(?y, ?k) and c(?x, ?y).") as (solver, question, _):
-        assert [goal.relation for goal in Planner(solver).order(question.body, set())] == ["a", "c", "b"]
+    with asking(kb, "find a(?x, ?k) and b(?y, ?k) and c(?x, ?y).") as (solver, question):
+        assert [goal.relation for goal in Planner(solver).order(question.rule.body, set())] == ["a", "c", "b"]
 
 
 def test_only_what_is_needed_is_derived():
@@ -97,8 +97,8 @@ def test_only_what_is_needed_is_derived():
     ],
 )
 def test_a_runaway_names_its_rule_and_leaves_the_engine_working(monkeypatch, rule, message):
-    monkeypatch.setattr(seminaive, "MAX_ROUNDS", 500)
-    monkeypatch.setattr(seminaive, "MAX_COMPUTED", 600)
+    monkeypatch.setattr(limits, "MAX_ROUNDS", 500)
+    monkeypatch.setattr(limits, "MAX_COMPUTED", 600)
     engine = rw.Engine(rw.parse(f"one(1). n(?x) if one(?x). {rule}"))
     with pytest.raises(LimitError, match=message) as caught:
         engine.query("find n(?x).")
@@ -107,7 +107,7 @@ def test_a_runaway_names_its_rule_and_leaves_the_engine_working(monkeypatch, rul
 
 
 def test_a_given_limit_replaces_the_usual_ones(monkeypatch):
-    monkeypatch.setattr(seminaive, "MAX_ROUNDS", 50)
+    monkeypatch.setattr(limits, "MAX_ROUNDS", 50)
     engine = rw.Engine(rw.parse("n(1). n(?x + 1) if n(?x) and ?x < 200."))
     assert len(engine.query("find n(?x).", max_facts=200)) == 200
     with pytest.raises(LimitError, match="199 derived facts"):

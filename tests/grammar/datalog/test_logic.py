@@ -30,7 +30,7 @@ attribute age: integer.
         ("p(?x) if n(?x) and ?_ > 1.", "?_", "cannot be read"),
         ("p(?x) if n(?x) and not p(?x).", "p(?x).", "in the cycle p -> p"),
         ("p(?x) if n(?x) and not q(?x). q(?x) if r(?x). r(?x) if p(?x).", "q(?x). q", "p -> q -> r -> p"),
-        ("p(?n) if ?n = count(p(?_)).", "p(?_)", 'through "count"'),
+        ("p(?n) if ?n = count(p(?_)).", "p(?n)", "not monotone"),
         ("p(?x) if n(?x, ?y).", "n(", "takes 1 argument (value), not 2"),
         ("p(?x) if n(?x). p(1, 2).", "p(1", "takes 1 argument"),
         ("p(?x) if loan(custmer: ?x).", "loan", 'Did you mean "customer"?'),
