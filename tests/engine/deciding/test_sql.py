@@ -120,7 +120,7 @@ def test_the_table_may_be_a_view_in_a_schema_with_any_name():
 
 
 def test_users_text_cannot_leave_a_comment(database):
-    text = 'decision d { `a\\nb\\\\`: if x > 1 then "*/\\n${x}\'; --\\\\". otherwise "b". }'
+    text = 'decision d { `${x}\\nb\\\\`: if x > 1 then "*/\\n\'; --\\\\". otherwise "b". }'
     assert_decides(database, text, [0.0, 2.0])
 
 

@@ -101,7 +101,7 @@ def _part(layout: Layout, sql: Translation, part: str) -> str:
 
 def _through_lambdas(steps: Steps, body: str) -> str:
     """A list of one struct, to which each step adds. DuckDB would take exponential time over lambdas in lambdas."""
-    calls = []
+    calls: list[str] = []
     for step in steps.steps:
         fields = indent(",\n".join(f"{name} := {value}" for name, value in step.values.items()))
         if calls:
