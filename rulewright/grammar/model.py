@@ -180,6 +180,7 @@ class Attribute(Node):
     percent: Literal["points", "fraction"] | None = None  # Whether 12% is 12 or 0.12.
     decimal: Literal[".", ","] | None = None
     dates: Literal["dmy", "mdy"] | None = None
+    verbatim: bool = False  # Text is not matched by its spelling, and a number keeps its bits and may be infinite.
 
     @property
     def code_values(self) -> tuple[int | float, ...]:

@@ -46,6 +46,7 @@ class AttributeKeywords(TypedDict, total=False):
     percent: Literal["points", "fraction"] | None
     decimal: Literal[".", ","] | None
     dates: Literal["dmy", "mdy"] | None
+    verbatim: bool
 
 
 @dataclass(frozen=True, eq=False)

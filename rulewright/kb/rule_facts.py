@@ -93,7 +93,12 @@ class _Facts:
             self.add("rule_reading", a.name, "missing", gap, None)
         for code in a.codes:
             self.add("rule_reading", a.name, "codes", code.value, code.words)
-        for setting, value in (("percent", a.percent), ("decimal", a.decimal), ("dates", a.dates)):
+        for setting, value in (
+            ("percent", a.percent),
+            ("decimal", a.decimal),
+            ("dates", a.dates),
+            ("verbatim", a.verbatim),
+        ):
             if value:
                 self.add("rule_reading", a.name, setting, value, None)
 

@@ -11,6 +11,7 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from numbers import Number
+from sys import float_info
 from typing import Any, NamedTuple
 
 from rulewright.errors import DataError, did_you_mean
@@ -47,11 +48,12 @@ def read_cell(attribute: Attribute, cell: object, options: ReadOptions | None = 
     A special code comes back as its number, whatever the attribute's range.
     """
     options = options.of(attribute.name) if options else DEFAULTS
-    given = plain(cell)
+    given = _verbatim_number(cell) if attribute.verbatim and attribute.type == "number" else plain(cell)
     if attribute.type == "text" and isinstance(given, str) and given in _domain(attribute.values):
         return given
     if isinstance(given, str):
-        given = given.strip()
+        keeps_spaces = attribute.verbatim and attribute.type == "text" and not given.isspace()
+        given = given if keeps_spaces else given.strip()
         if not given or (attribute.type != "text" and notation.is_gap(given)):
             return None
     gaps = gap_codes(attribute, options) if attribute.missing or options.missing else None
@@ -110,6 +112,14 @@ def plain(cell: Any) -> Any:
             return cell
         return None if math.isnan(cell) else cell
     return cell
+
+
+def _verbatim_number(cell: Any) -> Any:
+    """As `plain`, but a narrow float keeps its binary value, and an infinity is the largest double on its side."""
+    given = plain(float(cell) if type(cell).__name__ in ("float32", "float16") else cell)
+    if isinstance(given, str) and given.strip().lower().lstrip("+-") in ("inf", "infinity"):
+        given = -math.inf if given.strip().startswith("-") else math.inf
+    return math.copysign(float_info.max, given) if isinstance(given, float) and math.isinf(given) else given
 
 
 def quoted(value: object) -> str:
@@ -211,6 +221,8 @@ def percent_scale(attribute: Attribute) -> str | None:
 def _text(attribute: Attribute, given: object) -> Value | None:
     if not isinstance(given, str | int | float | date):
         return None
+    if attribute.verbatim and isinstance(given, str):
+        return given
     text = unicodedata.normalize("NFC", spelt(given))
     if text in _domain(attribute.values):
         return text

@@ -117,7 +117,7 @@ def check_declaration(a: m.Attribute) -> None:
     require = partial(_require, a)
     require(a.name, "needs a name")
     require(a.type in ("integer", *PHRASES), f"has the unknown type {a.type!r}")
-    for flag in ("flexible", "optional", "open", "ordered"):
+    for flag in ("flexible", "optional", "open", "ordered", "verbatim"):
         require(isinstance(getattr(a, flag), bool), f'needs True or False for "{flag}"')
     require(isinstance(a.values, tuple), 'needs a list for "values"')
     priced = isinstance(a.costs, tuple) and all(isinstance(price, tuple) and len(price) == 3 for price in a.costs)
@@ -166,5 +166,6 @@ def _check_reading(a: m.Attribute) -> None:
     require(a.percent in (None, "points", "fraction"), 'needs "points" or "fraction" for "percent"')
     require(a.decimal in (None, ".", ","), 'needs "." or "," for "decimal"')
     require(a.dates in (None, "dmy", "mdy"), 'needs "dmy" or "mdy" for "dates"')
+    require(a.type in ("text", "number") or not a.verbatim, 'is not text or a number, so it is not "verbatim"')
     require(is_number or not (a.percent or a.decimal), 'is not a number, so it takes no "percent" or "decimal"')
     require(a.type == "date" or not a.dates, 'is not a date, so it takes no "dates"')

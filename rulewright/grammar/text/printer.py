@@ -188,6 +188,7 @@ def _reading(a: m.Attribute) -> str:
         a.percent and f"percent {a.percent}",
         a.decimal and f"decimal {literal(a.decimal)}",
         a.dates and f"dates {a.dates}",
+        "verbatim" * a.verbatim,
     ]
     return "".join(BREAK + option for option in options if option)
 

@@ -19,7 +19,7 @@ from rulewright.records.cells import listed, percent_scale, read_cell
 from rulewright.records.notation import currencies
 from rulewright.spelling import Setting, Widening
 
-NOTATION = ("missing", "codes", "percent", "decimal", "dates")
+NOTATION = ("missing", "codes", "percent", "decimal", "dates", "verbatim")
 READING = ("type", "values", "open", "ordered", "low", "high", "optional", *NOTATION)
 # Fields that only make sense together are in one group, and come from one declaration.
 SETTINGS = (
@@ -191,6 +191,8 @@ def _read_differently(old: m.Attribute, new: m.Attribute, uses: Uses) -> str | N
         return f"here it lacks the code {listed(only_stored)}"
     if swapped := set(old.missing) & set(new.code_values) or set(new.missing) & set(old.code_values):
         return f"here {listed(swapped)} is another kind of code"
+    if uses.decided and old.type == "text" and old.verbatim != new.verbatim and (_takes_any(old) or _takes_any(new)):
+        return f'here it is {"" if new.verbatim else "not "}"verbatim"'
     stated = {
         "percent": (percent_scale(old), new.percent),
         "decimal": (old.decimal or ".", new.decimal),  # With no mark declared, 1.234 is read by its point.
@@ -200,6 +202,10 @@ def _read_differently(old: m.Attribute, new: m.Attribute, uses: Uses) -> str | N
         if stored and here and stored != here:
             return f'here its "{setting}" differs'
     return None
+
+
+def _takes_any(attribute: m.Attribute) -> bool:
+    return attribute.open or not attribute.values
 
 
 def _taken_for_values(coded: m.Attribute, other: m.Attribute) -> list[m.Value]:
@@ -243,7 +249,12 @@ def union(old: m.Attribute, new: m.Attribute) -> m.Attribute:
             f"The attribute {identifier(new.name)} cannot be merged: {why}. It is stored as {_brief(old)}. "
             "Export the rules, edit it and load that file, or keep these rules in another knowledge base."
         )
-    merged = replace(old, optional=old.optional or new.optional, type=new.type if old.type == "integer" else old.type)
+    merged = replace(
+        old,
+        optional=old.optional or new.optional,
+        verbatim=new.verbatim,
+        type=new.type if old.type == "integer" else old.type,
+    )
     merged = _with_notation(merged, new)
     if new.ordered and set(new.values) >= set(old.values) and (more or not old.ordered):
         return replace(merged, values=new.values, ordered=True, open=False, low=None, high=None)

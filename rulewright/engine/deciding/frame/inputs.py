@@ -53,10 +53,20 @@ def _check_codes(attribute: m.Attribute, options: ReadOptions) -> None:
             )
 
 
+def _as_doubles(column: Any) -> Any:
+    """A column of narrow floats by their binary values, and not their shortest decimals. Any other stays as it is."""
+    if isinstance(column, np.ndarray):
+        return column.astype(float, copy=False) if column.dtype.kind == "f" else column
+    kind = getattr(as_array(column[:1]), "type", None)
+    return as_array(column).cast(pa.float64()) if kind in (pa.float32(), pa.float16()) else column
+
+
 class Reader:
     """One attribute's column."""
 
     def __init__(self, attribute: m.Attribute, column: Any, options: ReadOptions | None, compiled: bool) -> None:
+        if attribute.verbatim and attribute.type == "number":
+            column = _as_doubles(column)
         self.attribute, self.column, self.options = attribute, column, (options or DEFAULTS).of(attribute.name)
         _check_codes(attribute, self.options)
         self.numeric = attribute.type not in ("text", "boolean")

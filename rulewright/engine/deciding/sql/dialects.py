@@ -116,6 +116,10 @@ class Dialect:
     def is_float(self, column: str) -> str:
         return f"PG_TYPEOF({column}) IN ('float8', 'float4')"
 
+    def is_single(self, column: str) -> str:
+        """Whether the column holds floats of single precision."""
+        return f"PG_TYPEOF({column}) = 'float4'::regtype"
+
     def has_zone(self, column: str) -> str | None:
         """Whether the column holds instants whose own time zone, and so whose date, the engine has not kept."""
         return f"PG_TYPEOF({column}) = 'timestamptz'::REGTYPE"
@@ -199,6 +203,9 @@ class DuckDB(Dialect):
 
     def is_float(self, column: str) -> str:
         return f"UPPER(TYPEOF({column})) IN ('DOUBLE', 'FLOAT', 'REAL')"
+
+    def is_single(self, column: str) -> str:
+        return f"UPPER(TYPEOF({column})) = 'FLOAT'"
 
     def short_number(self, text: str) -> str:
         return f"REGEXP_REPLACE({text}, '^([0-9-]+)[.]0*$|^([0-9-]+[.][0-9]*[1-9])0+$', {self.groups()})"

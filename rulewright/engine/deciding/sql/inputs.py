@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from datetime import date
+from sys import float_info
 
 from rulewright.engine.deciding.record.compile import missing
 from rulewright.engine.deciding.sql.dialects import Dialect
@@ -73,7 +74,7 @@ class Input:
             case "date":
                 cell = dialect.as_date(self.column)
             case "number" | "integer":
-                cell = self._number(text)
+                cell = self._verbatim_number(text) if self.attribute.verbatim else self._number(text)
         return when(self._among(self._folded(), self.gap_texts), "NULL", cell) if self.gap_texts else cell
 
     def _boolean(self) -> str:
@@ -93,6 +94,17 @@ class Input:
             text = when(self.dialect.is_text(self.column), f"REPLACE(REPLACE({text}, '.', '?'), ',', '.')", text)
         return self.dialect.as_number(self.column, text)
 
+    def _verbatim_number(self, text: str) -> str:
+        """An infinity is the largest double on its side, and a narrow float keeps its binary value."""
+        dialect, number = self.dialect, self._number(text)
+        ends = [
+            Branch(self._among(f"LOWER({text})", [f"{sign}inf", f"{sign}infinity"]), dialect.typed(largest))
+            for sign, largest in (("", float_info.max), ("-", -float_info.max))
+        ]
+        # By way of its text, since PostgreSQL refuses to cast a boolean column to a number even in a dead branch.
+        widened = f"CAST(CAST({text} AS REAL) AS {dialect.double_type})"
+        return case([*ends, Branch(dialect.is_single(self.column), dialect.not_nan(widened))], number)
+
     def _category(self) -> str:
         """The listed value that the cell spells, or else its own text where any is allowed."""
         dialect, values = self.dialect, [str(value) for value in self.attribute.values]
@@ -103,6 +115,9 @@ class Input:
         for number, value in _by_number(values).items():
             spelling = f"NOT ({dialect.is_text(self.column)}) AND {self._label()} = {dialect.text(number)}"
             branches.append(Branch(spelling, dialect.literal(value)))
+        if self.attribute.verbatim:
+            unlisted = when(f"{self._label()} <> ''", exact) if self._is_open() else "NULL"
+            branches.append(Branch(dialect.is_text(self.column), unlisted))
         other = f"NULLIF({self._label()}, '')" if self._is_open() else None
         near = [Branch(dialect.text(text), dialect.literal(value)) for text, value in _by_text(values).items()]
         if len(set(map(fold, values))) < len(values):
