@@ -1,51 +1,12 @@
-"""One form for every library's trees, and for the features that they split on."""
+"""One form for every library's trees, and for the wrappers around them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-import numpy as np
-
-from rulewright.errors import DataError
-
-REJECTED = np.inf  # What a feature holds where the model would raise an error.
-UNSEEN = "\ue000unseen"  # Stands for any category that the model does not know.
-
-
-class Inexact(DataError):
-    """A model that no rules can equal."""
-
-    def __init__(self, why: str) -> None:
-        super().__init__(f"This model cannot be converted exactly: {why}. `extract` gives rules that come close.")
-
-
-@dataclass(frozen=True, eq=False)
-class Feature:
-    """What a model sees of one column: a function of its cells, in which NaN is a gap.
-
-    With `levels`, the cells are those categories or `UNSEEN`. Without, they are numbers and the function never falls.
-    """
-
-    column: str
-    of: Callable[[Any], Any] = lambda cells: cells
-    levels: tuple[Any, ...] | None = None
-    scaled: bool = False
-    sparse: bool = False
-
-    def then(self, step: Callable[[Any], Any], **changes: Any) -> Feature:
-        return replace(self, of=lambda cells: step(self.of(cells)), **changes)
-
-    def coded(self, codes: dict[Any, float], unseen: float, gap: float) -> Feature:
-        """The feature that gives each category its code."""
-        if self.scaled or self.levels is not None:
-            raise Inexact(f'"{self.column}" is read as categories after it was scaled or coded')
-
-        def lookup(cells: Any) -> np.ndarray:
-            return np.array([gap if cell != cell else codes.get(cell, unseen) for cell in cells], dtype=float)
-
-        return self.then(lookup, levels=tuple(codes))
+from rulewright.extractors.convert.inputs import Feature
 
 
 @dataclass(frozen=True)
@@ -71,49 +32,87 @@ class Tree:
     output: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Ensemble:
     """Trees and how they decide.
 
-    A `tree` has class counts in its leaves. A `forest` averages a score for each class. `boosting` adds up log-odds
-    from `base`: one score for two classes, and otherwise one for each.
+    A `forest` averages a score for each class. `boosting` adds up from `base`, and `slope` times the sum is log-odds:
+    one score for two classes, and otherwise one for each.
     """
 
-    kind: Literal["tree", "forest", "boosting"]
+    kind: Literal["forest", "boosting"]
     library: str
     features: Sequence[Feature]
     trees: Sequence[Tree]
     classes: Sequence[Any]
     base: Sequence[float] = ()
+    slope: float = 1.0
+    one_against_rest: bool = False  # Each class's score is its own log-odds, with no softmax.
+    counts: Tree | None = None  # A forest that is just one tree also has that with class weights in its leaves.
     accepts_gaps: bool = True
+    accepts_infinity: bool = True
     zero_is_positive: bool = False
+    single_precision: bool = False  # whether the library adds its leaves so
+    notes: tuple[str, ...] = ()
 
 
-Inputs = Callable[[int, Sequence[Any] | None], list[Feature]]
-"""Gives a model its features, from how many it expects and the names that it knows them by, if any."""
+class Sigmoid(NamedTuple):
+    """The chance is `logistic(slope * response + shift)`."""
+
+    slope: float
+    shift: float
 
 
-def single(values: Any) -> np.ndarray:
-    """Values rounded to single precision, as scikit-learn's trees and XGBoost read them."""
-    with np.errstate(over="ignore"):
-        return np.asarray(values, dtype=float).astype(np.float32).astype(float)
+class Isotonic(NamedTuple):
+    """The chance is read off straight lines through these points."""
+
+    responses: Sequence[float]
+    chances: Sequence[float]
 
 
-def named(columns: Sequence[Any] | None) -> Inputs:
-    """The inputs of a model that reads a table's own columns."""
+class Temperature(NamedTuple):
+    """The chances are the softmax of the responses times `slope`."""
 
-    def inputs(count: int, known: Sequence[Any] | None) -> list[Feature]:
-        if count > 1_000_000:
-            raise DataError(f"The model has {count:,} inputs, and the limit is a million.")
-        given = None if columns is None else [str(column) for column in columns]
-        if known is not None:
-            # LightGBM writes a space in a name as an underscore.
-            spelt = {column.replace(" ", "_"): column for column in given or () if column}
-            given = [str(column) if column in (given or ()) else spelt.get(column, str(column)) for column in known]
-        given = [f"x{index}" for index in range(count)] if given is None else given
-        if len(set(given)) != count or len(given) != count:
-            hint = " Exclude those that it does not read, such as the target." * (len(given) > count)
-            raise DataError(f"The model reads {count} distinct columns, in order, and {len(given)} were given.{hint}")
-        return [Feature(column) for column in given]
+    slope: float
 
-    return inputs
+
+# What a wrapper reads of a model: its scores, its chances, or a logarithm of each chance or of its odds.
+Response: TypeAlias = Literal["score", "chance", "log_chance", "log_odds"]
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A model and its curves: one for each class, but only one for two classes or for a temperature."""
+
+    ensemble: Ensemble
+    response: Response
+    curves: Sequence[Sigmoid | Isotonic] | Temperature
+    least_chance: float = 0.0  # A chance is kept this far from 0 and 1 before its logarithm is taken.
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """The mean of its folds' chances."""
+
+    folds: Sequence[Fold]
+    classes: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Thresholded:
+    """Two classes. That at `positive` is given where the inner model's response for it is at least `threshold`."""
+
+    inner: Ensemble | Calibrated
+    response: Response
+    threshold: float
+    positive: int
+    classes: Sequence[Any]
+
+
+Model: TypeAlias = Ensemble | Calibrated | Thresholded
+
+
+def ensembles(model: Model) -> list[Ensemble]:
+    if isinstance(model, Thresholded):
+        return ensembles(model.inner)
+    return [fold.ensemble for fold in model.folds] if isinstance(model, Calibrated) else [model]

@@ -3,47 +3,89 @@
 from __future__ import annotations
 
 import json
-import math
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
-from rulewright.extractors.convert.ensemble import Ensemble, Inexact, Inputs, Split, Tree, single
+from rulewright.extractors.convert.ensemble import Ensemble, Split, Tree
+from rulewright.extractors.convert.inputs import Feature, Inexact, Inputs, single
+from rulewright.extractors.convert.lightgbm_categories import Seen, with_categories
 
 OBJECTIVES = ("binary", "cross_entropy", "multiclass", "multiclassova")
 ZERO = float(single(1e-35))  # LightGBM reads anything this small as zero.
 CATEGORICAL, DEFAULT_LEFT = 1, 2  # Bits of a node's decision type. The two above them say what a gap is:
 NO_GAPS, ZERO_IS_GAP = 0, 1
+EXACT_IN_SINGLE = 2**24  # Single precision holds every whole number up to here.
 
 
 def read_lightgbm(text: str, inputs: Inputs) -> Ensemble:
     body, rest = text.replace("\r\n", "\n").split("\nend of trees", 1)
     head, *trees = (dict(re.findall(r"^(\w+)=?(.*)$", part, re.MULTILINE)) for part in body.split("\nTree="))
-    if head.get("objective", "").split(" ")[0] not in OBJECTIVES:
+    objective, *settings = head.get("objective", "").split(" ")
+    if objective not in OBJECTIVES:
         raise Inexact(f"it is not a classifier with an objective among {', '.join(OBJECTIVES)}")
-    names = head["feature_names"].split(" ")
-    features = inputs(len(names), None if names[0] == "Column_0" else names)
-    stored = re.search(r"^pandas_categorical:(.*)$", rest, re.MULTILINE)
-    if categories := stored and json.loads(stored[1]):
-        listed = re.search(r"^\[categorical_feature: ([\d,]+)\]$", rest, re.MULTILINE)
-        positions = sorted(map(int, listed[1].split(","))) if listed else []
-        if len(positions) != len(categories):
-            raise Inexact("LightGBM has not kept which columns its lists of categories belong to")
-        for index, levels in zip(positions, categories):
-            codes = {level: float(code) for code, level in enumerate(levels)}
-            features[index] = features[index].coded(codes, math.nan, math.nan)
     outputs = int(head["num_tree_per_iteration"])
     if not 0 < outputs <= len(trees):
         raise ValueError("it has fewer trees than classes")
     share = outputs / len(trees) if "average_output" in head else 1.0
+    read = [_tree(tree, index % outputs, share) for index, tree in enumerate(trees)]
+    slope = float(dict(setting.split(":") for setting in settings if ":" in setting).get("sigmoid", 1))
+    if not 0 < slope < np.inf:
+        raise ValueError("its sigmoid is not above zero")
+
+    names = head["feature_names"].split(" ")
+    from_array = names[0] == "Column_0"
+    features = inputs(len(names), None if from_array else names)
+    seen = [Seen.of(word) for word in head["feature_infos"].split(" ")]
+    stored = re.search(r"^pandas_categorical:(.*)$", rest, re.MULTILINE)
+    notes: list[str] = []
+    if categories := stored and json.loads(stored[1]):
+        listed = re.search(r"^\[categorical_feature: ([\d,]+)\]$", rest, re.MULTILINE)
+        declared = sorted(map(int, listed[1].split(","))) if listed else []
+        features = with_categories(features, categories, declared, seen, notes)
+    elif from_array and _was_fitted_in_single(features, seen, read):
+        for feature in features:
+            feature.source.in_single = True
+        features = [feature.then(single) for feature in features]
     return Ensemble(
         "boosting",
         "LightGBM",
         [feature.then(lambda cells: np.where(np.abs(cells) <= ZERO, 0.0, cells)) for feature in features],
-        [_tree(tree, index % outputs, share) for index, tree in enumerate(trees)],
+        read,
         range(max(2, outputs)),
         [0.0] * outputs,
+        slope,
+        one_against_rest=objective == "multiclassova",
+        notes=tuple(notes),
     )
+
+
+def _was_fitted_in_single(features: Sequence[Feature], seen: Sequence[Seen], trees: Sequence[Tree]) -> bool:
+    """Whether it was given an array of whole numbers, which it reads in single precision, and some were large.
+
+    It does not say so. But then each large column's ends are singles, and each large threshold is midway between two.
+    """
+    if any(feature.scaled for feature in features) or not all(each.is_whole for each in seen):
+        return False
+    large = np.array([end for each in seen for end in each.span or () if abs(end) > EXACT_IN_SINGLE])
+    if not len(large):
+        return False
+    samples = [feature.source.sample for feature in features]
+    if all(sample is not None for sample in samples):
+        return all(sample is not None and sample.dtype.kind in "iub" for sample in samples)
+    splits = [split for tree in trees for split in tree.splits if split and split.codes is None]
+    # A threshold is stored as the double just above the midpoint.
+    cuts = np.array([split.threshold for split in splits if 2 * EXACT_IN_SINGLE < abs(split.threshold) < 2.0**127])
+    midway = np.nextafter(cuts, -np.inf) % (np.spacing(np.abs(cuts).astype(np.float32)) / 4) == 0
+    if (single(large) != large).any() or not midway.all():
+        return False
+    if (large % 100 == 0).all():  # Round amounts are singles in any case.
+        raise Inexact(
+            "it does not show whether it read its large whole numbers in single precision, as it does an array of "
+            "integers. In Python, give `convert` some training rows as `data`"
+        )
+    return True
 
 
 def _tree(tree: dict[str, str], output: int, share: float) -> Tree:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rulewright.extractors.convert.ensemble import Ensemble, Inexact, Inputs, Split, Tree, single
+from rulewright.extractors.convert.ensemble import Ensemble, Split, Tree
+from rulewright.extractors.convert.inputs import Inexact, Inputs, single
 from rulewright.extractors.convert.pipelines import follow
 
 TREES = ("DecisionTreeClassifier", "ExtraTreeClassifier")
@@ -22,20 +23,12 @@ def read_sklearn(model: Any, inputs: Inputs) -> Ensemble:
     features = inputs(model.n_features_in_, getattr(model, "feature_names_in_", None))
     gaps = model.__sklearn_tags__().input_tags.allow_nan
     rounded = [feature.then(single) for feature in features]
-    common = Ensemble("boosting", kind, rounded, (), model.classes_.tolist(), accepts_gaps=gaps)
+    common = Ensemble("boosting", kind, rounded, (), model.classes_.tolist(), accepts_gaps=gaps, accepts_infinity=False)
     if kind in TREES:
-        tree = model.tree_
-        return replace(
-            common, kind="tree", trees=[_tree(tree, tree.value[:, 0] * tree.weighted_n_node_samples[:, None])]
-        )
+        weights = model.tree_.value[:, 0] * model.tree_.weighted_n_node_samples[:, None]
+        return replace(common, kind="forest", trees=_by_class(model.tree_), counts=_tree(model.tree_, weights))
     if kind in FORESTS:
-        trees = [
-            replace(shape, values=shares.tolist(), output=output)
-            for each in model.estimators_
-            for shape in [_tree(each.tree_, ())]
-            for output, shares in enumerate(each.tree_.value[:, 0].T)
-        ]
-        return replace(common, kind="forest", trees=trees)
+        return replace(common, kind="forest", trees=[tree for x in model.estimators_ for tree in _by_class(x.tree_)])
     if kind == "GradientBoostingClassifier":
         if model.init not in (None, "zero"):
             raise Inexact("it starts from another model")
@@ -45,10 +38,18 @@ def read_sklearn(model: Any, inputs: Inputs) -> Ensemble:
             for output, each in enumerate(stage)
         ]
         base = model._raw_predict_init(np.zeros((1, model.n_features_in_), dtype=np.float32))[0].tolist()
-        return replace(common, trees=trees, base=base, zero_is_positive=True)
+        slope = 2.0 if model.loss == "exponential" else 1.0
+        return replace(common, trees=trees, base=base, slope=slope, zero_is_positive=True)
     trees = [_predictor(each, output) for stage in model._predictors for output, each in enumerate(stage)]
     base = model._baseline_prediction.ravel().tolist()
-    return replace(common, features=follow(model._preprocessor, features), trees=trees, base=base)
+    features = follow(model._preprocessor, features)
+    return replace(common, features=features, trees=trees, base=base, accepts_infinity=True)
+
+
+def _by_class(tree: Any) -> list[Tree]:
+    """The tree once for each class, with that class's share in each leaf."""
+    shape = _tree(tree, ())
+    return [replace(shape, values=shares.tolist(), output=output) for output, shares in enumerate(tree.value[:, 0].T)]
 
 
 def _tree(tree: Any, values: Any, output: int = 0) -> Tree:

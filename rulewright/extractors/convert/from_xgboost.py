@@ -8,14 +8,25 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from rulewright.extractors.convert.ensemble import REJECTED, Ensemble, Feature, Inexact, Inputs, Split, Tree, single
+from rulewright.extractors.convert.ensemble import Ensemble, Split, Tree
+from rulewright.extractors.convert.inputs import REJECTED, Feature, Inexact, Inputs, single
 
 OBJECTIVES = ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax")
+# The types of categories that are numbers, by XGBoost's codes for them.
+CATEGORY_TYPES = dict(enumerate(("f4", "f8", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), 7))
+GIVE_DATA = "In Python, give `convert` the training frame as `data`, or else fit the model with a newer XGBoost"
 
 
-def read_xgboost(text: str | bytes, inputs: Inputs, missing: float = math.nan, stop_early: bool = False) -> Ensemble:
-    """`missing` is the value that marks a gap. The scikit-learn interface stops at the best iteration, if any."""
+def read_xgboost(
+    text: str | bytes, inputs: Inputs, missing: float = math.nan, stop_early: bool | None = None
+) -> Ensemble:
+    """`missing` is the value that marks a gap.
+
+    An estimator stops at its best iteration, and a `Booster` does not. Unless `stop_early` says which this is, it is
+    whichever saved the file.
+    """
     learner = json.loads(text)["learner"]
     sizes, booster, objective = (
         learner["learner_model_param"],
@@ -28,16 +39,21 @@ def read_xgboost(text: str | bytes, inputs: Inputs, missing: float = math.nan, s
         raise Inexact("it has no trees")
     model = booster.get("gbtree", booster)["model"]
     features = inputs(int(sizes["num_feature"]), learner.get("feature_names") or None)
-    for index, stored in enumerate(model.get("cats", {}).get("enc", ())):
-        if stored["values"]:
-            codes = {level: float(code) for code, level in enumerate(_levels(stored, features[index]))}
-            features[index] = features[index].coded(codes, REJECTED, math.nan)
-    trees, notes = model["trees"], learner.get("attributes", {})
-    if "best_iteration" in notes and (stop_early or "scikit_learn" in notes):
-        trees = trees[: model["iteration_indptr"][int(notes["best_iteration"]) + 1]]
+    features = _with_categories(features, learner, model)
+    trees, attributes, notes = model["trees"], learner.get("attributes", {}), []
+    if "best_iteration" in attributes:
+        best = model["iteration_indptr"][int(attributes["best_iteration"]) + 1]
+        if "scikit_learn" in attributes if stop_early is None else stop_early:
+            trees = trees[:best]
+        elif best < len(trees):
+            notes.append(
+                f"The rules hold all {len(trees):,} trees, as a Booster predicts with all. An XGBClassifier would stop "
+                f"at the best {best:,}: for its answers, convert or save the classifier itself."
+            )
     # A sparse matrix holds no zeros, and XGBoost takes what is not there for a gap.
     gap = 0.0 if any(feature.sparse for feature in features) else float(single(missing))
-    weights = booster.get("weight_drop") or [1.0] * len(trees)
+    # DART's weights moved into the model in 3.3.
+    weights = booster.get("weight_drop") or model.get("weight_drop") or [1.0] * len(trees)
     read = [_tree(*each, None if gap != gap else (gap, gap)) for each in zip(trees, model["tree_info"], weights)]
     base = [float(part) for part in sizes["base_score"].strip("[]").split(",")]
     count = int(sizes["num_class"])
@@ -47,15 +63,47 @@ def read_xgboost(text: str | bytes, inputs: Inputs, missing: float = math.nan, s
         base *= min(count, len(trees))
     if len(base) != (count or 1) or count == 1 or not all(map(math.isfinite, base)):
         raise ValueError("its base score does not fit its classes")
-    return Ensemble("boosting", "XGBoost", [f.then(single) for f in features], read, range(count or 2), base)
+    features, classes = [feature.then(single) for feature in features], range(count or 2)
+    return Ensemble("boosting", "XGBoost", features, read, classes, base, single_precision=True, notes=tuple(notes))
 
 
-def _levels(stored: dict[str, Any], feature: Feature) -> list[Any]:
+def _with_categories(features: list[Feature], learner: dict[str, Any], model: dict[str, Any]) -> list[Feature]:
+    stored = dict(enumerate(model.get("cats", {}).get("enc", ())))
+    split_on = {tree["split_indices"][node] for tree in model["trees"] for node in tree.get("categories_nodes", ())}
+    declared = {index for index, kind in enumerate(learner.get("feature_types", ())) if kind == "c"}
+    found = list(features)
+    for index, feature in enumerate(features):
+        categories = _stored_categories(stored.get(index, {}), feature)
+        if categories is None and index in declared and learner.get("feature_names"):
+            # Before 3.1 it kept only positions among the frame's categories. An array holds those positions itself.
+            categories, sample = feature.source.sample_categories, feature.source.sample
+            if sample is None and index in split_on:
+                raise Inexact(f'it has not kept the categories of "{feature.column}". {GIVE_DATA}')
+        if categories is not None:
+            found[index] = feature.by_position(categories, REJECTED)
+    return found
+
+
+def _stored_categories(stored: dict[str, Any], feature: Feature) -> pd.Index | None:
+    values = stored.get("utf8_bytes") or stored.get("values")
+    if not values:
+        return None
     if "offsets" not in stored:
-        return stored["values"]
-    if not all(0 <= byte < 128 for byte in stored["values"]):
-        raise Inexact(f'XGBoost keeps only part of the categories of "{feature.column}", as they are not ASCII')
-    return [bytes(stored["values"][start:end]).decode() for start, end in pairwise(stored["offsets"])]
+        return pd.Index(values, dtype=CATEGORY_TYPES.get(stored.get("type", 0)))
+    text = bytes(byte % 256 for byte in values)
+    if "utf8_bytes" in stored or text.isascii():
+        return pd.Index([text[start:end].decode() for start, end in pairwise(stored["offsets"])])
+    # Older versions count characters and then keep that many bytes, so the end of the list is lost.
+    given = feature.source.sample_categories
+    if given is None:
+        raise Inexact(
+            f'it has kept only part of the categories of "{feature.column}", which are not ASCII. {GIVE_DATA}'
+        )
+    lengths = [end - start for start, end in pairwise(stored["offsets"])]
+    labels = [str(label) for label in given]
+    if not "".join(labels).encode().startswith(text) or lengths != [len(label) for label in labels]:
+        raise Inexact(f'the categories of "{feature.column}" in `data` are not those that it was fitted on')
+    return given
 
 
 def _tree(tree: dict[str, Any], output: int, weight: float, as_gap: tuple[float, float] | None) -> Tree:

@@ -1,22 +1,28 @@
-"""From a fitted model in memory to rules that give its own answer on every row."""
+"""From a fitted model to rules that give its own class and chances on every row."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from rulewright.errors import DataError
-from rulewright.extractors.convert.ensemble import Ensemble, Feature, Inexact, Inputs, named
-from rulewright.extractors.convert.files import class_names, convert_file
+from rulewright.extractors.convert.ensemble import Ensemble, Model
+from rulewright.extractors.convert.files import convert_file
 from rulewright.extractors.convert.from_lightgbm import read_lightgbm
 from rulewright.extractors.convert.from_sklearn import KNOWN, read_sklearn
 from rulewright.extractors.convert.from_xgboost import read_xgboost
+from rulewright.extractors.convert.inputs import Feature, Inexact, Inputs, TableInputs
 from rulewright.extractors.convert.pipelines import follow, require_fitted
-from rulewright.extractors.convert.rules import write_rules
+from rulewright.extractors.convert.rules import class_names, write_rules
+from rulewright.extractors.convert.self_check import self_check
+from rulewright.extractors.convert.wrappers import read_calibrated, read_thresholded
 from rulewright.grammar.model import Value
 from rulewright.grammar.rulebook import Rulebook
 
@@ -27,46 +33,82 @@ def convert(
     *,
     columns: Sequence[str] | None = None,
     classes: Sequence[Value] | None = None,
+    data: pd.DataFrame | None = None,
 ) -> Rulebook:
-    """A tree, forest or boosted classifier, or a pipeline that ends in one, as a rulebook with the same answers.
+    """A tree, forest or boosted classifier as a rulebook with the same classes and chances, or a `DataError`.
+
+    Unless the model is a file, the rules are checked against it before they are returned.
 
     Args:
-        model: The fitted model, or the path of one that XGBoost or LightGBM saved in its own format.
+        model: The fitted model, which may be in a pipeline or be calibrated or thresholded. Or the path of one that
+            XGBoost or LightGBM saved in its own format.
         name: The decision's name.
         columns: The inputs, in order, of a model that was fitted without names. They are otherwise x0, x1 and so on.
         classes: Names for the model's classes, in its order. A saved model's are otherwise 0, 1 and so on.
+        data: Some or all of the pandas frame that it was fitted on. Its types tell what a library has not kept, such
+            as which columns held which categories, and its rows join the check.
     """
+    if data is not None and not isinstance(data, pd.DataFrame):
+        raise DataError(f"`data` is the pandas frame that the model was fitted on, not a {type(data).__name__}.")
+    inputs = TableInputs(columns, data)
     if isinstance(model, str | PathLike):
-        return convert_file(Path(model), name, columns, classes)
-    while hasattr(model, "best_estimator_"):
-        model = model.best_estimator_
-    ensemble = _read(model, named(columns))
-    return write_rules(replace(ensemble, classes=class_names(classes, ensemble.classes)), name)
+        return convert_file(Path(model), name, inputs, classes)
+    model = _unwrapped(model)
+    read = _read(model, inputs)
+    rulebook, translation = write_rules(read, name, classes)
+    self_check(model, read, rulebook, class_names(classes, read.classes), inputs, translation)
+    return rulebook
 
 
-def _read(model: Any, inputs: Inputs) -> Ensemble:
+def _unwrapped(model: Any) -> Any:
+    """The model that a search found, or that was frozen."""
+    while True:
+        if type(model).__name__ == "FrozenEstimator":
+            model = model.estimator
+        elif hasattr(model, "best_estimator_"):
+            model = model.best_estimator_
+        else:
+            return model
+
+
+def _read(model: Any, inputs: Inputs) -> Model:
+    model = _unwrapped(model)
     library, kind = type(model).__module__.split(".")[0], type(model).__name__
-    if kind == "Pipeline" and library == "sklearn":
+    match library, kind:
+        case "sklearn", "Pipeline":
+            return _read(model[-1], partial(_prepared, model, inputs))
+        case "sklearn", "CalibratedClassifierCV":
+            return read_calibrated(model, partial(_read, inputs=inputs))
+        case "sklearn", "FixedThresholdClassifier" | "TunedThresholdClassifierCV":
+            return read_thresholded(model, partial(_read, inputs=inputs))
+        case "sklearn", _ if kind.endswith("SearchCV"):
+            raise DataError(f"This {kind} has no best model: it has not been fitted, or its refit is off.")
+        case "lightgbm", "Booster":
+            return read_lightgbm(model.model_to_string(), inputs)
+        case "xgboost", "Booster":
+            try:
+                saved = model.save_raw("json")
+            except ValueError:
+                raise DataError("This Booster has not been fitted.") from None
+            return read_xgboost(saved, inputs, stop_early=False)
+    return _read_estimator(model, library, inputs)
 
-        def prepared(count: int, known: Sequence[Any] | None) -> list[Feature]:
-            first = next((step for _, step in model.steps[:-1] if hasattr(step, "n_features_in_")), None)
-            if first is not None:
-                count, known = first.n_features_in_, getattr(first, "feature_names_in_", None)
-            return follow(model[:-1], inputs(count, known))
 
-        return _read(model[-1], prepared)
-    if library == "sklearn" and kind.endswith("SearchCV"):
-        raise DataError(f"This {kind} has no best model: it has not been fitted, or its refit is off.")
+def _prepared(pipeline: Any, inputs: Inputs, count: int, known: Sequence[Any] | None) -> list[Feature]:
+    """The features that a pipeline hands to its last step."""
+    steps = [_unwrapped(step) for _, step in pipeline.steps[:-1]]
+    if (first := next((step for step in steps if hasattr(step, "n_features_in_")), None)) is not None:
+        count, known = first.n_features_in_, getattr(first, "feature_names_in_", None)
+    features = inputs(count, known)
+    for step in steps:
+        features = follow(step, features)
+    return features
+
+
+def _read_estimator(model: Any, library: str, inputs: Inputs) -> Ensemble:
+    kind = type(model).__name__
     if library not in ("xgboost", "lightgbm") and (library != "sklearn" or kind not in KNOWN):
         raise Inexact(f"{kind} is not a tree, forest or boosted classifier of scikit-learn, XGBoost or LightGBM")
-    if kind == "Booster":
-        if library == "lightgbm":
-            return read_lightgbm(model.model_to_string(), inputs)
-        try:
-            saved = model.save_raw("json")
-        except ValueError:
-            raise DataError("This Booster has not been fitted.") from None
-        return read_xgboost(saved, inputs)
     if not kind.endswith("Classifier"):
         raise Inexact(f"{kind} is not a classifier")
     require_fitted(model)

@@ -5,34 +5,59 @@ from __future__ import annotations
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from rulewright.extractors.convert.ensemble import REJECTED, UNSEEN, Ensemble, Feature, Inexact, Split
+from rulewright.extractors.convert.ensemble import Ensemble, Split
+from rulewright.extractors.convert.inputs import REJECTED, UNSEEN, Feature, Inexact
 from rulewright.grammar import model as m
 from rulewright.grammar.build import compare, one_of, type_of
 from rulewright.grammar.partition import simple_test
 from rulewright.grammar.walk import walk
-from rulewright.records.cells import plain
 
 LARGEST = sys.float_info.max
-_MAGNITUDE = np.int64(2**63 - 1)
 
 Test = tuple[m.Condition | None, bool]
 """A condition, and whether the records that pass it go left. No record passes None."""
 
 
-def translate(ensemble: Ensemble) -> tuple[dict[str, m.Attribute], dict[Split, Test]]:
-    """The attribute for each column that the model reads, and the test for each split."""
+@dataclass(frozen=True)
+class Translation:
+    """An attribute for each of a model's columns, a test for each split, and what each tested column is set against."""
+
+    attributes: dict[str, m.Attribute]
+    tests: dict[Ensemble, dict[Split, Test]]
+    constants: dict[str, set[Any]]
+
+
+def translate(ensembles: Sequence[Ensemble]) -> Translation:
+    """The ensembles are of one kind, and read the same columns."""
+    columns: dict[str, list[Feature]] = defaultdict(list)
+    for ensemble in ensembles:
+        for feature in ensemble.features:
+            columns[feature.column].append(feature)
+    with np.errstate(all="ignore"):
+        attributes = {name: _attribute(features, ensembles[0]) for name, features in columns.items()}
+        tests = {ensemble: _tests(ensemble, attributes) for ensemble in ensembles}
+    constants: dict[str, set[Any]] = {}
+    conditions = (test for each in tests.values() for test, _ in each.values())
+    for name, _, values in filter(None, map(simple_test, walk(*conditions))):
+        constants.setdefault(name, set()).update(values)
+    for name, cuts in constants.items():
+        attribute = attributes[name]
+        is_any_number = attribute.type == "number" and not attribute.values and attribute.low is None
+        if is_any_number and _may_be_flag(cuts, ensembles[0]):
+            attributes[name] = replace(attribute, values=(0.0, 1.0), open=True)
+    return Translation(attributes, tests, constants)
+
+
+def _tests(ensemble: Ensemble, attributes: dict[str, m.Attribute]) -> dict[Split, Test]:
+    """The test for each split. A column that turns out to hold the codes of categories is declared anew."""
     splits: dict[int, list[Split]] = defaultdict(list)
     for split in dict.fromkeys(split for tree in ensemble.trees for split in tree.splits if split):
         splits[split.feature].append(split)
-    columns: dict[str, list[Feature]] = defaultdict(list)
-    for feature in ensemble.features:
-        columns[feature.column].append(feature)
-    attributes = {name: _attribute(features, ensemble.accepts_gaps) for name, features in columns.items()}
     tests: dict[Split, Test] = {}
     for index, group in splits.items():
         feature = ensemble.features[index]
@@ -44,13 +69,7 @@ def translate(ensemble: Ensemble) -> tuple[dict[str, m.Attribute], dict[Split, T
             tests |= zip(group, _by_number(feature, attribute, group))
         else:
             tests |= zip(group, _by_level(feature, attribute, group))
-    cuts: dict[str, set[Any]] = defaultdict(set)
-    for name, _, values in filter(None, map(simple_test, walk(*(test for test, _ in tests.values())))):
-        cuts[name].update(values)
-    for name, found in cuts.items():
-        if attributes[name].type == "number" and not attributes[name].values and _may_be_flag(found, ensemble):
-            attributes[name] = replace(attributes[name], values=(0.0, 1.0), open=True)
-    return attributes, tests
+    return tests
 
 
 def _may_be_flag(cuts: set[float], ensemble: Ensemble) -> bool:
@@ -67,23 +86,36 @@ def _holding_codes(feature: Feature, splits: Sequence[Split]) -> Feature:
     if feature.scaled or any(split.as_gap for split in splits):
         raise Inexact(f'it scales the codes in "{feature.column}", or takes one for a gap')
     codes = tuple(sorted({code for split in splits for code in split.codes or ()}))
-    return Feature(feature.column, lambda cells: feature.of(np.where(cells == UNSEEN, -1, cells).astype(float)), codes)
+    return Feature(feature.source, lambda cells: feature.of(np.where(cells == UNSEEN, -1, cells).astype(float)), codes)
 
 
-def _attribute(features: Sequence[Feature], accepts_gaps: bool) -> m.Attribute:
+def _attribute(features: Sequence[Feature], ensemble: Ensemble) -> m.Attribute:
+    """The declaration that takes just the cells which the model takes."""
     name = features[0].column
     coded = [feature for feature in features if feature.levels is not None]
     gaps = [feature.of(np.array([np.nan], dtype=object if coded else float))[0] for feature in coded or features]
-    optional = all(gap != REJECTED and (accepts_gaps or gap == gap) for gap in gaps)
-    levels = tuple(dict.fromkeys(plain(level) for feature in coded for level in feature.levels or ()))
-    if not levels:
-        return m.Attribute(name, "number", optional=optional)
-    kinds = {"number" if type(level) is int else type_of(level) for level in levels}
-    if len(kinds) > 1 or kinds == {"date"} or any(isinstance(level, str) and not level.strip() for level in levels):
+    optional = all(gap != REJECTED and (ensemble.accepts_gaps or gap == gap) for gap in gaps)
+    known = list(dict.fromkeys(level for feature in coded for level in feature.levels or ()))
+    if not known:
+        infinite = ensemble.accepts_infinity and not any(feature.finite for feature in features)
+        lows = [_lowest(feature, infinite) for feature in features if feature.lowest is not None]
+        return m.Attribute(name, "number", low=max(lows, default=None), optional=optional, verbatim=infinite)
+    kinds = {"number" if type(level) is int else type_of(level) for level in known}
+    if len(kinds) > 1 or kinds == {"date"} or any(isinstance(level, str) and not level.strip() for level in known):
         raise Inexact(f'the categories of "{name}" are of several types, or are dates, or one is blank')
-    is_open = all(feature.of(np.array([UNSEEN], dtype=object))[0] != REJECTED for feature in coded)
+    cells = np.array([*known, UNSEEN], dtype=object)
+    *accepted, is_open = np.all([feature.of(cells) != REJECTED for feature in coded], axis=0).tolist()
+    levels = tuple(level for level, taken in zip(known, accepted) if taken)
     kind = "integer" if all(type(level) is int for level in levels) else kinds.pop()
-    return m.Attribute(name, kind, levels, is_open and kind != "boolean", optional=optional)
+    return m.Attribute(name, kind, levels, is_open and kind != "boolean", optional=optional, verbatim=kind == "text")
+
+
+def _lowest(feature: Feature, accepts_infinity: bool) -> float:
+    """The least valid cell. A logarithm is infinite at the very start of its domain."""
+    assert feature.lowest is not None
+    if accepts_infinity:
+        return feature.lowest
+    return max(feature.lowest, float(np.nextafter(feature.last_at_most([-LARGEST])[0], np.inf)))
 
 
 def _goes_left(split: Split, values: np.ndarray) -> np.ndarray:
@@ -113,9 +145,9 @@ def _by_level(feature: Feature, attribute: m.Attribute, splits: Sequence[Split])
 
 def _by_number(feature: Feature, attribute: m.Attribute, splits: Sequence[Split]) -> list[Test]:
     name, gap = attribute.name, feature.of(np.array([np.nan]))
-    cuts = _last_at_most(feature, [split.threshold for split in splits])
+    cuts = feature.last_at_most([split.threshold for split in splits])
     spans = {
-        ends: _last_at_most(feature, [np.nextafter(ends[0], -np.inf), ends[1]]) for s in splits if (ends := s.as_gap)
+        ends: feature.last_at_most([np.nextafter(ends[0], -np.inf), ends[1]]) for s in splits if (ends := s.as_gap)
     }
     tests: list[Test] = []
     for split, cut in zip(splits, cuts):
@@ -134,23 +166,3 @@ def _by_number(feature: Feature, attribute: m.Attribute, splits: Sequence[Split]
                     test = m.And((test, m.Not(inside)))
         tests.append((test, left))
     return tests
-
-
-def _last_at_most(feature: Feature, thresholds: Any) -> list[float]:
-    """For each threshold, the greatest double whose feature is at most that, or -inf if there is none.
-
-    Bisection through the model's own arithmetic finds it to the last bit, whatever was scaled or rounded on the way.
-    """
-    thresholds = np.asarray(thresholds, dtype=float)
-    low, high = (np.full(len(thresholds), _flip(np.array(end).view(np.int64))) for end in (-np.inf, np.inf))
-    with np.errstate(all="ignore"):
-        for _ in range(64):
-            middle = (low >> 1) + (high >> 1) + (low & high & 1)
-            within = feature.of(_flip(middle).view(float)) <= thresholds
-            low, high = np.where(within, middle, low), np.where(within, high, middle)
-    return _flip(low).view(float).tolist()
-
-
-def _flip(bits: np.ndarray) -> np.ndarray:
-    """Between a double's bits and an integer that sorts as the double does."""
-    return np.where(bits < 0, bits ^ _MAGNITUDE, bits)

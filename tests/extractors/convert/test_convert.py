@@ -20,11 +20,9 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import Booster, XGBClassifier
 
 import rulewright as rw
-from rulewright.grammar.partition import simple_test
-from rulewright.grammar.walk import walk
+from tests.extractors.convert.exactness import LABELS, NUMBERS, assert_exact, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-NUMBERS, LABELS = ["a", "b", "n"], ["city", "code"]
 MODELS = {
     "tree": lambda: DecisionTreeClassifier(min_samples_leaf=3, random_state=0),
     "forest": lambda: RandomForestClassifier(6, min_samples_leaf=3, random_state=0),
@@ -37,45 +35,6 @@ MODELS = {
     "lightgbm": lambda: LGBMClassifier(n_estimators=8, min_data_per_group=5, verbose=-1, n_jobs=1),
     "lightgbm zero": lambda: LGBMClassifier(n_estimators=8, zero_as_missing=True, verbose=-1, n_jobs=1),
 }
-
-
-def table(rows, classes, seed, gaps=True):
-    rng = np.random.default_rng(seed)
-    frame = pd.DataFrame(
-        {
-            "a": rng.normal(size=rows),
-            "b": rng.lognormal(8, 1, rows).round(2),
-            "n": rng.integers(-2, 4, rows).astype(float),
-            "city": rng.choice(["Oslo", "Rome", "a b", "Riga", "rare"], rows, p=[0.3, 0.3, 0.2, 0.19, 0.01]),
-            "code": rng.choice([10, 20, 35], rows),
-        }
-    )
-    signal = frame["a"] + (frame["b"] > 3000) + (frame["n"] == 0) + frame["city"].isin(["Rome", "Riga"]) * 1.5
-    for column in ("a", "n", "city") if gaps else ():
-        frame[column] = frame[column].mask(rng.random(rows) < 0.1)
-    signal += frame["a"].isna() * 2 - (frame["code"] == 20) + rng.normal(size=rows) / 2
-    return frame, pd.qcut(signal, classes, labels=False).to_numpy()
-
-
-def assert_exact(model, frame):
-    """The same class as the model's, and the same scores, on these rows and on both sides of every threshold."""
-    rulebook = rw.convert(model)
-    assert rw.parse(str(rulebook)) == rulebook
-    tests = filter(None, map(simple_test, walk(*rulebook.statements)))
-    cuts = sorted({(name, values[0]) for name, _, values in tests if name in NUMBERS and values})
-    near = [(name, x) for name, cut in cuts for x in (cut, np.nextafter(cut, np.inf), np.nextafter(cut, -np.inf))]
-    moved = frame.sample(4 * len(near), replace=True, random_state=0, ignore_index=True)
-    for name in set(NUMBERS) & set(frame):
-        moved[name] = [x if column == name else old for old, (column, x) in zip(moved[name], near * 4)]
-    rows = pd.concat([frame, moved], ignore_index=True)
-    decided = rw.Engine(rulebook).decide_frame(rows, scores=True)
-    assert decided["problem"].isna().all()
-    assert decided["prediction"].tolist() == model.predict(rows).tolist()
-    scores = decided[list(rulebook.scores)].to_numpy(float)
-    if scores.size:
-        boosted = not rulebook.origin.settings["model"].startswith(("Random", "Extra"))
-        odds = np.exp(np.c_[np.zeros(len(rows)), scores] if scores.shape[1] == 1 else scores) if boosted else scores
-        np.testing.assert_allclose(odds / odds.sum(axis=1, keepdims=True), model.predict_proba(rows), atol=1e-5)
 
 
 @pytest.mark.parametrize("classes", [2, 3])

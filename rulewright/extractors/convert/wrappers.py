@@ -1,0 +1,80 @@
+"""scikit-learn's wrappers that calibrate a model's chances or move its cut-off."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rulewright.errors import DataError
+from rulewright.extractors.convert.ensemble import (
+    Calibrated,
+    Ensemble,
+    Fold,
+    Isotonic,
+    Model,
+    Response,
+    Sigmoid,
+    Temperature,
+    Thresholded,
+)
+from rulewright.extractors.convert.inputs import Inexact
+
+Reader = Callable[[Any], Model]
+OLD_LEAST_CHANCE = 1e-12  # what scikit-learn before 1.10 adds to a chance, to take its logarithm
+
+
+def read_calibrated(model: Any, read: Reader) -> Calibrated:
+    if not hasattr(model, "calibrated_classifiers_"):
+        raise DataError("This CalibratedClassifierCV has not been fitted.")
+    folds = []
+    for fitted in model.calibrated_classifiers_:
+        inner = read(fitted.estimator)
+        if not isinstance(inner, Ensemble):
+            raise Inexact("it calibrates a model that is itself wrapped")
+        if len(inner.classes) != len(model.classes_):
+            raise Inexact("one of its folds saw only some of the classes")
+        folds.append(_fold(fitted, inner))
+    return Calibrated(folds, model.classes_.tolist())
+
+
+def read_thresholded(model: Any, read: Reader) -> Thresholded:
+    tuned = type(model).__name__ == "TunedThresholdClassifierCV"
+    if tuned and not hasattr(model, "best_threshold_"):
+        raise DataError("This TunedThresholdClassifierCV has not been fitted.")
+    estimator = getattr(model, "estimator_", model.estimator)
+    inner, classes = read(estimator), estimator.classes_.tolist()
+    if isinstance(inner, Thresholded) or len(classes) != 2:
+        raise Inexact("its threshold is not on a plain model of two classes")
+    response: Response = "score" if model.response_method == "decision_function" else "chance"
+    label = model._curve_scorer._get_pos_label() if tuned else model.pos_label
+    threshold = model.best_threshold_ if tuned else model.threshold
+    if threshold == "auto":
+        threshold = 0.5 if response == "chance" else 0.0
+    return Thresholded(inner, response, float(threshold), 1 if label is None else classes.index(label), classes)
+
+
+def _fold(fitted: Any, inner: Ensemble) -> Fold:
+    from sklearn import __version__ as version
+
+    # From 1.10 on, a chance is put on a logarithmic scale before a sigmoid or a temperature is applied to it.
+    takes_logs = tuple(map(int, version.split(".")[:2])) >= (1, 10)
+    least = float(np.finfo(np.float32 if inner.single_precision else float).eps) if takes_logs else OLD_LEAST_CHANCE
+    scored, two = hasattr(fitted.estimator, "decision_function"), len(inner.classes) == 2
+    response: Response = "score" if scored else "chance"
+    match fitted.method:
+        case "isotonic":
+            points = [Isotonic(x.X_thresholds_.tolist(), x.y_thresholds_.tolist()) for x in fitted.calibrators]
+            return Fold(inner, response, points)
+        case "sigmoid":
+            curves = [Sigmoid(-float(each.a_), -float(each.b_)) for each in fitted.calibrators]
+            return Fold(inner, "log_odds" if takes_logs and not scored else response, curves, least)
+        case "temperature" if not two:
+            slope = float(fitted.calibrators[0].beta_)
+            return Fold(inner, "score" if scored else "log_chance", Temperature(slope), least)
+        case "temperature" if takes_logs and not scored:
+            return Fold(inner, "log_odds", [Sigmoid(float(fitted.calibrators[0].beta_), 0.0)], least)
+        case "temperature":  # The softmax of a response and its negative.
+            return Fold(inner, response, [Sigmoid(2 * float(fitted.calibrators[0].beta_), 0.0)])
+    raise Inexact(f"it is calibrated by the method {fitted.method!r}")
