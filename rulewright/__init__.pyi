@@ -32,7 +32,7 @@ from rulewright.extractors.actions.search import Substitution as Substitution
 from rulewright.extractors.black_box.extract import extract as extract
 from rulewright.extractors.classifier import RuleClassifier as RuleClassifier
 from rulewright.extractors.convert import convert as convert
-from rulewright.extractors.convert.ensemble import Inexact as Inexact
+from rulewright.extractors.convert.inputs import Inexact as Inexact
 from rulewright.extractors.finishing.cutoff import move_cutoff as move_cutoff
 from rulewright.extractors.learn import learn as learn
 from rulewright.extractors.learn import rank as rank

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from math import inf
 from typing import Any
 
@@ -53,7 +54,7 @@ class Writer:
         rules = (
             self._tried(decision.rules, leaf.path, "  ") if decision.policy == "first" else self._candidates(decision)
         )
-        return _table(head, [*rules, *self._chances(decision)])
+        return _table(head, chain(rules, self._chances(decision)))
 
     def _chances(self, decision: m.Decision) -> Iterator[tuple[str, str]]:
         """Each `chance` line, and what it comes to."""

@@ -92,7 +92,7 @@ def _values(column: Input, found: Translation) -> tuple[list[Any], list[Any]]:
     cuts = np.array(sorted(constants) or [1.0], dtype=float)
     near = np.concatenate([cuts, np.nextafter(cuts, np.inf), [0.0]])
     # A cut at the end of the doubles sets infinity apart, and a model that rejects that rejects all beyond singles.
-    largest = np.finfo(float if attribute.verbatim else np.float32).max
+    largest = float(np.finfo(float if attribute.verbatim else np.float32).max)
     low = attribute.low if isinstance(attribute.low, float) else -largest
     if attribute.verbatim:
         odd += [math.inf] if attribute.low is not None else [math.inf, -math.inf]

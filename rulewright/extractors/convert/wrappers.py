@@ -58,7 +58,7 @@ def read_thresholded(model: Any, read: Reader) -> Thresholded:
 def _fold(fitted: Any, inner: Ensemble) -> Fold:
     from sklearn import __version__ as version
 
-    # From 1.10 on, a chance is put on a logarithmic scale before a sigmoid or a temperature is applied to it.
+    # From 1.10 on, a chance is put on a logarithmic scale before a sigmoid is applied to it.
     takes_logs = tuple(map(int, version.split(".")[:2])) >= (1, 10)
     least = float(np.finfo(np.float32 if inner.single_precision else float).eps) if takes_logs else OLD_LEAST_CHANCE
     scored, two = hasattr(fitted.estimator, "decision_function"), len(inner.classes) == 2
@@ -73,8 +73,8 @@ def _fold(fitted: Any, inner: Ensemble) -> Fold:
         case "temperature" if not two:
             slope = float(fitted.calibrators[0].beta_)
             return Fold(inner, "score" if scored else "log_chance", Temperature(slope), least)
-        case "temperature" if takes_logs and not scored:
+        case "temperature" if not scored:
             return Fold(inner, "log_odds", [Sigmoid(float(fitted.calibrators[0].beta_), 0.0)], least)
-        case "temperature":  # The softmax of a response and its negative.
+        case "temperature":  # The softmax of a score and its negative.
             return Fold(inner, response, [Sigmoid(2 * float(fitted.calibrators[0].beta_), 0.0)])
     raise Inexact(f"it is calibrated by the method {fitted.method!r}")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rulewright.engine.deciding.frame.batch import Cells, Coded, cells_of, is_missing
 from rulewright.engine.deciding.record.compile import is_table, missing
@@ -58,7 +59,7 @@ def _as_doubles(column: Any) -> Any:
     if isinstance(column, np.ndarray):
         return column.astype(float, copy=False) if column.dtype.kind == "f" else column
     kind = getattr(as_array(column[:1]), "type", None)
-    return as_array(column).cast(pa.float64()) if kind in (pa.float32(), pa.float16()) else column
+    return pc.cast(as_array(column), pa.float64()) if kind in (pa.float32(), pa.float16()) else column
 
 
 class Reader:
