@@ -24,7 +24,7 @@ RECORD = Path(__file__).with_suffix(".json")
 EBM, CATBOOST, LINEAR, CART, CUBIST = "EBM", "CatBoost", "linear", "CART, tuned", "Cubist"
 
 
-def peers(x: pd.DataFrame, amount: bool) -> dict:
+def peers(x: pd.DataFrame, train: np.ndarray, amount: bool) -> dict:
     """Each peer, with the columns in the form that it takes."""
     from catboost import CatBoostClassifier, CatBoostRegressor
     from cubist import Cubist
@@ -53,10 +53,16 @@ def peers(x: pd.DataFrame, amount: bool) -> dict:
     }
     if amount:
         # Cubist cannot read every name or category, so both are replaced by plain codes.
-        codes = texts.assign(**{name: [f"v{code}" for code in texts[name].factorize()[0]] for name in labels})
+        codes = texts.assign(**{name: plain_codes(texts[name], train) for name in labels})
         codes = codes.astype(dict.fromkeys(labels, object)).set_axis([f"x{i}" for i in range(x.shape[1])], axis=1)
         found[CUBIST] = Cubist(n_committees=1, random_state=0), codes
     return found
+
+
+def plain_codes(cells: pd.Series, train: np.ndarray) -> pd.Series:
+    """Categories as v0, v1 and so on, commonest first. Cubist refuses one that it has not seen, so that is v0."""
+    seen = cells.iloc[train].value_counts().index
+    return cells.map({value: f"v{code}" for code, value in enumerate(seen)}).fillna("v0")
 
 
 def terms(peer: str, model) -> dict[str, int]:
@@ -73,7 +79,7 @@ def run(x: pd.DataFrame, y: pd.Series, kind: str) -> dict[str, dict[str, float]]
     """Each peer's means over the folds."""
     runs = []
     for train, test in folds(y, kind):
-        for peer, (model, columns) in peers(x, kind == AMOUNTS).items():
+        for peer, (model, columns) in peers(x, train, kind == AMOUNTS).items():
             model.fit(columns.iloc[train], y.iloc[train])
             rows = columns.iloc[test]
             chances = None if kind == AMOUNTS else pd.DataFrame(model.predict_proba(rows), columns=model.classes_)
