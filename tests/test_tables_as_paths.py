@@ -89,6 +89,7 @@ CALLS = {
     "Engine.recommend_file": lambda t: written(lambda out: engine().recommend_file(t, out, GOAL)),
     "Engine.advise": lambda t: adviser().advise(t),
     "Engine.advise_frame": lambda t: adviser().advise_frame(t),
+    "Engine.advise_records": lambda t: pd.DataFrame(adviser().advise_records(t)[0]),
     "Engine.advise_file": lambda t: written(lambda out: adviser().advise_file(t, out)),
     "KnowledgeBase.insert": lambda t: stored(lambda kb: (kb.insert("loan", t), kb.insert("new", t), kb.rows("new"))),
     "KnowledgeBase.retract": lambda t: stored(lambda kb: kb.retract("loan", t)),

@@ -345,26 +345,58 @@ class Engine:
         )
 
     @overload
-    def advise(self, record: Record, *, gain: float | None = None, count: int | None = None) -> Advised: ...
-    @overload
-    def advise(self, record: Frame, *, gain: float | None = None, count: int | None = 1) -> pd.DataFrame: ...
     def advise(
-        self, record: Any, *, gain: float | None = None, count: int | EllipsisType | None = ...
+        self, record: Record, *, gain: float | str | None = None, count: int | None = None, budget: float | None = None
+    ) -> Advised: ...
+    @overload
+    def advise(
+        self, record: Frame, *, gain: float | str | None = None, count: int | None = 1, budget: float | None = None
+    ) -> pd.DataFrame: ...
+    def advise(
+        self,
+        record: Any,
+        *,
+        gain: float | str | None = None,
+        count: int | EllipsisType | None = ...,
+        budget: float | None = None,
     ) -> Advised | pd.DataFrame:
-        """The action rules that apply to a record, best first. For a table it is `advise_frame`, with its defaults."""
+        """The action rules that apply to a record, best first. For a table it is `advise_frame`, with its defaults.
+
+        Args:
+            record: A mapping from attribute names to values.
+            gain: What the better outcome is worth in the unit of the costs (100), or the key that holds that.
+            count: Give only the best so many, each with different changes.
+            budget: Give only advice that pays and costs no more than this.
+        """
         from rulewright.engine.recommending.advise import advise
 
         if is_table(record) or isinstance(record, str | os.PathLike):
-            return self.advise_frame(record, gain=gain, count=1 if isinstance(count, EllipsisType) else count)
-        return advise(self.snapshot, record, gain=gain, count=None if isinstance(count, EllipsisType) else count)
+            count = 1 if isinstance(count, EllipsisType) else count
+            return self.advise_frame(record, gain=gain, count=count, budget=budget)
+        count = None if isinstance(count, EllipsisType) else count
+        return advise(self.snapshot, record, gain=gain, count=count, budget=budget)
 
     def advise_frame(
-        self, frame: Table, *, gain: float | None = None, count: int | None = 1, options: ReadOptions | None = None
+        self,
+        frame: Table,
+        *,
+        gain: float | str | None = None,
+        count: int | None = 1,
+        budget: float | None = None,
+        options: ReadOptions | None = None,
     ) -> pd.DataFrame:
-        """The best `count` action rules for each row, or with None all that apply."""
-        from rulewright.engine.recommending.advise import advise_frame
+        """The best advice for each row, under its index.
 
-        return advise_frame(self.snapshot, frame, gain=gain, count=count, options=options)
+        Args:
+            frame: A frame or a path.
+            gain: What the better outcome is worth in the unit of the costs (100), or the column that holds that.
+            count: Pieces of advice for each row, or None for all that apply.
+            budget: The most to spend in all. The advice is then the list with the greatest total net within it.
+            options: How to read the table.
+        """
+        from rulewright.engine.recommending.campaign import advise_frame
+
+        return advise_frame(self.snapshot, frame, gain=gain, count=count, budget=budget, options=options)
 
     def advise_file(
         self,
@@ -372,21 +404,34 @@ class Engine:
         output: FilePath,
         *,
         format: str | None = None,
-        gain: float | None = None,
+        gain: float | str | None = None,
         count: int | None = 1,
+        budget: float | None = None,
         options: ReadOptions | None = None,
         overwrite: bool = False,
     ) -> Written:
         """Write each row beside its advice, once for each piece. The table is held in memory.
 
-        `gain` and `count` are those of `advise_frame`, and the other arguments those of `decide_file`.
-            overwrite: Replace the output even if it may hold edits.
+        `gain`, `count` and `budget` are those of `advise_frame`, and the other arguments those of `decide_file`.
         """
         from rulewright.engine.files import advise_file
 
-        return advise_file(
-            self.snapshot, data, self._destination(output, format, overwrite), gain=gain, count=count, options=options
-        )
+        destination = self._destination(output, format, overwrite)
+        return advise_file(self.snapshot, data, destination, gain=gain, count=count, budget=budget, options=options)
+
+    def advise_records(
+        self,
+        data: Table,
+        *,
+        gain: float | str | None = None,
+        count: int | None = 1,
+        budget: float | None = None,
+        options: ReadOptions | None = None,
+    ) -> tuple[list[dict[str, Any]], Written]:
+        """The rows that `advise_file` writes, as mappings with their `changes` nested, and the counts that it gives."""
+        from rulewright.engine.files import advise_records
+
+        return advise_records(self.snapshot, data, gain=gain, count=count, budget=budget, options=options)
 
     def reasons(self, record: Record, decision: str | None = None, count: int = 4) -> list[Reason]:
         """The main reasons for a record's outcome, strongest first. There are none where it has no outcome."""

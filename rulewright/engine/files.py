@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -41,6 +41,10 @@ class Written:
     """Of advice, how many rows got some."""
     notes: tuple[str, ...] = ()
     """What was guessed or left out in reading the file, such as its encoding or another sheet."""
+    cost: float = 0.0
+    """Of advice, the total cost of each row's best piece."""
+    gain: float = 0.0
+    """Of advice, the total expected gain of each row's best piece."""
 
 
 class _Tally:
@@ -136,30 +140,34 @@ def recommend_file(
 
 
 def advise_file(
-    snapshot: Snapshot,
-    data: Table,
-    destination: Destination,
-    *,
-    gain: float | None,
-    count: int | None,
-    options: ReadOptions | None,
+    snapshot: Snapshot, data: Table, destination: Destination, *, options: ReadOptions | None, **settings: Any
 ) -> Written:
-    from rulewright.engine.recommending.advise import advise_frame
-
     destination = destination.checked(data if is_path(data) else None)
-    frame = read_table(data, expect=snapshot.rulebook.attributes.values(), options=options).reset_index(drop=True)
-    advice = advise_frame(snapshot, frame, gain=gain, count=count, options=options)
+    rows, advice, written = _advised(snapshot, data, options, settings)
     # A cell of a table holds text, so the changes go in as JSON.
     changes = [each and json.dumps(each, ensure_ascii=False, default=str) for each in advice["changes"]]
-    rows = beside(frame.take(advice.index), advice.assign(changes=pd.array(changes, TEXT)))
-    destination.write(rows)
-
-    return count_advice(advice, frame.attrs.get("notes", ()))
+    destination.write(beside(rows, advice.assign(changes=pd.array(changes, TEXT))))
+    return written
 
 
-def count_advice(advice: pd.DataFrame, notes: Sequence[str]) -> Written:
-    """The counts for what `advise_frame` gave on a table with the default index."""
+def advise_records(
+    snapshot: Snapshot, data: Table, *, options: ReadOptions | None, **settings: Any
+) -> tuple[list[dict[str, Any]], Written]:
+    rows, advice, written = _advised(snapshot, data, options, settings)
+    return beside(rows, advice).to_dict("records"), written
+
+
+def _advised(
+    snapshot: Snapshot, data: Table, options: ReadOptions | None, settings: dict[str, Any]
+) -> tuple[pd.DataFrame, pd.DataFrame, Written]:
+    """The table's row for each piece of advice, the advice, and the counts."""
+    from rulewright.engine.recommending.campaign import advise_frame
+
+    frame = read_table(data, expect=snapshot.rulebook.attributes.values(), options=options).reset_index(drop=True)
+    advice = advise_frame(snapshot, frame, options=options, **settings)
     best = advice[~advice.index.duplicated()]
     tally = _Tally()
     tally.add(pa.table({"problem": pa.array(best["problem"], pa.string(), from_pandas=True)}))
-    return tally.written(notes, advised=int(best["rule"].count()))
+    written = tally.written(advice.attrs["notes"], advised=int(best["rule"].count()))
+    totals = replace(written, cost=float(best["cost"].sum()), gain=float(best["gain"].sum()))
+    return frame.take(advice.index), advice, totals

@@ -308,6 +308,7 @@ class Action(Node):
     confidence: float | None = None
     uplift: float | None = None
     shift: float | None = None  # The rise in one matching record's chance of the effect.
+    expected: float | None = None  # The shift to expect on new records, allowing for the search that found the rule.
 
 
 @dataclass(frozen=True)

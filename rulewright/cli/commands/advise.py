@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -19,7 +20,8 @@ from rulewright.records.options import ReadOptions
 @click.option(
     "-o", "--output", type=Path, metavar="FILE", help="Write here: .csv, .tsv, .parquet, .jsonl, .json, .xlsx."
 )
-@click.option("--gain", type=float, metavar="N", help="What the better outcome is worth, in the unit of costs (100).")
+@click.option("--gain", metavar="N|COLUMN", help="What the better outcome is worth, in the unit of costs (100).")
+@click.option("--budget", type=float, metavar="N", help="The most to spend in all. Gives the best list within it.")
 @click.option("--count", type=click.IntRange(1), metavar="N", help="Pieces of advice for each record, a row each (1).")
 @click.option("--all", "every", is_flag=True, help="Every rule that applies to each record.")
 @reading_options
@@ -29,7 +31,8 @@ def command(
     kb: Path,
     data: Path,
     output: Path | None,
-    gain: float | None,
+    gain: str | None,
+    budget: float | None,
     count: int | None,
     every: bool,
     options: ReadOptions,
@@ -41,19 +44,24 @@ def command(
         raise DataError("Give --count or --all, not both.")
     count = None if every else count or 1
     engine = rw.Engine(kb)
+    settings: dict[str, Any] = {"gain": _number_or_name(gain), "count": count, "budget": budget, "options": options}
     if as_json and not output:
-        # Printed JSON nests each row's changes, which a table's cell cannot.
-        from rulewright.engine.files import count_advice
-        from rulewright.records.stream import beside
-
-        frame = rw.read_table(data, expect=engine.rulebook.attributes.values(), options=options)
-        advice = engine.advise_frame(frame, gain=gain, count=count, options=options)
-        out_json(beside(frame.take(advice.index), advice).to_dict("records"))
-        written = count_advice(advice, frame.attrs.get("notes", ()))
+        records, written = engine.advise_records(data, **settings)
+        out_json(records)
     else:
-        written = engine.advise_file(data, output or "-", gain=gain, count=count, options=options, overwrite=overwrite)
+        written = engine.advise_file(data, output or "-", overwrite=overwrite, **settings)
     if as_json and output:
-        out_json({"output": output, "rows": written.rows, "advised": written.advised, "problems": written.problems})
+        counts = {name: getattr(written, name) for name in ("rows", "advised", "problems", "cost", "gain")}
+        out_json({"output": output} | counts)
     say(f"Advice for {written.advised:,} of {written.rows:,} rows" + f" is in {output}" * bool(output) + ".")
+    if written.advised:
+        say(f"The best for each row costs {written.cost:,.2f} in all, for an expected gain of {written.gain:,.2f}.")
     if written.problems:
         say(f"Rows with a problem: {written.problems:,}. The first is {written.first_problem}.")
+
+
+def _number_or_name(text: str | None) -> float | str | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text

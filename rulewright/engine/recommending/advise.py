@@ -12,42 +12,45 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import compress, islice
 from math import isfinite
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
-from rulewright.arguments import check_count, check_positive
+from rulewright.arguments import check_count, check_number, check_positive
 from rulewright.bits import mask_of
 from rulewright.engine.changes.costs import tidy_cost
 from rulewright.engine.changes.moves import move, sentence, start
+from rulewright.engine.changes.shrinkage import expected_shift
 from rulewright.engine.deciding.record.compile import holds
 from rulewright.engine.recommending.constraints import Guard
+from rulewright.engine.recommending.forecast import Forecast, Moves, is_decided
+from rulewright.engine.recommending.steps import Landing, Step, land, steps_of
 from rulewright.engine.snapshot import Snapshot
-from rulewright.errors import DataError
+from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import Partition, partitions, subject
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import conjuncts, names
 from rulewright.records.cells import find_columns, read_cell
-from rulewright.records.text_columns import TEXT
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from rulewright.engine.snapshot import Snapshot
-    from rulewright.records.options import ReadOptions
 
 GAIN = 100.0  # At the default cost of 1, a change then pays for itself if it adds one point of chance.
 _FLAGS = bytes.maketrans(b"01", b"\0\1")
 
+Worth: TypeAlias = float | str | None  # What the better outcome is worth, or the name of the column that says.
+
 
 @dataclass(frozen=True, slots=True)
 class Advice:
-    """One action rule, as it applies to one record. `gain` is the expected gain."""
+    """One action rule, as it applies to one record."""
 
     rule: str
-    moves: tuple[tuple[str, m.Value, m.Value], ...]  # attribute, old value, new value
+    moves: Moves
     cost: float
     gain: float
+    """What the better outcome is worth, times `shift`."""
+    shift: float
+    """The expected rise in this record's chance of the better outcome."""
+    risk: float | None
+    """The record's chance of the worse outcome, where a decision gave the shift. None where the rule's evidence did."""
     action: m.Action = field(repr=False)
     attributes: Mapping[str, m.Attribute] = field(repr=False, compare=False)
 
@@ -74,15 +77,17 @@ class Advised(list[Advice]):
 
 
 def advise(
-    snapshot: Snapshot, record: Mapping[str, Any], *, gain: float | None = None, count: int | None = None
+    snapshot: Snapshot,
+    record: Mapping[str, Any],
+    *,
+    gain: Worth = None,
+    count: int | None = None,
+    budget: float | None = None,
 ) -> Advised:
-    """The action rules that a record can follow, best first. `gain` is what the better outcome is worth.
-
-    With a `count`, only the best so many, each with different changes.
-    """
+    """The action rules that a record can follow, best first. The arguments are those of `Engine.advise`."""
     if not hasattr(record, "keys"):
         raise DataError(f"A record is a mapping of names to values, not a {type(record).__name__}.")
-    adviser = _adviser(snapshot, gain, count)
+    adviser, gain, budget = prepare(snapshot, gain, count, budget)
     values: dict[str, Any] = {}
     problems = []
     for name, attribute in adviser.attributes.items():
@@ -92,75 +97,77 @@ def advise(
             problems += [f"`{name}` is not in the record"] * (name in adviser.needed)
         except DataError as error:
             problems.append(str(error))
-    return adviser.advise(snapshot, values, problems, count)
+    matches = adviser.match(snapshot, values, problems)
+    ranked: list[Advice] = []
+    if isinstance(gain, str):
+        attribute, key = worth_attribute(snapshot.rulebook, gain, record.keys())
+        try:
+            ranked = adviser.rank(matches, worth_of(attribute, read_cell(attribute, record[key])))
+        except DataError as error:
+            problems.append(str(error))
+    else:
+        ranked = adviser.rank(matches, gain)
+    if budget is not None:
+        ranked = [advice for advice in ranked if advice.cost <= budget and advice.net > 0]
+    advised = Advised(best(ranked, count))
+    advised.problem = "; ".join(dict.fromkeys(problems)) or None
+    return advised
 
 
-def advise_frame(
-    snapshot: Snapshot,
-    frame: Any,
-    *,
-    gain: float | None = None,
-    count: int | None = 1,
-    options: ReadOptions | None = None,
-) -> pd.DataFrame:
-    """The best `count` pieces of advice for each record, under its index, or one row with no rule if it has none."""
-    import pandas as pd
+def best(ranked: Iterable[Advice], count: int | None) -> Iterable[Advice]:
+    """All the advice, or with a `count` the first so many that each have different changes."""
+    return ranked if count is None else islice(_different(ranked), count)
 
-    from rulewright.records.columns import read_column
-    from rulewright.records.read import read_table
 
-    adviser = _adviser(snapshot, gain, count)
-    frame = read_table(frame, expect=[adviser.attributes[name] for name in adviser.needed], options=options)
-    found = find_columns(frame.columns, adviser.attributes, required=False) | find_columns(
-        frame.columns, adviser.needed
-    )
-    columns: list[list[Any]] = []
-    for name, actual in found.items():
-        column, problems = read_column(adviser.attributes[name], frame[actual], options)
-        codes, cells = pd.factorize(column.data)
-        typed = [*map(column.value, cells.tolist()), None]
-        columns.append([typed[code] for code in codes.tolist()])
-        for row, problem in problems.items():
-            columns[-1][row] = (problem,)
+def worth_attribute(rulebook: Rulebook, name: str, columns: Iterable[Any]) -> tuple[m.Attribute, Any]:
+    """How to read the column that holds each record's worth, and its name among the given ones."""
+    columns = list(columns)
+    if not (found := find_columns(columns, [name], required=False)):
+        hint = did_you_mean(name, map(str, columns))
+        raise DataError(f'gain must be a number or the name of a column, and there is no column "{name}".{hint}')
+    attribute = rulebook.attributes.get(name) or m.Attribute(name, "number")
+    if attribute.type not in ("number", "integer"):
+        raise DataError(f'gain must be a number or a column of numbers, and "{name}" is declared as {attribute.type}.')
+    return attribute, found[name]
 
-    # Records repeat far more often than not, so each kind is advised once.
-    lines: list[tuple[Any, ...]] = []
-    spans: dict[tuple[Any, ...], range] = {}
-    rows: list[int] = []
-    picked: list[int] = []
-    for row, cells in enumerate(zip(*columns)):
-        if cells not in spans:
-            values = {name: cell for name, cell in zip(found, cells) if not isinstance(cell, tuple)}
-            given = adviser.advise(snapshot, values, [cell[0] for cell in cells if isinstance(cell, tuple)], count)
-            own: list[tuple[Any, ...]] = [
-                (rank, a.rule, str(a), a.changes, a.cost, a.gain, a.net, a.confidence)
-                for rank, a in enumerate(given, 1)
-            ]
-            spans[cells] = range(len(lines), len(lines) + max(len(own), 1))
-            lines += [(*line, given.problem) for line in own or [(None,) * 8]]
-        picked += spans[cells]
-        rows += [row] * len(spans[cells])
-    kinds = {"rank": "Int64", "rule": TEXT, "advice": TEXT, "changes": "object"}
-    kinds |= dict.fromkeys(("cost", "gain", "net", "confidence"), "float") | {"problem": TEXT}
-    return pd.DataFrame(lines, columns=list(kinds)).astype(kinds).take(picked).set_axis(frame.index.take(rows))
+
+def worth_of(attribute: m.Attribute, value: Any) -> float:
+    """A record's worth, from the value in its cell."""
+    if value is None:
+        raise DataError(f"`{attribute.name}` is missing")
+    if value < 0 or value in attribute.code_values:
+        raise DataError(f"`{attribute.name}` is {value:g}, which is not an amount that an outcome can be worth")
+    return float(value)
 
 
 # By snapshot, because verdicts on constraints last only as long as the facts that they read.
 _advisers: WeakKeyDictionary[Snapshot, Adviser] = WeakKeyDictionary()
 
 
-def _adviser(snapshot: Snapshot, gain: Any, count: Any) -> Adviser:
+def prepare(snapshot: Snapshot, gain: Any, count: Any, budget: Any) -> tuple[Adviser, float | str, float | None]:
+    """The snapshot's adviser, with the gain and the budget once they are checked."""
     if count is not None:
         check_count("count", count)
-    adviser = _advisers.get(snapshot)
-    gain = GAIN if gain is None else check_positive("gain, which is what the better outcome is worth,", gain)
-    if adviser is None or adviser.gain != gain:
-        adviser = _advisers[snapshot] = Adviser(snapshot.rulebook, gain)
-    return adviser
+    if budget is not None:
+        budget = check_number("budget", budget)
+    if not isinstance(gain, str):
+        gain = GAIN if gain is None else check_positive("gain, which is what the better outcome is worth,", gain)
+    if (adviser := _advisers.get(snapshot)) is None:
+        adviser = _advisers[snapshot] = Adviser(snapshot.rulebook, GAIN if isinstance(gain, str) else gain)
+    return adviser, gain, budget
+
+
+class Matches(NamedTuple):
+    """The rules that a record can follow, and what it takes to settle their moves and shifts."""
+
+    rules: int
+    values: Mapping[str, Any]
+    landings: Mapping[Step, Landing]
+    forecasts: list[tuple[Forecast, int]]  # each with the rules that have its effect
 
 
 class Adviser:
-    """A rulebook's action rules, ranked for one gain and indexed by what they ask of a record."""
+    """A rulebook's action rules, indexed by what they ask of a record, and ranked ahead for the first gain asked."""
 
     def __init__(self, rulebook: Rulebook, gain: float) -> None:
         self.rulebook, self.gain = rulebook, gain
@@ -168,32 +175,39 @@ class Adviser:
         if not actions:
             raise DataError("The rules hold no action rule. Mine some with `rulewright actions`, or write them.")
         self._cost = cache(lambda name, old, new: move(rulebook.attributes[name], old, new)[1])
-        self.ranked = sorted((self._advice(action, n) for n, action in enumerate(actions, 1)), key=_rank)
+        written = [self._advice(action, number) for number, action in enumerate(actions, 1)]
+        # Where each rule was written settles a tie, whichever gain came first.
+        self.positions = sorted(range(len(written)), key=lambda position: _rank(written[position]))
+        self.ranked = [written[position] for position in self.positions]
+        self.steps = [steps_of(advice.action) for advice in self.ranked]
         tests: dict[m.Condition, list[int]] = defaultdict(list)
-        changes: dict[m.Change, list[int]] = defaultdict(list)
+        changes: dict[Step, list[int]] = defaultdict(list)
         effects: dict[m.Change, list[int]] = defaultdict(list)
         for place, advice in enumerate(self.ranked):
             for test in conjuncts(advice.action.when):
                 tests[test].append(place)
-            for change in advice.action.changes:
-                changes[change].append(place)
+            for step in self.steps[place]:
+                changes[step].append(place)
             effects[advice.action.effect].append(place)
-        for change, places in changes.items():
-            tests[start(change)] += places
+        for step, places in changes.items():
+            tests[start(m.Change(step.attribute, step.old, step.new))] += places
         self.changes = {change: mask_of(places) for change, places in changes.items()}
-        self.open = {change: rules for change, rules in self.changes.items() if not _is_fixed(change)}
+        self.open = {change: rules for change, rules in self.changes.items() if not change.is_fixed}
         self.allowed = mask_of(place for place, advice in enumerate(self.ranked) if isfinite(advice.cost))
         self.effects = [
             (start(effect), effect.attribute, mask_of(places))
             for effect, places in effects.items()
             if effect.attribute in rulebook.attributes
         ]
+        self.decided = {effect: mask_of(places) for effect, places in effects.items() if is_decided(rulebook, effect)}
+        self.harmful = mask_of(place for place, advice in enumerate(self.ranked) if advice.shift < 0)
 
         self.needed = dict.fromkeys(self._inputs(*tests))
         self.guards = [
             Guard(claim, rulebook, self.changes) for claim in rulebook.of(m.Claim) if claim.kind == "constraint"
         ]
         read = {*self.needed, *(name for guard in self.guards for name in guard.reads), *(e[1] for e in self.effects)}
+        read.update(rulebook.needs([effect.attribute for effect in self.decided]))
         self.attributes = {name: attribute for name, attribute in rulebook.attributes.items() if name in read}
         cuts = partitions({name: self.attributes[name] for name in self.needed}, tests)
         self.sieves = {name: _Sieve(cut) for name, cut in cuts.items()}
@@ -209,14 +223,13 @@ class Adviser:
 
     def _advice(self, action: m.Action, number: int) -> Advice:
         """The rule as advice, with those of its moves that are the same for every record."""
-        moves: Any = tuple((c.attribute, c.old, c.new) for c in action.changes if _is_fixed(c))
+        moves: Any = tuple((step.attribute, step.old, step.new) for step in steps_of(action) if step.is_fixed)
         cost = tidy_cost(sum(self._cost(*each) for each in moves))
-        chance = next(each for each in (action.shift, action.confidence, 1) if each is not None)
-        name, gain = action.name or f"action#{number}", tidy_cost(self.gain * chance)
-        return Advice(name, moves, cost, gain, action, self.rulebook.attributes)
+        name, shift = action.name or f"action#{number}", expected_shift(action)
+        return Advice(name, moves, cost, tidy_cost(self.gain * shift), shift, None, action, self.rulebook.attributes)
 
-    def advise(self, snapshot: Snapshot, values: dict[str, Any], problems: list[str], count: int | None) -> Advised:
-        """The advice for a record's valid cells. A rule that reads any other cell is passed over."""
+    def match(self, snapshot: Snapshot, values: dict[str, Any], problems: list[str]) -> Matches:
+        """The rules for a record's valid cells. One that reads any other cell is passed over, and `problems` grows."""
         for name in [name for name, value in values.items() if value is None and not self.attributes[name].optional]:
             del values[name]
             problems += [f"`{name}` is missing"] * (name in self.needed)
@@ -230,20 +243,57 @@ class Adviser:
             if live & rules and values.get(name) is not None and not holds(snapshot, test, values):
                 live &= ~rules
         # A move into a band, or from any value, depends on where the record stands.
-        moved: dict[m.Change, tuple[Any, float]] = {}
-        for change, rules in self.open.items():
+        landings: dict[Step, Landing] = {}
+        for step, rules in self.open.items():
             if live & rules:
-                moved[change] = move(self.attributes[change.attribute], values[change.attribute], change.new)
-                live &= -1 if isfinite(moved[change][1]) else ~rules
+                landings[step] = land(self.attributes[step.attribute], step, values[step.attribute])
+                live &= -1 if isfinite(landings[step].cost) else ~rules
         for guard in self.guards:
-            live = guard.passing(snapshot, values, live, moved)
+            live = guard.passing(snapshot, values, live, landings)
 
-        found: Iterable[Advice] = compress(self.ranked, bin(live)[:1:-1].encode().translate(_FLAGS))
-        if moved:
-            found = sorted((_settled(advice, values, moved) for advice in found), key=_rank)
-        advised = Advised(found if count is None else islice(_different(found), count))
-        advised.problem = "; ".join(problems) or None
-        return advised
+        forecasts, harmful = [], self.harmful
+        for effect, rules in self.decided.items():
+            if live & rules:
+                forecast = Forecast(snapshot, effect, values)
+                if forecast.risk is None:
+                    problems.append(_undecided(effect.attribute, forecast.lacking))
+                else:
+                    forecasts.append((forecast, rules))
+                    harmful &= ~rules
+        return Matches(live & ~harmful, values, landings, forecasts)
+
+    def rank(self, matches: Matches, gain: float) -> list[Advice]:
+        """The matching rules as advice, best first, where the better outcome is worth `gain`."""
+        if gain == self.gain and not matches.landings and not matches.forecasts:
+            return list(compress(self.ranked, _flags(matches.rules)))
+        found: list[tuple[int, Advice]] = []
+        others = matches.rules
+        for forecast, rules in matches.forecasts:
+            found += self._settled(matches, matches.rules & rules, gain, forecast)
+            others &= ~rules
+        found += self._settled(matches, others, gain, None)
+        found.sort(key=lambda each: (*_rank(each[1]), each[0]))
+        return [advice for _, advice in found]
+
+    def _settled(
+        self, matches: Matches, rules: int, gain: float, forecast: Forecast | None
+    ) -> Iterator[tuple[int, Advice]]:
+        """Where each of these rules was written, and its advice with this record's own moves, cost and gain."""
+        values, landings = matches.values, matches.landings
+        risk = forecast.risk if forecast else None
+        most = gain if risk is None else gain * risk  # Not even rounding may lift a gain above this.
+        for place in compress(range(len(self.ranked)), _flags(rules)):
+            advice, steps = self.ranked[place], self.steps[place]
+            moves, cost = advice.moves, advice.cost
+            if len(moves) < len(steps):
+                ends = [landings.get(step) or Landing(step.new, 0.0) for step in steps]
+                moves = tuple([(step.attribute, values[step.attribute], end.value) for step, end in zip(steps, ends)])
+                cost = tidy_cost(cost + sum([end.cost for end in ends]))
+            shift = forecast.shift(moves) if forecast else advice.shift
+            if shift is not None and shift >= 0:
+                gained = min(tidy_cost(gain * shift), most)
+                own = Advice(advice.rule, moves, cost, gained, shift, risk, advice.action, advice.attributes)
+                yield self.positions[place], own
 
 
 class _Sieve(dict[int, int]):
@@ -262,18 +312,14 @@ class _Sieve(dict[int, int]):
         return passing
 
 
-def _is_fixed(change: m.Change) -> bool:
-    return not isinstance(change.old, m.Band | None) and not isinstance(change.new, m.Band)
+def _flags(rules: int) -> bytes:
+    """A byte for each rule, which is 1 if it is in the set."""
+    return bin(rules)[:1:-1].encode().translate(_FLAGS)
 
 
-def _settled(advice: Advice, values: Mapping[str, Any], moved: Mapping[m.Change, tuple[Any, float]]) -> Advice:
-    changes = advice.action.changes
-    if len(advice.moves) == len(changes):
-        return advice
-    ends = [moved.get(change, (change.new, 0.0)) for change in changes]
-    moves = tuple((change.attribute, values[change.attribute], new) for change, (new, _) in zip(changes, ends))
-    cost = tidy_cost(advice.cost + sum(cost for _, cost in ends))
-    return Advice(advice.rule, moves, cost, advice.gain, advice.action, advice.attributes)
+def _undecided(decision: str, lacking: list[str]) -> str:
+    cause = f"needs `{lacking[0]}`" if lacking else "has no outcome for this record"
+    return f"`{decision}` {cause}, so the gain is the rule's average"
 
 
 def _different(ranked: Iterable[Advice]) -> Iterator[Advice]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rulewright.engine.deciding.record.compile import holds
+from rulewright.engine.recommending.steps import Landing, Step
 from rulewright.engine.snapshot import Snapshot
 from rulewright.grammar import model as m
 from rulewright.grammar.build import implication
@@ -18,14 +19,14 @@ REMEMBERED = 1024  # combinations of values for which a guard keeps its verdicts
 class Guard:
     """Sets of rules are bits of an integer. Rules that change the constraint's attributes alike share one verdict."""
 
-    def __init__(self, claim: m.Claim, rulebook: Rulebook, changes: Mapping[m.Change, int]) -> None:
+    def __init__(self, claim: m.Claim, rulebook: Rulebook, changes: Mapping[Step, int]) -> None:
         self.condition = implication(claim)
         self.inputs = {
             test: {name for name in rulebook.needs(names(test)) if name in rulebook.attributes}
             for test in _tests(self.condition)
         }
         self.reads = sorted(set().union(*self.inputs.values()))
-        self.groups: list[tuple[tuple[m.Change, ...], int]] = [((), -1)]
+        self.groups: list[tuple[tuple[Step, ...], int]] = [((), -1)]
         for change, rules in changes.items():
             if change.attribute in self.reads:
                 halves = (((*made, change), group & rules) for made, group in self.groups)
@@ -33,16 +34,14 @@ class Guard:
                 self.groups = [(made, group) for made, group in self.groups if group]
         self._verdicts: dict[tuple[Any, ...], tuple[int, int]] = {}
 
-    def passing(
-        self, snapshot: Snapshot, values: Mapping[str, Any], live: int, moved: Mapping[m.Change, tuple[Any, float]]
-    ) -> int:
+    def passing(self, snapshot: Snapshot, values: Mapping[str, Any], live: int, moved: Mapping[Step, Landing]) -> int:
         """Those of the live rules that leave this record within the constraint."""
         key = tuple([values.get(name, ...) for name in self.reads])
         judged, passed = self._verdicts.get(key, (0, 0))
         if fresh := live & ~judged:
             for made, group in self.groups:
                 if fresh & group:
-                    changed = {c.attribute: moved[c][0] if c in moved else c.new for c in made}
+                    changed = {c.attribute: moved[c].value if c in moved else c.new for c in made}
                     judged |= group
                     passed |= group if self._allows(snapshot, values, changed) else 0
             if len(self._verdicts) >= REMEMBERED:

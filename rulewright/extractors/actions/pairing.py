@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from rulewright.engine.changes.shrinkage import Group, shrunk_shift
 from rulewright.errors import LimitError
 from rulewright.extractors.actions.bitsets import Level, to_words
 
@@ -45,6 +46,7 @@ class Pairs:
     before: np.ndarray
     after: np.ndarray
     rows: int
+    comparisons: int = 0  # how many pairs of item sets the search could have picked its rules from
 
     def take(self, chosen: np.ndarray) -> Pairs:
         return replace(self, before=self.before.take(chosen), after=self.after.take(chosen))
@@ -59,6 +61,14 @@ class Pairs:
             "uplift": gained / self.rows,
             "shift": gained / held[self.before],
         }
+
+    def expected(self) -> list[float]:
+        """Each rule's shift, shrunk for the search."""
+        groups = [
+            Group(undesired + desired, desired / (undesired + desired)) for undesired, desired in self.counts.tolist()
+        ]
+        sides = zip(self.before.tolist(), self.after.tolist())
+        return [shrunk_shift(groups[before], groups[after], self.comparisons) for before, after in sides]
 
     def gained(self) -> np.ndarray:
         """The further desired rows to be expected if all that match each rule followed it."""
@@ -82,7 +92,7 @@ def mine(count: Counter, sizes: Sequence[int], stable: int, rows: int, limits: L
     group, flexible = np.zeros(1, np.int64), np.zeros(1, np.int16)
     none = np.empty(0, np.intp)
     found = Pairs(np.empty((len(sizes), 0), np.int16), np.empty((0, 2), np.int64), none, none, rows)
-    room = MAX_ITEM_SETS
+    room, comparisons = MAX_ITEM_SETS, 0
     while len(level.item):
         counts = count([*levels, level])
         frequent = counts >= limits.support
@@ -94,6 +104,9 @@ def mine(count: Counter, sizes: Sequence[int], stable: int, rows: int, limits: L
         counts, frequent, group = counts[keep], frequent[keep], group[keep]
         flexible = flexible[level.parent] + (owner[level.item] >= stable)
         enough_stable = len(levels) - flexible >= limits.min_stable
+
+        sets_in_group = np.bincount(group)
+        comparisons += int(sets_in_group @ (sets_in_group - 1))
 
         sure = frequent & (counts / counts.sum(axis=1, keepdims=True) >= limits.confidence)
         sure &= (enough_stable & (flexible >= limits.min_flexible))[:, None]
@@ -111,7 +124,7 @@ def mine(count: Counter, sizes: Sequence[int], stable: int, rows: int, limits: L
         room -= len(level.item)
         # Stable attributes come first, so a set that has gone on to flexible ones can gain no more of them.
         level = _extend(level, owner, frequent, enough_stable | (flexible == 0), room)
-    return found
+    return replace(found, comparisons=comparisons)
 
 
 def _paired(group: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:

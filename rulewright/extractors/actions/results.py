@@ -116,6 +116,7 @@ class Mined(Actions):
                 for row in np.flatnonzero(state == kind).tolist():
                     (tests if old == new else changes)[row].append(part)
         support, *shares = (values.tolist() for values in self.pairs.measures().values())
+        shares.append(self.pairs.expected())
         return [
             m.Action(build.all_of(when), tuple(moves), self.effect, f"a{number}", rows, *map(rounded, rest))
             for number, (when, moves, rows, *rest) in enumerate(zip(tests, changes, support, *shares), 1)

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from inspect import signature
 from itertools import count
-from math import fsum, inf
+from math import fsum, inf, prod
 from typing import Any, Unpack
 
 from rulewright.arguments import check_count, check_number
 from rulewright.engine.changes.moves import price, start
+from rulewright.engine.changes.shrinkage import expected_shift
 from rulewright.errors import DataError, did_you_mean
 from rulewright.extractors.actions import settings
 from rulewright.extractors.actions.mining import Miner
@@ -79,7 +80,11 @@ class Cheapest:
         tests = dict.fromkeys(test for step in self.chain for test in conjuncts(step.rule.when))
         # A replaced change is no longer made, but a record must still be where it starts.
         tests |= dict.fromkeys(start(step.rule.effect) for step in self.chain[1:])
-        return m.Action(build.all_of(tests), self.changes, self.effect, confidence=round(self.confidence, 4))
+        rule = m.Action(build.all_of(tests), self.changes, self.effect, confidence=round(self.confidence, 4))
+        if all(step.rule.shift is None and step.rule.expected is None for step in self.chain):
+            return rule
+        # Each change brings about the one before it only so often.
+        return replace(rule, expected=round(prod(max(0.0, expected_shift(step.rule)) for step in self.chain), 4))
 
     @property
     def actions(self) -> Actions:

@@ -191,6 +191,8 @@ def _check_measures(rule: m.Rule | m.Action) -> None:
         raise RuleError("A confidence lies between 0 and 1.", near(rule.place, "confidence"))
     if isinstance(rule, m.Action) and not -1 <= (rule.shift or 0) <= 1:
         raise RuleError("A shift lies between -1 and 1.", near(rule.place, "shift"))
+    if isinstance(rule, m.Action) and not 0 <= (rule.expected or 0) <= 1:
+        raise RuleError("An expected shift lies between 0 and 1.", near(rule.place, "expected"))
     for count in (rule.support or 0, *(count for _, count in seen)):
         if not isinstance(count, int) or count < 0:
             raise RuleError(f"{count} is not a count of rows.", near(rule.place, literal(count)))

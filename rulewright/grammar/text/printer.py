@@ -253,7 +253,8 @@ def _head(written: m.Node) -> tuple[str, tuple[m.Node, ...] | None]:
         case m.Action(when, changes, effect, name):
             text = f"action {_label(name)}" + (f"if {_text(when)}{BREAK}" if when else "")
             text += f"change {_listed(map(_text, changes))}{BREAK}then {_text(effect)}"
-            measures = _options(*((word, getattr(node, word)) for word in ("support", "confidence", "uplift", "shift")))
+            words = "support", "confidence", "uplift", "shift", "expected"
+            measures = _options(*((word, getattr(node, word)) for word in words))
             text += measures and BREAK + measures[1:]
         case m.Claim(kind, when, then, name):
             text = f"{kind} {_label(name)}" + (f"if {_text(when)}{BREAK}then " if when else "") + _text(then)

@@ -253,7 +253,7 @@ class Nodes(Transformer):
     def rule(self, name: m.Name | None, word: Token, *rest: Any) -> m.Rule:
         parts: tuple[Any, ...] = rest if word == "if" else (None, *rest)
         when, then, *options = parts
-        fields = _fields(options, refused=("uplift", "shift"))
+        fields = _fields(options, refused=("uplift", "shift", "expected"))
         return m.Rule(when, _value(then), name.name if name else None, **fields, place=name.place if name else at(word))
 
     def decision(self, name: m.Name, policy: Any, *parts: m.Rule | m.Chance) -> m.Decision:
