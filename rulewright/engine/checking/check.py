@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from time import monotonic
 from typing import Any
 
@@ -132,16 +133,20 @@ class _Checker:
                 return bool(pairs.candidates(record) >> i & 1)
             return self._fired(step, record) == leaf.name
 
-        # Often the first record that passes a rule's own tests shows that it is live.
-        own_tests = [encoded.own_tests[i]]
-        record = self.afresh.witness(own_tests, lambda record: pairs.passing(record)[i], deadline)
+        # A vote or a tree's leaf turns on its own path, where the rules of a list share all that comes before them.
+        finder = self.afresh if step.policy == "vote" or len(leaf.path) > 1 else self.finder
+        live = encoded.candidates[i] if step.policy == "vote" else encoded.fired[i]
+        before = encoded.candidates[:i] if step.policy == "first" else []
+        parts = chain([encoded.candidates[i]], map(self.f.negate, before)) if before else ()
+        if finder.find([live], has_its_say, deadline, parts) is not None:
+            return []
+        record = pairs.example(i)
+        if record is None:
+            record = self.afresh.witness([encoded.own_tests[i]], lambda record: pairs.passing(record)[i], deadline)
+            if record is not None:
+                pairs.remember(record)
         why = "no valid record passes its tests"
         if record is not None:
-            live = encoded.candidates[i] if step.policy == "vote" else encoded.fired[i]
-            is_nested = len(leaf.path) > 1  # It reads only its own path, where a long list shares what comes before.
-            finder = self.afresh if is_nested else self.finder
-            if has_its_say(record) or finder.find([live], has_its_say, deadline) is not None:
-                return []
             winner = self._fired(step, record)
             why = f"{'earlier' if step.policy == 'first' else 'other'} rules, such as {winner}, take all its records"
         return [{"kind": "dead", "message": f"{leaf.name} can never fire: {why}.", "witness": record}]

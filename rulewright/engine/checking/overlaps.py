@@ -26,6 +26,8 @@ class Overlaps:
 
     def __init__(self, snapshot: Snapshot, step: Choice, holding: Sequence[Truth], finder: Finder) -> None:
         self.snapshot, self.step, self.holding, self._finder = snapshot, step, holding, finder
+        # One record mostly shows something of many leaves, so each that is found is kept, with its candidates.
+        self._examples: dict[int, list[tuple[Record, int]]] = defaultdict(list)
         self._barred = list(_barred(step))
         self._rivals = list(_rivals(step, self._barred, snapshot.rulebook.scores))
 
@@ -34,16 +36,27 @@ class Overlaps:
         found: dict[int, Record] = {}
         rivals, asked = self._rivals[leaf], FIRST_ASKED
         while rivals and len(found) < max(1, OVERLAPS // len(self.holding)):
+            if example := next((each for each in self._examples[leaf] if each[1] & rivals), None):
+                record, candidates = example
+                rival = lowest(candidates & rivals)
+                found[rival], rivals = dict(record), rivals & ~(1 << rival)
+                continue
             some = list(islice(lowest_first(rivals), asked))
             goals = [self.holding[leaf], self._finder.formulas.any(self.holding[each] for each in some)]
-            record = self._finder.witness(goals, partial(self._overlap, leaf, rivals), deadline)
-            if record is None:
+            if (witness := self._finder.witness(goals, partial(self._overlap, leaf, rivals), deadline)) is None:
                 rivals, asked = rivals & ~mask_of(some), len(self.holding)
             else:
-                rival = lowest(self.candidates(record) & rivals)
-                found[rival] = record
-                rivals &= ~(1 << rival)
+                self.remember(witness)
         return found
+
+    def remember(self, record: Record) -> None:
+        candidates = self.candidates(record)
+        for leaf in lowest_first(candidates):
+            self._examples[leaf].append((record, candidates))
+
+    def example(self, leaf: int) -> Record | None:
+        """A record found so far for which a leaf is a candidate."""
+        return dict(self._examples[leaf][-1][0]) if self._examples[leaf] else None
 
     def _overlap(self, leaf: int, rivals: int, record: Record) -> bool:
         candidates = self.candidates(record)

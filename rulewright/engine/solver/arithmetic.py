@@ -186,10 +186,14 @@ def divide(f: Formulas, one: Quantity, two: Quantity) -> Quantity:
         magnitude = f.choose(below_zero, f.multiply(-ONE, two.top), two.top)
         quotient = multiply(f, one, Quantity(two.bottom, two.bottom, two.present, magnitude, binary=two.binary))
         quotient = replace(quotient, top=f.choose(below_zero, f.multiply(-ONE, quotient.top), quotient.top))
+    blurred = f.all([f.compare(two.top, "=", ZERO), _cancels(f, one, TOLERANCE)])
     if _may_cancel(two):
-        quotient = replace(quotient, size=f.multiply(Fraction(CANCELLATION), quotient.size))
-    by_zero = f.compare(two.top, "=", ZERO)
-    blurred = f.any([_cancels(f, two, Fraction(1, CANCELLATION)), f.all([by_zero, _cancels(f, one, TOLERANCE)])])
+        # Its rounding grows by as many times as it is smaller than its operands, which a unit may put a limit to.
+        growth = two.size / two.unit if two.unit and not isinstance(two.size, str) else None
+        if growth is None or growth > CANCELLATION**2:
+            growth = Fraction(CANCELLATION)
+            blurred = f.any([blurred, _cancels(f, two, 1 / growth)])
+        quotient = replace(quotient, size=f.multiply(growth, quotient.size))
     if blurred is False:
         return quotient
     key = one.top, one.bottom, "/", two.top, two.bottom
@@ -206,7 +210,8 @@ def _cancels(f: Formulas, quantity: Quantity, share: Fraction) -> Truth:
         return False
     small = f.compare(f.magnitude(quantity.top), "<", f.multiply(share, quantity.size))
     whole = quantity.unit is not None and quantity.unit.denominator == 1
-    return f.all([small, f.compare(quantity.size, ">", 1 / TOLERANCE) if whole else True])
+    is_dust = quantity.binary or f.compare(quantity.top, "!=", ZERO)  # The engine gets an exact zero right.
+    return f.all([small, is_dust, f.compare(quantity.size, ">", 1 / TOLERANCE) if whole else True])
 
 
 def unknown(f: Formulas, key: object) -> Quantity:

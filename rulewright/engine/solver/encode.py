@@ -15,7 +15,7 @@ from typing import NamedTuple, assert_never
 
 from rulewright.engine.changes.grids import exact
 from rulewright.engine.lowering.lower import Choice, LoweredRules, Sum, lower_tests
-from rulewright.engine.lowering.score_errors import ORDINARY
+from rulewright.engine.lowering.score_errors import ORDINARY, WRITTEN_DIGITS
 from rulewright.engine.snapshot import Snapshot
 from rulewright.engine.solver import arithmetic
 from rulewright.engine.solver.arithmetic import MISSING, Ordering, Quantity
@@ -183,8 +183,10 @@ class Encoding:
         lines = [self._line(line) for line in step.lines]
         total = arithmetic.add(self.f, lines)
         blur = self.f.multiply(shared_tolerance(step.lines) / arithmetic.TOLERANCE, total.bottom)
-        has_trees = any(isinstance(line.points, m.Block) for line in step.lines)
-        return replace(total, size=self.f.add([total.size, blur]), binary=total.binary or has_trees)
+        trees = (line.points for line in step.lines if isinstance(line.points, m.Block))
+        leaves = (float(points) for tree in trees for points in _constants(tree))
+        is_library = any(float(f"{points:.{WRITTEN_DIGITS}g}") != points for points in leaves)
+        return replace(total, size=self.f.add([total.size, blur]), binary=total.binary or is_library)
 
     def _line(self, line: m.Line) -> Quantity:
         points = self._tree(line.points.rules) if isinstance(line.points, m.Block) else self.quantity(line.points)

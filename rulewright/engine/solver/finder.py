@@ -4,17 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from datetime import date
 from time import monotonic
 
 from rulewright.engine.changes.costs import is_measured
 from rulewright.engine.solver.formulas import ZERO, Formulas, Truth
-from rulewright.engine.solver.inputs import Input
+from rulewright.engine.solver.inputs import Input, is_valid_cell, plain_value
 from rulewright.engine.solver.prover import Prover
 from rulewright.engine.solver.witness import Record, Unsettled, shorten
-from rulewright.errors import DataError
-from rulewright.grammar.model import Attribute, Value
-from rulewright.records.cells import read_cell
 
 SECOND_LOOK = 0.1  # seconds, to find a plainer witness than the first
 
@@ -42,28 +38,14 @@ class Finder(Prover):
     def _plainer(self, found: Record, confirm: Callable[[Record], bool]) -> Record:
         def accept(record: Record) -> bool:
             changed = (name for name, value in record.items() if value is not found[name])
-            return all(_is_valid(self.inputs[name].attribute, record[name]) for name in changed) and confirm(record)
+            return all(is_valid_cell(self.inputs[name].attribute, record[name]) for name in changed) and confirm(record)
 
         record = found
         for name, value in found.items():
             if value is None or _is_negative(value):
-                plainer = record | {name: _plain_value(self.inputs[name].attribute)}
+                plainer = record | {name: plain_value(self.inputs[name].attribute)}
                 record = plainer if accept(plainer) else record
         return shorten(record, list(record), accept)
-
-
-def _plain_value(attribute: Attribute) -> Value:
-    if attribute.values:
-        return attribute.values[0]
-    usual: dict[str, Value] = {"text": "other", "boolean": False, "date": date(2000, 1, 1)}
-    return usual.get(attribute.type, 0) if attribute.low is None or _is_negative(attribute.low) else attribute.low
-
-
-def _is_valid(attribute: Attribute, value: Value | None) -> bool:
-    try:
-        return read_cell(attribute, value) == value
-    except DataError:
-        return False
 
 
 def _is_negative(value: object) -> bool:

@@ -12,7 +12,9 @@ from rulewright.engine.changes.grids import exact, from_exact
 from rulewright.engine.lowering.lower import limits
 from rulewright.engine.solver.arithmetic import Quantity
 from rulewright.engine.solver.formulas import ONE, ZERO, Formulas, Real, Truth
+from rulewright.errors import DataError
 from rulewright.grammar import model as m
+from rulewright.records.cells import read_cell
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,9 @@ class Input:
             value = f.variable("Real") if attribute.type == "number" else f.whole_variable()
         cell = Input(attribute, value, f.variable("Bool") if attribute.optional else True)
         f.require(value, cell.is_valid(f, attribute))
+        # So that a question that reads either reads both.
+        f.require(cell.given, f.apply("=", "Bool", value, value))
+        f.require(value, f.implies(cell.given, cell.given))
         return cell
 
     def is_present(self, f: Formulas, attribute: m.Attribute) -> Truth:
@@ -89,6 +94,20 @@ class Input:
 
 def free_inputs(f: Formulas, attributes: Mapping[str, m.Attribute]) -> dict[str, Input]:
     return {name: Input.free(f, attribute) for name, attribute in attributes.items()}
+
+
+def plain_value(attribute: m.Attribute) -> m.Value | None:
+    """A valid value that looks ordinary, or None if none comes to mind."""
+    usual: dict[str, m.Value] = {"text": "other", "boolean": False, "date": date(2000, 1, 1)}
+    tries = *attribute.values[:1], usual.get(attribute.type, 0), attribute.low, attribute.high
+    return next((value for value in tries if value is not None and is_valid_cell(attribute, value)), None)
+
+
+def is_valid_cell(attribute: m.Attribute, value: m.Value | None) -> bool:
+    try:
+        return read_cell(attribute, value) == value
+    except DataError:
+        return False
 
 
 def numbered(f: Formulas, value: m.Value) -> Fraction:

@@ -13,7 +13,7 @@ from typing import Any
 import z3
 
 from rulewright.engine.solver.formulas import Formulas, Term, Truth, spelt
-from rulewright.engine.solver.inputs import Input
+from rulewright.engine.solver.inputs import Input, plain_value
 from rulewright.engine.solver.witness import OutOfTime, Record, Unsettled
 
 DECIMALS = (2, 8)  # the lengths to try for a record whose exact numbers did not survive being written as doubles
@@ -53,13 +53,20 @@ class Prover:
         """Apart from the other, because tolerances slow z3 down, and most questions never come to them."""
         return _Session(self.formulas, self.inputs, self.learns, tolerant=True)
 
-    def find(self, goals: Sequence[Truth], confirm: Callable[[Record], bool], deadline: float) -> Record | None:
+    @cached_property
+    def _tolerant_afresh(self) -> _Session:
+        return _Session(self.formulas, self.inputs, learns=False, tolerant=True)
+
+    def find(
+        self, goals: Sequence[Truth], confirm: Callable[[Record], bool], deadline: float, parts: Iterable[Truth] = ()
+    ) -> Record | None:
         """A record that meets all the goals, or None if it is proven that there is none.
 
         Args:
             goals: What must hold.
             confirm: The engine's own test of a record.
             deadline: When to give up, by `time.monotonic`.
+            parts: Many small things that the goals imply, of which a proof is likely to need only a few.
 
         Raises:
             Unsettled: If there is neither a confirmed record nor a proof.
@@ -68,6 +75,8 @@ class Prover:
             return None
         record = self._exact.solve(goals, Ties.NONE, deadline)
         if record is None and not self._exact.leant_on_exactness():
+            return None
+        if record is None and self._few_refute(list(parts), deadline):
             return None
         if record is not None:
             if confirm(record):
@@ -81,6 +90,12 @@ class Prover:
         if record is not None and confirm(record):
             return record
         raise Unsettled("it turns on the last digits of a number, or on something that cannot be reasoned about")
+
+    def _few_refute(self, parts: Sequence[Truth], deadline: float) -> bool:
+        """Whether the few parts that cannot all hold in exact arithmetic cannot at near ties either."""
+        if not parts or not self.learns or self._exact.solve(parts, Ties.NONE, deadline) is not None:
+            return False
+        return self._tolerant_afresh.solve(self._exact.needed(parts), Ties.ANY, deadline) is None
 
     def search(self, goals: Sequence[Truth], confirm: Callable[[Record], bool], deadline: float) -> Record | None:
         """As `find`, but quicker, and None proves nothing."""
@@ -119,7 +134,10 @@ class _Session:
         self._told: set[str] = set()  # those whose facts the solver holds
         self._parsed: dict[str, z3.ExprRef] = {}
         self._modes = {ties: formulas.variable("Bool", ties) for ties in Ties}
-        self._tell([*self._modes.values(), *(term for each in inputs.values() for term in (each.value, each.given))])
+        # A small question is not burdened with the inputs that it does not read, which keep a plain value.
+        self._plain = {name: None if learns else plain_value(each.attribute) for name, each in inputs.items()}
+        always = [each for name, each in inputs.items() if self._plain[name] is None]
+        self._tell([*self._modes.values(), *(term for each in always for term in (each.value, each.given))])
         self._told_first = frozenset(self._told)
         if not learns:
             self.solver.push()
@@ -152,6 +170,11 @@ class _Session:
         """Whether the last proof assumed that there are no near ties."""
         exact = self._expression(self._modes[Ties.NONE])
         return any(map(exact.eq, self.solver.unsat_core()))
+
+    def needed(self, goals: Iterable[Truth]) -> list[Truth]:
+        """Those of its goals that the last proof used."""
+        core = {each.get_id() for each in self.solver.unsat_core()}
+        return [goal for goal in goals if goal is not True and self._expression(self._switch(goal)).get_id() in core]
 
     def _switch(self, goal: Truth) -> str:
         """A variable that turns a goal on for one question."""
@@ -200,11 +223,12 @@ class _Session:
         return self._parsed[name]
 
     def _record(self, model: z3.ModelRef) -> Record:
-        words = list(self.formulas.words)
-        return {
-            name: each.read(self._value(model, each.value), words) if self._value(model, each.given) else None
-            for name, each in self.inputs.items()
-        }
+        words, record = list(self.formulas.words), dict(self._plain)
+        for name, each in self.inputs.items():
+            if not isinstance(each.value, str) or each.value in self._told:
+                is_given = self._value(model, each.given)
+                record[name] = each.read(self._value(model, each.value), words) if is_given else None
+        return record
 
     def _value(self, model: z3.ModelRef, term: Term) -> Any:
         if not isinstance(term, str):

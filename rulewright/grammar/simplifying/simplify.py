@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
@@ -13,6 +14,8 @@ from rulewright.grammar.partition import partitions
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.simplifying.context import Context
 from rulewright.grammar.walk import conjuncts, leaves, names, outcomes
+
+MOST_PAIRS = 100_000  # of rules in one block that are compared. In a longer list, only near rules subsume one.
 
 
 def simplify(rulebook: Rulebook) -> Rulebook:
@@ -86,7 +89,7 @@ def _all(block: m.Rules, context: Context) -> m.Rules:
 
 def _first(block: m.Rules, context: Context) -> m.Rules:
     kept: list[m.Rule] = []
-    taken = _Taken(context)
+    outer, taken = context, _Taken(context)
     for rule in block:
         reduced = context.reduce(rule.when)
         if reduced is False:
@@ -105,7 +108,32 @@ def _first(block: m.Rules, context: Context) -> m.Rules:
                 taken.add(when)
             else:
                 context = context.given(when, holds=False)
-    return _merge(kept, Context(context.partitions))
+    return _merge(_unsubsumed(kept, outer), Context(context.partitions))
+
+
+def _unsubsumed(rules: list[m.Rule], context: Context) -> list[m.Rule]:
+    """Without each rule whose records would all get the same outcome from the rules after it."""
+    ahead = max(2, MOST_PAIRS // max(len(rules), 1))
+    later: deque[m.Rule] = deque()
+    for rule in reversed(rules):
+        if not _is_subsumed(rule, islice(later, ahead), context):
+            later.appendleft(rule)
+    return list(later)
+
+
+def _is_subsumed(rule: m.Rule, later: Iterable[m.Rule], context: Context) -> bool:
+    if rule.when is None or not _same_outcome(rule, rule):
+        return False
+    left = context.given(rule.when)  # what is known of its records that no later rule has yet taken
+    for other in later:
+        if (takes := left.reduce(other.when)) is False:
+            continue
+        if not _same_outcome(rule, other):
+            return False
+        if takes is True:
+            return True
+        left = left.given(takes, holds=False)
+    return False
 
 
 class _Taken:

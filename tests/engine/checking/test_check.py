@@ -161,3 +161,29 @@ def test_a_witness_has_no_negative_number_unless_it_must():
         text = f"attribute x: integer. attribute y: integer. assert not {test}."
         (failure,) = rw.check(rw.parse(text))
         assert (min(failure.witness.values()) < 0) == negative
+
+
+KNOCK_OUT = 'decision d {{ {} out: if {} then "decline". rest: otherwise "approve". }}'
+
+
+@pytest.mark.parametrize(
+    ("declared", "test", "witness"),
+    [
+        ("number optional", "x > 5000", {"x": None}),
+        ("number optional", "2 * x > 5000", {"x": None}),
+        ("integer from 0 codes (-7)", "x >= 5", {"x": -7}),
+        ("number from 0", "x / x > 0.5", {"x": 0}),
+    ],
+)
+def test_a_knock_out_that_a_missing_value_slips_past_is_a_hole(declared, test, witness):
+    findings = rw.check(rw.parse(f"attribute x: {declared}." + "\n" + KNOCK_OUT.format("", test)))
+    (hole,) = findings.of("hole")
+    assert (hole.rules, hole.witness, findings.passed) == (("out", "rest"), witness, True)
+    assert 'slips past out ("decline"), and gets "approve" by rest' in hole.message
+
+
+@pytest.mark.parametrize(
+    ("before", "test"), [('if x is missing then "refer".', "x > 5"), ("", "x > 5 or x is missing"), ("", "not x <= 5")]
+)
+def test_a_gap_that_was_thought_of_is_no_hole(before, test):
+    assert not rw.check(rw.parse("attribute x: number optional.\n" + KNOCK_OUT.format(before, test))).of("hole")

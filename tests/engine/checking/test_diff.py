@@ -73,3 +73,26 @@ def test_one_edit_in_a_long_list_is_settled():
     rules = [f"if x{i % 30} > {i} and x{i * 7 % 29} < {-i} then {i % 3}." for i in range(1, 300)]
     old, new = (rw.parse(f"{declared}decision d {{ {' '.join(each)} }}") for each in (rules, [*rules, rules[5]]))
     assert rw.diff(old, new).equivalent
+
+
+def test_a_missing_code_on_one_side_is_a_difference():
+    assert diff(("integer", "integer missing (-999)")).witnesses["d"].record["x"] == -999
+
+
+def test_rows_that_are_read_differently_are_never_called_the_same():
+    text = "attribute day: date dates dmy. decision d { if day < 2024-02-01 then 1. otherwise 0. }"
+    old, new = rw.parse(text), rw.parse(text.replace("dmy", "mdy"))
+    assert rw.diff(old, new).equivalent is None
+    found = rw.diff(old, new, pd.DataFrame({"day": ["03/01/2024"]}))
+    assert found.equivalent is False and len(found.flips) == 1 and "the same" not in str(found)
+
+
+def test_a_value_that_only_one_side_lists_is_matched_in_another_letter_case():
+    text = 'attribute c: text. decision d { if c = "a" then 1. otherwise 0. }'
+    assert rw.diff(rw.parse(text), rw.parse(text.replace("text", '{"a", other}'))).witnesses["d"].record == {"c": "A"}
+
+
+def test_a_decision_named_problem_has_its_flips():
+    old = OLD.replace("decision d", "decision problem")
+    found = rw.diff(rw.parse(old), rw.parse(old.replace("x < 3", "x < 4")), pd.DataFrame({"x": [3], "c": ["a"]}))
+    assert found.counts == [{"decision": "problem", "old": "yes", "new": "no", "rows": 1}]

@@ -187,15 +187,43 @@ def test_a_tie_at_the_end_of_a_range_is_passed_by_another_change(second, cost):
     assert (plans.status, plans[0].cost) == ("optimal", pytest.approx(cost, rel=1e-5))
 
 
-def test_a_learned_amount_made_flexible_is_not_planned_below_zero():
+def test_a_plan_stays_within_what_training_saw_unless_bounds_allow_more():
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame({"debt": rng.uniform(0, 100, 400), "balance": rng.uniform(-50, 50, 400)})
+    frame = pd.DataFrame({"debt": rng.uniform(5, 100, 400), "balance": rng.uniform(-50, 50, 400)})
     rulebook = rw.learn(frame.assign(d=np.where(frame["debt"] < frame["balance"] + 30, "good", "bad")), "d")
-    record = {"debt": 20, "balance": -45}
+    record = {"debt": 20, "balance": -28}
     plans = rw.Engine(rulebook.declare("debt", flexible=True)).recommend(record, GOOD)
-    assert plans.status == "impossible" and "debt beyond its bounds" in str(plans)
-    assert rw.Engine(rulebook.declare("debt", flexible=True, floor=None)).recommend(record, GOOD)[0].changes["debt"] < 0
-    assert rulebook.declare("balance", flexible=True).attributes["balance"].floor is None
+    assert plans.status == "impossible" and "debt beyond what training saw" in str(plans)
+    assert rw.Engine(rulebook.declare("debt", flexible=True, floor=-50)).recommend(record, GOOD)[0].changes["debt"] < 5
+
+
+@pytest.mark.parametrize("when", ["x < 0 or x > 8", "not 2 * x >= 0 or x > 8"])
+def test_no_plan_moves_to_or_from_a_code(when):
+    rules = engine("attribute x: integer from 0 codes (-1) missing (9) flexible.", f"{when} or x = -1 and x > 0")
+    assert rules.recommend({"x": 0}, GOOD)[0].changes == {"x": 10}
+    assert "which holds a code" in str(rules.recommend({"x": -1}, "x > 3"))
+
+
+def test_max_changes():
+    declared = "attribute a: number step 1 flexible bounds (to 6). attribute b: number step 1 flexible cost 3."
+    rules, record = engine(declared, "a + b >= 10"), {"a": 0, "b": 0}
+    assert rules.recommend(record, GOOD)[0].changes == {"a": 6, "b": 4}
+    plans = rules.recommend(record, GOOD, max_changes=1)
+    assert (plans.status, plans[0].changes, plans[0].cost) == ("optimal", {"b": 10}, 30)
+    assert rules.recommend_frame(pd.DataFrame([record]), GOOD, max_changes=1)["plan_cost"].tolist() == [30]
+    blocked = rules.recommend(record, "a > 0 and b > 0", max_changes=1)
+    assert (blocked.status, blocked.blockers) == ("impossible", ("It would take more than 1 change.",))
+
+
+def test_a_forest_with_two_flexible_numbers_costs_what_a_grid_says(shared):
+    from sklearn.ensemble import RandomForestClassifier
+
+    table = pd.read_csv(shared / "faults" / "proofs" / "input.csv")
+    model = RandomForestClassifier(100, random_state=0).fit(table[["ratio", "pay", "years"]], table["y"])
+    rulebook = rw.convert(model, name="o").declare("pay", flexible=True, step=50, floor=0, ceiling=20000)
+    rulebook = rulebook.declare("ratio", flexible=True, step=0.01, floor=0, ceiling=1)
+    plans = rw.Engine(rulebook).recommend({"ratio": 0.755, "pay": 2677.4, "years": 13}, {"o": 0}, time_limit=60)
+    assert (plans.status, plans[0].changes, plans[0].cost) == ("optimal", {"ratio": 0.53, "pay": 2750}, 23.952)
 
 
 def test_settings_may_be_numpy_numbers_and_a_table_is_sent_to_recommend_frame():

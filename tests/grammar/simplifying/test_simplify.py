@@ -93,3 +93,10 @@ def test_a_long_list_loses_its_repeats_without_comparing_every_pair(test, monkey
 def test_text_is_not_a_rulebook():
     with pytest.raises(rw.Error, match="`parse`"):
         rw.flatten("attribute x: number.")
+
+
+@pytest.mark.parametrize(("between", "terms"), [('"v"', 3), ('"o"', 5)])
+def test_a_rule_that_a_later_one_subsumes_goes_unless_another_outcome_comes_between(between, terms):
+    declared = "attribute w: number. attribute h: number. attribute l: number."
+    rules = f'if w > 2 and h >= 3 then "v". if l > 6 and h >= 3 then {between}. if w > 2 then "v". otherwise "o".'
+    assert rw.simplify(rw.parse(f"{declared} decision k {{ {rules} }}")).terms == terms
