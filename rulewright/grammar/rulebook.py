@@ -13,6 +13,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import as_field
 from rulewright.grammar.origin import Origin
 from rulewright.grammar.text.printer import print_statements
+from rulewright.grammar.training_bounds import within_training
 from rulewright.grammar.walk import names, walk
 
 FREE_BANDS = 10
@@ -177,8 +178,8 @@ class Rulebook:
     def declare(self, attribute: str, /, **fields: Unpack[AttributeKeywords]) -> Rulebook:
         """A copy in which an attribute has these fields, such as `flexible=True, cost=1, per=1000`.
 
-        A number that was never negative in the training rows is bounded at 0 as it becomes flexible, unless it is
-        given a `floor`, so that no plan asks for a negative loan.
+        As a learned number or date becomes flexible, it is bounded by the range of its training rows, on each side
+        for which it is given no `floor` or `ceiling`.
         """
         from rulewright.grammar.checking.statements import check
 
@@ -189,16 +190,10 @@ class Rulebook:
         for unknown in fields.keys() - known:
             raise DataError(f'An attribute has no setting "{unknown}".{did_you_mean(unknown, known)}')
         new = replace(old, place=None, **{key: as_field(key, value) for key, value in fields.items()})
-        if new.flexible and not old.flexible and "floor" not in fields and self._stops_at_zero(new):
-            new = replace(new, floor=0)
+        if new.flexible and not old.flexible:
+            new = within_training(new, self.origins, given=fields)
         declared = replace(self, statements=tuple(new if each is old else each for each in self.statements))
         # What an attribute can hold matters to the rules that test it.
         holds = {"type", "values", "open", "ordered", "low", "high", "missing", "codes"}
         check(declared if fields.keys() & holds else Rulebook((new,)))
         return declared
-
-    def _stops_at_zero(self, a: m.Attribute) -> bool:
-        if a.type not in ("number", "integer") or a.values or (a.low, a.floor) != (None, None):
-            return False
-        seen = {origin.data.attributes[a.name].negative for origin in self.origins if a.name in origin.data.attributes}
-        return seen - {None} == {False} and not (isinstance(a.ceiling, int | float) and a.ceiling < 0)

@@ -66,7 +66,11 @@ def order(f: Formulas, left: Quantity, right: Quantity) -> Ordering:
     # The same sides in either order are one question to the engine.
     sides = frozenset((side.top, side.bottom, side.size) for side in (left, right))
     near = _near_tie(f, difference, sides)
-    below, above = (f.all([f.compare(difference.top, op, ZERO), f.negate(near)]) for op in "<>")
+    if unit := difference.unit:  # z3 would search for ever for whole numbers whose difference is between 0 and 1.
+        signs = f.compare(difference.top, "<=", -unit), f.compare(difference.top, ">=", unit)
+    else:
+        signs = f.compare(difference.top, "<", ZERO), f.compare(difference.top, ">", ZERO)
+    below, above = (f.all([sign, f.negate(near)]) for sign in signs)
     if difference.binary and near is not False:
         strayed = f.variable("Real", ("rounding", difference.top, sides))
         below = f.any([below, f.all([near, f.compare(strayed, "<", ZERO)])])

@@ -192,7 +192,9 @@ def test_a_plan_stays_within_what_training_saw_unless_bounds_allow_more():
     frame = pd.DataFrame({"debt": rng.uniform(5, 100, 400), "balance": rng.uniform(-50, 50, 400)})
     rulebook = rw.learn(frame.assign(d=np.where(frame["debt"] < frame["balance"] + 30, "good", "bad")), "d")
     record = {"debt": 20, "balance": -28}
-    plans = rw.Engine(rulebook.declare("debt", flexible=True)).recommend(record, GOOD)
+    flexible = rulebook.declare("debt", flexible=True)
+    assert flexible.attributes["debt"].floor == frame["debt"].min()
+    plans = rw.Engine(flexible.declare("debt", floor=None)).recommend(record, GOOD)
     assert plans.status == "impossible" and "debt beyond what training saw" in str(plans)
     assert rw.Engine(rulebook.declare("debt", flexible=True, floor=-50)).recommend(record, GOOD)[0].changes["debt"] < 5
 

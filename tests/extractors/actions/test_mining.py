@@ -248,8 +248,8 @@ def test_rows_with_no_target_and_notes_on_reading_are_passed_on():
     assert first == "Left out the totals." and second.startswith('Rows with no "left": 3 of')
 
 
-def test_a_learned_number_that_mining_makes_flexible_stops_at_zero():
+def test_a_learned_number_that_mining_makes_flexible_stays_within_its_training_range():
     frame = subscribers()
     learned = rw.learn(frame.assign(loyal=frame["months"] > 12)[["months", "loyal"]], "loyal")
     actions = rw.mine_actions(frame, **CHURN | {"flexible": ["months", "plan"]}, min_confidence=0.3, rulebook=learned)
-    assert actions.rulebook.attributes["months"].floor == 0 and actions[0].name == "a1"
+    assert actions.rulebook.attributes["months"].floor == frame["months"].min() and actions[0].name == "a1"
