@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rulewright.arguments import check_count
@@ -22,6 +22,8 @@ MAX_COMPUTED = 1_000_000
 
 JOIN_COST = 300  # What starting a join costs, in rows.
 
+_NO_ALARM = math.inf, lambda: math.inf
+
 
 class OverBudget(Exception):
     """An attempt has done all the work that it was allowed."""
@@ -38,6 +40,7 @@ class Limits:
         self.work = 0  # rows that joins have made: a measure of time that is the same on every run
         self.computed = 0  # values that no fact had before
         self._deadline = math.inf
+        self._alarm: tuple[float, Callable[[], float]] = _NO_ALARM
 
     @contextmanager
     def working_on(self, rule: Derivation) -> Iterator[None]:
@@ -72,6 +75,19 @@ class Limits:
         self.work += rows
         if self.work > self._deadline:
             raise OverBudget
+        if self.work > self._alarm[0]:
+            ring, self._alarm = self._alarm[1], _NO_ALARM
+            pause = ring()
+            self._alarm = self.work + pause, ring
+
+    @contextmanager
+    def alarm(self, work: float, ring: Callable[[], float]) -> Iterator[None]:
+        """Call `ring` once the block has done this much work. It says after how much more to call it again."""
+        outer, self._alarm = self._alarm, (self.work + work, ring)
+        try:
+            yield
+        finally:
+            self._alarm = outer
 
     def count_values(self, new: int) -> None:
         self.computed += new

@@ -6,10 +6,12 @@ own, to the end, so negation and aggregates never see a relation that is still g
 
 from __future__ import annotations
 
+import math
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from rulewright.engine.chaining import rewrite
@@ -40,8 +42,13 @@ FEW_SEEDS = 32
 REQUEST_COST = 3000  # of planning a part of a relation
 TRIAL_BUDGET = 20_000  # A relation that costs no more is derived whole, since then it can be kept and updated.
 FIRST_BUDGET = 50_000  # Less than this is not worth saving.
+LEAD = 8  # In a race between a part and the whole, the likelier way gets so many times the work of the other.
 UPDATE_SHARE = 4  # An update is given up once it has cost this fraction of deriving from nothing.
 UPKEEP = 20  # Whole relations can be updated, which is worth so many times the work of deriving parts on demand.
+
+
+class _Overtaken(Exception):
+    """The other way to some facts, which this holds, was done first."""
 
 
 class _Task(NamedTuple):
@@ -201,31 +208,44 @@ class Solver:
             seeded = rewrite.seed_exits(rules, steady, rewrite.heads(rules))
             found = run(seeded, local, "seeded", totals and totals.seeded(steady))[relation]
         elif has_context and (both := rewrite.context(rules, relation, positions)):
-            found = in_context(*both) if is_cheap else self._race(relation, lambda: in_context(*both))
+            found = in_context(*both) if is_cheap else self._race(relation, lambda: in_context(*both), is_tame=True)
         elif not totals and (guarded := rewrite.magic(rules, relation, positions)):
-            found = self._race(relation, lambda: run(guarded, {SEEDS: Facts(seeds)}, "magic")[relation])
+            is_tame = len(rewrite.heads(guarded)) == 2 and all(len(rewrite.split(r, [relation])[0]) < 2 for r in rules)
+            found = self._race(relation, lambda: run(guarded, {SEEDS: Facts(seeds)}, "magic")[relation], is_tame)
         else:
             found = self.all(relation)
         self._spent[signature] += REQUEST_COST + self.limits.work - start
         return found
 
-    def _race(self, relation: str, part: Callable[[], Facts]) -> Facts:
-        """A part or the whole, whichever is done first when they take turns with ever more work allowed.
+    def _race(self, relation: str, part: Callable[[], Facts], is_tame: bool) -> Facts:
+        """A part or the whole, whichever is done first.
 
-        The questions that a part raises can far outnumber the facts of the whole, and only trying can tell.
+        The questions that a part raises can far outnumber the facts of the whole, and only trying can tell. So the
+        likelier way runs on, and each time that its work doubles, the other starts afresh with a share of that.
         """
         goals = (goal for rule in self.database.rules(relation) for goal in matches(rule.body))
         read = (self.at_hand(goal) for goal in goals if not self.database.derives(goal.relation))
         budget = FIRST_BUDGET + sum(piece.size for known in read if known for piece in known.pieces)
-        ways = deque([part, lambda: self.all(relation)])
-        while True:
+        asker, whole = self._records[-1], partial(self.all, relation)
+        likelier, other = (part, whole) if is_tame else (whole, part)
+
+        def try_other() -> float:
+            nonlocal budget
             try:
-                with self.limits.budget(budget):
-                    return ways[0]()
-            except Error:  # A limit has stopped one way, so only the other is left.
-                return ways[1]()
-            ways.rotate()
+                with self._recording(asker), self.limits.budget(budget):
+                    raise _Overtaken(other())
+            except Error:
+                return math.inf
             budget *= 2
+            return LEAD * budget // 2
+
+        try:
+            with self.limits.alarm(LEAD * budget if is_tame else try_other(), try_other):
+                return likelier()
+        except _Overtaken as overtaken:
+            return overtaken.args[0]
+        except Error:  # A limit has stopped one way, so only the other is left.
+            return other()
 
     # Deriving and updating
 
