@@ -1,5 +1,7 @@
 # The public names, for editors and for `rulewright.lazy`. Each line needs its `as`, which marks it as exported.
 
+from rulewright.engine.chaining.watch import FactChanges as FactChanges
+from rulewright.engine.chaining.watch import Watch as Watch
 from rulewright.engine.checking.check import check as check
 from rulewright.engine.checking.diff import Difference as Difference
 from rulewright.engine.checking.diff import Verdict as Verdict

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+    from rulewright.engine.chaining.watch import Watch
     from rulewright.engine.explaining.why import Proof
     from rulewright.engine.files import Written
     from rulewright.engine.recommending.advise import Advised
@@ -232,6 +233,17 @@ class Engine:
         from rulewright.engine.chaining.query import query
 
         return query(self.kb, text, max_facts=max_facts)
+
+    def watch(self, relations: Names = None, *, max_facts: int | None = None) -> Watch:
+        """Follow relations from now on. Its `changes()` gives the facts that they have gained and lost.
+
+        Args:
+            relations: A name or several, stored or derived. By default, all that rules derive.
+            max_facts: A limit on what may be derived, in place of the usual ones.
+        """
+        from rulewright.engine.chaining.watch import Watch
+
+        return Watch(self.kb, relations, max_facts)
 
     # Only the text tells a frame from a bool. With `| bool`, every SELECT would need a cast.
     @overload

@@ -39,7 +39,7 @@ def _column(ids: np.ndarray, values: Values, declared: str | None) -> Any:
     if held == BOOLEAN:
         truths = ids == values.id(True)
         return pd.arrays.BooleanArray(truths, ids == MISSING) if gaps else truths
-    if view(values, _are_text).take(ids).all():
+    if len(ids) and view(values, _are_text).take(ids).all():
         return pd.array(_texts(values).take(pa.array(ids)), dtype=text_columns.TEXT)
     return pd.Series(view(values, _shown).take(ids), dtype=object, copy=False)
 

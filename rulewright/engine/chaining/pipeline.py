@@ -8,11 +8,12 @@ from itertools import count, product, takewhile
 from typing import NamedTuple, Protocol, TypeAlias
 
 from rulewright.engine.chaining import tables
+from rulewright.engine.chaining.expressions import aggregate, expression, predicate, without_dust
 from rulewright.engine.chaining.growing import has_kernels
 from rulewright.engine.chaining.join_order import Estimates, Known, best_order, counted_apart
 from rulewright.engine.chaining.limits import JOIN_COST, Limits
 from rulewright.engine.chaining.tables import IdTable, Positions, arrays, beside, concat, distinct, join, sift, small
-from rulewright.engine.chaining.values import MISSING, Values, aggregate, expression, predicate
+from rulewright.engine.chaining.values import MISSING, Values
 from rulewright.engine.chaining.versions import Lookup, Readable
 from rulewright.grammar import model as m
 from rulewright.grammar.datalog.goals import Body, Fold, Goal, Match, Some, Term, Test, assignment, gives, present
@@ -267,7 +268,7 @@ class _Line:
 
         def step(table: IdTable) -> tuple[IdTable]:
             if table.width and not small(table.size):
-                passed = arrays().passes(table, goal.source, slots, values, narrow, bool(order))
+                passed = arrays("expressions").passes(table, goal.source, slots, values, narrow, bool(order))
                 return (arrays().where(table, passed == wanted),)
             return (IdTable(table.width, [row for row in table.rows if whole(row) == wanted], unique=table.unique),)
 
@@ -281,6 +282,7 @@ class _Line:
             listed = distinct(tables.from_cells(values, [expr.values]))
             self.steps.append(lambda table: join(table, (), listed, every, gaps=False))
             return
+        expr = without_dust(expr)
         whole, narrow = (expression(expr, each, values) for each in (slots, dict(zip(read, count()))))
 
         def step(table: IdTable) -> tuple[IdTable]:
@@ -288,7 +290,7 @@ class _Line:
             if small(table.size):
                 found = IdTable(table.width + 1, [(*row, new) for row in table.rows if (new := values.id(whole(row)))])
             else:
-                found = arrays().assign(table, expr, slots, values, narrow)
+                found = arrays("expressions").assign(table, expr, slots, values, narrow)
             self.source.limits.count_values(len(values.listed) - known)
             return (found,)
 

@@ -48,7 +48,7 @@ UPKEEP = 20  # Whole relations can be updated, which is worth so many times the 
 
 
 class _Overtaken(Exception):
-    """The other way to some facts, which this holds, was done first."""
+    """The other way to some facts was done first. It holds which race that was, and the facts."""
 
 
 class _Task(NamedTuple):
@@ -233,7 +233,7 @@ class Solver:
             nonlocal budget
             try:
                 with self._recording(asker), self.limits.budget(budget):
-                    raise _Overtaken(other())
+                    raise _Overtaken(try_other, other())
             except Error:
                 return math.inf
             budget *= 2
@@ -243,7 +243,10 @@ class Solver:
             with self.limits.alarm(LEAD * budget if is_tame else try_other(), try_other):
                 return likelier()
         except _Overtaken as overtaken:
-            return overtaken.args[0]
+            race, facts = overtaken.args
+            if race is not try_other:  # This one was part of another race.
+                raise
+            return facts
         except Error:  # A limit has stopped one way, so only the other is left.
             return other()
 

@@ -29,8 +29,9 @@ def small(size: int) -> bool:
 
 
 @cache
-def arrays() -> Any:
-    return import_module("rulewright.engine.chaining.tables_numpy")
+def arrays(module: str = "tables") -> Any:
+    """The numpy twin of a module, loaded when it is first needed."""
+    return import_module(f"rulewright.engine.chaining.{module}_numpy")
 
 
 class IdTable:

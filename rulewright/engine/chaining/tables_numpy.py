@@ -1,17 +1,15 @@
-"""The operations of `tables`, and tests and arithmetic, on numpy columns."""
+"""The operations of `tables`, on numpy columns."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, pairwise
-from typing import Any, assert_never
+from typing import Any
 
 import numpy as np
 
 from rulewright.engine.chaining.tables import Factor, IdTable
 from rulewright.engine.chaining.values import EXACT, MISSING, Row, Values, sort_key
-from rulewright.grammar import model as m
-from rulewright.grammar.operators import ARITHMETIC, RANKING
 
 PIECE = 1 << 16  # rows that a join hands on at a time: few enough to stay in cache, and to bound memory
 
@@ -237,75 +235,10 @@ def groups(table: IdTable, values: Values, count: int) -> tuple[IdTable, Iterato
     return keys, (cells[low:high] for low, high in pairwise([*firsts.tolist(), table.size]))
 
 
-def _number(expr: m.Expr, table: IdTable, slots: Mapping[str, int], values: Values) -> Any:
-    """An expression's value in each row, with NaN for missing, or None if it reads something other than doubles."""
-    if isinstance(expr, m.Const):
-        return None if np.isnan(number := numbers([expr.value])[0]) else number
-    if isinstance(expr, m.Var):
-        column = table.columns[slots[expr.name]]
-        held = np.bitwise_or.reduce(view(values, kinds).take(column))
-        return None if held & (BOOLEAN | TEXT | OTHER) else view(values, numbers).take(column)
-    if isinstance(expr, m.Name | m.Aggregate):
-        raise TypeError(f"A goal holds only constants, variables and arithmetic, not {expr!r}.")
-    if not isinstance(expr, m.Arith):
-        assert_never(expr)
-    total, *others = operands = [_number(operand, table, slots, values) for operand in expr.operands]
-    if any(operand is None for operand in operands):
-        return None
-    with np.errstate(all="ignore"):
-        for op, operand in zip(expr.ops, others):
-            total = ARITHMETIC[op](total, np.where(operand == 0, np.nan, operand) if op == "/" else operand)
-    if np.isinf(total).any():
-        raise OverflowError
-    return total
-
-
-def _per_distinct(table: IdTable, read: Sequence[int], function: Callable[[Row], Any], dtype: Any) -> np.ndarray:
+def per_distinct(table: IdTable, read: Sequence[int], function: Callable[[Row], Any], dtype: Any) -> np.ndarray:
     """A function of the columns `read`, called once for each combination that the table holds."""
     if not read:
         return np.full(table.size, function(()), dtype)
     columns = [table.columns[at] for at in read]
     keys, inverse = np.unique(_pack(columns, bits := _bits(columns)), return_inverse=True)
     return np.fromiter(map(function, IdTable(len(read), columns=_unpack(keys, bits)).rows), dtype).take(inverse)
-
-
-def passes(
-    table: IdTable,
-    test: m.Condition,
-    slots: Mapping[str, int],
-    values: Values,
-    by_row: Callable[[Row], bool],
-    ranked: bool,
-) -> np.ndarray:
-    """Which rows pass. `by_row` says so for a row of just the columns in `slots`."""
-    match test:
-        case m.Missing(m.Var(name)):
-            return table.columns[slots[name]] == MISSING
-        case m.In(m.Var(name), allowed):
-            return np.isin(table.columns[slots[name]], values.ids(allowed))
-        case m.Compare(m.Var() | m.Const() as left, "=" | "!=" as op, m.Var() | m.Const() as right) if slots:
-            one, two = (
-                values.id(x.value) if isinstance(x, m.Const) else table.columns[slots[x.name]] for x in (left, right)
-            )
-            return (np.equal(one, two) == (op == "=")) & (one != MISSING) & (two != MISSING)
-        case m.Compare(left, op, right) if slots and not ranked:
-            one, two = (_number(side, table, slots, values) for side in (left, right))
-            if one is not None and two is not None:
-                return (
-                    RANKING[op](one, two) if op in RANKING else one == two if op == "=" else (one < two) | (one > two)
-                )
-    return _per_distinct(table, list(slots.values()), by_row, bool)
-
-
-def assign(
-    table: IdTable, expr: m.Expr, slots: Mapping[str, int], values: Values, by_row: Callable[[Row], Any]
-) -> IdTable:
-    """The table with the expression's value in one more column, less the rows in which that is missing."""
-    if isinstance(expr, m.Var):
-        ids = table.columns[slots[expr.name]]
-    elif slots and (computed := _number(expr, table, slots, values)) is not None:
-        found, inverse = np.unique(computed, return_inverse=True)
-        ids = to_column(values.ids(found.tolist())).take(inverse)
-    else:
-        ids = _per_distinct(table, list(slots.values()), lambda row: values.id(by_row(row)), np.int32)
-    return where(IdTable(table.width + 1, columns=[*table.columns, ids], unique=table.unique), ids != MISSING)

@@ -169,7 +169,7 @@ class _Variables(Scope):
             return self.term(expr)
         if isinstance(expr, m.Name | m.Var):
             return self.term(expr.name)
-        if isinstance(expr, m.Aggregate):
+        if isinstance(expr, m.Aggregate | m.Call):
             return None
         assert_never(expr)
 

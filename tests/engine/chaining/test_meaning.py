@@ -1,5 +1,6 @@
 """What clingo cannot vouch for: gaps, equal rows, types and ordered domains, on every route."""
 
+import math
 import random
 from datetime import date
 
@@ -55,7 +56,18 @@ def test_a_gap_is_carried_but_matches_nothing(kb):
     assert ask(kb, "find loan(who: ?c, amount: ?_a) and ?_a != 10.") == [("a",), (None,)]
     assert ask(kb, "find loan(who: ?c, amount: ?_a) and not ?_a < 100.") == [("b",)]
     assert ask(kb, "find loan(who: ?c, amount: ?_a) and (?_a is missing or ?_a > 20).") == [("a",), ("b",)]
-    assert ask(kb, "find loan(amount: ?a) and ?r = 30 / (?a - 10).") == [(5, -6), (40, 1)]
+    assert ask(kb, "find loan(amount: ?a) and ?r = 30 / (?a - 10).") == [(5, -6), (10, math.inf), (40, 1)]
+
+
+def test_numbers_are_the_decimals_that_they_are_written_as(kb):
+    kb.add("bill(0.1, 0.2, 0.3). bill(1.1, 2.2, 3.3). bill(0.7, 0.1, 0.81). debt(5, 0). debt(0, 0). debt(1, 4).")
+    assert ask(kb, "find bill(?n, ?_t, ?_all) and ?n + ?_t = ?_all.") == [(0.1,), (1.1,)]
+    assert ask(kb, "find bill(?n, ?_t, ?_) and bill(?_, ?_, ?n + ?_t).") == [(0.1,), (1.1,)]
+    assert ask(kb, "find bill(?_n, ?_t, ?_) and ?s = ?_n + ?_t and ?_n + ?_t >= 0.8.") == [(0.8,), (3.3,)]
+    assert ask(kb, "find bill(?n, ?_, ?_) and ?n * 3 in (0.3, 2.1).") == [(0.1,), (0.7,)]
+    assert ask(kb, "find ?s = sum(?x for ?x in (0.1, 0.2)) and ?m = mean(?x for ?x in (0.1, 0.2)).") == [(0.3, 0.15)]
+    assert ask(kb, "find debt(?d, ?_i) and ?d / ?_i > 0.45.") == [(5,)]
+    assert ask(kb, "ratio(?d, ?d / ?i) if debt(?d, ?i). find ratio(?d, ?_r) and ?_r + 1 > 1.45.") == [(5,)]
 
 
 def test_ordered_domains_rank_by_position_through_derived_relations(kb):

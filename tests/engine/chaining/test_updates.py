@@ -124,7 +124,7 @@ def test_a_host_can_ask_what_a_change_added_and_removed(tmp_path):
     with rw.KnowledgeBase(tmp_path / "a.kb") as kb, rw.KnowledgeBase(tmp_path / "a.kb") as other:
         kb.insert("e", pd.DataFrame({"a": ["x"], "b": ["y"]}))
         kb.add(CLOSURES[0])
-        watch = Watch(kb, "r")
+        watch = rw.Engine(kb).watch("r")
         assert watch.changes() == {}
         kb.insert("e", [("y", "z")])
         added, removed = watch.changes()["r"]
@@ -134,4 +134,4 @@ def test_a_host_can_ask_what_a_change_added_and_removed(tmp_path):
         kb.remove("r")
         assert watch.changed_rows() == {"r": ([], [("y", "z")])}
         with pytest.raises(rw.RuleError, match='no relation "r"'):
-            Watch(kb, "r")
+            rw.Engine(kb).watch("r")

@@ -1,0 +1,153 @@
+"""What arithmetic, comparisons and aggregates make of the values in one row. Numbers are the decimals as written."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias, assert_never
+
+from rulewright.engine.chaining.values import FAMILY, Row, Values, sort_key
+from rulewright.grammar import model as m
+from rulewright.grammar import operators
+from rulewright.grammar.decimals import ROUNDING, Inexact, Rounding
+from rulewright.grammar.operators import RANKING
+from rulewright.grammar.terms import Iri, Literal
+
+Tested: TypeAlias = m.Compare | m.In | m.Missing
+
+_ARITHMETIC = operators.ARITHMETIC | {"/": operators.divide}
+_NUMBERS = (int, float)
+
+
+class _Decimals(Rounding):
+    def inexact(self, node: m.Expr, depth: int = 0) -> Inexact:
+        # A variable can hold what a division by zero gave.
+        return Inexact(node, finite=False) if isinstance(node, m.Var) else super().inexact(node, depth)
+
+
+def without_dust(expr: m.Expr) -> m.Expr:
+    """The expression for a value that a variable takes: 0.1 + 0.2 is 0.3."""
+    return _Decimals().tidy(expr)
+
+
+def in_doubles(test: Tested) -> m.Condition:
+    """A test of numbers, as doubles must make it. It is the test itself where they already get it right."""
+    if isinstance(test, m.Compare):
+        return _Decimals().compare(test)
+    return _Decimals().among(test) if isinstance(test, m.In) else test
+
+
+def expression(expr: m.Expr, slots: Mapping[str, int], values: Values) -> Callable[[Row], Any]:
+    """A function from a row of ids to the expression's value. It raises OverflowError past the largest double."""
+    match expr:
+        case m.Const(value):
+            return lambda _: value
+        case m.Var(name):
+            listed, slot = values.listed, slots[name]
+            return lambda row: listed[row[slot]]
+        case m.Arith(operands, ops):
+            return _arithmetic([expression(operand, slots, values) for operand in operands], ops)
+        case m.Call(function, args):
+            return _call(function, [expression(arg, slots, values) for arg in args])
+        case m.Name() | m.Aggregate():
+            raise TypeError(f"A goal holds only constants, variables, arithmetic and functions, not {expr!r}.")
+        case _:
+            assert_never(expr)
+
+
+def _arithmetic(operands: Sequence[Callable[[Row], Any]], ops: str) -> Callable[[Row], float | None]:
+    first, rest = operands[0], [(_ARITHMETIC[op], operand) for op, operand in zip(ops, operands[1:])]
+
+    def compute(row: Row) -> float | None:
+        total = first(row)
+        for apply, operand in rest:
+            before, value = total, operand(row)
+            if type(before) not in _NUMBERS or type(value) not in _NUMBERS:
+                return None
+            total = apply(float(before), value)
+            if math.isinf(total) and value and math.isfinite(before) and math.isfinite(value):
+                raise OverflowError
+        return None if math.isnan(total) else total
+
+    return compute
+
+
+def _call(function: str, args: Sequence[Callable[[Row], Any]]) -> Callable[[Row], Any]:
+    apply = operators.FUNCTIONS[function]
+
+    def call(row: Row) -> Any:
+        first = args[0](row)
+        if function == "tidy" and (first is None or first % 1 == 0):
+            return first  # A whole number has no dust, so its tolerance need not be worked out.
+        given = [first, *(arg(row) for arg in args[1:])]
+        return apply(*given) if all(type(each) in _NUMBERS for each in given) else None
+
+    return call
+
+
+def predicate(
+    test: Tested, slots: Mapping[str, int], values: Values, order: Sequence[m.Value] = ()
+) -> Callable[[Row], bool]:
+    """A function that says whether a row of ids passes. With an `order`, values are ranked by their place in it."""
+    plain, tolerant = _plain(test, slots, values, order), in_doubles(test)
+    if tolerant is test or order:
+        return plain
+    sides = (test.left, test.right) if isinstance(test, m.Compare) else (test.subject,)
+    others = [expression(side, slots, values) for side in sides if not isinstance(side, m.Arith)]
+    of_numbers = _joined(tolerant, slots, values)
+    return lambda row: of_numbers(row) if all(type(side(row)) in _NUMBERS for side in others) else plain(row)
+
+
+def _joined(condition: m.Condition, slots: Mapping[str, int], values: Values) -> Callable[[Row], bool]:
+    if isinstance(condition, m.Compare):
+        return _plain(condition, slots, values, ())
+    assert isinstance(condition, m.And | m.Or)
+    parts = [_joined(part, slots, values) for part in condition.parts]
+    quantifier = all if isinstance(condition, m.And) else any
+    return lambda row: quantifier(part(row) for part in parts)
+
+
+def _plain(test: Tested, slots: Mapping[str, int], values: Values, order: Sequence[m.Value]) -> Callable[[Row], bool]:
+    if not isinstance(test, m.Compare):
+        subject = expression(test.subject, slots, values)
+        allowed = set(map(sort_key, test.values if isinstance(test, m.In) else [None]))
+        return lambda row: sort_key(subject(row)) in allowed
+    left, right = (expression(side, slots, values) for side in (test.left, test.right))
+    rank, equal, places = RANKING.get(test.op), test.op == "=", {value: at for at, value in enumerate(order)}
+
+    def compare(row: Row) -> bool:
+        one, two = left(row), right(row)
+        if rank and places:
+            one, two = places.get(one), places.get(two)
+        if one is None or two is None:
+            return False
+        alike = FAMILY.get(type(one)) == FAMILY.get(type(two))
+        if alike and rank and type(one) is Literal:
+            return one.scale == two.scale and rank(one.value, two.value)
+        if alike and rank and type(one) is Iri:
+            return rank(one.text, two.text)
+        return (alike and rank(one, two)) if rank else (alike and one == two) == equal
+
+    return compare
+
+
+def aggregate(function: str, cells: Sequence[Any], order: Sequence[m.Value] = ()) -> Any:
+    """The count, sum, mean, min or max of the values that are not missing. Sums do not depend on their order."""
+    if function in ("sum", "mean"):
+        numbers = [cell for cell in cells if type(cell) in (int, float)]
+        if not numbers:
+            return 0 if function == "sum" else None
+        return _share_of_sum(numbers, len(numbers) if function == "mean" else 1)
+    present = [cell for cell in cells if cell is not None]
+    if function == "count":
+        return len(present)
+    kinds = set(map(type, present))
+    key = order.index if order else sort_key if len(kinds) > 1 or kinds & {Iri, Literal} else None
+    return (min if function == "min" else max)(present, key=key, default=None)
+
+
+def _share_of_sum(numbers: Sequence[float], parts: int) -> float | None:
+    if math.inf in numbers and -math.inf in numbers:
+        return None
+    share = math.fsum(numbers) / parts
+    return share if share % 1 == 0 else operators.tidy(share, ROUNDING * math.fsum(map(abs, numbers)) / parts)

@@ -1,0 +1,128 @@
+"""Tests and arithmetic on numpy columns. What is not plain doubles is left to `expressions`, a row at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from rulewright.engine import array_math
+from rulewright.engine.chaining.expressions import Tested, in_doubles
+from rulewright.engine.chaining.tables import IdTable
+from rulewright.engine.chaining.tables_numpy import numbers, per_distinct, to_column, view, where
+from rulewright.engine.chaining.values import MISSING, Row, Values
+from rulewright.grammar import model as m
+from rulewright.grammar.operators import RANKING
+from rulewright.grammar.walk import variables
+
+Doubles = Mapping[str, np.ndarray]  # each variable's value in each row, with NaN for missing
+
+
+class _NotDoubles(Exception):
+    pass
+
+
+def doubles(ids: np.ndarray, values: Values) -> np.ndarray | None:
+    """A column's values, unless some are not numbers that doubles hold."""
+    found = view(values, numbers).take(ids)
+    gaps = np.isnan(found)
+    return None if gaps.any() and ids[gaps].any() else found
+
+
+def _columns(node: m.Node, table: IdTable, slots: Mapping[str, int], values: Values) -> Doubles:
+    columns = {}
+    for name in variables(node):
+        if (found := doubles(table.columns[slots[name]], values)) is None:
+            raise _NotDoubles
+        columns[name] = found
+    if not columns:
+        raise _NotDoubles
+    return columns
+
+
+def number(expr: m.Expr, columns: Doubles) -> Any:
+    """An expression's value in each row. The caller silences numpy's warnings."""
+    match expr:
+        case m.Const(value) if not np.isnan(found := numbers([value])[0]):
+            return found
+        case m.Var(name):
+            return columns[name]
+        case m.Call("tidy", (computed, tolerance)):
+            found = number(computed, columns)
+            is_whole = np.array_equal(np.rint(found), found)
+            return found if is_whole else array_math.tidy(found, number(tolerance, columns))
+        case m.Call(function, args) if function in array_math.FUNCTIONS:
+            return array_math.FUNCTIONS[function](*(number(arg, columns) for arg in args))
+        case m.Arith(operands, ops):
+            total = number(operands[0], columns)
+            for op, operand in zip(ops, operands[1:]):
+                before, value = total, number(operand, columns)
+                total = array_math.ARITHMETIC[op](before, value)
+                infinite = np.isinf(total)
+                if infinite.any() and (infinite & np.isfinite(before) & np.isfinite(value) & (value != 0)).any():
+                    raise OverflowError
+            return total
+    raise _NotDoubles
+
+
+def _holds(condition: m.Condition, columns: Doubles) -> np.ndarray:
+    if isinstance(condition, m.And | m.Or):
+        both = np.logical_and if isinstance(condition, m.And) else np.logical_or
+        return reduce(both, (_holds(part, columns) for part in condition.parts))
+    if not isinstance(condition, m.Compare):
+        raise _NotDoubles
+    one, two = number(condition.left, columns), number(condition.right, columns)
+    if condition.op in RANKING:
+        return RANKING[condition.op](one, two)
+    return one == two if condition.op == "=" else (one < two) | (one > two)
+
+
+def passes(
+    table: IdTable, test: Tested, slots: Mapping[str, int], values: Values, by_row: Callable[[Row], bool], ranked: bool
+) -> np.ndarray:
+    """Which rows pass. `by_row` says so for a row of just the columns in `slots`."""
+    match test:
+        case m.Missing(m.Var(name)):
+            return table.columns[slots[name]] == MISSING
+        case m.In(m.Var(name), allowed):
+            return np.isin(table.columns[slots[name]], values.ids(allowed))
+        case m.Compare(m.Var() | m.Const() as left, "=" | "!=" as op, m.Var() | m.Const() as right) if slots:
+            one, two = (
+                values.id(x.value) if isinstance(x, m.Const) else table.columns[slots[x.name]] for x in (left, right)
+            )
+            return (np.equal(one, two) == (op == "=")) & (one != MISSING) & (two != MISSING)
+    if not ranked:
+        with suppress(_NotDoubles), np.errstate(all="ignore"):
+            return _holds(in_doubles(test), _columns(test, table, slots, values))
+    return per_distinct(table, list(slots.values()), by_row, bool)
+
+
+def assign(
+    table: IdTable, expr: m.Expr, slots: Mapping[str, int], values: Values, by_row: Callable[[Row], Any]
+) -> IdTable:
+    """The table with the expression's value in one more column, less the rows in which that is missing."""
+    if isinstance(expr, m.Var):
+        ids = table.columns[slots[expr.name]]
+    else:
+        try:
+            with np.errstate(all="ignore"):
+                ids = number_ids(number(expr, _columns(expr, table, slots, values)), values)
+        except _NotDoubles:
+            ids = per_distinct(table, list(slots.values()), lambda row: values.id(by_row(row)), np.int32)
+    return where(IdTable(table.width + 1, columns=[*table.columns, ids], unique=table.unique), ids != MISSING)
+
+
+def number_ids(computed: np.ndarray, values: Values) -> np.ndarray:
+    """The id of each double. Each distinct one is looked up once."""
+    low, high = computed.min(), computed.max()
+    if high - low < 4 * len(computed) and np.array_equal(np.rint(computed), computed):  # These need no sorting.
+        offsets = (computed - low).astype(np.intp)
+        used = np.flatnonzero(np.bincount(offsets))
+        ids = np.empty(used[-1] + 1, np.int32)
+        ids[used] = to_column(list(map(values.__getitem__, (used + low).tolist())))
+        return ids.take(offsets)
+    found, inverse = np.unique(computed, return_inverse=True)
+    return to_column(list(map(values.__getitem__, found.tolist()))).take(inverse)
