@@ -202,7 +202,8 @@ class _Writer:
                 own.append(m.Line(m.Arith((weight, total), "/")))
                 if not isinstance(fold.curves, Temperature) and isinstance(fold.curves[0], Isotonic):
                     own.append(m.Line(m.Const(1 / len(self.classes)), compare(total.name, "=", 0)))
-        totals = [self._score(f"{self.name}_chance_{value}", own) for value, own in zip(self.classes, lines)]
+        title = f"{self.name}_chance" if len(model.folds) == 1 else f"{self.name}_all_folds"
+        totals = [self._score(f"{title}_{value}", own) for value, own in zip(self.classes, lines)]
         return [_mean(total, len(model.folds)) for total in totals]
 
     def _curves(self, fold: Fold, prefix: str) -> list[m.Call]:

@@ -35,6 +35,8 @@ def self_check(
     if inputs.data is not None and len(inputs.data):
         own = pd.DataFrame({each.name: each.sample for each in inputs.found}).head(MOST_CELLS // len(inputs.found))
         tables.append(own.reset_index(drop=True))
+    if ensembles(model)[0].library == "XGBoost" and _xgboost_misreads_gaps():
+        tables = [_without_gaps_in_categories(rows, inputs.found) for rows in tables]
     for rows in tables:
         decided = engine.decide_frame(rows, probabilities=True)
         valid = decided["problem"].isna().to_numpy()
@@ -97,6 +99,21 @@ def _values(column: Input, found: Translation) -> tuple[list[Any], list[Any]]:
     if attribute.verbatim:
         odd += [math.inf] if attribute.low is not None else [math.inf, -math.inf]
     return near[(low <= near) & (near <= largest)].tolist() or [max(low, 0.0) + 1], odd
+
+
+def _xgboost_misreads_gaps() -> bool:
+    """XGBoost 3.1 reads beyond its memory, and may crash, when it predicts in place for a gap among categories."""
+    from xgboost import __version__ as version
+
+    return version.startswith("3.1.")
+
+
+def _without_gaps_in_categories(rows: pd.DataFrame, columns: Sequence[Input]) -> pd.DataFrame:
+    filled = rows.copy()
+    for each in columns:
+        if each.categories is not None:
+            filled[each.name] = rows[each.name].astype(object).mask(rows[each.name].isna(), each.categories[0])
+    return filled
 
 
 def _as_given(rows: pd.DataFrame, inputs: TableInputs) -> Any:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,10 @@ from rulewright.extractors.convert.ensemble import (
     Thresholded,
 )
 from rulewright.extractors.convert.inputs import Inexact
+from rulewright.extractors.convert.self_check import TOLERANCE
 
 Reader = Callable[[Any], Model]
+SINGLE_ERROR = 1e-7  # about how far a chance that was worked out in single precision is off
 OLD_LEAST_CHANCE = 1e-12  # what scikit-learn before 1.10 adds to a chance, to take its logarithm
 
 
@@ -58,18 +61,19 @@ def read_thresholded(model: Any, read: Reader) -> Thresholded:
 def _fold(fitted: Any, inner: Ensemble) -> Fold:
     from sklearn import __version__ as version
 
-    # From 1.10 on, a chance is put on a logarithmic scale before a sigmoid is applied to it.
+    # From 1.10 on, a model's chances are read even if it has scores, and a sigmoid is applied to their log-odds.
     takes_logs = tuple(map(int, version.split(".")[:2])) >= (1, 10)
     least = float(np.finfo(np.float32 if inner.single_precision else float).eps) if takes_logs else OLD_LEAST_CHANCE
-    scored, two = hasattr(fitted.estimator, "decision_function"), len(inner.classes) == 2
+    scored = hasattr(fitted.estimator, "decision_function") and not takes_logs
+    two = len(inner.classes) == 2
     response: Response = "score" if scored else "chance"
     match fitted.method:
         case "isotonic":
             points = [Isotonic(x.X_thresholds_.tolist(), x.y_thresholds_.tolist()) for x in fitted.calibrators]
-            return Fold(inner, response, points)
+            return Fold(_with_note_on_steepness(inner, points), response, points)
         case "sigmoid":
             curves = [Sigmoid(-float(each.a_), -float(each.b_)) for each in fitted.calibrators]
-            return Fold(inner, "log_odds" if takes_logs and not scored else response, curves, least)
+            return Fold(inner, "log_odds" if takes_logs else response, curves, least)
         case "temperature" if not two:
             slope = float(fitted.calibrators[0].beta_)
             return Fold(inner, "score" if scored else "log_chance", Temperature(slope), least)
@@ -78,3 +82,15 @@ def _fold(fitted: Any, inner: Ensemble) -> Fold:
         case "temperature":  # The softmax of a score and its negative.
             return Fold(inner, response, [Sigmoid(2 * float(fitted.calibrators[0].beta_), 0.0)])
     raise Inexact(f"it is calibrated by the method {fitted.method!r}")
+
+
+def _with_note_on_steepness(ensemble: Ensemble, curves: Sequence[Isotonic]) -> Ensemble:
+    """A steep step magnifies the rounding of a library that works in single precision, which rules do not share."""
+    slopes = [np.diff(curve.chances) / np.diff(curve.responses) for curve in curves]
+    if not ensemble.single_precision or all((each * SINGLE_ERROR <= TOLERANCE).all() for each in slopes):
+        return ensemble
+    note = (
+        "The isotonic curve has steep steps, which magnify XGBoost's rounding to single precision. A record that falls "
+        f"on one may get a probability more than {TOLERANCE:g} from the model's. A sigmoid has no such steps."
+    )
+    return replace(ensemble, notes=(*ensemble.notes, note))

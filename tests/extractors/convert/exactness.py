@@ -57,3 +57,10 @@ def assert_exact(model, frame, **keywords):
         moved[name] = [x if column == name else old for old, (column, x) in zip(moved[name], near * 2)]
     rows = pd.concat([frame, moved], ignore_index=True) if near else frame
     return assert_same(rulebook, rows, model.classes_.tolist(), model.predict(rows).tolist(), model.predict_proba(rows))
+
+
+def without_gaps_for_old_xgboost(frame):
+    """XGBoost 3.1's own `predict` gives nonsense for a gap in a column of categories."""
+    from xgboost import __version__ as version
+
+    return frame.dropna(subset=frame.select_dtypes("category").columns) if version.startswith("3.1.") else frame

@@ -179,3 +179,12 @@ def test_a_forest_of_short_decimals_breaks_ties_as_the_library_does():
     chances = model.predict_proba(frame[NUMBERS])
     assert (np.isclose(chances[:, 0], 0.5) & (chances[:, 0] < chances[:, 1])).any()
     assert_exact(model, frame[NUMBERS])
+
+
+def test_steep_isotonic_steps_over_single_precision_are_noted():
+    model, _ = fitted(CalibratedClassifierCV(xgboost(), method="isotonic", cv=2, ensemble=False))
+    curve = model.calibrated_classifiers_[0].calibrators[0]
+    for width, noted in ((0.1, False), (1e-5, True)):
+        curve.X_thresholds_, curve.y_thresholds_ = np.array([0, 0.5, 0.5 + width, 1]), np.array([0.1, 0.1, 0.9, 0.9])
+        curve._build_f(curve.X_thresholds_, curve.y_thresholds_)
+        assert bool(rw.convert(model).origin.notes) == noted

@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 import rulewright as rw
 from rulewright.extractors.convert import from_xgboost
 from rulewright.extractors.convert.files import open_model
-from tests.extractors.convert.exactness import NUMBERS, assert_exact, assert_same, table
+from tests.extractors.convert.exactness import NUMBERS, assert_exact, assert_same, table, without_gaps_for_old_xgboost
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ROWS = 400
@@ -89,7 +89,7 @@ def test_a_doubtful_owner_of_categories_takes_no_other_value(random):
 def test_ordered_categories(make):
     frame, y = table(ROWS, 2, 0)
     frame = frame[["b", "city"]].astype({"city": "category"}).assign(band=pd.cut(frame["a"], 3, labels=list("lmh")))
-    assert_exact(make().fit(frame, y), frame)
+    assert_exact(make().fit(frame, y), without_gaps_for_old_xgboost(frame) if make is xgboost else frame)
 
 
 @pytest.mark.parametrize("make", [lightgbm, xgboost])
