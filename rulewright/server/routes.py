@@ -1,0 +1,33 @@
+"""Every route of the service, behind its guard."""
+
+from __future__ import annotations
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect
+from starlette.routing import BaseRoute, Route
+
+from rulewright.errors import Error
+from rulewright.server import deciding, operating
+from rulewright.server.guard import Guard
+from rulewright.server.replies import on_error
+from rulewright.server.service import Service
+from rulewright.server.settings import Settings
+
+API: list[BaseRoute] = [
+    Route("/decide", deciding.decide, methods=["POST"]),
+    Route("/health", operating.health),
+]
+
+
+def build_app(settings: Settings) -> Starlette:
+    service = Service(settings)
+    app = Starlette(
+        routes=[*API],
+        middleware=[Middleware(Guard, settings)],
+        exception_handlers=dict.fromkeys((Error, HTTPException, ClientDisconnect), on_error),
+        lifespan=service.running,
+    )
+    app.state.service = service
+    return app
