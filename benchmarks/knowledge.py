@@ -16,7 +16,8 @@ from common import best_time, best_times, show, verdict
 import rulewright as rw
 from rulewright.grammar import build
 from rulewright.grammar import model as m
-from rulewright.kb.rdf.terms import PREFIXES, XSD, ntriples
+from rulewright.grammar.terms import XSD
+from rulewright.kb.rdf.terms import PREFIXES, ntriples
 
 RULES = 'attribute age: integer. decision risk first { young: if age < 25 then "bad". rest: otherwise "good". }'
 ABOUT_RULES = 'SELECT ?n { ?r a rel:rule ; attr:name ?n . ?m a rel:mentions ; attr:rule ?n ; attr:attribute "age" }'

@@ -12,7 +12,15 @@ from rulewright.kb.store import KnowledgeBase, open_kb, read_rulebook
 from rulewright.records.write import PathLike, check_output, whole_file
 from rulewright.spelling import Setting
 
-ENDINGS = {".rules": "rules", ".ttl": "turtle", ".nt": "ntriples", ".jsonld": "jsonld", ".sql": "sql"}
+RDF_ENDINGS = {
+    ".ttl": "turtle",
+    ".nt": "ntriples",
+    ".jsonld": "jsonld",
+    ".trig": "trig",
+    ".nq": "nquads",
+    ".rdf": "rdfxml",
+}
+ENDINGS = {".rules": "rules", **RDF_ENDINGS, ".sql": "sql"}
 FORMATS = tuple(ENDINGS.values())
 
 
@@ -25,6 +33,7 @@ def export(
     dialect: str | None = None,
     table: str | None = None,
     columns: Iterable[str] | None = None,
+    derived: bool = False,
     overwrite: bool = False,
 ) -> str:
     """The rules as text or SQL, or the rules and every stored fact as RDF.
@@ -32,11 +41,13 @@ def export(
     Args:
         source: A rulebook, a knowledge base, or the path of either.
         output: A file to write the text to as well, whole or not at all. It is never the source.
-        format: "rules", "turtle", "ntriples", "jsonld" or "sql". By default the output's ending picks it, or "rules".
+        format: "rules", "sql", or for RDF "turtle", "ntriples", "jsonld", "trig", "nquads" or "rdfxml". By default
+            the output's ending picks it, or it is "rules".
         decision: For SQL, the decision, if there are several.
         dialect: For SQL, the database that it is for. The default is "duckdb".
         table: For SQL, the table or view to write a whole SELECT for. Without it, the SQL is one expression.
         columns: For SQL, that table's columns, for the SELECT to list by name.
+        derived: For RDF, also write the triples that rules derive.
         overwrite: Replace the output even if it may hold edits.
     """
     if not isinstance(source, Rulebook | KnowledgeBase | str | os.PathLike):
@@ -45,6 +56,8 @@ def export(
     if output is not None:
         check_output(output, inputs)
     format = export_format(output, format)
+    if derived and format not in RDF_ENDINGS.values():
+        raise DataError(f"{Setting('derived', True)} goes with a format of RDF, such as {Setting('format', 'turtle')}.")
     if format == "sql":
         from rulewright.engine.engine import Engine
 
@@ -53,7 +66,7 @@ def export(
         settings = f"{Setting('decision')}, {Setting('dialect')}, {Setting('table')} and {Setting('columns')}"
         raise DataError(f"{settings} go with {Setting('format', 'sql')}.")
     else:
-        text = _document(source, format)
+        text = _document(source, format, derived)
     if output is not None:
         with whole_file(output, inputs, overwrite=overwrite) as draft:
             draft.write_bytes(text.encode())
@@ -73,14 +86,19 @@ def export_format(output: PathLike | None, format: str | None = None) -> str:
     return ENDINGS.get(ending, "rules")
 
 
-def _document(source: Rulebook | KnowledgeBase | PathLike, format: str) -> str:
+def _document(source: Rulebook | KnowledgeBase | PathLike, format: str, derived: bool) -> str:
     if isinstance(source, KnowledgeBase):
-        return source.export(format)
+        return _with_derived(source, format) if derived else source.export(format)
     if format == "rules":
         return str(source if isinstance(source, Rulebook) else read_rulebook(source))
-    if isinstance(source, Rulebook):
-        with KnowledgeBase() as kb:
+    with KnowledgeBase() if isinstance(source, Rulebook) else open_kb(source) as kb:
+        if isinstance(source, Rulebook):
             kb.add(source)
-            return kb.export(format)
-    with open_kb(source) as kb:
-        return kb.export(format)
+        return _document(kb, format, derived)
+
+
+def _with_derived(kb: KnowledgeBase, format: str) -> str:
+    from rulewright.engine.chaining.sparql import watch
+    from rulewright.kb.rdf.writing import write_derived
+
+    return write_derived(kb, format, watch)

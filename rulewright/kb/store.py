@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,22 +13,25 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 from rulewright.errors import DataError, Error, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import AttributeKeywords, Rulebook
+from rulewright.grammar.terms import TRIPLE
 from rulewright.grammar.text.parser import parse
 from rulewright.grammar.text.printer import show
 from rulewright.hints import Table
 from rulewright.kb import network
 from rulewright.kb.loading import intake
-from rulewright.kb.loading.files import Loaded, load, read_rules
+from rulewright.kb.loading.files import Loaded, RdfPlace, load, read_rules
 from rulewright.kb.merging.attributes import READING
 from rulewright.kb.merging.merge import merge
 from rulewright.kb.merging.mined import for_mining
 from rulewright.kb.merging.renaming import own_scores, read_by
+from rulewright.kb.rdf.entailment import Entailment, entailment_rules
 from rulewright.kb.sqlite.connection import Database, is_sqlite
 from rulewright.kb.sqlite.contents import NOT_STATED, Contents, counted, summary
-from rulewright.kb.sqlite.feed import Delta, Stamp
+from rulewright.kb.sqlite.feed import QUADS, Delta, Stamp
 from rulewright.kb.sqlite.history import Version, title
 from rulewright.kb.sqlite.migration import Migration
-from rulewright.records.cells import listed, plain
+from rulewright.kb.sqlite.quads import PLACES
+from rulewright.records.cells import listed
 from rulewright.records.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -54,6 +57,7 @@ class KnowledgeBase:
         self.path = None if path is None else _path(path)
         if create and self.path and self.path.suffix.lower() == ".rules" and not self.path.exists():
             raise DataError(f"{path} would be a knowledge base, but .rules is for rule text. Name it, say, NAME.kb.")
+        self._attached: dict[str, Any] = {}  # what other parts keep for it and close with it, such as SPARQL's copies
         self._db = Database(self.path, create or not path)
         self._contents = Contents(self._db)
         self._tables, self._history = self._contents.tables, self._contents.history
@@ -78,6 +82,8 @@ class KnowledgeBase:
 
     def close(self) -> None:
         self._db.close()
+        while self._attached:
+            self._attached.popitem()[1].close()
 
     @property
     def closed(self) -> bool:
@@ -99,7 +105,8 @@ class KnowledgeBase:
             ids: Whether each row starts with the fact's number, as in `rows`.
         """
         with self.snapshot():
-            return self._db.feed.between(stamp, self._db.stamp, ids) if isinstance(stamp, Stamp) else None
+            changes = self._db.feed.between(stamp, self._db.stamp, ids) if isinstance(stamp, Stamp) else None
+        return changes and {name: delta for name, delta in changes.items() if name != QUADS}
 
     def snapshot(self) -> AbstractContextManager[None]:
         """Reads inside this block all see one state. Writers wait for it to end."""
@@ -159,9 +166,11 @@ class KnowledgeBase:
     def remove(self, name: str) -> None:
         """Remove a named statement, a learned decision with its own scores, or a relation with its facts and rules."""
         with self.transaction():
-            state, table = self._history.latest(), self._contents.changeable(name)
+            if view := self._contents.rdf.get(name):
+                self._contents.rdf.retract(view, [{}])
+            state, table = self._history.latest(), None if view else self._contents.changeable(name)
             titles = [title(each) for each in state.rulebook.statements]
-            if name not in titles and not table:
+            if name not in titles and not table and not view:
                 hint = did_you_mean(name, {*titles, *self._tables.all()} - {None})
                 raise DataError(f'Nothing named "{name}" is stored.{hint}')
             if table:
@@ -200,9 +209,9 @@ class KnowledgeBase:
 
     @property
     def relations(self) -> dict[str, m.Relation]:
-        """Every stored relation: declared, inserted and built in."""
+        """Every stored relation: those of RDF, and the declared, inserted and built-in ones."""
         with self.snapshot():
-            return {name: table.relation for name, table in self._tables.all().items()}
+            return self._contents.relations()
 
     def insert(self, relation: str, facts: Table, *, replace: bool = False) -> int:
         """Add facts from a frame, a file, rows or mappings, and count them. A new relation is declared from them.
@@ -210,6 +219,12 @@ class KnowledgeBase:
         With `replace`, they take the place of the relation's facts, other than those that the rulebook states.
         """
         with self.transaction():
+            if relation == TRIPLE:
+                facts = list(facts) if isinstance(facts, Iterator) else _read_if_path(facts, None)
+                if self._contents.takes_triples(facts):
+                    added = self._contents.insert_triples(intake.gather(facts, PLACES), replace)
+                    self._db.say(f"put {counted(added, 'fact')} into {relation}")
+                    return added
             table = self._contents.changeable(relation)
             facts = _read_if_path(facts, table.relation if table else None)
             given = intake.gather(facts, table.names if table else self._contents.unstored().get(relation))
@@ -245,36 +260,55 @@ class KnowledgeBase:
         With `ids`, each row starts with the fact's number.
         """
         with self.snapshot():
-            table = self._contents.stored(relation)
-            test = table.where({name: plain(value) for name, value in (where or {}).items()})
-            return self._tables.select(table, columns, *test, first="_fact" if ids else "")
+            return self._contents.rows(relation, columns, where or {}, ids)
 
     def count(self, relation: str) -> int:
         with self.snapshot():
-            return self._tables.count(self._contents.stored(relation))
+            return self._contents.count(relation)
 
     def facts(self, relation: str) -> pd.DataFrame:
         """A relation's stored facts, as a frame."""
         from rulewright.kb.frames import frame
 
         with self.snapshot():
-            return frame(self._contents.stored(relation).names, zip(*self.rows(relation)))
+            rows = self.rows(relation)
+            return frame([each.name for each in self.relations[relation].columns], zip(*rows))
 
     def search(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> pd.DataFrame:
         """The arcs of every fact, of any relation, that has these values of these attributes."""
         with self.snapshot():
-            return network.search(self._tables, {**(values or {}), **more})
+            return network.search(self._contents, {**(values or {}), **more})
 
     def graph(self, relations: Iterable[str] | None = None) -> nx.MultiDiGraph:
         """The semantic network of these relations, or of all: an arc from each fact to each of its values."""
         with self.snapshot():
-            return network.graph(self._tables, relations)
+            return network.graph(self._contents, relations)
 
     def load(
-        self, path: FilePath, *, relation: str | None = None, replace: bool = False, options: ReadOptions | None = None
+        self,
+        path: FilePath,
+        *,
+        relation: str | None = None,
+        replace: bool = False,
+        options: ReadOptions | None = None,
+        graph: str | None = None,
+        base: str | None = None,
+        entailment: Entailment | None = None,
     ) -> Loaded:
-        """Add a file of rules, RDF or a table. What an earlier load of that file brought is replaced."""
-        return self.load_all([path], relation=relation, replace=replace, options=options)[0]
+        """Add a file of rules, RDF or a table. What an earlier load of that file brought is replaced.
+
+        Args:
+            path: The file. Its ending says what it holds.
+            relation: For a table, its relation, if not the one named by the file.
+            replace: Keep only this file's rules, and only its facts in the relations that it fills.
+            options: For a table, how it is written.
+            graph: For RDF, the IRI of a named graph, which takes the triples that the file puts in none.
+            base: For RDF, the IRI that relative ones are resolved by. By default it is the file's own.
+            entailment: Also add the rules of "rdfs" or of "owl-rl", so that queries see what follows from the RDF.
+        """
+        return self.load_all(
+            [path], relation=relation, replace=replace, options=options, graph=graph, base=base, entailment=entailment
+        )[0]
 
     def load_all(
         self,
@@ -283,21 +317,35 @@ class KnowledgeBase:
         relation: str | None = None,
         replace: bool = False,
         options: ReadOptions | None = None,
+        graph: str | None = None,
+        base: str | None = None,
+        entailment: Entailment | None = None,
         progress: Callable[[str], None] = lambda text: None,
     ) -> list[Loaded]:
-        """Load several files as one change. With `replace`, they replace what was stored and not each other."""
+        """Load several files as one change, as `load` does. They `replace` what was stored, and not each other."""
         loaded: list[Loaded] = []
+        rules, place = entailment and entailment_rules(entailment), RdfPlace(graph, base)
         with self.transaction():
             for path in map(_path, paths):
                 progress(f"Loading {path}")
-                loaded.append(load(self._contents, path, relation, loaded if replace else None, options))
+                loaded.append(load(self._contents, path, relation, loaded if replace else None, options, place))
+            if rules:
+                self.add(rules)
+                if not self._contents.rdf.get(TRIPLE):
+                    raise DataError(f'These rules need "{TRIPLE}" for RDF, but a relation of your own has that name.')
         return loaded
 
+    @property
+    def prefixes(self) -> dict[str, str]:
+        """The prefixes that a query may use: the standard ones, those of the loaded files and those of the rules."""
+        with self.snapshot():
+            return self._contents.prefixes()
+
     def export(self, format: str = "rules") -> str:
-        """The rule text, or everything as RDF: "turtle", "ntriples" or "jsonld"."""
+        """The rule text, or everything as RDF: "turtle", "ntriples", "jsonld", "trig", "nquads" or "rdfxml"."""
         if format == "rules":
             return str(self.rulebook)
-        from rulewright.kb.rdf.document import write_rdf
+        from rulewright.kb.rdf.writing import write_rdf
 
         with self.snapshot():
             return write_rdf(self._contents, format)

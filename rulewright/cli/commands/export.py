@@ -17,6 +17,7 @@ from rulewright.interchange.export import FORMATS, export_format
 @click.option("--table", metavar="NAME", help="For sql: write a whole SELECT from this table, not one expression.")
 @click.option("--columns", metavar="A,B,...", help="For sql: the table's columns, for the SELECT to list by name.")
 @click.option("-o", "--output", metavar="FILE", help="Write to this file instead of standard output.")
+@click.option("--derived", is_flag=True, help="For RDF: also write the triples that rules derive.")
 @overwrite_option
 @json_option
 def command(
@@ -27,6 +28,7 @@ def command(
     table: str | None,
     columns: str | None,
     output: str | None,
+    derived: bool,
     overwrite: bool,
     as_json: bool,
 ) -> None:
@@ -34,7 +36,15 @@ def command(
     output = None if output == "-" else output
     names = [name.strip() for name in columns.split(",")] if columns else None
     text = rw.export(
-        kb, output, format=format, decision=decision, dialect=dialect, table=table, columns=names, overwrite=overwrite
+        kb,
+        output,
+        format=format,
+        decision=decision,
+        dialect=dialect,
+        table=table,
+        columns=names,
+        derived=derived,
+        overwrite=overwrite,
     )
     if output:
         say(f"Wrote {output}.")

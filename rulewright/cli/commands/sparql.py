@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 def command(kb: str, text: str, format: str | None, timeout: float, as_json: bool) -> None:
     """Ask a SPARQL query about the facts and the rules.
 
-    The prefixes rel: and attr: are declared. With - as TEXT, the query is read from standard input.
+    The prefixes rel: and attr: are declared, and those of loaded RDF files.
+    With - as TEXT, the query is read from standard input.
     """
     from rulewright.kb.store import open_kb
 

@@ -29,7 +29,7 @@ class Memory:
     database: Database
     derived: dict[Hashable, Derived] = field(default_factory=dict)  # the most lately used last
     too_dear: dict[str, float] = field(default_factory=dict)  # work that did not suffice to derive a relation whole
-    questions: dict[str, Any] = field(default_factory=dict)  # as they were lowered, by their text
+    questions: dict[Hashable, Any] = field(default_factory=dict)  # as they were lowered, by their text and prefixes
 
     def recall(self, key: Hashable) -> Derived | None:
         if key in self.derived:

@@ -118,16 +118,17 @@ def asking(kb: KnowledgeBase, text: str, max_facts: int | None = None) -> Iterat
     if not isinstance(text, str):
         raise DataError(f"A query is text, not {type(text).__name__}.")
     with opened(kb) as memory:
-        if text not in memory.questions:
-            memory.questions[text] = _lower(kb, text, memory.database)
-        question = memory.questions[text]
+        key = (text, *kb.prefixes.items()) if ":" in text else (text,)
+        if key not in memory.questions:
+            memory.questions[key] = _lower(kb, text, memory.database)
+        question = memory.questions[key]
         solver = Solver(memory, kb, max_facts, question.database)
         solver.orders = question.orders
         yield solver, question
 
 
 def _lower(kb: KnowledgeBase, text: str, database: Database) -> Question:
-    *statements, asked = _read(text)
+    *statements, asked = (each for each in _read(text, kb.prefixes) if not isinstance(each, m.Prefix))
     for each in statements:
         is_stored_fact = isinstance(each, m.Fact) and each.atom.relation in database.stored
         if is_stored_fact or not isinstance(each, m.Clause | m.Fact):
@@ -138,17 +139,17 @@ def _lower(kb: KnowledgeBase, text: str, database: Database) -> Question:
     return Question(rule, types, typing.orders, database, database.describe([rule], typing.orders))
 
 
-def _read(text: str) -> list[Any]:
+def _read(text: str, prefixes: dict[str, str]) -> list[Any]:
     """A text's statements, of which the last is a query. The final full stop may be left out, and a lone `find` too."""
-    if re.match(r"\s*(select\s|ask\s*\{|prefix\s|construct\s*\{)", text, re.IGNORECASE):
+    if re.match(r"\s*(select\s|ask\s*\{|prefix\s[^>]*>(?!\s*\.)|construct\s*\{)", text, re.IGNORECASE):
         raise DataError('This looks like SPARQL, so run it with "sparql". A query here starts with "find".')
     if text.strip() and not re.search(r"(^|[\s.])find\b", re.sub(r'"(\\.|[^"\\])*"', "", text)):
         text = "find " + text
     try:
-        statements = read(text)
+        statements = read(text, prefixes=prefixes)
     except Unfinished as unfinished:
         try:
-            statements = read(text + "\n.")
+            statements = read(text + "\n.", prefixes=prefixes)
         except RuleError:
             raise unfinished from None
     if not statements or not isinstance(statements[-1], m.Query):

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rulewright.kb.rdf.sparql import run
 from rulewright.kb.store import KnowledgeBase
+
+if TYPE_CHECKING:
+    from rulewright.engine.chaining.watch import Watch
 
 
 def sparql(kb: KnowledgeBase, text: str, *, timeout: float | None = None, format: str | None = None) -> Any:
@@ -14,10 +17,11 @@ def sparql(kb: KnowledgeBase, text: str, *, timeout: float | None = None, format
     With a `format` it is text: "json", "csv" or "tsv", or for triples also "turtle", "ntriples" or "jsonld".
     With a `timeout` in seconds, even `math.inf`, Ctrl-C stops the query too.
     """
+    return run(kb, text, watch, timeout, format)
 
-    def derived(names: set[str] | None) -> Any:
-        from rulewright.engine.chaining import query
 
-        return query.derived(kb, names)
+def watch(kb: KnowledgeBase, names: list[str]) -> Watch:
+    """Follow derived relations. The reasoner is loaded only if there are any."""
+    from rulewright.engine.chaining.watch import Watch
 
-    return run(kb, text, derived, timeout, format)
+    return Watch(kb, names)

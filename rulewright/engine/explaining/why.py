@@ -15,7 +15,8 @@ from rulewright.engine.proof_tree import Proof
 from rulewright.engine.snapshot import Snapshot
 from rulewright.errors import DataError, Error
 from rulewright.grammar import model as m
-from rulewright.grammar.text.printer import identifier, show
+from rulewright.grammar.terms import as_iri
+from rulewright.grammar.text.printer import identifier, shortening, show
 from rulewright.grammar.walk import Leaf, conjuncts, leaves, names
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def why(snapshot: Snapshot, text: str, record: Record | None = None, *, max_fact
 
 def prove(kb: KnowledgeBase, text: str, max_facts: int | None = None) -> Proof:
     """A shortest proof of a fact or of a query's first answer, or else the rules that come nearest."""
-    with asking(kb, text, max_facts) as (solver, question):
+    with asking(kb, text, max_facts) as (solver, question), shortening(kb.prefixes):
         return explain(solver, question.rule)
 
 
@@ -186,9 +187,16 @@ class _Prover(Writer):
                 args[at] = m.Const(value)
         try:
             proof = prove(self.snapshot.kb, show(replace(atom, args=tuple(args))))
+            if holds and not proof:  # A record holds an IRI as its text.
+                terms = map(_as_term, args)
+                proof = prove(self.snapshot.kb, show(replace(atom, args=tuple(terms))))
         except Error:
             return []
         return [proof] * (proof.holds == holds)
+
+
+def _as_term(arg: Any) -> Any:
+    return replace(arg, value=as_iri(arg.value) or arg.value) if isinstance(arg, m.Const) else arg  # type: ignore[arg-type]
 
 
 def _confidence(leaf: Leaf) -> str:

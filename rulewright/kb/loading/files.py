@@ -5,15 +5,16 @@ from __future__ import annotations
 import codecs
 import hashlib
 import os
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from rulewright.errors import DataError, LimitError
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.limits import MAX_TEXT
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.terms import as_iri
 from rulewright.grammar.text.parser import parse, read
 from rulewright.grammar.text.printer import show
 from rulewright.kb.loading import intake
@@ -22,11 +23,18 @@ from rulewright.kb.merging.renaming import restates, without
 from rulewright.kb.sqlite.connection import is_sqlite
 from rulewright.kb.sqlite.contents import NOT_STATED, Contents, counted, summary
 from rulewright.kb.sqlite.history import pack, title, unpack
-from rulewright.kb.sqlite.tables import Table
 from rulewright.records.options import ReadOptions
 from rulewright.spelling import Setting
 
-RDF_SUFFIXES = (".ttl", ".nt", ".jsonld", ".nq", ".trig")
+RDF_SUFFIXES = (".ttl", ".nt", ".jsonld", ".nq", ".trig", ".n3", ".rdf", ".rdfs", ".owl", ".xml")
+_RELATIONS_SHOWN = 8
+
+
+class RdfPlace(NamedTuple):
+    """The named graph that takes an RDF file's default graph, and the IRI that its relative ones are resolved by."""
+
+    graph: str | None = None
+    base: str | None = None
 
 
 @dataclass
@@ -39,7 +47,11 @@ class Loaded:
 
     def __str__(self) -> str:
         parts = [summary(self.rulebook)] if self.rulebook.statements else []
-        return ", ".join(parts + [f"{counted(n, 'fact')} of {name}" for name, n in self.facts.items()]) or "nothing"
+        if len(self.facts) > _RELATIONS_SHOWN:
+            parts.append(f"{counted(sum(self.facts.values()), 'fact')} of {len(self.facts):,} relations")
+        else:
+            parts += [f"{counted(n, 'fact')} of {name}" for name, n in self.facts.items()]
+        return ", ".join(parts) or "nothing"
 
 
 def read_rules(path: Path, known: Rulebook | None = None) -> Rulebook:
@@ -62,7 +74,12 @@ def _text(path: Path) -> str:
 
 
 def load(
-    contents: Contents, path: Path, relation: str | None, beside: list[Loaded] | None, options: ReadOptions | None
+    contents: Contents,
+    path: Path,
+    relation: str | None,
+    beside: list[Loaded] | None,
+    options: ReadOptions | None,
+    place: RdfPlace,
 ) -> Loaded:
     """Load a file. Given `beside`, its rules and its relations' facts replace all but those of these other files."""
 
@@ -79,10 +96,12 @@ def load(
     suffix = path.suffix.lower()
     if relation is not None and suffix in (".rules", *RDF_SUFFIXES):
         raise DataError(f"{path} names its own relations. Only a table can be given one.")
+    if place != RdfPlace() and suffix not in RDF_SUFFIXES:
+        raise DataError(f"{path} is not RDF, so it takes no {Setting('graph')} or {Setting('base')}.")
     if suffix == ".rules":
         loaded = _load_rules(contents, path, replaces(None))
     elif suffix in RDF_SUFFIXES:
-        loaded = _load_rdf(contents, path, replaces)
+        return _load_rdf(contents, path, replaces, place)
     else:
         name = Path(path.stem).stem if suffix in (".gz", ".bz2", ".xz", ".zip", ".zst") else path.stem
         name = name if relation is None else relation
@@ -129,7 +148,7 @@ def _load_rules(contents: Contents, path: Path, replace: bool) -> Loaded:
     source, before = _remember(contents, path)
     old = Rulebook() if replace else state.rulebook
     text = _text(path)
-    new = Rulebook(tuple(each for each in read(text, str(path)) if not isinstance(each, m.Query)))
+    new = Rulebook(tuple(each for each in read(text, str(path), contents.prefixes()) if not isinstance(each, m.Query)))
     # A statement with no name cannot be replaced by name, so an edited one would stand beside its earlier self.
     elsewhere = db.run("SELECT statements FROM rw_sources WHERE id != ?", [source]).fetchall()
     ours = set(before).difference(*(unpack(each) for (each,) in elsewhere))
@@ -187,11 +206,15 @@ def _load_table(contents: Contents, path: Path, name: str, replace: bool, option
     return Loaded(facts={name: added}, notes=[*frame.attrs.get("notes", ()), *notes])
 
 
-def _load_rdf(contents: Contents, path: Path, replaces: Callable[[str | None], bool]) -> Loaded:
+def _load_rdf(contents: Contents, path: Path, replaces: Callable[[str | None], bool], place: RdfPlace) -> Loaded:
+    from rulewright.kb.loading.rdf import add_exact, load_quads
     from rulewright.kb.rdf.document import read_rdf
 
-    document, loaded = read_rdf(path), Loaded()
-    source, _ = _remember(contents, path)
+    for setting, text in place._asdict().items():
+        if text is not None and (not isinstance(text, str) or not as_iri(text) or text.startswith("_:")):
+            raise DataError(f"{Setting(setting)} is an IRI in full, such as http://example.org/a, and not {text!r}.")
+    source, _ = _remember(contents, path, f" {place.graph}" if place.graph else "")
+    document, loaded = read_rdf(path, place.base, place.graph, f"f{source}b"), Loaded()
     for name, table in contents.tables.all().items():
         if table.kind != "built-in":
             contents.clear(table, NOT_STATED if name in document.facts and replaces(name) else f"_source = {source}")
@@ -201,30 +224,15 @@ def _load_rdf(contents: Contents, path: Path, replaces: Callable[[str | None], b
         merged = merge(old, state.inferred, document.rulebook, contents.db.path)
         contents.set_rules(merged.whole, merged.inferred, f"loaded RDF: {summary(merged.added)}")
         loaded.rulebook, loaded.notes = merged.added, list(merged.notes)
-    for name, given in document.facts.items():
-        try:
+    try:
+        for name, given in document.facts.items():
             table = contents.changeable(name) or contents.create(
                 document.relations.get(name) or intake.declare(name, given)
             )
-            loaded.facts[name] = _add_exact(contents, table, given, source, document.rulebook is not None)
-        except DataError as error:
-            raise DataError(f"{path}: {error}") from None
+            loaded.facts[name] = add_exact(contents, table, given, source, document.rulebook is not None)
+        counts, notes = load_quads(contents, document, source, replaces)
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from None
     contents.tables.write_arcs()
-    return loaded
-
-
-def _add_exact(contents: Contents, table: Table, given: dict[str, list], source: int, exported: bool) -> int:
-    if not any(given.values()):
-        return 0
-    cells, _ = intake.align(table.relation, given)
-    columns = [intake.exact(table.relation.name, each, column) for each, column in zip(table.relation.columns, cells)]
-    rows = list(zip(*columns))
-    # An export repeats the facts that its rules state, and may be loaded into the knowledge base that it came from.
-    held, fresh = Counter(contents.tables.select(table) if exported else ()), []
-    for row in rows:
-        if held.get(row):
-            held[row] -= 1
-        else:
-            fresh.append(row)
-    contents.tables.append(table, list(zip(*fresh)), source)
-    return len(rows)
+    contents.db.say(f"loaded {path.name!r}")
+    return Loaded(loaded.rulebook, counts | loaded.facts, loaded.notes + notes)

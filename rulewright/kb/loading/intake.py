@@ -10,6 +10,7 @@ from rulewright.errors import DataError, RuleError
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
 from rulewright.grammar.checking.declarations import check_values, repeated
+from rulewright.grammar.values import spelt
 from rulewright.records.cells import LARGEST_INTEGER, find_columns, gap_codes, listed, plain, read_cell
 from rulewright.records.options import ReadOptions
 
@@ -102,6 +103,14 @@ def infer(name: str, cells: Any) -> m.Attribute:
         types = {"text"}
     types = {"number"} if types == {"number", "integer"} else types
     return m.Attribute(name, types.pop() if len(types) == 1 else "text", optional=True)
+
+
+def of_one_kind(terms: list[Any]) -> list[Any]:
+    """The values of RDF terms as one column can hold them. One that mixes kinds of value is all text."""
+    types = set(map(type, terms)) - {type(None)}
+    if types <= {int, float} or types in ({bool}, {date}):
+        return terms
+    return [None if each is None else spelt(each) for each in terms]
 
 
 def _has_time(cell: object) -> bool:

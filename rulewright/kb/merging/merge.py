@@ -103,7 +103,7 @@ def _keys(rulebook: Rulebook) -> Iterator[tuple[Any, ...]]:
     """What identifies each statement, so that a new one with the same key takes its place."""
     seen: Counter[tuple[Any, ...]] = Counter()
     for each in rulebook.statements:
-        if isinstance(each, m.Attribute | m.Score | m.Decision | m.Relation):
+        if isinstance(each, m.Attribute | m.Score | m.Decision | m.Prefix | m.Relation):
             key: tuple[Any, ...] = type(each), each.name
         elif isinstance(each, LABELLED) and each.name:
             key = getattr(each, "kind", type(each)), each.name

@@ -1,151 +1,119 @@
-"""A knowledge base as an RDF document, and back.
-
-rdflib writes. pyoxigraph reads, because it follows no link: rdflib would fetch the contexts that JSON-LD names.
-"""
+"""An RDF file as its quads and, where it is one of our exports, as the rules and facts that it holds."""
 
 from __future__ import annotations
 
-import io
 import json
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import pyoxigraph as ox
 
-from rulewright.errors import DataError, LimitError, RuleError, did_you_mean
+from rulewright.errors import DataError, LimitError, RuleError
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.parser import parse
-from rulewright.grammar.text.printer import show
-from rulewright.grammar.values import spelt
 from rulewright.kb import format_1
 from rulewright.kb.built_in import built_in
-from rulewright.kb.rdf.terms import ATTR, FACT, PREFIXES, REL, RW, TYPE, iri, lexical, name_in, value_of
-from rulewright.kb.rule_facts import BUILT_IN
+from rulewright.kb.loading.intake import of_one_kind
+from rulewright.kb.rdf.terms import ATTR, REL, RW, TYPE, name_in, value_of
 from rulewright.kb.sqlite.connection import FORMAT
-from rulewright.kb.sqlite.contents import Contents
-from rulewright.kb.sqlite.history import dump_origin, load_origin
+from rulewright.kb.sqlite.history import load_origin
 
-FORMATS = {"turtle": "turtle", "ntriples": "nt", "jsonld": "json-ld"}
 MAX_DEPTH = 100
+MAX_ENTITY = 2000  # characters. Entities shorten IRIs, and ones built on each other could fill the memory.
+RULEBOOK = RW + "rulebook"
 
-_RULEBOOK = RW + "rulebook"
+_SYNTAXES = {
+    **dict.fromkeys((".ttl", ".n3"), ox.RdfFormat.TURTLE),
+    **dict.fromkeys((".rdf", ".rdfs", ".owl", ".xml"), ox.RdfFormat.RDF_XML),
+    ".nt": ox.RdfFormat.N_TRIPLES,
+    ".nq": ox.RdfFormat.N_QUADS,
+    ".trig": ox.RdfFormat.TRIG,
+    ".jsonld": ox.RdfFormat.JSON_LD,
+}
+_ABOUT_EXPORT = {f"<{RW}{name}>" for name in ("format", "text", "origin", "declaration")}
+
+Quad = tuple[int, int, int, int]  # places in `Document.terms`
 
 
 @dataclass
 class Document:
-    """What an RDF file holds. Only one of our exports has a rulebook."""
+    """What an RDF file holds. What is in our own vocabulary is rules and facts, and all the rest is quads."""
 
+    terms: list[str]  # as N-Triples spells them, with "" for the default graph
+    quads: list[Quad]
+    prefixes: dict[str, str]
     rulebook: Rulebook | None = None
     relations: dict[str, m.Relation] = field(default_factory=dict)
     facts: dict[str, dict[str, list[Any]]] = field(default_factory=dict)  # the cells of each relation's attributes
 
 
-def write_rdf(contents: Contents, format: str) -> str:
-    from rdflib import Graph, Literal, URIRef
-    from rdflib.plugins.serializers.turtle import SUBJECT, RecursiveSerializer, TurtleSerializer
-
-    if format not in FORMATS:
-        known = ["rules", *FORMATS]
-        hint = did_you_mean(format, known) or f" The formats are {', '.join(known)}."
-        raise DataError(f'Cannot export as "{format}".{hint}')
-    graph = Graph("SimpleMemory", bind_namespaces="none")
-    prefixes = PREFIXES | {"rw": RW}
-    for prefix, namespace in prefixes.items():
-        graph.bind(prefix, namespace)
-
-    literal = cache(lambda text, datatype: Literal(text, datatype=datatype, normalize=False))
-
-    def add(subject: URIRef, predicate: URIRef, value: m.Value) -> None:
-        graph.store.add((subject, predicate, literal(*lexical(value))), graph)
-
-    rulebook, about, is_a = contents.history.latest().rulebook, URIRef(_RULEBOOK), URIRef(TYPE)
-    add(about, URIRef(RW + "format"), FORMAT)
-    add(about, URIRef(RW + "text"), str(rulebook))
-    for number, origin in enumerate(rulebook.origins, 1):
-        add(URIRef(f"{_RULEBOOK}/{number}"), URIRef(RW + "origin"), dump_origin(origin))
-    for name, table in contents.tables.all().items():
-        kind, start = URIRef(iri(REL, name)), iri(FACT, name)
-        if table.kind == "inserted":
-            add(kind, URIRef(RW + "declaration"), show(table.relation))
-        predicates = [URIRef(iri(ATTR, each)) for each in table.names]
-        for number, *row in contents.tables.select(table, first="_fact"):
-            graph.add((fact := URIRef(f"{start}/{number}"), is_a, kind))
-            for predicate, value in zip(predicates, row):
-                if value is not None:
-                    add(fact, predicate, value)
-    if format != "turtle":
-        return graph.serialize(format=FORMATS[format], context=None).rstrip("\n") + "\n"
-
-    class Exact(TurtleSerializer):
-        """rdflib's own rounds a double to seven digits, and makes up prefixes that end inside a percent escape."""
-
-        def preprocess(self) -> None:
-            super().preprocess()
-            for prefix, namespace in prefixes.items():
-                self.addNamespace(prefix, URIRef(namespace))
-
-        def preprocessTriple(self, triple: Any) -> None:
-            RecursiveSerializer.preprocessTriple(self, triple)
-
-        def path(self, node: Any, position: int, newline: bool = False) -> None:
-            if id(node) not in labels:
-                labels[id(node)] = node, self.label(node, position)
-            self.write(" " * (position != SUBJECT and not newline) + labels[id(node)][1])
-
-        def label(self, node: Any, position: int) -> str:
-            if isinstance(node, Literal):
-                if isinstance(node.value, float):
-                    return str(node) if "e" in node else f"{node}e0"
-                return super().label(node, position)
-            short = (f"{prefix}:{node[len(space) :]}" for prefix, space in prefixes.items() if node.startswith(space))
-            return "a" if node == is_a else f"<{node}>" if "/" in node else next(short)
-
-    labels: dict[int, tuple[Any, str]] = {}  # by id, since rdflib's terms are slow to hash
-    Exact(graph).serialize(stream := io.BytesIO())
-    return stream.getvalue().decode()
-
-
-def read_rdf(path: Path) -> Document:
-    try:
-        return _document(_subjects(path), path)
-    except (SyntaxError, ValueError, TypeError, KeyError) as error:
-        why = getattr(error, "msg", None) or str(error)
-        raise DataError(f"Cannot read {path} as RDF: {why.rstrip('.')}.") from None
-
-
-def _subjects(path: Path) -> dict[str, list[tuple[str, Any]]]:
-    """Each subject's predicates and objects, in the order of the file. An IRI or a blank node is a `_Node`."""
+def read_rdf(path: Path, base: str | None, graph: str | None, blank: str) -> Document:
+    """The content of a file, with its default graph as `graph`. Its blank nodes are `blank` and a number."""
     try:
         data = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from None
-    format = ox.RdfFormat.from_extension(path.suffix[1:].lower())
-    subjects: dict[str, list[tuple[str, Any]]] = {}
-    for quad in _quads(data, format):
-        term: Any = quad.object
-        if isinstance(term, ox.Triple):
-            raise ValueError("a triple about a triple has no place among facts")
-        value = value_of(term.value, term.datatype.value) if isinstance(term, ox.Literal) else _Node(_name(term))
-        subjects.setdefault(_name(quad.subject), []).append((quad.predicate.value, value))
-    return subjects
-
-
-def _quads(data: bytes, format: ox.RdfFormat | None) -> Iterator[ox.Quad]:
-    is_json = format == ox.RdfFormat.JSON_LD
-    _check_depth(data, is_json)
     try:
-        yield from ox.parse(data, format, base_iri="file:///")
+        document = _parsed(data, _syntax(data, path.suffix.lower()), base or path.resolve().as_uri(), graph, blank)
+        _take_ours(document, path)
+    except (SyntaxError, ValueError, TypeError, KeyError) as error:
+        why = getattr(error, "msg", None) or str(error)
+        raise DataError(f"Cannot read {path} as RDF: {why.rstrip('.')}.") from None
+    return document
+
+
+def _syntax(data: bytes, suffix: str) -> ox.RdfFormat:
+    """The syntax that a file's ending stands for. An .owl file is as often Turtle as XML."""
+    syntax = _SYNTAXES[suffix]
+    if syntax != ox.RdfFormat.RDF_XML:
+        return syntax
+    if suffix == ".owl" and not re.match(rb"\s*<([?!]|[\w:.-]+\s)", data):
+        return ox.RdfFormat.TURTLE
+    if re.search(rb"<(owl:)?Ontology[^<>]*\sontologyIRI=|<(owl:)?Declaration>", data):
+        raise ValueError("it is OWL/XML, which is not RDF. Save it as RDF/XML or Turtle")
+    if b"22-rdf-syntax-ns#" not in data:
+        raise ValueError("it does not use RDF's namespace, so it is not RDF/XML")
+    return syntax
+
+
+def _parsed(data: bytes, syntax: ox.RdfFormat, base: str, graph: str | None, blank: str) -> Document:
+    """pyoxigraph reads, because it follows no link: rdflib would fetch the contexts that JSON-LD names."""
+    is_json = syntax == ox.RdfFormat.JSON_LD
+    if syntax == ox.RdfFormat.RDF_XML:
+        _check_entities(data)
+    else:
+        _check_depth(data, is_json)
+    places: dict[Any, int] = defaultdict(count().__next__)
+    parser = ox.parse(data, syntax, base_iri=base)
+    try:
+        quads = [(places[q.subject], places[q.predicate], places[q.object], places[q.graph_name]) for q in parser]
     except SyntaxError:
         if is_json:  # The parser's own words for a context that it cannot fetch would not help the user.
             with suppress(json.JSONDecodeError):
                 json.loads(data, object_hook=_refuse_outside_context)
         raise
+    return Document(list(_spelt(places, graph, blank)), quads, dict(parser.prefixes))
+
+
+def _spelt(terms: Iterable[Any], graph: str | None, blank: str) -> Iterator[str]:
+    """A blank node's label means nothing outside its file. Numbers in their order are the same at each loading."""
+    numbers = count(1)
+    for term in terms:
+        if isinstance(term, ox.BlankNode):
+            yield f"_:{blank}{next(numbers)}"
+        elif isinstance(term, ox.DefaultGraph):
+            yield str(ox.NamedNode(graph)) if graph else ""
+        elif isinstance(term, ox.Triple):
+            raise ValueError("a triple about a triple has no place among facts")
+        else:
+            yield str(term)
 
 
 def _refuse_outside_context(node: dict[str, Any]) -> dict[str, Any]:
@@ -154,14 +122,6 @@ def _refuse_outside_context(node: dict[str, Any]) -> dict[str, Any]:
     if "@import" in node or any(isinstance(each, str) for each in contexts):
         raise ValueError("it names a context elsewhere, and none is ever fetched. Put the context into the file")
     return node
-
-
-class _Node(str):
-    __slots__ = ()
-
-
-def _name(term: Any) -> str:
-    return str(term) if isinstance(term, ox.BlankNode) else term.value
 
 
 def _check_depth(data: bytes, is_json: bool) -> None:
@@ -177,32 +137,56 @@ def _check_depth(data: bytes, is_json: bool) -> None:
                 raise LimitError(f"This RDF nests more than {MAX_DEPTH} deep, which is the limit.")
 
 
-def _document(subjects: dict[str, list[tuple[str, Any]]], path: Path) -> Document:
-    document = Document()
-    about = dict(subjects.pop(_RULEBOOK, ()))
+def _check_entities(data: bytes) -> None:
+    sizes: dict[bytes, int] = {}
+    for name, _, text in re.findall(rb"""<!ENTITY[\s%]*([^\s"']+)\s*(["'])(.*?)\2""", data, re.DOTALL):
+        sizes[name] = len(text) + sum(sizes.get(inner, 0) for inner in re.findall(rb"&([^&;]+);", text))
+        if sizes[name] > MAX_ENTITY:
+            raise LimitError(f"An entity in this XML is longer than the limit of {MAX_ENTITY:,} characters.")
+
+
+def _take_ours(document: Document, path: Path) -> None:
+    """Move the triples that are in our own vocabulary from the document's quads to its rules and facts."""
+    terms = document.terms
+    if not any(term.startswith("<" + RW) for term in terms):
+        return
+
+    def is_kind(predicate: int, value: int) -> bool:
+        return terms[predicate] == f"<{TYPE}>" and terms[value].startswith("<" + REL)
+
+    facts = {subject for subject, predicate, value, _ in document.quads if is_kind(predicate, value)}
+    ours: dict[str, list[tuple[str, Any]]] = {}
+    others = []
+    for quad in dict.fromkeys(document.quads):
+        subject, predicate, value, _ = quad
+        is_arc = subject in facts and terms[predicate].startswith("<" + ATTR)
+        if is_arc or is_kind(predicate, value) or terms[predicate] in _ABOUT_EXPORT:
+            ours.setdefault(terms[subject].strip("<>"), []).append((terms[predicate][1:-1], value_of(terms[value])))
+        else:
+            others.append(quad)
+    document.quads = others
+    document.prefixes = {name: text for name, text in document.prefixes.items() if not text.startswith(RW)}
+    _read_ours(document, ours, path)
+
+
+def _read_ours(document: Document, subjects: dict[str, list[tuple[str, Any]]], path: Path) -> None:
+    about = dict(subjects.pop(RULEBOOK, ()))
     format = about.get(RW + "format", FORMAT)
     if format not in range(1, FORMAT + 1):
         raise ValueError("it is an export from a newer Rulewright")
-    origins, stars, others = [], {}, {}  # type: ignore[var-annotated]
+    origins = []
+    stars: dict[str, list[dict[str, Any]]] = {}
     for subject in sorted(subjects, key=_order):
-        arcs = list(
-            {(predicate, type(value), value): (predicate, value) for predicate, value in subjects[subject]}.values()
-        )
-        kinds = [name for predicate, value in arcs if predicate == TYPE and (name := name_in(REL, str(value)))]
         star: dict[str, Any] = {}
-        for predicate, value in arcs:
+        for predicate, value in subjects[subject]:
             if predicate == RW + "origin":
                 origins.append(load_origin(value))
             elif predicate == RW + "declaration":
                 document.relations |= _declared(value, path, format)
-            elif kinds and predicate.startswith(ATTR):
-                if predicate in star:
-                    raise ValueError(f"the fact <{subject}> has two values of <{predicate}>")
-                star[predicate] = value
-            elif not (predicate == TYPE and name_in(REL, str(value))):
-                others.setdefault(predicate, []).append({"subject": subject, "object": value})
-        for kind in kinds:
-            stars.setdefault(kind, []).append(star)
+            elif predicate == TYPE:
+                stars.setdefault(str(name_in(REL, value.text)), []).append(star)
+            elif (name := name_in(ATTR, predicate)) is not None and star.setdefault(name, value) != value:
+                raise ValueError(f"the fact <{subject}> has two values of <{predicate}>")
     if about:
         text = about[RW + "text"]
         if format == 1:
@@ -212,13 +196,8 @@ def _document(subjects: dict[str, list[tuple[str, Any]]], path: Path) -> Documen
             stars.pop(name, None)
     document.facts = {name: {} for name in document.relations}
     for name, found in stars.items():
-        document.facts[name] = {str(name_in(ATTR, key)): cells for key, cells in _columns(found).items()}
-    # Any other vocabulary: a relation for each predicate, under the last part of its IRI if no other has that.
-    ends = {predicate: re.split("[#/:]", predicate)[-1] for predicate in others}
-    taken = [*ends.values(), *document.facts, *BUILT_IN, "", ""]
-    for predicate, pairs in others.items():
-        document.facts[ends[predicate] if taken.count(ends[predicate]) == 1 else predicate] = _columns(pairs)
-    return document
+        attributes = dict.fromkeys(key for star in found for key in star)
+        document.facts[name] = {key: of_one_kind([star.get(key) for star in found]) for key in attributes}
 
 
 def _declared(text: str, path: Path, format: int) -> dict[str, m.Relation]:
@@ -234,14 +213,3 @@ def _order(subject: str) -> tuple[str, int]:
     """Our own facts and origins by their numbers, and any other subjects as they came."""
     start, _, number = subject.rpartition("/")
     return (start, int(number)) if subject.startswith(RW) and number.isdecimal() else ("", 0)
-
-
-def _columns(stars: list[dict[str, Any]]) -> dict[str, list[Any]]:
-    """The cells of each attribute. One that mixes kinds of value is all text."""
-    columns = {}
-    for key in dict.fromkeys(key for star in stars for key in star):
-        cells = [star.get(key) for star in stars]
-        types = set(map(type, cells)) - {type(None)}
-        textual = _Node in types or (len(types) > 1 and types != {int, float})
-        columns[key] = [None if cell is None else str(spelt(cell)) for cell in cells] if textual else cells
-    return columns

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
-from rulewright.kb.rdf.terms import ATTR, PREFIXES, REL, TYPE, name_in
+from rulewright.kb.rdf.terms import ATTR, REL, TYPE, name_in
 
 _LONGEST = 5000  # rdflib's parser is slow enough that past this, to load everything may well be quicker.
+_PARSING = threading.Lock()  # It is not for two threads at once, either.
 
 
-def reach(text: str, columns: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+def reach(text: str, columns: Mapping[str, Sequence[str]], prefixes: Mapping[str, str]) -> dict[str, list[str]]:
     """Of the relations with these attributes, all whose triples could change the answer, and by which attributes."""
-    found = None if len(text) > _LONGEST or "\\" in text else _mentioned(text)  # The two parsers differ on escapes.
+    found = None
+    if len(text) <= _LONGEST and "\\" not in text:  # The two parsers differ on escapes.
+        with _PARSING:
+            found = _mentioned(text, tuple(prefixes.items()))
     if found is None:
         return {name: list(own) for name, own in columns.items()}
     relations, attributes = ({name_in(namespace, each) for each in found[0]} for namespace in (REL, ATTR))
@@ -26,7 +31,7 @@ def reach(text: str, columns: Mapping[str, Sequence[str]]) -> dict[str, list[str
 
 
 @lru_cache(512)
-def _mentioned(text: str) -> tuple[set[str], set[str] | None] | None:
+def _mentioned(text: str, prefixes: tuple[tuple[str, str], ...]) -> tuple[set[str], set[str] | None] | None:
     """The relations that subjects are said to be of with the predicates of other subjects, and then every predicate.
 
     None stands for any.
@@ -37,7 +42,7 @@ def _mentioned(text: str) -> tuple[set[str], set[str] | None] | None:
         prologue, query = parser.parseQuery(text)
         names = algebra.translatePrologue(prologue, None)
         declared = {each.prefix or "": str(each.iri) for each in prologue if each.name == "PrefixDecl"}
-        query = algebra.traverse(query, visitPost=partial(_expand, PREFIXES | declared))
+        query = algebra.traverse(query, visitPost=partial(_expand, dict(prefixes) | declared))
         query = algebra.traverse(query, visitPost=algebra.translatePath)
         if names.base or query.name == "DescribeQuery":
             return None
@@ -73,6 +78,7 @@ def _needs(block: list[tuple[Any, ...]]) -> Iterator[Any]:
     from rdflib import URIRef, Variable
 
     typed = {s: o for s, p, o in block if isinstance(p, URIRef) and str(p) == TYPE and isinstance(o, URIRef)}
+    typed = {s: o for s, o in typed.items() if o.startswith(REL)}
     yield from (o for _, p, o in block if isinstance(p, URIRef) and str(p) == TYPE and isinstance(o, URIRef))
     for subject, predicate, _ in block:
         if not (subject in typed and isinstance(predicate, URIRef | Variable)):

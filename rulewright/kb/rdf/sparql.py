@@ -6,168 +6,152 @@ import csv
 import io
 import json
 import math
+import os
 import re
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import accumulate
-from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
-
-import pyoxigraph as ox
+from time import monotonic
+from typing import Any
 
 from rulewright.arguments import check_seconds
 from rulewright.errors import DataError, did_you_mean
-from rulewright.grammar import model as m
-from rulewright.grammar.datalog.program import relation_columns
-from rulewright.kb.rdf.read_only import check_size, vet
-from rulewright.kb.rdf.relations_read import reach
-from rulewright.kb.rdf.terms import PREFIXES, XSD, ntriples, value_of
-from rulewright.kb.sqlite.history import title
+from rulewright.grammar.terms import XSD, Literal, typed
+from rulewright.kb.rdf.answering import GRAPH_FORMATS, TABLE_FORMATS, Answerer
+from rulewright.kb.rdf.derived import Watcher
+from rulewright.kb.rdf.mirror import Mirror
+from rulewright.kb.rdf.read_only import Vocabulary, check_size, vet
+from rulewright.kb.rdf.terms import OUR_PREFIXES, value_of
+from rulewright.kb.rdf.worker import Worker, out_of_time
+from rulewright.kb.sqlite.feed import Stamp
 from rulewright.kb.store import KnowledgeBase
-from rulewright.records.cells import plain
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Derived = Callable[[set[str] | None], "dict[str, pd.DataFrame]"]
-
-TABLE_FORMATS = {"json": ox.QueryResultsFormat.JSON, "csv": ox.QueryResultsFormat.CSV, "tsv": ox.QueryResultsFormat.TSV}
-GRAPH_FORMATS = {"turtle": ox.RdfFormat.TURTLE, "ntriples": ox.RdfFormat.N_TRIPLES, "jsonld": ox.RdfFormat.JSON_LD}
-
-_CHEAP = 20_000  # triples that load in less time than it takes to find out whether they are needed
-_WIDE = 4  # A relation is loaded whole once one in this many of its attributes is wanted.
+MAX_COPIES = 4  # of each kind, and so the queries that run at once
+_LEAST_WAIT = 0.1  # seconds, for a copy to come free before another is made
 _SAFE_MARKS = 150  # The parser recurses. With no more brackets and operators than this, no stack is too small.
 _SAFE_LENGTH = 10_000
 _MARKS = re.compile(r"[-+*/|&!({\[.;,^]|<<")
 
 
-@dataclass
-class _Copy:
-    """The triples of one state of a knowledge base, as far as queries have needed them."""
-
-    stamp: object
-    waiting: dict[str, tuple[str, ...]]  # the attributes of each relation that is not wholly loaded yet
-    derived: set[str]
-    begun: dict[str, set[str]] = field(default_factory=dict)  # of those, the attributes that are
-    store: ox.Store = field(default_factory=ox.Store)
-
-
-_COPIES: WeakKeyDictionary[KnowledgeBase, _Copy] = WeakKeyDictionary()
-_LOADING = threading.Lock()
-
-
-def run(kb: KnowledgeBase, text: str, derived: Derived, timeout: float | None = None, format: str | None = None) -> Any:
+def run(kb: KnowledgeBase, text: str, watcher: Watcher, timeout: float | None = None, format: str | None = None) -> Any:
     """A frame for SELECT, a bool for ASK, and a frame of triples for the others; or with a `format`, that text.
 
-    `derived` gives the facts of derived relations. With a `timeout`, even an infinite one, Ctrl-C stops the query too.
+    `watcher` follows derived relations. With a `timeout`, even an infinite one, Ctrl-C stops the query too.
     """
     check_size(text)
     if timeout is not None:
         timeout = check_seconds("A timeout", timeout)
+    elif len(text) > _SAFE_LENGTH or not _is_shallow(text):
+        timeout = math.inf
     if format is not None and format not in (known := TABLE_FORMATS | GRAPH_FORMATS):
         hint = did_you_mean(format, known) or f" The formats are {', '.join(known)}."
         raise DataError(f'There is no format "{format}".{hint}')
-    if timeout is not None or len(text) > _SAFE_LENGTH or not _vetted_here(text):
-        timeout = timeout or math.inf
-        _within(timeout, vet, text)
-    answer = _within(timeout, _answer, _triples(kb, text, derived), text, format)
+    key = f"sparql {'here' if timeout is None else 'apart'} {os.getpid()}"  # A forked program makes its own.
+    copies = kb._attached.get(key) or kb._attached.setdefault(key, _Copies(kb, watcher))
+    answer = copies.answer(text, timeout, format)
     if format:
         return _safe_csv(answer) if format == "csv" else answer
     if answer in ("true", "false"):
         return answer == "true"
     from rulewright.kb.frames import frame
 
-    return frame(*read_answer(answer))
-
-
-def _within(timeout: float | None, job: Callable[..., Any], *args: Any) -> Any:
-    if timeout is None:
-        return job(*args)
-    from rulewright.kb.rdf.child_process import apart
-
-    return apart(lambda: job(*args), timeout, _LOADING)
+    names, columns = read_answer(answer)
+    # With no variable, each solution is an empty line.
+    return frame(names, columns) if names else frame(["none"], [[0] * (answer.count("\n") - 1)])[[]]
 
 
 @lru_cache(512)
-def _vetted_here(text: str) -> bool:
-    """Whether the query has passed the guard here, which only one that cannot overflow the stack may try."""
-    if len(_MARKS.findall(text)) > _SAFE_MARKS:
-        return False
-    vet(text)
-    return True
+def _is_shallow(text: str) -> bool:
+    """Whether the query cannot overflow the stack, and so may be parsed in this process."""
+    return len(_MARKS.findall(text)) <= _SAFE_MARKS
 
 
-def _triples(kb: KnowledgeBase, text: str, derived: Derived) -> ox.Store:
-    """A store that holds at least all that this query can match, as the knowledge base is now."""
-    if (copy := _COPIES.get(kb)) and not copy.waiting and copy.stamp == kb.stamp:
-        return copy.store
-    with kb.snapshot():
-        if (copy := _COPIES.get(kb)) is None or copy.stamp != kb.stamp:
-            copy = _COPIES[kb] = _start(kb, derived)
-        if copy.waiting:
-            with _LOADING:  # rdflib's parser is not for two threads at once.
-                wanted = reach(text, copy.waiting)
-            _load(kb, copy, wanted, derived)
-        return copy.store
+_vet_here = lru_cache(512)(vet)
 
 
-def _start(kb: KnowledgeBase, derived: Derived) -> _Copy:
-    """A copy that holds the small stored relations."""
-    statements, stored = kb.rulebook.statements, kb.relations
-    heads = {str(title(each)) for each in statements if isinstance(each, m.Clause)}
-    columns = relation_columns(statements, stored)
-    copy = _Copy(kb.stamp, columns, heads | (columns.keys() - stored.keys()))
-    sizes = sorted((kb.count(name) * (len(columns[name]) + 1), name) for name in columns.keys() - copy.derived)
-    totals = accumulate(size for size, _ in sizes)
-    _load(kb, copy, {name: columns[name] for (_, name), total in zip(sizes, totals) if total <= _CHEAP}, derived)
-    return copy
+class _Copies:
+    """The copies of one knowledge base. Each serves one query at a time, so that no query sees half a change."""
+
+    def __init__(self, kb: KnowledgeBase, watcher: Watcher) -> None:
+        self.kb, self.watcher = kb, watcher
+        self.freed = threading.Condition()
+        self.idle: list[Mirror] = []
+        self.busy: set[Mirror] = set()
+        self.load_seconds = _LEAST_WAIT  # It is worth waiting for a copy as long as a new one would take.
+        self.stamp: Stamp | None = None
+        self.vocabulary = Vocabulary()
+
+    def close(self) -> None:
+        for mirror in (*self.idle, *self.busy):
+            mirror.answerer.close()
+
+    def answer(self, text: str, timeout: float | None, format: str | None) -> str:
+        start = monotonic()
+        while True:
+            # Whoever has a copy never waits for the knowledge base, so the two locks cannot block each other.
+            with self.kb.snapshot():
+                if mirror := self._take(timeout, may_add=monotonic() - start >= self.load_seconds):
+                    prefixes = self._prepare(mirror, text, timeout)
+                    break
+            if timeout is not None and monotonic() - start >= timeout + self.load_seconds:
+                raise out_of_time(timeout)
+            with self.freed:
+                self.freed.wait_for(lambda: self.idle or not self.busy, _LEAST_WAIT)
+        try:
+            return mirror.answerer.answer(text, prefixes, format)
+        finally:
+            self._give_back(mirror)
+
+    def _take(self, timeout: float | None, may_add: bool) -> Mirror | None:
+        with self.freed:
+            self.idle = [each for each in self.idle if each.answerer.is_alive]
+            if self.idle:
+                mirror = self.idle.pop()
+            elif not self.busy or (may_add and len(self.busy) < MAX_COPIES):
+                mirror = Mirror(self.kb, Answerer() if timeout is None else Worker(), self.watcher)
+            else:
+                return None
+            self.busy.add(mirror)
+            return mirror
+
+    def _give_back(self, mirror: Mirror) -> None:
+        with self.freed:
+            self.busy.discard(mirror)
+            self.idle.append(mirror)
+            self.freed.notify()
+
+    def _prepare(self, mirror: Mirror, text: str, timeout: float | None) -> dict[str, str]:
+        """Vet the query and bring the copy up to date. Gives the prefixes."""
+        try:
+            if (stamp := self.kb._db.stamp) != self.stamp:
+                self.vocabulary, self.stamp = _vocabulary(self.kb), stamp
+            if isinstance(mirror.answerer, Worker):
+                mirror.answerer.seconds = timeout or math.inf
+                mirror.answerer.vet(text, self.vocabulary)
+            else:
+                _vet_here(text, self.vocabulary)
+            start, prefixes = monotonic(), dict(self.vocabulary.prefixes)
+            try:
+                mirror.prepare(text, prefixes, stamp)
+            except BaseException:
+                mirror.stamp = None  # It may be half changed, so it starts again.
+                raise
+            self.load_seconds = max(self.load_seconds, monotonic() - start)
+        except BaseException:
+            self._give_back(mirror)
+            raise
+        return prefixes
 
 
-def _load(kb: KnowledgeBase, copy: _Copy, wanted: Mapping[str, Sequence[str]], derived: Derived) -> None:
-    frames = derived(names) if (names := copy.derived.intersection(wanted)) else {}
-    for name in sorted(wanted):
-        held, every = copy.begun.get(name, set()), copy.waiting[name]
-        # Once a relation is whole, queries need not be read to see what they want of it. So only a wide one waits.
-        whole = name in copy.derived or _WIDE * len(held.union(wanted[name])) >= len(every)
-        columns = [each for each in (every if whole else wanted[name]) if each not in held]
-        if name in copy.begun and not columns:
-            continue
-        rows = kb.rows(name, None if name in frames else columns, ids=True) if name in kb.relations else []
-        if name in frames:
-            stored = {row[1:] for row in rows}
-            found = zip(*([plain(cell) for cell in cells.tolist()] for _, cells in frames[name].items()))
-            rows += [(f"d{number}", *row) for number, row in enumerate(found, 1) if row not in stored]
-        for piece in ntriples(name, columns, rows):
-            with _LOADING:
-                copy.store.bulk_load(piece, ox.RdfFormat.N_TRIPLES, lenient=True)
-        copy.begun[name] = held.union(columns)
-        if whole:
-            del copy.waiting[name]
-
-
-def _answer(store: ox.Store, text: str, format: str | None) -> str:
-    """The query's whole result as text. With no format that is tab-separated RDF terms."""
-    try:
-        result = store.query(text, prefixes=PREFIXES)
-        if isinstance(result, ox.QueryTriples):
-            if format in GRAPH_FORMATS:
-                return (ox.serialize(result, format=GRAPH_FORMATS[format], prefixes=PREFIXES) or b"").decode()
-            graph = ox.Store()
-            graph.extend(ox.Quad(*triple) for triple in result)
-            result = graph.query(
-                "SELECT ?subject ?predicate ?object { ?subject ?predicate ?object } ORDER BY ?subject ?predicate"
-            )
-        if format in GRAPH_FORMATS:
-            raise DataError(
-                f"Only CONSTRUCT and DESCRIBE give {format}. For this query use {', '.join(TABLE_FORMATS)}."
-            )
-        assert not isinstance(result, ox.QueryTriples)
-        answer = result.serialize(format=TABLE_FORMATS[format or "tsv"]) or b""
-    except (SyntaxError, RuntimeError, OSError) as error:
-        raise DataError(f"The query cannot be answered: {error}") from None
-    return answer.decode()
+def _vocabulary(kb: KnowledgeBase) -> Vocabulary:
+    """A file may use `rel:` or `attr:` for something else. Beside facts of our own, a query must then say which."""
+    contents = kb._contents
+    known, loaded = contents.prefixes(), contents.rdf.prefixes()
+    prefixes, doubtful = OUR_PREFIXES | known, loaded.keys() - known.keys()
+    if clashing := {name for name, namespace in OUR_PREFIXES.items() if prefixes[name] != namespace}:
+        has_tables = any(table.kind != "built-in" for table in contents.tables.all().values())
+        doubtful |= clashing if has_tables or kb.rulebook.attributes else set()
+    usable = tuple(each for each in prefixes.items() if each[0] not in doubtful)
+    return Vocabulary(usable, frozenset(doubtful), contents.rdf.quads.exist("graph > 0"))
 
 
 def read_answer(tsv: str) -> tuple[list[str], list[list[Any]]]:
@@ -194,13 +178,14 @@ def _values(terms: list[str]) -> list[Any]:
 
 
 def _value(term: str) -> Any:
-    if term.startswith('"'):
-        text, _, rest = term.rpartition('"')
-        return value_of(json.loads(text + '"', strict=False), rest[3:-1])
-    if term.startswith("<") and not term.startswith("<<"):
+    """A term as a frame has it. An IRI, or a literal of a type that Python's values lack, is its text."""
+    if not term or term.startswith(("<<", "_:")):
+        return term or None
+    if term[0] == "<":
         return term[1:-1]
     kind = "boolean" if term in ("true", "false") else "integer" if term.lstrip("+-").isdecimal() else "double"
-    return value_of(term, XSD + kind) if term else None
+    value = value_of(term) if term[0] == '"' else typed(term, XSD + kind)
+    return value.text if isinstance(value, Literal) else value
 
 
 def _safe_csv(text: str) -> str:

@@ -1,7 +1,8 @@
-"""Names and values as RDF terms, and back."""
+"""Names and values as RDF terms in N-Triples, and back."""
 
 from __future__ import annotations
 
+import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,26 +11,18 @@ from json.encoder import encode_basestring
 from typing import Any
 from urllib.parse import unquote
 
-from rulewright.grammar.model import Value
+from rulewright.grammar.terms import RDF, STANDARD_PREFIXES, XSD, Iri, Literal, typed
 
 RW = "urn:rulewright:"
 REL, ATTR, FACT = RW + "relation:", RW + "attribute:", RW + "fact:"
-XSD = "http://www.w3.org/2001/XMLSchema#"
-RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 TYPE = RDF + "type"
-PREFIXES = {"rel": REL, "attr": ATTR, "rdf": RDF, "xsd": XSD}
+OUR_PREFIXES = {"rel": REL, "attr": ATTR}
+PREFIXES = OUR_PREFIXES | STANDARD_PREFIXES
 
-_INTEGERS = "integer int long short byte nonNegativeInteger positiveInteger nonPositiveInteger negativeInteger"
-_INTEGERS += " unsignedLong unsignedInt unsignedShort unsignedByte"
-_READERS: dict[str, Any] = {
-    **{XSD + name: int for name in _INTEGERS.split()},
-    **{XSD + name: float for name in ("double", "float", "decimal")},
-    XSD + "boolean": {"true": True, "1": True, "false": False, "0": False}.__getitem__,
-    XSD + "date": date.fromisoformat,
-}
 _DATATYPES = {bool: "boolean", int: "integer", float: "double", date: "date"}
 # All but what can follow a prefix, as it stands, in both SPARQL and Turtle.
 _AWKWARD = re.compile(r"^-|[^-\w]|[^-0-9A-Z_a-z\u00c0-\u02ff\u0370-\u1fff\u3001-\ud7ff]")
+_SHORT_DECIMAL = re.compile(r"-?\d{1,18}\.\d{1,18}")  # what pyoxigraph's decimals hold
 
 
 def iri(namespace: str, name: str) -> str:
@@ -41,35 +34,52 @@ def name_in(namespace: str, term: str) -> str | None:
     return unquote(term[len(namespace) :]) if term.startswith(namespace) else None
 
 
-def lexical(value: Value) -> tuple[str, str | None]:
-    """A value's text, with every digit, and its datatype unless it is text."""
+def written(value: Any) -> str:
+    """A fact's value as a term, with every digit."""
+    if isinstance(value, Iri):
+        return value.text if value.text.startswith("_:") else f"<{value.text}>"
+    if isinstance(value, Literal):
+        return encode_basestring(value.text) + (f"@{value.scale[1:]}" if value.language else f"^^<{value.datatype}>")
     if (name := _DATATYPES.get(type(value))) is None:
-        return str(value), None
-    if isinstance(value, float) and math.isinf(value):
-        return str(value).upper(), XSD + name
-    return str(value).lower(), XSD + name
+        return encode_basestring(str(value))
+    text = str(value).upper() if isinstance(value, float) and math.isinf(value) else str(value).lower()
+    return f'"{text}"^^<{XSD}{name}>'
 
 
-def value_of(text: str, datatype: str) -> Value:
-    """A literal's value. One of a type that rules do not have, or that is not of its type, is its text."""
-    try:
-        return _READERS.get(datatype, str)(text)
-    except (ValueError, KeyError):
+def in_triple(value: Any) -> str:
+    """A value as a term of a triple. There 1.5 is a decimal, as it is in Turtle and SPARQL."""
+    if isinstance(value, float) and _SHORT_DECIMAL.fullmatch(repr(value)):
+        return f'"{value!r}"^^<{XSD}decimal>'
+    return written(value)
+
+
+def value_of(term: str) -> Any:
+    """The value that rules see in a term."""
+    if term[0] != '"':
+        return Iri(term[1:-1] if term[0] == "<" else term)
+    quoted, _, mark = term.rpartition('"')
+    text = json.loads(quoted + '"', strict=False) if "\\" in quoted else quoted[1:]
+    if not mark:
         return text
+    return Literal(text, language=mark[1:]) if mark[0] == "@" else typed(text, mark[3:-1])
 
 
-def _literal(value: Value) -> str:
-    text, datatype = lexical(value)
-    return f'"{text}"^^<{datatype}>' if datatype else encode_basestring(text)
+def stars(relation: str, attributes: Iterable[str], facts: Iterable[tuple[Sequence[Any], Any]]) -> Iterator[str]:
+    """Each fact, given as its row and its id, as N-Triples."""
+    start, kind = iri(FACT, relation), iri(REL, relation)
+    predicates = [iri(ATTR, name) for name in attributes]
+    for row, number in facts:
+        arcs = [f"<{start}/{number}> <{p}> {written(v)} .\n" for p, v in zip(predicates, row) if v is not None]
+        yield f"<{start}/{number}> <{TYPE}> <{kind}> .\n{''.join(arcs)}"
 
 
 def ntriples(relation: str, attributes: Iterable[str], rows: Sequence[Sequence[Any]]) -> Iterator[str]:
-    """Facts as N-Triples, in a few long pieces. Each row starts with the fact's id."""
+    """As `stars`, but quicker and in a few long pieces. Each row starts with the fact's id."""
     start, kind = f"<{iri(FACT, relation)}/", f"> <{TYPE}> <{iri(REL, relation)}> .\n"
     predicates = [f"> <{iri(ATTR, name)}> " for name in attributes]
     for first in range(0, len(rows), 100_000):
         ids, *columns = zip(*rows[first : first + 100_000])
         yield "".join([f"{start}{each}{kind}" for each in ids])
         for predicate, cells in zip(predicates, columns):
-            write = encode_basestring if set(map(type, cells)) <= {str, type(None)} else _literal
+            write = encode_basestring if set(map(type, cells)) <= {str, type(None)} else written
             yield "".join([f"{start}{n}{predicate}{write(v)} .\n" for n, v in zip(ids, cells) if v is not None])

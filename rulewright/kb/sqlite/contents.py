@@ -7,17 +7,19 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from rulewright.errors import DataError, RuleError
+from rulewright.errors import DataError, RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import check_values
 from rulewright.grammar.checking.statements import check
 from rulewright.grammar.datalog.program import program, relation_columns
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.kb.built_in import RESERVED, built_in, defined
+from rulewright.grammar.terms import STANDARD_PREFIXES, TRIPLE, Iri, as_iri
+from rulewright.kb.built_in import RESERVED, built_in, defined, owns_triple
 from rulewright.kb.loading import intake
-from rulewright.kb.rule_facts import DESCRIBED, rule_facts
+from rulewright.kb.rule_facts import BUILT_IN, DESCRIBED, rule_facts
 from rulewright.kb.sqlite.connection import Database, quoted
 from rulewright.kb.sqlite.history import History, State, title
+from rulewright.kb.sqlite.rdf_relations import PAIR, RdfRelations, View
 from rulewright.kb.sqlite.tables import STATED, Kind, Table, Tables, mixed
 from rulewright.records.cells import listed, plain
 from rulewright.records.options import ReadOptions
@@ -32,6 +34,7 @@ class Contents:
 
     def __init__(self, db: Database) -> None:
         self.db, self.history, self.tables = db, History(db), Tables(db)
+        self.rdf = RdfRelations(db)
 
     def lay_out(self) -> None:
         if self.db.lay_out():
@@ -46,19 +49,44 @@ class Contents:
                 raise RuleError(_built_in(title(each)), each.place)
         check(rulebook)
         self._give_way(defined(rulebook))
+        self._settle_views(rulebook)
         self._declare(rulebook)
         reshaped = self._shape_built_in(rulebook)
         self._check_logic(rulebook)
         state = self.history.write(rulebook, inferred, change, base or before or State())
         self._state(rulebook)
+        self._state_triples(rulebook)
         if reshaped or before is None or _described(before) != _described(state):
             self.describe(rulebook)
         self.tables.write_arcs()
         return state
 
     def _check_logic(self, rulebook: Rulebook) -> None:
-        stored = {name: table.relation for name, table in self.tables.all().items()}
-        program(rulebook.statements, stored, complete=False)
+        program(rulebook.statements, self.relations(), complete=False)
+
+    def relations(self) -> dict[str, m.Relation]:
+        """Every stored relation: those of RDF, the user's tables, and then the built-in ones."""
+        return {name: each.relation for name, each in (self.rdf.all() | self.tables.all()).items()}
+
+    def rows(
+        self, name: str, columns: Iterable[str] | None, where: Mapping[str, Any], ids: bool
+    ) -> list[tuple[Any, ...]]:
+        """As `KnowledgeBase.rows`."""
+        values = {attribute: plain(value) for attribute, value in where.items()}
+        if view := self.rdf.get(name):
+            return self.rdf.rows(view, columns, values, ids)
+        table = self.stored(name)
+        return self.tables.select(table, columns, *table.where(values), first="_fact" if ids else "")
+
+    def count(self, name: str) -> int:
+        return self.rdf.count(view) if (view := self.rdf.get(name)) else self.tables.count(self.stored(name))
+
+    def prefixes(self) -> dict[str, str]:
+        """The standard prefixes, those on which the loaded files agree, and those that the rules declare."""
+        loaded = self.rdf.prefixes()
+        agreed = {name: min(iris) for name, iris in loaded.items() if len(iris) == 1}
+        declared = {each.name: each.iri for each in self.history.latest().rulebook.of(m.Prefix)}
+        return STANDARD_PREFIXES | declared | {name: text for name, text in agreed.items() if name not in declared}
 
     def _declare(self, rulebook: Rulebook) -> None:
         """Give each declared relation its table. One that is no longer declared keeps the facts put into it."""
@@ -153,6 +181,8 @@ class Contents:
     def stored(self, name: str) -> Table:
         if name not in self.tables.all() and name in self.unstored():
             raise DataError(f'"{name}" has no stored facts: its facts come from the rules. A query finds them.')
+        if name not in self.tables.all():
+            raise DataError(f'There is no stored relation "{name}".{did_you_mean(name, self.relations())}')
         return self.tables.get(name)
 
     def changeable(self, name: str) -> Table | None:
@@ -161,6 +191,8 @@ class Contents:
             raise DataError(f"A relation needs a name, and {name!r} is not one.")
         if name in RESERVED:
             raise DataError(_built_in(name))
+        if view := self.rdf.get(name):
+            self._make_table(view)
         table = self.tables.all().get(name)
         return table if table and table.kind != "built-in" else None
 
@@ -211,6 +243,8 @@ class Contents:
         return self.tables.append(table, list(columns), source), notes
 
     def retract(self, name: str, facts: Any) -> int:
+        if view := self.rdf.get(name):
+            return self._retract_triples(view, facts)
         table, state = self.changeable(name), self.history.latest()
         stated = [each for each in state.rulebook.of(m.Fact) if each.atom.relation == name]
         if table is None and stated:  # Facts need no declaration, and then they have no table.
@@ -240,13 +274,105 @@ class Contents:
         elif table:
             for where, values in (table.where(dict(zip(given, pattern))) for pattern in patterns):
                 removed += self.tables.delete(table, f"{where} AND {NOT_STATED}", values)
+        return self._retracted(name, removed, doomed)
+
+    def _retracted(self, name: str, removed: int, doomed: Collection[int]) -> int:
+        """Say what went, and take out of the rulebook the stated facts that have these identities."""
         change = f"retracted {counted(removed, 'fact')} from {name}"
         if doomed:
+            state = self.history.latest()
             statements = tuple(each for each in state.rulebook.statements if id(each) not in doomed)
             self.set_rules(Rulebook(statements, state.rulebook.origins), state.inferred, change)
         else:
             self.db.say(change)
         return removed
+
+    # RDF
+
+    def settle_rdf(self, rulebook: Rulebook) -> None:
+        """Bring the relations of RDF in step with the rules, once its quads have changed."""
+        self._settle_views(rulebook)
+        self._check_logic(rulebook)
+        self._state(rulebook)
+
+    def _settle_views(self, rulebook: Rulebook) -> None:
+        """A predicate's relation that the rules declare or state becomes a table, and `triple` comes or goes."""
+        stated = {title(each) for each in rulebook.statements if isinstance(each, m.Relation | m.Fact)}
+        for name, view in self.rdf.all().items():
+            if name in stated and view.predicate:
+                self._make_table(view)
+        loaded = self.rdf.quads.exist(f"source IS NULL OR source > {STATED}")
+        wanted = TRIPLE not in self.tables.all() and not owns_triple(rulebook, loaded)
+        if wanted and not self.rdf.get(TRIPLE):
+            self.rdf.create(View(TRIPLE, None))
+        elif not wanted and (held := self.rdf.get(TRIPLE)):
+            self.rdf.drop(held)
+
+    def name_predicates(self, predicates: Collection[int]) -> dict[int, str]:
+        """The relation of each of these predicates. Rules may add to one, if they give it two arguments."""
+        unfit = [name for name, columns in self.unstored().items() if len(columns) != len(PAIR)]
+        return self.rdf.name_predicates(predicates, {*self.tables.all(), *BUILT_IN, *unfit})
+
+    def _make_table(self, view: View) -> None:
+        """Give a predicate's name to a table that starts with its facts, so that the user can add to them."""
+        if view.predicate is None:
+            raise DataError(f'The relation "{TRIPLE}" holds the RDF, so it cannot be a table. Choose another name.')
+        self.rdf.rename_to_iri(view)
+        self.copy_triples(view.predicate, view.name)
+
+    def copy_triples(self, predicate: int, name: str, only: int | None = None) -> None:
+        """Copy a predicate's triples, or those of one source, into a table of subjects and objects."""
+        held = self.rdf.quads.matching({"predicate": [predicate]}).values()
+        sources = {(quad[0], quad[2]): source for quad, source in held if source != STATED and only in (None, source)}
+        values = self.rdf.quads.values({term for pair in sources for term in pair})
+        columns = [intake.of_one_kind([values[term] for term in terms]) for terms in zip(*sources)] or [[], []]
+        if name not in self.tables.all():
+            self.tables.create(intake.declare(name, dict(zip(PAIR, columns))), "inserted")
+        for source in dict.fromkeys(sources.values()):
+            cells = [[cell for cell, each in zip(column, sources.values()) if each == source] for column in columns]
+            self.insert(self.tables.get(name), dict(zip(PAIR, cells)), source)
+        self.tables.write_arcs()
+
+    def _stated_triples(self, rulebook: Rulebook) -> dict[int, tuple[Any, ...]]:
+        """Each triple that the rules state, by the identity of its statement."""
+        view = self.rdf.get(TRIPLE)
+        facts = [each for each in rulebook.of(m.Fact) if each.atom.relation == TRIPLE]
+        return {id(each): intake.stated(view.relation, each) for each in facts} if view else {}
+
+    def _state_triples(self, rulebook: Rulebook) -> None:
+        quads = self.rdf.encode(self._stated_triples(rulebook).values())
+        self.rdf.state(quads, STATED)
+        if quads:
+            self.name_predicates({quad[1] for quad in quads})
+
+    def takes_triples(self, facts: Any) -> bool:
+        """Whether facts for `triple` are RDF: it holds RDF already, or it is new and they hold an IRI."""
+        if self.rdf.get(TRIPLE) or TRIPLE in self.tables.all():
+            return TRIPLE not in self.tables.all()
+        return any(isinstance(cell, Iri) for cells in intake.gather(facts, None).values() for cell in cells)
+
+    def insert_triples(self, given: Mapping[str, Any], replace: bool) -> int:
+        view = View(TRIPLE, None)
+        if replace:
+            self.rdf.retract(view, [{}])
+        columns, _ = intake.align(view.relation, given)
+        quads = self.rdf.encode(zip(*(map(plain, column) for column in columns)))
+        added, named = self.rdf.insert(quads), set(self.rdf.predicates())
+        if (new := {quad[1] for quad in quads} - named) or not self.rdf.get(TRIPLE):
+            self.name_predicates(new)
+            self.settle_rdf(self.history.latest().rulebook)
+        return added
+
+    def _retract_triples(self, view: View, facts: Any) -> int:
+        given = intake.gather(facts, view.names)
+        patterns = [dict(zip(given, map(plain, row))) for row in zip(*given.values())]
+        for pattern in patterns:
+            for place in pattern.keys() - {"object"} if view.predicate is None else pattern:
+                pattern[place] = view.shown(as_iri(pattern[place]) if view.predicate is None else pattern[place])
+        removed, stated = self.rdf.retract(view, patterns)
+        facts = self._stated_triples(self.history.latest().rulebook) if stated else {}
+        doomed = {key for key, quad in zip(facts, self.rdf.encode(facts.values())) if quad in stated}
+        return self._retracted(view.name, removed, doomed)
 
 
 def counted(number: int, noun: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 Row = tuple[Any, ...]
 
+QUADS = ""  # No relation has this name. Its facts are the stored quads, each as a line of N-Quads.
 FOLLOWED = 10_000  # The facts of a larger change are not listed, as they would have to be read back.
 MAX_ROWS = 100_000  # of the latest changes. Whoever is further behind than that reads everything again.
 

@@ -25,6 +25,12 @@ Columns = list[Sequence[Any]]
 
 _SQL_TYPES = {"number": "REAL", "integer": "INTEGER", "text": "TEXT", "boolean": "BOOLEAN", "date": "TEXT"}
 _BULK = 2000
+_RDF_ARCS = [
+    f"SELECT r.name || '/' || q.id, r.name, '{place}', +t.value FROM rw_predicates r JOIN rw_terms t JOIN "
+    "(SELECT min(id) AS id, subject, predicate, object FROM rw_quads GROUP BY subject, predicate, object) q "
+    f"ON q.predicate = r.predicate AND t.id = q.{place}"
+    for place in ("subject", "object")
+]
 
 
 def mixed(name: str) -> m.Attribute:
@@ -278,7 +284,9 @@ class Tables:
         ]
         if len(parts) > MAX_ARCS:
             raise LimitError(f"The relations would have {len(parts):,} attributes in all. The limit is {MAX_ARCS:,}.")
-        union = _joined(["SELECT NULL, NULL, NULL, NULL WHERE 0", *parts], "\nUNION ALL ", "SELECT * FROM ({})")
+        union = _joined(
+            ["SELECT NULL, NULL, NULL, NULL WHERE 0", *parts, *_RDF_ARCS], "\nUNION ALL ", "SELECT * FROM ({})"
+        )
         sql = f"CREATE VIEW arcs (fact, relation, attribute, value) AS\n{union}"
         if sql != self.db.one("SELECT sql FROM sqlite_master WHERE name = 'arcs'"):
             self.db.drop("VIEW", "arcs")

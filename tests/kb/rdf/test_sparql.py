@@ -11,7 +11,7 @@ import pytest
 import rdflib
 
 import rulewright as rw
-from rulewright.kb.rdf import sparql
+from rulewright.kb.rdf import mirror
 from rulewright.kb.rdf.relations_read import reach
 from rulewright.kb.rdf.terms import PREFIXES
 from tests.kb.helpers import typed
@@ -107,8 +107,8 @@ QUERIES = [
 @pytest.mark.parametrize("wide", [0, 4])
 @pytest.mark.parametrize("texts", [*([text] for text in QUERIES), QUERIES[9:] + QUERIES[:9]])
 def test_loading_only_what_is_needed_changes_no_answer(kb, texts, wide, monkeypatch):
-    monkeypatch.setattr(sparql, "_CHEAP", -1)
-    monkeypatch.setattr(sparql, "_WIDE", wide)
+    monkeypatch.setattr(mirror, "_CHEAP", -1)
+    monkeypatch.setattr(mirror, "_WIDE", wide)
     kb.remove("offer")
     kb.remove("watched")
     kb.insert("a b", [{"x": 1}])
@@ -127,7 +127,7 @@ def test_loading_only_what_is_needed_changes_no_answer(kb, texts, wide, monkeypa
 
 def test_a_query_about_rules_neither_loads_nor_derives_anything_else(engine):
     columns = {"rule": ["name", "support"], "mentions": ["rule"], "people": ["name"]}
-    assert reach(QUERIES[0], columns) == {"rule": ["name"], "mentions": ["rule"]}
+    assert reach(QUERIES[0], columns, PREFIXES) == {"rule": ["name"], "mentions": ["rule"]}
     engine.kb.add("n(0). n(?x + 1) if n(?x).")
     assert engine.sparql(QUERIES[0]).n.tolist() == ["careless"]
 
@@ -217,3 +217,20 @@ def test_queries_with_a_timeout_run_beside_other_threads_and_a_writer(engine, kb
 
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(work, range(24))) == {3}
+
+
+def test_a_time_limit_needs_no_fork_and_holds_up_no_other_query(engine, monkeypatch):
+    monkeypatch.delattr(os, "fork")
+    with ThreadPoolExecutor(1) as pool:
+        endless = pool.submit(engine.sparql, ENDLESS, timeout=3)
+        for _ in range(5):
+            assert engine.sparql("ASK { ?f a rel:rule }", timeout=60)
+        with pytest.raises(rw.LimitError, match="time limit"):
+            endless.result()
+
+
+def test_closing_a_knowledge_base_ends_its_workers(engine):
+    engine.sparql("ASK {}", timeout=60)
+    (worker,) = [each.answerer for copies in engine.kb._attached.values() for each in copies.idle]
+    engine.kb.close()
+    assert worker._process.wait(10)

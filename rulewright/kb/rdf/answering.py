@@ -1,0 +1,76 @@
+"""Quads in pyoxigraph's memory, and the answers to queries on them. All that goes in and out is text."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import pyoxigraph as ox
+
+from rulewright.errors import DataError
+from rulewright.kb.rdf.read_only import Vocabulary, vet
+
+TABLE_FORMATS = {"json": ox.QueryResultsFormat.JSON, "csv": ox.QueryResultsFormat.CSV, "tsv": ox.QueryResultsFormat.TSV}
+GRAPH_FORMATS = {"turtle": ox.RdfFormat.TURTLE, "ntriples": ox.RdfFormat.N_TRIPLES, "jsonld": ox.RdfFormat.JSON_LD}
+
+_BULK = 100_000  # characters, below which the bulk loader's threads cost more than they save
+
+
+class Answerer:
+    """Answers in this process. `Worker` has the same methods, and runs one of these in another."""
+
+    is_alive = True
+
+    def __init__(self) -> None:
+        self.store = ox.Store()
+
+    def close(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self.store = ox.Store()
+
+    def add(self, nquads: str) -> None:
+        if len(nquads) > _BULK and "_:" not in nquads:  # The loader would give each blank node a new label.
+            self.store.bulk_load(nquads, ox.RdfFormat.N_QUADS, lenient=True)
+        else:
+            self.store.extend(ox.parse(nquads, ox.RdfFormat.N_QUADS, lenient=True))
+
+    def remove(self, nquads: str) -> None:
+        graphs = set()
+        for quad in ox.parse(nquads, ox.RdfFormat.N_QUADS, lenient=True):
+            self.store.remove(quad)
+            graphs.add(quad.graph_name)
+        for graph in graphs - {ox.DefaultGraph()}:
+            if next(self.store.quads_for_pattern(None, None, None, graph), None) is None:
+                self.store.remove_graph(graph)
+
+    def remove_facts(self, relation_iri: str) -> None:
+        self.store.update(f"DELETE WHERE {{ ?fact a <{relation_iri}> ; ?attribute ?value }}")
+
+    def vet(self, text: str, vocabulary: Vocabulary) -> None:
+        vet(text, vocabulary)
+
+    def answer(self, text: str, prefixes: Mapping[str, str], format: str | None) -> str:
+        """The whole result of a query that has been vetted. With no format that is tab-separated RDF terms."""
+        try:
+            result = self.store.query(text, prefixes=prefixes)  # type: ignore[arg-type]
+            if isinstance(result, ox.QueryTriples):
+                if format in GRAPH_FORMATS:
+                    triples = list(dict.fromkeys(result))
+                    terms = "".join(map(str, triples))
+                    used = {name: namespace for name, namespace in prefixes.items() if f"<{namespace}" in terms}
+                    return (ox.serialize(triples, format=GRAPH_FORMATS[format], prefixes=used) or b"").decode()
+                graph = ox.Store()
+                graph.extend(ox.Quad(*triple) for triple in result)
+                result = graph.query(
+                    "SELECT ?subject ?predicate ?object { ?subject ?predicate ?object } ORDER BY ?subject ?predicate"
+                )
+            if format in GRAPH_FORMATS:
+                raise DataError(
+                    f"Only CONSTRUCT and DESCRIBE give {format}. For this query use {', '.join(TABLE_FORMATS)}."
+                )
+            assert not isinstance(result, ox.QueryTriples)
+            answer = result.serialize(format=TABLE_FORMATS[format or "tsv"]) or b""
+        except (SyntaxError, RuntimeError, OSError) as error:
+            raise DataError(f"The query cannot be answered: {error}") from None
+        return answer.decode()
