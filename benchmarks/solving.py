@@ -1,4 +1,4 @@
-"""Plans beside DiCE, plans for 10,000 records, and `check` on 1,000 rules.
+"""Plans beside DiCE, for 10,000 records and on a forest, and `check` on 1,000 rules.
 
 The first run installs DiCE into .venv-dice, so that it stays out of the project's own environment.
 """
@@ -145,6 +145,28 @@ def batches(cases):
         yield case.name, case.rulebook.terms, len(rows.drop_duplicates()), proven, seconds, verdict(seconds < 60)
 
 
+def forest():
+    """A plan on 100 trees with two flexible numbers, beside the cheapest point of a grid."""
+    from sklearn.ensemble import RandomForestClassifier
+
+    rng = np.random.default_rng(0)
+    inputs = pd.DataFrame({"ratio": rng.random(1200).round(3), "pay": rng.lognormal(8, 0.6, 1200).round(2)})
+    inputs["years"] = rng.integers(0, 30, len(inputs))
+    risky = inputs["ratio"] - inputs["pay"] / 20_000 + rng.normal(0, 0.15, len(inputs)) > 0.4
+    model = RandomForestClassifier(100, random_state=0).fit(inputs, risky.astype(int))
+    rulebook = rw.convert(model, name="risky").declare("pay", flexible=True, step=50, floor=0, ceiling=20_000)
+    engine = rw.Engine(rulebook.declare("ratio", flexible=True, step=0.01, floor=0, ceiling=1))
+    record = {"ratio": 0.855, "pay": 2677.4, "years": 13}
+    grid = pd.DataFrame([(a / 100, b, 13) for a in range(101) for b in range(0, 20_001, 50)], columns=inputs.columns)
+    good = grid[model.predict(grid) == 0]
+    least = ((good["ratio"] - record["ratio"]).abs() / 0.01 + (good["pay"] - record["pay"]).abs() / 50).min()
+    for call in ("first", "second"):
+        start = time.perf_counter()
+        plans = engine.recommend(record, {"risky": 0})
+        seconds, cost = time.perf_counter() - start, plans[0].cost
+        yield call, plans.status, cost, least, seconds, verdict(plans.proven and cost < least + 1e-6 and seconds < 1.5)
+
+
 def rule_list(numbers, categories, tests, policy="first", sums=0.0, count=1000):
     """Random rules of a few tests each, with this share of them also testing a sum."""
     rng = random.Random(0)
@@ -209,5 +231,7 @@ if __name__ == "__main__":
     )
     show("One plan", header, beside_dice(cases))
     show("Plans for 10,000 records", ("table", "terms", "distinct", "proven", "seconds", "under 60 s"), batches(cases))
+    header = "call", "status", "cost", "a grid's cost", "seconds", "proven in about 1 s"
+    show("A plan on a forest", header, forest())
     header = "rules", "dead", "overlaps listed", "not settled", "seconds", "under 10 s, all settled"
     show("Checking 1,000 rules", header, checks())

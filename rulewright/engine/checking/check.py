@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from time import monotonic
 from typing import Any
 
 from rulewright.arguments import check_seconds
+from rulewright.bits import lowest_first
 from rulewright.engine.checking.findings import Finding, Findings
 from rulewright.engine.checking.holes import KnockOut, knock_outs, unaware
 from rulewright.engine.checking.never_hurts import worsening
@@ -24,9 +26,12 @@ from rulewright.engine.solver.inputs import free_inputs
 from rulewright.engine.solver.witness import Record, Unsettled, in_turns, written
 from rulewright.grammar import build
 from rulewright.grammar import model as m
+from rulewright.grammar.partition import partitions
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import identifier, literal, show
 from rulewright.grammar.walk import names, walk
+
+RANDOM_RECORDS = 200
 
 
 def check(source: Source, *, time_limit: float = 30.0, overlaps: bool = True) -> Findings:
@@ -109,6 +114,21 @@ class _Checker:
     def _fired(self, step: Choice, record: Record) -> str | None:
         return decide(self.snapshot, record, step.name).rules[step.name]
 
+    @cached_property
+    def _random_records(self) -> list[Record]:
+        """For rules with a sum of trees, in which z3 is slow to find a record that chance finds at once."""
+        lines = [line for step in self.rules.steps.values() if isinstance(step, Sum) for line in step.lines]
+        trees = [line.points for line in lines if isinstance(line.points, m.Block)]
+        if not trees:
+            return []
+        values = {
+            name: [each.sample(cell) for cell in lowest_first(each.possible)]
+            for name, each in partitions(self.rules.inputs, trees).items()
+        }
+        chance = random.Random(0)
+        count = RANDOM_RECORDS if all(values.values()) else 0
+        return [{name: chance.choice(own) for name, own in values.items()} for _ in range(count)]
+
     def _gap(self, step: Choice, deadline: float) -> list[Fields]:
         def is_left_out(record: Record) -> bool:
             result = decide(self.snapshot, record, step.name)
@@ -133,6 +153,8 @@ class _Checker:
                 return bool(pairs.candidates(record) >> i & 1)
             return self._fired(step, record) == leaf.name
 
+        if any(map(has_its_say, self._random_records)):
+            return []
         # A vote or a tree's leaf turns on its own path, where the rules of a list share all that comes before them.
         finder = self.afresh if step.policy == "vote" or len(leaf.path) > 1 else self.finder
         live = encoded.candidates[i] if step.policy == "vote" else encoded.fired[i]

@@ -1,6 +1,6 @@
 """The cheapest plan where the goal turns on one scorecard, as a knapsack problem.
 
-This is what most learned rules are, and it is some fifty times quicker than z3. It leaves out constraints and the
+This is what most learned rules are, and it is many times quicker than z3. It leaves out constraints and the
 limit on changes, so its answer stands only if it happens to keep to them.
 """
 
@@ -32,7 +32,7 @@ from rulewright.grammar.build import all_of
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names
 
-MAX_OPTIONS = 2000  # for one group of attributes
+MAX_OPTIONS = 500  # for one group of attributes
 REMEMBERED = 4096  # groups of options, since many records share the values of a few attributes
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from time import monotonic
@@ -11,6 +9,7 @@ from time import monotonic
 from rulewright.engine.changes.reachable import Reachable
 from rulewright.engine.recommending.mentions import Mentions
 from rulewright.engine.recommending.question import Answer, Question, margin
+from rulewright.engine.solver.arithmetic import common_unit
 from rulewright.engine.solver.encode import Encoding, Job
 from rulewright.engine.solver.formulas import ZERO, Formulas, Real, Truth
 from rulewright.engine.solver.inputs import Input, numbered
@@ -47,9 +46,9 @@ class _Search:
         self.cost = f.add(_cost(f, free[name], each) for name, each in moving.items())
         self.prover = Prover(f, free)
         self.pieces = {name: mentions.distinct(each) for name, each in moving.items()}
-        self.is_stepped = all(each.scale is None or each.scale.step for each in moving.values())
+        self.cost_unit = common_unit([unit for each in moving.values() for unit in _cost_units(each)])
         self.best: Record | None = None
-        self.best_cost = ZERO
+        self.best_cost, self._hard_turns = ZERO, 0
 
     def run(self) -> None:
         """Leave the cheapest plan in `best`, or None if there is none. It raises `Unsettled` if that is not proven."""
@@ -58,6 +57,7 @@ class _Search:
             self._keep(found)
             self._bisect()
             at_most = self.best_cost - margin(self.best_cost)
+            at_most -= at_most % self.cost_unit if self.cost_unit else 0
             goals = [*self.goals, self.f.compare(self.cost, "<=", at_most)]
             if at_most < 0:
                 return
@@ -65,25 +65,30 @@ class _Search:
     def _bisect(self) -> None:
         """Close in on the least cost. Nothing here is taken as proof."""
         low = ZERO
-        while True:
-            slack = ZERO if self.is_stepped else margin(self.best_cost) / FINER
-            if self.best_cost - slack <= low or self._improves("<", self.best_cost - slack) is False:
+        while monotonic() < self.question.deadline:
+            close = margin(self.best_cost) / FINER
+            next_cheaper = self.best_cost - (self.cost_unit or close)
+            if next_cheaper < low or self._improves(next_cheaper) is False:
                 return
             guess = _between(low, self.best_cost)
-            if not self._improves("<=", guess):
+            if not self._improves(guess):
                 low = guess
-            if monotonic() >= self.question.deadline or self.best_cost - low < margin(self.best_cost) / 10**12:
+            if self._hard_turns and self.best_cost - low < close:
                 return
 
-    def _improves(self, op: str, limit: Fraction) -> bool | None:
-        """Whether a cheaper plan was found under a limit, or None if its turn ran out."""
+    def _improves(self, limit: Fraction) -> bool | None:
+        """Whether a cheaper plan was found within a limit, or None if its turn ran out."""
         now = monotonic()
-        turn = now + (self.question.deadline - now) / TURNS
-        goals: Sequence[Truth] = [*self.goals, self.f.compare(self.cost, op, limit)]
-        with suppress(Unsettled):
+        turn = now + (self.question.deadline - now) / (TURNS + self._hard_turns)
+        if self.cost_unit:
+            limit -= limit % self.cost_unit  # Between two costs that plans can have, z3 may search for ever.
+        goals = [*self.goals, self.f.compare(self.cost, "<=", limit)]
+        try:
             found = self.prover.search(goals, partial(self._accepts, self.best_cost), turn)
-            return found is not None and self._keep(found)
-        return None
+        except Unsettled:
+            self._hard_turns += 1
+            return None
+        return found is not None and self._keep(found)
 
     def _accepts(self, at_most: Fraction | None, cells: Record) -> bool:
         return self.question.accepts(self.question.record | cells, at_most)
@@ -105,6 +110,14 @@ class _Search:
             return False
         self.best, self.best_cost = changed, cost
         return True
+
+
+def _cost_units(reachable: Reachable) -> list[Fraction | None]:
+    """Numbers of which an attribute's cost is a sum of multiples. With no step, there are none."""
+    units: list[Fraction | None] = [*reachable.listed.values()]
+    if scale := reachable.scale:
+        units += [scale.rate * scale.step, scale.rate * abs(scale.anchor - scale.home)] if scale.step else [None]
+    return units
 
 
 def _between(low: Fraction, high: Fraction) -> Fraction:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from rulewright.grammar.model import Value
 
-MAX_NODES = 300  # before the problem is left to z3
+MAX_WORK = 1500  # options that are weighed again in branches, before the problem is left to z3
 ZERO = Fraction(0)
 
 
@@ -129,10 +129,10 @@ class TooHard(Exception):
 def solve(groups: Sequence[Group], need: Need) -> Solution | None:
     """The cheapest choice that is sure to meet a need, or None if it is proven that none can."""
     waiting: list[tuple[Fraction, int, _Node]] = []
-    order = count()
+    order, work = count(), 0
     starts = [group.hull[0].reached for group in groups]
     nodes = [_Node(groups, sum((each.cost for each in starts), ZERO), sum((each.gain for each in starts), ZERO))]
-    for _ in range(MAX_NODES):
+    while work < MAX_WORK:
         for node in nodes:
             if (bound := node.relax(need)) is not None:
                 heappush(waiting, (bound, next(order), node))
@@ -141,6 +141,7 @@ def solve(groups: Sequence[Group], need: Need) -> Solution | None:
         bound, _, node = heappop(waiting)
         if not (nodes := node.branch()):
             return Solution(node.chosen, bound)
+        work += 1 + (len(node.groups[node.partial.group].options) if node.partial else 0)
     raise TooHard
 
 

@@ -66,7 +66,7 @@ def order(f: Formulas, left: Quantity, right: Quantity) -> Ordering:
     # The same sides in either order are one question to the engine.
     sides = frozenset((side.top, side.bottom, side.size) for side in (left, right))
     near = _near_tie(f, difference, sides)
-    if unit := difference.unit:  # z3 would search for ever for whole numbers whose difference is between 0 and 1.
+    if unit := difference.unit:  # Nothing lies nearer to zero, which z3 could take for ever to find out.
         signs = f.compare(difference.top, "<=", -unit), f.compare(difference.top, ">=", unit)
     else:
         signs = f.compare(difference.top, "<", ZERO), f.compare(difference.top, ">", ZERO)
@@ -148,7 +148,7 @@ def add(f: Formulas, parts: Sequence[Quantity]) -> Quantity:
         top=f.add(part.top for part in plain),
         size=f.add(part.size for part in plain),
         present=f.all(part.present for part in plain),
-        unit=_common_unit([part.unit for part in plain]),
+        unit=common_unit([part.unit for part in plain]),
     )
     for part in parts:
         if part.bottom != ONE:
@@ -242,13 +242,13 @@ def choose(f: Formulas, test: Truth, then: Quantity, otherwise: Quantity) -> Qua
         size=size,
         present=present,
         bottom=f.choose(test, then.bottom, otherwise.bottom),
-        unit=_common_unit([then.unit, otherwise.unit]),
+        unit=common_unit([then.unit, otherwise.unit]),
         computed=then.computed or otherwise.computed,
         binary=then.binary or otherwise.binary,
     )
 
 
-def _common_unit(units: Sequence[Fraction | None]) -> Fraction | None:
+def common_unit(units: Sequence[Fraction | None]) -> Fraction | None:
     """The largest number of which all of these are multiples."""
     known = [unit for unit in units if unit is not None]
     if len(known) < len(units):

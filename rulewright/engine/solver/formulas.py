@@ -10,13 +10,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
+from math import ceil, floor, gcd, lcm
 from typing import Literal, NamedTuple, TypeAlias
 
-from rulewright.grammar.operators import OPERATORS
+from rulewright.grammar.operators import MIRRORED, OPERATORS
 
 Truth: TypeAlias = bool | str
 Real: TypeAlias = Fraction | str
 Term: TypeAlias = Truth | Real
+Linear: TypeAlias = dict[str | None, Fraction]  # each variable's weight, and under None a constant
 Sort: TypeAlias = Literal["Bool", "Real", "Int"]
 
 ZERO, ONE = Fraction(0), Fraction(1)
@@ -45,6 +47,7 @@ class Formulas:
         self.definitions: dict[str, Definition] = {}
         self.near_ties: dict[str, NearTie] = {}
         self.words: dict[str, int] = {}
+        self._whole: dict[str, Linear] = {}  # the terms that are linear in whole variables
         self._names: dict[object, str] = {}
 
     def variable(self, sort: Sort, key: object = None) -> str:
@@ -57,12 +60,22 @@ class Formulas:
 
     def whole_variable(self) -> str:
         """An unknown whole number, as a real."""
-        return self.apply("to_real", "Real", self.variable("Int"))
+        variable = self.variable("Int")
+        term = self.apply("to_real", "Real", variable)
+        self._whole[term] = {variable: ONE}
+        self.go_together(variable, term)
+        return term
 
     def require(self, term: Term, fact: Truth) -> None:
         """State a fact that holds wherever a term is used."""
         if isinstance(term, str) and fact not in self.definitions[term].facts:
             self.definitions[term].facts.append(fact)
+
+    def go_together(self, *terms: Term) -> None:
+        """Have a question that uses one of these terms use them all, and so know their facts."""
+        for term in terms:
+            if isinstance(term, str):
+                self.definitions[term].uses += terms
 
     def apply(self, function: str, sort: Sort, *arguments: Term) -> str:
         """Any function of SMT-LIB, on these arguments."""
@@ -127,7 +140,33 @@ class Formulas:
             return OPERATORS[op](left, right)
         if op == "!=":
             return self.negate(self.compare(left, "=", right))
+        if (difference := self._linear([(ONE, left), (-ONE, right)])) is not None:
+            return self._compare_whole(difference, op)
         return self.apply(op, "Bool", left, right)
+
+    def _linear(self, terms: Iterable[tuple[Fraction, Real]]) -> Linear | None:
+        """A weighted sum of terms, if it is linear in whole variables."""
+        total: Linear = {}
+        for weight, term in terms:
+            if (form := self._whole.get(term) if isinstance(term, str) else {None: term}) is None:
+                return None
+            for variable, coefficient in form.items():
+                total[variable] = total.get(variable, ZERO) + weight * coefficient
+        return total
+
+    def _compare_whole(self, difference: Linear, op: str) -> Truth:
+        """A test against zero, in whole numbers. In reals, z3 would not see that `2 * x + 4 * y` is never 7."""
+        weights = {variable: weight for variable, weight in difference.items() if variable and weight}
+        bound = -difference.get(None, ZERO)
+        if not weights:
+            return OPERATORS[op](ZERO, bound)
+        scale = Fraction(lcm(*(x.denominator for x in weights.values())), gcd(*(x.numerator for x in weights.values())))
+        bound *= scale
+        if op == "=" and bound.denominator != 1:
+            return False
+        products = [self.apply(f"* {_integer(weight * scale)}", "Int", each) for each, weight in weights.items()]
+        limit = _integer(ceil(bound) if op in ("<", ">=") else floor(bound))
+        return self.apply(f"{MIRRORED[op]} {limit}", "Bool", self.apply("+ 0", "Int", *products))
 
     def among(self, term: Real, values: Iterable[Real]) -> Truth:
         return self.any(self.compare(term, "=", value) for value in values)
@@ -138,7 +177,14 @@ class Formulas:
         constant = sum((term for term in listed if not isinstance(term, str)), ZERO)
         if constant or not unknown:
             unknown.append(constant)
-        return self.apply("+", "Real", *unknown) if len(unknown) > 1 else unknown[0]
+        if len(unknown) == 1:
+            return unknown[0]
+        return self._noting(self.apply("+", "Real", *unknown), [(ONE, term) for term in unknown])
+
+    def _noting(self, name: str, terms: list[tuple[Fraction, Real]]) -> str:
+        if name not in self._whole and (form := self._linear(terms)) is not None:
+            self._whole[name] = form
+        return name
 
     def subtract(self, left: Real, right: Real) -> Real:
         return self.add([left, self.multiply(-ONE, right)])
@@ -152,7 +198,7 @@ class Formulas:
             return left * right
         if left == 0:
             return ZERO
-        return right if left == 1 else self.apply("*", "Real", left, right)
+        return right if left == 1 else self._noting(self.apply("*", "Real", left, right), [(left, right)])
 
     def magnitude(self, term: Real) -> Real:
         return self.choose(self.compare(term, "<", ZERO), self.multiply(-ONE, term), term)
@@ -162,6 +208,10 @@ class Formulas:
 
     def is_whole(self, term: Real) -> Truth:
         return self.apply("is_int", "Bool", term) if isinstance(term, str) else term.denominator == 1
+
+
+def _integer(number: Fraction | int) -> str:
+    return str(number) if number >= 0 else f"(- {-number})"
 
 
 def spelt(term: Term) -> str:

@@ -39,9 +39,7 @@ class Input:
             value = f.variable("Real") if attribute.type == "number" else f.whole_variable()
         cell = Input(attribute, value, f.variable("Bool") if attribute.optional else True)
         f.require(value, cell.is_valid(f, attribute))
-        # So that a question that reads either reads both.
-        f.require(cell.given, f.apply("=", "Bool", value, value))
-        f.require(value, f.implies(cell.given, cell.given))
+        f.go_together(value, cell.given)
         return cell
 
     def is_present(self, f: Formulas, attribute: m.Attribute) -> Truth:
