@@ -106,8 +106,8 @@ class Disagreement:
 
 
 def _notation(attribute: m.Attribute) -> object:
-    """What settles how a cell of text becomes a number or a date."""
+    """What settles how a cell's text becomes a value."""
     if attribute.type == "text":
-        return None
+        return attribute.verbatim
     written_gaps = {each for each in attribute.missing if isinstance(each, str)}
     return attribute.percent, attribute.decimal, attribute.dates, written_gaps
