@@ -1,5 +1,6 @@
 import io
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -83,3 +84,12 @@ def test_with_no_rule_a_knowledge_base_still_gains_the_dependencies(run):
         kb.add("attribute months: integer.")
     assert "Only constraints" in run(f"{MINE} --min-confidence 1 --min-support 0.9 -o a.kb").stderr
     assert "constraint if service" in run("show a.kb").stdout
+
+
+def test_a_campaign_takes_a_column_of_worths_and_a_budget(run):
+    store = "campaign.rules"
+    Path(store).write_text("attribute x: {0, 1} flexible. action change x to 1 then y to 1 shift 0.2.")
+    pd.DataFrame({"x": [0, 0, 1], "worth": [10, 1000, 1000]}).to_csv("worths.csv", index=False)
+    expected = rw.Engine(store).advise("worths.csv", gain="worth", budget=1)
+    rows = json.loads(run(f"advise {store} worths.csv --gain worth --budget 1 --json").stdout)
+    assert [row["changes"] for row in rows] == expected["changes"].tolist() and rows[1]["gain"] == 200

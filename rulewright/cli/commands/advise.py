@@ -56,6 +56,8 @@ def command(
     say(f"Advice for {written.advised:,} of {written.rows:,} rows" + f" is in {output}" * bool(output) + ".")
     if written.advised:
         say(f"The best for each row costs {written.cost:,.2f} in all, for an expected gain of {written.gain:,.2f}.")
+    for note in written.notes:
+        say(note)
     if written.problems:
         say(f"Rows with a problem: {written.problems:,}. The first is {written.first_problem}.")
 

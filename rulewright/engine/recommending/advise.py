@@ -22,7 +22,7 @@ from rulewright.engine.changes.moves import move, sentence, start
 from rulewright.engine.changes.shrinkage import expected_shift
 from rulewright.engine.deciding.record.compile import holds
 from rulewright.engine.recommending.constraints import Guard
-from rulewright.engine.recommending.forecast import Forecast, Moves, is_decided
+from rulewright.engine.recommending.forecast import Forecast, Moves, decision_for
 from rulewright.engine.recommending.steps import Landing, Step, land, steps_of
 from rulewright.engine.snapshot import Snapshot
 from rulewright.errors import DataError, did_you_mean
@@ -199,7 +199,11 @@ class Adviser:
             for effect, places in effects.items()
             if effect.attribute in rulebook.attributes
         ]
-        self.decided = {effect: mask_of(places) for effect, places in effects.items() if is_decided(rulebook, effect)}
+        self.decided = [
+            (decision, effect, mask_of(places))
+            for effect, places in effects.items()
+            if (decision := decision_for(rulebook, effect))
+        ]
         self.harmful = mask_of(place for place, advice in enumerate(self.ranked) if advice.shift < 0)
 
         self.needed = dict.fromkeys(self._inputs(*tests))
@@ -207,7 +211,7 @@ class Adviser:
             Guard(claim, rulebook, self.changes) for claim in rulebook.of(m.Claim) if claim.kind == "constraint"
         ]
         read = {*self.needed, *(name for guard in self.guards for name in guard.reads), *(e[1] for e in self.effects)}
-        read.update(rulebook.needs([effect.attribute for effect in self.decided]))
+        read.update(rulebook.needs([decision for decision, _, _ in self.decided]))
         self.attributes = {name: attribute for name, attribute in rulebook.attributes.items() if name in read}
         cuts = partitions({name: self.attributes[name] for name in self.needed}, tests)
         self.sieves = {name: _Sieve(cut) for name, cut in cuts.items()}
@@ -252,11 +256,11 @@ class Adviser:
             live = guard.passing(snapshot, values, live, landings)
 
         forecasts, harmful = [], self.harmful
-        for effect, rules in self.decided.items():
+        for decision, effect, rules in self.decided:
             if live & rules:
-                forecast = Forecast(snapshot, effect, values)
+                forecast = Forecast(snapshot, decision, effect, values)
                 if forecast.risk is None:
-                    problems.append(_undecided(effect.attribute, forecast.lacking))
+                    problems.append(_undecided(decision, forecast.lacking))
                 else:
                     forecasts.append((forecast, rules))
                     harmful &= ~rules

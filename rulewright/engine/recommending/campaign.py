@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -39,7 +39,7 @@ class _Case(NamedTuple):
 
 def advise_frame(
     snapshot: Snapshot,
-    frame: Table,
+    table: Table,
     *,
     gain: Worth = None,
     count: int | None = 1,
@@ -50,7 +50,7 @@ def advise_frame(
     adviser, gain, budget = prepare(snapshot, gain, count, budget)
     if budget is not None and count != 1:
         raise DataError("A budget buys at most one piece of advice for each record, so the count must be 1.")
-    frame = read_table(frame, expect=[adviser.attributes[name] for name in adviser.needed], options=options)
+    frame = read_table(table, expect=[adviser.attributes[name] for name in adviser.needed], options=options)
     cases = _cases(snapshot, adviser, frame, gain, options)
     notes = list(frame.attrs.get("notes", ()))
     if budget is not None:
@@ -124,7 +124,7 @@ def _worths(snapshot: Snapshot, frame: pd.DataFrame, name: str, options: ReadOpt
 
 def _within(budget: float, cases: Iterator[_Case]) -> tuple[Iterator[_Case], float]:
     """The cases with only the advice that the budget buys, and the most that a better list could add."""
-    menus: list[tuple[_Case, list[Offer], Mapping[int, Advice]]] = []
+    menus: list[tuple[_Case, list[Offer], dict[int, Advice]]] = []
     for case in cases:
         menu = worthwhile([Offer(each.cost, each.net, position) for position, each in enumerate(case.advice)])
         offered = {offer.position: case.advice[offer.position] for offer in menu if offer.position >= 0}

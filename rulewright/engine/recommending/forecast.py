@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from rulewright.engine.changes.costs import tidy_cost
-from rulewright.engine.deciding.record.compile import decide
+from rulewright.engine.deciding.record.compile import decider
+from rulewright.engine.deciding.record.decided import Decided
 from rulewright.engine.snapshot import Snapshot
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
@@ -16,21 +17,25 @@ Moves = tuple[tuple[str, m.Value, m.Value], ...]  # attribute, old value, new va
 Chances = Mapping[Any, float]
 
 
-def is_decided(rulebook: Rulebook, effect: m.Change) -> bool:
-    """Whether the rulebook has a decision for the effect's target, whose outcomes are of the effect's kind."""
-    if effect.attribute not in rulebook.decisions:
-        return False
-    sides = effect.old, effect.new
-    classes = outcomes(rulebook.decisions[effect.attribute])
-    return any(isinstance(side, m.Band) or side in classes for side in sides)
+def decision_for(rulebook: Rulebook, effect: m.Change) -> str | None:
+    """The name of the decision for an effect's target, if there is one whose outcomes are of the effect's kind."""
+    # A knowledge base stores a learned decision under the second name when an attribute has the first.
+    for name in effect.attribute, f"{effect.attribute}_predicted":
+        if name in rulebook.decisions:
+            classes = outcomes(rulebook.decisions[name])
+            if any(isinstance(side, m.Band) or side in classes for side in (effect.old, effect.new)):
+                return name
+    return None
 
 
 class Forecast:
     """One record's chances of an effect. Its `risk` is None if the decision has no outcome for it."""
 
-    def __init__(self, snapshot: Snapshot, effect: m.Change, values: Mapping[str, Any]) -> None:
-        self.snapshot, self.effect = snapshot, effect
-        inputs = snapshot.layout((effect.attribute,)).plan.inputs
+    def __init__(self, snapshot: Snapshot, decision: str, effect: m.Change, values: Mapping[str, Any]) -> None:
+        self.decision, self.effect = decision, effect
+        layout = snapshot.layout((decision,))
+        self._decide = decider(layout, Decided)
+        inputs = layout.plan.inputs
         self.record = {name: values[name] for name in inputs if name in values}
         self.lacking = [name for name in inputs if name not in values]
         self.risk: float | None = None
@@ -50,8 +55,8 @@ class Forecast:
         return self._shifts[read]
 
     def _chances(self, record: Mapping[str, Any]) -> Chances | None:
-        target = self.effect.attribute
-        result = decide(self.snapshot, record, target)
+        target = self.decision
+        result = self._decide(record)
         if result[target] is None:
             return None
         return result.probabilities(target) or {result[target]: 1.0}  # A rule with no confidence is sure.

@@ -46,6 +46,8 @@ def steps_of(action: m.Action) -> tuple[Step, ...]:
 
 def land(attribute: m.Attribute, step: Step, old: Any) -> Landing:
     """Where a step takes a record whose value is `old`."""
+    if old in attribute.code_values:
+        return Landing(None, inf)
     nearest = Landing(*move(attribute, old, step.new))
     band = step.new
     if not isinstance(band, m.Band) or attribute.values or not isfinite(nearest.cost) or band.low <= old < band.high:
