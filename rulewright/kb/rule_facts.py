@@ -42,6 +42,7 @@ BUILT_IN = {
         _relation("rule_reading", attribute="text", setting="text", value="any", words="text?"),
         _relation("rule_decision", decision="text", policy="text", method="text?"),
         _relation("action_rule", rule="text", target="text", old="any", new="any", **_MEASURES, **_GAINS),
+        _relation("action_expected", rule="text", shift="number"),
         _relation("action_change", rule="text", attribute="text", old="any", new="any"),
         _relation("network_link", decision="text", source="text", target="text", weight="number"),
     )
@@ -138,6 +139,8 @@ class _Facts:
     def action(self, action: m.Action, name: str) -> None:
         target, measures = action.effect.attribute, (action.support, action.confidence, action.uplift, action.shift)
         self.add("action_rule", name, *_change(action.effect), *measures)
+        if action.expected is not None:
+            self.add("action_expected", name, action.expected)
         self.rows["action_change"] += [(name, *_change(change)) for change in action.changes]
         self.rows["rule_test"] += [(name, target, *test) for test in _tests(action.when)]
         read = [*names(action.when), *(change.attribute for change in action.changes)]

@@ -182,7 +182,9 @@ def test_rules_are_stored_beside_a_learned_decision(mine_first):
             kb.add(rulebook)
         engine = rw.Engine(kb)
     assert engine.decide_frame(frame).equals(rw.Engine(learned).decide_frame(frame))
-    assert engine.advise(frame)["advice"].equals(rw.Engine(mined).advise(frame)["advice"])
+    # The decision gives the gains, and so the order, but the advice is that of the mined rules.
+    advised, alone = (each.advise(frame, count=None)["advice"].dropna() for each in (engine, rw.Engine(mined)))
+    assert len(advised) and set(advised.items()) <= set(alone.items())
     record = {**frame.iloc[1], "service": "off", "addon": "none"}
     assert not any("addon" in advice.changes for advice in engine.advise(record))
 
