@@ -340,11 +340,18 @@ class Example(Node):
     name: str | None = None
 
 
+class SortKey(NamedTuple):
+    variable: Var
+    descending: bool = False
+
+
 @dataclass(frozen=True)
 class Query(Node):
-    """`find body`. It is asked, not stored, so it is no statement."""
+    """`find body order by ... limit ...`. It is asked, not stored, so it is no statement."""
 
     body: Condition
+    order: tuple[SortKey, ...] = ()
+    limit: int | None = None
 
 
 Statement: TypeAlias = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import sys
 from collections.abc import Sequence
@@ -66,7 +67,10 @@ def out_answers(kb: KnowledgeBase, text: str, format: str, max_facts: int | None
     if not names:
         out_json(bool(rows))
         return
-    out_rows(names, rows[:most] if format == "table" else rows, format)
+    shown = rows[:most] if format == "table" else rows
+    if any(math.inf in row or -math.inf in row for row in shown):  # JSON has no such number, and a gap would mislead.
+        shown = [tuple(str(cell) if cell in (math.inf, -math.inf) else cell for cell in row) for row in shown]
+    out_rows(names, shown, format)
     if format == "table" and most and len(rows) > most:
         say(f"The first {most:,} of {len(rows):,} answers. To see them all: .rows all")
     elif format == "table" and not rows:

@@ -17,7 +17,7 @@ from rulewright.engine.chaining.fact_source import BASE, STORED
 from rulewright.engine.chaining.join_order import SEEDS
 from rulewright.engine.chaining.pipeline import Planner, Step, gather, run
 from rulewright.engine.chaining.solver import Solver
-from rulewright.engine.chaining.tables import UNIT, IdTable, concat, distinct, ordered
+from rulewright.engine.chaining.tables import UNIT, IdTable, Rank, concat, distinct, ordered
 from rulewright.engine.chaining.totals import TOTAL, Stage, Total
 from rulewright.engine.chaining.values import MISSING, Row
 from rulewright.engine.chaining.versions import Facts
@@ -49,12 +49,12 @@ DEEPEST = 3  # such facts within each other
 WITNESSES = 1000  # ways in which a rule's first goals hold, that are tried on the next
 
 
-def explain(solver: Solver, question: Derivation) -> Proof:
+def explain(solver: Solver, question: Derivation, order: Sequence[Rank] = ()) -> Proof:
     """A shortest proof of a question's first answer, or how near it comes to having one."""
     keeper = solver.for_proof()
     found = keeper.answers(question)
     if found.size:
-        return _Search(keeper, question).prove(("", ordered(found, solver.values).rows[0]))
+        return _Search(keeper, question).prove(("", ordered(found, solver.values, order, limit=1).rows[0]))
     with solver.limits.working_on(question):
         parts = _Misses(solver, 0).attempt(question.body, [], UNIT)
     return parts[0] if len(question.body) == 1 else Proof(show(question.source.body), False, "test", parts)

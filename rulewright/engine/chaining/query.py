@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from rulewright.engine.chaining.fact_source import Database, Pattern
 from rulewright.engine.chaining.memory import Memory, opened
 from rulewright.engine.chaining.solver import Solver
-from rulewright.engine.chaining.tables import IdTable, ordered
+from rulewright.engine.chaining.tables import IdTable, Rank, ordered
 from rulewright.engine.chaining.values import Values
 from rulewright.engine.chaining.versions import Facts
 from rulewright.errors import DataError, RuleError
@@ -37,6 +37,8 @@ class Answers:
     types: Sequence[m.Attribute | None]
     table: IdTable
     values: Values
+    order: Sequence[Rank] = ()
+    limit: int | None = None
 
     def rows(self) -> list[tuple[Any, ...]]:
         listed, rows = self.values.listed, self._ordered().rows
@@ -52,11 +54,11 @@ class Answers:
         return to_frame(self._ordered(), self.values, self.names, self.types)
 
     def _ordered(self) -> IdTable:
-        if not 1 < self.table.size <= SORTED:
+        if not self.order and self.limit is None and self.table.size > SORTED:
             return self.table
-        if "ordered" not in self.table.kept:
-            self.table.kept["ordered"] = ordered(self.table, self.values)
-        return self.table.kept["ordered"]
+        if (key := ("ordered", repr(self.order), self.limit)) not in self.table.kept:
+            self.table.kept[key] = ordered(self.table, self.values, self.order, self.limit)
+        return self.table.kept[key]
 
 
 class Question(NamedTuple):
@@ -67,6 +69,15 @@ class Question(NamedTuple):
     orders: Mapping[Goal, tuple[m.Value, ...]]
     database: Database  # with any rules of its own
     signature: str
+
+    @property
+    def ranks(self) -> list[Rank]:
+        """What its `order by` asks for."""
+        found = []
+        for key in self.rule.source.order if isinstance(self.rule.source, m.Query) else ():
+            kind = self.types[at := self.rule.head.terms.index(key.variable.name)]
+            found.append(Rank(at, key.descending, kind.values if kind and kind.ordered else ()))
+        return found
 
 
 def query(kb: KnowledgeBase, text: str, *, max_facts: int | None = None) -> pd.DataFrame:
@@ -158,8 +169,10 @@ def _read(text: str, prefixes: dict[str, str]) -> list[Any]:
 
 
 def _answers(solver: Solver, question: Question) -> Answers:
-    table = solver.answers(question.rule, question.signature)
-    return Answers(tuple(map(str, question.rule.head.terms)), question.types, table, solver.values)
+    table, asked = solver.answers(question.rule, question.signature), question.rule.source
+    assert isinstance(asked, m.Query)
+    names = tuple(map(str, question.rule.head.terms))
+    return Answers(names, question.types, table, solver.values, question.ranks, asked.limit)
 
 
 def all_facts(solver: Solver, name: str) -> Facts:

@@ -7,13 +7,13 @@ are not. So the work decides what is imported, and a recursion that adds one fac
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 from importlib import import_module
 from itertools import chain
 from operator import itemgetter
 from sys import modules
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from rulewright.engine.chaining.values import Row, Values, sort_key
 
@@ -125,13 +125,33 @@ def distinct(table: IdTable) -> IdTable:
     return arrays().distinct(table)
 
 
-def ordered(table: IdTable, values: Values) -> IdTable:
-    """The rows in order of their values."""
-    if table.size < 2:
-        return table
+class Rank(NamedTuple):
+    """A column to sort by. Missing values come last either way."""
+
+    position: int
+    descending: bool = False
+    domain: tuple[Any, ...] = ()  # its values in order, if they have one of their own
+
+    def sorted(self, ids: Collection[int], values: Values) -> list[int]:
+        """These distinct ids, in this order."""
+        key, listed = self.domain.index if self.domain else sort_key, values.listed
+        present, gaps = [each for each in ids if each], [each for each in ids if not each]
+        return sorted(present, key=lambda each: key(listed[each]), reverse=self.descending) + gaps
+
+
+def ordered(table: IdTable, values: Values, first: Sequence[Rank] = (), limit: int | None = None) -> IdTable:
+    """The rows, or so many, in order of the `first` columns and then of the others."""
+    if not table.width or not table.size:
+        return IdTable(table.width, table.rows[:limit])
+    ranks = {rank.position: rank for rank in reversed(first)}
+    order = [ranks.get(at) or Rank(at) for at in dict.fromkeys((*(r.position for r in first), *range(table.width)))]
     if not small(table.size):
-        return arrays().ordered(table, values)
-    return IdTable(table.width, sorted(table.rows, key=lambda row: [sort_key(values.listed[each]) for each in row]))
+        return arrays().ordered(table, values, order, limit)
+    rows = list(table.rows)
+    for rank in reversed(order):  # Sorting is stable, so the last sort decides first.
+        places = dict(zip(rank.sorted({row[rank.position] for row in rows}, values), range(len(rows))))
+        rows.sort(key=lambda row: places[row[rank.position]])
+    return IdTable(table.width, rows[:limit])
 
 
 def join(left: IdTable, key: tuple[int, ...], right: IdTable, keep: tuple[int, ...], gaps: bool) -> Iterable[IdTable]:

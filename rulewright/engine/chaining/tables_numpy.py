@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from rulewright.engine.chaining.tables import Factor, IdTable
-from rulewright.engine.chaining.values import EXACT, MISSING, Row, Values, sort_key
+from rulewright.engine.chaining.tables import Factor, IdTable, Rank
+from rulewright.engine.chaining.values import EXACT, MISSING, Row, Values
 
 PIECE = 1 << 16  # rows that a join hands on at a time: few enough to stay in cache, and to bound memory
 
@@ -99,18 +99,23 @@ def distinct(table: IdTable) -> IdTable:
     return IdTable(table.width, columns=_unpack(keys.take(_firsts(keys)), bits), unique=True)
 
 
-def ordered(table: IdTable, values: Values) -> IdTable:
-    used = distinct(IdTable(1, columns=[np.concatenate(table.columns)])).columns[0]
-    keys = view(values, numbers).take(used)
-    if np.isnan(keys).any():
-        keys = [sort_key(values.listed[each]) for each in used.tolist()]
-        used = used.take(sorted(range(len(used)), key=keys.__getitem__))
-    else:
-        used = used.take(np.argsort(keys))
-    ranks = np.empty(len(values.listed), np.int32)
-    ranks[used] = np.arange(len(used))
-    rows = np.sort(_pack([ranks.take(each) for each in table.columns], bits := [len(used).bit_length()] * table.width))
-    return IdTable(table.width, columns=[used.take(each) for each in _unpack(rows, bits)])
+def ordered(table: IdTable, values: Values, order: Sequence[Rank], limit: int | None) -> IdTable:
+    sorted_ids, places = [], []
+    for rank in order:
+        used = distinct(table.project([rank.position])).columns[0]
+        keys = view(values, numbers).take(used)
+        if rank.domain or np.isnan(keys).any():
+            used = to_column(rank.sorted(used.tolist(), values))
+        else:
+            used = used.take(np.argsort(-keys if rank.descending else keys))
+        place = np.empty(len(values.listed), np.int32)
+        place[used] = np.arange(len(used))
+        sorted_ids.append(used)
+        places.append(place.take(table.columns[rank.position]))
+    bits = [len(used).bit_length() for used in sorted_ids]
+    rows = np.sort(_pack(places, bits))[:limit]
+    columns = {rank.position: used.take(each) for rank, used, each in zip(order, sorted_ids, _unpack(rows, bits))}
+    return IdTable(table.width, columns=[columns[at] for at in range(table.width)])
 
 
 class Index:

@@ -55,7 +55,7 @@ def why(snapshot: Snapshot, text: str, record: Record | None = None, *, max_fact
 def prove(kb: KnowledgeBase, text: str, max_facts: int | None = None) -> Proof:
     """A shortest proof of a fact or of a query's first answer, or else the rules that come nearest."""
     with asking(kb, text, max_facts) as (solver, question), shortening(kb.prefixes):
-        return explain(solver, question.rule)
+        return explain(solver, question.rule, question.ranks)
 
 
 def why_not(snapshot: Snapshot, text: str, record: Record | None = None, *, max_facts: int | None = None) -> Proof:

@@ -72,6 +72,11 @@ def lower_query(query: m.Query, logic: Program) -> tuple[Derivation, Typing, lis
     """The goals of a query, checked against a program, with their typing and the kind of each answer."""
     _check_atoms(query, logic.columns, logic.declared, {}, None)
     lowered, typing = lower(query, logic.columns), Typing(logic.typing.columns, dict(logic.typing.orders))
+    for key in query.order:
+        if key.variable.name not in lowered.head.terms:
+            hint = did_you_mean(key.variable.name, lowered.head.shared)
+            message = f"?{key.variable.name} is no column of the answers, so they cannot be ordered by it.{hint}"
+            raise RuleError(message, key.variable.place)
     return lowered, typing, typing.head(lowered)
 
 

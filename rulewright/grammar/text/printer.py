@@ -248,8 +248,9 @@ def _head(written: m.Node) -> tuple[str, tuple[m.Node, ...] | None]:
             text = _text(atom)
         case m.Clause(head, body):
             text = f"{_text(head)} if {_text(body)}"
-        case m.Query(body):
-            text = "find " + _text(body)
+        case m.Query(body, order, limit):
+            keys = ", ".join(_text(key.variable) + " desc" * key.descending for key in order)
+            text = "find " + _text(body) + (keys and f" order by {keys}") + ("" if limit is None else f" limit {limit}")
         case m.Action(when, changes, effect, name):
             text = f"action {_label(name)}" + (f"if {_text(when)}{BREAK}" if when else "")
             text += f"change {_listed(map(_text, changes))}{BREAK}then {_text(effect)}"

@@ -294,8 +294,18 @@ class Nodes(Transformer):
     def clause(self, head: m.Atom, body: m.Condition) -> m.Clause:
         return m.Clause(head, body, place=head.place)
 
-    def query(self, body: m.Condition) -> m.Query:
-        return m.Query(body, place=body.place)
+    def query(self, body: m.Condition, order: tuple[m.SortKey, ...] | None, limit: m.Const | None) -> m.Query:
+        if limit is None:
+            return m.Query(body, order or (), place=body.place)
+        if type(limit.value) is not int or limit.value < 0:
+            raise RuleError('"limit" needs a whole number of 0 or more.', limit.place)
+        return m.Query(body, order or (), limit.value, place=body.place)
+
+    def ordering(self, *keys: m.SortKey) -> tuple[m.SortKey, ...]:
+        return keys
+
+    def sort_key(self, variable: Token, order: Token | None) -> m.SortKey:
+        return m.SortKey(self.variable(variable), descending=order == "desc")
 
     # Actions and claims
 

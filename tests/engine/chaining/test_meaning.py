@@ -76,6 +76,23 @@ def test_ordered_domains_rank_by_position_through_derived_relations(kb):
     assert ask(kb, "find ?g = max(?x for rated(?_, ?x)).") == [("high",)]
 
 
+def test_order_by_and_limit(kb):
+    assert ask(kb, "find loan(amount: ?a) order by ?a desc.") == [(40,), (10,), (5,), (None,)]
+    assert ask(kb, "find loan(amount: ?a, grade: ?g) order by ?g desc, ?a limit 3.") == [
+        (40, "high"),
+        (5, "mid"),
+        (None, "mid"),
+    ]
+    assert ask(kb, "customer(?c) limit 2") == [("a",), ("b",)]
+    assert ask(kb, "customer(?c) order by ?c asc limit 0") == []
+    assert rw.Engine(kb).why("customer(?c) order by ?c desc").claim == 'customer("c")'
+    kb.add("order(1). limit(by: 2, desc: 3). asc(?order) if order(?order) and limit(desc: ?_).")
+    assert ask(kb, "find asc(?limit) and limit(?by, ?desc) order by ?desc desc limit 1.") == [(1, 2, 3)]
+    for ending, message in (("order by ?d", "no column of the answers"), ("limit 1.5", "whole number")):
+        with pytest.raises(rw.RuleError, match=message):
+            ask(kb, f"find customer(?c) {ending}.")
+
+
 def test_values_keep_their_types(kb):
     kb.add('p(1). p("1"). p(true). p(2.5). p(2024-01-02). p(9007199254740993). q(1.0). q(9007199254740992).')
     found = [value for (value,) in ask(kb, "find p(?x).")]
