@@ -17,7 +17,7 @@ from rulewright.grammar.terms import TRIPLE
 from rulewright.grammar.text.parser import parse
 from rulewright.grammar.text.printer import show
 from rulewright.hints import Table
-from rulewright.kb import network
+from rulewright.kb import network, single_rules
 from rulewright.kb.loading import intake
 from rulewright.kb.loading.files import Loaded, RdfPlace, load, read_rules
 from rulewright.kb.merging.attributes import READING
@@ -163,8 +163,33 @@ class KnowledgeBase:
             self._contents.set_rules(rulebook, inferred, f"declared {attribute}")
         return rulebook.attributes[attribute]
 
-    def remove(self, name: str) -> None:
-        """Remove a named statement, a learned decision with its own scores, or a relation with its facts and rules."""
+    def replace_rule(self, name: str, rule: int | str, text: str) -> None:
+        """Put another rule in the place of one.
+
+        Args:
+            name: A decision or a relation.
+            rule: Which of its rules: a number from 1, a decision's rule by name, or a relation's rule in full.
+            text: The new rule. In a decision it keeps the old one's name, unless it has its own.
+        """
+        if not isinstance(text, str):
+            raise DataError(f"A rule is text, not {type(text).__name__}.")
+        self._edit_rule(name, rule, text)
+
+    def _edit_rule(self, name: str, rule: int | str, text: str | None) -> None:
+        change = f"{'removed' if text is None else 'replaced'} a rule of {name}"
+        with self.transaction():
+            state = self._history.latest()
+            self._contents.set_rules(single_rules.edited(state.rulebook, name, rule, text), state.inferred, change)
+
+    def remove(self, name: str, rule: int | str | None = None) -> None:
+        """Remove a named statement, a learned decision with its own scores, or a relation with its facts and rules.
+
+        Args:
+            name: What to remove.
+            rule: Remove only this rule of that decision or relation, given as for `replace_rule`.
+        """
+        if rule is not None:
+            return self._edit_rule(name, rule, None)
         with self.transaction():
             if view := self._contents.rdf.get(name):
                 self._contents.rdf.retract(view, [{}])

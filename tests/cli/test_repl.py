@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 import pexpect
 import pytest
@@ -225,3 +226,50 @@ def test_a_brace_in_text_or_a_comment_does_not_hold_back_a_slip():
 def test_a_relation_may_start_with_the_word_that_opens_a_block():
     parts = ['scores(?x) if p(?x) and ?x in {"a"} or q(?x).', "score s { 1. }"]
     assert [each.text for each in entries(" ".join(parts))] == parts
+
+
+def test_one_rule_can_be_removed_or_replaced():
+    done = script(
+        """
+        tied(?a, ?a) if guarantees(?a, ?_).
+        tied(?b, ?b) if guarantees(?_, ?b).
+        .rules tied
+        retract tied(?a, ?a) if guarantees(?a, ?_).
+        .remove tied 2
+        .replace tied 1 tied(?a, ?b) if guarantees(?b, ?a) and ?a != "cy".
+        .replace risk thin if savings < 10 then "bad".
+        .export b.rules
+        .remove risk thin
+        .remove tied 2
+        .remove risk thn
+        .replace risk 1 if nothing > 1 then "bad".
+        .undo
+        .export risk.sql risk
+        .export b.rules
+        """.replace("        ", ""),
+        "a.rules",
+    )
+    assert "guarantees(?_, ?b).  # rule 3" in done.stdout
+    errors = [line for line in done.stderr.splitlines() if line.startswith("Error")]
+    expected = ["numbered from 1 to 1", 'no rule "thn"', "nothing", "exists"]
+    assert len(errors) == len(expected) and all(part in line for part, line in zip(expected, errors)), done.stderr
+    engine = rw.Engine("b.rules")
+    assert engine.query("tied(?a, ?b)").to_numpy().tolist() == [["bob", "ann"]]
+    assert engine.decide({"savings": 5, "housing": "own"}).rules["risk"] == "thin"
+    assert "< 10" in Path("risk.sql").read_text()
+
+
+def test_a_limit_may_stand_on_the_next_line(capsys):
+    query = "SELECT ?g { ?f attr:guarantor ?g }"
+    assert is_ready(query) and not is_ready(lines := query.replace("{", "\n{"))
+    assert not is_ready(lines + "\nORDER BY ?g") and all(is_ready(lines + end) for end in ("\nLIMIT 1", ";", "\n"))
+    session = Session(rw.Engine("a.rules").kb, mode="csv")
+    for typed in (query, "ORDER BY DESC(?g)", "LIMIT 1", "find guarantees(?g, ?_)\norder by ?g\nlimit 1.", "LIMIT 1"):
+        session.run(typed)
+    assert capsys.readouterr().out.split()[3:] == ["g", "bob", "ann", "g", "bob", "g", "ann"]
+    assert session.failures == 1
+
+
+def test_the_schema_lists_what_is_built_in_last():
+    (rows,) = results(script(".schema", "a.rules", "--json"))
+    assert [row["name"] for row in rows[:4]] == ["guarantees", "tied", "savings", "housing"]

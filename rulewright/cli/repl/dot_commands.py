@@ -5,6 +5,8 @@ from __future__ import annotations
 import inspect
 import shlex
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +17,9 @@ from rulewright.grammar import model as m
 from rulewright.grammar.datalog.program import program
 from rulewright.grammar.datalog.types import firm
 from rulewright.grammar.text.printer import identifier, print_statements, show
+from rulewright.kb.built_in import built_in
 from rulewright.kb.rule_facts import BUILT_IN
+from rulewright.kb.single_rules import clauses
 from rulewright.kb.sqlite.contents import counted
 from rulewright.kb.sqlite.history import title
 from rulewright.kb.store import KnowledgeBase
@@ -25,7 +29,7 @@ if TYPE_CHECKING:
 
 ENTRIES = """\
 guarantees("c9", "c1").               State a fact, or any other statement of the rule language
-retract guarantees("c9", "c1")        Take facts back
+retract guarantees("c9", "c1")        Take facts back, or a relation's rule
 find watched(?who).                   Ask a query
 SELECT ?r { ?f attr:rule ?r }         Ask in SPARQL
 why watched("c1")                     Prove a fact; "why not" shows the nearest rules
@@ -56,8 +60,15 @@ def _schema(session: Session, name: str = "") -> None:
                 hint = did_you_mean(name, [*logic.columns, *rulebook.attributes])
                 raise DataError(f'There is no relation or attribute "{name}".{hint}')
         rows = []
-        for each in sorted(logic.columns, key=lambda each: each in BUILT_IN):
-            kind = "built in" if each in BUILT_IN else "derived" if each in logic.rules else "relation"
+        ours = built_in(rulebook).keys() & stored.keys()
+        for each in logic.columns:
+            kind = (
+                "built in"
+                if each in ours and stored[each] == BUILT_IN[each]
+                else "derived"
+                if each in logic.rules
+                else "relation"
+            )
             typed = zip(map(identifier, logic.columns[each]), logic.typing.columns[each])
             holds = ", ".join(f"{label}: {column.type}" if firm(column) else label for label, column in typed)
             count = kb.count(each) if each in stored else len(logic.facts.get(each, ()))
@@ -65,7 +76,7 @@ def _schema(session: Session, name: str = "") -> None:
     for each, attribute in rulebook.attributes.items():
         holds = show(attribute).removeprefix(f"attribute {identifier(each)}: ").removesuffix(".")
         rows.append((each, "attribute", None, " ".join(holds.split())))
-    rows = [row for row in rows if name in ("", row[0])]
+    rows = sorted((row for row in rows if name in ("", row[0])), key=lambda row: row[1] == "built in")
     if session.mode == "table":
         rows = [(*row[:3], row[3] if len(row[3]) <= 70 or name else row[3][:67] + "...") for row in rows]
     out_rows(("name", "kind", "facts", "holds"), rows, session.mode)
@@ -77,8 +88,18 @@ def _rules(session: Session, name: str = "") -> None:
     chosen = [each for each in statements if not name or title(each) == name]
     if name and not chosen:
         raise DataError(f'No statement is about "{name}".{did_you_mean(name, set(map(title, statements)) - {None})}')
+    if name and len(numbered := clauses(session.kb.rulebook, name)) > 1 and session.mode == "table":
+        numbers = {id(each): number for number, each in enumerate(numbered, 1)}
+        chosen = [_with_number(each, numbers[id(each)]) if id(each) in numbers else each for each in chosen]
     text = print_statements(chosen)
     out_json({"rules": text}) if session.mode == "json" else out(text) if chosen else say("There are no rules yet.")
+
+
+def _with_number(statement: m.Statement, number: int) -> m.Statement:
+    """A rule with its number in a comment, for `.remove` and `.replace`."""
+    comments = statement.comments or m.Comments()
+    beside = f" rule {number}" + (f":{comments.beside}" if comments.beside else "")
+    return replace(statement, comments=comments._replace(beside=beside))
 
 
 def _load(session: Session, file: str, *more: str) -> None:
@@ -88,10 +109,31 @@ def _load(session: Session, file: str, *more: str) -> None:
     session.changed(f"Loaded {loaded}", [note for result in results for note in result.notes])
 
 
-def _remove(session: Session, name: str) -> None:
-    """Remove a named statement, or a relation with its facts and rules"""
-    session.kb.remove(name)
-    session.changed(f"Removed {name}")
+def _remove(session: Session, name: str, rule: str = "") -> None:
+    """Remove a named statement or a relation, or one of its rules, by number or name"""
+    session.kb.remove(name, _which(rule) if rule else None)
+    session.changed(f"Removed rule {rule} of {name}" if rule else f"Removed {name}")
+
+
+def _replace(session: Session, name: str, rule: str, text: str) -> None:
+    """Put this text in place of one rule of a decision or a relation"""
+    session.kb.replace_rule(name, _which(rule), text)
+    session.changed(f"Replaced rule {rule} of {name}")
+
+
+def _which(rule: str) -> int | str:
+    return int(rule) if rule.isdecimal() and len(rule) < 20 else rule
+
+
+def _export(session: Session, file: str, decision: str = "") -> None:
+    """Write the rules, RDF or a decision's SQL, as the file's ending says"""
+    from rulewright.interchange.export import export
+
+    path = Path(file).expanduser()
+    if path.exists():
+        raise DataError(f"{file} exists, so it is left as it is. Name a new file.")
+    export(session.kb, path, decision=decision or None)
+    say(f"Wrote {file}.")
 
 
 def _undo(session: Session) -> None:
@@ -148,7 +190,7 @@ def _quit(session: Session) -> None:
     raise EOFError
 
 
-_ALL = (_help, _schema, _rules, _load, _remove, _undo, _save, _mode, _timer, _rows, _quit)
+_ALL = (_help, _schema, _rules, _load, _remove, _replace, _undo, _save, _export, _mode, _timer, _rows, _quit)
 COMMANDS: dict[str, Callable[..., None]] = {"." + function.__name__[1:]: function for function in _ALL}
 _SYNONYMS = {".exit": ".quit", ".q": ".quit", ".?": ".help", ".timing": ".timer", ".output": ".mode"}
 
@@ -165,10 +207,13 @@ def command(session: Session, line: str) -> None:
     words = shlex.shlex(line, posix=True)
     words.whitespace_split, words.escape, words.commenters, words.quotes = True, "", "", "'\"`"
     try:
-        name, *arguments = words
+        name = "." + next(words).removeprefix(".")
+        if name == ".replace":  # What follows its two words is rule text, with quotes of its own.
+            arguments = [*islice(words, 2), *filter(None, [words.instream.read().strip()])]  # type: ignore[attr-defined]
+        else:
+            arguments = list(words)
     except ValueError:
         raise DataError("A quote is not closed.") from None
-    name = "." + name.removeprefix(".")
     name = _SYNONYMS.get(name, name)
     if name not in COMMANDS:
         raise DataError(f"There is no command {name}.{did_you_mean(name, COMMANDS) or ' .help lists them.'}")

@@ -107,7 +107,7 @@ class Names(Completer):
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         text = document.text_before_cursor
-        if path := re.fullmatch(r"\s*\.(?:load|save)\s(?:.*\s)?(\S*)", text):
+        if path := re.fullmatch(r"\s*\.(?:load|save|export)\s(?:.*\s)?(\S*)", text):
             yield from PathCompleter(expanduser=True).get_completions(Document(path[1]), complete_event)
             return
         word_start = _word_start(text)

@@ -17,17 +17,18 @@ _FORMS = "select|ask|construct|describe"
 _SPARQL = rf"(?i:{_FORMS}|prefix|base|insert|delete|load|clear|drop)\b(?![(:]|\s*$)|SELECT\b|ASK\b|CONSTRUCT\b"
 _START = re.compile(
     rf"(?P<dot>\.[a-z?]|(help|quit|exit)[ \t]*$)|(?P<sparql>{_SPARQL})|(?P<verb>({'|'.join(VERBS)})\b)|"
-    r"(?P<find>find\b)|(?P<statement>)",
+    r"(?P<modifier>(?i:(limit|offset)\s+\d|(order|group)\s+by\b))|(?P<find>find\b)|(?P<statement>)",
     re.M,
 )
 # SPARQL is another language, with strings of its own, and "#" inside its IRIs.
 _SPARQL_STRING = r'"""[\s\S]*?"""|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\''
 _SPARQL_MARKS = re.compile(rf'{_SPARQL_STRING}|<[^<>\s"{{}}]*>|#.*|[{{}};\n]|\bwhere\b|\bdescribe\b', re.I)
 _MODIFIER = re.compile(r"\s*((where|from|group|having|order|limit|offset|values)\b|\{|;)", re.I)
+_SPARQL_ENDS = re.compile(r"(;|\blimit\s+\d+(\s+offset\s+\d+)?|\n)\s*\Z", re.I)
 # A verb needs no full stop, so it ends with its line, unless one of these is the last thing there.
-_GOES_ON = frozenset({"and", "or", "not", "for", "with", "retract", "recommend", ",", "=", "!=", "<=", ">="})
+_GOES_ON = frozenset({"if", "and", "or", "not", "for", "with", "retract", "recommend", ",", "=", "!=", "<=", ">="})
 
-Kind = Literal["dot", "sparql", "verb", "find", "statement"]
+Kind = Literal["dot", "sparql", "modifier", "verb", "find", "statement"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def entries(text: str) -> Iterator[Entry]:
     at, line = 0, 1
     while (start := _next_code(text, at)) < len(text):
         kind: Kind = _kind(text, start)
-        if kind == "dot":
+        if kind in ("dot", "modifier"):
             end, finished = _line_end(text, start), True
         else:
             end, finished = _sparql_end(text, start) if kind == "sparql" else _rule_end(text, start, kind)
@@ -57,6 +58,9 @@ def entries(text: str) -> Iterator[Entry]:
 def is_ready(text: str) -> bool:
     """Whether Enter should run this text: it is whole, or is already wrong, or ends in a blank line."""
     last = next(reversed(list(entries(text))), None)
+    if last and last.kind == "sparql" and last.finished and "\n" in last.text:
+        # A query of several lines may go on with ORDER BY or LIMIT, so it waits for one of its ends.
+        return bool(_SPARQL_ENDS.search(text) or re.search(r"^\s*ask\b", last.text, re.I | re.M))
     if last is None or last.finished or re.search(r"\n\s*\n\s*$" if "{" in last.text else r"\n\s*$", text):
         return True
     marks = [token.text for token in significant_tokens(last.text)]
@@ -117,7 +121,7 @@ def _rule_end(text: str, start: int, kind: Kind) -> tuple[int, bool]:
             # What starts a line with a command is not swallowed by an entry that lacks its end.
             following = _kind(text, token.end) if token.text.endswith("\n") else "statement"
             is_dot_command = following == "dot" and text.startswith(".", token.end)
-            if is_dot_command or (following != "statement" and braces <= 0 and brackets <= 0):
+            if is_dot_command or (following not in ("statement", "modifier") and braces <= 0 and brackets <= 0):
                 return token.start, False
     return len(text), is_whole_verb()
 

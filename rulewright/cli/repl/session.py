@@ -44,6 +44,7 @@ class Session:
     record: dict[str, Any] | None = None  # the last one typed
     changes: list[object] = field(default_factory=list)  # a token for each that can be undone
     written: frozenset[object] = frozenset()  # those of them that a file of rules holds
+    sparql: str = ""  # the last entry, if it was SPARQL, which a LIMIT on the next line may go on with
     failures: int = 0
     _engine: tuple[object, Engine] | None = field(default=None, repr=False)
 
@@ -97,7 +98,7 @@ class Session:
         return True
 
     def _run(self, entry: Entry) -> None:
-        start = perf_counter()
+        start, before, self.sparql = perf_counter(), self.sparql, ""
         match entry.kind:
             case "dot":
                 return command(self, entry.text)
@@ -106,11 +107,19 @@ class Session:
             case "find":
                 out_answers(self.kb, entry.text, self.mode, self.max_facts, self.rows)
             case "sparql":
-                answer(self.kb, entry.text.removesuffix(";"), self.mode, math.inf)
+                self._sparql(entry.text)
+            case "modifier" if before:
+                self._sparql(f"{before}\n{entry.text}")
+            case "modifier":
+                raise DataError('This goes on a query: on the line after SPARQL, or before the full stop of a "find".')
             case "verb":
                 self._verb(entry.text)
         if self.timer:
             say(f"Time: {perf_counter() - start:.3f} s")
+
+    def _sparql(self, text: str) -> None:
+        answer(self.kb, text.removesuffix(";"), self.mode, math.inf)
+        self.sparql = text.removesuffix(";")
 
     def _state(self, text: str) -> None:
         before = self.kb.rulebook
@@ -216,6 +225,10 @@ class Session:
             say(f"Problem: {advice.problem}." if advice.problem else "No action rule applies to this record.")
 
     def _retract(self, text: str) -> None:
+        if any(token.text == "if" for token in significant_tokens(text)):
+            name = significant_tokens(text)[0].text.strip("`")
+            self.kb.remove(name, text + ".")
+            return self.changed(f"Removed a rule of {name}")
         atom = parse_condition(text)
         cells = _values(atom, 'Retract a fact by its values, as in: retract guarantees(guarantor: "c1")')
         assert isinstance(atom, m.Atom)
