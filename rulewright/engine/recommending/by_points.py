@@ -19,6 +19,7 @@ from rulewright.engine.changes.reachable import DOWN, UP, Edge, Piece, Reachable
 from rulewright.engine.deciding.record.compile import compile_probe, decider
 from rulewright.engine.deciding.record.decided import Decided
 from rulewright.engine.lowering.lower import lower, lower_tests
+from rulewright.engine.lowering.score_errors import WRITTEN_DIGITS
 from rulewright.engine.recommending import knapsack
 from rulewright.engine.recommending.knapsack import ZERO, Group, Need, Option, Ray, TooHard
 from rulewright.engine.recommending.mentions import Mentions
@@ -28,20 +29,27 @@ from rulewright.engine.solver.arithmetic import TOLERANCE
 from rulewright.engine.solver.encode import shared_tolerance
 from rulewright.engine.solver.witness import Record
 from rulewright.grammar import model as m
-from rulewright.grammar.build import all_of
+from rulewright.grammar.build import all_of, compare
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names
 
 MAX_OPTIONS = 500  # for one group of attributes
+MAX_BINS = 100  # in one table
 REMEMBERED = 4096  # groups of options, since many records share the values of a few attributes
 
 
 class Line(NamedTuple):
-    """A line of a score that adds a `weight`, or that many times one attribute, where its `test` passes."""
+    """A line of a score that adds a `weight`, or that many times one attribute, `when` a test passes."""
 
-    test: m.Condition
+    when: m.Condition | None
     weight: Fraction
-    times: str | None
+    times: str | None = None
+
+    @property
+    def test(self) -> m.Condition:
+        """Where it adds anything. The attribute is read in arithmetic, so that a code counts as missing too."""
+        has_value = m.Not(m.Missing(m.Arith((m.Const(1), m.Name(self.times)), "*"))) if self.times else None
+        return all_of([self.when, has_value]) or m.And(())
 
 
 class Part(NamedTuple):
@@ -73,11 +81,12 @@ class Scorecard:
         moved = [each for each in statements if flexible.intersection(rulebook.reads[each.name])]
         if len(moved) != 1 or not isinstance(score := moved[0], m.Score) or flexible.intersection(names(goal)):
             return None
-        lines = [line for line in map(_plain_line, score.lines) if line]
-        if len(lines) < len(score.lines) or not rulebook.attributes.keys() >= set(rulebook.reads[score.name]):
+        expanded = [_plain_lines(line) for line in score.lines]
+        if not all(expanded) or not rulebook.attributes.keys() >= set(rulebook.reads[score.name]):
             return None
+        lines = list(chain(*expanded))
         bands = Mentions([goal, *(each for each in statements if each is not score)])
-        tests = Mentions(line.when for line in score.lines)
+        tests = Mentions(line.when for line in lines)
         if score.name in bands.computed or any(
             rulebook.attributes[name].type != "text" for name in tests.computed & flexible
         ):
@@ -217,24 +226,47 @@ class Points(NamedTuple):
     slopes: dict[str, Fraction]
 
 
-def _plain_line(line: m.Line) -> Line | None:
-    """None for a tree, and for points that are not a constant or a multiple of one attribute."""
-    points, weight, times = line.points, Fraction(1), None
+def _plain_lines(line: m.Line) -> list[Line]:
+    """A line as plain ones. None at all unless it is a constant, a table of bins, or a multiple of one number."""
+    points, weight, varying = line.points, Fraction(1), None
     if isinstance(points, m.Block):
-        return None
+        return _bins(line.when, points.rules)
     is_product = isinstance(points, m.Arith) and points.ops[0] in "*/"
     factors = zip("*" + points.ops, points.operands) if isinstance(points, m.Arith) and is_product else [("*", points)]
     for op, factor in factors:
-        match factor:
-            case m.Const(value) if op == "*" or value:
-                weight = weight * exact(value) if op == "*" else weight / exact(value)
-            case m.Name(name) if op == "*" and times is None:
-                times = name
-            case _:
-                return None
-    # As arithmetic, so that a code counts as missing too.
-    has_value = m.Not(m.Missing(m.Arith((m.Const(1), m.Name(times)), "*"))) if times else None
-    return Line(all_of([line.when, has_value]) or m.And(()), weight, times)
+        if isinstance(factor, m.Const) and (op == "*" or factor.value):
+            weight = weight * exact(factor.value) if op == "*" else weight / exact(factor.value)
+        elif op == "*" and varying is None:
+            varying = factor
+        else:
+            return []
+    match varying:
+        case None:
+            return [Line(line.when, weight)]
+        case m.Name(name):
+            return [Line(line.when, weight, name)]
+        case m.Call("clip", (m.Name(name), m.Const(low), m.Const(high))) if exact(low) <= exact(high):
+            return [
+                Line(all_of([line.when, compare(name, "<", low)]), weight * exact(low)),
+                Line(all_of([line.when, compare(name, ">=", low), compare(name, "<=", high)]), weight, name),
+                Line(all_of([line.when, compare(name, ">", high)]), weight * exact(high)),
+            ]
+    return []
+
+
+def _bins(when: m.Condition | None, rules: m.Rules) -> list[Line]:
+    """A line for each bin of a table. None for a tree, or for a library's points, which are added without care."""
+    lines: list[Line] = []
+    earlier: list[m.Condition] = []
+    for rule in rules:
+        points = rule.then
+        if not isinstance(points, int | float) or float(f"{points:.{WRITTEN_DIGITS}g}") != points:
+            return []
+        if len(lines) == MAX_BINS:
+            return []
+        lines.append(Line(all_of([when, *earlier, rule.when]), exact(points)))
+        earlier.append(m.Not(rule.when or m.And(())))
+    return lines
 
 
 def _parts(lines: Sequence[Line], attributes: Mapping[str, m.Attribute]) -> list[Part]:

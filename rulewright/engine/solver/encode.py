@@ -1,7 +1,7 @@
 """From lowered rules to formulas: what each score, decision and condition comes to, for some inputs.
 
-A new function is a case in `Encoding.quantity`, built from `arithmetic.choose` and its neighbours, or else
-`arithmetic.unknown`. A new policy is a case in `Encoding._fired`, and a new kind of step one in `Encoding.__init__`.
+A new kind of expression is a case in `Encoding.quantity`, a new policy one in `Encoding._fired`, and a new kind of step
+one in `Encoding.__init__`. A new function goes in `functions`.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from rulewright.engine.snapshot import Snapshot
 from rulewright.engine.solver import arithmetic
 from rulewright.engine.solver.arithmetic import MISSING, Ordering, Quantity
 from rulewright.engine.solver.formulas import ZERO, Formulas, NearTie, Truth
+from rulewright.engine.solver.functions import call
 from rulewright.engine.solver.inputs import Input, numbered
 from rulewright.errors import LimitError
 from rulewright.grammar import model as m
@@ -173,7 +174,7 @@ class Encoding:
                     product = (arithmetic.multiply if op == "*" else arithmetic.divide)(f, product, factor)
                 return product
             case m.Call(function, arguments):
-                return arithmetic.unknown(f, (function, *map(self.quantity, arguments)))
+                return call(f, function, [self.quantity(each) for each in arguments])
             case m.Var() | m.Aggregate():
                 raise TypeError(f"Only a relation's rule may hold {node!r}.")
             case _:

@@ -105,6 +105,8 @@ def scorecard(rng, number="number"):
     points = lambda: round(rng.randint(-5, 5) * unit, 2)  # noqa: E731
     lines += ["score s {", *(f"{points()} * {name}." for name in rng.sample(["n0", "n1", "k"], rng.randint(0, 3)))]
     lines += [f"{points()} if {' and '.join(rng.sample(tests, rng.randint(1, 3)))}." for _ in range(rng.randint(4, 12))]
+    if rng.random() < 0.5:
+        lines.append(f"first {{ if k < 2 then {points()}. if k < 4 then {points()}. otherwise {points()}. }}")
     low, high = sorted([points(), 3 * points()])
     bands = f'if s {rng.choice([">", ">="])} {high} then "high". if s < {low} then "low". otherwise "middle".'
     return rw.parse("\n".join([*lines, "}", f"decision d {{ {bands} }}"]))
