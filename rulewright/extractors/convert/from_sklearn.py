@@ -21,7 +21,7 @@ def read_sklearn(model: Any, inputs: Inputs) -> Ensemble:
     if getattr(model, "n_outputs_", 1) > 1:
         raise Inexact("it has several targets")
     features = inputs(model.n_features_in_, getattr(model, "feature_names_in_", None))
-    gaps = model.__sklearn_tags__().input_tags.allow_nan
+    gaps = _accepts_gaps(model)
     rounded = [feature.then(single) for feature in features]
     common = Ensemble("boosting", kind, rounded, (), model.classes_.tolist(), accepts_gaps=gaps, accepts_infinity=False)
     if kind in TREES:
@@ -44,6 +44,14 @@ def read_sklearn(model: Any, inputs: Inputs) -> Ensemble:
     base = model._baseline_prediction.ravel().tolist()
     features = follow(model._preprocessor, features)
     return replace(common, features=features, trees=trees, base=base, accepts_infinity=True)
+
+
+def _accepts_gaps(model: Any) -> bool:
+    """A tree's tags say that it does even where a setting such as `monotonic_cst` rules that out."""
+    tree = model.estimators_[0] if type(model).__name__ in FORESTS else model
+    if type(tree).__name__ in TREES and not tree._support_missing_values(np.zeros((1, 1))):
+        return False
+    return bool(model.__sklearn_tags__().input_tags.allow_nan)
 
 
 def _by_class(tree: Any) -> list[Tree]:

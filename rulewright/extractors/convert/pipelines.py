@@ -98,10 +98,12 @@ def _powered(step: Any, features: list[Feature]) -> list[Feature]:
     from scipy.special import boxcox
     from scipy.stats import yeojohnson
 
+    yeo_johnson = getattr(step, "_yeo_johnson_transform", yeojohnson)  # Older versions have their own last bits.
+
     def curved(feature: Feature, power: float) -> Feature:
         if step.method == "box-cox":
             return _curved(feature, lambda cells: boxcox(cells, power), np.nextafter(0, 1))
-        return _curved(feature, lambda cells: yeojohnson(cells, power), None)
+        return _curved(feature, lambda cells: yeo_johnson(cells, power), None)
 
     return list(map(curved, features, step.lambdas_))
 

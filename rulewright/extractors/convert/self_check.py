@@ -35,15 +35,14 @@ def self_check(
     if inputs.data is not None and len(inputs.data):
         own = pd.DataFrame({each.name: each.sample for each in inputs.found}).head(MOST_CELLS // len(inputs.found))
         tables.append(own.reset_index(drop=True))
-    if ensembles(model)[0].library == "XGBoost" and _xgboost_misreads_gaps():
-        tables = [_without_gaps_in_categories(rows, inputs.found) for rows in tables]
+    as_codes = ensembles(model)[0].library == "XGBoost" and _xgboost_misreads_categories()
     for rows in tables:
         decided = engine.decide_frame(rows, probabilities=True)
         valid = decided["problem"].isna().to_numpy()
         if not valid.all() and (rows is tables[0] or not valid.any()):
             raise Inexact(f"the rules cannot read a row that the model should: {decided['problem'][~valid].iloc[0]}")
         rows, decided = rows[valid], decided[valid]
-        labels, chances = _answers(original, _as_given(rows, inputs), model)
+        labels, chances = _answers(original, _as_given(rows, inputs, as_codes), model)
         ours = decided[[f"{name}_probability_{spelt(value)}" for value in classes]].to_numpy(float)
         if chances is not None and not (gaps := np.abs(ours - chances).max(axis=1)).max() <= TOLERANCE:
             raise Inexact(f"in a check of the rules, a probability was {gaps.max():.2g} off{_at(rows, gaps, found)}")
@@ -101,30 +100,27 @@ def _values(column: Input, found: Translation) -> tuple[list[Any], list[Any]]:
     return near[(low <= near) & (near <= largest)].tolist() or [max(low, 0.0) + 1], odd
 
 
-def _xgboost_misreads_gaps() -> bool:
-    """XGBoost 3.1 reads beyond its memory, and may crash, when it predicts in place for a gap among categories."""
+def _xgboost_misreads_categories() -> bool:
+    """XGBoost 3.1.0 may give nonsense, or crash, when it predicts from pandas categories. 3.1.3 does not."""
     from xgboost import __version__ as version
 
-    return version.startswith("3.1.")
+    return version in ("3.1.0", "3.1.1", "3.1.2")
 
 
-def _without_gaps_in_categories(rows: pd.DataFrame, columns: Sequence[Input]) -> pd.DataFrame:
-    filled = rows.copy()
-    for each in columns:
-        if each.categories is not None:
-            filled[each.name] = rows[each.name].astype(object).mask(rows[each.name].isna(), each.categories[0])
-    return filled
-
-
-def _as_given(rows: pd.DataFrame, inputs: TableInputs) -> Any:
-    """The rows in the form that the model was fitted on."""
+def _as_given(rows: pd.DataFrame, inputs: TableInputs, as_codes: bool) -> Any:
+    """The rows in the form that the model was fitted on. With `as_codes`, categories are positions in an array."""
     given = rows.copy()
     for each in inputs.found:
         if each.in_single:
             given[each.name] = single(rows[each.name])
         if each.categories is not None:
-            given[each.name] = pd.Categorical.from_codes(each.categories.get_indexer(rows[each.name]), each.categories)
-    if inputs.labels is None and all(each.categories is None for each in inputs.found):
+            codes = each.categories.get_indexer(rows[each.name])
+            if as_codes:
+                given[each.name] = np.where(codes < 0, np.nan, codes)
+            else:
+                given[each.name] = pd.Categorical.from_codes(codes, each.categories)
+    has_categories = any(each.categories is not None for each in inputs.found)
+    if (has_categories and as_codes) or (not has_categories and inputs.labels is None):
         return given.to_numpy()
     return given.set_axis(inputs.labels or range(len(inputs.found)), axis=1)
 

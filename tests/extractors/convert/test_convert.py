@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import Booster, XGBClassifier
 
 import rulewright as rw
-from tests.extractors.convert.exactness import LABELS, NUMBERS, assert_exact, table, without_gaps_for_old_xgboost
+from tests.extractors.convert.exactness import LABELS, NUMBERS, assert_exact, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 MODELS = {
@@ -56,9 +56,7 @@ def test_the_librarys_own_categories(kind, classes):
     if kind != "xgboost":
         fresh.loc[::11, "city"] = "unseen"
     as_categories = dict.fromkeys(LABELS, "category")
-    fresh = fresh.astype(as_categories)
-    rows = without_gaps_for_old_xgboost(fresh) if kind == "xgboost" else fresh
-    assert_exact(MODELS[kind]().fit(frame.astype(as_categories), y), rows)
+    assert_exact(MODELS[kind]().fit(frame.astype(as_categories), y), fresh.astype(as_categories))
 
 
 def test_categories_given_as_codes():
