@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
+from rulewright.errors import DataError
+
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 XSD = "http://www.w3.org/2001/XMLSchema#"
 STANDARD_PREFIXES = {
@@ -86,6 +88,21 @@ def as_iri(value: Any) -> Iri | None:
         return Iri(value) if ABSOLUTE.fullmatch(value) else None
     return value if isinstance(value, Iri) else None
 
+
+def _required_iri(value: Any) -> Iri | None:
+    if value is not None and as_iri(value) is None:
+        raise DataError(
+            f'A rule derives a triple in which "{value}" is not an IRI, as a subject or a predicate must be.'
+        )
+    return as_iri(value)
+
+
+# The functions that `datalog.iris` writes into rules. No text parses to them.
+CONVERSIONS: dict[str, Callable[[Any], Any]] = {
+    "text_of": lambda value: value.text if type(value) is Iri else value,
+    "iri_of": as_iri,
+    "to_iri": _required_iri,
+}
 
 _DECIMAL = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)"
 _INTEGERS = """integer int long short byte nonNegativeInteger positiveInteger nonPositiveInteger negativeInteger

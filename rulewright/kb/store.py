@@ -140,7 +140,8 @@ class KnowledgeBase:
         with self.transaction():
             state = self._history.latest()
             old = Rulebook() if replace else state.rulebook
-            new = parse(rules, known=old) if isinstance(rules, str) else rules
+            known = Rulebook((*old.statements, *(m.Prefix(*each) for each in self.prefixes.items())))
+            new = parse(rules, known=known) if isinstance(rules, str) else rules
             merged = merge(old, state.inferred, new, self.path)
             self._contents.set_rules(merged.whole, merged.inferred, f"added {summary(merged.added)}")
         return Added(merged.added, merged.notes)
@@ -193,6 +194,7 @@ class KnowledgeBase:
         with self.transaction():
             if view := self._contents.rdf.get(name):
                 self._contents.rdf.retract(view, [{}])
+                self._contents.rdf.drop_empty([view.predicate] if view.predicate else self._contents.rdf.predicates())
             state, table = self._history.latest(), None if view else self._contents.changeable(name)
             titles = [title(each) for each in state.rulebook.statements]
             if name not in titles and not table and not view:
@@ -364,7 +366,7 @@ class KnowledgeBase:
     def prefixes(self) -> dict[str, str]:
         """The prefixes that a query may use: the standard ones, those of the loaded files and those of the rules."""
         with self.snapshot():
-            return self._contents.prefixes()
+            return dict(self._contents.prefixes())
 
     def export(self, format: str = "rules") -> str:
         """The rule text, or everything as RDF: "turtle", "ntriples", "jsonld", "trig", "nquads" or "rdfxml"."""

@@ -14,7 +14,9 @@ from rulewright.grammar.text.parser import Unfinished, read
 VERBS = ("decide", "why", "recommend", "advise", "retract")
 
 _FORMS = "select|ask|construct|describe"
-_SPARQL = rf"(?i:{_FORMS}|prefix|base|insert|delete|load|clear|drop)\b(?![(:]|\s*$)|SELECT\b|ASK\b|CONSTRUCT\b"
+_OUR_PREFIX = r"prefix\s+\w*:\s*<[^<>]*>\s*\."  # SPARQL's has no full stop.
+_OPENERS = f"{_FORMS}|prefix|base|insert|delete|load|clear|drop"
+_SPARQL = rf"(?!{_OUR_PREFIX})(?i:{_OPENERS})\b(?![(:]|\s*$)|SELECT\b|ASK\b|CONSTRUCT\b"
 _START = re.compile(
     rf"(?P<dot>\.[a-z?]|(help|quit|exit)[ \t]*$)|(?P<sparql>{_SPARQL})|(?P<verb>({'|'.join(VERBS)})\b)|"
     r"(?P<modifier>(?i:(limit|offset)\s+\d|(order|group)\s+by\b))|(?P<find>find\b)|(?P<statement>)",
@@ -67,7 +69,8 @@ def is_ready(text: str) -> bool:
     if marks.count("{") > marks.count("}"):  # A slip inside a block can still be mended.
         return False
     try:
-        read(last.text if last.kind in ("find", "statement") else "")
+        any_prefix = dict.fromkeys(re.findall(r"(\w*):\w", last.text), "urn:")  # The session knows the real ones.
+        read(last.text if last.kind in ("find", "statement") else "", prefixes=any_prefix)
     except Error as error:
         return not isinstance(error, Unfinished)
     return False

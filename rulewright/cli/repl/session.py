@@ -229,7 +229,7 @@ class Session:
             name = significant_tokens(text)[0].text.strip("`")
             self.kb.remove(name, text + ".")
             return self.changed(f"Removed a rule of {name}")
-        atom = parse_condition(text)
+        atom = parse_condition(text, self.kb.prefixes)
         cells = _values(atom, 'Retract a fact by its values, as in: retract guarantees(guarantor: "c1")')
         assert isinstance(atom, m.Atom)
         if count := self.kb.retract(atom.relation, [dict(zip(atom.names, cells)) if atom.names else cells]):

@@ -11,7 +11,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar import operators
 from rulewright.grammar.decimals import ROUNDING, Inexact, Rounding
 from rulewright.grammar.operators import RANKING
-from rulewright.grammar.terms import Iri, Literal
+from rulewright.grammar.terms import CONVERSIONS, Iri, Literal
 
 Tested: TypeAlias = m.Compare | m.In | m.Missing
 
@@ -47,6 +47,9 @@ def expression(expr: m.Expr, slots: Mapping[str, int], values: Values) -> Callab
             return lambda row: listed[row[slot]]
         case m.Arith(operands, ops):
             return _arithmetic([expression(operand, slots, values) for operand in operands], ops)
+        case m.Call(function, (arg,)) if function in CONVERSIONS:
+            convert, given = CONVERSIONS[function], expression(arg, slots, values)
+            return lambda row: convert(given(row))
         case m.Call(function, args):
             return _call(function, [expression(arg, slots, values) for arg in args])
         case m.Name() | m.Aggregate():

@@ -39,6 +39,7 @@ from rulewright.grammar.datalog.goals import (
     ready,
     spread,
 )
+from rulewright.grammar.terms import CONVERSIONS
 from rulewright.grammar.text.printer import show
 
 T = TypeVar("T")
@@ -68,7 +69,17 @@ class _Gap:
 def _filled(node: Any, known: Mapping[str, Any]) -> Any:
     """A node with the values of its variables in their place."""
     values: dict[str, Any] = {name: _Gap() if value is None else value for name, value in known.items()}
-    return walk.rewrite(node, lambda n: m.Const(values[n.name]) if isinstance(n, m.Var) and n.name in values else n)
+
+    def filled(inner: m.Node) -> m.Node:
+        match inner:
+            case m.Var(name) if name in values:
+                return m.Const(values[name])
+            case m.Call(function, (arg,)) if function in CONVERSIONS:  # The user wrote none of these.
+                converted = CONVERSIONS["iri_of" if function == "to_iri" else function]
+                return m.Const(converted(arg.value) or arg.value) if isinstance(arg, m.Const) else arg
+        return inner
+
+    return walk.rewrite(node, filled)
 
 
 def _line(node: m.Node) -> str:
@@ -82,7 +93,8 @@ def _named(known: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
 def _leaf(goal: Goal, known: Mapping[str, Any], holds: bool) -> tuple[Proof, ...]:
     """A goal that needs no proof, or nothing where it only names a value."""
     assert goal.source
-    known = {name: known[name] for name in gives(goal) if name in known}
+    read = {*gives(goal), *walk.variables(goal.source)} if isinstance(goal, Match) else gives(goal)
+    known = {name: known[name] for name in read if name in known}
     node, values = _filled(goal.source, known), _named(known, known)
     if isinstance(goal, Fold):
         result = "is missing" if known[goal.result] is None else f"= {show(m.Const(known[goal.result]))}"

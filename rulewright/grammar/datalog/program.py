@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from rulewright.errors import RuleError, closest, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.datalog.goals import Derivation, Some, arguments, every_goal, inside, lower, matches
+from rulewright.grammar.datalog.iris import IriJoins
 from rulewright.grammar.datalog.monotone import check_monotone
 from rulewright.grammar.datalog.types import Typing, check_argument, infer
 from rulewright.grammar.walk import walk
@@ -28,6 +29,7 @@ class Program:
     rules: dict[str, list[Derivation]]
     strata: list[tuple[str, ...]]  # derived relations that depend on each other, each group after those it reads
     typing: Typing
+    joins: IriJoins
 
 
 def check_logic(rulebook: Rulebook, complete: bool = False) -> None:
@@ -54,22 +56,25 @@ def program(
     rules: dict[str, list[Derivation]] = {}
     facts: dict[str, list[tuple[m.Value | None, ...]]] = {}
     elsewhere: dict[str, tuple[str, ...]] | None = None if complete else {}
-    for statement in statements:
+    joins = IriJoins(statements, declared, columns)
+    for written in statements:
+        statement = joins.converted(written) if isinstance(written, m.Clause) else written
         _check_atoms(statement, columns, declared, attributes, elsewhere)
         if isinstance(statement, m.Fact | m.Clause):
             _check_head(_head(statement), columns, declared)
-        if isinstance(statement, m.Clause):
-            rules.setdefault(statement.head.relation, []).append(lower(statement, columns))
+        if isinstance(statement, m.Clause) and isinstance(written, m.Clause):
+            rules.setdefault(statement.head.relation, []).append(replace(lower(statement, columns), source=written))
         elif isinstance(statement, m.Fact) and statement.atom.relation in columns:
             given = arguments(statement.atom, columns[statement.atom.relation])
             facts.setdefault(statement.atom.relation, []).append(tuple(getattr(arg, "value", None) for arg in given))
     _check_strays(statements, declared)
     strata = _stratify(rules)
-    return Program(columns, declared, facts, rules, strata, infer(columns, declared, facts, rules, strata))
+    return Program(columns, declared, facts, rules, strata, infer(columns, declared, facts, rules, strata), joins)
 
 
 def lower_query(query: m.Query, logic: Program) -> tuple[Derivation, Typing, list[m.Attribute | None]]:
     """The goals of a query, checked against a program, with their typing and the kind of each answer."""
+    query = logic.joins.converted(query)
     _check_atoms(query, logic.columns, logic.declared, {}, None)
     lowered, typing = lower(query, logic.columns), Typing(logic.typing.columns, dict(logic.typing.orders))
     for key in query.order:

@@ -16,7 +16,7 @@ from rulewright.grammar.build import type_of
 from rulewright.grammar.checking.declarations import PHRASES, check_values, kind
 from rulewright.grammar.checking.scope import Scope
 from rulewright.grammar.datalog.goals import Body, Derivation, Fold, Goal, Match, Some, Term, Test, assignment, schedule
-from rulewright.grammar.terms import Iri, Literal
+from rulewright.grammar.terms import CONVERSIONS, Iri, Literal
 from rulewright.grammar.text.printer import show
 
 Columns: TypeAlias = Mapping[str, Sequence[m.Attribute]]
@@ -178,6 +178,8 @@ class _Variables(Scope):
             found = self.domains.get(node.name)
             return found if found and firm(found) else None
         if isinstance(node, m.Const) and isinstance(node.value, Iri | Literal):
+            return None
+        if isinstance(node, m.Call) and node.function in CONVERSIONS:
             return None
         return super().domain(node)
 

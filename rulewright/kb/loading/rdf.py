@@ -46,7 +46,7 @@ def load_quads(
     contents.settle_rdf(contents.history.latest().rulebook)
     notes = []
     if in_full:
-        notes.append(f"Another relation has the short name of {listed(in_full)}, so rules know that by its whole IRI.")
+        notes.append(f"The short name is not free for {listed(in_full)}, so the relation's name is the whole IRI.")
     if quads and not rdf.get(TRIPLE):
         notes.append(f'Your own relation is named "{TRIPLE}", so rules see these triples only by their predicates.')
     return facts, notes

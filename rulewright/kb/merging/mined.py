@@ -13,7 +13,7 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import walk
 from rulewright.kb.merging.attributes import union
-from rulewright.kb.merging.renaming import is_mined, read_by, without
+from rulewright.kb.merging.renaming import is_mined, read_by, restates, without
 from rulewright.records.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -26,6 +26,12 @@ def from_miner(rulebook: Rulebook) -> bool:
     return any(actions) or any(each.place is None and each.kind == "constraint" for each in rulebook.of(m.Claim))
 
 
+def _is_mined_text(old: Rulebook, new: Rulebook) -> bool:
+    """Whether it is what mining found, saved and read back. A rule pasted alone is not, nor an export of `old`."""
+    is_whole = any(map(is_mined, new.of(m.Action))) and any(each.flexible for each in new.attributes.values())
+    return is_whole and not (old.decisions and restates(old, new))
+
+
 def inferred_constraints(old: Rulebook, inferred: frozenset[str], new: Rulebook) -> set[str]:
     """The text of each constraint that only mining has stated, once `new` is added."""
     stored, stated = set(map(show, old.of(m.Claim))), set(map(show, new.of(m.Claim)))
@@ -36,11 +42,11 @@ def inferred_constraints(old: Rulebook, inferred: frozenset[str], new: Rulebook)
 
 def without_stale(old: Rulebook, inferred: frozenset[str], new: Rulebook, notes: list[str]) -> Rulebook:
     """Mining again replaces what was mined for the same effect, as learning again replaces a decision."""
-    if not from_miner(new):
+    if not from_miner(new) and not _is_mined_text(old, new):
         return old
-    again = set(new.of(m.Action))
+    again = {replace(each, name=None) for each in new.of(m.Action)}
     effects, earlier = {each.effect for each in again}, list(filter(is_mined, old.of(m.Action)))
-    actions = [each for each in earlier if each.effect in effects and each not in again]
+    actions = [each for each in earlier if each.effect in effects and replace(each, name=None) not in again]
     searched = {name for name, each in new.attributes.items() if each.flexible}
     # Rules for another effect may come from another table, and keep the constraints that this one says nothing of.
     changed = {change.attribute for each in earlier if each.effect not in effects for change in each.changes}

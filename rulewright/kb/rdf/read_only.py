@@ -106,8 +106,8 @@ def _explain(error: SyntaxError, text: str, plain: str, vocabulary: Vocabulary) 
         return DataError(f"This is not valid SPARQL: {error}")
     line = min(int(found[1]), text.count("\n") + 1)
     hint = f": {found[3]}" if len(found[3]) < 160 and "expected one of" not in found[3] else ""
-    if "IRI parsing failed" in found[3]:
-        hint = ": an IRI is not whole. Write it in full, or give a BASE"
+    if "BASE" not in words and (relative := re.search(r"(?<![\w)])<([^\s<>:?$=&|()]*)>", text)):
+        hint = f": {relative[0]} is a relative IRI. Write it in full, or give a BASE"
     if bare.count("{") != bare.count("}"):
         hint = ": its braces do not pair up"
     return RuleError(f"This is not valid SPARQL{hint}.", Place(line, int(found[2]), text))

@@ -35,6 +35,7 @@ class Contents:
     def __init__(self, db: Database) -> None:
         self.db, self.history, self.tables = db, History(db), Tables(db)
         self.rdf = RdfRelations(db)
+        self._prefixes: tuple[object, dict[str, str]] = (None, {})
 
     def lay_out(self) -> None:
         if self.db.lay_out():
@@ -83,6 +84,11 @@ class Contents:
 
     def prefixes(self) -> dict[str, str]:
         """The standard prefixes, those on which the loaded files agree, and those that the rules declare."""
+        if (stamp := self.db.stamp) != self._prefixes[0]:
+            self._prefixes = stamp, self._read_prefixes()
+        return self._prefixes[1]
+
+    def _read_prefixes(self) -> dict[str, str]:
         loaded = self.rdf.prefixes()
         agreed = {name: min(iris) for name, iris in loaded.items() if len(iris) == 1}
         declared = {each.name: each.iri for each in self.history.latest().rulebook.of(m.Prefix)}

@@ -78,6 +78,7 @@ class Quads:
         """Delete those of these terms that no quad has, so that retracted text does not linger."""
         used = [f"EXISTS (SELECT 1 FROM rw_quads WHERE {place} = rw_terms.id)" for place in PLACES]
         used.append("EXISTS (SELECT 1 FROM rw_quads WHERE graph > 0 AND graph = rw_terms.id)")
+        used.append("id IN (SELECT predicate FROM rw_predicates WHERE predicate NOT NULL)")
         self.db.delete("rw_terms", f"id {_IN_LIST} AND NOT ({' OR '.join(used)})", [json.dumps([*ids])])
 
     # Quads

@@ -89,7 +89,7 @@ class RdfRelations:
         new = {
             number: each.text for number, each in self.quads.values([p for p in predicates if p not in names]).items()
         }
-        uses = Counter([*map(short_name, new.values()), *{*taken, *views, TRIPLE, ""}])
+        uses = Counter([*map(short_name, new.values()), *{*taken, *views, *map(short_name, views), TRIPLE, ""}])
         for number, text in new.items():
             names[number] = short_name(text) if uses[short_name(text)] == 1 else text
             if names[number] in taken:  # The user has a table under this very IRI.
@@ -152,7 +152,9 @@ class RdfRelations:
         """Make these the quads of a source. Those that it had before stay as they are."""
         held, wanted = self.quads.of_source(source), dict.fromkeys(quads)
         self.add([quad for quad in wanted if quad not in held], source)
-        self.remove({row: quad for quad, row in held.items() if quad not in wanted})
+        gone = {row: quad for quad, row in held.items() if quad not in wanted}
+        self.remove(gone)
+        self.drop_empty({quad[1] for quad in gone.values()})
 
     def insert(self, quads: Iterable[Quad]) -> int:
         """Add the quads that no one has inserted yet, and count those that are new to their graph."""
@@ -171,11 +173,14 @@ class RdfRelations:
         quads = list(dict.fromkeys(rows.values()))
         self.quads.delete(rows)
         self._report(quads, self._graphs(quads), -1)
-        predicates = {quad[1] for quad in quads}
-        for view in self.all().values():
+        self.quads.forget_unused(set(chain.from_iterable(quads)))
+
+    def drop_empty(self, predicates: Collection[int]) -> None:
+        """Drop the relations of those of these predicates that have no triple. Retracting alone leaves them."""
+        for view in self.all().values() if predicates else ():
             if view.predicate in predicates and not self.quads.exist("predicate = ?", [view.predicate]):
                 self.drop(view)
-        self.quads.forget_unused(set(chain.from_iterable(quads)))
+                self.quads.forget_unused([view.predicate])
 
     def retract(self, view: View, patterns: Iterable[Mapping[str, Any]]) -> tuple[int, set[Quad]]:
         """Remove from every graph the triples that match. Gives their count, and those that the rules still state."""

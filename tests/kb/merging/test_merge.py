@@ -213,3 +213,17 @@ def test_a_decision_keeps_its_place_when_learned_again_and_takes_its_scores_when
     assert list(kb.rulebook.decisions) == ["risk", "churn"]
     kb.remove("risk")
     assert list(kb.rulebook.scores) == ["churn_points"]
+
+
+def test_mined_rules_merge_alike_once_saved_as_text():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"s": rng.choice(list("ab"), 600), "f": rng.choice(list("pqr"), 600)})
+    frame["y"] = np.where((frame.f == "p") ^ (rng.random(600) < 0.1), "bad", "good")
+    first = rw.mine_actions(frame, "y", "bad", "good", ["s"], ["f"], 5, 0.6, keep_dominated=True).rulebook
+    second = rw.mine_actions(frame, "y", "bad", "good", [], ["f"], 5, 0.6).rulebook
+    one_rule = str(rw.Rulebook(tuple(second.of(m.Action)[:1])))
+    for added, kept in (second, second), (str(second), second), (one_rule, first):
+        kb = rw.KnowledgeBase()
+        kb.add(first)
+        kb.add(added)
+        assert kb.count("action_rule") == len(kept.of(m.Action))

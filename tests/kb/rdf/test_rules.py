@@ -65,6 +65,31 @@ def test_derived_triples_are_seen_explained_tested_and_exported(load):
     assert paid not in rw.export(kb, format="ntriples")
 
 
+def test_triples_join_tables_that_hold_iris_as_text(load):
+    kb = load(":ann a :Person ; foaf:knows :bob . :bob foaf:knows :cy .")
+    kb.insert("debts", {"who": [EX + "ann", EX + "di"], "amount": [5, 6]})
+    kb.add(
+        f"""prefix ex: <{EX}>.
+        person(?p) if triple(?p, rdf:type, ex:Person).
+        triple(?who, ex:owes, ?amount) if debts(?who, ?amount).
+        relation listed(who: text).
+        listed(?p) if person(?p)."""
+    )
+    assert rows(kb, "find person(?p) and debts(?p, ?amount).") == [[EX + "ann", 5]]
+    assert rows(kb, "find knows(?p, ?q) and person(?p).") == [[EX + "ann", EX + "bob"]]
+    assert rows(kb, "find knows(?p, ?_) and not person(?p).") == [[EX + "bob"]]
+    assert rows(kb, "find triple(?p, foaf:knows, ?_) and not debts(?p, ?_).") == [[EX + "bob"]]
+    assert rows(kb, "find knows(?_p, ?q) and triple(?s, foaf:knows, ?q) and ?s = ex:ann.") == [[EX + "bob", EX + "ann"]]
+    assert rows(kb, "find knows(ex:ann, ?q).") == rows(kb, f'find triple("{EX}ann", foaf:knows, ?q).') == [[EX + "bob"]]
+    assert rows(kb, f'find person(?p) and ?p = "{EX}ann".') == rows(kb, "find listed(?p).") == [[EX + "ann"]]
+    assert rw.Engine(kb).sparql("ASK { :di :owes 6 }")
+    proof = rw.Engine(kb).why("person(?p) and debts(?p, 5)")
+    assert [part.claim for part in proof.parts] == ["person(ex:ann)", f'debts("{EX}ann", 5)']
+    kb.insert("debts", [("c7", 1)])
+    with pytest.raises(rw.Error, match='"c7" is not an IRI'):
+        rw.Engine(kb).sparql("ASK { :di :owes 6 }")
+
+
 def test_stated_triples_are_stored_and_can_be_retracted():
     kb = rw.KnowledgeBase()
     kb.add("triple(<urn:a>, <urn:p>, 1.5).")
@@ -89,8 +114,12 @@ OWL_AXIOMS = [
     *RDFS_AXIOMS,
     *("C owl:equivalentClass C", "P owl:equivalentProperty P", "P owl:inverseOf P", "X owl:sameAs X"),
     *(f"P a owl:{kind}Property" for kind in ("Functional", "InverseFunctional", "Symmetric", "Transitive", "Object")),
-    *("C a owl:Class", "P owl:propertyChainAxiom (P P)", "P owl:propertyChainAxiom (P P P)", "C owl:hasKey (P P)"),
-    *("C owl:intersectionOf (C C)", "C owl:unionOf (C C)", "C owl:oneOf (X X)", "C owl:hasKey (P)"),
+    *(
+        "C a owl:Class",
+        "P owl:propertyChainAxiom (P P)",
+        "P owl:propertyChainAxiom (P P P)",
+    ),
+    *("C owl:intersectionOf (C C)", "C owl:unionOf (C C)", "C owl:oneOf (X X)"),
     *(ON + rest for rest in ("owl:someValuesFrom C", "owl:allValuesFrom C", "owl:hasValue X", "owl:maxCardinality 1")),
     ON + "owl:someValuesFrom owl:Thing",
     ON + "owl:maxQualifiedCardinality 1 ; owl:onClass C",
@@ -133,6 +162,13 @@ def test_the_standard_rules_agree_with_owlrl(load, entailment, seed):
     ours, theirs = about_ours(rdflib.Graph().parse(data=exported, format="nt")), about_ours(graph)
     assert ours == theirs
     assert ours > given
+
+
+def test_a_key_needs_every_property(load):
+    """owlrl ignores the last one, so it is no oracle here."""
+    text = ":C owl:hasKey (:p :q) . :x a :C ; :p 1 ; :q 2 ."
+    text += ":y a :C ; :p 1 ; :q 2 . :z a :C ; :p 1 ; :q 3 . :w :p 1 ; :q 2 ."
+    assert rows(load(text, entailment="owl-rl"), "find triple(:x, owl:sameAs, ?y) and ?y != :x.") == [[EX + "y"]]
 
 
 @pytest.mark.parametrize(

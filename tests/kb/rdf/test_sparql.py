@@ -181,6 +181,7 @@ def test_those_words_are_welcome_as_names_and_text(engine):
     [
         ("SELECT ?a { ?a ?b }", {}, "line 1"),
         ("SELECT * { ?a atr:b ?c }", {}, '"atr:" is not declared'),
+        ("SELECT * { <a> ?b ?c }", {}, "relative IRI"),
         ("", {}, "empty"),
         (None, {}, "is text"),
         ("ASK {}", {"timeout": 0}, "above 0"),

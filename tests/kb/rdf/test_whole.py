@@ -122,6 +122,7 @@ def test_retracted_text_does_not_linger(tmp_path):
         assert sql(kb.path, "SELECT value FROM arcs WHERE relation = 'age' AND attribute = 'object'") == [(3,)]
         assert kb.search(object="secret").relation.tolist() == ["has", "has"]
         assert kb.retract("has", subject="http://example.org/ann") == 1
+        assert kb.rows("has") == []
         assert not sql(kb.path, "SELECT 1 FROM rw_terms WHERE text LIKE '%secret%'")
 
 
@@ -131,6 +132,7 @@ def test_two_predicates_never_merge(tmp_path):
     assert "http://xmlns.com/foaf/0.1/title" in note
     assert rows(kb, "find title(?_, ?t).") == [["Dr"]]
     assert rows(kb, "find `http://xmlns.com/foaf/0.1/title`(?_, ?t).") == [["Moby Dick"]]
+    kb.load(write(tmp_path / "three.ttl", ':cy <urn:x:name> "Cy" .'))
     assert "name" not in kb.relations
 
 
