@@ -137,8 +137,9 @@ class Encoding:
         f = self.f
         if not (left.computed or right.computed):
             return f.all([left.present, right.present, f.compare(left.top, op, right.top)])
-        if key not in self.orderings:
-            self.orderings[key] = arithmetic.order(f, left, right)
+        for_equality = op in ("=", "!=")
+        if (key := (key, for_equality)) not in self.orderings:
+            self.orderings[key] = arithmetic.order(f, left, right, for_equality)
         return f.all([left.present, right.present, self.orderings[key].passes(f, op)])
 
     def _atom(self, atom: m.Atom) -> Truth:

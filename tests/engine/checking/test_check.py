@@ -73,7 +73,7 @@ def dead_rules(attributes, *conditions):
     [
         (("x > y", "y > z", "x > z"), ["r2"]),
         (("x > y", "y > z", "x >= z"), []),
-        (("x > 0.5 * y", "0.5 * y < x"), ["r1"]),
+        (("x > 0.5 * y", "not x <= 0.5 * y"), ["r1"]),
         (("x + y > 10 and x - y > 0 and x < 5",), ["r0"]),
         (("x + y > 10 and x - y > 0 and x < 5.001",), []),
         (("x + y = 10 and x - y = 3",), []),
