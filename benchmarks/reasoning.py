@@ -99,10 +99,10 @@ def race(name, engine, text, peer, target):
     return name, f"{len(answer):,}", theirs, ours, cold, theirs / ours, target, verdict(theirs / ours >= target)
 
 
-def shortest_paths(rng, decimals=0):
+def shortest_paths(rng, fractional=False):
     road = pd.DataFrame(rng.integers(0, 20_000, (100_000, 2)), columns=["a", "b"])
-    road["w"] = rng.integers(1, 100, len(road)) if not decimals else rng.integers(1, 6400, len(road)) / 64
-    name = f"shortest paths, 100,000 roads of {'fractional' if decimals else 'whole'} length, beside DuckDB"
+    road["w"] = rng.integers(1, 100, len(road)) if not fractional else rng.integers(1, 6400, len(road)) / 64
+    name = f"shortest paths, 100,000 roads of {'fractional' if fractional else 'whole'} length, beside DuckDB"
     return race(name, engine_for(SHORTEST, road=road), "find best(?y, ?d).", in_duckdb(SHORTEST_SQL, road=road), 1)
 
 
@@ -169,7 +169,7 @@ def updates(name, engine, text, relation, rows):
 def ancestors(rng, nodes=200_000):
     children = np.arange(1, nodes)
     engine = engine_for(ANCESTORS, edge=pd.DataFrame({"a": children, "b": rng.integers(0, children)}))
-    rows = [(nodes + number, int(rng.integers(nodes))) for number in range(9)]
+    rows = [(nodes + number, int(rng.integers(nodes))) for number in range(25)]
     return updates("ancestors in a tree of 200,000, counted", engine, "find ?n = count(r(?_, ?_)).", "edge", rows)
 
 
@@ -183,7 +183,7 @@ def exposures(rng, customers=300_000):
     guarantees = pd.DataFrame(rng.integers(0, customers, (customers * 9 // 10, 2)), columns=["g", "c"])
     loan = pd.DataFrame(rng.integers(0, [customers, 1000], (3 * customers, 2)), columns=["c", "amount"])
     engine = engine_for(rules, guarantees=guarantees, loan=loan, defaulted=pd.DataFrame({"c": range(0, customers, 8)}))
-    rows = [(8 * int(number) + 1,) for number in rng.integers(0, customers // 8, 9)]
+    rows = [(8 * int(number) + 1,) for number in rng.integers(0, customers // 8, 25)]
     return updates("recursion, a sum and a negation", engine, "find exposed(?c, ?total).", "defaulted", rows)
 
 
@@ -193,7 +193,7 @@ def main(wanted):
         return (job(np.random.default_rng(0)) for job in chosen)
 
     header = ["job", "answers", "peer, s", "Rulewright, s", "cold, s", "ratio", "target", ""]
-    jobs = each(shortest_paths, partial(shortest_paths, decimals=6), triangles, company_control, ontology)
+    jobs = each(shortest_paths, partial(shortest_paths, fractional=True), triangles, company_control, ontology)
     show("From nothing", header, jobs)
     header = [
         "job",

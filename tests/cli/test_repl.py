@@ -178,7 +178,7 @@ def test_where_entries_end():
         ".help",
     ]
     assert [each.text for each in entries("\n".join(parts))] == parts
-    assert [part for part in parts if not is_ready(part)] == ["find p(?x,\n  ?y)"]
+    assert [part for part in parts if not is_ready(part)] == [parts[3], parts[5]]
     assert not any(map(is_ready, ["p(1) if", "decision d { if = 1.", "SELECT * {", "why p(1) and", "find p(?x)"]))
     assert all(map(is_ready, ["p(1 2", "find p(?x)\n", ""]))
 
@@ -239,6 +239,7 @@ def test_one_rule_can_be_removed_or_replaced():
         .replace tied 1 tied(?a, ?b) if guarantees(?b, ?a) and ?a != "cy".
         .replace risk thin if savings < 10 then "bad".
         .export b.rules
+        .remove buy
         .remove risk thin
         .remove tied 2
         .remove risk thn

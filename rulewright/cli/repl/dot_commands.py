@@ -62,13 +62,8 @@ def _schema(session: Session, name: str = "") -> None:
         rows = []
         ours = built_in(rulebook).keys() & stored.keys()
         for each in logic.columns:
-            kind = (
-                "built in"
-                if each in ours and stored[each] == BUILT_IN[each]
-                else "derived"
-                if each in logic.rules
-                else "relation"
-            )
+            is_built_in = each in ours and stored[each] == BUILT_IN[each]
+            kind = "built in" if is_built_in else "derived" if each in logic.rules else "relation"
             typed = zip(map(identifier, logic.columns[each]), logic.typing.columns[each])
             holds = ", ".join(f"{label}: {column.type}" if firm(column) else label for label, column in typed)
             count = kb.count(each) if each in stored else len(logic.facts.get(each, ()))

@@ -68,6 +68,7 @@ class StoredFacts:
 
     def __init__(self) -> None:
         self.values = Values()
+        self.last_stored = len(self.values.listed)  # The values from here on are of rules and queries only.
         self.stamp: object = None
         self._read: dict[str, dict[Pattern, Facts]] = {}
         self._stated: dict[tuple[str, int], Facts] = {}
@@ -113,7 +114,9 @@ class StoredFacts:
         return self._stated[relation, width]
 
     def _encode(self, columns: Iterable[int], rows: Sequence[Sequence[Any]]) -> IdTable:
-        return from_cells(self.values, [[row[at] for row in rows] for at in columns])
+        table = from_cells(self.values, [[row[at] for row in rows] for at in columns])
+        self.last_stored = len(self.values.listed)
+        return table
 
 
 class Database:

@@ -73,10 +73,12 @@ def opened(kb: KnowledgeBase) -> Iterator[Memory]:
 
 
 def forget_derived(kb: KnowledgeBase) -> None:
-    """Keep only the stored facts that have been read. Benchmarks and tests use this to derive from nothing."""
+    """Keep only the stored facts that have been read. This is for benchmarks: no `Watch` may outlive it."""
     with opened(kb) as memory:
         memory.derived.clear()
         memory.too_dear.clear()
+        facts = memory.database.facts
+        facts.values.forget_from(facts.last_stored)
 
 
 def _caught_up(memory: Memory | None, kb: KnowledgeBase) -> Memory:

@@ -12,6 +12,8 @@ from rulewright.engine.chaining.tables import Factor, IdTable, Rank
 from rulewright.engine.chaining.values import EXACT, MISSING, Row, Values
 
 PIECE = 1 << 16  # rows that a join hands on at a time: few enough to stay in cache, and to bound memory
+SCANNED = 1000  # A table with so many rows for each one that is looked up in it may be scanned,
+SCANS = 48  # so many times, before it gets an index.
 
 # Each is a bit, so that one `or` over a column says which of them it holds.
 GAP, BOOLEAN, INTEGER, NUMBER, TEXT, OTHER = (1 << bit for bit in range(6))
@@ -160,7 +162,33 @@ def index(table: IdTable, count: int) -> Index:
     return table.kept["columns", count]
 
 
+def _scan(table: IdTable, probes: IdTable, key: Sequence[int]) -> np.ndarray | None:
+    """Where the rows are that may start with a probe's key, or None if it is time to use an index.
+
+    A few look-ups, as after one insert, do not repay sorting a large table.
+    """
+    if not key or table.size < SCANNED * probes.size or table.size < PIECE or ("columns", len(key)) in table.kept:
+        return None
+    table.kept["scans"] = table.kept.get("scans", 0) + 1
+    if table.kept["scans"] > SCANS:
+        return None
+    wanted = [np.unique(probes.columns[at]) for at in key]
+    at = min(range(len(key)), key=lambda at: len(wanted[at]))
+    if len(wanted[at]) == 1:
+        return np.flatnonzero(table.columns[at] == wanted[at][0])
+    is_wanted = np.zeros(wanted[at][-1] + 2, bool)
+    is_wanted[wanted[at]] = True
+    return np.flatnonzero(is_wanted.take(table.columns[at], mode="clip"))
+
+
+def _narrowed(table: IdTable, probes: IdTable, key: Sequence[int]) -> IdTable:
+    rows = _scan(table, probes, key)
+    return table if rows is None else IdTable(table.width, columns=take(table, rows))
+
+
 def join(left: IdTable, key: Sequence[int], right: IdTable, keep: Sequence[int], gaps: bool) -> Iterator[IdTable]:
+    if not (right := _narrowed(right, left, key)).size:
+        return
     found = index(right, len(key))
     at, sizes = found.find(left, key, gaps)
     if 4 * np.count_nonzero(sizes) < left.size:  # Most rows match nothing, so leave them out of all that follows.
@@ -184,15 +212,20 @@ def join(left: IdTable, key: Sequence[int], right: IdTable, keep: Sequence[int],
 
 
 def sift(left: IdTable, key: Sequence[int], right: IdTable, wanted: bool, gaps: bool) -> IdTable:
+    if not (right := _narrowed(right, left, key)).size:
+        return IdTable(left.width, []) if wanted else left
     return where(left, (index(right, len(key)).find(left, key, gaps)[1] > 0) == wanted)
 
 
 def less_few(table: IdTable, few: IdTable) -> IdTable:
-    found = index(table, table.width)
-    at, sizes = found.find(few, range(few.width), gaps=True)
-    places = np.repeat(found.starts.take(at) - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
-    stays = np.ones(table.size, bool)
-    stays[found.order.take(places)] = False
+    every, stays = range(table.width), np.ones(table.size, bool)
+    if (rows := _scan(table, few, every)) is not None:
+        stays[rows] = index(few, few.width).find(IdTable(table.width, columns=take(table, rows)), every, True)[1] == 0
+    else:
+        found = index(table, table.width)
+        at, sizes = found.find(few, every, gaps=True)
+        places = np.repeat(found.starts.take(at) - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+        stays[found.order.take(places)] = False
     return IdTable(table.width, columns=[column[stays] for column in table.columns], unique=table.unique)
 
 
@@ -200,9 +233,9 @@ def key_spread(table: IdTable, key: Sequence[int]) -> tuple[int, float]:
     """How many values the key has, and the sum of the squares of their counts. Those of a wide key are hashed."""
     keys = table.columns[key[0]]
     for at in key[1:]:
-        keys = (keys * np.int64(0x9E3779B1) + table.columns[at]) & ((4 << table.size.bit_length()) - 1)
+        keys = (keys * np.int64(0x9E3779B1) + table.columns[at]) & ((1 << table.size.bit_length()) - 1)
     sizes = np.bincount(keys) if keys.max() < 16 * table.size else np.unique(keys, return_counts=True)[1]
-    return int(np.count_nonzero(sizes)), float(np.square(sizes).sum())
+    return int(np.count_nonzero(sizes)), float(sizes @ sizes)
 
 
 def tally(groups: IdTable, piece: IdTable, factors: Sequence[Factor], totals: np.ndarray | None) -> np.ndarray:
@@ -218,18 +251,6 @@ def tally(groups: IdTable, piece: IdTable, factors: Sequence[Factor], totals: np
     else:
         totals += np.sum(weights) if np.ndim(weights) else weights * piece.size
     return totals
-
-
-def extremes(table: IdTable, values: Values, greatest: bool) -> IdTable:
-    """At least the rows whose last column is the least, or the greatest, for their other columns."""
-    amounts = view(values, numbers).take(table.columns[-1])
-    if np.isnan(amounts).any():
-        return distinct(table)
-    found = Index(table, table.width - 1)
-    used = found.sizes > 0
-    amounts = amounts.take(found.order)
-    best = (np.maximum if greatest else np.minimum).reduceat(amounts, found.starts[:-1][used])
-    return IdTable(table.width, columns=take(table, found.order[amounts == np.repeat(best, found.sizes[used])]))
 
 
 def groups(table: IdTable, values: Values, count: int) -> tuple[IdTable, Iterator[Sequence[Any]]]:

@@ -18,7 +18,7 @@ from typing import Any, TypeAlias
 
 from rulewright.engine.chaining import rewrite
 from rulewright.engine.chaining.growing import Growing, Meter
-from rulewright.engine.chaining.pipeline import Planner, gather, run
+from rulewright.engine.chaining.pipeline import Planner, Step, gather, run
 from rulewright.engine.chaining.rewrite import Rules
 from rulewright.engine.chaining.seminaive import Fixpoint, Sink
 from rulewright.engine.chaining.tables import UNIT, IdTable, Positions, arrays, concat, distinct, empty, small
@@ -37,6 +37,7 @@ Updater: TypeAlias = Callable[[Stage], Stage]
 
 TOTAL = "\0total "
 SPARE_STAGES = 5000  # beyond one for each group. A sum around a cycle takes so many if it passes on 99% of itself.
+WAITING = 64  # pieces of offers, before they are cut down to the best of each group
 _ENDLESS = "A cycle may improve it for ever, as one of negative length does a shortest path."
 
 
@@ -123,33 +124,53 @@ class _Offers:
 
     def __init__(self, total: Total, planner: Planner) -> None:
         self.total, self.values, self.width = total, planner.source.values, len(total.keys) + 1
-        self.best: dict[Row, int] = {}
         self._waiting: list[IdTable] = []
         self._greatest = total.fold.source.function == "max"
         self._order = planner.source.orders.get(total.fold, ())
-        self._planner = planner
+        self._planner, self._steps = planner, list[Step]()
+        # Each group's value is in one of these two. Arrays serve from the first large round, if they can.
+        self._best: dict[Row, int] = {}
+        self._by_key: Any = None
+        self._fits_arrays = total.is_extreme and not self._order and len(total.keys) == 1
+
+    @property
+    def groups(self) -> int:
+        return self._by_key.size if self._by_key else len(self._best)
 
     def add(self, table: IdTable) -> IdTable:
-        self._waiting.append(self._reduced(table))
+        self._waiting.append(table if self._by_key else self._reduced(table))
+        if len(self._waiting) > WAITING:
+            self._waiting = [self._reduced(concat(self.width, self._waiting))]
         return empty(table.width)
 
     def _reduced(self, table: IdTable) -> IdTable:
         if self.total.is_extreme and not self._order and not small(table.size):
-            return arrays().extremes(table, self.values, self._greatest)
+            return arrays("totals").extremes(table, self.values, self._greatest)
         return distinct(table)
 
     def improved(self) -> IdTable:
-        offered, self._waiting = self._waiting, []
-        if not offered:
-            return empty(self.width)
-        table = offered[0] if len(offered) == 1 else self._reduced(concat(self.width, offered))
-        found = self._extremes(table) if self.total.is_extreme else self._sums(table)
-        self.best |= found
+        offered, self._waiting = concat(self.width, self._waiting), []
+        if not offered.size:
+            return offered
+        if self._fits_arrays and (self._by_key or not small(offered.size)):
+            if better := self._in_arrays(offered):
+                return better
+            self._best, self._by_key, self._fits_arrays = {row[:-1]: row[-1] for row in self.table().rows}, None, False
+        found = self._extremes(offered) if self.total.is_extreme else self._sums(distinct(offered))
+        self._best |= found
         return IdTable(self.width, [(*group, value) for group, value in found.items()], unique=True)
+
+    def _in_arrays(self, offered: IdTable) -> IdTable | None:
+        if not self._by_key:
+            by_key = arrays("totals").BestByKey(self.values, self._greatest)
+            if self._best and not by_key.improve(self.table()):
+                return None
+            self._by_key = by_key
+        return self._by_key.improve(offered)
 
     def _extremes(self, table: IdTable) -> dict[Row, int]:
         found: dict[Row, int] = {}
-        listed, best, greatest = self.values.listed, self.best, self._greatest
+        listed, best, greatest = self.values.listed, self._best, self._greatest
         rank: Callable[[Any], Any] = self._order.index if self._order else sort_key
         for row in table.rows:
             group, value = row[:-1], row[-1]
@@ -161,12 +182,14 @@ class _Offers:
     def _sums(self, table: IdTable) -> dict[Row, int]:
         """Each group with a new match is added up afresh, so the result is that of any other sum."""
         keys, fold = self.total.keys, self.total.fold
-        steps = self._planner.steps(keys, (fold,), (*keys, fold.result))
-        rows = (row for piece in run(steps, table.project(range(len(keys)))) for row in piece.rows)
-        return {row[:-1]: row[-1] for row in rows if self.best.get(row[:-1]) != row[-1]}
+        self._steps = self._steps or self._planner.steps(keys, (fold,), (*keys, fold.result))
+        rows = (row for piece in run(self._steps, table.project(range(len(keys)))) for row in piece.rows)
+        return {row[:-1]: row[-1] for row in rows if self._best.get(row[:-1]) != row[-1]}
 
-    def facts(self) -> Facts:
-        return Facts(IdTable(self.width, [(*group, value) for group, value in self.best.items()]), is_set=True)
+    def table(self) -> IdTable:
+        if self._by_key:
+            return self._by_key.table()
+        return IdTable(self.width, [(*group, value) for group, value in self._best.items()])
 
 
 def run_eagerly(program: Totals, outer: Planner) -> dict[str, Facts]:
@@ -181,7 +204,7 @@ def run_eagerly(program: Totals, outer: Planner) -> dict[str, Facts]:
 
     def check_runaway(spent: int) -> None:
         # As in Bellman and Ford's algorithm, a total that takes more steps than there are groups has met a cycle.
-        groups = sum(len(each.best) for each in offers.values())
+        groups = sum(each.groups for each in offers.values())
         if fixpoint.rounds > groups * len(growing):
             fixpoint.limits.check_arithmetic(fixpoint.rounds, spent, spent, 0, _ENDLESS)
 
@@ -201,7 +224,7 @@ def run_eagerly(program: Totals, outer: Planner) -> dict[str, Facts]:
         _check_signs(program, planner)  # That would be the cause.
         raise
     _check_signs(program, planner)
-    return {name: each.facts() for name, each in offers.items()}
+    return {name: Facts(each.table(), is_set=True) for name, each in offers.items()}
 
 
 def _passed_on(program: Totals) -> set[str]:

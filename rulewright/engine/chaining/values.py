@@ -33,6 +33,13 @@ class Values(dict[Any, int]):
         found = self[value] = len(self.listed) - 1
         return found
 
+    def forget_from(self, first: int) -> None:
+        """Give up the ids from this one on."""
+        for value in self.listed[first:]:
+            del self[value]
+        del self.listed[first:]
+        self.views = {key: known[:first] for key, known in self.views.items()}
+
     def id(self, value: Any) -> int:
         return 1 + value if type(value) is bool else self[value]
 
