@@ -178,7 +178,7 @@ def test_where_entries_end():
         ".help",
     ]
     assert [each.text for each in entries("\n".join(parts))] == parts
-    assert [part for part in parts if not is_ready(part)] == [parts[3], parts[5]]
+    assert [part for part in parts if not is_ready(part)] == ["find p(?x,\n  ?y)"]
     assert not any(map(is_ready, ["p(1) if", "decision d { if = 1.", "SELECT * {", "why p(1) and", "find p(?x)"]))
     assert all(map(is_ready, ["p(1 2", "find p(?x)\n", ""]))
 
@@ -262,8 +262,7 @@ def test_one_rule_can_be_removed_or_replaced():
 
 def test_a_limit_may_stand_on_the_next_line(capsys):
     query = "SELECT ?g { ?f attr:guarantor ?g }"
-    assert is_ready(query) and not is_ready(lines := query.replace("{", "\n{"))
-    assert not is_ready(lines + "\nORDER BY ?g") and all(is_ready(lines + end) for end in ("\nLIMIT 1", ";", "\n"))
+    assert script(f"{query}\nORDER BY ?g\nLIMIT 1", "a.rules").stdout.split() == ["g", "---", "ann"]
     session = Session(rw.Engine("a.rules").kb, mode="csv")
     for typed in (query, "ORDER BY DESC(?g)", "LIMIT 1", "find guarantees(?g, ?_)\norder by ?g\nlimit 1.", "LIMIT 1"):
         session.run(typed)

@@ -26,7 +26,6 @@ _START = re.compile(
 _SPARQL_STRING = r'"""[\s\S]*?"""|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\''
 _SPARQL_MARKS = re.compile(rf'{_SPARQL_STRING}|<[^<>\s"{{}}]*>|#.*|[{{}};\n]|\bwhere\b|\bdescribe\b', re.I)
 _MODIFIER = re.compile(r"\s*((where|from|group|having|order|limit|offset|values)\b|\{|;)", re.I)
-_SPARQL_ENDS = re.compile(r"(;|\blimit\s+\d+(\s+offset\s+\d+)?|\n)\s*\Z", re.I)
 # A verb needs no full stop, so it ends with its line, unless one of these is the last thing there.
 _GOES_ON = frozenset({"if", "and", "or", "not", "for", "with", "retract", "recommend", ",", "=", "!=", "<=", ">="})
 
@@ -60,9 +59,6 @@ def entries(text: str) -> Iterator[Entry]:
 def is_ready(text: str) -> bool:
     """Whether Enter should run this text: it is whole, or is already wrong, or ends in a blank line."""
     last = next(reversed(list(entries(text))), None)
-    if last and last.kind == "sparql" and last.finished and "\n" in last.text:
-        # A query of several lines may go on with ORDER BY or LIMIT, so it waits for one of its ends.
-        return bool(_SPARQL_ENDS.search(text) or re.search(r"^\s*ask\b", last.text, re.I | re.M))
     if last is None or last.finished or re.search(r"\n\s*\n\s*$" if "{" in last.text else r"\n\s*$", text):
         return True
     marks = [token.text for token in significant_tokens(last.text)]

@@ -118,8 +118,8 @@ class Session:
             say(f"Time: {perf_counter() - start:.3f} s")
 
     def _sparql(self, text: str) -> None:
-        answer(self.kb, text.removesuffix(";"), self.mode, math.inf)
-        self.sparql = text.removesuffix(";")
+        self.sparql = text.removesuffix(";")  # even if it fails, as it may lack only its GROUP BY
+        answer(self.kb, self.sparql, self.mode, math.inf)
 
     def _state(self, text: str) -> None:
         before = self.kb.rulebook

@@ -81,6 +81,77 @@ def test_a_join_on_a_column_with_few_values_waits():
         assert [goal.relation for goal in Planner(solver).order(question.rule.body, set())] == ["a", "c", "b"]
 
 
+PLAYERS = """
+n(0). n(?i + 1) if n(?i) and ?i < 29. next(?i, ?i + 1) if n(?i) and ?i < 29. turn("a", "b"). turn("b", "a").
+at(0, 0, "a"). at(?x, ?y, ?p) if step(?_, ?_, ?x, ?y, ?p).
+move(?x, ?y, ?p, ?u, ?y) if at(?x, ?y, ?p) and next(?x, ?u).
+move(?x, ?y, ?p, ?x, ?v) if at(?x, ?y, ?p) and next(?y, ?v).
+step(?x, ?y, ?u, ?v, ?q) if at(?x, ?y, ?p) and turn(?p, ?q) and move(?x, ?y, ?p, ?u, ?v).
+"""
+TAKEUCHI = """
+n(0). n(?x + 1) if n(?x) and ?x < 12.
+f(?a, ?b, ?c, ?b, 0) if n(?a) and n(?b) and n(?c) and ?a <= ?b.
+f(?a, ?b, ?c, ?r, ?k + 1) if ?b < ?a and f(?a - 1, ?b, ?c, ?u, ?_) and f(?b - 1, ?c, ?a, ?v, ?_)
+  and f(?c - 1, ?a, ?b, ?w, ?_) and f(?u, ?v, ?w, ?r, ?k).
+"""
+
+
+def work(kb, text):
+    """A query's answers, and the rows that its joins made."""
+    with asking(kb, text) as (solver, question):
+        found = solver.answers(question.rule, question.signature)
+        return [tuple(solver.values.listed[each] for each in row) for row in found.rows], solver.limits.work
+
+
+@pytest.mark.parametrize(
+    ("rules", "whole", "part", "is_in_part"),
+    [
+        (PLAYERS, "at(?x, ?y, ?p)", "n(?x) and n(?y) and ?x > 19 and at(?x, ?y, ?p)", lambda row: row[0] > 19),
+        (
+            TAKEUCHI,
+            "f(?a, ?b, ?c, ?r, ?k)",
+            "?a = 5 and ?b = 2 and f(?a, ?b, ?c, ?r, ?k)",
+            lambda row: row[:2] == (5, 2),
+        ),
+    ],
+)
+def test_a_part_costs_about_as_much_as_the_whole_at_most(rules, whole, part, is_in_part):
+    (everything, most), (some, spent) = (work(rw.Engine(rw.parse(rules)).kb, text) for text in (whole, part))
+    assert some and sorted(some) == sorted(filter(is_in_part, everything))
+    assert spent < 1.5 * most + 100_000
+
+
+def test_the_reference_parts(shared):
+    folder = shared / "faults" / "reasoning"
+    assert len(rw.Engine(folder / "part_of_a_relation.rules").query("goal(?x, ?y, ?p) and at(?x, ?y, ?p)")) == 3000
+    assert rw.Engine(folder / "false_runaway.rules").query("f(5, 2, 6, ?r, ?k)").to_numpy().tolist() == [[6, 1]]
+
+
+def test_a_count_does_not_build_what_it_counts():
+    kb = engine_on([(at, 0) for at in range(1, 100_001)] + [(0, at) for at in range(1, 100_001)], "").kb
+    found, spent = work(kb, "find ?n = count(e(?a, ?b) and e(?b, ?c) and e(?c, ?d)).")
+    assert found == [(2 * 10**10,)] and spent < 10**6
+
+
+def test_a_cyclic_join_does_not_build_its_pairs():
+    graph = nx.barabasi_albert_graph(300, 3, seed=0)
+    graph.add_edges_from((150, other) for other in range(-3000, 3000) if other != 150)
+    kb = engine_on([sorted(edge) for edge in graph.edges], "").kb
+    found, spent = work(kb, "find e(?a, ?b) and e(?b, ?c) and e(?a, ?c).")
+    triangles = {(a, b, c) for a, b in map(sorted, graph.edges) for c in nx.common_neighbors(graph, a, b) if c > b}
+    assert set(found) == triangles and spent < 10**6
+
+
+def test_computed_values_and_wide_facts_have_limits(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_VALUES", 1000)
+    monkeypatch.setattr(limits, "MAX_FACTS", 30_000)
+    engine = engine_on([(at, at * at) for at in range(150)], "")
+    with pytest.raises(LimitError, match="1,000 computed values"):
+        engine.query("e(?a, ?_) and e(?_, ?b) and ?c = ?a + ?b / 7")
+    with pytest.raises(LimitError, match="20,000 derived facts"):
+        engine.query("e(?a, ?b) and e(?c, ?d) and ?e = ?a and ?f = ?b")
+
+
 def test_only_what_is_needed_is_derived():
     engine = rw.Engine(rw.parse("n(0). n(?x + 1) if n(?x). m(1). waiting(?x) if absent(?x)."))
     assert len(engine.query("find m(?x).")) == 1

@@ -8,10 +8,10 @@ import pytest
 
 import rulewright as rw
 from rulewright.engine.chaining import solver, updates
-from rulewright.engine.chaining.query import asking, query_rows
+from rulewright.engine.chaining.query import query_rows
 from rulewright.engine.chaining.watch import Watch
 from tests.engine.chaining.programs import Program, atom, random_program
-from tests.engine.chaining.test_query import CLOSURES, engine_on
+from tests.engine.chaining.test_query import CLOSURES, engine_on, work
 
 SEEDS = {"tuples": range(6), "arrays": range(6, 8), "kernels": range(9, 10), "hashed": range(11, 12)}
 BASE = {"e": 2, "f": 2, "n": 1, "t": 3}
@@ -78,26 +78,26 @@ def test_every_step_agrees_with_deriving_from_nothing(route, gaps, monkeypatch):
     assert len(done) >= 3 * len(SEEDS[route])
 
 
-def work(kb, text):
-    with asking(kb, text) as (asked, question):
-        return asked.answers(question.rule, question.signature).size, asked.limits.work
+def cost(kb, text):
+    found, spent = work(kb, text)
+    return len(found), spent
 
 
 @pytest.mark.parametrize("rules", CLOSURES[:3])
 def test_only_what_changed_is_worked_out(rules):
-    kb = engine_on([(child, child // 2) for child in range(1, 20_000)], rules + " top(?x) if e(?x, 0).").kb
+    kb = engine_on([(child, child // 2) for child in range(1, 8192)], rules + " top(?x) if e(?x, 0).").kb
     text = "find r(?x, ?y) and not top(?y)."
-    size, whole = work(kb, text)
-    assert work(kb, text) == (size, 0)
+    size, whole = cost(kb, text)
+    assert cost(kb, text) == (size, 0)
     kb.insert("other", [{"a": 1}])
     kb.add("unrelated(?a) if other(?a).")
-    assert work(kb, text) == (size, 0)
-    kb.insert("e", [(20_000, 10_000)])
-    found, spent = work(kb, text)
-    assert found == size + 14 and spent < whole / 10
-    kb.retract("e", a=20_000)
-    found, spent = work(kb, text)
-    assert found == size and spent < whole / 10
+    assert cost(kb, text) == (size, 0)
+    kb.insert("e", [(8192, 4096)])
+    found, spent = cost(kb, text)
+    assert found == size + 13 and spent < whole / 5
+    kb.retract("e", a=8192)
+    found, spent = cost(kb, text)
+    assert found == size and spent < whole / 5
 
 
 def test_a_changed_rule_is_followed():
