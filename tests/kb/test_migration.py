@@ -223,6 +223,10 @@ def spelt(template, words, quote_all):
 @pytest.mark.parametrize("role", AS_NAMES)
 def test_any_word_of_today_may_be_a_name_in_format_1(tmp_path, role):
     path, words = copy_of("format-1.kb", tmp_path), [word for word in todays_words() if word not in RESERVED]
+    if role == "declared relations":  # Each gets a table, which is slow, so only the words that may open one are tried.
+        words = [
+            word for word in words if word in f"{PLANNED} {QUOTED_RELATIONS}".split() or word in rule_facts.BUILT_IN
+        ]
     add_version(path, spelt(AS_NAMES[role], words, quote_all=False))
     meant = tuple(read("\n".join(spelt(AS_NAMES[role], words, quote_all=True))))
     with rw.KnowledgeBase(path) as kb:

@@ -9,6 +9,7 @@ import math
 import os
 import re
 import threading
+from datetime import date
 from functools import lru_cache
 from time import monotonic
 from typing import Any
@@ -185,6 +186,8 @@ def _value(term: str) -> Any:
         return term[1:-1]
     kind = "boolean" if term in ("true", "false") else "integer" if term.lstrip("+-").isdecimal() else "double"
     value = value_of(term) if term[0] == '"' else typed(term, XSD + kind)
+    if isinstance(value, date) and not term.startswith(f'"{value}"'):  # It has a zone, which a date would lose.
+        return term.split('"')[1]
     return value.text if isinstance(value, Literal) else value
 
 

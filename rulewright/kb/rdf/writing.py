@@ -39,7 +39,7 @@ def write_rdf(contents: Contents, format: str, derived: Iterable[Sequence[Any]] 
         raise DataError(f"There are named graphs, which {format} cannot hold. Export as trig, nquads or jsonld.")
     ours = "".join(_ours(contents))
     more = sorted(line for lines in derived_lines(quads, derived) for line in lines)
-    text = ours + "".join(more) + "".join(quads.nquads())
+    text = ours + "".join(more) + "".join(quads.nquads(grouped=True))
     prefixes = contents.prefixes() | (OUR_PREFIXES | {"rw": RW} if ours else {})
     used = {name: namespace for name, namespace in prefixes.items() if f"<{namespace}" in text}
     try:

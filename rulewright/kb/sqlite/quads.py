@@ -122,10 +122,11 @@ class Quads:
         texts = self.texts(set(chain.from_iterable(quads))) | {DEFAULT_GRAPH: ""}
         return [f"{texts[s]} {texts[p]} {texts[o]} {texts[g]} .\n" for s, p, o, g in quads]
 
-    def nquads(self) -> Iterator[str]:
-        """Every quad once, in a few long pieces. Those of one graph and subject stand together."""
-        order = "graph, subject, predicate, object"
-        found = self.db.run(f"SELECT subject, predicate, object, graph FROM rw_quads GROUP BY {order} ORDER BY {order}")
+    def nquads(self, grouped: bool = False) -> Iterator[str]:
+        """All quads, in a few long pieces: as they came or, if `grouped`, each once and by graph and subject."""
+        places = "graph, subject, predicate, object"
+        order = f"GROUP BY {places} ORDER BY {places}" if grouped else "ORDER BY id"
+        found = self.db.run(f"SELECT subject, predicate, object, graph FROM rw_quads {order}")
         while piece := found.fetchmany(200_000):
             yield "".join(self.lines(piece))
 

@@ -178,7 +178,11 @@ class RdfRelations:
     def drop_empty(self, predicates: Collection[int]) -> None:
         """Drop the relations of those of these predicates that have no triple. Retracting alone leaves them."""
         for view in self.all().values() if predicates else ():
-            if view.predicate in predicates and not self.quads.exist("predicate = ?", [view.predicate]):
+            if (
+                view.predicate
+                and view.predicate in predicates
+                and not self.quads.exist("predicate = ?", [view.predicate])
+            ):
                 self.drop(view)
                 self.quads.forget_unused([view.predicate])
 

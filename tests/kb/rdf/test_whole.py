@@ -24,6 +24,7 @@ QUERIES = [
     "SELECT (COUNT(*) AS ?n) { ?s ?p ?o }",
     "SELECT ?p ?o { :ann ?p ?o FILTER(!isBlank(?o)) }",
     "SELECT ?t { ?s a ?t }",
+    "SELECT (GROUP_CONCAT(STR(?p)) AS ?inTheirOrder) { ?s ?p ?o }",
     "SELECT ?n (LANG(?n) AS ?l) (DATATYPE(?n) AS ?d) { ?s foaf:name ?n }",
     "SELECT ?n { :ann foaf:knows/foaf:name ?n }",
     "SELECT (COUNT(*) AS ?n) { ?a foaf:knows* ?b }",
