@@ -11,11 +11,11 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
-from rulewright.engine.lowering.lower import Choice, Extension, LoweredRules, lower
-from rulewright.errors import DataError, Error
+from rulewright.engine.lowering.lower import Choice, Extension, LoweredRules, Matches, lower
+from rulewright.errors import DataError, Error, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.walk import outcomes, walk
+from rulewright.grammar.walk import Leaf, leaves, outcomes, walk
 
 if TYPE_CHECKING:
     from rulewright.kb.store import KnowledgeBase
@@ -36,16 +36,16 @@ class Snapshot:
     """Its caches only ever gain equal values, so threads share it without a lock."""
 
     def __init__(self, rulebook: Rulebook, decisions: Names = None, kb: KnowledgeBase | None = None) -> None:
-        self.rulebook, self.opened, self.stored = rulebook, kb, kb is not None
+        self.rulebook, self.opened, self.stored = rulebook.beside(kb.relations) if kb else rulebook, kb, kb is not None
         self.path = kb.path.absolute() if kb and kb.path else None
         self.extensions: dict[str, Extension] = {}
-        self.decisions = tuple(rulebook.decisions)
+        self.decisions = tuple(rulebook.decisions or (*rulebook.scores, *rulebook.lets))
         self.decisions = self.pick(decisions) if decisions is not None else self.decisions
         self._start_caches()
         self.layout(self.decisions)  # Lowering reads the relations, so they are of the same moment as the rules.
         if kb:
             lowered = self.layout(self.decisions).plan.steps
-            others = [each for name, each in (rulebook.scores | rulebook.decisions).items() if name not in lowered]
+            others = [each for name, each in self.rulebook.derived.items() if name not in lowered]
             for node in walk(*others, *rulebook.of(m.Claim), *rulebook.of(m.Action)):
                 if isinstance(node, m.Atom):
                     with suppress(Error):  # It is raised again if this relation is ever needed.
@@ -115,14 +115,21 @@ class Snapshot:
         kb.close()
 
     def pick(self, decisions: Names) -> tuple[str, ...]:
-        """The names of these decisions, or of the default ones. There is at least one."""
+        """The names of these decisions, scores, `let`s or outputs, or of the default ones. There is at least one."""
         if decisions is None:
             return self.decisions or (self.rulebook.decision().name,)
         listed = (decisions,) if isinstance(decisions, str) or not isinstance(decisions, Iterable) else decisions
-        picked = tuple(dict.fromkeys(self.rulebook.decision(name).name for name in listed))
+        picked = tuple(dict.fromkeys(map(self._known, listed)))
         if not picked:
             raise DataError("Name at least one decision, or give None for all of them.")
         return picked
+
+    def _known(self, name: str) -> str:
+        if isinstance(name, str) and name in self.rulebook.reads:
+            return name
+        if self.rulebook.decisions and not did_you_mean(name, self.rulebook.reads):
+            return self.rulebook.decision(name).name
+        raise DataError(f'There is no decision "{name}".{did_you_mean(name, self.rulebook.reads)}')
 
     def lowered(self, decisions: Names = None) -> LoweredRules:
         """These decisions in the form that every back end translates."""
@@ -166,6 +173,8 @@ class Layout:
             for name in self.wanted
             if name in self.choices
         }
+        self.answered = tuple(name for name in self.wanted if name in self.plan.steps)
+        """The wanted names that a result holds. Those that are not among `outcomes` are among the plan's `answers`."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _layout, (self.snapshot, self.wanted)
@@ -173,6 +182,20 @@ class Layout:
     @property
     def rulebook(self) -> Rulebook:
         return self.snapshot.rulebook
+
+    def chooser(self, name: str) -> Choice | Matches | None:
+        """The step that says which of a decision's rules fired. Anything that is not a decision has none."""
+        fired = self.plan.answers[name].fired if name in self.plan.answers else name
+        step = self.plan.steps.get(fired) if fired else None
+        return step if isinstance(step, Choice | Matches) else None
+
+    def leaves(self, decision: str) -> tuple[Leaf, ...]:
+        """A decision's rules that end in an outcome, as they are written."""
+        if decision in self.choices:
+            return self.choices[decision].leaves
+        if (key := (leaves, decision)) not in self.cache:
+            self.cache[key] = tuple(leaves(self.rulebook.decisions[decision]))
+        return self.cache[key]
 
     @cached_property
     def exact(self) -> LoweredRules:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from rulewright.grammar import model as m
 from rulewright.grammar.terms import Iri, Literal
@@ -53,7 +54,7 @@ def type_of(value: m.Value | Iri | Literal) -> m.Type:
             return "number"
         case str() | Iri() | Literal():
             return "text"
-    return "date"
+    return "timestamp" if isinstance(value, datetime) else "date"
 
 
 def implication(claim: m.Claim) -> m.Condition:

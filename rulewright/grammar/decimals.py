@@ -9,7 +9,7 @@ analysis of Higham, "Accuracy and Stability of Numerical Algorithms" (2002), cha
 tolerance of each other are equal. A tolerance is itself an expression, so a back end needs to know nothing of this
 but the four functions in `operators.FUNCTIONS`.
 
-A new operation joins in `Rounding.inexact`, by saying what it makes of its operands' errors.
+A function joins in `functions/errors.py`, by saying what it makes of its operands' errors.
 """
 
 from __future__ import annotations
@@ -20,7 +20,6 @@ from math import isfinite, prod
 from typing import TypeAlias, assert_never
 
 from rulewright.grammar import model as m
-from rulewright.grammar.curves import CURVES
 from rulewright.grammar.operators import MIRRORED
 
 # What one rounding may cost, as a share of the value. It is four times the least, which covers the second-order
@@ -65,7 +64,9 @@ class Rounding:
         """The comparison of two numbers, in doubles. It is returned itself if doubles already get it right."""
         left, op, right = self.inexact(node.left), node.op, self.inexact(node.right)
         if left.binary or right.binary or (left.is_nearest and right.is_nearest):
-            return node
+            return (
+                node if (left.value, right.value) == (node.left, node.right) else m.Compare(left.value, op, right.value)
+            )
         if isinstance(left.value, m.Const):
             left, op, right = right, MIRRORED[op], left
         one, two, tolerance = left.value, right.value, self._between(left, right)
@@ -86,12 +87,14 @@ class Rounding:
         """`in` on a number, in doubles."""
         subject = self.inexact(node.subject)
         if subject.is_nearest or subject.binary:
-            return node
+            return node if subject.value is node.subject else m.In(subject.value, node.values)
         return m.Or(tuple(self.compare(m.Compare(node.subject, "=", m.Const(value))) for value in node.values))
 
     def tidy(self, node: m.Expr) -> m.Expr:
         """The expression without binary dust, for a value that is shown, stored or looked up."""
-        found = self.inexact(node)
+        return self.tidied(self.inexact(node))
+
+    def tidied(self, found: Inexact) -> m.Expr:
         if found.is_nearest or found.binary or found.whole:
             return found.value
         return m.Call("tidy", (found.value, expression(self.error(found))))
@@ -106,14 +109,16 @@ class Rounding:
                 return Inexact(node, roundings=0 if whole else 1, whole=whole, signed=value < 0)
             case m.Name(name):
                 return self.known.get(name) or Inexact(node)
-            case m.Call(function) if function in CURVES:  # Its value is no decimal, so there is none to restore.
-                return Inexact(node, finite=False, binary=True)
-            case m.Var() | m.Aggregate() | m.Call():
+            case m.Var() | m.Aggregate():
                 return Inexact(node)
+            case m.Call() | m.If():
+                from rulewright.grammar.functions.errors import call_error  # It builds on this module.
+
+                return call_error(self, node, depth)
             case m.Arith(operands, ops):
                 parts = [self.inexact(operand, depth + 1) for operand in operands]
                 found = Inexact(
-                    node,
+                    m.Arith(tuple(part.value for part in parts), ops),
                     whole=all(part.whole for part in parts) and "/" not in ops,
                     signed=any(part.signed for part in parts) or "-" in ops,
                     finite=all(part.finite for part in parts) and not _may_divide_by_zero(node),
@@ -141,6 +146,8 @@ class Rounding:
                 found = self.inexact(node)
                 if found.finite:
                     return {m.Call("abs", (node,)) if found.signed else node: 1.0}
+            case m.Call("clip", (_, m.Const(int() | float() as low), m.Const(int() | float() as high))):
+                return {None: max(abs(low), abs(high))}
             case m.Arith(operands, ops) if ops[0] in "+-":
                 return added(map(self.size, operands))
             case m.Arith(operands, ops):

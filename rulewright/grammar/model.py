@@ -4,17 +4,28 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Final, Literal, NamedTuple, TypeAlias
 
 from rulewright.errors import Place
 
-Value: TypeAlias = bool | int | float | str | date
+Value: TypeAlias = bool | int | float | str | date  # A timestamp is a `datetime` with an offset.
 Outcome: TypeAlias = Value  # What a rule gives, as written. A `Value` is what a record or a fact holds.
-Type: TypeAlias = Literal["number", "integer", "text", "boolean", "date"]
+ListType: TypeAlias = Literal["list of number", "list of integer", "list of text", "list of boolean", "list of date"]
+Type: TypeAlias = Literal["number", "integer", "text", "boolean", "date", "timestamp", ListType]
 Operator: TypeAlias = Literal["=", "!=", "<", "<=", ">", ">="]
-Policy: TypeAlias = Literal["first", "best", "vote"]
+Policy: TypeAlias = Literal["first", "best", "vote", "collect", "unique"]
 
 VALUES_PER_TERM = 5  # A set counts as one term for each five values.
+LIST_OF: Final = "list of "
+
+
+def is_list(kind: str) -> bool:
+    return kind.startswith(LIST_OF)
+
+
+def item_kind(kind: str) -> str:
+    """What a list holds. Any other kind is given back."""
+    return kind.removeprefix(LIST_OF)
 
 
 class Comments(NamedTuple):
@@ -42,7 +53,7 @@ class Const(Node):
 
 @dataclass(frozen=True)
 class Name(Node):
-    """The value of an attribute, a score or a decision."""
+    """The value of an attribute, a score, a `let`, a decision or one of its outputs."""
 
     name: str
 
@@ -64,13 +75,26 @@ class Arith(Node):
 
 @dataclass(frozen=True)
 class Call(Node):
-    """One of `operators.FUNCTIONS`. Text has only the `curves`, and `decimals.py` writes others into lowered rules.
+    """A function of `functions/table.py`: by its name as written, and by the key of one form once it is lowered.
 
+    `[a, b]` is the call `list(a, b)`, and `missing` is `GAP`. One that stands alone as a test is compared with true.
     The scale of a card, which stands only in a `Chance`, is the call `odds(score, odds, points, doubling)`.
     """
 
     function: str
     args: tuple[Expr, ...]
+
+
+GAP = Call("missing", ())  # It stands only as a whole outcome, output, `let` or branch of an `If`.
+
+
+@dataclass(frozen=True)
+class If(Node):
+    """`if when then then else otherwise`. A condition that stands as a value is one that gives true or false."""
+
+    when: Condition
+    then: Expr
+    otherwise: Expr
 
 
 @dataclass(frozen=True)
@@ -130,7 +154,7 @@ class Atom(Node):
     names: tuple[str, ...] = ()
 
 
-Expr: TypeAlias = Const | Name | Var | Arith | Call | Aggregate
+Expr: TypeAlias = Const | Name | Var | Arith | Call | If | Aggregate
 Condition: TypeAlias = Compare | In | Missing | Not | And | Or | AtLeast | Atom
 
 
@@ -189,6 +213,17 @@ class Attribute(Node):
 
 
 @dataclass(frozen=True)
+class Outputs(Node):
+    """`(action: "approve", limit: 500)`: an outcome of several parts."""
+
+    names: tuple[str, ...]
+    values: tuple[Expr, ...]
+
+
+Computed: TypeAlias = Expr | Outputs  # An outcome that is no plain value. The only `Const` among them is a timestamp.
+
+
+@dataclass(frozen=True)
 class Rule(Node):
     """`if when then ...`, or `otherwise ...` where `when` is None. It ends in an outcome or in a nested block.
 
@@ -196,7 +231,7 @@ class Rule(Node):
     """
 
     when: Condition | None
-    then: Outcome | Block
+    then: Outcome | Computed | Block
     name: str | None = None
     support: int | None = None
     confidence: float | None = None
@@ -227,6 +262,14 @@ class Line(Node):
 class Score(Node):
     name: str
     lines: tuple[Line, ...]
+
+
+@dataclass(frozen=True)
+class Let(Node):
+    """`let name = value`."""
+
+    name: str
+    value: Expr
 
 
 @dataclass(frozen=True)
@@ -335,7 +378,7 @@ class Monotone(Node):
 class Example(Node):
     """`example (attribute: value, ...) gives expected`. A value of None is written `missing`."""
 
-    record: tuple[tuple[str, Value | None], ...]
+    record: tuple[tuple[str, Value | tuple[Value, ...] | None], ...]
     expected: Condition
     name: str | None = None
 
@@ -355,9 +398,11 @@ class Query(Node):
 
 
 Statement: TypeAlias = (
-    Attribute | Score | Decision | Prefix | Relation | Fact | Clause | Action | Claim | Monotone | Example
+    Attribute | Score | Let | Decision | Prefix | Relation | Fact | Clause | Action | Claim | Monotone | Example
 )
 
 # Every kind of node. Code that handles each kind of one of these unions ends in `assert_never`, so that mypy lists
 # the places that a new kind must touch.
-AnyNode: TypeAlias = Expr | Condition | Statement | Rule | Block | Line | Chance | Reason | Band | Change | Query
+AnyNode: TypeAlias = (
+    Expr | Condition | Statement | Rule | Outputs | Block | Line | Chance | Reason | Band | Change | Query
+)

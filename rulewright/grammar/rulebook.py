@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypedDict, TypeVar, Unpack
@@ -12,9 +12,10 @@ from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import as_field
 from rulewright.grammar.origin import Origin
+from rulewright.grammar.text.positions import relations_first
 from rulewright.grammar.text.printer import print_statements
 from rulewright.grammar.training_bounds import within_training
-from rulewright.grammar.walk import names, walk
+from rulewright.grammar.walk import names, output_names, walk
 
 FREE_BANDS = 10
 
@@ -105,13 +106,33 @@ class Rulebook:
         return {each.name: each for each in self.of(m.Decision)}
 
     @cached_property
+    def lets(self) -> dict[str, m.Let]:
+        return {each.name: each for each in self.of(m.Let)}
+
+    @cached_property
+    def derived(self) -> dict[str, m.Score | m.Let | m.Decision]:
+        """The statements that give a name a value in each record."""
+        return {**self.scores, **self.lets, **self.decisions}
+
+    @cached_property
+    def outputs(self) -> dict[str, str]:
+        """For each name such as `offer_limit`, the decision of which it is an output."""
+        return {name: each.name for each in self.decisions.values() for name in output_names(each).values()}
+
+    def beside(self, relations: Container[str]) -> Rulebook:
+        """These rules where there are these relations too, which win over functions of the same names."""
+        statements = relations_first(self.statements, relations)
+        return self if statements is self.statements else replace(self, statements=statements)
+
+    @cached_property
     def relations(self) -> dict[str, m.Relation]:
         return {each.name: each for each in self.of(m.Relation)}
 
     @cached_property
     def reads(self) -> dict[str, list[str]]:
-        """For each score and decision, the names that it reads directly."""
-        return {name: names(each) for name, each in (self.scores | self.decisions).items()}
+        """For each score, `let`, decision and output, the names that it reads directly."""
+        own = {name: names(each) for name, each in self.derived.items()}
+        return {name: [decision] for name, decision in self.outputs.items()} | own
 
     def needs(self, wanted: Iterable[str]) -> list[str]:
         """These names and all that they read, directly or not, each after what it reads."""
@@ -142,7 +163,7 @@ class Rulebook:
     def part(self, decision: str) -> Rulebook:
         """One decision, with the attributes, scores, decisions and relations that it reads."""
         needed = set(self.needs([self.decision(decision).name]))
-        named = self.attributes | self.scores | self.decisions
+        named = self.attributes | self.derived
         origins = tuple(origin for origin in self.origins if origin.decision in needed)
         kept = [statement for name, statement in named.items() if name in needed]
         return Rulebook((*kept, *self._logic_behind(kept)), origins)
@@ -165,7 +186,7 @@ class Rulebook:
     def terms(self) -> int:
         """The size: mentions of attributes in decisions and scores, with tests on scores past the first ten."""
         mentions = bands = 0
-        for node in walk(*self.scores.values(), *self.decisions.values()):
+        for node in walk(*self.derived.values()):
             if isinstance(node, m.Name):
                 mentions += node.name in self.attributes
             elif isinstance(node, m.Compare | m.In | m.Missing):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, assert_never, cast
 
@@ -21,7 +21,8 @@ def children(parent: m.Node) -> tuple[m.Node, ...]:
         case m.And() | m.Or() | m.AtLeast():
             return node.parts
         case m.Rule():
-            found = node.when, *(node.then.rules if isinstance(node.then, m.Block) else ())
+            then = node.then
+            found = node.when, *(then.rules if isinstance(then, m.Block) else (then,) * isinstance(then, m.Node))
         case m.Block():
             return node.rules
         case m.In() | m.Missing():
@@ -36,8 +37,12 @@ def children(parent: m.Node) -> tuple[m.Node, ...]:
             return *node.rules, *node.chances
         case m.Chance():
             found = (node.value,)
-        case m.Call(_, inside):
+        case m.Call(_, inside) | m.Outputs(_, inside):
             return inside
+        case m.If():
+            return node.when, node.then, node.otherwise
+        case m.Let():
+            return (node.value,)
         case m.Fact(only) | m.Query(only) | m.Example(_, only):
             return (only,)
         case m.Aggregate(_, one, two) | m.Clause(one, two) | m.Claim(_, one, two) | m.Monotone(_, one, two):
@@ -87,7 +92,10 @@ def conjuncts(condition: m.Condition | None) -> tuple[m.Condition, ...]:
 
 @dataclass(frozen=True)
 class Leaf:
-    """A rule that ends in an outcome. `path` is the enclosing rules, outermost first, and then the rule itself."""
+    """A rule that ends in an outcome. `path` is the enclosing rules, outermost first, and then the rule itself.
+
+    `outcome` is a value unless the decision `is_computed`, when it may be a node.
+    """
 
     name: str
     outcome: m.Outcome
@@ -138,10 +146,42 @@ def leaves(decision: m.Decision) -> list[Leaf]:
             if isinstance(rule.then, m.Block):
                 visit(rule.then.rules, (*path, rule))
             else:
-                found.append(Leaf(rule.name or f"{decision.name}#{len(found) + 1}", rule.then, (*path, rule)))
+                name = rule.name or f"{decision.name}#{len(found) + 1}"
+                found.append(Leaf(name, cast("m.Outcome", rule.then), (*path, rule)))
 
     visit(decision.rules, ())
     return found
+
+
+def is_computed(decision: m.Decision) -> bool:
+    """Whether its value is more than one rule's plain outcome: it collects, computes, or has several outputs."""
+    return decision.policy == "collect" or any(isinstance(rule.then, m.Node) for rule in _ends(decision.rules))
+
+
+def output_names(decision: m.Decision) -> dict[str, str]:
+    """Each of a decision's several outputs, if it has them, and the name by which other rules read it."""
+    first = next((rule.then for rule in _ends(decision.rules)), None)
+    return {part: f"{decision.name}_{part}" for part in first.names} if isinstance(first, m.Outputs) else {}
+
+
+def outcome_values(ends: Sequence[Leaf], part: str | None = None) -> list[m.Expr]:
+    """What each rule gives, or gives for one of its several outputs."""
+    values: list[m.Expr] = []
+    for then in (leaf.rule.then for leaf in ends):
+        assert not isinstance(then, m.Block)
+        if isinstance(then, m.Outputs):
+            values.append(then.values[then.names.index(part)])
+        else:
+            values.append(then if isinstance(then, m.Expr) else m.Const(then))
+    return values
+
+
+def _ends(rules: m.Rules) -> Iterator[m.Rule]:
+    for rule in rules:
+        if isinstance(rule.then, m.Block):
+            yield from _ends(rule.then.rules)
+        else:
+            yield rule
 
 
 def outcomes(decision: m.Decision) -> tuple[m.Value, ...]:

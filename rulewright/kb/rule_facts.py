@@ -6,7 +6,7 @@ Each test is stored once, with the rule that states it, so the facts grow with t
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import date
+from datetime import date, datetime
 from itertools import count
 from typing import Any, assert_never
 
@@ -14,7 +14,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.operators import MIRRORED
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import show
-from rulewright.grammar.walk import leaves, names
+from rulewright.grammar.walk import leaves, names, output_names
 from rulewright.kb.sqlite.tables import mixed
 
 
@@ -36,6 +36,9 @@ BUILT_IN = {
         _relation("mentions", rule="text", attribute="text"),
         _relation("rule_place", rule="text", owner="text", parent="text?", position="integer", condition="text?"),
         _relation("rule_test", rule="text", owner="text", test="text", attribute="text?", operator="text", value="any"),
+        _relation("rule_output", rule="text", output="text", value="any", expression="text?"),
+        _relation("rule_let", name="text", expression="text"),
+        _relation("rule_reads", name="text", reads="text"),
         _relation("rule_seen", rule="text", outcome="any", rows="integer"),
         _relation("rule_points", rule="text", score="text", attribute="text?", points="number?"),
         _relation("rule_attribute", attribute="text", type="text", flexible="boolean", cost="number?", per="number?"),
@@ -47,7 +50,7 @@ BUILT_IN = {
         _relation("network_link", decision="text", source="text", target="text", weight="number"),
     )
 }
-DESCRIBED = (m.Attribute, m.Score, m.Decision, m.Action)
+DESCRIBED = (m.Attribute, m.Score, m.Let, m.Decision, m.Action)
 
 
 def rule_facts(rulebook: Rulebook) -> dict[str, list[tuple[Any, ...]]]:
@@ -58,6 +61,9 @@ def rule_facts(rulebook: Rulebook) -> dict[str, list[tuple[Any, ...]]]:
         facts.attribute(a)
     for score in rulebook.scores.values():
         facts.score(score)
+    for let in rulebook.lets.values():
+        facts.add("rule_let", let.name, show(let.value))
+    facts.rows["rule_reads"] += [(name, read) for name, reads in rulebook.reads.items() for read in reads]
     for decision in rulebook.decisions.values():
         facts.add("rule_decision", decision.name, decision.policy, methods.get(decision.name))
         facts.decision(decision)
@@ -74,8 +80,8 @@ class _Facts:
         self.rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in BUILT_IN}
         # What reading each name comes to in attributes. Another decision stands for itself, and so for none.
         self.reach = {name: {name: None} for name in rulebook.attributes}
-        for name in rulebook.needs(rulebook.scores):
-            if name in rulebook.scores:
+        for name in rulebook.needs([*rulebook.scores, *rulebook.lets]):
+            if name in rulebook.scores or name in rulebook.lets:
                 self.reach[name] = self._attributes(rulebook.reads[name])
 
     def add(self, relation: str, *row: Any) -> None:
@@ -116,11 +122,26 @@ class _Facts:
                     continue
                 leaf = next(ends)
                 self._place(leaf.name, decision.name, parent, position, rule.when)
-                self.add("rule", leaf.name, decision.name, leaf.outcome, leaf.support, leaf.confidence)
+                outcome: m.Value = leaf.outcome
+                if isinstance(rule.then, m.Computed):
+                    outcome, mentioned = show(rule.then), mentioned | self._attributes(names(rule.then))
+                    self._outputs(leaf.name, decision, rule.then)
+                self.add("rule", leaf.name, decision.name, outcome, leaf.support, leaf.confidence)
                 self.rows["mentions"] += [(leaf.name, attribute) for attribute in mentioned]
                 self.rows["rule_seen"] += [(leaf.name, *seen) for seen in rule.seen]
 
         visit(decision.rules, None, {})
+
+    def _outputs(self, rule: str, decision: m.Decision, then: m.Computed) -> None:
+        """Each output by the name that other rules read, with its value if that is plain, and else its expression."""
+        outputs: list[tuple[str, m.Expr]]
+        if isinstance(then, m.Outputs):
+            outputs = [(output_names(decision)[part], value) for part, value in zip(then.names, then.values)]
+        else:
+            outputs = [(decision.name, then)]
+        for name, value in outputs:
+            plain = value.value if isinstance(value, m.Const) and not isinstance(value.value, datetime) else None
+            self.add("rule_output", rule, name, plain, show(value) if plain is None else None)
 
     def score(self, score: m.Score) -> None:
         numbers = count(1)
@@ -151,7 +172,7 @@ def _change(change: m.Change) -> tuple[Any, ...]:
     return change.attribute, *(show(side) if isinstance(side, m.Band) else side for side in (change.old, change.new))
 
 
-def _weights(points: m.Expr | m.Outcome, sign: float = 1.0) -> Iterator[tuple[str | None, float | None]]:
+def _weights(points: m.Computed | m.Outcome, sign: float = 1.0) -> Iterator[tuple[str | None, float | None]]:
     """Points as a sum: each name with its weight, or with None where it has no single one, and each constant."""
     match points:
         case m.Const(value):
@@ -165,7 +186,7 @@ def _weights(points: m.Expr | m.Outcome, sign: float = 1.0) -> Iterator[tuple[st
         case m.Arith(operands, ops) if ops[0] in "+-":
             for op, operand in zip("+" + ops, operands):
                 yield from _weights(operand, sign if op == "+" else -sign)
-        case m.Arith() | m.Call() | m.Var() | m.Aggregate():
+        case m.Arith() | m.Call() | m.If() | m.Outputs() | m.Var() | m.Aggregate():
             yield from ((name, None) for name in names(points))
         case str() | date():
             raise TypeError(f"Points are numbers, not {points!r}.")
@@ -186,6 +207,12 @@ def _tests(condition: m.Condition | None, negated: bool = False) -> Iterator[tup
             for part in parts:
                 yield from _tests(part, negated)
             return
+        case m.Compare(m.Call(function), "=", m.Const(True)):
+            operator, values = "holds", (function,)
+        case m.Compare(_, op, m.Const(datetime() as moment)):
+            operator, values = str(op), (moment.isoformat(),)
+        case m.Compare(m.Const(datetime() as moment), op, _):
+            operator, values = MIRRORED[op], (moment.isoformat(),)
         case m.Compare(_, op, m.Const(value)):
             operator, values = str(op), (value,)
         case m.Compare(m.Const(value), op, _):

@@ -9,12 +9,16 @@ Steps are written in the grammar's own nodes, so `walk`, `partition` and `printe
 - A test never starts with a constant. One that reads nothing has become `TRUE` or `FALSE`.
 - `<`, `<=`, `>` and `>=` compare only numbers and dates. Tests by an ordered domain's positions have become `In`.
 - An `Atom` has positional arguments, none a constant, and holds where their values are in `facts[atom.relation]`.
-- A block ends in numbers: points in a `Sum`, and positions among `leaves` in a `Choice`.
+- A block ends in numbers: points in a `Sum`, and positions among `leaves` in a `Choice` or a `Matches`.
+- A `Call` names one form in `grammar/functions/table.py` by its key, and its arguments are of just that form's kinds.
+  Timestamps are compared as numbers, through `instant`, and a constant one is a call of `moment`.
+- A `let` is a `Formula`. So are computed outcomes, as `values.py` shows. `unique` is `first`, and a `Fault`.
 - Special codes have become plain tests: `x < 5` is `x < 5 and not x in (-7)`, and whatever does arithmetic on `x` has
-  the same guard. So in a step a code is just a number.
+  the same guard. Elsewhere `x` is `if x in (-7) then missing else x`. So in a step a code is just a number.
 - Decimal answers have become plain arithmetic on doubles, with tolerances written in (`grammar/decimals.py`). A
   tolerance may hold a `Call`, and may read a `Sum` that is not `named`. An `exact` plan has none of this: it is for
-  a solver, which takes each constant as the decimal that `repr` spells, and works in fractions.
+  a solver, which takes each constant as the decimal that `repr` spells, and works in fractions. Only outside an exact
+  plan do `round`, `floor`, `ceiling` and `remainder` end in two more arguments, their tolerance.
 
 What is left to a back end:
 
@@ -23,153 +27,68 @@ What is left to a back end:
 - Arithmetic, from left to right. It is missing where an operand is. A non-zero number over zero (of either sign) is
   infinite, with the sign of that number. Infinities then behave as in IEEE 754, and what gives NaN is missing: zero
   over zero, infinity less infinity, and zero times infinity.
-- `Call`, as `operators.FUNCTIONS` defines it, `Sum.scale` and `Choice.votes`.
+- `Call`, as the table of functions defines it, and three more. `missing("text")` is a gap of that kind.
+  `pick(position, a, b, ...)` is the value at that position, from 0, and is missing where the position is.
+  `pick_each(positions, a, b, ...)` is the list of those at a list of positions. An item of a list may be missing.
+- `If`, `Sum.scale`, `Choice.votes`, the plan's `faults`, and showing its `answers`.
 - `Compare`, `In` and `Atom` fail on a missing value. `Not` is plain negation.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
-from functools import cached_property
+from datetime import datetime, timedelta
 from itertools import count
-from math import ceil, floor
 from operator import is_
-from sys import float_info
-from typing import Any, Literal, TypeAlias, assert_never
+from typing import Any, assert_never
 
-from rulewright.engine.lowering.chances import Chances, lower_chances
-from rulewright.engine.lowering.score_errors import decimal_scale, score_error
+from rulewright.engine.lowering.chances import lower_chances
+from rulewright.engine.lowering.plan import (
+    FALSE,
+    TRUE,
+    Choice,
+    Extension,
+    Extensions,
+    Formula,
+    Kind,
+    LoweredRules,
+    Matches,
+    Step,
+    Sum,
+    gap,
+    limits,
+    number,
+)
+from rulewright.engine.lowering.score_errors import score_error
+from rulewright.engine.lowering.values import Steps
 from rulewright.errors import RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, type_of
+from rulewright.grammar.checking.calls import form_of
+from rulewright.grammar.checking.declarations import kind as _kind
 from rulewright.grammar.decimals import Inexact, Rounding
+from rulewright.grammar.functions.dates import instant
 from rulewright.grammar.operators import MIRRORED, OPERATORS, RANKING
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.terms import Term
-from rulewright.grammar.walk import Leaf, leaves, names
-from rulewright.records.cells import LARGEST_INTEGER
-from rulewright.records.names import free_name
+from rulewright.grammar.walk import is_computed, leaves
 
-Kind: TypeAlias = Literal["number", "date", "text", "boolean"]
-Extension: TypeAlias = tuple[Sequence[str], Sequence[tuple[Any, ...]]]  # a relation's column names, and its rows
-Extensions: TypeAlias = Callable[[m.Atom], Extension]
-
-TRUE, FALSE = m.And(()), m.Or(())
-
-
-@dataclass(frozen=True, eq=False)
-class Sum:
-    """A score: 0.0 plus each line in turn. A line adds nothing if its test fails or its points are missing.
-
-    A line that holds a block adds the first leaf whose whole path holds. Where `scale` is not 1, the value is
-    `round(total * scale) / scale`, which takes the binary dust off a sum of decimals. It never meets a half.
-    """
-
-    name: str
-    reads: tuple[str, ...]
-    needs: tuple[str, ...]
-    lines: tuple[m.Line, ...]
-    scale: float = 1.0
-    is_tolerance: bool = False  # It is another score's tolerance, which tests read and no user sees.
-
-
-@dataclass(frozen=True, eq=False)
-class Choice:
-    """A decision: one of `leaves` or none. Its value is that leaf's outcome.
-
-    A leaf is a candidate where every rule on its path holds, and `otherwise` holds where no earlier rule of its block
-    gave a candidate. `first` takes the first candidate, and `best` the most confident. `vote` adds up each outcome's
-    `votes` in order, and takes the winning outcome's most confident candidate. Each tie goes to the earlier.
-    """
-
-    name: str
-    reads: tuple[str, ...]
-    needs: tuple[str, ...]
-    policy: m.Policy
-    rules: m.Rules
-    leaves: tuple[Leaf, ...]
-    chances: Chances | None = None  # They never change which leaf fires.
-
-    @cached_property
-    def votes(self) -> tuple[float, ...]:
-        """Each leaf's confidence. Short decimals are scaled to whole numbers, so that 0.1 and 0.2 tie with 0.3."""
-        confidences = [float(leaf.confidence or 0) for leaf in self.leaves]
-        scale = decimal_scale(set(confidences), sum(confidences), terms=1)
-        return tuple(float(round(each * scale)) if scale else each for each in confidences)
-
-
-Step: TypeAlias = Sum | Choice
-
-
-@dataclass(eq=False)
-class LoweredRules:
-    """Inputs in declared order, and steps, each after those that it reads."""
-
-    inputs: dict[str, m.Attribute]
-    steps: dict[str, Step] = field(default_factory=dict)
-    kinds: dict[str, Kind] = field(default_factory=dict)
-    facts: dict[str, frozenset[tuple[m.Value, ...]]] = field(default_factory=dict)
-    rounding: Rounding | None = None  # None in an exact plan
-
-    @property
-    def named(self) -> dict[str, Step]:
-        """The steps that are the rulebook's own scores and decisions."""
-        return {name: step for name, step in self.steps.items() if not (isinstance(step, Sum) and step.is_tolerance)}
-
-    def kind(self, expr: m.Expr) -> Kind:
-        match expr:
-            case m.Name(name):
-                return self.kinds[name]
-            case m.Const(value):
-                return _kind(type_of(value))
-            case m.Arith() | m.Call() | m.Var() | m.Aggregate():
-                return "number"
-            case _:
-                assert_never(expr)
-
-    def is_numeric(self, expr: m.Expr) -> bool:
-        """Whether `number` applies to its values. Text and booleans are only ever tested for equality."""
-        return self.kind(expr) in ("number", "date")
-
-    def may_be_missing(self, expr: m.Expr) -> bool:
-        match expr:
-            case m.Const():
-                return False
-            case m.Name(name) if name in self.inputs:
-                return self.inputs[name].optional
-            case m.Arith((m.Const(weight), other), "*") if weight:
-                return self.may_be_missing(other)
-            case m.Call(_, (first, *_)):
-                return self.may_be_missing(first)
-        return True
-
-
-def number(value: Any) -> float:
-    """A number or a date as a double."""
-    return float(value.toordinal() if isinstance(value, date) else value)
-
-
-def limits(attribute: m.Attribute) -> tuple[float, float]:
-    """The least and the greatest valid value of a number or a date, which are ints unless its type is `number`."""
-    limit = float_info.max if attribute.type == "number" else LARGEST_INTEGER
-    low = -limit if attribute.low is None else max(-limit, number(attribute.low))
-    high = limit if attribute.high is None else min(limit, number(attribute.high))
-    return (low, high) if attribute.type == "number" else (ceil(low), floor(high))
+__all__ = ["FALSE", "TRUE", "Choice", "Extension", "Extensions", "Formula", "Kind", "LoweredRules", "Matches", "Step"]
+__all__ += ["Sum", "limits", "lower", "lower_tests", "number", "reading", "with_gaps"]
 
 
 def lower(rulebook: Rulebook, wanted: Iterable[str], extensions: Extensions, exact: bool = False) -> LoweredRules:
-    """The plan that gives values to the `wanted` attributes, scores and decisions, in doubles unless it is `exact`."""
+    """The plan that gives values to the `wanted` names, in doubles unless it is `exact`."""
     order = rulebook.needs(wanted)
     needed = set(order)
     plan = reading(each for name, each in rulebook.attributes.items() if name in needed)
     if exact:
         plan.rounding = None
     lowering = _Lowering(plan, extensions)
-    tolerances: dict[str, str] = {}  # each score that has a step for its tolerance, and that step
+    steps = Steps(plan, {*rulebook.attributes, *rulebook.reads}, lowering.expr)
     for name in order:
-        if name in plan.inputs:
+        if name in plan.inputs or name in plan.steps:  # An output has come with its decision.
             continue
         if name not in rulebook.reads:
             hint = did_you_mean(name, [*rulebook.attributes, *rulebook.reads])
@@ -177,20 +96,27 @@ def lower(rulebook: Rulebook, wanted: Iterable[str], extensions: Extensions, exa
         reads = tuple(rulebook.reads[name])
         read = {each for one in reads for each in getattr(plan.steps.get(one), "needs", (one,))}
         needs = tuple(filter(read.__contains__, plan.inputs))
-        reads += tuple(tolerances[each] for each in reads if each in tolerances)
+        reads += tuple(steps.tolerances[each] for each in reads if each in steps.tolerances)
         if name in rulebook.scores:
-            spare = free_name(f"{name}_tolerance", {*rulebook.attributes, *rulebook.reads, *plan.steps})
+            spare = steps.spare_name(f"{name}_tolerance")
             for step in lowering.score(Sum(name, reads, needs, rulebook.scores[name].lines), spare):
-                plan.steps[step.name], plan.kinds[step.name] = step, "number"
+                steps.add(step, "number", hidden=step.is_tolerance)
             if spare in plan.steps:
-                tolerances[name] = spare
+                steps.tolerances[name] = spare
+            steps.show(name)
+        elif name in rulebook.lets:
+            steps.let(Formula(name, reads, needs, rulebook.lets[name].value))
         else:
             decision = rulebook.decisions[name]
             ends, positions = tuple(leaves(decision)), count()
             rules = lowering.block(decision.rules, positions.__next__)
-            chances = lower_chances(decision.chances, {*rulebook.attributes, *rulebook.reads})
-            plan.steps[name] = Choice(name, reads, needs, decision.policy, rules, ends, chances)
-            plan.kinds[name] = _kind(type_of(ends[0].outcome))
+            chances = lower_chances(decision.chances, steps.taken)
+            choice = Choice(name, reads, needs, decision.policy, rules, ends, chances)
+            choice = steps.unique(choice) if decision.policy == "unique" else choice
+            if is_computed(decision):
+                steps.computed(decision, choice)
+            else:
+                steps.add(choice, _kind(type_of(ends[0].outcome)))
     return plan
 
 
@@ -220,10 +146,6 @@ def with_gaps(plan: LoweredRules) -> LoweredRules:
     return replace(plan, inputs={name: replace(each, optional=True) for name, each in plan.inputs.items()})
 
 
-def _kind(type: m.Type) -> Kind:
-    return "number" if type == "integer" else type
-
-
 @dataclass
 class _Lowering:
     """A node that needs no change is returned itself, so an ensemble's many nodes are not copied."""
@@ -238,7 +160,8 @@ class _Lowering:
         if rounding is None:
             return [replace(written, lines=lines)]
         # The error is worked out from the points as written, since lowered ones hold tolerances of their own.
-        charged = [m.Line(old.points, new.when) for old, new in zip(written.lines, lines)]
+        points = (old.points if isinstance(old.points, m.Block) else self.operand(old.points) for old in written.lines)
+        charged = [m.Line(each, new.when) for each, new in zip(points, lines)]
         error = score_error(written.name, charged, tolerance, rounding, self.plan.inputs)
         rounding.known[written.name] = error.total
         steps = [replace(written, lines=lines, scale=error.scale)]
@@ -250,15 +173,50 @@ class _Lowering:
         when = line.when and self.condition(line.when)
         if isinstance(line.points, m.Block):
             return m.Line(self.nested(line.points), when)
-        guards = [m.Not(test) for test in self.code_tests(line.points)]
-        return m.Line(self.value(line.points), all_of([when, *guards]) if guards else when)
+        points = self.operand(line.points)
+        guards = [m.Not(test) for test in self.code_tests(points)]
+        return m.Line(self.value(points), all_of([when, *guards]) if guards else when)
 
     def value(self, node: m.Expr) -> m.Expr:
         return self.plan.rounding.inexact(node).value if self.plan.rounding else node
 
+    def expr(self, node: m.Expr) -> m.Expr:
+        """A value lowered, but for its tolerances. It is missing where it reads a special code as an amount."""
+        value = self.operand(node)
+        coded = self.code_tests(value)
+        return m.If(coded[0] if len(coded) == 1 else m.Or(tuple(coded)), gap("number"), value) if coded else value
+
+    def operand(self, node: m.Expr) -> m.Expr:
+        """As `expr`, but the caller guards it with `code_tests`."""
+        match node:
+            case m.Const(datetime() as moment):
+                offset = (moment.utcoffset() or timedelta()).total_seconds()
+                return m.Call("moment", (m.Const(instant(moment)), m.Const(offset)))
+            case m.Name() | m.Const() | m.Var() | m.Aggregate():
+                return node
+            case m.Arith(operands, ops):
+                lowered = tuple(map(self.operand, operands))
+                return node if _same(lowered, operands) else m.Arith(lowered, ops)
+            case m.If(when, then, otherwise):
+                branches = [each if each == m.GAP else self.expr(each) for each in (then, otherwise)]
+                kind = self.plan.common_kind(branches)
+                return m.If(self.condition(when), *(gap(kind) if each == m.GAP else each for each in branches))
+            case m.Call(function, args):
+                args = tuple(map(self.expr, args))
+                if function == "interpolate" or not args:
+                    return m.Call(function, args)
+                found = form_of(node, list(map(self.plan.kind, args)))
+                return m.Call(found.form.key, tuple(map(self.as_kind, args, found.takes)))
+            case _:
+                assert_never(node)
+
+    def as_kind(self, node: m.Expr, kind: Kind) -> m.Expr:
+        """A timestamp as the date on which it is written, where a date is wanted."""
+        return m.Call("timestamp_to_date", (node,)) if (self.plan.kind(node), kind) == ("timestamp", "date") else node
+
     def code_tests(self, *amounts: m.Expr) -> list[m.Condition]:
         """For each attribute that these read as an amount, the test that it holds a special code instead."""
-        read = filter(None, map(self.plan.inputs.get, names(*amounts)))
+        read = filter(None, map(self.plan.inputs.get, dict.fromkeys(_amounts(amounts))))
         return [m.In(m.Name(each.name), each.code_values) for each in read if each.codes]
 
     def unless_coded(self, test: m.Condition, *amounts: m.Expr) -> m.Condition:
@@ -297,24 +255,36 @@ class _Lowering:
                 if (key := repr(node)) not in self.atoms:
                     self.atoms[key] = self.atom(node)
                 return self.atoms[key]
-            case m.In(subject):
+            case m.In(subject, values):
+                subject = self.operand(subject)
+                node = node if subject is node.subject else m.In(subject, values)
                 test = self.plan.rounding.among(node) if self.plan.rounding else node
                 return self.unless_coded(test, *_computed(subject))
             case m.Missing(m.Name()):
                 return node
             case m.Missing(subject):
-                gap, coded = m.Missing(self.value(subject)), self.code_tests(subject)
-                return m.Or((gap, *coded)) if coded else gap
+                subject = self.operand(subject)
+                test, coded = m.Missing(self.value(subject)), self.code_tests(subject)
+                return m.Or((test, *coded)) if coded else test
             case _:
                 assert_never(node)
 
     def compare(self, node: m.Compare) -> m.Condition:
+        left, op, right = self.operand(node.left), node.op, self.operand(node.right)
+        kinds = self.plan.kind(left), self.plan.kind(right)
+        if kinds == ("timestamp", "timestamp"):
+            left, right = m.Call("instant", (left,)), m.Call("instant", (right,))
+        elif "timestamp" in kinds:
+            left, right = self.as_kind(left, "date"), self.as_kind(right, "date")
+        return self.compare_operands(node if left is node.left and right is node.right else m.Compare(left, op, right))
+
+    def compare_operands(self, node: m.Compare) -> m.Condition:
         left, op, right = node.left, node.op, node.right
         if isinstance(left, m.Const):
             if isinstance(right, m.Const):
                 sides = [number(side.value) if self.plan.is_numeric(side) else side.value for side in (left, right)]
                 return TRUE if OPERATORS[op](*sides) else FALSE
-            return self.compare(m.Compare(right, MIRRORED[op], left))
+            return self.compare_operands(m.Compare(right, MIRRORED[op], left))
         attribute = self.plan.inputs.get(left.name) if isinstance(left, m.Name) else None
         if attribute and attribute.ordered and op in RANKING:
             return self.by_position(node, attribute.values)
@@ -343,7 +313,7 @@ class _Lowering:
         from rulewright.grammar.datalog.goals import arguments
 
         columns, rows = self.extensions(node)
-        given = {column: arg for column, arg in enumerate(arguments(node, columns)) if arg is not None}
+        given = {column: self.operand(arg) for column, arg in enumerate(arguments(node, columns)) if arg is not None}
         for column, arg in sorted(given.items(), key=lambda each: not isinstance(each[1], m.Const)):
             if isinstance(arg, m.Const) and isinstance(arg.value, Term):
                 rows = _having_term(rows, column, arg.value)
@@ -371,6 +341,15 @@ def _having_term(rows: Sequence[tuple[Any, ...]], column: int, term: Term) -> li
     """The rows with this term of RDF or, in a table, which holds no terms, with its text."""
     holds_terms = any(isinstance(cell, Term) for row in rows for cell in row)
     return [row for row in rows if row[column] == (term if holds_terms else term.text)]
+
+
+def _amounts(nodes: Iterable[m.Expr]) -> Iterator[str]:
+    """The names that these are or do arithmetic on. A call or a conditional guards its own."""
+    for node in nodes:
+        if isinstance(node, m.Name):
+            yield node.name
+        elif isinstance(node, m.Arith):
+            yield from _amounts(node.operands)
 
 
 def _computed(*operands: m.Expr) -> list[m.Expr]:

@@ -93,7 +93,7 @@ def decimal_scale(numbers: set[float], largest_total: float, terms: int) -> floa
     return float(10**places) if fits else None
 
 
-def _constants(points: m.Block | m.Const | m.Outcome) -> Iterator[float]:
+def _constants(points: m.Block | m.Computed | m.Outcome) -> Iterator[float]:
     if isinstance(points, m.Block):
         for rule in points.rules:
             yield from _constants(rule.then)

@@ -25,6 +25,7 @@ from rulewright.engine.solver.inputs import Input, numbered
 from rulewright.errors import LimitError
 from rulewright.grammar import model as m
 from rulewright.grammar.decimals import ROUNDING
+from rulewright.grammar.functions.table import BY_KEY
 from rulewright.grammar.walk import names, walk
 
 MAX_FACTS = 1000  # of one relation that are spelt out. Whether values are among the rest is unknown.
@@ -41,6 +42,8 @@ class Job(NamedTuple):
     @staticmethod
     def of(snapshot: Snapshot, conditions: Sequence[m.Condition], wanted: Iterable[str] = ()) -> Job:
         rules = snapshot.layout(tuple(dict.fromkeys([*wanted, *names(*conditions)]))).exact
+        for piece in rules.pieces([key for key, form in BY_KEY.items() if {form.gives, *form.takes} == {"number"}]):
+            raise LimitError(f"The solver cannot reason about {piece}.")
         _check_size(rules)
         lenient, tests = lower_tests(rules, conditions, snapshot.extension)
         return Job(replace(lenient, inputs=rules.inputs), tests)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Container
-from itertools import pairwise
 
 from rulewright.errors import RuleError
 from rulewright.grammar import model as m
@@ -31,18 +30,6 @@ def check_chances(decision: m.Decision, scope: Scope, scores: Container[str]) ->
             raise RuleError(message, decision.chances[-1].place)
 
 
-def check_curve(node: m.Expr) -> None:
-    """The constants of a curve, if the expression is one."""
-    match node:
-        case m.Call("odds", (_, m.Const(int() | float() as odds), _, m.Const(doubling))):
-            if odds <= 0 or doubling == 0:
-                raise RuleError("Odds are above 0, and the points that double them are not 0.", node.place)
-        case m.Call("interpolate", (_, *knots)):
-            xs = [x.value for x in knots[::2] if isinstance(x, m.Const) and isinstance(x.value, int | float)]
-            if any(left >= right for left, right in pairwise(xs)):
-                raise RuleError("The points of a curve go in rising order of what is before the colon.", node.place)
-
-
 def _check_form(chances: tuple[m.Chance, ...]) -> None:
     """All lines are of one form, and the last of plain ones takes the rest."""
     form = chances[0].form
@@ -60,10 +47,13 @@ def _check_value(chance: m.Chance, scope: Scope, scores: Container[str]) -> None
     if chance.value is None:
         return
     scope.number(chance.value)
-    check_curve(chance.value)
     match chance.value:
         case m.Const(int() | float() as constant) if chance.form != "relative" and not 0 <= constant <= 1:
             raise RuleError("A chance lies between 0 and 1.", chance.value.place)
     for node in walk(chance.value):
+        if isinstance(node, m.If) or (isinstance(node, m.Const) and type(node.value) not in (int, float)):
+            raise RuleError(f"A chance is arithmetic on scores. Work out {show(node)} in a score.", node.place)
+        if isinstance(node, m.Call) and node.function in ("list", "coalesce", "text", "date"):
+            raise RuleError(f"A chance is arithmetic on scores. Work out {show(node)} in a score.", node.place)
         if isinstance(node, m.Var | m.Aggregate) or (isinstance(node, m.Name) and node.name not in scores):
             raise RuleError(f"A chance reads only scores, and {show(node)} is not one.", node.place)

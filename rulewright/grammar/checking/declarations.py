@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import date, datetime
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 from rulewright.errors import Place, RuleError, did_you_mean
 from rulewright.grammar import model as m
@@ -14,12 +15,18 @@ from rulewright.grammar.build import type_of
 from rulewright.grammar.terms import Term
 from rulewright.grammar.text.printer import identifier, literal
 
+_PLURALS = {"number": "numbers", "text": "texts", "boolean": "booleans", "date": "dates"}
 PHRASES = {"number": "a number", "text": "text", "boolean": "true or false", "date": "a date"}
+PHRASES |= {m.LIST_OF + item: f"a list of {items}" for item, items in _PLURALS.items()}
+PHRASES["timestamp"] = "a timestamp"
+# What a decision of several outputs gives. No attribute has these types.
+SEVERAL: Any = "outputs"
+PHRASES |= {SEVERAL: "several outputs", m.LIST_OF + SEVERAL: "a list of several outputs"}
 
 
 def kind(type: m.Type) -> str:
     """What a type can be compared with: integers are numbers."""
-    return "number" if type == "integer" else type
+    return type.replace("integer", "number")
 
 
 def kind_of(value: object, place: Place | None) -> str:
@@ -116,7 +123,12 @@ def check_declaration(a: m.Attribute) -> None:
     """Refuse an attribute whose settings contradict each other or mean nothing."""
     require = partial(_require, a)
     require(a.name, "needs a name")
-    require(a.type in ("integer", *PHRASES), f"has the unknown type {a.type!r}")
+    require(a.type in get_args(m.Type), f"has the unknown type {a.type!r}")
+    if a.type == "timestamp" or m.is_list(a.type):
+        plain = m.Attribute(a.name, a.type, optional=a.optional, called=a.called, unit=a.unit, reason=a.reason)
+        gaps = tuple(gap for gap in a.missing if isinstance(gap, str))
+        options = '"optional", "called", "unit", "reason" and "missing" with text'
+        require(a == replace(plain, missing=gaps), f"is {PHRASES[kind(a.type)]}, so it takes only {options}")
     for flag in ("flexible", "optional", "open", "ordered", "verbatim"):
         require(isinstance(getattr(a, flag), bool), f'needs True or False for "{flag}"')
     require(isinstance(a.values, tuple), 'needs a list for "values"')

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import assert_never
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, assert_never
 
 from rulewright.errors import RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
-from rulewright.grammar.checking.declarations import PHRASES, check_values, has_order, kind, kind_of
+from rulewright.grammar.checking.calls import check_call, check_curve
+from rulewright.grammar.checking.declarations import PHRASES, SEVERAL, check_values, has_order, kind, kind_of
 from rulewright.grammar.terms import Term
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import walk
@@ -16,7 +18,7 @@ from rulewright.grammar.walk import walk
 
 @dataclass
 class Scope:
-    """What each attribute, score and decision can hold."""
+    """What each attribute, score, `let`, decision and output can hold."""
 
     domains: dict[str, m.Attribute]
 
@@ -26,7 +28,7 @@ class Scope:
                 one, two = (right, left) if isinstance(left, m.Const) else (left, right)
                 self._compare(one, two, op)
             case m.In(subject, values):
-                if domain := self.domain(subject):
+                if domain := self.single(subject):
                     check_values(domain, values, node.place)
             case m.Missing(subject):
                 self.domain(subject)
@@ -40,20 +42,38 @@ class Scope:
             case m.Atom(_, args):
                 for arg in args:
                     if not (isinstance(arg, m.Const) and isinstance(arg.value, Term)):
-                        self.domain(arg)
+                        self._argument(arg)
             case None:
                 pass
             case _:
                 assert_never(node)
 
+    def _argument(self, node: m.Expr) -> None:
+        if (domain := self.single(node)) and domain.type == "timestamp":
+            raise RuleError(f"A relation holds no timestamps. Look up date({show(node)}).", node.place)
+
+    def single(self, node: m.Expr) -> m.Attribute | None:
+        """What an expression can hold, where that must be one value."""
+        domain = self.domain(node)
+        if domain and m.item_kind(domain.type) == SEVERAL:
+            example = next(name for name in self.domains if name.startswith(f"{domain.name}_"))
+            raise RuleError(f"{show(node)} has several outputs. Name one, such as {example}.", node.place)
+        if domain and m.is_list(domain.type):
+            hint = f"Test it with contains({show(node)}, ...) or size({show(node)})."
+            raise RuleError(f"{show(node)} is {PHRASES[kind(domain.type)]}. {hint}", node.place)
+        return domain
+
     def _compare(self, left: m.Expr, right: m.Expr, op: m.Operator) -> None:
-        one = self.domain(left)
+        one = self.single(left)
         if one and one.type == "text" and isinstance(right, m.Name) and right.name not in self.domains:
             hint = did_you_mean(right.name, self.domains) or " Text goes in double quotes."
             raise RuleError(f"{show(right)} is not declared.{hint}", right.place)
-        two = self.domain(right)
-        if not one or not two:
+        two = self.single(right)
+        if not one or not two or {one.type, two.type} in ({"timestamp"}, {"timestamp", "date"}):
             return
+        if one.type != "boolean" and isinstance(right, m.Const) and right.value is True and not right.place:
+            hint = 'A test compares, as in "x > 0" or "x = true".'
+            raise RuleError(f"{show(left)} is {PHRASES[kind(one.type)]}, and not a test. {hint}", left.place)
         if kind(one.type) != kind(two.type):
             kinds = PHRASES[kind(one.type)], PHRASES[kind(two.type)]
             hint = " A date has no quotes: 2025-01-31." * ((one.type, two.type) == ("date", "text"))
@@ -80,7 +100,16 @@ class Scope:
             case m.Const(value):
                 kind_of(value, node.place)
                 return _CONSTANTS[type_of(value)]
+            case m.If(when, then, otherwise):
+                self.condition(when)
+                return self.either([then, otherwise], "The two branches of a conditional")
+            case m.Call("missing"):
+                raise RuleError('"missing" stands only as a whole outcome, output, "let" or branch.', node.place)
+            case m.Call(function) if function not in ("odds", "interpolate"):
+                gives = check_call(node, self.domain)
+                return m.Attribute("this", gives) if gives else None
             case m.Arith(operands) | m.Call(_, operands):
+                check_curve(node)
                 for operand in operands:
                     self.number(operand)
                 return _CONSTANTS["number"]
@@ -92,15 +121,46 @@ class Scope:
             case _:
                 assert_never(node)
 
+    def either(self, nodes: Sequence[m.Expr], what: str) -> m.Attribute | None:
+        """What can be held by whichever of these is taken. `what` names them in a message."""
+        # A gap and an empty list fit whatever kind the others have.
+        empty = [node for node in nodes if node == m.Call("list", ())]
+        telling = [node for node in nodes if node != m.GAP and node != m.Call("list", ())] or empty
+        for node in telling:
+            if isinstance(node, m.Name) and node.name not in self.domains:
+                hint = _FOREIGN.get(node.name.lower()) or did_you_mean(node.name, self.domains)
+                raise RuleError(f"{show(node)} is not declared.{hint or ' Text goes in double quotes.'}", node.place)
+        domains = [self.domain(node) for node in telling]
+        if not domains or None in domains:
+            return None if domains else _CONSTANTS["number"]
+        kinds: list[Any] = [kind(domain.type) for domain in domains if domain]
+        for node, own in [*zip(telling, kinds), *((node, m.LIST_OF + m.item_kind(kinds[0])) for node in empty)]:
+            if m.item_kind(own) == SEVERAL:
+                self.single(node)
+            if own != kinds[0]:
+                message = f"{what} are of one kind, and {show(telling[0])} is not like {show(node)}."
+                raise RuleError(message, node.place)
+        found = m.Attribute("this", kinds[0])
+        texts = [node.value for node in telling if isinstance(node, m.Const) and isinstance(node.value, str)]
+        return replace(found, values=tuple(dict.fromkeys(texts))) if len(texts) == len(telling) else found
+
     def number(self, node: m.Expr) -> None:
         domain = self.domain(node)
         if domain and kind(domain.type) != "number":
-            raise RuleError(f"{show(node)} is {PHRASES[domain.type]}, but a number belongs here.", node.place)
+            hint = _INSTEAD_OF_ARITHMETIC.get(domain.type, "")
+            raise RuleError(
+                f"{show(node)} is {PHRASES[kind(domain.type)]}, but a number belongs here.{hint}", node.place
+            )
 
 
+_INSTEAD_OF_ARITHMETIC = {
+    "text": " To join texts, write concat(a, b).",
+    "date": " For dates there are days_between, years_between, add_days and others.",
+    "timestamp": " For timestamps there are seconds_between and add_seconds.",
+}
 _FOREIGN = {
     **dict.fromkeys(("true", "false"), ' Write "true" and "false" in small letters.'),
     **dict.fromkeys(("none", "null", "nan", "missing"), ' Test for a gap with "is missing".'),
 }
-_TYPES: tuple[m.Type, ...] = ("number", "integer", "text", "boolean", "date")
+_TYPES: tuple[m.Type, ...] = ("number", "integer", "text", "boolean", "date", "timestamp")
 _CONSTANTS = {type: m.Attribute("this", type) for type in _TYPES}

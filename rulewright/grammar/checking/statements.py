@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, assert_never
 
 from rulewright.errors import Place, RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
-from rulewright.grammar.checking.chances import check_chances, check_curve
+from rulewright.grammar.checking.chances import check_chances
 from rulewright.grammar.checking.declarations import (
     PHRASES,
     check_declaration,
@@ -19,13 +20,14 @@ from rulewright.grammar.checking.declarations import (
     repeated,
 )
 from rulewright.grammar.checking.limits import check_depth
+from rulewright.grammar.checking.outputs import computed_domains
 from rulewright.grammar.checking.scope import Scope
 from rulewright.grammar.datalog.program import check_logic
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import identifier, literal, show
-from rulewright.grammar.walk import leaves, walk
+from rulewright.grammar.walk import is_computed, leaves, output_names, walk
 
-_NAMED = (m.Attribute, m.Score, m.Decision)
+_NAMED = (m.Attribute, m.Score, m.Let, m.Decision)
 
 
 def check(rulebook: Rulebook, *, complete: bool = False, known: Rulebook | None = None) -> None:
@@ -39,12 +41,28 @@ def check(rulebook: Rulebook, *, complete: bool = False, known: Rulebook | None 
     whole = _over(known, rulebook) if known else rulebook
     for attribute in [*rulebook.attributes.values(), *(c for r in rulebook.relations.values() for c in r.columns)]:
         check_declaration(attribute)
+    for relation in rulebook.relations.values():
+        for column in relation.columns:
+            if column.type == "timestamp" or m.is_list(column.type):
+                raise RuleError(f"A relation holds no {column.type}, which is for a record's attribute.", column.place)
+    _check_output_names(whole)
     _check_cycles(whole)
-    scope = Scope({**whole.attributes, **{name: m.Attribute(name, "number") for name in whole.scores}})
-    scope.domains |= {name: _outcomes(decision) for name, decision in whole.decisions.items()}
+    scope = scope_of(whole)
     for statement in rulebook.statements:
         _check_statement(statement, scope, whole)
     check_logic(whole, complete)
+
+
+def scope_of(rulebook: Rulebook) -> Scope:
+    """What each name can hold, in rules that have no cycle."""
+    scope = Scope({**rulebook.attributes, **{name: m.Attribute(name, "number") for name in rulebook.scores}})
+    for name in rulebook.needs(rulebook.derived):
+        if let := rulebook.lets.get(name):
+            held = scope.either([let.value], name) or m.Attribute(name, "number")
+            scope.domains[name] = replace(held, name=name, values=())
+        elif decision := rulebook.decisions.get(name):
+            scope.domains |= computed_domains(decision, scope) if is_computed(decision) else {name: _outcomes(decision)}
+    return scope
 
 
 def _over(known: Rulebook, rulebook: Rulebook) -> Rulebook:
@@ -80,13 +98,23 @@ def _check_unique(rulebook: Rulebook) -> None:
                 first[name] = node
 
 
+def _check_output_names(rulebook: Rulebook) -> None:
+    taken = {*rulebook.attributes, *rulebook.derived}
+    for decision in rulebook.decisions.values():
+        for part, name in output_names(decision).items():
+            if name in taken:
+                message = f"Other rules call the output {identifier(part)} {identifier(name)}, which is already in use."
+                raise RuleError(message, decision.place)
+            taken.add(name)
+
+
 def _check_cycles(rulebook: Rulebook) -> None:
     try:
         TopologicalSorter(rulebook.reads).prepare()
     except CycleError as error:
         cycle = error.args[1][::-1]
-        reader = (rulebook.scores | rulebook.decisions)[cycle[0]]
-        place = next(node.place for node in walk(reader) if node == m.Name(cycle[1]))
+        first = int(cycle[0] not in rulebook.derived)  # An output has no text of its own.
+        place = next(node.place for node in walk(rulebook.derived[cycle[first]]) if node == m.Name(cycle[first + 1]))
         raise RuleError(f"This makes a cycle: {' reads '.join(map(identifier, cycle))}.", place) from None
 
 
@@ -122,11 +150,10 @@ def _check_statement(statement: m.Statement, scope: Scope, rulebook: Rulebook) -
                     _check_block(line.points.rules, scope, points=True)
                 else:
                     scope.number(line.points)
-                    check_curve(line.points)
         case m.Decision(_, rules, policy):
             _check_block(rules, scope, points=False)
             check_chances(statement, scope, rulebook.scores)
-            for leaf in leaves(statement) if policy != "first" else ():
+            for leaf in leaves(statement) if policy in ("best", "vote") else ():
                 if leaf.confidence is None:
                     message = f'Under "{policy}" each rule needs a confidence. Add one, such as: confidence 0.8'
                     raise RuleError(message, leaf.rule.place)
@@ -160,9 +187,15 @@ def _check_statement(statement: m.Statement, scope: Scope, rulebook: Rulebook) -
                 raise RuleError(f"This example gives {identifier(twice)} twice.", statement.place)
             for name, value in record:
                 declared = _attribute(name, statement.place, rulebook)
-                check_values(declared, () if value is None else (value,), statement.place, held=True)
+                if isinstance(value, tuple) and m.is_list(declared.type):
+                    item: Any = m.item_kind(declared.type)
+                    check_values(replace(declared, type=item), value, statement.place, held=True)
+                elif isinstance(value, tuple):
+                    raise RuleError(f"{identifier(name)} is not a list.", statement.place)
+                elif value is not None:
+                    check_values(declared, (value,), statement.place, held=True)
             scope.condition(expected)
-        case m.Attribute() | m.Prefix() | m.Fact() | m.Clause():
+        case m.Attribute() | m.Let() | m.Prefix() | m.Fact() | m.Clause():
             pass  # Declarations and logic have checks of their own.
         case _:
             assert_never(statement)
@@ -181,7 +214,12 @@ def _check_block(block: m.Rules, scope: Scope, points: bool) -> None:
         _check_measures(rule)
         if isinstance(rule.then, m.Block):
             _check_block(rule.then.rules, scope, points)
-        elif points and (kind := kind_of(rule.then, rule.place)) != "number":
+        elif not points:
+            continue
+        elif isinstance(rule.then, m.Computed):
+            message = "A tree's points are plain numbers. Put what is computed on a line of its own."
+            raise RuleError(message, rule.then.place)
+        elif (kind := kind_of(rule.then, rule.place)) != "number":
             raise RuleError(f"A score adds numbers, not {PHRASES[kind]}.", near(rule.place, literal(rule.then)))
 
 

@@ -23,6 +23,8 @@ POLICIES = {
     "first": "The first rule that matches decides.",
     "best": "Of the rules that match, the most confident decides.",
     "vote": "The rules that match vote with their confidences.",
+    "collect": "Every rule that matches adds its outcome to a list.",
+    "unique": "The one rule that matches decides. It is a problem if two do.",
 }
 
 
@@ -78,7 +80,7 @@ def points_rows(score: m.Score) -> list[PointsRow]:
                 yield from visit(points.rules, depth + 1)
             elif isinstance(points, int | float):
                 yield PointsRow(depth, test, "+" * (points > 0) + spelt(points), points, part.reason)
-            elif isinstance(points, m.Name | m.Arith | m.Call | m.Var | m.Aggregate):
+            elif isinstance(points, m.Computed):
                 yield PointsRow(depth, test, show(points), None, part.reason)
             elif isinstance(points, str | date):
                 raise TypeError(f"Points are numbers, not {points!r}.")
@@ -110,6 +112,7 @@ def percent(share: float | None) -> str:
 
 
 def _finished(value: Any) -> Any:
+    value = show(value) if isinstance(value, m.Node) else value  # a computed outcome
     return value if isinstance(value, Markup) else "" if value is None else visible(spelt(value))
 
 

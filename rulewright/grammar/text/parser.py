@@ -17,14 +17,17 @@ from rulewright.grammar.checking.statements import check
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.terms import LOCAL_NAME, STANDARD_PREFIXES
 from rulewright.grammar.text.comments import attach_comments
+from rulewright.grammar.text.positions import as_condition, defined_relations, relations_first
 from rulewright.grammar.text.printer import OPENERS
 from rulewright.grammar.text.transformer import PREFIXES, SOURCE, Nodes, at, undeclared
 
 _KINDS = {
     **dict.fromkeys(("NAME", "QUOTED"), "a name"),
-    **dict.fromkeys(("STRING", "NUMBER", "DATE", "BOOLEAN", "IRI"), "a value"),
+    **dict.fromkeys(("STRING", "NUMBER", "DATE", "BOOLEAN", "IRI", "TIMESTAMP", "GAP"), "a value"),
     **dict.fromkeys(("PREFIX", "PREFIXED", "LANGUAGE", "_DATATYPE"), ""),
     **dict.fromkeys(("PLUS", "MINUS", "TIMES", "AGGREGATE", "LABEL", "MORE", "TREE", "VARIABLE", "AT_LEAST"), ""),
+    "_LET": "",
+    "LSQB": "",
     "COMPARISON": "a comparison",
     "INFINITY": '"inf"',
 }
@@ -36,12 +39,19 @@ _HABITS = {
     **dict.fromkeys("=<>", 'The comparisons are "=", "!=", "<", "<=", ">" and ">=". Join two with "and".'),
     "between": "Write a range as: x >= 1 and x <= 5.",
     "/": 'A comment starts with "#".',
-    "[": "A list of values goes in round brackets.",
+    "[": 'The values after "in" go in round brackets.',
+    "%": "For a remainder, write remainder(a, b). For a percentage, write 0.35.",
+    **dict.fromkeys("^*", "For a power, write power(a, b)."),
+    "?": "Write a conditional as: if a > 0 then b else c.",
     "&": 'Write "and".',
     "|": 'Write "or".',
     "!": 'Write "not".',
     "else": 'Write "otherwise".',
+    "if": "A conditional within a sum or a test goes in brackets.",
+    "like": 'Write starts_with(x, "a"), contains(x, "a") or matches(x, "a.*").',
+    **{word: f'Write it first, as in {word}(x, "a").' for word in ("contains", "matches", "starts_with", "ends_with")},
 }
+DOTTED = "A name with a dot goes in backticks, as in `applicant.income`."
 _NOTATION = re.compile(r"\d,\d|\d%|\s\.\d|[$€£]\d")
 
 
@@ -56,6 +66,7 @@ def parse(text: str, *, file: str | None = None, known: Rulebook | None = None) 
         if isinstance(statement, m.Query):
             raise RuleError('"find" asks a question, so it goes in a query and not among rules.', statement.place)
     rulebook = Rulebook(cast(tuple[m.Statement, ...], tuple(statements)))
+    rulebook = rulebook.beside(defined_relations(known.statements)) if known else rulebook
     check(rulebook, known=known)
     return rulebook
 
@@ -65,12 +76,12 @@ def read(text: str, file: str | None = None, prefixes: Mapping[str, str] | None 
     statements = _run(text, file, "start", prefixes)
     limits.check_depth(statements)
     attach_comments(statements, text)
-    return statements
+    return list(relations_first(tuple(statements), defined_relations(statements)))
 
 
 def parse_condition(text: str, prefixes: Mapping[str, str] | None = None) -> m.Condition:
     """One condition, parsed but not checked."""
-    condition = _run(text, None, "condition", prefixes)
+    condition = as_condition(_run(text, None, "condition", prefixes))
     limits.check_depth([condition])
     return condition
 
@@ -127,7 +138,7 @@ def _join_prefixed(token: Token, parser: Any, text: str) -> None:
         token.type, token.value, token.end_column = "IRI", token + rest, (token.end_column or 0) + len(rest)
 
 
-_BRACKETS = {"{": ("{", 1), "}": ("{", -1), "(": ("(", 1), "[": ("(", 1), ")": ("(", -1)}
+_BRACKETS = {"{": ("{", 1), "}": ("{", -1), "(": ("(", 1), "[": ("(", 1), ")": ("(", -1), "]": ("(", -1)}
 
 
 def _explain(error: Any, accepted: set[str], last: Token | None, lark: Lark, text: str, file: str | None) -> RuleError:
@@ -156,8 +167,10 @@ def _explain(error: Any, accepted: set[str], last: Token | None, lark: Lark, tex
         hint = "An IRI is written in full and with no space, as in <http://example.org/a>."
     elif _NOTATION.search(text, max(0, error.pos_in_stream - 1), error.pos_in_stream + 2):
         hint = "Write numbers plainly, as in 1000 and 0.5."
-    elif word in ("then", "and", "or") and "a comparison" in options:
-        hint = 'A test compares, as in "x > 0" or "x = true".'
+    elif word == "," and '"and"' in options:
+        hint = 'Join tests with "and".'
+    elif word == "." and last and last.type == "NAME" and text[error.pos_in_stream + 1 :][:1].isalpha():
+        hint = DOTTED
     elif meant := closest(word, [option[1:-1] for option in options if option[0] == '"']):
         hint = f'Did you mean "{meant}"?'
     elif last and last.type == "NAME" and (meant := closest(last, (*OPENERS, "if", "otherwise"), 0.75)):

@@ -11,6 +11,7 @@ from decimal import Decimal
 from typing import TypeAlias, assert_never, cast
 
 from rulewright.grammar import model as m
+from rulewright.grammar.functions.table import TESTS
 from rulewright.grammar.terms import LOCAL_NAME, STANDARD_PREFIXES, Iri, Literal
 
 WIDTH = 120
@@ -23,6 +24,7 @@ AGGREGATES = ("count", "sum", "min", "max", "mean")
 
 _CHANCE_FORMS = {"plain": ": ", "relative": " in proportion to ", "alone": " alone: "}
 _WORD = re.compile(r"[^\W\d]\w*")
+_LEADING_GAP = re.compile(r"^missing\b")  # a name, where the word would stand for a gap
 _ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r"}
 
 
@@ -98,6 +100,8 @@ def _is_negative(node: m.Arith) -> bool:
 
 def _binding(node: m.Node) -> int:
     match node:
+        case m.If():
+            return 0
         case m.Or():
             return 1
         case m.And():
@@ -111,6 +115,33 @@ def _within(node: _Phrase, binding: int) -> str:
     return f"({_text(node)})" if _binding(node) <= binding else _text(node)
 
 
+def _operand(node: _Phrase) -> str:
+    """A value where a conditional needs brackets."""
+    return _within(node, 0)
+
+
+def _result(node: m.Computed) -> str:
+    """A value that stands alone: an outcome, an output, a branch or what a `let` names."""
+    if isinstance(node, m.Outputs):
+        return f"({_listed(f'{identifier(name)}: {_result(value)}' for name, value in zip(node.names, node.values))})"
+    text = _text(node)
+    return text if node == m.GAP else _LEADING_GAP.sub("`missing`", text)
+
+
+def _conditional(node: m.If) -> str:
+    match node:
+        case m.If(when, m.Const(True), m.Const(False)) if not (isinstance(when, m.Atom) or _is_bare_test(when)):
+            return _text(when)
+    return f"if {_text(node.when)}{BREAK}then {_result(node.then)}{BREAK}else {_result(node.otherwise)}"
+
+
+def _is_bare_test(node: m.Node) -> bool:
+    match node:
+        case m.Compare(m.Call(function), "=", m.Const(True)):
+            return function in TESTS
+    return False
+
+
 def _text(node: _Phrase) -> str:
     """An expression or a condition."""
     match node:
@@ -119,7 +150,9 @@ def _text(node: _Phrase) -> str:
         case m.Const(value):
             return _amount(value)
         case m.Compare(left, op, right):
-            return f"{_text(left)} {op} {_text(right)}"
+            return _text(left) if _is_bare_test(node) else f"{_operand(left)} {op} {_operand(right)}"
+        case m.If():
+            return _conditional(node)
         case m.Var(name):
             return "?" + name
         case m.Arith(operands) if _is_negative(node):
@@ -130,18 +163,22 @@ def _text(node: _Phrase) -> str:
             space = BREAK if binding == 3 else " "
             return _within(first, binding) + "".join(f"{space}{op} {_within(x, binding)}" for op, x in zip(ops, rest))
         case m.Call("odds", (score, odds, points, doubling)):
-            return f"odds {_text(odds)} where {_text(score)} is {_text(points)}, doubling every {_text(doubling)}"
+            return f"odds {_text(odds)} where {_operand(score)} is {_text(points)}, doubling every {_text(doubling)}"
         case m.Call("interpolate", (score, *knots)):
             pairs = (f"{_text(x)}: {_text(y)}" for x, y in zip(knots[::2], knots[1::2]))
             return f"interpolate({_listed([_text(score), *pairs])})"
+        case m.Call("missing"):
+            return "missing"
+        case m.Call("list", items):
+            return f"[{_listed(map(_text, items))}]"
         case m.Call(function, args):
-            return f"{function}({_listed(map(_text, args))})"
+            return f"{identifier(function)}({_listed(map(_text, args))})"
         case m.Aggregate(function, value, where):
-            return f"{function}({_text(value) + ' for ' if value else ''}{_text(where)})"
+            return f"{function}({_operand(value) + ' for ' if value else ''}{_text(where)})"
         case m.In(subject, values) | m.Not(m.In(subject, values)):
-            return f"{_text(subject)} {'not ' * isinstance(node, m.Not)}in ({_listed(map(_amount, values))})"
+            return f"{_operand(subject)} {'not ' * isinstance(node, m.Not)}in ({_listed(map(_amount, values))})"
         case m.Missing(subject) | m.Not(m.Missing(subject)):
-            return f"{_text(subject)} is {'not ' * isinstance(node, m.Not)}missing"
+            return f"{_operand(subject)} is {'not ' * isinstance(node, m.Not)}missing"
         case m.Not(part):
             return "not " + _within(part, 2)
         case m.And(parts):
@@ -151,7 +188,7 @@ def _text(node: _Phrase) -> str:
         case m.AtLeast(count, parts):
             return f"at least {count} of ({_listed(map(_text, parts))})"
         case m.Atom(relation, args, names):
-            shown = [literal(arg.value) if isinstance(arg, m.Const) else _text(arg) for arg in args]
+            shown = [literal(arg.value) if isinstance(arg, m.Const) else _operand(arg) for arg in args]
             named = [f"{identifier(name)}: {arg}" for name, arg in zip(names, shown)]
             return f"{_relation(relation)}({_listed(named or shown)})"
         case m.Band(low, high):
@@ -207,6 +244,12 @@ def _column(a: m.Attribute) -> str:
     return text + _options(("called", a.called), ("unit", a.unit), space=BREAK) + _reason(a.reason)
 
 
+def _cell(value: m.Value | tuple[m.Value, ...] | None) -> str:
+    if isinstance(value, tuple):
+        return f"[{_listed(map(literal, value))}]"
+    return "missing" if value is None else literal(value)
+
+
 def _label(name: str | None) -> str:
     return "" if name is None else identifier(name) + ": "
 
@@ -222,22 +265,27 @@ def _head(written: m.Node) -> tuple[str, tuple[m.Node, ...] | None]:
             measures = _options(("support", node.support), ("confidence", node.confidence))
             if node.seen:
                 measures += f" seen ({', '.join(f'{literal(value)}: {count}' for value, count in node.seen)})"
-            text += f" {literal(then)}{measures and BREAK + measures[1:]}{_reason(node.reason)}"
+            outcome = _result(then) if isinstance(then, m.Computed) else literal(then)
+            text += f" {outcome}{measures and BREAK + measures[1:]}{_reason(node.reason)}"
         case m.Line(points, when, reason):
             if isinstance(points, m.Block):
                 return "first", points.rules
-            text = _text(points) + (f" if {_text(when)}" if when else "") + _reason(reason)
+            text = _operand(points) + (f" if {_text(when)}" if when else "") + _reason(reason)
         case m.Block(rules):
             return "", rules
         case m.Reason():
             return _reason(node).removeprefix(BREAK), None
+        case m.Let(name, value):
+            text = f"let {identifier(name)} = {_result(value)}"
+        case m.Outputs():
+            return _result(node), None
         case m.Score(name, lines):
             return f"score {identifier(name)}", lines
         case m.Decision(name, rules, policy, chances):
             return f"decision {identifier(name)} {policy}", (*rules, *chances)
         case m.Chance(classes, value, form):
             text = "chance " + " or ".join(map(literal, classes)) + _CHANCE_FORMS[form]
-            text += "the rest" if value is None else _text(value)
+            text += "the rest" if value is None else _operand(value)
         case m.Attribute():
             text = "attribute " + _column(node)
         case m.Prefix(name, iri):
@@ -262,7 +310,7 @@ def _head(written: m.Node) -> tuple[str, tuple[m.Node, ...] | None]:
         case m.Monotone(direction, attribute, goal, name):
             text = f"assert {_label(name)}{direction} {_text(attribute)} never hurts {_text(goal)}"
         case m.Example(record, expected, name):
-            cells = _listed(f"{identifier(key)}: {'missing' if v is None else literal(v)}" for key, v in record)
+            cells = _listed(f"{identifier(key)}: {_cell(v)}" for key, v in record)
             text = f"example {_label(name)}({cells}){BREAK}gives {_text(expected)}"
         case _:
             return _text(node), None

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterable
 from contextvars import ContextVar
-from datetime import date
+from datetime import date, datetime
 from typing import Any
 
 from lark import Token, Transformer, v_args
@@ -15,6 +15,8 @@ from rulewright.errors import Place, RuleError
 from rulewright.grammar import model as m
 from rulewright.grammar import terms
 from rulewright.grammar.build import type_of
+from rulewright.grammar.functions.dates import timestamp_from_text
+from rulewright.grammar.text.positions import as_condition, as_conditions, as_value, as_values
 
 # The text and file being parsed. One parser serves all threads, so it cannot hold them itself.
 SOURCE: ContextVar[tuple[str, str | None]] = ContextVar("source")
@@ -65,6 +67,15 @@ def _value(node: Any) -> Any:
 
 def _term(value: Any, place: Place | None) -> m.Const:
     return m.Const(value, place=place)
+
+
+def _test(node: Any) -> m.Condition | None:
+    return None if node is None else as_condition(node)
+
+
+def _outcome(node: Any) -> Any:
+    """A plain value is held bare. A timestamp is not, since every back end works one out."""
+    return node.value if isinstance(node, m.Const) and not isinstance(node.value, datetime) else as_value(node)
 
 
 def _option(field: str) -> Any:
@@ -130,49 +141,75 @@ class Nodes(Transformer):
         PREFIXES.get()[name] = namespace
         return m.Prefix(name, namespace, place=at(opening))
 
+    def timestamp(self, token: Token) -> m.Const:
+        if (moment := timestamp_from_text(token)) is None:
+            message = f"{token} is not a timestamp. Write it with its offset, as in 2026-03-02T10:15:00+01:00."
+            raise RuleError(message, at(token))
+        return m.Const(moment, place=at(token))
+
+    def values(self, *values: m.Const) -> tuple[m.Value, ...]:
+        return tuple(map(_value, values))
+
     # Expressions and conditions
 
+    def gap(self, token: Token) -> m.Call:
+        return m.Call(m.GAP.function, (), place=at(token))
+
+    def items(self, *items: Any) -> m.Call:
+        return m.Call("list", as_values(items), place=items[0].place if items else None)
+
+    def conditional(self, word: Token, when: Any, then: Any, otherwise: Any) -> m.If:
+        return m.If(as_condition(when), as_value(then), as_value(otherwise), place=at(word))
+
     def sum(self, *parts: Any) -> m.Arith:
-        return m.Arith(parts[::2], "".join(parts[1::2]), place=parts[0].place)
+        return m.Arith(as_values(parts[::2]), "".join(parts[1::2]), place=parts[0].place)
 
     product = sum
 
     def negative(self, minus: Token, operand: m.Expr) -> m.Expr:
         if isinstance(operand, m.Const) and type(operand.value) in (int, float):
             return m.Const(-_value(operand), place=at(minus))
-        return m.Arith((m.Const(-1), operand), "*", place=at(minus))
+        return m.Arith((m.Const(-1), as_value(operand)), "*", place=at(minus))
 
-    def aggregate(self, function: Any, value: m.Expr | None, where: m.Condition) -> m.Aggregate:
-        return m.Aggregate(function.value, value, where, place=at(function))
+    def aggregate(self, function: Any, value: Any, where: Any) -> m.Aggregate:
+        return m.Aggregate(function.value, as_value(value), as_condition(where), place=at(function))
 
-    def compare(self, left: m.Expr, op: Any, right: m.Expr) -> m.Compare:
-        return m.Compare(left, op.value, right, place=left.place)
+    def aggregate_or_call(self, function: Any, *args: Any) -> m.Aggregate | m.Call:
+        """`count(owes(?x))` is an aggregate, and `sum(amounts)` and `max(a, b)` are calls."""
+        first = args[0]
+        if len(args) == 1 and isinstance(first, m.Condition) and (function == "count" or not isinstance(first, m.Atom)):
+            return m.Aggregate(function.value, None, as_condition(first), place=at(function))
+        return m.Call(function.value, as_values(args), place=at(function))
+
+    def compare(self, left: Any, op: Any, right: Any) -> m.Compare:
+        return m.Compare(as_value(left), op.value, as_value(right), place=left.place)
 
     def member(self, subject: m.Expr, negated: Token | None, *values: m.Const) -> m.Condition:
-        test = m.In(subject, tuple(map(_value, values)), place=subject.place)
+        test = m.In(as_value(subject), tuple(map(_value, values)), place=subject.place)
         return m.Not(test, place=test.place) if negated else test
 
     def missing(self, subject: m.Expr, negated: Token | None) -> m.Condition:
-        test = m.Missing(subject, place=subject.place)
+        test = m.Missing(as_value(subject), place=subject.place)
         return m.Not(test, place=test.place) if negated else test
 
     def negated(self, word: Token, part: m.Condition) -> m.Not:
-        return m.Not(part, place=at(word))
+        return m.Not(as_condition(part), place=at(word))
 
     def conjunction(self, *parts: m.Condition) -> m.And:
-        return m.And(parts, place=parts[0].place)
+        return m.And(as_conditions(parts), place=parts[0].place)
 
     def condition(self, *parts: m.Condition) -> m.Or:
-        return m.Or(parts, place=parts[0].place)
+        return m.Or(as_conditions(parts), place=parts[0].place)
 
     def at_least(self, word: Token, count: m.Const, *parts: m.Condition) -> m.AtLeast:
-        return m.AtLeast(_value(count), parts, place=at(word))
+        return m.AtLeast(_value(count), as_conditions(parts), place=at(word))
 
     def atom(self, relation: m.Name, *args: m.Expr) -> m.Atom:
-        return m.Atom(relation.name, args, place=relation.place)
+        return m.Atom(relation.name, as_values(args), place=relation.place)
 
     def named_atom(self, relation: m.Name, *parts: Any) -> m.Atom:
-        return m.Atom(relation.name, parts[1::2], tuple(key.name for key in parts[::2]), place=relation.place)
+        keys = tuple(key.name for key in parts[::2])
+        return m.Atom(relation.name, as_values(parts[1::2]), keys, place=relation.place)
 
     # Attributes
 
@@ -224,7 +261,7 @@ class Nodes(Transformer):
         return {"type": kind, "values": values, "open": bool(rest[-1]), "ordered": bool(ordered)}
 
     def column(self, name: m.Name, kind: Any, *options: Option) -> m.Attribute:
-        domain = kind if isinstance(kind, dict) else {"type": str(kind)}
+        domain = kind if isinstance(kind, dict) else {"type": " ".join(kind.split())}
         return m.Attribute(name.name, **domain, **_fields(options), place=name.place)
 
     def attribute(self, column: m.Attribute) -> m.Attribute:
@@ -233,13 +270,21 @@ class Nodes(Transformer):
     # Scores and decisions
 
     def line(self, points: m.Expr, when: m.Condition | None, reason: Option | None) -> m.Line:
-        return m.Line(points, when, reason[1]["reason"] if reason else None, place=points.place)
+        return m.Line(as_value(points), _test(when), reason[1]["reason"] if reason else None, place=points.place)
 
     def tree(self, word: Token, *rules: m.Rule) -> m.Line:
         return m.Line(m.Block(rules), place=at(word))
 
     def score(self, name: m.Name, *lines: m.Line) -> m.Score:
         return m.Score(name.name, lines, place=name.place)
+
+    def let(self, name: m.Name, sign: Token, value: Any) -> m.Let:
+        if sign != "=":
+            raise RuleError('A "let" names a value: let ratio = debt / income.', at(sign))
+        return m.Let(name.name, as_value(value), place=name.place)
+
+    def outputs(self, *parts: Any) -> m.Outputs:
+        return m.Outputs(tuple(key.name for key in parts[::2]), as_values(parts[1::2]), place=parts[0].place)
 
     def measure(self, word: Token, value: m.Const) -> Option:
         return at(word), {str(word): value.value}
@@ -254,7 +299,8 @@ class Nodes(Transformer):
         parts: tuple[Any, ...] = rest if word == "if" else (None, *rest)
         when, then, *options = parts
         fields = _fields(options, refused=("uplift", "shift", "expected"))
-        return m.Rule(when, _value(then), name.name if name else None, **fields, place=name.place if name else at(word))
+        place = name.place if name else at(word)
+        return m.Rule(_test(when), _outcome(then), name.name if name else None, **fields, place=place)
 
     def decision(self, name: m.Name, policy: Any, *parts: m.Rule | m.Chance) -> m.Decision:
         rules = tuple(part for part in parts if isinstance(part, m.Rule))
@@ -263,19 +309,24 @@ class Nodes(Transformer):
 
     def chance(self, word: Token, *parts: Any) -> m.Chance:
         *classes, value = parts
-        return m.Chance(tuple(map(_value, classes)), value, place=at(word))
+        return m.Chance(tuple(map(_value, classes)), value and as_value(value), place=at(word))
 
     def relative_chance(self, word: Token, outcome: m.Const, value: m.Expr) -> m.Chance:
-        return m.Chance((outcome.value,), value, "relative", place=at(word))
+        return m.Chance((outcome.value,), as_value(value), "relative", place=at(word))
 
     def lone_chance(self, word: Token, outcome: m.Const, value: m.Expr) -> m.Chance:
-        return m.Chance((outcome.value,), value, "alone", place=at(word))
+        return m.Chance((outcome.value,), as_value(value), "alone", place=at(word))
 
-    def curve(self, word: Token, *args: m.Expr) -> m.Call:
-        return m.Call(str(word), args, place=at(word))
+    def curve(self, name: m.Name, value: Any, *knots: Any) -> m.Call:
+        if name.name != "interpolate":
+            raise RuleError("Only interpolate takes pairs, as in interpolate(x, 0: 10, 5: 20).", name.place)
+        for knot in knots:
+            if not (isinstance(knot, m.Const) and type(knot.value) in (int, float)):
+                raise RuleError("The points of a curve are plain numbers.", knot.place)
+        return m.Call(name.name, (as_value(value), *knots), place=name.place)
 
     def odds(self, word: Token, odds: m.Const, score: m.Expr, points: m.Const, doubling: m.Const) -> m.Call:
-        return self.curve(word, score, odds, points, doubling)
+        return m.Call("odds", (as_value(score), odds, points, doubling), place=at(word))
 
     def rest(self, word: Token) -> None:
         return None
@@ -292,9 +343,10 @@ class Nodes(Transformer):
         return m.Fact(atom, place=atom.place)
 
     def clause(self, head: m.Atom, body: m.Condition) -> m.Clause:
-        return m.Clause(head, body, place=head.place)
+        return m.Clause(head, as_condition(body), place=head.place)
 
     def query(self, body: m.Condition, order: tuple[m.SortKey, ...] | None, limit: m.Const | None) -> m.Query:
+        body = as_condition(body)
         if limit is None:
             return m.Query(body, order or (), place=body.place)
         if type(limit.value) is not int or limit.value < 0:
@@ -318,16 +370,16 @@ class Nodes(Transformer):
     def action(self, word: Token, name: m.Name | None, when: m.Condition | None, *rest: Any) -> m.Action:
         *changes, effect = (part for part in rest if isinstance(part, m.Change))
         measures = _fields(rest[len(changes) + 1 :])
-        return m.Action(when, tuple(changes), effect, name.name if name else None, **measures, place=at(word))
+        return m.Action(_test(when), tuple(changes), effect, name.name if name else None, **measures, place=at(word))
 
     def claim(self, kind: Any, name: str | None, when: m.Condition | None, then: m.Condition) -> m.Claim:
-        return m.Claim(kind.value, when, then, name, place=at(kind))
+        return m.Claim(kind.value, _test(when), as_condition(then), name, place=at(kind))
 
     def monotone(self, word: Token, name: str | None, more: Any, attribute: m.Name, goal: m.Condition) -> m.Monotone:
-        return m.Monotone(more.value, attribute, goal, name, place=at(word))
+        return m.Monotone(more.value, attribute, as_condition(goal), name, place=at(word))
 
     def cell(self, name: m.Name, value: m.Const | None = None) -> tuple[str, m.Value | None]:
         return name.name, _value(value)
 
     def example(self, word: Token, name: str | None, *rest: Any) -> m.Example:
-        return m.Example(rest[:-1], rest[-1], name, place=at(word))
+        return m.Example(rest[:-1], as_condition(rest[-1]), name, place=at(word))

@@ -15,6 +15,7 @@ from rulewright.engine.deciding.frame.flat_arrays import PackedForest, PackedSie
 from rulewright.engine.lowering.jump_tables import Forest, effort, extent, is_constant
 from rulewright.engine.lowering.lower import Choice, LoweredRules, Step, Sum
 from rulewright.engine.lowering.rule_masks import sieve
+from rulewright.errors import DataError
 from rulewright.grammar import model as m
 
 FEW_RULES = 24
@@ -35,6 +36,8 @@ class Program:
     """Each step's tables are built when they are first needed."""
 
     def __init__(self, plan: LoweredRules) -> None:
+        for piece in plan.pieces():
+            raise DataError(f"A table cannot be decided with {piece}.")
         self.plan = plan
         self.steps = {name: _route(plan, step) for name, step in plan.steps.items()}
         self.read = {name for step in plan.steps.values() for name in step.reads}

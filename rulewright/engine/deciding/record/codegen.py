@@ -1,7 +1,7 @@
 """A plan's steps as Python source, for one record.
 
 The source holds only our own names and the `repr` of numbers. Whatever a user wrote is reached through the namespace.
-A number or a date is a float or a small int, with NaN for a missing one. Text and booleans are themselves, or None.
+A number or a date is a float or a small int, with NaN for a missing one. Anything else is itself, or None.
 """
 
 from __future__ import annotations
@@ -10,16 +10,18 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import groupby, takewhile
-from math import ceil, floor, nan
+from math import ceil, floor, inf, nan
 from typing import Any, assert_never
 
 from rulewright.bits import highest_first
 from rulewright.engine.lowering.jump_tables import Forest, effort, extent, is_constant
-from rulewright.engine.lowering.lower import Choice, LoweredRules, Sum, limits, number
+from rulewright.engine.lowering.lower import Choice, LoweredRules, Matches, Sum, limits, number
 from rulewright.engine.lowering.rule_masks import Lookup, Page, Sieve, sieve
 from rulewright.grammar import model as m
+from rulewright.grammar.functions.table import ANY, BY_KEY, held
 from rulewright.grammar.operators import FUNCTIONS, divide
 from rulewright.grammar.partition import partitions, subject
+from rulewright.grammar.walk import names
 
 # Python's compiler recurses along a chain of operators, and refuses code that is indented 100 deep.
 CHAIN = 24
@@ -47,7 +49,7 @@ class Source:
         self.plan = plan
         self.lines: list[str] = []
         self.variables = {name: f"v{i}" for i, name in enumerate((*plan.inputs, *plan.steps))}
-        self.namespace: dict[str, Any] = {"nan": nan, "bisect": bisect_right, "zero": _Zero(), **FUNCTIONS}
+        self.namespace: dict[str, Any] = {"nan": nan, "inf": inf, "bisect": bisect_right, "zero": _Zero(), **FUNCTIONS}
         self._bound: dict[object, str] = {}
 
     def function(self, parameters: Iterable[str]) -> Callable[..., Any]:
@@ -76,12 +78,53 @@ class Source:
                 if not any(isinstance(each, m.Const | m.Arith) for each in operands[:2]):
                     first = f"1.0 * {first}"  # Python would work with two ints exactly, and not in doubles.
                 return _chain(first, [f"/ ({x} or zero)" if op == "/" else f"{op} {x}" for op, x in zip(ops, rest)])
-            case m.Call(function, args):
-                return f"{function}({', '.join(map(self.expr, args))})"
+            case m.Call():
+                return self._call(node)
+            case m.If(when, then, otherwise):
+                return f"({self.expr(then)} if {self.test(when)} else {self.expr(otherwise)})"
             case m.Var() | m.Aggregate():
                 raise TypeError(f"Only a relation's rule may hold {node!r}.")
             case _:
                 assert_never(node)
+
+    def _call(self, node: m.Call) -> str:
+        gap = "nan" if self.plan.is_numeric(node) else "None"
+        match node:
+            case m.Call("missing"):
+                return gap
+            case m.Call("pick" | "pick_each", (position, *values)):
+                return self._pick(node.function, self.expr(position), values, gap)
+            case m.Call("clip", (value, m.Const() as low, m.Const() as high)):
+                least, most = self.expr(low), self.expr(high)
+                return f"({least} if (t := {self.expr(value)}) < {least} else {most} if t > {most} else t)"
+        args = ", ".join(map(self.expr, node.args))
+        if node.function in FUNCTIONS:
+            return f"{node.function}({args})"
+        form = BY_KEY[node.function]
+        has_gaps = any(map(self.plan.may_be_missing, node.args))
+        call = f"{self.bind(form.run if has_gaps else form.on_values)}({args})"
+        return f"(nan if (t := {call}) is None else t)" if form.gives == ANY and gap == "nan" else call
+
+    def _pick(self, key: str, position: str, values: Sequence[m.Expr], gap: str) -> str:
+        """Constants are looked up, and the other values are searched for, so that only one is worked out."""
+        constants = self.bind([held(value.value) if isinstance(value, m.Const) else None for value in values])
+        computed = [at for at, value in enumerate(values) if not isinstance(value, m.Const)]
+
+        def search(places: list[int], at: str) -> str:
+            if len(places) > 1:
+                half = len(places) // 2
+                return f"({search(places[:half], at)} if {at} < {places[half]} else {search(places[half:], at)})"
+            looked_up = f"{constants}[int({at})]"
+            return f"({self.expr(values[places[0]])} if {at} == {places[0]} else {looked_up})" if places else looked_up
+
+        if key == "pick":
+            return f"({search(computed, position)} if {position} == {position} else {gap})"
+        # A comprehension would turn every variable that it reads into a cell, which is slower to read everywhere.
+        each = f"{constants}.__getitem__"
+        if computed:
+            read = ", ".join(f"{self.variables[name]}={self.variables[name]}" for name in names(*values))
+            each = f"lambda at, {read}: {search(computed, 'at')}"
+        return f"(None if {position} is None else tuple(map({each}, {position})))"
 
     def test(self, node: m.Condition) -> str:
         """An expression that gives True or False."""
@@ -204,9 +247,9 @@ class Source:
 
     def choice(self, step: Choice, leaf: str) -> None:
         """Set the variable `leaf` to the position of the leaf that fires, or to -1."""
-        tried = effort(step.rules) if step.policy == "first" else len(step.leaves)
-        masks = sieve(self.plan, step) if tried > LOOKUP_EFFORT * max(4, len(step.needs)) else None
-        if masks and sum(LOOKUP_EFFORT * len(page.lookups) + len(page.others) for page in masks.pages) < tried:
+        if step.among:
+            self.write(f"{leaf} = {self.variables[step.among]}[0] if {self.variables[step.among]} else -1")
+        elif masks := self._worthwhile_sieve(step):
             self._sift(step, masks, leaf)
         elif step.policy != "first":
             self.write("found = []")
@@ -217,6 +260,26 @@ class Source:
         else:
             self.write(f"{leaf} = -1")
             self._first(step.rules, lambda position: f"{leaf} = {position}")
+
+    def matches(self, step: Matches) -> None:
+        """Set a variable to the positions of the candidates."""
+        self.write("found = []")
+        if masks := self._worthwhile_sieve(step):
+            for page in masks.pages:
+                self._page(page, depth=0)
+                self.write(f"found += [{self.bind(page.leaves)}[bit] for bit in {self.bind(highest_first)}(mask)]")
+            if masks.default >= 0:
+                self.write(f"found = found or [{masks.default}]")
+        else:
+            self._candidates(step.rules, 0)
+        self.write(f"{self.variables[step.name]} = tuple(found)")
+
+    def _worthwhile_sieve(self, step: Choice | Matches) -> Sieve | None:
+        tried = effort(step.rules) if step.policy == "first" else len(step.leaves)
+        masks = sieve(self.plan, step) if tried > LOOKUP_EFFORT * max(4, len(step.needs)) else None
+        if masks and sum(LOOKUP_EFFORT * len(page.lookups) + len(page.others) for page in masks.pages) < tried:
+            return masks
+        return None
 
     def _first(self, rules: m.Rules, end: Callable[[Any], str], depth: int = 0) -> None:
         """A loop that runs once, so that `break` leaves it from any depth and an unmatched block falls through."""
@@ -287,6 +350,16 @@ class Source:
         if self.plan.may_be_missing(name):
             cell += f" if {value} == {value} else -1"
         return f"{self.bind(lookup.masks)}[{cell}]"
+
+
+def unpacking(plan: LoweredRules) -> Source:
+    """The start of a function of a `result` of this plan, which gives each of its names its value."""
+    source = Source(plan)
+    source.write(f"_, _, {''.join(v + ', ' for v in source.variables.values())}*_ = result._row")
+    for name, step in plan.steps.items():
+        if isinstance(step, Choice):
+            source.outcome(step, source.variables[name])
+    return source
 
 
 def _too_large(rules: m.Rules) -> bool:

@@ -5,18 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from datetime import date
 from functools import partial
-from math import nan
+from math import isinf, nan
 from sys import intern
 from typing import Any, TypeVar, assert_never
 
-from rulewright.engine.deciding.record.codegen import Source
+from rulewright.engine.deciding.record.codegen import Source, unpacking
 from rulewright.engine.deciding.record.decided import Decided
-from rulewright.engine.lowering.lower import Choice, LoweredRules, Sum, limits, lower_tests, number
+from rulewright.engine.lowering.lower import Choice, Formula, LoweredRules, Matches, Sum, limits, lower_tests, number
+from rulewright.engine.lowering.plan import Fault
 from rulewright.engine.snapshot import Layout, Names, Snapshot
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
+from rulewright.grammar.functions import table
 from rulewright.grammar.walk import names, walk
 from rulewright.records.cells import find_columns, gap_codes, read_cell
+from rulewright.records.structured import nested_cell, read_list, read_timestamp
 
 Record = Mapping[str, Any]
 D = TypeVar("D", bound=Decided)
@@ -27,6 +30,10 @@ class _Checked:
 
     def __init__(self, value: Any) -> None:
         self.value = value
+
+
+class _Reread(dict[str, _Checked]):
+    """A record whose cells have been read with care."""
 
 
 def is_table(given: object) -> bool:
@@ -104,14 +111,28 @@ def compile_plan(
                 source.outcome(step, kept[name])
         elif isinstance(step, Sum):
             source.score(step)
+        elif isinstance(step, Matches):
+            source.matches(step)
+        elif isinstance(step, Formula):
+            source.write(f"{source.variables[name]} = {source.expr(step.value)}")
         else:
             assert_never(step)
     source.write("result = Result()")
     source.write(f"result._row = ({', '.join(['layout', 'None', *kept.values()])})")
+    if plan.faults:
+        tests = (_fault_test(plan, fault, source.variables[fault.subject]) for fault in plan.faults)
+        source.write(f"if ({' or '.join(tests)}) and type(record) is not {source.bind(_Reread)}:")
+        source.write(f"result._row = {source.bind(_voided)}(result._row, {{}})", 1)
     source.write("return result")
     run = source.function(["self", "record", "decisions=None"] if other else ["record"])
     source.namespace["troubled"] = partial(_troubled, layout, result_type)
     return run
+
+
+def _fault_test(plan: LoweredRules, fault: Fault, variable: str) -> str:
+    if fault.kind == "overlap":
+        return f"len({variable}) > 1"
+    return f"inf in map(abs, {variable} or ())" if m.is_list(plan.kinds[fault.subject]) else f"abs({variable}) == inf"
 
 
 def retire(run: Callable[..., Decided]) -> None:
@@ -123,11 +144,7 @@ def compile_probe(
     plan: LoweredRules, tests: Iterable[m.Condition], lines: Iterable[m.Line] = ()
 ) -> Callable[[Decided], list[Any]]:
     """The function from a result of this plan to the truth of each lowered test, and then what each line adds."""
-    source = Source(plan)
-    source.write(f"_, _, {''.join(v + ', ' for v in source.variables.values())}*_ = result._row")
-    for name, step in plan.steps.items():
-        if isinstance(step, Choice):
-            source.outcome(step, source.variables[name])
+    source = unpacking(plan)
     source.write(f"answers = [{', '.join(map(source.test, tests))}]")
     for line in lines:
         source.sum([line], "total")
@@ -140,7 +157,13 @@ def _write_check(source: Source, attribute: m.Attribute) -> None:
     """Read one cell. What is plainly valid passes here, and `read_cell` judges the rest."""
     v, numeric = source.variables[attribute.name], source.plan.is_numeric(m.Name(attribute.name))
     read = f"{source.bind(partial(_read, attribute, numeric))}({v})"
-    source.write(f"{v} = record[{source.bind(intern(str(attribute.name)))}]", 1)
+    key = source.bind(intern(str(attribute.name)))
+    if "." in attribute.name:
+        source.write(f"{v} = record[{key}] if {key} in record else {source.bind(nested_cell)}(record, {key})", 1)
+    else:
+        source.write(f"{v} = record[{key}]", 1)
+    if attribute.type == "timestamp" or m.is_list(attribute.type):
+        return source.write(f"{v} = {read}", 1)
     if attribute.missing and not (
         attribute.type in ("number", "integer") or (attribute.type == "text" and attribute.values)
     ):
@@ -180,7 +203,13 @@ def _valid(source: Source, attribute: m.Attribute, first: str, again: str) -> st
 def _read(attribute: m.Attribute, numeric: bool, cell: object) -> Any:
     if isinstance(cell, _Checked):
         return cell.value
-    value = read_cell(attribute, cell)
+    value: Any
+    if attribute.type == "timestamp":
+        value = read_timestamp(attribute, cell)
+    elif m.is_list(attribute.type):
+        value = table.held(read_list(attribute, cell))
+    else:
+        value = read_cell(attribute, cell)
     if value is None and not attribute.optional:
         raise DataError(missing(attribute))
     return held(value, numeric)
@@ -195,21 +224,42 @@ def _troubled(layout: Layout, result_type: type[D], record: Record) -> D:
         raise DataError(f"A record is a mapping from attribute names to values, not a {type(record).__name__}.")
     keys = set(record.keys())
     spelt_as = find_columns(keys, plan.inputs, required=False)  # As a table's columns are found.
-    cells, problems = {}, {}
+    cells, problems = _Reread(), {}
     for name, attribute in plan.inputs.items():
         numeric = plan.is_numeric(m.Name(name))
         try:
-            if name not in spelt_as:
+            try:
+                cell = record[spelt_as[name]] if name in spelt_as else nested_cell(record, name)
+            except KeyError:
                 hint = did_you_mean(name, keys - layout.rulebook.attributes.keys())
                 gap = " from the record. Give it as None if it has no value" * attribute.optional
-                raise DataError(missing(attribute) + gap + (hint and "." + hint))
-            cells[name] = _Checked(_read(attribute, numeric, record[spelt_as[name]]))
+                raise DataError(missing(attribute) + gap + (hint and "." + hint)) from None
+            cells[name] = _Checked(_read(attribute, numeric, cell))
         except DataError as error:
             cells[name], problems[name] = _Checked(held(None, numeric)), str(error)
     result = decider(layout, result_type)(cells)
-    row = [layout, problems or None, *result._row[2:]]
-    for name, step in plan.steps.items():
-        if not problems.keys().isdisjoint(step.needs):
-            row[layout.slots[name]] = -1 if name in layout.fired else nan
-    result._row = tuple(row)
+    result._row = _voided(result._row, problems)
     return result
+
+
+def _voided(given: tuple[Any, ...], problems: dict[str, str]) -> tuple[Any, ...]:
+    """A result's tuple with these inputs' problems and its faults, and no value in the steps that they void."""
+    layout, _, *rest = given
+    plan, row = layout.plan, [layout, None, *rest]
+    void = {name for name, step in plan.steps.items() if not problems.keys().isdisjoint(step.needs)}
+    for fault in plan.faults:
+        found = row[layout.slots[fault.subject]]
+        if fault.subject in void or found is None:
+            continue
+        if fault.kind == "overlap" and len(found) > 1:
+            ends = plan.steps[fault.subject].leaves
+            problems[fault.decision] = fault.message([ends[position].name for position in found])
+        elif fault.kind == "infinite" and any(map(isinf, found if isinstance(found, tuple) else [found])):
+            problems[fault.decision] = fault.message()
+        else:
+            continue
+        void |= fault.voids
+    for name in void:
+        row[layout.slots[name]] = -1 if name in layout.fired else held(None, plan.is_numeric(m.Name(name)))
+    row[1] = problems or None
+    return tuple(row)

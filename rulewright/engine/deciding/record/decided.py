@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from datetime import date
 from math import isnan
 from typing import Any
 
+from rulewright.engine.deciding.record.answers import answer
 from rulewright.engine.deciding.record.chances import compile_chances
 from rulewright.engine.lowering.lower import Sum
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
+from rulewright.grammar.functions.table import released
 from rulewright.grammar.walk import Leaf
 from rulewright.json_data import json_data
 
@@ -23,40 +24,46 @@ class NoSuchDecision(DataError, KeyError):
     __str__ = Exception.__str__  # A KeyError would put quotes round the message.
 
 
-class Decided(Mapping[str, m.Value | None]):
-    """Each decision's outcome by name, with None where no rule matched or the record has a problem."""
+class Decided(Mapping[str, Any]):
+    """Each decision's outcome by name, with None where no rule matched or the record has a problem.
+
+    Several outputs are a dict, and what `collect` gives is a list. A score or a `let` that was asked for is here too.
+    """
 
     __slots__ = ("_row",)
     _row: tuple[Any, ...]
 
-    def __getitem__(self, decision: str) -> m.Value | None:
+    def __getitem__(self, decision: str) -> Any:
         row = self._row
         try:
             slot, values = row[0].outcomes[decision]
         except KeyError:
+            if decision in row[0].answered:
+                return answer(row, decision)
             hint = did_you_mean(decision, self) or f" It holds: {', '.join(self)}."
             raise NoSuchDecision(f'This result has no decision "{decision}".{hint}') from None
         return values[row[slot]]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._row[0].outcomes)
+        return iter(self._row[0].answered)
 
     def __len__(self) -> int:
-        return len(self._row[0].outcomes)
+        return len(self._row[0].answered)
 
     def __repr__(self) -> str:
-        parts = [f"{name}={self[name]!r}" + (f" by {rule}" if rule else "") for name, rule in self.rules.items()]
+        fired = {name: ", ".join(leaf.name for leaf in self._fired(name)) for name in self}
+        parts = [f"{name}={self[name]!r}" + (f" by {rules}" if rules else "") for name, rules in fired.items()]
         return f"<Result {', '.join(parts)}{f', problem: {self.problem}' if self.problem else ''}>"
 
     @property
     def leaves(self) -> dict[str, Leaf | None]:
-        """The rule that fired in each decision, with the rules that enclose it."""
+        """The rule that fired in each decision, with the rules that enclose it. Under `collect`, the first."""
         return {name: self._leaf(name) for name in self}
 
     @property
-    def rules(self) -> dict[str, str | None]:
-        """The name of the rule that fired in each decision."""
-        return {name: leaf.name if leaf else None for name, leaf in self.leaves.items()}
+    def rules(self) -> dict[str, Any]:
+        """The name of the rule that fired in each decision, or None. Under `collect`, the list of their names."""
+        return {name: self._rule_names(name) for name in self}
 
     @property
     def confidences(self) -> dict[str, float | None]:
@@ -69,7 +76,7 @@ class Decided(Mapping[str, m.Value | None]):
         return {name: self._value(name) for name, step in self._row[0].plan.named.items() if isinstance(step, Sum)}
 
     @property
-    def record(self) -> dict[str, m.Value | None]:
+    def record(self) -> dict[str, Any]:
         """The attributes that these decisions read, as they were read. A bad cell is None."""
         return {name: self._value(name) for name in self._row[0].plan.inputs}
 
@@ -80,7 +87,7 @@ class Decided(Mapping[str, m.Value | None]):
 
     @property
     def problems(self) -> dict[str, str]:
-        """The same, by attribute."""
+        """The same, by the attribute or the decision that has the problem."""
         return dict(self._row[1] or {})
 
     @property
@@ -91,6 +98,8 @@ class Decided(Mapping[str, m.Value | None]):
     def probabilities(self, decision: str | None = None) -> dict[m.Value, float] | None:
         """The chance of each class, by the decision's `chance` lines or else by the rule that fired, or None."""
         decision = self._one(decision)
+        if decision not in self._row[0].choices:
+            return None
         if self._row[0].choices[decision].chances:
             return self._stated_chances(decision)
         leaf, classes = self._leaf(decision), self._row[0].classes[decision]
@@ -120,29 +129,54 @@ class Decided(Mapping[str, m.Value | None]):
         return decision
 
     def _leaf(self, decision: str) -> Leaf | None:
+        return next(iter(self._fired(decision)), None)
+
+    def _fired(self, decision: str) -> list[Leaf]:
+        """The rules that gave the decision its value. A score or a `let` has none."""
         layout = self._row[0]
-        position = self._row[layout.fired[decision]]
-        return layout.choices[decision].leaves[position] if position >= 0 else None
+        step = layout.chooser(decision)
+        if step is None:
+            return []
+        found = self._row[layout.slots[step.name]]
+        positions = found or () if step.policy == "collect" else [found] * (found >= 0)
+        return [layout.leaves(decision)[position] for position in positions]
+
+    def _rule_names(self, decision: str) -> str | list[str] | None:
+        step, names = self._row[0].chooser(decision), [leaf.name for leaf in self._fired(decision)]
+        if step and step.policy == "collect":
+            return None if self[decision] is None else names
+        return names[0] if names else None
 
     def _confidence(self, decision: str) -> float | None:
-        leaf = self._leaf(decision)
-        if leaf and self._row[0].choices[decision].chances:
+        leaf, step = self._leaf(decision), self._row[0].chooser(decision)
+        if step and step.policy == "collect":
+            return None
+        if leaf and step.chances:
             return (self._stated_chances(decision) or {}).get(leaf.outcome)
         return leaf.confidence if leaf else None
 
     def _stated_chances(self, decision: str) -> dict[m.Value, float] | None:
         layout, key = self._row[0], (compile_chances, decision)
-        if not self.problems.keys().isdisjoint(layout.choices[decision].needs):
+        if self._is_void(decision):
             return None
         if key not in layout.cache:
             layout.cache[key] = compile_chances(layout, decision)
         chances = layout.cache[key](self._row)
         return None if any(map(isnan, chances)) else dict(zip(layout.classes[decision], chances))
 
+    def _is_void(self, name: str) -> bool:
+        """Whether a problem left this step without a value."""
+        plan, problems = self._row[0].plan, self.problems
+        faulty = any(fault.decision in problems and name in fault.voids for fault in plan.faults)
+        return faulty or not problems.keys().isdisjoint(plan.steps[name].needs)
+
     def _value(self, name: str) -> Any:
         """The value of any attribute, score or decision that was read."""
         layout = self._row[0]
         if name in layout.choices:
             return leaf.outcome if (leaf := self._leaf(name)) else None
-        value = self._row[layout.slots[name]]
-        return None if value != value else date.fromordinal(value) if layout.plan.kinds[name] == "date" else value
+        if name in layout.plan.answers and not isinstance(layout.plan.steps[name], Sum):
+            return answer(self._row, name)
+        attribute = layout.plan.inputs.get(name)
+        whole = attribute is not None and m.item_kind(attribute.type) == "integer"
+        return released(self._row[layout.slots[name]], layout.plan.kinds[name], whole)

@@ -35,6 +35,8 @@ class Translation:
     def __init__(
         self, plan: LoweredRules, dialect: Dialect, steps: Steps, columns: Mapping[str, str], in_place: bool = False
     ) -> None:
+        for piece in plan.pieces():
+            raise dialect.refuse(piece)
         self.plan, self.dialect, self.steps = plan, dialect, steps
         self.sql = Expressions(plan, dialect, steps)
         self.leaves: dict[str, str] = {}  # The SQL for the number of each decision's deciding rule, from 1.

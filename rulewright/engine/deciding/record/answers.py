@@ -1,0 +1,43 @@
+"""What a result shows for a score, a `let` or a computed decision. It is worked out when it is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from rulewright.engine.deciding.record.codegen import Source
+from rulewright.engine.lowering.lower import Matches
+from rulewright.engine.snapshot import Layout
+from rulewright.grammar.functions.table import released
+from rulewright.grammar.walk import names
+
+Row = tuple[Any, ...]
+
+
+def answer(row: Row, name: str) -> Any:
+    """The value of one of the plan's `answers`, as Python's own."""
+    layout = row[0]
+    if (key := (answer, name)) not in layout.cache:
+        layout.cache[key] = _compile_answer(layout, name)
+    return layout.cache[key](row)
+
+
+def _compile_answer(layout: Layout, name: str) -> Callable[[Row], Any]:
+    plan = layout.plan
+    shown, source = plan.answers[name], Source(plan)
+    for read in names(*shown.values.values()):
+        source.variables[read] = f"row[{layout.slots[read]}]"
+    values = {
+        part: f"{source.bind(released)}({source.expr(value)}, {source.bind(plan.kind(value))}, {part in shown.whole})"
+        for part, value in shown.values.items()
+    }
+    if None in values or shown.fired is None:
+        source.write(f"return {values[None]}")
+    elif isinstance(plan.steps[shown.fired], Matches):
+        source.write(f"if row[{layout.slots[shown.fired]}] is None: return None")
+        parts, lists = source.bind(tuple(values)), ", ".join(values.values())
+        source.write(f"return [dict(zip({parts}, each)) for each in zip({lists})]")
+    else:
+        source.write(f"if row[{layout.slots[shown.fired]}] < 0: return None")
+        source.write(f"return {{{', '.join(f'{source.bind(part)}: {value}' for part, value in values.items())}}}")
+    return source.function(["row"])

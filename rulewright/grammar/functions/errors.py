@@ -1,0 +1,141 @@
+"""What each function makes of its arguments' rounding errors, for `decimals.Rounding`. Calls are by their keys.
+
+- One that picks among its arguments, such as `min` or a conditional, has the error of the one that it picks.
+- One that jumps, such as `round`, is given its argument's tolerance, and its result is a decimal again.
+- A smooth one, such as `power`, scales its argument's error by its slope.
+- Any other is given its numbers without binary dust, so that `add_days(d, 0.1 * 30)` adds three days.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rulewright.grammar import model as m
+from rulewright.grammar.decimals import (
+    DEEPEST,
+    MOST_ROUNDINGS,
+    ROUNDING,
+    Bound,
+    Inexact,
+    Rounding,
+    added,
+    expression,
+    scaled,
+)
+from rulewright.grammar.functions.table import BY_KEY, NUMBER
+
+PICKING = ("abs", "min", "max", "clip", "coalesce")
+JUMPING = {"round": 2, "floor": 1, "ceiling": 1, "remainder": 2}  # and how many arguments come before the tolerance
+SMOOTH = ("power", "sqrt", "exp", "log")
+LIBRARY_ROUNDINGS = 4  # A mathematical library is off by no more than this.
+
+
+def call_error(rounding: Rounding, node: m.Call | m.If, depth: int) -> Inexact:
+    """The call as doubles should work it out, with its error. The test of an `If` must already be in doubles."""
+    if isinstance(node, m.If):
+        one, two = (rounding.inexact(branch, depth + 1) for branch in (node.then, node.otherwise))
+        found = picked(m.If(node.when, one.value, two.value), [one, two])
+        if found.absolute:
+            found = replace(found, absolute={m.If(node.when, expression(one.absolute), expression(two.absolute)): 1.0})
+        return _flat_if_deep(found, depth)
+    key = node.function
+    if key == "missing":
+        return Inexact(node, roundings=0, whole=True)
+    if key in ("magnitude", "snap", "tidy") or len(node.args) > JUMPING.get(key, len(node.args)):
+        return Inexact(node)  # It is already in doubles.
+    parts = [rounding.inexact(arg, depth + 1) for arg in node.args]
+    call = m.Call(key, tuple(part.value for part in parts))
+    if key in ("logistic", "interpolate", "greatest"):  # Its value is no decimal, so there is none to restore.
+        return Inexact(call, finite=False, binary=True)
+    if key in PICKING:
+        return _flat_if_deep(_picking(call, parts), depth)
+    if key in JUMPING:
+        return _flat_if_deep(_jumping(rounding, key, parts), depth)
+    if key in SMOOTH:
+        return _flat_if_deep(_smooth(call, parts), depth)
+    form = BY_KEY[key]
+    call = m.Call(key, tuple(rounding.tidied(part) if depth < DEEPEST else part.value for part in parts))
+    if form.whole or form.gives not in (NUMBER, "any") or key == "instant":
+        return Inexact(call, roundings=0, whole=form.whole)
+    # An item of a list may be a third, say, so it is taken as rounded more than once.
+    return Inexact(call, roundings=1 if key in ("text_to_number", "seconds_between") else LIBRARY_ROUNDINGS)
+
+
+def picked(value: m.Expr, parts: Sequence[Inexact]) -> Inexact:
+    """A value that is one of these. Its absolute error is the sum of theirs."""
+    return Inexact(
+        value,
+        roundings=max(part.roundings for part in parts),
+        absolute=added(part.absolute for part in parts),
+        whole=all(part.whole for part in parts),
+        signed=any(part.signed for part in parts),
+        finite=all(part.finite for part in parts),
+        binary=any(part.binary for part in parts),
+    )
+
+
+def _flat_if_deep(found: Inexact, depth: int) -> Inexact:
+    return replace(found, roundings=MOST_ROUNDINGS, absolute={}) if depth >= DEEPEST and found.absolute else found
+
+
+def _picking(call: m.Call, parts: list[Inexact]) -> Inexact:
+    found = picked(call, parts)
+    if call.function == "abs":
+        return replace(found, signed=False)
+    if call.function == "clip":
+        ends = parts[1:]
+        return replace(found, signed=any(end.signed for end in ends), finite=all(end.finite for end in ends))
+    if call.function == "coalesce" and found.absolute:  # The error of a missing argument is missing too.
+        return replace(found, absolute=added(_or_zero(part.absolute) for part in parts))
+    return found
+
+
+def _or_zero(bound: Bound) -> Bound:
+    return {m.Call("coalesce", (expression(bound), m.Const(0))): 1.0} if bound else {}
+
+
+def _jumping(rounding: Rounding, key: str, parts: list[Inexact]) -> Inexact:
+    first = parts[0]
+    second = [rounding.tidied(part) for part in parts[1:]] or [m.Const(0)] * (key == "round")
+    if key == "remainder":
+        whole = first.whole and parts[1].whole
+        roundings = 0 if whole else min(first.roundings + parts[1].roundings + 1, MOST_ROUNDINGS)
+    else:
+        whole = key != "round" or first.whole or _at_most_zero(second[0])
+        # Scaling by a power of ten rounds once more. A value as it was written is a whole number or is not.
+        exact = first.whole or (key != "round" and first.is_nearest)
+        roundings = 0 if exact else min(first.roundings + 1, MOST_ROUNDINGS)
+    absolute = {} if first.whole else first.absolute
+    call = m.Call(key, (first.value, *second, expression(absolute), m.Const(roundings * ROUNDING)))
+    if key != "remainder":
+        return Inexact(call, roundings=int(not whole), whole=whole, signed=first.signed, finite=first.finite)
+    error = added([absolute, scaled(rounding.size(first.value), roundings * ROUNDING)])
+    return Inexact(call, roundings=0, absolute=error, whole=whole, signed=parts[1].signed)
+
+
+def _at_most_zero(places: m.Expr) -> bool:
+    return isinstance(places, m.Const) and isinstance(places.value, int | float) and places.value <= 0
+
+
+def _smooth(call: m.Call, parts: list[Inexact]) -> Inexact:
+    key, base = call.function, parts[0]
+    found = Inexact(call, finite=False, signed=key == "log" or (key == "power" and base.signed))
+    if any(part.binary for part in parts):
+        return replace(found, binary=True)
+    own = expression(base.absolute)
+    if key == "log":
+        slope: Bound = {m.Call("magnitude", (m.Arith((own, base.value), "/"),)): 1.0} if base.absolute else {}
+        error = added([{None: base.roundings * ROUNDING} if base.roundings else {}, _or_zero(slope)])
+        return replace(found, roundings=LIBRARY_ROUNDINGS, absolute=error)
+    exponent = m.Const(0.5) if key == "sqrt" else parts[-1].value
+    if key == "exp" or not (isinstance(exponent, m.Const) and isinstance(exponent.value, int | float)):
+        return replace(found, roundings=MOST_ROUNDINGS)
+    times = abs(exponent.value)
+    roundings = times * base.roundings + LIBRARY_ROUNDINGS if exponent.value * 2 % 1 == 0 else MOST_ROUNDINGS
+    found = replace(found, roundings=min(int(roundings) + 1, MOST_ROUNDINGS))
+    if not base.absolute:
+        return found
+    call = m.Call(key, (m.Call("snap", (base.value, own)), *call.args[1:]))  # Dust below zero has no root.
+    slope = {m.Call("magnitude", (m.Arith((call, own, base.value), "*/"),)): float(times)}
+    return replace(found, value=call, absolute=_or_zero(slope))
