@@ -4,8 +4,12 @@ Both sides hold the facts in memory and keep no derived ones between runs. DuckD
 quickest of the ways to write each query and to fetch its frame.
 """
 
+import subprocess
+import sys
+import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -13,6 +17,7 @@ import pandas as pd
 from common import best_times, show, verdict
 
 import rulewright as rw
+from rulewright.engine.chaining.memory import forget_derived
 
 TARGET = 2
 
@@ -51,6 +56,11 @@ def engine_for(edges, rules):
     return rw.Engine(kb)
 
 
+def from_nothing(engine, text):
+    forget_derived(engine.kb)
+    return engine.query(text)
+
+
 def checksum(frame):
     return len(frame), int(pd.util.hash_pandas_object(frame, index=False).to_numpy().sum())
 
@@ -73,7 +83,9 @@ def race(name, edges, rules, queries):
             assert checksum(frame) == checksum(ours)
     quickest = min(routes.values())
     close = [job for job, once in routes.items() if once < 2 * quickest]
-    seconds, *theirs = best_times([lambda: engine.query("find r(?x, ?y)."), *close], 1 if quickest > 0.7 else 4)
+    seconds, *theirs = best_times(
+        [partial(from_nothing, engine, "find r(?x, ?y)."), *close], 1 if quickest > 0.7 else 4
+    )
     ratio = min(theirs) / seconds
     return name, f"{len(ours):,}", min(theirs), seconds, first, ratio, TARGET, verdict(ratio >= TARGET)
 
@@ -81,9 +93,30 @@ def race(name, edges, rules, queries):
 def constants(edges):
     for name, rules in (("left", LEFT), ("right", RIGHT), ("twice", TWICE)):
         engine = engine_for(edges, rules)
-        jobs = [partial(engine.query, f"find r({terms}).") for terms in ("?x, ?y", "0, ?y", "?x, 4000")]
+        jobs = [partial(from_nothing, engine, f"find r({terms}).") for terms in ("?x, ?y", "0, ?y", "?x, 4000")]
         whole, *parts = best_times(jobs, 3)
         yield name, whole, *parts, verdict(max(parts) < whole / 10)
+
+
+def first_query(edges):
+    """CPU seconds from opening a file of facts to a frame, in a new process that has imported pandas and no more."""
+    sql = f"WITH RECURSIVE r(x, y) AS ({CLOSURE_SQL[0]}) SELECT * FROM r"
+    jobs = [
+        f"import duckdb; found = duckdb.connect('edges.duckdb').sql({sql!r}).df()",
+        "import rulewright as rw; found = rw.Engine('edges.kb').query('find r(?x, ?y).')",
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        with rw.KnowledgeBase(Path(folder, "edges.kb")) as kb, duckdb.connect(Path(folder, "edges.duckdb")) as peer:
+            kb.insert("edge", edges)
+            kb.add(LEFT)
+            peer.from_df(edges).create("edge")
+
+        def seconds(job):
+            script = f"import pandas, time; start = time.process_time(); {job}; print(time.process_time() - start)"
+            return float(subprocess.run([sys.executable, "-c", script], cwd=folder, capture_output=True).stdout)
+
+        theirs, ours = (min(seconds(job) for _ in range(3)) for job in jobs)
+    return "shallow: a tree of 100,000", theirs, ours, theirs / ours, 1, verdict(theirs >= ours)
 
 
 def main():
@@ -104,6 +137,7 @@ def main():
     header = ["graph", "facts", "DuckDB, s", "Rulewright, s", "its first query, s", "ratio", "target", ""]
     show("Recursive queries", header, (race(*job) for job in jobs))
     print("\nA first query also reads the facts from SQLite, and the first of all loads numba.")
+    show("A new process", ["graph", "DuckDB, s", "Rulewright, s", "ratio", "target", ""], [first_query(shallow)])
     header = ["recursion", "whole closure, s", "from one node, s", "to one node, s", "under a tenth"]
     show("Constants, on a chain of 4,000", header, constants(graph(np.arange(4000), np.arange(1, 4001))))
 

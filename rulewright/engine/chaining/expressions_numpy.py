@@ -13,7 +13,7 @@ from rulewright.engine import array_math
 from rulewright.engine.chaining.expressions import Tested, in_doubles
 from rulewright.engine.chaining.tables import IdTable
 from rulewright.engine.chaining.tables_numpy import numbers, per_distinct, to_column, view, where
-from rulewright.engine.chaining.values import MISSING, Row, Values
+from rulewright.engine.chaining.values import EXACT, MISSING, Row, Values
 from rulewright.grammar import model as m
 from rulewright.grammar.operators import RANKING
 from rulewright.grammar.walk import variables
@@ -46,8 +46,8 @@ def _columns(node: m.Node, table: IdTable, slots: Mapping[str, int], values: Val
 def number(expr: m.Expr, columns: Doubles) -> Any:
     """An expression's value in each row. The caller silences numpy's warnings."""
     match expr:
-        case m.Const(value) if not np.isnan(found := numbers([value])[0]):
-            return found
+        case m.Const(value) if type(value) is float or (type(value) is int and abs(value) <= EXACT):
+            return np.float64(value)
         case m.Var(name):
             return columns[name]
         case m.Call("tidy", (computed, tolerance)):

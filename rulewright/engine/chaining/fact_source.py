@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rulewright.engine.chaining import rewrite
@@ -114,7 +115,7 @@ class StoredFacts:
         return self._stated[relation, width]
 
     def _encode(self, columns: Iterable[int], rows: Sequence[Sequence[Any]]) -> IdTable:
-        table = from_cells(self.values, [[row[at] for row in rows] for at in columns])
+        table = from_cells(self.values, [list(map(itemgetter(at), rows)) for at in columns])
         self.last_stored = len(self.values.listed)
         return table
 

@@ -32,7 +32,7 @@ def _column(ids: np.ndarray, values: Values, declared: str | None) -> Any:
     if held == TEXT:
         return pd.array(_texts(values).take(pa.array(ids)), dtype=text_columns.TEXT)
     if held == INTEGER and declared != "number":
-        whole = _take(view(values, _integers), ids)
+        whole = _take(_integers(values), ids)
         return pd.arrays.IntegerArray(whole, ids == MISSING) if gaps else whole
     if held in (INTEGER, NUMBER, INTEGER | NUMBER):
         return _take(view(values, numbers), ids)
@@ -71,8 +71,13 @@ def _held(ids: np.ndarray, values: Values) -> int:
     return int(np.bitwise_or.reduce(_take(known, ids)))
 
 
-def _integers(listed: Sequence[Any]) -> np.ndarray:
-    return np.where(kinds(listed) == INTEGER, numbers(listed), 0).astype(np.int64)
+def _integers(values: Values) -> np.ndarray:
+    known = values.views.setdefault(_integers, np.empty(0, np.int64))
+    if len(known) < len(values.listed):
+        new = slice(len(known), None)
+        added = np.where(view(values, kinds)[new] == INTEGER, view(values, numbers)[new], 0).astype(np.int64)
+        known = values.views[_integers] = np.concatenate((known, added))
+    return known
 
 
 def _texts(values: Values) -> pa.Array:

@@ -5,29 +5,37 @@ from __future__ import annotations
 from sys import modules
 from typing import Any
 
-from rulewright.engine.chaining.tables import Fixed, IdTable, concat, select, small
+from rulewright.engine.chaining.tables import Fixed, IdTable, arrays, concat, select, small
 from rulewright.engine.chaining.values import Row, Values
 from rulewright.engine.chaining.versions import Facts, Lookup
 
 ROUND = 20  # what a round costs, in rows
+SMALL_WORK = 20_000  # rows
+# Loading numba takes as long as so many rows take as tuples, and `ARRAY_SPEED` times as many in arrays.
+LOADING = 600_000
+ARRAY_SPEED = 10
 
 
 class Meter:
-    """Counts rows handled in Python, to say when loading numba, which takes as long as 600,000 of them, pays."""
+    """Counts the rows that a recursion handles, to say when loading numba pays."""
 
-    earlier = 0  # by this process's other recursions, other than small ones
+    earlier = 0  # rows of this process's recursions, other than small ones
 
     def __init__(self) -> None:
-        self.work = 0
+        self.work = self._cost = 0
+        self._is_habit = Meter.earlier > LOADING  # A process that has done much of this is likely to do more.
 
     def add(self, rows: int) -> None:
         self.work += rows + ROUND
-        if self.work > 20_000:
+        self._cost += ROUND + (rows if small(rows) else rows // ARRAY_SPEED)
+        if self.work > SMALL_WORK:
             Meter.earlier += rows + ROUND
 
     @property
     def heavy(self) -> bool:
-        return self.work > 2_000 if has_kernels() else self.work > 20_000 and Meter.earlier > 600_000
+        if has_kernels():
+            return self.work > SMALL_WORK // 10
+        return self._cost > LOADING or (self._is_habit and self.work > SMALL_WORK)
 
 
 def has_kernels() -> bool:
@@ -41,6 +49,7 @@ class Growing:
         self.width, self.values, self.meter, self.base = width, values, meter, base
         self._seen: set[Row] = set()
         self._packed: Any = None
+        self._is_compiled = False
         self._tiers: list[IdTable] = []
         self._recent: list[IdTable] = []
 
@@ -50,12 +59,8 @@ class Growing:
             return table
         ids = len(self.values.listed)
         outgrown = self._packed and ids > self._packed.room
-        if outgrown or (not self._packed and self.width and not small(table.size) and self.meter.heavy):
-            from rulewright.engine.chaining.fact_sets import packed_set
-
-            self._packed, self._seen = packed_set(table, ids), set()
-            if (known := self.whole()).size:
-                self._packed.add(known)
+        if outgrown or (self.width and not small(table.size) and not self._is_compiled):
+            self._pack(table, ids, outgrown)
         if self._packed:
             new = self._packed.add(table)
         else:
@@ -65,6 +70,20 @@ class Growing:
         if new.size:
             self._recent.append(new)
         return new
+
+    def _pack(self, sample: IdTable, ids: int, outgrown: bool) -> None:
+        """Move the facts to the kind of set that the work so far repays."""
+        if self.meter.heavy:
+            from rulewright.engine.chaining.fact_sets import packed_set
+
+            self._packed, self._is_compiled = packed_set(sample, ids), True
+        elif outgrown or not self._packed:
+            self._packed = arrays().SortedSet(self.width, ids)
+        else:
+            return
+        self._seen = set()
+        if (known := self.whole()).size:
+            self._packed.add(known)
 
     def read(self, lookup: Lookup, bound: IdTable) -> list[IdTable]:
         own = [select(tier, lookup.fixed).view(lookup.positions, False) for tier in self._merged()]

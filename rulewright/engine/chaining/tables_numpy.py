@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ SCANS = 48  # so many times, before it gets an index.
 
 # Each is a bit, so that one `or` over a column says which of them it holds.
 GAP, BOOLEAN, INTEGER, NUMBER, TEXT, OTHER = (1 << bit for bit in range(6))
-_KINDS = {type(None): GAP, bool: BOOLEAN, float: NUMBER, str: TEXT}
+_KINDS = {type(None): GAP, bool: BOOLEAN, int: INTEGER, float: NUMBER, str: TEXT}
 
 
 def to_column(ids: Sequence[int]) -> np.ndarray:
@@ -30,13 +30,17 @@ def to_columns(rows: Sequence[Row], width: int) -> list[np.ndarray]:
 
 
 def kinds(listed: Sequence[Any]) -> np.ndarray:
-    found = (INTEGER if type(v) is int and abs(v) <= EXACT else _KINDS.get(type(v), OTHER) for v in listed)
-    return np.fromiter(found, np.uint8, len(listed))
+    found = np.fromiter(map(_KINDS.get, map(type, listed), repeat(OTHER)), np.uint8, len(listed))
+    whole = np.flatnonzero(found == INTEGER)
+    found[whole[np.abs(objects(listed).take(whole)) > EXACT]] = OTHER
+    return found
 
 
 def numbers(listed: Sequence[Any]) -> np.ndarray:
-    found = (v if type(v) is float or (type(v) is int and abs(v) <= EXACT) else np.nan for v in listed)
-    return np.fromiter(found, np.float64, len(listed))
+    """Each value that a double holds, and NaN for the others."""
+    found, held = np.full(len(listed), np.nan), np.flatnonzero(kinds(listed) & (INTEGER | NUMBER))
+    found[held] = objects(listed).take(held)
+    return found
 
 
 def objects(listed: Sequence[Any]) -> np.ndarray:
@@ -99,6 +103,29 @@ def _firsts(keys: np.ndarray) -> np.ndarray:
 def distinct(table: IdTable) -> IdTable:
     keys = np.sort(_pack(table.columns, bits := _bits(table.columns)))
     return IdTable(table.width, columns=_unpack(keys.take(_firsts(keys)), bits), unique=True)
+
+
+class SortedSet:
+    """A set of rows, as sorted runs that at least halve in size. It has `room` for ids below that number."""
+
+    def __init__(self, width: int, ids: int) -> None:
+        bits = min(63 // width, 31)
+        self.bits = [bits if ids <= 1 << bits else 31] * width
+        self.room = 1 << self.bits[0]
+        self.runs: list[np.ndarray] = []
+
+    def add(self, table: IdTable) -> IdTable:
+        """Add the rows, and return those that are new."""
+        keys = np.sort(_pack(table.columns, self.bits))
+        keys = keys.take(_firsts(keys))
+        for run in self.runs:
+            keys = keys[run.take(np.searchsorted(run, keys), mode="clip") != keys]
+        merged = keys
+        while self.runs and len(self.runs[-1]) < 2 * len(merged):
+            merged = np.sort(np.concatenate((self.runs.pop(), merged)), kind="stable")  # which merges two runs
+        if len(merged):
+            self.runs.append(merged)
+        return IdTable(table.width, columns=_unpack(keys, self.bits), unique=True)
 
 
 def ordered(table: IdTable, values: Values, order: Sequence[Rank], limit: int | None) -> IdTable:

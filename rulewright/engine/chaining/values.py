@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import date
+from itertools import count, filterfalse
 from typing import Any, TypeAlias
 
 from rulewright.grammar.terms import Iri, Literal
@@ -44,7 +45,12 @@ class Values(dict[Any, int]):
         return 1 + value if type(value) is bool else self[value]
 
     def ids(self, cells: Sequence[Any]) -> list[int]:
-        return list(map(self.id if bool in set(map(type, cells)) else self.__getitem__, cells))
+        types = set(map(type, cells))
+        if types <= {int, str}:  # These need no conversion, so the new ones can be added all at once.
+            new = list(filterfalse(self.__contains__, dict.fromkeys(cells)))
+            self.update(zip(new, count(len(self.listed))))
+            self.listed += new
+        return list(map(self.id if bool in types else self.__getitem__, cells))
 
 
 def sort_key(value: Any) -> tuple[int, Any]:
