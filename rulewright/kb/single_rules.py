@@ -54,8 +54,8 @@ def _with_rule(decision: m.Decision, rule: int | str, text: str | None) -> m.Dec
         old = named[rule]
     else:
         old = ends[_position(decision.name, rule, len(ends))].rule
-    new = () if text is None else (_rule(decision, text),)
-    new = tuple(replace(each, name=each.name or old.name) for each in new)
+    given = [] if text is None else [_rule(decision, text)]
+    new = [replace(each, name=each.name or old.name) for each in given]
 
     def within(rules: m.Rules) -> m.Rules:
         found: list[m.Rule] = []

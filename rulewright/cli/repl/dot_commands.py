@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import io
 import shlex
 from collections.abc import Callable
 from dataclasses import replace
@@ -199,12 +200,13 @@ def usage(name: str) -> str:
 
 
 def command(session: Session, line: str) -> None:
-    words = shlex.shlex(line, posix=True)
+    stream = io.StringIO(line)
+    words = shlex.shlex(stream, posix=True)
     words.whitespace_split, words.escape, words.commenters, words.quotes = True, "", "", "'\"`"
     try:
         name = "." + next(words).removeprefix(".")
         if name == ".replace":  # What follows its two words is rule text, with quotes of its own.
-            arguments = [*islice(words, 2), *filter(None, [words.instream.read().strip()])]  # type: ignore[attr-defined]
+            arguments = [*islice(words, 2), *filter(None, [stream.read().strip()])]
         else:
             arguments = list(words)
     except ValueError:

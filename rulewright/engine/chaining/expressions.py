@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, datetime
 from typing import Any, TypeAlias, assert_never
 
+from rulewright.engine.chaining.calls import call
 from rulewright.engine.chaining.values import FAMILY, Row, Values, sort_key
 from rulewright.grammar import model as m
 from rulewright.grammar import operators
 from rulewright.grammar.decimals import ROUNDING, Inexact, Rounding
+from rulewright.grammar.functions.table import BY_KEY
 from rulewright.grammar.operators import RANKING
-from rulewright.grammar.terms import CONVERSIONS, Iri, Literal
+from rulewright.grammar.terms import Iri, Literal
 
 Tested: TypeAlias = m.Compare | m.In | m.Missing
 
@@ -21,8 +25,12 @@ _NUMBERS = (int, float)
 
 class _Decimals(Rounding):
     def inexact(self, node: m.Expr, depth: int = 0) -> Inexact:
-        # A variable can hold what a division by zero gave.
-        return Inexact(node, finite=False) if isinstance(node, m.Var) else super().inexact(node, depth)
+        match node:
+            case m.Var():  # It can hold what a division by zero gave.
+                return Inexact(node, finite=False)
+            case m.Call(function, args) if function not in BY_KEY and function != "missing":
+                return Inexact(m.Call(function, tuple(map(self.tidy, args))))  # A cast, whose form is not known yet.
+        return super().inexact(node, depth)
 
 
 def without_dust(expr: m.Expr) -> m.Expr:
@@ -47,11 +55,15 @@ def expression(expr: m.Expr, slots: Mapping[str, int], values: Values) -> Callab
             return lambda row: listed[row[slot]]
         case m.Arith(operands, ops):
             return _arithmetic([expression(operand, slots, values) for operand in operands], ops)
-        case m.Call(function, (arg,)) if function in CONVERSIONS:
-            convert, given = CONVERSIONS[function], expression(arg, slots, values)
-            return lambda row: convert(given(row))
+        case m.Call("tidy", (computed, tolerance)):
+            return _tidied(expression(computed, slots, values), expression(tolerance, slots, values))
         case m.Call(function, args):
-            return _call(function, [expression(arg, slots, values) for arg in args])
+            given = [expression(arg, slots, values) for arg in args]
+            return lambda row: call(function, [arg(row) for arg in given])
+        case m.If(when, then, otherwise):
+            holds = _condition(when, lambda test: predicate(test, slots, values))
+            one, other = expression(then, slots, values), expression(otherwise, slots, values)
+            return lambda row: one(row) if holds(row) else other(row)
         case m.Name() | m.Aggregate():
             raise TypeError(f"A goal holds only constants, variables, arithmetic and functions, not {expr!r}.")
         case _:
@@ -75,39 +87,48 @@ def _arithmetic(operands: Sequence[Callable[[Row], Any]], ops: str) -> Callable[
     return compute
 
 
-def _call(function: str, args: Sequence[Callable[[Row], Any]]) -> Callable[[Row], Any]:
-    apply = operators.FUNCTIONS[function]
+def _tidied(computed: Callable[[Row], Any], tolerance: Callable[[Row], Any]) -> Callable[[Row], Any]:
+    def tidy(row: Row) -> Any:
+        value = computed(row)
+        # A whole number has no dust, so its tolerance need not be worked out.
+        return operators.tidy(value, tolerance(row) or 0) if type(value) is float and value % 1 else value
 
-    def call(row: Row) -> Any:
-        first = args[0](row)
-        if function == "tidy" and (first is None or first % 1 == 0):
-            return first  # A whole number has no dust, so its tolerance need not be worked out.
-        given = [first, *(arg(row) for arg in args[1:])]
-        return apply(*given) if all(type(each) in _NUMBERS for each in given) else None
-
-    return call
+    return tidy
 
 
 def predicate(
     test: Tested, slots: Mapping[str, int], values: Values, order: Sequence[m.Value] = ()
 ) -> Callable[[Row], bool]:
     """A function that says whether a row of ids passes. With an `order`, values are ranked by their place in it."""
-    plain, tolerant = _plain(test, slots, values, order), in_doubles(test)
-    if tolerant is test or order:
+    if isinstance(test, m.Compare):
+        sides = [without_dust(test.left), without_dust(test.right)]
+        plain = _plain(m.Compare(sides[0], test.op, sides[1]), slots, values, order)
+    else:
+        sides = [without_dust(test.subject)]
+        plain = _plain(replace(test, subject=sides[0]), slots, values, order)
+    if order or (tolerant := in_doubles(test)) is test:
         return plain
-    sides = (test.left, test.right) if isinstance(test, m.Compare) else (test.subject,)
-    others = [expression(side, slots, values) for side in sides if not isinstance(side, m.Arith)]
-    of_numbers = _joined(tolerant, slots, values)
+    written = (test.left, test.right) if isinstance(test, m.Compare) else (test.subject,)
+    others = [expression(side, slots, values) for side in written if not isinstance(side, m.Arith)]
+    of_numbers = _condition(tolerant, lambda each: _plain(each, slots, values, ()))
     return lambda row: of_numbers(row) if all(type(side(row)) in _NUMBERS for side in others) else plain(row)
 
 
-def _joined(condition: m.Condition, slots: Mapping[str, int], values: Values) -> Callable[[Row], bool]:
-    if isinstance(condition, m.Compare):
-        return _plain(condition, slots, values, ())
-    assert isinstance(condition, m.And | m.Or)
-    parts = [_joined(part, slots, values) for part in condition.parts]
-    quantifier = all if isinstance(condition, m.And) else any
-    return lambda row: quantifier(part(row) for part in parts)
+def _condition(node: m.Condition, tester: Callable[[Tested], Callable[[Row], bool]]) -> Callable[[Row], bool]:
+    match node:
+        case m.Compare() | m.In() | m.Missing():
+            return tester(node)
+        case m.Not(part):
+            negated = _condition(part, tester)
+            return lambda row: not negated(row)
+        case m.And() | m.Or() | m.AtLeast():
+            parts = [_condition(part, tester) for part in node.parts]
+            least = node.count if isinstance(node, m.AtLeast) else len(parts) if isinstance(node, m.And) else 1
+            return lambda row: sum(part(row) for part in parts) >= least
+        case m.Atom():
+            raise TypeError(f"A value cannot read a relation, as {node!r} does.")
+        case _:
+            assert_never(node)
 
 
 def _plain(test: Tested, slots: Mapping[str, int], values: Values, order: Sequence[m.Value]) -> Callable[[Row], bool]:
@@ -124,6 +145,8 @@ def _plain(test: Tested, slots: Mapping[str, int], values: Values, order: Sequen
             one, two = places.get(one), places.get(two)
         if one is None or two is None:
             return False
+        if {type(one), type(two)} == {date, datetime}:  # A timestamp serves as the date on which it is written.
+            one, two = one.toordinal(), two.toordinal()
         alike = FAMILY.get(type(one)) == FAMILY.get(type(two))
         if alike and rank and type(one) is Literal:
             return one.scale == two.scale and rank(one.value, two.value)
@@ -145,7 +168,7 @@ def aggregate(function: str, cells: Sequence[Any], order: Sequence[m.Value] = ()
     if function == "count":
         return len(present)
     kinds = set(map(type, present))
-    key = order.index if order else sort_key if len(kinds) > 1 or kinds & {Iri, Literal} else None
+    key = order.index if order else sort_key if len(kinds) > 1 or kinds & {Iri, Literal, tuple} else None
     return (min if function == "min" else max)(present, key=key, default=None)
 
 

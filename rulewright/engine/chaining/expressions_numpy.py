@@ -54,7 +54,9 @@ def number(expr: m.Expr, columns: Doubles) -> Any:
             found = number(computed, columns)
             is_whole = np.array_equal(np.rint(found), found)
             return found if is_whole else array_math.tidy(found, number(tolerance, columns))
-        case m.Call(function, args) if function in array_math.FUNCTIONS:
+        case m.Call("min" | "max" as function, args) if len(args) > 1:
+            return reduce(np.minimum if function == "min" else np.maximum, (number(arg, columns) for arg in args))
+        case m.Call("abs" | "magnitude" | "snap" as function, args):
             return array_math.FUNCTIONS[function](*(number(arg, columns) for arg in args))
         case m.Arith(operands, ops):
             total = number(operands[0], columns)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rulewright.arguments import check_count
@@ -16,6 +16,7 @@ from rulewright.spelling import Setting
 MAX_FACTS = 20_000_000
 WIDE = 4  # A fact with more arguments than this counts as several, since it takes that much more memory.
 MAX_VALUES = 5_000_000  # that rules compute. Each is a Python object, and takes the memory of some twenty cells.
+LONG = 100  # A text counts once more for each so many characters.
 # Only arithmetic can keep a recursion going for ever, and it is slow to reach MAX_FACTS, so it has limits of its own.
 MAX_ROUNDS = 100_000
 MAX_COMPUTED = 1_000_000
@@ -89,8 +90,8 @@ class Limits:
         finally:
             self._alarm = outer
 
-    def count_values(self, new: int) -> None:
-        self.computed += new
+    def count_values(self, new: Sequence[object]) -> None:
+        self.computed += len(new) + sum(len(each) // LONG for each in new if type(each) is str)
         if self.computed > (limit := max(MAX_VALUES, self.max_facts or 0)):
             raise self.error(f"is still growing at the limit of {limit:,} computed values")
 

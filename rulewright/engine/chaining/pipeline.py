@@ -291,7 +291,7 @@ class _Line:
                 found = IdTable(table.width + 1, [(*row, new) for row in table.rows if (new := values.id(whole(row)))])
             else:
                 found = arrays("expressions").assign(table, expr, slots, values, narrow)
-            self.source.limits.count_values(len(values.listed) - known)
+            self.source.limits.count_values(values.listed[known:])
             return (found,)
 
         self.steps.append(step)

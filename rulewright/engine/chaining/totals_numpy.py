@@ -43,7 +43,7 @@ class BestByKey:
         self.rows[keys.take(best)] = best  # Of equal offers, one stays written.
         best = best[self.rows.take(keys.take(best)) == best]
         keys, ids = keys.take(best), ids.take(best)
-        self.size += len(keys) - np.count_nonzero(self.ids.take(keys))
+        self.size += len(keys) - int(np.count_nonzero(self.ids.take(keys)))
         self.ids[keys] = ids
         return IdTable(2, columns=[keys, ids], unique=True)
 

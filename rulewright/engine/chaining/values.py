@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, datetime
 from itertools import count, filterfalse
 from typing import Any, TypeAlias
 
@@ -13,7 +13,7 @@ Row: TypeAlias = tuple[int, ...]
 
 MISSING = 0
 EXACT = 2**53  # doubles hold every whole number up to here
-FAMILY = {bool: 0, int: 1, float: 1, date: 2, str: 3, Iri: 4, Literal: 5, type(None): 6}
+FAMILY = {bool: 0, int: 1, float: 1, date: 2, str: 3, Iri: 4, Literal: 5, datetime: 6, tuple: 7, type(None): 8}
 
 
 class Values(dict[Any, int]):
@@ -55,6 +55,8 @@ class Values(dict[Any, int]):
 
 def sort_key(value: Any) -> tuple[int, Any]:
     """An order over values of every type, with the missing one last."""
+    if type(value) is tuple:
+        return FAMILY[tuple], tuple(map(sort_key, value))
     if type(value) is Iri:
         return FAMILY[Iri], value.text
     if type(value) is Literal:

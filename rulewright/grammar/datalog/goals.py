@@ -300,6 +300,12 @@ class _Lowering:
                 return replace(expr, operands=tuple(self.plain(each, scope, goals) for each in expr.operands))
             case m.Call():
                 return replace(expr, args=tuple(self.plain(each, scope, goals) for each in expr.args))
+            case m.If(when, then, otherwise):
+                for node in walk(when):
+                    if isinstance(node, m.Atom | m.Aggregate) or node == m.Var("_"):
+                        message = 'A test inside a value can only compare values. Write the rule with "or".'
+                        raise RuleError(message, node.place)
+                return replace(expr, then=self.plain(then, scope, goals), otherwise=self.plain(otherwise, scope, goals))
             case m.Aggregate():
                 shared = frozenset(variables(expr)) & scope
                 inner = shared.union(variables(expr.value))

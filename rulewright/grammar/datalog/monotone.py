@@ -34,7 +34,7 @@ from rulewright.grammar.walk import variables
 RISES, STAYS, FALLS = 1, 0, -1
 _VERBS = {RISES: "rises", FALLS: "falls"}
 # Functions whose result never falls when an argument rises.
-_ORDER_KEEPING = frozenset({"min", "max", "floor", "ceiling", "exp", "log", "clip"})
+_ORDER_KEEPING = frozenset({"min", "max", "floor", "ceiling", "exp", "log", "sqrt", "clip"})
 
 
 class Sign(NamedTuple):
@@ -167,6 +167,8 @@ class _Check:
             return STAYS
         if isinstance(expr, m.Var):
             return moving[expr.name]
+        if isinstance(expr, m.Call) and expr.function == "round" and not variables(*expr.args[1:]):
+            return self.direction(expr.args[0], moving, context)
         if isinstance(expr, m.Call) and expr.function in _ORDER_KEEPING:
             return self.agreed((self.direction(arg, moving, context) for arg in expr.args), expr)
         if not isinstance(expr, m.Arith):

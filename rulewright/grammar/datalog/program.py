@@ -13,6 +13,7 @@ from rulewright.grammar.datalog.goals import Derivation, Some, arguments, every_
 from rulewright.grammar.datalog.iris import IriJoins
 from rulewright.grammar.datalog.monotone import check_monotone
 from rulewright.grammar.datalog.types import Typing, check_argument, infer
+from rulewright.grammar.text.positions import relations_first
 from rulewright.grammar.walk import walk
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ def program(
     declared = {each.name: each for each in statements if isinstance(each, m.Relation)} | dict(stored or {})
     attributes = {each.name: each for each in statements if isinstance(each, m.Attribute)}
     columns = relation_columns(statements, declared)
+    statements = relations_first(tuple(statements), columns)
     if stored is None and not complete:
         # Rules and facts may add to a table that is stored elsewhere, and only that table knows its arguments' names.
         for atom in (
@@ -74,7 +76,7 @@ def program(
 
 def lower_query(query: m.Query, logic: Program) -> tuple[Derivation, Typing, list[m.Attribute | None]]:
     """The goals of a query, checked against a program, with their typing and the kind of each answer."""
-    query = logic.joins.converted(query)
+    query = logic.joins.converted(relations_first(query, logic.columns))
     _check_atoms(query, logic.columns, logic.declared, {}, None)
     lowered, typing = lower(query, logic.columns), Typing(logic.typing.columns, dict(logic.typing.orders))
     for key in query.order:
@@ -134,6 +136,8 @@ def _check_atoms(
                 raise RuleError(f'"at least" needs a whole number from 1 to {len(parts)} here.', node.place)
             case m.Aggregate() if node.value is None and node.function != "count":
                 raise RuleError(f"Say what to take the {node.function} of: {node.function}(?x for ...).", node.place)
+            case m.Call("sum" | "mean" | "min" | "max" as function, (m.Call(inner),)) if logical and inner in columns:
+                raise RuleError(f"Say what to take the {function} of: {function}(?x for ...).", node.place)
             case m.Var() | m.Aggregate() if not logical and id(node) not in wildcards:
                 raise RuleError(
                     "Variables and aggregates belong in a relation's rule. Derive a relation, such as "

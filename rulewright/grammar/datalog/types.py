@@ -16,8 +16,11 @@ from rulewright.grammar.build import type_of
 from rulewright.grammar.checking.declarations import PHRASES, check_values, kind
 from rulewright.grammar.checking.scope import Scope
 from rulewright.grammar.datalog.goals import Body, Derivation, Fold, Goal, Match, Some, Term, Test, assignment, schedule
+from rulewright.grammar.functions.table import BY_NAME
+from rulewright.grammar.operators import RANKING
 from rulewright.grammar.terms import CONVERSIONS, Iri, Literal
 from rulewright.grammar.text.printer import show
+from rulewright.grammar.walk import walk
 
 Columns: TypeAlias = Mapping[str, Sequence[m.Attribute]]
 
@@ -124,6 +127,7 @@ class Typing:
             )
         if self.strict:
             scope.condition(goal.source)
+            scope.refuse_ranking_in_values(goal.source)
         if isinstance(goal.source, m.Compare):
             self.rank(goal, map(scope.of, (goal.source.left, goal.source.right)))
 
@@ -169,9 +173,21 @@ class _Variables(Scope):
             return self.term(expr)
         if isinstance(expr, m.Name | m.Var):
             return self.term(expr.name)
-        if isinstance(expr, m.Aggregate | m.Call):
+        if isinstance(expr, m.Call | m.If):
+            forms = BY_NAME.get(expr.function, ()) if isinstance(expr, m.Call) else ()
+            is_conversion = isinstance(expr, m.Call) and expr.function in CONVERSIONS
+            return None if is_conversion else _INTEGER if forms and all(form.whole for form in forms) else ANY
+        if isinstance(expr, m.Aggregate):
             return None
         assert_never(expr)
+
+    def refuse_ranking_in_values(self, test: m.Node) -> None:
+        """Only a goal of its own knows the order of a domain."""
+        for inner in walk(*(node.when for node in walk(test) if isinstance(node, m.If))):
+            if isinstance(inner, m.Compare) and inner.op in RANKING:
+                kinds = (self.of(side) for side in (inner.left, inner.right))
+                if any(kind and kind.ordered for kind in kinds):
+                    raise RuleError('Inside a value, test an ordered domain with "in (...)".', inner.place)
 
     def domain(self, node: m.Expr) -> m.Attribute | None:
         if isinstance(node, m.Var):

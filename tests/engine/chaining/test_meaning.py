@@ -76,6 +76,56 @@ def test_ordered_domains_rank_by_position_through_derived_relations(kb):
     assert ask(kb, "find ?g = max(?x for rated(?_, ?x)).") == [("high",)]
 
 
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ("upper(concat(?name, text(?n + 0.1)))", "ANN 2.775"),
+        ("length(trim(?name))", 3),
+        ("round(?n, 2)", 2.68),
+        ("floor(?n * 1000)", 2675),
+        ("max(?n, 3) - min(?n, 1, 2)", 2),
+        ("remainder(?n, 0.025)", 0),
+        ("years_between(?day, 2025-02-27)", 24),
+        ("max(add_months(?day, 12), 2000-01-01)", date(2001, 2, 28)),
+        ('(if ?n > 2 and not starts_with(?name, "b") then "big" else "small")', "big"),
+        ('ends_with(?name, "x")', False),
+        ("coalesce(0 / 0, sum([?n, 0.025]))", 2.7),
+        ('number("12") + 1', 13),
+        ("sqrt(0 - ?n)", None),
+    ],
+)
+def test_functions(kb, value, expected):
+    kb.add(f'p("ann ", 2.675, 2000-02-29). q({value}) if p(?name, ?n, ?day).')
+    assert ask(kb, "find q(?x).") == ([] if expected is None else [(expected,)])
+    assert bool(rw.Engine(kb).why("q(?x)")) == (expected is not None)
+
+
+def test_a_function_as_a_test_and_a_relation_of_its_name(kb):
+    text = 'find customer(?c) and contains("abs", ?c).'
+    assert ask(kb, text) == [("a",), ("b",)]
+    assert ask(kb, 'find loan(who: ?c, amount: ?_a) and not matches(?c, "a") and coalesce(?_a, 0) < 9.') == [
+        ("b",),
+        (None,),
+    ]
+    kb.insert("contains", [{"whole": "abs", "part": "c"}])
+    assert ask(kb, text) == [("c",)]
+    for wrong, message in (("uper(?c)", "upper"), ("year(?c)", "year"), ("(if customer(?c) then 1 else 2)", "compare")):
+        with pytest.raises(rw.RuleError, match=message):
+            ask(kb, f"find loan(who: ?c) and ?x = {wrong}.")
+
+
+def test_the_widest_path_and_a_text_that_never_stops_growing(kb):
+    kb.add("""
+        pipe(1, 2, 5). pipe(2, 3, 9). pipe(1, 3, 4). pipe(3, 1, 7).
+        wide(?y, ?m) if ?m = max(?w for pipe(1, ?y, ?w) or (wide(?x, ?v) and pipe(?x, ?y, ?u) and ?w = min(?u, ?v))).
+        word("a"). word(concat(?w, ?w)) if word(?w).
+    """)
+    assert ask(kb, "find wide(?y, ?w).") == [(1, 5), (2, 5), (3, 5)]
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(rw.LimitError, match="computed values"):
+        patch.setattr("rulewright.engine.chaining.limits.MAX_VALUES", 1000)
+        ask(kb, "find word(?w).")
+
+
 def test_order_by_and_limit(kb):
     assert ask(kb, "find loan(amount: ?a) order by ?a desc.") == [(40,), (10,), (5,), (None,)]
     assert ask(kb, "find loan(amount: ?a, grade: ?g) order by ?g desc, ?a limit 3.") == [

@@ -1,0 +1,62 @@
+"""Calls of the language's functions. A column may hold any type, so a call's form is picked by its values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import date, datetime
+from functools import cache
+from math import nan
+from typing import Any
+
+from rulewright.grammar import model as m
+from rulewright.grammar.functions import table
+from rulewright.grammar.terms import CONVERSIONS, Term
+
+_KINDS = {bool: table.BOOLEAN, int: table.NUMBER, float: table.NUMBER, str: table.TEXT}
+_KINDS |= {date: table.DATE, datetime: table.TIMESTAMP}
+
+
+def call(name: str, args: Sequence[Any]) -> Any:
+    """A function's value. As in arithmetic, it is missing if an argument is, or is of a kind that does not fit."""
+    if name in CONVERSIONS:
+        return CONVERSIONS[name](*args)
+    if name == "coalesce":
+        return next((arg for arg in args if arg is not None), None)
+    if name == "list":
+        return tuple(args)
+    if name == "missing" or any(arg is None for arg in args):
+        return None
+    # An IRI or a tagged literal serves as its text.
+    args = [arg.text if isinstance(arg, Term) else arg for arg in args]
+    found = _fit(name, tuple(map(_kind, args)))
+    if found is None:
+        return None
+    given = [_held(arg, kind) for arg, kind in zip(args, found.takes)]
+    value = table.released(found.form.run(*given), found.gives, found.form.whole)
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, tuple):
+        kinds = {_kind(item) for item in value if item is not None} or {table.NUMBER}
+        return m.LIST_OF + kinds.pop() if len(kinds) == 1 else ""
+    return _KINDS.get(type(value), "")
+
+
+@cache
+def _fit(name: str, kinds: tuple[str, ...]) -> table.Fit | None:
+    if found := table.resolve(name, kinds):
+        return found
+    # Decimal arithmetic calls functions that have no name, and gives some of the others their tolerances too.
+    form = table.BY_KEY.get(name)
+    if form and form.gives == table.NUMBER and {*kinds, *form.takes} == {table.NUMBER}:
+        return table.Fit(form, kinds, form.gives)
+    return None
+
+
+def _held(value: Any, kind: str) -> Any:
+    if m.is_list(kind):
+        return tuple(_held(item, m.item_kind(kind)) for item in value)
+    if kind in table.NUMERIC:
+        return nan if value is None else float(value.toordinal() if kind == table.DATE else value)
+    return value
