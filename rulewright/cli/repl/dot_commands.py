@@ -205,10 +205,9 @@ def command(session: Session, line: str) -> None:
     words.whitespace_split, words.escape, words.commenters, words.quotes = True, "", "", "'\"`"
     try:
         name = "." + next(words).removeprefix(".")
-        if name == ".replace":  # What follows its two words is rule text, with quotes of its own.
-            arguments = [*islice(words, 2), *filter(None, [stream.read().strip()])]
-        else:
-            arguments = list(words)
+        # What follows the two words of .replace is rule text, with quotes of its own.
+        arguments = list(islice(words, 2 if name == ".replace" else None))
+        arguments += filter(None, [stream.read().strip()])
     except ValueError:
         raise DataError("A quote is not closed.") from None
     name = _SYNONYMS.get(name, name)

@@ -95,12 +95,15 @@ class Limits:
         if self.computed > (limit := max(MAX_VALUES, self.max_facts or 0)):
             raise self.error(f"is still growing at the limit of {limit:,} computed values")
 
+    def most(self, width: int) -> int:
+        """The limit on facts with so many arguments."""
+        return self.limit if self.max_facts else self.limit * WIDE // max(width, WIDE)
+
     def check(self, size: int, width: int) -> None:
         """Refuse so many facts, beside those that are held."""
         # A query's answers are often the very facts that are held, so those are not counted twice.
         held = self.held if isinstance(self.working[-1].source, m.Clause) else 0
-        limit = self.limit if self.max_facts else self.limit * WIDE // max(width, WIDE)
-        if size + held > limit:
+        if size + held > (limit := self.most(width)):
             raise self.error(f"is still growing at the limit of {limit:,} derived facts")
 
     def is_suspect(self, rounds: int, facts: int) -> bool:

@@ -11,7 +11,7 @@ from rulewright.engine.chaining import tables
 from rulewright.engine.chaining.expressions import aggregate, expression, predicate, without_dust
 from rulewright.engine.chaining.growing import has_kernels
 from rulewright.engine.chaining.join_order import Estimates, Known, best_order, counted_apart
-from rulewright.engine.chaining.limits import JOIN_COST, Limits
+from rulewright.engine.chaining.limits import JOIN_COST, WIDE, Limits
 from rulewright.engine.chaining.tables import IdTable, Positions, arrays, beside, concat, distinct, join, sift, small
 from rulewright.engine.chaining.values import MISSING, Values
 from rulewright.engine.chaining.versions import Lookup, Readable
@@ -22,7 +22,7 @@ from rulewright.grammar.walk import variables
 Step: TypeAlias = Callable[[IdTable], Iterable[IdTable]]
 Local: TypeAlias = Mapping[str, Readable]
 
-FIRST_DISTINCT = 4_000_000  # rows that are gathered before repeats are dropped
+BATCH_CELLS = 16_000_000  # that are gathered before repeats are dropped
 # The pairs that a cyclic join must spare to repay calling its kernel, and to repay loading numba as well.
 PAIRS_TO_CALL, PAIRS_TO_LOAD = 10_000, 5_000_000
 
@@ -56,14 +56,16 @@ def run(steps: Sequence[Step], table: IdTable) -> Iterator[IdTable]:
 
 def gather(limits: Limits, width: int, pieces: Iterable[IdTable], bag: bool = False) -> IdTable:
     """The pieces as one table, which, unless it is a `bag`, has each row once."""
-    parts, size, mark = [], 0, FIRST_DISTINCT
+    batch = BATCH_CELLS // max(width, WIDE)
+    parts, size, mark = [], 0, batch
     for piece in pieces:
         parts.append(piece)
         size += piece.size
         if size > mark:
             if not bag:
                 parts = [distinct(concat(width, parts))]
-                size, mark = parts[0].size, parts[0].size + max(FIRST_DISTINCT, parts[0].size)
+                size = parts[0].size
+                mark = size + max(batch, min(size, limits.most(width) - size))  # doubling, but not far past the limit
             limits.check(size, width)
     if bag:
         return concat(width, parts)
