@@ -29,18 +29,29 @@ class Settings(Keyed):
     model: str | None = None  # the kind of model that was explained or converted
     trees: int | None = None  # how many were converted
     cutoff: tuple[Value, float] | None = None  # a class, and the chance from which it is given
+    amount: bool | None = None  # whether the target is an amount, and not a class
     other: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Keyed):
-    """How a decision did on labelled rows. An undecided row counts as wrong."""
+    """How a decision did on labelled rows. It holds the figures for classes, or those for amounts.
 
-    accuracy: float
-    auc: float | None  # the mean of each class against the rest, or None if the rows hold one class
-    baseline: float  # the accuracy of always giving the commonest class
-    rows: int
-    undecided: int
+    An undecided row counts as wrong, or as if it were given the mean amount and missed its range.
+    """
+
+    accuracy: float | None = None
+    auc: float | None = None  # the mean of each class against the rest, or None if the rows hold one class
+    baseline: float | None = None  # the accuracy of always giving the commonest class
+    r2: float | None = None  # the share of the amounts' variance that is explained, or None if they have none
+    mae: float | None = None  # the mean absolute error
+    rmse: float | None = None  # the root of the mean squared error
+    coverage: float | None = None  # the share of amounts within their range, if the rules give one
+    rows: int = 0
+    undecided: int = 0
+
+    def _has_key(self, field: Field[Any]) -> bool:
+        return super()._has_key(field) or (field.name == "auc" and self.accuracy is not None)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +62,10 @@ class Scores(Keyed):
     accuracy: float | None = None
     auc: float | None = None
     baseline: float | None = None
+    r2: float | None = None
+    mae: float | None = None
+    rmse: float | None = None
+    coverage: float | None = None
     rows: int | None = None
     undecided: int | None = None
     naive: float | None = None  # for a series, the accuracy of saying that the last move repeats
@@ -108,7 +123,10 @@ class TrainingData(Keyed):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CurvePoint(Keyed):
-    """The best rules found at one size. `accuracy` is on held-out rows, if the curve was cross-validated."""
+    """The best rules found at one size. `accuracy` is on held-out rows, if the curve was cross-validated.
+
+    For an amount, both accuracies are R squared.
+    """
 
     terms: int
     kind: str

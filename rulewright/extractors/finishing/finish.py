@@ -26,8 +26,9 @@ PRIOR_ROWS = 2  # A confidence is pulled towards its class's share by this many 
 
 def finish(draft: Draft, data: Dataset, method: str, settings: Settings) -> Rulebook:
     """The draft as a rulebook that declares what it reads, and whose rules carry the classes that they saw."""
-    decision = m.Decision(data.name, draft.rules, draft.policy)
-    rulebook = simplify(Rulebook((*(column.attribute for column in data.columns), *draft.scores, decision)))
+    decision = m.Decision(data.name, draft.rules, draft.policy, draft.chances)
+    rulebook = Rulebook((*(column.attribute for column in data.columns), *draft.scores, decision))
+    rulebook = rulebook if draft.as_written else simplify(rulebook)
     needed = set(rulebook.needs([data.name]))
     used = [column for column in data.columns if column.name in needed]
     scores = [score for name, score in rulebook.scores.items() if name in needed]
@@ -39,18 +40,19 @@ def finish(draft: Draft, data: Dataset, method: str, settings: Settings) -> Rule
     ]
     declared: tuple[m.Statement, ...] = (*attributes, *scores)
     decision = rulebook.decisions[data.name]
-    decision = replace(decision, rules=name_rules(_count(Rulebook((*declared, decision)), data)))
+    rules = decision.rules if data.is_amount else _count(Rulebook((*declared, decision)), data)
+    decision = replace(decision, rules=name_rules(rules))
     origin = Origin(
         data.name,
         method,
-        settings,
+        replace(settings, amount=True) if data.is_amount else settings,
         scores=draft.measured,
         data=training_summary.summarise(data, used),
         network=draft.network,
         curve=draft.curve,
         notes=as_notes(draft.notes),
     )
-    return Rulebook((*declared, decision), (origin,))
+    return Rulebook((*declared, decision, *draft.after), (origin,))
 
 
 def _listing(column: Column, values: list[m.Value]) -> m.Attribute:

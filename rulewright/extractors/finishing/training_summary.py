@@ -19,7 +19,7 @@ COMMON_VALUES = 50
 
 def summarise(data: Dataset, used: Sequence[Column]) -> TrainingData:
     """The rows and classes of `data`, and the spread of the columns that the rules use."""
-    sizes = np.bincount(data.y, minlength=len(data.classes)).tolist()
+    sizes = [] if data.is_amount else np.bincount(data.y, minlength=len(data.classes)).tolist()
     return TrainingData(
         rows=len(data),
         classes=tuple(zip(map(json_data, data.classes), sizes)),

@@ -22,9 +22,9 @@ def fit(
     """A pruned tree. A lower `confidence` prunes more, and two branches of each test must hold `min_rows`."""
     check_number("confidence", confidence, 1e-6, 0.5)
     check_number("min_rows", min_rows)
-    sample = Sample.of(replace(data, weights=data.weights / data.weights.mean()))
+    sample = Sample.of(replace(data, weights=data.weights / data.weights.mean()), share_gaps=True)
     split = partial(best_split, ratio=True, each_value=True, min_rows=min_rows)
-    tree, _ = _prune(grow(sample, split, MAX_GROWN_TERMS, share_gaps=True), confidence)
+    tree, _ = _prune(grow(sample, split, MAX_GROWN_TERMS), confidence)
     return to_draft(cut_back(tree, max_terms or MAX_TERMS), data)
 
 

@@ -180,7 +180,7 @@ def choose_cutoff(network: Any, frame: Table, target: str) -> Network:
     return training.choose_cutoff(network, Cases.of(network.inputs, data))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class NetworkEvaluation(Evaluation):
     """How a network did on labelled rows. `auc` is that of its outputs, and `discrete_auc` of its yes/no answers."""
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rulewright.grammar.model import Policy, Rules, Score, Value
+from rulewright.grammar.model import Chance, Policy, Rules, Score, Statement, Value
 from rulewright.grammar.origin import CurvePoint, Link, Scores
 from rulewright.records.column import Column
 from rulewright.records.names import free_name
@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Labelled rows. `y` holds positions in `classes`, and `name` is the decision to be learned."""
+    """Labelled rows. `y` holds positions in `classes`, and `name` is the decision to be learned.
+
+    Where the target is an amount there are no classes, and `y` holds the amounts.
+    """
 
     name: str
     columns: tuple[Column, ...]
@@ -30,6 +33,18 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def is_amount(self) -> bool:
+        return not self.classes
+
+    def as_classes(self) -> Dataset:
+        """The dataset itself, or for an amount its quartiles as classes, for the measures that count classes."""
+        if not self.is_amount:
+            return self
+        cuts = np.unique(np.quantile(self.y, [0.25, 0.5, 0.75]))
+        cuts = cuts[cuts < self.y.max()] if cuts[0] < self.y.max() else np.nextafter(cuts, -np.inf)
+        return replace(self, y=np.searchsorted(cuts, self.y), classes=tuple(range(len(cuts) + 1)))
 
     def take(self, rows: np.ndarray) -> Dataset:
         columns = tuple(column.take(rows) for column in self.columns)
@@ -54,6 +69,9 @@ class Draft:
     rules: Rules
     scores: tuple[Score, ...] = ()
     policy: Policy = "first"
+    chances: tuple[Chance, ...] = ()
+    as_written: bool = False  # The rules are not to be simplified, as bins with equal points must stay apart.
+    after: tuple[Statement, ...] = ()  # statements that read the decision, such as the ends of an amount's range
     # For the rulebook's origin.
     measured: Scores = field(default_factory=Scores)
     network: tuple[Link, ...] = ()

@@ -28,10 +28,12 @@ class Folds:
         # over the groups in Python, and here nearly every row is a group: half a second for each 5,000 rows.
         shuffled = np.random.default_rng(seed).permutation(len(firsts))
         fold = np.empty(len(firsts), dtype=int)
-        fold[shuffled[np.argsort(data.y[firsts[shuffled]], kind="stable")]] = np.arange(len(firsts)) % self.count
+        strata = data.as_classes().y
+        fold[shuffled[np.argsort(strata[firsts[shuffled]], kind="stable")]] = np.arange(len(firsts)) % self.count
         self._data, self._fold, self.copies = data, fold[group], len(firsts) < len(data)
         sizes = effective_sizes(_merged(data, group))
-        enough = sizes.sum() >= ROWS_FOR_ONE_FOLD and sizes.sum() - sizes.max() >= OTHERS_FOR_ONE_FOLD
+        others = sizes.sum() - (0 if data.is_amount else sizes.max())
+        enough = sizes.sum() >= ROWS_FOR_ONE_FOLD and others >= OTHERS_FOR_ONE_FOLD
         self.runs = 1 if count is True and enough else self.count
 
     def __iter__(self) -> Iterator[tuple[Dataset, Dataset]]:
@@ -42,20 +44,26 @@ class Folds:
 def effective_sizes(data: Dataset) -> np.ndarray:
     """For each class, the number of equal rows that would hold as much evidence as its weighted ones (Kish)."""
     weights = data.weights / data.weights.max()
-    return np.bincount(data.y, weights) ** 2 / np.maximum(np.bincount(data.y, weights**2), 1e-300)
+    return np.bincount(_classes(data), weights) ** 2 / np.maximum(np.bincount(_classes(data), weights**2), 1e-300)
 
 
 def without_copies(data: Dataset) -> Dataset:
     """The table with copies as added weight, if they are over a third of some class, as after oversampling."""
     merged = _merged(data, originals(data)[1])
-    return merged if (np.bincount(merged.y) < 2 / 3 * np.bincount(data.y)).any() else data
+    return merged if (np.bincount(_classes(merged)) < 2 / 3 * np.bincount(_classes(data))).any() else data
+
+
+def _classes(data: Dataset) -> np.ndarray:
+    """Each row's class. Amounts are all of one."""
+    return np.zeros(len(data), np.intp) if data.is_amount else data.y
 
 
 def _merged(data: Dataset, group: np.ndarray) -> Dataset:
-    """One row for each class in each group, with the weight of all its rows."""
+    """One row for each class or amount in each group, with the weight of all its rows."""
     if group.max() + 1 == len(data):
         return data
-    _, firsts, same = np.unique(group * len(data.classes) + data.y, return_index=True, return_inverse=True)
+    targets = np.unique(data.y, return_inverse=True)[1]
+    _, firsts, same = np.unique(group * (targets.max() + 1) + targets, return_index=True, return_inverse=True)
     return replace(data.take(firsts), weights=np.bincount(same, data.weights))
 
 

@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from rulewright.errors import DataError
+from rulewright.extractors.training.amounts import guess_amounts, read_amounts
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.training.folds import effective_sizes
 from rulewright.grammar import model as m
+from rulewright.records.column import Column
 from rulewright.records.columns import find_columns, read_column
 from rulewright.records.inferring.attributes import infer_column, infer_columns, infer_target
 from rulewright.records.options import DEFAULTS, ReadOptions
@@ -29,10 +31,12 @@ def dataset(
     keep: Iterable[str] = (),
     options: ReadOptions | None = None,
     find_codes: bool = True,
+    amount: bool | None = False,
 ) -> tuple[Dataset, list[str]]:
     """A table's labelled rows as typed columns, and notes on what was left out. `weights` is a column or an array.
 
-    Without `find_codes`, the only special codes are those that the options name.
+    Without `find_codes`, the only special codes are those that the options name. `amount` says whether the
+    target is an amount, and with None that is judged from its cells.
     """
     if not isinstance(target, str | Integral):
         raise DataError("The target is the name of a column. For a separate array of labels, use RuleClassifier.")
@@ -42,7 +46,7 @@ def dataset(
     frame = read_table(frame, expect=(target,), options=options)
     options, notes = options or DEFAULTS, list(frame.attrs.get("notes", ()))
     find_columns(frame.columns, options.text)
-    truth = infer_target(frame, target, options, notes)
+    truth = _truth(frame, target, options, notes, amount)
     unused = [target, *column_names(exclude), *[weights] * isinstance(weights, str)]
     actual = find_columns(frame.columns, [*unused, *keep])
     shares = _weights(frame[actual[weights]] if isinstance(weights, str) else weights, len(frame), options)
@@ -54,12 +58,16 @@ def dataset(
     if weightless := int(labelled.sum() - rows.sum()):
         notes.append(f"Left out {weightless:,} of {len(frame):,} rows, which have a weight of 0.")
     if len(np.unique(truth.data[rows])) < 2:
-        raise DataError(f'The rows with a weight above 0 hold only one class of "{truth.name}".')
+        kind = "class" if truth.labels else "value"
+        raise DataError(f'The rows with a weight above 0 hold only one {kind} of "{truth.name}".')
     features = features if rows.all() else features[rows]
     kept = [actual[column] for column in keep if actual[column] in features]
-    y, free = truth.data[rows].astype(np.intp), features.drop(columns=kept)
-    columns, left_out = infer_columns(free, options.only(free.columns), classes=y, find_codes=find_codes)
-    columns += [infer_column(features[column], options, left_out, classes=y, find_codes=find_codes) for column in kept]
+    y = truth.data[rows].astype(np.intp) if truth.labels else truth.data[rows]
+    free, classes = features.drop(columns=kept), y if truth.labels else None
+    columns, left_out = infer_columns(free, options.only(free.columns), classes=classes, find_codes=find_codes)
+    columns += [
+        infer_column(features[column], options, left_out, classes=classes, find_codes=find_codes) for column in kept
+    ]
     name = truth.name if name is None else name
     if not isinstance(name, str) or not name or name in (column.name for column in columns):
         raise DataError(f"The decision needs a name that no other column has, not {name!r}.")
@@ -72,6 +80,17 @@ def dataset(
             "Cap the largest weights, for better rules and a surer estimate."
         )
     return data, notes + left_out
+
+
+def _truth(frame: pd.DataFrame, target: str, options: ReadOptions, notes: list[str], amount: bool | None) -> Column:
+    """The target's column: classes, which are its labels, or else amounts."""
+    if not isinstance(amount, bool | None):
+        raise DataError(f"amount is True, False or None, not {amount!r}.")
+    cells = frame[find_columns(frame.columns, [target])[target]]
+    amounts = None
+    if len(cells) and amount is not False:
+        amounts = (read_amounts if amount else guess_amounts)(cells, options, notes)
+    return amounts or infer_target(frame, target, options, notes)
 
 
 def column_names(given: Any) -> list[str]:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
-from typing import TypeAlias
+from typing import Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -43,17 +43,21 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The rows at a node, their weights there, and the branches that lead to it."""
+    """The rows at a node, their weights there, and the branches that lead to it.
+
+    With `share_gaps`, a row that lacks the tested value goes down every branch in proportion.
+    """
 
     table: Table
     rows: np.ndarray
     weights: np.ndarray
     path: tuple[Branch, ...] = ()
+    share_gaps: bool = False
 
     @staticmethod
-    def of(data: Dataset) -> Sample:
+    def of(data: Dataset, share_gaps: bool = False) -> Sample:
         rows = np.flatnonzero(data.weights > 0)
-        return Sample(Table(data), rows, data.weights[rows].astype(float))
+        return Sample(Table(data), rows, data.weights[rows].astype(float), share_gaps=share_gaps)
 
     @cached_property
     def y(self) -> np.ndarray:
@@ -75,29 +79,72 @@ class Sample:
         slots = places * classes + np.repeat(self.y, width)
         return present, np.bincount(slots, np.repeat(self.weights, width), len(present) * classes).reshape(-1, classes)
 
+    @property
+    def can_split(self) -> bool:
+        return int(np.count_nonzero(self.counts)) > 1 and len(self.path) < MAX_DEPTH
+
+    @property
+    def priority(self) -> float:
+        """Its errors as a leaf, which are its reach x (1 - fidelity)."""
+        return float(self.counts.sum() - self.counts.max())
+
+    def divide(self, tests: tuple[m.Condition, ...]) -> list[Sample]:
+        chosen = branches(tests, self.table.columns, self.rows)
+        gaps = np.zeros(len(chosen), dtype=bool)
+        if self.share_gaps:
+            gaps = np.isnan(self.table.columns[names(*tests)[0]].data[self.rows])
+        known = np.bincount(chosen[~gaps], self.weights[~gaps], len(tests) + 1)
+        parts = []
+        for position, share in enumerate(known / known.sum()):
+            weights = self.weights * np.where(gaps, share, chosen == position)
+            # Shares of shares would keep every row with a gap in every node.
+            kept = weights > np.where(gaps, 1e-3, 0.0)
+            path = (*self.path, (tests, position))
+            parts.append(replace(self, rows=self.rows[kept], weights=weights[kept], path=path))
+        return parts
+
+
+class Node(Protocol):
+    """What the grower needs of the rows at a node. `Sample` is one kind, and the default method has another."""
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The sums that a leaf is judged by."""
+
+    @property
+    def can_split(self) -> bool: ...
+
+    @property
+    def priority(self) -> float:
+        """The leaf for which this is highest is split first."""
+
+    def divide(self, tests: tuple[m.Condition, ...]) -> Sequence[Self]:
+        """The rows of each child."""
+
+
+N = TypeVar("N", bound=Node)
+
 
 def grow(
-    sample: Sample,
-    split: Callable[[Sample], tuple[m.Condition, ...]],
+    sample: N,
+    split: Callable[[N], tuple[m.Condition, ...]],
     max_terms: int,
     *,
-    share_gaps: bool = False,
-    top_up: Callable[[Sample], Sample] = lambda sample: sample,
+    top_up: Callable[[N], N] = lambda sample: sample,
 ) -> Tree:
-    """Split the leaf with the most errors, which is the greatest reach x (1 - fidelity), until none can be.
+    """Split the leaf of highest priority, until none can be.
 
-    `split` gives a node's tests, or none to leave it a leaf. With `share_gaps`, a row that lacks the tested value
-    goes down every branch in proportion. `top_up` may add rows to each node.
+    `split` gives a node's tests, or none to leave it a leaf. `top_up` may add rows to each node.
     """
-    queue: list[tuple[float, int, Tree, Sample]] = []
+    queue: list[tuple[float, int, Tree, N]] = []
     order = count()
 
-    def plant(rows: Sample, parent: Tree | None) -> Tree:
+    def plant(rows: N, parent: Tree | None) -> Tree:
         rows = top_up(rows)
         # The parent's counts break ties, and label a branch that no row takes.
         leaf = Tree(rows.counts + (0 if parent is None else 1e-9 * parent.counts / parent.counts.sum()))
-        if np.count_nonzero(rows.counts) > 1 and len(rows.path) < MAX_DEPTH:
-            heapq.heappush(queue, (-leaf.errors, next(order), leaf, rows))
+        if rows.can_split:
+            heapq.heappush(queue, (-rows.priority, next(order), leaf, rows))
         return leaf
 
     root = plant(sample, None)
@@ -107,21 +154,5 @@ def grow(
         if tests and (size := terms(*tests)) <= max_terms:
             max_terms -= size
             leaf.tests = tests
-            leaf.children = tuple(plant(part, leaf) for part in _divide(rows, tests, share_gaps))
+            leaf.children = tuple(plant(part, leaf) for part in rows.divide(tests))
     return root
-
-
-def _divide(sample: Sample, tests: tuple[m.Condition, ...], share_gaps: bool) -> list[Sample]:
-    chosen = branches(tests, sample.table.columns, sample.rows)
-    gaps = np.zeros(len(chosen), dtype=bool)
-    if share_gaps:
-        gaps = np.isnan(sample.table.columns[names(*tests)[0]].data[sample.rows])
-    known = np.bincount(chosen[~gaps], sample.weights[~gaps], len(tests) + 1)
-    parts = []
-    for position, share in enumerate(known / known.sum()):
-        weights = sample.weights * np.where(gaps, share, chosen == position)
-        # Shares of shares would keep every row with a gap in every node.
-        kept = weights > np.where(gaps, 1e-3, 0.0)
-        path = (*sample.path, (tests, position))
-        parts.append(replace(sample, rows=sample.rows[kept], weights=weights[kept], path=path))
-    return parts

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -91,20 +91,30 @@ def recount(tree: Tree, data: Dataset) -> None:
         node.counts = class_counts(data, rows) + 1e-9 * (np.arange(len(data.classes)) == node.label)
 
 
-def frontier(tree: Tree, max_terms: float = math.inf) -> list[Pruned]:
-    """The most accurate cut-back tree of each size that beats all smaller ones, smallest first."""
+class Criterion(NamedTuple):
+    """What a node is charged as a leaf, and for its split. By default, its errors and nothing."""
+
+    leaf: Callable[[Tree], float] = lambda node: node.errors
+    split: Callable[[Tree], float] = lambda node: 0.0
+
+
+ERRORS = Criterion()
+
+
+def frontier(tree: Tree, max_terms: float = math.inf, criterion: Criterion = ERRORS) -> list[Pruned]:
+    """The best cut-back tree of each size that beats all smaller ones, smallest first."""
     own = terms(*tree.scores)
-    options = [Pruned(0, tree.errors, Tree(tree.counts))]
+    options = [Pruned(0, criterion.leaf(tree), Tree(tree.counts))]
     if tree.instead:
         options += [
             Pruned(own + size, errors, replace(other, scores=tree.scores + other.scores))
-            for size, errors, other in frontier(tree.instead, max_terms - own)[1:]
+            for size, errors, other in frontier(tree.instead, max_terms - own, criterion)[1:]
         ]
     own += terms(*tree.tests)
     if tree.children and own <= max_terms:
-        partial: list[Any] = [(own, 0.0, ())]
+        partial: list[Any] = [(own, criterion.split(tree), ())]
         for child in tree.children:
-            partial = _joined(partial, frontier(child, max_terms - own), max_terms)
+            partial = _joined(partial, frontier(child, max_terms - own, criterion), max_terms)
         options += [
             Pruned(size, errors, Tree(tree.counts, tree.tests, kept, tree.scores)) for size, errors, kept in partial
         ]

@@ -1,0 +1,52 @@
+"""Whether a target is an amount or a class, and its cells as amounts."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from rulewright.errors import DataError
+from rulewright.records.column import Column
+from rulewright.records.inferring.attributes import infer_column
+from rulewright.records.options import ReadOptions
+
+# Numbers are classes while they take no more values than these: whole ones may be grades or codes, as from 0 to 20.
+MOST_WHOLE_CLASSES, MOST_OTHER_CLASSES = 21, 10
+LOOKED_AT = 2000  # distinct cells, to see whether a target holds numbers
+
+
+def read_amounts(cells: pd.Series, options: ReadOptions | None, notes: list[str]) -> Column:
+    """A target's cells as numbers, with NaN for a gap or a special code."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        cells = cells.astype(object)
+    column = infer_column(cells, options, notes)
+    if column.attribute.type not in ("number", "integer") or column.labels:
+        example = f', such as "{cells.dropna().iloc[0]}"' if cells.notna().any() else ""
+        raise DataError(f"The target `{column.name}` is not an amount: its cells{example} do not read as numbers.")
+    return column.amounts()
+
+
+def guess_amounts(cells: pd.Series, options: ReadOptions | None, notes: list[str]) -> Column | None:
+    """A target's cells as numbers if there are too many different ones for classes, and else None."""
+    distinct = cells.dropna().drop_duplicates()
+    if isinstance(cells.dtype, pd.CategoricalDtype) or len(distinct) <= 5:
+        return None
+    said: list[str] = []
+    try:
+        read_amounts(distinct.head(LOOKED_AT), options, [])
+        column = read_amounts(cells, options, said)
+    except DataError:
+        return None
+    values = np.unique(column.data[~np.isnan(column.data)])
+    is_whole = not (values % 1).any()
+    # A truth table has a row for each class, but its classes are small numbers.
+    is_unrepeated = len(values) > 0.7 * len(cells) and not (is_whole and np.abs(values).max() < MOST_WHOLE_CLASSES)
+    if not is_unrepeated and len(values) <= (MOST_WHOLE_CLASSES if is_whole else MOST_OTHER_CLASSES):
+        return None
+    notes += said
+    if is_whole and len(values) <= 200 and not is_unrepeated:
+        notes.append(
+            f"`{column.name}` has {len(values)} different whole numbers, and is learned as an amount. "
+            "If they are codes for classes, say that it is not an amount."
+        )
+    return column
