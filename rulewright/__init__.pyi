@@ -24,6 +24,7 @@ from rulewright.errors import Error as Error
 from rulewright.errors import LimitError as LimitError
 from rulewright.errors import Place as Place
 from rulewright.errors import RuleError as RuleError
+from rulewright.exporting.export import export as export
 from rulewright.extractors import networks as networks
 from rulewright.extractors.actions import lowest_cost as lowest_cost
 from rulewright.extractors.actions import mine_actions as mine_actions
@@ -63,7 +64,6 @@ from rulewright.grammar.terms import Literal as Literal
 from rulewright.grammar.text.parser import Unfinished as Unfinished
 from rulewright.grammar.text.parser import parse as parse
 from rulewright.grammar.walk import Leaf as Leaf
-from rulewright.interchange.export import export as export
 from rulewright.kb.loading.files import Loaded as Loaded
 from rulewright.kb.sqlite.feed import Delta as Delta
 from rulewright.kb.sqlite.history import Version as Version

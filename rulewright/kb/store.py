@@ -17,6 +17,7 @@ from rulewright.grammar.terms import TRIPLE
 from rulewright.grammar.text.parser import parse
 from rulewright.grammar.text.printer import show
 from rulewright.hints import Table
+from rulewright.interchange.formats import is_foreign
 from rulewright.kb import network, single_rules
 from rulewright.kb.loading import intake
 from rulewright.kb.loading.files import Loaded, RdfPlace, load, read_rules
@@ -415,9 +416,9 @@ def read_rulebook(path: FilePath) -> Rulebook:
 
 
 def holds_rules(path: Path) -> bool:
-    """Whether to read this file as rule text. A pipe, such as /dev/stdin, can only be that."""
+    """Whether to read this file as rules, and not as a knowledge base. A pipe can only be rule text."""
     if path.is_file():
-        return path.suffix.lower() in (".rules", ".txt") and not is_sqlite(path)
+        return (path.suffix.lower() in (".rules", ".txt") or is_foreign(path)) and not is_sqlite(path)
     return path.exists() and not path.is_dir()
 
 

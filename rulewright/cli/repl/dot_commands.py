@@ -123,7 +123,7 @@ def _which(rule: str) -> int | str:
 
 def _export(session: Session, file: str, decision: str = "") -> None:
     """Write the rules, RDF or a decision's SQL, as the file's ending says"""
-    from rulewright.interchange.export import export
+    from rulewright.exporting.export import export
 
     path = Path(file).expanduser()
     if path.exists():

@@ -17,6 +17,7 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.terms import as_iri
 from rulewright.grammar.text.parser import parse, read
 from rulewright.grammar.text.printer import show
+from rulewright.interchange.formats import is_foreign, read_foreign
 from rulewright.kb.loading import intake
 from rulewright.kb.merging.merge import merge
 from rulewright.kb.merging.renaming import restates, without
@@ -55,7 +56,9 @@ class Loaded:
 
 
 def read_rules(path: Path, known: Rulebook | None = None) -> Rulebook:
-    """The checked rules in a file of rule text."""
+    """The checked rules in a file of rule text, or of another program's format."""
+    if is_foreign(path):
+        return read_foreign(path)
     return parse(_text(path), file=str(path), known=known)
 
 
@@ -94,11 +97,12 @@ def load(
     if is_sqlite(path):
         raise DataError(f"{path} is a database. To copy a knowledge base into another, export it as RDF and load that.")
     suffix = path.suffix.lower()
-    if relation is not None and suffix in (".rules", *RDF_SUFFIXES):
+    has_rules = suffix == ".rules" or is_foreign(path)
+    if relation is not None and (has_rules or suffix in RDF_SUFFIXES):
         raise DataError(f"{path} names its own relations. Only a table can be given one.")
     if place != RdfPlace() and suffix not in RDF_SUFFIXES:
         raise DataError(f"{path} is not RDF, so it takes no {Setting('graph')} or {Setting('base')}.")
-    if suffix == ".rules":
+    if has_rules:
         loaded = _load_rules(contents, path, replaces(None))
     elif suffix in RDF_SUFFIXES:
         return _load_rdf(contents, path, replaces, place)
@@ -147,7 +151,7 @@ def _load_rules(contents: Contents, path: Path, replace: bool) -> Loaded:
     db, state = contents.db, contents.history.latest()
     source, before = _remember(contents, path)
     old = Rulebook() if replace else state.rulebook
-    text = _text(path)
+    text = str(read_foreign(path)) if is_foreign(path) else _text(path)
     new = Rulebook(tuple(each for each in read(text, str(path), contents.prefixes()) if not isinstance(each, m.Query)))
     # A statement with no name cannot be replaced by name, so an edited one would stand beside its earlier self.
     elsewhere = db.run("SELECT statements FROM rw_sources WHERE id != ?", [source]).fetchall()
