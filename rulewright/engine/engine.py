@@ -15,6 +15,8 @@ from rulewright.engine.deciding.record.compile import Record, compile_plan, deci
 from rulewright.engine.explaining.wording import Reason
 from rulewright.engine.result import Result
 from rulewright.engine.snapshot import Names, Snapshot, Source
+from rulewright.errors import DataError
+from rulewright.forking import between_forks
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.hints import FilePath, Frame, SparkFrameT, Table
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from rulewright.engine.chaining.watch import Watch
     from rulewright.engine.explaining.why import Proof
     from rulewright.engine.files import Written
+    from rulewright.engine.log.writing import Writer
     from rulewright.engine.recommending.advise import Advised
     from rulewright.engine.recommending.recommend import Goal, Plans
     from rulewright.kb.store import KnowledgeBase
@@ -38,11 +41,18 @@ class Engine:
 
     It decides from a snapshot, the relations that its decisions read included, until `reload`. It is safe to share
     between threads, and can be pickled. `decisions` names those that it makes by default, which is otherwise all.
+    With a `log`, `decide`, `decide_frame` and `decide_file` store each decision in that file before they give it.
     """
 
-    def __init__(self, source: Source, decisions: Names = None) -> None:
+    def __init__(self, source: Source, decisions: Names = None, *, log: FilePath | None = None) -> None:
         self._decisions = tuple(decisions) if isinstance(decisions, Iterator) else decisions
-        self._start(Snapshot.of(source, self._decisions))
+        with between_forks():
+            self._start(Snapshot.of(source, self._decisions))
+        self._log: Writer | None = None
+        if log is not None:
+            from rulewright.engine.log import writing
+
+            self._log = writing.Writer(Path(log).expanduser().absolute())
         # The path is made absolute, as the process may change its folder before a reload.
         self._path = Path(source).expanduser().absolute() if isinstance(source, str | os.PathLike) else None
 
@@ -50,10 +60,10 @@ class Engine:
         return f"<Engine {self.rulebook.version}: {', '.join(self.decisions) or 'no decisions'}>"
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._path, self._decisions, self.snapshot
+        return self._path, self._decisions, self._log, self.snapshot
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._path, self._decisions, snapshot = state
+        self._path, self._decisions, self._log, snapshot = state
         self._start(snapshot)
 
     def __enter__(self) -> Engine:
@@ -69,9 +79,12 @@ class Engine:
         self._swapping, self._turns, self._turn = Lock(), itertools.count(), -1
 
     def close(self) -> None:
-        """Close the knowledge base that a query opened, if any. One that was given is left open."""
+        """Close the knowledge base that a query opened, if any, and the log. One that was given is left open."""
         self.snapshot.close()
+        if self._log:
+            self._log.close()
 
+    @between_forks()
     def reload(self) -> None:
         """Take a new snapshot of the file or the knowledge base. If that fails, the old one stays in use."""
         # No lock is held while reading, as whoever holds the knowledge base's own lock may be reloading too.
@@ -120,6 +133,8 @@ class Engine:
     def decide(self, record: Record, decisions: Names = None) -> Result:
         """Decide one record, a mapping from attribute names to values. A bad value gives a `problem`, not an error."""
         snapshot = self.snapshot
+        if self._log:
+            return self._log.keep(record, decider(snapshot.layout(snapshot.pick(decisions)), Result)(record))
         if decisions is None and not self._compiled and type(self).decide is _DECIDE and "decide" not in vars(self):
             # The compiled function takes this method's place, as a second call would add a tenth to its time.
             # It is bound under the same name, so that `engine.decide` can still be pickled.
@@ -154,7 +169,13 @@ class Engine:
 
         snapshot = self.snapshot
         layout = snapshot.layout(snapshot.pick(decisions))
-        return decide_frame(layout, frame, options, scores, probabilities, reason_columns(layout, reasons), categorical)
+        extras = reason_columns(layout, reasons)
+        results = decide_frame(layout, frame, options, scores, probabilities, extras, categorical)
+        if self._log:
+            from rulewright.engine.log.tables import log_table, with_ids
+
+            return with_ids(results, log_table(self._log, layout, frame, options))
+        return results
 
     def decide_file(
         self,
@@ -199,12 +220,14 @@ class Engine:
             goal=goal,
             options=options,
             progress=progress,
+            log=self._log,
         )
 
     def _destination(self, output: FilePath, format: str | None, overwrite: bool) -> Destination:
         from rulewright.records.write import Destination
 
-        return Destination(output, format, inputs=(self._path, self.snapshot.path), overwrite=overwrite)
+        inputs = self._path, self.snapshot.path, self._log.path if self._log else None
+        return Destination(output, format, inputs=inputs, overwrite=overwrite)
 
     def holds(self, condition: m.Condition | str, record: Record) -> bool:
         """Whether a condition on attributes, scores and decisions holds. What is absent or bad counts as missing."""
@@ -447,7 +470,8 @@ class Engine:
 
     def reasons(self, record: Record, decision: str | None = None, count: int = 4) -> list[Reason]:
         """The main reasons for a record's outcome, strongest first. There are none where it has no outcome."""
-        return self.decide(record, decision).reasons(decision, count)
+        snapshot = self.snapshot
+        return decider(snapshot.layout(snapshot.pick(decision)), Result)(record).reasons(decision, count)
 
     def to_sql(
         self,
@@ -486,6 +510,8 @@ class Engine:
         """
         from rulewright.engine.deciding.sql.spark import decide_spark
 
+        if self._log:
+            raise DataError("Spark's decisions cannot be logged. Use an Engine without a log.")
         return decide_spark(self.snapshot, frame, decisions, scores, probabilities)
 
 

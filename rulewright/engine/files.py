@@ -14,6 +14,8 @@ import pyarrow as pa
 from rulewright.engine.deciding.frame.run import decide_frame
 from rulewright.engine.explaining.reason_columns import reason_columns
 from rulewright.engine.goal import Goal
+from rulewright.engine.log.tables import log_rows, with_ids
+from rulewright.engine.log.writing import Writer
 from rulewright.engine.snapshot import Names, Snapshot
 from rulewright.grammar.model import Attribute
 from rulewright.hints import Table
@@ -87,10 +89,12 @@ def decide_file(
     goal: Goal | None,
     options: ReadOptions | None,
     progress: Progress | None,
+    log: Writer | None,
 ) -> Written:
     layout = snapshot.layout(snapshot.pick(decisions))
     needed = list(layout.plan.inputs.values())
-    welcome: Sequence[Attribute] = ()
+    # The log keeps every attribute as it was read, since other rules may be replayed on it.
+    welcome: Sequence[Attribute] = list(snapshot.rulebook.attributes.values()) if log else ()
     if goal is not None:
         from rulewright.engine.recommending.recommend import planner, recommend_frame
 
@@ -107,9 +111,14 @@ def decide_file(
         problem = results.pop("problem").astype(TEXT).fillna(plans.pop("problem"))
         return results.join(plans).assign(problem=problem)
 
+    def logged(results: pd.DataFrame, rows: Any, settled: ReadOptions) -> pd.DataFrame:
+        return with_ids(results, log_rows(log, layout, rows, settled)) if log else results
+
     tally = _Tally(progress)
     watch = tally.add if goal is None else tally.add_with_plans
-    notes = extend_table(data, destination, needed, compute, options or DEFAULTS, welcome=welcome, watch=watch)
+    notes = extend_table(
+        data, destination, needed, compute, options or DEFAULTS, welcome=welcome, watch=watch, amend=logged
+    )
     return tally.written(notes)
 
 

@@ -9,7 +9,13 @@ from rulewright.engine.explaining.wording import Reason
 class Result(Decided):
     """Each decision's outcome by name, with None where no rule matched or the record has a problem."""
 
-    __slots__ = ()
+    __slots__ = ("_id",)
+    _id: str
+
+    @property
+    def id(self) -> str | None:
+        """The id of its entry in a decision log, if it has one."""
+        return getattr(self, "_id", None)
 
     def explain(self, decision: str | None = None) -> str:
         """Each decision's rule, with the record's values against its tests, and the lines of each score."""

@@ -35,17 +35,19 @@ def extend_table(
     *,
     welcome: Iterable[Attribute] = (),
     watch: Callable[[pa.Table], None],
+    amend: Callable[[pd.DataFrame, Any, ReadOptions], pd.DataFrame] = lambda results, rows, options: results,
 ) -> list[str]:
     """Write each row of `data`, a file or a frame, as it was given, and then the columns that `compute` returns for it.
 
     `compute` gets a batch of the attributes' columns and the options to read them with, from any thread. `watch` gets
     each result in order. An input column that has a new column's name is kept as `NAME_given`. The table must have
     all of `attributes`, and those of `welcome` that it has are passed on too. Returns the notes on reading the file.
+    `amend` may add to each result before it is written, and gets the whole rows, with all their columns.
     """
     destination = destination.checked(data if is_path(data) else None)
     if not is_path(data):
         frame = read_table(data).reset_index(drop=True)
-        results = compute(frame, options)
+        results = amend(compute(frame, options), frame, options)
         destination.write(beside(frame, results))
         watch(as_table(results))
         return []
@@ -57,7 +59,7 @@ def extend_table(
     ):
 
         def extend(batch: pa.RecordBatch, records: pa.Table, settled: ReadOptions) -> tuple[pa.Table, Any]:
-            added = as_table(compute(records, settled))
+            added = as_table(amend(compute(records, settled), batch, settled))
             added = pa.table(list(map(_steady, added.columns)), added.column_names)
             names = [*kept_names(source.header, added.column_names), *added.column_names]
             return added, writer.encode(pa.table([*batch.columns, *added.columns], names))
@@ -95,6 +97,15 @@ def read_records(
     first, _ = jobs[0]
     _, last_settled = jobs[-1]
     return pa.Table.from_batches(batches, first.schema), last_settled
+
+
+def whole_batches(
+    path: PathLike, attributes: Sequence[Attribute], options: ReadOptions, welcome: Iterable[Attribute]
+) -> Iterator[tuple[pa.RecordBatch, ReadOptions]]:
+    """Each batch of a file with all its columns, and the options to read the attributes' cells with."""
+    with open_source(path, [attribute.name for attribute in attributes], options) as source:
+        for batch, _, settled in _jobs(source, attributes, welcome, options):
+            yield batch, settled
 
 
 def _jobs(

@@ -117,7 +117,7 @@ def report(
     It covers every decision unless one is named. `target` is by default the column that a decision was learned from,
     or else the one of its name, if the table has it. `groups` names the columns by which to give outcome rates.
     """
-    engine = source if isinstance(source, Engine) else Engine(source)
+    engine = Engine(source)
     rulebook, groups = engine.rulebook, [groups] if isinstance(groups, str) else list(groups)
     names = list(engine.decisions)
     if decision is not None or not names or (target is not None and len(names) > 1):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rulewright.engine.engine import Engine
+from rulewright.engine.log.snapshots import saved
 from rulewright.errors import DataError, Error
 from rulewright.kb.store import holds_rules
 
@@ -33,15 +34,14 @@ class Current:
 class _FileState(NamedTuple):
     inode: int
     size: int
-    modified: int
+    changed: int
 
 
 class LiveRules:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, logged: bool) -> None:
+        self.path, self._logged = path, logged
         self.problem: str | None = None
         """Why the file as it is now was not taken up."""
-        self.reloads = self.failures = 0
         self._loading, self._stopped = threading.Lock(), threading.Event()
         self._settled: _FileState | None = self._state()
         self.current = self._load()
@@ -61,11 +61,9 @@ class LiveRules:
             except Error as error:
                 if str(error) != self.problem:
                     logger.error("The rules in use stay in use. %s", error)
-                    self.failures += 1
                 self.problem = str(error)
                 raise
             self.problem = None
-            self.reloads += 1
 
     def _load(self) -> Current:
         try:
@@ -74,8 +72,11 @@ class LiveRules:
             raise Error(f"{self.path.name} cannot be read: {error.strerror}.") from error
         if holds_rules(self.path) and not engine.rulebook.statements:
             raise DataError(f"{self.path.name} holds no rules.")
+        # No request should wait for the rules to be compiled, or to be put in the log's form.
         if engine.decisions:
-            engine.decide({})  # This compiles them, which no request should wait for.
+            engine.decide({}).to_dict()
+        if self._logged:
+            saved(engine.snapshot)
         return Current(engine)
 
     def _state(self) -> _FileState | None:

@@ -10,5 +10,18 @@ from rulewright.server.service import service_of
 
 
 async def health(request: Request) -> Response:
-    """It needs no token, so it says nothing about the rules but whether they are those of the file."""
-    return reply({"status": "ok", "rules": "stale" if service_of(request).rules.problem else "current"})
+    """It needs no token, so it gives no detail.
+
+    Its status is always 200. A worker that a failed write took out of service would never try the log again.
+    """
+    service = service_of(request)
+    state = {"status": "ok", "rules": "stale" if service.rules.problem else "current"}
+    if service.log:
+        state["log"] = "failing" if service.log.problem else "ok"
+    return reply(state)
+
+
+async def metrics(request: Request) -> Response:
+    service = service_of(request)
+    text = service.metrics.text(service.engine.rulebook.version, is_stale=service.rules.problem is not None)
+    return Response(text, media_type="text/plain; version=0.0.4")

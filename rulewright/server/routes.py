@@ -9,15 +9,23 @@ from starlette.requests import ClientDisconnect
 from starlette.routing import BaseRoute, Route
 
 from rulewright.errors import Error
-from rulewright.server import deciding, operating
+from rulewright.server import deciding, looking_up, openapi, operating, querying
 from rulewright.server.guard import Guard
+from rulewright.server.metrics import Counting
 from rulewright.server.replies import on_error
 from rulewright.server.service import Service
 from rulewright.server.settings import Settings
 
 API: list[BaseRoute] = [
     Route("/decide", deciding.decide, methods=["POST"]),
+    Route("/query", querying.query, methods=["GET", "POST"]),
+    Route("/why", querying.why, methods=["GET", "POST"]),
+    Route("/sparql", querying.sparql, methods=["GET", "POST"]),
+    Route("/log", looking_up.search),
+    Route("/log/{id}", looking_up.explain),
+    Route("/openapi.json", openapi.openapi),
     Route("/health", operating.health),
+    Route("/metrics", operating.metrics),
 ]
 
 
@@ -25,7 +33,7 @@ def build_app(settings: Settings) -> Starlette:
     service = Service(settings)
     app = Starlette(
         routes=[*API],
-        middleware=[Middleware(Guard, settings)],
+        middleware=[Middleware(Counting, service.metrics), Middleware(Guard, settings)],
         exception_handlers=dict.fromkeys((Error, HTTPException, ClientDisconnect), on_error),
         lifespan=service.running,
     )

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import anyio
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from rulewright.engine.deciding.record.compile import Record
 from rulewright.engine.engine import Engine
+from rulewright.engine.log.writing import entry, new_id
+from rulewright.engine.result import Result
 from rulewright.kb.store import KnowledgeBase, open_kb
 from rulewright.server.live_rules import Current, LiveRules
+from rulewright.server.log_queue import LogQueue
+from rulewright.server.metrics import Metrics
 from rulewright.server.settings import Settings
 from rulewright.server.workers import Job, Workers
 
@@ -22,6 +28,8 @@ T = TypeVar("T")
 # At least two, so that one long job leaves room for another. Each process holds its own copy of the facts.
 SLOW_JOBS_AT_ONCE = min(max(2, os.cpu_count() or 1), 4)
 SLOW_JOBS_WAITING = 256
+RECORDS_PER_TURN = 100  # of a long list, after which other requests get a turn
+SHARE_SECONDS = 1  # between a worker's reports of its counts to the others
 
 
 class Service:
@@ -29,23 +37,56 @@ class Service:
         self.settings = settings
         if settings.edit and not settings.path.exists():
             KnowledgeBase(settings.path).close()
-        self.rules = LiveRules(settings.path)
+        self.rules = LiveRules(settings.path, logged=settings.log is not None)
+        self.log = LogQueue(settings.log) if settings.log else None
+        self.metrics = Metrics(settings.shared)
         self._workers = Workers()
-        self._turns = anyio.CapacityLimiter(SLOW_JOBS_AT_ONCE)
+        # A decision that asks for plans must not wait behind queries.
+        self._lanes = {lane: anyio.CapacityLimiter(SLOW_JOBS_AT_ONCE) for lane in ("plans", "other")}
 
     @asynccontextmanager
     async def running(self, app: object) -> AsyncIterator[None]:
         self.rules.start()
+        sharing = asyncio.create_task(self._share_counts())
         try:
             yield
         finally:
+            sharing.cancel()
             self.rules.stop()
             self._workers.close()
+            if self.log:
+                await self.log.close()
+
+    async def _share_counts(self) -> None:
+        while self.settings.shared:
+            await asyncio.sleep(SHARE_SECONDS)
+            self.metrics.share()
 
     @property
     def engine(self) -> Engine:
         """The rules in use. Read it once in a request, and keep it. Its queries belong in `slow`."""
         return self.rules.current.engine
+
+    async def decide(self, records: Sequence[Record]) -> list[Result]:
+        """Decide for real: each result is counted, is in the log if there is one, and has its id."""
+        engine = self.engine
+        results = [engine.decide(record) for record in records]
+        await self.keep(records, results, [result.to_dict() for result in results])
+        return results
+
+    async def keep(self, records: Sequence[Record], results: list[Result], answers: list[dict[str, Any]]) -> None:
+        """Log and count these results, all or none. Each of `answers`, their `to_dict()`, gets its id."""
+        entries = []
+        for number, (record, result, answer) in enumerate(zip(records, results, answers), 1):
+            if self.log:
+                entries.append(entry(record, result, answer))
+            answer["id"] = result.id or new_id()
+            if number % RECORDS_PER_TURN == 0:
+                await asyncio.sleep(0)
+        if self.log:
+            await self.log.store(entries)
+        for answer in answers:
+            self.metrics.count_answer(answer)
 
     async def slow(
         self,
@@ -54,6 +95,7 @@ class Service:
         seconds: float | None = None,
         progress: Callable[..., None] | None = None,
         rules: Current | None = None,
+        lane: Literal["plans", "other"] = "other",
         **keywords: Any,
     ) -> T:
         """`function(engine, *args, **keywords)` in another process, or LimitError if it takes too long.
@@ -63,13 +105,14 @@ class Service:
             seconds: The time limit, if not the service's own.
             progress: If given, the function gets a `progress` keyword, and its calls arrive here, on another thread.
             rules: The version to work on, if not the one in use now.
+            lane: The queue to wait in.
         """
-        if self._turns.statistics().tasks_waiting >= SLOW_JOBS_WAITING:
+        if self._lanes[lane].statistics().tasks_waiting >= SLOW_JOBS_WAITING:
             raise HTTPException(503, "Too many slow requests are waiting. Try again.", {"retry-after": "5"})
         job = Job(function, args, keywords, progress is not None)
         seconds = seconds or self.settings.limits.seconds
         return await anyio.to_thread.run_sync(
-            self._workers.run, rules or self.rules.current, job, seconds, progress, limiter=self._turns
+            self._workers.run, rules or self.rules.current, job, seconds, progress, limiter=self._lanes[lane]
         )
 
     def require_edit(self) -> None:

@@ -42,6 +42,8 @@ class Settings:
     log: Path | None
     edit: bool
     limits: ServerLimits
+    shared: Path | None = None
+    """With several workers, a folder through which they add up their metrics."""
 
 
 def chosen_token(given: str | None) -> str | None:

@@ -6,10 +6,13 @@ import os
 import pickle
 import socket
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from rulewright.arguments import check_count
 from rulewright.errors import DataError, Error, import_extra
 from rulewright.hints import FilePath
 from rulewright.server.settings import TOKEN_VARIABLE, ServerLimits, Settings, chosen_token, new_token
@@ -68,7 +71,7 @@ def serve(
         ready: Is given the link to open, once connections are taken. It holds the token only if that was made now.
     """
     uvicorn = import_extra("uvicorn", "serve")
-    chosen = chosen_token(token)
+    chosen, workers = chosen_token(token), check_count("workers", workers)
     settings = _settings(kb, chosen or new_token(), host, allow_hosts, log, edit, limits)
     app = _app(settings)  # With several workers too, so that a fault in the files is an error here.
     config = uvicorn.Config(
@@ -89,11 +92,13 @@ def serve(
         if workers == 1:
             uvicorn.Server(config).run([listener])
             return
-        os.environ[_SETTINGS_VARIABLE] = pickle.dumps(settings).hex()
-        try:
-            uvicorn.supervisors.Multiprocess(config, sockets=[listener]).run()
-        finally:
-            del os.environ[_SETTINGS_VARIABLE]
+        del app
+        with TemporaryDirectory(prefix="rulewright-") as shared:
+            os.environ[_SETTINGS_VARIABLE] = pickle.dumps(replace(settings, shared=Path(shared))).hex()
+            try:
+                uvicorn.supervisors.Multiprocess(config, sockets=[listener]).run()
+            finally:
+                del os.environ[_SETTINGS_VARIABLE]
 
 
 def _settings(

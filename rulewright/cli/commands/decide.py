@@ -34,6 +34,7 @@ from rulewright.records.write import FORMATS
     help="Add the N main reasons for each decision (4 if N is left out).",
 )
 @click.option("--goal", "goals", multiple=True, metavar="NAME=VALUE", help="Add the cheapest way to this outcome.")
+@click.option("--log", type=Path, metavar="FILE", help="Store each decision in this log, and add its id.")
 @reading_options
 @overwrite_option
 @json_option
@@ -44,6 +45,7 @@ def command(
     format: str | None,
     decisions: tuple[str, ...],
     goals: tuple[str, ...],
+    log: Path | None,
     options: ReadOptions,
     overwrite: bool,
     as_json: bool,
@@ -53,9 +55,9 @@ def command(
     to_file = output not in (None, "-")
     if as_json and not to_file:
         format = format or "json"
-    engine = rw.Engine(kb, list(decisions) or None)
+    engine = rw.Engine(kb, list(decisions) or None, log=log)
     # A spinner would garble rows that go to the same terminal.
-    with progress("Deciding") if to_file else nullcontext(lambda text: None) as update:
+    with engine, progress("Deciding") if to_file else nullcontext(lambda text: None) as update:
         written = engine.decide_file(
             data,
             output or "-",

@@ -63,7 +63,7 @@ def decide_labelled(
 
     The target is by default the column that the decision was learned from, or else the one of its name.
     """
-    engine = source if isinstance(source, Engine) else Engine(source)
+    engine = Engine(source)
     chosen = engine.rulebook.decision(decision)
     attribute, *inputs = expected(engine.rulebook, decision, target)
     frame = read_table(frame, expect=(attribute, *inputs), options=options)

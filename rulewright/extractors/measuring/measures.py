@@ -42,7 +42,7 @@ def measure(
     """
     if store is not None and not isinstance(rulebook, KnowledgeBase):
         raise DataError("To store measures, pass a KnowledgeBase.")
-    engine = rulebook if isinstance(rulebook, Engine) else Engine(rulebook)
+    engine = Engine(rulebook)
     chosen = engine.rulebook.decision(decision)
     ends = leaves(chosen)
     if frame is None:
@@ -88,7 +88,7 @@ def unexpected(
     """
     check_count("min_rows", min_rows)
     check_number("min_confidence", min_confidence, 0.01, 1)
-    engine = rulebook if isinstance(rulebook, Engine) else Engine(rulebook)
+    engine = Engine(rulebook)
     rows = _Rows(engine, frame, target, decision, options)
     about = rows.decision.name, target or target_of(engine.rulebook, rows.decision.name)
     beliefs = [

@@ -52,7 +52,7 @@ def find_rules(
         top: The most rules to give.
         options: How to read the table.
     """
-    engine = rules if isinstance(rules, Engine) else Engine(rules)
+    engine = Engine(rules)
     rulebook = engine.rulebook
     about = [about] if isinstance(about, str) else list(about)
     for name in about:

@@ -1,0 +1,192 @@
+"""Adding to the log. This needs only the standard library, once the file is made."""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rulewright.engine.deciding.record.compile import Record
+from rulewright.engine.log import file
+from rulewright.engine.log.snapshots import Saved, saved, store
+from rulewright.engine.result import Result
+from rulewright.errors import DataError, Error
+from rulewright.json_data import json_data
+from rulewright.records.cells import plain
+
+# Up to this many entries go in as one statement, which waits only once for its turn with the interpreter.
+ROWS_IN_A_STATEMENT = 100
+
+
+class Entry(NamedTuple):
+    """A decision that is ready to store. `row` has the table's columns, in order."""
+
+    row: tuple[str | None, ...]
+    snapshot: Saved
+
+
+def new_id() -> str:
+    """A version 7 UUID (RFC 9562) without its hyphens. It starts with the time, so the index grows at its end."""
+    milliseconds, nanoseconds = divmod(time.time_ns(), 1_000_000)
+    fraction = nanoseconds * 4096 // 1_000_000
+    return f"{milliseconds:012x}7{fraction:03x}8{os.urandom(8).hex()[1:]}"
+
+
+def now() -> str:
+    """The time as the log spells it, in which text sorts as time does."""
+    seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
+    return f"{_spelt_second(seconds)}.{microseconds:06}Z"
+
+
+@lru_cache(1)
+def _spelt_second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+
+
+def entry(record: Record, result: Result, answer: Mapping[str, Any] | None = None) -> Entry:
+    """The entry for a result, which is given its id here. `answer` is its `to_dict()`, if the caller has that."""
+    answer = answer or result.to_dict()
+    outcomes, rules, confidences = {}, {}, {}
+    for name, decided in answer["decisions"].items():
+        outcomes[name], rules[name], confidences[name] = decided["value"], decided["rule"], decided["confidence"]
+    snapshot, problem = saved(result._row[0].snapshot), answer["problem"]
+    result._id = new_id()
+    row = (
+        *(result._id, now(), answer["version"], snapshot.id, inputs_json(record)),
+        *(_encode(outcomes), _encode(rules), _encode(confidences)),
+        problem and problem.encode(errors="backslashreplace").decode(),  # It may quote half of a surrogate pair.
+    )
+    return Entry(row, snapshot)
+
+
+def inputs_json(record: Record) -> str:
+    """The whole record, as JSON that is read as the record was."""
+    try:
+        try:
+            return _encode(record)
+        except (TypeError, ValueError):
+            return _encode(_as_json(record))
+    except (RecursionError, ValueError):
+        raise DataError("This record nests too deep, or has too long a number, to be logged.") from None
+
+
+def _as_json(cell: Any) -> Any:
+    if hasattr(cell, "keys"):
+        return {str(key): _as_json(cell[key]) for key in cell.keys()}  # noqa: SIM118 (a Series iterates its values)
+    if isinstance(cell, list | tuple | set | frozenset) or getattr(cell, "ndim", 0):
+        return [_as_json(item) for item in cell]
+    return json_data(cell if isinstance(cell, date) else plain(cell), spell_infinity=True)
+
+
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False, default=_as_json).encode
+
+
+class Writer:
+    """Stores entries. Threads take turns with it, and several processes may each have one."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+        self._inode = 0
+        _writers.add(self)
+        self.add([])  # A log that cannot be used is an error now, and not at the first decision.
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Writer, (self.path,)
+
+    def add(self, entries: Sequence[Entry]) -> None:
+        """Store them all or none. They are on the disk when this returns."""
+        with self._lock, file.explained(self.path):
+            connection = self._connected()
+            if not entries:
+                return
+            if len(entries) > ROWS_IN_A_STATEMENT or not _insert_at_once(connection, entries):
+                _insert_with_snapshots(connection, entries)
+            if not self._is_in_place():
+                raise Error(f"The decision log {self.path} was moved or deleted while it was being written.")
+
+    def keep(self, record: Record, result: Result) -> Result:
+        """Store one result, and give it back with its id."""
+        self.add([entry(record, result)])
+        return result
+
+    def close(self) -> None:
+        """Close the file. It is opened again if it is needed."""
+        with self._lock:
+            self._disconnect()
+
+    def _connected(self) -> sqlite3.Connection:
+        # What is written to a deleted file is lost without an error.
+        if self._connection and not self._is_in_place():
+            self._disconnect()
+        if self._connection is None:
+            self._connection = file.connect(self.path, create=True)
+            self._inode = self.path.stat().st_ino
+        return self._connection
+
+    def _is_in_place(self) -> bool:
+        try:
+            return os.stat(self.path).st_ino == self._inode
+        except FileNotFoundError:
+            return False
+
+    def _disconnect(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.close()
+
+
+@lru_cache(ROWS_IN_A_STATEMENT)
+def _insert(rows: int) -> str:
+    marks = f"({', '.join('?' * len(file.COLUMNS))})"
+    return f"INSERT INTO decisions ({', '.join(file.COLUMNS)}) VALUES {', '.join([marks] * rows)}"
+
+
+def _insert_at_once(connection: sqlite3.Connection, entries: Sequence[Entry]) -> bool:
+    """Whether they went in. They do not if the log lacks their snapshot."""
+    try:
+        connection.execute(_insert(len(entries)), [cell for each in entries for cell in each.row])
+    except sqlite3.IntegrityError:
+        return False
+    return True
+
+
+def _insert_with_snapshots(connection: sqlite3.Connection, entries: Iterable[Entry]) -> None:
+    connection.execute("BEGIN IMMEDIATE")
+    with connection:
+        for snapshot in {each.snapshot.id: each.snapshot for each in entries}.values():
+            store(connection, snapshot)
+        connection.executemany(_insert(1), [each.row for each in entries])
+
+
+# A connection that crosses a fork believes that it holds locks which it does not, and can then lose what it writes.
+_writers: weakref.WeakSet[Writer] = weakref.WeakSet()
+_held_for_fork = threading.local()
+
+
+def _close_before_fork() -> None:
+    _held_for_fork.writers = sorted(_writers, key=id)
+    for writer in _held_for_fork.writers:
+        writer._lock.acquire()
+        writer._disconnect()
+
+
+def _release_after_fork() -> None:
+    for writer in vars(_held_for_fork).pop("writers", ()):
+        writer._lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_close_before_fork, after_in_parent=_release_after_fork, after_in_child=_release_after_fork
+    )
