@@ -13,6 +13,12 @@ from rulewright.engine.deciding.record.decided import NoSuchDecision as NoSuchDe
 from rulewright.engine.engine import Engine as Engine
 from rulewright.engine.explaining.wording import Reason as Reason
 from rulewright.engine.files import Written as Written
+from rulewright.engine.log.entries import Flip as Flip
+from rulewright.engine.log.entries import LogEntry as LogEntry
+from rulewright.engine.log.entries import Move as Move
+from rulewright.engine.log.entries import Replay as Replay
+from rulewright.engine.log.log import DecisionLog as DecisionLog
+from rulewright.engine.log.search import LogFilter as LogFilter
 from rulewright.engine.proof_tree import Proof as Proof
 from rulewright.engine.recommending.advise import Advice as Advice
 from rulewright.engine.recommending.advise import Advised as Advised
