@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -391,7 +392,10 @@ def _read_if_path(facts: Any, relation: m.Relation | None) -> Any:
         return facts
     from rulewright.records.read import read_table, typed_frame
 
-    return read_table(facts, expect=relation.columns) if relation else typed_frame(facts)
+    frame = read_table(facts, expect=relation.columns) if relation else typed_frame(facts)
+    for note in frame.attrs.get("notes", ()):  # `insert` gives only a count, and a row must not vanish without a word.
+        warnings.warn(f"{facts}: {note}", stacklevel=3)
+    return frame
 
 
 def open_kb(path: FilePath, *, writing: bool = False) -> KnowledgeBase:

@@ -371,3 +371,9 @@ def test_the_arcs_view_keeps_each_type_past_one_group_of_columns(kb, first):
     kb.insert("a", [{f"c{number}": first for number in range(205)} | kept])
     joined = "SELECT b.attribute, b.value FROM arcs a JOIN arcs b USING (fact) WHERE a.attribute = 'c0'"
     assert typed(arc for arc in sql(kb.path, joined) if arc[0] in kept) == typed(kept.items())
+
+
+def test_a_row_that_is_left_out_of_an_inserted_file_is_told(kb, tmp_path):
+    (tmp_path / "a.csv").write_text("who,sum\nann,1\nbob,2\ncy,4\nTotal,7\n")
+    with pytest.warns(UserWarning, match="(?i)total"):
+        assert kb.insert("pays", tmp_path / "a.csv") == 3
