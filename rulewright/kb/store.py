@@ -250,8 +250,8 @@ class KnowledgeBase:
         with self.transaction():
             if relation == TRIPLE:
                 facts = list(facts) if isinstance(facts, Iterator) else _read_if_path(facts, None)
-                if self._contents.takes_triples(facts):
-                    added = self._contents.insert_triples(intake.gather(facts, PLACES), replace)
+                if self._contents.triples.takes(facts):
+                    added = self._contents.triples.insert(intake.gather(facts, PLACES), replace)
                     self._db.say(f"put {counted(added, 'fact')} into {relation}")
                     return added
             table = self._contents.changeable(relation)

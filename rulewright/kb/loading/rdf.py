@@ -26,7 +26,7 @@ def load_quads(
     rdf.set_prefixes(document.prefixes, source)
     rdf.state(quads, source)
     sizes = Counter(predicate for _, predicate, _ in {quad[:3] for quad in quads})
-    names = contents.name_predicates(sorted(sizes))
+    names = contents.triples.name_predicates(sorted(sizes))
     iris = rdf.quads.values(rdf.predicates())
     endings = Counter(short_name(each.text) for each in iris.values())
     facts, in_full = {}, []
@@ -38,12 +38,12 @@ def load_quads(
         table = contents.tables.all().get(short)
         if table and table.kind != "built-in" and tuple(table.names) == PAIR and endings[short] == 1:
             contents.clear(table, NOT_STATED if replaces(short) else f"_source = {source}")
-            contents.copy_triples(predicate, short, source)
+            contents.triples.copy(predicate, short, source)
             name = short
         elif short != name:
             in_full.append(name)
         facts[name] = sizes[predicate]
-    contents.settle_rdf(contents.history.latest().rulebook)
+    contents.triples.settle(contents.history.latest().rulebook)
     notes = []
     if in_full:
         notes.append(f"The short name is not free for {listed(in_full)}, so the relation's name is the whole IRI.")

@@ -13,14 +13,15 @@ from rulewright.grammar.checking.declarations import check_values
 from rulewright.grammar.checking.statements import check
 from rulewright.grammar.datalog.program import program, relation_columns
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.terms import STANDARD_PREFIXES, TRIPLE, Iri, as_iri
-from rulewright.kb.built_in import RESERVED, built_in, defined, owns_triple
+from rulewright.grammar.terms import STANDARD_PREFIXES
+from rulewright.kb.built_in import RESERVED, built_in, defined
 from rulewright.kb.loading import intake
-from rulewright.kb.rule_facts import BUILT_IN, DESCRIBED, rule_facts
+from rulewright.kb.rule_facts import DESCRIBED, rule_facts
 from rulewright.kb.sqlite.connection import Database, quoted
 from rulewright.kb.sqlite.history import History, State, title
-from rulewright.kb.sqlite.rdf_relations import PAIR, RdfRelations, View
+from rulewright.kb.sqlite.rdf_relations import RdfRelations
 from rulewright.kb.sqlite.tables import STATED, Kind, Table, Tables, mixed
+from rulewright.kb.sqlite.triples import Triples
 from rulewright.records.cells import listed, plain
 from rulewright.records.options import ReadOptions
 from rulewright.spelling import Setting
@@ -35,6 +36,7 @@ class Contents:
     def __init__(self, db: Database) -> None:
         self.db, self.history, self.tables = db, History(db), Tables(db)
         self.rdf = RdfRelations(db)
+        self.triples = Triples(self)
         self._prefixes: tuple[object, dict[str, str]] = (None, {})
 
     def lay_out(self) -> None:
@@ -50,19 +52,19 @@ class Contents:
                 raise RuleError(_built_in(title(each)), each.place)
         check(rulebook)
         self._give_way(defined(rulebook))
-        self._settle_views(rulebook)
+        self.triples.settle_names(rulebook)
         self._declare(rulebook)
         reshaped = self._shape_built_in(rulebook)
-        self._check_logic(rulebook)
+        self.check_logic(rulebook)
         state = self.history.write(rulebook, inferred, change, base or before or State())
-        self._state(rulebook)
-        self._state_triples(rulebook)
+        self.state(rulebook)
+        self.triples.state(rulebook)
         if reshaped or before is None or _described(before) != _described(state):
             self.describe(rulebook)
         self.tables.write_arcs()
         return state
 
-    def _check_logic(self, rulebook: Rulebook) -> None:
+    def check_logic(self, rulebook: Rulebook) -> None:
         program(rulebook.statements, self.relations(), complete=False)
 
     def relations(self) -> dict[str, m.Relation]:
@@ -137,7 +139,7 @@ class Contents:
             raise RuleError(message, relation.place) from None
         return new
 
-    def _state(self, rulebook: Rulebook, only: str | None = None) -> None:
+    def state(self, rulebook: Rulebook, only: str | None = None) -> None:
         """Copy the facts that the rulebook states into the tables of their relations."""
         tables = {name: table for name, table in self.tables.all().items() if table.kind != "built-in"}
         facts: dict[str, list[tuple[Any, ...]]] = {name: [] for name in tables if only in (None, name)}
@@ -198,7 +200,7 @@ class Contents:
         if name in RESERVED:
             raise DataError(_built_in(name))
         if view := self.rdf.get(name):
-            self._make_table(view)
+            self.triples.make_table(view)
         table = self.tables.all().get(name)
         return table if table and table.kind != "built-in" else None
 
@@ -209,8 +211,8 @@ class Contents:
         self._give_way([relation.name])
         table = self.tables.create(relation, "inserted")
         rulebook = self.history.latest().rulebook
-        self._check_logic(rulebook)
-        self._state(rulebook, relation.name)
+        self.check_logic(rulebook)
+        self.state(rulebook, relation.name)
         self.tables.write_arcs()
         return table
 
@@ -250,7 +252,7 @@ class Contents:
 
     def retract(self, name: str, facts: Any) -> int:
         if view := self.rdf.get(name):
-            return self._retract_triples(view, facts)
+            return self.triples.retract(view, facts)
         table, state = self.changeable(name), self.history.latest()
         stated = [each for each in state.rulebook.of(m.Fact) if each.atom.relation == name]
         if table is None and stated:  # Facts need no declaration, and then they have no table.
@@ -280,9 +282,9 @@ class Contents:
         elif table:
             for where, values in (table.where(dict(zip(given, pattern))) for pattern in patterns):
                 removed += self.tables.delete(table, f"{where} AND {NOT_STATED}", values)
-        return self._retracted(name, removed, doomed)
+        return self.retracted(name, removed, doomed)
 
-    def _retracted(self, name: str, removed: int, doomed: Collection[int]) -> int:
+    def retracted(self, name: str, removed: int, doomed: Collection[int]) -> int:
         """Say what went, and take out of the rulebook the stated facts that have these identities."""
         change = f"retracted {counted(removed, 'fact')} from {name}"
         if doomed:
@@ -292,93 +294,6 @@ class Contents:
         else:
             self.db.say(change)
         return removed
-
-    # RDF
-
-    def settle_rdf(self, rulebook: Rulebook) -> None:
-        """Bring the relations of RDF in step with the rules, once its quads have changed."""
-        self._settle_views(rulebook)
-        self._check_logic(rulebook)
-        self._state(rulebook)
-
-    def _settle_views(self, rulebook: Rulebook) -> None:
-        """A predicate's relation that the rules declare or state becomes a table, and `triple` comes or goes."""
-        stated = {title(each) for each in rulebook.statements if isinstance(each, m.Relation | m.Fact)}
-        for name, view in self.rdf.all().items():
-            if name in stated and view.predicate:
-                self._make_table(view)
-        loaded = self.rdf.quads.exist(f"source IS NULL OR source > {STATED}")
-        wanted = TRIPLE not in self.tables.all() and not owns_triple(rulebook, loaded)
-        if wanted and not self.rdf.get(TRIPLE):
-            self.rdf.create(View(TRIPLE, None))
-        elif not wanted and (held := self.rdf.get(TRIPLE)):
-            self.rdf.drop(held)
-
-    def name_predicates(self, predicates: Collection[int]) -> dict[int, str]:
-        """The relation of each of these predicates. Rules may add to one, if they give it two arguments."""
-        unfit = [name for name, columns in self.unstored().items() if len(columns) != len(PAIR)]
-        return self.rdf.name_predicates(predicates, {*self.tables.all(), *BUILT_IN, *unfit})
-
-    def _make_table(self, view: View) -> None:
-        """Give a predicate's name to a table that starts with its facts, so that the user can add to them."""
-        if view.predicate is None:
-            raise DataError(f'The relation "{TRIPLE}" holds the RDF, so it cannot be a table. Choose another name.')
-        self.rdf.rename_to_iri(view)
-        self.copy_triples(view.predicate, view.name)
-
-    def copy_triples(self, predicate: int, name: str, only: int | None = None) -> None:
-        """Copy a predicate's triples, or those of one source, into a table of subjects and objects."""
-        held = self.rdf.quads.matching({"predicate": [predicate]}).values()
-        sources = {(quad[0], quad[2]): source for quad, source in held if source != STATED and only in (None, source)}
-        values = self.rdf.quads.values({term for pair in sources for term in pair})
-        columns = [intake.of_one_kind([values[term] for term in terms]) for terms in zip(*sources)] or [[], []]
-        if name not in self.tables.all():
-            self.tables.create(intake.declare(name, dict(zip(PAIR, columns))), "inserted")
-        for source in dict.fromkeys(sources.values()):
-            cells = [[cell for cell, each in zip(column, sources.values()) if each == source] for column in columns]
-            self.insert(self.tables.get(name), dict(zip(PAIR, cells)), source)
-        self.tables.write_arcs()
-
-    def _stated_triples(self, rulebook: Rulebook) -> dict[int, tuple[Any, ...]]:
-        """Each triple that the rules state, by the identity of its statement."""
-        view = self.rdf.get(TRIPLE)
-        facts = [each for each in rulebook.of(m.Fact) if each.atom.relation == TRIPLE]
-        return {id(each): intake.stated(view.relation, each) for each in facts} if view else {}
-
-    def _state_triples(self, rulebook: Rulebook) -> None:
-        quads = self.rdf.encode(self._stated_triples(rulebook).values())
-        self.rdf.state(quads, STATED)
-        if quads:
-            self.name_predicates({quad[1] for quad in quads})
-
-    def takes_triples(self, facts: Any) -> bool:
-        """Whether facts for `triple` are RDF: it holds RDF already, or it is new and they hold an IRI."""
-        if self.rdf.get(TRIPLE) or TRIPLE in self.tables.all():
-            return TRIPLE not in self.tables.all()
-        return any(isinstance(cell, Iri) for cells in intake.gather(facts, None).values() for cell in cells)
-
-    def insert_triples(self, given: Mapping[str, Any], replace: bool) -> int:
-        view = View(TRIPLE, None)
-        if replace:
-            self.rdf.retract(view, [{}])
-        columns, _ = intake.align(view.relation, given)
-        quads = self.rdf.encode(zip(*(map(plain, column) for column in columns)))
-        added, named = self.rdf.insert(quads), set(self.rdf.predicates())
-        if (new := {quad[1] for quad in quads} - named) or not self.rdf.get(TRIPLE):
-            self.name_predicates(new)
-            self.settle_rdf(self.history.latest().rulebook)
-        return added
-
-    def _retract_triples(self, view: View, facts: Any) -> int:
-        given = intake.gather(facts, view.names)
-        patterns = [dict(zip(given, map(plain, row))) for row in zip(*given.values())]
-        for pattern in patterns:
-            for place in pattern.keys() - {"object"} if view.predicate is None else pattern:
-                pattern[place] = view.shown(as_iri(pattern[place]) if view.predicate is None else pattern[place])
-        removed, stated = self.rdf.retract(view, patterns)
-        facts = self._stated_triples(self.history.latest().rulebook) if stated else {}
-        doomed = {key for key, quad in zip(facts, self.rdf.encode(facts.values())) if quad in stated}
-        return self._retracted(view.name, removed, doomed)
 
 
 def counted(number: int, noun: str) -> str:
