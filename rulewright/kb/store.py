@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from rulewright.errors import DataError, Error, did_you_mean
 from rulewright.grammar import model as m
+from rulewright.grammar.edits import edits
 from rulewright.grammar.rulebook import AttributeKeywords, Rulebook
 from rulewright.grammar.terms import TRIPLE
 from rulewright.grammar.text.parser import parse
@@ -23,7 +24,7 @@ from rulewright.kb import network, single_rules
 from rulewright.kb.loading import intake
 from rulewright.kb.loading.files import Loaded, RdfPlace, load, read_rules
 from rulewright.kb.merging.attributes import READING
-from rulewright.kb.merging.merge import merge
+from rulewright.kb.merging.merge import merge, origins_still_true, still_inferred
 from rulewright.kb.merging.mined import for_mining
 from rulewright.kb.merging.renaming import own_scores, read_by
 from rulewright.kb.rdf.entailment import Entailment, entailment_rules
@@ -39,6 +40,8 @@ from rulewright.records.options import ReadOptions
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
+
+LONGEST_COMMENT = 1000
 
 T = TypeVar("T")
 FilePath = str | os.PathLike[str]
@@ -132,8 +135,14 @@ class KnowledgeBase:
         with self.snapshot():
             return self._history.latest().rulebook
 
-    def add(self, rules: Rulebook | str, *, replace: bool = False) -> Added:
-        """Store rules. Each takes the place of any stored one of its name, or with `replace` they are all the rules."""
+    def add(self, rules: Rulebook | str, *, replace: bool = False, comment: str = "") -> Added:
+        """Store rules. Each takes the place of any stored one of its name.
+
+        Args:
+            rules: A rulebook, or rule text.
+            replace: Make these all the rules.
+            comment: Why, to be kept in the version's `change`.
+        """
         if not isinstance(rules, Rulebook | str):
             hint = "Pass its .rulebook." if hasattr(rules, "rulebook") else "For a file, use load()."
             raise DataError(f"add() takes a rulebook or rule text, not {type(rules).__name__}. {hint}")
@@ -145,8 +154,26 @@ class KnowledgeBase:
             known = Rulebook((*old.statements, *(m.Prefix(*each) for each in self.prefixes.items())))
             new = parse(rules, known=known) if isinstance(rules, str) else rules
             merged = merge(old, state.inferred, new, self.path)
-            self._contents.set_rules(merged.whole, merged.inferred, f"added {summary(merged.added)}")
+            change = _commented(f"added {summary(merged.added)}", comment)
+            self._contents.set_rules(merged.whole, merged.inferred, change)
         return Added(merged.added, merged.notes)
+
+    def revise(self, text: str, *, comment: str = "") -> Rulebook:
+        """Store an edited copy of all the rules. A learned decision that was left alone keeps its origin.
+
+        Args:
+            text: The whole rule text. What it leaves out is removed.
+            comment: Why, to be kept in the version's `change`.
+        """
+        with self.transaction():
+            state = self._history.latest()
+            new = parse(text, known=Rulebook(tuple(m.Prefix(*each) for each in self.prefixes.items())))
+            new = Rulebook(new.statements, origins_still_true(state.rulebook, new))
+            inferred = still_inferred(state.rulebook, state.inferred, new)
+            edited = [each.within or each.name for each in edits(state.rulebook, new)]
+            what = listed(dict.fromkeys(filter(None, edited)), 3) or "the rules"
+            self._contents.set_rules(new, inferred, _commented(f"edited {what}", comment))
+        return new
 
     def for_mining(self, table: Table, options: ReadOptions | None = None) -> Rulebook:
         """The rulebook to mine a newer table with: less the constraints mined before, and with domains that fit."""
@@ -229,11 +256,12 @@ class KnowledgeBase:
         with self.snapshot():
             return self._history.at(number).rulebook
 
-    def restore(self, number: int) -> Rulebook:
-        """Make an earlier rulebook the current one, as a new version. Inserted and loaded facts stay."""
+    def restore(self, number: int, *, comment: str = "") -> Rulebook:
+        """Make an earlier rulebook the current one, as a new version with that comment. Inserted facts stay."""
         with self.transaction():
             state = self._history.at(number)
-            self._contents.set_rules(state.rulebook, state.inferred, f"restored version {number}", state)
+            change = _commented(f"restored version {number}", comment)
+            self._contents.set_rules(state.rulebook, state.inferred, change, state)
         return state.rulebook
 
     @property
@@ -378,6 +406,12 @@ class KnowledgeBase:
 
         with self.snapshot():
             return write_rdf(self._contents, format)
+
+
+def _commented(change: str, comment: str) -> str:
+    if not isinstance(comment, str) or len(comment) > LONGEST_COMMENT:
+        raise DataError(f"A comment is text of at most {LONGEST_COMMENT:,} characters.")
+    return f"{change}: {' '.join(comment.split())}" if comment.strip() else change
 
 
 def _path(path: FilePath) -> Path:

@@ -139,7 +139,7 @@ def asking(kb: KnowledgeBase, text: str, max_facts: int | None = None) -> Iterat
 
 
 def _lower(kb: KnowledgeBase, text: str, database: Database) -> Question:
-    *statements, asked = (each for each in _read(text, kb.prefixes) if not isinstance(each, m.Prefix))
+    *statements, asked = (each for each in read_query(text, kb.prefixes) if not isinstance(each, m.Prefix))
     for each in statements:
         is_stored_fact = isinstance(each, m.Fact) and each.atom.relation in database.stored
         if is_stored_fact or not isinstance(each, m.Clause | m.Fact):
@@ -150,7 +150,7 @@ def _lower(kb: KnowledgeBase, text: str, database: Database) -> Question:
     return Question(rule, types, typing.orders, database, database.describe([rule], typing.orders))
 
 
-def _read(text: str, prefixes: dict[str, str]) -> list[Any]:
+def read_query(text: str, prefixes: dict[str, str]) -> list[Any]:
     """A text's statements, of which the last is a query. The final full stop may be left out, and a lone `find` too."""
     if re.match(r"\s*(select\s|ask\s*\{|prefix\s[^>]*>(?!\s*\.)|construct\s*\{)", text, re.IGNORECASE):
         raise DataError('This looks like SPARQL, so run it with "sparql". A query here starts with "find".')

@@ -9,6 +9,7 @@ from typing import Any
 
 from rulewright.errors import RuleError
 from rulewright.grammar import model as m
+from rulewright.grammar.origin import Origin
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import identifier, show
 from rulewright.grammar.walk import walk
@@ -93,9 +94,22 @@ def merge(old: Rulebook, inferred: frozenset[str], new: Rulebook, path: object =
     return Merged(whole, added, frozenset((whole.attributes.keys() - written) | found), tuple(notes))
 
 
+def origins_still_true(old: Rulebook, edited: Rulebook) -> tuple[Origin, ...]:
+    """The origins of those of `old`'s learned decisions that an edited copy of it still has as they were."""
+    kept = (each for each in old.origins if each.decision in edited.decisions)
+    return tuple(each for each in kept if _unchanged(old, edited, each.decision))
+
+
+def still_inferred(old: Rulebook, inferred: frozenset[str], edited: Rulebook) -> set[str]:
+    """What no user wrote, in an edited copy of `old`: the attributes that are read as before, and the constraints."""
+    shared = old.attributes.keys() & edited.attributes.keys()
+    alike = {name for name in shared if reading(old.attributes[name]) == reading(edited.attributes[name])}
+    return (alike | set(map(show, edited.of(m.Claim)))) & inferred
+
+
 def _unchanged(old: Rulebook, new: Rulebook, decision: str) -> bool:
     """Whether a learned decision is still as it was learned, so that its origin is still true of it."""
-    before, now = old.scores | old.decisions, new.scores | new.decisions
+    before, now = old.derived, new.derived
     return all(now[name] == before[name] for name in parts_of(old, [decision]) if name in now and name in before)
 
 
