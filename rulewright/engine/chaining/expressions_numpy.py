@@ -127,4 +127,5 @@ def number_ids(computed: np.ndarray, values: Values) -> np.ndarray:
         ids[used] = to_column(list(map(values.__getitem__, (used + low).tolist())))
         return ids.take(offsets)
     found, inverse = np.unique(computed, return_inverse=True)
+    values.add_plain(found[np.abs(np.rint(found) - found) > 0].tolist())
     return to_column(list(map(values.__getitem__, found.tolist()))).take(inverse)

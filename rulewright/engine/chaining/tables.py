@@ -20,6 +20,7 @@ from rulewright.engine.chaining.values import Row, Values, sort_key
 Positions: TypeAlias = tuple[int, ...]
 Fixed: TypeAlias = tuple[tuple[int, int], ...]  # a position, and the id that must be there
 
+FEW_USES = 4
 SELECTIONS = 2000  # that a table keeps, with other things that were built on it
 
 
@@ -164,7 +165,7 @@ def join(left: IdTable, key: tuple[int, ...], right: IdTable, keep: tuple[int, .
     width = len(keep) + right.width - len(key)
     if not left.width and left.size == 1:
         return (right,)
-    if small(left.size) and small(right.size // 8):
+    if _suits_tuples(left, right):
         find, pick, kept = _index(right, len(key), gaps).get, picker(key), picker(keep)
         found = [(kept(row), rests) for row in left.rows if (rests := find(pick(row)))]
         if small(sum([len(rests) for _, rests in found]) // 4):
@@ -176,10 +177,18 @@ def sift(left: IdTable, key: tuple[int, ...], right: IdTable, wanted: bool, gaps
     """The left rows whose `key` is a row of the right table, or those whose key is not."""
     if not key or not right.size or not left.size:
         return left if bool(right.size) == wanted else IdTable(left.width, [])
-    if small(left.size) and small(right.size // 8):
+    if _suits_tuples(left, right):
         index, pick = _index(right, len(key), gaps), picker(key)
         return IdTable(left.width, [row for row in left.rows if (pick(row) in index) == wanted], unique=left.unique)
     return arrays().sift(left, key, right, wanted, gaps)
+
+
+def _suits_tuples(left: IdTable, right: IdTable) -> bool:
+    """Whether to look rows up in a dict. One for a middling table pays only if it is used again and again."""
+    if not small(left.size) or not small(right.size // 8):
+        return False
+    right.kept["uses"] = right.kept.get("uses", 0) + 1
+    return small(right.size) or "numpy" not in modules or right.kept["uses"] > FEW_USES
 
 
 def among(rows: IdTable, others: IdTable) -> IdTable:

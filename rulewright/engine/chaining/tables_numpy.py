@@ -13,7 +13,7 @@ from rulewright.engine.chaining.values import EXACT, MISSING, Row, Values
 
 PIECE = 1 << 16  # rows that a join hands on at a time: few enough to stay in cache, and to bound memory
 SCANNED = 1000  # A table with so many rows for each one that is looked up in it may be scanned,
-SCANS = 48  # so many times, before it gets an index.
+SCANS = 24  # so many times, before it gets an index.
 
 # Each is a bit, so that one `or` over a column says which of them it holds.
 GAP, BOOLEAN, INTEGER, NUMBER, TEXT, OTHER = (1 << bit for bit in range(6))
