@@ -136,7 +136,7 @@ def main():
     ]
     header = ["graph", "facts", "DuckDB, s", "Rulewright, s", "its first query, s", "ratio", "target", ""]
     show("Recursive queries", header, (race(*job) for job in jobs))
-    print("\nA first query also reads the facts from SQLite, and the first of all loads numba.")
+    print("\nA first query also reads the facts from SQLite, and one of the first two loads numba.")
     show("A new process", ["graph", "DuckDB, s", "Rulewright, s", "ratio", "target", ""], [first_query(shallow)])
     header = ["recursion", "whole closure, s", "from one node, s", "to one node, s", "under a tenth"]
     show("Constants, on a chain of 4,000", header, constants(graph(np.arange(4000), np.arange(1, 4001))))
