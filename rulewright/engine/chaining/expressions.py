@@ -59,7 +59,7 @@ def expression(expr: m.Expr, slots: Mapping[str, int], values: Values) -> Callab
             return _tidied(expression(computed, slots, values), expression(tolerance, slots, values))
         case m.Call("magnitude", (arg,)):  # Every tolerance calls this, so it is spared the search for a form.
             size = expression(arg, slots, values)
-            return lambda row: operators.magnitude(value) if isinstance(value := size(row), _NUMBERS) else None
+            return lambda row: operators.magnitude(number) if type(number := size(row)) in _NUMBERS else None
         case m.Call(function, args):
             given = [expression(arg, slots, values) for arg in args]
             return lambda row: call(function, [arg(row) for arg in given])
