@@ -1,4 +1,4 @@
-"""Division and `operators.FUNCTIONS` on numpy arrays, with NaN for a missing number. Callers silence the warnings."""
+"""Division and the functions of numbers on arrays, with NaN for a missing number. Callers silence the warnings."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from rulewright.grammar import operators
+from rulewright.grammar.decimals import EXACT_WHOLE
+from rulewright.grammar.functions import numbers
 
 
 def divide(dividend: Any, divisor: Any) -> Any:
@@ -42,6 +44,45 @@ def greatest(*values: Any) -> Any:
     return reduce(np.maximum, values)
 
 
+def round_half_away(values: Any, places: Any = 0.0, absolute: Any = 0.0, relative: Any = 0.0) -> Any:
+    fits = (np.abs(places) < len(operators.POWERS_OF_TEN)) & (places % 1 == 0)
+    scale = np.where(fits, np.take(operators.POWERS_OF_TEN, np.where(fits, np.abs(places), 0).astype(int)), np.nan)
+    up, down, size = np.where(places >= 0, scale, 1.0), np.where(places >= 0, 1.0, scale), np.abs(values)
+    steps, slack = size * up / down, (absolute + relative * size) * up / down
+    whole = np.floor(steps)
+    whole = whole + (steps - whole >= 0.5 - np.minimum(slack, numbers.WIDEST_TOLERANCE))
+    return np.where(steps >= EXACT_WHOLE, values, np.copysign(whole / up * down, values) + 0.0)
+
+
+def floor(values: Any, absolute: Any = 0.0, relative: Any = 0.0) -> Any:
+    nearest = np.rint(values)
+    return np.where(np.abs(values - nearest) <= absolute + relative * np.abs(values), nearest, np.floor(values)) + 0.0
+
+
+def ceiling(values: Any, absolute: Any = 0.0, relative: Any = 0.0) -> Any:
+    return 0.0 - floor(-values, absolute, relative)
+
+
+def remainder(values: Any, divisor: Any, absolute: Any = 0.0, relative: Any = 0.0) -> Any:
+    left = np.where(np.isinf(divisor), np.nan, np.mod(values, divisor))
+    return np.where(np.minimum(np.abs(left), np.abs(divisor - left)) <= absolute + relative * np.abs(values), 0.0, left)
+
+
+def least(*values: Any) -> Any:
+    return reduce(np.minimum, values)
+
+
+def clip(values: Any, low: Any, high: Any) -> Any:
+    return np.minimum(np.maximum(values, low), high)
+
+
+def power(base: Any, exponent: Any) -> Any:
+    # IEEE 754 has a missing number to the power 0 as 1.
+    return np.where(np.isnan(base) | np.isnan(exponent), np.nan, np.power(base + 0.0, exponent))
+
+
 ARITHMETIC = operators.ARITHMETIC | {"/": divide}
 FUNCTIONS: dict[str, Callable[..., Any]] = {"abs": np.abs, "magnitude": magnitude, "snap": snap, "tidy": tidy}
 FUNCTIONS |= {"exp": np.exp, "log": np.log, "logistic": logistic, "interpolate": interpolate, "greatest": greatest}
+FUNCTIONS |= {"round": round_half_away, "floor": floor, "ceiling": ceiling, "remainder": remainder, "clip": clip}
+FUNCTIONS |= {"min": least, "max": greatest, "earliest": least, "latest": greatest, "power": power, "sqrt": np.sqrt}

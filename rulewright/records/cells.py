@@ -28,6 +28,7 @@ BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
 BOOLEANS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
 _WHOLE_FLOAT = re.compile(r"-?[0-9]+\.0")  # How pandas writes a code, once a gap has made floats of its column.
 _KINDS = {"number": "a number", "integer": "a whole number", "boolean": "true or false", "date": "a date"}
+_SINGLE = frozenset({"text", *_KINDS})
 
 
 class AmbiguousCell(DataError):
@@ -45,8 +46,12 @@ class Gaps(NamedTuple):
 def read_cell(attribute: Attribute, cell: object, options: ReadOptions | None = None) -> Value | None:
     """The cell's value, or None if it is missing. A `DataError` says why a cell has no value of this attribute.
 
-    A special code comes back as its number, whatever the attribute's range.
+    A special code comes back as its number, whatever the attribute's range. A list comes back as a tuple.
     """
+    if attribute.type not in _SINGLE:
+        from rulewright.records.structured import read_structured  # It reads a list's items with this function.
+
+        return read_structured(attribute, cell, options)
     options = options.of(attribute.name) if options else DEFAULTS
     given = _verbatim_number(cell) if attribute.verbatim and attribute.type == "number" else plain(cell)
     if attribute.type == "text" and isinstance(given, str) and given in _domain(attribute.values):

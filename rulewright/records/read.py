@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulewright.errors import DataError
-from rulewright.grammar.model import Attribute
+from rulewright.grammar.model import Attribute, is_list
 from rulewright.hints import FilePath, Table
 from rulewright.records.arrays import as_array, is_text
 from rulewright.records.cells import check_named_columns, find_columns
@@ -56,6 +56,9 @@ def read_table(
         if (given.strip() or not _is_blank(cells)) and not own.startswith("__index_level_"):
             columns[name] = own, cells
     attributes = {item.name: item for item in expect if isinstance(item, Attribute)}
+    for name, attribute in list(attributes.items()):
+        if attribute.type == "timestamp" or is_list(attribute.type):  # They stay as they are written.
+            attributes[name] = Attribute(name, "text", optional=True)
     frame = typed_columns(table, columns, attributes, options, opened.separator)
     if notes:
         frame.attrs["notes"] = notes

@@ -18,6 +18,7 @@ from rulewright.records.files.readers import Source, open_source
 from rulewright.records.files.writers import as_table
 from rulewright.records.inferring.locale import SETTING_OF_TYPE, Habits
 from rulewright.records.names import kept_names
+from rulewright.records.nested import with_nested
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import is_path, read_table
 from rulewright.records.write import Destination, PathLike, open_writer
@@ -57,6 +58,7 @@ def extend_table(
         ThreadPoolExecutor(_WORKERS) as workers,
         ThreadPoolExecutor(1) as scribe,
     ):
+        writer.json_columns = source.json_columns
 
         def extend(batch: pa.RecordBatch, records: pa.Table, settled: ReadOptions) -> tuple[pa.Table, Any]:
             added = as_table(amend(compute(records, settled), batch, settled))
@@ -113,6 +115,7 @@ def _jobs(
 ) -> Iterator[tuple[pa.RecordBatch, pa.Table, ReadOptions]]:
     """Each batch, its records under the attributes' names, and the options that the file has settled so far."""
     known = {attribute.name: attribute for attribute in (*needed, *welcome)}
+    given, source = source, with_nested(source, known)
     present = [*(each.name for each in needed), *find_columns(source.names, known, required=False)]
     attributes = [known[name] for name in dict.fromkeys(present)]
     try:
@@ -122,6 +125,7 @@ def _jobs(
     source.require(columns.values())
     check_named_columns(source.names, options)
     habits = Habits(source.batches, options, source.separator, {columns[each.name]: each for each in attributes})
+    as_given = None if source is given else given.batches()
     for batch in source.batches():
         # The records hold only some of the columns, so they go with only those columns' codes.
         settled = options.only(columns)
@@ -130,7 +134,8 @@ def _jobs(
                 name = columns[attribute.name]
                 if settings := habits.settings(name, batch[name], setting):
                     settled = settled.with_column(attribute.name, **settings)
-        yield batch, pa.table(batch.select(list(columns.values())).rename_columns(list(columns))), settled
+        records = pa.table(batch.select(list(columns.values())).rename_columns(list(columns)))
+        yield next(as_given) if as_given else batch, records, settled
 
 
 def _steady(column: pa.ChunkedArray) -> pa.Array:

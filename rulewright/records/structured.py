@@ -21,6 +21,11 @@ from rulewright.records.options import ReadOptions
 LONGEST_PYTHON_LIST = 100_000  # characters. Python's own parser needs far more memory than the text does.
 
 
+def read_structured(attribute: m.Attribute, cell: Any, options: ReadOptions | None = None) -> Any:
+    """`read_cell` for a timestamp or a list."""
+    return (read_timestamp if attribute.type == "timestamp" else read_list)(attribute, cell, options)
+
+
 def read_timestamp(attribute: m.Attribute, cell: Any, options: ReadOptions | None = None) -> datetime | None:
     """The cell's instant, at the offset at which it is written, or None if it is missing."""
     if type(cell) is str and (moment := timestamp_from_text(cell)) and not attribute.missing:

@@ -50,6 +50,8 @@ class Source:
     head_notes: Sequence[str] = ()
     # The columns whose cells the file does not hold, each with the reason.
     unreadable: Mapping[str, str] = field(default_factory=dict)
+    # The columns of a JSON file that hold lists or records. Their cells are JSON text.
+    json_columns: Collection[str] = ()
     # How many rows of each kind the last whole pass left out.
     _left_out: dict[str, int] = field(default_factory=dict)
 
@@ -217,7 +219,9 @@ def _json(path: Path, label: str, options: ReadOptions) -> Source:
     if not header:
         raise DataError("it is empty.")
     columns = [[record.get(key) for record in records] for key in header]
-    return _held(label, header, columns, encoding_notes(encoding, options), sheetlike=False)
+    source = _held(label, header, columns, encoding_notes(encoding, options), sheetlike=False)
+    kinds = {name: set(map(type, cells)) - {type(None)} for name, cells in zip(source.names, columns)}
+    return replace(source, json_columns=[name for name, own in kinds.items() if own <= {list, dict}])
 
 
 def _workbook(path: Path, label: str, expect: Collection[str], options: ReadOptions) -> Source:

@@ -8,7 +8,7 @@ import math
 import re
 import sys
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -37,6 +37,7 @@ class Writer:
         self.stream, self.started = stream, False
         # The types and metadata that a typed format is to state, where they are not those of the batches.
         self.declared: pa.Schema | None = None
+        self.json_columns: Collection[str] = ()  # those whose cells are the JSON text of lists or records
 
     def encode(self, batch: Any) -> Any:
         return batch
@@ -166,6 +167,9 @@ class _Json(Writer):
 
     def encode(self, batch: Any) -> bytes:
         records = batch.rename_columns(column_names(batch.schema.names)).to_pylist()
+        for name in self.json_columns:
+            for record in records if f"{name}_given" not in batch.schema.names else ():
+                record[name] = record[name] and json.loads(record[name])
         texts = (re.sub("[\x7f-\x9f\u2028\u2029]", _escaped, _to_json(record)) for record in records)
         return self.between.join(text.encode() for text in texts)
 

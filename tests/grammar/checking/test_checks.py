@@ -32,7 +32,7 @@ def rule(condition):
         (rule("age between 1 and 3"), "between", "Write a range as"),
         (rule("age > 1,000"), ",000", "numbers plainly"),
         (rule("age > .5"), ".5", "numbers plainly"),
-        (rule("age"), "then", "A test compares"),
+        (rule("age"), "age then", "A test compares"),
         (rule("age = True"), "True", "small letters"),
         (rule("age = None"), "None", "is missing"),
         (rule('born > "2020-01-01"'), '"2020', "no quotes"),

@@ -1,56 +1,40 @@
-"""A plan's tests and arithmetic on many rows at once, in numpy.
-
-A number or a date is an array of doubles with NaN for a missing one. Text and booleans are `Coded`.
-"""
+"""A plan's tests and expressions on many rows at once, in numpy. `cells.py` says how the values are held."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, assert_never
 
 import numpy as np
 
 from rulewright.engine.array_math import ARITHMETIC, FUNCTIONS
-from rulewright.engine.lowering.lower import Choice, LoweredRules, number
+from rulewright.engine.deciding.frame.cells import (
+    FEW,
+    TRUTHS,
+    Cells,
+    Coded,
+    Lists,
+    Texts,
+    as_coded,
+    cells_from,
+    cells_of_kind,
+    equals_any,
+    held_values,
+    is_missing,
+    joined,
+)
+from rulewright.engine.deciding.frame.functions import Constant, apply
+from rulewright.engine.lowering.lower import Choice, LoweredRules, Matches, number
 from rulewright.grammar import model as m
+from rulewright.grammar.functions.table import held
 from rulewright.grammar.operators import OPERATORS
+from rulewright.grammar.walk import names
 from rulewright.records.column import Column
 
+__all__ = ["Batch", "Cells", "Coded", "cells_from", "cells_of", "is_missing"]
+
 EVERY_ROW = slice(None)
-FEW = 6  # Up to this many values, comparing with each beats a look-up.
-
-
-@dataclass(frozen=True, eq=False)
-class Coded:
-    """Each row's position among distinct labels, or -1 where it has none."""
-
-    codes: np.ndarray
-    labels: Sequence[Any]
-
-    @cached_property
-    def positions(self) -> dict[Any, int]:
-        return {label: code for code, label in enumerate(self.labels)}
-
-    def __getitem__(self, rows: Any) -> Coded:
-        return Coded(self.codes[rows], self.labels)
-
-    def among(self, labels: Iterable[Any]) -> np.ndarray:
-        """Whether each row has one of these labels."""
-        wanted = [self.positions[label] for label in labels if label in self.positions]
-        if len(wanted) <= FEW:
-            return _equals_any(self.codes, wanted)
-        table = np.zeros(len(self.labels) + 1, bool)
-        table[wanted] = True
-        return table.take(self.codes)
-
-    def table(self, positions: dict[Any, int], other: int, gap: int) -> np.ndarray:
-        """For each code, and lastly for -1, the position that another list gives its label."""
-        return np.array([*(positions.get(label, other) for label in self.labels), gap], np.int32)
-
-
-Cells = np.ndarray | Coded
 
 
 @dataclass
@@ -61,41 +45,117 @@ class Batch:
     rows: int
     values: dict[str, Any] = field(default_factory=dict)
     bad: dict[str, np.ndarray] = field(default_factory=dict)  # the rows in which each input has a problem
+    faults: dict[int, str] = field(default_factory=dict)  # the problems that deciding showed, by row
+    # The results of calls on text, which rules often repeat.
+    _called: dict[m.Call, Cells] = field(default_factory=dict)
 
     def rows_without(self, inputs: Iterable[str]) -> np.ndarray:
         """The rows in which any of these inputs has a problem."""
         return np.concatenate([np.empty(0, int), *(self.bad[name] for name in inputs if name in self.bad)])
 
     def expr(self, node: m.Expr) -> Any:
-        """The cells of an expression, or one double where it reads nothing."""
+        """The cells of an expression, or one double where it is a number that reads nothing."""
         match node:
             case m.Name(name):
                 return self.values[name]
             case m.Const(value):
-                return np.float64(number(value))
+                return (
+                    self._repeated(value, self.plan.kind(node))
+                    if type(value) in (str, bool)
+                    else np.float64(number(value))
+                )
             case m.Arith(operands, ops):
                 first, *rest = operands
                 total = self.expr(first)
                 for op, operand in zip(ops, map(self.expr, rest)):
                     total = ARITHMETIC[op](total, operand)
                 return total
-            case m.Call(function, args):
+            case m.Call(function, args) if function in FUNCTIONS:
                 return FUNCTIONS[function](*map(self.expr, args))
+            case m.Call():
+                return self._call(node)
+            case m.If(when, m.Const(True), m.Const(False)):
+                return Coded(self.test(when).view(np.int8), TRUTHS)
+            case m.If(when, then, otherwise):
+                return self._either(self.test(when), then, self.expr(otherwise))
             case m.Var() | m.Aggregate():
                 raise TypeError(f"Only a relation's rule may hold {node!r}.")
             case _:
                 assert_never(node)
 
     def cells(self, node: m.Expr) -> Any:
+        """The cells of an expression, one for each row, with text `Coded`."""
+        found = self.column(node)
+        return as_coded(found) if isinstance(found, Texts) else found
+
+    def column(self, node: m.Expr) -> Any:
+        """The cells of an expression, one for each row."""
         found = self.expr(node)
-        return found if isinstance(found, Coded) or found.ndim else np.full(self.rows, found)
+        return np.full(self.rows, found) if getattr(found, "ndim", None) == 0 else found
+
+    def _repeated(self, value: Any, kind: str) -> Any:
+        return cells_of_kind([value], kind)[np.zeros(self.rows, np.intp)]
+
+    def _call(self, node: m.Call) -> Any:
+        kind = self.plan.kind(node)
+        match node:
+            case m.Call("missing"):
+                return self._repeated(None, kind)
+            case m.Call("coalesce", (*earlier, last)):
+                found = self.expr(last)
+                for each in map(self.column, reversed(earlier)):
+                    found = self._either(~is_missing(each), each, found)
+                return found
+            case m.Call("pick", (position, *values)):
+                return self._pick(np.fmax(self.column(position), -1).astype(np.intp), values, kind)
+            case m.Call("pick_each", (positions, *values)):
+                lists = self.column(positions).packed()
+                owners = lists.owners() if names(*values) else None
+                items = self._pick(lists.items.astype(np.intp), values, m.item_kind(kind), owners)
+                return Lists(lists.starts, lists.sizes, items)
+        if node in self._called:
+            return self._called[node]
+        found = apply(node.function, [*map(self._argument, node.args)], kind, self.rows)
+        if isinstance(found, Texts):
+            self._called[node] = found
+        return found
+
+    def _argument(self, node: m.Expr) -> Cells | Constant:
+        if isinstance(node, m.Const):
+            return Constant(held(node.value))
+        return self.column(node) if names(node) else Constant(held_values(Batch(self.plan, 1).column(node))[0])
+
+    def _either(self, holds: np.ndarray, then: Any, otherwise: Any) -> Any:
+        """In each row, one of two sets of cells. The first may be given as its expression."""
+        then = self.expr(then) if isinstance(then, m.Expr) else then
+        if isinstance(then, np.ndarray | np.floating):
+            return np.where(holds, then, otherwise)
+        return joined([then, otherwise])[np.arange(self.rows) + self.rows * ~holds]
+
+    def _pick(self, at: np.ndarray, values: Sequence[m.Expr], kind: str, owners: np.ndarray | None = None) -> Any:
+        """The value at each position, or a gap at -1. `owners` gives each position's row, if that is not its place."""
+        constants = [value.value if isinstance(value, m.Const) else None for value in values]
+        table = cells_of_kind([*constants, None], kind)
+        computed = [position for position, value in enumerate(values) if not isinstance(value, m.Const)]
+        if not computed:
+            return table[at]
+        # Each expression is worked out only in the rows that take it, and its cells go after the constants.
+        parts, places, count = [table], np.where(at < 0, len(values), at), len(values) + 1
+        for position in computed:
+            if len(taking := np.flatnonzero(at == position)):
+                rows = taking if owners is None else owners[taking]
+                read = {name: self.values[name][rows] for name in names(values[position])}
+                parts.append(Batch(self.plan, len(rows), read).column(values[position]))
+                places[taking] = np.arange(count, count + len(rows))
+                count += len(rows)
+        return joined(parts)[places]
 
     def test(self, node: m.Condition) -> np.ndarray:
         """Whether it holds in each row, as a new array."""
         match node:
             case m.Compare(left, op, right):
                 if not self.plan.is_numeric(left):
-                    return self._compare_labels(self.cells(left), op, right)
+                    return self._compare_labels(self.column(left), op, right)
                 one, two = self.cells(left), self.expr(right)
                 return (one < two) | (one > two) if op == "!=" else OPERATORS[op](one, two)
             case m.And(parts) | m.Or(parts):
@@ -105,12 +165,12 @@ class Batch:
                     (np.logical_and if every else np.logical_or)(found, self.test(part), out=found)
                 return found
             case m.In(subject, values):
-                cells = self.cells(subject)
-                if isinstance(cells, Coded):
+                cells = self.column(subject)
+                if isinstance(cells, Coded | Texts):
                     return cells.among(values)
-                return (_equals_any if len(values) <= FEW else np.isin)(cells, [*map(number, values)])
+                return (equals_any if len(values) <= FEW else np.isin)(cells, [*map(number, values)])
             case m.Missing(subject):
-                return is_missing(self.cells(subject))
+                return is_missing(self.column(subject))
             case m.Not(part):
                 return ~self.test(part)
             case m.AtLeast(count, parts):
@@ -123,15 +183,15 @@ class Batch:
             case _:
                 assert_never(node)
 
-    def _compare_labels(self, cells: Coded, op: str, right: m.Expr) -> np.ndarray:
+    def _compare_labels(self, given: Coded | Texts, op: str, right: m.Expr) -> np.ndarray:
         if isinstance(right, m.Const):
-            same = cells.among([right.value])
-            return same if op == "=" else ~same & (cells.codes >= 0)
-        other = self.cells(right)
+            same = given.among([right.value])
+            return same if op == "=" else ~same & ~is_missing(given)
+        cells, other = as_coded(given), self.cells(right)
         codes = other.table(cells.positions, len(cells.labels), -1).take(other.codes)
         return OPERATORS[op](cells.codes, codes) & (cells.codes >= 0) & (codes >= 0)
 
-    def _among_facts(self, args: list[Cells], facts: frozenset[tuple[Any, ...]]) -> np.ndarray:
+    def _among_facts(self, args: list[Any], facts: frozenset[tuple[Any, ...]]) -> np.ndarray:
         """Rows and facts are numbered alike, column by column, so that one comparison of integers settles it."""
         keys = np.zeros(self.rows + len(facts), np.int64)
         present = np.ones(self.rows, bool)
@@ -177,6 +237,19 @@ class Batch:
             wins = (race.total > total) | ((race.total == total) & (race.earliest < earliest))
             fired[wins], total[wins], earliest[wins] = race.leader[wins], race.total[wins], race.earliest[wins]
         return fired
+
+    def matches(self, step: Matches) -> Lists:
+        """The leaves that are candidates in each row."""
+        found = [(leaf, np.flatnonzero(rows)) for leaf, rows in self.candidates(step.rules, first=False)]
+        sizes = np.zeros(self.rows, np.int32)
+        for _, rows in found:
+            sizes[rows] += 1
+        lists = Lists.of(sizes, np.empty(sizes.sum()))
+        ends = lists.starts.copy()
+        for leaf, rows in found:
+            lists.items[places := ends[rows]] = leaf
+            ends[rows] = places + 1
+        return lists
 
     def candidates(self, rules: m.Rules, first: bool) -> Iterator[tuple[Any, np.ndarray]]:
         """Each leaf's number, and the rows in which it is a candidate or, if `first`, the first one."""
@@ -224,23 +297,3 @@ def cells_of(column: Column, numeric: bool, rows: np.ndarray | slice = EVERY_ROW
         return cells
     codes = np.fmax(cells, -1).astype(np.int32)  # fmax turns NaN into -1.
     return np.array([*map(number, column.labels), np.nan]).take(codes) if numeric else Coded(codes, column.labels)
-
-
-def cells_from(values: Sequence[Any], numeric: bool) -> Cells:
-    """Python values, with None for a missing one."""
-    if numeric:
-        return np.array([np.nan if value is None else number(value) for value in values])
-    codes: dict[Any, int] = {}
-    found = [-1 if value is None else codes.setdefault(value, len(codes)) for value in values]
-    return Coded(np.array(found, np.int32), list(codes))
-
-
-def is_missing(cells: Cells) -> np.ndarray:
-    return cells.codes < 0 if isinstance(cells, Coded) else np.isnan(cells)
-
-
-def _equals_any(cells: np.ndarray, values: list[Any]) -> np.ndarray:
-    found = cells == values[0] if values else np.zeros(len(cells), bool)
-    for value in values[1:]:
-        found |= cells == value
-    return found

@@ -34,7 +34,8 @@ class ChanceColumns:
             for name, value in stated.workings.items():
                 working.values[name] = working.cells(value)
             chances = np.array([working.cells(stated.by_class[value]) for value in self.classes])
-        chances[:, batch.rows_without(self.step.needs)] = np.nan
+        faults = [fault.decision for fault in batch.plan.faults if self.step.name in fault.voids]
+        chances[:, batch.rows_without([*self.step.needs, *faults])] = np.nan
         own = chances[self.class_of_leaf[fired], np.arange(batch.rows)]
         self.confidence[rows] = np.where(fired >= 0, own, np.nan)
         for column, cells in zip(self.probabilities, chances):

@@ -150,7 +150,7 @@ def _matrix(batch: Batch, features: Sequence[Feature], vocabularies: Sequence[Vo
     """A row of doubles for each feature. A label that no test names is past the last code, and a gap is -1."""
     matrix = np.empty((len(features), batch.rows))
     for row, feature, vocabulary in zip(matrix, features, vocabularies):
-        cells = batch.expr(feature) if isinstance(feature, m.Expr) else batch.test(feature)
+        cells = batch.cells(feature) if isinstance(feature, m.Expr) else batch.test(feature)
         if isinstance(cells, Coded):
             table = cells.table(vocabulary, len(vocabulary), -1)
             cells = cells.codes if (table[:-1] == np.arange(len(table) - 1)).all() else table.take(cells.codes)

@@ -17,6 +17,7 @@ from rulewright.grammar import model as m
 from rulewright.records.arrays import as_array, is_numeric, is_text, widened
 from rulewright.records.cells import check_named_columns, find_columns, gap_codes
 from rulewright.records.columns import read_codes, read_column
+from rulewright.records.nested import nested_columns
 from rulewright.records.options import DEFAULTS, ReadOptions
 
 SAMPLE = 2000  # rows, from which the usual values of an open domain are guessed
@@ -38,10 +39,12 @@ def columns(table: Any, wanted: list[str], options: ReadOptions | None = None) -
 
         return columns(read_table(table), wanted, options)
     check_named_columns(names, options)
-    found = {name: table[actual] for name, actual in find_columns(names, wanted).items()}
+    inner = nested_columns(names, [name for name in wanted if "." in name], table.__getitem__)
+    flat = find_columns(names, [name for name in wanted if name not in inner])
+    found = {name: table[actual] for name, actual in flat.items()}
     if isinstance(table, pd.DataFrame):
-        return {name: x.to_numpy() if isinstance(x.dtype, np.dtype) else x.array for name, x in found.items()}
-    return found
+        found = {name: x.to_numpy() if isinstance(x.dtype, np.dtype) else x.array for name, x in found.items()}
+    return found | inner
 
 
 def _check_codes(attribute: m.Attribute, options: ReadOptions) -> None:

@@ -6,28 +6,34 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from itertools import groupby
 from math import log2
-from typing import assert_never
+from typing import Any, assert_never
 
 import numpy as np
 
 from rulewright.engine.deciding.frame.batch import Batch, Cells, cells_from
+from rulewright.engine.deciding.frame.cells import Lists, distinct_rows, held_values, without
 from rulewright.engine.deciding.frame.flat_arrays import PackedForest, PackedSieve
+from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR
 from rulewright.engine.lowering.jump_tables import Forest, effort, extent, is_constant
-from rulewright.engine.lowering.lower import Choice, LoweredRules, Step, Sum
+from rulewright.engine.lowering.lower import Choice, Formula, LoweredRules, Matches, Step, Sum
+from rulewright.engine.lowering.plan import Fault, nodes_of
 from rulewright.engine.lowering.rule_masks import sieve
-from rulewright.errors import DataError
 from rulewright.grammar import model as m
+from rulewright.grammar.partition import simple_test
+from rulewright.grammar.walk import walk
 
 FEW_RULES = 24
 MANY_RULES = 500  # Numpy follows more than this many rules of trees as a forest, not one rule at a time.
 
 
-def _route(plan: LoweredRules, step: Step) -> _Choosing | _Adding:
+def _route(plan: LoweredRules, step: Step) -> _Choosing | _Adding | _Computing:
     match step:
         case Choice():
             return _Choosing(plan, step)
         case Sum():
             return _Adding(plan, step)
+        case Matches() | Formula():
+            return _Computing(step)
         case _:
             assert_never(step)
 
@@ -36,35 +42,93 @@ class Program:
     """Each step's tables are built when they are first needed."""
 
     def __init__(self, plan: LoweredRules) -> None:
-        for piece in plan.pieces():
-            raise DataError(f"A table cannot be decided with {piece}.")
         self.plan = plan
         self.steps = {name: _route(plan, step) for name, step in plan.steps.items()}
         self.read = {name for step in plan.steps.values() for name in step.reads}
         self.cost = 15 * len(plan.inputs) + sum(step.cost for step in self.steps.values())
         """About how many nanoseconds a row takes without the kernels."""
         self.has_compiled = False
+        self.computes = bool(plan.answers)
 
-    def run(
-        self, batch: Batch, bad: dict[str, np.ndarray], compiled: bool, keep: bool = False
-    ) -> dict[str, np.ndarray]:
-        """Each score's totals and each decision's leaves, which are NaN and -1 in the `bad` rows of an input.
+    @cached_property
+    def only_in_calls(self) -> set[str]:
+        """The inputs of free text that functions read, and that are never tested as they are."""
+        free = {name for name, each in self.plan.inputs.items() if each.type == "text" and not each.values}
+        # A sum may be a forest of a million nodes, and is not searched.
+        steps = [step for step in self.plan.steps.values() if free.intersection(step.reads)]
+        free -= {name for step in steps if isinstance(step, Sum) for name in step.reads}
+        nodes = list(walk(*(node for step in steps if free.intersection(step.reads) for node in nodes_of(step))))
+        called = {
+            arg.name for node in nodes if isinstance(node, m.Call) for arg in node.args if isinstance(arg, m.Name)
+        }
+        return (free & called) - {test[0] for test in map(simple_test, nodes) if test and test[1] != "missing"}
 
-        The batch gains the values of the steps that others read, or with `keep` of all.
+    def run(self, batch: Batch, bad: dict[str, np.ndarray], compiled: bool, keep: bool = False) -> dict[str, Any]:
+        """Each decision's leaves and each other step's cells, which are -1 and missing in the `bad` rows of an input.
+
+        The batch gains its faults, and the values of the steps that others read, or with `keep` of all.
         """
-        found = {}
+        found: dict[str, Any] = {}
+
+        def store(name: str, cells: Any) -> None:
+            found[name] = cells
+            if keep or name in self.read:
+                batch.values[name] = self.steps[name].values(cells)
+
         with np.errstate(all="ignore"):
             for name, step in self.steps.items():
-                found[name] = cells = step.run(batch, compiled)
-                for need in bad.keys() & self.plan.steps[name].needs:
-                    cells[bad[need]] = step.void
-                if keep or name in self.read:
-                    batch.values[name] = step.values(cells)
+                cells = step.run(batch, compiled)
+                if needs := bad.keys() & self.plan.steps[name].needs:
+                    void = np.zeros(batch.rows, bool)
+                    void[np.concatenate([bad[need] for need in needs])] = True
+                    cells = step.voided(cells, void)
+                store(name, cells)
+            for fault in self.plan.faults:
+                if (void := self._note_fault(batch, fault, found[fault.subject])).any():
+                    for name in fault.voids:
+                        store(name, self.steps[name].voided(found[name], void))
         return found
+
+    def _note_fault(self, batch: Batch, fault: Fault, cells: Any) -> np.ndarray:
+        """Give the batch the problems of a fault, and say in which rows it is."""
+        if fault.kind == "overlap":
+            holds = cells.sizes > 1
+        elif isinstance(cells, Lists):
+            cells, holds = cells.packed(), np.zeros(batch.rows, bool)
+            holds[cells.owners()[np.isinf(cells.items)]] = True
+        else:
+            holds = np.isinf(cells)
+        rows = np.flatnonzero(holds)
+        step = self.plan.steps[fault.subject]
+        if isinstance(step, Matches):
+            first, which = distinct_rows([cells[rows]], len(rows))
+            overlaps = held_values(cells[rows[first]])
+            messages = [fault.message([step.leaves[int(leaf)].name for leaf in each]) for each in overlaps]
+            texts = [messages[each] for each in which.tolist()]
+        else:
+            texts = [fault.message()] * len(rows)
+        for row, text in zip(rows.tolist(), texts):
+            batch.faults[row] = batch.faults[row] + PROBLEM_SEPARATOR + text if row in batch.faults else text
+        batch.bad[fault.decision] = np.append(batch.rows_without([fault.decision]), rows)
+        return holds
+
+
+class _Computing:
+    def __init__(self, step: Matches | Formula) -> None:
+        self.step = step
+        self.cost = 10 + len(step.leaves) if isinstance(step, Matches) else 3 * sum(1 for _ in walk(step.value))
+
+    def run(self, batch: Batch, compiled: bool) -> Cells:
+        return batch.matches(self.step) if isinstance(self.step, Matches) else batch.column(self.step.value)
+
+    def values(self, cells: Any) -> Cells:
+        return cells
+
+    voided = staticmethod(without)
 
 
 class _Adding:
-    void = np.nan
+    voided = staticmethod(without)
 
     def __init__(self, plan: LoweredRules, step: Sum) -> None:
         self.scale = step.scale
@@ -105,12 +169,17 @@ class _Run:
 
 
 class _Choosing:
-    void = -1
+    @staticmethod
+    def voided(fired: Any, rows: np.ndarray) -> np.ndarray:
+        return np.where(rows, -1, fired)
 
     def __init__(self, plan: LoweredRules, step: Choice) -> None:
         self.plan, self.step, self.cost = plan, step, len(step.leaves)
 
     def run(self, batch: Batch, compiled: bool) -> np.ndarray:
+        if self.step.among:
+            matches = batch.values[self.step.among]
+            return np.where(matches.sizes > 0, np.append(matches.items, -1).take(matches.starts), -1).astype(np.int32)
         return self._kernel(batch) if compiled and self._kernel else batch.choose(self.step)
 
     @cached_property

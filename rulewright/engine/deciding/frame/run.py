@@ -15,7 +15,7 @@ from rulewright.engine.deciding.frame.batch import Batch, cells_of
 from rulewright.engine.deciding.frame.chances import ChanceColumns
 from rulewright.engine.deciding.frame.routes import Program
 from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR
-from rulewright.engine.lowering.lower import lower_tests
+from rulewright.engine.lowering.lower import Choice, Sum, lower_tests
 from rulewright.engine.snapshot import Layout, Snapshot
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
@@ -76,12 +76,18 @@ def decide_frame(
 ) -> pd.DataFrame:
     import pandas as pd
 
+    from rulewright.engine.deciding.frame.answers import AnswerColumns
     from rulewright.engine.deciding.frame.outputs import sparse_text
 
     with _job(layout, table, options) as job:
-        kept: dict[str, np.ndarray] = {name: np.empty(job.rows, np.int32) for name in layout.wanted}
-        kept |= {name: np.empty(job.rows) for name in layout.plan.named if scores and name not in layout.choices}
-        stating = [name for name in layout.wanted if layout.choices[name].chances]
+        # Each wanted decision in which one rule fires, and the step that says which.
+        choosers = {name: step.name for name in layout.answered if isinstance(step := layout.chooser(name), Choice)}
+        sums = [name for name, step in layout.plan.named.items() if scores and isinstance(step, Sum)]
+        sums = [name for name in sums if name not in layout.answered]
+        kept: dict[str, np.ndarray] = {step: np.empty(job.rows, np.int32) for step in choosers.values()}
+        kept |= {name: np.empty(job.rows) for name in sums}
+        answers = {name: AnswerColumns(layout, name) for name in layout.answered if name not in layout.choices}
+        stating = [name for name in layout.outcomes if layout.choices[name].chances]
         chances = {name: ChanceColumns(layout, name, job.rows, probabilities) for name in stating}
 
         def keep(part: slice, batch: Batch, found: dict[str, np.ndarray]) -> None:
@@ -91,11 +97,15 @@ def decide_frame(
                 extra.add(part, batch, found)
             for stated in chances.values():
                 stated.add(part, batch, found)
+            for answer in answers.values():
+                answer.add(part, batch)
 
-        problems = job.run(keep, values=bool(extras))
-        wanted = [(name, *column) for name in layout.wanted for column in _pickers(layout, name, probabilities)]
-        picked = job.map(lambda each: each[2].pick(kept[each[0]], categorical, job.compiled), wanted)
-        by_decision: dict[str, list[tuple[str, Any]]] = {name: [] for name in layout.wanted}
+        problems = job.run(keep, values=bool(extras or answers))
+        wanted = [(name, *column) for name in choosers for column in _pickers(layout, name, probabilities)]
+        picked = job.map(lambda each: each[2].pick(kept[choosers[each[0]]], categorical, job.compiled), wanted)
+        by_decision: dict[str, list[tuple[str, Any]]] = {name: [] for name in layout.answered}
+        for name, answer in answers.items():
+            by_decision[name] += answer.columns()
         for (name, suffix, _), cells in zip(wanted, picked):
             by_decision[name].append((suffix, cells))
     for name, stated in chances.items():
@@ -103,7 +113,7 @@ def decide_frame(
     own = [(name + suffix, cells) for name, parts in by_decision.items() for suffix, cells in parts]
     for extra in extras:
         own += extra.columns(categorical)
-    own += [(name, cells) for name, cells in kept.items() if name not in layout.choices]
+    own += [(name, cells) for name, cells in kept.items() if name in sums]
     columns = dict(zip(_distinct([name for name, _ in own]), (cells for _, cells in own)))
     columns["problem"] = sparse_text(problems, job.rows, categorical)
     index = table.index if isinstance(table, pd.DataFrame) else pd.RangeIndex(job.rows)
@@ -132,6 +142,12 @@ def _pickers(layout: Layout, name: str, probabilities: bool) -> list[tuple[str, 
     """A decision's columns that go by the rule that fired, by the ends of their names."""
     from rulewright.engine.deciding.frame.outputs import Picker
 
+    if name not in layout.choices and (name, probabilities) not in layout.cache:  # Its outcomes are computed.
+        written = layout.leaves(name)
+        layout.cache[name, probabilities] = [
+            ("_rule", Picker([leaf.name for leaf in written])),
+            ("_confidence", Picker(_floats(leaf.confidence for leaf in written))),
+        ]
     if (key := (name, probabilities)) not in layout.cache:
         ends, classes = layout.choices[name].leaves, layout.classes[name] if probabilities else ()
         chances = [leaf.probabilities(classes) or [None] * len(classes) for leaf in ends] if probabilities else []
@@ -165,13 +181,16 @@ class _Job:
     def __init__(
         self, program: Program, rows: int, options: ReadOptions | None, cells: dict[str, Any], mapper: Any, threads: int
     ) -> None:
-        from rulewright.engine.deciding.frame.inputs import Reader
+        from rulewright.engine.deciding.frame.structured import reader
 
         self.program, self.rows, self.threads = program, rows, threads
         self.map: Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]] = mapper
         self.compiled = _repays_kernels(program, rows)
         inputs = program.plan.inputs
-        readers = self.map(lambda name: Reader(inputs[name], cells[name], options, self.compiled), inputs)
+        readers = self.map(
+            lambda name: reader(inputs[name], cells[name], options, self.compiled, name in program.only_in_calls),
+            inputs,
+        )
         self.readers = dict(zip(inputs, readers))
 
     def run(self, keep: Callable[[slice, Batch, dict[str, np.ndarray]], None], values: bool = False) -> dict[int, str]:
@@ -192,9 +211,15 @@ class _Job:
                     for row, text in zip((bad[name] + start).tolist(), faults.values()):
                         problems[row] = problems[row] + PROBLEM_SEPARATOR + text if row in problems else text
             keep(slice(start, stop), batch, self.program.run(batch, bad, self.compiled, values))
+            for row, text in batch.faults.items():
+                problems[row + start] = (
+                    problems[row + start] + PROBLEM_SEPARATOR + text if row + start in problems else text
+                )
             return problems
 
-        return {row: text for found in self.map(one, range(0, self.rows, size)) for row, text in found.items()}
+        # Computed columns learn their types from a batch, so an empty table has an empty one.
+        starts = range(0, self.rows or int(values and self.program.computes), size)
+        return {row: text for found in self.map(one, starts) for row, text in found.items()}
 
 
 @contextmanager
