@@ -77,6 +77,13 @@ from rulewright.kb.store import Added as Added
 from rulewright.kb.store import KnowledgeBase as KnowledgeBase
 from rulewright.kb.store import open_kb as open_kb
 from rulewright.kb.store import read_rulebook as read_rulebook
+from rulewright.monitoring.monitor import monitor as monitor
+from rulewright.monitoring.results import Alert as Alert
+from rulewright.monitoring.results import Monitoring as Monitoring
+from rulewright.monitoring.results import Period as Period
+from rulewright.monitoring.results import Shift as Shift
+from rulewright.monitoring.results import Showing as Showing
+from rulewright.monitoring.results import Thresholds as Thresholds
 from rulewright.records.cells import AmbiguousCell as AmbiguousCell
 from rulewright.records.inferring.column_types import StrayCell as StrayCell
 from rulewright.records.options import ReadOptions as ReadOptions

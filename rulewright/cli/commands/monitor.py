@@ -1,0 +1,117 @@
+"""`rulewright monitor`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import click
+
+import rulewright as rw
+from rulewright.cli.options import reading_options
+from rulewright.cli.output import json_option, out, out_json, out_table, progress, say
+
+SHOWN_OUTCOMES = 6
+_LIMITS = {
+    "max_problems": "The share of records with a problem (0.05).",
+    "max_psi": "The drift of any attribute (0.25).",
+    "min_auc": "The AUC (0.1 below what was learned).",
+    "max_miscalibration": "The gap between stated and actual rates (0.05).",
+    "max_error": "An amount's mean error (1.5 times what was learned).",
+}
+
+
+def _threshold_options(command: Callable[..., None]) -> Callable[..., None]:
+    for name, words in reversed(_LIMITS.items()):
+        command = click.option("--" + name.replace("_", "-"), type=float, metavar="X", help=words)(command)
+    return command
+
+
+@click.command("monitor")
+@click.argument("kb", type=Path)
+@click.argument("log")
+@click.argument("outcomes", required=False)
+@click.option("--decision", "decisions", multiple=True, metavar="NAME", help="Watch only this decision. Repeatable.")
+@click.option("--period", type=click.Choice(["day", "week", "month", "quarter", "year"]), default="month")
+@click.option("--since", metavar="TIME", help="From this date or time (UTC), or age, such as 90d.")
+@click.option("--before", metavar="TIME", help="Before this date, time or age.")
+@click.option("--key", metavar="COLUMN", help="What joins OUTCOMES: a decision's id, or a field of its record.")
+@click.option("--target", metavar="COLUMN", help="The true outcomes, if not the column that was learned from.")
+@click.option("--time", metavar="COLUMN", help="A decided file's column of dates.")
+@click.option("--challenger", type=Path, metavar="KB", help="Other rules, to show beside the decisions made.")
+@_threshold_options
+@reading_options
+@json_option
+def command(kb: Path, log: str, outcomes: str | None, decisions: tuple[str, ...], as_json: bool, **given: Any) -> None:
+    """Show by period how decisions are doing. LOG is a decision log, or a file that `decide` wrote.
+
+    The exit status is 1 if a measure is past its threshold.
+    """
+    limits = {name: value for name in _LIMITS if (value := given.pop(name)) is not None}
+    with progress("Reading decisions"):
+        found = rw.monitor(kb, log, outcomes, decision=decisions or None, thresholds=rw.Thresholds(**limits), **given)
+    if as_json:
+        out_json(found.to_dict())
+    else:
+        for decision, grouped in groupby(found.periods, lambda period: period.decision):
+            periods = list(grouped)
+            _show(f"{decision}: what was decided", periods, _decided)
+            _show(f"{decision}: how it turned out", periods, _turned_out)
+        out("\n".join(f"Alert: {alert}" for alert in found.alerts) or "No alerts.")
+    for note in found.notes:
+        say(note)
+    click.get_current_context().exit(0 if found.passed else 1)
+
+
+def _show(title: str, periods: Sequence[rw.Period], cells: Callable[[rw.Period, rw.Showing], dict[str, str]]) -> None:
+    """A row for each period, with the challenger's under it."""
+    rows = []
+    for period in periods:
+        if own := cells(period, period.champion):
+            rows.append({"period": period.name} | own)
+            if period.challenger:
+                rows.append({"period": "  challenger"} | cells(period, period.challenger))
+    if rows:
+        header = list(dict.fromkeys(name for row in rows for name in row))
+        header.sort(key=lambda name: name in ("most drift (PSI)", "differs"))
+        out(title)
+        out_table([name.strip() for name in header], [[row.get(name, "") for name in header] for row in rows])
+        out("")
+
+
+def _decided(period: rw.Period, found: rw.Showing) -> dict[str, str]:
+    cells = {"records": f"{period.rows:,}", "problems": f"{found.problems / period.rows:.1%}"}
+    for output, rates in found.rates.items():
+        lead = f"{output}: " if len(found.rates) > 1 else ""
+        # The space keeps an outcome apart from a column of ours that has its name.
+        cells |= {f"{lead}{outcome} ": f"{rate:.1%}" for outcome, rate in list(rates.items())[:SHOWN_OUTCOMES]}
+    cells |= {f"mean {output}": _amount(mean) for output, mean in found.means.items()}
+    if found is period.challenger:
+        cells["differs"] = f"{period.disagreement:.1%}"
+    elif period.drift:
+        cells["most drift (PSI)"] = f"{period.drift[0].psi:.2f} {period.drift[0].name}"
+    return cells
+
+
+def _turned_out(period: rw.Period, found: rw.Showing) -> dict[str, str]:
+    if not found.labelled:
+        return {}
+    cells = {"outcomes": f"{found.labelled:,}"}
+    if found.error is not None:
+        amounts = {"mean given": found.stated, "mean actual": found.actual, "mean error": found.error}
+        cells |= {name: _amount(value) for name, value in amounts.items() if value is not None}
+        return cells | ({} if found.coverage is None else {"in range": f"{found.coverage:.1%}"})
+    about = found.positive or "right"
+    areas = {"AUC": found.auc, "Gini": found.gini, "KS": found.ks}
+    shares = {"accuracy": found.accuracy, f"stated {about}": found.stated, f"actual {about}": found.actual}
+    if found.accuracy is None:
+        for given, truths in list(found.observed.items())[:SHOWN_OUTCOMES]:
+            shares |= {f"{truth} of {given}": truths[truth] for truth in sorted(truths)[:SHOWN_OUTCOMES]}
+    cells |= {name: f"{value:.3f}" for name, value in areas.items() if value is not None}
+    return cells | {name: f"{value:.1%}" for name, value in shares.items() if value is not None}
+
+
+def _amount(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

@@ -1,0 +1,1 @@
+"""Watching decisions over time: their volume, outcomes, problems, drift, ranking and calibration."""

@@ -1,0 +1,90 @@
+"""True outcomes, which arrive after the decisions, and the keys that join them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from rulewright.errors import DataError
+from rulewright.grammar import model as m
+from rulewright.grammar.build import type_of
+from rulewright.grammar.values import spelt
+from rulewright.hints import Table
+from rulewright.json_data import json_data
+from rulewright.records.cells import find_columns, listed, plain
+from rulewright.records.columns import read_column
+from rulewright.records.options import ReadOptions
+from rulewright.records.read import read_table
+
+USUAL_KEYS = ("decision_id", "id")
+
+
+@dataclass(frozen=True)
+class Truths:
+    table: pd.DataFrame
+    key: str
+    rows: dict[str, list[int]]
+    """The table's rows for each key."""
+
+
+def key_text(cell: Any) -> str | None:
+    """Keys are matched as text, so 7 and 7.0 are "7", and "007" is not."""
+    value = plain(cell)
+    return None if value is None else spelt(value).strip() or None
+
+
+def as_text(name: str) -> m.Attribute:
+    return m.Attribute(name, "text", optional=True)
+
+
+def read_truths(outcomes: Table, key: str | None, targets: Sequence[str], options: ReadOptions | None) -> Truths:
+    """Unless the key is named, it is `decision_id`, `id`, or the one column beside the true outcomes."""
+    keys = [key] if key else USUAL_KEYS
+    table = read_table(outcomes, expect=map(as_text, keys), options=options)
+    if key is None:
+        found = list(find_columns(table.columns, USUAL_KEYS, required=False).values())[:1]
+        beside = find_columns(table.columns, targets, required=False).values()
+        found = found or [column for column in table.columns if column not in beside]
+        if len(found) != 1:
+            raise DataError(f"Name the key that joins the outcomes to the decisions: {listed(table.columns, 12)}.")
+        if found[0] not in USUAL_KEYS:
+            return read_truths(outcomes, found[0], targets, options)  # Its cells must be read as text.
+        key = found[0]
+    rows: dict[str, list[int]] = {}
+    column = find_columns(table.columns, [key])[key]
+    for row, text in enumerate(map(key_text, table[column])):
+        if text is not None:
+            rows.setdefault(text, []).append(row)
+    return Truths(table, column, rows)
+
+
+def read_classes(cells: pd.Series, classes: Sequence[m.Value], options: ReadOptions | None) -> list[str | None]:
+    """Each true outcome as text, spelt as the decision spells it where it is one of its classes."""
+    name = str(cells.name)
+    known = m.Attribute(name, type_of(classes[0]), tuple(classes), open=True, optional=True) if classes else None
+    column, problems = read_column(known or as_text(name), cells, options)
+    if problems:
+        column, _ = read_column(as_text(name), cells, options)
+    labels = [spelt(json_data(label)) for label in column.labels]
+    return [None if cell != cell else labels[int(cell)] for cell in column.data.tolist()]
+
+
+def read_amounts(cells: pd.Series, options: ReadOptions | None) -> list[float | None]:
+    column, problems = read_column(m.Attribute(str(cells.name), "number", optional=True), cells, options)
+    for row, problem in problems.items():
+        raise DataError(f"Row {row + 1:,} of the outcomes: {problem}")
+    return [None if cell != cell else cell for cell in column.data.tolist()]
+
+
+def joined(truths: Truths, values: Sequence[Any], keys: Iterable[str | None]) -> list[Any]:
+    """The true outcome for each of these keys, or None."""
+    by_key = {}
+    for key, rows in truths.rows.items():
+        distinct = list(dict.fromkeys(values[row] for row in rows if values[row] is not None))
+        if len(distinct) > 1:
+            raise DataError(f'The outcomes disagree where `{truths.key}` is "{key:.60}": {listed(distinct)}.')
+        by_key[key] = distinct[0] if distinct else None
+    return [None if key is None else by_key.get(key) for key in keys]
