@@ -29,7 +29,7 @@ class Result(Decided):
 
         layout = self._row[0]
         decisions = layout.snapshot.rulebook.decisions
-        return "\n".join(marked_decision(decisions[name], leaf) for name, leaf in self.leaves.items())
+        return "\n".join(marked_decision(decisions[name], *self._fired(name)) for name in self if name in decisions)
 
     def reasons(self, decision: str | None = None, count: int = 4) -> list[Reason]:
         """The main reasons for an outcome, in the user's own words where the rules give them."""

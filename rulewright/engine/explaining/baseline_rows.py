@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rulewright.engine.deciding.frame.batch import Batch, cells_from
+from rulewright.engine.deciding.frame.cells import cells_of_kind
 from rulewright.engine.deciding.frame.routes import Program
 from rulewright.engine.lowering.lower import LoweredRules, number
 from rulewright.grammar import model as m
@@ -35,10 +36,13 @@ def typical_rows(rulebook: Rulebook, plan: LoweredRules, bins: Mapping[str, Bins
 
     It is spread as in training, or else evenly over the cells into which the rules' constants cut it.
     """
-    steps = [rulebook.scores.get(name) or rulebook.decisions[name] for name in plan.named]
+    steps = [rulebook.derived[name] for name in plan.named if name in rulebook.derived]
     cuts = partitions({name: each for name, each in plan.inputs.items() if name not in bins}, steps)
     batch = Batch(plan, ROWS)
     for name, attribute in plan.inputs.items():
+        if attribute.type == "timestamp" or m.is_list(attribute.type):  # Nothing says what is typical of these.
+            batch.values[name] = cells_of_kind([None] * ROWS, plan.kinds[name])
+            continue
         if name in bins:
             shares = _as_trained(attribute, bins[name])
         else:

@@ -16,9 +16,10 @@ import numpy as np
 
 from rulewright.engine.deciding.frame.batch import Batch
 from rulewright.engine.explaining.baseline_rows import training_bins, typical_rows
-from rulewright.engine.lowering.lower import lower_tests, number
+from rulewright.engine.lowering.lower import LoweredRules, lower_tests, lower_values, number
 from rulewright.engine.snapshot import Layout
 from rulewright.grammar import model as m
+from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import names, walk
 
 NOISE = 1e-9  # A difference this small, beside its terms, is rounding.
@@ -34,17 +35,32 @@ class Baseline:
 
     def __init__(self, layout: Layout) -> None:
         self.rulebook, self.strict = layout.rulebook, layout.plan
-        self.steps = {x: self.rulebook.scores.get(x) or self.rulebook.decisions[x] for x in reversed(layout.plan.named)}
+        self.steps = {x: self.rulebook.derived[x] for x in reversed(layout.plan.named) if x in self.rulebook.derived}
+        self.extension = layout.snapshot.extension
+        self._lowered_values: dict[str, tuple[LoweredRules, tuple[m.Expr, ...]]] = {}
         self.nodes = list(walk(*self.steps.values()))
         tests = [node for node in self.nodes if isinstance(node, m.Condition)]
         self.plan, lowered = lower_tests(layout.plan, tests, layout.snapshot.extension)
         self.lowered = {id(test): (low, names(low)) for test, low in zip(tests, lowered)}
+        # The scores, and the `let`s that read one: what stands for many attributes, each of which pushed.
+        self.weighed: set[str] = set()
+        for name in reversed(self.steps):
+            reads_one = name in self.rulebook.lets and not self.weighed.isdisjoint(self.rulebook.reads[name])
+            if name in self.rulebook.scores or reads_one:
+                self.weighed.add(name)
         self.bins = training_bins(self.rulebook, self.plan)
         self.expected: dict[int, list[float]] = {}
 
     @cached_property
     def typical(self) -> Rows:
         return Rows(self, typical_rows(self.rulebook, self.strict, self.bins))
+
+    def evaluate(self, node: m.Expr, batch: Batch) -> np.ndarray:
+        """A number as it is written in the rules, in each row."""
+        if (key := show(node)) not in self._lowered_values:
+            self._lowered_values[key] = lower_values(self.plan, [node], self.extension)
+        plan, (lowered,) = self._lowered_values[key]
+        return Batch(plan, batch.rows, batch.values).column(lowered)
 
     def centre(self, name: str, values: np.ndarray, points: bool = False) -> float:
         """The baseline of something that depends on this name alone, from its values in the typical rows."""
@@ -66,7 +82,7 @@ class Baseline:
                 for line in score.lines:
                     read = names(line)
                     plain = not isinstance(line.points, m.Block) and not any(isinstance(x, m.Atom) for x in walk(line))
-                    alone = plain and len(read) == 1 and read[0] not in self.rulebook.scores
+                    alone = plain and len(read) == 1 and read[0] not in self.weighed
                     groups.setdefault(read[0] if alone else None, []).append(line)
         return found
 
@@ -125,6 +141,12 @@ class Rows:
                 values[name] = np.where(np.isin(values[name], attribute.code_values), np.nan, values[name])
         return Batch(self.batch.plan, self.batch.rows, values)
 
+    def amount(self, node: m.Expr) -> np.ndarray:
+        """A number in each row, which is missing where it reads a special code."""
+        if isinstance(node, m.Name | m.Const):
+            return self.amounts.cells(node)
+        return self.baseline.evaluate(node, self.batch)
+
     def test(self, node: m.Condition | None, rows: np.ndarray) -> np.ndarray:
         if node is None:
             return np.ones(len(rows), bool)
@@ -156,7 +178,7 @@ class Rows:
         total = np.zeros(self.batch.rows)
         for line in lines:
             assert not isinstance(line.points, m.Block)
-            points = self.amounts.expr(line.points)
+            points = self.amount(line.points)
             total += np.where(self.test(line.when, self.every) & ~np.isnan(points), points, 0.0)
         return total
 
@@ -166,19 +188,20 @@ class Rows:
             name = node.name
             if name not in self.known and name in self.baseline.groups:
                 self.known[name] = self._score(name)
+            elif name not in self.known and name in self.baseline.rulebook.lets:
+                self.known[name] = self.pushes(self.baseline.rulebook.lets[name].value)
             elif name not in self.known:
                 self.known[name] = {name: self.offset(name)}
             return self.known[name]
-        if isinstance(node, m.Call):
-            slope = self._slope(node)
-            return {cause: slope * push for cause, push in self.pushes(node.args[0]).items()}
+        if isinstance(node, m.Call | m.If):
+            return self._through(node)
         if isinstance(node, m.Const | m.Var | m.Aggregate):
             return {}
         if not isinstance(node, m.Arith):
             assert_never(node)
-        found, total = self.pushes(node.operands[0]), self.amounts.expr(node.operands[0])
+        found, total = self.pushes(node.operands[0]), self.amount(node.operands[0])
         for op, operand in zip(node.ops, node.operands[1:]):
-            value, one, two = self.amounts.expr(operand), 1.0, -1.0 if op == "-" else 1.0
+            value, one, two = self.amount(operand), 1.0, -1.0 if op == "-" else 1.0
             if op in "*/":
                 one, two = (value, total) if op == "*" else (1 / value, -total / value**2)
                 total = total * one
@@ -187,11 +210,29 @@ class Rows:
             found = {x: net(one * found.get(x, 0.0), two * own.get(x, 0.0)) for x in found | own}
         return found
 
-    def _slope(self, curve: m.Call) -> np.ndarray:
-        """A curve's slope from the typical score to the record's. At the record itself it may well be level."""
-        typical = float(np.nanmean(self.baseline.typical.batch.cells(curve.args[0])))
-        rise = self.batch.cells(curve) - self.batch.expr(m.Call(curve.function, (m.Const(typical), *curve.args[1:])))
-        return np.nan_to_num(rise / (self.batch.cells(curve.args[0]) - typical), posinf=0.0, neginf=0.0)
+    def _through(self, node: m.Call | m.If) -> Pushes:
+        """Each cause's part in a function, by its slope from each number's typical value to the record's.
+
+        At the record itself a curve or a clipped number may well be level. What has no slope, such as text, shares the
+        rest of the way from the function's typical value.
+        """
+        typical, value = self.baseline.typical, self.amount(node)
+        found: Pushes = defaultdict(lambda: np.zeros(self.batch.rows))
+        rest, others = value - _mean(typical.amount(node)), []
+        for name in names(node):
+            if self.baseline.plan.kinds[name] != "number":
+                others.append(name)
+                continue
+            usual = np.full(self.batch.rows, _mean(typical.amounts.values[name]))
+            moved = Batch(self.batch.plan, self.batch.rows, self.batch.values | {name: usual})
+            rise = value - self.baseline.evaluate(node, moved)
+            slope = np.nan_to_num(rise / (self.amounts.values[name] - usual), posinf=0.0, neginf=0.0)
+            for cause, push in self.pushes(m.Name(name)).items():
+                found[cause] += np.nan_to_num(slope * push)
+            rest = rest - np.nan_to_num(rise)
+        for name in others:
+            found[name] += np.nan_to_num(rest) / len(others)
+        return dict(found)
 
     def offset(self, name: str) -> np.ndarray:
         """How far a number lies above its baseline."""
@@ -206,7 +247,7 @@ class Rows:
             for _, _, where, weight in grounds:
                 total[where] += weight
             for test, _, where, weight in grounds:
-                causes: list[Cause] = [test] if isinstance(test, m.Atom) else [*self.baseline.lowered[id(test)][1]]
+                causes: list[Cause] = [test] if isinstance(test, m.Atom) else [*names(test)]
                 part = (amount[where] if isinstance(amount, np.ndarray) else amount) * weight / total[where]
                 for cause in causes:
                     found[cause][where] += part / len(causes)
@@ -220,7 +261,7 @@ class Rows:
                 worth = self.baseline.expect(line.points.rules)[0]
                 self.descend(line.points.rules, self.every[holds], credit)
             else:
-                worth = np.nan_to_num(self.amounts.expr(line.points))
+                worth = np.nan_to_num(self.amount(line.points))
                 for cause, push in self.pushes(line.points).items():
                     found[cause] += np.where(holds & ~np.isnan(push), push, 0.0)
             if line.when:
@@ -244,6 +285,11 @@ class Rows:
             if isinstance(rule.then, m.Block):
                 rows = np.append(rows, self.descend(rule.then.rules, inside, credit))
         return rows
+
+
+def _mean(values: np.ndarray) -> float:
+    finite = values[np.isfinite(values)]
+    return float(finite.mean()) if len(finite) else 0.0
 
 
 def net(one: np.ndarray | float, two: np.ndarray | float) -> np.ndarray:

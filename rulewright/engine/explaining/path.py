@@ -12,10 +12,10 @@ from rulewright.grammar.walk import Leaf
 MARK = m.Comments(beside=" <== this record")
 
 
-def marked_decision(decision: m.Decision, leaf: Leaf | None) -> str:
-    """The decision as text, with a mark beside each rule on the way to the leaf, and no other comment."""
+def marked_decision(decision: m.Decision, *leaves: Leaf | None) -> str:
+    """The decision as text, with a mark beside each rule on the way to a leaf, and no other comment."""
     # By identity, since equal rules may stand in several blocks.
-    path = {id(rule) for rule in leaf.path} if leaf else set()
+    path = {id(rule) for leaf in leaves if leaf for rule in leaf.path}
     return print_statements([replace(decision, rules=_marked(decision.rules, path), comments=None)]).rstrip("\n")
 
 

@@ -6,9 +6,8 @@ One record is a batch of one row, so records and frames cannot disagree.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from datetime import date
 from functools import cached_property
 from typing import Any
 
@@ -16,14 +15,16 @@ import numpy as np
 
 from rulewright.arguments import check_count
 from rulewright.engine.deciding.frame.batch import Batch, Coded, cells_from
+from rulewright.engine.deciding.frame.cells import Cells, cells_of_kind, distinct_rows, held_values, is_missing
 from rulewright.engine.deciding.record.decided import Decided
 from rulewright.engine.explaining.contributions import NOISE, Baseline, Cause, Pushes, Rows, Test, net
 from rulewright.engine.explaining.wording import Reason, Words
-from rulewright.engine.lowering.lower import number
+from rulewright.engine.lowering.lower import Choice, Matches, number
 from rulewright.engine.snapshot import Layout
 from rulewright.grammar import model as m
+from rulewright.grammar.functions.table import released
 from rulewright.grammar.partition import simple_test
-from rulewright.grammar.walk import conjuncts, leaves, names
+from rulewright.grammar.walk import conjuncts, leaves, names, walk
 
 MOST = 100
 WORDED_RULE = 1e6  # The wording of a rule that fired goes before anything that we work out.
@@ -51,8 +52,12 @@ def reasons(result: Decided, decision: str, count: int) -> list[Reason]:
     count = check_reason_count(count, 1)
     reasoner = Reasoner.of(result._row[0], decision)
     plan = reasoner.plan
-    values = {name: cells_from([result._value(name)], plan.is_numeric(m.Name(name))) for name in plan.kinds}
-    fired = {name: np.array([result._row[slot]]) for name, slot in result._row[0].fired.items()}
+    layout, row = result._row[0], result._row
+    fired = {name: np.array([row[slot]]) for name, slot in layout.fired.items()}
+    values = {}
+    for name, kind in plan.kinds.items():
+        value = result._value(name) if name in layout.choices else row[layout.slots[name]]
+        values[name] = cells_of_kind([value], kind)
     found, picks = reasoner.run(Batch(plan, 1, values), fired, count)
     return [found[pick] for pick in picks[:, 0] if pick >= 0]
 
@@ -70,7 +75,13 @@ class Reasoner(Baseline):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
         self.decision, self.words = layout.wanted[0], Words(layout.rulebook)
-        self.leaves = {name: step.leaves for name, step in layout.choices.items()}
+        decisions = [name for name in self.steps if name in self.rulebook.decisions]
+        self.leaves = {name: layout.leaves(name) for name in decisions}
+        self.choosers = {name: step for name in decisions if (step := layout.chooser(name))}
+        self.read_by_let: dict[str, tuple[str, ...]] = {}
+        for name in reversed(self.steps):
+            if name in self.rulebook.lets:
+                self.read_by_let[name] = self.behind(self.rulebook.reads[name])
         self.outcomes: dict[int, frozenset[m.Value]] = {}
         self.odds: dict[tuple[str, m.Value], m.Rules] = {}
         self.order: dict[Any, int] = {}  # Ties go to what is printed first.
@@ -78,6 +89,12 @@ class Reasoner(Baseline):
             read = (tuple(names(node)), node) if isinstance(node, Test) else ()
             for topic in (*read, (getattr(node, "name", None),), getattr(node, "reason", None)):
                 self.order.setdefault(topic, len(self.order))
+        for name in self.plan.named:
+            self.order.setdefault((name,), len(self.order))
+        collected = (leaf for name, step in self.choosers.items() if step.policy == "collect" for leaf in step.leaves)
+        self.wordings = {id(leaf.rule): m.Reason(leaf.outcome) for leaf in collected if isinstance(leaf.outcome, str)}
+        for wording in self.wordings.values():
+            self.order.setdefault(wording, len(self.order))
         self.has_codes = any(isinstance(topic, m.Reason) and topic.code is not None for topic in self.order)
 
     def run(self, batch: Batch, fired: Mapping[str, np.ndarray], count: int) -> tuple[list[Reason], np.ndarray]:
@@ -92,11 +109,16 @@ class Reasoner(Baseline):
             ranks, rows = np.nonzero(given == index)
             if len(rows):
                 cells = {name: batch.values[name][rows] for name in mention.names}
-                first, which = _distinct(list(cells.values()), len(rows))
+                first, which = distinct_rows(list(cells.values()), len(rows))
                 picks[ranks, rows] = len(found) + which
                 columns = [self._values(name, each[first]) for name, each in cells.items()]
                 found += [self._reason(mention, dict(zip(cells, row))) for _, *row in zip(first, *columns)]
         return found, picks
+
+    def decision_of(self, cause: object) -> str | None:
+        """The decision that a name is, or is an output of."""
+        name = self.rulebook.outputs.get(cause, cause) if isinstance(cause, str) else None
+        return name if name in self.rulebook.decisions else None
 
     def gives(self, rule: m.Rule) -> frozenset[m.Value]:
         """The outcomes that a rule can lead to."""
@@ -153,11 +175,8 @@ class Reasoner(Baseline):
         known = {name: np.sort(cells[~np.isnan(cells)]) for name, cells in numbers.items()}
         return {name: self._values(name, np.array([x[len(x) // 2], x.mean()])) for name, x in known.items() if len(x)}
 
-    def _values(self, name: str, cells: np.ndarray | Coded) -> list[Any]:
-        if isinstance(cells, Coded):
-            return [cells.labels[code] if code >= 0 else None for code in cells.codes.tolist()]
-        dated = self.plan.kinds[name] == "date"
-        return [None if x != x else date.fromordinal(int(x)) if dated else x + 0.0 for x in cells.tolist()]
+    def _values(self, name: str, cells: Cells) -> list[Any]:
+        return [released(value, self.plan.kinds[name]) for value in held_values(cells)]
 
     def _reason(self, mention: Mention, values: dict[str, Any]) -> Reason:
         if mention.test is not None:
@@ -165,7 +184,11 @@ class Reasoner(Baseline):
         else:
             detail = " and ".join(self.words.fact(name, values, *self.usual.get(name, ())) for name in values)
         own = mention.wording
-        return Reason(own.text if own else detail, own.code if own else None, mention.names, detail)
+        return Reason(own.text if own else detail, own.code if own else None, self.behind(mention.names), detail)
+
+    def behind(self, read: Iterable[str]) -> tuple[str, ...]:
+        """The names, with those that each `let` reads in its place."""
+        return tuple(dict.fromkeys(each for name in read for each in self.read_by_let.get(name, [name])))
 
 
 class _Trace:
@@ -184,9 +207,17 @@ class _Trace:
 
     def follow(self) -> None:
         top = self.reasoner.decision
-        self.owed[top][0] = self.fired[top] >= 0
+        top = self.reasoner.decision_of(top) or top
+        if isinstance(step := self.reasoner.choosers.get(top), Choice):
+            self.owed[top][0] = self.fired[step.name] >= 0
+        else:
+            has_value = ~is_missing(self.rows.batch.values[top])
+            if step:
+                self.owed[top][0] = has_value
+            else:
+                self._amount(m.Name(top), np.flatnonzero(has_value), np.ones(has_value.sum()))
         for name, step in self.reasoner.steps.items():  # Each comes after all that read it.
-            if name not in self.owed:
+            if name not in self.owed or isinstance(step, m.Let):
                 continue
             weight, way, _ = self.owed[name]
             rows = np.flatnonzero(weight)
@@ -216,7 +247,10 @@ class _Trace:
         return picks
 
     def _decision(self, decision: m.Decision, rows: np.ndarray, weight: np.ndarray) -> None:
-        ends, fired = self.reasoner.leaves[decision.name], self.fired[decision.name]
+        ends, chooser = self.reasoner.leaves[decision.name], self.reasoner.choosers[decision.name]
+        if isinstance(chooser, Matches):
+            return self._collected(decision, chooser, rows, weight)
+        fired = self.fired[chooser.name]
         unmatched = rows[fired[rows] < 0]
         self._passed(decision.rules, None, unmatched, weight[unmatched])
         rows = rows[fired[rows] >= 0]
@@ -232,12 +266,34 @@ class _Trace:
             for index in np.unique(fired[rows]):
                 own = rows[fired[rows] == index]
                 self._path(decision, ends[index].path, own, weight[own])
+                if isinstance(then := ends[index].rule.then, m.Computed):
+                    for value in then.values if isinstance(then, m.Outputs) else [then]:
+                        self._amount(value, own, weight[own] * (ASIDE if isinstance(then, m.Outputs) else 1))
             return
         batch = Batch(self.reasoner.strict, len(weight), self.rows.batch.values)
         outcomes = outcomes[fired[rows]]
         for index, holds in batch.candidates(getattr(batch.plan.steps[decision.name], "rules", ()), first=False):
             own = rows[holds[rows] & outcomes.among([ends[index].outcome])]
             self._path(decision, ends[index].path, own, weight[own] * max(ends[index].confidence or 0.0, 1e-3))
+
+    def _collected(self, decision: m.Decision, step: Matches, rows: np.ndarray, weight: np.ndarray) -> None:
+        """Every rule that matched is a reason, and the earlier the stronger. Where none did, why not."""
+        lists = self.rows.batch.values[step.name][rows].packed()
+        unmatched, owners = rows[lists.sizes == 0], rows[lists.owners()]
+        self._passed(decision.rules, None, unmatched, weight[unmatched])
+        for index in np.unique(lists.items).astype(int):
+            own = owners[lists.items == index]
+            self._path(decision, step.leaves[index].path, own, weight[own] * (2 - index / len(step.leaves)))
+
+    def _amount(self, value: m.Expr, rows: np.ndarray, weight: np.ndarray) -> None:
+        """What made a computed value what it is: for a score, what pushed it the way that it went."""
+        for name in self.reasoner.behind(names(value)):
+            if name in self.rulebook.scores:
+                self._owe(name, rows, weight, np.where(self.rows.offset(name)[rows] < 0, -1, 1), 1)
+            elif decision := self.reasoner.decision_of(name):
+                self.owed[decision][0, rows] += weight
+            else:
+                self._say(Mention((name,)), rows, weight)
 
     def _steps(self, tree: m.Rules, rows: np.ndarray, weight: np.ndarray, idle: np.ndarray) -> None:
         """Weigh each test on the way by how much likelier it made the outcome. Rows with none stay idle."""
@@ -253,22 +309,25 @@ class _Trace:
     def _path(self, decision: m.Decision, path: tuple[m.Rule, ...], rows: np.ndarray, weight: np.ndarray) -> None:
         """The grounds of one leaf. A test counts only if failing it could have led to another outcome."""
         block, outcome = decision.rules, path[-1].then
+        in_order = decision.policy == "first"
         after: set[object] = {None}  # what a record can get once it has failed a rule
         for rule in path:
             at = next(i for i, each in enumerate(block) if each is rule)
             earlier, later = block[:at], block[at + 1 :]
             after = {x for each in later for x in self.reasoner.gives(each)} | (set() if _is_total(later) else after)
-            counts = rule.when is not None and (decision.policy != "first" or after != {outcome})
-            if rule.reason:
+            counts = rule.when is not None and (not in_order or after != {outcome})
+            # The outcomes of a list of knock-outs are its wording.
+            wording = rule.reason or self.reasoner.wordings.get(id(rule))
+            if wording:
                 read = tuple(names(rule.when))
-                self._say(Mention(read, wording=rule.reason), rows, weight * WORDED_RULE)
+                self._say(Mention(read, wording=wording), rows, weight * WORDED_RULE)
             if not counts:
                 self._passed(earlier, outcome, rows, weight)
             elif rule.when:
-                if decision.policy == "first" and (score := self._banded(rule.when)):  # A band has two ends.
+                if in_order and (score := self._banded(rule.when)):  # A band has two ends.
                     self._passed(tuple(x for x in earlier if self._banded(x.when) == score), outcome, rows, weight)
                 for ground in self.rows.grounds(rule.when, True, rows, weight):
-                    if not rule.reason or any(name in self.reasoner.steps for name in names(ground[0])):
+                    if not wording or any(map(self._has_reasons, names(ground[0]))):
                         self._test(*ground)
             block = rule.then.rules if isinstance(rule.then, m.Block) else ()
 
@@ -295,10 +354,17 @@ class _Trace:
         read = {test[0] if test and test[1][0] in "<>" else None for test in tests}
         return read.pop() if len(read) == 1 and read <= self.rulebook.scores.keys() else None
 
+    def _has_reasons(self, name: str) -> bool:
+        """Whether it is a score or a decision, or is worked out from one."""
+        return any(each in self.rulebook.reads for each in self.reasoner.behind([name]))
+
     def _test(self, test: Test, truth: bool, rows: np.ndarray, weight: np.ndarray) -> None:
         read, simple = tuple(names(test)), simple_test(test)
-        if simple and read[0] in self.rulebook.decisions:
-            self.owed[read[0]][0, rows] += weight
+        decisions = list(filter(None, map(self.reasoner.decision_of, self.reasoner.behind(read))))
+        is_listed = any(m.is_list(self.reasoner.plan.kinds[name]) for name in decisions)
+        if decisions and (simple or is_listed) and len(decisions) == len(self.reasoner.behind(read)):
+            for decision in decisions:
+                self.owed[decision][0, rows] += weight
         elif simple and self._banded(test):
             # Of a band's two ends, the one that counts is that which the typical score is beyond, or else the first.
             typical = self.reasoner.typical
@@ -306,12 +372,13 @@ class _Trace:
             self._owe(read[0], rows, weight, 1 if (simple[1][0] == ">") == truth else -1, 2 + (usual != truth))
             self.bands[read[0]].append((test, truth, rows))
         else:
-            if isinstance(test, m.Compare) and not simple and test.op[0] in "<>" and self._is_weighed(test, read):
+            is_plain = simple and read[0] not in self.reasoner.weighed
+            if isinstance(test, m.Compare) and not is_plain and test.op[0] in "<>" and self._is_weighed(test, read):
                 way = 1 if (test.op[0] == ">") == truth else -1
                 left, right = self.rows.pushes(test.left), self.rows.pushes(test.right)
                 pushes = {x: way * net(left.get(x, 0.0), -right.get(x, 0.0))[rows] for x in left | right}
                 ways = {x: np.full(len(rows), way if x in names(test.left) else -way) for x in read}
-                known = ~np.isnan(self.rows.amounts.cells(test.left) - self.rows.amounts.cells(test.right))[rows]
+                known = ~np.isnan(self.rows.amount(test.left) - self.rows.amount(test.right))[rows]
                 idle = self._share({x: push * known for x, push in pushes.items()}, rows, weight, ways)
                 rows, weight = rows[idle], weight[idle]
             if read or isinstance(test, m.Atom):
@@ -322,8 +389,11 @@ class _Trace:
         inputs = self.reasoner.plan.inputs
         if any(self.reasoner.plan.kinds[x] != "number" or (x in inputs and inputs[x].ordered) for x in read):
             return False
+        constants = (node.value for node in walk(test) if isinstance(node, m.Const))
+        if not all(type(value) in (int, float) for value in constants):
+            return False
         learned = len(read) == 2 and all(name in self.reasoner.bins for name in read)
-        return learned or len(read) > 2 or any(name in self.rulebook.scores for name in read)
+        return learned or len(read) > 2 or any(name in self.reasoner.weighed for name in read)
 
     def _owe(self, score: str, rows: np.ndarray, weight: np.ndarray, way: Any, sureness: int) -> None:
         owed = self.owed[score]
@@ -348,8 +418,8 @@ class _Trace:
                     left &= ~fits
                     if not left.any():
                         break
-                if cause in self.rulebook.decisions:
-                    self.owed[str(cause)][0, own[left]] += part[left]
+                if decision := self.reasoner.decision_of(cause):
+                    self.owed[decision][0, own[left]] += part[left]
         return total == 0
 
     def _mentions(self, cause: Cause, rows: np.ndarray, ways: dict[str, np.ndarray]) -> Iterator[tuple[Mention, Any]]:
@@ -361,9 +431,9 @@ class _Trace:
                 if line.reason and set(read) <= set(names(line)):
                     fits = self.rows.test(line.when, rows)
                     if line.when and not isinstance(line.points, m.Block):
-                        fits &= self.rows.amounts.cells(line.points)[rows] * ways[score] > 0
+                        fits &= self.rows.amount(line.points)[rows] * ways[score] > 0
                     yield Mention(read, wording=line.reason), fits
-        if cause in self.rulebook.decisions:
+        if self.reasoner.decision_of(cause):
             return
         if isinstance(cause, m.Atom):
             holds = self.rows.test(cause, rows)
@@ -372,8 +442,9 @@ class _Trace:
         # Words must point the way of the push: a slope is told by the value, and a step by its test.
         for score, lines in groups.items():
             for line in lines.get(cause, ()):
-                if not line.when and isinstance(line.points, m.Name | m.Arith):
-                    yield Mention(read), self.rows.pushes(line.points)[cause][rows] * ways[score] > 0
+                if not line.when and isinstance(line.points, m.Name | m.Arith | m.Call):
+                    push = sum(self.rows.pushes(line.points).values(), np.zeros(self.rows.batch.rows))
+                    yield Mention(read), push[rows] * ways[score] > 0
         for score in groups:
             for test, when, points in self.reasoner.marks.get((score, cause), ()):
                 yield Mention(read, test, True), self.rows.test(when, rows) & (points * ways[score] > 0)
@@ -396,12 +467,3 @@ class _Trace:
 def _is_total(block: m.Rules) -> bool:
     """Whether every record matches."""
     return any(x.when is None and (not isinstance(x.then, m.Block) or _is_total(x.then.rules)) for x in block)
-
-
-def _distinct(columns: list[np.ndarray | Coded], rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """One row for each distinct combination of values, and which of those each row equals."""
-    first, which = np.zeros(1, int), np.zeros(rows, int)
-    for cells in columns if rows > 1 else ():
-        codes = cells.codes + 1 if isinstance(cells, Coded) else np.unique(cells, return_inverse=True)[1]
-        _, first, which = np.unique(which * (int(codes.max()) + 1) + codes, return_index=True, return_inverse=True)
-    return first, which

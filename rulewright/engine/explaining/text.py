@@ -8,12 +8,13 @@ from itertools import chain
 from math import inf
 from typing import Any
 
+from rulewright.engine.deciding.record.answers import worked_out
 from rulewright.engine.deciding.record.compile import compile_probe
 from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR, Decided
 from rulewright.engine.lowering.lower import Sum, lower_tests
 from rulewright.grammar import model as m
 from rulewright.grammar.text.printer import identifier, literal, show
-from rulewright.grammar.walk import names, walk
+from rulewright.grammar.walk import Leaf, names, walk
 
 MOST_SHOWN = 8  # of the rules passed over in one block, of the candidates, and of a score's trees
 MOST_VALUES = 12
@@ -23,7 +24,7 @@ Row = tuple[str, str]  # a test, and the values that it read
 
 
 def explain(result: Decided, decisions: list[str]) -> str:
-    """These decisions, and then the scores and decisions that they read."""
+    """These decisions, and then the scores, `let`s and decisions that they read."""
     rulebook = result._row[0].rulebook
     read = [name for name in reversed(rulebook.needs(decisions)) if name in rulebook.reads]
     writer = Writer(result)
@@ -31,7 +32,11 @@ def explain(result: Decided, decisions: list[str]) -> str:
     for name in dict.fromkeys([*decisions, *read]):
         if name in rulebook.decisions:
             parts.append(writer.decision(rulebook.decisions[name]))
-        elif result._value(name) is not None:
+        elif causes := result._causes(name):
+            parts += [f"{identifier(name)} has no value: {PROBLEM_SEPARATOR.join(causes)}"] * (name in decisions)
+        elif name in rulebook.lets:
+            parts.append(writer.let(rulebook.lets[name]))
+        elif name in rulebook.scores and result._value(name) is not None:
             parts.append(writer.score(rulebook.scores[name]))
     return "\n\n".join(parts)
 
@@ -42,19 +47,50 @@ class Writer:
 
     def decision(self, decision: m.Decision) -> str:
         name, leaf = identifier(decision.name), self.result._leaf(decision.name)
-        problems = self.result.problems
-        if causes := [problems[x] for x in self.result._row[0].plan.steps[decision.name].needs if x in problems]:
+        if causes := self.result._causes(decision.name):
             return f"{name} has no value: {PROBLEM_SEPARATOR.join(causes)}"
+        if decision.policy == "collect":
+            return _table(f"{name} = {self._value(decision.name)}", self._every_rule(decision.rules, "  "))
         if leaf is None:
             return _table(f"{name} has no value: no rule matches", self._tried(decision.rules, (), "  "))
         measures = [("confidence", self.result._confidence(decision.name)), ("support", leaf.support)]
         stated = ", ".join(f"{word} {_shown(value, 3)}" for word, value in measures if value is not None)
         rule = identifier(leaf.name) if leaf.rule.name else leaf.name
-        head = f"{name} = {literal(leaf.outcome)}, by rule {rule}" + (stated and f" ({stated})")
-        rules = (
-            self._tried(decision.rules, leaf.path, "  ") if decision.policy == "first" else self._candidates(decision)
-        )
-        return _table(head, chain(rules, self._chances(decision)))
+        outcome = self._value(decision.name) if isinstance(leaf.outcome, m.Node) else literal(leaf.outcome)
+        head = f"{name} = {outcome}, by rule {rule}" + (stated and f" ({stated})")
+        if decision.policy == "unique":
+            rules = self._every_rule(decision.rules, "  ")
+        elif decision.policy == "first":
+            rules = self._tried(decision.rules, leaf.path, "  ")
+        else:
+            rules = self._candidates(decision)
+        return _table(head, chain(rules, self._workings(leaf.rule, "  "), self._chances(decision)))
+
+    def let(self, let: m.Let) -> str:
+        name = f"{identifier(let.name)} {self._is(let.name)}"
+        return _table(name, iter([(f"  {show(let.value)}", self._values(let.value))]))
+
+    def _workings(self, rule: m.Rule, indent: str) -> Iterator[Row]:
+        """How a rule's outcome was worked out, if it reads anything."""
+        if isinstance(rule.then, m.Computed) and names(rule.then):
+            yield f"{indent}then {show(rule.then)}", self._values(rule.then)
+
+    def _every_rule(self, block: m.Rules, indent: str) -> Iterator[Row]:
+        """Each rule of a block in which all are tried. In a long one, those that fail are only counted."""
+        matched = {id(path[0]) for path in self._paths(block)}
+        failed = len(block) - len(matched)
+        for rule in block:
+            if id(rule) in matched:
+                yield self._rule(rule, indent, "yes")
+                if isinstance(rule.then, m.Block):
+                    yield from self._every_rule(rule.then.rules, indent + "  ")
+            elif rule.when and failed <= MOST_SHOWN:
+                falls_through = isinstance(rule.then, m.Block) and self._truths((rule,))[0]
+                yield self._rule(rule, indent, "yes" if falls_through else "no")
+                if falls_through and isinstance(rule.then, m.Block):
+                    yield from self._every_rule(rule.then.rules, indent + "  ")
+        if failed > MOST_SHOWN:
+            yield f"{indent}no   {failed:,} other rules", ""
 
     def _chances(self, decision: m.Decision) -> Iterator[tuple[str, str]]:
         """Each `chance` line, and what it comes to."""
@@ -103,12 +139,12 @@ class Writer:
     def _candidates(self, decision: m.Decision) -> Iterator[Row]:
         """Every rule that matches, the one that fired first, and under `vote` each outcome's total."""
         fired = self.result._leaf(decision.name)
-        known = {tuple(map(id, leaf.path)): leaf for leaf in self.result._row[0].choices[decision.name].leaves}
+        known = {tuple(map(id, leaf.path)): leaf for leaf in self.result._row[0].leaves(decision.name)}
         found = [known[tuple(map(id, path))] for path in self._paths(decision.rules)]
         for leaf in sorted(found, key=lambda leaf: (leaf is not fired, -leaf.confidence))[:MOST_SHOWN]:
             *above, (text, values) = (self._rule(rule, "  " * i, "yes") for i, rule in enumerate(leaf.path, 1))
             yield from above
-            yield f"{text} then {literal(leaf.outcome)} confidence {_shown(leaf.confidence, 3)}", values
+            yield f"{text} then {written(leaf)} confidence {_shown(leaf.confidence, 3)}", values
         if len(found) > MOST_SHOWN:
             yield f"  yes  {len(found) - MOST_SHOWN:,} more", ""
         if decision.policy == "vote":
@@ -150,10 +186,11 @@ class Writer:
             read[MOST_VALUES:] = [f"and {len(read) - MOST_VALUES} more"]
         # A reader should not have to do a test's arithmetic.
         tests = (node for node in walk(*nodes) if isinstance(node, m.Compare))
-        for side in (side for test in tests for side in (test.left, test.right) if isinstance(side, m.Arith)):
-            if (value := self._worked_out(side)) is not None:
-                text = show(side)
-                read.append(f"so {text if len(text) <= 40 else 'the sum'} = {_shown(value, 15)}")
+        sides = [side for test in tests for side in (test.left, test.right) if isinstance(side, m.Arith | m.Call)]
+        for side in sides:
+            if names(side) and (value := self._worked_out(side)) is not None and not isinstance(value, bool):
+                text, vague = show(side), "the sum" if isinstance(side, m.Arith) else f"{side.function}(...)"
+                read.append(f"so {text if len(text) <= 40 else vague} = {_shown(value, 15)}")
         return ", ".join(read)
 
     def _is(self, name: str) -> str:
@@ -161,14 +198,12 @@ class Writer:
         if value is None:
             return "is missing"
         attribute = self.result._row[0].plan.inputs.get(name)
-        words = attribute and dict(attribute.codes).get(value)
+        words = attribute and attribute.codes and dict(attribute.codes).get(value)
         return f"= {self._value(name)}" + (f" ({literal(words)})" if words else "")
 
     def _worked_out(self, node: m.Expr) -> Any:
-        """What a sum or a score comes to, without binary dust."""
-        tidied = self.result._row[0].plan.rounding.tidy(node)
-        gap, value = self._probe([m.Missing(node)], [m.Line(tidied)], ("sum", show(node)))
-        return None if gap else value
+        """What an expression comes to, without binary dust."""
+        return worked_out(self.result, node)
 
     def _value(self, name: str) -> str:
         # In full: an input of 0.30000000000000004 fails `<= 0.3`, and rounding it would hide why.
@@ -176,7 +211,18 @@ class Writer:
         return _shown(self._worked_out(m.Name(name)) if is_score else self.result._value(name), 17)
 
 
+def written(leaf: Leaf) -> str:
+    """A rule's outcome as the rule states it."""
+    return show(leaf.outcome) if isinstance(leaf.outcome, m.Node) else literal(leaf.outcome)
+
+
 def _shown(value: Any, digits: int) -> str:
+    if value is None:
+        return "missing"
+    if isinstance(value, list):
+        return f"[{', '.join(_shown(item, digits) for item in value)}]"
+    if isinstance(value, dict):
+        return f"({', '.join(f'{identifier(part)}: {_shown(each, digits)}' for part, each in value.items())})"
     if value in (inf, -inf):
         return "infinity" if value > 0 else "-infinity"
     return show(m.Const(float(f"{value:.{digits}g}") if isinstance(value, float) else value))

@@ -9,15 +9,17 @@ from typing import TYPE_CHECKING, Any, assert_never
 
 from rulewright.engine.chaining.proof_search import explain, nearest
 from rulewright.engine.chaining.query import asking
-from rulewright.engine.deciding.record.compile import decide, holds
-from rulewright.engine.explaining.text import MOST_SHOWN, Writer
+from rulewright.engine.deciding.record.compile import decide, decider, holds
+from rulewright.engine.deciding.record.decided import Decided
+from rulewright.engine.explaining.text import MOST_SHOWN, Writer, written
 from rulewright.engine.proof_tree import Proof
 from rulewright.engine.snapshot import Snapshot
 from rulewright.errors import DataError, Error
 from rulewright.grammar import model as m
+from rulewright.grammar.functions.table import BY_NAME
 from rulewright.grammar.terms import as_iri
 from rulewright.grammar.text.printer import identifier, shortening, show
-from rulewright.grammar.walk import Leaf, conjuncts, leaves, names
+from rulewright.grammar.walk import Leaf, conjuncts, is_computed, leaves, names, outcome_values, output_names
 
 if TYPE_CHECKING:
     from rulewright.engine.deciding.record.compile import Record
@@ -34,22 +36,35 @@ def why(snapshot: Snapshot, text: str, record: Record | None = None, *, max_fact
     if not isinstance(text, str):
         raise DataError(f"Ask why with text, such as 'watched(\"c1\")' or 'risk', not with {type(text).__name__}.")
     rulebook, bare = snapshot.rulebook, text.strip().removesuffix(".")
-    if record is None and bare.split("=")[0].strip(" `") in rulebook.decisions:
+    if record is None and bare.split("=")[0].strip(" `") in rulebook.reads:
         raise DataError("A decision is about a record, so give one too.")
-    if record is None or (re.match(r"(find\s+)?(\w+|`[^`]*`)\s*\(", bare) and bare not in rulebook.decisions):
+    if record is None or (
+        re.match(r"(find\s+)?(\w+|`[^`]*`)\s*\(", bare) and bare not in rulebook.reads and not _is_call(bare, snapshot)
+    ):
         return prove(snapshot.kb, text, max_facts)
     text = bare
-    if text in rulebook.decisions or not any(mark in text for mark in "=<>("):
-        name = rulebook.decision(text if text in rulebook.decisions else text.strip("`")).name
-        return _Prover(decide(snapshot, record, [name]), snapshot).decided(name)
+    if text in rulebook.reads or not any(mark in text for mark in "=<>("):
+        (name,) = snapshot.pick(text if text in rulebook.reads else text.strip("`"))
+        return _Prover(decide(snapshot, record, [name]), snapshot)._read(name)
     from rulewright.engine.goal import read_goal
 
     match claim := read_goal(rulebook, text):
-        case m.Compare(m.Name(name), "=", m.Const(outcome)) | m.In(m.Name(name), (outcome,)):
+        case m.Compare(m.Name(name), "=", m.Const(outcome)) | m.In(m.Name(name), (outcome,)) if (
+            name in rulebook.decisions or name in rulebook.outputs
+        ):
             claim = m.Compare(m.Name(name), "=", m.Const(outcome))
-            prover = _Prover(decide(snapshot, record, [rulebook.decision(name).name]), snapshot)
-            return prover.decided(name) if holds(snapshot, claim, record) else prover.missed(claim, name, outcome)
-    raise DataError('With a record, ask about a decision or one of its outcomes, such as: risk = "good"')
+            prover = _Prover(decide(snapshot, record, [name]), snapshot)
+            return prover._read(name) if holds(snapshot, claim, record) else prover.missed(claim, name, outcome)
+    read = names(claim)
+    if not any(name in rulebook.reads for name in read):
+        raise DataError('With a record, ask about a decision or one of its outcomes, such as: risk = "good"')
+    return _Prover(decider(snapshot.layout(tuple(read)), Decided)(record), snapshot)._test(claim)
+
+
+def _is_call(text: str, snapshot: Snapshot) -> bool:
+    """Whether text that starts as a fact does is about a function of one of the rules' values."""
+    called = re.match(r"(\w+)\s*\(\s*([^\W\d]\w*|`)", text)
+    return bool(called and called[1] in BY_NAME and called[2] not in ("true", "false"))
 
 
 def prove(kb: KnowledgeBase, text: str, max_facts: int | None = None) -> Proof:
@@ -76,6 +91,13 @@ class _Prover(Writer):
 
     def decided(self, name: str) -> Proof:
         decision, leaf = self.snapshot.rulebook.decisions[name], self.result._leaf(name)
+        claim, values = f"{identifier(name)} {self._is(name)}", {name: self.result._value(name)}
+        if decision.policy == "collect" and not self._problem(name):
+            fired = self.result._fired(name)
+            shown = fired[:MOST_SHOWN] if fired else self._nearest(leaves(decision))
+            note = f"{len(fired) - MOST_SHOWN:,} more rules match" if len(fired) > MOST_SHOWN else ""
+            note = note if fired else "no rule matches"
+            return Proof(claim, True, "decision", tuple(map(self._candidate, shown)), note=note, values=values)
         if leaf is None:
             note = self._problem(name)
             parts = () if note else map(self._candidate, self._nearest(leaves(decision)))
@@ -83,7 +105,9 @@ class _Prover(Writer):
                 f"{identifier(name)} has a value", False, "decision", tuple(parts), note=note or "no rule matches"
             )
         tests = tuple(map(self._test, leaf.conditions))
-        if decision.policy == "first":
+        if isinstance(then := leaf.rule.then, m.Computed) and names(then):
+            tests += (Proof(f"then {show(then)}", True, "test", self._behind(then), note=self._values(then)),)
+        if decision.policy in ("first", "unique"):
             rules: list[Any] = list(self._before(decision.rules, leaf.path))
             named = {id(each.rule): each.name for each in leaves(decision)}
             others = [self._passed_over(rule, named.get(id(rule), rule.name)) for rule in rules[:MOST_SHOWN]]
@@ -93,19 +117,24 @@ class _Prover(Writer):
             others = list(map(self._candidate, rules[:MOST_SHOWN]))
         if len(rules) > MOST_SHOWN:
             others.append(Proof(f"{len(rules) - MOST_SHOWN:,} more like these", others[0].holds, "rule"))
-        claim = show(m.Compare(m.Name(name), "=", m.Const(leaf.outcome)))
-        note = f'under "{decision.policy}", {_confidence(leaf)}' if decision.policy != "first" else ""
-        return Proof(claim, True, "decision", (*tests, *others), f"rule {leaf.name}", note, {name: leaf.outcome})
+        note = f'under "{decision.policy}", {_confidence(leaf)}' if decision.policy in ("best", "vote") else ""
+        return Proof(claim, True, "decision", (*tests, *others), f"rule {leaf.name}", note, values)
 
     def missed(self, claim: m.Compare, name: str, outcome: m.Value) -> Proof:
         if problem := self._problem(name):
             return Proof(show(claim), False, "decision", note=problem)
-        given, ends = self.decided(name), leaves(self.snapshot.rulebook.decisions[name])
-        wanted = [leaf for leaf in ends if leaf.outcome == outcome]
+        rulebook = self.snapshot.rulebook
+        decision = rulebook.decisions[rulebook.outputs.get(name, name)]
+        part = next((part for part, output in output_names(decision).items() if output == name), None)
+        given, ends = self.decided(decision.name), leaves(decision)
+        # A rule that computes its outcome may give any.
+        gives = zip(ends, outcome_values(ends, part))
+        wanted = [leaf for leaf, value in gives if not isinstance(value, m.Const) or value.value == outcome]
+        wanted = [leaf for leaf in wanted if f"rule {leaf.name}" != given.rule]
         beaten = Proof(f"it wins over {given.rule}", False, "test")
         parts = list(map(self._candidate, self._nearest(wanted)))
         parts = [replace(each, holds=False, parts=(*each.parts, beaten)) if each else each for each in parts]
-        note = "" if wanted else "no rule gives it"
+        note = "" if wanted else "no other rule gives it" if is_computed(decision) else "no rule gives it"
         return Proof(show(claim), False, "decision", (*parts, *[given] * given.holds), note=note)
 
     def _nearest(self, rules: list[Leaf]) -> list[Leaf]:
@@ -113,8 +142,7 @@ class _Prover(Writer):
         return nearest(rules, lambda leaf: [next(truths) for _ in leaf.conditions])
 
     def _problem(self, name: str) -> str:
-        problems = self.result.problems
-        return "; ".join(problems[each] for each in self.snapshot.rulebook.needs([name]) if each in problems)
+        return "; ".join(self.result._causes(name))
 
     def _before(self, block: m.Rules, path: tuple[m.Rule, ...]) -> Iterator[m.Rule]:
         for rule in block:
@@ -132,7 +160,7 @@ class _Prover(Writer):
 
     def _candidate(self, leaf: Leaf) -> Proof:
         tests = tuple(map(self._test, leaf.conditions))
-        note = ", ".join(filter(None, (f"gives {show(m.Const(leaf.outcome))}", _confidence(leaf))))
+        note = ", ".join(filter(None, (f"gives {written(leaf)}", _confidence(leaf))))
         return Proof(f"rule {leaf.name}", all(tests), "rule", tests, note=note)
 
     def _truth(self, test: m.Condition) -> bool:
@@ -146,7 +174,7 @@ class _Prover(Writer):
                 enough = test.count if isinstance(test, m.AtLeast) else 1 if isinstance(test, m.Or) else len(inner)
                 return Proof(show(test), holds, "test", tuple([*filter(None, parts)][:enough] if holds else parts))
             case m.Not(m.In() | m.Missing()) | m.Compare() | m.In() | m.Missing():
-                parts = [self._read(name) for name in values if name in self.snapshot.rulebook.reads]
+                parts = list(self._behind(test))
             case m.Not(part):
                 return Proof(show(test), holds, "test", (self._test(part),))
             case m.Atom():
@@ -155,8 +183,11 @@ class _Prover(Writer):
                 assert_never(test)
         return Proof(show(test), holds, "test", tuple(parts), note=self._values(test), values=values)
 
+    def _behind(self, node: m.Node) -> tuple[Proof, ...]:
+        return tuple(self._read(name) for name in names(node) if name in self.snapshot.rulebook.reads)
+
     def _read(self, name: str) -> Proof:
-        """The decision or the score that a test reads."""
+        """The decision, output, score or `let` that a test reads."""
         if name not in self.known:
             rulebook, inner = self.snapshot.rulebook, replace(self, depth=self.depth + 1)
             claim, values = f"{identifier(name)} {self._is(name)}", {name: self.result._value(name)}
@@ -164,6 +195,14 @@ class _Prover(Writer):
                 return Proof(claim, True, "test", note="ask why of this one itself", values=values)
             if name in rulebook.decisions:
                 self.known[name] = inner.decided(name)
+            elif problem := self._problem(name):
+                self.known[name] = Proof(f"{identifier(name)} has a value", False, "test", note=problem)
+            elif name in rulebook.outputs:
+                self.known[name] = Proof(claim, True, "test", (inner._read(rulebook.outputs[name]),), values=values)
+            elif name in rulebook.lets:
+                value = rulebook.lets[name].value
+                working = Proof(show(value), True, "test", inner._behind(value), note=self._values(value))
+                self.known[name] = Proof(claim, True, "test", (working,), values=values)
             else:
                 lines = [line for line in rulebook.scores[name].lines if not isinstance(line.points, m.Block)]
                 parts = [
@@ -180,7 +219,7 @@ class _Prover(Writer):
         """The proof of a relation's fact, unless the knowledge base has closed or changed since the snapshot."""
         args: list[Any] = list(atom.args)
         for at, arg in enumerate(atom.args):
-            if isinstance(arg, m.Name | m.Arith):
+            if isinstance(arg, m.Name | m.Arith | m.Call | m.If):
                 if self._truth(m.Missing(arg)):
                     return []
                 value = self.result._value(arg.name) if isinstance(arg, m.Name) else self._worked_out(arg)

@@ -12,12 +12,21 @@ from rulewright.grammar.operators import NEGATED
 from rulewright.grammar.partition import simple_test
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.values import spelt
-from rulewright.grammar.walk import names
+from rulewright.grammar.walk import names, walk
 
 MOST_LISTED = 3
 OF_NUMBERS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least", "=": "equal to", "!=": "not"}
 OF_DATES = OF_NUMBERS | {"<": "before", "<=": "on or before", ">": "after", ">=": "on or after"}
 SIGNS = {"+": "+", "-": "-", "*": "\N{MULTIPLICATION SIGN}", "/": "/"}
+# What a test that is a function says where it fails, and where it holds.
+VERBS = {
+    "starts_with": ("does not start with", "starts with"),
+    "ends_with": ("does not end with", "ends with"),
+    "contains": ("does not include", "includes"),
+    "matches": ("does not match", "matches"),
+}
+UNSPOKEN = ("upper", "lower", "trim", "text", "number")  # They change only how a value is spelt.
+SPOKEN = {"min": "the least", "max": "the greatest", "abs": "the size", "size": "the number"}
 
 Values = Mapping[str, Any]
 
@@ -45,13 +54,15 @@ class Words:
     def value(self, value: Any, name: str | None = None) -> str:
         if value is None or isinstance(value, bool):
             return "not given" if value is None else "yes" if value else "no"
+        if isinstance(value, list | tuple):
+            return ", ".join(self.value(item, name) for item in value) or "empty"
         if not isinstance(value, int | float):
             return str(value)
         if value in (codes := self._codes(name)):
             return f'"{codes[value]}"' if codes[value] else f"code {spelt(value)}"
         if isinf(value):
             return "without limit" if value > 0 else "negative without limit"
-        if name in self.rulebook.scores:
+        if name in self.rulebook.scores or name in self.rulebook.lets:
             value = float(f"{value:.12g}")
         unit = getattr(self.rulebook.attributes.get(name or ""), "unit", None)
         may_be_year = not unit and abs(value) < 10_000
@@ -87,7 +98,11 @@ class Words:
         if simple := simple_test(test):
             name, op, constants = simple
             return self.fact(name, values) + self._against(name, op, constants, truth, values[name])
-        if isinstance(test, m.Compare):
+        match test:
+            case m.Compare(m.Call(function, (subject, part)), "=", m.Const(True)) if function in VERBS:
+                verb = VERBS[function][truth]
+                return f"{self._expr(subject, values)} {verb} {self._expr(part, values)}"
+        if isinstance(test, m.Compare) and not any(isinstance(node, m.If) for node in walk(test)):
             dated = any(hasattr(value, "year") for value in values.values())
             words = (OF_DATES if dated else OF_NUMBERS)[test.op]
             # Zero over zero fails both a test and its opposite.
@@ -109,8 +124,16 @@ class Words:
             return f"{self.name(node.name)} ({self.value(values[node.name], node.name)})"
         if isinstance(node, m.Const):
             return self.value(node.value)
+        if isinstance(node, m.If):
+            return " and ".join(self._expr(m.Name(name), values) for name in names(node))
         if isinstance(node, m.Call):
-            return f"{node.function} of {self._expr(node.args[0], values, inside=True)}"
+            args = [self._expr(arg, values, inside=True) for arg in node.args]
+            if node.function in UNSPOKEN:
+                return args[0]
+            if node.function in ("interpolate", "odds"):
+                return f"{node.function} of {args[0]}"
+            function = SPOKEN.get(node.function, node.function.replace("_", " "))
+            return f"{function}{'' if function.endswith('between') else ' of'} {' and '.join(args) or 'nothing'}"
         if isinstance(node, m.Var | m.Aggregate):
             raise TypeError(f"Only a relation's rule may hold {node!r}.")
         if not isinstance(node, m.Arith):

@@ -75,7 +75,7 @@ from rulewright.grammar.terms import Term
 from rulewright.grammar.walk import is_computed, leaves
 
 __all__ = ["FALSE", "TRUE", "Choice", "Extension", "Extensions", "Formula", "Kind", "LoweredRules", "Matches", "Step"]
-__all__ += ["Sum", "limits", "lower", "lower_tests", "number", "reading", "with_gaps"]
+__all__ += ["Sum", "limits", "lower", "lower_tests", "lower_values", "number", "reading", "with_gaps"]
 
 
 def lower(rulebook: Rulebook, wanted: Iterable[str], extensions: Extensions, exact: bool = False) -> LoweredRules:
@@ -126,6 +126,15 @@ def lower_tests(
     """Further conditions on a plan's names, lowered, and the plan for them, in which any input may be missing."""
     lenient = replace(with_gaps(plan), facts=dict(plan.facts))
     return lenient, tuple(map(_Lowering(lenient, extensions).condition, tests))
+
+
+def lower_values(
+    plan: LoweredRules, values: Iterable[m.Expr], extensions: Extensions
+) -> tuple[LoweredRules, tuple[m.Expr, ...]]:
+    """As `lower_tests`, for further values. They are without binary dust, as they would be shown."""
+    lenient = replace(with_gaps(plan), facts=dict(plan.facts))
+    lowered = tuple(map(_Lowering(lenient, extensions).expr, values))
+    return lenient, tuple(map(plan.rounding.tidy, lowered)) if plan.rounding else lowered
 
 
 def reading(attributes: Iterable[m.Attribute]) -> LoweredRules:

@@ -47,7 +47,7 @@ class Batch:
     bad: dict[str, np.ndarray] = field(default_factory=dict)  # the rows in which each input has a problem
     faults: dict[int, str] = field(default_factory=dict)  # the problems that deciding showed, by row
     # The results of calls on text, which rules often repeat.
-    _called: dict[m.Call, Cells] = field(default_factory=dict)
+    called: dict[m.Call, Cells] = field(default_factory=dict)
 
     def rows_without(self, inputs: Iterable[str]) -> np.ndarray:
         """The rows in which any of these inputs has a problem."""
@@ -113,11 +113,11 @@ class Batch:
                 owners = lists.owners() if names(*values) else None
                 items = self._pick(lists.items.astype(np.intp), values, m.item_kind(kind), owners)
                 return Lists(lists.starts, lists.sizes, items)
-        if node in self._called:
-            return self._called[node]
+        if node in self.called:
+            return self.called[node]
         found = apply(node.function, [*map(self._argument, node.args)], kind, self.rows)
         if isinstance(found, Texts):
-            self._called[node] = found
+            self.called[node] = found
         return found
 
     def _argument(self, node: m.Expr) -> Cells | Constant:

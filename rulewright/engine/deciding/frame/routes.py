@@ -85,6 +85,7 @@ class Program:
                 store(name, cells)
             for fault in self.plan.faults:
                 if (void := self._note_fault(batch, fault, found[fault.subject])).any():
+                    batch.called.clear()
                     for name in fault.voids:
                         store(name, self.steps[name].voided(found[name], void))
         return found

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from rulewright.engine.deciding.record.codegen import Source
-from rulewright.engine.lowering.lower import Matches
+from rulewright.engine.deciding.record.codegen import Source, unpacking
+from rulewright.engine.lowering.lower import Matches, lower_values
 from rulewright.engine.snapshot import Layout
+from rulewright.grammar import model as m
 from rulewright.grammar.functions.table import released
+from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import names
 
 Row = tuple[Any, ...]
@@ -20,6 +22,17 @@ def answer(row: Row, name: str) -> Any:
     if (key := (answer, name)) not in layout.cache:
         layout.cache[key] = _compile_answer(layout, name)
     return layout.cache[key](row)
+
+
+def worked_out(result: Any, value: m.Expr) -> Any:
+    """What an expression on a result's names comes to, as Python's own."""
+    layout = result._row[0]
+    if (key := (worked_out, show(value))) not in layout.cache:
+        plan, (lowered,) = lower_values(layout.plan, [value], layout.snapshot.extension)
+        source = unpacking(plan)
+        source.write(f"return {source.bind(released)}({source.expr(lowered)}, {source.bind(plan.kind(lowered))})")
+        layout.cache[key] = source.function(["result"])
+    return layout.cache[key](result)
 
 
 def _compile_answer(layout: Layout, name: str) -> Callable[[Row], Any]:

@@ -101,8 +101,7 @@ class Source:
         if node.function in FUNCTIONS:
             return f"{node.function}({args})"
         form = BY_KEY[node.function]
-        has_gaps = any(map(self.plan.may_be_missing, node.args))
-        call = f"{self.bind(form.run if has_gaps else form.on_values)}({args})"
+        call = f"{self.bind(form.run)}({args})"  # Even a required input is a gap in a record with a problem.
         return f"(nan if (t := {call}) is None else t)" if form.gives == ANY and gap == "nan" else call
 
     def _pick(self, key: str, position: str, values: Sequence[m.Expr], gap: str) -> str:

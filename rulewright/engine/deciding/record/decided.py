@@ -157,18 +157,18 @@ class Decided(Mapping[str, Any]):
 
     def _stated_chances(self, decision: str) -> dict[m.Value, float] | None:
         layout, key = self._row[0], (compile_chances, decision)
-        if self._is_void(decision):
+        if self._causes(decision):
             return None
         if key not in layout.cache:
             layout.cache[key] = compile_chances(layout, decision)
         chances = layout.cache[key](self._row)
         return None if any(map(isnan, chances)) else dict(zip(layout.classes[decision], chances))
 
-    def _is_void(self, name: str) -> bool:
-        """Whether a problem left this step without a value."""
+    def _causes(self, name: str) -> list[str]:
+        """The problems that left this step without a value."""
         plan, problems = self._row[0].plan, self.problems
-        faulty = any(fault.decision in problems and name in fault.voids for fault in plan.faults)
-        return faulty or not problems.keys().isdisjoint(plan.steps[name].needs)
+        faulty = (fault.decision for fault in plan.faults if name in fault.voids)
+        return [problems[each] for each in dict.fromkeys((*plan.steps[name].needs, *faulty)) if each in problems]
 
     def _value(self, name: str) -> Any:
         """The value of any attribute, score or decision that was read."""
