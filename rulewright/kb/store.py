@@ -237,7 +237,7 @@ class KnowledgeBase:
                 for each, found in zip(state.rulebook.statements, titles)
                 if found != name and not (isinstance(each, m.Score) and found in scores)
             )
-            named = state.rulebook.attributes | state.rulebook.scores | state.rulebook.decisions
+            named = state.rulebook.attributes | state.rulebook.derived
             if name in named and (
                 readers := [title(each) or show(each) for each in statements if name in read_by([each])]
             ):

@@ -8,6 +8,7 @@ from math import isinf
 from typing import Any, NamedTuple, assert_never
 
 from rulewright.grammar import model as m
+from rulewright.grammar.functions.table import BY_NAME
 from rulewright.grammar.operators import NEGATED
 from rulewright.grammar.partition import simple_test
 from rulewright.grammar.rulebook import Rulebook
@@ -43,6 +44,12 @@ class Reason(NamedTuple):
         return self.text
 
 
+def _gives_number(node: m.Expr) -> bool:
+    if isinstance(node, m.Call):
+        return all(form.gives == "number" for form in BY_NAME.get(node.function, ()))
+    return isinstance(node, m.Arith)
+
+
 @dataclass(frozen=True)
 class Words:
     rulebook: Rulebook
@@ -74,7 +81,7 @@ class Words:
         return dict(attribute.codes) if attribute else {}
 
     def _is_amount(self, name: str, value: Any) -> bool:
-        return value is not None and value not in self._codes(name)
+        return value is not None and value not in list(self._codes(name))
 
     def fact(self, name: str, values: Values, median: Any = None, mean: Any = None) -> str:
         """`term is 48 months (typically 18 months)`"""
@@ -104,6 +111,7 @@ class Words:
                 return f"{self._expr(subject, values)} {verb} {self._expr(part, values)}"
         if isinstance(test, m.Compare) and not any(isinstance(node, m.If) for node in walk(test)):
             dated = any(hasattr(value, "year") for value in values.values())
+            dated = dated and not any(_gives_number(side) for side in (test.left, test.right))
             words = (OF_DATES if dated else OF_NUMBERS)[test.op]
             # Zero over zero fails both a test and its opposite.
             words = words if truth else "equal to" if test.op == "!=" else f"not {words}"

@@ -77,7 +77,8 @@ def _page(plan: LoweredRules, leaves: list[int], paths: list[tuple[m.Condition |
     others: dict[m.Condition, int] = defaultdict(int)
     for bit, leaf in enumerate(leaves):
         for part in (part for when in paths[leaf] for part in conjuncts(when)):
-            if (name := subject(part)) is None:
+            name = subject(part)
+            if name is None or plan.kinds[name] == "timestamp" or m.is_list(plan.kinds[name]):
                 others[part] |= 1 << bit
             else:
                 tests[name].append((bit, part))

@@ -13,7 +13,7 @@ from rulewright.grammar.build import all_of, any_of
 from rulewright.grammar.partition import partitions
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.simplifying.context import Context
-from rulewright.grammar.walk import conjuncts, leaves, names, outcomes
+from rulewright.grammar.walk import conjuncts, is_computed, leaves, names, outcomes
 
 MOST_PAIRS = 100_000  # of rules in one block that are compared. In a longer list, only near rules subsume one.
 
@@ -24,6 +24,17 @@ def simplify(rulebook: Rulebook) -> Rulebook:
         raise DataError(f"Expected a Rulebook, as `parse` or `learn` gives, not {type(rulebook).__name__}.")
     top = _top(rulebook)
     read = {*names(*rulebook.statements), *(action.effect.attribute for action in rulebook.of(m.Action))}
+
+    read |= {decision for name, decision in rulebook.outputs.items() if name in read}
+    # These can give a valid record a problem, which whatever reads them must go on having.
+    faulty = {name for name, each in rulebook.decisions.items() if each.policy == "unique" or is_computed(each)}
+
+    def safely(statement: m.Statement) -> m.Statement:
+        shorter = simpler(statement)
+        if not faulty or shorter is statement:
+            return shorter
+        before, after = (faulty.intersection(rulebook.needs(names(each))) for each in (statement, shorter))
+        return shorter if before == after else statement
 
     def simpler(statement: m.Statement) -> m.Statement:
         if isinstance(statement, m.Score):
@@ -36,7 +47,7 @@ def simplify(rulebook: Rulebook) -> Rulebook:
         lost = statement.name in read and set(outcomes(shorter)) != set(outcomes(statement))
         return statement if lost or not leaves(shorter) else shorter
 
-    return replace(rulebook, statements=tuple(map(simpler, rulebook.statements)))
+    return replace(rulebook, statements=tuple(map(safely, rulebook.statements)))
 
 
 def flatten(rulebook: Rulebook) -> Rulebook:
@@ -65,7 +76,8 @@ def flatten(rulebook: Rulebook) -> Rulebook:
 
 def _top(rulebook: Rulebook) -> Context:
     scores = {name: m.Attribute(name, "number", optional=True) for name in rulebook.scores}
-    return Context(partitions(rulebook.attributes | scores, (rulebook.scores | rulebook.decisions).values()))
+    plain = {name: a for name, a in rulebook.attributes.items() if a.type != "timestamp" and not m.is_list(a.type)}
+    return Context(partitions(plain | scores, rulebook.derived.values()))
 
 
 def _lines(lines: tuple[m.Line, ...], top: Context) -> Iterator[m.Line]:
@@ -77,7 +89,7 @@ def _lines(lines: tuple[m.Line, ...], top: Context) -> Iterator[m.Line]:
 
 
 def _all(block: m.Rules, context: Context) -> m.Rules:
-    """Under `best` and `vote` every rule that holds counts, so only those that cannot hold may go."""
+    """Under any policy but `first` every rule that holds counts, so only those that cannot hold may go."""
     kept = []
     for rule in block:
         when = context.reduce(rule.when)

@@ -34,7 +34,10 @@ def merge(old: Rulebook, inferred: frozenset[str], new: Rulebook, path: object =
     """
     notes: list[str] = []
     learned = {origin.decision for origin in new.origins}
-    decided, mined = set(new.needs(new.decisions)), from_miner(new) or any(map(is_mined, new.of(m.Action)))
+    decided, mined = (
+        set(new.needs([*new.decisions, *new.lets])),
+        from_miner(new) or any(map(is_mined, new.of(m.Action))),
+    )
     guessed = set(new.needs(learned)) | (new.attributes.keys() - decided if mined else set())
     found = inferred_constraints(old, inferred, new)
     if old.statements:
@@ -50,15 +53,15 @@ def merge(old: Rulebook, inferred: frozenset[str], new: Rulebook, path: object =
     staying = [each for each, key in zip(old.statements, _keys(old)) if key not in keys]
     superseded = parts_of(old, new.decisions)
     # What only a replaced decision read goes with it, unless a user has put something into it.
-    roots = [s for s in staying if not (isinstance(s, m.Attribute | m.Score) and s.name in superseded)]
+    roots = [s for s in staying if not (isinstance(s, m.Attribute | m.Score | m.Let) and s.name in superseded)]
     mentioned = parts_of(old, read_by(roots) - new.decisions.keys())
-    needed = mentioned | parts_of(old, read_by(new.statements) - new.scores.keys() - new.decisions.keys())
+    needed = mentioned | parts_of(old, read_by(new.statements) - new.derived.keys())
     gone = {
         id(each)
         for each in staying
-        if isinstance(each, m.Attribute | m.Score)
+        if isinstance(each, m.Attribute | m.Score | m.Let)
         and each.name in superseded - needed
-        and (isinstance(each, m.Score) or (each.name in inferred and not settings(each)))
+        and (isinstance(each, m.Score | m.Let) or (each.name in inferred and not settings(each)))
     }
     _refuse_clashes(old, new, [each for each in staying if id(each) not in gone], readers)
 
@@ -117,7 +120,7 @@ def _keys(rulebook: Rulebook) -> Iterator[tuple[Any, ...]]:
     """What identifies each statement, so that a new one with the same key takes its place."""
     seen: Counter[tuple[Any, ...]] = Counter()
     for each in rulebook.statements:
-        if isinstance(each, m.Attribute | m.Score | m.Decision | m.Prefix | m.Relation):
+        if isinstance(each, m.Attribute | m.Score | m.Let | m.Decision | m.Prefix | m.Relation):
             key: tuple[Any, ...] = type(each), each.name
         elif isinstance(each, LABELLED) and each.name:
             key = getattr(each, "kind", type(each)), each.name
@@ -145,8 +148,8 @@ def _placed(old: Rulebook, new: Rulebook, gone: Collection[int]) -> Iterator[m.S
 
 
 def _refuse_clashes(old: Rulebook, new: Rulebook, staying: list[m.Statement], readers: Mapping[str, list[str]]) -> None:
-    held = {each.name: each for each in staying if isinstance(each, m.Attribute | m.Score | m.Decision)}
-    for name, each in (new.attributes | new.scores | new.decisions).items():
+    held = {each.name: each for each in staying if isinstance(each, m.Attribute | m.Score | m.Let | m.Decision)}
+    for name, each in (new.attributes | new.derived).items():
         if name in held:
             ours, theirs = (type(one).__name__.lower() for one in (each, held[name]))
             hint = f"Learn without that column (exclude={[name]!r})" if new.origins else f"Rename the {ours}"
@@ -155,10 +158,10 @@ def _refuse_clashes(old: Rulebook, new: Rulebook, staying: list[m.Statement], re
                 f"{hint}, or keep these rules in another knowledge base.",
                 each.place,
             )
-        if isinstance(each, m.Score) and name in readers and each != old.scores[name]:
+        if isinstance(each, m.Score | m.Let) and name in readers and each != old.derived[name]:
             raise RuleError(
-                f"Another score named {identifier(name)} is stored, and to replace it would change what "
-                f"{listed(readers[name])} means. Rename it, or load that decision from the same file.",
+                f"Another {type(each).__name__.lower()} named {identifier(name)} is stored, and to replace it would "
+                f"change what {listed(readers[name])} means. Rename it, or load that decision from the same file.",
                 each.place,
             )
     owners = {name: each for each in staying for name in labels_of(each)}

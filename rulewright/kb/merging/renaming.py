@@ -84,11 +84,11 @@ def with_free_names(old: Rulebook, new: Rulebook, notes: list[str]) -> Rulebook:
     replaced = {renamed.get(name, name) for name in new.decisions}
     staying = [each for each in old.statements if not (isinstance(each, m.Decision) and each.name in replaced)]
     free = own_scores(old, replaced)
-    taken = {name for each in (old, new) for name in each.attributes | each.scores | each.decisions}
+    taken = {name for each in (old, new) for name in (*each.attributes, *each.reads)}
     taken -= free - new.scores.keys()
     for decision in learned:
         for name in sorted(parts_of(new, [decision]) & new.scores.keys() - renamed.keys() - free):
-            if (old.attributes | old.decisions | old.scores).get(name, new.scores[name]) != new.scores[name]:
+            if (old.attributes | old.derived).get(name, new.scores[name]) != new.scores[name]:
                 renamed[name] = _free(f"{renamed.get(decision, decision)}_{name}", taken)
                 notes.append(f'The score "{name}" is stored as "{renamed[name]}", because that name is taken.')
     labels = _free_labels(old, new, staying, {name: renamed.get(name, name) for name in learned})
@@ -115,8 +115,10 @@ def _without_decided(old: Rulebook, new: Rulebook, notes: list[str]) -> Rulebook
 def _free_decisions(old: Rulebook, new: Rulebook, learned: list[str], notes: list[str]) -> dict[str, str]:
     """New names for learned decisions. Each is the same every time, so that learning again replaces the last."""
     written = old.decisions.keys() - {origin.decision for origin in old.origins}
-    taken = {*old.attributes, *old.scores, *written, *new.attributes, *new.scores, *new.decisions}
-    renamed = {name: _free(f"{name}_predicted", taken) for name in learned if name in old.attributes | old.scores}
+    taken = {*old.attributes, *old.scores, *old.lets, *written, *new.attributes, *new.scores, *new.decisions}
+    renamed = {
+        name: _free(f"{name}_predicted", taken) for name in learned if name in old.attributes | old.scores | old.lets
+    }
     notes += [f'The decision is stored as "{now}", as stored rules read "{name}".' for name, now in renamed.items()]
     return renamed
 
@@ -148,7 +150,7 @@ def restates(old: Rulebook, new: Rulebook) -> bool:
 
 def _renamed(statement: m.Statement, renamed: Mapping[str, str], labels: Mapping[str, str | None]) -> m.Statement:
     def change(node: Any) -> Any:
-        table = renamed if isinstance(node, m.Name | m.Score | m.Decision) else labels
+        table = renamed if isinstance(node, m.Name | m.Score | m.Let | m.Decision) else labels
         return replace(node, name=table[node.name]) if getattr(node, "name", None) in table else node
 
     return statement if isinstance(statement, m.Attribute | m.Relation) else rewrite(statement, change)
