@@ -20,7 +20,7 @@ RDF_ENDINGS = {
     ".nq": "nquads",
     ".rdf": "rdfxml",
 }
-ENDINGS = {".rules": "rules", **RDF_ENDINGS, ".sql": "sql"}
+ENDINGS = {".rules": "rules", **RDF_ENDINGS, ".sql": "sql", ".pmml": "pmml"}
 FORMATS = tuple(ENDINGS.values())
 
 
@@ -36,14 +36,14 @@ def export(
     derived: bool = False,
     overwrite: bool = False,
 ) -> str:
-    """The rules as text or SQL, or the rules and every stored fact as RDF.
+    """The rules as text, SQL or PMML, or the rules and every stored fact as RDF.
 
     Args:
         source: A rulebook, a knowledge base, or the path of either.
         output: A file to write the text to as well, whole or not at all. It is never the source.
-        format: "rules", "sql", or for RDF "turtle", "ntriples", "jsonld", "trig", "nquads" or "rdfxml". By default
-            the output's ending picks it, or it is "rules".
-        decision: For SQL, the decision, if there are several.
+        format: "rules", "sql", "pmml", or for RDF "turtle", "ntriples", "jsonld", "trig", "nquads" or "rdfxml".
+            By default the output's ending picks it, or it is "rules".
+        decision: For SQL and PMML, the decision, if there are several.
         dialect: For SQL, the database that it is for. The default is "duckdb".
         table: For SQL, the table or view to write a whole SELECT for. Without it, the SQL is one expression.
         columns: For SQL, that table's columns, for the SELECT to list by name.
@@ -62,9 +62,16 @@ def export(
         from rulewright.engine.engine import Engine
 
         text = Engine(source).to_sql(decision, dialect=dialect or "duckdb", table=table, columns=columns) + "\n"
-    elif decision or dialect or table or columns is not None:
-        settings = f"{Setting('decision')}, {Setting('dialect')}, {Setting('table')} and {Setting('columns')}"
+    elif dialect or table or columns is not None:
+        settings = f"{Setting('dialect')}, {Setting('table')} and {Setting('columns')}"
         raise DataError(f"{settings} go with {Setting('format', 'sql')}.")
+    elif format == "pmml":
+        from rulewright.engine.snapshot import Snapshot
+        from rulewright.exporting.pmml.document import to_pmml
+
+        text = to_pmml(Snapshot.of(source), decision)
+    elif decision:
+        raise DataError(f"{Setting('decision')} goes with SQL or PMML, and {format} holds every decision.")
     else:
         text = _document(source, format, derived)
     if output is not None:

@@ -51,6 +51,18 @@ def add(parent: Element, name: str, /, **attributes: object) -> Element:
         raise DataError(f"XML cannot hold the control characters in {', '.join(map(ascii, spelt.values()))}.") from None
 
 
+def set_text(element: Element, text: str) -> None:
+    try:
+        element.text = text
+    except ValueError:
+        raise DataError(f"XML cannot hold the control characters in {text!a}.") from None
+
+
+def new_document(name: str, namespace: str, /, **attributes: str) -> Element:
+    """A root element, whose namespace is the default one."""
+    return etree.Element(etree.QName(namespace, name), attributes, nsmap={None: namespace})
+
+
 def xml_text(root: Element) -> str:
     """A whole document, indented, to be saved as UTF-8."""
     return etree.tostring(root, xml_declaration=True, encoding="UTF-8", pretty_print=True).decode()
