@@ -39,10 +39,13 @@ from rulewright.extractors.actions.results import Actions as Actions
 from rulewright.extractors.actions.search import Cheapest as Cheapest
 from rulewright.extractors.actions.search import Substitution as Substitution
 from rulewright.extractors.black_box.extract import extract as extract
+from rulewright.extractors.cards.cutoff import move_cutoff as move_cutoff
+from rulewright.extractors.cards.refit import refit as refit
+from rulewright.extractors.cards.scale import scale as scale
+from rulewright.extractors.cards.trade_off import cutoff_table as cutoff_table
 from rulewright.extractors.classifier import RuleClassifier as RuleClassifier
 from rulewright.extractors.convert import convert as convert
 from rulewright.extractors.convert.inputs import Inexact as Inexact
-from rulewright.extractors.finishing.cutoff import move_cutoff as move_cutoff
 from rulewright.extractors.learn import learn as learn
 from rulewright.extractors.learn import rank as rank
 from rulewright.extractors.measuring.evaluate import evaluate as evaluate

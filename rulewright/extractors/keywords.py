@@ -25,9 +25,12 @@ class MethodKeywords(TypedDict, total=False):
     min_sample: int
     max_parts: int
     confidence: float
-    min_rows: float
+    min_rows: float | None
     population: int
     generations: int
+    bins: Mapping[str, Sequence[Any]] | None
+    force: Iterable[str] | str
+    free: Iterable[str] | str | bool
 
 
 class SeriesKeywords(MethodKeywords, total=False):

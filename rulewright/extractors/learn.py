@@ -32,7 +32,7 @@ from rulewright.records.columns import find_columns
 from rulewright.records.options import ReadOptions
 from rulewright.records.text_columns import with_text_columns
 
-METHODS = ("auto", "local", "neurorule", "neurolinear", "rerx", "trepan", "id3", "c45", "cart", "genetic")
+METHODS = ("auto", "scorecard", "local", "neurorule", "neurolinear", "rerx", "trepan", "id3", "c45", "cart", "genetic")
 
 Progress = Callable[[str], None]
 
@@ -130,7 +130,9 @@ def fit_rulebook(
         dropped = [f"Left out for a gain under {min_gain} bits: {', '.join(weak)}."] if weak else []
         return replace(draft, notes=(*dropped, *draft.notes))
 
-    apart = CodesApart(data)
+    if method == "scorecard" and generalise:
+        raise DataError("A scorecard takes edges and groups of values as its bins. Give them as bins.")
+    apart = CodesApart(data, wanted=method != "scorecard")  # A card gives each code a bin in its attribute's table.
     stated = settings | {"min_gain": min_gain, "generalise": generalise or None}
     described = {key: _described(value) for key, value in stated.items() if value is not None}
 

@@ -1,5 +1,6 @@
 # The public names, for editors and for `rulewright.lazy`. Each line needs its `as`, which marks it as exported.
 
+from rulewright.report.card_charts import cutoff_picture as cutoff_picture
 from rulewright.report.document import Report as Report
 from rulewright.report.document import report as report
 from rulewright.report.document import write_report as write_report

@@ -11,7 +11,7 @@ LOANS = make_loans(600)
 
 @pytest.fixture(scope="module")
 def learned():
-    return rw.learn(LOANS, "status")
+    return rw.learn(LOANS, "status", method="c45")
 
 
 def chances(rulebook):
@@ -19,12 +19,12 @@ def chances(rulebook):
 
 
 @pytest.mark.parametrize("cutoff", [0, 0.1, 0.3, 0.8])
-def test_a_cutoff_changes_outcomes_and_names_but_no_test_or_chance(learned, cutoff):
+def test_a_cutoff_changes_outcomes_but_no_test_or_chance(learned, cutoff):
     moved = rw.move_cutoff(learned, "defaulted", cutoff)
     assert chances(moved) == pytest.approx(chances(learned)) and moved.scores == learned.scores
     for old, new, chance in zip(leaves(learned.decision()), leaves(moved.decision()), chances(learned)):
         assert (new.outcome == "defaulted") == (round(chance, 6) >= cutoff)
-        assert new.conditions == old.conditions and new.outcome in new.name
+        assert new.conditions == old.conditions
     assert rw.move_cutoff(moved, "defaulted", 0.5) == rw.move_cutoff(learned, "defaulted", 0.5)
 
 

@@ -2,28 +2,80 @@
 
 from __future__ import annotations
 
+from functools import partial
+from pathlib import Path
+from typing import Any
+
 import click
 
 import rulewright as rw
-from rulewright.cli.output import json_option, out, out_json, say
+from rulewright.cli.options import reading_options
+from rulewright.cli.output import json_option, out_frame, overwrite_option, say
+from rulewright.cli.output_revised import decision_option, output_option, revise, target_option
+from rulewright.records.notation import PLAIN
+
+
+def _money(ctx: click.Context, parameter: click.Parameter, given: str | None) -> float | str | None:
+    return float(given) if given and PLAIN.fullmatch(given) else given
 
 
 @click.command("cutoff")
-@click.argument("kb")
-@click.option("--outcome", required=True, metavar="CLASS", help="The class whose cut-off moves.")
-@click.option("--chance", required=True, type=float, help="Give it where its chance is at least this, from 0 to 1.")
-@click.option("--decision", help="Which decision, if there are several.")
+@click.argument("kb", type=Path)
+@click.argument("data", type=Path, required=False)
+@click.option("--outcome", required=True, metavar="CLASS", help="The class whose cut-off moves: the bad one.")
+@click.option("--chance", type=float, help="Give it where its chance is at least this, from 0 to 1.")
+@click.option("--approval-rate", type=float, metavar="SHARE", help="Approve this share of DATA.")
+@click.option("--bad-rate", type=float, metavar="SHARE", help="Approve as many as keep their bad rate within this.")
+@click.option("--profit", is_flag=True, help="Choose the greatest profit, from --gain and --loss.")
+@click.option("--gain", callback=_money, metavar="N|COLUMN", help="What an approved row earns if it is not bad.")
+@click.option("--loss", callback=_money, metavar="N|COLUMN", help="What it costs if it is.")
+@click.option("--grades", type=int, metavar="N", help="The number of grades, if not as many as now.")
+@click.option("--picture", type=Path, metavar="FILE", help="Draw the trade-off, as .svg, .png or .pdf.")
+@target_option
+@decision_option
+@output_option
+@reading_options
+@overwrite_option
 @json_option
-def command(kb: str, outcome: str, chance: float, decision: str | None, as_json: bool) -> None:
-    """Move a stored decision's cut-off, without learning again. The earlier version is kept."""
-    from rulewright.kb.store import open_kb
+def command(
+    kb: Path,
+    data: Path | None,
+    chance: float | None,
+    approval_rate: float | None,
+    bad_rate: float | None,
+    profit: bool,
+    gain: float | str | None,
+    loss: float | str | None,
+    grades: int | None,
+    picture: Path | None,
+    output: Path | None,
+    overwrite: bool,
+    as_json: bool,
+    **shared: Any,
+) -> None:
+    """Move a decision's cut-off, without learning again. The earlier version is kept.
 
-    with open_kb(kb, writing=True) as base, base.transaction():
-        whole = rw.move_cutoff(base.rulebook, outcome, chance, decision)
-        added = base.add(whole.part(whole.decision(decision).name))
-    for note in added.notes:
-        say(note)
-    if as_json:
-        out_json({"rules": str(added.rulebook), "version": added.rulebook.version})
-    else:
-        out(added.rulebook)
+    Given DATA and no way to choose, this prints what each cut-off would do, and changes nothing.
+    """
+    moves = profit or any(each is not None for each in (chance, approval_rate, bad_rate))
+    if data is None and (picture or not moves):
+        raise click.UsageError("Give --chance, or a table on which to compare cut-offs.")
+    if not moves and (output or grades is not None):
+        raise click.UsageError("Choose the cut-off, by --chance, --approval-rate, --bad-rate or --profit.")
+    if profit and (gain is None or loss is None):
+        raise click.UsageError("--profit needs --gain and --loss.")
+    if moves and not profit and not picture and (gain, loss) != (None, None):
+        raise click.UsageError("--gain and --loss choose a cut-off only with --profit.")
+    if picture and data:
+        from rulewright.records.write import check_output
+        from rulewright.report import cutoff_picture
+
+        check_output(picture, [kb, data])
+        cutoff_picture(kb, data, gain=gain, loss=loss, **shared).save(picture, overwrite=overwrite)
+        say(f"Drew {picture}.")
+    if data and not moves:
+        return out_frame(rw.cutoff_table(kb, data, gain=gain, loss=loss, **shared), as_json)
+    ways = {"chance": chance, "approval_rate": approval_rate, "bad_rate": bad_rate}
+    money = {"gain": gain, "loss": loss} if profit else {}
+    change = partial(rw.move_cutoff, frame=data, grades=grades, **ways, **money, **shared)
+    revise(kb, change, shared["decision"], output, overwrite=overwrite, as_json=as_json)

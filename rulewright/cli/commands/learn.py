@@ -44,7 +44,7 @@ def _pairs(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...
     "--method",
     default="auto",
     metavar="METHOD",
-    help="auto (the default), rerx, neurorule, neurolinear, local, trepan, id3, c45, cart or genetic.",
+    help="auto (the default), scorecard, rerx, neurorule, neurolinear, local, trepan, id3, c45, cart or genetic.",
 )
 @click.option("--max-terms", type=int, metavar="N", help="A hard budget on size.")
 @click.option("--plain", is_flag=True, help="Allow no sums.")

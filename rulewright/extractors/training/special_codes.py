@@ -26,8 +26,8 @@ _NO_CODE = "none"
 class CodesApart:
     """`data` is the dataset as a method should see it, and `restore` turns its draft back."""
 
-    def __init__(self, given: Dataset) -> None:
-        self._coded = {column.name: column.attribute for column in given.columns if column.attribute.codes}
+    def __init__(self, given: Dataset, wanted: bool = True) -> None:
+        self._coded = {each.name: each.attribute for each in given.columns if wanted and each.attribute.codes}
         # For the name of each added category, the column whose codes it holds.
         self.sources = {given.fresh_name(f"{name} code"): name for name in self._coded}
         columns = {column.name: column for column in given.columns}

@@ -1,0 +1,58 @@
+"""What `scale`, `refit` and `cutoff` share: changing a stored decision, and printing it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+import rulewright as rw
+from rulewright.cli.output import out, out_json, say
+from rulewright.cli.output_learned import is_rules_file, store, stored_decisions
+
+output_option = click.option(
+    "-o", "--output", type=Path, metavar="KB", help="Store the result here, or in a new .rules file, and not in KB."
+)
+decision_option = click.option("--decision", metavar="NAME", help="The decision, if there are several.")
+target_option = click.option(
+    "--target", metavar="COLUMN", help="The column of true outcomes, if not the one learned from."
+)
+
+
+def revise(
+    kb: Path,
+    change: Callable[[rw.KnowledgeBase | Path], rw.Rulebook],
+    decision: str | None,
+    output: Path | None,
+    *,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    """Change a decision, and store it in `output`, or else as the next version of a knowledge base.
+
+    A file of rules is never changed in place, so with no output its new rules are only printed.
+    """
+    from rulewright.kb.store import holds_rules, open_kb, read_rulebook
+
+    stored_decisions(output, overwrite)
+    known = [note for origin in read_rulebook(kb).origins for note in origin.notes]
+    if output is None and not holds_rules(kb):
+        with open_kb(kb, writing=True) as base, base.transaction():
+            changed = change(base)
+            added = base.add(changed.part(changed.decision(decision).name))
+        rulebook, notes, output = added.rulebook, added.notes, kb
+    else:
+        rulebook = changed = change(kb)
+        notes = ()
+        if output is not None:
+            whole = changed if is_rules_file(output) else changed.part(changed.decision(decision).name)
+            rulebook, notes = store(whole, output, overwrite)
+    said = [note for origin in changed.origins for note in origin.notes if note not in known] + list(notes)
+    for note in said:
+        say(note)
+    if as_json:
+        out_json({"rules": str(rulebook), "version": rulebook.version, "notes": said})
+    else:
+        out(rulebook)
+    say(f"Stored in {output}." if output else f"{kb} is unchanged. To keep these rules, add -o FILE.")

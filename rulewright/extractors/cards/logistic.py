@@ -1,0 +1,55 @@
+"""Logistic regression with a ridge penalty, by Newton's method."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+MOST_STEPS = 50
+CONVERGED = 1e-6  # the loss, in nats, that a further step could save
+JITTER = 1e-8  # keeps the Hessian invertible where columns repeat each other and have no penalty
+
+
+class Fit(NamedTuple):
+    coefficients: np.ndarray
+    log_odds: np.ndarray
+    hessian: np.ndarray  # of the penalised loss, before the last step
+
+
+def fit_logistic(
+    features: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    ridge: np.ndarray,
+    start: np.ndarray | None = None,
+    offset: np.ndarray | float = 0.0,
+    tolerance: float = CONVERGED,
+) -> Fit:
+    """The coefficients of `features`, which has a row for each feature, that best give the chance that `y` is 1.
+
+    `ridge` is each coefficient's prior precision, and `offset` is added to the log odds.
+    """
+
+    def loss_at(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        log_odds = coefficients @ features + offset
+        softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
+        return float(weights @ (softplus - y * log_odds) + ridge @ coefficients**2 / 2), log_odds
+
+    coefficients = np.zeros(len(features)) if start is None else start
+    loss, log_odds = loss_at(coefficients)
+    for _ in range(MOST_STEPS):
+        chances = expit(log_odds)
+        gradient = features @ (weights * (chances - y)) + ridge * coefficients
+        scaled = features * np.sqrt(weights * chances * (1 - chances))
+        hessian = scaled @ scaled.T + np.diag(ridge + JITTER)
+        step = np.linalg.solve(hessian, gradient)
+        promised = gradient @ step / 2
+        # Far from the optimum a full step can overshoot.
+        while (tried := loss_at(coefficients - step))[0] > loss + CONVERGED:
+            step /= 2
+        coefficients, (loss, log_odds) = coefficients - step, tried
+        if promised < tolerance:
+            break
+    return Fit(coefficients, log_odds, hessian)

@@ -1,0 +1,116 @@
+"""A table as one decision sees it: each row's rule, chances and scores, beside its true class."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from rulewright.engine.engine import Engine
+from rulewright.engine.snapshot import Snapshot, Source
+from rulewright.errors import DataError
+from rulewright.extractors.finishing.grade_names import find_class
+from rulewright.extractors.measuring.evaluate import decide_labelled, expected, predictions
+from rulewright.grammar import model as m
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.values import spelt
+from rulewright.grammar.walk import leaves, names, outcomes
+from rulewright.hints import Table
+from rulewright.records.columns import find_columns
+from rulewright.records.names import free_name
+from rulewright.records.options import ReadOptions
+from rulewright.records.read import read_table
+
+
+@dataclass(frozen=True, eq=False)
+class Decided:
+    """`y` and `given` are positions in `classes`, and `fired` among the rules. Each is -1 where there is none."""
+
+    engine: Engine
+    decision: m.Decision
+    frame: pd.DataFrame
+    options: ReadOptions | None
+    target: str
+    classes: tuple[m.Value, ...]
+    y: np.ndarray
+    fired: np.ndarray
+    given: np.ndarray
+    chances: np.ndarray  # by row and class: the record's own, or else its rule's
+    problems: pd.Series
+
+    @property
+    def rulebook(self) -> Rulebook:
+        return self.engine.rulebook
+
+    @property
+    def usable(self) -> np.ndarray:
+        """The rows that have a true class and no problem."""
+        return (self.y >= 0) & self.problems.isna().to_numpy()
+
+    def bad_class(self, outcome: m.Value | None) -> int:
+        """The position of the class that is named, or else of the rarest."""
+        if outcome is not None:
+            return find_class(outcome, self.classes)
+        sizes = np.bincount(self.y[self.y >= 0], minlength=len(self.classes))
+        if not sizes.any():
+            raise DataError("The table has no true outcomes to tell which class is the bad one. Name the outcome.")
+        return int(np.where(sizes, sizes, np.inf).argmin() if np.count_nonzero(sizes) > 1 else sizes.argmin())
+
+    def under(self, rulebook: Rulebook) -> Decided:
+        """The same table, decided by another version of the rules."""
+        return decide_table(self._engine(rulebook), self.frame, self.target, self.decision.name, self.options)
+
+    def sums(self, scores: list[tuple[m.Line, ...]]) -> np.ndarray:
+        """What each of these lists of lines adds up to, by list and row."""
+        taken = {*self.rulebook.attributes, *self.rulebook.reads, *self.rulebook.relations}
+        probes = [m.Score(free_name(f"part_{at}", taken), lines) for at, lines in enumerate(scores)]
+        tests = tuple(m.Rule(m.Compare(m.Name(probe.name), ">", m.Const(0)), True) for probe in probes)
+        reader = m.Decision(free_name("parts", taken), tests)
+        engine = self._engine(Rulebook((*self.rulebook.statements, *probes, reader)), reader.name)
+        found = engine.decide_frame(self.frame, scores=True, options=self.options)
+        return found[[probe.name for probe in probes]].to_numpy(float, na_value=np.nan).T
+
+    def score(self, name: str) -> np.ndarray:
+        return self.sums([(m.Line(m.Name(name)),)])[0]
+
+    def _engine(self, rulebook: Rulebook, decision: str | None = None) -> Engine:
+        """An engine for other rules, which reads the same facts."""
+        snapshot = self.engine.snapshot
+        kb = snapshot.kb if snapshot.stored and snapshot.extensions else None
+        return Engine(Snapshot(rulebook, [decision or self.decision.name], kb))
+
+
+def decide_table(
+    source: Source,
+    table: Table,
+    target: str | None,
+    decision: str | None,
+    options: ReadOptions | None,
+    *,
+    needs_truth: bool = True,
+) -> Decided:
+    """Decide a table. Without `needs_truth` it may lack the column of true outcomes, unless `target` names one."""
+    engine = Engine(source)
+    chosen = engine.rulebook.decision(decision)
+    truth, *inputs = expected(engine.rulebook, chosen.name, target)
+    frame = read_table(table, expect=(truth, *inputs), options=options)
+    if not len(frame):
+        raise DataError("The table has no rows.")
+    if needs_truth or target is not None or find_columns(frame.columns, [truth.name], required=False):
+        _, _, y, classes = decide_labelled(engine, frame, target, chosen.name, options)
+    else:
+        y, classes = np.full(len(frame), -1), outcomes(chosen)
+    results = engine.decide_frame(frame, [chosen.name], probabilities=bool(chosen.chances), options=options)
+    places = {leaf.name: at for at, leaf in enumerate(leaves(chosen))}
+    fired = results.iloc[:, 1].astype(object).map(places).fillna(-1).to_numpy(dtype=int)
+    given, chances = predictions(chosen, fired, classes)
+    for at, value in enumerate(classes if chosen.chances else ()):
+        column = results.get(f"{chosen.name}_probability_{spelt(value)}")
+        chances[:, at] = 0 if column is None else column.to_numpy(float, na_value=np.nan)
+    return Decided(engine, chosen, frame, options, truth.name, classes, y, fired, given, chances, results["problem"])
+
+
+def scores_read(rulebook: Rulebook, *nodes: m.Node | None) -> list[str]:
+    """The scores that these nodes read directly."""
+    return [name for name in names(*nodes) if name in rulebook.scores]

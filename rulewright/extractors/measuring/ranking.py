@@ -1,0 +1,28 @@
+"""How well chances rank rows: the Gini coefficient, and the Kolmogorov-Smirnov distance."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rulewright.extractors.measuring.evaluate import auc
+
+RARE = 0.15  # Below this share of the rows, never giving a class is so accurate that accuracy says little.
+
+
+def gini(chances: np.ndarray, is_bad: np.ndarray) -> float:
+    """Twice the AUC less one: 0 for a guess, and 1 if every bad row ranks above every other. NaN for one class."""
+    return 2 * auc(chances, is_bad) - 1
+
+
+def ks(chances: np.ndarray, is_bad: np.ndarray) -> float:
+    """The widest gap, at any cut-off, between the shares of bad and of other rows below it. NaN for one class."""
+    if is_bad.all() or not is_bad.any():
+        return float("nan")
+    levels = np.unique(chances, return_inverse=True)[1]
+    bad, good = (np.bincount(levels, kind).cumsum() / kind.sum() for kind in (is_bad, ~is_bad))
+    return float(np.abs(bad - good).max())
+
+
+def has_rare_class(baseline: float | None) -> bool:
+    """Whether headlines should lead with ranking, given the share of the commonest class."""
+    return baseline is not None and baseline > 1 - RARE
