@@ -94,6 +94,8 @@ from rulewright.records.read import read_table as read_table
 from rulewright.records.write import write_table as write_table
 from rulewright.report.document import Report as Report
 from rulewright.report.document import write_report as write_report
+from rulewright.report.validation import Evidence as Evidence
+from rulewright.report.validation import evidence as evidence
 from rulewright.server.settings import ServerLimits as ServerLimits
 from rulewright.server.start import create_app as create_app
 from rulewright.server.start import serve as serve

@@ -16,7 +16,7 @@ from rulewright.spelling import spelt_by
 
 COMMANDS = (
     *("learn", "extract", "rank", "lags", "show", "measure", "declare", "cutoff", "decide", "recommend", "actions"),
-    *("scale", "refit"),
+    *("scale", "refit", "evidence"),
     *("advise", "load", "export", "query", "sparql", "repl", "check", "report", "diff", "versions"),
     *("serve", "log", "monitor"),
 )

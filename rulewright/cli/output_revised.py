@@ -1,9 +1,10 @@
-"""What `scale`, `refit` and `cutoff` share: changing a stored decision, and printing it."""
+"""What the commands for scorecards share: their options, and changing a stored decision."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -18,6 +19,19 @@ decision_option = click.option("--decision", metavar="NAME", help="The decision,
 target_option = click.option(
     "--target", metavar="COLUMN", help="The column of true outcomes, if not the one learned from."
 )
+
+
+def evidence_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options of `evidence`, which `report` takes too."""
+    options = (
+        click.option("--outcome", metavar="CLASS", help="The bad class, if not the rarest."),
+        click.option("--period", metavar="COLUMN", help="Give stability by this column of dates or periods."),
+        click.option("--resamples", default=0, metavar="N", help="Learn again on N samples, to see what is chosen."),
+        click.option("--exclude", multiple=True, metavar="COLUMN", help="A column that those fits must not use."),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 def revise(

@@ -1,0 +1,45 @@
+"""`rulewright evidence`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import rulewright as rw
+from rulewright.cli.options import reading_options
+from rulewright.cli.output import json_option, out, out_frame, out_json, progress
+from rulewright.cli.output_revised import decision_option, evidence_options, target_option
+
+
+@click.command("evidence")
+@click.argument("kb", type=Path)
+@click.argument("data", type=Path)
+@target_option
+@decision_option
+@evidence_options
+@reading_options
+@json_option
+def command(kb: Path, data: Path, as_json: bool, **settings: Any) -> None:
+    """Give what a validator asks for: Gini, KS, gains, each bin's weight of evidence, and stability."""
+    with progress("Measuring"):
+        found = rw.evidence(kb, data, **settings)
+    if as_json:
+        return out_json(found.to_dict())
+    rows = f'{found.rows:,} rows, of which {found.bad:,} are "{found.outcome}"'
+    out(f"Gini {found.gini:.3f} and KS {found.ks:.3f}, on {rows}.")
+    if found.left_out:
+        out(f"{found.left_out:,} more have no true outcome or no decision, and are left out.")
+    tables = {
+        "Grades": found.grades,
+        "Gains, the riskiest rows first": found.gains,
+        "Information values": found.attributes,
+        "Bins": found.bins,
+        "Stability by period": found.periods,
+        "Chosen again on resamples": found.selection,
+    }
+    for title, table in tables.items():
+        if table is not None:
+            out(f"\n{title}:")
+            out_frame(table, as_json=False)
