@@ -8,11 +8,12 @@ each relation that a decision tests to its column names and rows. By default tho
 
 import math
 import operator
-from datetime import date
+from datetime import date, datetime
 from fractions import Fraction
 
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import leaves, names
+from tests.oracle_functions import FUNCTIONS, day
 
 PROBLEM = "problem"
 
@@ -47,10 +48,25 @@ def holds(rulebook, condition, record, facts=None):
 def value(rulebook, name, record, facts=None):
     """The value of an attribute, a score or a decision, or None. A number is the double nearest to it."""
     found = World(rulebook, record, facts).value(m.Name(name))
-    return float(found) if isinstance(found, Fraction) else found
+    return within(found, lambda each: float(each) if isinstance(each, Fraction) else each)
+
+
+def within(value, change):
+    """A value, or each in a list or among several outputs, changed."""
+    if isinstance(value, dict):
+        return {part: within(each, change) for part, each in value.items()}
+    return [within(each, change) for each in value] if isinstance(value, list) else change(value)
+
+
+def is_infinite(value):
+    if isinstance(value, dict | list):
+        return any(map(is_infinite, value.values() if isinstance(value, dict) else value))
+    return value in (math.inf, -math.inf)
 
 
 def exact(value):
+    if isinstance(value, list):
+        return list(map(exact, value))
     return Fraction(repr(value)) if type(value) in (int, float) and math.isfinite(value) else value
 
 
@@ -71,6 +87,10 @@ def is_valid(attribute, cell):
         return attribute.optional
     if cell in [code.value for code in attribute.codes]:
         return True
+    if attribute.type == "timestamp":
+        return type(cell) is datetime and cell.tzinfo is not None
+    if attribute.type.startswith("list of "):
+        return type(cell) is list and all(type(item) in TYPES[attribute.type.split()[-1]] for item in cell)
     if type(cell) not in TYPES[attribute.type] or cell in (math.inf, -math.inf):
         return False
     if attribute.type == "integer" and (cell != int(cell) or abs(cell) >= 2**53):
@@ -87,7 +107,20 @@ class World:
     def is_bad(self, name):
         if name in self.rulebook.attributes:
             return name not in self.record or not is_valid(self.rulebook.attributes[name], self.record[name])
-        return any(map(self.is_bad, self.rulebook.reads[name]))
+        if (name, "bad") not in self.known:
+            self.known[name, "bad"] = any(map(self.is_bad, self.rulebook.reads[name])) or self.is_at_fault(name)
+        return self.known[name, "bad"]
+
+    def is_at_fault(self, name):
+        decision = self.rulebook.decisions.get(name)
+        if decision and decision.policy == "unique" and len(self.candidates(decision.rules)) > 1:
+            return True
+        return bool(decision) and is_infinite(self.work_out(name))
+
+    def outcome(self, then):
+        if isinstance(then, m.Outputs):
+            return {part: self.amount(each) for part, each in zip(then.names, then.values)}
+        return self.amount(then) if isinstance(then, m.Node) else then
 
     def value(self, expr):
         match expr:
@@ -103,6 +136,15 @@ class World:
                 for op, operand in zip(ops, rest):
                     total = apply(op, total, self.amount(operand))
                 return total
+            case m.If(when, then, otherwise):
+                return self.amount(then if self.holds(when) else otherwise)
+            case m.Call("missing"):
+                return None
+            case m.Call(function, args):
+                given = list(map(self.amount, args))
+                if function in ("list", "coalesce"):
+                    return given if function == "list" else next((each for each in given if each is not None), None)
+                return None if None in given else exact(FUNCTIONS[function](*given))
 
     def amount(self, expr):
         """The value for arithmetic and ranking, in which a special code is missing."""
@@ -113,8 +155,15 @@ class World:
     def work_out(self, name):
         if name in self.rulebook.attributes:
             return None if self.record[name] in self.rulebook.attributes[name].missing else self.record[name]
+        if name in self.rulebook.lets:
+            return self.amount(self.rulebook.lets[name].value)
+        if decision := self.rulebook.outputs.get(name):
+            whole, part = self.value(m.Name(decision)), name.removeprefix(f"{decision}_")
+            return [each[part] for each in whole] if isinstance(whole, list) else whole and whole[part]
+        if name in self.rulebook.decisions and self.rulebook.decisions[name].policy == "collect":
+            return [self.outcome(path[-1].then) for path in self.candidates(self.rulebook.decisions[name].rules)]
         if name in self.rulebook.decisions:
-            return leaf.outcome if (leaf := self.leaf(name)) else None
+            return self.outcome(leaf.rule.then) if (leaf := self.leaf(name)) else None
         total = Fraction(0)
         for line in self.rulebook.scores[name].lines:
             if line.when is None or self.holds(line.when):
@@ -131,6 +180,8 @@ class World:
                 one, two = map(self.amount if op[0] in "<>" else self.value, (left, right))
                 if one is None or two is None:
                     return False
+                if type(one) is not type(two):  # A timestamp beside a date is its own date.
+                    one, two = day(one), day(two)
                 for attribute in map(self.rulebook.attributes.get, names(condition)):
                     if attribute and attribute.ordered and m.Name(attribute.name) in (left, right) and op[0] in "<>":
                         return COMPARE[op](attribute.values.index(one), attribute.values.index(two))
@@ -179,7 +230,7 @@ class World:
         decision = self.rulebook.decisions[name]
         paths = {tuple(map(id, path)) for path in self.candidates(decision.rules)}
         found = [leaf for leaf in leaves(decision) if tuple(map(id, leaf.path)) in paths]
-        if not found or decision.policy == "first":
+        if not found or decision.policy in ("first", "unique", "collect"):
             return next(iter(found), None)
         if decision.policy == "vote":
             totals = {}

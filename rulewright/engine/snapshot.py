@@ -12,9 +12,11 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 from rulewright.engine.lowering.lower import Choice, Extension, LoweredRules, Matches, lower
-from rulewright.errors import DataError, Error, did_you_mean
+from rulewright.errors import DataError, Error, RuleError, did_you_mean
 from rulewright.grammar import model as m
+from rulewright.grammar.checking.calls import check_test_name
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.text.positions import defined_relations
 from rulewright.grammar.walk import Leaf, leaves, outcomes, walk
 
 if TYPE_CHECKING:
@@ -148,7 +150,13 @@ class Snapshot:
         if atom.relation not in self.extensions:
             from rulewright.engine.chaining.query import extensions
 
-            self.extensions |= extensions(self.rulebook, self.kb if self.stored else None, {atom.relation})
+            try:
+                self.extensions |= extensions(self.rulebook, self.kb if self.stored else None, {atom.relation})
+            except RuleError:
+                known = self.kb.relations if self.stored else ()
+                if atom.relation not in {*known, *defined_relations(self.rulebook.statements)}:
+                    check_test_name(atom)
+                raise
         return self.extensions[atom.relation]
 
     def _layout(self, wanted: tuple[str, ...]) -> Layout:

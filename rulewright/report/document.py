@@ -119,7 +119,7 @@ def report(
     """
     engine = Engine(source)
     rulebook, groups = engine.rulebook, [groups] if isinstance(groups, str) else list(groups)
-    names = list(engine.decisions)
+    names = [name for name in engine.decisions if name in rulebook.decisions]
     if decision is not None or not names or (target is not None and len(names) > 1):
         names = [rulebook.decision(decision).name]
     if frame is not None:

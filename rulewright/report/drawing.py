@@ -20,7 +20,9 @@ from matplotlib.font_manager import findfont
 from matplotlib.ft2font import FT2Font, LoadFlags
 
 from rulewright.errors import DataError
+from rulewright.grammar import model as m
 from rulewright.grammar.html.listing import visible
+from rulewright.grammar.text.printer import show
 from rulewright.grammar.values import spelt
 from rulewright.records.write import PathLike, whole_file
 
@@ -119,7 +121,7 @@ def width_of(text: str) -> float:
 
 def fit(value: object, room: float) -> str:
     """A value as one line, with its middle left out if it is too long, since long names often differ at the end."""
-    text = visible(spelt(value))
+    text = visible(show(value) if isinstance(value, m.Node) else spelt(value))
     if len(text) < room and width_of(text) <= room:
         return text
     keep = min(len(text), int(room / 2))

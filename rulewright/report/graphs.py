@@ -81,17 +81,24 @@ def semantic_network(
         return list(dict.fromkeys(found))
 
     def named(name: str) -> Vertex:
-        return Vertex(int(name in rulebook.scores), name, "decision" if name in rulebook.decisions else "")
+        is_working = name in rulebook.scores or name in rulebook.lets
+        return Vertex(
+            int(is_working), name, "decision" if name in rulebook.decisions or name in rulebook.outputs else ""
+        )
 
     arcs, weights, fills = [], dict[Vertex, float](), {}
     for at, leaf in enumerate(leaves(decision)):
         rule, outcome, colour = Vertex(2, leaf.name), Vertex(3, leaf.outcome), colours[leaf.outcome]
-        arcs += [*(Arc(each, rule, GREY, 0.7) for each in read(*leaf.conditions)), Arc(rule, outcome, colour, 1.3)]
+        computed = [leaf.outcome] if isinstance(leaf.outcome, m.Node) else []
+        arcs += [
+            *(Arc(each, rule, GREY, 0.7) for each in read(*leaf.conditions, *computed)),
+            Arc(rule, outcome, colour, 1.3),
+        ]
         weights[rule], fills[outcome] = sizes[at] if sizes else leaf.support or 0, colour
     for score in dict.fromkeys(arc.source for arc in arcs if arc.source.layer == 1):
         inside, waiting = {score: None}, [score]
         while waiting:
-            new = [each for each in read(rulebook.scores[waiting.pop().name]) if each not in inside]
+            new = [each for each in read(rulebook.derived[waiting.pop().name]) if each not in inside]
             inside |= dict.fromkeys(new)
             waiting += [each for each in new if each.layer == 1]
         arcs += [Arc(each, score, GREY, 0.7) for each in inside if each.layer == 0]

@@ -17,7 +17,7 @@ from rulewright.extractors.measuring.evaluate import decide_labelled, expected, 
 from rulewright.grammar import model as m
 from rulewright.grammar.origin import Origin
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.walk import leaves
+from rulewright.grammar.walk import is_computed, leaves
 from rulewright.records.column import Column
 from rulewright.records.columns import find_columns, read_column
 from rulewright.records.options import ReadOptions
@@ -77,6 +77,19 @@ def describe(rulebook: Rulebook, name: str, *notices: str) -> Review:
     return Review(rulebook.part(name), rulebook.decisions[name], origins.get(name), notices)
 
 
+def _counted(
+    plain: Review, engine: Engine, frame: pd.DataFrame, options: ReadOptions | None, asked_for_more: bool
+) -> Review:
+    """The review of a written decision that computes its outcomes: how often each rule fired."""
+    name = plain.decision.name
+    if asked_for_more:
+        raise DataError(f'"{name}" computes its outcomes, so it has no classes to set against a target or by group.')
+    results = engine.decide_frame(frame, [name], options=options)
+    fired = Counter(rule for cell in results[f"{name}_rule"].dropna().tolist() for rule in np.atleast_1d(cell).tolist())
+    decided = [fired[leaf.name] for leaf in leaves(plain.decision)]
+    return replace(plain, rows=len(frame), decided=decided, refused=int(results["problem"].notna().sum()))
+
+
 def review(
     engine: Engine,
     name: str,
@@ -87,11 +100,18 @@ def review(
 ) -> Review:
     """The review of a decision on a table, which needs no true outcomes unless `target` names them."""
     plain = describe(engine.rulebook, name)
+    if is_computed(plain.decision) and not plain.origin:
+        return _counted(plain, engine, frame, options, asked_for_more=bool(target or grouping))
     decision, origin, ends = plain.decision, plain.origin, leaves(plain.decision)
     truth, *inputs = expected(engine.rulebook, name, target)
     results = engine.decide_frame(frame, [name], options=options)
     places = {leaf.name: at for at, leaf in enumerate(ends)}
     fired = results[f"{name}_rule"].astype(object).map(places).fillna(-1).to_numpy(dtype=int)
+    # Drift is measured in columns of single values.
+    inputs = [each for each in inputs if each.type != "timestamp" and not m.is_list(each.type)]
+    inputs = [
+        each for each in inputs if "." not in each.name or find_columns(frame.columns, [each.name], required=False)
+    ]
     cells = {key: frame[actual] for key, actual in find_columns(frame.columns, [a.name for a in inputs]).items()}
     # A value outside a domain or a range is refused by the engine, but it is just what drift should show.
     lenient = [replace(each, open=True, ordered=False, low=None, high=None, optional=True) for each in inputs]

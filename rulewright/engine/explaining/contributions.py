@@ -201,7 +201,9 @@ class Rows:
             assert_never(node)
         found, total = self.pushes(node.operands[0]), self.amount(node.operands[0])
         for op, operand in zip(node.ops, node.operands[1:]):
-            value, one, two = self.amount(operand), 1.0, -1.0 if op == "-" else 1.0
+            value = self.amount(operand)
+            one: np.ndarray | float = 1.0
+            two: np.ndarray | float = -1.0 if op == "-" else 1.0
             if op in "*/":
                 one, two = (value, total) if op == "*" else (1 / value, -total / value**2)
                 total = total * one

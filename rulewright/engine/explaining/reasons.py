@@ -208,11 +208,11 @@ class _Trace:
     def follow(self) -> None:
         top = self.reasoner.decision
         top = self.reasoner.decision_of(top) or top
-        if isinstance(step := self.reasoner.choosers.get(top), Choice):
-            self.owed[top][0] = self.fired[step.name] >= 0
+        if isinstance(chooser := self.reasoner.choosers.get(top), Choice):
+            self.owed[top][0] = self.fired[chooser.name] >= 0
         else:
             has_value = ~is_missing(self.rows.batch.values[top])
-            if step:
+            if chooser:
                 self.owed[top][0] = has_value
             else:
                 self._amount(m.Name(top), np.flatnonzero(has_value), np.ones(has_value.sum()))

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
-from rulewright.errors import RuleError, did_you_mean
+from rulewright.errors import RuleError, closest, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import PHRASES, SEVERAL, check_values, kind
 from rulewright.grammar.functions import texts
-from rulewright.grammar.functions.table import BY_KEY, BY_NAME, Fit, fit, resolve
+from rulewright.grammar.functions.table import BY_KEY, BY_NAME, TESTS, Fit, fit, resolve
 from rulewright.grammar.text.printer import show
 
 # What other languages call our functions.
@@ -62,6 +62,15 @@ def check_name(node: m.Call) -> None:
         hint = " There is no clock: give the date as an attribute."
     hint = hint or f" If it is a relation, it is a test: if {show(node)} then true else false."
     raise RuleError(f'There is no function "{node.function}".{hint}', node.place)
+
+
+def check_test_name(atom: m.Atom) -> None:
+    """Refuse a test of no known relation, if a function seems to be meant."""
+    if atom.relation in BY_NAME:
+        message = f'There is no relation "{atom.relation}", and the function is not a test. Compare it with something.'
+        raise RuleError(message, atom.place)
+    if meant := closest(atom.relation.lower(), TESTS, 0.8):
+        raise RuleError(f'There is no relation or function "{atom.relation}". Did you mean "{meant}"?', atom.place)
 
 
 def form_of(node: m.Call, kinds: list[str]) -> Fit:

@@ -23,7 +23,7 @@ from rulewright.grammar.decimals import (
     expression,
     scaled,
 )
-from rulewright.grammar.functions.table import BY_KEY, NUMBER
+from rulewright.grammar.functions.table import BY_KEY
 
 PICKING = ("abs", "min", "max", "clip", "coalesce")
 JUMPING = {"round": 2, "floor": 1, "ceiling": 1, "remainder": 2}  # and how many arguments come before the tolerance
@@ -56,10 +56,9 @@ def call_error(rounding: Rounding, node: m.Call | m.If, depth: int) -> Inexact:
         return _flat_if_deep(_smooth(call, parts), depth)
     form = BY_KEY[key]
     call = m.Call(key, tuple(rounding.tidied(part) if depth < DEEPEST else part.value for part in parts))
-    if form.whole or form.gives not in (NUMBER, "any") or key == "instant":
+    if form.whole or key == "instant":
         return Inexact(call, roundings=0, whole=form.whole)
-    # An item of a list may be a third, say, so it is taken as rounded more than once.
-    return Inexact(call, roundings=1 if key in ("text_to_number", "seconds_between") else LIBRARY_ROUNDINGS)
+    return Inexact(call, roundings=LIBRARY_ROUNDINGS if key in ("sum", "mean") else 1)
 
 
 def picked(value: m.Expr, parts: Sequence[Inexact]) -> Inexact:

@@ -51,7 +51,8 @@ _HABITS = {
     "like": 'Write starts_with(x, "a"), contains(x, "a") or matches(x, "a.*").',
     **{word: f'Write it first, as in {word}(x, "a").' for word in ("contains", "matches", "starts_with", "ends_with")},
 }
-DOTTED = "A name with a dot goes in backticks, as in `applicant.income`."
+_CLOCK = re.compile(r"\b(today|now)\s*\($")
+_DOTTED = re.compile(r"[^\W\d]\.[^\W\d]\w*\s*$")
 _NOTATION = re.compile(r"\d,\d|\d%|\s\.\d|[$€£]\d")
 
 
@@ -167,10 +168,12 @@ def _explain(error: Any, accepted: set[str], last: Token | None, lark: Lark, tex
         hint = "An IRI is written in full and with no space, as in <http://example.org/a>."
     elif _NOTATION.search(text, max(0, error.pos_in_stream - 1), error.pos_in_stream + 2):
         hint = "Write numbers plainly, as in 1000 and 0.5."
-    elif word == "," and '"and"' in options:
+    elif word == ")" and (clock := _CLOCK.search(text, max(0, error.pos_in_stream - 20), error.pos_in_stream)):
+        hint = f"There is no clock, so no {clock[1]}(). Give the date as an attribute."
+    elif word == "," and {'"and"', '"then"'}.intersection(options):
         hint = 'Join tests with "and".'
-    elif word == "." and last and last.type == "NAME" and text[error.pos_in_stream + 1 :][:1].isalpha():
-        hint = DOTTED
+    elif _DOTTED.search(text, max(0, error.pos_in_stream - 80), error.pos_in_stream + 2 * (word == ".")):
+        hint = "A name with a dot goes in backticks, as in `applicant.income`."
     elif meant := closest(word, [option[1:-1] for option in options if option[0] == '"']):
         hint = f'Did you mean "{meant}"?'
     elif last and last.type == "NAME" and (meant := closest(last, (*OPENERS, "if", "otherwise"), 0.75)):

@@ -7,7 +7,7 @@ from datetime import date
 from functools import partial
 from math import isinf, nan
 from sys import intern
-from typing import Any, TypeVar, assert_never
+from typing import Any, TypeVar, assert_never, cast
 
 from rulewright.engine.deciding.record.codegen import Source, unpacking
 from rulewright.engine.deciding.record.decided import Decided
@@ -68,8 +68,7 @@ def holds(snapshot: Snapshot, condition: m.Condition, record: Record) -> bool:
     """Whether a condition holds in a record. What is absent or bad counts as missing."""
     # Nodes that differ only as 1 does from true are equal, so the key has the constants' types too.
     types = tuple(type(node.value) for node in walk(condition) if isinstance(node, m.Const))
-    key: Hashable = condition, types
-    return snapshot.built(_compile_typed_test, key)(record)
+    return snapshot.built(_compile_typed_test, cast("Hashable", (condition, types)))(record)
 
 
 def _compile_typed_test(snapshot: Snapshot, key: tuple[m.Condition, object]) -> Callable[[Record], bool]:
