@@ -8,11 +8,12 @@ if age < 20 and (debt > income or late = true) ...    ->    [20..30)   "rent"   
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of
-from rulewright.grammar.operators import RANKING
+from rulewright.grammar.operators import NEGATED, RANKING
 from rulewright.grammar.walk import conjuncts, walk
 from rulewright.interchange.feel.cells import ANY, cell_text
 from rulewright.interchange.feel.logic import condition, every, negated
@@ -71,7 +72,8 @@ def _cells(when: m.Condition | None, domains: Mapping[str, m.Attribute]) -> Iter
         else:
             yield _Column(part), "true"
     for subject, parts in by_subject.items():
-        for repeat, part in enumerate(_merged(parts)):
+        domain = domains.get(subject.name) if isinstance(subject, m.Name) else None
+        for repeat, part in enumerate(_merged(parts, nullable=domain is None or domain.optional)):
             yield _Column(subject, repeat), str(_text(part, subject, domains))
 
 
@@ -98,22 +100,38 @@ def _subject(test: m.Condition) -> m.Expr | None:
     return None
 
 
-def _merged(parts: Sequence[m.Condition]) -> list[m.Condition]:
+def _merged(parts: Sequence[m.Condition], nullable: bool) -> list[m.Condition]:
     """The tests of one subject, with its tightest lower and upper bounds as one range."""
     lower: list[m.Compare] = []
     upper: list[m.Compare] = []
     others: list[m.Condition] = []
+    bounds = {part: bound for part in parts if (bound := _as_bound(part))}
+    if len(bounds) < 2:
+        return list(dict.fromkeys([*bounds, *parts]))
     for part in dict.fromkeys(parts):
-        if isinstance(part, m.Compare) and part.op in RANKING and not isinstance(_bound(part), str):
-            (lower if part.op in (">", ">=") else upper).append(part)
+        if bound := bounds.get(part):
+            (lower if bound.op in (">", ">=") else upper).append(bound)
         else:
             others.append(part)
     tightest = (
         max(lower, key=lambda part: (_bound(part), part.op == ">"), default=None),
         min(upper, key=lambda part: (_bound(part), part.op == "<="), default=None),
     )
-    bounds = all_of(tightest)
-    return [bounds, *others] if bounds else others
+    span = all_of(tightest)
+    assert span is not None
+    if nullable and all(isinstance(part, m.Not) for part in bounds):  # A gap passes each of them.
+        span = m.Or((span, m.Missing([*lower, *upper][0].left)))
+    return [span, *others]
+
+
+def _as_bound(test: m.Condition) -> m.Compare | None:
+    """What a test says of a number or a date that is not missing, if that is one bound."""
+    match test:
+        case m.Compare(_, op, m.Const(value)) if op in RANKING and not isinstance(value, str):
+            return test
+        case m.Not(m.Compare() as part) if _as_bound(part):
+            return replace(part, op=NEGATED[part.op])
+    return None
 
 
 def _bound(test: m.Compare) -> Any:

@@ -190,7 +190,7 @@ FUNCTIONS: dict[str, list[Form]] = {
 def call(name: str, positional: Sequence[Value], named: Mapping[str, Value]) -> Value:
     if name not in FUNCTIONS:
         hint = " There is no clock: give the date as an input." if name in ("now", "today") else ""
-        raise FeelError(f'rules have no function "{name}".{hint or did_you_mean(name, FUNCTIONS)}'.removesuffix("."))
+        raise FeelError(f'rules have no function "{name}".{hint or did_you_mean(name, FUNCTIONS)}')
     if name in AGGREGATES and len(positional) > 1:
         positional = [v.Items(positional)]
     for parameters, build in FUNCTIONS[name]:

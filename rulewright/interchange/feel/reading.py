@@ -27,11 +27,21 @@ _PROPERTIES = ("start position", "time offset")
 
 
 class Reader:
-    """Reads FEEL in which these names may stand. `undeclared` may give a value to a name that is not in scope."""
+    """Reads FEEL in which these names may stand.
 
-    def __init__(self, names: Iterable[str], undeclared: Callable[[str], Value | None] = lambda name: None) -> None:
+    `undeclared` may give a value to a name that is not in scope. `shortened` may name a value that is about to be
+    repeated, and is told its role.
+    """
+
+    def __init__(
+        self,
+        names: Iterable[str],
+        undeclared: Callable[[str], Value | None] = lambda name: None,
+        shortened: Callable[[Value, str], Value] = lambda value, role: value,
+    ) -> None:
         self._parser = Parser([*names, *functions.FUNCTIONS, *_PROPERTIES])
         self._undeclared = undeclared
+        self._shortened = shortened
         self._depth = 0
 
     def expression(self, text: str, scope: Scope) -> Value:
@@ -121,10 +131,11 @@ class Reader:
             case "sum" | "product", [first, *rest]:
                 result = value(first)
                 for op, operand in zip(rest[::2], rest[1::2]):
-                    result = operators.arithmetic(result, op.value, value(operand))
+                    right = self._shortened(value(operand), "divisor") if op == "/" else value(operand)
+                    result = operators.arithmetic(result, op.value, right)
                 return result
             case "raised", [base, exponent]:
-                return operators.raised(value(base), value(exponent))
+                return operators.raised(self._shortened(value(base), "base"), value(exponent))
             case "negative", [_, operand]:
                 return operators.negative(value(operand))
             case "path", [whole, key]:
@@ -140,7 +151,7 @@ class Reader:
     def _named(self, name: str, scope: Scope) -> Value:
         found = scope.get(name) or self._undeclared(name)
         if found is None:
-            raise FeelError(f'nothing is named "{name}" here.{did_you_mean(name, scope)}'.removesuffix("."))
+            raise FeelError(f'nothing is named "{name}" here.{did_you_mean(name, scope)}')
         return found
 
     def _call(self, callee: Any, arguments: list[Any], scope: Scope) -> Value:
@@ -150,6 +161,8 @@ class Reader:
         named = {str(key): self._value(argument, scope) for key, argument in pairs}
         if (positional and named) or len(positional) + len(named) < len(arguments):
             raise FeelError("a call gives each argument once, and either all by name or all by position")
+        if isinstance(unusable := scope.get(name or ""), v.Unusable):
+            raise FeelError(unusable.why)
         if name and not isinstance(scope.get(name), v.Function):
             return functions.call(name, positional, named)
         function = self._value(callee, scope)
@@ -189,7 +202,7 @@ def _entry(whole: Value, key: str) -> Value:
     match whole:
         case v.Structure(fields):
             if key not in fields:
-                raise FeelError(f'there is no entry "{key}".{did_you_mean(key, fields)}'.removesuffix("."))
+                raise FeelError(f'there is no entry "{key}".{did_you_mean(key, fields)}')
             return fields[key]
         case v.Untyped(name):
             return replace(whole, name=f"{name}.{key}")

@@ -189,9 +189,9 @@ def choose(when: Test, then: Value, otherwise: Value) -> Value:
     one, two = alike(then, otherwise)
     if one is NULL and two is NULL:
         return NULL
-    if one is NULL or (_is_empty_list(one) and m.is_list(two.kind)):
+    if one is NULL or (is_empty_list(one) and m.is_list(two.kind)):
         result = two.kind
-    elif two is NULL or one.kind == two.kind or (_is_empty_list(two) and m.is_list(one.kind)):
+    elif two is NULL or one.kind == two.kind or (is_empty_list(two) and m.is_list(one.kind)):
         result = one.kind
     else:
         raise FeelError(f"a value in rules is of one kind, and this is {phrase(one)} or {phrase(two)}")
@@ -199,7 +199,7 @@ def choose(when: Test, then: Value, otherwise: Value) -> Value:
     return Scalar(m.If(condition(when), one.expr, two.expr), result, one.nullable or two.nullable, values)
 
 
-def _is_empty_list(value: Scalar) -> bool:
+def is_empty_list(value: Scalar) -> bool:
     return isinstance(value.expr, m.Call) and value.expr.function == "list" and not value.expr.args
 
 
