@@ -38,6 +38,8 @@ class Snapshot:
     """Its caches only ever gain equal values, so threads share it without a lock."""
 
     def __init__(self, rulebook: Rulebook, decisions: Names = None, kb: KnowledgeBase | None = None) -> None:
+        if kb is None and rulebook.home and _tests_relations(rulebook):
+            kb = rulebook.home.copy_with(rulebook)
         self.rulebook, self.opened, self.stored = rulebook.beside(kb.relations) if kb else rulebook, kb, kb is not None
         self.path = kb.path.absolute() if kb and kb.path else None
         self.extensions: dict[str, Extension] = {}
@@ -102,9 +104,11 @@ class Snapshot:
                         "This Engine was copied without its knowledge base, which was in memory. It still decides, "
                         "but to query or reload a copy, keep the knowledge base in a file."
                     )
-                kb = KnowledgeBase(self.path, create=False)
-                if not self.stored:
-                    kb.add(self.rulebook)
+                home = None if self.stored else self.rulebook.home
+                if not (kb := home and home.copy_with(self.rulebook)):
+                    kb = KnowledgeBase(self.path, create=False)
+                    if not self.stored:
+                        kb.add(self.rulebook)
                 self.opened, self._own = kb, True
             return self.opened
 
@@ -161,6 +165,11 @@ class Snapshot:
 
     def _layout(self, wanted: tuple[str, ...]) -> Layout:
         return Layout(self, lower(self.rulebook, wanted, self.extension), wanted)
+
+
+def _tests_relations(rulebook: Rulebook) -> bool:
+    readers = *rulebook.derived.values(), *rulebook.of(m.Claim), *rulebook.of(m.Action)
+    return any(isinstance(node, m.Atom) for node in walk(*readers))
 
 
 @dataclass(eq=False)

@@ -57,6 +57,8 @@ class Rulebook:
 
     statements: tuple[m.Statement, ...] = ()
     origins: tuple[Origin, ...] = ()
+    home: Any = None
+    """The knowledge base that it was read from, if any (`kb/home.py`). An engine reads that one's facts too."""
 
     def __str__(self) -> str:
         return print_statements(self.statements)
@@ -166,7 +168,7 @@ class Rulebook:
         named = self.attributes | self.derived
         origins = tuple(origin for origin in self.origins if origin.decision in needed)
         kept = [statement for name, statement in named.items() if name in needed]
-        return Rulebook((*kept, *self._logic_behind(kept)), origins)
+        return Rulebook((*kept, *self._logic_behind(kept)), origins, self.home)
 
     def _logic_behind(self, readers: Iterable[m.Statement]) -> list[m.Statement]:
         """The declarations, facts and rules of the relations that these statements read, directly or not."""

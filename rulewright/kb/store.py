@@ -65,6 +65,7 @@ class KnowledgeBase:
         self._attached: dict[str, Any] = {}  # what other parts keep for it and close with it, such as SPARQL's copies
         self._db = Database(self.path, create or not path)
         self._contents = Contents(self._db)
+        self._factless_at: Stamp | None = None
         self._tables, self._history = self._contents.tables, self._contents.history
         try:
             if self._db.empty:
@@ -133,7 +134,28 @@ class KnowledgeBase:
     def rulebook(self) -> Rulebook:
         """Every stored statement, with the origin of each learned decision."""
         with self.snapshot():
-            return self._history.latest().rulebook
+            return self._handed_out(self._history.latest().rulebook)
+
+    def _handed_out(self, rulebook: Rulebook) -> Rulebook:
+        home = self._history.home
+        if not home.had_facts and (stamp := self._db.stamp) != self._factless_at:
+            home.had_facts, self._factless_at = self._contents.has_own_facts(), stamp
+        return rulebook
+
+    @classmethod
+    def _of_facts(cls, db: Database, rulebook: Rulebook) -> KnowledgeBase | None:
+        """See `Home.copy_with`."""
+        with db.reading():
+            if not Contents(db).has_own_facts():
+                return None
+            copy = cls()
+            copy._db.become_copy_of(db)
+        copy._contents = Contents(copy._db)
+        copy._tables, copy._history = copy._contents.tables, copy._contents.history
+        if rulebook != copy.rulebook:
+            with copy.transaction():
+                copy._contents.set_rules(rulebook, (), "set beside the facts")
+        return copy
 
     def add(self, rules: Rulebook | str, *, replace: bool = False, comment: str = "") -> Added:
         """Store rules. Each takes the place of any stored one of its name.
@@ -253,8 +275,9 @@ class KnowledgeBase:
             return self._history.versions()
 
     def version(self, number: int) -> Rulebook:
+        """The rules of an earlier version. An engine reads them beside the inserted and loaded facts of today."""
         with self.snapshot():
-            return self._history.at(number).rulebook
+            return self._handed_out(self._history.at(number).rulebook)
 
     def restore(self, number: int, *, comment: str = "") -> Rulebook:
         """Make an earlier rulebook the current one, as a new version with that comment. Inserted facts stay."""

@@ -55,7 +55,9 @@ class History:
 
 
 def outputs_of(decision: m.Decision) -> dict[str | None, str]:
-    return {**output_names(decision)} or {None: decision.name}
+    """The column of each of a decision's several outputs, or else its own under None."""
+    parts = output_names(decision)
+    return dict(parts.items()) if parts else {None: decision.name}
 
 
 def range_of(rulebook: Rulebook, name: str) -> list[str]:

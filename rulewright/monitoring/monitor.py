@@ -90,8 +90,8 @@ def monitor(
     targets = {name: target or target_of(snapshot.rulebook, name) for name in names}
     if outcomes is not None:
         watch.read_outcomes(outcomes, key, targets, is_named=target is not None)
-    if is_path(decided) and is_log(Path(decided).expanduser()):  # type: ignore[arg-type]
-        decided = DecisionLog(decided)  # type: ignore[arg-type]
+    if is_path(decided) and is_log(Path(decided).expanduser()):
+        decided = DecisionLog(decided)
     if isinstance(decided, DecisionLog):
         found = watch.in_log(decided, names, since, before)
     else:

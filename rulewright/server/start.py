@@ -138,7 +138,8 @@ def _listen(host: str, port: int, backlog: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family, backlog=backlog)
     except (OSError, OverflowError) as error:
-        why = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+        number = getattr(error, "errno", None) or 0  # Below 0, it is the resolver's, and has no such words.
+        why = os.strerror(number) if number > 0 else error
         raise Error(f"Cannot listen on {host}, port {port}: {why}.") from None
     # Connections inherit this. Without it, an answer's body waits 40 ms for its headers to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -47,7 +47,6 @@ def command(
     **search: Any,
 ) -> None:
     """Print the rules, or filter and rank them."""
-    from rulewright.engine.snapshot import Snapshot
     from rulewright.kb.store import open_kb
 
     if search["target"] and not search["data"]:
@@ -56,8 +55,7 @@ def command(
         rulebook = opened.rulebook if version is None else opened.version(version)
         rulebook = rw.flatten(rulebook) if flat else rulebook
         if any(search.values()) or record is not None:
-            # Earlier and flattened rules read the stored facts too.
-            engine = rw.Engine(Snapshot(rulebook, None, opened))
+            engine = rw.Engine(rulebook)
             if record is not None:
                 return _show_path(engine, decision, record, as_json)
             found = rw.find_rules(engine, search.pop("data"), decision=decision, options=options, **search)

@@ -28,9 +28,7 @@ def both_sides(
 def _side(source: Source, version: int | None, opened: ExitStack) -> Snapshot:
     if version is None:
         return Snapshot.of(source)
-    kb = _knowledge_base(source, opened)
-    with kb.snapshot():
-        return Snapshot(kb.version(version), None, kb)
+    return Snapshot(_knowledge_base(source, opened).version(version))
 
 
 def _version_before(kb: KnowledgeBase, version: int | None) -> int:

@@ -81,7 +81,7 @@ def inputs_json(record: Record) -> str:
 def _as_json(cell: Any) -> Any:
     if hasattr(cell, "keys"):
         return {str(key): _as_json(cell[key]) for key in cell.keys()}  # noqa: SIM118 (a Series iterates its values)
-    if isinstance(cell, list | tuple | set | frozenset) or getattr(cell, "ndim", 0):
+    if isinstance(cell, list | tuple | set | frozenset) or getattr(cell, "ndim", 0) > 0:
         return [_as_json(item) for item in cell]
     return json_data(cell if isinstance(cell, date) else plain(cell), spell_infinity=True)
 

@@ -218,6 +218,12 @@ class Database:
             except sqlite3.OperationalError as error:
                 raise Error(f"Cannot write the copy: {error}.") from error
 
+    def become_copy_of(self, other: Database) -> None:
+        """For one in memory. Unlike a backup, this works while the other is in a transaction."""
+        with other.reading(), self._explained():
+            self._sql.deserialize(other._sql.serialize())
+            self._resets += 1
+
     def run(self, sql: str, values: Sequence[Any] = ()) -> sqlite3.Cursor:
         return self._sql.execute(sql, values)
 

@@ -64,6 +64,11 @@ class Contents:
         self.tables.write_arcs()
         return state
 
+    def has_own_facts(self) -> bool:
+        """Whether any fact was inserted or loaded, and so is in no rulebook."""
+        tables = (table for table in self.tables.all().values() if table.kind != "built-in")
+        return any(self.tables.holds(table, NOT_STATED) for table in tables) or self.rdf.quads.exist()
+
     def check_logic(self, rulebook: Rulebook) -> None:
         program(rulebook.statements, self.relations(), complete=False)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, cast
 
@@ -16,6 +16,7 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.parser import read
 from rulewright.grammar.text.printer import print_statements
 from rulewright.json_data import json_data
+from rulewright.kb.home import Home
 from rulewright.kb.sqlite.connection import Database
 
 
@@ -76,7 +77,7 @@ def checksum(texts: Iterable[str]) -> str:
 
 class History:
     def __init__(self, db: Database) -> None:
-        self.db = db
+        self.db, self.home = db, Home(db, db.path)
         self._latest: tuple[object, State] = (None, State())
 
     def versions(self) -> list[Version]:
@@ -114,7 +115,7 @@ class History:
                 raise ValueError("its rules do not match their checksum")
             found = tuple(load_origin(text) for _, text in learned)
             parsed = read(_spaced(rows), str(self.db.path or "") or None)
-            rulebook = Rulebook(cast(tuple[m.Statement, ...], tuple(parsed)), found)
+            rulebook = Rulebook(cast(tuple[m.Statement, ...], tuple(parsed)), found, self.home)
             if len(rulebook.statements) != len(rows):
                 raise ValueError("a row does not hold one statement")
             texts = tuple((row[0], row[-1]) for row in rows)
@@ -132,6 +133,7 @@ class History:
         origins = self._store(
             "rw_origins", "name", [(each.decision,) for each in rulebook.origins], texts, base.origins
         )
+        rulebook = rulebook if rulebook.home is self.home else replace(rulebook, home=self.home)
         state = State(rulebook, statements, origins, frozenset(inferred))
         row = {
             "statements": pack(number for number, _ in statements),
