@@ -123,16 +123,16 @@ def main():
     )
     connection = duckdb.connect()
     connection.register("applications", table)
-    compare(
-        f"{ROWS:,} rows of Arrow to pandas",
-        lambda: engine.decide_frame(table)["offer_limit"],
-        lambda: connection.sql(SQL).df()["offer_limit"],
-        "DuckDB",
-        1e3,
-        "ms",
-    )
-    arrow = best_time(lambda: connection.sql(SQL).to_arrow_table())
-    print(f"DuckDB to Arrow, which spares it making Python objects: {arrow * 1e3:.1f} ms")
+    # Our lists are Arrow's, so the second is the like of ours. For pandas, DuckDB makes an object of each list.
+    for form, fetch in (("pandas", "df"), ("Arrow", "to_arrow_table")):
+        compare(
+            f"{ROWS:,} rows of Arrow",
+            lambda: engine.decide_frame(table)["offer_limit"],
+            lambda fetch=fetch: getattr(connection.sql(SQL), fetch)()["offer_limit"],
+            f"DuckDB to {form}",
+            1e3,
+            "ms",
+        )
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from typing import TypeAlias, assert_never
 
 from rulewright.grammar import model as m
 from rulewright.grammar.operators import MIRRORED
+from rulewright.grammar.walk import walk
 
 # What one rounding may cost, as a share of the value. It is four times the least, which covers the second-order
 # terms, the rounding of the other side of a comparison, and that of the comparison's own arithmetic.
@@ -146,6 +147,8 @@ class Rounding:
                 found = self.inexact(node)
                 if found.finite:
                     return {m.Call("abs", (node,)) if found.signed else node: 1.0}
+            case m.If(when, then, otherwise) if has_conditional(when):
+                return added(or_zero(self.size(branch)) for branch in (then, otherwise) if not _is_gap(branch))
             case m.Call("clip", (_, m.Const(int() | float() as low), m.Const(int() | float() as high))):
                 return {None: max(abs(low), abs(high))}
             case m.Arith(operands, ops) if ops[0] in "+-":
@@ -206,6 +209,20 @@ def added(bounds: Iterable[Bound]) -> Bound:
         for size, weight in bound.items():
             total[size] = total.get(size, 0.0) + weight
     return total
+
+
+def or_zero(bound: Bound) -> Bound:
+    """The bound, or 0 where it is missing, as it is if it reads a missing value."""
+    return {m.Call("coalesce", (expression(bound), m.Const(0))): 1.0} if set(bound) - {None} else bound
+
+
+def has_conditional(test: m.Condition) -> bool:
+    """Whether a tolerance must not repeat this test, as it would then double in size with each nested conditional."""
+    return any(isinstance(node, m.If) and not _is_gap(node.then) for node in walk(test))
+
+
+def _is_gap(node: m.Expr) -> bool:
+    return isinstance(node, m.Call) and node.function == "missing"
 
 
 def scaled(bound: Bound, factor: float) -> Bound:

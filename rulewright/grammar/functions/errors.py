@@ -21,6 +21,8 @@ from rulewright.grammar.decimals import (
     Rounding,
     added,
     expression,
+    has_conditional,
+    or_zero,
     scaled,
 )
 from rulewright.grammar.functions.table import BY_KEY
@@ -36,7 +38,9 @@ def call_error(rounding: Rounding, node: m.Call | m.If, depth: int) -> Inexact:
     if isinstance(node, m.If):
         one, two = (rounding.inexact(branch, depth + 1) for branch in (node.then, node.otherwise))
         found = picked(m.If(node.when, one.value, two.value), [one, two])
-        if found.absolute:
+        if found.absolute and has_conditional(node.when):
+            found = replace(found, absolute=added(or_zero(branch.absolute) for branch in (one, two)))
+        elif found.absolute:
             found = replace(found, absolute={m.If(node.when, expression(one.absolute), expression(two.absolute)): 1.0})
         return _flat_if_deep(found, depth)
     key = node.function
@@ -86,12 +90,8 @@ def _picking(call: m.Call, parts: list[Inexact]) -> Inexact:
         ends = parts[1:]
         return replace(found, signed=any(end.signed for end in ends), finite=all(end.finite for end in ends))
     if call.function == "coalesce" and found.absolute:  # The error of a missing argument is missing too.
-        return replace(found, absolute=added(_or_zero(part.absolute) for part in parts))
+        return replace(found, absolute=added(or_zero(part.absolute) for part in parts))
     return found
-
-
-def _or_zero(bound: Bound) -> Bound:
-    return {m.Call("coalesce", (expression(bound), m.Const(0))): 1.0} if bound else {}
 
 
 def _jumping(rounding: Rounding, key: str, parts: list[Inexact]) -> Inexact:
@@ -125,7 +125,7 @@ def _smooth(call: m.Call, parts: list[Inexact]) -> Inexact:
     own = expression(base.absolute)
     if key == "log":
         slope: Bound = {m.Call("magnitude", (m.Arith((own, base.value), "/"),)): 1.0} if base.absolute else {}
-        error = added([{None: base.roundings * ROUNDING} if base.roundings else {}, _or_zero(slope)])
+        error = added([{None: base.roundings * ROUNDING} if base.roundings else {}, or_zero(slope)])
         return replace(found, roundings=LIBRARY_ROUNDINGS, absolute=error)
     exponent = m.Const(0.5) if key == "sqrt" else parts[-1].value
     if key == "exp" or not (isinstance(exponent, m.Const) and isinstance(exponent.value, int | float)):
@@ -137,4 +137,4 @@ def _smooth(call: m.Call, parts: list[Inexact]) -> Inexact:
         return found
     call = m.Call(key, (m.Call("snap", (base.value, own)), *call.args[1:]))  # Dust below zero has no root.
     slope = {m.Call("magnitude", (m.Arith((call, own, base.value), "*/"),)): float(times)}
-    return replace(found, value=call, absolute=_or_zero(slope))
+    return replace(found, value=call, absolute=or_zero(slope))
