@@ -9,6 +9,7 @@ from rulewright.engine.checking.diff import Witness as Witness
 from rulewright.engine.checking.diff import diff as diff
 from rulewright.engine.checking.findings import Finding as Finding
 from rulewright.engine.checking.findings import Findings as Findings
+from rulewright.engine.checking.swaps import Swap as Swap
 from rulewright.engine.deciding.record.decided import NoSuchDecision as NoSuchDecision
 from rulewright.engine.engine import Engine as Engine
 from rulewright.engine.explaining.wording import Reason as Reason

@@ -86,11 +86,17 @@ def deliver(rulebook: Rulebook, output: Path | None, as_json: bool, curve: bool 
 
 def describe(scores: rw.Scores, terms: int) -> str:
     """The scores as comments, so that the whole output is a rules file."""
+    from rulewright.extractors.measuring.ranking import has_rare_class
+
     lines = [f"{_some(terms, 'term')}."]
     if scores.accuracy is not None:
         area = "" if scores.auc is None else f", AUC {scores.auc:.3f}"
-        lines = [f"Accuracy {scores.accuracy:.1%}{area}, {lines[0]}"]
-        lines.append(f"Always giving the commonest class is right for {scores.baseline:.1%}.")
+        always = f"giving the commonest class is right for {scores.baseline:.1%}"
+        if scores.auc is not None and has_rare_class(scores.baseline):
+            lines = [f"Gini {2 * scores.auc - 1:.3f}{area}, {lines[0]}"]
+            lines.append(f"Accuracy is {scores.accuracy:.1%}, which says little, as always {always}.")
+        else:
+            lines = [f"Accuracy {scores.accuracy:.1%}{area}, {lines[0]}", f"Always {always}."]
     if scores.naive is not None:
         lines.append(f"Saying that the last move repeats is right for {scores.naive:.1%}.")
     if scores.how is not None:

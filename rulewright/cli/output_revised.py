@@ -11,6 +11,7 @@ import click
 import rulewright as rw
 from rulewright.cli.output import out, out_json, say
 from rulewright.cli.output_learned import is_rules_file, store, stored_decisions
+from rulewright.records.notation import PLAIN
 
 output_option = click.option(
     "-o", "--output", type=Path, metavar="KB", help="Store the result here, or in a new .rules file, and not in KB."
@@ -19,6 +20,18 @@ decision_option = click.option("--decision", metavar="NAME", help="The decision,
 target_option = click.option(
     "--target", metavar="COLUMN", help="The column of true outcomes, if not the one learned from."
 )
+
+
+def _money(ctx: click.Context, parameter: click.Parameter, given: str | None) -> float | str | None:
+    return float(given) if given and PLAIN.fullmatch(given) else given
+
+
+def money_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    gain = click.option(
+        "--gain", callback=_money, metavar="N|COLUMN", help="What an approved row earns if it is not bad."
+    )
+    loss = click.option("--loss", callback=_money, metavar="N|COLUMN", help="What it costs if it is.")
+    return gain(loss(command))
 
 
 def evidence_options(command: Callable[..., Any]) -> Callable[..., Any]:

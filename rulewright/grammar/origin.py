@@ -133,6 +133,9 @@ class CurvePoint(Keyed):
     training_accuracy: float
     chosen: bool
     accuracy: float | None = None
+    # Only with a rare class, where accuracy says little.
+    training_auc: float | None = None
+    auc: float | None = None
 
 
 class Link(NamedTuple):

@@ -96,12 +96,14 @@ def _reach(shares: Sequence[Estimate]) -> np.ndarray:
     return np.array([(each.value - each.low, each.high - each.value) for each in shares]).T
 
 
-def size(points: Sequence[CurvePoint]) -> Figure:
+def size(points: Sequence[CurvePoint], ranks: bool = False) -> Figure:
+    """Accuracy against size, or with `ranks` the AUC."""
     figure, axes = chart(WIDE, 230, left=60, top=26)
     terms = [point.terms for point in points]
-    lines = {"training accuracy": [point.training_accuracy for point in points]}
-    if held_out := [point.accuracy for point in points if point.accuracy is not None]:
-        lines["accuracy"] = held_out
+    key, name = ("auc", "AUC") if ranks else ("accuracy", "accuracy")
+    lines = {f"training {name}": [point[f"training_{key}"] for point in points]}
+    if all(key in point for point in points):
+        lines[name] = [point[key] for point in points]
     for (label, accuracies), colour in zip(lines.items(), COLOURS):
         axes.plot(terms, accuracies, color=colour, marker="o", ms=4, label=label)
     for point in points:
@@ -109,7 +111,8 @@ def size(points: Sequence[CurvePoint]) -> Figure:
             axes.axvline(point.terms, color=GREY, linestyle="--", linewidth=1, label="the size chosen")
     axes.set(xlabel="Size, in terms")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    if not ranks:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid()
     figure.legend(loc="upper right", ncols=3, borderaxespad=0)
     return figure

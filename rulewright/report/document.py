@@ -10,23 +10,27 @@ from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from markupsafe import Markup
 
 from rulewright.engine.engine import Engine
 from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
+from rulewright.extractors.cards.trade_off import thinned
 from rulewright.extractors.measuring.evaluate import expected
+from rulewright.extractors.measuring.ranking import has_rare_class
 from rulewright.grammar import model as m
 from rulewright.grammar.html.listing import templates
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.hints import Table
+from rulewright.json_data import json_data
 from rulewright.records.columns import find_columns
 from rulewright.records.inferring.attributes import infer_column
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
 from rulewright.records.write import PathLike, check_output, whole_file
+from rulewright.report.card_review import EvidenceKeywords, is_asked, with_evidence
 from rulewright.report.drawing import Picture, check_format
 from rulewright.report.pictures import pictures
 from rulewright.report.review import Review, describe, review
@@ -62,6 +66,9 @@ class Report:
             today=datetime.now(UTC).date(),
             as_json=lambda value: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False),
             most=MOST_ROWS,
+            rows_of=lambda table: json_data(table.to_dict("records")),
+            thinned=thinned,
+            has_rare_class=has_rare_class,
         )
 
     @cached_property
@@ -111,19 +118,25 @@ def report(
     groups: str | Iterable[str] = (),
     title: str | None = None,
     options: ReadOptions | None = None,
+    **asked: Unpack[EvidenceKeywords],
 ) -> Report:
     """The report on a rulebook, a knowledge base, an engine or a path, and on how it decides a table, if one is given.
 
     It covers every decision unless one is named. `target` is by default the column that a decision was learned from,
     or else the one of its name, if the table has it. `groups` names the columns by which to give outcome rates.
+    `outcome`, `period`, `resamples` and `exclude` are as for `evidence`, and `gain` and `loss` as for `cutoff_table`.
     """
     engine = Engine(source)
     rulebook, groups = engine.rulebook, [groups] if isinstance(groups, str) else list(groups)
     names = [name for name in engine.decisions if name in rulebook.decisions]
     if decision is not None or not names or (target is not None and len(names) > 1):
         names = [rulebook.decision(decision).name]
+    for unknown in asked.keys() - EvidenceKeywords.__annotations__.keys():
+        raise TypeError(f"report() got an unexpected keyword argument {unknown!r}")
     if frame is not None:
-        reviews = _reviews(engine, names, frame, target, groups, options)
+        reviews = _reviews(engine, names, frame, target, groups, options, asked)
+    elif is_asked(asked):
+        raise DataError("Periods, resamples, profits and bad rates are measured on a table, and none was given.")
     elif groups or target is not None:
         raise DataError("A target or a group is a column of a table, and no table was given.")
     else:
@@ -145,19 +158,26 @@ def write_report(
     title: str | None = None,
     options: ReadOptions | None = None,
     overwrite: bool = False,
+    **asked: Unpack[EvidenceKeywords],
 ) -> Report:
     """Write the report to the HTML file at `path`, and return it.
 
     `overwrite` replaces the file even if it may hold edits. The other arguments are `report`'s.
     """
     check_output(path)
-    made = report(source, frame, target, decision=decision, groups=groups, title=title, options=options)
+    made = report(source, frame, target, decision=decision, groups=groups, title=title, options=options, **asked)
     made.save(path, overwrite=overwrite)
     return made
 
 
 def _reviews(
-    engine: Engine, names: list[str], table: Any, target: str | None, groups: list[str], options: ReadOptions | None
+    engine: Engine,
+    names: list[str],
+    table: Any,
+    target: str | None,
+    groups: list[str],
+    options: ReadOptions | None,
+    asked: EvidenceKeywords,
 ) -> list[Review]:
     columns = {name: expected(engine.rulebook, name, target) for name in names}
     frame = read_table(table, expect=dict.fromkeys(a for each in columns.values() for a in each), options=options)
@@ -175,7 +195,8 @@ def _reviews(
             refusals.append(error)
             found.append(describe(engine.rulebook, name, f"The table was not used for this decision. {error}"))
         else:
-            found.append(review(engine, name, frame, target, grouping, options))
+            reviewed = review(engine, name, frame, target, grouping, options)
+            found.append(with_evidence(reviewed, engine, frame, options, asked))
     if len(refusals) == len(names):
         raise refusals[0]
     return found

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from rulewright.extractors.measuring.ranking import has_rare_class
 from rulewright.grammar.html.listing import POLICIES, colours
-from rulewright.report import charts, graphs
+from rulewright.report import card_charts, charts, graphs
 from rulewright.report.drawing import Picture
 from rulewright.report.review import Review
 from rulewright.report.tree import branches, tree
@@ -47,7 +48,18 @@ def pictures(review: Review) -> dict[str, Picture]:
         caption = "The best rules that the search found at each size, before their numbers were rounded."
         if origin.method == "extract":
             caption += " Accuracy here is agreement with the model."
-        add("size", "Accuracy against size", caption, charts.size, origin.curve)
+        sizes = [size for _, size in origin.data.classes]
+        ranks = bool(sizes) and has_rare_class(max(sizes) / sum(sizes)) and origin.curve[0].training_auc is not None
+        add("size", f"{'AUC' if ranks else 'Accuracy'} against size", caption, charts.size, origin.curve, ranks)
+    if (evidence := review.evidence) and review.cutoffs is not None:
+        grades = evidence.grades
+        approved = grades["rows"][grades["outcome"] != evidence.outcome].sum() / evidence.rows
+        found["cutoffs"] = card_charts.trade_off_picture(review.cutoffs, float(approved))
+    if evidence and evidence.periods is not None:
+        caption = (
+            "PSI compares the rules that decide with their own counts or, if they lack some, with the first period."
+        )
+        add("periods", "Stability by period", caption, card_charts.stability, evidence.periods)
     if review.drift:
         caption = f"Up to {charts.MOST_BARS} attributes, those that shifted most first."
         add("drift", "Drift by attribute", caption, charts.attribute_drift, review.drift)

@@ -23,6 +23,7 @@ from rulewright.records.columns import find_columns, read_column
 from rulewright.records.options import ReadOptions
 from rulewright.report.drift import Drift, attribute_drift, rule_drift
 from rulewright.report.performance import Group, Performance, groups, performance
+from rulewright.report.validation import Evidence
 
 MOST_CLASSES = 200
 FITTED = (
@@ -49,6 +50,8 @@ class Review:
     drift: Sequence[Drift] = ()
     rule_drift: Drift | None = None
     groups: Mapping[str, list[Group]] = field(default_factory=dict)
+    evidence: Evidence | None = None
+    cutoffs: pd.DataFrame | None = None  # what every cut-off would do
 
     @property
     def unmatched(self) -> int:
@@ -64,6 +67,7 @@ class Review:
             "unmatched": self.unmatched,
             "accuracy": asdict(found.accuracy) if found and found.accuracy else None,
             "auc": found and found.auc,
+            "evidence": self.evidence and self.evidence.to_dict(),
             "psi": {each.name: each.psi for each in self.drift},
             "rule_psi": self.rule_drift and self.rule_drift.psi,
             "groups": {name: list(map(asdict, each)) for name, each in self.groups.items()},

@@ -22,6 +22,11 @@ class Estimate:
     low: float
     high: float
 
+    @property
+    def opposite(self) -> Estimate:
+        """For a share, the share of the other rows."""
+        return Estimate(1 - self.value, 1 - self.high, 1 - self.low)
+
 
 @dataclass(frozen=True, eq=False)
 class Roc:

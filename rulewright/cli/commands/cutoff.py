@@ -11,12 +11,7 @@ import click
 import rulewright as rw
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out_frame, overwrite_option, say
-from rulewright.cli.output_revised import decision_option, output_option, revise, target_option
-from rulewright.records.notation import PLAIN
-
-
-def _money(ctx: click.Context, parameter: click.Parameter, given: str | None) -> float | str | None:
-    return float(given) if given and PLAIN.fullmatch(given) else given
+from rulewright.cli.output_revised import decision_option, money_options, output_option, revise, target_option
 
 
 @click.command("cutoff")
@@ -27,8 +22,7 @@ def _money(ctx: click.Context, parameter: click.Parameter, given: str | None) ->
 @click.option("--approval-rate", type=float, metavar="SHARE", help="Approve this share of DATA.")
 @click.option("--bad-rate", type=float, metavar="SHARE", help="Approve as many as keep their bad rate within this.")
 @click.option("--profit", is_flag=True, help="Choose the greatest profit, from --gain and --loss.")
-@click.option("--gain", callback=_money, metavar="N|COLUMN", help="What an approved row earns if it is not bad.")
-@click.option("--loss", callback=_money, metavar="N|COLUMN", help="What it costs if it is.")
+@money_options
 @click.option("--grades", type=int, metavar="N", help="The number of grades, if not as many as now.")
 @click.option("--picture", type=Path, metavar="FILE", help="Draw the trade-off, as .svg, .png or .pdf.")
 @target_option

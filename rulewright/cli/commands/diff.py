@@ -20,6 +20,7 @@ SHOWN_FLIPS = 20
 @click.argument("new", required=False)
 @click.argument("data", required=False)
 @click.option("-o", "--output", metavar="FILE", help="Write every flip in DATA here.")
+@click.option("--target", metavar="COLUMN", help="The column of true outcomes, if not the one learned from.")
 @click.option("--exit-code", is_flag=True, help="Exit with 1 unless the two are proven to decide alike.")
 @click.option("--time-limit", type=float, default=30.0, show_default=True, metavar="SECONDS", help="For all proofs.")
 @reading_options
@@ -30,6 +31,7 @@ def command(
     new: str | None,
     data: str | None,
     output: str | None,
+    target: str | None,
     exit_code: bool,
     time_limit: float,
     options: ReadOptions,
@@ -51,6 +53,7 @@ def command(
             data,
             old_version=first_version,
             new_version=second_version,
+            target=target,
             time_limit=time_limit,
             options=options,
         )

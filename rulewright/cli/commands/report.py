@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out, out_json, overwrite_option, say
+from rulewright.cli.output_revised import evidence_options, money_options
 from rulewright.records.options import ReadOptions
 
 
@@ -21,6 +23,8 @@ from rulewright.records.options import ReadOptions
 @click.option("--title", metavar="TEXT", help="The heading of the page.")
 @click.option("--pictures", type=Path, metavar="FOLDER", help="Also save each picture there, as a file of its own.")
 @click.option("--picture-format", type=click.Choice(["svg", "png", "pdf"]), default="svg", help="The default is svg.")
+@evidence_options
+@money_options
 @reading_options
 @overwrite_option
 @json_option
@@ -37,6 +41,7 @@ def command(
     options: ReadOptions,
     overwrite: bool,
     as_json: bool,
+    **evidence: Any,
 ) -> None:
     """Write one HTML page for a reviewer: the rules, pictures, accuracy and drift."""
     from rulewright.records.write import check_output
@@ -44,7 +49,7 @@ def command(
 
     output = output or Path(f"{kb.stem}.html")
     check_output(output, [kb, data])
-    made = report(kb, data, target, decision=decision, groups=groups, title=title, options=options)
+    made = report(kb, data, target, decision=decision, groups=groups, title=title, options=options, **evidence)
     saved = made.save_pictures(pictures, picture_format, overwrite=overwrite) if pictures else []
     made.save(output, overwrite=overwrite)
     if as_json:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from rulewright.arguments import check_seconds
 from rulewright.engine.checking.disagreement import Disagreement
+from rulewright.engine.checking.swaps import Swap, swaps
 from rulewright.engine.checking.versions import both_sides
 from rulewright.engine.deciding.record.compile import decide
 from rulewright.engine.snapshot import Snapshot, Source
@@ -62,6 +63,7 @@ class Difference:
     unsettled: dict[str, str]
     rows: int | None = None
     flips: pd.DataFrame | None = None
+    swaps: tuple[Swap, ...] = ()  # how the rows that flip turned out, if the table says
 
     @property
     def equivalent(self) -> bool | None:
@@ -87,9 +89,17 @@ class Difference:
         unedited = "The rules are the same." if self.equivalent else "No rule was edited."
         parts = [list(map(str, self.edits)) or [unedited], proofs]
         if self.flips is not None:
-            ways = (f"  {c['decision']}: {_spelt(c['old'])} to {_spelt(c['new'])}: {c['rows']:,}" for c in self.counts)
+            ways = (self._way(**each) for each in self.counts)
             parts.append([f"Rows that flip: {self.flips['row'].nunique():,} of {self.rows:,}.", *ways])
         return "\n\n".join("\n".join(part) for part in parts if part)
+
+    def _way(self, decision: str, old: m.Value | None, new: m.Value | None, rows: int) -> str:
+        said = f"  {decision}: {_spelt(old)} to {_spelt(new)}: {rows:,}"
+        for swap in self.swaps:
+            if (swap.decision, swap.old, swap.new) == (decision, old, new):
+                said += f", with a bad rate of {swap.bad_rate:.1%}"
+                said += f" ({swap.bad:,} of {swap.labelled:,} were {_spelt(swap.bad_class)})"
+        return said
 
     def to_dict(self) -> dict[str, Any]:
         found = {
@@ -101,6 +111,8 @@ class Difference:
         }
         if self.flips is None:
             return found
+        if self.swaps:
+            found["swaps"] = list(map(asdict, self.swaps))
         return found | {"rows": self.rows, "counts": self.counts, "flips": self.flips.to_dict("records")}
 
 
@@ -115,6 +127,7 @@ def diff(
     *,
     old_version: int | None = None,
     new_version: int | None = None,
+    target: str | None = None,
     time_limit: float = 30.0,
     options: ReadOptions | None = None,
 ) -> Difference:
@@ -126,11 +139,16 @@ def diff(
         frame: A frame or a file, whose rows that flip are listed.
         old_version: A stored version of `old`, read with the facts that it holds now.
         new_version: A stored version of `new`, or of `old` if there is no `new`.
+        target: The table's column of true outcomes, if not the one learned from. It gives the flips' bad rates.
         time_limit: The seconds for all proofs.
         options: How to read the table.
     """
     with both_sides(old, new, old_version, new_version) as snapshots:
-        return _compare(snapshots, frame, check_seconds("time_limit", time_limit), options)
+        found = _compare(snapshots, frame, check_seconds("time_limit", time_limit), options)
+    if found.flips is None:
+        return found
+    rulebooks = [each.rulebook for each in snapshots]
+    return replace(found, swaps=tuple(swaps(rulebooks, frame, found.flips, target, options)))
 
 
 def _compare(

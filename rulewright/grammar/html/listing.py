@@ -99,6 +99,13 @@ def colours(decision: m.Decision) -> dict[m.Value, str]:
     return {value: COLOURS[min(at, len(COLOURS) - 1)] for at, value in enumerate(sorted(seen, key=lambda v: -seen[v]))}
 
 
+def bad_class(decision: m.Decision) -> m.Value | None:
+    """The class seen less, if a decision has grades of two. One column of its rate reads down from grade to grade."""
+    if not decision.chances or len(outcomes(decision)) != 2 or not any(leaf.rule.seen for leaf in leaves(decision)):
+        return None
+    return list(colours(decision))[-1]
+
+
 def visible(text: str) -> str:
     """The text with control characters spelt out: XML forbids some, and others reorder what a reader sees."""
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
@@ -137,7 +144,7 @@ def templates(*packages: str) -> Environment:
         "decimals": lambda number: None if number is None else f"{number:.3f}",
     }
     environment.globals |= {"rule_rows": rule_rows, "points_rows": points_rows, "colours": colours}
-    environment.globals |= {"policies": POLICIES}
+    environment.globals |= {"policies": POLICIES, "bad_class": bad_class}
     return environment
 
 
