@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -22,6 +23,13 @@ COMMANDS = (
 )
 
 
+def _write_any_text() -> None:
+    """Redirected output is UTF-8, as files of rules are, whatever the system's code page. A terminal keeps its own."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -30,6 +38,7 @@ class Commands(click.Group):
         return import_module(f"rulewright.cli.commands.{name}").command if name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        _write_any_text()
         try:
             with spelt_by(as_flags):
                 return super().invoke(ctx)

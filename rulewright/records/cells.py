@@ -54,7 +54,7 @@ def read_cell(attribute: Attribute, cell: object, options: ReadOptions | None = 
         return read_structured(attribute, cell, options)
     options = options.of(attribute.name) if options else DEFAULTS
     given = _verbatim_number(cell) if attribute.verbatim and attribute.type == "number" else plain(cell)
-    if attribute.type == "text" and isinstance(given, str) and given in _domain(attribute.values):
+    if attribute.type == "text" and isinstance(given, str) and given in _domain(_Listed(attribute.values)):
         return given
     if isinstance(given, str):
         keeps_spaces = attribute.verbatim and attribute.type == "text" and not given.isspace()
@@ -76,7 +76,7 @@ def read_cell(attribute: Attribute, cell: object, options: ReadOptions | None = 
         raise DataError(f"{quoted(given)} in `{attribute.name}` is not {_KINDS.get(attribute.type, 'text')}")
     if attribute.codes and value in attribute.code_values:
         return value
-    if attribute.values and not attribute.open and value not in _domain(attribute.values):
+    if attribute.values and not attribute.open and value not in _domain(_Listed(attribute.values)):
         raise DataError(f"{quoted(given)} is not a value of `{attribute.name}`")
     if attribute.low is not None and value < attribute.low:
         raise DataError(f"{quoted(value)} in `{attribute.name}` is below its lowest value, {quoted(attribute.low)}")
@@ -229,27 +229,40 @@ def _text(attribute: Attribute, given: object) -> Value | None:
     if attribute.verbatim and isinstance(given, str):
         return given
     text = unicodedata.normalize("NFC", spelt(given))
-    if text in _domain(attribute.values):
+    if text in _domain(_Listed(attribute.values)):
         return text
     if isinstance(given, float) and LARGEST_INTEGER < abs(given) < math.inf:
         raise DataError(f"{quoted(given)} in `{attribute.name}` has lost its last digits: hold the column as text")
-    spellings = _spellings(attribute.values)
+    spellings = _spellings(_Listed(attribute.values))
     # A number is matched by its value, because whatever read "007" or "1.50" as one has lost the spelling.
     if type(given) in (int, float):
         return spellings.get(given) or text
     return spellings.get(notation.fold(text)) or (_WHOLE_FLOAT.fullmatch(text) and spellings.get(float(text))) or text
 
 
-@lru_cache(256)
-def _domain(values: tuple[Value, ...]) -> frozenset[Value]:
-    return frozenset(values)
+class _Listed:
+    """A domain as a key that is found by identity. Hashing its values for each cell would take quadratic time."""
+
+    def __init__(self, values: tuple[Value, ...]) -> None:
+        self.values = values
+
+    def __hash__(self) -> int:
+        return id(self.values)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Listed) and self.values is other.values
 
 
 @lru_cache(256)
-def _spellings(values: tuple[Value, ...]) -> dict[object, Value | None]:
+def _domain(listed: _Listed) -> frozenset[Value]:
+    return frozenset(listed.values)
+
+
+@lru_cache(256)
+def _spellings(listed: _Listed) -> dict[object, Value | None]:
     """Each value by its folded text and by the number that it spells. None stands where two values would."""
     found: dict[object, Value | None] = {}
-    for value in values:
+    for value in listed.values:
         number = notation.number(str(value), ".", "fraction")
         for key in (notation.fold(str(value)), *([number] if number is not None and abs(number) < 1e15 else [])):
             found[key] = None if key in found else value

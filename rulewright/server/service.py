@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, Literal, TypeVar
@@ -17,6 +16,7 @@ from rulewright.engine.engine import Engine
 from rulewright.engine.log.writing import entry, new_id
 from rulewright.engine.result import Result
 from rulewright.kb.store import KnowledgeBase, open_kb
+from rulewright.machine import usable_cores
 from rulewright.server.live_rules import Current, LiveRules
 from rulewright.server.log_queue import LogQueue
 from rulewright.server.metrics import Metrics
@@ -26,7 +26,7 @@ from rulewright.server.workers import Job, Workers
 T = TypeVar("T")
 
 # At least two, so that one long job leaves room for another. Each process holds its own copy of the facts.
-SLOW_JOBS_AT_ONCE = min(max(2, os.cpu_count() or 1), 4)
+SLOW_JOBS_AT_ONCE = min(max(2, usable_cores()), 4)
 SLOW_JOBS_WAITING = 256
 RECORDS_PER_TURN = 100  # of a long list, after which other requests get a turn
 SHARE_SECONDS = 1  # between a worker's reports of its counts to the others

@@ -119,11 +119,13 @@ class Words:
         return " and ".join(self.fact(name, values) for name in names(test))
 
     def _against(self, name: str, op: str, constants: tuple[m.Value, ...], truth: bool, value: Any) -> str:
+        if len(constants) > MOST_LISTED:
+            return ""
         if op == "missing" or isinstance(value, bool) or (value in constants and op in ("=", "!=", "in")):
             return ""
         listed = " or ".join(self.value(each, name) for each in constants)
         if op in ("=", "!=", "in"):
-            return f", not {listed}" if 0 < len(constants) <= MOST_LISTED else ""
+            return f", not {listed}" if constants else ""
         words = (OF_DATES if hasattr(value, "year") else OF_NUMBERS)[op if truth else NEGATED[op]]
         return f", which is {words} {listed}"
 

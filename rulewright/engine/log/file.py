@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from rulewright.errors import DataError, Error
 from rulewright.forking import between_forks
+from rulewright.machine import sqlite_uri
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -29,7 +30,7 @@ def connect(path: Path, *, create: bool = False) -> sqlite3.Connection:
         _make_private(path)
     if not path.is_file():
         raise DataError(f"There is no decision log {path}.")
-    uri = f"{path.absolute().as_uri()}?mode=rw"
+    uri = sqlite_uri(path.absolute(), "rw")
     connection = sqlite3.connect(uri, WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
     try:
         for setting in ("trusted_schema = OFF", "foreign_keys = ON", "synchronous = FULL", "secure_delete = ON"):

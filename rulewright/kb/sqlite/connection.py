@@ -13,6 +13,7 @@ from typing import Any, Protocol
 
 from rulewright.errors import DataError, Error, LimitError
 from rulewright.kb.sqlite.feed import Feed, Row, Stamp
+from rulewright.machine import sqlite_uri
 
 APPLICATION_ID = int.from_bytes(b"RWKB")
 FORMAT = 2
@@ -46,7 +47,7 @@ def quoted(name: str) -> str:
 def is_sqlite(path: Path) -> bool:
     """Whether SQLite takes this file for one of its own. Opening it ourselves would drop this process's locks."""
     try:
-        connection = sqlite3.connect(_uri(path, "ro") + "&immutable=1", uri=True)
+        connection = sqlite3.connect(sqlite_uri(path.absolute(), "ro") + "&immutable=1", uri=True)
     except sqlite3.Error:
         return False
     try:
@@ -55,10 +56,6 @@ def is_sqlite(path: Path) -> bool:
         return getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_NOTADB
     finally:
         connection.close()
-
-
-def _uri(path: Path, mode: str) -> str:
-    return f"{path.absolute().as_uri()}?mode={mode}"
 
 
 def _connect(target: str) -> sqlite3.Connection:
@@ -97,7 +94,9 @@ class Database:
                 raise DataError(f"Cannot make {path}: there is no folder {path.parent}.")
         with self._explained():
             # Even a reader asks to write, so that it can roll back what a killed writer left.
-            self._file = self._sql = _connect(_uri(path, "rwc" if create else "rw") if path else ":memory:")
+            self._file = self._sql = _connect(
+                sqlite_uri(path.absolute(), "rwc" if create else "rw") if path else ":memory:"
+            )
         try:
             with self.reading():
                 self.empty = self._is_empty()
@@ -213,7 +212,7 @@ class Database:
                 raise Error("A knowledge base cannot be copied inside a transaction.")
             self._follow_file()
             try:
-                with closing(sqlite3.connect(_uri(path, "rwc"), uri=True)) as copy:
+                with closing(sqlite3.connect(sqlite_uri(path.absolute(), "rwc"), uri=True)) as copy:
                     self._sql.backup(copy)
             except sqlite3.OperationalError as error:
                 raise Error(f"Cannot write the copy: {error}.") from error

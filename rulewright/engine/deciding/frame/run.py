@@ -21,6 +21,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import names
+from rulewright.machine import usable_cores
 from rulewright.records.column import Column
 from rulewright.records.names import free_name
 from rulewright.records.options import DEFAULTS, ReadOptions
@@ -233,8 +234,9 @@ def _job(layout: Layout, table: Any, options: ReadOptions | None) -> Iterator[_J
     if Program not in layout.cache:
         layout.cache[Program] = Program(layout.plan)
     program, cells = layout.cache[Program], columns(table, list(layout.plan.inputs), options)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(cores, MOST_THREADS) if len(table) >= SMALL and len(table) * program.cost > THREAD_WORK else 1
+    threads = (
+        min(usable_cores(), MOST_THREADS) if len(table) >= SMALL and len(table) * program.cost > THREAD_WORK else 1
+    )
     with ThreadPoolExecutor(threads) as pool:  # It starts no thread until it is given work.
         yield _Job(program, len(table), options, cells, pool.map if threads > 1 else map, threads)
 
