@@ -1,5 +1,6 @@
 """Explaining black boxes with 16 terms: how often the rules disagree with the box, beside a 17-leaf CART surrogate."""
 
+import sys
 import time
 import warnings
 
@@ -59,7 +60,8 @@ def one_fold(x, y, train, test, kind: str) -> tuple[int, int, int, float]:
 def main() -> None:
     warnings.simplefilter("ignore", ConvergenceWarning)
     summary = []
-    for title, names in (("ten tables", TEN), ("held-out tables", HELD_OUT)):
+    groups = {"ten tables": TEN} | ({} if sys.argv[1:] == ["shared"] else {"held-out tables": HELD_OUT})
+    for title, names in groups.items():
         for kind, target in TARGETS.items():
             found = np.array([disagreements(name, kind) for name in names])
             rows, ours, cart, seconds = found.T

@@ -1,18 +1,17 @@
-"""Accuracy, size and time of the default method beside boosting, C5.0, RIPPER and CART. Draws docs/accuracy-size.svg.
+"""Accuracy, size and time of the default method beside boosting, C5.0, RIPPER and CART.
 
-C5.0's and RIPPER's results on the same folds are read from the record that learning_peers.py makes.
+C5.0's and RIPPER's results on the same folds are read from the record that learning_peers.py makes. With the
+argument `shared`, the held-out tables are left alone.
 """
 
 import json
+import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from common import show, verdict
 from learning_peers import RECORD
-from matplotlib import rc_context
-from matplotlib.figure import Figure
 from scipy.stats import gmean
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
@@ -22,7 +21,6 @@ from tables import HELD_OUT, TEN, categorical, folds, load, one_hot
 import rulewright as rw
 from rulewright.extractors.measuring.evaluate import score
 
-CHART = Path(__file__).resolve().parents[1] / "docs" / "accuracy-size.svg"
 OURS, PLAIN, BOOSTING, C50, RIPPER, CART = "Rulewright", "plain=True", "boosting", "C5.0 rules", "RIPPER", "CART, tuned"
 
 
@@ -98,30 +96,8 @@ def report(title: str, names: tuple[str, ...]) -> pd.DataFrame:
     return means
 
 
-def draw(panels: dict[str, pd.DataFrame]) -> None:
-    figure = Figure(figsize=(9, 3.6), layout="constrained")
-    for axes, (title, means) in zip(figure.subplots(1, len(panels)), panels.items()):
-        line = means.accuracy[BOOSTING]
-        axes.axhline(line, color="#777777", linestyle="--", linewidth=1)
-        label = {"xytext": (0, 4), "textcoords": "offset points", "ha": "right", "color": "#555555"}
-        axes.annotate(
-            "gradient boosting, thousands of terms", (0.99, line), xycoords=("axes fraction", "data"), **label
-        )
-        for learner, each in means.drop(BOOSTING).iterrows():
-            colour = "#0b62a4" if learner in (OURS, PLAIN) else "#555555"
-            axes.plot(each.terms, each.accuracy, "o", color=colour, markersize=8)
-            label = {"xytext": (8, -4), "textcoords": "offset points", "color": colour}
-            axes.annotate(learner, (each.terms, each.accuracy), **label)
-        axes.set(xscale="log", xlim=(3, 100), title=title.capitalize(), ylabel="mean accuracy, %")
-        axes.set(xlabel="terms, geometric mean (fewer is better)")
-        axes.set_xticks([3, 5, 10, 20, 50, 100], labels=["3", "5", "10", "20", "50", "100"])
-        axes.minorticks_off()
-        axes.margins(y=0.15)
-        axes.spines[["top", "right"]].set_visible(False)
-    with rc_context({"svg.hashsalt": "rulewright"}):
-        figure.savefig(CHART, metadata={"Date": None, "Creator": None})
-
-
 if __name__ == "__main__":
     measure("vote")  # to warm up
-    draw({title: report(title, names) for title, names in (("ten tables", TEN), ("held-out tables", HELD_OUT))})
+    report("ten tables", TEN)
+    if sys.argv[1:] != ["shared"]:
+        report("held-out tables", HELD_OUT)

@@ -97,6 +97,12 @@ def describe(scores: rw.Scores, terms: int) -> str:
             lines.append(f"Accuracy is {scores.accuracy:.1%}, which says little, as always {always}.")
         else:
             lines = [f"Accuracy {scores.accuracy:.1%}{area}, {lines[0]}", f"Always {always}."]
+    if scores.mae is not None:
+        share = "" if scores.r2 is None else f"R squared {scores.r2:.3f}, "
+        error = f"{scores.mae:,.0f}" if scores.mae >= 1000 else f"{scores.mae:.3g}"
+        lines = [f"{share}{'mean' if share else 'Mean'} error {error}, {lines[0]}"]
+    if scores.coverage is not None:
+        lines.append(f"The 80% range holds {scores.coverage:.1%} of the true amounts.")
     if scores.naive is not None:
         lines.append(f"Saying that the last move repeats is right for {scores.naive:.1%}.")
     if scores.how is not None:

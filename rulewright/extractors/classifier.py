@@ -13,11 +13,10 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from rulewright.engine.deciding.frame.run import fired
 from rulewright.errors import DataError
 from rulewright.extractors.finishing.finish import finish
 from rulewright.extractors.learn import fit_rulebook
-from rulewright.extractors.measuring.evaluate import predictions
+from rulewright.extractors.measuring.predicting import predict_classes
 from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.training.labelled import column_names
 from rulewright.grammar import model as m
@@ -124,14 +123,14 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[np.where(given < 0, chances.argmax(axis=1), given)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The chance of each of `classes_`, from each row's rule."""
+        """The chance of each of `classes_`, from each row's score, or else from its rule."""
         return self._decide(X)[1]
 
     def _decide(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self, "rulebook_")
         frame, rulebook = self._frame(X, reset=False), self.rulebook_
         columns = {name: read_column(_lenient(each), frame[name])[0] for name, each in rulebook.attributes.items()}
-        return predictions(rulebook.decision(), fired(rulebook, columns, len(frame), None), self._classes)
+        return predict_classes(rulebook, None, columns, len(frame), self._classes)
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
         """The rows as a table. Columns that have no names are x0, x1 and so on."""

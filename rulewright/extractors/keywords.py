@@ -16,6 +16,7 @@ class MethodKeywords(TypedDict, total=False):
 
     costs: Mapping[Any, float] | None
     monotone: Mapping[str, Value] | None
+    grades: int | None
     cross_validate_curve: bool
     network: object
     hidden: int | None
@@ -41,6 +42,7 @@ class SeriesKeywords(MethodKeywords, total=False):
     max_terms: int | None
     plain: bool
     seed: int
+    amount: bool | None
     weights: str | None
     exclude: Iterable[str]
     min_gain: float | None

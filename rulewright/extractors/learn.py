@@ -13,9 +13,9 @@ import pandas as pd
 
 from rulewright.arguments import check_number, check_search
 from rulewright.errors import DataError, Error, did_you_mean
-from rulewright.extractors.finishing.finish import finish, fired_on
+from rulewright.extractors.finishing.finish import finish
 from rulewright.extractors.keywords import MethodKeywords
-from rulewright.extractors.measuring.evaluate import predictions, score
+from rulewright.extractors.measuring.evaluate import measured
 from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.training.folds import Folds
 from rulewright.extractors.training.generalise import generalised
@@ -46,6 +46,7 @@ def learn(
     plain: bool = False,
     seed: int = 0,
     *,
+    amount: bool | None = None,
     weights: Weights = None,
     exclude: Iterable[str] = (),
     min_gain: float | None = None,
@@ -57,16 +58,42 @@ def learn(
 ) -> Rulebook:
     """Rules that decide `target` from the other columns of a frame or a file, fitted on all its labelled rows.
 
-    With `validate`, the method is also run without some rows and scored on those, into `origin.scores`.
-    Further keywords go to the method.
+    Args:
+        frame: A frame or a file.
+        target: The column to decide: a class, or an amount.
+        name: The decision's name, if not the target's.
+        method: "auto", or one of the named methods, which learn only classes.
+        max_terms: A hard budget on size.
+        plain: Allow no sums.
+        seed: The same seed gives the same rules.
+        amount: Whether a target of numbers is an amount. By default it is if it has too many values for classes.
+        weights: A column of row weights, or a weight for each row.
+        exclude: Columns that the rules must not use.
+        min_gain: Leave out the columns that tell fewer bits than this.
+        generalise: For some columns, the band edges or groups of values that the method is to see.
+        validate: Also run the method without some rows and score it on those, into `origin.scores`. It may be a
+            number of folds.
+        options: How to read the table.
+        progress: Is told what is going on, now and then.
+        settings: The method's own.
     """
     if not isinstance(generalise, Mapping | None):
         raise DataError("generalise maps each column to its band edges or its groups of values.")
     say, generalise = reporter(progress), dict(generalise or {})
     # A network that is already trained has taken each number for an amount.
     find_codes = settings.get("network") is None
+    if amount and method != "auto":
+        raise DataError(f'The method {method} learns only classes. For an amount, use the method "auto".')
     data, notes = dataset(
-        frame, target, name, weights=weights, exclude=exclude, keep=generalise, options=options, find_codes=find_codes
+        frame,
+        target,
+        name,
+        weights=weights,
+        exclude=exclude,
+        keep=generalise,
+        options=options,
+        find_codes=find_codes,
+        amount=amount if method == "auto" else False,
     )
     spelt = find_columns([column.name for column in data.columns], generalise)
     chosen: dict[str, Any] = {**settings, "max_terms": max_terms, "plain": plain, "seed": seed, "min_gain": min_gain}
@@ -120,7 +147,8 @@ def fit_rulebook(
     passed = {key: value for key, value in (settings | {"progress": progress or _quiet}).items() if key in accepted}
 
     def run(rows: Dataset) -> Draft:
-        weak = [column.name for column in rows.columns if min_gain and gain(column, rows) < min_gain]
+        classes = rows.as_classes()
+        weak = [column.name for column in rows.columns if min_gain and gain(column, classes) < min_gain]
         if len(weak) == len(rows.columns):
             raise DataError(f"No attribute has a gain of {min_gain} bits. Lower min_gain: `rank` shows the gains.")
         given = dict(passed)
@@ -151,8 +179,11 @@ def fit_rulebook(
 
 
 def rank(frame: Table, target: str, *, exclude: Iterable[str] = (), options: ReadOptions | None = None) -> pd.DataFrame:
-    """The attributes by the information that each gives on the target, in bits, highest first."""
-    data, _ = dataset(frame, target, exclude=exclude, options=options)
+    """The attributes by the information that each gives on the target, in bits, highest first.
+
+    An amount counts as its four quartiles.
+    """
+    data = dataset(frame, target, exclude=exclude, options=options, amount=None)[0].as_classes()
     rows = [(c.name, c.attribute.type, len(np.unique(c.data[~np.isnan(c.data)])), gain(c, data)) for c in data.columns]
     ranking = with_text_columns(pd.DataFrame(rows, columns=["attribute", "type", "values", "gain"]))
     return ranking.sort_values("gain", ascending=False, kind="stable", ignore_index=True)
@@ -170,11 +201,11 @@ def _validate(
             rulebook = fit(train, f"Scoring on unseen rows, run {run} of {folds.runs}")
         except Error as error:  # The rules on all rows are sound, and must not be lost for want of an estimate.
             return replace(scores, how=f"not measured, as a fit on part of the rows failed: {str(error).rstrip('.')}")
-        parts.append((*predictions(rulebook.decision(), fired_on(rulebook, test), data.classes), test.y, test.weights))
+        parts.append((rulebook, test))
     how = f"{folds.runs}-fold cross-validation"
     how = how if folds.runs > 1 else "a random fifth of the rows, held out from a second fit"
     how += ", with copies of a row kept together" * folds.copies + ", by weight" * bool(np.ptp(data.weights))
-    return scores.with_evaluation(score(*map(np.concatenate, zip(*parts))), how)
+    return scores.with_evaluation(measured(parts), how)
 
 
 def _described(setting: Any) -> Any:

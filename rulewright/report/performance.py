@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulewright.extractors.measuring.evaluate import predictions, score
+from rulewright.extractors.measuring.evaluate import score
+from rulewright.extractors.measuring.predicting import predictions
 from rulewright.grammar import model as m
 from rulewright.grammar.origin import Bins
 from rulewright.grammar.values import spelt
@@ -55,17 +56,22 @@ class Group:
 
 
 def performance(
-    decision: m.Decision, target: str, fired: np.ndarray, y: np.ndarray, classes: tuple[m.Value, ...]
+    decision: m.Decision,
+    target: str,
+    fired: np.ndarray,
+    y: np.ndarray,
+    classes: tuple[m.Value, ...],
+    own_chances: dict[m.Value, np.ndarray] | None = None,
 ) -> Performance:
     """The measures of the labelled rows. A row with no decision counts as wrong."""
+    given, chances = (each[y >= 0] for each in predictions(decision, fired, classes, own_chances))
     fired, y, size, ends = fired[y >= 0], y[y >= 0], len(classes), leaves(decision)
-    given, chances = predictions(decision, fired, classes)
     scores, sizes = score(given, chances, y), np.bincount(y, minlength=size)
     confusion = np.bincount(y * (size + 1) + given % (size + 1), minlength=size * (size + 1)).reshape(size, -1)
     common = [at for at in np.argsort(-sizes, kind="stable") if 0 < sizes[at] < len(y)]
     rarer = common[1] if size == len(common) == 2 else None
     shown = common[:MOST_CURVES] if rarer is None else [rarer]
-    stated = np.array([*(leaf.confidence is not None for leaf in ends), False])[fired]
+    stated = np.array([*(bool(own_chances) or leaf.confidence is not None for leaf in ends), False])[fired]
     about = given if rarer is None else np.full(len(y), rarer)
     right, decided = (np.bincount(fired + 1, rows, len(ends) + 1)[1:] for rows in (given == y, None))
     return Performance(
@@ -73,7 +79,7 @@ def performance(
         classes,
         confusion,
         share(confusion.trace(), len(y)),
-        scores.baseline,
+        scores["baseline"],
         scores.auc,
         {classes[at]: roc(chances[:, at], y == at) for at in shown},
         None if rarer is None else classes[rarer],

@@ -13,7 +13,8 @@ import pandas as pd
 from rulewright.engine.engine import Engine
 from rulewright.errors import DataError
 from rulewright.extractors.finishing import training_summary
-from rulewright.extractors.measuring.evaluate import decide_labelled, expected, predictions
+from rulewright.extractors.measuring.evaluate import decide_labelled, expected, stated_chances
+from rulewright.extractors.measuring.predicting import predictions
 from rulewright.grammar import model as m
 from rulewright.grammar.origin import Origin
 from rulewright.grammar.rulebook import Rulebook
@@ -137,7 +138,8 @@ def review(
         notices.append(f"{cause} Accuracy is not measured on it.")
         fitted = _has_fingerprint(origin, columns, np.ones(len(frame), bool))
     else:
-        labelled, measured = y >= 0, performance(decision, truth.name, fired, y, classes)
+        chances = stated_chances(engine, frame, decision, options)
+        labelled, measured = y >= 0, performance(decision, truth.name, fired, y, classes, chances)
         right[labelled] = (predictions(decision, fired, classes)[0] == y)[labelled]
         fitted = _has_fingerprint(origin, columns, labelled) or _has_fingerprint(origin, columns, labelled | True)
         if fitted is None and _saw(decision, fired[labelled], y[labelled], classes):

@@ -36,11 +36,10 @@ def test_learn_scores_on_a_later_sample(folder):
     ("table", "target", "words"),
     [
         (None, "stauts", '"status"'),
-        ("x,y\n" + "".join(f"{n % 7},{n * 1.37}\n" for n in range(300)), "y", "continuous"),
         ("x,y\n1,a\n2,a\n", "y", "one class"),
         ("", "y", "empty"),
     ],
-    ids=["target", "continuous", "one class", "empty"],
+    ids=["target", "one class", "empty"],
 )
 def test_a_mistake_gets_one_message_and_leaves_no_file(folder, table, target, words):
     if table is not None:
@@ -117,3 +116,10 @@ def test_the_curve_is_measured_on_held_out_rows(folder):
 def test_a_network_method_reports_its_network(folder):
     printed = run("learn", "loans.csv", "--target", "status", "--method", "rerx", "--folds", 0).stdout
     assert "agree with their network" in printed and "hidden unit" in printed
+
+
+def test_an_amount_is_learned_and_scored_unless_it_is_called_a_class(tmp_path):
+    (table := tmp_path / "t.csv").write_text("x,y\n" + "".join(f"{n % 7},{n % 7 * 9 + n / 100}\n" for n in range(300)))
+    said = run("learn", table, "--target", "y").stdout
+    assert "let y_low" in said and "# R squared 0.99" in said and "The 80% range holds" in said
+    assert "continuous" in run("learn", table, "--target", "y", "--classes").stderr

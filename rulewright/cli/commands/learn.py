@@ -46,6 +46,8 @@ def _pairs(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...
     metavar="METHOD",
     help="auto (the default), scorecard, rerx, neurorule, neurolinear, local, trepan, id3, c45, cart or genetic.",
 )
+@click.option("--amount/--classes", default=None, help="Whether a target of numbers is an amount or a class.")
+@click.option("--grades", type=int, metavar="N", help="Give a score with this many grades.")
 @click.option("--max-terms", type=int, metavar="N", help="A hard budget on size.")
 @click.option("--plain", is_flag=True, help="Allow no sums.")
 @click.option("--exclude", multiple=True, metavar="COLUMN", help="A column that the rules must not use.")
@@ -87,7 +89,7 @@ def command(
 ) -> None:
     """Learn rules from a table, and say how well they do."""
     settings = {key: value for key, value in given.items() if value not in (None, {})} | extra
-    for key in extra.keys() & (NO_SETTINGS | given.keys() - {"costs", "monotone"}):
+    for key in extra.keys() & (NO_SETTINGS | given.keys() - {"costs", "monotone", "grades"}):
         raise DataError(f'"{key}" is not a setting of a method.')
     if sum(choice is not None for choice in (test, folds, lags)) > 1 or (order and lags is None):
         raise DataError("Give only one of --test, --folds and --lags, and --order only with --lags.")

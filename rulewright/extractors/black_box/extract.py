@@ -19,12 +19,11 @@ from rulewright.extractors.black_box.model import BlackBox
 from rulewright.extractors.convert.files import open_model
 from rulewright.extractors.finishing.finish import finish, fired_on
 from rulewright.extractors.learn import reporter
-from rulewright.extractors.methods.auto.curve import curve
-from rulewright.extractors.methods.auto.notes import rarities
-from rulewright.extractors.methods.auto.outcomes import settle
-from rulewright.extractors.methods.auto.request import Request, one_hot, screened
-from rulewright.extractors.methods.auto.search import Progress, choose, explore
-from rulewright.extractors.methods.auto.wording import write
+from rulewright.extractors.methods.auto.losses import Softmax
+from rulewright.extractors.methods.auto.method import best_draft
+from rulewright.extractors.methods.auto.request import SAMPLING_STREAM, Request, screened
+from rulewright.extractors.methods.auto.search import Progress
+from rulewright.extractors.methods.auto.wording import Evidence
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.training.folds import originals, without_copies
 from rulewright.extractors.training.labelled import column_names
@@ -45,6 +44,7 @@ LEAST_ROWS = 10
 QUERIES = 10_000
 SHARPNESS = 5  # Chances are raised to this power: it is the answers that count, but a close call counts for less.
 MOST_ROWS = 25_000
+POLISH = 6  # rounds of swaps. A model's answers have no noise, so each small gain is real.
 
 
 def extract(
@@ -77,7 +77,7 @@ def extract(
         progress: Is told what is going on, now and then.
     """
     check_search(seed, max_terms, plain)
-    say, rng = reporter(progress), np.random.default_rng(seed)
+    say, rng = reporter(progress), np.random.default_rng([seed, SAMPLING_STREAM])
     if isinstance(frame, np.ndarray) and frame.ndim == 2:
         frame = pd.DataFrame(frame).add_prefix("x")
     exclude = column_names(exclude)
@@ -129,13 +129,10 @@ def extract(
 
     def fit(terms: int | None) -> Rulebook:
         request = Request.checked(seen, seed, terms, plain)
-        task = replace(request.task_for(asked, mass, seen, rng), mimic=True)
+        task = replace(request.task_for(asked, Softmax(mass), seen, rng), noisy=False, polish=POLISH)
         with one_thread():
-            task, found = explore(task, say)
-            chosen = choose(task, found)
-            rules = settle(task, chosen.model)
-        points = curve(task, found, chosen, one_hot(seen.take(real)))
-        draft = replace(write(rules, asked, seen), curve=tuple(points), notes=(*notes, *rarities(seen, rules)))
+            draft = best_draft(task, Evidence(asked, task.target), seen, say)
+        draft = replace(draft, notes=(*notes, *draft.notes))
         return finish(apart.restore(draft), data, "extract", settings)
 
     rulebook = apart.within(budget, fit)

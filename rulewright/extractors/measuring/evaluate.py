@@ -10,10 +10,14 @@ import numpy as np
 from rulewright.engine.engine import Engine
 from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError, did_you_mean
+from rulewright.extractors.measuring.predicting import predict_amounts, predict_classes, predictions, range_names
+from rulewright.extractors.training.amounts import read_amounts
+from rulewright.extractors.training.dataset import Dataset
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
 from rulewright.grammar.origin import Evaluation
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import leaves, outcomes
 from rulewright.hints import Table
 from rulewright.records.columns import find_columns, read_column
@@ -32,16 +36,6 @@ def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = N
     return float(ups @ (np.cumsum(downs) - downs / 2) / pairs) if pairs else float("nan")
 
 
-def predictions(decision: m.Decision, fired: np.ndarray, classes: Sequence[m.Value]) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's class (-1 where no rule fired) and its chance of each class, from the positions of the rules."""
-    ends, own = leaves(decision), outcomes(decision)
-    chances = np.full((len(ends) + 1, len(classes)), 1 / len(classes))
-    for index, leaf in enumerate(ends):
-        stated = dict(zip(own, leaf.probabilities(own) or [float(value == leaf.outcome) for value in own]))
-        chances[index] = [stated.get(value, 0.0) for value in classes]
-    return np.array([*(classes.index(leaf.outcome) for leaf in ends), -1])[fired], chances[fired]
-
-
 def score(predicted: np.ndarray, chances: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> Evaluation:
     """Accuracy, AUC (the mean of each class against the rest) and the accuracy of always giving the commonest class."""
     present = np.unique(y)
@@ -54,6 +48,78 @@ def score(predicted: np.ndarray, chances: np.ndarray, y: np.ndarray, weights: np
         rows=len(y),
         undecided=int((predicted < 0).sum()),
     )
+
+
+def score_amounts(predicted: np.ndarray, amounts: np.ndarray, weights: np.ndarray | None = None) -> Evaluation:
+    """R squared, the errors and the coverage. `predicted` has the amounts given, and then the ends of any range."""
+    given, *ends = predicted
+    mean = np.average(amounts, weights=weights)
+    errors = amounts - np.nan_to_num(given, nan=mean)
+    squared, variance = (float(np.average(each**2, weights=weights)) for each in (errors, amounts - mean))
+    return Evaluation(
+        r2=1 - squared / variance if variance else None,
+        mae=float(np.average(np.abs(errors), weights=weights)),
+        rmse=squared**0.5,
+        coverage=float(np.average((ends[0] <= amounts) & (amounts <= ends[1]), weights=weights)) if ends else None,
+        rows=len(amounts),
+        undecided=int(np.isnan(given).sum()),
+    )
+
+
+def measured(folds: Sequence[tuple[Rulebook, Dataset]]) -> Evaluation:
+    """How rules did, over all folds. Each has learned rules, and the rows to score them on."""
+    y, weights = (np.concatenate(each) for each in zip(*((data.y, data.weights) for _, data in folds)))
+    amounts, classes = [], []
+    for rulebook, data in folds:
+        columns = {column.name: column for column in data.columns}
+        if data.is_amount:
+            amounts.append(
+                predict_amounts(rulebook, [data.name, *range_names(rulebook, data.name)], columns, len(data))
+            )
+        else:
+            classes.append(predict_classes(rulebook, data.name, columns, len(data), data.classes))
+    if amounts:
+        return score_amounts(np.hstack(amounts), y, weights)
+    given, chances = map(np.concatenate, zip(*classes))
+    return score(given, chances, y, weights)
+
+
+def stated_chances(
+    engine: Engine, frame: Any, decision: m.Decision, options: ReadOptions | None = None
+) -> dict[m.Value, np.ndarray]:
+    """Each row's own chance of each class, if the decision has lines for them, and else nothing."""
+    if not decision.chances:
+        return {}
+    decided = engine.decide_frame(frame, [decision.name], probabilities=True, options=options)
+    return {
+        value: decided[f"{decision.name}_probability_{spelt(value)}"].to_numpy(float, na_value=np.nan)
+        for value in outcomes(decision)
+    }
+
+
+def is_amount(rulebook: Rulebook, decision: str | None = None) -> bool:
+    """Whether a decision gives an amount: it was learned as one, or has a range, or computes its outcome."""
+    chosen = rulebook.decision(decision)
+    learned = any(origin.decision == chosen.name and origin.settings.amount for origin in rulebook.origins)
+    computes = any(isinstance(leaf.rule.then, m.Name | m.Arith | m.Call) for leaf in leaves(chosen))
+    return learned or computes or bool(range_names(rulebook, chosen.name))
+
+
+def decide_amounts(
+    engine: Engine, frame: Any, target: str | None, decision: str | None, options: ReadOptions | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """What `score_amounts` takes, for every row of a labelled table. A row with no true amount has NaN."""
+    rulebook = engine.rulebook
+    name = rulebook.decision(decision).name
+    target = target or target_of(rulebook, name)
+    inputs = [rulebook.attributes[each] for each in rulebook.needs([name]) if each in rulebook.attributes]
+    frame = read_table(frame, expect=(target, *inputs), options=options)
+    amounts = read_amounts(frame[find_columns(frame.columns, [target])[target]], options, []).data
+    names = [name, *range_names(rulebook, name)]
+    decided = engine.decide_frame(frame, names, options=options)
+    if decided[name].notna().any() and decided[name].dropna().infer_objects().dtype.kind not in "fiu":
+        raise DataError(f'"{name}" computes an outcome that is not a number, so it cannot be scored.')
+    return decided[names].to_numpy(float, na_value=np.nan).T, amounts
 
 
 def decide_labelled(
@@ -88,6 +154,8 @@ def decide_labelled(
 def expected(rulebook: Rulebook, decision: str | None, target: str | None) -> list[m.Attribute]:
     """The columns of a labelled table: first the true outcome, and then what the decision reads."""
     chosen = rulebook.decision(decision)
+    if is_amount(rulebook, decision):
+        raise DataError(f'"{chosen.name}" gives an amount, and this is measured only for classes. Use `evaluate`.')
     own, needed = outcomes(chosen), rulebook.needs([chosen.name])
     truth = m.Attribute(target or target_of(rulebook, chosen.name), type_of(own[0]), own, open=True, optional=True)
     return [truth, *(rulebook.attributes[name] for name in needed if name in rulebook.attributes)]
@@ -107,6 +175,23 @@ def evaluate(
     decision: str | None = None,
     options: ReadOptions | None = None,
 ) -> Evaluation:
-    """`accuracy`, `auc`, `baseline`, `rows` and `undecided` on a labelled table. An undecided row counts as wrong."""
-    chosen, fired, y, classes = decide_labelled(rulebook, frame, target, decision, options)
-    return score(*predictions(chosen, fired[y >= 0], classes), y[y >= 0])
+    """How a decision does on a labelled table.
+
+    For classes that is `accuracy`, `auc` and `baseline`, and for an amount `r2`, `mae`, `rmse` and `coverage`. Both
+    have `rows` and `undecided`. An undecided row counts as wrong.
+
+    Args:
+        rulebook: A rulebook, a knowledge base, an engine or a path.
+        frame: A labelled frame or file.
+        target: Its column of true outcomes, if not the one learned from.
+        decision: The decision to score, if there are several.
+        options: How to read the table.
+    """
+    engine = Engine(rulebook)
+    if is_amount(engine.rulebook, decision):
+        predicted, amounts = decide_amounts(engine, frame, target, decision, options)
+        return score_amounts(predicted[:, ~np.isnan(amounts)], amounts[~np.isnan(amounts)])
+    frame = read_table(frame, expect=tuple(expected(engine.rulebook, decision, target)), options=options)
+    chosen, fired, y, classes = decide_labelled(engine, frame, target, decision, options)
+    given, chances = predictions(chosen, fired, classes, stated_chances(engine, frame, chosen, options))
+    return score(given[y >= 0], chances[y >= 0], y[y >= 0])

@@ -169,7 +169,7 @@ def _check_classes(name: str, classes: Sequence[Any], rows: int) -> None:
         if unrepeated or len(classes) > (max(21, min(100, rows // 20)) if whole else 10):
             raise DataError(
                 f"The target `{name}` is continuous: it has {len(classes):,} different values, such as "
-                f"{listed(classes[:3])}. Rules predict classes, so cut it into a few bands first."
+                f"{listed(classes[:3])}. Learn it as an amount, with the default method, or cut it into bands."
             )
     if len(classes) > MAX_CLASSES:
         raise LimitError(f"The target `{name}` has {len(classes):,} classes, and the limit is {MAX_CLASSES}.")

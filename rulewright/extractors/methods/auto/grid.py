@@ -1,153 +1,90 @@
-"""The tests that a search may use, and one pass over the rows that sums any values under every one of them.
+"""The terms that a search may use, and one pass over the rows that sums any values under every one of them.
 
 Numbers are cut into bins at round thresholds, as in histogram boosting. Sets of categories come from ordering
-them by their mean response (Fisher, 1958). Every test is one term.
+them by their mean response (Fisher, 1958). Ramps run between a few round knots.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
-from datetime import date
-from functools import cache
-from itertools import pairwise
-from typing import Literal, NamedTuple, TypeAlias, TypeVar
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
+from itertools import combinations, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from rulewright.extractors.methods.auto.terms import SLOPES, Kind, Term, Terms, is_nominal, round_cut
 from rulewright.extractors.training.quantiles import quantile_positions
 from rulewright.extractors.training.thresholds import between
-from rulewright.grammar import model as m
-from rulewright.grammar.build import all_of, compare, one_of
 from rulewright.grammar.model import VALUES_PER_TERM
 from rulewright.records.column import Column
 
-MAX_CATEGORIES = 250  # rarer ones are never listed in a set
-ABOVE_ZERO = math.nextafter(0, 1)  # `>= ABOVE_ZERO` is written `> 0`
-SETS = "in", "not in"
-KEPT_BYTES = 200_000_000
-
-V = TypeVar("V")
-
-Kind: TypeAlias = Literal[">=", "<", "in", "not in", "missing", "present"]
-SLOPES = {">=": 1, "<": -1}
-OPPOSITE: dict[Kind, Kind] = {
-    ">=": "<",
-    "<": ">=",
-    "in": "not in",
-    "not in": "in",
-    "missing": "present",
-    "present": "missing",
-}
+MOST_CATEGORIES = 250  # Rarer ones are never listed in a set.
+FEWEST_BINS, MOST_BINS = 12, 48  # Thresholds are refined on the raw values afterwards, so bins can be coarse.
+COMMON = 1 / 8  # A value that holds this share of the rows has a bin of its own.
+KEPT_BYTES = 200_000_000  # for the values of terms that were used before
+# The quantiles between which each knot is the roundest number. The outer ones keep a ramp within what was seen.
+KNOTS = np.array(
+    [(0, 0.004), (0.02, 0.06), (0.1, 0.18), (0.24, 0.34), (0.44, 0.56), (0.66, 0.76), (0.82, 0.9), (0.94, 0.98)]
+)
+RAMP_CHOICES = 4  # A column's ramps are so alike that they amount to about this many independent choices.
 
 
-class Test(NamedTuple):
-    """A test on one column. `values` is its threshold, or the positions of the categories that it lists."""
+class Span(NamedTuple):
+    """A test as the run of bins from `low` up to `high`, or for "not in" and "present" the bins outside it."""
 
     column: int
     kind: Kind
-    values: tuple[float, ...] = ()
-
-    def holds(self, cells: np.ndarray) -> np.ndarray:
-        if self.kind == ">=":
-            return cells >= self.values[0]
-        if self.kind == "<":
-            return cells < self.values[0]
-        found = np.logical_or.reduce([cells == value for value in self.values] or [np.isnan(cells)])
-        return found if self.kind in ("in", "missing") else ~found
-
-    def opposite(self) -> Test:
-        """The test that takes the other rows, except that a gap fails a threshold from either side."""
-        return Test(self.column, OPPOSITE[self.kind], self.values)
-
-    @property
-    def slope(self) -> int:
-        """1 if a larger number can only make the test hold, -1 if it can only make it fail, and else 0."""
-        return SLOPES.get(self.kind, 0)
+    cut: float
+    low: int
+    high: int
 
 
-Tests: TypeAlias = tuple[Test, ...]
+class Scan(NamedTuple):
+    """Sums by test or bin, then by channel, and then by query."""
+
+    under: np.ndarray
+    bins: np.ndarray
+    totals: np.ndarray
+    order: np.ndarray  # of the categories, for each query
 
 
-def conjoin(tests: Tests) -> Tests:
-    """Tests that must all hold, in a fixed order, and without a threshold that a stricter one makes needless."""
-    if len({test.column for test in tests}) == len(tests):
-        return tuple(sorted(tests))
-    strictest = {(t.column, t.kind, () if t.slope else t.values): t for t in sorted(tests, key=_strictness)}
-    return tuple(sorted(strictest.values(), key=lambda test: (test.column, -test.slope, test)))
+class Ramps(NamedTuple):
+    """Every rising ramp of a grid, with its height in each bin, and the square of that."""
 
-
-def _strictness(test: Test) -> float:
-    return test.slope and test.slope * test.values[0]
-
-
-def holds(columns: Sequence[Column], tests: Tests) -> np.ndarray:
-    """The rows that pass every one of one or more tests."""
-    return np.logical_and.reduce([test.holds(columns[test.column].data) for test in tests])
-
-
-def is_nominal(column: Column) -> bool:
-    return bool(column.labels) and not column.attribute.ordered and column.attribute.type != "boolean"
-
-
-def round_cut(column: Column, low: float, high: float) -> float:
-    """The threshold that a person would write, above `low` and at most `high`."""
-    if column.attribute.type == "date":
-        day = date.fromordinal(int(high))
-        starts = day.replace(month=1, day=1), day.replace(day=1), day
-        return next(start.toordinal() for start in starts if start.toordinal() > low)
-    if low == 0 and column.attribute.type == "number" and column.name and not column.labels:
-        return ABOVE_ZERO
-    return high if column.labels else between(low, high)
-
-
-def _cuts(column: Column, most: int) -> np.ndarray:
-    values, counts = np.unique(column.data[~np.isnan(column.data)], return_counts=True)
-    edges = np.arange(len(values))
-    if len(values) > most:
-        # A value that many rows share gets a bin of its own, and leaves the other bins to the rest.
-        mass = counts
-        for _ in range(3):
-            mass = np.minimum(counts, max(1, mass.sum() // most))
-        common = np.flatnonzero(counts * 8 > counts.sum())
-        marks = quantile_positions(mass, np.arange(most + 1), most)
-        edges = np.unique(np.r_[marks, common, common - 1, common + 1].clip(0, len(values) - 1))
-    marks = values[edges].tolist()
-    return np.array([round_cut(column, low, high) for low, high in pairwise(marks)], dtype=float)
+    terms: list[Term]
+    widest: list[Term]  # one for each column that has any
+    columns: np.ndarray
+    heights: sparse.csr_array
+    squares: sparse.csr_array
 
 
 class Grid:
-    """Binned columns. Its tests are numbered, column by column, and each takes a run of a column's bins."""
+    """Binned columns. Its tests are numbered, column by column."""
 
-    def __init__(self, columns: Sequence[Column], known: Collection[Test] = ()) -> None:
-        """The thresholds of the `known` tests are among the cuts."""
-        rows = len(columns[0].data)
-        self.columns, self.rows = columns, rows
-        self._kept: dict[Test, np.ndarray] = {}
-        self._tests: list[tuple[int, Kind, float, int, int]] = []
-        self._options: list[int] = []
+    def __init__(self, columns: Sequence[Column], fewest_bins: int = FEWEST_BINS) -> None:
+        self.columns, self.rows = columns, len(columns[0].data)
         self.gaps = [bool(np.isnan(column.data).any()) for column in columns]
-        most = int(np.clip(math.sqrt(rows) / 2, 12, 64))
-        bins = np.empty((rows, len(columns)), np.int32)
+        self._kept: dict[Term, np.ndarray] = {}
+        self._spans: list[Span] = []
+        self._choices: list[int] = []  # by column: how many cuts or categories it has
+        self._distinct: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}  # values, their counts and bins
+        self._category_at: dict[int, int] = {}  # for each bin of a category, its place in `_categories`
+        self._categories: list[tuple[int, int]] = []  # column and code
+        most = max(FEWEST_BINS, fewest_bins, min(int(math.sqrt(self.rows) / 2), MOST_BINS))
+
+        bins = np.empty((self.rows, len(columns)), np.int32)
         starts, commonest = [0], []
-        categories: list[tuple[int, int, float]] = []  # bin, column, category
         for index, column in enumerate(columns):
             start = starts[-1]
-            if is_nominal(column):
-                listed, cells = self._add_sets(index, start)
-                categories += [(start + place, index, code) for place, code in enumerate(listed)]
-                size = len(listed)
-            else:
-                cuts = np.union1d(_cuts(column, most), [test.values[0] for test in known if test.column == index])
-                cells, size = np.searchsorted(cuts, column.data, side="right"), len(cuts) + 1
-                for place, cut in enumerate(cuts.tolist(), start + 1):
-                    self._tests += [(index, ">=", cut, place, start + size), (index, "<", cut, start, place)]
-                self._options.append(size - 1)
+            cells, size = self._add_sets(index, start) if is_nominal(column) else self._add_cuts(index, start, most)
             # After a column's own bins come one for its gaps and one for its unlisted categories.
-            cells[np.isnan(column.data)] = size
             if self.gaps[index]:
-                self._tests += [(index, kind, 0, start + size, start + size + 1) for kind in ("missing", "present")]
+                cells[np.isnan(column.data)] = size
+                self._spans.append(Span(index, "missing", 0, start + size, start + size + 1))
+                self._spans.append(Span(index, "present", 0, start + size, start + size + 1))
             bins[:, index] = start + cells
             commonest.append(start + int(np.bincount(cells).argmax()))
             starts.append(start + size + 2)
@@ -155,62 +92,120 @@ class Grid:
         # Each column's commonest bin is left out of the matrix, and found from the total.
         self._starts, self._commonest = np.array(starts[:-1]), np.array(commonest)
         stored = bins != self._commonest
-        offsets = np.r_[0, np.cumsum(stored.sum(axis=1))]
-        self._bins = sparse.csr_array((np.ones(offsets[-1], np.float32), bins[stored], offsets), (rows, starts[-1]))
-        self._scanned = np.arange(rows), self._bins
-        self._category_bins, self._category_columns, self._categories = np.array(categories, int).reshape(-1, 3).T
-        self._category_at = {int(place): index for index, place in enumerate(self._category_bins)}
-        self.column_of = np.array([test[0] for test in self._tests], int)
-        self._slopes = np.array([SLOPES.get(test[1], 0) for test in self._tests], int)
-        self._negated = np.flatnonzero([test[1] in ("not in", "present") for test in self._tests])
-        self._low, self._high = np.array([test[3:] for test in self._tests], int).reshape(-1, 2).T
-        self._cost = cache(self._choices)
-        self.costs = np.array(
-            [self._cost(*test[:2], (test[4] - test[3]) * (test[1] in SETS)) for test in self._tests], np.float32
+        offsets = np.append(0, np.cumsum(stored.sum(axis=1)))
+        self._bins = sparse.csr_array(
+            (np.ones(offsets[-1], np.float32), bins[stored], offsets), (self.rows, starts[-1])
         )
+        self._scanned = np.arange(self.rows), self._bins
+        self._category_bins = np.array(list(self._category_at), int)
+        self._category_columns = np.array([column for column, _ in self._categories], int)
+        self.column_of = np.array([span.column for span in self._spans], int)
+        self._slopes = np.array([SLOPES.get(span.kind, 0) for span in self._spans], int)
+        self._negated = np.flatnonzero([span.kind in ("not in", "present") for span in self._spans])
+        self._low = np.array([span.low for span in self._spans], int)
+        self._high = np.array([span.high for span in self._spans], int)
+        self._cost = cache(self._log_choices)
+        listed = (self._high - self._low) * (self._slopes == 0)
+        costs = [self._cost(span.column, span.kind, size) for span, size in zip(self._spans, listed.tolist())]
+        self.costs = np.array(costs, np.float32)
 
-    def _add_sets(self, index: int, start: int) -> tuple[list[int], np.ndarray]:
+    def _add_cuts(self, index: int, start: int, most: int) -> tuple[np.ndarray, int]:
+        """Add an ordered column's thresholds, and give each row's bin and the number of bins."""
+        column = self.columns[index]
+        values, counts = np.unique(column.data[~np.isnan(column.data)], return_counts=True)
+        cuts = _cuts(column, values, counts, most)
+        size = len(cuts) + 1
+        for place, cut in enumerate(cuts, start + 1):
+            self._spans += [Span(index, ">=", cut, place, start + size), Span(index, "<", cut, start, place)]
+        self._choices.append(len(cuts))
+        self._distinct[index] = values, counts, start + np.searchsorted(cuts, values, side="right")
+        return np.searchsorted(cuts, column.data, side="right"), size
+
+    def _add_sets(self, index: int, start: int) -> tuple[np.ndarray, int]:
+        """Add a nominal column's sets, and give each row's bin and the number of bins."""
         column = self.columns[index]
         codes = np.nan_to_num(column.data, nan=len(column.labels)).astype(int)
         counts = np.bincount(codes, minlength=len(column.labels) + 1)[:-1]
-        listed = np.sort(np.argsort(-counts, kind="stable")[: min(MAX_CATEGORIES, np.count_nonzero(counts))])
+        listed = np.sort(np.argsort(-counts, kind="stable")[: min(MOST_CATEGORIES, np.count_nonzero(counts))])
         size = len(listed)
         places = np.full(len(column.labels) + 1, size + 1)
         places[listed] = np.arange(size)
         # Where the listed categories are all there is, a long set is the opposite of a short one.
-        whole = counts[listed].sum() == self.rows
-        for length in range(1, min(VALUES_PER_TERM, size // 2 if whole else size) + 1):
+        is_whole = counts[listed].sum() == self.rows
+        kinds: tuple[Kind, ...] = ("in", "not in") if self._may_negate(index) else ("in",)
+        for length in range(1, min(VALUES_PER_TERM, size // 2 if is_whole and len(kinds) > 1 else size) + 1):
             for low in (start, start + size - length):
-                self._tests += [(index, kind, 0, low, low + length) for kind in ("in", "not in")]
-        self._options.append(size)
-        return listed.tolist(), places[codes]
+                self._spans += [Span(index, kind, 0, low, low + length) for kind in kinds]
+        for place, code in enumerate(listed.tolist(), start):
+            self._category_at[place] = len(self._categories)
+            self._categories.append((index, code))
+        self._choices.append(size)
+        return places[codes], size
+
+    def _may_negate(self, column: int) -> bool:
+        """Whether "not in" is offered. Where there can be gaps, it would put them in with the other categories."""
+        return not (self.gaps[column] or self.columns[column].attribute.optional)
 
     def __len__(self) -> int:
-        return len(self._tests)
+        return len(self._spans)
 
-    def _choices(self, column: int, kind: Kind, listed: int) -> float:
-        options = self._options[column]
+    @cached_property
+    def ramps(self) -> Ramps:
+        terms: list[Term] = []
+        blocks, places = [np.zeros(0)], [np.zeros(0, int)]
+        lengths: list[int] = []
+        for index, (values, counts, bins) in self._distinct.items():
+            column = self.columns[index]
+            if column.labels or column.attribute.type == "date" or len(values) < 3:
+                continue
+            if not 1e-30 < np.abs(values).max() < 1e30:  # Its slope could not be written.
+                continue
+            ends = np.array(list(combinations(_knots(values, counts), 2))).reshape(-1, 2)
+            # With no value strictly between its ends, a ramp is a threshold.
+            ends = ends[np.searchsorted(values, ends[:, 0], side="right") < np.searchsorted(values, ends[:, 1])]
+            sizes = np.bincount(bins - bins[0], counts)
+            means = np.bincount(bins - bins[0], counts * values) / np.maximum(sizes, 1)
+            heights = np.clip((means - ends[:, :1]) / (ends[:, 1:] - ends[:, :1]), 0, 1)
+            heights = np.column_stack([heights, heights @ sizes / sizes.sum()])  # A gap is taken to be average.
+            terms += [Term(index, "rising", (low, high)) for low, high in ends.tolist()]
+            blocks.append(heights.ravel())
+            places.append(np.tile(bins[0] + np.arange(heights.shape[1]), len(ends)))
+            lengths += [heights.shape[1]] * len(ends)
+        matrix = sparse.csr_array(
+            (np.concatenate(blocks, dtype=np.float32), np.concatenate(places), np.cumsum([0, *lengths])),
+            (len(terms), self._bins.shape[1]),
+        )
+        matrix.eliminate_zeros()
+        widest = {term.column: term for term in sorted(terms, key=lambda term: term.values[1] - term.values[0])}
+        return Ramps(
+            terms, list(widest.values()), np.array([term.column for term in terms], int), matrix, matrix.power(2)
+        )
+
+    def _log_choices(self, column: int, kind: Kind, listed: int) -> float:
+        choices = self._choices[column]
         if kind in ("in", "not in"):
-            options = math.comb(options, listed) // (2 if options == 2 * listed else 1)
+            choices = math.comb(choices, listed) // (2 if choices == 2 * listed else 1)
         elif kind in ("missing", "present"):
-            options = 1
-        return math.log(len(self.columns)) + math.log(max(options, 1))
+            choices = 1
+        elif kind in ("rising", "falling"):
+            choices = min(choices, RAMP_CHOICES)
+        return math.log(len(self.columns)) + math.log(max(choices, 1))
 
-    def cost(self, tests: Tests) -> float:
-        """The logarithm of the number of choices that these tests were picked from: their room to fit noise."""
-        return sum(self._cost(test.column, test.kind, len(test.values)) for test in tests)
+    def cost(self, terms: Terms) -> float:
+        """The logarithm of the number of choices that these terms were picked from: their room to fit noise."""
+        return sum(self._cost(term.column, term.kind, len(term.values)) for term in terms)
 
-    def holds(self, tests: Tests) -> np.ndarray:
-        """The rows that pass every test. The result is shared, so it must not be changed."""
-        found = None
-        for test in tests:
-            passed = self._kept.get(test)
-            if passed is None:
-                if len(self._kept) * self.rows > KEPT_BYTES:
+    def values(self, terms: Terms) -> np.ndarray:
+        """The product of the terms on each row, which for tests is a boolean. It is shared, so must not be changed."""
+        product = None
+        for term in terms:
+            found = self._kept.get(term)
+            if found is None:
+                if 4 * len(self._kept) * self.rows > KEPT_BYTES:
                     self._kept.clear()
-                passed = self._kept[test] = test.holds(self.columns[test.column].data)
-            found = passed if found is None else found & passed
-        return np.ones(self.rows, bool) if found is None else found
+                found = self._kept[term] = term.of(self.columns[term.column].data)
+            product = found if product is None else found * product
+        return np.ones(self.rows, bool) if product is None else product
 
     def leanings(self, slopes: Mapping[int, int]) -> np.ndarray:
         """For each test, the sign that its passing must have on the second class, given the monotone columns."""
@@ -232,81 +227,70 @@ class Grid:
         A query's categories are ordered by the ratio of its first channel to its second, which is a weight.
         """
         if self._scanned[0] is not rows:
-            self._scanned = rows, self._bins[rows]
-        bins = self._scanned[1]
-        sums, totals = self._sums(bins, values.reshape(len(values), -1))
+            self._scanned = rows, self._bins if len(rows) == self.rows else self._bins[rows]
+        sums, totals = self._sums(self._scanned[1], values.reshape(len(values), -1))
         sums, totals = sums.reshape(-1, *values.shape[1:]), totals.reshape(values.shape[1:])
 
-        order = self._categories
+        order = self._category_bins
         if len(order):
             listed = sums[self._category_bins]
             excess = listed[:, 0] - listed[:, 1] * (totals[0] / (totals[1] + 1e-9))
+            # An arctangent spans less than 4, so one sort orders the categories within every column.
             ratio = np.arctan(excess / (np.abs(listed[:, 1]) + 0.5))
             order = np.argsort(ratio + 4.0 * self._category_columns[:, None], axis=0, kind="stable")
             sums[self._category_bins] = np.take_along_axis(listed, order[:, None, :], axis=0)
 
         # Taking each column's total off again keeps the running sums small, and so exact enough.
-        sums[self._starts - 1] -= totals
-        running = np.zeros((len(sums) + 1, *sums.shape[1:]), sums.dtype)
-        np.cumsum(sums, axis=0, out=running[1:])
+        running = np.concatenate([np.zeros_like(sums[:1]), sums])
+        running[self._starts[1:]] -= totals
+        np.cumsum(running, axis=0, out=running)
         under = running[self._high] - running[self._low]
         under[self._negated] = totals - under[self._negated]
-        return Scan(under, totals, order)
+        return Scan(under, sums, totals, order)
 
-    def test(self, scan: Scan, number: int, query: int) -> Test:
+    def test(self, scan: Scan, number: int, query: int) -> Term:
         """The test that has this number for one query of a scan."""
-        column, kind, cut, low, high = self._tests[number]
+        column, kind, cut, low, high = self._spans[number]
         if kind in ("in", "not in"):
             first = self._category_at[low]
-            listed = self._categories[scan.order[first : first + high - low, query]].tolist()
-            return self._shortest(Test(column, kind, tuple(sorted(listed))))
-        return Test(column, kind, (cut,) if kind in (">=", "<") else ())
+            places = scan.order[first : first + high - low, query].tolist()
+            return self._shortest(Term(column, kind, tuple(sorted(self._categories[place][1] for place in places))))
+        return Term(column, kind, (cut,) if kind in (">=", "<") else ())
 
-    def _shortest(self, test: Test) -> Test:
+    def _shortest(self, test: Term) -> Term:
         """One form for the tests of a column with two values, so that equal tests are seen to be equal."""
-        if test.kind == "not in" and len(self.columns[test.column].labels) == 2 and not self.gaps[test.column]:
-            return Test(test.column, "in", (1 - test.values[0],))
+        if test.kind == "not in" and len(self.columns[test.column].labels) == 2:
+            return Term(test.column, "in", (1 - test.values[0],))
         return test
 
-    def opposite(self, test: Test) -> Test:
-        return self._shortest(test.opposite())
+    def sides(self, term: Term) -> Terms:
+        """The term, and its opposite if the search may use that."""
+        opposite = self._shortest(term.opposite())
+        return (term,) if opposite.kind == "not in" and not self._may_negate(term.column) else (term, opposite)
 
 
-class Scan(NamedTuple):
-    under: np.ndarray  # by test, channel and query
-    totals: np.ndarray  # by channel and query
-    order: np.ndarray
+def _evened(counts: np.ndarray, parts: int) -> np.ndarray:
+    """Counts in which no value fills more than about one of so many parts, which leaves the others to the rest."""
+    evened = counts
+    for _ in range(3):
+        evened = np.minimum(counts, max(1, evened.sum() // parts))
+    return evened
 
 
-def condition(columns: Sequence[Column], tests: Tests) -> m.Condition | None:
-    """Tests in the rule language, in the user's names and values."""
-    return all_of(_condition(columns[test.column], test) for test in tests)
+def _cuts(column: Column, values: np.ndarray, counts: np.ndarray, most: int) -> list[float]:
+    if len(values) > most:
+        common = np.flatnonzero(counts > COMMON * counts.sum())
+        marks = quantile_positions(_evened(counts, most), np.arange(most + 1), most)
+        values = values[np.unique(np.concatenate([marks, common, common - 1, common + 1]).clip(0, len(values) - 1))]
+    return [float(round_cut(column, low, high)) for low, high in pairwise(values.tolist())]
 
 
-def _condition(column: Column, test: Test) -> m.Condition:
-    name, attribute = column.name, column.attribute
-    match test.kind:
-        case "missing":
-            return m.Missing(m.Name(name))
-        case "present":
-            return m.Not(m.Missing(m.Name(name)))
-        case ">=" | "<" if attribute.type == "boolean":
-            return compare(name, "=", test.kind == ">=")
-        case ">=" | "<" if test.values[0] == ABOVE_ZERO:
-            return compare(name, ">" if test.kind == ">=" else "<=", 0)
-        case ">=" | "<":
-            return compare(name, test.kind, plain_number(column.value(test.values[0])))
-    listed = [column.value(code) for code in test.values]
-    if test.kind == "in":
-        return one_of(name, listed)
-    if attribute.optional or np.isnan(column.data).any():
-        return m.Not(m.In(m.Name(name), tuple(listed)))
-    others = [label for label in column.labels if label not in listed]
-    if len(others) <= len(listed) and not attribute.open:
-        return one_of(name, others)
-    return compare(name, "!=", listed[0]) if len(listed) == 1 else m.Not(m.In(m.Name(name), tuple(listed)))
-
-
-def plain_number(value: V) -> V | int:
-    """A whole number without its decimal point."""
-    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
+def _knots(values: np.ndarray, counts: np.ndarray) -> list[float]:
+    if len(values) <= len(KNOTS) + 1:
+        return values.tolist()
+    quantiles = np.vstack([KNOTS, 1 - KNOTS[0, ::-1]])
+    windows = values[quantile_positions(_evened(counts, len(KNOTS) // 2), quantiles, 1)].tolist()
+    # The ends may move in by a little of the range too, as the least or the greatest value is seldom round.
+    little = 0.01 * (windows[-2][1] - windows[1][0])
+    windows[0][1], windows[-1][0] = windows[0][1] + little, windows[-1][0] - little
+    return sorted({between(math.nextafter(low, -math.inf), high) for low, high in windows})

@@ -8,14 +8,15 @@ from typing import Any
 
 from rulewright.extractors.methods.auto import notes
 from rulewright.extractors.methods.auto.curve import curve, held_out_accuracy
-from rulewright.extractors.methods.auto.outcomes import settle
 from rulewright.extractors.methods.auto.request import Request
-from rulewright.extractors.methods.auto.search import Progress, choose, is_guess, search
-from rulewright.extractors.methods.auto.wording import write
+from rulewright.extractors.methods.auto.search import Progress, choose, search
+from rulewright.extractors.methods.auto.task import Task
+from rulewright.extractors.methods.auto.wording import Evidence, Writer
 from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.training.folds import without_copies
 from rulewright.extractors.training.threads import one_thread
-from rulewright.grammar.model import Value
+from rulewright.grammar import model as m
+from rulewright.grammar.rulebook import Rulebook
 
 
 @one_thread()
@@ -26,25 +27,45 @@ def fit(
     max_terms: int | None = None,
     plain: bool = False,
     costs: Mapping[Any, float] | None = None,
-    monotone: Mapping[str, Value] | None = None,
+    monotone: Mapping[str, m.Value] | None = None,
+    grades: int | None = None,
     cross_validate_curve: bool = False,
     progress: Progress = lambda _: None,
 ) -> Draft:
     """The smallest rules that are about as good as the best found. `docs/auto.md` describes the settings."""
     rows, data = len(data), without_copies(data)
-    request = Request.checked(data, seed, max_terms, plain, costs, monotone)
-    first, evidence = request.task(data)
-    task, found = search(first, progress)
-    chosen = choose(task, found)
-    progress("rounding")
-    rules = settle(task, chosen.model, evidence)
-    points = curve(task, found, chosen, first.mass / first.tilt)
+    request = Request.checked(data, seed, max_terms, plain, costs, monotone, grades)
+    task, evidence = request.task(data)
+    draft = best_draft(task, evidence, data, progress)
     if cross_validate_curve:
-        accuracies = held_out_accuracy(request, data, [point.terms for point in points], progress)
-        points = [replace(point, accuracy=accuracy) for point, accuracy in zip(points, accuracies)]
-    said = [*notes.leaks(data, task.rng), *notes.rarities(data, rules)]
+        accuracies = held_out_accuracy(request, data, [point.terms for point in draft.curve], progress)
+        points = (replace(point, accuracy=accuracy) for point, accuracy in zip(draft.curve, accuracies))
+        draft = replace(draft, curve=tuple(points))
+    said = [*notes.leaks(data, task.rng), *draft.notes]
     if len(data) < rows:
         said.append(f"{rows - len(data):,} of {rows:,} rows are copies of others. They add weight, but no evidence.")
-    if is_guess(task, found):
-        said.append("No column tells the class clearly better than chance, so these rules are close to a guess.")
-    return replace(write(rules, task.grid.columns, data), curve=tuple(points), notes=tuple(said))
+    return replace(draft, notes=tuple(said))
+
+
+def best_draft(task: Task, evidence: Evidence, data: Dataset, progress: Progress) -> Draft:
+    """Search, choose and write the rules of a task, with their curve and the notes on them."""
+    found = search(task, progress)
+    progress("rounding")
+    writer = Writer(task, evidence, data, found.is_guess)
+    within = found
+    while True:
+        chosen = choose(task, within)
+        draft, outcomes = writer.write(chosen)
+        attributes = (column.attribute for column in task.grid.columns)
+        terms = Rulebook((*attributes, *draft.scores, m.Decision(data.name, draft.rules))).terms
+        if terms <= task.budget:
+            break
+        # The lines for gaps, and grades past the free ones, have taken it over the budget.
+        within = within._replace(options=[each for each in within.options if each.terms < chosen.terms])
+    said = list(notes.rarities(data, outcomes)) if outcomes else []
+    if found.is_guess:
+        subject = "amount" if data.is_amount else "class"
+        said.append(f"No column tells the {subject} clearly better than chance, so these rules are close to a guess.")
+    if task.grades and len(draft.rules) != task.grades:
+        said.append(f"There are {len(draft.rules)} grades and not {task.grades}: the score or its rows allow no more.")
+    return replace(draft, curve=tuple(curve(task, found.options, chosen, terms)), notes=tuple(said))

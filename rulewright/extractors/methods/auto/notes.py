@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rulewright.extractors.methods.auto.grid import is_nominal
-from rulewright.extractors.methods.auto.outcomes import RARE, Rules
+from rulewright.extractors.methods.auto.outcomes import RARE, Outcomes
+from rulewright.extractors.methods.auto.terms import is_nominal
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.grammar.notes import Note
 from rulewright.grammar.text.printer import literal
@@ -18,6 +18,7 @@ TELLING = 0.04
 
 def leaks(data: Dataset, rng: np.random.Generator) -> Iterator[str]:
     """A note on the columns in which rows with like values almost never differ in class."""
+    subject, data = "amount" if data.is_amount else "class", data.as_classes()
     chance = np.minimum(1, MOST_CHECKED / len(data.classes) / np.bincount(data.y)[data.y])
     rows = rng.permutation(np.flatnonzero(rng.random(len(data)) < chance))
     y = data.y[rows]
@@ -35,12 +36,12 @@ def leaks(data: Dataset, rng: np.random.Generator) -> Iterator[str]:
     if telling:
         verb = "gives" if len(telling) == 1 else "each give"
         yield (
-            f"{', '.join(telling[:10])} {verb} the target away: alone it tells the class of almost every row. "
+            f"{', '.join(telling[:10])} {verb} the target away: alone it tells the {subject} of almost every row. "
             "Exclude a column that is not known when the decision is made."
         )
 
 
-def rarities(data: Dataset, rules: Rules) -> Iterator[str]:
+def rarities(data: Dataset, rules: Outcomes) -> Iterator[str]:
     """Notes on classes that are rare, or that the rules give only at a lowered cut-off, or never."""
     shares = np.bincount(data.y, data.weights, len(data.classes)) / data.weights.sum()
     if never := [literal(data.classes[at]) for at in np.flatnonzero(shares) if at not in rules.given]:
@@ -53,8 +54,8 @@ def rarities(data: Dataset, rules: Rules) -> Iterator[str]:
             f"The class {literal(data.classes[shares.argmin()])} is rare, at {100 * shares.min():.2g}% of the rows, "
             "so judge the rules by AUC and by their confidences, not by accuracy."
         )
-    if rules.flagged is not None:
-        label, cutoff = rules.flagged
+    if rules.lowered is not None:
+        label, cutoff = rules.lowered
         yield Note(
             f"{literal(data.classes[label])} is hardly ever the better guess, so the rules give it wherever its "
             f"chance is at least {100 * cutoff:.2g}%. `rulewright cutoff` or `move_cutoff` moves that line.",

@@ -1,174 +1,165 @@
-"""The lines of a score, and the scan that proposes new ones.
+"""The scan that proposes lines for a score.
 
-It asks for new tests, for old lines with a test more or a test changed, and for extensions of the last scan's best.
-So lookahead is spread over the scans, and finds lines whose tests are of no use alone.
+It asks for new terms, for old lines with a term more or a term changed, and for extensions of the last scan's best.
+So lookahead is spread over the scans, and finds lines whose terms are of no use alone. A proposal is judged here with
+no regard to the other lines. `stepwise` then prices the few that are proposed exactly.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
-from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from rulewright.extractors.methods.auto.grid import Grid, Scan, Tests, conjoin
-from rulewright.extractors.methods.auto.logistic import Fit
+from rulewright.extractors.methods.auto.grid import Grid, Scan
+from rulewright.extractors.methods.auto.lines import TERMS_PER_LINE, Line, design, pieces
 
-# What a line must gain, in nats: this much, and so much for each nat of choice behind a number, a test or several.
-LUCK, NUMBER_LUCK, TEST_LUCK, JOINT_LUCK = 0.5, 0.3, 0.45, 0.585
-SCAN_ROWS = 3000
-# How many of each kind of line one scan proposes.
-SINGLES, NUMBERS, CHANGES, EXTENSIONS = 20, 16, 16, 24
-# How many stems the next scan extends: the best tests, the score's own, random ones, and the best pairs.
-BEST_SEEDS, OWN_SEEDS, RANDOM_SEEDS, PAIR_SEEDS = 6, 6, 2, 10
-TESTS_PER_LINE = 3
+# These bound the work of one scan. More of any finds slightly better lines, in proportionally more time.
+SCAN_ROWS = 2500
+NEW_COLUMNS = 16  # the columns whose best test and best ramp are proposed, shared among the scores
+CHANGED, SPLIT = 16, 10  # the present terms for which a better one is sought, and the lines given one more
+WHOLE_NUMBERS = 30  # the numbers that are proposed over their whole range, whatever the scan says
+EXTENSIONS = 16  # the products that are proposed from the seeds
+BEST_SEEDS, OWN_SEEDS, RANDOM_SEEDS, PAIR_SEEDS = 4, 4, 1, 8
 
-
-class Line(NamedTuple):
-    """Points where all the tests hold, or else points for each unit of the column numbered `number`."""
-
-    tests: Tests = ()
-    number: int | None = None
-
-    @property
-    def terms(self) -> int:
-        return len(self.tests) or 1
-
-    def signs(self, slopes: Mapping[int, int]) -> set[int]:
-        """The signs that its monotone columns demand of its weight."""
-        if self.number is not None:
-            return {slopes.get(self.number, 0)} - {0}
-        return {slopes.get(test.column, 0) * test.slope for test in self.tests} - {0}
+T = TypeVar("T")
 
 
-class Lines:
-    """The value of any line on a grid's rows. Numbers are centred and scaled, and a gap in one counts as zero."""
+class Query(NamedTuple):
+    """A request for the best term to multiply a `stem` by."""
 
-    def __init__(self, grid: Grid) -> None:
-        self.grid = grid
-        self.luck = cache(self._luck)
-        self.units: dict[int, float] = {}
-        self._numbers: dict[int, np.ndarray] = {}
-        for index, column in enumerate(grid.columns):
-            if column.labels or column.attribute.type == "date":
-                continue
-            cells = np.nan_to_num(column.data)
-            low, high = cells.min(), cells.max()
-            if ((cells > low) & (cells < high)).any() and 1e-30 < max(-low, high) < 1e30:
-                self.units[index] = 2 * float(cells.std())
-                self._numbers[index] = ((cells - cells.mean()) / self.units[index]).astype(np.float32)
+    stem: Line
+    replaces: tuple[int, int] | None = None  # the positions of a present line and of its term that the stem lacks
+    within: bool = False  # whether the stem is a present line, so that rows are compared only inside it
 
-    def values(self, lines: Sequence[Line]) -> np.ndarray:
-        found = np.empty((len(lines), self.grid.rows), np.float32)
-        for row, line in zip(found, lines):
-            row[:] = self.grid.holds(line.tests) if line.number is None else self._numbers[line.number]
-        return found
 
-    def _luck(self, line: Line) -> float:
-        """What a line must gain, in nats, to be more than luck."""
-        if not line.tests:
-            return LUCK + NUMBER_LUCK * math.log(len(self.grid.columns))
-        return LUCK + (JOINT_LUCK if len(line.tests) > 1 else TEST_LUCK) * self.grid.cost(line.tests)
+class Slopes(NamedTuple):
+    """The loss's derivatives by score and row, the ridge, and what each nat of choice is charged."""
+
+    residual: np.ndarray
+    curvature: np.ndarray
+    ridge: float
+    charge: float
 
 
 class Proposer:
     """Proposes lines for one search, and remembers which stems to extend next time."""
 
-    def __init__(self, lines: Lines, slopes: Mapping[int, int], rng: np.random.Generator) -> None:
-        self.lines, self.grid, self.slopes, self.rng = lines, lines.grid, slopes, rng
-        self.seeds: list[Tests] = []
+    def __init__(self, grid: Grid, monotone: Mapping[int, int], rng: np.random.Generator, products: bool) -> None:
+        self.grid, self.monotone, self.rng, self.products = grid, monotone, rng, products
+        self.seeds: list[Line] = []
+        self.columns = np.append(grid.column_of, grid.ramps.columns)  # of each test, and then of each ramp
+        self.costs = np.append(grid.costs, [grid.cost((ramp,)) for ramp in grid.ramps.terms]).astype(np.float32)
 
-    def propose(self, lines: Sequence[Line], weights: np.ndarray, fit: Fit, ridge: float) -> list[Line]:
-        grid = self.grid
-        # A query asks for the best test to join to a stem: afresh, in place of a line's test, or to split a line.
-        changed = self._some([(i, j) for i, line in enumerate(lines) for j in range(len(line.tests))], CHANGES)
-        stems: list[Tests] = [(), *self.seeds]
-        fresh = len(stems)
-        stems += [lines[i].tests[:j] + lines[i].tests[j + 1 :] for i, j in changed]
-        splits = len(stems)
-        stems += self._some([line.tests for line in lines if 0 < len(line.tests) < TESTS_PER_LINE], CHANGES)
-        undone = {query: (lines[i].tests, weights[i]) for query, (i, _) in enumerate(changed, fresh)}
-        scan, gains = self._gains(stems, undone, splits, fit, ridge)
+    def propose(self, lines: Sequence[Line], weights: np.ndarray, slopes: Slopes) -> list[Line]:
+        """Lines that may improve on these, which have these weights."""
+        scores = len(slopes.residual)
+        queries = self._queries(lines, scores)
+        scan, gains = self._gains(queries, lines, weights, slopes)
 
-        ranked = np.argsort(-gains[:, 0], kind="stable")
-        leaders = ranked[np.sort(np.unique(grid.column_of[ranked], return_index=True)[1])]
-        singles = [grid.test(scan, number, 0) for number in leaders[:SINGLES].tolist()]
-        found: list[Tests] = [(test,) for test in singles] + stems[fresh:splits]
-        extensions: list[tuple[float, int, int]] = []
-        for _ in range(2):
-            picks = gains.argmax(axis=0)
-            extensions += zip(
-                gains[picks, np.arange(len(picks))][1:fresh].tolist(), picks[1:].tolist(), range(1, fresh)
-            )
-            for query, number in enumerate(picks[fresh:].tolist(), fresh):
-                test = grid.test(scan, number, query)
-                found.append(conjoin((*stems[query], test)))
-                if query >= splits:
-                    found.append(conjoin((*stems[query], grid.opposite(test))))
-            # The runner-up of a fresh query must be on another column, or it would say the same again.
-            gains[picks, np.arange(len(picks))] = -np.inf
-            gains[:, :fresh][grid.column_of[:, None] == grid.column_of[picks[:fresh]]] = -np.inf
-        promising = [
-            conjoin((*stems[query], grid.test(scan, number, query)))
-            for _, number, query in sorted(extensions, reverse=True)[:EXTENSIONS]
-        ]
+        def joined(number: int, query: int, both_sides: bool = False) -> list[Line]:
+            stem, is_ramp = queries[query].stem, number >= len(self.grid)
+            term = self.grid.ramps.terms[number - len(self.grid)] if is_ramp else self.grid.test(scan, number, query)
+            sides = self.grid.sides(term) if stem.terms and (both_sides or is_ramp) else (term,)
+            return [Line.of((*stem.terms, side), stem.score) for side in sides]
 
-        known = self._some([test for line in lines for test in line.tests], OWN_SEEDS)
-        lucky = [grid.test(scan, number, 0) for number in self.rng.integers(len(grid), size=RANDOM_SEEDS)]
-        tests = *singles[:BEST_SEEDS], *known, *lucky
-        seeds: list[Tests] = [(each,) for test in tests for each in (test, grid.opposite(test))]
-        seeds += [each for each in dict.fromkeys(promising) if len(each) == 2][:PAIR_SEEDS]
-        self.seeds = list(dict.fromkeys(seeds + [each for each in stems[fresh:splits] if len(each) == 2][:OWN_SEEDS]))
+        leaders = self._leaders(gains[:, :scores], max(2, NEW_COLUMNS // scores))
+        singles = [line for number, score in leaders for line in joined(number, score)]
+        found, extensions = list(singles), []
+        for index, (query, best) in enumerate(zip(queries, gains.argmax(axis=0).tolist())):
+            if query.replaces:
+                line, term = query.replaces
+                own = np.flatnonzero(self.columns == lines[line].terms[term].column)
+                for number in (best, *own[np.argsort(-gains[own, index])[:3]].tolist()):
+                    found += joined(number, index)
+                found += [Line.of(*query.stem)] if query.stem.terms else []
+            elif query.within:
+                found += joined(best, index, both_sides=True)
+            elif query.stem.terms:
+                extensions.append((gains[best, index], best, index))
+        extensions.sort(reverse=True)
+        promising = [line for _, number, index in extensions[:EXTENSIONS] for line in joined(number, index)]
 
-        proposed = [Line(tests) for tests in dict.fromkeys(found + promising) if tests] + self._numbers(fit)
-        return [line for line in proposed if not self.slopes or len(line.signs(self.slopes)) < 2]
+        if self.products:
+            own_terms = [Line((term,), line.score) for line in lines for term in line.terms]
+            numbers = self.rng.integers(len(self.grid), size=RANDOM_SEEDS).tolist()
+            lucky = [line for number in numbers for line in joined(number, int(self.rng.integers(scores)))]
+            stems = [*singles[:BEST_SEEDS], *self._some(own_terms, OWN_SEEDS), *lucky]
+            seeds = [Line((side,), score) for (term,), score in stems for side in self.grid.sides(term)]
+            pairs = [line for line in dict.fromkeys(promising) if len(line.terms) == 2]
+            self.seeds = list(dict.fromkeys(seeds + pairs[:PAIR_SEEDS]))
 
-    def _some(self, items: list, count: int) -> list:
+        found += promising + self._some(self._whole_numbers(scores), WHOLE_NUMBERS)
+        found += [piece for line in dict.fromkeys(found) for piece in pieces(line, lines)]
+        return [line for line in found if line.is_readable and len(line.signs(self.monotone)) < 2]
+
+    def _queries(self, lines: Sequence[Line], scores: int) -> list[Query]:
+        """First a query with no stem for each score, and then the rest."""
+        queries = [Query(Line((), score)) for score in range(scores)] + [Query(seed) for seed in self.seeds]
+        places = [(line, term) for line in range(len(lines)) for term in range(len(lines[line].terms))]
+        for line, term in self._some(places, CHANGED + len(places) // 8):
+            terms, score = lines[line]
+            queries.append(Query(Line(terms[:term] + terms[term + 1 :], score), replaces=(line, term)))
+        short = [line for line in lines if len(line.terms) < TERMS_PER_LINE and self.products]
+        return queries + [Query(line, within=True) for line in self._some(short, SPLIT + len(short) // 8)]
+
+    def _whole_numbers(self, scores: int) -> list[Line]:
+        """Each number over its whole range. The scan misses one that is of use only beside a number much like it."""
+        return [Line((ramp,), score) for ramp in self.grid.ramps.widest for score in range(scores)]
+
+    def _leaders(self, gains: np.ndarray, count: int) -> list[tuple[int, int]]:
+        """The best test and the best ramp of each score's best few columns, as numbers with their scores."""
+        groups = 2 * self.columns + (np.arange(len(gains)) >= len(self.grid))
+        found = []
+        for score, own in enumerate(gains.T):
+            ranked = np.argsort(-own, kind="stable")
+            firsts = np.sort(np.unique(groups[ranked], return_index=True)[1])
+            found += [(own[number], number, score) for number in ranked[firsts[: 2 * count]].tolist()]
+        return [(number, score) for _, number, score in sorted(found, reverse=True)]
+
+    def _some(self, items: list[T], count: int) -> list[T]:
         return [items[at] for at in self.rng.permutation(len(items))[:count]]
 
     def _gains(
-        self, stems: list[Tests], undone: Mapping[int, tuple[Tests, float]], splits: int, fit: Fit, ridge: float
+        self, queries: list[Query], lines: Sequence[Line], weights: np.ndarray, slopes: Slopes
     ) -> tuple[Scan, np.ndarray]:
-        """What each test would gain if joined to each stem, by test and stem, with no regard to the other lines.
-
-        A query in `undone` is asked as if a line were not there. Those from `splits` on compare within their stem.
-        """
+        """What each test and each ramp would gain in each query, by the score test, less a charge for its choice."""
         grid = self.grid
-        rows, residual, curvature = self._sample(fit.residual, fit.curvature.sum(axis=0))
-        total = curvature.sum() + 1e-9
-        values = np.empty((2, len(stems), len(rows)), np.float32)
-        inside = np.array([grid.holds(stem).take(rows) for stem in stems])
-        np.multiply(inside, residual, out=values[0])
-        np.multiply(inside, curvature, out=values[1])
-        for query, (tests, weight) in undone.items():
-            line = grid.holds(tests).take(rows)
-            values[0, query] += values[1, query] * (line - curvature @ line / total) * np.float32(weight)
-        scan = grid.scan(rows, values.transpose(2, 0, 1))
+        rows, residual, curvature = self._sample(slopes.residual, slopes.curvature)
+        scores = [query.stem.score for query in queries]
+        stems = np.array([grid.values(query.stem.terms).take(rows) for query in queries], np.float32)
+        residual, curvature = residual[scores], curvature[scores]
+        everything = curvature.sum(axis=1) + 1e-9
+        # A line that may be replaced has its effect put back into the residual.
+        changed = [index for index, query in enumerate(queries) if query.replaces]
+        old = [query.replaces[0] for query in queries if query.replaces]
+        effects = design(grid, [lines[line] for line in old]).x.take(rows, axis=1)
+        effects -= ((effects * curvature[changed]).sum(axis=1) / everything[changed])[:, None]
+        residual[changed] += curvature[changed] * effects * weights[old, None].astype(np.float32)
+        scan = grid.scan(rows, np.array([stems * residual, stems * stems * curvature]).transpose(2, 0, 1))
 
-        pull, firmness = scan.under[:, 0], np.maximum(scan.under[:, 1], 0)
-        whole = np.full(len(stems), total, np.float32)
-        whole[splits:] = scan.totals[1, splits:] + 1e-9
-        pull[:, splits:] -= firmness[:, splits:] * (scan.totals[0, splits:] / whole[splits:])
-        gains = pull**2 / (2 * (np.maximum(firmness * (1 - firmness / whole), 0) + ridge))
-        gains -= TEST_LUCK * grid.costs[:, None]
-        if self.slopes:
-            gains[:, :splits][grid.leanings(self.slopes)[:, None] * pull[:, :splits] < 0] = -np.inf
-        return scan, gains
+        inside = scan.totals[1] + 1e-9
+        usual = scan.totals[0] / inside
+        within = np.array([query.within for query in queries])
+        mass = np.maximum(scan.under[:, 1], 0)
+        pull = scan.under[:, 0] - mass * (usual * within)
+        spread = mass * (1 - mass / np.where(within, inside, everything))
+        if self.monotone:
+            pull[(grid.leanings(self.monotone)[:, None] * pull < 0) & ~within] = 0
+
+        # A ramp is always compared within its stem, where rising and falling are the same.
+        ramp_mass = grid.ramps.heights @ scan.bins[:, 1]
+        pull = np.vstack([pull, grid.ramps.heights @ scan.bins[:, 0] - ramp_mass * usual])
+        spread = np.vstack([spread, grid.ramps.squares @ scan.bins[:, 1] - ramp_mass**2 / inside])
+        floor = slopes.ridge + 1e-4 * inside  # Single precision cannot tell a smaller spread from none.
+        return scan, pull**2 / (2 * (np.maximum(spread, 0) + floor)) - slopes.charge * self.costs[:, None]
 
     def _sample(self, residual: np.ndarray, curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Rows drawn by how much they still have to say (Ke et al., 2017), with values that stand for all rows."""
-        need = np.abs(residual) + curvature + 1e-9
-        chance = np.minimum(1, need * min(max(SCAN_ROWS, len(need) // 3) / need.sum(), 20 * max(1, 0.02 / need.max())))
-        chance[need.argmax()] = 1
+        need = (np.abs(residual) + curvature).sum(axis=0) + 1e-9
+        if len(need) <= SCAN_ROWS:
+            return np.arange(len(need)), residual, curvature
+        chance = np.minimum(1, need * (max(SCAN_ROWS, len(need) // 4) / need.sum()))
         rows = np.flatnonzero(self.rng.random(len(need), np.float32) < chance)
-        return rows, residual[rows] / chance[rows], curvature[rows] / chance[rows]
-
-    def _numbers(self, fit: Fit) -> list[Line]:
-        """The numbers most worth adding as they are."""
-        numbers = [Line(number=index) for index in self.lines.units]
-        if len(numbers) <= NUMBERS:
-            return numbers
-        pull = np.abs(self.lines.values(numbers) @ fit.residual)
-        return [numbers[at] for at in np.argsort(-pull, kind="stable")[:NUMBERS]]
+        return rows, residual[:, rows] / chance[rows], curvature[:, rows] / chance[rows]

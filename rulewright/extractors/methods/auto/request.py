@@ -8,22 +8,32 @@ from typing import Any
 
 import numpy as np
 
-from rulewright.arguments import check_number
+from rulewright.arguments import check_count, check_number
 from rulewright.errors import DataError, did_you_mean
 from rulewright.extractors.finishing.grade_names import YES, find_class
-from rulewright.extractors.methods.auto.grid import Grid, is_nominal
+from rulewright.extractors.methods.auto.grid import Grid
+from rulewright.extractors.methods.auto.losses import Softmax, Squared
+from rulewright.extractors.methods.auto.outcomes import RARE
 from rulewright.extractors.methods.auto.task import Task
+from rulewright.extractors.methods.auto.terms import is_nominal
+from rulewright.extractors.methods.auto.wording import Evidence
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.training.information import gain
 from rulewright.records.column import Column
 
-MOST_ROWS = 60_000
-USUAL_TERMS = 40  # about one screen
+MOST_ROWS = 60_000  # for two classes or an amount. More would not change which few terms are best.
 MOST_COLUMNS = 250
-MOST_TERMS = 300
-MOST_ODDS = 5  # No class weighs more than this many times all the others.
+USUAL_TERMS, TERMS_PER_CLASS, AMOUNT_TERMS = 40, 15, 60  # about one screen, and more for each class past two
+MOST_USUAL_TERMS, MOST_TERMS = 180, 300
+MOST_GRADES = 50
+BINS_PER_CLASS = 3  # Where one number tells many classes, a tree needs a threshold between each two.
+SAMPLING_STREAM = 0x5EED  # A table that was simulated with the same seed must not share the sample's random numbers.
 
-Evidence = tuple[Sequence[Column], np.ndarray]
+# The correlation that rules must gain to be worth e times the terms. Each is the least that keeps the mean size on
+# the benchmark's tables within its target. A user who sets a budget wants it spent.
+TWO_CLASS_PENALTY, RARE_CLASS_PENALTY, MANY_CLASS_PENALTY, AMOUNT_PENALTY = 0.018, 0.011, 0.005, 0.007
+PLAIN_PENALTY, BUDGET_PENALTY = 0.012, 0.002
+DIRECTIONS = {"rises": 1, "falls": -1}
 
 
 @dataclass(frozen=True)
@@ -32,64 +42,91 @@ class Request:
     max_terms: int | None
     plain: bool
     costs: np.ndarray  # by given class and true class
-    slopes: Mapping[str, int]
+    monotone: Mapping[str, int]  # 1 if more of a column favours the second class or a higher amount, and else -1
+    grades: int | None
 
     @classmethod
     def checked(
-        cls, data: Dataset, seed: int, max_terms: int | None, plain: bool, costs: Any = None, monotone: Any = None
+        cls,
+        data: Dataset,
+        seed: int,
+        max_terms: int | None,
+        plain: bool,
+        costs: Any = None,
+        monotone: Any = None,
+        grades: int | None = None,
     ) -> Request:
-        return cls(seed, max_terms, plain, _costs(data, costs), _slopes(data, monotone))
+        if data.is_amount and (costs is not None or grades is not None):
+            raise DataError(f'costs and grades are for classes, and "{data.name}" is an amount.')
+        if data.is_amount and plain and monotone:
+            raise DataError("An amount is monotone only as a score, which plain rules cannot have.")
+        if grades is not None:
+            check_count("grades", grades, max(2, len(data.classes)), MOST_GRADES)
+            if plain:
+                raise DataError("grades are the bands of a score, which plain rules cannot have.")
+        return cls(seed, max_terms, plain, _costs(data, costs), _monotone(data, monotone), grades)
 
-    def task(self, data: Dataset) -> tuple[Task, Evidence | None]:
-        """The task of learning a table's classes, and all its rows if the task holds only a sample of them."""
-        rng = np.random.default_rng(self.seed)
+    def task(self, data: Dataset) -> tuple[Task, Evidence]:
+        """The task of learning a table's target, on a sample if it is long, and the evidence of all its rows."""
+        rng = np.random.default_rng([self.seed, SAMPLING_STREAM])
         # Weights say which rows matter more. They add no evidence, so they are scaled to Kish's effective size.
         weights = data.weights / data.weights.max()
-        weights = (weights * (weights.sum() / (weights @ weights))).astype(np.float32)
-        most = MOST_ROWS * 2 // max(2, min(len(data.classes), 6))
-        chance, scale = np.ones(len(data)), 1.0
-        if len(data) > most:
-            # Rows are drawn in proportion to their weight in the task, in which each drawn row is then one at most.
-            wanted = weights * _tilt(np.bincount(data.y, weights))[data.y]
-            rate = most / wanted.sum()
-            chance, scale = np.minimum(1, rate * wanted), min(1, rate)
-        kept = np.flatnonzero(rng.random(len(data)) < chance)
-        sample = data if len(kept) == len(data) else data.take(kept)
+        weights = weights * (weights.sum() / (weights @ weights))
+        everything = _target(data, weights)
+        sample, target = data, everything
+        if len(data) > (most := MOST_ROWS * 2 // min(max(len(data.classes), 2), 6)):
+            wanted = weights if data.is_amount else weights * _rates(np.bincount(data.y, weights))[data.y]
+            chance = np.minimum(1, wanted * (most / wanted.sum()))
+            kept = np.flatnonzero(rng.random(len(data)) < chance)
+            # A common class is left thinned. That moves only the intercepts, which are fitted again on all rows.
+            sample, shares = data.take(kept), wanted[kept] / chance[kept]
+            target = _target(sample, shares * (shares.sum() / (shares @ shares)))
         used = screened(sample)
-        mass = one_hot(sample) * (weights[kept] / chance[kept] * scale)
-        task = self.task_for([sample.columns[index] for index in used], mass, data, rng)
-        if sample is data:
-            return task, None
-        return task, ([data.columns[index] for index in used], one_hot(data) * weights)
+        task = self.task_for([sample.columns[index] for index in used], target, data, rng)
+        return task, Evidence([data.columns[index] for index in used], everything)
 
-    def task_for(self, columns: Sequence[Column], mass: np.ndarray, data: Dataset, rng: np.random.Generator) -> Task:
-        """The task of learning this mass. A class that swamps the rest is scaled down, and its errors cost more."""
-        totals = mass.sum(axis=1, dtype=float)
-        tilt = _tilt(totals)
-        totals, costs = totals * tilt, self.costs / tilt
-        # Costs are scaled so that a blind guess costs what it would if all errors cost 1.
-        costs *= totals @ (1 - np.eye(len(totals))) @ totals / max(totals @ costs @ totals, 1e-12)
-        favoured = [str(label).lower() in YES for label in data.classes]
-        if not isinstance(data.classes[0], str):
-            favoured = [label == max(data.classes) for label in data.classes]
-        if tilt.min() < 1:
-            favoured = []
+    def task_for(
+        self, columns: Sequence[Column], target: Softmax | Squared, data: Dataset, rng: np.random.Generator
+    ) -> Task:
+        """The task of learning this target from these columns, as the decision that `data` names."""
+        classes = len(data.classes)
+        budget, penalty, high = AMOUNT_TERMS, AMOUNT_PENALTY, 1
+        if isinstance(target, Softmax):
+            # However many classes there are, a tree may have a leaf or two for each.
+            budget = max(min(USUAL_TERMS + TERMS_PER_CLASS * (classes - 2), MOST_USUAL_TERMS), 2 * classes)
+            is_rare = np.bincount(data.y, data.weights).min() < RARE * data.weights.sum()
+            penalty = MANY_CLASS_PENALTY if classes > 2 else RARE_CLASS_PENALTY if is_rare else TWO_CLASS_PENALTY
+            high = _counted_class(data, target.mass.sum(axis=1))
+        signs = {at: self.monotone[column.name] for at, column in enumerate(columns) if column.name in self.monotone}
         return Task(
-            grid=Grid(columns),
-            mass=mass * tilt[:, None],
-            tilt=tilt[:, None],
-            costs=costs,
-            slopes={at: self.slopes[column.name] for at, column in enumerate(columns) if column.name in self.slopes},
-            budget=min(self.max_terms or min(USUAL_TERMS + 8 * (len(totals) - 2), 150), MOST_TERMS),
+            grid=Grid(columns, BINS_PER_CLASS * classes),
+            target=target,
+            costs=self.costs,
+            monotone={column: sign if high else -sign for column, sign in signs.items()},
+            high=high,
+            budget=min(self.max_terms or budget, max(MOST_TERMS, 2 * classes)),
+            size_penalty=BUDGET_PENALTY if self.max_terms else PLAIN_PENALTY if self.plain else penalty,
             plain=self.plain,
-            thrift=0.2 if self.max_terms else 0.85 if self.plain else 1,
-            high=favoured.index(True) if any(favoured) else int(totals.argmin()),
             rng=rng,
+            grades=self.grades,
         )
 
 
-def _tilt(totals: np.ndarray) -> np.ndarray:
-    return np.clip(MOST_ODDS * (totals.sum() - totals) / (totals + 1e-300), 1e-9, 1)
+def _target(data: Dataset, weights: np.ndarray) -> Softmax | Squared:
+    return Squared.of(data.y, weights) if data.is_amount else Softmax(one_hot(data) * weights.astype(np.float32))
+
+
+def _rates(totals: np.ndarray) -> np.ndarray:
+    """How much of each class to sample. Past five controls for each case, more add next to nothing (Ury, 1975)."""
+    return np.clip(5 * (totals.sum() - totals) / (totals + 1e-300), 1e-9, 1)
+
+
+def _counted_class(data: Dataset, totals: np.ndarray) -> int:
+    """The class that points count towards: one that is much the rarer, or says yes, or is the largest number."""
+    favoured = [str(label).lower() in YES for label in data.classes]
+    if not isinstance(data.classes[0], str):
+        favoured = [label == max(data.classes) for label in data.classes]
+    return favoured.index(True) if any(favoured) and _rates(totals).min() == 1 else int(totals.argmin())
 
 
 def one_hot(data: Dataset) -> np.ndarray:
@@ -101,6 +138,7 @@ def screened(data: Dataset) -> list[int]:
     """The positions of the columns to search: all, or in a very wide table those that tell the most alone."""
     if len(data.columns) <= MOST_COLUMNS:
         return list(range(len(data.columns)))
+    data = data.as_classes()
     # A column of many categories tells this many bits by chance alone.
     chance = (len(data.classes) - 1) / (2 * len(data) * np.log(2))
     told = [gain(column, data) - chance * (len(column.labels) or 6) for column in data.columns]
@@ -127,18 +165,23 @@ def _costs(data: Dataset, costs: Any) -> np.ndarray:
     return matrix
 
 
-def _slopes(data: Dataset, monotone: Any) -> dict[str, int]:
+def _monotone(data: Dataset, monotone: Any) -> dict[str, int]:
     if monotone is None:
         return {}
     if not isinstance(monotone, Mapping):
-        example = f"{{{data.columns[0].name!r}: {data.classes[0]!r}}}"
-        raise DataError(f"monotone maps a column to the class that more of it favours, as in {example}.")
+        wanted = '"rises" or "falls"' if data.is_amount else "the class that more of it favours"
+        example = {data.columns[0].name: "rises" if data.is_amount else data.classes[0]}
+        raise DataError(f"monotone maps a column to {wanted}, as in {example}.")
     if monotone and len(data.classes) > 2:
         raise DataError(f"monotone needs two classes, and there are {len(data.classes)}.")
     columns = {column.name: column for column in data.columns}
-    for name in monotone:
+    for name, label in monotone.items():
         if name not in columns:
             raise DataError(f'monotone names "{name}", which is not a column in use.{did_you_mean(name, columns)}')
         if is_nominal(columns[name]):
             raise DataError(f'"{name}" has no order to be monotone in. Make it a number or an ordered categorical.')
+        if data.is_amount and label not in list(DIRECTIONS):
+            raise DataError(f'With more "{name}", an amount "rises" or "falls", and not {label!r}.')
+    if data.is_amount:
+        return {name: DIRECTIONS[label] for name, label in monotone.items()}
     return {name: 2 * find_class(label, data.classes) - 1 for name, label in monotone.items()}

@@ -1,183 +1,219 @@
-"""Search scores, lists and trees of every size, and choose the smallest that is about as good as the best."""
+"""Search scores, lists and trees of every size, and choose the one that best trades fit against size."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from rulewright.extractors.methods.auto.grid import Grid, Test
-from rulewright.extractors.methods.auto.scorecard import bulk
-from rulewright.extractors.methods.auto.scores import Scores, one_score, staged_scores
-from rulewright.extractors.methods.auto.task import Sized, Task, frontier
-from rulewright.extractors.methods.auto.teacher import teach
-from rulewright.extractors.methods.auto.thresholds import settle_card, settle_tree
-from rulewright.extractors.methods.auto.trees import (
-    Tree,
-    best_rule,
-    best_split,
-    grow,
-    leaf_rows,
-    luck,
-    prunings,
-    splits,
+from rulewright.extractors.methods.auto.grades import FEWEST_ROWS
+from rulewright.extractors.methods.auto.losses import (
+    TINY,
+    AmountLoss,
+    ClassLoss,
+    Loss,
+    Ordinal,
+    Poisson,
+    Softmax,
+    Squared,
 )
-from rulewright.extractors.training.quantiles import systematic_sample
-from rulewright.extractors.training.synthetic import synthetic_rows
+from rulewright.extractors.methods.auto.reference import MOST_FEATURES, reference
+from rulewright.extractors.methods.auto.stepwise import SHARP, Card, Search
+from rulewright.extractors.methods.auto.task import Task
+from rulewright.extractors.methods.auto.terms import Terms
+from rulewright.extractors.methods.auto.trees import Splitter
+from rulewright.extractors.trees.tree import Tree, nodes
+from rulewright.grammar import model as m
+from rulewright.grammar.rulebook import FREE_BANDS
 
-SHARP_ROWS, SHARP_MISFIT = 500, 0.06
-TAUGHT_ROWS, TAUGHT_CLASSES = range(40, 2001), 12
-TEACHER_MARGIN = 1.12  # The rules' own risk is an optimistic estimate, and the teacher's is not.
-MADE_ROWS = 3000
-MADE_WEIGHT = 6  # The synthetic rows together weigh this many times the real ones.
-TRUST = 0.7  # the share of a real row's label that is the teacher's
-TAUGHT_THRIFT = 2.3  # A teacher's chances have no noise to stop the search, so size must cost more.
+# Selection penalties, in nats for each nat of choice: on noisy labels, and on a model's answers, which have no noise
+# to fit but should still be matched by the simpler of two like lines.
+CHARGE, SMOOTH_CHARGE = 0.65, 0.02
+# Where the size penalty asks fewer nats than this of a term, it is noise that limits a score, and a reference helps.
+NOISY_PRICE = 6
+NOISE_LEFT = 0.08  # A score that leaves less of the loss than this has found a rule, which smoothing would blur.
+TREES_WIN = 0.55  # Trees beat a score only on sharp tables, where it leaves less of the loss than this.
+MOST_SCORED_CLASSES = 40  # With more, a score for each would have too few terms, and take long to fit.
+ONE_AXIS = 0.45  # Classes may have an order if one axis holds this share of the ways in which they differ.
+SKEWED = 0.3  # Effects may multiply if the amounts have this skewness.
+TRIAL_TERMS, TRIAL_ROUNDS = 10, 4  # Scores of this size settle whether effects add or multiply.
+CLEAR_NATS = 3  # Rules that gain less than this, once their choices are charged in full, are close to a guess.
 
 Progress = Callable[[str], None]
 
 
 class Option(NamedTuple):
+    """Rules of one size. Their loss on the rows, and their risk on new ones, are shares of the loss of no rules."""
+
     kind: str
-    model: Tree | Scores
-    rising: int | None = None  # in a monotone list, the class that every rule points to
+    terms: int
+    misfit: float
+    risk: float
+    model: Tree | Card
+    towards: int | None = None  # in a monotone list, the class that every rule points to
+    tests: Mapping[m.Condition, Terms] = {}  # for a tree, the terms of each of its conditions
 
 
-Options = list[Sized[Option]]
+class Found(NamedTuple):
+    options: list[Option]
+    is_guess: bool
 
 
-def _luck(task: Task, model: Tree | Scores) -> float:
-    if isinstance(model, Scores):
-        return sum(card.luck for card in model.cards)
-    return sum(luck(task.grid, split.tests) for split in splits(model))
-
-
-def _misfit(task: Task, option: Sized[Option]) -> float:
-    """The part of an option's risk that shows on the rows that it was fitted to."""
-    return option.risk - task.doubt * _luck(task, option.model.model)
-
-
-def _options(task: Task, kind: str, models: Sequence[Sized[Any]], rising: int | None = None) -> Options:
-    return [Sized(terms, risk, Option(kind, model, rising)) for terms, risk, model in models if terms <= task.budget]
-
-
-def plain_options(task: Task, progress: Progress) -> Options:
-    """Rule lists and trees of every size."""
-
-    def floor(terms: int) -> float:
-        """Splits are tried well past the point where they pay, as a poor one may lead to a good one."""
-        return 0.25 * task.pressure * (bulk(terms + 1) - bulk(terms)) - 0.5
-
-    thorough = task.plain or task.sharp
-    # A list is monotone if all its rules point to one class. Other lists, and trees, need not be.
-    aims: list[int | None] = [] if task.slopes else [None]
-    aims += [0, 1] if task.slopes or (thorough and len(task.mass) == 2) else []
-    found: Options = []
-    reach = int(task.budget * 1.5) + 2
-    progress("searching rule lists")
-    for wanted in aims:
-        chain = grow(task.grid, partial(best_rule, task, wanted=wanted), reach, floor, chain=True)
-        found += _options(task, "list", prunings(task, chain), wanted if task.slopes else None)
-    if not task.slopes:
-        progress("searching trees")
-        for depth in (1, 3) if thorough else (2,):
-            tree = grow(task.grid, partial(best_split, task, depth=min(task.budget, depth)), reach, floor)
-            found += _options(task, "tree", prunings(task, tree))
-    return found
-
-
-def score_options(task: Task, progress: Progress) -> Options:
-    """Scores of every size."""
-    progress("searching scores")
-    found = _options(task, "score", one_score(task))
-    return found + (_options(task, "scores", staged_scores(task)) if len(task.mass) > 2 else [])
-
-
-def _all_options(task: Task, progress: Progress) -> Options:
+def search(task: Task, progress: Progress) -> Found:
+    """The options to choose among, and whether none of them is clearly better than a constant."""
+    target = task.target
     if not len(task.grid):
-        return _options(task, "list", prunings(task, None))
-    return plain_options(task, progress) + ([] if task.plain else score_options(task, progress))
+        return Found([Option("list", 0, 1, 1, Tree(Splitter(task).statistics.sum(axis=1)))], True)
+    searches = []
+    if not task.plain and task.grid.rows >= 2 * FEWEST_ROWS:
+        progress("searching scores")
+        searches = _score_searches(task)
+    scored = [option for each in searches for option in _scored(task, each.found)]
+    misfit = min((option.misfit for option in scored if option.terms), default=None)
+    # A small budget goes further among many classes as a tree, where a score for each would have nothing in it.
+    may_win = misfit is None or misfit < TREES_WIN or task.budget < 2 * target.scores
+    options = []
+    if not searches or (isinstance(target, Softmax) and not task.grades and may_win):
+        progress("searching rule lists and trees")
+        options = _plain_options(task, is_rival=misfit is not None, thorough=not searches or (misfit or 1) < SHARP)
+    is_guess = not any(_is_clear(task, option) for option in options + scored)
+
+    for each in searches:
+        if _needs_reference(task, each) and (
+            is_guess or choose(task, Found(options + scored, False)).model in each.found
+        ):
+            progress("fitting a reference model")
+            smooth = reference(each)
+            projection = Search(task, each.loss.with_target(smooth.predicted), SMOOTH_CHARGE, False, smooth.lines)
+            cards = projection.grow(task.budget).finish()
+            if any(card.lines for card in cards):
+                return Found(_scored(task, cards), is_guess and smooth.evidence < CLEAR_NATS)
+    return Found(options + [option for each in searches for option in _scored(task, each.finish())], is_guess)
 
 
-def _settled(task: Task, option: Option) -> tuple[float, list[Test]]:
-    """An option's misfit once its thresholds are settled on the raw values, and its tests then."""
-    if isinstance(model := option.model, Scores):
-        cards = tuple(settle_card(task.lines, *each) for each in zip(model.cards, model.targets(task.mass)))
-        tests = [test for card in cards for line in card.lines for test in line.tests]
-        return task.risk(task.mass, replace(model, cards=cards).fitted(task.lines), 0), tests
-    rows = np.arange(task.grid.rows)
-    tree = settle_tree(task, model, rows)
-    mass = np.array([task.mass[:, end].sum(axis=1) for end in leaf_rows(tree, task.grid.holds, rows)]).T
-    return task.risk(mass, mass / (mass.sum(axis=0) + 1e-9), 0), [t for split in splits(tree) for t in split.tests]
-
-
-def explore(task: Task, progress: Progress) -> tuple[Task, Options]:
-    """Rules of every kind and size, and the task that they were fitted to.
-
-    That is made `sharp` if many rows follow a rule almost without exception. Then there is little noise to fit, and
-    a threshold must be exact, or terms would be spent on patching it.
-    """
-    found = _all_options(task, progress)
-    best = min(found, key=lambda each: each.risk)
-    if task.grid.rows < SHARP_ROWS or _misfit(task, best) >= 5 * SHARP_MISFIT * task.blind:
-        return task, found
-    settled = [_settled(task, each.model) for each in frontier(found)[:12]]
-    if min(_misfit(task, best), *(misfit for misfit, _ in settled)) >= SHARP_MISFIT * task.blind:
-        return task, found
-    sharp = replace(task, sharp=True)
-    exact = {test for _, tests in settled for test in tests if test.slope}
-    if len(grid := Grid(task.grid.columns, exact) if exact else task.grid) > len(task.grid):
-        sharp = replace(sharp, grid=grid)
-        return sharp, _all_options(sharp, progress)
-    found = [each._replace(risk=_misfit(task, each) + sharp.doubt * _luck(task, each.model.model)) for each in found]
-    return sharp, found + plain_options(sharp, progress)
-
-
-def search(task: Task, progress: Progress) -> tuple[Task, Options]:
-    """As `explore`, but on a small and noisy table the rules learn from a teacher, if it does about as well."""
-    task, found = explore(task, progress)
-    best, rows = min(found, key=lambda each: each.risk), task.grid.rows
-    # With too few rows of a class, or for each column, the teacher's own estimate cannot be trusted.
-    scarce = np.count_nonzero(task.mass.sum(axis=1) >= 5) < 2 or rows < 2 * len(task.grid.columns)
-    if task.sharp or scarce or not (len(task.grid) and rows in TAUGHT_ROWS and len(task.mass) <= TAUGHT_CLASSES):
-        return task, found
-    progress("asking a teacher")
-    near = systematic_sample(task.weights, MADE_ROWS)
-    made = synthetic_rows(task.grid.columns, MADE_ROWS, task.rng, near=near)
-    columns = [replace(real, data=np.append(real.data, more.data)) for real, more in zip(task.grid.columns, made)]
-    chances, held_out = teach(columns, task.mass)
-    if not task.risk(task.mass, held_out, 0) < TEACHER_MARGIN * best.risk:
-        return task, found
-    shares = np.append(TRUST * task.weights, np.full(MADE_ROWS, MADE_WEIGHT * task.weights.sum() / MADE_ROWS))
-    mass = chances * shares
-    mass[:, :rows] += (1 - TRUST) * task.mass
-    taught = replace(task, grid=Grid(columns), mass=mass, thrift=task.thrift * TAUGHT_THRIFT)
-    return taught, (plain_options if task.plain else score_options)(taught, progress)
-
-
-def is_guess(task: Task, found: Options) -> bool:
-    """Whether no option beats a constant once its luck is charged in full, as it must be where all is noise."""
-    constant = min(each.risk for each in found if not each.terms)
-    # Signal and noise alike move the risk less when one class swamps the rest: by 4pq, against an even mix.
-    scale = 2 * task.blind / task.mass.sum() if task.tilt.min() < 1 else 1
-    noise = 0.7 * task.blind**0.5  # Errors on pure noise can be cut by about the square root of their number.
-    charged = (
-        _misfit(task, each) + scale * (noise + 1.6 * _luck(task, each.model.model)) for each in found if each.terms
-    )
-    return all(risk >= constant for risk in charged)
-
-
-def choose(task: Task, found: Options) -> Sized[Option]:
-    """The option with the least risk once size is paid for. Rules with no test are the last resort."""
-    guess = is_guess(task, found)
-    found = [each for each in found if each.terms] or found
-    if guess:
-        return frontier(found)[0]
-    chosen = min(found, key=lambda each: each.risk + task.pressure * bulk(each.terms))
+def choose(task: Task, found: Found) -> Option:
+    """The option of most merit. Rules with no test are the last resort, and a guess is kept to the fewest terms."""
+    options = [each for each in found.options if each.terms] or found.options
+    if found.is_guess:
+        return frontier([each for each in options if each.terms == 1] or found.options)[0]
+    chosen = max(options, key=lambda each: task.merit(each.risk, each.terms))
     # Rules with no sums are easier to read, and win where they are no longer and fit the rows at least as well.
-    fit = _misfit(task, chosen)
-    rivals = (each for each in found if each.terms <= chosen.terms and not isinstance(each.model.model, Scores))
-    better = [each for each in rivals if _misfit(task, each) <= 1.01 * fit]
-    return min(better, key=lambda each: each.risk) if better and isinstance(chosen.model.model, Scores) else chosen
+    plainer = [
+        each
+        for each in options
+        if isinstance(each.model, Tree) and each.terms <= chosen.terms and each.misfit <= chosen.misfit + 0.002
+    ]
+    return min(plainer, key=lambda each: each.risk) if plainer and isinstance(chosen.model, Card) else chosen
+
+
+def frontier(options: Iterable[Option]) -> list[Option]:
+    """The options that beat every smaller one, smallest first."""
+    kept: list[Option] = []
+    for each in sorted(options, key=lambda each: (each.terms, each.risk)):
+        if not kept or each.risk < kept[-1].risk:
+            kept.append(each)
+    return kept
+
+
+def _score_searches(task: Task) -> list[Search]:
+    """A grown search for each loss that may suit the target."""
+    target, charge = task.target, CHARGE if task.noisy else SMOOTH_CHARGE
+    losses: list[Loss] = []
+    if isinstance(target, Squared):
+        return [_on_better_scale(task, target, charge).grow(task.budget)]
+    if target.scores == 2:
+        losses = [Ordinal(target.mass, (1 - task.high, task.high))]
+    elif target.scores <= MOST_SCORED_CLASSES:
+        order, share = _first_axis(task.grid.table(target.mass), task.high)
+        if task.grades or (share > ONE_AXIS and task.grid.rows >= 2 * FEWEST_ROWS * target.scores):
+            losses.append(Ordinal(target.mass, order))
+        if not task.grades:
+            losses.append(target)
+    return [Search(task, loss, charge).grow(task.budget) for loss in losses]
+
+
+def _on_better_scale(task: Task, target: Squared, charge: float) -> Search:
+    """The search, begun, on the plain scale or on the log scale: whichever a few terms predict better on."""
+    plain = Search(task, target, charge)
+    if target.amounts.min() < 0 or np.average(target.y.astype(float) ** 3, weights=target.weights) < SKEWED:
+        return plain
+    counts = Poisson.of(target.amounts, target.weights)
+
+    def misfit(trial: Search) -> float:
+        """Each scale's own loss would favour it, so both are used."""
+        card = trial.grow(min(TRIAL_TERMS, task.budget), rounds=TRIAL_ROUNDS).card
+        predicted = card.loss.predict(card.fit.outputs)
+        deviance = counts.total(np.log(np.maximum(predicted / counts.unit, 0.05))[None])
+        return target.squared_error(predicted) * deviance * (1 + 2 * card.optimism / (card.fit.loss + TINY))
+
+    return min(plain, Search(task, counts, charge), key=misfit)
+
+
+def _first_axis(table: np.ndarray, high: int) -> tuple[tuple[int, ...], float]:
+    """The classes along the first axis of a correspondence analysis, with `high` in the later half, and its share."""
+    totals = table.sum(axis=0)
+    expected = np.outer(table.sum(axis=1), totals) / table.sum() + TINY
+    profiles = (table - expected) / np.sqrt(expected)
+    inertias, axes = np.linalg.eigh(profiles.T @ profiles)
+    order = np.argsort(axes[:, -1] / np.sqrt(totals + TINY), kind="stable")
+    order = order if high in order[len(order) // 2 :] else order[::-1]
+    return tuple(order.tolist()), float(inertias[-1] / (inertias.sum() + TINY))
+
+
+def _scored(task: Task, cards: list[Card]) -> list[Option]:
+    """Cards as options, measured by log loss or squared error, whichever loss they were fitted by."""
+    options = []
+    for card in cards:
+        loss, misfit, comparisons = card.loss, card.fit.loss / card.loss.null, 0
+        optimism = card.optimism / loss.null
+        if isinstance(loss, Poisson) and not loss.noise:
+            assert isinstance(task.target, AmountLoss)
+            misfit = task.target.squared_error(loss.predict(card.fit.outputs)) / task.target.null
+        elif isinstance(loss, ClassLoss) and len(loss.mass) > 2:
+            misfit = loss.log_loss(loss.predict(card.fit.outputs)) / task.target.null
+            comparisons = max(0, len(loss.mass) - 1 - FREE_BANDS) if card.lines else 0
+        kind = "score" if loss.scores == 1 else "scores"
+        options.append(Option(kind, card.terms + comparisons, misfit, misfit + optimism, card))
+    return [each for each in options if each.terms <= task.budget]
+
+
+def _plain_options(task: Task, is_rival: bool, thorough: bool) -> list[Option]:
+    """Rule lists and trees of every size."""
+    splitter, null = Splitter(task, is_rival), task.target.null
+    finders: list[tuple[str, int | None, Callable]] = []
+    if not splitter.is_amount:
+        # A list is monotone if all its rules point to one class. Other lists, and trees, need not be.
+        aims: list[int | None] = [] if task.monotone else [None]
+        aims += [0, 1] if task.target.scores == 2 and (task.monotone or thorough) else []
+        finders += [("list", aim, partial(splitter.best_rule, wanted=aim)) for aim in aims]
+    if not task.monotone:
+        depths = (1, 3) if thorough and task.target.scores <= MOST_SCORED_CLASSES else (1,)
+        finders += [("tree", None, partial(splitter.best_split, depth=min(task.budget, depth))) for depth in depths]
+    options = [Option("list", 0, 1, 1, Tree(splitter.statistics.sum(axis=1)))]
+    for kind, aim, find in finders:
+        for terms, risk, tree in splitter.prunings(find, is_list=kind == "list")[1:]:
+            misfit = float(
+                splitter.impurity(np.array([each.counts for each in nodes(tree) if not each.tests]), 1).sum()
+            )
+            options.append(
+                Option(kind, terms, misfit / null, risk / null, tree, aim if task.monotone else None, splitter.made)
+            )
+    return [each for each in options if each.terms <= task.budget]
+
+
+def _needs_reference(task: Task, begun: Search) -> bool:
+    card, null = begun.card, begun.loss.null
+    price = null * task.price(card.risk / null, card.terms) / begun.dispersion
+    if card.loss.scores > 1 and card.loss.scores * len(task.grid.columns) > MOST_FEATURES / 3:
+        return False
+    return task.noisy and price < NOISY_PRICE and card.fit.loss > NOISE_LEFT * null
+
+
+def _is_clear(task: Task, option: Option) -> bool:
+    """Whether an option beats a constant once its choices are charged in full, as they must be if all is noise."""
+    # Ramps and products have more ways to fit noise than their count of choices says, so a score is charged more.
+    charge = 0.8 * CHARGE if isinstance(option.model, Card) else 0.8
+    nats = task.target.null * (1 - option.misfit - (option.risk - option.misfit) / charge)
+    return nats > min(CLEAR_NATS, task.target.null / 10) or not task.noisy

@@ -1,105 +1,228 @@
-"""Write settled rules in the rule language, with the least nesting, and with names for scores and bands."""
+"""Write a chosen tree or score in the rule language, with the chances or the range that the evidence gives it."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from rulewright.extractors.finishing.grade_names import class_words, grade_names, stated, word
-from rulewright.extractors.methods.auto.bands import Points
-from rulewright.extractors.methods.auto.grid import Test, Tests, condition, plain_number
-from rulewright.extractors.methods.auto.outcomes import Rules
-from rulewright.extractors.methods.auto.trees import Tree
+from rulewright.extractors.measuring.predicting import predict_amounts
+from rulewright.extractors.methods.auto.fitting import fit_intercepts
+from rulewright.extractors.methods.auto.grades import FEWEST_ROWS, Curve, grade, within_counts
+from rulewright.extractors.methods.auto.losses import ClassLoss, Ordinal, Poisson, Softmax, Squared
+from rulewright.extractors.methods.auto.nesting import nested_rules
+from rulewright.extractors.methods.auto.outcomes import Outcomes, outcomes
+from rulewright.extractors.methods.auto.points import round_points, score_lines, tidy, times
+from rulewright.extractors.methods.auto.ranges import fit_range
+from rulewright.extractors.methods.auto.search import Option
+from rulewright.extractors.methods.auto.stepwise import Card, with_refined_thresholds
+from rulewright.extractors.methods.auto.task import Task
+from rulewright.extractors.methods.auto.terms import condition, plain_number
+from rulewright.extractors.methods.auto.trees import refine_tree
 from rulewright.extractors.training.dataset import Dataset, Draft
+from rulewright.extractors.training.thresholds import between, significant
+from rulewright.extractors.trees.conditions import holds
+from rulewright.extractors.trees.tree import Tree
 from rulewright.grammar import model as m
-from rulewright.grammar.build import weighted_sum
+from rulewright.grammar.build import compare
+from rulewright.grammar.rulebook import Rulebook
 from rulewright.records.column import Column
 
-
-class End(NamedTuple):
-    outcome: m.Value
-    confidence: float
-
-
-class Branch(NamedTuple):
-    tests: Tests
-    yes: Branch | End
-    no: Branch | End
+# A leaf's counts are pulled towards the usual mix by this many imagined rows, and by more if its rules are a guess.
+PRIOR_ROWS, GUESS_ROWS = 3, 100
+PRECISION = 0.01  # An amount is rounded to at most this share of its usual error.
 
 
-def write(rules: Rules, columns: Sequence[Column], data: Dataset) -> Draft:
-    """The rules over these columns, as a draft of the decision that `data` names."""
-    words = class_words(data.name, data.classes)
-    ladder = len(rules.points) == 1 and len(words) > 2
-    subjects = [word(data.name)] if ladder else [words[label] for label in rules.counted]
-    names = [
-        data.fresh_name(f"{subject}_score" + (f"_{place}" if subjects.count(subject) > 1 else ""))
-        for place, subject in enumerate(subjects, 1)
-    ]
-    scores = [_score(name, points, columns) for name, points in zip(names, rules.points) if points]
-    columns = rules.with_scores(columns, names)
-    ends = (End(data.classes[label], stated(rules.chances[label, at])) for at, label in enumerate(rules.given))
-    block = _block(_tidy(_label(rules.tree, ends), columns), columns)
-    return Draft(grade_names(block, data.name, data.classes) if scores else block, tuple(reversed(scores)))
+class Evidence(NamedTuple):
+    """The rows that chances and ranges rest on. They are all the rows, where the search saw only a sample."""
+
+    columns: Sequence[Column]
+    target: Softmax | Squared
 
 
-def _label(tree: Tree, ends: Iterator[End]) -> Branch | End:
-    return next(ends) if tree is None else Branch(tree.tests, _label(tree.yes, ends), _label(tree.no, ends))
+class Written(NamedTuple):
+    draft: Draft
+    outcomes: Outcomes | None = None  # None for amounts
 
 
-def _tidy(tree: Branch | End, columns: Sequence[Column]) -> Branch | End:
-    """The same decisions with the least nesting, and with thresholds on one column in falling order."""
-    if isinstance(tree, End):
-        return tree
-    tests, yes, no = tree.tests, _tidy(tree.yes, columns), _tidy(tree.no, columns)
-    if yes == no:
-        return yes
-    test, column = tests[0], columns[tests[0].column]
-    if len(tests) > 1 or (test.slope and (column.attribute.optional or np.isnan(column.data).any())):
-        return Branch(tests, yes, no)
-    if test.kind in ("<", "not in", "present"):
-        test, yes, no = test.opposite(), no, yes
-    if test.slope:
-        yes, no = _facing(yes, test, columns), _facing(no, test, columns)
-        if isinstance(yes, Branch) and _continues(yes, test):
-            return _tidy(Branch(yes.tests, yes.yes, Branch((test,), yes.no, no)), columns)
-        if isinstance(no, Branch) and _continues(no, test) and no.yes == yes:
-            return no
-    if isinstance(yes, Branch) and isinstance(no, End):
-        test, yes, no = test.opposite(), no, yes
-    return Branch((test,), yes, no)
+@dataclass(frozen=True)
+class Writer:
+    """Writes options of one task, as the decision that `data` names."""
+
+    task: Task
+    evidence: Evidence
+    data: Dataset
+    is_guess: bool = False
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        return {column.name: column for column in self.evidence.columns}
+
+    def write(self, option: Option) -> Written:
+        model, target = option.model, self.evidence.target
+        if isinstance(model, Tree):
+            model = refine_tree(self.task, model, option.tests, np.arange(self.task.grid.rows))
+        else:
+            model = with_refined_thresholds(self.task.grid, model)
+            # A score of one condition says no more than the condition.
+            if len(model.lines) < 2 and not any(line.has_ramp for line in model.lines):
+                model = self._as_tree(model)
+        if isinstance(target, Squared):
+            draft = self._mean_tree(model, target) if isinstance(model, Tree) else self._amount(model, target)
+            return Written(draft)
+        if isinstance(model, Tree):
+            return self._class_tree(model, target, option.towards)
+        if isinstance(model.loss, Ordinal):
+            return self._graded_score(model, Ordinal(target.mass, model.loss.order))
+        return self._class_scores(model, target)
+
+    def _as_tree(self, card: Card) -> Tree:
+        leaf = Tree(np.zeros(0))
+        when = condition(self.task.grid.columns, card.lines[0].terms) if card.lines else None
+        return replace(leaf, tests=(when,), children=(leaf, leaf)) if when else leaf
+
+    def _leaf_rows(self, tree: Tree, rows: np.ndarray) -> Iterator[np.ndarray]:
+        while tree.tests:
+            passed = holds(tree.tests[0], self.columns, rows)
+            yield from self._leaf_rows(tree.children[0], rows[passed])
+            tree, rows = tree.children[1], rows[~passed]
+        yield rows
+
+    def _class_tree(self, tree: Tree, target: ClassLoss, towards: int | None) -> Written:
+        ends = self._leaf_rows(tree, np.arange(len(target.weights)))
+        seen = np.array([target.mass[:, rows].sum(axis=1, dtype=float) for rows in ends]).T
+        mass = seen + (GUESS_ROWS if self.is_guess else PRIOR_ROWS) * seen.sum(axis=1, keepdims=True) / seen.sum()
+        chances = within_counts(mass / mass.sum(axis=0), seen)
+        if towards is not None:
+            chances[towards] = isotonic_regression(chances[towards], weights=mass.sum(axis=0), increasing=False).x
+            chances[1 - towards] = 1 - chances[towards]
+        given = outcomes(chances, seen, self.task.costs)
+        return Written(Draft(nested_rules(tree, self._ends(given, chances), self.columns)), given)
+
+    def _ends(self, given: Outcomes, chances: np.ndarray) -> list[m.Rule]:
+        return [
+            m.Rule(None, self.data.classes[label], confidence=stated(chances[label, rule]))
+            for rule, label in enumerate(given.given)
+        ]
+
+    def _graded_score(self, card: Card, loss: Ordinal) -> Written:
+        data, points = self.data, round_points(self.task.grid, card)
+        subject = class_words(data.name, data.classes)[loss.order[1]] if len(data.classes) == 2 else word(data.name)
+        score = m.Score(data.fresh_name(f"{subject}_score"), tuple(score_lines(self.task.grid, points.by_line)))
+        values, scale = self._totals([score])[0].round(9), significant(points.scale, 2)
+        curve = Curve.rounded(fit_intercepts(loss, values[None] / scale), scale)
+        grades = grade(values, loss, curve, self.task.costs, self.task.grades)
+        chances = within_counts(grades.chances, grades.seen)
+        given = outcomes(grades.chances, grades.seen, self.task.costs)
+        tests = [None, *(compare(score.name, ">=", plain_number(cut)) for cut in grades.cuts)]
+        rules = tuple(replace(end, when=when) for end, when in zip(self._ends(given, chances), tests))[::-1]
+        lines = grades.curve.lines(score.name, [data.classes[label] for label in loss.order])
+        return Written(
+            Draft(grade_names(rules, data.name, data.classes), (score,), chances=lines, as_written=True), given
+        )
+
+    def _class_scores(self, card: Card, loss: Softmax) -> Written:
+        data, grid, points = self.data, self.task.grid, round_points(self.task.grid, card)
+        words = class_words(data.name, data.classes)
+        words = [each if words.count(each) == 1 else f"{each}_{place}" for place, each in enumerate(words, 1)]
+        scores = []
+        for label, subject in enumerate(words):
+            own = {line: each for line, each in points.by_line.items() if line.score == label}
+            scores.append(m.Score(data.fresh_name(f"{subject}_score"), tuple(score_lines(grid, own))))
+        totals, scale = self._totals(scores), significant(points.scale, 2)
+        intercepts = fit_intercepts(loss, totals / scale) * scale
+        bases = [between(each - 0.05 * scale, each + 0.05 * scale) for each in (intercepts - intercepts.min()).tolist()]
+        scores = [_with_base(score, base) for score, base in zip(scores, bases)]
+        odds = [m.Call("exp", (m.Arith((m.Name(each.name), m.Const(plain_number(scale))), "/"),)) for each in scores]
+        chances = tuple(m.Chance((label,), each, "relative") for label, each in zip(data.classes, odds))
+
+        compared, costs = scores, self.task.costs
+        if not np.array_equal(costs, 1 - np.eye(len(costs))):
+            # The class of least expected cost has the highest of these.
+            compared = [
+                m.Score(
+                    data.fresh_name(f"{subject}_gain"),
+                    tuple(m.Line(times(tidy(-cost), each)) for cost, each in zip(row, odds) if cost),
+                )
+                for subject, row in zip(words, costs.tolist())
+            ]
+            scores = scores + compared
+        # A class that would be given to only a few of the many rows that it has would have a rule that rests on little.
+        best = (costs @ loss.predict((totals + np.array(bases)[:, None]) / scale)).argmin(axis=0)
+        rows = np.bincount(best, minlength=len(costs))
+        is_given = rows >= np.clip(loss.mass.sum(axis=1) / 5, 1, FEWEST_ROWS)
+        given = np.flatnonzero(is_given if is_given.sum() > 1 else rows >= np.sort(rows)[-2])
+        rules = []
+        for place, label in enumerate(given.tolist()):
+            first, *rivals = (m.Name(compared[each].name) for each in given[place:])
+            when = m.Compare(first, ">=", _highest(rivals)) if rivals else None
+            rules.append(m.Rule(when, data.classes[label], name=f"likeliest_{words[label]}"))
+        return Written(Draft(tuple(rules), tuple(scores), chances=chances, as_written=True), Outcomes(given))
+
+    def _amount(self, card: Card, target: Squared) -> Draft:
+        points, amounts = round_points(self.task.grid, card), target.amounts
+        lines = tuple(score_lines(self.task.grid, points.by_line))
+        score = m.Score(self.data.fresh_name(f"{word(self.data.name, 'amount')}_score"), lines)
+        (totals,) = self._totals([score])
+        value: m.Expr = m.Name(score.name)
+        if is_log := isinstance(card.loss, Poisson):
+            relative = np.exp(totals - totals.max())
+            base = round(math.log(target.weights @ amounts / (target.weights @ relative)) - totals.max(), 3)
+            predicted, value = np.exp(totals + base), m.Call("exp", (value,))
+        else:
+            base = float(np.average(amounts - totals, weights=target.weights))
+            base = round(base, _digits(totals + base, amounts))
+            predicted = totals + base
+        least, most, digits = float(amounts.min()), float(amounts.max()), _digits(predicted, amounts)
+        value = m.Call("round", (value, m.Const(digits)))
+        value = m.Call("clip", (value, m.Const(plain_number(least)), m.Const(plain_number(most))))
+        draft = Draft((m.Rule(None, value, name="estimate"),), (_with_base(score, base),), as_written=True)
+        return self._with_range(draft, predicted.round(digits).clip(least, most), target, card.terms, is_log)
+
+    def _mean_tree(self, tree: Tree, target: Squared) -> Draft:
+        ends = list(self._leaf_rows(tree, np.arange(len(target.weights))))
+        predicted = np.zeros(len(target.weights))
+        for rows in ends:
+            predicted[rows] = np.average(target.amounts[rows], weights=target.weights[rows])
+        predicted = predicted.round(_digits(predicted, target.amounts))
+        means = [m.Rule(None, plain_number(float(predicted[rows[0]])), support=len(rows)) for rows in ends]
+        return self._with_range(Draft(nested_rules(tree, means, self.columns)), predicted, target, len(ends), False)
+
+    def _with_range(self, draft: Draft, predicted: np.ndarray, target: Squared, terms: int, is_log: bool) -> Draft:
+        # A term has a weight, and its choice costs about as much again.
+        digits = _digits(predicted, target.amounts)
+        found = fit_range(predicted, target.amounts, target.weights, 2 * terms, is_log, digits)
+        lets = []
+        for end, values in (("low", found.lows), ("high", found.highs)):
+            knots = (m.Const(tidy(each)) for knot in zip(found.predictions, values) for each in knot)
+            line = m.Call("interpolate", (m.Name(self.data.name), *knots))
+            lets.append(
+                m.Let(self.data.fresh_name(f"{self.data.name}_{end}"), m.Call("round", (line, m.Const(digits))))
+            )
+        return replace(draft, after=tuple(lets))
+
+    def _totals(self, scores: Sequence[m.Score]) -> np.ndarray:
+        """The printed scores' values on the evidence, by score and row."""
+        rulebook = Rulebook((*(column.attribute for column in self.evidence.columns), *scores))
+        rows = len(self.evidence.target.weights)
+        return predict_amounts(rulebook, [score.name for score in scores], self.columns, rows)
 
 
-def _facing(tree: Branch | End, test: Test, columns: Sequence[Column]) -> Branch | End:
-    if isinstance(tree, Branch) and _continues(tree, test.opposite()):
-        return Branch((tree.tests[0].opposite(),), tree.no, tree.yes)
-    return tree
+def _highest(scores: Sequence[m.Name]) -> m.Expr:
+    return m.Call("max", tuple(scores)) if len(scores) > 1 else scores[0]
 
 
-def _continues(branch: Branch, test: Test) -> bool:
-    return len(branch.tests) == 1 and branch.tests[0][:2] == test[:2]
+def _with_base(score: m.Score, base: float) -> m.Score:
+    return replace(score, lines=(m.Line(m.Const(tidy(base))), *score.lines)) if base or not score.lines else score
 
 
-def _block(tree: Branch | End, columns: Sequence[Column]) -> m.Rules:
-    def rule(when: m.Condition | None, then: Branch | End) -> m.Rule:
-        if isinstance(then, Branch):
-            return m.Rule(when, m.Block(_block(then, columns)))
-        return m.Rule(when, then.outcome, confidence=then.confidence)
-
-    rules = []
-    while isinstance(tree, Branch):
-        rules.append(rule(condition(columns, tree.tests), tree.yes))
-        tree = tree.no
-    return (*rules, rule(None, tree))
-
-
-def _score(name: str, points: Points, columns: Sequence[Column]) -> m.Score:
-    lines = (
-        m.Line(m.Const(int(each)), condition(columns, line.tests))
-        if line.number is None
-        else m.Line(weighted_sum([(plain_number(each), columns[line.number].name)]))
-        for line, each in points
-    )
-    return m.Score(name, tuple(lines))
+def _digits(predicted: np.ndarray, amounts: np.ndarray) -> int:
+    """The decimal places worth giving a prediction."""
+    error = max(float(np.median(np.abs(amounts - predicted))), 0.01 * float(amounts.std()))
+    return -math.floor(math.log10(PRECISION * error or 1))

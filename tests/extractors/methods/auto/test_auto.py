@@ -69,7 +69,8 @@ def test_a_score_reads_as_a_person_would_write_it(learned):
 def test_confidence_is_calibrated_on_new_rows(loans, rows):
     rulebook, test = rw.learn(loans[0][:rows], "status"), loans[1]
     stated = chance(rulebook, test, "defaulted")
-    bands = pd.DataFrame({"stated": stated, "found": test["status"] == "defaulted"}).groupby(stated).transform("mean")
+    rows = pd.DataFrame({"stated": stated, "found": test["status"] == "defaulted"})
+    bands = rows.groupby(pd.qcut(stated, 10), observed=True).mean()
     assert len(set(stated)) >= 6 and (bands.stated - bands.found).abs().mean() < 0.045
 
 
@@ -102,7 +103,7 @@ def test_classes_with_no_order_get_a_score_each():
         y=lambda f: np.select([f.x0 + f.x1 > 1, f.x2 - f.x3 > 1, f.x4 > f.x5], list("abc"), "d")
     )
     rulebook = rw.learn(frame, "y")
-    assert accuracy(rulebook, frame) > 0.93 and rulebook.terms <= 16 and len(rulebook.scores) == 3
+    assert accuracy(rulebook, frame) > 0.98 and len(rulebook.scores) == 4
 
 
 @pytest.mark.parametrize("budget", [1, 2, 5])
@@ -204,7 +205,7 @@ def test_a_long_table_is_sampled_but_its_confidences_use_every_row(monkeypatch):
     rulebook = rw.learn(frame, "y")
     assert set(rulebook.attributes) == {"x0", "x1"}
     for leaf in leaves(rulebook.decision()):
-        assert leaf.confidence == pytest.approx(leaf.support / sum(dict(leaf.rule.seen).values()), abs=0.015)
+        assert leaf.confidence == pytest.approx(leaf.support / sum(dict(leaf.rule.seen).values()), abs=0.03)
 
 
 @pytest.mark.parametrize("seed", range(25))

@@ -1,22 +1,32 @@
 """The search's kernels, each against a plain computation of the same thing."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import minimize
-from sklearn.linear_model import LogisticRegression
+from scipy.special import expit
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 
+from rulewright import Rulebook
+from rulewright.extractors.measuring.predicting import predict_amounts
+from rulewright.extractors.methods.auto.fitting import Design, newton
 from rulewright.extractors.methods.auto.grid import Grid
-from rulewright.extractors.methods.auto.logistic import Steps, fit_logistic
-from rulewright.extractors.methods.auto.proposals import Line
+from rulewright.extractors.methods.auto.lines import Line, design
+from rulewright.extractors.methods.auto.losses import Ordinal, Poisson, Softmax, Squared
+from rulewright.extractors.methods.auto.points import score_lines
+from rulewright.extractors.methods.auto.reference import reference
 from rulewright.extractors.methods.auto.request import Request
-from rulewright.extractors.methods.auto.scorecard import Moves, Search
-from rulewright.extractors.methods.auto.teacher import teach
+from rulewright.extractors.methods.auto.stepwise import Quadratic, Search
+from rulewright.extractors.methods.auto.terms import Term
 from rulewright.extractors.methods.auto.thresholds import best_cut
-from rulewright.extractors.methods.auto.trees import Split, best_split, grow, leaf_rows, luck, prunings, splits
+from rulewright.extractors.methods.auto.trees import Rows, Splitter, entropy
 from rulewright.extractors.training.labelled import dataset
+from rulewright.extractors.trees.conditions import terms
+from rulewright.extractors.trees.grow import grow
+from rulewright.extractors.trees.tree import Criterion, frontier
+from rulewright.grammar import model as m
 
 
 def mixed(rows=400, seed=0):
@@ -49,8 +59,8 @@ def test_a_scan_sums_under_every_test():
         for query in range(2):
             test = grid.test(scan, number, query)
             kinds.add(test.kind)
-            assert scan.under[number, :, query] == pytest.approx(grid.holds((test,))[rows] @ values[:, :, query])
-    assert len(kinds) == 6
+            assert scan.under[number, :, query] == pytest.approx(grid.values((test,))[rows] @ values[:, :, query])
+    assert len(kinds) == 5
 
 
 def test_a_scan_finds_the_best_set_of_categories():
@@ -64,57 +74,102 @@ def test_a_scan_finds_the_best_set_of_categories():
     assert (sums**2 / (sizes * (len(data) - sizes))).max() == pytest.approx(best)
 
 
+def fitted(loss, x, scores=None, ridge=2.0):
+    design = Design(x.astype(np.float32), np.zeros(len(x), int) if scores is None else np.array(scores))
+    return newton(loss, design, np.append(loss.start, np.zeros(len(x))), np.full(len(x), ridge))
+
+
 def test_the_logistic_fit_is_scikit_learns():
     rng = np.random.default_rng(0)
     x, weights = rng.normal(size=(4, 3000)), rng.random(3000) * 10
     y = [1, -2, 0, 0.5] @ x + rng.logistic(size=3000) > 1
-    fit = fit_logistic(x, Steps.of(np.array([~y, y]) * weights), np.zeros(5), 2.0)
+    fit = fitted(Ordinal(np.array([~y, y]) * weights, (0, 1)), x)
     peer = LogisticRegression(C=0.5, tol=1e-8).fit(x.T, y, weights)
-    assert fit.theta == pytest.approx([*peer.intercept_, *peer.coef_[0]], abs=0.03)
+    assert [*fit.intercepts, *fit.weights] == pytest.approx([*peer.intercept_, *peer.coef_[0]], abs=0.01)
+
+
+def test_the_softmax_fit_is_scikit_learns():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2, 2000))
+    y = (np.array([[1, 0], [0, 2], [-1, -1]]) @ x + rng.gumbel(size=(3, 2000))).argmax(axis=0)
+    loss = Softmax(np.eye(3)[y].T)
+    fit = fitted(loss, np.tile(x, (3, 1)), [0, 0, 1, 1, 2, 2])
+    peer = LogisticRegression(C=0.5, tol=1e-8).fit(x.T, y)
+    assert pytest.approx(peer.predict_proba(x.T), abs=0.005) == loss.predict(fit.outputs).T
+
+
+def test_the_fits_of_amounts_are_scikit_learns():
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=(3, 2000)), rng.random(2000) + 0.5
+    y = rng.poisson(np.exp(1 + [0.5, -0.3, 0] @ x)).astype(float)
+    for kind, peer in ((Squared, LinearRegression()), (Poisson, PoissonRegressor(alpha=0, tol=1e-8))):
+        loss = kind.of(y, weights)
+        expected = peer.fit(x.T, y, weights).predict(x.T)
+        assert loss.predict(fitted(loss, x, ridge=0).outputs) == pytest.approx(expected, rel=0.005, abs=0.005)
 
 
 def test_ordered_classes_share_one_slope():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(1, 5000))
     y = np.digitize(2 * x[0] + rng.logistic(size=5000), [-1, 2])
-    fit = fit_logistic(x, Steps.of(np.eye(3)[y].T), np.zeros(3), 0.0)
+    fit = fitted(Ordinal(np.eye(3)[y].T, (0, 1, 2)), x, ridge=0)
     signs = np.array([np.where(y > step, -1, 1) for step in (0, 1)])
     best = minimize(lambda t: np.logaddexp(0, signs * (t[:2, None] + t[2] * x)).sum(), np.zeros(3))
-    assert fit.theta == pytest.approx(best.x, abs=0.05)
+    assert [*fit.intercepts, *fit.weights] == pytest.approx(best.x, abs=0.02)
 
 
-def test_moves_are_priced_close_to_their_exact_fits():
-    task = task_of(mixed(3000))
-    search = Search(task.lines, task.mass, {}, task.rng)
-    card = search.run(3, 0, 1)[-1]
-    proposed = search.proposer.propose(card.lines, card.weights, card.fit, search.ridge)
-    proposed = [line for line in (Line(number=1), *proposed[:12]) if line not in card.lines]
-    moves = Moves(task.lines, card, proposed, task.lines.values(proposed), search.ridge)
-    for add in range(len(proposed)):
-        for drop in range(len(card.lines) + 1):
-            exact = search.objective(card) - search.objective(search.fit(*moves.start(add, drop)))
-            assert moves.gains[add, drop] == pytest.approx(exact, rel=0.25, abs=3)
+def test_moves_are_priced_as_least_squares_would_find_them():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([np.ones(60), rng.normal(size=(60, 7)) + rng.normal(size=(60, 1))])
+    y = x @ rng.normal(size=8) + rng.normal(size=60)
+
+    def loss(lines):
+        return np.linalg.lstsq(x[:, [0, *(line + 1 for line in lines)]], y)[1][0] / 2
+
+    model = Quadratic(x.T @ x, x.T @ y, intercepts=1, active=3)
+    for line in (5, 1, 4):
+        model.toggle(line)
+    active, others = [0, 2, 4, 5], [1, 3, 6]
+    assert model.parameters == pytest.approx(np.linalg.lstsq(x[:, [0, 1, 3, 5, 6]], y)[0])
+    gains, _ = model.moves(np.array(others), np.array(active))
+    for (row, add), (column, drop) in product(enumerate([*others, None]), enumerate([*active, None])):
+        assert gains[row, column] == pytest.approx(loss(active) - loss({*active, add} - {drop, None}), abs=1e-6)
 
 
 def test_pruning_is_optimal_at_every_size():
-    task = task_of(mixed(600))
-    tree = grow(task.grid, lambda rows: best_split(task, rows, 2), 10, lambda _: -np.inf)
+    splitter = Splitter(task_of(mixed(600)))
+    root = Rows(splitter, lambda rows: splitter.best_split(rows, 2), np.arange(600), -np.inf, is_list=False)
+    tree = grow(root, Rows.split, 10)
+    criterion = Criterion(
+        lambda node: entropy(node.counts), lambda node: splitter.penalty(splitter.made[node.tests[0]]) / 2
+    )
 
-    def every(tree):
-        yield None
-        if tree is not None:
-            yield from (Split(tree.tests, yes, no) for yes in every(tree.yes) for no in every(tree.no))
+    def every(node):
+        yield 0, criterion.leaf(node)
+        for yes, no in product(*map(every, node.children)) if node.tests else ():
+            yield terms(*node.tests) + yes[0] + no[0], criterion.split(node) + yes[1] + no[1]
 
-    def risk(tree):
-        mass = np.array([task.mass[:, rows].sum(1) for rows in leaf_rows(tree, task.grid.holds, np.arange(600))]).T
-        return task.risk(mass, mass / mass.sum(0), sum(luck(task.grid, each.tests) for each in splits(tree)))
-
-    sized = [(sum(len(each.tests) for each in splits(one)), risk(one)) for one in every(tree)]
-    found = prunings(task, tree)
+    sized, found = list(every(tree)), frontier(tree, 10, criterion)
     assert len(sized) > 10
     for budget in range(11):
-        best = min(each for terms, each in sized if terms <= budget)
-        assert min(each.risk for each in found if each.terms <= budget) == pytest.approx(best, abs=1e-3)
+        best = min(risk for size, risk in sized if size <= budget)
+        assert min(each.errors for each in found if each.terms <= budget) == pytest.approx(best, abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_printed_score_is_its_lines_up_to_a_constant(seed):
+    grid, rng = Grid(mixed().columns), np.random.default_rng(seed)
+    steps = [Term(column, ">=", (cut,)) for column in (0, 1) for cut in (0.2, 0.5, 1.0)]
+    ramps = [Term(column, "rising", ends) for column in (0, 1) for ends in ((0.1, 2.1), (0.1, 0.6), (1.1, 2.1))]
+    sets = [Term(2, "in", codes) for codes in ((0, 1, 2), (1,), (4, 5))]
+    products = [(Term(1, "falling", (0.1, 1.1)), Term(3, "in", (0,))), (ramps[0], ramps[3])]
+    lines = [Line(each) for each in [*((term,) for term in (*steps, *ramps, *sets, Term(0, "missing"))), *products]]
+    points = {line: float(rng.choice([-30, -10, 20, 50])) for line in lines if rng.random() < 0.6}
+    score = m.Score("s", tuple(score_lines(grid, points)))
+    rulebook = Rulebook((*(column.attribute for column in grid.columns), score))
+    printed = predict_amounts(rulebook, ["s"], {column.name: column for column in grid.columns}, grid.rows)[0]
+    difference = printed - list(points.values()) @ design(grid, list(points)).x
+    assert np.abs(difference - np.median(difference)).max() <= 1.01  # Each of two lines for gaps is rounded.
 
 
 def test_a_threshold_is_the_roundest_that_fits():
@@ -125,9 +180,12 @@ def test_a_threshold_is_the_roundest_that_fits():
     assert best_cut(column, -np.ones(6), 0.5) == np.inf
 
 
-def test_the_teachers_held_out_chances_foretell_its_error_on_new_rows():
-    data = mixed(3000)
-    mass = np.eye(2)[data.y].T
-    lesson = teach(data.columns, mass[:, :800])
-    foretold, found = ((lesson.held_out - mass[:, :800]) ** 2).mean(), ((lesson.chances - mass)[:, 800:] ** 2).mean()
-    assert found == pytest.approx(foretold, abs=0.02) and found < 0.85 * data.y.var()
+def test_the_reference_is_nearer_the_true_chances_than_a_plain_fit():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(500, 20))
+    true = expit(np.sin(2 * x[:, 0]) + x[:, 1:4].sum(axis=1) / 3)
+    y = rng.random(500) < true
+    task = task_of(dataset(pd.DataFrame(x).add_prefix("x").assign(y=y), "y")[0])
+    smooth = reference(Search(task, Ordinal(task.target.mass, (0, 1)), 0.65).grow(10)).predicted[1]
+    plain = LogisticRegression().fit(x, y).predict_proba(x)[:, 1]
+    assert np.square(smooth - true).mean() < 0.75 * np.square(plain - true).mean()

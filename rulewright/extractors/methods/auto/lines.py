@@ -1,0 +1,127 @@
+"""The lines of a score: their values on rows, and the rules for which of them may stand together."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from rulewright.extractors.methods.auto.fitting import Design
+from rulewright.extractors.methods.auto.grid import Grid
+from rulewright.extractors.methods.auto.terms import Term, Terms, conjoin
+
+TERMS_PER_LINE = 3
+
+
+class Line(NamedTuple):
+    """A product of terms, which adds to the score of this number. With one term it is a *main effect*."""
+
+    terms: Terms
+    score: int = 0
+
+    @classmethod
+    def of(cls, terms: Terms, score: int) -> Line:
+        """The line of these terms. A main effect and its opposite differ by a constant, and so have one form."""
+        terms = conjoin(terms)
+        if len(terms) == 1 and terms[0].kind in ("<", "not in", "present", "falling"):
+            terms = (terms[0].opposite(),)
+        return cls(terms, score)
+
+    @property
+    def has_ramp(self) -> bool:
+        return any(term.is_ramp for term in self.terms)
+
+    @property
+    def is_readable(self) -> bool:
+        """Whether it multiplies at most two numbers, and tests neither of them too."""
+        columns = [term.column for term in self.terms]
+        ramps = [term.column for term in self.terms if term.is_ramp]
+        return len(ramps) <= 2 and all(columns.count(column) == 1 for column in ramps)
+
+    def signs(self, slopes: Mapping[int, int]) -> set[int]:
+        """The signs that its monotone columns demand of its weight."""
+        return {slopes.get(term.column, 0) * term.slope for term in self.terms} - {0}
+
+
+def design(grid: Grid, lines: Sequence[Line]) -> Design:
+    """The lines' values on a grid's rows. In a main effect a gap counts as average, until its own line says more."""
+    x = np.empty((len(lines), grid.rows), np.float32)
+    for values, line in zip(x, lines):
+        values[:] = grid.values(line.terms)
+        if share := share_for_a_gap(grid, line):
+            values[grid.values((Term(line.terms[0].column, "missing"),))] = share
+    return Design(x, np.array([line.score for line in lines], int))
+
+
+def share_for_a_gap(grid: Grid, line: Line) -> float:
+    """The value of a line on a row that lacks its column."""
+    term, *others = line.terms
+    if others or term.kind == "missing" or not grid.gaps[term.column]:
+        return 0.0
+    known = grid.rows - int(grid.values((Term(term.column, "missing"),)).sum())
+    return float(grid.values(line.terms).sum()) / max(known, 1)
+
+
+def printed_terms(grid: Grid, lines: Sequence[Line]) -> int:
+    """The size of these lines once each main effect on a column with gaps has a line for them beside it."""
+    gap_lines = {_gap_line(grid, line) for line in lines} - {None, *lines}
+    return sum(len(line.terms) for line in lines) + len(gap_lines)
+
+
+def added_terms(grid: Grid, lines: Sequence[Line], present: Sequence[Line]) -> np.ndarray:
+    """The terms that each line accounts for, beside the present ones."""
+    there, needing = set(present), Counter(_gap_line(grid, line) for line in present)
+    sizes = []
+    for line in lines:
+        gap = _gap_line(grid, line)
+        is_first = gap is not None and needing[gap] == (line in there)
+        sizes.append((0 if line == gap else len(line.terms)) + is_first)
+    return np.array(sizes)
+
+
+def _gap_line(grid: Grid, line: Line) -> Line | None:
+    column = line.terms[0].column
+    return Line((Term(column, "missing"),), line.score) if len(line.terms) == 1 and grid.gaps[column] else None
+
+
+def clashes(lines: Sequence[Line]) -> np.ndarray:
+    """Which pairs of lines would need a third if they were printed as bins that do not overlap."""
+    alike = defaultdict(list)
+    for index, (terms, score) in enumerate(lines):
+        if len(terms) == 1 and terms[0].kind in ("in", "rising"):
+            alike[score, terms[0].column].append((index, terms[0]))
+    found = np.zeros((len(lines), len(lines)), bool)
+    for group in alike.values():
+        for (first, one), (second, other) in combinations(group, 2):
+            if _cross(one, other):
+                found[first, second] = found[second, first] = True
+    return found
+
+
+def _cross(one: Term, other: Term) -> bool:
+    if one.is_ramp:
+        (low, high), (other_low, other_high) = one.values, other.values
+        return low < other_high and other_low < high and low != other_low and high != other_high
+    shared = len(set(one.values) & set(other.values))
+    return 0 < shared < min(len(one.values), len(other.values))
+
+
+def pieces(line: Line, present: Sequence[Line]) -> list[Line]:
+    """The parts into which the present main effects on its column cut a line, so that it can stand beside them."""
+    term, *others = line.terms
+    if others or term.kind not in ("in", "rising"):
+        return []
+    parts: list[tuple[float, ...]] = []
+    for (other, *more), score in present:
+        if not more and (score, other.column, other.kind) == (line.score, term.column, term.kind):
+            if not _cross(term, other):
+                continue
+            if term.is_ramp:
+                parts += [tuple(sorted((knot, end))) for knot in term.values for end in other.values if knot != end]
+            else:
+                parts.append(tuple(value for value in term.values if value in other.values))
+                parts.append(tuple(value for value in term.values if value not in other.values))
+    return [Line((term._replace(values=part),), line.score) for part in parts]

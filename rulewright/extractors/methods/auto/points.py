@@ -1,0 +1,178 @@
+"""From fitted weights to a score as people read one: round points, by attribute, in bins that do not overlap."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from rulewright.extractors.methods.auto.fitting import quadratic, with_intercepts
+from rulewright.extractors.methods.auto.grid import Grid
+from rulewright.extractors.methods.auto.lines import Line, design, share_for_a_gap
+from rulewright.extractors.methods.auto.losses import AmountLoss
+from rulewright.extractors.methods.auto.stepwise import Card
+from rulewright.extractors.methods.auto.terms import Term, condition, plain_number
+from rulewright.extractors.training.thresholds import significant
+from rulewright.grammar import model as m
+from rulewright.records.column import Column
+
+# What rounding may lose: this many nats, and this share of what the lines explain, or of what they leave if less.
+ROUNDING_NATS, ROUNDING_SHARE = 0.1, 0.003
+TOP_POINTS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20, 25, 30, 40, 50, 75, 99, 200, 500])
+DIGITS_FROM = np.array([0, 10, 99, 999])  # A slope has one more digit as the top points reach each of these.
+
+
+class Points(NamedTuple):
+    """For each line, the points that it gives in full, and the points for each unit of the fitted output."""
+
+    by_line: dict[Line, float]
+    scale: float
+
+
+def round_points(grid: Grid, card: Card) -> Points:
+    """The smallest whole points that lose next to nothing. For an amount, the roundest figures in its own units.
+
+    Each weight is rounded in turn and the others make up for it, as in Babai's nearest plane method (1986).
+    """
+    loss, weights, first = card.loss, card.fit.weights, len(card.fit.intercepts)
+    at = loss.derivatives(card.fit.outputs)
+    hessian = quadratic(loss, design(grid, card.lines), at)[1] + np.diag(with_intercepts(loss, card.ridge))
+    covariance = np.linalg.inv(hessian)[first:, first:]
+    is_test = np.array([not line.has_ramp for line in card.lines])
+    largest = max(np.abs(weights * np.where(is_test, 1, 0.25)).max(), 1e-12)
+    scales, steps = TOP_POINTS / largest, np.ones(len(TOP_POINTS))
+    if isinstance(loss, AmountLoss):
+        unit = loss.output_unit
+        steps = 10.0 ** (np.floor(np.log10(largest * unit)) - np.arange(6))
+        scales = unit / steps
+    digits = np.searchsorted(DIGITS_FROM, scales * largest * 1.001, side="right")
+
+    wanted = np.outer(scales, weights)
+    points, lost = np.zeros_like(wanted), np.zeros(len(scales))
+    for index in np.lexsort((np.abs(weights), is_test)):
+        sign = np.sign(weights[index])  # It is kept, for the sake of monotone effects.
+        size = wanted[:, index] * sign
+        if is_test[index]:
+            points[:, index] = sign * np.maximum(1, size.round())
+        else:
+            width = _width(card.lines[index])
+            slopes = [significant(max(each, 0) / width, count) for each, count in zip(size, digits)]
+            points[:, index] = sign * width * np.array(slopes)
+        error, variance = wanted[:, index] - points[:, index], covariance[index, index]
+        lost += (error / scales) ** 2 / (2 * variance)
+        wanted = wanted - np.outer(error, covariance[index] / variance)
+        covariance = covariance - np.outer(covariance[index], covariance[index] / variance)
+    explained = max(min(loss.null - card.fit.loss, card.fit.loss), 0)
+    allowed = ROUNDING_NATS * loss.dispersion(at) + ROUNDING_SHARE * explained
+    best = int(np.argmax(lost <= max(lost.min(), allowed)))
+    by_line = {line: each for line, each in zip(card.lines, (points[best] * steps[best]).tolist()) if each}
+    return Points(by_line, float(scales[best] * steps[best]))
+
+
+def score_lines(grid: Grid, points: dict[Line, float]) -> list[m.Line]:
+    """The lines of one score: each attribute's together, the strongest attribute first, and products last.
+
+    They add up to the points of the lines that are given, apart from a constant.
+    """
+    by_column: dict[int, dict[Term, float]] = defaultdict(dict)
+    effects: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(grid.rows))
+    products = []
+    for (line, each), values in zip(points.items(), design(grid, list(points)).x):
+        if len(line.terms) > 1:
+            products.append((-abs(each) * values.std(), line, each))
+        else:
+            by_column[line.terms[0].column][line.terms[0]] = each
+            effects[line.terms[0].column] += each * values
+    strongest = sorted(by_column, key=lambda column: -effects[column].std())
+    lines = [line for column in strongest for line in _attribute_lines(grid, column, by_column[column])]
+    return lines + [_product(grid.columns, line, each) for _, line, each in sorted(products)]
+
+
+def _attribute_lines(grid: Grid, column: int, points: dict[Term, float]) -> Iterator[m.Line]:
+    """One attribute's main effects, and lastly a line for its gaps if it has any."""
+    columns = grid.columns
+    gap = sum(each * share_for_a_gap(grid, Line((term,))) for term, each in points.items())
+    gap += points.get(Term(column, "missing"), 0)
+
+    # A gap adds nothing in the lines below, so whatever they add to every known value is added to the gap's own line.
+    ramps = {term.values: each / _width(Line((term,))) for term, each in points.items() if term.is_ramp}
+    for low, high in pairwise(sorted({knot for ends in ramps for knot in ends})):
+        if slope := tidy(sum(each for (start, end), each in ramps.items() if start <= low and high <= end)):
+            gap += slope * low
+            yield m.Line(times(slope, _clipped(columns[column], low, high)))
+
+    steps = sorted((term, each) for term, each in points.items() if term.is_threshold)
+    if steps:
+        levels = np.cumsum([0, *(each for _, each in steps)])
+        gap -= levels.min()
+        yield _bins(grid, [term for term, _ in steps], [tidy(each) for each in levels - levels.min()])
+
+    by_category: dict[float, float] = defaultdict(float)
+    for term, each in points.items():
+        for code in term.values if term.kind == "in" else ():
+            by_category[code] = tidy(by_category[code] + each)
+    if len(columns[column].labels) == 2 and len(by_category) == 1 and min(by_category.values()) < 0:
+        ((code, level),) = by_category.items()  # The other of two categories spares a minus sign.
+        by_category, gap = {1 - code: -level}, gap - level
+    for level in sorted(set(by_category.values()) - {0}, reverse=True):
+        codes = tuple(sorted(code for code, each in by_category.items() if each == level))
+        yield m.Line(m.Const(level), condition(columns, (Term(column, "in", codes),)))
+
+    if grid.gaps[column]:
+        finest = min(abs(each) for each in points.values())
+        rounded = round(gap, -int(np.floor(np.log10(finest)))) if finest < 1 else round(gap)
+        yield m.Line(m.Const(tidy(rounded)), condition(columns, (Term(column, "missing"),)))
+
+
+def _bins(grid: Grid, thresholds: list[Term], levels: list[float]) -> m.Line:
+    """Points that change at these rising thresholds: a plain line for one, and else a table from the lowest bin up."""
+    columns, column = grid.columns, thresholds[0].column
+    if len(thresholds) == 1:
+        test = thresholds[0] if levels[1] else thresholds[0].opposite()
+        return m.Line(m.Const(max(levels)), condition(columns, (test,)))
+    rules = [m.Rule(condition(columns, (test.opposite(),)), level) for test, level in zip(thresholds, levels)]
+    if not grid.gaps[column]:
+        rules.append(m.Rule(None, levels[-1]))
+    elif levels[-1]:
+        rules.append(m.Rule(condition(columns, (thresholds[-1],)), levels[-1]))
+    return m.Line(m.Block(tuple(rules)))
+
+
+def _product(columns: Sequence[Column], line: Line, points: float) -> m.Line:
+    factors: list[m.Expr] = []
+    for term in line.terms:
+        if term.is_ramp:
+            low, high = term.values
+            factor: m.Expr = _clipped(columns[term.column], low, high)
+            if term.kind == "falling" and not high:
+                points = -points
+            elif term.kind == "falling":
+                factor = m.Arith((m.Const(plain_number(high)), factor), "-")
+            factors.append(plus(factor, -low) if term.kind == "rising" else factor)
+    return m.Line(times(tidy(points / _width(line)), *factors), condition(columns, line.terms))
+
+
+def _clipped(column: Column, low: float, high: float) -> m.Call:
+    return m.Call("clip", (m.Name(column.name), m.Const(plain_number(low)), m.Const(plain_number(high))))
+
+
+def _width(line: Line) -> float:
+    """The product of the ranges of a line's ramps: its points in full over its points for each unit."""
+    return float(np.prod([term.values[1] - term.values[0] for term in line.terms if term.is_ramp]))
+
+
+def times(number: float, *factors: m.Expr) -> m.Expr:
+    operands = factors if number == 1 and factors else (m.Const(number), *factors)
+    return m.Arith(operands, "*" * (len(operands) - 1)) if len(operands) > 1 else operands[0]
+
+
+def plus(value: m.Expr, number: float) -> m.Expr:
+    return m.Arith((value, m.Const(plain_number(abs(number)))), "+" if number > 0 else "-") if number else value
+
+
+def tidy(number: float) -> float:
+    """A sum of round numbers, without its binary dust."""
+    return plain_number(significant(number, 11))
