@@ -20,7 +20,7 @@ RDF_ENDINGS = {
     ".nq": "nquads",
     ".rdf": "rdfxml",
 }
-ENDINGS = {".rules": "rules", **RDF_ENDINGS, ".sql": "sql", ".pmml": "pmml"}
+ENDINGS = {".rules": "rules", **RDF_ENDINGS, ".sql": "sql", ".pmml": "pmml", ".dmn": "dmn"}
 FORMATS = tuple(ENDINGS.values())
 
 
@@ -36,14 +36,14 @@ def export(
     derived: bool = False,
     overwrite: bool = False,
 ) -> str:
-    """The rules as text, SQL or PMML, or the rules and every stored fact as RDF.
+    """The rules as text, SQL, PMML or DMN, or the rules and every stored fact as RDF.
 
     Args:
         source: A rulebook, a knowledge base, or the path of either.
         output: A file to write the text to as well, whole or not at all. It is never the source.
-        format: "rules", "sql", "pmml", or for RDF "turtle", "ntriples", "jsonld", "trig", "nquads" or "rdfxml".
-            By default the output's ending picks it, or it is "rules".
-        decision: For SQL and PMML, the decision, if there are several.
+        format: "rules", "sql", "pmml", "dmn", or for RDF "turtle", "ntriples", "jsonld", "trig", "nquads" or
+            "rdfxml". By default the output's ending picks it, or it is "rules".
+        decision: For SQL and PMML, the decision, if there are several. For DMN, the only one to write.
         dialect: For SQL, the database that it is for. The default is "duckdb".
         table: For SQL, the table or view to write a whole SELECT for. Without it, the SQL is one expression.
         columns: For SQL, that table's columns, for the SELECT to list by name.
@@ -70,8 +70,13 @@ def export(
         from rulewright.exporting.pmml.document import to_pmml
 
         text = to_pmml(Snapshot.of(source), decision)
+    elif format == "dmn":
+        from rulewright.engine.snapshot import Snapshot
+        from rulewright.exporting.dmn.writing import to_dmn
+
+        text = to_dmn(Snapshot.of(source), decision)
     elif decision:
-        raise DataError(f"{Setting('decision')} goes with SQL or PMML, and {format} holds every decision.")
+        raise DataError(f"{Setting('decision')} goes with SQL, PMML or DMN, and {format} holds every decision.")
     else:
         text = _document(source, format, derived)
     if output is not None:

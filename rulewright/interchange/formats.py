@@ -8,7 +8,7 @@ from pathlib import Path
 from rulewright.grammar.rulebook import Rulebook
 
 # For each ending, the module whose `read(path)` gives the checked rules.
-READERS: dict[str, str] = {".pmml": "pmml.reading"}
+READERS: dict[str, str] = {".dmn": "dmn.reading", ".pmml": "pmml.reading"}
 
 
 def is_foreign(path: Path) -> bool:

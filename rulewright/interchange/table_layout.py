@@ -9,8 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from math import inf
 from typing import Any, NamedTuple
 
+from rulewright.errors import LimitError
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of
 from rulewright.grammar.operators import NEGATED, RANKING
@@ -50,10 +52,14 @@ def flat_rules(rules: m.Rules, first: bool) -> list[Row]:
     return rows
 
 
-def lay_out(conditions: Sequence[m.Condition | None], domains: Mapping[str, m.Attribute]) -> Layout:
+def lay_out(
+    conditions: Sequence[m.Condition | None], domains: Mapping[str, m.Attribute], max_cells: float = inf
+) -> Layout:
     """The columns and cells for these rows. A name with no domain is taken to be one that may be missing."""
     rows = [dict(_cells(when, domains)) for when in conditions]
     columns = dict.fromkeys(column for row in rows for column in row)
+    if len(rows) * len(columns) > max_cells:
+        raise LimitError(f"A table of {len(rows):,} rows and {len(columns):,} columns has too many cells.")
     cells = tuple(tuple(row.get(column, ANY) for column in columns) for row in rows)
     return Layout(tuple(column.heading for column in columns), cells)
 

@@ -12,7 +12,7 @@ from rulewright.exporting.export import FORMATS, export_format
 @click.command("export")
 @click.argument("kb")
 @click.option("--format", type=click.Choice(FORMATS), help="By default rules, or as the output is named.")
-@click.option("--decision", metavar="NAME", help="For sql and pmml: the decision, if there are several.")
+@click.option("--decision", metavar="NAME", help="For sql, pmml and dmn: the one decision to write.")
 @click.option("--dialect", metavar="NAME", help="For sql: the database that it is for.  [default: duckdb]")
 @click.option("--table", metavar="NAME", help="For sql: write a whole SELECT from this table, not one expression.")
 @click.option("--columns", metavar="A,B,...", help="For sql: the table's columns, for the SELECT to list by name.")
@@ -32,7 +32,7 @@ def command(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Write out the rules as text, SQL or PMML, or rules and facts as RDF."""
+    """Write out the rules as text, SQL, PMML or DMN, or rules and facts as RDF."""
     output = None if output == "-" else output
     names = [name.strip() for name in columns.split(",")] if columns else None
     text = rw.export(

@@ -1,5 +1,1 @@
-"""DMN models in and out. `docs/dmn.md` says what each part of one becomes."""
-
-from rulewright.interchange.dmn.reading import read
-
-__all__ = ["read"]
+"""DMN models as rules. `docs/dmn.md` says what each part of one becomes."""

@@ -35,7 +35,7 @@ _UNHELD = ("time", "dayTimeDuration", "yearMonthDuration", v.DAYS, v.MONTHS, "du
 class ItemType:
     """`base` is one of our types, another of FEEL's, or None. With `components` it is a structure."""
 
-    base: str | None = None
+    base: Any = None
     allowed: tuple[Element, ...] = ()  # Lists of unary tests, all of which a value or an item must pass.
     components: Mapping[str, Element] = field(default_factory=dict)
     is_list: bool = False

@@ -126,7 +126,7 @@ class Table:
         outputs = children(self.element, "output")
         if not outputs or (aggregated and len(outputs) > 1):
             raise Refusal(self.element, "a table with an aggregation has one output" if outputs else "it has no output")
-        columns = []
+        columns: list[Column] = []
         for each in outputs:
             name = spaced(name_of(each)) if len(outputs) > 1 else None
             if name is not None and any(name == earlier.name for earlier in columns):

@@ -14,7 +14,6 @@ from rulewright.errors import did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.functions.dates import timestamp_from_text
 from rulewright.interchange.feel import values as v
-from rulewright.interchange.feel.logic import every
 from rulewright.interchange.feel.operators import ZERO, among, arithmetic, called, compare, opposite, unless
 from rulewright.interchange.feel.syntax import FeelError
 from rulewright.interchange.feel.values import DAYS, MONTHS, NULL, Scalar, Value
@@ -118,18 +117,6 @@ def _string(value: Value) -> Scalar:
     return held if held.kind == TEXT else called("text", TEXT, held)
 
 
-def _months_between(start: Scalar, end: Scalar) -> Scalar:
-    """Whole months. For us one ends on the last day of a shorter month, but in FEEL only on the first of the next."""
-    years = arithmetic(called("year", NUMBER, end), "-", called("year", NUMBER, start))
-    months = arithmetic(called("month", NUMBER, end), "-", called("month", NUMBER, start))
-    apart = arithmetic(arithmetic(v.constant(12), "*", years), "+", months)
-    first, last = called("day", NUMBER, start), called("day", NUMBER, end)
-    short_ahead = every([compare(end, ">", start).true, compare(last, "<", first).true])
-    short_behind = every([compare(end, "<", start).true, compare(last, ">", first).true])
-    correction = v.choose(short_ahead, v.constant(-1), v.choose(short_behind, v.constant(1), ZERO))
-    return replace(arithmetic(apart, "+", correction), kind=MONTHS)
-
-
 def _ours(function: str, gives: str, /, total: bool = True, **parameters: str) -> Form:
     return Form(parameters, partial(called, function, gives, total=total))
 
@@ -178,7 +165,7 @@ FUNCTIONS: dict[str, list[Form]] = {
     ],
     "date and time": [Form({"from": TEXT}, partial(_spelt, ["timestamp"]))],
     "duration": [Form({"from": TEXT}, partial(_spelt, [MONTHS, DAYS]))],
-    MONTHS: [Form({"from": DATE, "to": DATE}, _months_between)],
+    MONTHS: [Form({"from": DATE, "to": DATE}, partial(called, "months_between", MONTHS))],
     "count": [Form({"list": None}, _count)],
     "list contains": [
         Form({"list": None, "element": None}, lambda items, item: v.choose(v.is_null(items), NULL, among(item, items)))

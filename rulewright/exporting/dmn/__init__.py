@@ -1,0 +1,1 @@
+"""Rules as a DMN model. `docs/dmn.md` says what each statement becomes."""
