@@ -1,4 +1,4 @@
-"""A small loan service.
+"""An Engine inside a web application of your own. For a whole service, use `rulewright serve`.
 
 Usage: RULES=loans.kb uvicorn service:app --app-dir examples
 

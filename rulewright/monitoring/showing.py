@@ -9,9 +9,10 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from scipy.stats import ks_2samp, norm
+from scipy.stats import norm
 
 from rulewright.extractors.measuring.evaluate import auc
+from rulewright.extractors.measuring.ranking import ks
 from rulewright.grammar.values import spelt
 from rulewright.monitoring.history import Answers
 from rulewright.monitoring.results import Showing
@@ -118,8 +119,8 @@ def _ranked(
         return found
     area = fmean(areas.values())
     margin = fmean(_auc_margin(areas[name], sizes[name], len(rows) - sizes[name]) for name in areas)
-    ks = float(ks_2samp(stated[happened], stated[~happened], method="asymp").statistic) if positive else None
-    return replace(found, auc=area, auc_margin=margin, gini=2 * area - 1, ks=ks)
+    distance = ks(stated, happened) if positive else None
+    return replace(found, auc=area, auc_margin=margin, gini=2 * area - 1, ks=distance)
 
 
 def _auc_margin(area: float, positives: int, negatives: int) -> float:

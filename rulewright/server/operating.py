@@ -24,4 +24,4 @@ async def health(request: Request) -> Response:
 async def metrics(request: Request) -> Response:
     service = service_of(request)
     text = service.metrics.text(service.engine.rulebook.version, is_stale=service.rules.problem is not None)
-    return Response(text, media_type="text/plain; version=0.0.4")
+    return Response(text.encode(errors="replace"), media_type="text/plain; version=0.0.4")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.argument("text")
 @click.option(
     "--format",
-    type=click.Choice(["table", "csv", "tsv", "json", "turtle", "ntriples", "jsonld"]),
+    type=click.Choice(["table", "csv", "tsv", "json", "xml", "turtle", "ntriples", "jsonld", "rdfxml"]),
     help="A table by default. The last three are for CONSTRUCT and DESCRIBE.",
 )
 @click.option("--timeout", type=float, default=math.inf, metavar="SECONDS", help="Stop a query that takes longer.")

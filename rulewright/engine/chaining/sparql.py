@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 def sparql(kb: KnowledgeBase, text: str, *, timeout: float | None = None, format: str | None = None) -> Any:
     """A frame for SELECT, a bool for ASK, and a frame of subject, predicate and object for CONSTRUCT and DESCRIBE.
 
-    With a `format` it is text: "json", "csv" or "tsv", or for triples also "turtle", "ntriples" or "jsonld".
+    With a `format` it is text: "json", "xml", "csv" or "tsv", or for triples also "turtle", "ntriples", "jsonld"
+    or "rdfxml".
     With a `timeout` in seconds, even `math.inf`, Ctrl-C stops the query too.
     """
     return run(kb, text, watch, timeout, format)

@@ -65,7 +65,7 @@ def where_of(wanted: LogFilter) -> Where:
 
 
 def _holds(column: str, name: str, value: Any) -> Where:
-    """A field with this value, or with it inside. As in deciding, the name's case is free, and 7 is also "7"."""
+    """A field with this value, or a list that has it. As in deciding, the name's case is free, and 7 is also "7"."""
     value = json_data(value)
     if isinstance(value, dict | list):
         raise DataError(f'Look for one value of "{name}" at a time.')
@@ -75,13 +75,15 @@ def _holds(column: str, name: str, value: Any) -> Where:
         number = json.loads(text)
         if isinstance(number, float | int) and abs(number) <= _LARGEST_INTEGER:
             spellings.append(number)
-    path = "lower(replace(fullkey, '\"', '')) || '.'"  # such as $.applicant.id.
-    prefix = f"$.{name}".replace('"', "")
-    inside = f"(instr({path}, lower(?) || '.') = 1 OR instr({path}, lower(?) || '[') = 1)"
+    path = "lower(replace(fullkey, '\"', '')) || '.'"  # such as $.applicant.id. or $.products[0].
+    prefix = f"$.{json.dumps(name)[1:-1]}".replace('"', "")
+    # Any output of a decision is its outcome. But a customer whose age is 7 is not the customer 7.
+    itself = f"instr({path}, lower(?) || '.') = 1" if column == "outcomes" else f"{path} = lower(?) || '.'"
+    item = f"instr({path}, lower(?) || '[') = 1" + " AND typeof(key) = 'integer'" * (column == "inputs")
     atom = "iif(type = 'text', trim(atom), atom)"
     equal = "type = 'null'" if value is None else f"{atom} IN ({', '.join('?' * len(spellings))})"
-    sql = f"EXISTS (SELECT 1 FROM json_tree({column}) WHERE {equal} AND ({inside} OR key = ?))"
-    return Where(sql, [*(() if value is None else spellings), prefix, prefix, name if not name.isascii() else None])
+    sql = f"EXISTS (SELECT 1 FROM json_tree({column}) WHERE {equal} AND ({itself} OR {item}))"
+    return Where(sql, [*(() if value is None else spellings), prefix, prefix])
 
 
 def spelt_time(moment: Moment) -> str:

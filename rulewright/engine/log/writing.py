@@ -9,6 +9,7 @@ import threading
 import time
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date
 from functools import lru_cache
 from pathlib import Path
@@ -24,6 +25,7 @@ from rulewright.records.cells import plain
 
 # Up to this many entries go in as one statement, which waits only once for its turn with the interpreter.
 ROWS_IN_A_STATEMENT = 100
+DEEPEST = 50  # One entry that is too deep to read back would spoil every search that meets it.
 
 
 class Entry(NamedTuple):
@@ -71,11 +73,23 @@ def inputs_json(record: Record) -> str:
     """The whole record, as JSON that is read as the record was."""
     try:
         try:
-            return _encode(record)
+            text = _encode(record)
         except (TypeError, ValueError):
-            return _encode(_as_json(record))
-    except (RecursionError, ValueError):
-        raise DataError("This record nests too deep, or has too long a number, to be logged.") from None
+            text = _encode(_as_json(record))
+        may_be_deep = text.count("[") + text.count("{") > DEEPEST
+        if not (may_be_deep and _depth(json.loads(text)) > DEEPEST):
+            return text
+    except RecursionError:
+        pass
+    except ValueError:
+        raise DataError("This record has a number with thousands of digits, so it cannot be logged.") from None
+    raise DataError(f"This record nests more than {DEEPEST} deep, so it cannot be logged.")
+
+
+def _depth(data: Any) -> int:
+    if not isinstance(data, dict | list):
+        return 0
+    return 1 + max(map(_depth, data.values() if isinstance(data, dict) else data), default=0)
 
 
 def _as_json(cell: Any) -> Any:
@@ -112,8 +126,8 @@ class Writer:
                 return
             if len(entries) > ROWS_IN_A_STATEMENT or not _insert_at_once(connection, entries):
                 _insert_with_snapshots(connection, entries)
-            if not self._is_in_place():
-                raise Error(f"The decision log {self.path} was moved or deleted while it was being written.")
+            if not self._is_in_place():  # What is written to a deleted file is lost without an error.
+                raise self._moved()
 
     def keep(self, record: Record, result: Result) -> Result:
         """Store one result, and give it back with its id."""
@@ -126,9 +140,9 @@ class Writer:
             self._disconnect()
 
     def _connected(self) -> sqlite3.Connection:
-        # What is written to a deleted file is lost without an error.
+        # A new file of that name would share its side files with other workers' connections to the old one.
         if self._connection and not self._is_in_place():
-            self._disconnect()
+            raise self._moved()
         if self._connection is None:
             self._connection = file.connect(self.path, create=True)
             self._inode = self.path.stat().st_ino
@@ -137,10 +151,22 @@ class Writer:
     def _is_in_place(self) -> bool:
         try:
             return os.stat(self.path).st_ino == self._inode
-        except FileNotFoundError:
+        except OSError:
             return False
 
+    def _moved(self) -> Error:
+        self._empty_side_file()
+        return Error(f"The decision log {self.path} has been moved or deleted. Put it back, or start again.")
+
+    def _empty_side_file(self) -> None:
+        """The newest entries are in a file that was not moved with the log, and SQLite would leave them there."""
+        assert self._connection
+        with suppress(sqlite3.Error):
+            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
     def _disconnect(self) -> None:
+        if self._connection and not self._is_in_place():
+            self._empty_side_file()
         connection, self._connection = self._connection, None
         if connection:
             connection.close()

@@ -144,7 +144,7 @@ def test_search(engine, path):
     records = [
         {"income": 1, "customer": "7"},
         {"income": 4000, "Customer": 7, "home": {"town": "Köln", "tags": ["a", "b"]}},
-        {"customer": "77", "other": {"customer": "7"}},
+        {"customer": "77", "other": {"customer": "7"}, "home": {"größe": 7}, "Größe": [{"a": 7}, 8]},
     ]
     ids = [engine.decide(record).id for record in records]
     sql(path, "UPDATE decisions SET time = '2020-01-31T23:30:00.000000Z' WHERE id = ?", ids[0])
@@ -158,6 +158,8 @@ def test_search(engine, path):
 
     assert found(where={"customer": 7}) == found(where={"customer": "7"}) == found(problems=False) == [0, 1]
     assert found(where={"home.town": "Köln"}) == found(where={"home.tags": "b"}) == found(text="Köln") == [1]
+    assert found(where={"home.größe": 7}) == found(where={"größe": 8}) == [2]
+    assert found(where={"home": 7}) == found(where={"größe": 7}) == []
     assert found(outcomes={"loan": "approve"}) == [1]
     assert found(outcomes={"loan": None}) == found(problems=True) == [2]
     assert found(before=date(2020, 2, 1)) == found(before="30d") == [0]
@@ -201,11 +203,24 @@ def test_another_file_is_left_as_it_is(kb, tmp_path):
         assert other.read_bytes() == before
 
 
-def test_a_deleted_log_is_started_again(engine, path):
-    engine.decide({})
-    for each in path.parent.glob(f"{path.name}*"):
-        each.unlink()
+def test_a_log_that_is_moved_away_keeps_its_entries_and_takes_no_more(engine, path):
+    ids = [engine.decide({}).id for _ in range(3)]
+    moved = path.rename(path.with_name("old.log"))
+    with pytest.raises(rw.Error, match="moved or deleted"):
+        engine.decide({})
+    engine.close()
+    assert [entry.id for entry in rw.DecisionLog(moved).entries()] == ids
     assert [engine.decide({}).id] == [entry.id for entry in rw.DecisionLog(path).search()]
+
+
+@pytest.mark.parametrize("depth", [60, 5000])
+def test_a_record_that_could_not_be_read_back_is_refused(engine, depth):
+    record = {}
+    for _ in range(depth):
+        record = {"a": record}
+    with pytest.raises(rw.DataError, match="nests more than 50"):
+        engine.decide(record)
+    assert engine.decide({"wide": [[]] * 1000}).id
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
