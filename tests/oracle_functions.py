@@ -107,7 +107,7 @@ FUNCTIONS = {
     "sum": lambda items: None if None in items else sum(items),
     "mean": lambda items: None if None in items or not items else sum(items) / len(items),
     "join": lambda items, between: None if None in items else between.join(items),
-    "number": lambda value: Fraction(value) if value in (True, False) or re.fullmatch(r"-?[\d.]+", value) else None,
+    "number": lambda value: Fraction(value) if value in (True, False) or re.fullmatch(r"-?\d+\.?\d*", value) else None,
     "text": as_text,
     "date": day,
 }
