@@ -18,6 +18,7 @@ from rulewright.engine.log.log import DecisionLog
 from rulewright.engine.log.search import LogFilter
 from rulewright.engine.snapshot import Snapshot
 from rulewright.errors import DataError
+from rulewright.extractors.measuring.predicting import range_names
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.statements import scope_of
 from rulewright.grammar.rulebook import Rulebook
@@ -58,12 +59,6 @@ def outputs_of(decision: m.Decision) -> dict[str | None, str]:
     """The column of each of a decision's several outputs, or else its own under None."""
     parts = output_names(decision)
     return dict(parts.items()) if parts else {None: decision.name}
-
-
-def range_of(rulebook: Rulebook, name: str) -> list[str]:
-    """The `let`s that give the ends of an amount's range, if the rules have both."""
-    ends = [f"{name}_low", f"{name}_high"]
-    return ends if all(end in rulebook.lets and name in rulebook.reads[end] for end in ends) else []
 
 
 def from_log(
@@ -126,7 +121,7 @@ def _add_chances(answers: Answers, row: int, name: str, result: Decided, record:
     snapshot = result._row[0].snapshot
     if chances := result.probabilities(name):
         answers.chances[row] = {spelt(json_data(value)): chance for value, chance in chances.items()}
-    if ends := range_of(snapshot.rulebook, name):
+    if ends := range_names(snapshot.rulebook, name):
         low, high = decide(snapshot, record, ends).values()
         if low is not None and high is not None:
             answers.ranges[row] = low, high
@@ -149,7 +144,7 @@ def from_table(
         raise DataError(f'The table has no column "{name}_rule", so it does not hold decisions. Decide it first.')
     history = History(days, [None] * len(table), keys, inputs, _read_answers(table, rules.rulebook, name, parts))
     if challenger:
-        names = [name, *range_of(challenger.rulebook, name)]
+        names = [name, *range_names(challenger.rulebook, name)]
         decided = Engine(challenger).decide_frame(table, names, probabilities=True, options=options)
         history.challenger = _read_answers(decided, challenger.rulebook, name, parts)
     return history
@@ -164,7 +159,7 @@ def _read_answers(table: pd.DataFrame, rulebook: Rulebook, name: str, parts: Ite
     )
     answers = Answers(outputs, [bool(has) and given is None for has, given in zip(troubled, first)])
     answers.rules = table[f"{name}_rule"].tolist()
-    if ends := [end for end in range_of(rulebook, name) if end in table]:
+    if ends := [end for end in range_names(rulebook, name) if end in table]:
         pairs = enumerate(zip(*(_cells(table[end], end, "number") for end in ends)))
         answers.ranges = {row: pair for row, pair in pairs if len(pair) == 2 and None not in pair}
     if not is_computed(rulebook.decisions[name]):

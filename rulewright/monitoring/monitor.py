@@ -224,7 +224,7 @@ class _Watch:
         first = next(iter(groups))
         shifts = Shifts(rulebook, name, history, groups[first], self.options)
         if shifts.against_first:
-            self.notes.append(f"The drift of {listed(shifts.against_first)} is measured from the period {first}.")
+            self.notes.append(f"Where the rules keep no training counts, drift is measured from the period {first}.")
         origin = next((each for each in rulebook.origins if each.decision == name), None)
         thresholds = with_defaults(self.thresholds, origin)
         decision = rulebook.decisions[name]

@@ -33,6 +33,7 @@ class Shifts:
         origins = [origin for origin in rulebook.origins if origin.decision in needed]
         self._bins: dict[str, Bins] = {key: bins for each in origins for key, bins in each.data.attributes.items()}
         self._columns: dict[str, Column] = {}
+        self._first = first
         self.against_first: list[str] = []
         """The attributes whose baseline is the first period."""
         for key, cells in history.inputs.items():
@@ -53,9 +54,9 @@ class Shifts:
 
     def of(self, rows: Sequence[int]) -> tuple[Shift, ...]:
         taken = np.array(rows)
-        found = [
-            _shift(key, attribute_drift(column.take(taken), self._bins[key])) for key, column in self._columns.items()
-        ]
+        # The first period's distance from itself would pass for evidence that nothing has moved.
+        measured = [key for key in self._columns if rows is not self._first or key not in self.against_first]
+        found = [_shift(key, attribute_drift(self._columns[key].take(taken), self._bins[key])) for key in measured]
         if drift := self._of_rules(rows):
             found.append(_shift(RULES, drift))
         return tuple(sorted(found, key=lambda each: -each.psi))

@@ -158,3 +158,17 @@ def test_the_command_exits_with_1_past_a_threshold(tmp_path, monkeypatch):
     assert shown.exit_code == 1 and "25.0% of records have a problem" in shown.stdout and "Gini" in shown.stdout
     assert run("--max-problems 0.3 --max-psi 9").exit_code == run("--before 2026-03-01").exit_code == 0
     assert json.loads(run("--since 2027-01-01 --json").stdout)["alerts"][0]["measure"] == "volume"
+
+
+def test_a_learned_amount_is_measured_as_evaluate_measures_it(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"n": range(300), "area": rng.uniform(20, 200, 300).round(1)})
+    frame["price"] = (1000 * frame["area"] + rng.normal(0, 5000, 300)).round(2)
+    rules = rw.learn(frame[["area", "price"]], "price")
+    with rw.Engine(rules, log=tmp_path / "a.log") as engine:
+        engine.decide_frame(frame[["n", "area"]])
+    (period,) = rw.monitor(rules, tmp_path / "a.log", frame[["n", "price"]]).periods
+    measured = rw.evaluate(rules, frame)
+    assert (period.champion.error, period.champion.coverage) == pytest.approx((measured.mae, measured.coverage))
+    dearer = frame[["n", "price"]].assign(price=1.3 * frame["price"])
+    assert [alert.measure for alert in rw.monitor(rules, tmp_path / "a.log", dearer).alerts] == ["error"]

@@ -68,3 +68,13 @@ def test_a_policy_is_served_logged_and_replayed(tmp_path):
 def test_the_pricing_example(shared, tmp_path):
     records = list(map(json.loads, (shared / "examples/pricing.jsonl").read_text().splitlines()))
     served(shared / "examples/pricing.rules", records, tmp_path / "a.log")
+
+
+def test_an_amount_is_served_with_its_range_on_request(tmp_path):
+    text = "attribute area: number. decision price first { otherwise 1000 * area. } let price_low = 0.9 * price."
+    (tmp_path / "a.rules").write_text(text)
+    served(tmp_path / "a.rules", [{"area": 70.1}], tmp_path / "a.log")
+    with client(tmp_path / "a.rules") as http:
+        address = "/decide?decision=price&decision=price_low&reasons&explain&probabilities"
+        decided = http.post(address, json={"area": 70.1}).json()["decisions"]
+    assert {name: each["value"] for name, each in decided.items()} == {"price": 70100, "price_low": 63090}
