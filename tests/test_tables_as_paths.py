@@ -53,6 +53,10 @@ def perceptron():
     )
 
 
+def decided_by_debt():
+    return engine().decide_frame(FRAME).join(FRAME["debt"])
+
+
 def written(write):
     write("out.csv")
     return Path("out.csv").read_text()
@@ -71,6 +75,7 @@ CALLS = {
     "learn": lambda t: rw.learn(t, "status", method="cart", validate=False),
     "learn_series": lambda t: rw.learn_series(t, "debt", 1, method="cart"),
     "lag_table": lambda t: rw.lag_table(t, "debt", 1),
+    "monitor": lambda t: rw.monitor(RULES, decided_by_debt(), t, key="debt", target="debt").periods,
     "rank": lambda t: rw.rank(t, "status"),
     "extract": lambda t: rw.extract(lambda rows: rows["plan"] == "plus", t, max_terms=1, exclude=["status"]),
     "evaluate": lambda t: rw.evaluate(RULES, t),

@@ -39,7 +39,7 @@ class Snapshot:
 
     def __init__(self, rulebook: Rulebook, decisions: Names = None, kb: KnowledgeBase | None = None) -> None:
         if kb is None and rulebook.home and _tests_relations(rulebook):
-            kb = rulebook.home.copy_with(rulebook)
+            kb = _beside_its_facts(rulebook)
         self.rulebook, self.opened, self.stored = rulebook.beside(kb.relations) if kb else rulebook, kb, kb is not None
         self.path = kb.path.absolute() if kb and kb.path else None
         self.extensions: dict[str, Extension] = {}
@@ -104,8 +104,8 @@ class Snapshot:
                         "This Engine was copied without its knowledge base, which was in memory. It still decides, "
                         "but to query or reload a copy, keep the knowledge base in a file."
                     )
-                home = None if self.stored else self.rulebook.home
-                if not (kb := home and home.copy_with(self.rulebook)):
+                kb = None if self.stored else _beside_its_facts(self.rulebook)
+                if kb is None:
                     kb = KnowledgeBase(self.path, create=False)
                     if not self.stored:
                         kb.add(self.rulebook)
@@ -165,6 +165,13 @@ class Snapshot:
 
     def _layout(self, wanted: tuple[str, ...]) -> Layout:
         return Layout(self, lower(self.rulebook, wanted, self.extension), wanted)
+
+
+def _beside_its_facts(rulebook: Rulebook) -> KnowledgeBase | None:
+    """For rules that were read from a knowledge base with facts of its own, a copy of it that has these rules."""
+    from rulewright.kb.home import Home
+
+    return rulebook.home.copy_with(rulebook) if isinstance(rulebook.home, Home) else None
 
 
 def _tests_relations(rulebook: Rulebook) -> bool:

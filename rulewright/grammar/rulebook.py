@@ -57,7 +57,7 @@ class Rulebook:
 
     statements: tuple[m.Statement, ...] = ()
     origins: tuple[Origin, ...] = ()
-    home: Any = None
+    home: object = None
     """The knowledge base that it was read from, if any (`kb/home.py`). An engine reads that one's facts too."""
 
     def __str__(self) -> str:

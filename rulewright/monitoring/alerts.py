@@ -11,13 +11,16 @@ from rulewright.monitoring.results import Alert, Period, Thresholds
 from rulewright.report.statistics import share
 
 ENOUGH_ROWS = 100  # A period with fewer, such as one that has just begun, clears no earlier alert.
-AUC_DROP, ERROR_RISE = 0.1, 1.5  # from what was measured when the rules were learned
+AUC_DROP, ERROR_RISE = 0.1, 1.5  # from the baseline
 # Each attribute is tested in each period, so the level of a single test would raise many false alerts.
 TIMES_CHANCE = 2
 
 
-def with_defaults(thresholds: Thresholds, origin: Origin | None) -> Thresholds:
-    area, error = (origin.scores.get("auc"), origin.scores.get("mae")) if origin else (None, None)
+def with_defaults(thresholds: Thresholds, origin: Origin | None, periods: Sequence[Period]) -> Thresholds:
+    """From what was measured on held-out rows in learning, or else in the first period with enough outcomes."""
+    area, error = (origin.scores.auc, origin.scores.mae) if origin else (None, None)
+    if first := next((each.champion for each in periods if each.champion.labelled >= ENOUGH_ROWS), None):
+        area, error = area or first.auc, error or first.error
     if thresholds.min_auc is None:
         thresholds = replace(thresholds, min_auc=max(0.5, (area or 0) - AUC_DROP))
     if thresholds.max_error is None and error:

@@ -225,8 +225,6 @@ class _Watch:
         shifts = Shifts(rulebook, name, history, groups[first], self.options)
         if shifts.against_first:
             self.notes.append(f"Where the rules keep no training counts, drift is measured from the period {first}.")
-        origin = next((each for each in rulebook.origins if each.decision == name), None)
-        thresholds = with_defaults(self.thresholds, origin)
         decision = rulebook.decisions[name]
         amounts, positive = _amounts(rulebook, decision), _rarer_of_two(decision, truths)
         periods = []
@@ -242,8 +240,10 @@ class _Watch:
                 disagreement=_disagreement(history, rows),
                 drift=shifts.of(rows),
             )
-            periods.append(replace(period, alerts=tuple(alerts_of(period, thresholds))))
-        return periods
+            periods.append(period)
+        origin = next((each for each in rulebook.origins if each.decision == name), None)
+        thresholds = with_defaults(self.thresholds, origin, periods)
+        return [replace(period, alerts=tuple(alerts_of(period, thresholds))) for period in periods]
 
     def _grouped(self, history: History) -> dict[str, list[int]]:
         labels = {day: self.period_of(day) if day else UNDATED for day in set(history.days)}

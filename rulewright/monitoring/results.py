@@ -17,11 +17,11 @@ class Thresholds:
     max_psi: float = 0.25
     """The population stability index of any attribute, or of which rules decide."""
     min_auc: float | None = None
-    """By default it is 0.1 below the AUC that was measured when the rules were learned, or else 0.5."""
+    """By default it is 0.1 below the AUC measured in learning, or else in the first period, and at least 0.5."""
     max_miscalibration: float = 0.05
     """The gap between the mean stated chance and the share that came true."""
     max_error: float | None = None
-    """For an amount, the mean absolute error. By default it is 1.5 times that measured when it was learned."""
+    """For an amount, the mean absolute error. By default it is 1.5 times that in learning, or the first period."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

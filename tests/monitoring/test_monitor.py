@@ -164,7 +164,7 @@ def test_a_learned_amount_is_measured_as_evaluate_measures_it(tmp_path):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"n": range(300), "area": rng.uniform(20, 200, 300).round(1)})
     frame["price"] = (1000 * frame["area"] + rng.normal(0, 5000, 300)).round(2)
-    rules = rw.learn(frame[["area", "price"]], "price")
+    rules = rw.learn(frame[["area", "price"]], "price", validate=True)
     with rw.Engine(rules, log=tmp_path / "a.log") as engine:
         engine.decide_frame(frame[["n", "area"]])
     (period,) = rw.monitor(rules, tmp_path / "a.log", frame[["n", "price"]]).periods

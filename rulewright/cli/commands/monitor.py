@@ -17,9 +17,9 @@ SHOWN_OUTCOMES = 6
 _LIMITS = {
     "max_problems": "The share of records with a problem (0.05).",
     "max_psi": "The drift of any attribute (0.25).",
-    "min_auc": "The AUC (0.1 below what was learned).",
+    "min_auc": "The AUC (0.1 below the baseline).",
     "max_miscalibration": "The gap between stated and actual rates (0.05).",
-    "max_error": "An amount's mean error (1.5 times what was learned).",
+    "max_error": "An amount's mean error (1.5 times the baseline).",
 }
 
 

@@ -44,9 +44,9 @@ class Flip(NamedTuple):
 
     entry: LogEntry
     decision: str
-    old: Any
-    new: Any
-    rule: Any
+    old: object
+    new: object
+    rule: str | list[str] | None
     problem: str | None
 
 
@@ -54,8 +54,8 @@ class Move(NamedTuple):
     """How many entries go from one outcome to another."""
 
     decision: str
-    old: Any
-    new: Any
+    old: object
+    new: object
     entries: int
 
 
