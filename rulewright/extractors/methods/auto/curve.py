@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from rulewright.extractors.finishing.finish import finish
-from rulewright.extractors.measuring.evaluate import measured
-from rulewright.extractors.methods.auto.losses import Squared
+from rulewright.extractors.measuring.evaluate import auc, measured
+from rulewright.extractors.methods.auto.losses import Softmax, Squared
 from rulewright.extractors.methods.auto.request import Request
 from rulewright.extractors.methods.auto.search import Option, Progress, frontier, search
 from rulewright.extractors.methods.auto.stepwise import Card
@@ -17,8 +17,9 @@ from rulewright.extractors.methods.auto.task import Task
 from rulewright.extractors.methods.auto.wording import Writer
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.training.folds import Folds
-from rulewright.extractors.trees.tree import nodes
+from rulewright.extractors.trees.tree import Tree, nodes
 from rulewright.grammar.origin import CurvePoint, Settings
+from rulewright.grammar.rulebook import Rulebook
 
 SPACING = 1.2  # Each point has at least this many times the terms of the last.
 
@@ -36,6 +37,7 @@ def curve(task: Task, options: list[Option], chosen: Option, chosen_terms: int) 
             kind=each.kind if terms else "constant",
             training_accuracy=_training_accuracy(task, each),
             chosen=each is chosen,
+            training_auc=_training_auc(task, each) if task.is_rare else None,
         )
         for terms, each in sorted(points.items())
     ]
@@ -47,25 +49,43 @@ def _training_accuracy(task: Task, option: Option) -> float:
         if isinstance(model, Card):
             return 1 - target.squared_error(model.loss.predict(model.fit.outputs)) / target.null
         return 1 - option.misfit
-    if isinstance(model, Card):
-        mass, chances = target.mass, model.loss.predict(model.fit.outputs)
-    else:
-        mass = chances = np.array([node.counts for node in nodes(model) if not node.tests]).T
+    mass, chances = _fitted(target, model)
     given = (task.costs @ chances).argmin(axis=0)
     return float(mass[given, np.arange(len(given))].sum(dtype=float) / mass.sum(dtype=float))
 
 
-def held_out_accuracy(request: Request, data: Dataset, sizes: Sequence[int], progress: Progress) -> list[float]:
-    """The accuracy of the best rules within each size, on rows held out from a search of their own."""
-    right, total = np.zeros(len(sizes)), 0.0
+def _training_auc(task: Task, option: Option) -> float:
+    assert isinstance(task.target, Softmax)
+    mass, chances = _fitted(task.target, option.model)
+    return auc(np.tile(chances[1], 2), np.repeat([False, True], mass.shape[1]), mass.ravel().astype(float))
+
+
+def _fitted(target: Softmax, model: Card | Tree) -> tuple[np.ndarray, np.ndarray]:
+    """The mass and the fitted chances, by class and then by row or leaf."""
+    if isinstance(model, Card):
+        return target.mass, model.loss.predict(model.fit.outputs)
+    mass = np.array([node.counts for node in nodes(model) if not node.tests]).T
+    return mass, mass / mass.sum(axis=0)
+
+
+def cross_validated(
+    request: Request, data: Dataset, points: Sequence[CurvePoint], progress: Progress
+) -> list[CurvePoint]:
+    """The points, with how the best rules within each size do on rows held out from a search of their own."""
+    folds: list[list[tuple[Rulebook, Dataset]]] = [[] for _ in points]
     for run, (train, test) in enumerate(Folds(data, True, request.seed), 1):
         progress(f"scoring the curve, run {run}")
         task, evidence = request.task(train)
         options = search(task, lambda _: None).options
         writer = Writer(replace(task, grades=None), evidence, train)
-        for index, size in enumerate(sizes):
-            draft = writer.write(frontier(each for each in options if each.terms <= size)[-1]).draft
-            found = measured([(finish(draft, train, "auto", Settings()), test)])
-            right[index] += test.weights.sum() * (found["r2"] if data.is_amount else found["accuracy"])
-        total += test.weights.sum()
-    return (right / total).tolist()
+        for point, own in zip(points, folds):
+            draft = writer.write(frontier(each for each in options if each.terms <= point.terms)[-1]).draft
+            own.append((finish(draft, train, "auto", Settings()), test))
+    return [
+        replace(
+            point,
+            accuracy=found.r2 if data.is_amount else found.accuracy,
+            auc=found.auc if point.training_auc is not None else None,
+        )
+        for point, found in zip(points, map(measured, folds))
+    ]

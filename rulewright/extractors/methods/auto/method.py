@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from rulewright.extractors.methods.auto import notes
-from rulewright.extractors.methods.auto.curve import curve, held_out_accuracy
+from rulewright.extractors.methods.auto.curve import cross_validated, curve
 from rulewright.extractors.methods.auto.request import Request
 from rulewright.extractors.methods.auto.search import Progress, choose, search
 from rulewright.extractors.methods.auto.task import Task
@@ -38,9 +38,7 @@ def fit(
     task, evidence = request.task(data)
     draft = best_draft(task, evidence, data, progress)
     if cross_validate_curve:
-        accuracies = held_out_accuracy(request, data, [point.terms for point in draft.curve], progress)
-        points = (replace(point, accuracy=accuracy) for point, accuracy in zip(draft.curve, accuracies))
-        draft = replace(draft, curve=tuple(points))
+        draft = replace(draft, curve=tuple(cross_validated(request, data, draft.curve, progress)))
     said = [*notes.leaks(data, task.rng), *draft.notes]
     if len(data) < rows:
         said.append(f"{rows - len(data):,} of {rows:,} rows are copies of others. They add weight, but no evidence.")

@@ -69,9 +69,7 @@ class Request:
     def task(self, data: Dataset) -> tuple[Task, Evidence]:
         """The task of learning a table's target, on a sample if it is long, and the evidence of all its rows."""
         rng = np.random.default_rng([self.seed, SAMPLING_STREAM])
-        # Weights say which rows matter more. They add no evidence, so they are scaled to Kish's effective size.
-        weights = data.weights / data.weights.max()
-        weights = weights * (weights.sum() / (weights @ weights))
+        weights = _as_evidence(data, data.weights)
         everything = _target(data, weights)
         sample, target = data, everything
         if len(data) > (most := MOST_ROWS * 2 // min(max(len(data.classes), 2), 6)):
@@ -80,7 +78,7 @@ class Request:
             kept = np.flatnonzero(rng.random(len(data)) < chance)
             # A common class is left thinned. That moves only the intercepts, which are fitted again on all rows.
             sample, shares = data.take(kept), wanted[kept] / chance[kept]
-            target = _target(sample, shares * (shares.sum() / (shares @ shares)))
+            target = _target(sample, _as_evidence(sample, shares))
         used = screened(sample)
         task = self.task_for([sample.columns[index] for index in used], target, data, rng)
         return task, Evidence([data.columns[index] for index in used], everything)
@@ -90,11 +88,11 @@ class Request:
     ) -> Task:
         """The task of learning this target from these columns, as the decision that `data` names."""
         classes = len(data.classes)
-        budget, penalty, high = AMOUNT_TERMS, AMOUNT_PENALTY, 1
+        budget, penalty, high, is_rare = AMOUNT_TERMS, AMOUNT_PENALTY, 1, False
         if isinstance(target, Softmax):
             # However many classes there are, a tree may have a leaf or two for each.
             budget = max(min(USUAL_TERMS + TERMS_PER_CLASS * (classes - 2), MOST_USUAL_TERMS), 2 * classes)
-            is_rare = np.bincount(data.y, data.weights).min() < RARE * data.weights.sum()
+            is_rare = classes == 2 and np.bincount(data.y, data.weights).min() < RARE * data.weights.sum()
             penalty = MANY_CLASS_PENALTY if classes > 2 else RARE_CLASS_PENALTY if is_rare else TWO_CLASS_PENALTY
             high = _counted_class(data, target.mass.sum(axis=1))
         signs = {at: self.monotone[column.name] for at, column in enumerate(columns) if column.name in self.monotone}
@@ -108,8 +106,20 @@ class Request:
             size_penalty=BUDGET_PENALTY if self.max_terms else PLAIN_PENALTY if self.plain else penalty,
             plain=self.plain,
             rng=rng,
+            is_rare=bool(is_rare),
             grades=self.grades,
         )
+
+
+def _as_evidence(data: Dataset, weights: np.ndarray) -> np.ndarray:
+    """The weights, scaled to the equal rows that would tell as much (Kish, 1965), since they add no evidence.
+
+    For classes, that is of the contrast between the commonest class and the rest, which the smaller side limits.
+    """
+    weights = weights / weights.max()
+    sides = np.zeros(len(data), int) if data.is_amount else data.y == np.bincount(data.y, weights).argmax()
+    sums, squares = (np.bincount(sides, each) + 1e-100 for each in (weights, weights**2))
+    return weights * ((1 / sums).sum() / (squares / sums**2).sum())
 
 
 def _target(data: Dataset, weights: np.ndarray) -> Softmax | Squared:

@@ -35,6 +35,7 @@ CHARGE, SMOOTH_CHARGE = 0.65, 0.02
 NOISY_PRICE = 6
 NOISE_LEFT = 0.08  # A score that leaves less of the loss than this has found a rule, which smoothing would blur.
 TREES_WIN = 0.55  # Trees beat a score only on sharp tables, where it leaves less of the loss than this.
+TREE_HANDICAP = 4  # Beside a score, whose chances are smooth, a tree's do worse on new rows than its penalty says.
 MOST_SCORED_CLASSES = 40  # With more, a score for each would have too few terms, and take long to fit.
 ONE_AXIS = 0.45  # Classes may have an order if one axis holds this share of the ways in which they differ.
 SKEWED = 0.3  # Effects may multiply if the amounts have this skewness.
@@ -77,7 +78,8 @@ def search(task: Task, progress: Progress) -> Found:
     options = []
     if not searches or (isinstance(target, Softmax) and not task.grades and may_win):
         progress("searching rule lists and trees")
-        options = _plain_options(task, is_rival=misfit is not None, thorough=not searches or (misfit or 1) < SHARP)
+        noisiness = min((each.noisiness for each in searches), default=1.0)
+        options = _plain_options(task, noisiness, thorough=not searches or (misfit or 1) < SHARP)
     is_guess = not any(_is_clear(task, option) for option in options + scored)
 
     for each in searches:
@@ -98,14 +100,19 @@ def choose(task: Task, found: Found) -> Option:
     options = [each for each in found.options if each.terms] or found.options
     if found.is_guess:
         return frontier([each for each in options if each.terms == 1] or found.options)[0]
-    chosen = max(options, key=lambda each: task.merit(each.risk, each.terms))
-    # Rules with no sums are easier to read, and win where they are no longer and fit the rows at least as well.
-    plainer = [
-        each
-        for each in options
-        if isinstance(each.model, Tree) and each.terms <= chosen.terms and each.misfit <= chosen.misfit + 0.002
-    ]
-    return min(plainer, key=lambda each: each.risk) if plainer and isinstance(chosen.model, Card) else chosen
+    trees = [each for each in options if isinstance(each.model, Tree)]
+    scores = [each for each in options if isinstance(each.model, Card)]
+
+    def merit(option: Option) -> float:
+        return task.merit(option.risk, option.terms)
+
+    if not (trees and scores):
+        return max(options, key=merit)
+    tree, score = max(trees, key=merit), max(scores, key=merit)
+    risk = tree.misfit + TREE_HANDICAP * (tree.risk - tree.misfit)
+    # Rules with no sums are easier to read, and also win where they are no longer and fit the rows about as well.
+    is_as_good = tree.terms <= score.terms and tree.misfit <= score.misfit + 0.002
+    return tree if is_as_good or task.merit(risk, tree.terms) > merit(score) else score
 
 
 def frontier(options: Iterable[Option]) -> list[Option]:
@@ -179,9 +186,9 @@ def _scored(task: Task, cards: list[Card]) -> list[Option]:
     return [each for each in options if each.terms <= task.budget]
 
 
-def _plain_options(task: Task, is_rival: bool, thorough: bool) -> list[Option]:
+def _plain_options(task: Task, noisiness: float, thorough: bool) -> list[Option]:
     """Rule lists and trees of every size."""
-    splitter, null = Splitter(task, is_rival), task.target.null
+    splitter, null = Splitter(task, noisiness), task.target.null
     finders: list[tuple[str, int | None, Callable]] = []
     if not splitter.is_amount:
         # A list is monotone if all its rules point to one class. Other lists, and trees, need not be.

@@ -29,6 +29,7 @@ class Task:
     size_penalty: float  # the correlation that rules must gain to be worth e times the terms
     plain: bool
     rng: np.random.Generator
+    is_rare: bool = False  # whether one of two classes is
     grades: int | None = None  # how many bands a score is to be cut into
     noisy: bool = True  # False where the classes are a model's answers
     polish: int = 1  # rounds of swaps at the chosen size

@@ -25,7 +25,6 @@ TESTS_PER_RULE = 4
 BEAM = 4
 SCAN_ROWS = 6000
 CHARGE = 0.9  # nats for each nat of choice among tests. Leaves are not shrunk, so it is more than a score's.
-RIVAL_HANDICAP = 3  # Beside a score, whose chances are smooth, a tree's do worse on new rows than its charge says.
 OVERGROWTH = 1.5  # A tree is grown to this many times its budget, since a poor split may lead to a good one.
 FLOOR = 0.2  # For the same reason, a split is made if it gains this share of the price of its terms.
 WEAK_NATS = 3  # If no test gains this much alone, many are tried as stems, for a pair that only works together.
@@ -47,7 +46,7 @@ class Splitter:
     Those are the mass of each class, or for amounts the weighted amount, the weight and the weighted square.
     """
 
-    def __init__(self, task: Task, is_rival: bool = False) -> None:
+    def __init__(self, task: Task, noisiness: float = 1.0) -> None:
         self.task, self.grid, target = task, task.grid, task.target
         self.is_amount = isinstance(target, Squared)
         self.statistics = (
@@ -55,8 +54,7 @@ class Splitter:
             if isinstance(target, Squared)
             else target.mass
         )
-        self.charge = CHARGE if task.noisy else CHARGE / 2
-        self.handicap = RIVAL_HANDICAP if is_rival else 1
+        self.charge = noisiness * (CHARGE if task.noisy else CHARGE / 2)
         self.made: dict[m.Condition, Terms] = {}  # the tests of each split
 
     def impurity(self, sums: np.ndarray, axis: int = 0) -> np.ndarray:
@@ -81,7 +79,7 @@ class Splitter:
         tree = grow(root, Rows.split, int(OVERGROWTH * task.budget) + 2)
         criterion = Criterion(
             leaf=lambda node: float(self.impurity(node.counts)),
-            split=lambda node: self.handicap * self.penalty(self.made[node.tests[0]]) * self.dispersion(node.counts),
+            split=lambda node: self.penalty(self.made[node.tests[0]]) * self.dispersion(node.counts),
         )
         found = frontier(tree, task.budget, criterion)
         if tree.tests:
