@@ -44,7 +44,7 @@ LEAST_ROWS = 10
 QUERIES = 10_000
 SHARPNESS = 5  # Chances are raised to this power: it is the answers that count, but a close call counts for less.
 MOST_ROWS = 25_000
-POLISH = 6  # rounds of swaps. A model's answers have no noise, so each small gain is real.
+EFFORT = 3  # A model's answers have no noise, so each small gain is real.
 
 
 def extract(
@@ -129,7 +129,7 @@ def extract(
 
     def fit(terms: int | None) -> Rulebook:
         request = Request.checked(seen, seed, terms, plain)
-        task = replace(request.task_for(asked, Softmax(mass), seen, rng), noisy=False, polish=POLISH)
+        task = replace(request.task_for(asked, Softmax(mass), seen, rng), noisy=False, effort=EFFORT)
         with one_thread():
             draft = best_draft(task, Evidence(asked, task.target), seen, say)
         draft = replace(draft, notes=(*notes, *draft.notes))

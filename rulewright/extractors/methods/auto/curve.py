@@ -11,13 +11,12 @@ from rulewright.extractors.finishing.finish import finish
 from rulewright.extractors.measuring.evaluate import auc, measured
 from rulewright.extractors.methods.auto.losses import Softmax, Squared
 from rulewright.extractors.methods.auto.request import Request
-from rulewright.extractors.methods.auto.search import Option, Progress, frontier, search
+from rulewright.extractors.methods.auto.search import Option, Progress, fitted, frontier, search
 from rulewright.extractors.methods.auto.stepwise import Card
 from rulewright.extractors.methods.auto.task import Task
 from rulewright.extractors.methods.auto.wording import Writer
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.training.folds import Folds
-from rulewright.extractors.trees.tree import Tree, nodes
 from rulewright.grammar.origin import CurvePoint, Settings
 from rulewright.grammar.rulebook import Rulebook
 
@@ -49,23 +48,15 @@ def _training_accuracy(task: Task, option: Option) -> float:
         if isinstance(model, Card):
             return 1 - target.squared_error(model.loss.predict(model.fit.outputs)) / target.null
         return 1 - option.misfit
-    mass, chances = _fitted(target, model)
+    mass, chances = fitted(target, model)
     given = (task.costs @ chances).argmin(axis=0)
     return float(mass[given, np.arange(len(given))].sum(dtype=float) / mass.sum(dtype=float))
 
 
 def _training_auc(task: Task, option: Option) -> float:
     assert isinstance(task.target, Softmax)
-    mass, chances = _fitted(task.target, option.model)
+    mass, chances = fitted(task.target, option.model)
     return auc(np.tile(chances[1], 2), np.repeat([False, True], mass.shape[1]), mass.ravel().astype(float))
-
-
-def _fitted(target: Softmax, model: Card | Tree) -> tuple[np.ndarray, np.ndarray]:
-    """The mass and the fitted chances, by class and then by row or leaf."""
-    if isinstance(model, Card):
-        return target.mass, model.loss.predict(model.fit.outputs)
-    mass = np.array([node.counts for node in nodes(model) if not node.tests]).T
-    return mass, mass / mass.sum(axis=0)
 
 
 def cross_validated(

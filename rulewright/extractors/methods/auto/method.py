@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from rulewright.extractors.methods.auto import notes
 from rulewright.extractors.methods.auto.curve import cross_validated, curve
-from rulewright.extractors.methods.auto.request import Request
+from rulewright.extractors.methods.auto.request import SAMPLING_STREAM, Request
 from rulewright.extractors.methods.auto.search import Progress, choose, search
 from rulewright.extractors.methods.auto.task import Task
 from rulewright.extractors.methods.auto.wording import Evidence, Writer
@@ -33,13 +35,16 @@ def fit(
     progress: Progress = lambda _: None,
 ) -> Draft:
     """The smallest rules that are about as good as the best found. `docs/auto.md` describes the settings."""
-    rows, data = len(data), without_copies(data)
+    rows, distinct = len(data), without_copies(data)
+    leaks = list(notes.leaks(distinct, np.random.default_rng([seed, SAMPLING_STREAM])))
+    # Copies would pass for evidence of noise. Where one column tells the target there is none, so they can stay.
+    data = data if leaks else distinct
     request = Request.checked(data, seed, max_terms, plain, costs, monotone, grades)
     task, evidence = request.task(data)
     draft = best_draft(task, evidence, data, progress)
     if cross_validate_curve:
         draft = replace(draft, curve=tuple(cross_validated(request, data, draft.curve, progress)))
-    said = [*notes.leaks(data, task.rng), *draft.notes]
+    said = [*leaks, *draft.notes]
     if len(data) < rows:
         said.append(f"{rows - len(data):,} of {rows:,} rows are copies of others. They add weight, but no evidence.")
     return replace(draft, notes=tuple(said))

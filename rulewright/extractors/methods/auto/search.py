@@ -40,6 +40,7 @@ MOST_SCORED_CLASSES = 40  # With more, a score for each would have too few terms
 ONE_AXIS = 0.45  # Classes may have an order if one axis holds this share of the ways in which they differ.
 SKEWED = 0.3  # Effects may multiply if the amounts have this skewness.
 TRIAL_TERMS, TRIAL_ROUNDS = 10, 4  # Scores of this size settle whether effects add or multiply.
+ERRORS_SHARE = 0.8  # The rest is log loss, which breaks the many ties among rules that err alike.
 CLEAR_NATS = 3  # Rules that gain less than this, once their choices are charged in full, are close to a guess.
 
 Progress = Callable[[str], None]
@@ -74,12 +75,12 @@ def search(task: Task, progress: Progress) -> Found:
     scored = [option for each in searches for option in _scored(task, each.found)]
     misfit = min((option.misfit for option in scored if option.terms), default=None)
     # A small budget goes further among many classes as a tree, where a score for each would have nothing in it.
-    may_win = misfit is None or misfit < TREES_WIN or task.budget < 2 * target.scores
+    may_win = misfit is None or misfit < TREES_WIN or not task.noisy or task.budget < 2 * target.scores
     options = []
     if not searches or (isinstance(target, Softmax) and not task.grades and may_win):
         progress("searching rule lists and trees")
         noisiness = min((each.noisiness for each in searches), default=1.0)
-        options = _plain_options(task, noisiness, thorough=not searches or (misfit or 1) < SHARP)
+        options = _plain_options(task, noisiness, thorough=not (searches and task.noisy) or (misfit or 1) < SHARP)
     is_guess = not any(_is_clear(task, option) for option in options + scored)
 
     for each in searches:
@@ -92,7 +93,10 @@ def search(task: Task, progress: Progress) -> Found:
             cards = projection.grow(task.budget).finish()
             if any(card.lines for card in cards):
                 return Found(_scored(task, cards), is_guess and smooth.evidence < CLEAR_NATS)
-    return Found(options + [option for each in searches for option in _scored(task, each.finish())], is_guess)
+    options += [option for each in searches for option in _scored(task, each.finish())]
+    if isinstance(target, Softmax) and not task.noisy:
+        options = [_by_fidelity(target, option) for option in options]
+    return Found(options, is_guess)
 
 
 def choose(task: Task, found: Found) -> Option:
@@ -122,6 +126,23 @@ def frontier(options: Iterable[Option]) -> list[Option]:
         if not kept or each.risk < kept[-1].risk:
             kept.append(each)
     return kept
+
+
+def fitted(target: Softmax, model: Card | Tree) -> tuple[np.ndarray, np.ndarray]:
+    """The mass and the fitted chances, by class and then by row or leaf."""
+    if isinstance(model, Card):
+        return target.mass, model.loss.predict(model.fit.outputs)
+    mass = np.array([node.counts for node in nodes(model) if not node.tests]).T
+    return mass, mass / (mass.sum(axis=0) + TINY)
+
+
+def _by_fidelity(target: Softmax, option: Option) -> Option:
+    """An option judged mostly by its errors. On real labels those are too noisy to choose by, but not on a model's."""
+    mass, chances = fitted(target, option.model)
+    totals = mass.sum(axis=1, dtype=float)
+    errors = totals.sum() - mass[chances.argmax(axis=0), np.arange(mass.shape[1])].sum(dtype=float)
+    risk = ERRORS_SHARE * errors / (totals.sum() - totals.max() + TINY) + (1 - ERRORS_SHARE) * option.misfit
+    return option._replace(misfit=risk, risk=risk)
 
 
 def _score_searches(task: Task) -> list[Search]:
