@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +64,7 @@ def revise(
 
     stored_decisions(output, overwrite)
     known = [note for origin in read_rulebook(kb).origins for note in origin.notes]
+    notes: Sequence[str]
     if output is None and not holds_rules(kb):
         with open_kb(kb, writing=True) as base, base.transaction():
             changed = change(base)

@@ -91,7 +91,9 @@ def _made_tables(table: Decided, rows: np.ndarray, skip: dict[str, m.Line]) -> I
 def _labels(attribute: m.Attribute, line: m.Line) -> Iterator[str]:
     """What each bin holds, given that those above it take their records first."""
     assert isinstance(line.points, m.Block)
-    words, listed, is_plain = dict(attribute.codes), set(), True
+    words: dict[m.Value, str | None] = dict(attribute.codes)
+    listed: set[m.Value] = set()
+    is_plain = True
     last: tuple[str, str] | None = None  # the operator and the edge of the last cut
     for rule in line.points.rules:
         match simple_test(rule.when) if rule.when else "otherwise":

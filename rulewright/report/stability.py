@@ -35,7 +35,7 @@ def by_period(table: Decided, period: str, risk: np.ndarray, bad: int) -> pd.Dat
     labels, period_of_row = _periods(infer_column(cells, table.options, [], find_codes=False))
     ends = leaves(table.decision)
     before = np.array([sum(size for _, size in leaf.rule.seen) for leaf in ends])
-    found = []
+    found: list[dict[str, object]] = []
     for position, label in enumerate(labels):
         inside = (period_of_row == position) & (table.fired >= 0) & ~np.isnan(risk)
         if not inside.any():

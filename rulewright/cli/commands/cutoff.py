@@ -69,7 +69,7 @@ def command(
         say(f"Drew {picture}.")
     if data and not moves:
         return out_frame(rw.cutoff_table(kb, data, gain=gain, loss=loss, **shared), as_json)
-    ways = {"chance": chance, "approval_rate": approval_rate, "bad_rate": bad_rate}
-    money = {"gain": gain, "loss": loss} if profit else {}
-    change = partial(rw.move_cutoff, frame=data, grades=grades, **ways, **money, **shared)
+    ways: dict[str, Any] = {"chance": chance, "approval_rate": approval_rate, "bad_rate": bad_rate}
+    ways |= {"gain": gain, "loss": loss} if profit else {}
+    change = partial(rw.move_cutoff, frame=data, grades=grades, **ways, **shared)
     revise(kb, change, shared["decision"], output, overwrite=overwrite, as_json=as_json)

@@ -116,7 +116,7 @@ def _is_piecewise(node: m.Node) -> bool:
 def _is_grade(rule: m.Rule, score: str) -> bool:
     if isinstance(rule.then, m.Node):
         return False
-    test = rule.when and simple_test(rule.when)
+    test = simple_test(rule.when) if rule.when else None
     return rule.when is None or (test is not None and test[0] == score and test[1] in ("<", "<=", ">", ">="))
 
 

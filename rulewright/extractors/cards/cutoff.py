@@ -93,7 +93,7 @@ def move_cutoff(
         notes += [f"It splits {name}, whose parts have no counts until a refit." for name in split]
     else:
         assert table is not None
-        cutoff = card and _cutoff_score(card, wanted, chance)
+        cutoff = _cutoff_score(card, wanted, chance) if card else None
         new, said_of_counts = counts.counted(table.under(with_statements(rules, regraded(card, table, cutoff, grades))))
         notes += [f"The grades were cut and counted anew, on {table.usable.sum():,} rows.", *said_of_counts]
     note = " ".join(
@@ -179,7 +179,7 @@ def _moved_on_curve(card: Card, cutoff: float) -> tuple[m.Decision, list[str]]:
     policy, grades = decision.rules[: card.first_grade], decision.rules[card.first_grade :]
     scores = _probes(card, cutoff)
     fired = _grade_at(card, scores)
-    taken = {node.name for node in walk(*decision.rules) if isinstance(node, m.Rule)}
+    taken = {node.name for node in walk(*decision.rules) if isinstance(node, m.Rule) and node.name}
     rules, split = list(policy), []
     for position, (rule, leaf) in enumerate(zip(grades, leaves(m.Decision(decision.name, grades)))):
         sides = {card.favoured if score >= cutoff else card.other for score in scores[fired == position]}

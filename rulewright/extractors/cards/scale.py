@@ -78,8 +78,9 @@ def scale(
         if not isinstance(node, m.Compare | m.In) or name not in names(node):
             return node
         match simple_test(node):
-            case (_, "<" | "<=" | ">" | ">=" as op, (int() | float() as value,)):
-                op, edge = op if sign > 0 else MIRRORED[op], plain(stretch * value + shift)
+            case (_, "<" | "<=" | ">" | ">=" as written, (int() | float() as value,)):
+                op: m.Operator = written if sign > 0 else MIRRORED[written]
+                edge = plain(stretch * value + shift)
                 if is_whole:
                     return compare(name, *_whole_test(op, edge))
                 return compare(name, op, edge if is_exact else plain(round(edge, 1)))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -59,26 +60,20 @@ class Decided:
 
     def under(self, rulebook: Rulebook) -> Decided:
         """The same table, decided by another version of the rules."""
-        return decide_table(self._engine(rulebook), self.frame, self.target, self.decision.name, self.options)
+        return decide_table(rulebook, self.frame, self.target, self.decision.name, self.options)
 
-    def sums(self, scores: list[tuple[m.Line, ...]]) -> np.ndarray:
+    def sums(self, scores: Sequence[tuple[m.Line, ...]]) -> np.ndarray:
         """What each of these lists of lines adds up to, by list and row."""
         taken = {*self.rulebook.attributes, *self.rulebook.reads, *self.rulebook.relations}
         probes = [m.Score(free_name(f"part_{at}", taken), lines) for at, lines in enumerate(scores)]
         tests = tuple(m.Rule(m.Compare(m.Name(probe.name), ">", m.Const(0)), True) for probe in probes)
         reader = m.Decision(free_name("parts", taken), tests)
-        engine = self._engine(Rulebook((*self.rulebook.statements, *probes, reader)), reader.name)
+        engine = Engine(replace(self.rulebook, statements=(*self.rulebook.statements, *probes, reader)), [reader.name])
         found = engine.decide_frame(self.frame, scores=True, options=self.options)
         return found[[probe.name for probe in probes]].to_numpy(float, na_value=np.nan).T
 
     def score(self, name: str) -> np.ndarray:
         return self.sums([(m.Line(m.Name(name)),)])[0]
-
-    def _engine(self, rulebook: Rulebook, decision: str | None = None) -> Engine:
-        """An engine for other rules, which reads the same facts."""
-        snapshot = self.engine.snapshot
-        kb = snapshot.kb if snapshot.stored and snapshot.extensions else None
-        return Engine(Snapshot(rulebook, [decision or self.decision.name], kb))
 
 
 def decide_table(

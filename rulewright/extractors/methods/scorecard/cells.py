@@ -49,14 +49,14 @@ class Cells:
         rules = [m.Rule(test, each) for test, each in zip(self.specials, points[self.regular :])]
         name = self.column.name
         if self.cuts is not None:
-            for last in np.flatnonzero(np.diff(bins)):
+            for last in np.flatnonzero(np.diff(bins)).tolist():
                 rules.append(m.Rule(build.compare(name, "<", self._threshold(self.cuts[last])), points[last]))
             return m.Block((*rules, m.Rule(None, points[self.regular - 1])))
         members = sorted((np.flatnonzero(bins == each) for each in np.unique(bins)), key=lambda at: points[at[0]])
         rest = max(members, key=lambda at: (self.rest in at.tolist(), len(at), self.sums()[at].sum()))
         for cells in members:
             if cells is not rest:
-                labels = [label for cell in cells for label in self.groups[cell]]
+                labels = [label for cell in cells.tolist() for label in self.groups[cell]]
                 rules.append(m.Rule(build.one_of(name, labels), points[cells[0]]))
         return m.Block((*rules, m.Rule(None, points[rest[0]])))
 
@@ -87,6 +87,7 @@ def cut_into_cells(column: Column, given: Any = None) -> Cells:
 
     codes = np.where(present, amounts, 0).astype(np.intp)
     sizes = np.bincount(codes[present], minlength=len(column.labels))
+    groups: list[tuple[m.Value, ...]]
     if given is None:
         groups = [(label,) for label, size in zip(column.labels, sizes) if size >= RARE_ROWS]
     else:

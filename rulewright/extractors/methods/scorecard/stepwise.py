@@ -23,6 +23,9 @@ from rulewright.extractors.methods.scorecard.cells import Cells
 RIDGE = 2.0  # A step between bins has a prior standard deviation of 0.7 in log odds: a doubling of the odds.
 # What a split must save, in nats: Akaike's criterion. What the best of many splits gains by luck is added to it.
 SPLIT_NATS = 1.0
+LUCK = 0.5
+ENTRY_NATS = 0.0
+ENTRY_LUCK=0
 TURN_NATS = 3.0  # more for a turn, which a committee will question
 NATS_PER_CATEGORY = 0.32  # What the best grouping of categories gains by luck is about 1 / pi for each.
 NATS_PER_ROW = 1e-4  # With very many rows nearly any split is real, but few matter.
@@ -160,7 +163,7 @@ class Search:
             if self.budget < math.inf
             else 1e9
         )
-        offers = []
+        offers: list[Offer] = []
         for each in candidates:
             if not each.given and room >= 1 + (0 if each.splits else len(each.cells.specials)):
                 offers += self._offers(each, each.cells.sums(residuals), each.cells.sums(curvatures))
@@ -186,10 +189,10 @@ class Search:
             if not owner.cells.ordered:
                 cells = cells[np.argsort(residuals[cells] / (curvatures[cells] + RIDGE), kind="stable")]
             saved, rises = self._savings(residuals[cells], curvatures[cells], owner.sizes[cells])
-            prices = np.full(len(saved), self.price)
+            prices = np.full(len(saved), self.price + (0 if owner.splits else ENTRY_NATS))
             if owner.cells.ordered:
                 up, down = (_shape_price(owner, steps, number, step) for step in (1, -1))
-                prices += math.log(len(saved)) / 2
+                prices += (LUCK if owner.splits else ENTRY_LUCK) * math.log(len(saved))
                 profits = saved - prices - np.where(rises, up, down)
             else:
                 prices += NATS_PER_CATEGORY * (len(cells) - 2)
@@ -198,7 +201,7 @@ class Search:
                 inside = np.zeros(len(owner.sizes), dtype=bool)
                 inside[slice(cells[best + 1], owner.cells.regular) if owner.cells.ordered else cells[best + 1 :]] = True
                 if inside.tobytes() not in owner.tried:
-                    yield Offer(float(profits[best]), float(prices[best]), owner, inside)
+                    yield Offer(float(profits[best]), self.price, owner, inside)
 
     def _savings(
         self, residuals: np.ndarray, curvatures: np.ndarray, sizes: np.ndarray
