@@ -246,7 +246,7 @@ def test_the_command(rulebook, later, tmp_path, monkeypatch):
     status = found["decisions"]["status"]
     assert status["accuracy"]["value"] == pytest.approx(rw.evaluate(rulebook, later)["accuracy"])
     assert (status["training_table"], len(status["groups"]["housing"])) == (False, 3)
-    assert (tmp_path / "loans.html").read_text("utf-8").count("<svg") == len(list((tmp_path / "out").iterdir())) == 9
+    assert (tmp_path / "loans.html").read_text("utf-8").count("<svg") == len(list((tmp_path / "out").iterdir())) == 10
     refused = CliRunner().invoke(main, "report loans.kb later.csv -o later.csv")
     assert refused.exit_code == 1 and "it is an input" in refused.stderr
     with pytest.raises(rw.Error, match="it is an input"):

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+STEP_RIDGE = 5.0  # Before the data, the step from one bin to the next has a standard deviation of 0.45 in log odds.
+LOOSENINGS = 4  # Where the classes can be parted exactly, there would be no end to them.
 MOST_STEPS = 50
 CONVERGED = 1e-6  # the loss, in nats, that a further step could save
 JITTER = 1e-8  # keeps the Hessian invertible where columns repeat each other and have no penalty
@@ -53,3 +55,22 @@ def fit_logistic(
         if promised < tolerance:
             break
     return Fit(coefficients, log_odds, hessian)
+
+
+def fit_loosening(
+    features: np.ndarray, y: np.ndarray, weights: np.ndarray, ridge: np.ndarray, start: np.ndarray | None = None
+) -> Fit:
+    """As `fit_logistic`, with the ridge weakened for as long as the effects are larger than it expects."""
+    fit = fit_logistic(features, y, weights, ridge, start)
+    for _ in range(LOOSENINGS):
+        if (weaker := loosened(ridge, fit.coefficients)) is None:
+            break
+        ridge = weaker
+        fit = fit_logistic(features, y, weights, ridge, fit.coefficients)
+    return fit
+
+
+def loosened(ridge: np.ndarray, coefficients: np.ndarray) -> np.ndarray | None:
+    """The ridge that would expect coefficients of this size, as in empirical Bayes, or None if this one does."""
+    excess = float(ridge @ coefficients**2) / max(1, np.count_nonzero(ridge))
+    return ridge / excess if excess > 1.1 else None

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from rulewright.engine.engine import Engine
 from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
 from rulewright.extractors.cards.card import card_of, with_statements
@@ -17,6 +18,7 @@ from rulewright.extractors.cards.refit_classes import refit_classes
 from rulewright.extractors.cards.refit_points import refit_points
 from rulewright.extractors.finishing import training_summary
 from rulewright.extractors.measuring.decided import Decided, decide_table, scores_read
+from rulewright.extractors.measuring.evaluate import is_amount
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.training.labelled import column_names
 from rulewright.extractors.training.threads import one_thread
@@ -57,7 +59,11 @@ def refit(
         options: How to read the table.
     """
     check_grades(grades)
-    table = decide_table(rules, frame, target, decision, options)
+    engine = Engine(rules)
+    if is_amount(engine.rulebook, decision):
+        name = engine.rulebook.decision(decision).name
+        raise DataError(f'"{name}" gives an amount, and a refit is for classes. Learn it again from the table.')
+    table = decide_table(engine, frame, target, decision, options)
     rulebook, name = table.rulebook, table.decision.name
     notes = _left_out(table)
     freed = list(rulebook.attributes) if free is True else column_names(free or ())

@@ -14,6 +14,7 @@ from scipy.optimize import minimize
 from rulewright.engine.engine import Engine
 from rulewright.errors import DataError
 from rulewright.extractors.cards.design import RIDGE, Design, digits_for
+from rulewright.extractors.cards.logistic import LOOSENINGS, loosened
 from rulewright.extractors.measuring.decided import Decided
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
@@ -51,7 +52,7 @@ def refit_classes(table: Decided, names: list[str]) -> tuple[list[m.Score | m.De
         sums = np.array([own @ each for own, each in zip(np.split(coefficients, starts), features)])
         return now.mean(axis=1, keepdims=True) + units[:, None] * sums
 
-    def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+    def loss(coefficients: np.ndarray, ridge: np.ndarray) -> tuple[float, np.ndarray]:
         at = scores(coefficients)
         fitted = log_chances(at)[rows, y]
         # The lines may be any arithmetic, so each score's slope is measured and not derived.
@@ -59,7 +60,14 @@ def refit_classes(table: Decided, names: list[str]) -> tuple[list[m.Score | m.De
         gradient = np.concatenate([each @ slope for each, slope in zip(features, slopes)])
         return (ridge @ coefficients**2 / 2 - fitted.sum()) / len(y), (ridge * coefficients - gradient) / len(y)
 
-    best = minimize(loss, np.zeros(len(ridge)), jac=True, method="L-BFGS-B", options={"maxiter": MOST_STEPS}).x
+    # The old points are the better start if they are any good: where a chance is near 0 its slope is no guide.
+    old = [np.append(0, [part.factor for part in d.parts] * d.spreads / unit) for d, unit in zip(designs, units)]
+    best = min(np.concatenate(old), np.zeros(len(ridge)), key=lambda start: loss(start, 0 * ridge)[0])
+    for _ in range(1 + LOOSENINGS):
+        best = minimize(loss, best, args=(ridge,), jac=True, method="L-BFGS-B", options={"maxiter": MOST_STEPS}).x
+        if (weaker := loosened(ridge, best)) is None:
+            break
+        ridge = weaker
     written: list[m.Score | m.Decision] = []
     for design, own, unit, score in zip(designs, np.split(best, starts), units, scores(best)):
         points = design.rounded(unit * own[1:] / design.spreads, digits_for(unit))

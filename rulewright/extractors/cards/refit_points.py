@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 
 from rulewright.extractors.cards.card import card_of, thresholds
 from rulewright.extractors.cards.design import RIDGE, Design, digits_for
-from rulewright.extractors.cards.logistic import fit_logistic
+from rulewright.extractors.cards.logistic import STEP_RIDGE, fit_logistic, fit_loosening
 from rulewright.extractors.cards.points import Scale
 from rulewright.extractors.cards.shapes import pooled, turns
 from rulewright.extractors.measuring.decided import Decided
@@ -59,7 +59,7 @@ def _effects(design: Design, y: np.ndarray, free: Collection[str]) -> tuple[np.n
         bases = (_basis(sizes[span], bins, run) for span, bins, run in zip(design.spans, ordered, runs))
         basis = block_diag(*bases) / spreads[:, None]
         features = np.vstack([np.ones(len(y)), basis.T @ centred])
-        fit = fit_logistic(features, y, features[0], np.append(0, np.full(basis.shape[1], RIDGE)))
+        fit = fit_loosening(features, y, features[0], np.append(0, np.full(basis.shape[1], RIDGE)))
         effects, settled = basis @ fit.coefficients[1:], True
         for position, (line, span, bins) in enumerate(zip(design.lines, design.spans, ordered)):
             had = turns(np.diff([design.parts[span][at].factor for at in bins]))
@@ -90,7 +90,7 @@ def _basis(sizes: np.ndarray, ordered: list[int], runs: np.ndarray) -> np.ndarra
         above = (runs[:, None] > np.arange(steps.shape[1])).astype(float)
         # Centred, so that a gap or a code has the attribute's mean points until its own rows say otherwise.
         steps[ordered] = above - sizes[ordered] @ above / max(1, sizes[ordered].sum())
-    return np.hstack([steps, np.delete(np.eye(len(sizes)), ordered, axis=1)])
+    return np.hstack([steps * math.sqrt(RIDGE / STEP_RIDGE), np.delete(np.eye(len(sizes)), ordered, axis=1)])
 
 
 def _ordered_bins(design: Design, position: int) -> list[int]:

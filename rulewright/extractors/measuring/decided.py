@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rulewright.engine.engine import Engine
-from rulewright.engine.snapshot import Snapshot, Source
+from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
 from rulewright.extractors.finishing.grade_names import find_class
 from rulewright.extractors.measuring.evaluate import decide_labelled, expected, predictions

@@ -203,3 +203,10 @@ def test_new_grades_keep_the_cutoff(card):
 def test_a_cutoff_that_cannot_be_chosen_is_refused(way, message):
     with pytest.raises(rw.Error, match=message):
         rw.move_cutoff(written(), "defaulted", **way)
+
+
+def test_strong_effects_are_not_shrunk_away():
+    frame = pd.DataFrame({"x": np.linspace(-1, 1, 200)}).assign(y=lambda rows: rows["x"] > 0)
+    rules = "if s >= 0 then true. otherwise false. chance true: logistic(s / 10). chance false: the rest."
+    new = rw.refit(rw.parse(f"attribute x: number. score s {{ 1 * x. }} decision y {{ {rules} }}"), frame)
+    assert rw.Engine(new).decide({"x": 0.2}).probabilities()[True] > 0.99

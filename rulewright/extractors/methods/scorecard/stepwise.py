@@ -10,22 +10,21 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from rulewright.extractors.cards.grades import FEWEST_ROWS
-from rulewright.extractors.cards.logistic import fit_logistic
+from rulewright.extractors.cards.logistic import STEP_RIDGE, fit_logistic, fit_loosening
 from rulewright.extractors.cards.shapes import turns
 from rulewright.extractors.methods.scorecard.cells import Cells
 
-RIDGE = 2.0  # A step between bins has a prior standard deviation of 0.7 in log odds: a doubling of the odds.
-# What a split must save, in nats: Akaike's criterion. What the best of many splits gains by luck is added to it.
-SPLIT_NATS = 1.0
-LUCK = 0.5
-ENTRY_NATS = 0.0
-ENTRY_LUCK=0
+# What a split must save, in nats. A new attribute must save 1, as in Akaike's criterion, and some of what the best of
+# its cuts gains by luck. A further bin costs less, since the ridge keeps a needless step small. These were chosen on
+# ten public tables that the benchmark does not use.
+SPLIT_NATS, ENTRY_NATS, NATS_PER_LOG_CUT = 0.5, 0.5, 0.25
 TURN_NATS = 3.0  # more for a turn, which a committee will question
 NATS_PER_CATEGORY = 0.32  # What the best grouping of categories gains by luck is about 1 / pi for each.
 NATS_PER_ROW = 1e-4  # With very many rows nearly any split is real, but few matter.
@@ -89,7 +88,6 @@ class Split:
 
 class Offer(NamedTuple):
     profit: float  # the nats saved, less the price
-    price: float
     owner: Candidate
     inside: np.ndarray
 
@@ -119,13 +117,13 @@ class Search:
                 self._add(candidate, offer.inside, 0)
                 self._fit()
         while len(self.splits) < MOST_SPLITS and (offer := self._best(self.candidates)) and offer.profit > 0:
-            self._add(offer.owner, offer.inside, offer.price)
+            self._add(offer.owner, offer.inside, self.price)
             self._fit()
         for candidate in self.candidates:
             for inside in self._specials(candidate) if candidate.splits else ():
                 if not any((split.inside == inside).all() for split in candidate.splits):
                     self._add(candidate, inside, 0)
-        self._fit(tolerance=1e-4)
+        self._fit(last=True)
 
     def _add(self, owner: Candidate, inside: np.ndarray, price: float) -> None:
         split = Split(owner, inside, price)
@@ -134,12 +132,13 @@ class Search:
         self.splits.append(split)
         self.features = np.vstack([self.features, split.values[owner.cells.of_row]])
 
-    def _fit(self, tolerance: float = ROUGH) -> None:
+    def _fit(self, last: bool = False) -> None:
         """Fit all coefficients, and drop the splits that break a shape or do not pay, the weakest first."""
         while True:
             start = np.array([self.intercept, *(split.coefficient for split in self.splits)])
-            ridge = np.append(0, np.full(len(self.splits), RIDGE))
-            fit = fit_logistic(self.features, self.y, self.weights, ridge, start, tolerance=tolerance)
+            ridge = np.append(0, np.full(len(self.splits), STEP_RIDGE))
+            fitter = fit_loosening if last else partial(fit_logistic, tolerance=ROUGH)
+            fit = fitter(self.features, self.y, self.weights, ridge, start)
             self.intercept, self.log_odds = float(fit.coefficients[0]), fit.log_odds
             for split, coefficient in zip(self.splits, fit.coefficients[1:].tolist()):
                 split.coefficient = coefficient
@@ -147,7 +146,7 @@ class Search:
             worth = dict(zip(self.splits, (fit.coefficients**2 / np.linalg.inv(fit.hessian).diagonal() / 2)[1:]))
             doomed = [split for each in self.candidates if each.splits for split in _misshapen(each)]
             # At a discount, so that a split that barely paid is not dropped for the difference between two estimates.
-            doomed = doomed or [split for split in self.splits if worth[split] < 0.8 * split.price]
+            doomed = doomed or [split for split in self.splits if not last and worth[split] < 0.8 * split.price]
             if not doomed:
                 return
             weakest = min(doomed, key=worth.__getitem__)
@@ -179,20 +178,20 @@ class Search:
         """The best split of each bin, and each gap or code that is not yet apart."""
         for inside in self._specials(owner):
             if inside.tobytes() not in owner.tried:
-                saved = residuals[inside][0] ** 2 / (curvatures[inside][0] + RIDGE) / 2
-                yield Offer(saved - self.price, self.price, owner, inside)
+                saved = residuals[inside][0] ** 2 / (curvatures[inside][0] + STEP_RIDGE) / 2
+                yield Offer(saved - self.price - (0 if owner.splits else ENTRY_NATS), owner, inside)
         bins, steps = owner.bins(), [split.coefficient for split in owner.steps()]
         for number in range(bins[-1] + 1 if owner.cells.ordered else bins.max() + 1):
             cells = np.flatnonzero(bins == number)
             if len(cells) < 2:
                 continue
             if not owner.cells.ordered:
-                cells = cells[np.argsort(residuals[cells] / (curvatures[cells] + RIDGE), kind="stable")]
+                cells = cells[np.argsort(residuals[cells] / (curvatures[cells] + STEP_RIDGE), kind="stable")]
             saved, rises = self._savings(residuals[cells], curvatures[cells], owner.sizes[cells])
             prices = np.full(len(saved), self.price + (0 if owner.splits else ENTRY_NATS))
             if owner.cells.ordered:
                 up, down = (_shape_price(owner, steps, number, step) for step in (1, -1))
-                prices += (LUCK if owner.splits else ENTRY_LUCK) * math.log(len(saved))
+                prices += 0 if owner.splits else NATS_PER_LOG_CUT * math.log(len(saved))
                 profits = saved - prices - np.where(rises, up, down)
             else:
                 prices += NATS_PER_CATEGORY * (len(cells) - 2)
@@ -201,7 +200,7 @@ class Search:
                 inside = np.zeros(len(owner.sizes), dtype=bool)
                 inside[slice(cells[best + 1], owner.cells.regular) if owner.cells.ordered else cells[best + 1 :]] = True
                 if inside.tobytes() not in owner.tried:
-                    yield Offer(float(profits[best]), self.price, owner, inside)
+                    yield Offer(float(profits[best]), owner, inside)
 
     def _savings(
         self, residuals: np.ndarray, curvatures: np.ndarray, sizes: np.ndarray
@@ -210,7 +209,7 @@ class Search:
         residual, curvature, rows = residuals.cumsum(), curvatures.cumsum(), sizes.cumsum()
         share = curvature[:-1] / (curvature[-1] + 1e-12)
         pull = share * residual[-1] - residual[:-1]
-        saved = pull**2 / (curvature[:-1] * (1 - share) + RIDGE) / 2
+        saved = pull**2 / (curvature[:-1] * (1 - share) + STEP_RIDGE) / 2
         saved[np.minimum(rows[:-1], rows[-1] - rows[:-1]) < self.least_rows] = -np.inf
         return saved, pull > 0
 
