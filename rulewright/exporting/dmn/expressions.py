@@ -73,7 +73,9 @@ class Writer:
             return [test]
         if not holds:
             return [test, *(f"{gap} = null" for gap in gaps)]
-        return [" and ".join([test, *(f"{gap} != null" for gap in gaps if op in ("=", "!="))])]
+        # Drools takes `null <= null` to be true.
+        could_pass = op in ("=", "!=") or (op in ("<=", ">=") and len(gaps) == 2)
+        return [" and ".join([test, *(f"{gap} != null" for gap in gaps if could_pass)])]
 
     def expr(self, node: m.Expr) -> str:
         match node:

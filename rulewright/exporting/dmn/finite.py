@@ -3,9 +3,10 @@
 For us a number over zero lies beyond every threshold. In FEEL it is null. So it is written as that number times
 10 ** 100, and whatever is past 10 ** 50 is treated as an infinity would be:
 
-    debt / income    ->    if income = 0 and debt != 0 then debt * 10 ** 100 else debt / income
+    debt / income    ->    if income = 0 then (if debt = 0 then null else debt * 10 ** 100) else debt / income
 
-In what comes out, "/" is FEEL's own division.
+In what comes out, "/" is FEEL's own division. It is never given a zero, nor a function a null: the standard has those
+give null, but engines also report an error, and then give up the whole decision.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ INFINITY = m.Call("power", (m.Const(10), m.Const(100)))
 EDGE = m.Call("power", (m.Const(10), m.Const(50)))
 LARGEST_EXPONENT = m.Const(700)  # Engines take `exp` in doubles, which overflow soon after.
 _KEEPS_INFINITY = ("abs", "min", "max", "floor", "ceiling")
+_TAKES_NULL = ("list", "coalesce", "instant")
 _NEVER_MISSING = (*_KEEPS_INFINITY, "exp", "list", "size", "year", "month", "day", "weekday", "days_between")
 
 
@@ -65,9 +67,15 @@ class Finite:
         match node:
             case m.Compare(left, op, right):
                 one, two = self.term(left), self.term(right)
-                if one.unbounded and two.unbounded:  # Two infinities of one sign are equal.
-                    return m.Compare(_clipped(one.expr, EDGE), op, _clipped(two.expr, EDGE))
-                return m.Compare(one.expr, op, two.expr)
+                test = m.Compare(one.expr, op, two.expr)
+                if not (one.unbounded and two.unbounded):
+                    return test
+                # Two infinities of one sign are equal.
+                above = m.And((m.Compare(one.expr, ">", EDGE), m.Compare(two.expr, ">", EDGE)))
+                below = m.And((m.Compare(one.expr, "<", _minus(EDGE)), m.Compare(two.expr, "<", _minus(EDGE))))
+                if op in ("=", "<=", ">="):
+                    return m.Or((test, above, below))
+                return m.And((test, m.Not(above), m.Not(below)))
             case m.In(subject, values):
                 return m.In(self.term(subject).expr, values)
             case m.Missing(subject):
@@ -131,7 +139,10 @@ class Finite:
             case m.Call("missing"):
                 return Term(m.GAP)
             case m.Call(key, args):
-                return self._call(key, list(map(self.term, args)))
+                terms = list(map(self.term, args))
+                found = self._call(key, terms)
+                gaps = some(self._is_missing(term.expr) for term in terms if key not in _TAKES_NULL)
+                return found._replace(expr=_null_where(gaps, found.expr))
         return Term(node)
 
     def _product(self, one: Term, two: Term) -> Term:
@@ -141,12 +152,17 @@ class Finite:
     def _quotient(self, one: Term, two: Term) -> Term:
         value: m.Expr = _times(one.expr, "/", two.expr)
         if by_zero := self._is_zero(two.expr):
-            beyond = every([by_zero, m.Compare(one.expr, "!=", ZERO)])
-            value = m.If(condition(beyond), _times(one.expr, "*", INFINITY), value)
+            beyond = _null_where(self._is_zero(one.expr), _times(one.expr, "*", INFINITY))
+            value = m.If(condition(by_zero), beyond, value)
         if two.unbounded:
-            is_null = some([_is_infinite(one), self.may_be_missing(one.expr) and m.Missing(one.expr)])
+            is_null = some([_is_infinite(one), self._is_missing(one.expr)])
             value = m.If(condition(_is_infinite(two)), _null_where(is_null, ZERO), value)
         return Term(value, one.unbounded or bool(by_zero))
+
+    def _is_missing(self, node: m.Expr) -> Test:
+        if isinstance(node, m.If) and node.then == m.GAP:  # It need not be worked out to tell.
+            return some([node.when, self._is_missing(node.otherwise)])
+        return self.may_be_missing(node) and m.Missing(node)
 
     def _is_zero(self, node: m.Expr) -> Test:
         return self._may_be_zero(node) and m.Compare(node, "=", ZERO)
@@ -169,24 +185,19 @@ class Finite:
                     found = m.If(m.Missing(value), found, value)
                 return Term(found, unbounded)
             case "boolean_to_number", (value,):
-                return Term(
-                    _null_where(
-                        self.may_be_missing(value) and m.Missing(value),
-                        m.If(m.Compare(value, "=", m.Const(True)), ONE, ZERO),
-                    )
-                )
+                return Term(m.If(m.Compare(value, "=", m.Const(True)), ONE, ZERO))
             case "sqrt" | "exp" | "log", (value,):
                 return self._curve(key, terms[0])
             case "power", (base, exponent) if not unbounded:
                 is_negative = not isinstance(exponent, m.Const) or str(exponent.value).startswith("-")
                 beyond = is_negative and every([self._is_zero(base), m.Compare(exponent, "<", ZERO)])
                 return Term(m.If(condition(beyond), INFINITY, plain), True) if beyond else Term(plain)
-            case "remainder", _:
-                return Term(_null_where(some(map(_is_infinite, terms)), plain))
+            case "remainder", (_, divisor):
+                return Term(_null_where(some([self._is_zero(divisor), *map(_is_infinite, terms)]), plain))
+            case "mean" | "least_item" | "greatest_item" | "earliest_item" | "latest_item", (items,):
+                return Term(_null_where(m.Compare(m.Call("size", (items,)), "=", ZERO), plain))
             case "sum", (items,):
                 return Term(m.If(m.Compare(m.Call("size", (items,)), "=", ZERO), ZERO, plain))
-            case "has_item", (_, item):
-                return Term(_null_where(self.may_be_missing(item) and m.Missing(item), plain))
         if unbounded and key not in _KEEPS_INFINITY:
             raise FeelError(f"FEEL has no infinity, and a division by zero could give {BY_KEY[key].name or key} one")
         return Term(plain, unbounded)
@@ -194,6 +205,8 @@ class Finite:
     def _curve(self, key: str, term: Term) -> Term:
         """`sqrt`, `exp` or `log`, each of which rises without bound."""
         value: m.Expr = m.Call(key, (term.expr,))
+        if key != "exp":
+            value = _null_where(m.Compare(term.expr, "<", ZERO), value)
         at_zero = key == "log" and self._is_zero(term.expr)
         if at_zero:
             value = m.If(condition(at_zero), _minus(INFINITY), value)
@@ -215,7 +228,7 @@ def infinities_cancel(added: Sequence[tuple[Test, Term]]) -> Test:
 
 
 def _is_infinite(term: Term) -> Test:
-    return term.unbounded and m.Compare(m.Call("abs", (term.expr,)), ">", EDGE)
+    return term.unbounded and m.Or((m.Compare(term.expr, ">", EDGE), m.Compare(term.expr, "<", _minus(EDGE))))
 
 
 def _null_where(test: Test, value: m.Expr) -> m.Expr:
@@ -237,7 +250,8 @@ def _sum(values: Sequence[m.Expr]) -> m.Expr:
 
 
 def _clipped(value: m.Expr, size: m.Expr) -> m.Expr:
-    return m.Call("min", (m.Call("max", (value, _minus(size))), size))
+    least = _minus(size)
+    return m.If(m.Compare(value, ">", size), size, m.If(m.Compare(value, "<", least), least, value))
 
 
 def _rounded(value: m.Expr, places: m.Expr) -> m.Expr:
@@ -259,4 +273,4 @@ def _interpolated(value: m.Expr, knots: Sequence[m.Expr]) -> m.Expr:
     for left, right, low, high in zip(xs, xs[1:], ys, ys[1:]):
         passed = m.Arith((m.Call("min", (m.Call("max", (value, left)), right)), left), "-")
         rises.append(m.Arith((m.Arith((high, low), "-"), passed, m.Arith((right, left), "-")), "*/"))
-    return _sum([ys[0], *rises]) if rises else m.If(m.Missing(value), m.GAP, ys[0])
+    return _sum([ys[0], *rises])

@@ -41,7 +41,12 @@ def as_printed(model, folder):
     return rw.parse(rw.export(model))
 
 
-@pytest.mark.parametrize("way", [as_imported, as_printed])
+def as_exported(model, folder):
+    rw.export(model, folder / model.name)
+    return folder / model.name
+
+
+@pytest.mark.parametrize("way", [as_imported, as_printed, as_exported])
 def test_every_case_passes(way, shared, tmp_path):
     models = sorted((shared / "suites" / "dmn").glob("*/*.dmn"))
     assert models
