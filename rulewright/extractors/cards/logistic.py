@@ -72,5 +72,5 @@ def fit_loosening(
 
 def loosened(ridge: np.ndarray, coefficients: np.ndarray) -> np.ndarray | None:
     """The ridge that would expect coefficients of this size, as in empirical Bayes, or None if this one does."""
-    excess = float(ridge @ coefficients**2) / max(1, np.count_nonzero(ridge))
+    excess = float(ridge @ coefficients**2) / max(1, int(np.count_nonzero(ridge)))
     return ridge / excess if excess > 1.1 else None
