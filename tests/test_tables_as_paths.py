@@ -148,5 +148,9 @@ def test_no_call_that_takes_a_table_is_left_out():
         parameters = inspect.signature(function).parameters.values()
         return any("Table" in str(each.annotation) or each.name in ("frame", "table", "X") for each in parameters)
 
-    # Spark reads its own files, on its own machines.
-    assert {name for name, each in public_functions() if takes_table(each)} - set(CALLS) == {"Engine.decide_spark"}
+    # Spark reads its own files, on its own machines. The table of the others is the name of one in a database.
+    assert {name for name, each in public_functions() if takes_table(each)} - set(CALLS) == {
+        "Engine.decide_spark",
+        "Engine.to_sql",
+        "export",
+    }

@@ -2,30 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from itertools import accumulate, pairwise
+from collections.abc import Sequence
 from math import inf
 from typing import assert_never
 
 from rulewright.engine.deciding.sql.dialects import Dialect
+from rulewright.engine.deciding.sql.functions import dates, lists, numbers, patterns, texts
 from rulewright.engine.deciding.sql.steps import Steps
-from rulewright.engine.deciding.sql.syntax import LONGEST_CHAIN, Branch, among, case, fails, join, when
+from rulewright.engine.deciding.sql.syntax import LONGEST_CHAIN, Branch, among, call, case, fails, join, when
+from rulewright.engine.deciding.sql.writer import Writer
 from rulewright.engine.lowering.lower import LoweredRules
 from rulewright.grammar import model as m
-from rulewright.grammar.operators import POWERS_OF_TEN, TIDY_STEP
+from rulewright.grammar.functions.dates import moment
+from rulewright.grammar.functions.table import BY_KEY
+from rulewright.grammar.operators import POWERS_OF_TEN
 from rulewright.grammar.text.printer import identifier
 
 MAX_FACTS = 10_000
-MOST_ARGUMENTS = 100  # SQLite may take no more than 127 in a call.
-SAFE_EXPONENT = 700  # PostgreSQL raises an error where EXP would overflow or underflow.
-LONGEST_REPEATED = 60  # characters
+FORMS = numbers.FORMS | texts.FORMS | dates.FORMS | lists.FORMS
 
 
-class Expressions:
-    """`names` holds the SQL that reads each attribute, score and decision so far."""
+class Expressions(Writer):
+    """`names` holds the SQL that reads each attribute and step so far.
+
+    A `Matches` is held as text, with a 1 for each leaf that is a candidate and a 0 for each other.
+    """
 
     def __init__(self, plan: LoweredRules, dialect: Dialect, steps: Steps) -> None:
-        self.plan, self.dialect, self.steps = plan, dialect, steps
+        super().__init__(dialect, steps)
+        self.plan = plan
         self.names: dict[str, str] = {}
 
     def test(self, node: m.Condition) -> str:
@@ -58,23 +63,57 @@ class Expressions:
                 return self.dialect.typed(value)
             case m.Arith():
                 return self.shallow(self._arithmetic(node))
-            case m.Call(function, args):
-                return self.shallow(FORMS[function](self, *map(self.value, args)))
+            case m.Call():
+                return self.shallow(self._call(node))
+            case m.If(test, then, otherwise):
+                return self.shallow(f"({when(self.test(test), *self._alike([then, otherwise], self.plan.kind(node)))})")
             case m.Var() | m.Aggregate():
                 raise self.dialect.refuse("a variable or an aggregate in a decision")
             case _:
                 assert_never(node)
 
-    def shallow(self, sql: str) -> str:
-        """The SQL, or a name for it if it nests too deeply for the engine to take it inside more."""
-        if sql.count("(") <= self.dialect.deepest:
-            return sql
-        depth = max(accumulate((char == "(") - (char == ")") for char in sql))
-        return sql if depth <= self.dialect.deepest else self.steps.name("part", sql)
+    def _call(self, node: m.Call) -> str:
+        kind = self.plan.kind(node)
+        match node:
+            case m.Call("missing"):
+                return self.gap(kind)
+            case m.Call("moment", (m.Const(float() as instant), m.Const(float() as offset))):
+                return dates.held(self, moment(instant, offset))
+            case m.Call("abs" | "coalesce" as function, args):
+                return call(function.upper(), *self._alike(args, kind))
+            case m.Call("list", items):
+                return lists.build(self, m.item_kind(kind), [self.short(self.value(item)) for item in items])
+            case m.Call("pick", (position, *values)):
+                branches = [Branch(str(at), value) for at, value in enumerate(self._alike(values, kind))]
+                return case(branches, subject=self.value(position))
+            case m.Call("pick_each", (matches, *values)):
+                flags = self.short(self.value(matches))
+                tests = [is_candidate(flags, at) for at in range(len(values))]
+                each = [self.short(self.value(value)) for value in values]
+                return when(f"{flags} IS NOT NULL", lists.build(self, m.item_kind(kind), each, tests))
+            case m.Call("matches", (text, m.Const(str() as pattern))):
+                return patterns.matches(self, self.value(text), pattern)
+        return self._form(node)
 
-    def short(self, sql: str) -> str:
-        """The SQL, or a name for it if it is too long to repeat."""
-        return sql if len(sql) <= LONGEST_REPEATED else self.steps.name("part", sql)
+    def _form(self, node: m.Call) -> str:
+        """A function of the table, which is missing where an argument is unless it sees gaps."""
+        args = [self.short(self.value(arg)) for arg in node.args]
+        match node:
+            case m.Call("round", (_, m.Const(int() | float() as places), *_)) if abs(places) < len(POWERS_OF_TEN):
+                text = numbers.round_to(self, args[0], int(places), *args[2:])
+            case _:
+                text = FORMS[node.function](self, *args)
+        if BY_KEY[node.function].sees_gaps:
+            return text
+        present = [f"{arg} IS NOT NULL" for arg, each in zip(args, node.args) if self.plan.may_be_missing(each)]
+        text = when(join("AND", list(dict.fromkeys(present)), bare=True), text)
+        # SQLite's parser has little room for a CASE in a CASE, which `shallow` does not count.
+        return self.short(text) if self.engine == "sqlite" else text
+
+    def _alike(self, nodes: Sequence[m.Expr], kind: str) -> list[str]:
+        """Values of which one is taken. An empty list gets the others' kind."""
+        empty = m.Call("list", ())
+        return [lists.build(self, m.item_kind(kind), []) if node == empty else self.value(node) for node in nodes]
 
     def _arithmetic(self, node: m.Arith) -> str:
         total = self.value(node.operands[0])
@@ -126,60 +165,5 @@ def _is_nonzero(node: m.Expr) -> bool:
     return isinstance(node, m.Const) and node.value != 0
 
 
-def _abs(sql: Expressions, value: str) -> str:
-    return f"ABS({value})"
-
-
-def _magnitude(sql: Expressions, value: str) -> str:
-    size = sql.short(f"ABS({value})")
-    return when(f"{size} = {sql.dialect.typed(inf)}", "0", size)
-
-
-def _snap(sql: Expressions, value: str, tolerance: str) -> str:
-    value = sql.short(value)
-    return when(f"ABS({value}) <= {tolerance}", "0", value)
-
-
-def _tidy(sql: Expressions, value: str, tolerance: str) -> str:
-    value, tolerance, typed = sql.short(value), sql.short(tolerance), sql.dialect.typed
-    step, most = f"{TIDY_STEP} * {tolerance}", POWERS_OF_TEN[-1]
-    ends = [Branch(f"{step} >= 1", typed(1)), Branch(f"{step} <= {typed(1 / most)}", typed(most))]
-    scale = sql.short(case(ends, f"POWER({typed(10)}, FLOOR(-LOG10({step})))"))
-    rounded = f"ROUND({value} * {scale}) / {scale}"
-    return when(f"ABS({rounded} - {value}) <= {tolerance}", rounded, value)
-
-
-def _exp(sql: Expressions, value: str) -> str:
-    value, typed = sql.short(value), sql.dialect.typed
-    ends = [Branch(f"{value} > {SAFE_EXPONENT}", typed(inf)), Branch(f"{value} < -{SAFE_EXPONENT}", typed(0))]
-    return case(ends, f"EXP({value})")
-
-
-def _log(sql: Expressions, value: str) -> str:
-    value = sql.short(value)
-    return case([Branch(f"{value} > 0", f"LN({value})"), Branch(f"{value} = 0", sql.dialect.typed(-inf))])
-
-
-def _logistic(sql: Expressions, log_odds: str) -> str:
-    return f"(1 / (1 + {_exp(sql, f'(0 - {log_odds})')}))"
-
-
-def _interpolate(sql: Expressions, value: str, *knots: str) -> str:
-    value, points = sql.short(value), list(zip(knots[::2], knots[1::2]))
-    branches = [Branch(f"{value} < {points[0][0]}", points[0][1])]
-    for (x0, y0), (x1, y1) in pairwise(points):
-        line = y0 if y0 == y1 else f"{y0} + ({value} - {x0}) / ({x1} - {x0}) * ({y1} - {y0})"
-        branches.append(Branch(f"{value} < {x1}", line))
-    return case([*branches, Branch(f"{value} IS NOT NULL", points[-1][1])])
-
-
-def _greatest(sql: Expressions, *values: str) -> str:
-    if len(values) > MOST_ARGUMENTS:
-        values = _greatest(sql, *values[: len(values) // 2]), _greatest(sql, *values[len(values) // 2 :])
-    function = "MAX" if sql.dialect.name == "sqlite" else "GREATEST"
-    return f"{function}({', '.join(values)})" if len(values) > 1 else values[0]
-
-
-# Each of `operators.FUNCTIONS`, from its arguments' SQL. A form that differs by engine asks `sql.dialect`.
-FORMS: dict[str, Callable[..., str]] = {"abs": _abs, "magnitude": _magnitude, "snap": _snap, "tidy": _tidy}
-FORMS |= {"exp": _exp, "log": _log, "logistic": _logistic, "interpolate": _interpolate, "greatest": _greatest}
+def is_candidate(flags: str, leaf: int) -> str:
+    return f"SUBSTR({flags}, {leaf + 1}, 1) = '1'"

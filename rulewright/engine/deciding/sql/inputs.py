@@ -10,6 +10,7 @@ from sys import float_info
 from rulewright.engine.deciding.record.compile import missing
 from rulewright.engine.deciding.sql.dialects import Dialect
 from rulewright.engine.deciding.sql.syntax import Branch, among, case, fails, join, when
+from rulewright.engine.deciding.sql.writer import Writer
 from rulewright.engine.lowering.lower import limits
 from rulewright.grammar import model as m
 from rulewright.grammar.values import spelt
@@ -26,11 +27,13 @@ class Input:
         cell: The SQL for the cell as the attribute's type. It is NULL for a gap, and for nonsense.
         value: The same, but NULL too where the cell holds a code for a gap. It is what rules read.
             A translation puts its names for the two in their place.
+        unreadable: For a nested key, the test that what should hold it is no record.
     """
 
-    def __init__(self, attribute: m.Attribute, column: str, dialect: Dialect, gap_words: str) -> None:
-        self.attribute, self.dialect, self.gap_words = attribute, dialect, gap_words
-        self.column = dialect.column(column)
+    def __init__(self, attribute: m.Attribute, column: str, sql: Writer, gap_words: str) -> None:
+        self.attribute, self.column, self.gap_words = attribute, column, gap_words
+        self.sql, self.dialect = sql, sql.dialect
+        self.unreadable: str | None = None
         self.is_text = attribute.type == "text"
         # A code such as -999 is known once the cell has its type, and one such as "none" by the cell's text.
         self.gap_codes, self.gap_texts = _gap_codes(attribute)
@@ -51,17 +54,24 @@ class Input:
         allowed = self._within_bounds()
         if self.attribute.codes:
             allowed = join("OR", [allowed, self._among(self.value, self.attribute.code_values)])
-        return join("OR", [allowed, self._is_gap()]) if self.attribute.optional else allowed
+        if self.attribute.optional:
+            allowed = join("OR", [allowed, self._is_gap()])
+        return join("AND", [allowed, fails(self.unreadable)]) if self.unreadable else allowed
 
     def problem(self) -> str:
         """The words for what is wrong with the cell, or NULL."""
         attribute, dialect = self.attribute, self.dialect
         faults = [] if attribute.optional else [Branch(self._is_gap(), dialect.literal(missing(attribute)))]
-        if attribute.type == "date" and (zoned := dialect.has_zone(self.column)):
-            advice = "has a time zone that the database did not keep. Cast it to a date in the zone that you mean"
-            faults.append(Branch(zoned, dialect.literal(f"`{attribute.name}` {advice}")))
+        if lost_zone := self._lost_zone():
+            faults.append(lost_zone)
         invalid = dialect.literal(f"`{attribute.name}` has a value that is not valid")
         return when(fails(self.is_valid()), case(faults, invalid))
+
+    def _lost_zone(self) -> Branch | None:
+        if self.attribute.type != "date" or not (zoned := self.dialect.has_zone(self.column)):
+            return None
+        advice = "has a time zone that the database did not keep. Cast it to a date in the zone that you mean"
+        return Branch(zoned, self.dialect.literal(f"`{self.attribute.name}` {advice}"))
 
     def read(self) -> str:
         dialect = self.dialect
@@ -73,7 +83,7 @@ class Input:
                 cell = self._boolean()
             case "date":
                 cell = dialect.as_date(self.column)
-            case "number" | "integer":
+            case _:
                 cell = self._verbatim_number(text) if self.attribute.verbatim else self._number(text)
         return when(self._among(self._folded(), self.gap_texts), "NULL", cell) if self.gap_texts else cell
 

@@ -3,22 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR
 from rulewright.engine.deciding.sql.dialects import Dialect
-from rulewright.engine.deciding.sql.syntax import Branch, case
+from rulewright.engine.deciding.sql.functions import dates, lists
+from rulewright.engine.deciding.sql.syntax import Branch, case, when
 from rulewright.engine.deciding.sql.translate import Translation
-from rulewright.engine.lowering.lower import Sum
+from rulewright.engine.lowering.plan import Choice, Formula, LoweredRules, Matches, Sum
 from rulewright.engine.snapshot import Layout
 from rulewright.grammar import model as m
 from rulewright.grammar.values import spelt
-from rulewright.grammar.walk import Leaf
+from rulewright.grammar.walk import Leaf, names, walk
 from rulewright.records.names import free_name
 
 SUFFIXES = {"value": "", "rule": "_rule", "confidence": "_confidence"}
+ROUNDING_FUNCTIONS = ("round", "floor", "ceiling")
+
+
+class Column(NamedTuple):
+    owner: str
+    suffix: str
+    sql: str
 
 
 def added_columns(layout: Layout, sql: Translation, scores: bool, probabilities: bool) -> dict[str, str]:
     """Add all of the plan's steps, and give each new column's SQL by its name."""
+    columns, problem = answer_columns(layout, sql, probabilities)
+    for name, step in layout.plan.named.items():
+        if scores and isinstance(step, Sum) and name not in layout.answered:
+            columns.append(Column(name, "", sql.sql.names[name]))
+    added: dict[str, str] = {}
+    for column in columns:
+        added[free_name(column.owner + column.suffix, {"problem", *added})] = column.sql
+    added["problem"] = problem
+    sql.dialect.check_distinct(list(added))
+    return added
+
+
+def answer_columns(layout: Layout, sql: Translation, probabilities: bool) -> tuple[list[Column], str]:
+    """Add all of the plan's steps, and give the columns of the wanted names, and the problem."""
     plan, dialect = layout.plan, sql.dialect
     sql.steps.begin("input problems", "What is wrong with the record. Nothing is worked out from a bad value.")
     problem = sql.steps.name("problem", sql.problem())
@@ -28,26 +52,87 @@ def added_columns(layout: Layout, sql: Translation, scores: bool, probabilities:
         if len(step.needs) < len(plan.inputs):  # A problem with an attribute that it does not read is no obstacle.
             usable += f" OR {sql.are_valid(step.needs)}"
         sql.add(step, only_if=usable)
-        if step.name in layout.wanted and layout.choices[step.name].chances:
+        if step.name in layout.wanted and isinstance(step, Choice) and step.chances:
             own_chances[step.name] = chance_columns(layout, step.name, sql, usable, probabilities)
+    if faults := sql.add_faults():
+        problem = f"NULLIF({dialect.joined(PROBLEM_SEPARATOR, [problem, *faults])}, '')"
 
-    columns: list[tuple[str, str]] = []
-    for name in layout.wanted:
-        leaves = layout.choices[name].leaves
-        by_suffix = {suffix: leaf_values(leaves, part) for part, suffix in SUFFIXES.items()}
-        if probabilities:
-            by_suffix.update(_probabilities(leaves, layout.classes[name]))
-        texts = {suffix: dialect.pick(sql.leaves[name], literals(dialect, each)) for suffix, each in by_suffix.items()}
-        columns += [(name + suffix, text) for suffix, text in (texts | own_chances.get(name, {})).items()]
-    if scores:
-        columns += [(name, sql.sql.names[name]) for name, step in plan.named.items() if isinstance(step, Sum)]
+    sql.steps.begin("answers", "Values as they are shown, without binary dust.")
+    columns: list[Column] = []
+    for name in layout.answered:
+        if name in layout.choices:
+            chances = {suffix: sql.unless_voided(name, text) for suffix, text in own_chances.get(name, {}).items()}
+            texts = list((_outcome_columns(layout, name, sql, probabilities) | chances).items())
+        else:
+            texts = [*_value_columns(plan, name, sql), *_rule_columns(layout, name, sql)]
+        columns += [Column(name, suffix, text) for suffix, text in texts]
+    return columns, problem
 
-    added: dict[str, str] = {}
-    for name, text in columns:
-        added[free_name(name, {"problem", *added})] = text
-    added["problem"] = problem
-    dialect.check_distinct(list(added))
-    return added
+
+def _outcome_columns(layout: Layout, name: str, sql: Translation, probabilities: bool) -> dict[str, str]:
+    """The columns of a decision whose outcomes are constants, by the ends of their names."""
+    leaves = layout.choices[name].leaves
+    by_suffix = {suffix: leaf_values(leaves, part) for part, suffix in SUFFIXES.items()}
+    if probabilities:
+        by_suffix.update(_probabilities(leaves, layout.classes[name]))
+    return {suffix: _by_leaf(sql, name, values) for suffix, values in by_suffix.items()}
+
+
+def _by_leaf(sql: Translation, step: str, values: Sequence[m.Value | None]) -> str:
+    if all(value is None for value in values):
+        return sql.sql.gap("number")
+    return sql.dialect.pick(sql.leaves[step], literals(sql.dialect, values))
+
+
+def _value_columns(plan: LoweredRules, name: str, translation: Translation) -> Iterator[tuple[str, str]]:
+    """The value of a score, a `let` or a computed decision, or each of its several outputs."""
+    sql, answer = translation.sql, plan.answers[name]
+    for part, value in answer.values.items():
+        text, kind = sql.value(value), plan.kind(value)
+        if kind == "timestamp":
+            text = dates.timestamp_to_text(sql, text)
+        elif part in answer.whole and not _rounds(plan, value):
+            text = _as_integers(translation, text, m.is_list(kind))
+        elif kind == "number":
+            text += " + 0"  # It drops the sign of -0.0.
+        yield "" if part is None else f"_{part}", text
+
+
+def _rounds(plan: LoweredRules, value: m.Expr) -> bool:
+    """Whether a whole number comes of rounding. It may then be too large for an integer, or infinite."""
+    pending, seen = [value], set()
+    while pending:
+        value = pending.pop()
+        if any(isinstance(node, m.Call) and node.function in ROUNDING_FUNCTIONS for node in walk(value)):
+            return True
+        for name in set(names(value)) - seen:
+            seen.add(name)
+            if isinstance(step := plan.steps.get(name), Formula):
+                pending.append(step.value)
+    return False
+
+
+def _as_integers(translation: Translation, text: str, is_list: bool) -> str:
+    sql = translation.sql
+    if sql.engine != "sqlite":
+        return f"CAST({text} AS {sql.type_of(m.LIST_OF * is_list + 'whole')})"
+
+    def whole(number: str) -> str:  # Its cast would give the largest integer for any greater number.
+        return when(f"{number} = CAST({number} AS INTEGER)", f"CAST({number} AS INTEGER)", number)
+
+    return lists.transformed(sql, text, whole, "number") if is_list else whole(text)
+
+
+def _rule_columns(layout: Layout, name: str, sql: Translation) -> Iterator[tuple[str, str]]:
+    """The rule and the confidence of a computed decision. Under `collect`, the list of rules, and no confidence."""
+    chooser = layout.chooser(name)
+    if isinstance(chooser, Matches):
+        rules = tuple(m.Const(leaf.name) for leaf in chooser.leaves)
+        yield "_rule", sql.sql.value(m.Call("pick_each", (m.Name(chooser.name), *rules)))
+        yield "_confidence", sql.sql.gap("number")
+    elif chooser:
+        for part in ("rule", "confidence"):
+            yield SUFFIXES[part], _by_leaf(sql, chooser.name, leaf_values(layout.leaves(name), part))
 
 
 def chance_columns(layout: Layout, name: str, sql: Translation, usable: str, probabilities: bool) -> dict[str, str]:

@@ -8,11 +8,11 @@ from rulewright.engine.deciding.sql.dialects import Spark
 from rulewright.engine.deciding.sql.outputs import added_columns
 from rulewright.engine.deciding.sql.statements import struct
 from rulewright.engine.deciding.sql.steps import Steps
+from rulewright.engine.deciding.sql.structured import find_sources
 from rulewright.engine.deciding.sql.syntax import finished
 from rulewright.engine.deciding.sql.translate import Translation
 from rulewright.engine.snapshot import Names, Snapshot
 from rulewright.errors import DataError, import_extra
-from rulewright.records.cells import find_columns
 from rulewright.records.names import kept_names
 
 
@@ -23,7 +23,7 @@ def decide_spark(snapshot: Snapshot, frame: Any, decisions: Names, scores: bool,
         raise DataError(f"decide_spark takes a Spark DataFrame, not a {type(frame).__name__}. Try decide_frame.")
     layout, dialect = snapshot.layout(snapshot.pick(decisions)), Spark()
     steps = Steps(frame.columns, as_structs=True)
-    translation = Translation(layout.plan, dialect, steps, find_columns(frame.columns, layout.plan.inputs))
+    translation = Translation(layout.plan, dialect, steps, find_sources(frame.columns, list(layout.plan.inputs)))
     added = added_columns(layout, translation, scores, probabilities)
     kept = dict(zip(kept_names(frame.columns, added), map(dialect.column, frame.columns)))
     for step in steps.steps:

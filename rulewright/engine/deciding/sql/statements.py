@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from rulewright.engine.deciding.sql.dialects import DIALECTS, Dialect
-from rulewright.engine.deciding.sql.outputs import SUFFIXES, added_columns, leaf_values, literals
+from rulewright.engine.deciding.sql.outputs import SUFFIXES, added_columns, answer_columns, leaf_values, literals
 from rulewright.engine.deciding.sql.steps import Step, Steps
+from rulewright.engine.deciding.sql.structured import Structured, find_sources
 from rulewright.engine.deciding.sql.syntax import comment, finished, indent, join, listed, select, when
 from rulewright.engine.deciding.sql.translate import Translation
 from rulewright.engine.snapshot import Layout, Snapshot
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar.text.printer import identifier
-from rulewright.records.cells import find_columns
 from rulewright.records.names import kept_names
 from rulewright.spelling import Setting
 
@@ -43,17 +43,19 @@ def to_sql(
     for what, word, known in (("dialect", dialect, DIALECTS), ("part", part, PARTS)):
         if word not in known:
             raise DataError(f'There is no {what} "{word}".{did_you_mean(word, known)} They are {", ".join(known)}.')
-    if table is None:
-        if columns is not None:
-            raise DataError(f"{Setting('columns')} goes with {Setting('table')}.")
-        layout = snapshot.layout((snapshot.rulebook.decision(decision).name,))
-        return finished(_expression(layout, DIALECTS[dialect], part))
-    if part != "value":
-        raise DataError(f"With {Setting('table')}, every part is a column. Leave out {Setting('part')}.")
     if isinstance(columns, str):
         raise DataError(f"{Setting('columns')} takes a list of names, not one text.")
-    layout = snapshot.layout(snapshot.pick(decision))
     given = None if columns is None else [str(name) for name in columns]
+    if table is None:
+        wanted = snapshot.pick(decision)
+        if len(wanted) > 1 and snapshot.rulebook.decisions:
+            wanted = (snapshot.rulebook.decision(decision).name,)
+        if len(wanted) > 1:
+            raise DataError(f"An expression gives one value. Name one of {', '.join(map(identifier, wanted))}.")
+        return finished(_expression(snapshot.layout(wanted), DIALECTS[dialect], part, given))
+    if part != "value":
+        raise DataError(f"With {Setting('table')}, every part is a column. Leave out {Setting('part')}.")
+    layout = snapshot.layout(snapshot.pick(decision))
     return finished(_statement(layout, DIALECTS[dialect], _name_parts(table), given))
 
 
@@ -62,20 +64,29 @@ def struct(step: Step) -> str:
     return "NAMED_STRUCT(\n" + indent(",\n".join(f"'{name}', {value}" for name, value in step.values.items())) + "\n)"
 
 
-def _expression(layout: Layout, dialect: Dialect, part: str) -> str:
+def _expression(layout: Layout, dialect: Dialect, part: str, columns: Sequence[str] | None) -> str:
     plan = layout.plan
-    steps = Steps(plan.inputs, as_structs=dialect.name == "spark", in_record=dialect.name == "duckdb")
-    sql = Translation(plan, dialect, steps, {})
-    body = sql.problem() if part == "problem" else when(sql.are_valid(list(plan.inputs)), _part(layout, sql, part))
+    sources = find_sources(columns, list(plan.inputs))
+    steps = Steps(columns or plan.inputs, as_structs=dialect.name == "spark", in_record=dialect.name == "duckdb")
+    sql = Translation(plan, dialect, steps, sources)
+    is_plain = layout.wanted[0] in layout.choices and not plan.faults
+    if not is_plain:
+        body = _column(layout, sql, part)
+    elif part == "problem":
+        body = sql.problem()
+    else:
+        body = when(sql.are_valid(list(plan.inputs)), _part(layout, sql, part))
     if dialect.name in ("postgresql", "sqlite"):
         body = steps.name("result", body)
     _check_size(dialect, steps)
     # DuckDB and Spark run a subquery as a join, which is slow and loses the order of rows. So lambdas name values.
     if dialect.name == "duckdb":
         careful = _through_lambdas(steps, body)
-        if part == "problem" or careful.count(f"{steps.record}.") < MANY_READS * len(plan.inputs):
+        can_cast = not any(isinstance(each, Structured) or each.unreadable for each in sql.inputs.values())
+        reads_often = careful.count(f"{steps.record}.") >= MANY_READS * len(plan.inputs)
+        if part == "problem" or not (is_plain and can_cast and reads_often):
             return careful
-        quick = Translation(plan, dialect, Steps(plan.inputs, in_record=True), {}, in_place=True)
+        quick = Translation(plan, dialect, Steps(columns or plan.inputs, in_record=True), sources, in_place=True)
         return when(quick.are_tidy(), _through_lambdas(quick.steps, _part(layout, quick, part)), careful)
     if dialect.name == "spark":
         for each in reversed(steps.steps):
@@ -83,6 +94,21 @@ def _expression(layout: Layout, dialect: Dialect, part: str) -> str:
             body = f"TRANSFORM_VALUES(MAP(0, {struct(each)}), (_, {each.name}) ->\n{body})[0]"
         return body
     return "(\n" + indent(_for_one_record(dialect, steps, [body])) + "\n)"
+
+
+def _column(layout: Layout, sql: Translation, part: str) -> str:
+    """Add all the steps, and give one of the columns that a SELECT would have."""
+    name = layout.wanted[0]
+    columns, problem = answer_columns(layout, sql, probabilities=False)
+    by_suffix = {column.suffix: column.sql for column in columns}
+    if part == "problem":
+        return problem
+    if SUFFIXES[part] in by_suffix:
+        return by_suffix[SUFFIXES[part]]
+    if part != "value":
+        raise DataError(f"{identifier(name)} is not a decision, so it has no {part}.")
+    outputs = ", ".join(identifier(f"{name}_{output}") for output in layout.plan.answers[name].values)
+    raise DataError(f"{identifier(name)} has several outputs. Name one of {outputs}, or give {Setting('table')}.")
 
 
 def _part(layout: Layout, sql: Translation, part: str) -> str:
@@ -113,7 +139,7 @@ def _through_lambdas(steps: Steps, body: str) -> str:
 
 def _statement(layout: Layout, dialect: Dialect, table: Sequence[str], columns: Sequence[str] | None) -> str:
     plan = layout.plan
-    sources = {name: name for name in plan.inputs} if columns is None else find_columns(columns, plan.inputs)
+    sources = find_sources(columns, list(plan.inputs))
     steps = Steps([*table, *(columns or plan.inputs)], as_structs=dialect.name == "spark")
     added = added_columns(layout, Translation(plan, dialect, steps, sources), scores=True, probabilities=True)
     _check_size(dialect, steps, len(added) + len(columns or plan.inputs))

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from math import inf
 from typing import Any, assert_never
 
 from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR
 from rulewright.engine.deciding.sql.dialects import Dialect
-from rulewright.engine.deciding.sql.expressions import Expressions
-from rulewright.engine.deciding.sql.inputs import Input, gap_words
+from rulewright.engine.deciding.sql.expressions import Expressions, is_candidate
+from rulewright.engine.deciding.sql.functions import lists
+from rulewright.engine.deciding.sql.inputs import gap_words
 from rulewright.engine.deciding.sql.steps import Steps
+from rulewright.engine.deciding.sql.structured import Source, reader
 from rulewright.engine.deciding.sql.syntax import Branch, case, fails, indent, join, when
-from rulewright.engine.lowering.lower import Choice, LoweredRules, Step, Sum
+from rulewright.engine.lowering.plan import Choice, Fault, Formula, LoweredRules, Matches, Step, Sum
 from rulewright.grammar import model as m
 from rulewright.grammar.text.printer import identifier, literal
 from rulewright.grammar.walk import conjuncts
@@ -28,28 +31,25 @@ class Translation:
         plan: The rules.
         dialect: The engine that the SQL is for.
         steps: Where named values go.
-        columns: The column that holds each attribute, if it is named otherwise.
+        sources: Where each attribute is in the table.
         in_place: Name no inputs, but cast each column where it is read. That is right only where `are_tidy` holds.
     """
 
     def __init__(
-        self, plan: LoweredRules, dialect: Dialect, steps: Steps, columns: Mapping[str, str], in_place: bool = False
+        self, plan: LoweredRules, dialect: Dialect, steps: Steps, sources: Mapping[str, Source], in_place: bool = False
     ) -> None:
-        for piece in plan.pieces():
-            raise dialect.refuse(piece)
         self.plan, self.dialect, self.steps = plan, dialect, steps
         self.sql = Expressions(plan, dialect, steps)
         self.leaves: dict[str, str] = {}  # The SQL for the number of each decision's deciding rule, from 1.
         self._zero = dialect.typed(0)
         self._read_later = {name for step in plan.steps.values() for name in step.reads}
-        dialect.check_distinct([columns.get(name, name) for name in plan.inputs])
+        self._voiding: dict[str, list[str]] = {}  # The tests of the faults that take away each step's value.
+        dialect.check_distinct([source.flat for source in sources.values() if source.flat])
 
         steps.begin("inputs", "Each attribute as its own type, whatever its column's. Gaps and nonsense are NULL.")
         has_gap_words = any(attribute.type != "text" for attribute in plan.inputs.values())
         words = steps.name("gap words", gap_words(dialect)) if has_gap_words and not in_place else gap_words(dialect)
-        self.inputs = {
-            name: Input(attribute, columns.get(name, name), dialect, words) for name, attribute in plan.inputs.items()
-        }
+        self.inputs = {name: reader(self.sql, each, sources[name], words) for name, each in plan.inputs.items()}
         for name, each in self.inputs.items():
             each.cell = each.value = each.cast() if in_place else steps.name(name, each.cell)
         steps.begin("inputs known", "Codes that stand for a gap become NULL.")
@@ -75,7 +75,7 @@ class Translation:
         return when(fails(self.are_valid(list(self.inputs))), self.dialect.joined(PROBLEM_SEPARATOR, problems))
 
     def add(self, step: Step, only_if: str = "TRUE") -> None:
-        """Name a score's total, or a decision's rule and outcome. They are NULL unless `only_if` holds."""
+        """Name a step's value, and a decision's rule. They are NULL unless `only_if` holds."""
         name = step.name
         match step:
             case Sum():
@@ -90,14 +90,66 @@ class Translation:
 
                 def numbered(index: int) -> tuple[str, str]:
                     leaf = step.leaves[index]
-                    return str(index + 1), f"{leaf.name}: {literal(leaf.outcome)}"
+                    is_computed = name in self.plan.hidden
+                    return str(index + 1), leaf.name if is_computed else f"{leaf.name}: {literal(leaf.outcome)}"
 
-                self.leaves[name] = self.steps.name(f"{name} number", when(only_if, self.choose(step, numbered)))
-                if name in self._read_later:
+                if step.among:
+                    number = f"""NULLIF({self.sql.find(self.sql.names[step.among], "'1'")}, 0)"""
+                else:
+                    number = when(only_if, self.choose(step, numbered))
+                self.leaves[name] = self.steps.name(f"{name} number", number)
+                if name in self.plan.hidden:  # Its value is the rule's position.
+                    self.sql.names[name] = f"({self.leaves[name]} - 1)"
+                elif name in self._read_later:
                     outcomes = [self.dialect.typed(leaf.outcome) for leaf in step.leaves]
                     self.sql.names[name] = self.steps.name(name, self.dialect.pick(self.leaves[name], outcomes))
+            case Matches():
+                self.steps.begin(f"matches {name}", "For each rule in turn, 1 if it holds and 0 if it does not.")
+                flags = [when(test, "'1'", "'0'") for _, test in self._candidates(name, step.rules, [])]
+                self.sql.names[name] = self.steps.name(name, when(only_if, join("||", flags)))
+            case Formula():
+                about = "How far rounding may have moved that." if name in self.plan.hidden else identifier(name)
+                self.steps.begin(f"value {name}", about)
+                self.sql.names[name] = self.steps.name(name, when(only_if, self._formula(step.value)))
             case _:
                 assert_never(step)
+
+    def _formula(self, value: m.Expr) -> str:
+        if isinstance(value, m.Name) and isinstance(matches := self.plan.steps.get(value.name), Matches):
+            value = m.Call("pick_each", (value, *map(m.Const, range(len(matches.leaves)))))
+        return self.sql.value(value)
+
+    def add_faults(self) -> list[str]:
+        """Name the words for each fault, which are NULL where it does not hold. What it voids is NULL from now on."""
+        self.steps.begin("faults", "The problems that only deciding shows.")
+        problems = []
+        for fault in self.plan.faults:
+            text = self.unless_voided(fault.subject, self._fault(fault))
+            problems.append(self.steps.name(f"{fault.decision} {fault.kind}", text))
+            for name in fault.voids:
+                self._voiding.setdefault(name, []).append(problems[-1])
+        for held in (self.sql.names, self.leaves):
+            for name in [name for name in held if name in self._voiding]:
+                held[name] = self.sql.short(self.unless_voided(name, held[name]))
+        return problems
+
+    def unless_voided(self, step: str, text: str) -> str:
+        return when(join("AND", [f"{problem} IS NULL" for problem in self._voiding.get(step, ())], bare=True), text)
+
+    def _fault(self, fault: Fault) -> str:
+        subject, step, text = self.sql.names[fault.subject], self.plan.steps[fault.subject], self.dialect.literal
+        if not isinstance(step, Matches):
+            is_list = m.is_list(self.plan.kinds[step.name])
+            infinite = lists.has_infinity(self.sql, subject) if is_list else f"ABS({subject}) = {self.sql.number(inf)}"
+            return when(infinite, text(fault.message()))
+        rules = [Branch(is_candidate(subject, at), text(f"`{leaf.name}`")) for at, leaf in enumerate(step.leaves)]
+        others = [
+            when(f"{rule.when} AND SUBSTR({subject}, {at + 2}) LIKE '%1%'", rule.then) for at, rule in enumerate(rules)
+        ]
+        # The fault's own words, around stand-ins for all the rules but the last, and for the last.
+        opening, between, closing = map(text, fault.message(["\0", "\0"]).split("`\0`"))
+        words = [opening, self.dialect.joined(", ", others), between, case(reversed(rules)), closing]
+        return when(f"{subject} LIKE '%1%1%'", join("||", words, bare=True))
 
     def chances(self, step: Choice, only_if: str = "TRUE") -> dict[m.Value, str]:
         """Name the chance that a decision states for each class. They are NULL unless `only_if` holds."""
