@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from rulewright.records.names import numbered
 
 LONGEST_WORD = 40  # With a prefix and a number, a name stays within PostgreSQL's 63 bytes.
+# Planning slows with each step, and Spark gives up after a few dozen. So past this many, values share steps.
+MOST_OWN_STEPS = 12
 
 
 @dataclass
@@ -37,8 +39,9 @@ class Steps:
         self._known: dict[tuple[str, str], str] = {}
 
     def begin(self, title: str, comment: str) -> None:
-        """Put the next values in steps of their own."""
-        self._title, self._comment, self._first = title, comment, len(self.steps)
+        """Put the next values in steps of their own or, once there are many, in the first that they can go in."""
+        self._title, self._comment = title, comment
+        self._first = len(self.steps) if len(self.steps) < MOST_OWN_STEPS else 0
 
     def name(self, title: str, value: str) -> str:
         """Add a value to the first step since `begin` that follows all that it reads. Gives the SQL that reads it."""
@@ -47,7 +50,8 @@ class Steps:
             position = max([self._first, *after])
             if position == len(self.steps):
                 step_name = self.free(f"rw {self._title}" if self.as_structs else self._title)
-                self.steps.append(Step(step_name, self._comment if position == self._first else ""))
+                self.steps.append(Step(step_name, self._comment))
+                self._comment = ""
             step, name = self.steps[position], self.free(f"rw {title}")
             step.values[name], self._positions[name] = value, position
             holder = step.name if self.as_structs else self.record

@@ -92,6 +92,8 @@ class Structured(Input):
         function = "PG_TYPEOF" if self.dialect.name == "postgresql" else "TYPEOF"
         is_typed = f"LOWER({self.dialect.as_text(f'{function}({self.column})')}) LIKE 'timestamp%'"
         advice = "has an offset that the database did not keep. Load it as text"
+        if self.dialect.name == "duckdb":
+            advice += ", as read_json does with timestampformat = 'none'"
         return Branch(is_typed, self.dialect.literal(f"`{self.attribute.name}` {advice}"))
 
 
