@@ -89,7 +89,7 @@ class Reachable:
     @staticmethod
     def of(attribute: Attribute, old: Value | None, named: Iterable[Value]) -> Reachable:
         """What a declaration allows. Text only changes to the values that it lists, or that rules have `named`."""
-        if old is None or not attribute.flexible or old in attribute.code_values:
+        if old is None or isinstance(old, tuple) or not attribute.flexible or old in attribute.code_values:
             return Reachable.fixed(attribute, old)
         scale = _scale(attribute, old) if is_measured(attribute) else None
         if scale:

@@ -18,18 +18,21 @@ from rulewright.engine.checking.never_hurts import worsening
 from rulewright.engine.checking.overlaps import Overlaps
 from rulewright.engine.deciding.record.compile import decide, holds
 from rulewright.engine.lowering.lower import Choice, Sum, lower_tests
+from rulewright.engine.lowering.plan import Fault
 from rulewright.engine.snapshot import Snapshot, Source
-from rulewright.engine.solver.encode import Encoding, Job
+from rulewright.engine.solver.confirming import compile_goal
+from rulewright.engine.solver.encode import EncodedDecision, Encoding, Job
 from rulewright.engine.solver.finder import Finder
 from rulewright.engine.solver.formulas import Formulas, Truth
-from rulewright.engine.solver.inputs import free_inputs
-from rulewright.engine.solver.witness import Record, Unsettled, in_turns, written
+from rulewright.engine.solver.inputs import Input, free_inputs
+from rulewright.engine.solver.witness import Record, Unsettled, in_turns, spelt, written
 from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import partitions
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.text.printer import identifier, literal, show
-from rulewright.grammar.walk import names, walk
+from rulewright.grammar.text.printer import identifier, show
+from rulewright.grammar.walk import Leaf, leaves, names, walk
+from rulewright.records.cells import read_cell
 
 RANDOM_RECORDS = 200
 
@@ -67,6 +70,7 @@ class _Checker:
         job, self.f = Job.of(snapshot, [], wanted), Formulas()
         self.rules, self.inputs = job.rules, free_inputs(self.f, job.rules.inputs)
         self.encoding = Encoding(self.f, job, self.inputs)
+        self.encoded: dict[str, EncodedDecision] = {}
         self.finder = Finder(self.f, self.inputs)
         self.afresh = Finder(self.f, self.inputs, learns=False)  # for questions about a rule or two
 
@@ -82,8 +86,15 @@ class _Checker:
                     about = Finding("unsettled", f"Whether {title} can hold", self.lines.get(id(line)), score.name)
                     yield replace(about, rules=(title,)), partial(self._idle, line.when, title)
         for name in self.snapshot.decisions:
-            if isinstance(step := self.rules.steps[name], Choice):
-                yield from self._about_decision(step, overlaps)
+            if name in self.rulebook.decisions:
+                yield from self._about_decision(self._as_written(name), overlaps)
+
+    def _as_written(self, name: str) -> Choice:
+        """The step that picks a decision's rules, with the name, the policy and the outcomes that the user gave it."""
+        chooser = self.rules.answers[name].fired if name in self.rules.answers else name
+        step, decision = self.rules.steps[chooser], self.rulebook.decisions[name]
+        self.encoded[name] = self.encoding.decisions[chooser]
+        return Choice(name, step.reads, step.needs, decision.policy, step.rules, tuple(leaves(decision)))
 
     def _about_decision(self, step: Choice, overlaps: bool) -> Iterator[Question]:
         whole = Finding("unsettled", "", self.lines.get(id(self.rulebook.decisions[step.name])), step.name)
@@ -93,13 +104,21 @@ class _Checker:
             line = self.lines.get(id(leaf.rule))
             return replace(whole, message=f"Whether {leaf.name} {question}", line=line, rules=(leaf.name,))
 
-        pairs = Overlaps(self.snapshot, step, self.encoding.decisions[step.name].candidates, self.afresh)
+        pairs = Overlaps(self.snapshot, step, self.encoded[step.name].candidates, self.afresh)
         for i in range(len(step.leaves)):
             yield about(i, "can fire"), partial(self._dead, step, i, pairs)
-        yield replace(whole, message=f"Whether {identifier(step.name)} covers every record"), partial(self._gap, step)
+        if step.policy != "collect":
+            covers = replace(whole, message=f"Whether {identifier(step.name)} covers every record")
+            yield covers, partial(self._gap, step)
+        for fault in self.rules.faults:
+            if (fault.kind, fault.decision) == ("infinite", step.name):
+                finite = replace(whole, message=f"Whether {identifier(fault.subject)} is always finite")
+                yield finite, partial(self._infinite, fault)
         for knock_out in knock_outs(self.rulebook, step):
             yield about(knock_out.leaf, "can be slipped past"), partial(self._hole, step, knock_out)
-        for i in range(len(step.leaves) if overlaps else 0):
+        # Under `collect` rules are meant to hold together, and under `unique` that is a fault.
+        seeks_overlaps = step.policy == "unique" or (overlaps and step.policy != "collect")
+        for i in range(len(step.leaves) if seeks_overlaps else 0):
             yield about(i, "overlaps an earlier rule"), partial(self._overlaps, step, i, pairs)
 
     def _truth(self, condition: m.Condition) -> Truth:
@@ -134,10 +153,23 @@ class _Checker:
             result = decide(self.snapshot, record, step.name)
             return not result.problem and result.rules[step.name] is None
 
-        uncovered = self.f.negate(self.encoding.decisions[step.name].covered)
-        if (record := self.finder.witness([uncovered], is_left_out, deadline)) is None:
+        uncovered = self.f.negate(self.encoded[step.name].covered)
+        is_decided = self.f.negate(self.encoding.voided([step.name]))
+        if (record := self.finder.witness([uncovered, is_decided], is_left_out, deadline)) is None:
             return []
         message = f"No rule of {identifier(step.name)} covers some records."
+        return [{"kind": "gap", "message": message, "witness": record}]
+
+    def _infinite(self, fault: Fault, deadline: float) -> list[Fields]:
+        def is_infinite(record: Record) -> bool:
+            return decide(self.snapshot, record, fault.decision).problems.get(fault.decision) == fault.message()
+
+        own = self.encoding.faults
+        earlier = self.rules.faults[: self.rules.faults.index(fault)]
+        is_first = self.f.negate(self.f.any(own[each] for each in earlier if fault.subject in each.voids))
+        if (record := self.finder.witness([own[fault], is_first], is_infinite, deadline)) is None:
+            return []
+        message = f"{identifier(fault.subject)} would be infinite for some records, so they get no value."
         return [{"kind": "gap", "message": message, "witness": record}]
 
     def _idle(self, when: m.Condition, title: str, deadline: float) -> list[Fields]:
@@ -146,18 +178,20 @@ class _Checker:
         return [{"kind": "dead", "message": f"{title} never adds its points: no valid record passes its tests."}]
 
     def _dead(self, step: Choice, i: int, pairs: Overlaps, deadline: float) -> list[Fields]:
-        leaf, encoded = step.leaves[i], self.encoding.decisions[step.name]
+        leaf, encoded = step.leaves[i], self.encoded[step.name]
+
+        each_counts = step.policy in ("vote", "collect", "unique")  # A rule that holds has its say, whatever others do.
 
         def has_its_say(record: Record) -> bool:
-            if step.policy == "vote":  # A rule that holds has voted, whether or not its outcome wins.
+            if each_counts:
                 return bool(pairs.candidates(record) >> i & 1)
             return self._fired(step, record) == leaf.name
 
         if any(map(has_its_say, self._random_records)):
             return []
         # A vote or a tree's leaf turns on its own path, where the rules of a list share all that comes before them.
-        finder = self.afresh if step.policy == "vote" or len(leaf.path) > 1 else self.finder
-        live = encoded.candidates[i] if step.policy == "vote" else encoded.fired[i]
+        finder = self.afresh if each_counts or len(leaf.path) > 1 else self.finder
+        live = encoded.candidates[i] if each_counts else encoded.fired[i]
         before = encoded.candidates[:i] if step.policy == "first" else []
         parts = chain([encoded.candidates[i]], map(self.f.negate, before)) if before else ()
         if finder.find([live], has_its_say, deadline, parts) is not None:
@@ -168,13 +202,15 @@ class _Checker:
             if record is not None:
                 pairs.remember(record)
         why = "no valid record passes its tests"
-        if record is not None:
+        if record is not None and each_counts:
+            why = "an earlier rule holds for all its records"
+        elif record is not None:
             winner = self._fired(step, record)
             why = f"{'earlier' if step.policy == 'first' else 'other'} rules, such as {winner}, take all its records"
         return [{"kind": "dead", "message": f"{leaf.name} can never fire: {why}.", "witness": record}]
 
     def _hole(self, step: Choice, knock_out: KnockOut, deadline: float) -> list[Fields]:
-        leaf, fired = step.leaves[knock_out.leaf], self.encoding.decisions[step.name].fired
+        leaf, fired = step.leaves[knock_out.leaf], self.encoded[step.name].fired
         takers = unaware(step, knock_out)
         later = {step.leaves[j].name: step.leaves[j] for j in takers}
 
@@ -188,8 +224,8 @@ class _Checker:
         subject = show(knock_out.lack.subject)
         lacking = "is missing" if isinstance(knock_out.lack, m.Missing) else "is a code"
         message = (
-            f"A record whose {subject} {lacking} slips past {leaf.name} ({literal(leaf.outcome)}), "
-            f"and gets {literal(winner.outcome)} by {winner.name}."
+            f"A record whose {subject} {lacking} slips past {_with_outcome(leaf)}, "
+            f"and gets {spelt(winner.outcome)} by {winner.name}."
         )
         return [{"kind": "hole", "message": message, "rules": (leaf.name, winner.name), "witness": record}]
 
@@ -197,51 +233,67 @@ class _Checker:
         found = []
         for j, record in sorted(pairs.of(i, deadline).items()):
             both = step.leaves[i], step.leaves[j]
-            sides = " and ".join(f"{each.name} ({literal(each.outcome)})" for each in both)
-            message = f"{sides} both hold for some records. For this one, {self._fired(step, record)} decides."
+            sides = " and ".join(map(_with_outcome, both))
+            if step.policy == "unique":
+                effect = f"As {identifier(step.name)} is unique, those get no value."
+            else:
+                effect = f"For this one, {self._fired(step, record) or 'no rule'} decides."
+            message = f"{sides} both hold for some records. {effect}"
             rules = tuple(each.name for each in both)
             found.append({"kind": "overlap", "message": message, "rules": rules, "witness": record})
         return found
 
-    def _counterexample(self, claim: m.Claim | m.Monotone | m.Example) -> m.Condition | None:
-        """What a record that refutes a claim is like, where one has to be looked for."""
-        if isinstance(claim, m.Claim):
-            return m.Not(build.implication(claim))
-        if isinstance(claim, m.Monotone):
-            return None
-        given, attributes = dict(claim.record), self.rulebook.attributes
-        if attributes.keys() & self.rulebook.needs(names(claim)) <= given.keys():
-            return None
-        if any(value is None and not attributes[name].optional for name, value in claim.record):
-            return None
-        cells = (m.Missing(m.Name(name)) if v is None else build.compare(name, "=", v) for name, v in claim.record)
-        return m.And((*cells, m.Not(claim.expected)))
-
     def _claim(self, claim: m.Claim | m.Monotone | m.Example, title: str, deadline: float) -> list[Fields]:
-        record, changed, detail = None, None, ""
+        record, changed, detail, proviso = None, None, "", ""
         if isinstance(claim, m.Monotone):
             if pair := worsening(self.snapshot, self.rules.inputs, claim, deadline):
                 record, changed = pair
                 name = claim.attribute.name
                 detail = f" This record meets the goal, but not with {written({name: changed[name]})}."
-        elif refutes := self._counterexample(claim):
-            record = self.finder.witness([self._truth(refutes)], self._meets(refutes), deadline)
-        elif isinstance(claim, m.Example) and not holds(self.snapshot, claim.expected, dict(claim.record)):
-            record = dict(claim.record)  # An example that gives all that it needs is simply run.
+        elif isinstance(claim, m.Example):
+            record = self._against_example(claim, deadline)
+        else:
+            refutes, voided = m.Not(build.implication(claim)), self.encoding.voided(names(claim))
+            confirm = self._meets(refutes) if voided is False else compile_goal(self.snapshot, refutes)
+            record = self.finder.witness([self._truth(refutes), self.f.negate(voided)], confirm, deadline)
+            proviso = "" if voided is False else " for every record that is decided without a problem"
         if record is None:
-            return [{"kind": "proved", "message": f"{title} holds."}]
+            return [{"kind": "proved", "message": f"{title} holds{proviso}."}]
         message = f"{title} does not hold.{detail or self._gives(claim, record)}"
         return [{"kind": "failed", "message": message, "witness": record, "changed": changed}]
 
+    def _against_example(self, example: m.Example, deadline: float) -> Record | None:
+        """The example's record, with any cells that it leaves out filled in, if that does not give what it should."""
+        given, attributes = dict(example.record), self.rulebook.attributes
+        is_whole = attributes.keys() & self.rulebook.needs(names(example)) <= given.keys()
+        cells = {name: read_cell(attributes[name], value) for name, value in given.items()}
+        if is_whole or any(cell is None and not attributes[name].optional for name, cell in cells.items()):
+            return None if holds(self.snapshot, example.expected, given) else given
+        f, refutes = Formulas(), m.Not(example.expected)
+        free = free_inputs(f, {name: each for name, each in self.rules.inputs.items() if name not in given})
+        fixed = {name: Input.fixed(f, attributes[name], cell) for name, cell in cells.items()}
+        goals = Encoding(f, Job.of(self.snapshot, [refutes]), free | fixed).tests
+        found = Finder(f, free).witness(goals, lambda rest: holds(self.snapshot, refutes, rest | given), deadline)
+        return None if found is None else {name: (found | given)[name] for name in self.rules.inputs}
+
     def _gives(self, claim: m.Node, record: Record) -> str:
-        """What the decisions that a claim reads give for a record."""
-        if not (decisions := [name for name in names(claim) if name in self.rulebook.decisions]):
+        """What the decisions, outputs and `let`s that a claim reads give for a record."""
+        rulebook = self.rulebook
+        if not (read := [name for name in names(claim) if name in rulebook.reads and name not in rulebook.scores]):
             return ""
-        result = decide(self.snapshot, record, decisions)
+        result = decide(self.snapshot, record, read)
         if result.problem:
             return f" The record has a problem: {result.problem}."
-        told = [f"{literal(leaf.outcome)} by {leaf.name}" if leaf else "missing" for leaf in result.leaves.values()]
-        return f" Here {' and '.join(f'{identifier(name)} is {what}' for name, what in zip(result, told))}."
+        told = []
+        for name, value in result.items():
+            rule = result.rules[name]
+            told.append(f"{identifier(name)} is {spelt(value)}" + (f" by {rule}" if isinstance(rule, str) else ""))
+        return f" Here {' and '.join(told)}."
+
+
+def _with_outcome(leaf: Leaf) -> str:
+    outcome = spelt(leaf.outcome)
+    return f"{leaf.name} {outcome}" if isinstance(leaf.outcome, m.Outputs) else f"{leaf.name} ({outcome})"
 
 
 def _title(claim: m.Claim | m.Monotone | m.Example) -> str:

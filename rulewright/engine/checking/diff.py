@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from rulewright.arguments import check_seconds
-from rulewright.engine.checking.disagreement import Disagreement
+from rulewright.engine.checking.disagreement import Disagreement, is_same
 from rulewright.engine.checking.swaps import Swap, swaps
 from rulewright.engine.checking.versions import both_sides
 from rulewright.engine.deciding.record.compile import decide
 from rulewright.engine.snapshot import Snapshot, Source
-from rulewright.engine.solver.witness import Record, Unsettled, in_turns, written
+from rulewright.engine.solver.witness import Record, Unsettled, in_turns, spelt, written
 from rulewright.grammar import model as m
 from rulewright.grammar.edits import Edit, edits
-from rulewright.grammar.text import printer
+from rulewright.grammar.walk import output_names
 from rulewright.hints import Table
 from rulewright.records.text_columns import TEXT
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
     from rulewright.records.options import ReadOptions
@@ -29,21 +31,29 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Verdict:
-    """What one rulebook makes of a record: an outcome and its rule, or else perhaps a problem."""
+    """What one rulebook makes of a record: an outcome and its rule, or else perhaps a problem.
 
-    value: m.Value | None = None
-    rule: str | None = None
+    The value and the rule are as a `Result` gives them. `chances` are given where either side has `chance` lines.
+    """
+
+    value: Any = None
+    rule: str | list[str] | None = None
     problem: str | None = None
+    chances: dict[m.Value, float] | None = None
 
     def __str__(self) -> str:
         if self.value is None:
             return f"no value, as {self.problem}" if self.problem else "no value"
-        return f"{printer.literal(self.value)} by {self.rule}"
+        rules = ", ".join(self.rule) if isinstance(self.rule, list) else self.rule
+        chances = ", ".join(f"{spelt(each)} {chance:.6g}" for each, chance in (self.chances or {}).items())
+        return (
+            spelt(self.value) + (f" by {rules}" if rules else "") + (f", with the chances {chances}" if chances else "")
+        )
 
 
 @dataclass(frozen=True)
 class Witness:
-    """A record to which two rulebooks give different outcomes."""
+    """A record to which two rulebooks give different outcomes, or for which they state different chances."""
 
     record: Record
     old: Verdict
@@ -83,7 +93,9 @@ class Difference:
     def __str__(self) -> str:
         proofs = [f"{name}: every record gets the same outcome from both." for name in self.unchanged]
         for name, witness in self.witnesses.items():
-            proofs.append(f"{name}: some records are decided differently.\n  for example {written(witness.record)}")
+            is_chances = is_same(witness.old.value, witness.new.value)
+            how = "get other chances" if is_chances else "are decided differently"
+            proofs.append(f"{name}: some records {how}.\n  for example {written(witness.record)}")
             proofs.append(f"  old: {witness.old}\n  new: {witness.new}")
         proofs += [f"{name}: not settled, because {why}." for name, why in self.unsettled.items()]
         unedited = "The rules are the same." if self.equivalent else "No rule was edited."
@@ -116,8 +128,8 @@ class Difference:
         return found | {"rows": self.rows, "counts": self.counts, "flips": self.flips.to_dict("records")}
 
 
-def _spelt(value: m.Value | None) -> str:
-    return "no value" if value is None else printer.literal(value)
+def _spelt(value: object) -> str:
+    return "no value" if value is None else spelt(value)
 
 
 def diff(
@@ -159,7 +171,9 @@ def _compare(
     deadline = monotonic() + time_limit
     questions = [partial(_witness, Disagreement(snapshots, name)) for name in decisions]
     answers = dict(zip(decisions, in_turns(questions, deadline)))
-    for name in set() if flips is None else set(flips["decision"]):
+    owners = snapshots[0].rulebook.outputs | snapshots[1].rulebook.outputs
+    for flipped in set() if flips is None else set(flips["decision"]):
+        name = flipped if flipped in answers else owners[flipped]
         if answers[name] is None:  # A proof is about values, and a table's cells have first to be read.
             answers[name] = Unsettled("rows of the table flip, as the two read its cells differently")
     return Difference(
@@ -175,14 +189,18 @@ def _compare(
 def _witness(disagreement: Disagreement, deadline: float) -> Witness | None:
     if (record := disagreement.find(deadline)) is None:
         return None
-    return Witness(record, *(_verdict(each, disagreement.decision, record) for each in disagreement.snapshots))
+    name, snapshots = disagreement.decision, disagreement.snapshots
+    with_chances = any(name in each.rulebook.decisions and each.rulebook.decisions[name].chances for each in snapshots)
+    return Witness(record, *(_verdict(each, name, record, with_chances) for each in snapshots))
 
 
-def _verdict(snapshot: Snapshot, name: str, record: Record) -> Verdict:
+def _verdict(snapshot: Snapshot, name: str, record: Record, with_chances: bool) -> Verdict:
     if name not in snapshot.decisions:
         return Verdict(problem="these rules have no such decision")
     result = decide(snapshot, record, name)
-    return Verdict(result[name], result.rules[name], result.problem)
+    return Verdict(
+        result[name], result.rules[name], result.problem, result.probabilities(name) if with_chances else None
+    )
 
 
 def _flips(
@@ -197,7 +215,7 @@ def _flips(
 
     # A file is read for each side, since their attributes may read one cell differently.
     frame = frame if is_table(frame) or is_path(frame) else read_table(frame)
-    # And each decision by itself, so that its outcome and its rule are the first two columns whatever its name is.
+    # And each decision by itself, so that its values and then its rule are the first columns whatever its name is.
     results = {
         (side, name): decide_frame(snapshot.layout((name,)), frame, options)
         for side, snapshot in enumerate(snapshots)
@@ -205,18 +223,36 @@ def _flips(
     }
     index = (next(iter(results.values())) if results else read_table(frame, options=options)).index
 
-    def cells(side: int, name: str, column: int) -> np.ndarray:
-        if (side, name) not in results:
-            return np.full(len(index), None)
-        return results[side, name].iloc[:, column].astype(object).to_numpy(na_value=None)
+    def sides_of(name: str) -> Iterator[tuple[dict[str, np.ndarray], np.ndarray]]:
+        """Each side's column of values for each output, and its column of rules."""
+        for side, snapshot in enumerate(snapshots):
+            if (result := results.get((side, name))) is None:
+                yield {}, nothing
+            elif (decision := snapshot.rulebook.decisions.get(name)) is None:
+                yield {name: _cells(result.iloc[:, 0])}, nothing
+            else:
+                outputs = list(output_names(decision).values()) or [name]
+                values = {output: _cells(result.iloc[:, i]) for i, output in enumerate(outputs)}
+                yield values, _cells(result.iloc[:, len(outputs)])
 
-    parts = []
-    for name in decisions:
-        old, new = cells(0, name, 0), cells(1, name, 0)
-        rows = np.flatnonzero(old != new)
-        found = {"old": old, "new": new, "old_rule": cells(0, name, 1), "new_rule": cells(1, name, 1)}
-        typed = {column: pd.Series(values[rows], dtype=object) for column, values in found.items()}
-        parts.append(pd.DataFrame({"row": rows + 1, "decision": pd.array([name] * len(rows), TEXT), **typed}))
+    nothing, parts = np.full(len(index), None), []
+    for (before, old_rules), (after, new_rules) in map(sides_of, decisions):
+        for name in before | after:
+            old, new = before.get(name, nothing), after.get(name, nothing)
+            rows = np.flatnonzero(old != new)
+            found = {"old": old, "new": new, "old_rule": old_rules, "new_rule": new_rules}
+            typed = {column: pd.Series(values[rows], dtype=object) for column, values in found.items()}
+            parts.append(pd.DataFrame({"row": rows + 1, "decision": pd.array([name] * len(rows), TEXT), **typed}))
     columns = ["row", "decision", "old", "new", "old_rule", "new_rule"]
     flips = pd.concat(parts).sort_values("row", kind="stable") if parts else pd.DataFrame(columns=columns)
     return len(index), flips.set_axis(index.take(flips["row"].to_numpy(int) - 1))
+
+
+def _cells(column: pd.Series) -> np.ndarray:
+    """A column's values, with None for a gap and a tuple for a list."""
+    cells = column.astype(object).to_numpy(na_value=None, copy=True)
+    if column.dtype.kind == "O" and column.dtype != TEXT:
+        for row, cell in enumerate(cells):
+            if isinstance(cell, list) or getattr(cell, "ndim", 0):
+                cells[row] = tuple(cell if isinstance(cell, list) else cell.tolist())
+    return cells

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
 from functools import cached_property, partial
+from math import isclose
 
+from rulewright.engine.checking.answers import Answer, chances_may_differ, values_differ
 from rulewright.engine.deciding.record.compile import decide
 from rulewright.engine.snapshot import Snapshot
-from rulewright.engine.solver.encode import Encoding, Job
+from rulewright.engine.solver.encode import Job
 from rulewright.engine.solver.finder import Finder
 from rulewright.engine.solver.formulas import Formulas, Truth
 from rulewright.engine.solver.inputs import Input
@@ -15,7 +19,7 @@ from rulewright.engine.solver.witness import Record, Unsettled
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import kind
 
-Outcome = tuple[m.Value, bool]  # a value and whether it is a boolean, since `true` is not the outcome 1
+SAME_CHANCE = 1e-9  # Chances nearer than this do not show a difference.
 
 
 class Disagreement:
@@ -27,8 +31,10 @@ class Disagreement:
         for snapshot in snapshots:
             for attribute in snapshot.needs() if snapshot.decisions else ():
                 self.declared.setdefault(attribute.name, []).append(attribute)
-        having = [snapshot for snapshot in snapshots if decision in snapshot.decisions]
-        self.jobs = [Job.of(snapshot, [], [decision]) for snapshot in having]
+        self.having = [snapshot for snapshot in snapshots if decision in snapshot.decisions]
+        jobs = [Job.of(snapshot, [], [decision]) for snapshot in self.having]
+        samples = tuple(dict.fromkeys(text for job in jobs for text in job.samples))
+        self.jobs = [job._replace(samples=samples) for job in jobs]
         read = [set(job.rules.inputs) for job in self.jobs]
         self.shared = [self.declared[name] for name in sorted(read[0] & read[1])] if len(read) == 2 else []
 
@@ -36,7 +42,7 @@ class Disagreement:
         """A record that is decided differently, or None if it is proven that there is none."""
         if retyped := [old.name for old, new in self.shared if kind(old.type) != kind(new.type)]:
             # Only the old rules are reasoned about, and the engine shows the rest.
-            decided = self.f.any(self._outcomes(self.jobs[0], self._inputs).values())
+            decided = Answer(self.f, self.having[0], self.jobs[0], self.decision, self._inputs).given
             if record := self._finder.search([decided], self._differs, deadline):
                 return record
             raise Unsettled(f"the two give {', '.join(retyped)} different types")
@@ -45,10 +51,12 @@ class Disagreement:
         for name, spelling, readings in self._respellings():
             sides = [self._inputs | {name: Input.fixed(self.f, self.declared[name][0], each)} for each in readings]
             cell: Record = {name: spelling}
-            unlike = self._unlike_on(*sides)
+            unlike = self._values_differ(self._answers_on(*sides))
             record = self._finder.search([unlike], partial(self._differs, cells=cell), deadline)
             if record is not None:
                 return record | cell
+        if (record := self._other_chances(deadline)) is not None:
+            return record
         if reread := [old.name for old, new in self.shared if _notation(old) != _notation(new)]:
             raise Unsettled(f"the two read the cells of {', '.join(reread)} differently")
         return None
@@ -61,8 +69,8 @@ class Disagreement:
         f, old, new = self.f, declarations[0], declarations[-1]
         if old == new or kind(old.type) != kind(new.type):
             return Input.free(f, old)
-        widest = m.Attribute(old.name, old.type if old.type == new.type else "number", optional=True)
-        cell = Input.free(f, widest)
+        any_number: m.Type = "list of number" if m.is_list(old.type) else "number"
+        cell = Input.free(f, m.Attribute(old.name, old.type if old.type == new.type else any_number, optional=True))
         f.require(cell.value, f.any(cell.is_valid(f, each) for each in declarations))
         return cell
 
@@ -72,42 +80,70 @@ class Disagreement:
 
     @cached_property
     def _unlike(self) -> Truth:
-        return self._unlike_on(self._inputs, self._inputs)
+        return self._values_differ(self._answers)
 
-    def _unlike_on(self, *inputs: Mapping[str, Input]) -> Truth:
-        """Where one side gives an outcome that the other does not, each on its own inputs."""
-        f = self.f
-        one, two, *_ = *map(self._outcomes, self.jobs, inputs), dict[Outcome, Truth]()
-        pairs = ((one.get(outcome, False), two.get(outcome, False)) for outcome in one | two)
-        return f.any(f.any([f.all([a, f.negate(b)]), f.all([b, f.negate(a)])]) for a, b in pairs if a != b)
+    @cached_property
+    def _answers(self) -> list[Answer]:
+        return self._answers_on(self._inputs, self._inputs)
 
-    def _outcomes(self, job: Job, inputs: Mapping[str, Input]) -> dict[Outcome, Truth]:
-        """Where one side accepts the record, and gives each outcome."""
-        f = self.f
-        valid = f.all(inputs[name].is_valid(f, each) for name, each in job.rules.inputs.items())
-        giving: dict[Outcome, list[Truth]] = {}
-        encoded = Encoding(f, job, inputs).decisions[self.decision]
-        for outcome, fired in zip(encoded.outcomes, encoded.fired):
-            giving.setdefault((outcome, isinstance(outcome, bool)), []).append(fired)
-        return {outcome: f.all([valid, f.any(cases)]) for outcome, cases in giving.items()}
+    def _answers_on(self, *inputs: Mapping[str, Input]) -> list[Answer]:
+        """The answer of each side that has one, on its own inputs."""
+        sides = zip(self.having, self.jobs, inputs)
+        return [Answer(self.f, snapshot, job, self.decision, own) for snapshot, job, own in sides]
+
+    def _values_differ(self, answers: list[Answer]) -> Truth:
+        return values_differ(self.f, *answers) if len(answers) > 1 else answers[0].given
+
+    def _other_chances(self, deadline: float) -> Record | None:
+        """A record for which `chance` lines state other chances, though its outcome is the same."""
+        if len(self._answers) < 2 or not any(answer.chances for answer in self._answers):
+            return None
+        goal = chances_may_differ(self.f, *self._answers)
+        old, new = self._answers
+        for steep in [old.is_steep(), new.is_steep()], [old.is_steep()], [new.is_steep()]:
+            with suppress(Unsettled):
+                if self._finder.search([goal, *steep], self._chances_differ, deadline) is not None:
+                    return self._finder.witness([goal, *steep], self._chances_differ, deadline)
+        return self._finder.witness([goal], self._chances_differ, deadline)
+
+    def _chances_differ(self, record: Record) -> bool:
+        old, new = (decide(each, record, self.decision).probabilities(self.decision) or {} for each in self.snapshots)
+        return any(not isclose(old.get(each, 0), new.get(each, 0), abs_tol=SAME_CHANCE) for each in old | new)
 
     def _differs(self, record: Record, cells: Record | None = None) -> bool:
         name, record = self.decision, record | (cells or {})
         old, new = (decide(each, record, name)[name] if name in each.decisions else None for each in self.snapshots)
-        return old != new or isinstance(old, bool) != isinstance(new, bool)
+        return not is_same(old, new)
 
     def _respellings(self) -> Iterator[tuple[str, str, list[str]]]:
         """Each attribute and cell that one side reads as a listed value in another letter case, and the other not."""
         for pair in self.shared:
             for value in dict.fromkeys(pair[0].values + pair[1].values):
-                if isinstance(value, str) and not all(value in each.values for each in pair):
-                    spelling = value.swapcase()
-                    yield pair[0].name, spelling, [value if value in each.values else spelling for each in pair]
+                if (
+                    isinstance(value, str)
+                    and not m.is_list(pair[0].type)
+                    and not all(value in each.values for each in pair)
+                ):
+                    spelling = str(value).swapcase()
+                    yield pair[0].name, spelling, [str(value) if value in each.values else spelling for each in pair]
+
+
+def is_same(old: object, new: object) -> bool:
+    """Whether two answers are the same. `true` is not the outcome 1, and a timestamp's offset counts."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old.keys() == new.keys() and all(is_same(old[part], new[part]) for part in old)
+    if isinstance(old, list | tuple) and isinstance(new, list | tuple):
+        return len(old) == len(new) and all(map(is_same, old, new))
+    if isinstance(old, datetime) and isinstance(new, datetime):
+        return old.isoformat() == new.isoformat()
+    return old == new and isinstance(old, bool) == isinstance(new, bool)
 
 
 def _notation(attribute: m.Attribute) -> object:
     """What settles how a cell's text becomes a value."""
     if attribute.type == "text":
         return attribute.verbatim
+    if attribute.type == "list of text":  # Listed values are read in any letter case.
+        return attribute.verbatim, set(attribute.values), set(attribute.missing)
     written_gaps = {each for each in attribute.missing if isinstance(each, str)}
     return attribute.percent, attribute.decimal, attribute.dates, written_gaps

@@ -8,7 +8,7 @@ A missing `debt` fails the test, so a record that leaves it out is approved. A c
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from rulewright.engine.lowering.lower import Choice
@@ -26,6 +26,7 @@ class KnockOut(NamedTuple):
     leaf: int
     lack: m.Missing | m.In
     slips: m.Condition
+    guards: set[object]  # the tests that show that an author thought of this
 
 
 def knock_outs(rulebook: Rulebook, step: Choice) -> Iterator[KnockOut]:
@@ -36,15 +37,15 @@ def knock_outs(rulebook: Rulebook, step: Choice) -> Iterator[KnockOut]:
         return
     for i, leaf in enumerate(step.leaves):
         for subject in dict.fromkeys(side for test in walk(*leaf.conditions) for side in _sides(test)):
-            for lack in _lacks(subject, leaf, rulebook.attributes):
-                if _gap_tests_for(lack).isdisjoint(_gap_tests(leaf)):
+            for lack in _lacks(subject, leaf, rulebook):
+                if (guards := _gap_tests_for(lack, rulebook)).isdisjoint(_gap_tests(leaf)):
                     others = (part for part in leaf.conditions if all(subject not in _sides(x) for x in walk(part)))
-                    yield KnockOut(i, lack, m.And((lack, *others)))
+                    yield KnockOut(i, lack, m.And((lack, *others)), guards)
 
 
 def unaware(step: Choice, knock_out: KnockOut) -> list[int]:
     """The later leaves with another outcome, less those that test for what the record lacks."""
-    outcome, mentions = step.leaves[knock_out.leaf].outcome, _gap_tests_for(knock_out.lack)
+    outcome, mentions = step.leaves[knock_out.leaf].outcome, knock_out.guards
     later = list(enumerate(step.leaves))[knock_out.leaf + 1 :]
     return [j for j, leaf in later if leaf.outcome != outcome and mentions.isdisjoint(_gap_tests(leaf))]
 
@@ -60,19 +61,30 @@ def _sides(test: m.Node) -> tuple[m.Expr, ...]:
     return ()
 
 
-def _lacks(subject: m.Expr, leaf: Leaf, attributes: Mapping[str, m.Attribute]) -> Iterator[m.Missing | m.In]:
+def _lacks(subject: m.Expr, leaf: Leaf, rulebook: Rulebook) -> Iterator[m.Missing | m.In]:
     """The ways in which a subject can have no value for a leaf to test."""
     if isinstance(subject, m.Const):
         return
-    read = [attributes[name] for name in names(subject) if name in attributes]
-    if isinstance(subject, m.Name):
+    behind = _behind(subject, rulebook)
+    read = [rulebook.attributes[name] for name in names(*behind) if name in rulebook.attributes]
+    if isinstance(subject, m.Name) and subject.name not in rulebook.lets:
         ranked = (test for test in walk(*leaf.conditions) if isinstance(test, m.Compare) and test.op in RANKING)
         if read and read[0].codes and any(subject in _sides(test) for test in ranked):
             yield m.In(subject, read[0].code_values)
         if any(each.optional for each in read):
             yield m.Missing(subject)
-    elif any(each.optional or each.codes for each in read) or _divides(subject):
+    elif any(each.optional or each.codes for each in read) or any(map(_divides, behind)):
         yield m.Missing(subject)
+
+
+def _behind(subject: m.Expr, rulebook: Rulebook) -> list[m.Expr]:
+    """A subject, and the value of each `let` that goes into it."""
+    found, seen = [subject], set()
+    for value in found:
+        fresh = [name for name in names(value) if name in rulebook.lets and name not in seen]
+        seen.update(fresh)
+        found += [rulebook.lets[name].value for name in fresh]
+    return found
 
 
 def _divides(subject: m.Expr) -> bool:
@@ -95,8 +107,8 @@ def _gap_tests(leaf: Leaf) -> set[object]:
     return found
 
 
-def _gap_tests_for(lack: m.Missing | m.In) -> set[object]:
-    read = names(lack)
+def _gap_tests_for(lack: m.Missing | m.In, rulebook: Rulebook) -> set[object]:
+    read = names(*_behind(lack.subject, rulebook))
     if isinstance(lack, m.In):
         return {(name, code) for name in read for code in lack.values}
     return {lack, *(m.Missing(m.Name(name)) for name in read)}

@@ -8,7 +8,7 @@ from typing import Any
 from rulewright.engine.changes.costs import position
 from rulewright.engine.deciding.record.compile import holds
 from rulewright.engine.snapshot import Snapshot
-from rulewright.engine.solver.arithmetic import never_falls
+from rulewright.engine.solver.arithmetic import never_falls, rises_with
 from rulewright.engine.solver.encode import Encoding, Job
 from rulewright.engine.solver.finder import Finder
 from rulewright.engine.solver.formulas import Formulas, Truth
@@ -30,6 +30,8 @@ def worsening(
     moves = _is_below(f, old, new) if claim.direction == "more" else _is_below(f, new, old)
     pairs = [(before.orderings[key], after.orderings[key]) for key in before.orderings if key in after.orderings]
     facts = [never_falls(f, *way) for one, two in pairs if one != two for way in ((one, two), (two, one))]
+    calls = [(before.rising[node], after.rising[node]) for node in before.rising]
+    facts += [rises_with(f, *way) for one, two in calls if one != two for way in ((one, two), (two, one))]
 
     def split(both: Record) -> tuple[Record, Record]:
         record = {each: both[each] for each in attributes}

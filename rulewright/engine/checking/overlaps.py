@@ -64,7 +64,9 @@ class Overlaps:
 
     def passing(self, record: Record) -> Sequence[bool]:
         """Whether the engine finds that the tests along each leaf's path pass."""
-        return self._probe(decide(self.snapshot, record, self.step.name))
+        result = decide(self.snapshot, record, self.step.name)
+        is_reached = result.problems.keys() <= {self.step.name}
+        return self._probe(result) if is_reached else [False] * len(self.step.leaves)
 
     def candidates(self, record: Record) -> int:
         """The leaves that are candidates for a record, in the engine."""
@@ -98,11 +100,13 @@ def _rivals(step: Choice, barred: Sequence[int], scores: Container[str]) -> Iter
     Under `first`, a block's thresholds on one subject are a ladder: a score's bands are no rivals of each other, and
     on any other ladder only the rung before is.
     """
-    alike: Counter[m.Value] = Counter()
+    alike: Counter[m.Outcome] = Counter()
     ladders: dict[object, dict[int, int]] = defaultdict(dict)  # the leaves under each rung
     for i, leaf in enumerate(step.leaves):
         earlier, ids = (1 << i) - 1, tuple(map(id, leaf.path))
-        rivals = earlier & ~alike[leaf.outcome] & ~barred[i]
+        rivals = earlier & ~barred[i]
+        if step.policy != "unique":  # which allows no two rules, even with one outcome
+            rivals &= ~alike[leaf.outcome]
         for depth, rule in enumerate(leaf.path):
             match rule.when:
                 case m.Compare(subject, "<" | "<=" | ">" | ">=" as op, m.Const()) if step.policy == "first":

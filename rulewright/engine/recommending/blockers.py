@@ -36,7 +36,9 @@ def blockers(question: Question, job: Job, meets: Test, constraints: Mapping[str
     """
     f = Formulas()
     inputs = free_inputs(f, job.rules.inputs)
-    goal, *rules = Encoding(f, job, inputs).tests
+    own_texts = (text for cell in question.record.values() for text in _texts(cell))
+    encoding = Encoding(f, job._replace(samples=(*own_texts, *job.samples)), inputs)
+    goal, *rules = encoding.tests
     # Those of stable attributes go first, as they are the hardest to lift.
     limits = [
         Limit(
@@ -54,7 +56,7 @@ def blockers(question: Question, job: Job, meets: Test, constraints: Mapping[str
         def confirm(record: Record) -> bool:
             return meets(record) and all(limit.is_kept(record) for limit in kept)
 
-        return prover.find([goal, *(limit.holds for limit in kept)], confirm, question.deadline)
+        return prover.find([goal, encoding.is_sound, *(limit.holds for limit in kept)], confirm, question.deadline)
 
     with suppress(Unsettled):
         blamed: list[Limit] = []
@@ -74,6 +76,10 @@ def blockers(question: Question, job: Job, meets: Test, constraints: Mapping[str
             yield f"It would take {', and '.join(limit.breach(found) for limit in lifted)}."
             blamed += lifted
             found = keeping(blamed)
+
+
+def _texts(cell: object) -> list[str]:
+    return [each for each in (cell if isinstance(cell, tuple) else [cell]) if isinstance(each, str)]
 
 
 def _is_allowed(question: Question, name: str, changed: Record) -> bool:

@@ -77,15 +77,18 @@ class Scorecard:
         rulebook = snapshot.rulebook
         needed = rulebook.needs(names(goal))
         flexible = {name for name in needed if name in rulebook.attributes and rulebook.attributes[name].flexible}
-        statements = [(rulebook.scores | rulebook.decisions)[name] for name in needed if name in rulebook.reads]
+        statements = [rulebook.derived[name] for name in needed if name in rulebook.derived]
         moved = [each for each in statements if flexible.intersection(rulebook.reads[each.name])]
         if len(moved) != 1 or not isinstance(score := moved[0], m.Score) or flexible.intersection(names(goal)):
             return None
         expanded = [_plain_lines(line) for line in score.lines]
+        if any(rulebook.attributes[name].type == "timestamp" for name in needed if name in rulebook.attributes):
+            return None  # Its cache would mix up timestamps that are at one instant.
         if not all(expanded) or not rulebook.attributes.keys() >= set(rulebook.reads[score.name]):
             return None
         lines = list(chain(*expanded))
-        bands = Mentions([goal, *(each for each in statements if each is not score)])
+        readers = [replace(each, chances=()) if isinstance(each, m.Decision) else each for each in statements]
+        bands = Mentions([goal, *(each for each in readers if each is not score)])
         tests = Mentions(line.when for line in lines)
         if score.name in bands.computed or any(
             rulebook.attributes[name].type != "text" for name in tests.computed & flexible

@@ -12,7 +12,7 @@ from rulewright.engine.recommending.question import Answer, Question, margin
 from rulewright.engine.solver.arithmetic import common_unit
 from rulewright.engine.solver.encode import Encoding, Job
 from rulewright.engine.solver.formulas import ZERO, Formulas, Real, Truth
-from rulewright.engine.solver.inputs import Input, numbered
+from rulewright.engine.solver.inputs import Input, is_structured, numbered
 from rulewright.engine.solver.prover import Prover
 from rulewright.engine.solver.witness import Record, Unsettled
 
@@ -38,7 +38,9 @@ class _Search:
         moving = {name: each for name, each in reach.items() if each.moves}
         free = {name: Input(each.attribute, Input.free(f, each.attribute).value) for name, each in moving.items()}
         fixed = {name: Input.fixed(f, each.attribute, each.old) for name, each in reach.items()}
-        self.goals = [*Encoding(f, job, fixed | free).tests]
+        own_texts = [text for each in moving.values() for text in (each.old, *each.listed) if isinstance(text, str)]
+        encoding = Encoding(f, job._replace(samples=tuple(own_texts)), fixed | free)
+        self.goals = [*encoding.tests, encoding.is_sound]
         self.goals += [is_within(f, free[name], each) for name, each in moving.items()]
         if question.max_changes is not None:
             changes = [f.negate(stays(f, free[name], each)) for name, each in moving.items()]
@@ -131,6 +133,11 @@ def stays(f: Formulas, cell: Input, reachable: Reachable) -> Truth:
     """Where a cell holds its old value."""
     if reachable.old is None:
         return f.negate(cell.given)
+    if is_structured(cell.attribute):
+        old = Input.fixed(f, cell.attribute, reachable.old)
+        pairs = [(cell.value, old.value), (cell.clock, old.clock), (cell.offset, old.offset)]
+        pairs += [(item.value, old_item.value) for item, old_item in zip(cell.items, old.items)]
+        return f.all([cell.given, *(f.compare(term, "=", wanted) for term, wanted in pairs)])
     return f.all([cell.given, f.compare(cell.value, "=", numbered(f, reachable.old))])
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from fractions import Fraction
 from functools import cached_property, lru_cache, partial
 from heapq import heappop, heappush
@@ -17,8 +18,9 @@ from typing import Any, NamedTuple
 
 from rulewright.engine.changes.costs import tidy_cost
 from rulewright.engine.changes.reachable import Reachable
-from rulewright.engine.deciding.record.compile import compile_test, decider, holds
+from rulewright.engine.deciding.record.compile import decider, holds
 from rulewright.engine.deciding.record.decided import Decided
+from rulewright.engine.lowering.plan import nodes_of
 from rulewright.engine.recommending.blockers import blockers
 from rulewright.engine.recommending.by_points import Scorecard
 from rulewright.engine.recommending.by_trying import by_trying
@@ -27,13 +29,14 @@ from rulewright.engine.recommending.mentions import Mentions
 from rulewright.engine.recommending.plans import Plan, Plans
 from rulewright.engine.recommending.question import Question, margin
 from rulewright.engine.snapshot import Snapshot
-from rulewright.engine.solver.encode import Job, nodes_of
+from rulewright.engine.solver.confirming import compile_goal
+from rulewright.engine.solver.encode import Job
 from rulewright.engine.solver.witness import Record, shorten
 from rulewright.grammar import model as m
 from rulewright.grammar.build import implication
 from rulewright.grammar.text.printer import identifier, show
 from rulewright.grammar.training_bounds import within_training
-from rulewright.grammar.walk import outcomes, walk
+from rulewright.grammar.walk import names, outcomes, walk
 
 REMEMBERED = 8192  # old values whose reach is kept
 
@@ -56,7 +59,7 @@ class Planner:
         self.attributes = self._job.rules.inputs
         self._constraints = {_title(each): partial(holds, snapshot, implication(each)) for each in constraints}
         self._read = decider(snapshot.layout(tuple(self.attributes)), Decided)
-        self._met, self._allowed = compile_test(snapshot, goal), compile_test(snapshot, m.And(tuple(conditions)))
+        self._met, self._allowed = compile_goal(snapshot, goal), compile_goal(snapshot, m.And(tuple(conditions)))
         self._bounded = {
             name: within_training(each, snapshot.rulebook.origins) for name, each in self.attributes.items()
         }
@@ -66,10 +69,14 @@ class Planner:
         deadline, result = monotonic() + request.time_limit, self._read(given)
         if result.problem:
             return Plans((), "problem", (result.problem,))
-        record = result.record
+        record = {name: tuple(cell) if isinstance(cell, list) else cell for name, cell in result.record.items()}
         if self._met(record):
             return Plans((Plan({}, 0.0, {}, self.attributes),), "optimal")
-        reach = {name: self._reach(name, old) for name, old in record.items()}
+        # Timestamps at one instant are equal whatever their clocks say, so a cache would mix them up.
+        reach = {
+            name: Reachable.fixed(self.attributes[name], old) if isinstance(old, datetime) else self._reach(name, old)
+            for name, old in record.items()
+        }
         question = Question(record, reach, self._allowed, request.max_changes, deadline)
         found, proven = self._different(question, request.plans)
         if found or not proven:
@@ -154,9 +161,23 @@ class Planner:
                 case m.Compare(m.Name(left), _, m.Name(right)) if name in (left, right):
                     other = right if left == name else left
                     words += [word for listed in mentions.word_sets[other] for word in listed]
-                    is_decision = other in rulebook.decisions
-                    words += outcomes(rulebook.decisions[other]) if is_decision else self.attributes[other].values
-        return words
+                    words += self.attributes[other].values if other in self.attributes else ()
+                    words += outcomes(rulebook.decisions[other]) if other in rulebook.decisions else ()
+        if name in mentions.computed:  # It may reach any test, through a function or a `let`.
+            words += self._words_through(name)
+        return [word for word in words if isinstance(word, str)]
+
+    def _words_through(self, name: str) -> Iterator[m.Value]:
+        """The constants of each test that reads an attribute inside a call or a conditional, or through a `let`."""
+        rulebook = self._snapshot.rulebook
+        for test in walk(*self._nodes):
+            if isinstance(test, m.Compare | m.In):
+                inside = list(walk(test))
+                lets = [each for each in names(test) if each in rulebook.lets]
+                is_inside = m.Name(name) in inside and any(isinstance(each, m.Call | m.If) for each in inside)
+                if is_inside or name in rulebook.needs(lets):
+                    yield from (each.value for each in inside if isinstance(each, m.Const))
+                    yield from test.values if isinstance(test, m.In) else ()
 
 
 def _tidy(question: Question, changed: Record) -> Record:

@@ -107,10 +107,24 @@ def never_falls(f: Formulas, before: Ordering, after: Ordering) -> Truth:
 
     Rounding never swaps two numbers, so this holds at near ties too. It also spares z3 adding up both sums.
     """
-    pairs = zip(_addends(before.difference), _addends(after.difference), strict=True)
-    each_holds_up = f.all(_holds_up(f, old, new) for old, new in pairs if old != new)
+    each_holds_up = _each_holds_up(f, before.difference, after.difference)
     holds_up = f.all([f.implies(before.above, after.above), f.implies(after.below, before.below)])
     return f.implies(f.all([before.difference.present, after.difference.present, each_holds_up]), holds_up)
+
+
+def rises_with(f: Formulas, before: tuple[Quantity, Quantity], after: tuple[Quantity, Quantity]) -> Truth:
+    """The same fact about a function that never falls, given its argument and its value in each of two records."""
+    (old_argument, old), (new_argument, new) = before, after
+    if old.bottom != ONE or new.bottom != ONE:
+        return True
+    causes = [old.present, new.present, _each_holds_up(f, old_argument, new_argument)]
+    return f.implies(f.all(causes), f.compare(new.top, ">=", old.top))
+
+
+def _each_holds_up(f: Formulas, before: Quantity, after: Quantity) -> Truth:
+    if len(_addends(before)) != len(_addends(after)):
+        return False
+    return f.all(_holds_up(f, old, new) for old, new in zip(_addends(before), _addends(after)) if old != new)
 
 
 def _holds_up(f: Formulas, old: Quantity, new: Quantity) -> Truth:
@@ -234,13 +248,10 @@ def choose(f: Formulas, test: Truth, then: Quantity, otherwise: Quantity) -> Qua
         size = f.choose(test, then.size, otherwise.size)
     else:
         size = max(then.size, otherwise.size)  # Too large a size only makes for more doubt, and a constant is quick.
-    present = then.present
-    if present != otherwise.present:
-        present = f.any([f.all([test, then.present]), f.all([f.negate(test), otherwise.present])])
     return Quantity(
         top=f.choose(test, then.top, otherwise.top),
         size=size,
-        present=present,
+        present=f.either(test, then.present, otherwise.present),
         bottom=f.choose(test, then.bottom, otherwise.bottom),
         unit=common_unit([then.unit, otherwise.unit]),
         computed=then.computed or otherwise.computed,

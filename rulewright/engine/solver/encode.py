@@ -1,6 +1,6 @@
 """From lowered rules to formulas: what each score, decision and condition comes to, for some inputs.
 
-A new kind of expression is a case in `Encoding.quantity`, a new policy one in `Encoding._fired`, and a new kind of step
+A new kind of expression is a case in `Encoding.value`, a new policy one in `Encoding._fired`, and a new kind of step
 one in `Encoding.__init__`. A new function goes in `functions`.
 """
 
@@ -14,18 +14,20 @@ from statistics import median_low
 from typing import NamedTuple, assert_never
 
 from rulewright.engine.changes.grids import exact
-from rulewright.engine.lowering.lower import Choice, LoweredRules, Sum, lower_tests
+from rulewright.engine.lowering.lower import Choice, Formula, LoweredRules, Matches, Step, Sum, lower_tests
+from rulewright.engine.lowering.plan import Fault, nodes_of
 from rulewright.engine.lowering.score_errors import ORDINARY, WRITTEN_DIGITS
 from rulewright.engine.snapshot import Snapshot
-from rulewright.engine.solver import arithmetic
+from rulewright.engine.solver import arithmetic, values
 from rulewright.engine.solver.arithmetic import MISSING, Ordering, Quantity
 from rulewright.engine.solver.formulas import ZERO, Formulas, NearTie, Truth
-from rulewright.engine.solver.functions import call
-from rulewright.engine.solver.inputs import Input, numbered
+from rulewright.engine.solver.functions import RISING, call
+from rulewright.engine.solver.inputs import Input, is_free_text, numbered
+from rulewright.engine.solver.tabulated import samples
+from rulewright.engine.solver.values import Items, Slot, Value, single
 from rulewright.errors import LimitError
 from rulewright.grammar import model as m
 from rulewright.grammar.decimals import ROUNDING
-from rulewright.grammar.functions.table import BY_KEY
 from rulewright.grammar.walk import names, walk
 
 MAX_FACTS = 1000  # of one relation that are spelt out. Whether values are among the rest is unknown.
@@ -34,23 +36,23 @@ NOTHING = Quantity.constant(ZERO)
 
 
 class Job(NamedTuple):
-    """Rules in exact form, and the conditions on their names that will be asked about."""
+    """Rules in exact form, and the conditions on their names that will be asked about.
+
+    `samples` are the texts for which functions of free text are worked out.
+    """
 
     rules: LoweredRules
     tests: tuple[m.Condition, ...]
+    samples: tuple[str, ...]
 
     @staticmethod
     def of(snapshot: Snapshot, conditions: Sequence[m.Condition], wanted: Iterable[str] = ()) -> Job:
         rules = snapshot.layout(tuple(dict.fromkeys([*wanted, *names(*conditions)]))).exact
-        for piece in rules.pieces([key for key, form in BY_KEY.items() if {form.gives, *form.takes} == {"number"}]):
-            raise LimitError(f"The solver cannot reason about {piece}.")
         _check_size(rules)
         lenient, tests = lower_tests(rules, conditions, snapshot.extension)
-        return Job(replace(lenient, inputs=rules.inputs), tests)
-
-
-def nodes_of(step: Sum | Choice) -> tuple[m.Node, ...]:
-    return step.lines if isinstance(step, Sum) else step.rules
+        has_text = any(map(is_free_text, rules.inputs.values()))
+        texts = samples([*snapshot.rulebook.statements, *conditions]) if has_text else ()
+        return Job(replace(lenient, inputs=rules.inputs), tests, texts)
 
 
 def _check_size(rules: LoweredRules) -> None:
@@ -61,7 +63,7 @@ def _check_size(rules: LoweredRules) -> None:
         nodes = list(walk(*nodes_of(step)))
         read = [node.name for node in nodes if isinstance(node, m.Name)]
         depths[name] = 1 + max((depths.get(each, 0) for each in read), default=0)
-        if isinstance(step, Sum):
+        if isinstance(step, Sum | Formula):
             sizes[name] = len(nodes) + sum(sizes.get(each, 0) for each in read)
         if depths[name] > MAX_CHAIN:
             raise LimitError(f'"{name}" ends a chain of over {MAX_CHAIN} scores and decisions, the solver\'s limit.')
@@ -73,7 +75,7 @@ def _check_size(rules: LoweredRules) -> None:
 class EncodedDecision:
     """For each leaf: its outcome, and where the tests on its path pass, where it is a candidate and where it decides.
 
-    `covered` is where some leaf decides.
+    `covered` is where some leaf decides. Where a fault voids the decision, no leaf fires.
     """
 
     outcomes: list[m.Value]
@@ -84,27 +86,71 @@ class EncodedDecision:
 
 
 class Encoding:
-    """The formulas of one job. `given` has values for scores that are not to be worked out."""
+    """The formulas of one job."""
 
-    def __init__(
-        self, f: Formulas, job: Job, inputs: Mapping[str, Input], given: Mapping[str, Quantity] | None = None
-    ) -> None:
+    def __init__(self, f: Formulas, job: Job, inputs: Mapping[str, Input]) -> None:
         self.f, self.rules = f, job.rules
-        self.values = {name: inputs[name].quantity(f, each) for name, each in job.rules.inputs.items()}
-        self.values |= given or {}
-        self.decisions: dict[str, EncodedDecision] = {}
+        self.values: dict[str, Value] = {}
+        for name, attribute in job.rules.inputs.items():
+            inputs[name].sample(f, attribute, job.samples)
+            self.values[name] = inputs[name].as_declared(f, attribute)
+        self.decisions: dict[str, EncodedDecision] = {}  # by the name of the step that chooses
         self.orderings: dict[object, Ordering] = {}  # each comparison of computed sides, by what is compared
+        self.rising: dict[m.Call, tuple[Quantity, Quantity]] = {}  # the argument and value of what never falls
         self._truths: dict[m.Condition, Truth] = {}
         for name, step in job.rules.steps.items():
-            if name in self.values:
-                continue
-            if isinstance(step, Sum):
-                self.values[name] = self._score(step)
-            elif isinstance(step, Choice):
-                self.values[name] = self._decision(step)
-            else:
-                assert_never(step)
+            self.values[name] = self._step(step)
+        self.faults = {fault: self._fault(fault) for fault in job.rules.faults}
+        if self.faults:
+            self._void()
         self.tests = [self.truth(test) for test in job.tests]
+
+    def _step(self, step: Step) -> Value:
+        match step:
+            case Sum():
+                return self._score(step)
+            case Choice():
+                return self._decision(step)
+            case Matches():
+                return self._matches(step)
+            case Formula():
+                return self.value(step.value)
+            case _:
+                assert_never(step)
+
+    def _fault(self, fault: Fault) -> Truth:
+        f, subject = self.f, self.values[fault.subject]
+        slots = subject.slots if isinstance(subject, Items) else (Slot(True, single(subject)),)
+        if fault.kind == "overlap":
+            return f.at_least(2, (slot.there for slot in slots))
+        return f.any(f.all([there, item.present, f.compare(item.bottom, "=", ZERO)]) for there, item in slots)
+
+    @property
+    def is_sound(self) -> Truth:
+        """Where there is no fault."""
+        return self.f.negate(self.f.any(self.faults.values()))
+
+    def voided(self, read: Iterable[str], but_by: str | None = None) -> Truth:
+        """Where a fault, other than one decision's, leaves any of these names without a value."""
+        read = set(read)
+        return self.f.any(at for fault, at in self.faults.items() if fault.voids & read and fault.decision != but_by)
+
+    def _void(self) -> None:
+        """Take away what faults void. All that reads a void step is void too, so this can wait until the end."""
+        f = self.f
+        for name in self.rules.steps:
+            self.values[name] = values.only_where(f, self.values[name], f.negate(self.voided([name])))
+        owners = {answer.fired: name for name, answer in self.rules.answers.items()}
+        for name, encoded in self.decisions.items():
+            decides = f.negate(self.voided([name]))
+            is_reached = f.negate(self.voided([name], but_by=owners.get(name, name)))
+            self.decisions[name] = replace(
+                encoded,
+                own_tests=[f.all([is_reached, each]) for each in encoded.own_tests],
+                candidates=[f.all([is_reached, each]) for each in encoded.candidates],
+                fired=[f.all([decides, each]) for each in encoded.fired],
+            )
+        self._truths.clear()
 
     def truth(self, node: m.Condition | None) -> Truth:
         """Where a lowered condition holds."""
@@ -122,7 +168,7 @@ class Encoding:
             case m.In(subject, values):
                 return f.any(self.truth(m.Compare(subject, "=", m.Const(value))) for value in values)
             case m.Missing(subject):
-                return f.negate(self.quantity(subject).present)
+                return f.negate(self.value(subject).present)
             case m.Not(part):
                 return f.negate(self.truth(part))
             case m.And(parts):
@@ -162,6 +208,9 @@ class Encoding:
         return f.any(cases)
 
     def quantity(self, node: m.Expr) -> Quantity:
+        return single(self.value(node))
+
+    def value(self, node: m.Expr) -> Value:
         """The value of a lowered expression."""
         f = self.f
         match node:
@@ -177,8 +226,14 @@ class Encoding:
                 for op, factor in zip(ops, factors):
                     product = (arithmetic.multiply if op == "*" else arithmetic.divide)(f, product, factor)
                 return product
-            case m.Call(function, arguments):
-                return call(f, function, [self.quantity(each) for each in arguments])
+            case m.If(when, then, otherwise):
+                return values.choose(f, self.truth(when), self.value(then), self.value(otherwise))
+            case m.Call(function, args):
+                arguments = [self.value(each) for each in args]
+                found = call(f, function, arguments, self.rules.kind(node))
+                if function in RISING and all(isinstance(each, m.Const) for each in args[1:]):
+                    self.rising[node] = single(arguments[0]), single(found)
+                return found
             case m.Var() | m.Aggregate():
                 raise TypeError(f"Only a relation's rule may hold {node!r}.")
             case _:
@@ -224,6 +279,11 @@ class Encoding:
             value = arithmetic.choose(f, f.any(cases), Quantity.constant(numbered(f, outcome)), value)
         return replace(value, present=encoded.covered)
 
+    def _matches(self, step: Matches) -> Items:
+        own_tests, (candidates, covered) = self._own_tests(step.rules), self._candidates(step.rules)
+        self.decisions[step.name] = EncodedDecision([], own_tests, candidates, candidates, covered)
+        return Items.of(self.f, [Slot(holds, Quantity.constant(Fraction(i))) for i, holds in enumerate(candidates)])
+
     def _own_tests(self, block: m.Rules, above: tuple[Truth, ...] = ()) -> list[Truth]:
         found = []
         for rule in block:
@@ -260,6 +320,8 @@ class Encoding:
                 order.sort(key=lambda i: -(step.leaves[i].confidence or 0))
             case "vote":
                 candidates = self._winning_votes(step, candidates)
+            case "collect" | "unique":
+                raise TypeError(f"Lowering leaves no choice by {step.policy}.")
             case _:
                 assert_never(step.policy)
         fired = list(candidates)

@@ -40,6 +40,14 @@ class NearTie(NamedTuple):
     likely: Truth  # they are so close that it will
 
 
+class Curve(NamedTuple):
+    """A `height` that is the `exp` of an `exponent`, and the `points` at which z3 has been told about that."""
+
+    exponent: Real
+    height: Real
+    points: list[float]
+
+
 class Formulas:
     """Makes terms, and keeps their definitions in the order in which they were made."""
 
@@ -47,6 +55,9 @@ class Formulas:
         self.definitions: dict[str, Definition] = {}
         self.near_ties: dict[str, NearTie] = {}
         self.words: dict[str, int] = {}
+        self.curves: dict[str, Curve] = {}  # by the term that holds each one's facts
+        self.samples: dict[str, list[Fraction]] = {}  # the values that a variable is likely to have
+        self._choices: dict[str, tuple[Truth, Real, Real]] = {}
         self._whole: dict[str, Linear] = {}  # the terms that are linear in whole variables
         self._names: dict[object, str] = {}
 
@@ -58,12 +69,13 @@ class Formulas:
         self.definitions[name] = Definition(f"(declare-const {name} {sort})")
         return name
 
-    def whole_variable(self) -> str:
+    def whole_variable(self, key: object = None) -> str:
         """An unknown whole number, as a real."""
-        variable = self.variable("Int")
+        variable = self.variable("Int", key)
         term = self.apply("to_real", "Real", variable)
-        self._whole[term] = {variable: ONE}
-        self.go_together(variable, term)
+        if term not in self._whole:
+            self._whole[term] = {variable: ONE}
+            self.go_together(variable, term)
         return term
 
     def require(self, term: Term, fact: Truth) -> None:
@@ -73,6 +85,8 @@ class Formulas:
 
     def go_together(self, *terms: Term) -> None:
         """Have a question that uses one of these terms use them all, and so know their facts."""
+        # A test of a sum of whole variables names those, and not the sum.
+        terms += tuple(each for term in terms if isinstance(term, str) for each in self._whole.get(term, ()) if each)
         for term in terms:
             if isinstance(term, str):
                 self.definitions[term].uses += terms
@@ -112,6 +126,15 @@ class Formulas:
     def implies(self, cause: Truth, effect: Truth) -> Truth:
         return self.any([self.negate(cause), effect])
 
+    def either(self, test: Truth, then: Truth, otherwise: Truth) -> Truth:
+        """The first truth where a test holds, and else the second."""
+        if then == otherwise:
+            return then
+        return self.any([self.all([test, then]), self.all([self.negate(test), otherwise])])
+
+    def differ(self, one: Truth, two: Truth) -> Truth:
+        return one != two and self.either(one, self.negate(two), two)
+
     def at_least(self, count: int, parts: Iterable[Truth]) -> Truth:
         listed = list(parts)
         unknown = [part for part in listed if isinstance(part, str)]
@@ -130,8 +153,23 @@ class Formulas:
 
     def choose(self, test: Truth, then: Real, otherwise: Real) -> Real:
         if isinstance(test, str) and then != otherwise:
-            return self.apply("ite", "Real", test, then, otherwise)
+            name = self.apply("ite", "Real", test, then, otherwise)
+            self._choices[name] = test, then, otherwise
+            return name
         return then if test else otherwise
+
+    def likely_values(self, term: Real) -> list[Fraction]:
+        """The constants and the samples that a term chooses among. It may have other values too."""
+        found: dict[Fraction, None] = {}
+        waiting, seen = [term], set()
+        while waiting:
+            if not isinstance(each := waiting.pop(), str):
+                found[each] = None
+            elif each not in seen:
+                seen.add(each)
+                found |= dict.fromkeys(self.samples.get(each, ()))
+                waiting += self._choices[each][1:] if each in self._choices else ()
+        return list(found)
 
     def compare(self, left: Real, op: str, right: Real) -> Truth:
         if left == right:
@@ -168,6 +206,9 @@ class Formulas:
         limit = _integer(ceil(bound) if op in ("<", ">=") else floor(bound))
         return self.apply(f"{MIRRORED[op]} {limit}", "Bool", self.apply("+ 0", "Int", *products))
 
+    def between(self, term: Real, low: Real, high: Real) -> Truth:
+        return self.all([self.compare(term, ">=", low), self.compare(term, "<=", high)])
+
     def among(self, term: Real, values: Iterable[Real]) -> Truth:
         return self.any(self.compare(term, "=", value) for value in values)
 
@@ -191,14 +232,33 @@ class Formulas:
 
     def multiply(self, left: Real, right: Real) -> Real:
         if isinstance(left, str):
-            if isinstance(right, str):
-                return self.apply("*", "Real", *sorted([left, right]))
-            return self.multiply(right, left)
+            return self._product(left, right) if isinstance(right, str) else self.multiply(right, left)
         if not isinstance(right, str):
             return left * right
         if left == 0:
             return ZERO
         return right if left == 1 else self._noting(self.apply("*", "Real", left, right), [(left, right)])
+
+    def _product(self, left: str, right: str) -> Real:
+        """Two unknowns multiplied. That stays linear where one is a choice of two constants."""
+        for one, other in (left, right), (right, left):
+            match self._choices.get(one):
+                case test, Fraction() as then, Fraction() as otherwise:
+                    return self.choose(test, self.multiply(then, other), self.multiply(otherwise, other))
+        return self.apply("*", "Real", *sorted([left, right]))
+
+    def divide(self, top: Real, bottom: Real) -> Real:
+        """A quotient whose bottom is never zero."""
+        return self.apply("/", "Real", top, bottom) if isinstance(bottom, str) else self.multiply(1 / bottom, top)
+
+    def floor(self, term: Real) -> Real:
+        if not isinstance(term, str):
+            return Fraction(floor(term))
+        below = self.whole_variable(("floor", term))
+        self.require(
+            below, self.all([self.compare(below, "<=", term), self.compare(term, "<", self.add([below, ONE]))])
+        )
+        return below
 
     def magnitude(self, term: Real) -> Real:
         return self.choose(self.compare(term, "<", ZERO), self.multiply(-ONE, term), term)

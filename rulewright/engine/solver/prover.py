@@ -6,18 +6,20 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from time import monotonic
 from typing import Any
 
 import z3
 
+from rulewright.engine.solver.curves import tighten
 from rulewright.engine.solver.formulas import Formulas, Term, Truth, spelt
 from rulewright.engine.solver.inputs import Input, plain_value
 from rulewright.engine.solver.witness import OutOfTime, Record, Unsettled
 
 DECIMALS = (2, 8)  # the lengths to try for a record whose exact numbers did not survive being written as doubles
 ALGEBRAIC_DIGITS = 20  # of a root, which is more than a double holds
+TIGHTENINGS = 100  # of the lines round a curve, for one question. A handful mostly do.
 LONGEST_WAIT = 2**31 - 1  # milliseconds
 
 
@@ -73,7 +75,7 @@ class Prover:
         """
         if False in goals:
             return None
-        record = self._exact.solve(goals, Ties.NONE, deadline)
+        record = self._exact.solve(goals, Ties.NONE, deadline, confirm)
         if record is None and not self._exact.leant_on_exactness():
             return None
         if record is None and self._few_refute(list(parts), deadline):
@@ -83,10 +85,10 @@ class Prover:
                 return record
             if (record := self._clear_of_ties(goals, confirm, deadline)) is not None:
                 return record
-        record = self._tolerant.solve(goals, Ties.ANY, deadline)
+        record = self._tolerant.solve(goals, Ties.ANY, deadline, confirm)
         if record is None or confirm(record):
             return record
-        record = self._tolerant.solve(goals, Ties.LIKELY, deadline)
+        record = self._tolerant.solve(goals, Ties.LIKELY, deadline, confirm)
         if record is not None and confirm(record):
             return record
         raise Unsettled("it turns on the last digits of a number, or on something that cannot be reasoned about")
@@ -99,7 +101,7 @@ class Prover:
 
     def search(self, goals: Sequence[Truth], confirm: Callable[[Record], bool], deadline: float) -> Record | None:
         """As `find`, but quicker, and None proves nothing."""
-        record = None if False in goals else self._exact.solve(goals, Ties.NONE, deadline)
+        record = None if False in goals else self._exact.solve(goals, Ties.NONE, deadline, confirm)
         if record is None or confirm(record):
             return record
         return self._clear_of_ties(goals, confirm, deadline)
@@ -111,7 +113,7 @@ class Prover:
         numbers = [each.value for each in self.inputs.values() if each.attribute.type == "number"]
         for decimals in (None, *DECIMALS):
             short = [f.is_whole(f.multiply(Fraction(10**decimals), each)) for each in numbers] if decimals else []
-            record = self._tolerant.solve([*goals, *short], Ties.AVOIDED, deadline)
+            record = self._tolerant.solve([*goals, *short], Ties.AVOIDED, deadline, confirm)
             if record is not None and confirm(record):
                 return record
             if record is None and not decimals:
@@ -142,12 +144,35 @@ class _Session:
         if not learns:
             self.solver.push()
 
-    def solve(self, goals: Iterable[Truth], ties: Ties, deadline: float) -> Record | None:
-        """z3's record, with each number as the nearest double, or None if there is none."""
+    def solve(
+        self, goals: Sequence[Truth], ties: Ties, deadline: float, confirm: Callable[[Record], bool] | None = None
+    ) -> Record | None:
+        """z3's record, with each number as the nearest double, or None if there is none.
+
+        While the engine does not `confirm` a record that is off some curve, z3 is told more of that and asked again.
+        """
+        record = self._solve(goals, ties, deadline)
+        for _ in range(TIGHTENINGS):
+            if record is None or confirm is None or not self._curves() or confirm(record) or not self._tighten():
+                break
+            record = self._solve(goals, ties, deadline)
+        return record
+
+    def _curves(self) -> list[str]:
+        return [anchor for anchor in self.formulas.curves if anchor in self._told]
+
+    def _tighten(self) -> bool:
+        f, solved = self.formulas, partial(self._value, self.solver.model())
+        points = {each: (solved(f.curves[each].exponent), solved(f.curves[each].height)) for each in self._curves()}
+        tightened = [tighten(f, anchor, *point) for anchor, point in points.items()]
+        return any(tightened)
+
+    def _solve(self, goals: Iterable[Truth], ties: Ties, deadline: float) -> Record | None:
         switches = [self._modes[ties]]
         if self.learns:
             switches += [self._switch(goal) for goal in goals if goal is not True]
-            self._tell(switches)
+            lines = (fact for anchor in self._curves() for fact in self.formulas.definitions[anchor].facts)
+            self._tell(switches, [fact for fact in lines if fact not in self._told])
         else:
             self.solver.pop()
             self.solver.push()
@@ -209,6 +234,8 @@ class _Session:
             return []
         if not self.tolerant:
             return [f.implies(self._modes[Ties.NONE], f.negate(tied))]
+        if near.possible is True and near.likely is False:
+            return [f.implies(self._modes[ties], f.negate(tied)) for ties in (Ties.AVOIDED, Ties.LIKELY)]
         as_likely = f.all([f.implies(near.possible, near.likely), f.implies(near.likely, tied)])
         return [
             f.implies(tied, near.possible),
@@ -226,8 +253,7 @@ class _Session:
         words, record = list(self.formulas.words), dict(self._plain)
         for name, each in self.inputs.items():
             if not isinstance(each.value, str) or each.value in self._told:
-                is_given = self._value(model, each.given)
-                record[name] = each.read(self._value(model, each.value), words) if is_given else None
+                record[name] = each.read(partial(self._value, model), words)
         return record
 
     def _value(self, model: z3.ModelRef, term: Term) -> Any:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from time import monotonic
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
-from rulewright.grammar.model import Value
-from rulewright.grammar.text.printer import identifier, literal
+from rulewright.grammar.model import Node
+from rulewright.grammar.text.printer import identifier, literal, show
 from rulewright.records.cells import LARGEST_INTEGER
 
-Record: TypeAlias = dict[str, Value | None]
+Record: TypeAlias = dict[str, Any]  # A gap is None, and a list is a tuple.
 T = TypeVar("T")
 
 SHORT_TURNS = 0.25, 1.0  # seconds for each question in the first rounds
@@ -39,8 +39,19 @@ def _shorter(number: float) -> Iterator[float]:
 
 def written(record: Record) -> str:
     """A record as an example in the rule language writes it."""
-    cells = (f"{identifier(name)}: {'missing' if value is None else literal(value)}" for name, value in record.items())
+    cells = (f"{identifier(name)}: {spelt(value)}" for name, value in record.items())
     return f"({', '.join(cells)})"
+
+
+def spelt(value: Any) -> str:
+    """A cell or an outcome as the rule language writes it."""
+    if isinstance(value, dict):
+        return written(value)
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(spelt, value))}]"
+    if isinstance(value, Node):
+        return show(value)
+    return "missing" if value is None else literal(value)
 
 
 class Unsettled(Exception):

@@ -20,7 +20,7 @@ def test_a_function_of_constants_is_what_python_gives(function, count, expected)
     assert call(Formulas(), function, [MISSING, *map(Quantity.constant, NUMBERS[: count - 1])]).present is False
 
 
-def test_any_other_function_is_unknown_but_the_same_for_the_same_arguments():
+def test_a_curve_is_a_variable_that_is_the_same_for_the_same_arguments():
     f, (one, two) = Formulas(), map(Quantity.constant, NUMBERS[:2])
     assert isinstance(call(f, "exp", [one]).top, str)
     assert call(f, "exp", [one]) == call(f, "exp", [one]) != call(f, "exp", [two])

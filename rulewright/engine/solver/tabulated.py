@@ -1,0 +1,143 @@
+"""Any function, by letting the engine work it out for each value that its arguments are likely to have.
+
+That is exact for constants, listed values and the outcomes of decisions. Free text has only `samples`. For any other
+text the result is unknown, so z3 finds records among the samples, and proves what holds whatever the result is.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from itertools import permutations, product
+from math import isfinite, prod
+from typing import Any, NamedTuple
+
+from rulewright.engine.changes.grids import exact
+from rulewright.engine.solver import values
+from rulewright.engine.solver.arithmetic import Quantity
+from rulewright.engine.solver.dates import LAST_DAY, since_epoch
+from rulewright.engine.solver.formulas import ONE, Formulas, Truth
+from rulewright.engine.solver.inputs import numbered, timestamp
+from rulewright.engine.solver.values import Items, Moment, Value, is_whole
+from rulewright.grammar import model as m
+from rulewright.grammar.functions.table import BY_KEY, BY_NAME, NUMERIC, TEXT, Function
+from rulewright.grammar.walk import walk
+
+MAX_ROWS = 2000  # in one function's table
+MAX_SAMPLES = 300
+JOINED = 8  # Up to this many texts are also tried in pairs, as for one test of the start and another of the end.
+LONGEST_SAMPLE = 100
+ORDINARY_TEXTS = "other", "OTHER", "1", "2000-01-01", "2000-01-01T00:00:00Z"
+# The functions whose result is missing only where an argument is.
+TOTAL = {"upper", "lower", "trim", "length", "concat", "replace", "starts_with", "ends_with", "contains", "matches"}
+
+
+class Case(NamedTuple):
+    """A value as the engine holds it, and `where` an argument has it."""
+
+    where: Truth
+    held: Any
+
+
+def samples(nodes: Iterable[m.Node]) -> tuple[str, ...]:
+    """Texts that are likely to pass and to fail the tests that these nodes make with functions of text."""
+    constants: dict[m.Value, None] = {}
+    for node in walk(*nodes):
+        sides = (node.left, node.right) if isinstance(node, m.Compare) else getattr(node, "subject", node)
+        if any(map(_reads_text, sides if isinstance(sides, tuple) else [sides])):
+            constants |= dict.fromkeys(each.value for each in walk(node) if isinstance(each, m.Const))
+            constants |= dict.fromkeys(node.values if isinstance(node, m.In) else ())
+    texts = [each for each in constants if isinstance(each, str)]
+    counts = [int(each) for each in constants if type(each) in (int, float) and isinstance(each, int | float)]
+    found = [*ORDINARY_TEXTS, *texts]
+    found += [way for text in texts for way in (text.lower(), f"{text}x", f"x{text}", f"x{text}x", text.strip("^$"))]
+    for count in counts:
+        found += [way for n in (count - 1, count, count + 1) for way in (str(n), "x" * n * (n <= LONGEST_SAMPLE))]
+    found += map("".join, permutations(texts[:JOINED], 2))
+    return tuple(dict.fromkeys(text for text in found if text and text == text.strip()))[:MAX_SAMPLES]
+
+
+def _reads_text(node: m.Node) -> bool:
+    forms = BY_NAME.get(node.function, ()) if isinstance(node, m.Call) else ()
+    return any(TEXT in form.takes for form in forms)
+
+
+def folded(f: Formulas, form: Function, arguments: Sequence[Value], kind: str) -> Value | None:
+    """The value of a call, if its arguments are constants."""
+    cases = _cases_of(f, form, arguments)
+    if all(len(each) == 1 and each[0].where is True for each in cases):
+        return _constant(f, form, [each[0].held for each in cases], kind)
+    return None
+
+
+def tabulate(f: Formulas, function: str, arguments: Sequence[Value], kind: str) -> Value:
+    """The value of a call where its arguments are present."""
+    form, key = BY_KEY[function], (function, *arguments)
+    if form.whole:
+        found: Value = values.whole(f, f.magnitude(f.whole_variable(key)), f.variable("Bool", ("present", key)))
+    else:
+        found = values.unknown(f, kind, key)
+    if function in TOTAL:
+        found = type(found)(**vars(found) | {"present": True})
+    cases, listed = _cases_of(f, form, arguments), []
+    giving: dict[Value, list[Truth]] = {}
+    for row in product(*cases) if prod(map(len, cases)) <= MAX_ROWS else ():
+        if (value := _constant(f, form, [case.held for case in row], kind)) is not None:
+            listed.append(f.all(case.where for case in row))
+            giving.setdefault(value, []).append(listed[-1])
+    if listed and isinstance(found, Quantity):
+        all_present = f.all(each.present for each in arguments)
+        values.last_resort(f, found.top, f.all([all_present, f.negate(f.any(listed))]))
+    for value, rows in giving.items():
+        found = values.choose(f, f.any(rows), value, found)
+    return found
+
+
+def _cases_of(f: Formulas, form: Function, arguments: Sequence[Value]) -> list[list[Case]]:
+    kinds = (*form.takes, *form.takes[-1:] * len(arguments))
+    return [_cases(f, argument, kind) for argument, kind in zip(arguments, kinds)]
+
+
+def _cases(f: Formulas, value: Value, kind: str) -> list[Case]:
+    if isinstance(value, Moment):
+        if isinstance(since_epoch(f, value), str) or not ONE <= Fraction(value.day) <= LAST_DAY:
+            return []
+        return [Case(True, timestamp(*map(Fraction, (value.day, value.clock, value.offset))))]
+    if isinstance(value, Items):
+        items = [_cases(f, item, m.item_kind(kind)) for _, item in value.slots]
+        is_fixed = value.longer is False and all(there is item.present is True for there, item in value.slots)
+        if is_fixed and all(len(each) == 1 and each[0].where is True for each in items):
+            return [Case(True, tuple(each[0].held for each in items))]
+        return []
+    if value.computed and not is_whole(value):  # The engine's double need not be the nearest.
+        return []
+    words, found = list(f.words), []
+    for number in f.likely_values(value.top):
+        if kind == TEXT and 0 <= number < len(words):
+            held: Any = words[int(number)]
+        elif kind == TEXT or (kind == "date" and not ONE <= number <= LAST_DAY):
+            continue  # what stands in for a missing value
+        else:
+            held = float(number) if kind in NUMERIC else bool(number)
+        found.append(Case(f.compare(value.top, "=", number), held))
+    return found
+
+
+def _constant(f: Formulas, form: Function, held: Sequence[Any], kind: str) -> Value | None:
+    """What the engine gives, or None if that is nothing that a constant can stand for."""
+    try:
+        result = form.run(*held)
+    except ValueError:  # such as a pattern that is none
+        return None
+    if result is None or result != result:
+        return values.absent(kind)
+    if kind == "timestamp":
+        return Moment.constant(result)
+    if kind != "number":
+        return Quantity.constant(numbered(f, result))
+    if not isfinite(result):
+        return None
+    number = exact(result)
+    if form.whole or form.key == "text_to_number":
+        return Quantity.constant(number)
+    return Quantity(number, abs(number), computed=True, binary=True)

@@ -1,0 +1,136 @@
+"""Proofs and plans on written policy: computed values, text, dates, lists and chances."""
+
+import json
+from datetime import date
+from math import log
+
+import pandas as pd
+import pytest
+
+import rulewright as rw
+
+PRICES = """
+attribute area: number from 10 to 500 flexible cost 1.
+attribute rooms: integer from 1 to 9 flexible cost 30.
+score worth { 4. 0.01 * clip(area, 20, 300). 0.2 * rooms. }
+decision price { otherwise round(clip(exp(worth), 100, 9000), -1). }
+"""
+CHANCES = """
+attribute x: number.
+score s { 2 * x. }
+decision d { if s > 0 then "a". otherwise "b". chance "a": logistic(s). chance "b": the rest. }
+"""
+
+
+def verdicts(text):
+    return {each.rules[0]: each.kind for each in rw.check(rw.parse(text)) if each.decision is None}
+
+
+def test_the_policy_example_is_proved_and_its_overlap_is_found(shared):
+    path = shared / "examples" / "pricing.rules"
+    findings = rw.check(path)
+    assert [each.rules for each in findings.of("proved")] == [("adults",), ("capped",)]
+    assert not findings.of("unsettled")
+    (overlap,) = (each for each in findings.of("overlap") if each.decision == "tier")
+    assert "`gold` and `watch` hold" in rw.Engine(path).decide(overlap.witness).problem
+
+
+@pytest.mark.parametrize("goal", ['offer_action = "approve"', "offer_action=approve", {"offer_action": "approve"}])
+def test_the_policy_example_has_its_plan(shared, goal):
+    engine = rw.Engine(shared / "examples" / "pricing.rules")
+    record = json.loads((shared / "examples" / "pricing.jsonl").read_text().splitlines()[8])
+    plans = engine.recommend(record, goal)
+    assert (plans.status, plans[0].cost) == ("optimal", 4)
+    assert engine.decide(record | plans[0].changes)["offer"]["action"] == "approve"
+
+
+def test_claims_on_a_learned_amount():
+    claims = "assert a: price < 7000. assert b: price < 5000. assert c: more area never hurts price >= 2000."
+    assert verdicts(PRICES + claims) == {"a": "proved", "b": "failed", "c": "proved"}
+
+
+def test_a_plan_for_a_learned_amount():
+    plans = rw.Engine(rw.parse(PRICES)).recommend({"area": 200, "rooms": 3}, "price <= 500")
+    by_area_alone = 200 - (log(505) - 4.6) / 0.01
+    by_rooms_too = 30 + 200 - (log(505) - 4.4) / 0.01
+    assert plans.status == "optimal"
+    assert plans[0].cost == pytest.approx(min(by_area_alone, by_rooms_too), rel=1e-5)
+
+
+def test_what_turns_on_free_text_is_never_falsely_proved():
+    found = verdicts("""
+        attribute code: text.
+        let is_near = starts_with(code, "AB").
+        assert a: if is_near then ends_with(code, "Z").
+        assert b: length(code) >= 0.
+        assert c: not matches(code, "^q[0-9]{9}$").
+    """)
+    assert found == {"a": "failed", "b": "proved", "c": "unsettled"}
+
+
+def test_long_lists_are_not_overlooked():
+    found = verdicts("""
+        attribute loans: list of integer.
+        let count = size(loans).
+        assert a: count < 50.
+        assert b: size(loans) < 9 or sum(loans) = 0 or min(loans) != 0 or item(loans, 8) = 0.
+        assert c: if contains(loans, 1) then count > 0.
+    """)
+    assert (found["a"], found["c"]) == ("failed", "proved")
+    assert found["b"] != "proved"
+
+
+def test_examples_and_claims_with_lists_and_timestamps():
+    found = verdicts("""
+        attribute sent: timestamp.
+        attribute tags: list of text.
+        attribute n: integer from 0.
+        decision d { if hour(sent) < 6 and contains(tags, "new") then "night". if n > 5 then "many". otherwise "day". }
+        example a: (sent: 2026-03-02T05:15:00+01:00, tags: ["new"]) gives d = "night".
+        example b: (sent: 2026-03-02T05:15:00+01:00, tags: []) gives d = "day".
+        assert c: seconds_between(sent, add_seconds(sent, 90)) = 90 or year(sent) = 9999.
+        assert e: if sent < 2026-01-01T00:00:00Z then year(sent) < 2026.
+        assert f: minute(sent) < 59 or second(sent) < 59.
+    """)
+    assert found == {"a": "proved", "b": "failed", "c": "proved", "e": "failed", "f": "failed"}
+
+
+def test_an_infinite_outcome_and_a_hole_behind_a_let_are_found():
+    rulebook = rw.parse("""
+        attribute debt: number from 0.
+        attribute income: number from 0.
+        let ratio = debt / income.
+        decision share { otherwise ratio. }
+        decision offer { if ratio > 0.4 then "decline". otherwise "approve". }
+    """)
+    findings = rw.check(rulebook)
+    (gap,), (hole,) = findings.of("gap"), findings.of("hole")
+    assert "infinite" in rw.Engine(rulebook).decide(gap.witness).problem
+    assert hole.witness == {"debt": 0, "income": 0}
+
+
+def test_diff_sees_other_chances():
+    old = rw.parse(CHANCES)
+    witness = rw.diff(old, rw.parse(CHANCES.replace("logistic(s)", "logistic(s / 2)"))).witnesses["d"]
+    assert witness.old.value == witness.new.value
+    assert witness.old.chances != witness.new.chances
+    assert rw.diff(old, rw.parse(CHANCES.replace("2 * x", "3 * x"))).equivalent is False
+    assert rw.diff(old, rw.parse(CHANCES.replace("2 * x", "x + x"))).equivalent is True
+
+
+def test_flips_of_outputs_lists_and_lets():
+    text = """
+        attribute born: date.
+        let y = year(born) - 2000.
+        decision flags collect { if y < 0 then "old". if y < 5 then "adult". }
+        decision offer { otherwise (kind: "loan", limit: 100 * y). }
+    """
+    table = pd.DataFrame({"born": [date(2000, 1, 1), date(2004, 1, 1)]})
+    found = rw.diff(rw.parse(text), rw.parse(text.replace("< 5", "< 4").replace("100 *", "200 *")), table)
+    assert found.counts == [
+        {"decision": "flags", "old": ("adult",), "new": (), "rows": 1},
+        {"decision": "offer_limit", "old": 400, "new": 800, "rows": 1},
+    ]
+    assert list(found.flips["old_rule"])[1] == "offer#1"
+    only_lets = (rw.parse(f"attribute born: date. let y = year(born) - {start}.") for start in (2000, 2001))
+    assert len(rw.diff(*only_lets, table).flips) == 2
