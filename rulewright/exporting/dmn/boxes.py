@@ -51,3 +51,4 @@ class Box:
     requires: Sequence[str] = ()
     statement: Literal["score", "let"] | None = None
     description: str = ""
+    collects_for: str | None = None  # our decision, whose matching rows it gives

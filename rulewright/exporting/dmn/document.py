@@ -66,6 +66,7 @@ class _Document:
         own = self._ids[box.name]
         node = add(self.root, "inputData" if box.logic is None else "decision", id=own, name=box.name)
         _mark(node, "name", box.own_name if box.own_name != box.name else None)
+        _mark(node, "collectsFor", box.collects_for)
         _mark(node, "statement", box.statement)
         _describe(node, box.description)
         add(node, "variable", id=self._id("variable"), name=box.name, typeRef=type)

@@ -79,7 +79,8 @@ class Finite:
             case m.In(subject, values):
                 return m.In(self.term(subject).expr, values)
             case m.Missing(subject):
-                return m.Missing(self.term(subject).expr)
+                value = self.term(subject).expr
+                return m.Missing(value) if self.may_be_missing(value) else m.Or(())
             case m.Not(m.Not(part)):
                 return self.condition(part)
             case m.Not(m.Or(parts)) if parts:

@@ -22,6 +22,7 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import print_statements
 from rulewright.grammar.walk import Leaf, is_computed, names, output_names, walk
 from rulewright.interchange.dmn.draft import MAX_EXPRESSION
+from rulewright.interchange.dmn.elements import EMPTY_IF_NULL
 from rulewright.interchange.feel.cells import ANY
 from rulewright.interchange.feel.logic import condition, every, some
 from rulewright.interchange.feel.names import feel_name
@@ -187,7 +188,14 @@ class _Export:
         whole = DataType(components=types) if parts else types[""]
         read = [*conditions, *(value for values in outputs.values() for value in values)]
         chances = print_statements(decision.chances).strip() if decision.chances else ""  # type: ignore[arg-type]
-        self._add(name, replace(whole, is_list=whole.is_list or collects), table, read, description=chances)
+        if collects:
+            # Engines differ on whether no matches give null or an empty list, so a second box settles it.
+            listed, matches = replace(whole, is_list=True), self._helper(f"{name} matches")
+            self._add(matches, listed, table, read, collects_for=name)
+            self._add(name, listed, EMPTY_IF_NULL.format(matches), [m.Name(matches)])
+            self.domains |= {each: m.Attribute(each, "list of text") for each in (name, *parts.values())}
+        else:
+            self._add(name, whole, table, read, description=chances)
         for part, output in parts.items():
             self.spellings[output], self.holders[output] = f"{self.spellings[name]}.{part}", self.holders[name]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import count
@@ -21,7 +22,8 @@ from rulewright.interchange.feel.values import NULL, Scalar, Structure, Value
 from rulewright.interchange.xml import Element
 
 MAX_EXPRESSION = 50_000  # nodes, once the tests for null and for zero are written out
-MAX_COPIED = 200_000  # What all calls may copy from business knowledge models: nodes, and characters of FEEL.
+MAX_COPIED = 200_000  # What repeated calls may copy from business knowledge models: nodes, and characters of FEEL.
+CALL_SIZE = 40  # A call itself takes about as long as reading this many characters.
 MAX_ATTRIBUTES = 10_000
 
 
@@ -37,6 +39,7 @@ class Draft:
         self._rule_names: set[str] = set()
         self._next_number: dict[str, count[int]] = {}
         self._copied = 0
+        self._times_called: Counter[Element] = Counter()
 
     def spare_name(self, wanted: str) -> str:
         name = wanted
@@ -66,9 +69,15 @@ class Draft:
         self.statements.append(statement)
         self._sources[statement.name] = element
 
+    def enter(self, logic: Element) -> None:
+        """Start to copy what a call names."""
+        self.calls.append(logic)
+        self._times_called[logic] += 1
+        self.charge(CALL_SIZE)
+
     def charge(self, size: int) -> None:
-        """Count what a call copies, since calls within calls can double the rules at each level."""
-        self._copied += size if self.calls else 0
+        """Count what a call copies again, since calls within calls can double the rules at each level."""
+        self._copied += size if self.calls and self._times_called[self.calls[-1]] > 1 else 0
         if self._copied > MAX_COPIED:
             fault = f"each call copies it, and the copies pass the limit of {MAX_COPIED:,} characters and terms"
             raise Refusal(self.calls[0], fault, is_limit=True)
@@ -167,5 +176,5 @@ def _output(name: str, given: Sequence[Scalar], collects: bool, always_fires: bo
     known = [each.values for each in present if each.values is not None]
     values = frozenset().union(*known) if len(known) == len(present) else None
     if collects:
-        return Scalar(m.Name(name), m.LIST_OF + kind, nullable=False, values=values)
+        return Scalar(m.Name(name), m.LIST_OF + kind, nullable=False, values=values, collected=True)
     return Scalar(m.Name(name), kind, not always_fires or any(each.nullable for each in given), values)

@@ -14,6 +14,7 @@ from rulewright.interchange.xml import Element, tag
 MODEL_NAMESPACE = re.compile(r"\{https?://www\.omg\.org/spec/DMN/(20151101|20180521|20191111|20211108|20230324)/")
 # Our exports mark in this namespace what DMN does not tell apart. Other programs ignore it.
 OURS = "urn:rulewright:dmn"
+EMPTY_IF_NULL = "if {0} = null then [] else {0}"  # what they put after a table that collects
 
 BOXED = frozenset(
     {"literalExpression", "decisionTable", "context", "invocation", "list", "relation", "functionDefinition"}

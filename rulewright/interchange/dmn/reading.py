@@ -60,6 +60,7 @@ class _Model:
         self.scope: dict[str, Value] = {}
         self.aliases: dict[str, Value] = {}  # What Camunda would call the results that the present decision requires.
         self.owner = ""  # The name after which the statements that are being made are named.
+        self.collected: dict[str, Value] = {}  # the decisions that `_wrapper_of` has found
         self.present = root  # the decision that is being read
         self.depth = 0
         inputs = children(root, "inputData")
@@ -118,7 +119,23 @@ class _Model:
         return value
 
     def _decision(self, node: Element) -> Value:
-        self.owner = name = own_name(node)
+        name = own_name(node)
+        if name in self.collected:
+            return self.collected[name]
+        if wrapper := self._wrapper_of(node):
+            self.collected[wrapper] = self._lowered(node, wrapper)
+            return self.collected[wrapper]
+        return self._lowered(node, name)
+
+    def _wrapper_of(self, node: Element) -> str | None:
+        """The decision that an export put after this table only to make null an empty list, if it still does that."""
+        if not (name := e.ours(node, "collectsFor")):
+            return None
+        wrappers = (child(each, "literalExpression") for each in self.nodes.values() if own_name(each) == name)
+        return name if e.EMPTY_IF_NULL.format(name_of(node)) in map(text_of, wrappers) else None
+
+    def _lowered(self, node: Element, name: str) -> Value:
+        self.owner = name
         self.aliases, self.present = {}, node
         for required in self._requirements(node, "requiredDecision"):
             value = self.scope[spaced(name_of(required))]
@@ -226,7 +243,7 @@ class _Model:
                 raise FeelError(f'what it calls has no parameter "{key}".{did_you_mean(key, parameters)}')
         if logic in self.draft.calls:
             raise Refusal(logic, "it calls itself, which rules cannot")
-        self.draft.calls.append(logic)
+        self.draft.enter(logic)
         bound = {}
         for key, parameter in parameters.items():
             value = self.types.conformed(arguments.get(key, NULL), self.types.of(parameter), parameter)

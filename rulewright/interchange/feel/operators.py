@@ -48,7 +48,8 @@ def compare(left: Value, op: m.Operator, right: Value) -> Truth:
 def _equal(left: Value, right: Value) -> Truth:
     """Equality is never null: null equals itself, and nothing else."""
     if left is NULL or right is NULL:
-        return v.certain(v.is_null(right if left is NULL else left))
+        other = right if left is NULL else left
+        return v.certain(some([v.is_null(other), v.has_no_matches(other)]))
     if isinstance(left, Truth) and isinstance(right, Scalar) and isinstance(right.constant, bool):
         return v.certain(left.true if right.constant else left.false)
     one, two = v.alike(left, right)

@@ -24,6 +24,7 @@ class Scalar:
     kind: str
     nullable: bool = True
     values: frozenset[m.Value] | None = None
+    collected: bool = False  # It is the list of a table's matches.
     ordered: bool = False  # It is text with an order, which only our own attributes can be.
 
     @property
@@ -99,7 +100,7 @@ def constant(value: m.Value) -> Scalar:
 
 def of_attribute(attribute: m.Attribute) -> Scalar:
     values = frozenset(attribute.values) if attribute.values and not attribute.open else None
-    return Scalar(m.Name(attribute.name), kind(attribute.type), attribute.optional, values, attribute.ordered)
+    return Scalar(m.Name(attribute.name), kind(attribute.type), attribute.optional, values, ordered=attribute.ordered)
 
 
 def certain(test: Test) -> Truth:
@@ -178,6 +179,13 @@ def is_null(value: Value) -> Test:
             return False
     held = scalar(value)
     return held is NULL or (held.nullable and m.Missing(held.expr))
+
+
+def has_no_matches(value: Value) -> Test:
+    """Where a table's list of matches is empty. Some engines give null then, so a model may test for either."""
+    if isinstance(value, Structure) and value.listed:
+        value = next(iter(value.fields.values()))
+    return isinstance(value, Scalar) and value.collected and m.Compare(m.Call("size", (value.expr,)), "=", m.Const(0))
 
 
 def choose(when: Test, then: Value, otherwise: Value) -> Value:

@@ -178,6 +178,13 @@ def test_a_value_that_is_not_allowed_is_a_problem(allowed, valid, invalid, load)
     assert engine.decide({"x": invalid})["d"] is None and engine.decide({"x": invalid}).problem
 
 
+@pytest.mark.parametrize("text", ["d = null", "count(d) = 0"])
+def test_either_test_for_no_matches_works(text, load):
+    needs = '<informationRequirement><requiredDecision href="#d"/></informationRequirement>'
+    engine = load(model(decision(table("COLLECT", ROWS)) + decision(feel(text), "none", (), needs)))
+    assert [engine.decide({"x": x})["none"] for x in (0, 2)] == [True, False]
+
+
 def test_a_model_from_camunda_declares_no_inputs(load):
     first = table("FIRST", [('"Winter"', '"Stew"'), ("", '"Salad"')], '<output name="meal"/>', "season")
     needs = '<informationRequirement><requiredDecision href="#dish"/></informationRequirement>'
@@ -215,6 +222,7 @@ REFUSED = [
     (decision('<literalExpression expressionLanguage="javascript"/>'), "only FEEL"),
     ('<import name="other" namespace="urn:o"/>' + decision(feel("1")), 'import "other"'),
     (knowledge("f", "n", feel("f(n)")) + decision(feel("f(1)")), 'model "f": it calls itself'),
+    (decision(feel("A = (" * 30 + "A" + " or B)" * 30)), "limit"),
     (decision(feel("-" * 5000 + "x")), "limit"),
     (DOUBLING + knowledge("f25", "n", feel("n")) + decision(feel("f0(x)")), 'model "f0".*limit'),
 ]
