@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 import rulewright as rw
 from examples.make_loans import make_loans
 from rulewright.cli import main
+from rulewright.report import report
 
 LOANS = make_loans(1500).assign(opened=pd.date_range("2024-01-01", periods=1500, freq="2h").date)
 BAD = LOANS["status"] == "defaulted"
@@ -66,7 +67,7 @@ def test_a_diff_gives_the_bad_rate_of_those_who_swap(card):
 def test_with_a_rare_class_the_report_leads_with_ranking():
     rare = pd.concat([LOANS[~BAD], LOANS[BAD][:100]]).replace({"employment": {"temporary": "<b>temp"}})
     card = rw.learn(rare, "status", method="scorecard", validate=True, force="employment", exclude="opened")
-    made = rw.report.report(card, rare, period="opened", gain=1, loss=9)
+    made = report(card, rare, period="opened", gain=1, loss=9)
     assert "Held-out Gini" in made.html and "Training accuracy" not in made.html and "<b>temp" not in made.html
     assert {"cutoffs", "periods"} <= made.pictures.keys() and "Chance of defaulted" in made.html
     json.dumps(made.to_dict(), allow_nan=False)
