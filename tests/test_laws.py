@@ -136,6 +136,24 @@ def test_nothing_is_guessed_when_deciding(way, learned, tmp_path):
     assert way(rulebook, records + spike, "y", tmp_path) == expected(rulebook, records + spike, "y")
 
 
+@every_way
+def test_written_policy_has_one_answer_everywhere(way, tmp_path):
+    rulebook = rw.parse("""
+        attribute born: date. attribute today: date. attribute town: text. attribute income: number.
+        let age = years_between(born, today).
+        decision flags collect { if age < 18 then "minor". if starts_with(upper(town), "GIESS") then "far". }
+        decision offer unique {
+          stopped: if size(flags) > 0 then (limit: 0, note: "stopped").
+          large: if round(0.5 * income, 2) >= 4000.01 then (limit: income, note: "large").
+          small: otherwise (limit: 100, note: "small").
+        }
+    """)
+    usual = {"born": date(2008, 2, 29), "today": date(2026, 3, 1), "town": "Ayr", "income": 8000.0}
+    minor, half = {"today": date(2026, 2, 28)}, {"income": 8000.01}
+    records = [usual | change for change in ({}, minor, {"town": "Gießen"}, half, minor | half)]
+    assert way(rulebook, records, "offer", tmp_path) == ["small", "stopped", "stopped", "large", None]
+
+
 CALCULATIONS = (
     "net + tax = total",
     "total - net - tax >= 0 and not total - net - tax > 0",

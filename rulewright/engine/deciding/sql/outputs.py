@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ from rulewright.records.names import free_name
 
 SUFFIXES = {"value": "", "rule": "_rule", "confidence": "_confidence"}
 ROUNDING_FUNCTIONS = ("round", "floor", "ceiling")
+# PostgreSQL walks an array of text from its start, but goes straight to an item of JSONB. That is quicker past this.
+LONGEST_WALK = 32
 
 
 class Column(NamedTuple):
@@ -81,6 +84,9 @@ def _outcome_columns(layout: Layout, name: str, sql: Translation, probabilities:
 def _by_leaf(sql: Translation, step: str, values: Sequence[m.Value | None]) -> str:
     if all(value is None for value in values):
         return sql.sql.gap("number")
+    is_text = all(isinstance(value, str) and "\0" not in value for value in values)
+    if sql.dialect.name == "postgresql" and is_text and len(values) > LONGEST_WALK:
+        return f"({sql.dialect.text(json.dumps(values, ensure_ascii=False))}::JSONB ->> ({sql.leaves[step]} - 1))"
     return sql.dialect.pick(sql.leaves[step], literals(sql.dialect, values))
 
 
