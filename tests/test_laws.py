@@ -18,6 +18,7 @@ import pytest
 import rulewright as rw
 from rulewright.grammar import model as m
 from tests import oracle
+from tests.engine.solver import test_language as computed
 from tests.strategies import random_record, random_rulebook
 
 FEATURES = {
@@ -198,6 +199,17 @@ def test_proven_means_proven(feature):
             for record in records:
                 one, two = (oracle.decide(each, record)["d0"] for each in (rulebook, other))
                 assert one[0] == two[0]
+
+
+@pytest.mark.parametrize("seed", range(100, 106))
+def test_proven_means_proven_of_computed_values(seed):
+    """The same for `let`s, functions, several outputs, `collect` and `unique`, on every record that there is."""
+    rulebook = computed.parsed(computed.rules(random.Random(seed)))
+    text = str(rulebook)
+    for other in rw.simplify(rulebook), rw.parse(text.replace(" > ", " >= ")):
+        before, after = rw.Engine(rulebook), rw.Engine(other)
+        for name in rw.diff(rulebook, other, time_limit=1).unchanged:
+            assert all(before.decide(record)[name] == after.decide(record)[name] for record in computed.RECORDS)
 
 
 @every_way

@@ -188,6 +188,7 @@ class Engine:
         probabilities: bool = False,
         reasons: int = 0,
         goal: Goal | None = None,
+        max_changes: int | None = None,
         options: ReadOptions | None = None,
         progress: Callable[[int], None] | None = None,
         overwrite: bool = False,
@@ -203,6 +204,7 @@ class Engine:
             probabilities: Add each class's probability.
             reasons: Add this many main reasons for each decision.
             goal: Add `recommend_frame`'s columns for this goal.
+            max_changes: The most attributes that a plan for the goal may change.
             options: How to read the table.
             progress: Is told how many rows are done after each batch, perhaps from another thread.
             overwrite: Replace the output even if it may hold edits.
@@ -218,6 +220,7 @@ class Engine:
             probabilities=probabilities,
             reasons=reasons,
             goal=goal,
+            max_changes=max_changes,
             options=options,
             progress=progress,
             log=self._log,

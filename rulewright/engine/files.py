@@ -17,6 +17,7 @@ from rulewright.engine.goal import Goal
 from rulewright.engine.log.tables import log_rows, with_ids
 from rulewright.engine.log.writing import Writer
 from rulewright.engine.snapshot import Names, Snapshot
+from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute
 from rulewright.hints import Table
 from rulewright.records.options import DEFAULTS, ReadOptions
@@ -87,6 +88,7 @@ def decide_file(
     probabilities: bool,
     reasons: int,
     goal: Goal | None,
+    max_changes: int | None,
     options: ReadOptions | None,
     progress: Progress | None,
     log: Writer | None,
@@ -95,6 +97,8 @@ def decide_file(
     needed = list(layout.plan.inputs.values())
     # The log keeps every attribute as it was read, since other rules may be replayed on it.
     welcome: Sequence[Attribute] = list(snapshot.rulebook.attributes.values()) if log else ()
+    if goal is None and max_changes is not None:
+        raise DataError("A limit on changes needs a goal.")
     if goal is not None:
         from rulewright.engine.recommending.recommend import planner, recommend_frame
 
@@ -107,7 +111,7 @@ def decide_file(
         results = decide_frame(layout, records, settled, scores, probabilities, gatherers, categorical=True)
         if goal is None:
             return results
-        plans = recommend_frame(snapshot, records, goal, options=settled)
+        plans = recommend_frame(snapshot, records, goal, max_changes=max_changes, options=settled)
         problem = results.pop("problem").astype(TEXT).fillna(plans.pop("problem"))
         return results.join(plans).assign(problem=problem)
 

@@ -1,6 +1,6 @@
 """Arithmetic rewritten so that doubles give the answer that a person gets with decimals.
 
-    net + tax = total       becomes    abs(net + tax - total) <= 9e-16 * abs(net) + 9e-16 * abs(tax)
+    net + tax <= total      becomes    net + tax <= total + (9e-16 * abs(net) + 9e-16 * abs(tax))
     debt / income > 0.45    becomes    debt / income > 0.4500000000000006
     1 / (a - b) > 0         divides by snap(a - b, 9e-16 * abs(a) + 9e-16 * abs(b)), which is 0 if that is only dust
 
@@ -68,18 +68,16 @@ class Rounding:
             return (
                 node if (left.value, right.value) == (node.left, node.right) else m.Compare(left.value, op, right.value)
             )
-        if isinstance(left.value, m.Const):
+        # The sides go in a fixed order, so that `a < b` and `b > a` agree even at the very edge of the tolerance.
+        if _plainness(left) > _plainness(right):
             left, op, right = right, MIRRORED[op], left
         one, two, tolerance = left.value, right.value, self._between(left, right)
-        if op in ("<", ">="):
-            return m.Compare(one, op, _moved(two, "-", tolerance))
-        if op in (">", "<="):
-            return m.Compare(one, op, _moved(two, "+", tolerance))
-        if left.finite or right.finite:
-            distance = m.Call("abs", (m.Arith((one, two), "-"),))
-            return m.Compare(distance, "<=" if op == "=" else ">", tolerance)
-        # Two infinities have no distance.
         low, high = _moved(two, "-", tolerance), _moved(two, "+", tolerance)
+        if op in ("<", ">="):
+            return m.Compare(one, op, low)
+        if op in (">", "<="):
+            return m.Compare(one, op, high)
+        # By the same two ends, so that exactly one of `<`, `=` and `>` holds.
         if op == "=":
             return m.And((m.Compare(one, ">=", low), m.Compare(one, "<=", high)))
         return m.Or((m.Compare(one, "<", low), m.Compare(one, ">", high)))
@@ -201,6 +199,10 @@ class Rounding:
         if set(bound) <= {None}:
             return m.Const(0) if bound.get(None, 0) <= harmless else expression(bound)
         return m.Call("snap", (expression(bound), m.Const(harmless)))
+
+
+def _plainness(side: Inexact) -> tuple[bool, bool, str]:
+    return isinstance(side.value, m.Const), side.is_nearest, repr(side.value)
 
 
 def added(bounds: Iterable[Bound]) -> Bound:

@@ -34,6 +34,7 @@ from rulewright.records.write import FORMATS
     help="Add the N main reasons for each decision (4 if N is left out).",
 )
 @click.option("--goal", "goals", multiple=True, metavar="NAME=VALUE", help="Add the cheapest way to this outcome.")
+@click.option("--max-changes", type=click.IntRange(1), metavar="N", help="With --goal, change at most N attributes.")
 @click.option("--log", type=Path, metavar="FILE", help="Store each decision in this log, and add its id.")
 @reading_options
 @overwrite_option

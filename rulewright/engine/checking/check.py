@@ -17,7 +17,7 @@ from rulewright.engine.checking.holes import KnockOut, knock_outs, unaware
 from rulewright.engine.checking.never_hurts import worsening
 from rulewright.engine.checking.overlaps import Overlaps
 from rulewright.engine.deciding.record.compile import decide, holds
-from rulewright.engine.lowering.lower import Choice, Sum, lower_tests
+from rulewright.engine.lowering.lower import Choice, Matches, Sum, lower_tests
 from rulewright.engine.lowering.plan import Fault
 from rulewright.engine.snapshot import Snapshot, Source
 from rulewright.engine.solver.confirming import compile_goal
@@ -91,9 +91,10 @@ class _Checker:
 
     def _as_written(self, name: str) -> Choice:
         """The step that picks a decision's rules, with the name, the policy and the outcomes that the user gave it."""
-        chooser = self.rules.answers[name].fired if name in self.rules.answers else name
-        step, decision = self.rules.steps[chooser], self.rulebook.decisions[name]
-        self.encoded[name] = self.encoding.decisions[chooser]
+        chooser = self.rules.answers[name].fired if name in self.rules.answers else None
+        step, decision = self.rules.steps[chooser or name], self.rulebook.decisions[name]
+        assert isinstance(step, Choice | Matches)
+        self.encoded[name] = self.encoding.decisions[step.name]
         return Choice(name, step.reads, step.needs, decision.policy, step.rules, tuple(leaves(decision)))
 
     def _about_decision(self, step: Choice, overlaps: bool) -> Iterator[Question]:

@@ -253,6 +253,6 @@ def _cells(column: pd.Series) -> np.ndarray:
     cells = column.astype(object).to_numpy(na_value=None, copy=True)
     if column.dtype.kind == "O" and column.dtype != TEXT:
         for row, cell in enumerate(cells):
-            if isinstance(cell, list) or getattr(cell, "ndim", 0):
+            if isinstance(cell, list) or getattr(cell, "ndim", None) == 1:
                 cells[row] = tuple(cell if isinstance(cell, list) else cell.tolist())
     return cells

@@ -60,11 +60,11 @@ class Ordering:
         return self.below if op == "<" else self.above
 
 
-def order(f: Formulas, left: Quantity, right: Quantity, for_equality: bool) -> Ordering:
+def order(f: Formulas, left: Quantity, right: Quantity) -> Ordering:
     """Compare two quantities, of which at least one is computed."""
     difference = add(f, [left, negative(f, right)])
-    # At the very edge of its tolerance, the engine may answer `a < b`, `b > a` and `a = b` each in its own way.
-    sides = for_equality, *((side.top, side.bottom, side.size) for side in (left, right))
+    # The engine finds two sides tied or not, whichever comes first and whatever the operator.
+    sides = frozenset((side.top, side.bottom, side.size) for side in (left, right))
     near = _near_tie(f, difference, sides)
     if unit := difference.unit:  # Nothing lies nearer to zero, which z3 could take for ever to find out.
         signs = f.compare(difference.top, "<=", -unit), f.compare(difference.top, ">=", unit)

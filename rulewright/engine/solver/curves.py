@@ -17,10 +17,12 @@ from rulewright.engine.solver.arithmetic import CANCELLATION, TOLERANCE, Quantit
 from rulewright.engine.solver.formulas import ONE, ZERO, Curve, Formulas, Real
 from rulewright.engine.solver.numbers import HALF, constant, divided_out, has_cancelled, product
 from rulewright.engine.solver.values import is_whole, last_resort
+from rulewright.grammar.curves import LARGEST_EXPONENT
 
 LIBRARY_ERROR = Fraction(1, 2**50)  # of `math.exp`, as a share of its value
 ON_THE_CURVE = 2e-15  # Points nearer than this, in the exponent and as a share of it, need no more lines.
 WIDEST = 700  # exponent that a double holds with all its digits
+UNDERFLOW = Fraction("-745.1332191019412")  # Below this exponent, a double is zero.
 HIGHEST_POWER = 6  # that is multiplied out
 PAIRED = 12  # curves that are told how they stand to each other
 INFINITY = Quantity(ONE, ZERO, bottom=ZERO, computed=True)
@@ -32,13 +34,16 @@ def exp(f: Formulas, value: Quantity) -> Quantity:
     height = f.variable("Real", ("exp", exponent))
     _add_curve(f, height, Curve(exponent, height, []), constant(value))
     at_infinity = arithmetic.choose(f, f.compare(value.top, ">", ZERO), INFINITY, Quantity.constant(ZERO))
-    return _where_finite(f, value, Quantity(height, height, computed=True), at_infinity)
+    top = f.choose(f.compare(exponent, "<", UNDERFLOW), ZERO, height)
+    return _where_finite(f, value, Quantity(top, top, computed=True), at_infinity)
 
 
 def logistic(f: Formulas, value: Quantity) -> Quantity:
     odds_against = exp(f, arithmetic.negative(f, value))
     bottom = f.add([odds_against.bottom, odds_against.top])
-    return Quantity(odds_against.bottom, odds_against.bottom, bottom=bottom, computed=True, binary=True)
+    overflows = f.compare(value.top, "<", f.multiply(Fraction(-LARGEST_EXPONENT), value.bottom))
+    top = f.choose(overflows, ZERO, odds_against.bottom)
+    return Quantity(top, top, bottom=bottom, computed=True, binary=True)
 
 
 def log(f: Formulas, value: Quantity) -> Quantity:
@@ -79,6 +84,10 @@ def power(f: Formulas, base: Quantity, exponent: Quantity) -> Quantity | None:
         rate = Quantity(_log(fixed), abs(_log(fixed)) + ONE, computed=True)
         return exp(f, arithmetic.multiply(f, rate, exponent))
     return None
+
+
+def _in_range(exponent: Fraction) -> float:
+    return float(max(Fraction(-WIDEST), min(exponent, Fraction(WIDEST))))
 
 
 def _log(number: Fraction) -> Fraction:
@@ -125,12 +134,12 @@ def _add_curve(f: Formulas, anchor: str, curve: Curve, near: Fraction | None) ->
             f.require(anchor, f.implies(f.compare(exponent, op, other.exponent), f.compare(height, op, other.height)))
     f.curves[anchor] = curve
     for point in ZERO, near or ZERO:
-        _add_lines(f, anchor, float(max(-WIDEST, min(point, WIDEST))))
+        _add_lines(f, anchor, _in_range(point))
 
 
 def tighten(f: Formulas, anchor: str, exponent: Fraction, height: Fraction) -> bool:
     """Add lines that rule out z3's point, if that is off the curve. The result says whether any were added."""
-    ends = [float(max(-WIDEST, min(each, WIDEST))) for each in (exponent, _log(height))]
+    ends = [_in_range(each) for each in (exponent, _log(height))]
     if abs(ends[0] - ends[1]) <= ON_THE_CURVE * max(1, abs(ends[0])):
         return False
     added = [_add_lines(f, anchor, point) for point in ends]

@@ -5,7 +5,7 @@ Each gives None where a count is not known to be whole.
 
 from __future__ import annotations
 
-from calendar import mdays, monthrange
+from calendar import monthrange
 from datetime import date
 from fractions import Fraction
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from rulewright.grammar.functions import dates
 
 LAST_DAY, LAST_YEAR = Fraction(dates.LAST_DAY), Fraction(date.max.year)
 MONTHS, WEEK, LEAP_YEAR = Fraction(12), Fraction(7), Fraction(366)
+MONTH_DAYS = (0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)  # by the month's number, outside leap years
 
 
 class Cycle(NamedTuple):
@@ -50,12 +51,12 @@ def _any_day(f: Formulas, key: object) -> Parts:
         f.require(day, cycle.most is None or f.between(count, ZERO, Fraction(cycle.most)))
     _, last_century, last_four, last_year = (f.compare(n, "=", Fraction(c.most or 0)) for n, c in zip(passed, CYCLES))
     leap_day = f.choose(f.all([last_year, f.any([f.negate(last_four), last_century])]), ONE, ZERO)
-    length: Real = Fraction(mdays[1])
+    length: Real = Fraction(MONTH_DAYS[1])
     before: Real = ZERO
-    for number in range(2, len(mdays)):
+    for number in range(2, len(MONTH_DAYS)):
         is_it = f.compare(month, "=", Fraction(number))
-        length = f.choose(is_it, f.add([Fraction(mdays[number]), leap_day if number == 2 else ZERO]), length)
-        before = f.choose(is_it, f.add([Fraction(sum(mdays[:number])), leap_day if number > 2 else ZERO]), before)
+        length = f.choose(is_it, f.add([Fraction(MONTH_DAYS[number]), leap_day if number == 2 else ZERO]), length)
+        before = f.choose(is_it, f.add([Fraction(sum(MONTH_DAYS[:number])), leap_day if number > 2 else ZERO]), before)
     # z3 is far quicker on equations that are all in whole variables.
     month_length, days_before = f.whole_variable(("length", key)), f.whole_variable(("before", key))
     f.go_together(day, month_length, days_before)

@@ -186,9 +186,8 @@ class Encoding:
         f = self.f
         if not (left.computed or right.computed):
             return f.all([left.present, right.present, f.compare(left.top, op, right.top)])
-        for_equality = op in ("=", "!=")
-        if (key := (key, for_equality)) not in self.orderings:
-            self.orderings[key] = arithmetic.order(f, left, right, for_equality)
+        if key not in self.orderings:
+            self.orderings[key] = arithmetic.order(f, left, right)
         return f.all([left.present, right.present, self.orderings[key].passes(f, op)])
 
     def _atom(self, atom: m.Atom) -> Truth:

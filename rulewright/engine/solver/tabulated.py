@@ -7,6 +7,7 @@ text the result is unknown, so z3 finds records among the samples, and proves wh
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from itertools import permutations, product
 from math import isfinite, prod
@@ -78,7 +79,7 @@ def tabulate(f: Formulas, function: str, arguments: Sequence[Value], kind: str) 
     else:
         found = values.unknown(f, kind, key)
     if function in TOTAL:
-        found = type(found)(**vars(found) | {"present": True})
+        found = replace(found, present=True)
     cases, listed = _cases_of(f, form, arguments), []
     giving: dict[Value, list[Truth]] = {}
     for row in product(*cases) if prod(map(len, cases)) <= MAX_ROWS else ():
@@ -102,7 +103,7 @@ def _cases(f: Formulas, value: Value, kind: str) -> list[Case]:
     if isinstance(value, Moment):
         if isinstance(since_epoch(f, value), str) or not ONE <= Fraction(value.day) <= LAST_DAY:
             return []
-        return [Case(True, timestamp(*map(Fraction, (value.day, value.clock, value.offset))))]
+        return [Case(True, timestamp(Fraction(value.day), Fraction(value.clock), Fraction(value.offset)))]
     if isinstance(value, Items):
         items = [_cases(f, item, m.item_kind(kind)) for _, item in value.slots]
         is_fixed = value.longer is False and all(there is item.present is True for there, item in value.slots)

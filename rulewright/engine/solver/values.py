@@ -133,7 +133,7 @@ def last_resort(f: Formulas, term: Truth | Real, case: Truth) -> None:
 def compare(f: Formulas, one: Quantity, op: str, two: Quantity) -> Truth:
     """Where both are present, and stand so in the engine's eyes."""
     if one.computed or two.computed:
-        passes = arithmetic.order(f, one, two, for_equality=op in ("=", "!=")).passes(f, op)
+        passes = arithmetic.order(f, one, two).passes(f, op)
     else:
         passes = f.compare(one.top, op, two.top)
     return f.all([one.present, two.present, passes])

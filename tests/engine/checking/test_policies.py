@@ -134,3 +134,21 @@ def test_flips_of_outputs_lists_and_lets():
     assert list(found.flips["old_rule"])[1] == "offer#1"
     only_lets = (rw.parse(f"attribute born: date. let y = year(born) - {start}.") for start in (2000, 2001))
     assert len(rw.diff(*only_lets, table).flips) == 2
+
+
+def test_a_mirrored_rule_is_dead():
+    text = "attribute a: number. attribute b: number. decision d { if a + b < 3 * a then 1. if 3 * a > a + b then 2. }"
+    assert [each.rules for each in rw.check(rw.parse(text)).of("dead")] == [("d#2",)]
+
+
+def test_deciding_a_file_keeps_to_a_limit_on_changes(tmp_path):
+    engine, table = rw.Engine(rw.parse(PRICES)), pd.DataFrame({"area": [200], "rooms": [3]})
+    for most, status in (1, "impossible"), (2, "optimal"):
+        engine.decide_file(table, tmp_path / f"{most}.csv", goal="price >= 4000", max_changes=most)
+        assert list(pd.read_csv(tmp_path / f"{most}.csv")["plan_status"]) == [status]
+
+
+def test_a_curve_reaches_zero_where_a_double_does():
+    claims = "assert e: exp(a) > 0. assert l: logistic(a) > 0. assert n: exp(a) >= 0."
+    found = verdicts("attribute x: number. let a = x. " + claims)
+    assert found == {"e": "failed", "l": "failed", "n": "proved"}
