@@ -67,7 +67,7 @@ def cross_validated(
     for run, (train, test) in enumerate(Folds(data, True, request.seed), 1):
         progress(f"scoring the curve, run {run}")
         task, evidence = request.task(train)
-        options = search(task, lambda _: None).options
+        options, _, task = search(task, lambda _: None)
         writer = Writer(replace(task, grades=None), evidence, train)
         for point, own in zip(points, folds):
             draft = writer.write(frontier(each for each in options if each.terms <= point.terms)[-1]).draft

@@ -53,11 +53,12 @@ def fit(
 def best_draft(task: Task, evidence: Evidence, data: Dataset, progress: Progress) -> Draft:
     """Search, choose and write the rules of a task, with their curve and the notes on them."""
     found = search(task, progress)
+    task = found.task
     progress("rounding")
     writer = Writer(task, evidence, data, found.is_guess)
     within = found
     while True:
-        chosen = choose(task, within)
+        chosen = choose(within)
         draft, outcomes = writer.write(chosen)
         attributes = (column.attribute for column in task.grid.columns)
         terms = Rulebook((*attributes, *draft.scores, m.Decision(data.name, draft.rules))).terms

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulewright.extractors.methods.auto.distilling import distilled
 from rulewright.extractors.methods.auto.grades import FEWEST_ROWS
 from rulewright.extractors.methods.auto.losses import (
     TINY,
@@ -61,47 +62,54 @@ class Option(NamedTuple):
 class Found(NamedTuple):
     options: list[Option]
     is_guess: bool
+    task: Task  # that which the options were fitted to
 
 
 def search(task: Task, progress: Progress) -> Found:
     """The options to choose among, and whether none of them is clearly better than a constant."""
-    target = task.target
     if not len(task.grid):
-        return Found([Option("list", 0, 1, 1, Tree(Splitter(task).statistics.sum(axis=1)))], True)
+        return Found([Option("list", 0, 1, 1, Tree(Splitter(task).statistics.sum(axis=1)))], True, task)
     searches = []
     if not task.plain and task.grid.rows >= 2 * FEWEST_ROWS:
         progress("searching scores")
         searches = _score_searches(task)
-    scored = [option for each in searches for option in _scored(task, each.found)]
-    misfit = min((option.misfit for option in scored if option.terms), default=None)
-    # A small budget goes further among many classes as a tree, where a score for each would have nothing in it.
-    may_win = misfit is None or misfit < TREES_WIN or not task.noisy or task.budget < 2 * target.scores
-    options = []
-    if not searches or (isinstance(target, Softmax) and not task.grades and may_win):
-        progress("searching rule lists and trees")
-        noisiness = min((each.noisiness for each in searches), default=1.0)
-        options = _plain_options(task, noisiness, thorough=not (searches and task.noisy) or (misfit or 1) < SHARP)
-    is_guess = not any(_is_clear(task, option) for option in options + scored)
+    scores = [option for each in searches for option in _scored(task, each.found)]
+    trees = _rival_trees(task, searches, scores, progress)
+    found = Found(trees + scores, not any(_is_clear(task, option) for option in trees + scores), task)
+    if task.plain:
+        taught = None if found.is_guess else distilled(task, frontier(trees)[-1].misfit, CHARGE)
+        if taught:
+            return Found(_plain_options(taught, 1.0, thorough=True), False, taught)
 
     for each in searches:
-        if _needs_reference(task, each) and (
-            is_guess or choose(task, Found(options + scored, False)).model in each.found
-        ):
+        if _needs_reference(task, each) and (found.is_guess or choose(found).model in each.found):
             progress("fitting a reference model")
             smooth = reference(each)
-            projection = Search(task, each.loss.with_target(smooth.predicted), SMOOTH_CHARGE, False, smooth.lines)
-            cards = projection.grow(task.budget).finish()
+            loss = each.loss.with_target(smooth.predicted)
+            cards = Search(task, loss, SMOOTH_CHARGE, products=False, extra=smooth.lines).grow(task.budget).finish()
             if any(card.lines for card in cards):
-                return Found(_scored(task, cards), is_guess and smooth.evidence < CLEAR_NATS)
-    options += [option for each in searches for option in _scored(task, each.finish())]
-    if isinstance(target, Softmax) and not task.noisy:
-        options = [_by_fidelity(target, option) for option in options]
-    return Found(options, is_guess)
+                return Found(_scored(task, cards), found.is_guess and smooth.evidence < CLEAR_NATS, task)
+    options = trees + [option for each in searches for option in _scored(task, each.finish())]
+    if isinstance(task.target, Softmax) and not task.noisy:
+        options = [_by_fidelity(task.target, option) for option in options]
+    return found._replace(options=options)
 
 
-def choose(task: Task, found: Found) -> Option:
+def _rival_trees(task: Task, searches: list[Search], scores: list[Option], progress: Progress) -> list[Option]:
+    """Lists and trees, unless the scores that were found show that they could not win."""
+    misfit = min((option.misfit for option in scores if option.terms), default=0.0)
+    # A small budget goes further among many classes as a tree, where a score for each would have nothing in it.
+    may_win = misfit < TREES_WIN or not task.noisy or task.budget < 2 * task.target.scores
+    if searches and (task.grades or isinstance(task.target, Squared) or not may_win):
+        return []
+    progress("searching rule lists and trees")
+    noisiness = min((each.noisiness for each in searches), default=1.0)
+    return _plain_options(task, noisiness, thorough=misfit < SHARP or not task.noisy)
+
+
+def choose(found: Found) -> Option:
     """The option of most merit. Rules with no test are the last resort, and a guess is kept to the fewest terms."""
-    options = [each for each in found.options if each.terms] or found.options
+    task, options = found.task, [each for each in found.options if each.terms] or found.options
     if found.is_guess:
         return frontier([each for each in options if each.terms == 1] or found.options)[0]
     trees = [each for each in options if isinstance(each.model, Tree)]
@@ -209,7 +217,9 @@ def _scored(task: Task, cards: list[Card]) -> list[Option]:
 
 def _plain_options(task: Task, noisiness: float, thorough: bool) -> list[Option]:
     """Rule lists and trees of every size."""
-    splitter, null = Splitter(task, noisiness), task.target.null
+    splitter = Splitter(task, noisiness)
+    root = Tree(splitter.statistics.sum(axis=1, dtype=float))
+    null = splitter.leaf_cost(root)
     finders: list[tuple[str, int | None, Callable]] = []
     if not splitter.is_amount:
         # A list is monotone if all its rules point to one class. Other lists, and trees, need not be.
@@ -219,12 +229,10 @@ def _plain_options(task: Task, noisiness: float, thorough: bool) -> list[Option]
     if not task.monotone:
         depths = (1, 3) if thorough and task.target.scores <= MOST_SCORED_CLASSES else (1,)
         finders += [("tree", None, partial(splitter.best_split, depth=min(task.budget, depth))) for depth in depths]
-    options = [Option("list", 0, 1, 1, Tree(splitter.statistics.sum(axis=1)))]
+    options = [Option("list", 0, 1, 1, root)]
     for kind, aim, find in finders:
         for terms, risk, tree in splitter.prunings(find, is_list=kind == "list")[1:]:
-            misfit = float(
-                splitter.impurity(np.array([each.counts for each in nodes(tree) if not each.tests]), 1).sum()
-            )
+            misfit = sum(splitter.leaf_cost(node) for node in nodes(tree) if not node.tests)
             options.append(
                 Option(kind, terms, misfit / null, risk / null, tree, aim if task.monotone else None, splitter.made)
             )

@@ -29,11 +29,11 @@ OVERSHOOT = 0.6  # Lines are added while they gain this share of their price, so
 LOOKAHEAD_TERMS = 10  # A small score grows at the price of this size, in case many weak causes pay only together.
 PATIENCE = 2  # Rounds that gain next to nothing, after which the search stops. Products take two scans to find.
 MOST_ROUNDS = 30
-NEAR, FAR = 0.004, 0.05  # differences in merit
+NEAR, FAR = 0.004, 0.05  # A score this far under the best in merit may still catch up: if pruned, and if regrown.
 # Many classes leave less noise to fit as they are better explained, so penalties fall once under this share is left.
 NOISY, LEAST_NOISINESS = 0.7, 0.2
 LEAST_NOISE = 0.7  # The noise on a line's own rows is a rough estimate, so it may lower a penalty only this far.
-VERY_SHARP = 0.08
+VERY_SHARP = 0.08  # With less than this share left, the rows follow a rule, and each pruned score is polished.
 SHARP = 0.3  # With less than this share of the loss left, a threshold must be exact, or lines would go on patching it.
 
 

@@ -25,6 +25,8 @@ TESTS_PER_RULE = 4
 BEAM = 4
 SCAN_ROWS = 6000
 CHARGE = 0.9  # nats for each nat of choice among tests. Leaves are not shrunk, so it is more than a score's.
+ERRORS_SHARE = 0.25  # of a plain leaf's cost. Errors alone are too noisy to prune by.
+NATS_PER_ERROR = 1.4  # Near even odds, a Brier score of 1 is about this much log loss.
 OVERGROWTH = 1.5  # A tree is grown to this many times its budget, since a poor split may lead to a good one.
 FLOOR = 0.2  # For the same reason, a split is made if it gains this share of the price of its terms.
 WEAK_NATS = 3  # If no test gains this much alone, many are tried as stems, for a pair that only works together.
@@ -64,6 +66,18 @@ class Splitter:
             return (square - amount**2 / np.maximum(weight, TINY)) / 2
         return entropy(sums, axis)
 
+    def leaf_cost(self, node: Tree) -> float:
+        """What pruning charges a leaf.
+
+        Log loss compares with a score's, and ranks a rare class. Among other plain rules it would spend terms on
+        telling sure from surer, so there the charge is the Brier score and the errors.
+        """
+        if self.is_amount or self.task.is_rare or not self.task.plain:
+            return float(self.impurity(node.counts))
+        counts = node.counts
+        brier = counts.sum() - counts @ counts / (counts.sum() + TINY)
+        return float(NATS_PER_ERROR * ((1 - ERRORS_SHARE) * brier + ERRORS_SHARE * node.errors))
+
     def dispersion(self, sums: np.ndarray) -> float:
         return max(2 * float(self.impurity(sums)) / (sums[1] + TINY), TINY) if self.is_amount else 1.0
 
@@ -78,7 +92,7 @@ class Splitter:
         root = Rows(self, find, np.arange(self.grid.rows), floor, is_list)
         tree = grow(root, Rows.split, int(OVERGROWTH * task.budget) + 2)
         criterion = Criterion(
-            leaf=lambda node: float(self.impurity(node.counts)),
+            leaf=self.leaf_cost,
             split=lambda node: self.penalty(self.made[node.tests[0]]) * self.dispersion(node.counts),
         )
         found = frontier(tree, task.budget, criterion)

@@ -28,7 +28,7 @@ from rulewright.extractors.methods.auto.trees import refine_tree
 from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.training.thresholds import between, significant
 from rulewright.extractors.trees.conditions import holds
-from rulewright.extractors.trees.tree import Tree
+from rulewright.extractors.trees.tree import Tree, nodes
 from rulewright.grammar import model as m
 from rulewright.grammar.build import compare
 from rulewright.grammar.rulebook import Rulebook
@@ -36,6 +36,7 @@ from rulewright.records.column import Column
 
 # A leaf's counts are pulled towards the usual mix by this many imagined rows, and by more if its rules are a guess.
 PRIOR_ROWS, GUESS_ROWS = 3, 100
+MODEL_ROWS = 80  # A model's chances for a leaf count as this many rows.
 PRECISION = 0.01  # An amount is rounded to at most this share of its usual error.
 
 
@@ -98,6 +99,9 @@ class Writer:
         ends = self._leaf_rows(tree, np.arange(len(target.weights)))
         seen = np.array([target.mass[:, rows].sum(axis=1, dtype=float) for rows in ends]).T
         mass = seen + (GUESS_ROWS if self.is_guess else PRIOR_ROWS) * seen.sum(axis=1, keepdims=True) / seen.sum()
+        if self.task.grid.rows > len(target.weights):  # The tree was fitted to a model's chances on synthetic rows too.
+            taught = np.array([node.counts for node in nodes(tree) if not node.tests]).T
+            mass = mass + MODEL_ROWS * taught / taught.sum(axis=0)
         chances = within_counts(mass / mass.sum(axis=0), seen)
         if towards is not None:
             chances[towards] = isotonic_regression(chances[towards], weights=mass.sum(axis=0), increasing=False).x
