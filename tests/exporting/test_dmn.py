@@ -131,6 +131,16 @@ def test_drools_gives_our_answers_on_generated_rules(seed, drools):  # noqa: F81
     assert_drools_agrees(drools, rulebook, [random_record(rng, rulebook) for _ in range(4)])
 
 
+def test_timestamps_come_back(tmp_path):
+    rulebook = rw.parse("""
+        attribute applied: timestamp.
+        decision d collect { if hour(applied) < 6 then 1. if applied > 2026-03-01T05:00:00+00:00 then 2. }""")
+    rw.export(rulebook, tmp_path / "rules.dmn")
+    engine = rw.Engine(tmp_path / "rules.dmn")
+    times = "2026-03-01T05:30:00+01:00", "2026-03-01T05:30:00Z", "2026-03-01T06:00:00+02:00"
+    assert [engine.decide({"applied": each})["d"] for each in times] == [[1], [1, 2], []]
+
+
 def test_names_and_text_that_feel_cannot_spell_come_back(tmp_path):
     rulebook = rw.parse(r"""
         attribute `rate (%)`: number. attribute `in`: text. attribute min: number. attribute rate____: number.

@@ -13,11 +13,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple, assert_never
 
 from rulewright.grammar import model as m
 from rulewright.grammar.functions.table import BY_KEY
 from rulewright.grammar.operators import NEGATED, RANKING
+from rulewright.grammar.walk import walk
 from rulewright.interchange.feel.logic import Test, condition, every, some
 from rulewright.interchange.feel.syntax import FeelError
 
@@ -26,8 +28,11 @@ INFINITY = m.Call("power", (m.Const(10), m.Const(100)))
 EDGE = m.Call("power", (m.Const(10), m.Const(50)))
 LARGEST_EXPONENT = m.Const(700)  # Engines take `exp` in doubles, which overflow soon after.
 _KEEPS_INFINITY = ("abs", "min", "max", "floor", "ceiling")
+_LARGE = 200  # nodes. Tests for null are shortened only in what is small enough to be read.
 _TAKES_NULL = ("list", "coalesce", "instant")
-_NEVER_MISSING = (*_KEEPS_INFINITY, "exp", "list", "size", "year", "month", "day", "weekday", "days_between")
+# The functions that are missing just where an argument is.
+_STRICT: tuple[str, ...] = (*_KEEPS_INFINITY, "exp", "size", "upper", "lower", "length", "concat", "timestamp_to_date")
+_STRICT += ("year", "month", "day", "weekday", "hour", "minute", "days_between", "months_between", "years_between")
 
 
 class Term(NamedTuple):
@@ -54,7 +59,7 @@ class Finite:
                 return any(map(self._may_be_zero, divisors)) or any(map(self.may_be_missing, operands))
             case m.If(_, then, otherwise):
                 return self.may_be_missing(then) or self.may_be_missing(otherwise)
-            case m.Call(key, args) if key in _NEVER_MISSING or node in (INFINITY, EDGE):
+            case m.Call(key, args) if key in _STRICT or node in (INFINITY, EDGE):
                 return any(map(self.may_be_missing, args))
         return True
 
@@ -141,8 +146,10 @@ class Finite:
                 return Term(m.GAP)
             case m.Call(key, args):
                 terms = list(map(self.term, args))
-                found = self._call(key, terms)
-                gaps = some(self._is_missing(term.expr) for term in terms if key not in _TAKES_NULL)
+                if key in _TAKES_NULL:
+                    return self._call(key, terms)
+                found = self._call(key, list(map(_present, terms)))
+                gaps = self._is_missing(*(term.expr for term in terms))
                 return found._replace(expr=_null_where(gaps, found.expr))
         return Term(node)
 
@@ -160,9 +167,23 @@ class Finite:
             value = m.If(condition(_is_infinite(two)), _null_where(is_null, ZERO), value)
         return Term(value, one.unbounded or bool(by_zero))
 
-    def _is_missing(self, node: m.Expr) -> Test:
-        if isinstance(node, m.If) and node.then == m.GAP:  # It need not be worked out to tell.
-            return some([node.when, self._is_missing(node.otherwise)])
+    def _is_missing(self, *nodes: m.Expr) -> Test:
+        """Where any of these is missing, told from its parts if it need not be worked out."""
+        found = some(map(self._gap_test, nodes))
+        return some(dict.fromkeys(found.parts)) if isinstance(found, m.Or) and not _is_large(found) else found
+
+    def _gap_test(self, node: m.Expr) -> Test:
+        match node:
+            case m.If(when, m.Call("missing"), otherwise):
+                return some([when, self._gap_test(otherwise)])
+            case m.If(_, then, otherwise) if not _is_large(node):
+                if (test := self._is_missing(then)) == self._is_missing(otherwise):
+                    return test
+            case m.Arith(operands, ops):
+                if not any(self._may_be_zero(operand) for op, operand in zip(ops, operands[1:]) if op == "/"):
+                    return self._is_missing(*operands)
+            case m.Call(key, args) if key in _STRICT:
+                return self._is_missing(*args)
         return self.may_be_missing(node) and m.Missing(node)
 
     def _is_zero(self, node: m.Expr) -> Test:
@@ -226,6 +247,17 @@ def infinities_cancel(added: Sequence[tuple[Test, Term]]) -> Test:
     above = some(every([when, m.Compare(value, ">", EDGE)]) for when, value in unbounded)
     below = some(every([when, m.Compare(value, "<", _minus(EDGE))]) for when, value in unbounded)
     return every([above, below])
+
+
+def _is_large(node: m.Node) -> bool:
+    return any(islice(walk(node), _LARGE, None))
+
+
+def _present(term: Term) -> Term:
+    """The term without its own test for null, for where that has been made already."""
+    if isinstance(term.expr, m.If) and term.expr.then == m.GAP:
+        return term._replace(expr=term.expr.otherwise)
+    return term
 
 
 def _is_infinite(term: Term) -> Test:

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import count, islice
 
 from rulewright.errors import RuleError
 from rulewright.grammar import model as m
@@ -16,7 +16,7 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import walk
 from rulewright.interchange.dmn.elements import Refusal
 from rulewright.interchange.feel import values as v
-from rulewright.interchange.feel.logic import every
+from rulewright.interchange.feel.logic import condition, every
 from rulewright.interchange.feel.syntax import FeelError
 from rulewright.interchange.feel.values import NULL, Scalar, Structure, Value
 from rulewright.interchange.xml import Element
@@ -157,6 +157,12 @@ def _fault(rulebook: Rulebook) -> str | None:
     except RuleError as error:
         return error.message
     return None
+
+
+def is_short(value: Scalar | v.Truth, nodes: int) -> bool:
+    """Whether it has no more than this many nodes."""
+    node = value.expr if isinstance(value, Scalar) else condition(value.true)
+    return not any(islice(walk(node), nodes, None))
 
 
 def outcome(outputs: dict[str | None, Scalar]) -> m.Outcome | m.Computed:

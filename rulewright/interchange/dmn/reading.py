@@ -6,14 +6,12 @@ from collections import ChainMap
 from collections.abc import Mapping
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
-from itertools import islice
 from pathlib import Path
 
 from rulewright.errors import DataError, LimitError, did_you_mean
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.walk import walk
 from rulewright.interchange.dmn import elements as e
-from rulewright.interchange.dmn.draft import Draft
+from rulewright.interchange.dmn.draft import Draft, is_short
 from rulewright.interchange.dmn.elements import Refusal, at, child, children, name_of, text_of
 from rulewright.interchange.dmn.item_definitions import ItemType, Types, own_name
 from rulewright.interchange.dmn.results import publish
@@ -114,7 +112,7 @@ class _Model:
         return None if self.declares_inputs or name == "?" else self.types.untyped(name, self.root)
 
     def _shortened(self, value: Value, role: str) -> Value:
-        if isinstance(value, v.Scalar) and any(islice(walk(value.expr), SHORT, None)):
+        if isinstance(value, v.Scalar) and not is_short(value, SHORT):
             return self.draft.named(value, f"{self.owner}.{role}", self.present)
         return value
 

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import kind
 from rulewright.grammar.text.printer import show
-from rulewright.interchange.dmn.draft import Draft, outcome
+from rulewright.interchange.dmn.draft import Draft, is_short, outcome
 from rulewright.interchange.dmn.elements import (
     Refusal,
     at,
@@ -44,6 +44,7 @@ Outputs = dict[str | None, Scalar]  # A lone output is under None.
 
 POLICIES: dict[str, m.Policy] = {"UNIQUE": "unique", "ANY": "unique", "FIRST": "first", "PRIORITY": "first"}
 POLICIES |= dict.fromkeys(("COLLECT", "RULE ORDER", "OUTPUT ORDER"), "collect")
+MAX_REPEATED = 16  # nodes. A longer input is named once, and not written in every rule.
 AGGREGATIONS = ("SUM", "COUNT", "MIN", "MAX")
 
 
@@ -110,7 +111,11 @@ class Table:
             value = self.reader.expression(text, self.scope)
             if isinstance(value, v.Untyped) and (declared := self.types.of(expression)).base:
                 value = v.scalar(value, m.LIST_OF * declared.is_list + kind(declared.base))
-            return self.draft.named(value, f"{self.name}.{spaced(column.get('label') or 'input')}", column)
+            label = spaced(column.get("label") or text)
+            has_label = label != spaced(text)
+            if not has_label and isinstance(value, Scalar | v.Truth) and is_short(value, MAX_REPEATED):
+                return value
+            return self.draft.named(value, f"{self.name}.{label if has_label else 'input'}", column)
 
     def _is_valid(self, column: Element, subject: Value) -> Test:
         """Where an input is not among its column's values, the table gives null."""
