@@ -494,7 +494,7 @@ class Engine:
             table: A table or view, such as "loans.applicants". The SQL is then a SELECT of its columns, and of all
                 that `decide_frame` gives with scores and probabilities.
             columns: The table's columns, for the SELECT to list by name. One that has a new column's name is then
-                kept as NAME_given.
+                kept as NAME_given, and `applicant.income` is read from a column `applicant` if that is among them.
         """
         from rulewright.engine.deciding.sql.statements import to_sql
 
