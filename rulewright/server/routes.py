@@ -15,6 +15,7 @@ from rulewright.server.metrics import Counting
 from rulewright.server.replies import on_error
 from rulewright.server.service import Service
 from rulewright.server.settings import Settings
+from rulewright.server.workbench.routes import ROUTES as WORKBENCH
 
 API: list[BaseRoute] = [
     Route("/decide", deciding.decide, methods=["POST"]),
@@ -32,7 +33,7 @@ API: list[BaseRoute] = [
 def build_app(settings: Settings) -> Starlette:
     service = Service(settings)
     app = Starlette(
-        routes=[*API],
+        routes=[*API, *WORKBENCH],
         middleware=[Middleware(Counting, service.metrics), Middleware(Guard, settings)],
         exception_handlers=dict.fromkeys((Error, HTTPException, ClientDisconnect), on_error),
         lifespan=service.running,

@@ -102,7 +102,10 @@ class Writer:
     def score(self, score: m.Score) -> str:
         step: Sum = self.result._row[0].plan.steps[score.name]
         total = self.result._value(score.name)
-        trees = sum(isinstance(line.points, m.Block) for line in score.lines)
+        reads = [tuple(names(line)) for line in score.lines if isinstance(line.points, m.Block)]
+        # A scorecard has one table of bins for each attribute. Those are what a reader came for, however many.
+        is_card = len(set(reads)) == len(reads) and all(len(each) == 1 for each in reads)
+        trees = 0 if is_card else len(reads)
         shown = [i for i, line in enumerate(score.lines) if trees <= MOST_SHOWN or not isinstance(line.points, m.Block)]
         points = self._probe([], [step.lines[i] for i in shown], ("points", score.name))
         amounts = [_shown(each, 6) if each <= 0 else "+" + _shown(each, 6) for each in points]

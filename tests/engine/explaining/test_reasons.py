@@ -231,3 +231,11 @@ def test_command_line(tmp_path):
     run = CliRunner().invoke(command, [str(tmp_path / "loans.rules"), str(tmp_path / "new.csv"), "--reasons"])
     assert "offer_reason_4" in run.stdout
     assert "customer (c7) is listed under on watch" in run.stdout
+
+
+def test_every_table_of_a_scorecard_is_explained():
+    attributes = "".join(f"attribute x{at}: number. " for at in range(12))
+    tables = "".join(f"first {{ if x{at} < 5 then 1. otherwise 0. }} " for at in range(12))
+    rules = rw.parse(f'{attributes} score s {{ {tables} }} decision d first {{ if s > 3 then "a". otherwise "b". }}')
+    text = rw.Engine(rules).decide({f"x{at}": 1 for at in range(12)}).explain()
+    assert all(f"x{at} < 5" in text for at in range(12))
