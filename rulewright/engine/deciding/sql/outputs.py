@@ -106,7 +106,8 @@ def _value_columns(plan: LoweredRules, name: str, translation: Translation) -> I
 
 def _rounds(plan: LoweredRules, value: m.Expr) -> bool:
     """Whether a whole number comes of rounding. It may then be too large for an integer, or infinite."""
-    pending, seen = [value], set()
+    pending = [value]
+    seen: set[str] = set()
     while pending:
         value = pending.pop()
         if any(isinstance(node, m.Call) and node.function in ROUNDING_FUNCTIONS for node in walk(value)):
