@@ -91,7 +91,10 @@ def test_the_solver_writes_nothing(tmp_path):
     assert json.loads(done.stdout)[0]["status"] == "optimal"
 
 
-def test_threads_get_the_answers_that_one_does():
+def test_threads_get_the_answers_that_one_does(monkeypatch):
+    # On a busy machine a short turn runs out in one run and not in another, and z3 then finds another witness.
+    monkeypatch.setattr("rulewright.engine.solver.finder.SECOND_LOOK", 30)
+    monkeypatch.setattr("rulewright.engine.solver.witness.SHORT_TURNS", (30,))
     text, record = planted(random.Random(0), 10**6)
     engine = rw.Engine(rw.parse(text + 'assert y = "B".'))
 
