@@ -228,6 +228,14 @@ def test_nested_keys(database):
     assert [row["problem"] is not None for row in rows] == [False, False, False, False, True]
 
 
+@pytest.mark.parametrize("database", ["duckdb", "postgresql"], indirect=True)
+def test_a_typed_timestamp_in_a_record_is_a_problem(database):
+    engine = rw.Engine(rw.parse("attribute `who.at`: timestamp. let f = hour(`who.at`)."))
+    sql = engine.to_sql("f", database.dialect, part="problem", columns=["who"])
+    table = """SELECT who FROM (SELECT TIMESTAMPTZ '2026-03-02 10:15:00+01' AS "at") AS who"""
+    assert "`who.at`" in database.query(f"SELECT {sql} FROM ({table}) AS cases")[1][0][0]
+
+
 def test_duckdb_reads_structs():
     sql = rw.Engine(rw.parse(NESTED)).to_sql(columns=["who"])
     table = "SELECT {'income': 1.5, 'home': {'town': 'Ayr'}} AS who"

@@ -150,6 +150,9 @@ def _nested(sql: Writer, attribute: m.Attribute, outer: str, path: Sequence[str]
         types = f"""REPLACE(LOWER(TYPEOF({outer})), '"', '')"""
         if sql.engine == "duckdb" or attribute.type == "timestamp":
             faults.append(f"{sql.find(types, sql.dialect.literal(field.lower()))} > 0")
+    if attribute.type in ("date", "timestamp") and sql.engine == "postgresql":  # It cannot ask for a field's type.
+        is_composite = f"PG_TYPEOF({outer}) NOT IN ('json', 'jsonb', 'text', 'varchar', 'bpchar')"
+        faults.append(f"{is_composite} AND {cell} ~ 'T.*[+-]'")
     return call("COALESCE", *rests, cell) if rests else cell, join("OR", faults)
 
 
