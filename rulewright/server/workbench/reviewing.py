@@ -14,6 +14,7 @@ from starlette.responses import Response
 
 import rulewright as rw
 from rulewright.grammar.edits import edits
+from rulewright.kb.store import holds_rules
 from rulewright.server.replies import reply
 from rulewright.server.service import service_of
 from rulewright.server.workbench.drafts import Draft
@@ -55,6 +56,8 @@ async def versions(request: Request) -> Response:
     service = service_of(request)
 
     def read() -> list[rw.Version]:
+        if holds_rules(service.settings.path):
+            return []
         with rw.open_kb(service.settings.path) as kb:
             return kb.versions()[::-1]
 

@@ -182,6 +182,28 @@ def test_editing_by_keyboard_alone(service, visit):
     expect(page.locator("#draft-bar")).to_be_hidden()
 
 
+def test_rows_and_columns_of_a_long_table(service, visit):
+    rules = "".join(f'r{at}: if x = {at} then "a{at % 3}".\n' for at in range(1000))
+    store(service, f'attribute x: integer. attribute y: number. decision d first {{ {rules} otherwise "b". }}')
+    page = visit(service)
+    page.get_by_role("link", name="Next").click()
+    page.get_by_role("button", name="Add column").click()
+    edit(page, "d", 160, "y", "> 5")
+    expect(cell(page, "d", 160, "y")).to_be_in_viewport()
+    cell(page, "d", 160, "up").click()
+    expect(cell(page, "d", 159, "name")).to_have_text("r160")
+    cell(page, "d", 161, "remove").click()
+    expect(cell(page, "d", 161, "name")).to_have_text("r162")
+    page.get_by_label("Find a rule").fill("y")
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="A plan may change y").click()
+    expect(page.get_by_role("grid", name="Attributes")).to_contain_text("flexible")
+    expect(page.locator('[data-statement="d"] [data-row]')).to_have_count(1)
+    page.goto("text")
+    text = page.get_by_label("Rule text").input_value()
+    assert 'r160: if x = 160 and y > 5 then "a1".\n  r159: if x = 159 then "a0".\n  r162' in text
+
+
 def test_text_errors_are_shown_in_place_and_leaving_loses_nothing(service, visit):
     page = visit(service)
     cell(page, "offer", 0, "age").click()
