@@ -17,7 +17,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.partition import Partition, simple_test
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.values import spelt
-from rulewright.grammar.walk import rewrite
+from rulewright.grammar.walk import names, rewrite
 from rulewright.records.column import Column
 
 _NO_CODE = "none"
@@ -41,7 +41,7 @@ class CodesApart:
         """The draft, over the columns that were given."""
         if not self._coded:
             return draft
-        return replace(draft, rules=rewrite(draft.rules, self._test), scores=rewrite(draft.scores, self._test))
+        return replace(draft, rules=rewrite(draft.rules, self._test), scores=tuple(map(self._score, draft.scores)))
 
     def within(self, budget: int | None, fit: Callable[[int | None], Rulebook]) -> Rulebook:
         """What `fit` gives for a budget of terms, or for a smaller one if restoring took the rules over it.
@@ -53,6 +53,37 @@ class CodesApart:
             allowed = max(1, allowed - (rulebook.terms - budget))
             rulebook = fit(allowed)
         return rulebook
+
+    def _score(self, score: m.Score) -> m.Score:
+        """The score, with one line for each code in place of lines that would have to be added up to find its points.
+
+        To the method a code was also a gap, so its points are those of the gap and those of its category.
+        """
+        lines = [rewrite((line,), self._test) for line in score.lines]
+        for added, name in self.sources.items():
+            attribute, gap = self._coded[name], m.Missing(m.Name(name))
+            codes = attribute.code_values
+            found: dict[int, np.ndarray] = {}  # by line: its points for each code, and lastly for a true gap
+            for place, line in enumerate(score.lines):
+                if not (isinstance(line.points, m.Const) and isinstance(line.points.value, int | float)):
+                    continue
+                if line.when == gap:
+                    found[place] = np.full(len(codes) + 1, line.points.value)
+                elif line.when and names(line.when) == [added]:
+                    mask = self._cells[added].mask(line.when)
+                    if not mask >> len(codes) & 1:
+                        found[place] = np.array([line.points.value * (mask >> at & 1) for at in range(len(codes) + 1)])
+            if not any(score.lines[place].when == gap for place in found):
+                continue
+            *by_code, for_gap = np.sum(list(found.values()), axis=0).round(12).tolist()
+            own = [
+                m.Line(m.Const(points), build.one_of(name, (c for c, each in zip(codes, by_code) if each == points)))
+                for points in dict.fromkeys(by_code)
+            ]
+            own += [m.Line(m.Const(for_gap), gap)] * attribute.optional
+            for place in found:
+                lines[place] = tuple(own) if score.lines[place].when == gap else ()
+        return replace(score, lines=tuple(line for part in lines for line in part))
 
     def _test(self, node: m.Node) -> m.Node:
         test = simple_test(node)

@@ -15,13 +15,14 @@ from rulewright.extractors.methods.auto.lines import Line, design, share_for_a_g
 from rulewright.extractors.methods.auto.losses import AmountLoss
 from rulewright.extractors.methods.auto.stepwise import Card
 from rulewright.extractors.methods.auto.terms import Term, condition, plain_number
-from rulewright.extractors.training.thresholds import significant
+from rulewright.extractors.training.thresholds import between, significant
 from rulewright.grammar import model as m
 from rulewright.records.column import Column
 
 # What rounding may lose: this many nats, and this share of what the lines explain, or of what they leave if less.
 ROUNDING_NATS, ROUNDING_SHARE = 0.1, 0.003
 TOP_POINTS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20, 25, 30, 40, 50, 75, 99, 200, 500])
+GAP_SLACK = 0.1  # in log odds, or as a share of an amount's usual error
 DIGITS_FROM = np.array([0, 10, 99, 999])  # A slope has one more digit as the top points reach each of these.
 
 
@@ -30,6 +31,7 @@ class Points(NamedTuple):
 
     by_line: dict[Line, float]
     scale: float
+    slack: float  # the points by which a gap's line may be moved to be round
 
 
 def round_points(grid: Grid, card: Card) -> Points:
@@ -69,10 +71,11 @@ def round_points(grid: Grid, card: Card) -> Points:
     allowed = ROUNDING_NATS * loss.dispersion(at) + ROUNDING_SHARE * explained
     best = int(np.argmax(lost <= max(lost.min(), allowed)))
     by_line = {line: each for line, each in zip(card.lines, (points[best] * steps[best]).tolist()) if each}
-    return Points(by_line, float(scales[best] * steps[best]))
+    scale = float(scales[best] * steps[best])
+    return Points(by_line, scale, GAP_SLACK * scale * loss.dispersion(at) ** 0.5)
 
 
-def score_lines(grid: Grid, points: dict[Line, float]) -> list[m.Line]:
+def score_lines(grid: Grid, points: dict[Line, float], slack: float) -> list[m.Line]:
     """The lines of one score: each attribute's together, the strongest attribute first, and products last.
 
     They add up to the points of the lines that are given, apart from a constant.
@@ -87,11 +90,11 @@ def score_lines(grid: Grid, points: dict[Line, float]) -> list[m.Line]:
             by_column[line.terms[0].column][line.terms[0]] = each
             effects[line.terms[0].column] += each * values
     strongest = sorted(by_column, key=lambda column: -effects[column].std())
-    lines = [line for column in strongest for line in _attribute_lines(grid, column, by_column[column])]
+    lines = [line for column in strongest for line in _attribute_lines(grid, column, by_column[column], slack)]
     return lines + [_product(grid.columns, line, each) for _, line, each in sorted(products)]
 
 
-def _attribute_lines(grid: Grid, column: int, points: dict[Term, float]) -> Iterator[m.Line]:
+def _attribute_lines(grid: Grid, column: int, points: dict[Term, float], slack: float) -> Iterator[m.Line]:
     """One attribute's main effects, and lastly a line for its gaps if it has any."""
     columns = grid.columns
     gap = sum(each * share_for_a_gap(grid, Line((term,))) for term, each in points.items())
@@ -122,8 +125,7 @@ def _attribute_lines(grid: Grid, column: int, points: dict[Term, float]) -> Iter
         yield m.Line(m.Const(level), condition(columns, (Term(column, "in", codes),)))
 
     if grid.gaps[column]:
-        finest = min(abs(each) for each in points.values())
-        rounded = round(gap, -int(np.floor(np.log10(finest)))) if finest < 1 else round(gap)
+        rounded = between(gap - slack, gap + slack)
         yield m.Line(m.Const(tidy(rounded)), condition(columns, (Term(column, "missing"),)))
 
 

@@ -118,7 +118,9 @@ class Writer:
     def _graded_score(self, card: Card, loss: Ordinal) -> Written:
         data, points = self.data, round_points(self.task.grid, card)
         subject = class_words(data.name, data.classes)[loss.order[1]] if len(data.classes) == 2 else word(data.name)
-        score = m.Score(data.fresh_name(f"{subject}_score"), tuple(score_lines(self.task.grid, points.by_line)))
+        score = m.Score(
+            data.fresh_name(f"{subject}_score"), tuple(score_lines(self.task.grid, points.by_line, points.slack))
+        )
         values, scale = self._totals([score])[0].round(9), significant(points.scale, 2)
         curve = Curve.rounded(fit_intercepts(loss, values[None] / scale), scale)
         grades = grade(values, loss, curve, self.task.costs, self.task.grades)
@@ -138,7 +140,7 @@ class Writer:
         scores = []
         for label, subject in enumerate(words):
             own = {line: each for line, each in points.by_line.items() if line.score == label}
-            scores.append(m.Score(data.fresh_name(f"{subject}_score"), tuple(score_lines(grid, own))))
+            scores.append(m.Score(data.fresh_name(f"{subject}_score"), tuple(score_lines(grid, own, points.slack))))
         totals, scale = self._totals(scores), significant(points.scale, 2)
         intercepts = fit_intercepts(loss, totals / scale) * scale
         bases = [between(each - 0.05 * scale, each + 0.05 * scale) for each in (intercepts - intercepts.min()).tolist()]
@@ -171,7 +173,7 @@ class Writer:
 
     def _amount(self, card: Card, target: Squared) -> Draft:
         points, amounts = round_points(self.task.grid, card), target.amounts
-        lines = tuple(score_lines(self.task.grid, points.by_line))
+        lines = tuple(score_lines(self.task.grid, points.by_line, points.slack))
         score = m.Score(self.data.fresh_name(f"{word(self.data.name, 'amount')}_score"), lines)
         (totals,) = self._totals([score])
         value: m.Expr = m.Name(score.name)

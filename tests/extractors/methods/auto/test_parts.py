@@ -165,7 +165,7 @@ def test_a_printed_score_is_its_lines_up_to_a_constant(seed):
     products = [(Term(1, "falling", (0.1, 1.1)), Term(3, "in", (0,))), (ramps[0], ramps[3])]
     lines = [Line(each) for each in [*((term,) for term in (*steps, *ramps, *sets, Term(0, "missing"))), *products]]
     points = {line: float(rng.choice([-30, -10, 20, 50])) for line in lines if rng.random() < 0.6}
-    score = m.Score("s", tuple(score_lines(grid, points)))
+    score = m.Score("s", tuple(score_lines(grid, points, 0.5)))
     rulebook = Rulebook((*(column.attribute for column in grid.columns), score))
     printed = predict_amounts(rulebook, ["s"], {column.name: column for column in grid.columns}, grid.rows)[0]
     difference = printed - list(points.values()) @ design(grid, list(points)).x

@@ -131,3 +131,15 @@ def test_costs_among_many_classes_give_the_class_of_least_expected_cost():
     assert (
         rw.Engine(rulebook).decide_frame(frame)["y"].astype(str) == [f"x{each}" for each in cheapest]
     ).mean() > 0.995
+
+
+def test_each_special_code_has_one_line_and_its_own_chance():
+    rng = np.random.default_rng(0)
+    months = rng.choice([*range(60), -7, -8], 5000, p=[0.8 / 60] * 60 + [0.1, 0.1])
+    odds = np.select([months == -7, months == -8], [2, -3], 1 - 0.05 * months)
+    frame = pd.DataFrame({"months": months, "y": np.where(odds + rng.logistic(size=5000) > 0, "bad", "good")})
+    rulebook = rw.learn(frame, "y")
+    (score,) = rulebook.scores.values()
+    assert sorted(line.when.right.value for line in score.lines if line.when) == [-8, -7]
+    found = chances(rulebook, pd.DataFrame({"months": [-7, -8, 20]}), "bad")
+    assert found == pytest.approx([0.88, 0.047, 0.5], abs=0.04)
