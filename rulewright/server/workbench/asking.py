@@ -111,7 +111,7 @@ def _proof(engine: rw.Engine, text: str, answer: str) -> Markup:
     *rules, query = read_query(text, engine.kb.prefixes)
     tests = conjuncts(read_query(answer, {})[-1].body) if answer else ()
     narrowed = m.Query(m.And((*conjuncts(query.body), *tests))) if tests else query
-    proof = engine.why(print_statements([*rules, narrowed])).to_dict()
+    proof = engine.why(print_statements(rules) + show(narrowed)).to_dict()
     if tests and proof["holds"] and len(conjuncts(query.body)) > 1:
         proof["claim"] = answer  # In place of the narrowed query, which ends in tests such as "a" = "a".
     return render("proof", proof=proof)

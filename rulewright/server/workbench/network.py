@@ -77,7 +77,7 @@ def _around(engine: rw.Engine, text: str) -> Markup:
 
 def _facts(kb: rw.KnowledgeBase, relation: m.Relation, value: Any) -> Facts:
     columns = [column.name for column in relation.columns]
-    by_number = {}
+    by_number: dict[int, list[Any]] = {}
     for at, column in enumerate(columns):
         with suppress(rw.DataError):  # The column cannot hold such a value.
             rows = kb.rows(relation.name, where={column: value}, ids=True)
