@@ -54,7 +54,10 @@ def measure(source, kind: str) -> pd.DataFrame:
     # Boosting takes at most 255 categories in a column, so it is given the codes of any more.
     many = [name for name in x.select_dtypes(exclude="number") if x[name].nunique() > 255]
     categories = categorical(x.assign(**{name: x[name].factorize()[0] for name in many}))
-    runs = [{"learner": peer} | found for peer, found in json.loads(RECORD.read_text())[name_of(source)].items()]
+    recorded = json.loads(RECORD.read_text())
+    if name_of(source) not in recorded:
+        raise SystemExit(f"The peers' results on {name_of(source)} are not recorded yet. Run best_models_peers.py.")
+    runs = [{"learner": peer} | found for peer, found in recorded[name_of(source)].items()]
     for train, test in folds(y, kind):
         runs.append({"learner": OURS} | learned(x, y, train, test, kind))
         runs.append({"learner": BOOSTING} | boosted(categories, y, train, test, kind))

@@ -167,7 +167,8 @@ def _score_searches(task: Task) -> list[Search]:
             losses.append(Ordinal(target.mass, order))
         if not task.grades:
             losses.append(target)
-    return [Search(task, loss, charge).grow(task.budget) for loss in losses]
+    # Each search draws its own proposals, and so may end at another local best.
+    return [Search(task, loss, charge).grow(task.budget) for loss in losses for _ in range(task.effort)]
 
 
 def _on_better_scale(task: Task, target: Squared, charge: float) -> Search:

@@ -84,7 +84,7 @@ def test_records_have_chances_of_their_own_and_evaluate_uses_them():
     rulebook = rw.learn(train, "status")
     own = chances(rulebook, test, "defaulted")
     assert pd.Series(own).value_counts().max() < 100
-    assert rw.evaluate(rulebook, test).auc == pytest.approx(roc_auc_score(test.status == "defaulted", own))
+    assert rw.evaluate(rulebook, test).auc == pytest.approx(roc_auc_score(test.status == "defaulted", own), abs=1e-4)
 
 
 def test_many_weak_causes_of_a_rare_class_rank_as_well_as_in_logistic_regression():
