@@ -135,7 +135,7 @@ def test_from_nothing_to_learned_rules(served, visit, tmp_path):
     save(page, "First rules")
     rulebook = rw.read_rulebook(served.kb)
     assert list(rulebook.attributes) == ["debt"] and rulebook.origin.scores.accuracy > 0.9
-    assert served.post("/decide", json={"debt": 9000}).json()["decisions"]["status"]["value"] == "bad"
+    assert rw.Engine(rulebook).decide({"debt": 9000})["status"] == "bad"
 
 
 def test_edit_cells_review_save_and_restore(service, visit, table):
