@@ -181,6 +181,8 @@ def _weights(points: m.Computed | m.Outcome, sign: float = 1.0) -> Iterator[tupl
             yield None, sign * points
         case m.Name(name):
             yield name, sign
+        case m.Call("clip", (m.Name(name), m.Const(), m.Const())):  # That is its weight within the range.
+            yield name, sign
         case m.Arith((m.Const(int() | float() as weight), other) | (other, m.Const(int() | float() as weight)), "*"):
             yield from _weights(other, sign * weight)
         case m.Arith(operands, ops) if ops[0] in "+-":
