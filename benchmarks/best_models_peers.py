@@ -55,7 +55,8 @@ def peers(x: pd.DataFrame, train: np.ndarray, amount: bool) -> dict:
         # Cubist cannot read every name or category, so both are replaced by plain codes.
         codes = texts.assign(**{name: plain_codes(texts[name], train) for name in labels})
         codes = codes.astype(dict.fromkeys(labels, object)).set_axis([f"x{i}" for i in range(x.shape[1])], axis=1)
-        found[CUBIST] = Cubist(n_committees=1, random_state=0), codes
+        varied = codes.loc[:, codes.iloc[train].nunique() > 1]  # It refuses a column with one value.
+        found[CUBIST] = Cubist(n_committees=1, random_state=0), varied
     return found
 
 

@@ -1,5 +1,6 @@
 """Two independent PMML evaluators, both on Java, which tests take as oracles."""
 
+import atexit
 import shutil
 
 import pytest
@@ -17,6 +18,7 @@ class Jpmml:
 
         if not hasattr(cls, "started"):
             cls.started = Py4JBackend()  # Java runs in a process of its own, so later tests may fork.
+            atexit.register(Py4JBackend.destroyGateway)
         return cls.started
 
     def __call__(self, record):
