@@ -5,10 +5,12 @@ from __future__ import annotations
 import codecs
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rulewright.errors import DataError, LimitError
 from rulewright.grammar import model as m
@@ -29,6 +31,8 @@ from rulewright.spelling import Setting
 
 RDF_SUFFIXES = (".ttl", ".nt", ".jsonld", ".nq", ".trig", ".n3", ".rdf", ".rdfs", ".owl", ".xml")
 _RELATIONS_SHOWN = 8
+_ROWS_SEARCHED = 100
+_TEST_CELL = re.compile(r'\s*([<>≤≥]=?\s*-?\d|[\[(]-?[\d.]{1,30}\s*\.\.|not\(|"[^"]*",\s*")')
 
 
 class RdfPlace(NamedTuple):
@@ -207,7 +211,19 @@ def _load_table(contents: Contents, path: Path, name: str, replace: bool, option
         added, notes = contents.insert(table or contents.create(intake.declare(name, given)), given, source, options)
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
-    return Loaded(facts={name: added}, notes=[*frame.attrs.get("notes", ()), *notes])
+    return Loaded(facts={name: added}, notes=[*frame.attrs.get("notes", ()), *notes, *_rules_notes(path, given)])
+
+
+def _rules_notes(path: Path, columns: dict[str, Any]) -> list[str]:
+    """A note if a table's first cells hold tests such as `< 18`, since it was then probably meant as rules."""
+    for name, cells in columns.items():
+        for cell in islice(cells, _ROWS_SEARCHED):
+            if isinstance(cell, str) and _TEST_CELL.match(cell):
+                return [
+                    f"{path.name} was loaded as facts, but {cell!r} under {name!r} looks like a rule's test. "
+                    "If it is a decision table, read it with rulewright.read_decision_table."
+                ]
+    return []
 
 
 def _load_rdf(contents: Contents, path: Path, replaces: Callable[[str | None], bool], place: RdfPlace) -> Loaded:
