@@ -43,9 +43,11 @@ class Case(NamedTuple):
 def samples(nodes: Iterable[m.Node]) -> tuple[str, ...]:
     """Texts that are likely to pass and to fail the tests that these nodes make with functions of text."""
     constants: dict[m.Value, None] = {}
-    for node in walk(*nodes):
-        sides = (node.left, node.right) if isinstance(node, m.Compare) else getattr(node, "subject", node)
-        if any(map(_reads_text, sides if isinstance(sides, tuple) else [sides])):
+    every = list(walk(*nodes))
+    computed = _named_results(every)
+    for node in every:
+        sides = (node.left, node.right) if isinstance(node, m.Compare) else (getattr(node, "subject", node),)
+        if any(_reads_text(side) or (side is not node and _is_among(side, computed)) for side in sides):
             constants |= dict.fromkeys(each.value for each in walk(node) if isinstance(each, m.Const))
             constants |= dict.fromkeys(node.values if isinstance(node, m.In) else ())
     texts = [each for each in constants if isinstance(each, str)]
@@ -56,6 +58,19 @@ def samples(nodes: Iterable[m.Node]) -> tuple[str, ...]:
         found += [way for n in (count - 1, count, count + 1) for way in (str(n), "x" * n * (n <= LONGEST_SAMPLE))]
     found += map("".join, permutations(texts[:JOINED], 2))
     return tuple(dict.fromkeys(text for text in found if text and text == text.strip()))[:MAX_SAMPLES]
+
+
+def _named_results(nodes: Sequence[m.Node]) -> set[str]:
+    """The `let`s that call a function of text, themselves or through other `let`s."""
+    lets = {node.name: list(walk(node)) for node in nodes if isinstance(node, m.Let)}
+    found = {name for name, parts in lets.items() if any(map(_reads_text, parts))}
+    while more := {name for name in lets.keys() - found if any(_is_among(part, found) for part in lets[name])}:
+        found |= more
+    return found
+
+
+def _is_among(node: m.Node, names: set[str]) -> bool:
+    return isinstance(node, m.Name) and node.name in names
 
 
 def _reads_text(node: m.Node) -> bool:
