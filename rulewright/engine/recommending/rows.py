@@ -5,32 +5,60 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
+from rulewright.engine.deciding.frame.inputs import Problems, columns
 from rulewright.engine.deciding.record.compile import is_table, missing
 from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR
 from rulewright.errors import DataError
-from rulewright.grammar.model import Attribute, Value
+from rulewright.grammar.model import Attribute, is_list
+from rulewright.records.arrays import as_array
+from rulewright.records.cells import read_cell
 from rulewright.records.columns import find_columns, read_column
+from rulewright.records.nested import nested_columns
 from rulewright.records.options import ReadOptions
 
 
-def column_names(frame: Any, wanted: Iterable[str], required: bool = False) -> dict[str, Any]:
-    """The table's column for each of these names that it has."""
+def column_names(frame: Any, wanted: Iterable[str]) -> set[str]:
+    """Those of these names that the table has, as a column or within one."""
     if not is_table(frame):
         raise DataError(f"This takes a pandas, polars or Arrow table or a path, not a {type(frame).__name__}.")
-    return find_columns(getattr(frame, "column_names", None) or frame.columns, wanted, required=required)
+    header, wanted = list(getattr(frame, "column_names", None) or frame.columns), list(wanted)
+    return {*find_columns(header, wanted, required=False), *nested_columns(header, wanted, frame.__getitem__)}
 
 
 def read_rows(
     frame: Any, attributes: Mapping[str, Attribute], options: ReadOptions | None
-) -> Iterator[tuple[tuple[Value | None, ...], str]]:
+) -> Iterator[tuple[tuple[Any, ...], str]]:
     """Each row's values, in the order of the attributes, and its problem, which is empty for a valid row."""
-    found, columns = column_names(frame, attributes, required=True), []
+    given, read = columns(frame, list(attributes)), []
     problems: dict[int, list[str]] = {}
     for name, attribute in attributes.items():
-        column, faults = read_column(attribute, frame[found[name]], options)
-        columns.append([column.value(cell) if cell == cell else None for cell in column.data.tolist()])
-        for row, value in enumerate(columns[-1]):
+        values, faults = _values(attribute, given[name], options)
+        read.append(values)
+        for row, value in enumerate(values):
             if value is None and (row in faults or not attribute.optional):
                 problems.setdefault(row, []).append(faults.get(row) or missing(attribute))
     for row in range(len(frame)):
-        yield tuple(column[row] for column in columns), PROBLEM_SEPARATOR.join(problems.get(row, ()))
+        yield tuple(values[row] for values in read), PROBLEM_SEPARATOR.join(problems.get(row, ()))
+
+
+def _values(attribute: Attribute, cells: Any, options: ReadOptions | None) -> tuple[list[Any], Problems]:
+    """Each cell's value, or None if it is missing or bad.
+
+    A timestamp stays text, because two datetimes of one instant are equal even where their dates and hours differ.
+    """
+    if attribute.type != "timestamp" and not is_list(attribute.type):
+        column, faults = read_column(attribute, cells, options)
+        return [column.value(cell) if cell == cell else None for cell in column.data.tolist()], faults
+    array = cells if isinstance(cells, np.ndarray) else as_array(cells)
+    values: list[Any] = [None] * len(array)
+    faults = {}
+    for row, cell in enumerate(array if isinstance(array, np.ndarray) else array.to_pylist()):
+        try:
+            value: Any = read_cell(attribute, cell, options)
+        except DataError as error:
+            faults[row] = str(error)
+        else:
+            values[row] = value.isoformat() if value and attribute.type == "timestamp" else value
+    return values, faults

@@ -5,6 +5,7 @@ from datetime import date
 from math import log
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import rulewright as rw
@@ -152,3 +153,51 @@ def test_a_curve_reaches_zero_where_a_double_does():
     claims = "assert e: exp(a) > 0. assert l: logistic(a) > 0. assert n: exp(a) >= 0."
     found = verdicts("attribute x: number. let a = x. " + claims)
     assert found == {"e": "failed", "l": "failed", "n": "proved"}
+
+
+def test_a_test_on_text_that_a_let_computes_gets_a_record():
+    rules = rw.parse("""
+    attribute postcode: text.
+    let start = substring(trim(postcode), 1, 2).
+    let area = upper(start).
+    decision offer { island: if area in ("JE", "GY") then "decline". otherwise "approve". }
+    assert all_pass: offer = "approve".
+    """)
+    findings = rw.check(rules)
+    assert not findings.of("unsettled")
+    (failure,) = findings.of("failed")
+    assert failure.witness["postcode"][:2].upper() in ("JE", "GY")
+
+
+NESTED = """
+attribute `applicant.income`: number step 1000 flexible.
+attribute applied: timestamp.
+attribute products: list of text.
+let needed = if hour(applied) < 6 then 50000 else 20000 + 5000 * size(products).
+decision offer { if `applicant.income` >= needed then "approve". otherwise "decline". }
+"""
+APPLICANTS = [
+    {"applicant": {"income": 10000}, "applied": applied, "products": products}
+    for applied, products in [
+        ("2026-03-02T10:00:00+01:00", []),
+        ("2026-03-02T04:00:00-05:00", []),  # the same instant
+        ("2026-03-02T10:00:00+01:00", ["card", "loan"]),
+        ("2026-03-02T10:00:00", []),
+        ("2026-03-02T10:00:00+01:00", None),
+    ]
+]
+
+
+@pytest.mark.parametrize("form", ["frame", "arrow", "jsonl", "flat csv"])
+def test_plans_for_a_table_read_timestamps_lists_and_nested_keys(form, tmp_path):
+    table = pd.DataFrame(APPLICANTS)
+    if form == "arrow":
+        table = pa.Table.from_pylist(APPLICANTS)
+    elif form == "jsonl":
+        (table := tmp_path / "asking.jsonl").write_text("\n".join(map(json.dumps, APPLICANTS)))
+    elif form == "flat csv":
+        pd.json_normalize(APPLICANTS).to_csv(table := tmp_path / "asking.csv", index=False)
+    engine = rw.Engine(rw.parse(NESTED))
+    found = engine.recommend_frame(table, "offer=approve")
+    assert [json.loads(each)["applicant.income"] for each in found["plan_changes"][:3]] == [20000, 50000, 30000]
+    assert found["problem"][3:].tolist() == [engine.decide(each).problem for each in APPLICANTS[3:]]
