@@ -182,8 +182,9 @@ _SERIAL_START = date(1899, 12, 30)
 _SERIAL = re.compile(r"([1-7][0-9]{4})(?:[.,][0-9]+)?")
 # The years that spreadsheets take two digits to mean.
 SPREADSHEET_CENTURY = (date(1930, 1, 1), date(2029, 12, 31))
-# No loan runs for longer, so two digits that would lie further ahead are of the last century.
-_YEARS_AHEAD = 40
+# Years that could as well be a birth a century earlier: those ahead when this was written, for as long as a loan runs.
+# They are fixed, since a record must be read alike on whatever day it is decided.
+_YEARS_IN_DOUBT = range(2028, 2068)
 
 Span = tuple[date | None, date | None]
 
@@ -233,12 +234,9 @@ def _in_its_century(found: date, span: Span) -> date:
     valid = [each for each in (earlier, later) if (low or date.min) <= each <= (high or date.max)]
     if len(valid) == 1:
         return valid[0]
-    this_year = date.today().year
-    if later.year <= this_year:
-        return later
-    if later.year > this_year + _YEARS_AHEAD:
-        return earlier
-    raise Ambiguous(f"could be {earlier} or {later}: write the year in full, or give the attribute a range")
+    if later.year in _YEARS_IN_DOUBT:
+        raise Ambiguous(f"could be {earlier} or {later}: write the year in full, or give the attribute a range")
+    return later if later.year < _YEARS_IN_DOUBT.start else earlier
 
 
 def _has_short_year(text: str) -> bool:

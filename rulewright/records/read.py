@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, TypeGuard
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,6 +26,7 @@ from rulewright.records.options import DEFAULTS, ReadOptions
 __all__ = ["ReadOptions", "read_table", "typed_frame"]
 
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
+_INFINITY = re.compile(r"\s*[+-]?inf(inity)?\s*", re.IGNORECASE)
 
 
 def read_table(
@@ -97,6 +99,27 @@ def typed_frame(frame: Any, options: ReadOptions | None = None) -> pd.DataFrame:
     if notes:
         converted.attrs["notes"] = notes
     return converted
+
+
+def without_infinities(frame: pd.DataFrame) -> pd.DataFrame:
+    """A file's table with a gap, and a note, for each `inf` among numbers. Learning reads them so too."""
+    frame, notes = frame.copy(deep=False), []
+    for name, series in list(frame.items()):
+        if len(rows := np.flatnonzero(infinite := _infinite(series))):
+            frame[name] = series.mask(infinite)
+            others = f", as are {len(rows) - 1:,} more" if len(rows) > 1 else ""
+            notes.append(f"Row {rows[0] + 1}: `{name}` is infinite. It is read as missing{others}.")
+    if notes:
+        frame.attrs["notes"] = [*frame.attrs.get("notes", ()), *notes]
+    return frame
+
+
+def _infinite(series: pd.Series) -> np.ndarray:
+    if series.dtype.kind == "f":
+        return np.isinf(series.to_numpy(float, na_value=np.nan))
+    if series.dtype == object:  # Numbers with stray words among them. Labels have a type of text.
+        return np.array([isinstance(cell, str) and bool(_INFINITY.fullmatch(cell)) for cell in series], bool)
+    return np.zeros(len(series), bool)
 
 
 def _as_frame(source: Any) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -89,16 +89,24 @@ def beside(given: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([given.reset_index(drop=True), added.reset_index(drop=True)], axis=1)
 
 
+class Records(NamedTuple):
+    """A table's columns, the options to read their cells with, and the notes on reading its file."""
+
+    table: Any
+    options: ReadOptions | None
+    notes: Sequence[str] = ()
+
+
 def read_records(
     path: PathLike, attributes: Sequence[Attribute], options: ReadOptions, welcome: Iterable[Attribute] = ()
-) -> tuple[pa.Table, ReadOptions]:
+) -> Records:
     """What `extend_table` would hand to `compute`, but for a whole file at once, so that both give one answer."""
     with open_source(path, [attribute.name for attribute in attributes], options) as source:
         jobs = [(records, settled) for _, records, settled in _jobs(source, attributes, welcome, options)]
     batches = [batch for records, _ in jobs for batch in records.to_batches()]
     first, _ = jobs[0]
     _, last_settled = jobs[-1]
-    return pa.Table.from_batches(batches, first.schema), last_settled
+    return Records(pa.Table.from_batches(batches, first.schema), last_settled, source.notes)
 
 
 def whole_batches(

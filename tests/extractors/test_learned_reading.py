@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 import rulewright as rw
 from rulewright.cli import main
+from rulewright.engine.explaining.baseline_rows import training_bins, typical_rows
 from rulewright.records.inferring.attributes import infer_column
 
 
@@ -213,3 +214,45 @@ def test_drift_counts_each_code_apart(tmp_path):
     rulebook = rw.learn(bureau(), "risk")
     report = rw.write_report(rulebook, bureau().replace({"months": {-7: -8}}), tmp_path / "x.html")
     assert "code -8" in report.html
+
+
+def test_ranking_counts_each_special_code_as_a_value():
+    months = [-7, -8, -9, *range(3)] * 40
+    frame = pd.DataFrame({"months": months, "y": ["bad" if each == -8 else "good" for each in months]})
+    ranking = rw.rank(frame, "y", options=rw.ReadOptions(codes={"months": [-7, -8, -9]}))
+    # No threshold sets -8 apart, and yet the column tells all that there is to know.
+    assert ranking["gain"][0] == pytest.approx(-(np.log2(1 / 6) / 6 + np.log2(5 / 6) * 5 / 6))
+
+
+def test_typical_rows_hold_each_special_code_as_often_as_training_did():
+    months = [-7, -7, -8, *range(7)] * 30
+    frame = pd.DataFrame({"months": months, "y": ["bad" if each in (-8, 0, 1) else "good" for each in months]})
+    rulebook = rw.learn(frame, "y", method="cart", validate=0, options=rw.ReadOptions(codes={"months": [-7, -8]}))
+    plan = rw.Engine(rulebook).snapshot.layout(("y",)).plan
+    typical = typical_rows(rulebook, plan, training_bins(rulebook, plan)).values["months"]
+    assert [np.mean(typical == code) for code in (-7, -8)] == pytest.approx([0.2, 0.1], abs=0.001)
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_load_reads_an_infinity_as_learning_does(ending, tmp_path):
+    frame = pd.DataFrame({"ratio": [0.5, np.inf, 1.5, -np.inf, *np.arange(40) + 2.25], "unit": ["inf", "cav"] * 22})
+    path = tmp_path / f"loans.{ending}"
+    frame.to_csv(path, index=False) if ending == "csv" else frame.to_parquet(path)
+    with rw.KnowledgeBase(tmp_path / "loans.kb") as kb:
+        for _ in range(2):  # The second time, the relation is declared.
+            assert "Row 2: `ratio` is infinite. It is read as missing, as are 1 more." in kb.load(path).notes
+            found = rw.Engine(kb).query("loans(?ratio, ?unit) and ?ratio is missing")
+            assert len(found) == 1
+            assert len(rw.Engine(kb).query('loans(?ratio, "inf") and ?ratio > 0')) == 22
+
+
+def test_a_file_s_notes_come_with_its_decisions_and_plans(tmp_path):
+    path = tmp_path / "may.csv"
+    path.write_text("Applications, May\n\nref,x,z\na,1,1\nb,9,1\n")
+    rules = rw.parse('attribute x: integer flexible. decision y first { if x > 5 then "hit". otherwise "miss". }')
+    notes = rw.read_table(path).attrs["notes"]
+    assert notes
+    assert rw.Engine(rules).decide_frame(path).attrs["notes"] == notes
+    assert rw.Engine(rules).recommend_frame(path, 'y = "hit"').attrs["notes"] == notes
+    with rw.Engine(rules, log=tmp_path / "log.db") as engine:
+        assert engine.decide_frame(path).attrs["notes"] == notes

@@ -13,8 +13,6 @@ from rulewright.records.arrays import widened
 from rulewright.records.cells import read_cell
 from tests.records.forms import save
 
-NEXT_YEAR = f"{(date.today().year + 1) % 100:02}"
-
 
 def engine_for(declaration, test, more=""):
     return rw.Engine(
@@ -64,7 +62,10 @@ def answers(decided):
         ("date", "x = 2011-12-01", "2011-12", "hit"),
         ("date", "x = 2025-04-13", "13/04/25", "hit"),
         ("date", "x = 1999-04-13", "13/04/99", "hit"),
-        ("date", "x > 2008-01-01", f"13/04/{NEXT_YEAR}", "problem"),
+        ("date", "x > 2008-01-01", "13/04/28", "problem"),
+        ("date", "x > 2008-01-01", "13/04/67", "problem"),
+        ("date", "x = 2027-04-13", "13/04/27", "hit"),
+        ("date", "x = 1968-04-13", "13/04/68", "hit"),
         ("date from 1920-01-01 to 2019-12-31", "x = 1928-04-13", "13/04/28", "hit"),
         ("date from 2000-01-01", "x = 2045-04-13", "13/04/45", "hit"),
         ('{"101", other}', 'x = "101"', 101.0, "hit"),

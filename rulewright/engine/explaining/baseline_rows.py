@@ -28,7 +28,9 @@ def training_bins(rulebook: Rulebook, plan: LoweredRules) -> dict[str, Bins]:
     """What is known of each input's training values, from the origin of one of the plan's decisions if possible."""
     origins = sorted(rulebook.origins, key=lambda origin: origin.decision in plan.steps)
     known = {name: bins for origin in origins for name, bins in origin.data.attributes.items()}
-    return {name: known[name] for name in plan.inputs if name in known and any(known[name].counts)}
+    return {
+        name: known[name] for name in plan.inputs if name in known and (any(known[name].counts) or known[name].codes)
+    }
 
 
 def typical_rows(rulebook: Rulebook, plan: LoweredRules, bins: Mapping[str, Bins]) -> Batch:
@@ -62,8 +64,9 @@ def _as_trained(attribute: m.Attribute, bins: Bins) -> Shares:
         values = [number(date.fromisoformat(x)) if attribute.type == "date" else x for x in bins.labels]
         return [*zip(values, counts), ("" if attribute.type == "text" else None, rest), (None, gaps)]
     present = sum(counts) + rest
+    without_amount: Shares = [*(bins.codes or ()), (None, gaps)]
     if not bins.edges:
-        return [(None, 1.0)]
+        return without_amount if bins.codes else [(None, 1.0)]
     # Equal deciles were stored once, and the counts tell which they were.
     at = np.searchsorted(np.cumsum(counts), DECILES * present - 1e-6).clip(max=len(counts) - 1)
-    return [*((bins.edges[i], present / len(at)) for i in at), (None, gaps)]
+    return [*((bins.edges[i], present / len(at)) for i in at), *without_amount]

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from rulewright.records.options import ReadOptions
+    from rulewright.records.stream import Records
 
 MAX_BLOCKERS = 5
 
@@ -65,8 +66,9 @@ def recommend_frame(
     """
     import pandas as pd
 
+    table, options, notes = _records(snapshot, frame, goal, options)
     found = list(
-        plans_by_row(snapshot, frame, goal, max_changes=max_changes, time_limit=time_limit, options=options, blockers=1)
+        plans_by_row(snapshot, table, goal, max_changes=max_changes, time_limit=time_limit, options=options, blockers=1)
     )
     texts = {
         "plan": [str(plans[0]) if plans else None for plans in found],
@@ -80,7 +82,21 @@ def recommend_frame(
     columns = {name: pd.array(cells, TEXT) for name, cells in texts.items()}
     result = pd.DataFrame(columns, index=frame.index if isinstance(frame, pd.DataFrame) else None)
     result.insert(2, "plan_cost", pd.array([plans[0].cost if plans else math.nan for plans in found], float).to_numpy())
+    if notes:
+        result.attrs["notes"] = list(notes)
     return result
+
+
+def _records(snapshot: Snapshot, frame: Any, goal: Goal, options: ReadOptions | None) -> Records:
+    """A frame as it is, or those of a file's columns that plans for the goal read."""
+    from rulewright.records.options import DEFAULTS
+    from rulewright.records.stream import Records, read_records
+
+    if not isinstance(frame, str | os.PathLike):
+        return Records(frame, options)
+    needed = list(planner(snapshot, goal, ()).attributes.values())
+    # A plan obeys each constraint whose columns the table has.
+    return read_records(frame, needed, options or DEFAULTS, snapshot.rulebook.attributes.values())
 
 
 def plans_by_row(
@@ -97,13 +113,7 @@ def plans_by_row(
     """The plans for each row of a table, in order. Equal rows are solved once."""
     from rulewright.engine.recommending.rows import column_names, read_rows
 
-    if isinstance(frame, str | os.PathLike):
-        from rulewright.records.options import DEFAULTS
-        from rulewright.records.stream import read_records
-
-        needed = list(planner(snapshot, goal, ()).attributes.values())
-        # A plan obeys each constraint whose columns the table has.
-        frame, options = read_records(frame, needed, options or DEFAULTS, snapshot.rulebook.attributes.values())
+    frame, options, _ = _records(snapshot, frame, goal, options)
     ready = planner(snapshot, goal, column_names(frame, snapshot.rulebook.attributes))
     request = _request(count, max_changes, time_limit, blockers)
 

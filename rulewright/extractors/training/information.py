@@ -16,12 +16,16 @@ def entropy(counts: np.ndarray) -> np.ndarray:
 
 
 def gain(column: Column, data: Dataset) -> float:
-    """The bits that a column tells of the class. A number counts at its best single threshold, and a gap as a value."""
-    known = ~np.isnan(column.data)
+    """The bits that a column tells of the class.
+
+    A number counts at its best single threshold. A gap, and each special code, counts as a value of its own.
+    """
+    known = ~np.isnan(column.amounts().data)
     levels, cells = np.unique(column.data[known], return_inverse=True)
     width = len(data.classes)
     counts = np.bincount(cells * width + data.y[known], data.weights[known], len(levels) * width).reshape(-1, width)
-    gaps = np.bincount(data.y[~known], data.weights[~known], width)
+    apart = [np.isnan(column.data), *(column.data == code for code in column.attribute.code_values)]
+    others = np.array([np.bincount(data.y[rows], data.weights[rows], width) for rows in apart])
 
     def mass(parts: np.ndarray) -> np.ndarray:
         return entropy(parts) * parts.sum(axis=-1)
@@ -29,4 +33,4 @@ def gain(column: Column, data: Dataset) -> float:
     total = counts.sum(axis=0)
     below = counts.cumsum(axis=0)
     left = mass(counts).sum() if column.labels or not len(levels) else (mass(below) + mass(total - below)).min()
-    return max(0.0, float((mass(total + gaps) - left - mass(gaps)) / data.weights.sum()))
+    return max(0.0, float((mass(total + others.sum(axis=0)) - left - mass(others).sum()) / data.weights.sum()))

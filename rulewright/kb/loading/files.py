@@ -199,12 +199,12 @@ def _is_unnamed(statement: m.Statement) -> bool:
 
 
 def _load_table(contents: Contents, path: Path, name: str, replace: bool, options: ReadOptions | None) -> Loaded:
-    from rulewright.records.read import read_table, typed_frame
+    from rulewright.records.read import read_table, typed_frame, without_infinities
 
     table = contents.changeable(name)
     source, _ = _remember(contents, path, f"#{options.sheet}" if options and options.sheet else "", name)
     table = contents.clear(table, NOT_STATED if replace else f"_source = {source}")
-    frame = read_table(path, expect=table.relation.columns if table else (), options=options)
+    frame = without_infinities(read_table(path, expect=table.relation.columns if table else (), options=options))
     try:
         frame = frame if table else typed_frame(frame, options)
         given = intake.gather(frame, None)

@@ -118,7 +118,10 @@ def decide_frame(
     columns = dict(zip(_distinct([name for name, _ in own]), (cells for _, cells in own)))
     columns["problem"] = sparse_text(problems, job.rows, categorical)
     index = table.index if isinstance(table, pd.DataFrame) else pd.RangeIndex(job.rows)
-    return pd.DataFrame(columns, index=index, copy=False)
+    results = pd.DataFrame(columns, index=index, copy=False)
+    if job.notes:
+        results.attrs["notes"] = list(job.notes)
+    return results
 
 
 def holds_frame(
@@ -185,6 +188,7 @@ class _Job:
         from rulewright.engine.deciding.frame.structured import reader
 
         self.program, self.rows, self.threads = program, rows, threads
+        self.notes: Sequence[str] = ()  # on reading the table, if it was a file
         self.map: Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]] = mapper
         self.compiled = _repays_kernels(program, rows)
         inputs = program.plan.inputs
@@ -227,10 +231,11 @@ class _Job:
 def _job(layout: Layout, table: Any, options: ReadOptions | None) -> Iterator[_Job]:
     from rulewright.engine.deciding.frame.inputs import columns
 
+    notes: Sequence[str] = ()
     if isinstance(table, str | os.PathLike):
         from rulewright.records.stream import read_records
 
-        table, options = read_records(table, list(layout.plan.inputs.values()), options or DEFAULTS)
+        table, options, notes = read_records(table, list(layout.plan.inputs.values()), options or DEFAULTS)
     if Program not in layout.cache:
         layout.cache[Program] = Program(layout.plan)
     program, cells = layout.cache[Program], columns(table, list(layout.plan.inputs), options)
@@ -238,7 +243,9 @@ def _job(layout: Layout, table: Any, options: ReadOptions | None) -> Iterator[_J
         min(usable_cores(), MOST_THREADS) if len(table) >= SMALL and len(table) * program.cost > THREAD_WORK else 1
     )
     with ThreadPoolExecutor(threads) as pool:  # It starts no thread until it is given work.
-        yield _Job(program, len(table), options, cells, pool.map if threads > 1 else map, threads)
+        job = _Job(program, len(table), options, cells, pool.map if threads > 1 else map, threads)
+        job.notes = notes
+        yield job
 
 
 def _repays_kernels(program: Program, rows: int) -> bool:
