@@ -76,7 +76,7 @@ def deliver(rulebook: Rulebook, output: Path | None, as_json: bool, curve: bool 
         if output and rulebook.terms > LONGEST_PRINTED:
             say(f"The rules are long. To read them: rulewright show {output}")
         else:
-            out(rulebook)
+            out(rulebook.rules_first())
         out(f"\n{describe(scores, rulebook.terms)}")
         if curve:
             out_curve(rulebook)

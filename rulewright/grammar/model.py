@@ -205,6 +205,7 @@ class Attribute(Node):
     decimal: Literal[".", ","] | None = None
     dates: Literal["dmy", "mdy"] | None = None
     verbatim: bool = False  # Text is not matched by its spelling, and a number keeps its bits and may be infinite.
+    protected: bool = False  # No learner uses it, no plan changes it, and no reason names it.
 
     @property
     def code_values(self) -> tuple[int | float, ...]:

@@ -9,6 +9,8 @@ NoteKind = Literal[
     "general",
     "cutoff",  # which classes the rules give, which no longer holds once the cut-off moves
     "read_as_labels",  # why a column that looks like numbers or dates was read as labels
+    "sensitive",  # the rules use a column that looks like sex, race, religion or marital status
+    "repeats",  # several rows are about one customer
     "ambiguous",  # a cell has two readings
 ]
 

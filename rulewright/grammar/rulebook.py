@@ -49,11 +49,15 @@ class AttributeKeywords(TypedDict, total=False):
     decimal: Literal[".", ","] | None
     dates: Literal["dmy", "mdy"] | None
     verbatim: bool
+    protected: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Rulebook:
-    """Statements, and the origin of each learned decision. Equality ignores origins and comments."""
+    """Statements, and the origin of each learned decision. Equality ignores origins and comments.
+
+    It also ignores whether the declarations all come first or all come last.
+    """
 
     statements: tuple[m.Statement, ...] = ()
     origins: tuple[Origin, ...] = ()
@@ -79,7 +83,17 @@ class Rulebook:
 
     @cached_property
     def _digest(self) -> str:
-        return hashlib.sha256(print_statements(self.statements, comments=False).encode()).hexdigest()
+        declarations, rest = self._declarations_apart()
+        ordered = (*declarations, *rest) if self.statements == (*rest, *declarations) else self.statements
+        return hashlib.sha256(print_statements(ordered, comments=False).encode()).hexdigest()
+
+    def _declarations_apart(self) -> tuple[list[m.Attribute], list[m.Statement]]:
+        return self.of(m.Attribute), [each for each in self.statements if not isinstance(each, m.Attribute)]
+
+    def rules_first(self) -> Rulebook:
+        """An equal rulebook that prints its declarations last, if they all come first in this one."""
+        declarations, rest = self._declarations_apart()
+        return replace(self, statements=(*rest, *declarations)) if self.statements == (*declarations, *rest) else self
 
     @property
     def version(self) -> str:
@@ -98,6 +112,11 @@ class Rulebook:
     @cached_property
     def attributes(self) -> dict[str, m.Attribute]:
         return {each.name: each for each in self.of(m.Attribute)}
+
+    @property
+    def protected(self) -> list[str]:
+        """The names of the protected attributes."""
+        return [name for name, each in self.attributes.items() if each.protected]
 
     @cached_property
     def scores(self) -> dict[str, m.Score]:

@@ -105,6 +105,7 @@ class _Facts:
             ("decimal", a.decimal),
             ("dates", a.dates),
             ("verbatim", a.verbatim),
+            ("protected", a.protected),
         ):
             if value:
                 self.add("rule_reading", a.name, setting, value, None)

@@ -26,6 +26,7 @@ _CLEARS: dict[str, dict[str, Any]] = {
 @click.argument("kb")
 @click.argument("attribute")
 @click.option("--flexible/--stable", default=None, help="Whether an action may change it.")
+@click.option("--protected/--unprotected", default=None, help="Whether learners, plans and reasons leave it out.")
 @click.option("--cost", type=float, help="The cost of a change, or of a move by --per.")
 @click.option("--per", type=float, help="The distance that --cost pays for.")
 @click.option("--costs", type=(str, str, float), multiple=True, metavar="OLD NEW COST", help="The cost of one change.")
@@ -47,7 +48,7 @@ _CLEARS: dict[str, dict[str, Any]] = {
 @click.option("--clear", multiple=True, type=click.Choice(list(_CLEARS)), help="Take a setting away.")
 @json_option
 def command(kb: str, attribute: str, as_json: bool, **given: Any) -> None:
-    """Make a stored attribute flexible, or set its costs, its wording and how it is read.
+    """Make a stored attribute flexible or protected, or set its costs, its wording and how it is read.
 
     With no option, this shows the attribute as it is declared.
     """

@@ -75,6 +75,7 @@ class Reasoner(Baseline):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
         self.decision, self.words = layout.wanted[0], Words(layout.rulebook)
+        self.protected = frozenset(self.rulebook.protected)  # These are never given as a reason.
         decisions = [name for name in self.steps if name in self.rulebook.decisions]
         self.leaves = {name: layout.leaves(name) for name in decisions}
         self.choosers = {name: step for name in decisions if (step := layout.chooser(name))}
@@ -452,7 +453,7 @@ class _Trace:
         yield Mention(read), np.ones(len(rows), bool)
 
     def _say(self, mention: Mention, rows: np.ndarray, weight: np.ndarray) -> None:
-        if not len(rows):
+        if not len(rows) or not self.reasoner.protected.isdisjoint(self.reasoner.behind(mention.names)):
             return
         if not mention.wording and not isinstance(mention.test, m.Atom) and len(mention.names) == 1:
             wording = getattr(self.rulebook.attributes.get(mention.names[0]), "reason", None)

@@ -93,7 +93,7 @@ def _change(question: Question, job: Job, name: str, changed: Record) -> str:
 
 def _why_not(attribute: Attribute, bounded: Attribute, old: Value | None, new: Value | None) -> str:
     if not attribute.flexible:
-        return ", which is stable"
+        return ", which is protected" if attribute.protected else ", which is stable"
     if old is None or new is None:
         return ", which is missing" if old is None else " that leaves it missing"
     if old in attribute.code_values or new in attribute.code_values:

@@ -22,8 +22,8 @@ def write_characteristics(
 ) -> bool:
     """Fill in a Scorecard, and say whether it has reason codes.
 
-    It has them only where they are our reasons: where each line reads one attribute, the rules read only the
-    score, and any wording is the attributes' own.
+    It has them only where they are our reasons: where each line reads one attribute, none is protected,
+    the rules read only the score, and any wording is the attributes' own.
     """
     rulebook, groups, initial = layout.rulebook, defaultdict(list), 0.0
     for line, written in zip(score.lines, rulebook.scores[score.name].lines, strict=True):
@@ -33,6 +33,7 @@ def write_characteristics(
             groups[tuple(sorted(names(written)))].append(line)
     written_decision = rulebook.decisions[decision.name] if decision else None
     has_reasons = bool(groups) and all(len(read) == 1 and read[0] in rulebook.attributes for read in groups)
+    has_reasons &= not any(name in rulebook.protected for read in groups for name in read)
     has_reasons &= written_decision is None or names(written_decision) == [score.name]
     worded = walk(rulebook.scores[score.name], written_decision)
     has_reasons &= not any(isinstance(node, m.Line | m.Rule) and node.reason for node in worded)

@@ -127,10 +127,12 @@ def check_declaration(a: m.Attribute) -> None:
     if a.type == "timestamp" or m.is_list(a.type):
         plain = m.Attribute(a.name, a.type, optional=a.optional, called=a.called, unit=a.unit, reason=a.reason)
         gaps = tuple(gap for gap in a.missing if isinstance(gap, str))
-        options = '"optional", "called", "unit", "reason" and "missing" with text'
-        require(a == replace(plain, missing=gaps), f"is {PHRASES[kind(a.type)]}, so it takes only {options}")
-    for flag in ("flexible", "optional", "open", "ordered", "verbatim"):
+        options = '"optional", "protected", "called", "unit", "reason" and "missing" with text'
+        plain = replace(plain, missing=gaps, protected=a.protected)
+        require(a == plain, f"is {PHRASES[kind(a.type)]}, so it takes only {options}")
+    for flag in ("flexible", "optional", "open", "ordered", "verbatim", "protected"):
         require(isinstance(getattr(a, flag), bool), f'needs True or False for "{flag}"')
+    require(not (a.protected and a.flexible), 'cannot be both "protected" and "flexible": no plan may change it')
     require(isinstance(a.values, tuple), 'needs a list for "values"')
     priced = isinstance(a.costs, tuple) and all(isinstance(price, tuple) and len(price) == 3 for price in a.costs)
     require(priced, "needs an old value, a new one and a cost for each of its costs")

@@ -234,7 +234,7 @@ def _column(a: m.Attribute) -> str:
     domain = "ordered " * a.ordered + "{" + _listed([*map(literal, a.values), *["other"] * a.open]) + "}"
     text = f"{identifier(a.name)}: {domain if a.values else a.type}"
     text += _options(("from", a.low), ("to", a.high), ("step", a.step))
-    text += " optional" * a.optional + _reading(a)
+    text += " optional" * a.optional + _reading(a) + " protected" * a.protected
     text += " flexible" * a.flexible + (f" only {a.direction}" if a.direction else "")
     if bounds := _options(("from", a.floor), ("to", a.ceiling)):
         text += f"{BREAK}bounds ({bounds[1:]})"

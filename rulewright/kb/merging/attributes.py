@@ -24,7 +24,7 @@ READING = ("type", "values", "open", "ordered", "low", "high", "optional", *NOTA
 # Fields that only make sense together are in one group, and come from one declaration.
 SETTINGS = (
     *(("flexible",), ("step",), ("cost", "per"), ("costs",), ("direction",), ("floor",), ("ceiling",)),
-    *(("called",), ("unit",), ("reason",)),
+    *(("called",), ("unit",), ("reason",), ("protected",)),
 )
 
 

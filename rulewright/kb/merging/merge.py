@@ -15,6 +15,7 @@ from rulewright.grammar.text.printer import identifier, show
 from rulewright.grammar.walk import walk
 from rulewright.kb.merging.attributes import Uses, merge_attribute, reading, refuse_widening, settings
 from rulewright.kb.merging.mined import from_miner, inferred_constraints, values_named, without_stale
+from rulewright.kb.merging.protected import with_protection
 from rulewright.kb.merging.renaming import LABELLED, gist_of, is_mined, labels_of, parts_of, read_by, with_free_names
 from rulewright.records.cells import listed
 
@@ -40,6 +41,7 @@ def merge(old: Rulebook, inferred: frozenset[str], new: Rulebook, path: object =
     )
     guessed = set(new.needs(learned)) | (new.attributes.keys() - decided if mined else set())
     found = inferred_constraints(old, inferred, new)
+    new = with_protection(old, new, notes)
     if old.statements:
         old = without_stale(old, inferred, new, notes)
         new = with_free_names(old, new, notes)
