@@ -107,7 +107,7 @@ def scorecard(rng, number="number"):
     lines += [f"{points()} if {' and '.join(rng.sample(tests, rng.randint(1, 3)))}." for _ in range(rng.randint(4, 12))]
     if rng.random() < 0.5:
         lines.append(f"first {{ if k < 2 then {points()}. if k < 4 then {points()}. otherwise {points()}. }}")
-    low, high = sorted([points(), 3 * points()])
+    low, high = sorted([points(), round(3 * points(), 2)])  # Within a part in 10^12, either answer is allowed.
     bands = f'if s {rng.choice([">", ">="])} {high} then "high". if s < {low} then "low". otherwise "middle".'
     return rw.parse("\n".join([*lines, "}", f"decision d {{ {bands} }}"]))
 
