@@ -45,10 +45,15 @@ class Snapshot:
         self.extensions: dict[str, Extension] = {}
         self.decisions = tuple(rulebook.decisions or (*rulebook.scores, *rulebook.lets))
         self.decisions = self.pick(decisions) if decisions is not None else self.decisions
+        self.answered = self.decisions
+        """What is given by default. Unless the decisions were named, each amount is followed by its range."""
+        if decisions is None:
+            self.answered = tuple(each for name in self.decisions for each in (name, *rulebook.range_of(name)))
+            self.answered = tuple(dict.fromkeys(self.answered))
         self._start_caches()
-        self.layout(self.decisions)  # Lowering reads the relations, so they are of the same moment as the rules.
+        self.layout(self.answered)  # Lowering reads the relations, so they are of the same moment as the rules.
         if kb:
-            lowered = self.layout(self.decisions).plan.steps
+            lowered = self.layout(self.answered).plan.steps
             others = [each for name, each in self.rulebook.derived.items() if name not in lowered]
             for node in walk(*others, *rulebook.of(m.Claim), *rulebook.of(m.Action)):
                 if isinstance(node, m.Atom):
@@ -80,7 +85,7 @@ class Snapshot:
         return snapshot
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = "rulebook", "stored", "path", "extensions", "decisions"
+        kept = "rulebook", "stored", "path", "extensions", "decisions", "answered"
         return {name: getattr(self, name) for name in kept} | {"opened": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -123,7 +128,7 @@ class Snapshot:
     def pick(self, decisions: Names) -> tuple[str, ...]:
         """The names of these decisions, scores, `let`s or outputs, or of the default ones. There is at least one."""
         if decisions is None:
-            return self.decisions or (self.rulebook.decision().name,)
+            return self.answered or (self.rulebook.decision().name,)
         listed = (decisions,) if isinstance(decisions, str) or not isinstance(decisions, Iterable) else decisions
         picked = tuple(dict.fromkeys(map(self._known, listed)))
         if not picked:

@@ -155,6 +155,16 @@ class Rulebook:
         own = {name: names(each) for name, each in self.derived.items()}
         return {name: [decision] for name, decision in self.outputs.items()} | own
 
+    def range_of(self, decision: str) -> tuple[str, ...]:
+        """The `let`s that give the low and the high end of an amount's range, if the rules have both."""
+        ends = f"{decision}_low", f"{decision}_high"
+        return ends if all(end in self.lets and decision in self.reads[end] for end in ends) else ()
+
+    def gives_amount(self, decision: str) -> bool:
+        """Whether a decision was learned as an amount, or has a range."""
+        learned = any(origin.decision == decision and origin.settings.amount for origin in self.origins)
+        return learned or bool(self.range_of(decision))
+
     def needs(self, wanted: Iterable[str]) -> list[str]:
         """These names and all that they read, directly or not, each after what it reads."""
         done: dict[str, None] = {}
@@ -182,8 +192,9 @@ class Rulebook:
         raise DataError(f'There is no decision "{name}".{did_you_mean(name, self.decisions)}')
 
     def part(self, decision: str) -> Rulebook:
-        """One decision, with the attributes, scores, decisions and relations that it reads."""
-        needed = set(self.needs([self.decision(decision).name]))
+        """One decision, with its range and the attributes, scores, decisions and relations that it reads."""
+        chosen = self.decision(decision).name
+        needed = set(self.needs([chosen, *self.range_of(chosen)]))
         named = self.attributes | self.derived
         origins = tuple(origin for origin in self.origins if origin.decision in needed)
         kept = [statement for name, statement in named.items() if name in needed]

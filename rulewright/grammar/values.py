@@ -8,3 +8,8 @@ def spelt(value: object) -> str:
     if isinstance(value, int) and value.bit_length() > 10_000:  # Python refuses to spell these in decimal.
         return hex(value)
     return str(int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e16 else value)
+
+
+def rounded(amount: float) -> str:
+    """A measured amount for reading: whole from a thousand, and else to four figures."""
+    return f"{amount:,.0f}" if abs(amount) >= 1000 else f"{amount:.4g}"

@@ -26,7 +26,7 @@ from rulewright.kb.loading.files import Loaded, RdfPlace, load, read_rules
 from rulewright.kb.merging.attributes import READING
 from rulewright.kb.merging.merge import merge, origins_still_true, still_inferred
 from rulewright.kb.merging.mined import for_mining
-from rulewright.kb.merging.renaming import own_scores, read_by
+from rulewright.kb.merging.renaming import learned_ranges, own_scores, read_by
 from rulewright.kb.rdf.entailment import Entailment, entailment_rules
 from rulewright.kb.sqlite.connection import Database, is_sqlite
 from rulewright.kb.sqlite.contents import NOT_STATED, Contents, counted, summary
@@ -234,7 +234,7 @@ class KnowledgeBase:
             self._contents.set_rules(single_rules.edited(state.rulebook, name, rule, text), state.inferred, change)
 
     def remove(self, name: str, rule: int | str | None = None) -> None:
-        """Remove a named statement, a learned decision with its own scores, or a relation with its facts and rules.
+        """Remove a named statement, a learned decision with its scores and range, or a relation with facts and rules.
 
         Args:
             name: What to remove.
@@ -254,14 +254,15 @@ class KnowledgeBase:
             if table:
                 self._tables.drop(table)
             scores = own_scores(state.rulebook, {name} & {each.decision for each in state.rulebook.origins})
+            ends = learned_ranges(state.rulebook, [name])
             statements = tuple(
                 each
                 for each, found in zip(state.rulebook.statements, titles)
-                if found != name and not (isinstance(each, m.Score) and found in scores)
+                if found != name and not (isinstance(each, m.Score | m.Let) and found in scores | ends)
             )
             named = state.rulebook.attributes | state.rulebook.derived
             if name in named and (
-                readers := [title(each) or show(each) for each in statements if name in read_by([each])]
+                readers := [title(each) or show(each) for each in statements if {name, *ends} & read_by([each])]
             ):
                 raise DataError(f'"{name}" is read by {listed(readers)}. Remove or change that first.')
             origins = tuple(each for each in state.rulebook.origins if each.decision != name)

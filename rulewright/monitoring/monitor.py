@@ -82,7 +82,8 @@ def monitor(
     """
     check_choice("period", period, PERIODS)
     snapshot = Snapshot.of(rules)
-    names = [snapshot.rulebook.decision(name).name for name in snapshot.pick(decision)]
+    picked = snapshot.pick(decision) if decision is not None else snapshot.decisions or snapshot.pick(None)
+    names = [snapshot.rulebook.decision(name).name for name in picked]
     rival = None if challenger is None else Snapshot.of(challenger)
     if rival and rival.rulebook.decisions.keys().isdisjoint(names):
         raise DataError(f"The challenger has no decision named {listed(names)}.")

@@ -44,6 +44,8 @@ def with_evidence(
     What cannot be measured is left out, unless it was asked for.
     """
     measured, name = review.performance, review.decision.name
+    if review.amounts and is_asked(asked):
+        raise DataError(f'Periods, resamples, profits and bad rates are for classes, and "{name}" gives an amount.')
     if measured is None and is_asked(asked):
         raise DataError(" ".join([f'The evidence on "{name}" needs true outcomes.', *review.notices]))
     if measured is None or (measured.positive is None and not is_asked(asked)):

@@ -96,11 +96,11 @@ def _reach(shares: Sequence[Estimate]) -> np.ndarray:
     return np.array([(each.value - each.low, each.high - each.value) for each in shares]).T
 
 
-def size(points: Sequence[CurvePoint], ranks: bool = False) -> Figure:
-    """Accuracy against size, or with `ranks` the AUC."""
+def size(points: Sequence[CurvePoint], name: str = "accuracy") -> Figure:
+    """A measure against size: "accuracy", "AUC" or "R squared"."""
     figure, axes = chart(WIDE, 230, left=60, top=26)
     terms = [point.terms for point in points]
-    key, name = ("auc", "AUC") if ranks else ("accuracy", "accuracy")
+    key = "auc" if name == "AUC" else "accuracy"
     lines = {f"training {name}": [point[f"training_{key}"] for point in points]}
     if all(key in point for point in points):
         lines[name] = [point[key] for point in points]
@@ -111,7 +111,7 @@ def size(points: Sequence[CurvePoint], ranks: bool = False) -> Figure:
             axes.axvline(point.terms, color=GREY, linestyle="--", linewidth=1, label="the size chosen")
     axes.set(xlabel="Size, in terms")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    if not ranks:
+    if name == "accuracy":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid()
     figure.legend(loc="upper right", ncols=3, borderaxespad=0)

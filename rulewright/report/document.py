@@ -18,11 +18,13 @@ from rulewright.engine.engine import Engine
 from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
 from rulewright.extractors.cards.trade_off import thinned
-from rulewright.extractors.measuring.evaluate import expected
+from rulewright.extractors.measuring.amount_errors import amount_columns
+from rulewright.extractors.measuring.evaluate import expected, is_amount
 from rulewright.extractors.measuring.ranking import has_rare_class
 from rulewright.grammar import model as m
 from rulewright.grammar.html.listing import templates
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.values import rounded
 from rulewright.hints import Table
 from rulewright.json_data import json_data
 from rulewright.records.columns import find_columns
@@ -68,6 +70,7 @@ class Report:
             most=MOST_ROWS,
             rows_of=lambda table: json_data(table.to_dict("records")),
             thinned=thinned,
+            rounded=rounded,
             has_rare_class=has_rare_class,
         )
 
@@ -179,7 +182,10 @@ def _reviews(
     options: ReadOptions | None,
     asked: EvidenceKeywords,
 ) -> list[Review]:
-    columns = {name: expected(engine.rulebook, name, target) for name in names}
+    columns = {
+        name: (amount_columns if is_amount(engine.rulebook, name) else expected)(engine.rulebook, name, target)
+        for name in names
+    }
     frame = read_table(table, expect=dict.fromkeys(a for each in columns.values() for a in each), options=options)
     if not len(frame):
         raise DataError("The table has no rows.")

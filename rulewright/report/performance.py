@@ -90,7 +90,7 @@ def performance(
 
 def groups(column: Column, decision: m.Decision, fired: np.ndarray, right: np.ndarray) -> list[Group]:
     """The rate of each outcome in each group. `right` is 1 or 0 for a labelled row, and NaN for another."""
-    names, where = _grouped(column)
+    names, where = grouped(column)
     ends: list[m.Value | None] = [*(leaf.outcome for leaf in leaves(decision)), None]
     places = {value: at for at, value in enumerate(dict.fromkeys(ends))}
     given = np.array([places[value] for value in ends])[fired]
@@ -103,7 +103,8 @@ def groups(column: Column, decision: m.Decision, fired: np.ndarray, right: np.nd
     return found
 
 
-def _grouped(column: Column) -> tuple[list[str], np.ndarray]:
+def grouped(column: Column) -> tuple[list[str], np.ndarray]:
+    """The names of a column's groups, and the position of each row's."""
     gaps = np.isnan(column.data)
     cells, where, sizes = np.unique(column.data[~gaps], return_inverse=True, return_counts=True)
     if column.labels or len(cells) <= MOST_NUMBERS:

@@ -8,7 +8,7 @@ from typing import Any
 
 from rulewright.extractors.measuring.ranking import has_rare_class
 from rulewright.grammar.html.listing import POLICIES, colours
-from rulewright.report import card_charts, charts, graphs
+from rulewright.report import amounts, card_charts, charts, graphs
 from rulewright.report.drawing import Picture
 from rulewright.report.review import Review
 from rulewright.report.tree import branches, tree
@@ -44,13 +44,18 @@ def pictures(review: Review) -> dict[str, Picture]:
     if measured and measured.calibration:
         caption = "Chances that are right lie on the diagonal."
         add("calibration", "Calibration", caption, charts.calibration, measured, palette)
+    if review.amounts and len(review.amounts.bands):
+        caption = f"Up to {amounts.MOST_POINTS:,} rows, and the means of each tenth. Right amounts lie on the diagonal."
+        add("predicted", "Predicted against actual", caption, amounts.predicted_against_actual, review.amounts)
     if origin and origin.curve:
         caption = "The best rules that the search found at each size, before their numbers were rounded."
         if origin.method == "extract":
             caption += " Accuracy here is agreement with the model."
         sizes = [size for _, size in origin.data.classes]
         ranks = bool(sizes) and has_rare_class(max(sizes) / sum(sizes)) and origin.curve[0].training_auc is not None
-        add("size", f"{'AUC' if ranks else 'Accuracy'} against size", caption, charts.size, origin.curve, ranks)
+        measure = "R squared" if origin.settings.amount else "AUC" if ranks else "accuracy"
+        title = f"{measure[0].upper()}{measure[1:]} against size"
+        add("size", title, caption, charts.size, origin.curve, measure)
     if (evidence := review.evidence) and review.cutoffs is not None:
         grades = evidence.grades
         approved = grades["rows"][grades["outcome"] != evidence.outcome].sum() / evidence.rows

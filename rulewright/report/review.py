@@ -13,7 +13,8 @@ import pandas as pd
 from rulewright.engine.engine import Engine
 from rulewright.errors import DataError
 from rulewright.extractors.finishing import training_summary
-from rulewright.extractors.measuring.evaluate import decide_labelled, expected, stated_chances
+from rulewright.extractors.measuring.amount_errors import amount_columns
+from rulewright.extractors.measuring.evaluate import decide_labelled, expected, is_amount, stated_chances
 from rulewright.extractors.measuring.predicting import predictions
 from rulewright.grammar import model as m
 from rulewright.grammar.origin import Origin
@@ -22,6 +23,7 @@ from rulewright.grammar.walk import is_computed, leaves
 from rulewright.records.column import Column
 from rulewright.records.columns import find_columns, read_column
 from rulewright.records.options import ReadOptions
+from rulewright.report.amounts import AmountReview, review_amounts
 from rulewright.report.drift import Drift, attribute_drift, rule_drift
 from rulewright.report.performance import Group, Performance, groups, performance
 from rulewright.report.validation import Evidence
@@ -53,6 +55,7 @@ class Review:
     groups: Mapping[str, list[Group]] = field(default_factory=dict)
     evidence: Evidence | None = None
     cutoffs: pd.DataFrame | None = None  # what every cut-off would do
+    amounts: AmountReview | None = None  # in place of `performance` and `groups`, for an amount
 
     @property
     def unmatched(self) -> int:
@@ -69,6 +72,7 @@ class Review:
             "accuracy": asdict(found.accuracy) if found and found.accuracy else None,
             "auc": found and found.auc,
             "evidence": self.evidence and self.evidence.to_dict(),
+            **({"amounts": self.amounts.to_dict()} if self.amounts else {}),
             "psi": {each.name: each.psi for each in self.drift},
             "rule_psi": self.rule_drift and self.rule_drift.psi,
             "groups": {name: list(map(asdict, each)) for name, each in self.groups.items()},
@@ -105,10 +109,11 @@ def review(
 ) -> Review:
     """The review of a decision on a table, which needs no true outcomes unless `target` names them."""
     plain = describe(engine.rulebook, name)
-    if is_computed(plain.decision) and not plain.origin:
+    as_amount = engine.rulebook.gives_amount(name) or (target is not None and is_amount(engine.rulebook, name))
+    if is_computed(plain.decision) and not plain.origin and not as_amount:
         return _counted(plain, engine, frame, options, asked_for_more=bool(target or grouping))
     decision, origin, ends = plain.decision, plain.origin, leaves(plain.decision)
-    truth, *inputs = expected(engine.rulebook, name, target)
+    truth, *inputs = (amount_columns if as_amount else expected)(engine.rulebook, name, target)
     results = engine.decide_frame(frame, [name], options=options)
     places = {leaf.name: at for at, leaf in enumerate(ends)}
     fired = results[f"{name}_rule"].astype(object).map(places).fillna(-1).to_numpy(dtype=int)
@@ -125,6 +130,13 @@ def review(
     bad = {each.name: _bad_cells(each, cells[each.name], options) for each in inputs if refused}
 
     notices, measured, right = [], None, np.full(len(frame), np.nan)
+    if as_amount:
+        amounts = review_amounts(engine, name, frame, target, grouping, options)
+        if amounts.overall is None:
+            notices.append(f'The table has no true amounts in a column "{truth.name}". Errors are not measured on it.')
+        fitted = _has_fingerprint(origin, columns, ~np.isnan(amounts.actual))
+        fitted = fitted or _has_fingerprint(origin, columns, np.ones(len(frame), bool))
+        return _on_table(replace(plain, amounts=amounts), notices, fitted, columns, fired, refused, bad)
     try:
         _, _, y, classes = decide_labelled(engine, frame, target, name, options)
         if len(classes) > MOST_CLASSES:
@@ -144,24 +156,34 @@ def review(
         fitted = _has_fingerprint(origin, columns, labelled) or _has_fingerprint(origin, columns, labelled | True)
         if fitted is None and _saw(decision, fired[labelled], y[labelled], classes):
             fitted = True
-    if fitted:
-        notices.insert(0, FITTED)
+    by_group = {column.name: groups(column, decision, fired, right) for column in grouping}
+    measures = replace(plain, performance=measured, groups=by_group, rule_drift=rule_drift(decision, fired))
+    return _on_table(measures, notices, fitted, columns, fired, refused, bad)
 
+
+def _on_table(
+    measures: Review,
+    notices: Sequence[str],
+    fitted: bool | None,
+    columns: Mapping[str, Column],
+    fired: np.ndarray,
+    refused: int,
+    bad: Mapping[str, int],
+) -> Review:
+    """The review with what classes and amounts share: the counts of rows, and the drift of attributes."""
+    origin, ends = measures.origin, leaves(measures.decision)
     bins = origin.data.attributes if origin else {}
     drift = [attribute_drift(columns[key], each) for key, each in bins.items() if key in columns]
     return replace(
-        plain,
-        notices=tuple(notices),
-        rows=len(frame),
+        measures,
+        notices=(FITTED, *notices) if fitted else tuple(notices),
+        rows=len(fired),
         fitted=fitted,
         fingerprint=training_summary.fingerprint(columns.values()) if columns else None,
         decided=np.bincount(fired + 1, minlength=len(ends) + 1)[1:].tolist(),
         refused=refused,
         bad_cells={key: size for key, size in bad.items() if size},
-        performance=measured,
         drift=sorted(drift, key=lambda each: -each.psi),
-        rule_drift=rule_drift(decision, fired),
-        groups={column.name: groups(column, decision, fired, right) for column in grouping},
     )
 
 

@@ -26,7 +26,7 @@ async def openapi(request: Request) -> Response:
 
 
 def _document(snapshot: Snapshot, limits: ServerLimits) -> dict[str, Any]:
-    layout = snapshot.layout(snapshot.decisions)
+    layout = snapshot.layout(snapshot.answered)
     return {
         "openapi": "3.1.0",
         "info": {"title": "Decisions", "version": snapshot.rulebook.version},

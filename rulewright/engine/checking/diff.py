@@ -18,6 +18,7 @@ from rulewright.engine.snapshot import Snapshot, Source
 from rulewright.engine.solver.witness import Record, Unsettled, in_turns, spelt, written
 from rulewright.grammar import model as m
 from rulewright.grammar.edits import Edit, edits
+from rulewright.grammar.values import rounded
 from rulewright.grammar.walk import output_names
 from rulewright.hints import Table
 from rulewright.records.text_columns import TEXT
@@ -74,6 +75,7 @@ class Difference:
     rows: int | None = None
     flips: pd.DataFrame | None = None
     swaps: tuple[Swap, ...] = ()  # how the rows that flip turned out, if the table says
+    amounts: tuple[str, ...] = ()  # the names that give amounts, whose flips are summed up in print
 
     @property
     def equivalent(self) -> bool | None:
@@ -101,9 +103,23 @@ class Difference:
         unedited = "The rules are the same." if self.equivalent else "No rule was edited."
         parts = [list(map(str, self.edits)) or [unedited], proofs]
         if self.flips is not None:
-            ways = (self._way(**each) for each in self.counts)
+            ways = [self._way(**each) for each in self.counts if not self._is_move(each)]
+            ways += [line for name in self.amounts for line in self._moves(name)]
             parts.append([f"Rows that flip: {self.flips['row'].nunique():,} of {self.rows:,}.", *ways])
         return "\n\n".join("\n".join(part) for part in parts if part)
+
+    def _is_move(self, way: dict[str, Any]) -> bool:
+        return way["decision"] in self.amounts and all(isinstance(way[side], int | float) for side in ("old", "new"))
+
+    def _moves(self, name: str) -> Iterator[str]:
+        """How far an amount rises and falls. Nearly every row has a pair of values of its own."""
+        ways = [each for each in self.counts if each["decision"] == name and self._is_move(each)]
+        for verb, sign in (("rises", 1), ("falls", -1)):
+            steps = [(sign * (each["new"] - each["old"]), each["rows"]) for each in ways]
+            if steps := [(step, rows) for step, rows in steps if step > 0]:
+                total = sum(rows for _, rows in steps)
+                mean, most = rounded(sum(step * rows for step, rows in steps) / total), rounded(max(steps)[0])
+                yield f"  {name} {verb} in {total:,}, by {mean} on average and {most} at most"
 
     def _way(self, decision: str, old: m.Value | None, new: m.Value | None, rows: int) -> str:
         said = f"  {decision}: {_spelt(old)} to {_spelt(new)}: {rows:,}"
@@ -167,6 +183,12 @@ def _compare(
     snapshots: tuple[Snapshot, Snapshot], frame: Any, time_limit: float, options: ReadOptions | None
 ) -> Difference:
     decisions = list(dict.fromkeys(snapshots[0].decisions + snapshots[1].decisions))
+    amounts = [name for name in decisions if any(each.rulebook.gives_amount(name) for each in snapshots)]
+    # A range that is written alike on both sides differs only where its amount does.
+    old_lets, new_lets = (each.rulebook.lets for each in snapshots)
+    ends = [name for name in dict.fromkeys(snapshots[0].answered + snapshots[1].answered) if name not in decisions]
+    ends = [name for name in ends if old_lets.get(name) != new_lets.get(name)]
+    decisions += ends
     rows, flips = (None, None) if frame is None else _flips(snapshots, decisions, frame, options)
     deadline = monotonic() + time_limit
     questions = [partial(_witness, Disagreement(snapshots, name)) for name in decisions]
@@ -183,6 +205,7 @@ def _compare(
         {name: str(answer) for name, answer in answers.items() if isinstance(answer, Unsettled)},
         rows,
         flips,
+        amounts=(*amounts, *ends),
     )
 
 
@@ -195,7 +218,7 @@ def _witness(disagreement: Disagreement, deadline: float) -> Witness | None:
 
 
 def _verdict(snapshot: Snapshot, name: str, record: Record, with_chances: bool) -> Verdict:
-    if name not in snapshot.decisions:
+    if name not in snapshot.answered:
         return Verdict(problem="these rules have no such decision")
     result = decide(snapshot, record, name)
     return Verdict(
@@ -219,7 +242,8 @@ def _flips(
     results = {
         (side, name): decide_frame(snapshot.layout((name,)), frame, options)
         for side, snapshot in enumerate(snapshots)
-        for name in snapshot.decisions
+        for name in snapshot.answered
+        if name in decisions
     }
     index = (next(iter(results.values())) if results else read_table(frame, options=options)).index
 

@@ -31,7 +31,7 @@ class Disagreement:
         for snapshot in snapshots:
             for attribute in snapshot.needs() if snapshot.decisions else ():
                 self.declared.setdefault(attribute.name, []).append(attribute)
-        self.having = [snapshot for snapshot in snapshots if decision in snapshot.decisions]
+        self.having = [snapshot for snapshot in snapshots if decision in snapshot.answered]
         jobs = [Job.of(snapshot, [], [decision]) for snapshot in self.having]
         samples = tuple(dict.fromkeys(text for job in jobs for text in job.samples))
         self.jobs = [job._replace(samples=samples) for job in jobs]
@@ -112,7 +112,7 @@ class Disagreement:
 
     def _differs(self, record: Record, cells: Record | None = None) -> bool:
         name, record = self.decision, record | (cells or {})
-        old, new = (decide(each, record, name)[name] if name in each.decisions else None for each in self.snapshots)
+        old, new = (decide(each, record, name)[name] if name in each.answered else None for each in self.snapshots)
         return not is_same(old, new)
 
     def _respellings(self) -> Iterator[tuple[str, str, list[str]]]:

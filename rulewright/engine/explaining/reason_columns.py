@@ -47,4 +47,5 @@ class ReasonColumns:
 def reason_columns(layout: Layout, count: int) -> list[ReasonColumns]:
     """What gathers `count` reasons for each decision of a layout."""
     count = check_reason_count(count, 0)
-    return [ReasonColumns(layout, name, count) for name in layout.wanted if count]
+    ends = {end for name in layout.wanted for end in layout.rulebook.range_of(name)}  # They share its reasons.
+    return [ReasonColumns(layout, name, count) for name in layout.wanted if count and name not in ends]

@@ -12,7 +12,8 @@ from rulewright.arguments import check_count, check_number
 from rulewright.engine.engine import Engine
 from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
-from rulewright.extractors.measuring.evaluate import decide_labelled, expected, target_of
+from rulewright.extractors.measuring.amount_errors import errors_by_rule
+from rulewright.extractors.measuring.evaluate import decide_labelled, expected, is_amount, target_of
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, compare
 from rulewright.grammar.text.printer import show
@@ -39,12 +40,17 @@ def measure(
 
     Under `first` a rule covers the rows that it decides. Under `best` and `vote` it covers all that pass its tests.
     Given a knowledge base, `store` names the sample under which the measures are kept as facts of `measure`.
+    A rule of an amount has its `rows`, their mean `predicted` and `actual` amounts, `mae`, `rmse` and `coverage`.
     """
     if store is not None and not isinstance(rulebook, KnowledgeBase):
         raise DataError("To store measures, pass a KnowledgeBase.")
     engine = Engine(rulebook)
     chosen = engine.rulebook.decision(decision)
     ends = leaves(chosen)
+    if is_amount(engine.rulebook, chosen.name):
+        if frame is None or store is not None:
+            raise DataError(f'"{chosen.name}" gives an amount. Its measures need a labelled table, and are not stored.')
+        return errors_by_rule(engine, frame, target, chosen, options)
     if frame is None:
         classes = outcomes(chosen)
         counts = np.array([[dict(leaf.rule.seen).get(value, 0) for value in classes] for leaf in ends])

@@ -64,8 +64,7 @@ def predict_amounts(rulebook: Rulebook, names: Sequence[str], columns: Mapping[s
 
 def range_names(rulebook: Rulebook, decision: str) -> list[str]:
     """The `let`s that give the low and the high end of an amount's range, if the rules have both."""
-    ends = [f"{decision}_low", f"{decision}_high"]
-    return ends if all(end in rulebook.lets and decision in rulebook.reads[end] for end in ends) else []
+    return list(rulebook.range_of(decision))
 
 
 def _batches(

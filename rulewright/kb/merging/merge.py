@@ -16,7 +16,16 @@ from rulewright.grammar.walk import walk
 from rulewright.kb.merging.attributes import Uses, merge_attribute, reading, refuse_widening, settings
 from rulewright.kb.merging.mined import from_miner, inferred_constraints, values_named, without_stale
 from rulewright.kb.merging.protected import with_protection
-from rulewright.kb.merging.renaming import LABELLED, gist_of, is_mined, labels_of, parts_of, read_by, with_free_names
+from rulewright.kb.merging.renaming import (
+    LABELLED,
+    gist_of,
+    is_mined,
+    labels_of,
+    learned_ranges,
+    parts_of,
+    read_by,
+    with_free_names,
+)
 from rulewright.records.cells import listed
 
 
@@ -53,7 +62,9 @@ def merge(old: Rulebook, inferred: frozenset[str], new: Rulebook, path: object =
 
     keys = set(_keys(new))
     staying = [each for each, key in zip(old.statements, _keys(old)) if key not in keys]
-    superseded = parts_of(old, new.decisions)
+    relearned = {origin.decision for origin in new.origins}
+    changed = [name for name in new.decisions if name in relearned or not _unchanged(old, new, name)]
+    superseded = parts_of(old, new.decisions) | learned_ranges(old, changed)
     # What only a replaced decision read goes with it, unless a user has put something into it.
     roots = [s for s in staying if not (isinstance(s, m.Attribute | m.Score | m.Let) and s.name in superseded)]
     mentioned = parts_of(old, read_by(roots) - new.decisions.keys())
@@ -92,8 +103,7 @@ def merge(old: Rulebook, inferred: frozenset[str], new: Rulebook, path: object =
         tuple(attributes[s.name] if isinstance(s, m.Attribute) else s for s in new.statements), new.origins
     )
 
-    fresh = {origin.decision for origin in new.origins}  # as they are now named
-    origins = [each for each in old.origins if each.decision not in fresh and _unchanged(old, new, each.decision)]
+    origins = [each for each in old.origins if each.decision not in relearned and _unchanged(old, new, each.decision)]
     whole = Rulebook(tuple(_placed(old, added, gone)), (*origins, *new.origins))
     found &= set(map(show, whole.of(m.Claim)))
     return Merged(whole, added, frozenset((whole.attributes.keys() - written) | found), tuple(notes))

@@ -57,6 +57,12 @@ def own_scores(rulebook: Rulebook, decisions: set[str]) -> set[str]:
     return parts - parts_of(rulebook, read_by(others) - decisions)
 
 
+def learned_ranges(rulebook: Rulebook, decisions: Iterable[str]) -> set[str]:
+    """The ends of the ranges that were learned with these decisions, and so are true of no others."""
+    learned = {origin.decision for origin in rulebook.origins}
+    return {end for name in learned.intersection(decisions) for end in rulebook.range_of(name)}
+
+
 def gist_of(statement: m.Statement) -> str:
     if isinstance(statement, m.Action):
         return show(m.Action(statement.when, statement.changes, statement.effect))
@@ -81,6 +87,8 @@ def with_free_names(old: Rulebook, new: Rulebook, notes: list[str]) -> Rulebook:
     new = _without_decided(old, new, notes)
     learned = [origin.decision for origin in new.origins if origin.decision in new.decisions]
     renamed = _free_decisions(old, new, learned, notes)
+    for name, now in list(renamed.items()):
+        renamed |= {end: now + end.removeprefix(name) for end in new.range_of(name)}
     replaced = {renamed.get(name, name) for name in new.decisions}
     staying = [each for each in old.statements if not (isinstance(each, m.Decision) and each.name in replaced)]
     free = own_scores(old, replaced)
@@ -116,10 +124,12 @@ def _free_decisions(old: Rulebook, new: Rulebook, learned: list[str], notes: lis
     """New names for learned decisions. Each is the same every time, so that learning again replaces the last."""
     written = old.decisions.keys() - {origin.decision for origin in old.origins}
     taken = {*old.attributes, *old.scores, *old.lets, *written, *new.attributes, *new.scores, *new.decisions}
-    renamed = {
-        name: _free(f"{name}_predicted", taken) for name in learned if name in old.attributes | old.scores | old.lets
-    }
-    notes += [f'The decision is stored as "{now}", as stored rules read "{name}".' for name, now in renamed.items()]
+    held, renamed = old.attributes | old.scores | old.lets, {}
+    for name in learned:
+        ends = [end for end in new.range_of(name) if end not in old.range_of(name)]
+        if clash := next((each for each in (name, *ends) if each in held), None):
+            renamed[name] = _free(f"{name}_predicted", taken)
+            notes.append(f'The decision is stored as "{renamed[name]}", as stored rules read "{clash}".')
     return renamed
 
 

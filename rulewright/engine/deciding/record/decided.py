@@ -122,9 +122,11 @@ class Decided(Mapping[str, Any]):
         return json.dumps(self.to_dict(), **options)
 
     def _one(self, decision: str | None) -> str:
-        if decision is None and len(self) > 1:
-            raise DataError(f"Name one of the decisions: {', '.join(self)}.")
-        decision = next(iter(self)) if decision is None else decision
+        if decision is None:
+            ends = {end for name in self for end in self._row[0].rulebook.range_of(name)}
+            decision, *others = (name for name in self if name not in ends)
+            if others:
+                raise DataError(f"Name one of the decisions: {', '.join([decision, *others])}.")
         self[decision]
         return decision
 

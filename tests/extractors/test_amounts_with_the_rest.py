@@ -1,0 +1,91 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rulewright as rw
+from rulewright.report import report as report_on
+
+RNG = np.random.default_rng(0)
+HOMES = pd.DataFrame({"area": RNG.integers(500, 3000, 300), "fuel": RNG.choice(["gas", "oil"], 300)})
+HOMES["price"] = np.exp(11 + 0.0007 * HOMES.area + 0.2 * (HOMES.fuel == "gas") + RNG.normal(0, 0.1, 300)).round(-2)
+HOME = {"area": 2000, "fuel": "gas"}
+NAMES = ["price", "price_low", "price_high"]
+
+
+@pytest.fixture(scope="module")
+def rules():
+    return rw.learn(HOMES, "price")
+
+
+def test_the_range_is_given_by_default_and_kept_in_a_part(rules):
+    engine = pickle.loads(pickle.dumps(rw.Engine(rules.part("price"))))
+    result = engine.decide(HOME)
+    assert list(result) == NAMES and result["price_low"] < result["price"] < result["price_high"]
+    assert engine.decide_frame(pd.DataFrame([HOME]))[NAMES].iloc[0].tolist() == list(result.values())
+    assert list(engine.decide(HOME, "price")) == ["price"] and engine.decisions == ("price",)
+    assert result.reasons() == engine.reasons(HOME) == engine.reasons(HOME, "price") != []
+    assert [name for name in engine.decide_frame(HOMES, reasons=1) if "reason" in name] == ["price_reason_1"]
+
+
+def test_a_plan_brings_the_amount_just_under_a_limit(rules):
+    engine = rw.Engine(rules.declare("area", flexible=True, step=1))
+    area = engine.recommend(HOME, "price <= 200000")[0].changes["area"]
+    assert engine.decide(HOME | {"area": area})["price"] <= 200000
+    assert engine.decide(HOME | {"area": area + 1})["price"] > 200000
+
+
+def test_a_range_is_replaced_and_removed_with_its_decision(rules):
+    kb, again = rw.KnowledgeBase(), rw.learn(HOMES[:150], "price")
+    kb.add(rules)
+    kb.add(again)
+    assert kb.rulebook.lets == again.lets != rules.lets
+    kb.remove("price")
+    assert not kb.rulebook.derived
+    kb.add(rules)
+    kb.add(rw.learn(HOMES.assign(price=HOMES.price > 200000), "price"))
+    assert not kb.rulebook.lets
+
+
+@pytest.mark.parametrize("stored", ["attribute price: number.", "let price_low = 5."])
+def test_a_range_is_renamed_with_its_decision(rules, stored):
+    kb = rw.KnowledgeBase()
+    kb.add(rw.parse(stored))
+    kb.add(rules)
+    kb.add(rules)
+    result = rw.Engine(kb).decide(HOME)
+    assert list(result) == ["price_predicted", "price_predicted_low", "price_predicted_high"]
+    assert list(result.values()) == list(rw.Engine(rules).decide(HOME).values()) and stored in str(kb.rulebook)
+
+
+def test_a_diff_sums_up_the_moves_and_sees_a_changed_range():
+    text = "attribute area: number. decision price first { otherwise %s * area. } "
+    text += "let price_low = price - 1. let price_high = price + %s."
+    old, homes = rw.parse(text % (2, 1)), pd.DataFrame({"area": [1, 2, 6, -1]})
+    printed = str(rw.diff(old, rw.parse(text % (3, 1)), homes))
+    assert "price rises in 3, by 3 on average and 6 at most" in printed and "price falls in 1" in printed
+    assert list(rw.diff(old, rw.parse(text % (2, 5)), homes).witnesses) == ["price_high"]
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_measures_and_the_report_give_the_errors(plain):
+    rules = rw.learn(HOMES, "price", plain=plain)
+    decided = rw.Engine(rules).decide_frame(HOMES)
+    errors = (decided.price - HOMES.price).abs().astype(float)
+    measured = rw.measure(rules, HOMES).set_index("rule")
+    assert measured.mae.to_dict() == pytest.approx(errors.groupby(decided.price_rule, observed=True).mean().to_dict())
+
+    report = report_on(rules, HOMES, groups="fuel")
+    found = report.to_dict()["decisions"]["price"]
+    assert found["training_table"] and found["amounts"]["mae"] == pytest.approx(errors.mean())
+    assert found["amounts"]["coverage"] == HOMES.price.between(decided.price_low, decided.price_high).mean()
+    assert sum(band["rows"] for band in found["amounts"]["bands"]) == len(HOMES)
+    by_fuel = {group["name"]: group["mae"] for group in found["amounts"]["groups"]["fuel"]}
+    assert by_fuel == pytest.approx(errors.groupby(HOMES.fuel).mean().to_dict())
+    assert "Predicted against actual" in report.html and "R squared against size" in report.html
+
+
+def test_a_report_needs_no_true_amounts(rules):
+    report = report_on(rules, HOMES.drop(columns="price"), groups="fuel")
+    assert "no true amounts" in report.notices[-1] and "Mean predicted" in report.html
