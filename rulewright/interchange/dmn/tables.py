@@ -45,6 +45,7 @@ Outputs = dict[str | None, Scalar]  # A lone output is under None.
 POLICIES: dict[str, m.Policy] = {"UNIQUE": "unique", "ANY": "unique", "FIRST": "first", "PRIORITY": "first"}
 POLICIES |= dict.fromkeys(("COLLECT", "RULE ORDER", "OUTPUT ORDER"), "collect")
 MAX_REPEATED = 16  # nodes. A longer input is named once, and not written in every rule.
+MOST_NAMED = 5  # rows in the name of a rule that joins them, which every result repeats
 AGGREGATIONS = ("SUM", "COUNT", "MIN", "MAX")
 
 
@@ -54,6 +55,7 @@ class Row(NamedTuple):
     outputs: Outputs
     element: Element
     comments: m.Comments | None
+    joined: tuple[Row, ...] = ()  # the later rows whose tests `when` holds too
 
 
 class Column(NamedTuple):
@@ -223,10 +225,8 @@ class Table:
         rules = []
         for position, row in enumerate(rows, 1):
             is_fallback = row.when is True and policy == "first" and position == len(rows) and not default
-            label = row.element.get("label")
-            if not label or not self.draft.take_rule_name(label):
-                label = None if position == row.number else f"{name}#{row.number}"  # as it would be in its own place
             when = None if is_fallback else condition(row.when)
+            label = self._rule_name(name, row, position)
             rules.append(m.Rule(when, outcome(row.outputs), label, comments=row.comments))
         if default:
             rules.append(m.Rule(None, outcome(default), self._default_name(name)))
@@ -235,6 +235,16 @@ class Table:
             rules = [m.Rule(condition(valid), m.Block(tuple(rules)))]
         gives = [row.outputs for row in rows] + ([default] if default else [])
         return self.draft.decide(m.Decision(name, tuple(rules), policy), gives, self.element)
+
+    def _rule_name(self, decision: str, row: Row, position: int) -> str | None:
+        """A row's label, or else its place in the table. Of joined rows any may be the match, so the name has each."""
+        rows = (row, *row.joined)
+        places = [f"{decision}#{each.number}" for each in rows]
+        if any(each.element.get("label") for each in rows):
+            label = _any_of([each.element.get("label") or place for each, place in zip(rows, places)])
+            if self.draft.take_rule_name(label):
+                return label
+        return None if position == row.number and not row.joined else _any_of(places)
 
     def _default_name(self, decision: str) -> str:
         label = ours(self.element, "default")
@@ -271,6 +281,12 @@ class Table:
         return Scalar(m.Name(name), "number", nullable=False)
 
 
+def _any_of(names: Sequence[str]) -> str:
+    if len(names) > MOST_NAMED:
+        names = [*names[: MOST_NAMED - 1], f"{len(names) - MOST_NAMED + 1} more"]
+    return " or ".join(names)
+
+
 def _joined_by_outcome(rows: Sequence[Row]) -> list[Row]:
     """One row for each outcome, so that two rules match only where the table contradicts itself."""
     groups: dict[tuple[str, ...], list[Row]] = {}
@@ -279,5 +295,6 @@ def _joined_by_outcome(rows: Sequence[Row]) -> list[Row]:
     joined = []
     for group in groups.values():
         notes = [line for row in group if row.comments for line in row.comments.above]
-        joined.append(group[0]._replace(when=some(row.when for row in group), comments=comments_of(*notes)))
+        when = some(row.when for row in group)
+        joined.append(group[0]._replace(when=when, comments=comments_of(*notes), joined=tuple(group[1:])))
     return joined

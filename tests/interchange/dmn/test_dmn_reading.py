@@ -232,3 +232,12 @@ REFUSED = [
 def test_what_rules_cannot_say_is_refused(body, message, load):
     with pytest.raises(rw.Error, match=message):
         load(model(body))
+
+
+def test_a_rule_that_joins_rows_is_named_after_each(load):
+    rows = [("1", "20"), ("> 2", "30"), ("[2..3]", "20"), *((str(-n), "40") for n in range(7))]
+    engine = load(model(decision(table("ANY", rows))))
+    assert engine.decide({"x": 2}).rules["d"] == "d#1 or d#3"
+    assert engine.decide({"x": 9}).rules["d"] == "d#2"
+    assert engine.decide({"x": -6}).rules["d"] == "d#4 or d#5 or d#6 or d#7 or 3 more"
+    assert "d#1 or d#3" in engine.decide({"x": 3}).problem
