@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from rulewright.engine.deciding.frame.inputs import columns as input_columns
 from rulewright.extractors.cards.points import factors, with_factors
 from rulewright.extractors.measuring.decided import Decided
 from rulewright.extractors.methods.scorecard.cells import cut_into_cells, is_ordered
@@ -16,7 +17,7 @@ from rulewright.grammar.partition import simple_test
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import names
-from rulewright.records.columns import find_columns, read_column
+from rulewright.records.columns import read_column
 from rulewright.records.text_columns import with_text_columns
 
 COLUMNS = ["attribute", "bin", "points", "rows", "share", "bad", "bad_rate", "woe", "iv"]
@@ -71,7 +72,7 @@ def _made_tables(table: Decided, rows: np.ndarray, skip: dict[str, m.Line]) -> I
     for attribute in table.engine.needs([table.decision.name]):
         if attribute.name in skip or attribute.type not in BINNED_TYPES:
             continue
-        cells = table.frame[find_columns(table.frame.columns, [attribute.name])[attribute.name]]
+        cells = input_columns(table.frame, [attribute.name])[attribute.name]
         column = read_column(attribute, cells, table.options)[0].take(np.flatnonzero(rows))
         amounts = column.amounts().data
         values, counts = np.unique(amounts[~np.isnan(amounts)], return_counts=True)

@@ -211,7 +211,7 @@ class _Prover(Writer):
                     for text, note in [self._line(line)] * counts
                 ]
                 trees = len(rulebook.scores[name].lines) - len(lines)
-                parts += [Proof(f"{trees:,} trees", True, "test")] * bool(trees)
+                parts += [Proof("1 tree" if trees == 1 else f"{trees:,} trees", True, "test")] * bool(trees)
                 self.known[name] = Proof(claim, True, "score", tuple(parts), values=values)
         return self.known[name]
 

@@ -201,3 +201,11 @@ def test_plans_for_a_table_read_timestamps_lists_and_nested_keys(form, tmp_path)
     found = engine.recommend_frame(table, "offer=approve")
     assert [json.loads(each)["applicant.income"] for each in found["plan_changes"][:3]] == [20000, 50000, 30000]
     assert found["problem"][3:].tolist() == [engine.decide(each).problem for each in APPLICANTS[3:]]
+
+
+def test_evidence_reads_nested_keys_as_it_does_flat_columns():
+    incomes = range(10000, 50000, 1000)
+    records = [APPLICANTS[0] | {"applicant": {"income": each}} for each in incomes]
+    truth = ["approve" if each % 3000 else "decline" for each in incomes]
+    nested, flat = (each.assign(offer=truth) for each in (pd.DataFrame(records), pd.json_normalize(records)))
+    assert rw.evidence(rw.parse(NESTED), nested).to_dict() == rw.evidence(rw.parse(NESTED), flat).to_dict()
