@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,6 +18,9 @@ output_option = click.option(
     "-o", "--output", type=Path, metavar="KB", help="The knowledge base to store the rules in, or a new .rules file."
 )
 curve_option = click.option("--curve", is_flag=True, help="Also print accuracy against size.")
+protected_option = click.option(
+    "--protected", multiple=True, metavar="COLUMN", help="A column that no rule, plan or reason may use."
+)
 LONGEST_PRINTED = 2000  # terms
 
 
@@ -35,6 +38,16 @@ def stored_decisions(output: Path | None, overwrite: bool) -> list[str]:
     if is_rules_file(output):  # Even unedited, it may be the only copy of rules that were learned.
         raise DataError(f"{output} exists, and may hold edits. Choose another name, or replace it with --overwrite.")
     return list(read_rulebook(output).decisions)
+
+
+def stored_protected(output: Path | None, columns: Iterable[str]) -> list[str]:
+    """The columns that the output protects, if it is a knowledge base."""
+    from rulewright.kb.store import read_rulebook
+    from rulewright.records.cells import find_columns
+
+    if output is None or not output.exists() or is_rules_file(output):
+        return []
+    return list(find_columns(columns, read_rulebook(output).protected, required=False).values())
 
 
 def is_rules_file(output: Path) -> bool:

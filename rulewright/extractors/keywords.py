@@ -45,9 +45,12 @@ class SeriesKeywords(MethodKeywords, total=False):
     amount: bool | None
     weights: str | None
     exclude: Iterable[str]
+    protected: Iterable[str]
     min_gain: float | None
     generalise: Mapping[str, Any] | None
     validate: bool | int
+    group_by: str | None
+    split_by: str | None
     progress: Callable[[str], None] | None
 
 

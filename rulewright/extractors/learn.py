@@ -20,7 +20,9 @@ from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.training.folds import Folds
 from rulewright.extractors.training.generalise import generalised
 from rulewright.extractors.training.information import gain
-from rulewright.extractors.training.labelled import dataset
+from rulewright.extractors.training.keyed_folds import KeyedFolds, repeated_customers
+from rulewright.extractors.training.labelled import column_names, dataset, read_labelled
+from rulewright.extractors.training.protected import declarations, with_protected
 from rulewright.extractors.training.special_codes import CodesApart
 from rulewright.grammar import model as m
 from rulewright.grammar.notes import as_notes
@@ -49,9 +51,12 @@ def learn(
     amount: bool | None = None,
     weights: Weights = None,
     exclude: Iterable[str] = (),
+    protected: Iterable[str] = (),
     min_gain: float | None = None,
     generalise: Mapping[str, Any] | None = None,
     validate: bool | int = False,
+    group_by: str | None = None,
+    split_by: str | None = None,
     options: ReadOptions | None = None,
     progress: Progress | None = None,
     **settings: Unpack[MethodKeywords],
@@ -69,10 +74,13 @@ def learn(
         amount: Whether a target of numbers is an amount. By default it is if it has too many values for classes.
         weights: A column of row weights, or a weight for each row.
         exclude: Columns that the rules must not use.
+        protected: Columns that the rules must not use, and declare as `protected`.
         min_gain: Leave out the columns that tell fewer bits than this.
         generalise: For some columns, the band edges or groups of values that the method is to see.
         validate: Also run the method without some rows and score it on those, into `origin.scores`. It may be a
             number of folds.
+        group_by: Validate with the rows that share a value of this column in one fold. The rules do not use it.
+        split_by: Validate on the latest rows by this column of dates or numbers. The rules do not use it.
         options: How to read the table.
         progress: Is told what is going on, now and then.
         settings: The method's own.
@@ -84,17 +92,29 @@ def learn(
     find_codes = settings.get("network") is None
     if amount and method != "auto":
         raise DataError(f'The method {method} learns only classes. For an amount, use the method "auto".')
+    frame = read_labelled(frame, target, options)
+    kept_out = declarations(frame, column_names(protected), options)
+    keys = [*column_names(group_by), *column_names(split_by)]
+    if keys and settings.get("cross_validate_curve"):
+        raise DataError("The curve is cross-validated only in random folds, and not in grouped or dated ones.")
     data, notes = dataset(
         frame,
         target,
         name,
         weights=weights,
-        exclude=exclude,
+        exclude=[*column_names(exclude), *column_names(protected), *keys],
         keep=generalise,
         options=options,
         find_codes=find_codes,
         amount=amount if method == "auto" else False,
     )
+    labelled = frame if data.table_rows is None or data.table_rows.all() else frame[data.table_rows]
+    notes += repeated_customers(labelled) if group_by is None else []
+    folds: Folds | KeyedFolds | None = None
+    if keys:
+        folds = KeyedFolds(
+            data, labelled, validate or True, seed, group_by=group_by, split_by=split_by, options=options
+        )
     spelt = find_columns([column.name for column in data.columns], generalise)
     chosen: dict[str, Any] = {**settings, "max_terms": max_terms, "plain": plain, "seed": seed, "min_gain": min_gain}
     chosen["generalise"] = {spelt[column]: hierarchy for column, hierarchy in generalise.items()}
@@ -105,14 +125,16 @@ def learn(
         return fit_rulebook(rows, method, progress=lambda text: say(f"{stage}: {text}"), **given)
 
     rulebook = fit(data, f"Learning from {len(data):,} rows")
+    if validate and not folds:
+        folds = Folds(data, validate, seed)
     origin = rulebook.origins[0]
     origin = replace(
         origin,
         settings=replace(origin.settings, target=str(target)),
-        scores=_validate(origin.scores, data, fit, validate, seed) if validate else origin.scores,
+        scores=_validate(origin.scores, data, fit, folds) if folds else origin.scores,
         notes=as_notes(dict.fromkeys([*notes, *origin.notes])),
     )
-    return replace(rulebook, origins=(origin,))
+    return with_protected(replace(rulebook, origins=(origin,)), kept_out)
 
 
 def reporter(progress: Progress | None) -> Progress:
@@ -190,10 +212,10 @@ def rank(frame: Table, target: str, *, exclude: Iterable[str] = (), options: Rea
 
 
 def _validate(
-    scores: Scores, data: Dataset, fit: Callable[[Dataset, str], Rulebook], validate: int, seed: int
+    scores: Scores, data: Dataset, fit: Callable[[Dataset, str], Rulebook], folds: Folds | KeyedFolds
 ) -> Scores:
-    """The scores, with those on rows that the fit did not see, in stratified folds, and how they were measured."""
-    folds, parts = Folds(data, validate, seed), []
+    """The scores, with those on rows that the fit did not see, and how they were measured."""
+    parts = []
     for run, (train, test) in enumerate(folds, 1):
         if len(np.unique(train.y)) < 2:
             return replace(scores, how="not measured, as a class has too few rows to hold any out")
@@ -202,9 +224,7 @@ def _validate(
         except Error as error:  # The rules on all rows are sound, and must not be lost for want of an estimate.
             return replace(scores, how=f"not measured, as a fit on part of the rows failed: {str(error).rstrip('.')}")
         parts.append((rulebook, test))
-    how = f"{folds.runs}-fold cross-validation"
-    how = how if folds.runs > 1 else "a random fifth of the rows, held out from a second fit"
-    how += ", with copies of a row kept together" * folds.copies + ", by weight" * bool(np.ptp(data.weights))
+    how = folds.how + ", by weight" * bool(np.ptp(data.weights))
     return scores.with_evaluation(measured(parts), how)
 
 

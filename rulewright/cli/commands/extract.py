@@ -9,7 +9,14 @@ import click
 import rulewright as rw
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, overwrite_option, progress
-from rulewright.cli.output_learned import curve_option, deliver, output_option, stored_decisions
+from rulewright.cli.output_learned import (
+    curve_option,
+    deliver,
+    output_option,
+    protected_option,
+    stored_decisions,
+    stored_protected,
+)
 from rulewright.records.options import ReadOptions
 
 
@@ -21,6 +28,7 @@ from rulewright.records.options import ReadOptions
 @click.option("--name", default="prediction", help="The decision's name.")
 @click.option("--class", "classes", multiple=True, metavar="NAME", help="The name of class 0, then of class 1, ...")
 @click.option("--exclude", multiple=True, metavar="COLUMN", help="A column that the model does not read.")
+@protected_option
 @click.option("--max-terms", type=int, metavar="N", help="A hard budget on size.")
 @click.option("--plain", is_flag=True, help="Allow no sums.")
 @click.option("--seed", default=0, help="The same seed gives the same rules.")
@@ -36,6 +44,7 @@ def command(
     name: str,
     classes: tuple[str, ...],
     exclude: tuple[str, ...],
+    protected: tuple[str, ...],
     max_terms: int | None,
     plain: bool,
     seed: int,
@@ -49,6 +58,8 @@ def command(
         raise click.UsageError(
             "Exact rules have the model's size and sums, so --exact takes no --max-terms or --plain."
         )
+    if exact and protected:
+        raise click.UsageError("Exact rules use all that the model does, so --exact takes no --protected.")
     if data is None and not exact:
         raise click.UsageError("Give DATA, a table of records like those that the model decides.")
     stored_decisions(output, overwrite)
@@ -59,6 +70,8 @@ def command(
                 model, name, columns=_columns(data, exclude, options) if data else None, classes=named
             )
         else:
+            if output and output.exists():
+                protected += tuple(stored_protected(output, _columns(data, (), options)))
             rulebook = rw.extract(
                 model,
                 data,
@@ -67,6 +80,7 @@ def command(
                 seed,
                 plain=plain,
                 exclude=exclude,
+                protected=protected,
                 classes=named,
                 options=options,
                 progress=update,

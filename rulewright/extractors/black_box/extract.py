@@ -27,6 +27,7 @@ from rulewright.extractors.methods.auto.wording import Evidence
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.training.folds import originals, without_copies
 from rulewright.extractors.training.labelled import column_names
+from rulewright.extractors.training.protected import declarations, with_protected
 from rulewright.extractors.training.special_codes import CodesApart
 from rulewright.extractors.training.synthetic import synthetic_sources
 from rulewright.extractors.training.threads import one_thread
@@ -56,6 +57,7 @@ def extract(
     *,
     plain: bool = False,
     exclude: Iterable[str] = (),
+    protected: Iterable[str] = (),
     classes: Sequence[Value] | None = None,
     options: ReadOptions | None = None,
     progress: Progress | None = None,
@@ -72,6 +74,7 @@ def extract(
         seed: The same seed gives the same rules.
         plain: Allow no sums.
         exclude: Columns that the rules must not use. A saved model is not given them either.
+        protected: Columns that the rules must not use, and declare as `protected`. The model is still given them.
         classes: For a saved model, the names of class 0, class 1 and so on.
         options: How to read the file of records.
         progress: Is told what is going on, now and then.
@@ -83,6 +86,8 @@ def extract(
     exclude = column_names(exclude)
     given = frame if isinstance(frame, pd.DataFrame) else read_table(frame, expect=exclude, options=options)
     check_named_columns(given.columns, options)
+    protected = column_names(protected)
+    kept_out = declarations(read_table(given), protected, options) if protected else []
     if isinstance(model, str | os.PathLike):
         given = read_table(given)
         given = given.drop(columns=list(find_columns(given.columns, exclude).values()))
@@ -98,7 +103,7 @@ def extract(
     box = BlackBox(model, given, name)
     table = read_table(box.frame)
     barred = find_columns(read_table(given).columns, exclude)
-    free = table.drop(columns=list(barred.values()), errors="ignore")
+    free = table.drop(columns=[*barred.values(), *(each.name for each in kept_out)], errors="ignore")
     columns, notes = infer_columns(free, options and options.only(free.columns), classes=box.y)
     if name in (column.name for column in columns):
         raise DataError(f'The decision needs a name that no column has, not "{name}".')
@@ -146,7 +151,7 @@ def extract(
             constant=float((test.y == np.bincount(train.y).argmax()).mean()),
             fidelity_rows=len(test),
         )
-    return replace(rulebook, origins=(replace(rulebook.origins[0], scores=scores),))
+    return with_protected(replace(rulebook, origins=(replace(rulebook.origins[0], scores=scores),)), kept_out)
 
 
 def _queries(

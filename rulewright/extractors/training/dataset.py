@@ -30,6 +30,7 @@ class Dataset:
     y: np.ndarray
     classes: tuple[Value, ...]
     weights: np.ndarray
+    table_rows: np.ndarray | None = None  # Which rows of the user's table these are. A part of them has none.
 
     def __len__(self) -> int:
         return len(self.y)
@@ -48,7 +49,7 @@ class Dataset:
 
     def take(self, rows: np.ndarray) -> Dataset:
         columns = tuple(column.take(rows) for column in self.columns)
-        return replace(self, columns=columns, y=self.y[rows], weights=self.weights[rows])
+        return replace(self, columns=columns, y=self.y[rows], weights=self.weights[rows], table_rows=None)
 
     def to_frame(self) -> pd.DataFrame:
         """The columns, without the classes, as the engine takes them."""

@@ -36,6 +36,13 @@ class Folds:
         enough = sizes.sum() >= ROWS_FOR_ONE_FOLD and others >= OTHERS_FOR_ONE_FOLD
         self.runs = 1 if count is True and enough else self.count
 
+    @property
+    def how(self) -> str:
+        """Which rows are scored, in words."""
+        how = f"{self.runs}-fold cross-validation"
+        how = how if self.runs > 1 else "a random fifth of the rows, held out from a second fit"
+        return how + ", with copies of a row kept together" * self.copies
+
     def __iter__(self) -> Iterator[tuple[Dataset, Dataset]]:
         for run in range(self.runs):
             yield self._data.take(np.flatnonzero(self._fold != run)), self._data.take(np.flatnonzero(self._fold == run))

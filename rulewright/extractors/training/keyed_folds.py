@@ -68,6 +68,8 @@ class KeyedFolds:
 
 
 def _cells(rows: pd.DataFrame, name: str) -> pd.Series:
+    if not isinstance(name, str):
+        raise DataError(f"Folds follow one column, given by its name, and not {name!r}.")
     return rows[find_columns(rows.columns, [name])[name]]
 
 

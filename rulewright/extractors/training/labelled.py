@@ -38,12 +38,7 @@ def dataset(
     Without `find_codes`, the only special codes are those that the options name. `amount` says whether the
     target is an amount, and with None that is judged from its cells.
     """
-    if not isinstance(target, str | Integral):
-        raise DataError("The target is the name of a column. For a separate array of labels, use RuleClassifier.")
-    if not isinstance(options, ReadOptions | None):
-        raise DataError(f'options is a ReadOptions, as in rw.ReadOptions(decimal=","), not {options!r}.')
-    target = str(target)
-    frame = read_table(frame, expect=(target,), options=options)
+    frame, target = read_labelled(frame, target, options), str(target)
     options, notes = options or DEFAULTS, list(frame.attrs.get("notes", ()))
     find_columns(frame.columns, options.text)
     truth = _truth(frame, target, options, notes, amount)
@@ -73,13 +68,22 @@ def dataset(
         raise DataError(f"The decision needs a name that no other column has, not {name!r}.")
     if not columns:
         raise DataError(" ".join([f'No column is left from which to learn "{truth.name}".', *left_out]))
-    data = Dataset(name, tuple(columns), y, truth.labels, shares[rows])
+    data = Dataset(name, tuple(columns), y, truth.labels, shares[rows], table_rows=rows)
     if (worth := effective_sizes(data).sum()) < len(data) / 4:
         notes.append(
             f"The weights are so uneven that {len(data):,} rows tell as much as {worth:,.0f} equal ones. "
             "Cap the largest weights, for better rules and a surer estimate."
         )
     return data, notes + left_out
+
+
+def read_labelled(table: Any, target: str, options: ReadOptions | None) -> pd.DataFrame:
+    """A frame or a file that has a target, as a frame."""
+    if not isinstance(target, str | Integral):
+        raise DataError("The target is the name of a column. For a separate array of labels, use RuleClassifier.")
+    if not isinstance(options, ReadOptions | None):
+        raise DataError(f'options is a ReadOptions, as in rw.ReadOptions(decimal=","), not {options!r}.')
+    return read_table(table, expect=(str(target),), options=options)
 
 
 def _truth(frame: pd.DataFrame, target: str, options: ReadOptions, notes: list[str], amount: bool | None) -> Column:

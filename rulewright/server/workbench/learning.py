@@ -14,6 +14,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 import rulewright as rw
+from rulewright.records.cells import find_columns
 from rulewright.server.replies import to_json
 from rulewright.server.service import service_of
 from rulewright.server.workbench.drafts import pack_learned
@@ -114,6 +115,7 @@ def _learn(saved: rw.Engine, form: Form, progress: Callable[[str], None]) -> dic
         method=form.text("method") or "auto",
         max_terms=whole_number(form.fields, "max_terms") or None,
         exclude=[name for name in inputs if name not in used or name in taken],
+        protected=list(find_columns(inputs, saved.rulebook.protected, required=False).values()),
         validate=True,
         options=form.options,
         progress=progress,
