@@ -274,9 +274,11 @@ def _flips(
 
 def _cells(column: pd.Series) -> np.ndarray:
     """A column's values, with None for a gap and a tuple for a list."""
-    cells = column.astype(object).to_numpy(na_value=None, copy=True)
-    if column.dtype.kind == "O" and column.dtype != TEXT:
-        for row, cell in enumerate(cells):
-            if isinstance(cell, list) or getattr(cell, "ndim", None) == 1:
-                cells[row] = tuple(cell if isinstance(cell, list) else cell.tolist())
-    return cells
+    import numpy as np
+    import pyarrow as pa
+
+    if not pa.types.is_nested(getattr(column.dtype, "pyarrow_dtype", pa.null())):
+        return column.astype(object).to_numpy(na_value=None, copy=True)
+    # Not through numpy, which makes a missing item NaN, and that equals nothing.
+    lists = pa.array(column).to_pylist()
+    return np.fromiter((None if items is None else tuple(items) for items in lists), object, len(lists))
