@@ -14,6 +14,7 @@ from typing import Any, Unpack
 
 from markupsafe import Markup
 
+from rulewright.engine.deciding.frame.inputs import columns as input_columns
 from rulewright.engine.engine import Engine
 from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
@@ -196,7 +197,7 @@ def _reviews(
     found, refusals = [], []
     for name, (_, *inputs) in columns.items():
         try:
-            find_columns(frame.columns, [each.name for each in inputs])
+            input_columns(frame, [each.name for each in inputs])
         except DataError as error:  # One knowledge base may hold decisions on quite different tables.
             refusals.append(error)
             found.append(describe(engine.rulebook, name, f"The table was not used for this decision. {error}"))

@@ -6,6 +6,7 @@ import json
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import names
 from rulewright.json_data import json_data
+from rulewright.records.structured import nested_cell
 from rulewright.records.text_columns import TEXT
 
 if TYPE_CHECKING:
@@ -43,7 +45,18 @@ def recommend(
     if is_table(record):
         raise DataError("This is a table, not one record. Use recommend_frame.")
     columns = list(record.keys()) if hasattr(record, "keys") else []
+    if columns:
+        columns += _keys_within(record, snapshot.rulebook.attributes)
     return planner(snapshot, goal, columns).plans(record, _request(count, max_changes, time_limit))
+
+
+def _keys_within(record: Mapping[str, Any], wanted: Iterable[str]) -> Iterator[str]:
+    """Those of these names that the record holds in a nested part, as it does `a.b` in `{"a": {"b": 1}}`."""
+    for name in wanted:
+        if "." in name:
+            with suppress(KeyError):
+                nested_cell(record, name)
+                yield name
 
 
 def _request(count: int, max_changes: int | None, time_limit: float, blockers: int = MAX_BLOCKERS) -> Request:

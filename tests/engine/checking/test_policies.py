@@ -209,3 +209,39 @@ def test_evidence_reads_nested_keys_as_it_does_flat_columns():
     truth = ["approve" if each % 3000 else "decline" for each in incomes]
     nested, flat = (each.assign(offer=truth) for each in (pd.DataFrame(records), pd.json_normalize(records)))
     assert rw.evidence(rw.parse(NESTED), nested).to_dict() == rw.evidence(rw.parse(NESTED), flat).to_dict()
+
+
+def test_a_report_reads_nested_keys(tmp_path):
+    table = pd.DataFrame(APPLICANTS).assign(offer=["approve", "decline", "approve", "decline", "decline"])
+    (review,) = rw.write_report(rw.parse(NESTED), table, tmp_path / "report.html").reviews
+    assert (review.rows, list(review.decided), review.refused) == (5, [0, 3], 2)
+
+
+def test_a_plan_obeys_a_constraint_on_a_nested_key():
+    more = """
+    attribute `applicant.staff`: boolean.
+    attribute tariff: {"basic", "plus"} flexible.
+    constraint if `applicant.staff` then tariff = "plus".
+    """
+    engine = rw.Engine(rw.parse(NESTED + more))
+    record = APPLICANTS[0] | {"applicant": {"income": 10000, "staff": True}, "tariff": "basic"}
+    expected = {"applicant.income": 20000, "tariff": "plus"}
+    assert engine.recommend(record, "offer=approve")[0].changes == expected
+    assert json.loads(engine.recommend_frame(pd.DataFrame([record]), "offer=approve")["plan_changes"][0]) == expected
+    assert engine.recommend(APPLICANTS[0], "offer=approve")[0].changes == {"applicant.income": 20000}
+
+
+def test_a_list_with_a_missing_item_flips_only_where_it_changes():
+    text = """
+    attribute age: integer.
+    decision flags collect {
+      if age < 18 then (code: "minor", weight: 2).
+      if age > 0 then (code: "known", weight: missing).
+    }
+    """
+    found = rw.diff(rw.parse(text), rw.parse(text.replace("18", "21")), pd.DataFrame({"age": [10, 19, 20, 40]}))
+    assert found.counts == [
+        {"decision": "flags_code", "old": ("known",), "new": ("minor", "known"), "rows": 2},
+        {"decision": "flags_weight", "old": (None,), "new": (2, None), "rows": 2},
+    ]
+    assert "[missing] to [2, missing]: 2" in str(found)
