@@ -148,7 +148,11 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _lenient(attribute: m.Attribute) -> m.Attribute:
-    """An attribute that takes a fraction where only whole numbers were seen."""
+    """An attribute that takes a fraction where only whole numbers were seen, and a number of any size.
+
+    `predict` has no way to give a problem, and a number outside its range must not pass for a gap.
+    """
+    attribute = attribute if attribute.type == "date" else replace(attribute, low=None, high=None)
     return replace(attribute, type="number") if attribute.type == "integer" and not attribute.values else attribute
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from rulewright.arguments import check_count
 from rulewright.errors import DataError
+from rulewright.extractors.finishing.declaring import without_ranges
 from rulewright.extractors.keywords import SeriesKeywords
 from rulewright.extractors.learn import learn
 from rulewright.extractors.measuring.evaluate import evaluate
@@ -86,7 +87,8 @@ def learn_series(
     settings["exclude"] = [*column_names(settings.get("exclude")), *column_names(order)]
     split = int(len(table) * (1 - TESTED_SHARE))
     earlier, latest = table.iloc[:split], table.iloc[split:]
-    trial, rulebook = (learn(rows, target, options=options, **settings) for rows in (earlier, table))
+    # A series may well leave the span of its past, so its numbers get no range.
+    trial, rulebook = (without_ranges(learn(rows, target, options=options, **settings)) for rows in (earlier, table))
     origin = rulebook.origins[0]
     how = "the latest fifth of the rows, held out from a second fit"
     scores = origin.scores.with_evaluation(evaluate(trial, latest, options=options), how)

@@ -14,7 +14,7 @@ from rulewright.grammar.origin import Origin
 def within_training(attribute: Attribute, origins: Iterable[Origin], given: Collection[str] = ()) -> Attribute:
     """The attribute, with the least and greatest value of its training rows as its `floor` and `ceiling`.
 
-    A side that has a bound or a range of its own is left alone, and so is one that is named in `given`.
+    A side is left alone if it has a bound of its own, or a range that is as tight, or if it is named in `given`.
     """
     if attribute.type not in ("number", "integer", "date") or attribute.values:
         return attribute
@@ -27,9 +27,11 @@ def within_training(attribute: Attribute, origins: Iterable[Origin], given: Coll
     most: Any = _as_value(attribute, max(highs)) if highs and None not in highs else None
     own_lows = [end for end in (attribute.low, attribute.floor) if end is not None]
     own_highs = [end for end in (attribute.high, attribute.ceiling) if end is not None]
-    if least is not None and not own_lows and "floor" not in given and all(least <= end for end in own_highs):
+    needs_floor = least is not None and attribute.floor is None and all(end < least for end in own_lows)
+    needs_ceiling = most is not None and attribute.ceiling is None and all(end > most for end in own_highs)
+    if needs_floor and "floor" not in given and all(least <= end for end in own_highs):
         attribute = replace(attribute, floor=least)
-    if most is not None and not own_highs and "ceiling" not in given and all(most >= end for end in own_lows):
+    if needs_ceiling and "ceiling" not in given and all(most >= end for end in own_lows):
         attribute = replace(attribute, ceiling=most)
     return attribute
 

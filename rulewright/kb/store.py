@@ -15,6 +15,7 @@ from rulewright.errors import DataError, Error, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.edits import edits
 from rulewright.grammar.rulebook import AttributeKeywords, Rulebook
+from rulewright.grammar.stale_counts import stale_notices
 from rulewright.grammar.terms import TRIPLE
 from rulewright.grammar.text.parser import parse
 from rulewright.grammar.text.printer import show
@@ -177,8 +178,9 @@ class KnowledgeBase:
             new = parse(rules, known=known) if isinstance(rules, str) else rules
             merged = merge(old, state.inferred, new, self.path)
             change = _commented(f"added {summary(merged.added)}", comment)
-            self._contents.set_rules(merged.whole, merged.inferred, change)
-        return Added(merged.added, merged.notes)
+            stored = self._contents.set_rules(merged.whole, merged.inferred, change).rulebook
+        stale = stale_notices(stored).values() if merged.added.derived else ()
+        return Added(merged.added, (*merged.notes, *stale))
 
     def revise(self, text: str, *, comment: str = "") -> Rulebook:
         """Store an edited copy of all the rules. A learned decision that was left alone keeps its origin.
@@ -194,8 +196,7 @@ class KnowledgeBase:
             inferred = still_inferred(state.rulebook, state.inferred, new)
             edited = [each.within or each.name for each in edits(state.rulebook, new)]
             what = listed(dict.fromkeys(filter(None, edited)), 3) or "the rules"
-            self._contents.set_rules(new, inferred, _commented(f"edited {what}", comment))
-        return new
+            return self._contents.set_rules(new, inferred, _commented(f"edited {what}", comment)).rulebook
 
     def for_mining(self, table: Table, options: ReadOptions | None = None) -> Rulebook:
         """The rulebook to mine a newer table with: less the constraints mined before, and with domains that fit."""

@@ -19,6 +19,7 @@ from rulewright.extractors.measuring.predicting import predictions
 from rulewright.grammar import model as m
 from rulewright.grammar.origin import Origin
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.stale_counts import stale_notices
 from rulewright.grammar.walk import is_computed, leaves
 from rulewright.records.column import Column
 from rulewright.records.columns import find_columns, read_column
@@ -83,7 +84,8 @@ class Review:
 def describe(rulebook: Rulebook, name: str, *notices: str) -> Review:
     """The review of a decision with no table."""
     origins = {each.decision: each for each in rulebook.origins}
-    return Review(rulebook.part(name), rulebook.decisions[name], origins.get(name), notices)
+    stale = [notice for decision, notice in stale_notices(rulebook).items() if decision == name]
+    return Review(rulebook.part(name), rulebook.decisions[name], origins.get(name), (*stale, *notices))
 
 
 def _counted(
@@ -176,7 +178,7 @@ def _on_table(
     drift = [attribute_drift(columns[key], each) for key, each in bins.items() if key in columns]
     return replace(
         measures,
-        notices=(FITTED, *notices) if fitted else tuple(notices),
+        notices=(*measures.notices, *[FITTED] * bool(fitted), *notices),
         rows=len(fired),
         fitted=fitted,
         fingerprint=training_summary.fingerprint(columns.values()) if columns else None,

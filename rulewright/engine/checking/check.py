@@ -30,6 +30,7 @@ from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import partitions
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.stale_counts import stale_notices
 from rulewright.grammar.text.printer import identifier, show
 from rulewright.grammar.walk import Leaf, leaves, names, walk
 from rulewright.records.cells import read_cell
@@ -46,8 +47,12 @@ def check(source: Source, *, time_limit: float = 30.0, overlaps: bool = True) ->
         overlaps: Whether to look for rules that hold together.
     """
     deadline = monotonic() + check_seconds("time_limit", time_limit)
-    questions = list(_Checker(Snapshot.of(source)).questions(overlaps))
-    found: list[Finding] = []
+    checker = _Checker(Snapshot.of(source))
+    questions = list(checker.questions(overlaps))
+    found = [
+        Finding("stale", notice, checker.lines.get(id(checker.rulebook.decisions.get(name))), name)
+        for name, notice in stale_notices(checker.rulebook).items()
+    ]
     for (about, _), answer in zip(questions, in_turns([ask for _, ask in questions], deadline)):
         if isinstance(answer, Unsettled):
             found.append(replace(about, message=f"{about.message}: {answer}."))

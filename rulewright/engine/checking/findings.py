@@ -9,12 +9,13 @@ from typing import Any, Literal, overload
 
 from rulewright.engine.solver.witness import Record, written
 
-Kind = Literal["dead", "failed", "unsettled", "gap", "hole", "overlap", "proved"]
+Kind = Literal["dead", "failed", "unsettled", "stale", "gap", "hole", "overlap", "proved"]
 
 _COUNTED = {
     "dead": ("dead rule", "dead rules"),
     "failed": ("failed assertion", "failed assertions"),
     "unsettled": ("question not settled", "questions not settled"),
+    "stale": ("decision with stale chances", "decisions with stale chances"),
     "gap": ("gap", "gaps"),
     "hole": ("hole", "holes"),
     "overlap": ("overlap", "overlaps"),

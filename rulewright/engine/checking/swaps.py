@@ -42,6 +42,7 @@ def swaps(
 
     from rulewright.records.columns import find_columns, read_column
     from rulewright.records.read import read_table
+    from rulewright.records.true_outcomes import with_true_outcomes
 
     names = list(dict.fromkeys(flips["decision"]))
     if target is not None and len(names) > 1:
@@ -55,9 +56,13 @@ def swaps(
             continue
         attribute = m.Attribute(column, type_of(classes[0]), classes, open=True, optional=True)
         frame = read_table(table, expect=(attribute,), options=options)
-        found = find_columns(frame.columns, [column], required=target is not None)
-        # A table that these rules have decided holds their own answers under that name, beside the rules that fired.
-        if not found or (target is None and f"{column}_rule" in frame):
+        try:
+            frame = with_true_outcomes(frame, column)
+        except DataError:
+            if target is not None:
+                raise
+            continue
+        if not (found := find_columns(frame.columns, [column], required=target is not None)):
             continue
         truth = read_column(attribute, frame[found[column]], options)[0]
         present, sizes = np.unique(truth.data[~np.isnan(truth.data)], return_counts=True)

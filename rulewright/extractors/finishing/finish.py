@@ -9,19 +9,19 @@ import numpy as np
 
 from rulewright.engine.deciding.frame.run import fired
 from rulewright.extractors.finishing import training_summary
+from rulewright.extractors.finishing.declaring import declaration
 from rulewright.extractors.finishing.rule_names import name_rules
+from rulewright.extractors.finishing.spelling_out import with_clips, with_gaps_named
 from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.grammar import model as m
 from rulewright.grammar.notes import as_notes
 from rulewright.grammar.origin import Origin, Settings
-from rulewright.grammar.partition import partitions
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.simplifying.simplify import simplify
 from rulewright.grammar.walk import leaves, rewrite
-from rulewright.records.column import Column
-from rulewright.records.notation import fold
 
 PRIOR_ROWS = 2  # A confidence is pulled towards its class's share by this many imagined rows.
+OWN_WORDING = ("auto", "scorecard", "extract")  # These clip or bin their numbers, and give gaps lines, as they fit.
 
 
 def finish(draft: Draft, data: Dataset, method: str, settings: Settings) -> Rulebook:
@@ -29,15 +29,12 @@ def finish(draft: Draft, data: Dataset, method: str, settings: Settings) -> Rule
     decision = m.Decision(data.name, draft.rules, draft.policy, draft.chances)
     rulebook = Rulebook((*(column.attribute for column in data.columns), *draft.scores, decision))
     rulebook = rulebook if draft.as_written else simplify(rulebook)
+    rulebook = rulebook if method in OWN_WORDING else _spelt_out(rulebook, data, settings.max_terms)
     needed = set(rulebook.needs([data.name]))
     used = [column for column in data.columns if column.name in needed]
     scores = [score for name, score in rulebook.scores.items() if name in needed]
-    # An open domain lists only its commonest values, and the rules may test others.
-    cells = partitions({c.name: c.attribute for c in used}, (*scores, decision)).values()
-    attributes = [
-        _listing(column, each.cuts) if each.attribute.open and not each.ranged else each.attribute
-        for column, each in zip(used, cells)
-    ]
+    used = [replace(column, attribute=declaration(column, data, (*scores, decision))) for column in used]
+    attributes = [column.attribute for column in used]
     declared: tuple[m.Statement, ...] = (*attributes, *scores)
     decision = rulebook.decisions[data.name]
     rules = decision.rules if data.is_amount else _count(Rulebook((*declared, decision)), data)
@@ -55,11 +52,11 @@ def finish(draft: Draft, data: Dataset, method: str, settings: Settings) -> Rule
     return Rulebook((*declared, decision, *draft.after), (origin,))
 
 
-def _listing(column: Column, values: list[m.Value]) -> m.Attribute:
-    """An open domain with these values, and with those that would be taken for them, as `Aa` would for `AA`."""
-    folded = {fold(str(value)) for value in values}
-    alike = [label for label in column.labels if fold(str(label)) in folded]
-    return replace(column.attribute, values=tuple(dict.fromkeys((*values, *alike))))
+def _spelt_out(rulebook: Rulebook, data: Dataset, budget: int | None) -> Rulebook:
+    """A named method's rules with their clips, and with their tests for gaps if the budget has room for those."""
+    clipped = with_clips(rulebook, data.columns)
+    named = with_gaps_named(clipped)
+    return named if budget is None or named.terms <= budget else clipped
 
 
 def fired_on(rulebook: Rulebook, data: Dataset) -> np.ndarray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from rulewright.extractors.training.dataset import Dataset, row_hashes
 from rulewright.grammar.origin import Bins, TrainingData
 from rulewright.json_data import json_data
 from rulewright.records.column import Column
+from rulewright.records.inferring.attributes import is_rare
 
 BINS = 10
 COMMON_VALUES = 50
@@ -33,8 +35,11 @@ def bins(column: Column) -> Bins:
     amounts = column.amounts().data
     cells = amounts[~np.isnan(amounts)]
     if column.labels:
-        common = np.argsort(-np.bincount(cells.astype(int)), kind="stable")[:COMMON_VALUES]
-        listed = set(column.attribute.values or column.labels)
+        sizes = np.bincount(cells.astype(int))
+        common = np.argsort(-sizes, kind="stable")[:COMMON_VALUES]
+        # A rare value may point to a person, so it is kept only if the rules list it anyway.
+        listed = set(column.attribute.values or compress(column.labels, ~is_rare(sizes)))
+        listed |= {False, True} if column.attribute.type == "boolean" else set()
         labels = [column.labels[code] for code in np.sort(common)]
         found = Bins(labels=tuple(json_data(label) for label in labels if label in listed))
     else:

@@ -22,6 +22,7 @@ from rulewright.records.columns import find_columns
 from rulewright.records.names import free_name
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
+from rulewright.records.true_outcomes import with_true_outcomes
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +93,14 @@ def decide_table(
     frame = read_table(table, expect=(truth, *inputs), options=options)
     if not len(frame):
         raise DataError("The table has no rows.")
-    if needs_truth or target is not None or find_columns(frame.columns, [truth.name], required=False):
+    is_labelled = needs_truth or target is not None or bool(find_columns(frame.columns, [truth.name], required=False))
+    try:
+        frame = with_true_outcomes(frame, truth.name)
+    except DataError:
+        if needs_truth or target is not None:
+            raise
+        is_labelled = False
+    if is_labelled:
         _, _, y, classes = decide_labelled(engine, frame, target, chosen.name, options)
     else:
         y, classes = np.full(len(frame), -1), outcomes(chosen)

@@ -23,6 +23,7 @@ from rulewright.hints import Table
 from rulewright.records.columns import find_columns, read_column
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
+from rulewright.records.true_outcomes import with_true_outcomes
 
 
 def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None) -> float:
@@ -113,7 +114,7 @@ def decide_amounts(
     name = rulebook.decision(decision).name
     target = target or target_of(rulebook, name)
     inputs = [rulebook.attributes[each] for each in rulebook.needs([name]) if each in rulebook.attributes]
-    frame = read_table(frame, expect=(target, *inputs), options=options)
+    frame = with_true_outcomes(read_table(frame, expect=(target, *inputs), options=options), target)
     amounts = read_amounts(frame[find_columns(frame.columns, [target])[target]], options, []).data
     names = [name, *range_names(rulebook, name)]
     decided = engine.decide_frame(frame, names, options=options)
@@ -132,7 +133,7 @@ def decide_labelled(
     engine = Engine(source)
     chosen = engine.rulebook.decision(decision)
     attribute, *inputs = expected(engine.rulebook, decision, target)
-    frame = read_table(frame, expect=(attribute, *inputs), options=options)
+    frame = with_true_outcomes(read_table(frame, expect=(attribute, *inputs), options=options), attribute.name)
     if target is None and not find_columns(frame.columns, [attribute.name], required=False):
         hint = did_you_mean(attribute.name, frame.columns)
         raise DataError(

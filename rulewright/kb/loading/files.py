@@ -16,6 +16,7 @@ from rulewright.errors import DataError, LimitError
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.limits import MAX_TEXT
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.stale_counts import stale_notices
 from rulewright.grammar.terms import as_iri
 from rulewright.grammar.text.parser import parse, read
 from rulewright.grammar.text.printer import show
@@ -187,6 +188,7 @@ def _load_rules(contents: Contents, path: Path, replace: bool) -> Loaded:
         )
     name = path.name.encode(errors="backslashreplace").decode()
     after = contents.set_rules(merged.whole, merged.inferred, f"loaded {name}: {summary(merged.added)}")
+    notes += stale_notices(after.rulebook).values() if merged.added.derived else ()
     added = set(map(id, merged.added.statements))
     brought = pack(number for each, (number, _) in zip(merged.whole.statements, after.statements) if id(each) in added)
     db.on_undo("UPDATE rw_sources SET statements = ? WHERE id = ?", [(pack(before), source)])

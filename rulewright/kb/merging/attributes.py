@@ -6,7 +6,7 @@ holds the user's `SETTINGS` for actions and reasons.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -113,12 +113,15 @@ def merge_attribute(old: m.Attribute, new: m.Attribute, uses: Uses, notes: list[
                 "and load that file. Or keep these rules in another knowledge base.",
                 new.place,
             )
-        # A learner never limits a number, so a range that a user adds to a learned attribute contradicts nobody.
-        base = replace(_with_notation(old, new), low=new.low, high=new.high) if uses.refines else old
+        # A learner's range is only a guess, so one that a user gives to a learned attribute contradicts nobody.
+        low, high = (old.low if new.low is None else new.low), (old.high if new.high is None else new.high)
+        base = replace(_with_notation(old, new), low=low, high=high) if uses.refines else old
         base = replace(base, codes=_worded(base.codes, new.codes))
     elif uses.new_inferred and (uses.mentioned or old.costs or not uses.old_inferred):
         # Codes that were only inferred give way to what new rules were learned with. A user's own stay.
         base = union(replace(old, missing=(), codes=()) if uses.learned and uses.old_inferred else old, new)
+        if uses.learned and uses.old_inferred and kind(new.type) == kind("number") and not base.values:
+            base = replace(base, low=_wider(min, old.low, new.low), high=_wider(max, old.high, new.high))
         if uses.learned and (unknown := _taken_for_values(base, new)):
             notes.append(
                 f"{name} keeps {listed(unknown)} among its codes, and these rules were learned without. If the table "
@@ -153,12 +156,20 @@ def merge_attribute(old: m.Attribute, new: m.Attribute, uses: Uses, notes: list[
     return merged
 
 
+def _wider(outer: Callable[[Any, Any], Any], old: m.Value | None, new: m.Value | None) -> m.Value | None:
+    """One end of a range that is learned again. It never moves inwards, since stored statements may need the room."""
+    return new if old is None or new is None else outer(old, new)
+
+
 def _clash(old: m.Attribute, new: m.Attribute, uses: Uses) -> str | None:
     """Why the stored declaration cannot stand in for the new one, in a way that `refuse_widening` lets by."""
     if kind(old.type) != kind(new.type):
         return f"here it is {new.type}"
-    if not uses.refines and any(
-        ours not in (None, stored) for ours, stored in ((new.low, old.low), (new.high, old.high))
+    is_guessed = uses.new_inferred and new.type != "date"  # A learner's range gives way to the stored one.
+    if (
+        not uses.refines
+        and not is_guessed
+        and any(ours not in (None, stored) for ours, stored in ((new.low, old.low), (new.high, old.high)))
     ):
         return "here it has another range"
     if not uses.refines and (why := _read_differently(old, new, uses)):

@@ -35,7 +35,7 @@ from rulewright.records.inferring.typed import notation_of
 from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import read_table, typed_frame
 
-__all__ = ["MAX_CATEGORIES", "MAX_CLASSES", "infer_column", "infer_columns", "infer_target", "typed_frame"]
+__all__ = ["MAX_CATEGORIES", "MAX_CLASSES", "infer_column", "infer_columns", "infer_target", "is_rare", "typed_frame"]
 
 MAX_CLASSES = 200
 MAX_CATEGORIES = 10_000
@@ -250,10 +250,15 @@ def _category(name: str, cells: list[Any], positions: np.ndarray, ordered: bool 
         return Column(Attribute(name, kind), np.array([*cells, None], float)[positions], (False, True))
     counts = np.bincount(np.nan_to_num(codes[:-1], nan=len(labels)).astype(int), seen, len(labels) + 1)[:-1]
     # Where some values were seen only a few times, others will not have been seen at all.
-    is_open = not ordered and (len(labels) > _MOST_LISTED or bool((counts < np.clip(counts.sum() / 100, 2, 5)).any()))
+    is_open = not ordered and (len(labels) > _MOST_LISTED or bool(is_rare(counts).any()))
     commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LISTED])
     values = tuple(labels[at] for at in commonest) if is_open else labels
     return Column(Attribute(name, kind, values, open=is_open, ordered=ordered), codes[positions], labels)
+
+
+def is_rare(counts: np.ndarray) -> np.ndarray:
+    """Which of a column's values, given the rows of each, are seen once, or in under five rows and under 1% of all."""
+    return counts < np.clip(counts.sum() / 100, 2, 5)
 
 
 def _useless(column: Column, series: pd.Series) -> str | None:

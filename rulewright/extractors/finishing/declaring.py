@@ -1,0 +1,93 @@
+"""What a learned attribute declares: a range that stops absurd numbers, and no value that points to a few rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rulewright.extractors.training.dataset import Dataset
+from rulewright.grammar import model as m
+from rulewright.grammar.partition import simple_test
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.walk import walk
+from rulewright.records.column import Column
+from rulewright.records.inferring.attributes import is_rare
+from rulewright.records.notation import fold
+
+REACH = 10  # A range runs this many times the training span beyond each end, which leaves room for a heavy tail.
+STEADY = 0.95  # the rank correlation with time from which a number is taken for a counter
+COUNTER_VALUES = 5  # With fewer different values, a number that follows the rows' order is only a sorted group.
+SAMPLED_ROWS = 2000  # are enough to see that
+
+
+def declaration(column: Column, data: Dataset, readers: Sequence[m.Statement]) -> m.Attribute:
+    """The attribute of one of the columns of `data`, for the scores and decisions that read it."""
+    tests = filter(None, map(simple_test, walk(*readers)))
+    tested = [value for name, _, values in tests if name == column.name for value in values]
+    if column.attribute.open:
+        return _listing(column, tested)
+    return _fenced(column, data, tested) if is_quantity(column) else column.attribute
+
+
+def is_quantity(column: Column) -> bool:
+    return column.attribute.type in ("number", "integer") and not column.labels
+
+
+def without_ranges(rulebook: Rulebook) -> Rulebook:
+    """The rules with no range on any number."""
+    statements = (
+        replace(each, low=None, high=None) if isinstance(each, m.Attribute) and each.type != "date" else each
+        for each in rulebook.statements
+    )
+    return replace(rulebook, statements=tuple(statements))
+
+
+def _listing(column: Column, tested: list[m.Value]) -> m.Attribute:
+    """An open domain of the common and the tested values, and those that would be taken for them, as `Aa` for `AA`."""
+    sizes = np.bincount(column.data[~np.isnan(column.data)].astype(int), minlength=len(column.labels))
+    rare = {label for label, is_few in zip(column.labels, is_rare(sizes)) if is_few}.difference(tested)
+    values = [value for value in column.attribute.values if value not in rare]
+    values += [value for value in tested if value in column.labels or column.attribute.type == "text"]
+    folded = {fold(str(value)) for value in values}
+    alike = [label for label in column.labels if fold(str(label)) in folded]
+    return replace(column.attribute, values=tuple(dict.fromkeys((*values, *alike))), open=bool(values))
+
+
+def _fenced(column: Column, data: Dataset, tested: list[m.Value]) -> m.Attribute:
+    """A number with a range far beyond its training rows and its thresholds, and from 0 if none was negative."""
+    attribute, amounts = column.attribute, column.amounts().data
+    present = amounts[~np.isnan(amounts)]
+    if not len(present) or attribute.low is not None or attribute.high is not None:
+        return attribute
+    cuts = [value for value in tested if isinstance(value, int | float) and value not in attribute.code_values]
+    least, most = min([float(present.min()), *cuts]), max([float(present.max()), *cuts])
+    reach = REACH * (most - least or abs(most) or 1)
+    floor = 0 if least >= 0 else None
+    if not math.isfinite(2 * (abs(least) + abs(most) + reach)) or _is_counter(amounts, data):
+        return replace(attribute, low=floor)
+    low = -_rounded_up(reach - least)
+    return replace(attribute, low=low if floor is None else max(low, floor), high=_rounded_up(most + reach))
+
+
+def _rounded_up(number: float) -> int | float:
+    """The next number of one significant digit."""
+    if not number:
+        return 0
+    power = math.floor(math.log10(abs(number)))
+    rounded = float(f"{math.ceil(number / float(f'1e{max(power, -300)}'))}e{max(power, -300)}")
+    return int(rounded) if rounded.is_integer() and abs(rounded) < 1e15 else rounded
+
+
+def _is_counter(amounts: np.ndarray, data: Dataset) -> bool:
+    """Whether a number moves steadily with the rows' order or with a date, so that new records will pass any end."""
+    rows = np.arange(0, len(amounts), 1 + len(amounts) // SAMPLED_ROWS)
+    dates = [column.data[rows] for column in data.columns if column.attribute.type == "date" and not column.labels]
+    for times in (rows, *dates):
+        known = ~np.isnan(amounts[rows]) & ~np.isnan(times)
+        ranks = [np.unique(each[known], return_inverse=True)[1] for each in (amounts[rows], times)]
+        if all(each.max(initial=0) + 1 >= COUNTER_VALUES for each in ranks) and abs(np.corrcoef(ranks)[0, 1]) > STEADY:
+            return True
+    return False
