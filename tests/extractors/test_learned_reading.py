@@ -138,9 +138,9 @@ def test_codes_named_on_the_command_line(tmp_path):
 
     text = learned("--missing", "age=99", "--codes", "months=-7:no file", "--codes", "months=-8,-9").stdout
     assert "attribute age: integer from 0 to 200 optional missing (99)." in text
-    assert 'attribute months: integer codes (-7: "no file", -8, -9).' in text
+    assert 'attribute months: integer from 0 to 900 codes (-7: "no file", -8, -9).' in text
     assert "--codes months=" in learned().stderr
-    assert "attribute months: integer." in learned("--codes", "months=").stdout
+    assert "attribute months: integer from -1000 to 1000." in learned("--codes", "months=").stdout
     assert 'no column "month"' in learned("--codes", "month=-7").stderr
 
 
