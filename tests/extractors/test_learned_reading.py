@@ -140,7 +140,7 @@ def test_codes_named_on_the_command_line(tmp_path):
     assert "attribute age: integer from 0 to 200 optional missing (99)." in text
     assert 'attribute months: integer from 0 to 900 codes (-7: "no file", -8, -9).' in text
     assert "--codes months=" in learned().stderr
-    assert "attribute months: integer from -1000 to 1000." in learned("--codes", "months=").stdout
+    assert "attribute months: integer from -900 to 1000." in learned("--codes", "months=").stdout
     assert 'no column "month"' in learned("--codes", "month=-7").stderr
 
 

@@ -116,8 +116,13 @@ def test_an_edited_export_is_loaded_as_it_stands(tmp_path):
     edited = edited.replace("late(customer: ?c)", "late(?c, ?days) and ?days > 30")
     (tmp_path / "edited.rules").write_text(edited)
     kb.load(tmp_path / "edited.rules")
-    assert sorted(map(show, kb.rulebook.statements)) == sorted(map(show, rw.parse(edited).statements))
-    assert [origin.decision for origin in kb.rulebook.origins] == ["offer"]
+    # The edit to `care` makes the counts of `risk` stale, and only they are left out.
+    stored, written = (
+        sorted(show(each) for each in rules.statements if each is not rules.decisions["risk"])
+        for rules in (kb.rulebook, rw.parse(edited))
+    )
+    assert stored == written
+    assert {origin.decision: origin.is_stale for origin in kb.rulebook.origins} == {"offer": False, "risk": True}
 
 
 @pytest.mark.parametrize("seed", range(4))
