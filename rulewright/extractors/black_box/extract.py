@@ -19,7 +19,8 @@ from rulewright.extractors.black_box.model import BlackBox
 from rulewright.extractors.convert.files import open_model
 from rulewright.extractors.finishing.finish import finish, fired_on
 from rulewright.extractors.learn import reporter
-from rulewright.extractors.methods.auto.losses import Softmax
+from rulewright.extractors.measuring.evaluate import measured
+from rulewright.extractors.methods.auto.losses import Softmax, Squared
 from rulewright.extractors.methods.auto.method import best_draft
 from rulewright.extractors.methods.auto.request import SAMPLING_STREAM, Request, screened
 from rulewright.extractors.methods.auto.search import Progress
@@ -56,6 +57,7 @@ def extract(
     seed: int = 0,
     *,
     plain: bool = False,
+    amount: bool | None = None,
     exclude: Iterable[str] = (),
     protected: Iterable[str] = (),
     classes: Sequence[Value] | None = None,
@@ -65,6 +67,7 @@ def extract(
     """Rules over a frame's own columns that decide as a model does. `docs/black-boxes.md` lists the models taken.
 
     `origin.scores` holds their `fidelity` on rows that the search did not see, and that of a `constant` guess.
+    For an amount it holds `r2`, `mae` and `rmse` on those rows, against the model's answers.
 
     Args:
         model: A fitted model or a function, or the path of a saved XGBoost, LightGBM or ONNX model.
@@ -73,6 +76,7 @@ def extract(
         max_terms: A hard budget on size.
         seed: The same seed gives the same rules.
         plain: Allow no sums.
+        amount: Whether the model gives an amount. By default it does if it says that it is a regressor.
         exclude: Columns that the rules must not use. A saved model is not given them either.
         protected: Columns that the rules must not use, and declare as `protected`. The model is still given them.
         classes: For a saved model, the names of class 0, class 1 and so on.
@@ -100,11 +104,11 @@ def extract(
     if not isinstance(name, str) or not name:
         raise DataError(f"The decision needs a name, not {name!r}.")
     say("Asking the model")
-    box = BlackBox(model, given, name)
+    box = BlackBox(model, given, name, amount)
     table = read_table(box.frame)
     barred = find_columns(read_table(given).columns, exclude)
     free = table.drop(columns=[*barred.values(), *(each.name for each in kept_out)], errors="ignore")
-    columns, notes = infer_columns(free, options and options.only(free.columns), classes=box.y)
+    columns, notes = infer_columns(free, options and options.only(free.columns), classes=box.y if box.classes else None)
     if name in (column.name for column in columns):
         raise DataError(f'The decision needs a name that no column has, not "{name}".')
     if not columns:
@@ -113,9 +117,10 @@ def extract(
 
     # Dealt by class, so that the rows held out have their share of each, and a class of one row is searched.
     shuffled = rng.permutation(len(data))
-    dealt = shuffled[np.argsort(data.y[shuffled], kind="stable")]
+    kinds = np.zeros(len(data)) if data.is_amount else data.y
+    dealt = shuffled[np.argsort(kinds[shuffled], kind="stable")]
     every = 5 if len(data) < 5000 else 10
-    held = (np.arange(len(data)) - np.searchsorted(data.y[dealt], data.y[dealt])) % every == every - 1
+    held = (np.arange(len(data)) - np.searchsorted(kinds[dealt], kinds[dealt])) % every == every - 1
     if without_copies(data) is not data:  # A copy of a row goes where the row goes.
         firsts, group = originals(data)
         held = np.isin(firsts[group[dealt]], dealt[held])
@@ -126,7 +131,7 @@ def extract(
 
     real = searched[:MOST_ROWS]
     places = list(table.columns)
-    sources, mass = _queries(box, data, real, places, rng)
+    sources, target = _queries(box, data, real, places, rng)
     used = [seen.columns[at] for at in screened(train)]
     asked = [column.take(sources[:, places.index(apart.sources.get(column.name, column.name))]) for column in used]
     budget = int(max_terms) if max_terms else None
@@ -134,16 +139,20 @@ def extract(
 
     def fit(terms: int | None) -> Rulebook:
         request = Request.checked(seen, seed, terms, plain)
-        task = replace(request.task_for(asked, Softmax(mass), seen, rng), noisy=False, effort=EFFORT)
+        task = replace(request.task_for(asked, target, seen, rng), noisy=False, effort=EFFORT)
         with one_thread():
             draft = best_draft(task, Evidence(asked, task.target), seen, say)
-        draft = replace(draft, notes=(*notes, *draft.notes))
+        # A range around the model's answers would pass for one around true amounts.
+        draft = replace(draft, notes=(*notes, *draft.notes), after=())
         return finish(apart.restore(draft), data, "extract", settings)
 
     rulebook = apart.within(budget, fit)
 
     scores = Scores(queries=len(data) + len(sources) - len(real))
-    if len(test):
+    if len(test) and data.is_amount:
+        how = "held out, and set against the model's answers and not true amounts"
+        scores = scores.with_evaluation(measured([(rulebook, test)]), how)
+    elif len(test):
         given = np.array([data.classes.index(leaf.outcome) for leaf in leaves(rulebook.decision())])
         scores = replace(
             scores,
@@ -156,8 +165,8 @@ def extract(
 
 def _queries(
     box: BlackBox, data: Dataset, real: np.ndarray, places: list[str], rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows to fit, real ones first, as the row that each cell is from, and their mass by class."""
+) -> tuple[np.ndarray, Softmax | Squared]:
+    """The rows to fit, real ones first, as the row that each cell is from, and the model's answers."""
     columns = [column.take(real) for column in data.columns]
     made = synthetic_sources(columns, QUERIES, rng)
     # A column that no rule may test, such as an identifier, stays as it is in the row that was varied.
@@ -165,7 +174,10 @@ def _queries(
     sources[:, [places.index(column.name) for column in columns]] = real[made.cells]
     cells = {at: box.frame.iloc[:, at].take(sources[:, at]).reset_index(drop=True) for at in range(len(places))}
     rows = pd.concat(cells, axis=1).set_axis(box.frame.columns, axis=1)
+    sources = np.vstack([np.repeat(real[:, None], len(places), axis=1), sources])
+    if data.is_amount:
+        return sources, Squared.of(np.concatenate([box.y[real], box.amounts(rows)]), np.ones(len(sources)))
     chances = np.hstack([box.chances[:, real], box.ask(rows)])
     chances = chances**SHARPNESS
     chances /= chances.sum(axis=0) + 1e-300
-    return np.vstack([np.repeat(real[:, None], len(places), axis=1), sources]), chances
+    return sources, Softmax(chances)

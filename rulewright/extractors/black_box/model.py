@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rulewright.errors import DataError, Error
+from rulewright.extractors.convert import from_lightgbm, from_xgboost
 from rulewright.grammar.model import Value
 from rulewright.records.inferring.attributes import infer_target
 
@@ -20,9 +23,10 @@ class BlackBox:
     """A model that is asked in batches. Its first answers, on the real rows, settle its classes.
 
     `y` is its class for each real row, and `chances` is by class and row: its own, or else 1 for the class given.
+    A model of an `amount` has no classes, and `y` holds its amounts.
     """
 
-    def __init__(self, model: Any, frame: pd.DataFrame, name: str) -> None:
+    def __init__(self, model: Any, frame: pd.DataFrame, name: str, amount: bool | None = None) -> None:
         from_arrays = hasattr(model, "n_features_in_") and not hasattr(model, "feature_names_in_")
         own = _own_columns(model)
         # LightGBM remembers a space in a name as an underscore, and takes its columns by position.
@@ -36,13 +40,19 @@ class BlackBox:
                 f"A model has a `predict` method or is a function of a frame, not a {type(model).__name__}."
             )
         self._graded: bool | None = None
+        self.classes: Sequence[Value] = ()
+        if _is_regressor(model) if amount is None else amount:
+            self.y = self.amounts(frame)
+            if not np.ptp(self.y):
+                raise DataError(f"The model gives {self.y[0]:g} for every row, so there is nothing to explain.")
+            return
         labels, chances = self._answers(frame)
         if labels.isna().any():
             raise DataError(f"The model gave no class for row {int(labels.isna().argmax()) + 1}.")
         if labels.nunique() == 1:
             raise DataError(f"The model gives {labels[0]} for every row, so there is nothing to explain.")
         column = infer_target(labels.to_frame(name), name)
-        self.classes: Sequence[Value] = column.labels
+        self.classes = column.labels
         self.y = column.data.astype(np.intp)
         self._codes = dict(zip(labels.tolist(), self.y.tolist()))
         self.chances = self._chances(labels, chances)
@@ -50,6 +60,15 @@ class BlackBox:
     def ask(self, frame: pd.DataFrame) -> np.ndarray:
         """The chances for other rows. A row whose class no real row has gets none."""
         return self._chances(*self._answers(frame))
+
+    def amounts(self, frame: pd.DataFrame) -> np.ndarray:
+        """A regressor's answer for each row."""
+        predict = getattr(self._model, "predict", self._model)
+        batches = (frame.iloc[at : at + BATCH_ROWS] for at in range(0, len(frame), BATCH_ROWS))
+        answers = np.concatenate([self._call(predict, rows) for rows in batches])
+        if answers.ndim > 1 or answers.dtype.kind not in "fiu" or not np.isfinite(answers).all():
+            raise DataError("For an amount, the model must give one number for each row, and none missing or infinite.")
+        return answers.astype(float)
 
     def _chances(self, labels: pd.Series, own: pd.DataFrame | None) -> np.ndarray:
         given = (labels.map(self._codes).to_numpy(float) == np.arange(len(self.classes))[:, None]).astype(float)
@@ -85,7 +104,8 @@ class BlackBox:
             if answers.min() < 0 or answers.max() > 1:
                 raise DataError(
                     "The model gives numbers that are neither classes nor chances. "
-                    "Pass a function that cuts them into classes, such as `lambda rows: model.predict(rows) > 0`."
+                    "In Python, say `amount=True`, or pass a function that cuts them into classes, such as "
+                    "`lambda rows: model.predict(rows) > 0`."
                 )
             answers = np.column_stack([1 - answers, answers])
         elif answers.min() < 0 or not np.allclose(answers.sum(axis=1), 1, atol=1e-3):
@@ -107,6 +127,19 @@ class BlackBox:
                 f"The model must answer for each row, but gave shape {answers.shape} for {len(rows):,} rows."
             )
         return answers[:, 0] if answers.shape[1:] == (1,) else answers
+
+
+def _is_regressor(model: Any) -> bool:
+    """Whether a model says that it gives amounts. Its answers cannot tell, as they may look like classes or chances."""
+    library, kind = type(model).__module__.split(".")[0], type(model).__name__
+    if (library, kind) == ("xgboost", "Booster"):
+        with suppress(ValueError):  # One that is not fitted fails again when it is asked.
+            return json.loads(model.save_config())["learner"]["objective"]["name"] in from_xgboost.AMOUNTS
+    if (library, kind) == ("lightgbm", "Booster"):
+        return model.dump_model(num_iteration=1).get("objective", "").split(" ")[0] in from_lightgbm.AMOUNTS
+    with suppress(AttributeError, TypeError):
+        return bool(model.__sklearn_tags__().estimator_type == "regressor")
+    return getattr(model, "_estimator_type", None) == "regressor"
 
 
 def _own_columns(model: Any) -> list[str] | None:

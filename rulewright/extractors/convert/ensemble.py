@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from rulewright.extractors.convert.inputs import Feature
 
+Curve: TypeAlias = Literal["exp", "logistic"]  # the inverse of a regressor's link
+
 
 @dataclass(frozen=True)
 class Split:
@@ -38,6 +40,8 @@ class Ensemble:
 
     A `forest` averages a score for each class. `boosting` adds up from `base`, and `slope` times the sum is log-odds:
     one score for two classes, and otherwise one for each.
+
+    A regressor has no `classes` and one score. Its amount is the mean or the sum, through the function `curve` if any.
     """
 
     kind: Literal["forest", "boosting"]
@@ -53,7 +57,12 @@ class Ensemble:
     accepts_infinity: bool = True
     zero_is_positive: bool = False
     single_precision: bool = False  # whether the library adds its leaves so
+    curve: Curve | None = None
     notes: tuple[str, ...] = ()
+
+    @property
+    def is_amount(self) -> bool:
+        return not len(self.classes)
 
 
 class Sigmoid(NamedTuple):

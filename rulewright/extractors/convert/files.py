@@ -41,7 +41,10 @@ def open_model(path: Path, frame: pd.DataFrame, classes: Sequence[Any] | None = 
         return OnnxModel(path, frame, classes)
     with _naming_damage(path):
         ensemble = _read(path, TableInputs(list(frame.columns)))
-        return TreeModel(write_rules(ensemble, "(model)", classes)[0], class_names(classes, ensemble.classes), frame)
+        rulebook = write_rules(ensemble, "(model)", classes)[0]
+        if ensemble.is_amount:
+            return TreeRegressor(rulebook, frame)
+        return TreeModel(rulebook, class_names(classes, ensemble.classes), frame)
 
 
 class TreeModel:
@@ -54,13 +57,30 @@ class TreeModel:
         self.classes_ = np.array(classes)
 
     def predict_proba(self, frame: pd.DataFrame) -> np.ndarray:
-        decided = self._engine.decide_frame(frame, probabilities=True)
-        for problem in decided["problem"].dropna():
-            raise DataError(f"The model cannot read a row: {problem}.")
-        return decided[self._chances].to_numpy(float)
+        return _decided(self._engine, frame)[self._chances].to_numpy(float)
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         return self.classes_[self.predict_proba(frame).argmax(axis=1)]
+
+
+class TreeRegressor:
+    """Converted boosted trees, which answer as a scikit-learn regressor does."""
+
+    _estimator_type = "regressor"
+
+    def __init__(self, rulebook: Rulebook, frame: pd.DataFrame) -> None:
+        self._engine, self._name = Engine(rulebook), rulebook.decision().name
+        self.columns = list(find_columns(frame.columns, rulebook.attributes).values())
+
+    def predict(self, frame: pd.DataFrame) -> np.ndarray:
+        return _decided(self._engine, frame)[self._name].to_numpy(float)
+
+
+def _decided(engine: Engine, frame: pd.DataFrame) -> pd.DataFrame:
+    decided = engine.decide_frame(frame, probabilities=True)
+    for problem in decided["problem"].dropna():
+        raise DataError(f"The model cannot read a row: {problem}.")
+    return decided
 
 
 def _read(path: Path, inputs: TableInputs) -> Ensemble:

@@ -12,7 +12,9 @@ from rulewright.extractors.convert.ensemble import Ensemble, Split, Tree
 from rulewright.extractors.convert.inputs import Feature, Inexact, Inputs, single
 from rulewright.extractors.convert.lightgbm_categories import Seen, with_categories
 
-OBJECTIVES = ("binary", "cross_entropy", "multiclass", "multiclassova")
+MULTIPLYING = ("poisson", "gamma", "tweedie")
+AMOUNTS = ("regression", "regression_l1", "huber", "fair", "quantile", "mape", *MULTIPLYING)
+OBJECTIVES = ("binary", "cross_entropy", "multiclass", "multiclassova", *AMOUNTS)
 ZERO = float(single(1e-35))  # LightGBM reads anything this small as zero.
 CATEGORICAL, DEFAULT_LEFT = 1, 2  # Bits of a node's decision type. The two above them say what a gap is:
 NO_GAPS, ZERO_IS_GAP = 0, 1
@@ -24,7 +26,9 @@ def read_lightgbm(text: str, inputs: Inputs) -> Ensemble:
     head, *trees = (dict(re.findall(r"^(\w+)=?(.*)$", part, re.MULTILINE)) for part in body.split("\nTree="))
     objective, *settings = head.get("objective", "").split(" ")
     if objective not in OBJECTIVES:
-        raise Inexact(f"it is not a classifier with an objective among {', '.join(OBJECTIVES)}")
+        raise Inexact(f"its objective is not among {', '.join(OBJECTIVES)}")
+    if "sqrt" in settings:
+        raise Inexact("it was fitted to the square root of its target")
     outputs = int(head["num_tree_per_iteration"])
     if not 0 < outputs <= len(trees):
         raise ValueError("it has fewer trees than classes")
@@ -53,10 +57,11 @@ def read_lightgbm(text: str, inputs: Inputs) -> Ensemble:
         "LightGBM",
         [feature.then(lambda cells: np.where(np.abs(cells) <= ZERO, 0.0, cells)) for feature in features],
         read,
-        range(max(2, outputs)),
+        range(0 if objective in AMOUNTS else max(2, outputs)),
         [0.0] * outputs,
         slope,
         one_against_rest=objective == "multiclassova",
+        curve="exp" if objective in MULTIPLYING else None,
         notes=tuple(notes),
     )
 

@@ -11,9 +11,10 @@ from rulewright.extractors.convert.ensemble import Ensemble, Split, Tree
 from rulewright.extractors.convert.inputs import Inexact, Inputs, single
 from rulewright.extractors.convert.pipelines import follow
 
-TREES = ("DecisionTreeClassifier", "ExtraTreeClassifier")
-FORESTS = ("RandomForestClassifier", "ExtraTreesClassifier")
-KNOWN = (*TREES, *FORESTS, "GradientBoostingClassifier", "HistGradientBoostingClassifier")
+TREES = ("DecisionTreeClassifier", "ExtraTreeClassifier", "DecisionTreeRegressor", "ExtraTreeRegressor")
+FORESTS = ("RandomForestClassifier", "ExtraTreesClassifier", "RandomForestRegressor", "ExtraTreesRegressor")
+GRADIENT = ("GradientBoostingClassifier", "GradientBoostingRegressor")
+KNOWN = (*TREES, *FORESTS, *GRADIENT, "HistGradientBoostingClassifier", "HistGradientBoostingRegressor")
 
 
 def read_sklearn(model: Any, inputs: Inputs) -> Ensemble:
@@ -23,13 +24,18 @@ def read_sklearn(model: Any, inputs: Inputs) -> Ensemble:
     features = inputs(model.n_features_in_, getattr(model, "feature_names_in_", None))
     gaps = _accepts_gaps(model)
     rounded = [feature.then(single) for feature in features]
-    common = Ensemble("boosting", kind, rounded, (), model.classes_.tolist(), accepts_gaps=gaps, accepts_infinity=False)
+    classes = model.classes_.tolist() if kind.endswith("Classifier") else ()
+    common = Ensemble("boosting", kind, rounded, (), classes, accepts_gaps=gaps, accepts_infinity=False)
+    if common.is_amount and kind in (*TREES, *FORESTS):
+        shapes = [each.tree_ for each in getattr(model, "estimators_", [model])]
+        means = [_tree(shape, shape.value[:, 0, 0].tolist()) for shape in shapes]
+        return replace(common, kind="forest", trees=means, base=[0.0])
     if kind in TREES:
         weights = model.tree_.value[:, 0] * model.tree_.weighted_n_node_samples[:, None]
         return replace(common, kind="forest", trees=_by_class(model.tree_), counts=_tree(model.tree_, weights))
     if kind in FORESTS:
         return replace(common, kind="forest", trees=[tree for x in model.estimators_ for tree in _by_class(x.tree_)])
-    if kind == "GradientBoostingClassifier":
+    if kind in GRADIENT:
         if model.init not in (None, "zero"):
             raise Inexact("it starts from another model")
         trees = [
@@ -43,6 +49,8 @@ def read_sklearn(model: Any, inputs: Inputs) -> Ensemble:
     trees = [_predictor(each, output) for stage in model._predictors for output, each in enumerate(stage)]
     base = model._baseline_prediction.ravel().tolist()
     features = follow(model._preprocessor, features)
+    if model.loss in ("poisson", "gamma"):
+        common = replace(common, curve="exp")
     return replace(common, features=features, trees=trees, base=base, accepts_infinity=True)
 
 

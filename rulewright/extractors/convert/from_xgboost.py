@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -13,7 +14,10 @@ import pandas as pd
 from rulewright.extractors.convert.ensemble import Ensemble, Split, Tree
 from rulewright.extractors.convert.inputs import REJECTED, Feature, Inexact, Inputs, single
 
-OBJECTIVES = ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax")
+ADDING = ("reg:squarederror", "reg:squaredlogerror", "reg:pseudohubererror", "reg:absoluteerror", "reg:quantileerror")
+MULTIPLYING = ("count:poisson", "reg:gamma", "reg:tweedie")
+AMOUNTS = (*ADDING, *MULTIPLYING)
+OBJECTIVES = ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax", *AMOUNTS)
 # The types of categories that are numbers, by XGBoost's codes for them.
 CATEGORY_TYPES = dict(enumerate(("f4", "f8", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), 7))
 GIVE_DATA = "In Python, give `convert` the training frame as `data`, or else fit the model with a newer XGBoost"
@@ -34,7 +38,7 @@ def read_xgboost(
         learner["objective"]["name"],
     )
     if objective not in OBJECTIVES or int(sizes.get("num_target", 1)) > 1:
-        raise Inexact(f"it is not a classifier with one target and an objective among {', '.join(OBJECTIVES)}")
+        raise Inexact(f"it does not have one target and an objective among {', '.join(OBJECTIVES)}")
     if booster["name"] == "gblinear":
         raise Inexact("it has no trees")
     model = booster.get("gbtree", booster)["model"]
@@ -46,9 +50,10 @@ def read_xgboost(
         if "scikit_learn" in attributes if stop_early is None else stop_early:
             trees = trees[:best]
         elif best < len(trees):
+            kind = "Regressor" if objective in AMOUNTS else "Classifier"
             notes.append(
-                f"The rules hold all {len(trees):,} trees, as a Booster predicts with all. An XGBClassifier would stop "
-                f"at the best {best:,}: for its answers, convert or save the classifier itself."
+                f"The rules hold all {len(trees):,} trees, as a Booster predicts with all. An XGB{kind} would stop "
+                f"at the best {best:,}: for its answers, convert or save the {kind.lower()} itself."
             )
     # A sparse matrix holds no zeros, and XGBoost takes what is not there for a gap.
     gap = 0.0 if any(feature.sparse for feature in features) else float(single(missing))
@@ -57,14 +62,17 @@ def read_xgboost(
     read = [_tree(*each, None if gap != gap else (gap, gap)) for each in zip(trees, model["tree_info"], weights)]
     base = [float(part) for part in sizes["base_score"].strip("[]").split(",")]
     count = int(sizes["num_class"])
-    if not count:
+    if objective in MULTIPLYING:
+        base = [math.log(base[0])]
+    elif not count and objective not in ADDING:
         base = [math.log(base[0] / (1 - base[0]))]
-    elif len(base) == 1:
+    elif count and len(base) == 1:
         base *= min(count, len(trees))
     if len(base) != (count or 1) or count == 1 or not all(map(math.isfinite, base)):
         raise ValueError("its base score does not fit its classes")
-    features, classes = [feature.then(single) for feature in features], range(count or 2)
-    return Ensemble("boosting", "XGBoost", features, read, classes, base, single_precision=True, notes=tuple(notes))
+    features, classes = [feature.then(single) for feature in features], range(0 if objective in AMOUNTS else count or 2)
+    found = Ensemble("boosting", "XGBoost", features, read, classes, base, single_precision=True, notes=tuple(notes))
+    return replace(found, curve="exp") if objective in MULTIPLYING else found
 
 
 def _with_categories(features: list[Feature], learner: dict[str, Any], model: dict[str, Any]) -> list[Feature]:

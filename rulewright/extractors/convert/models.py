@@ -1,4 +1,4 @@
-"""From a fitted model to rules that give its own class and chances on every row."""
+"""From a fitted model to rules that give its own class and chances, or its own amount, on every row."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def convert(
     classes: Sequence[Value] | None = None,
     data: pd.DataFrame | None = None,
 ) -> Rulebook:
-    """A tree, forest or boosted classifier as a rulebook with the same classes and chances, or a `DataError`.
+    """A tree, forest or boosted model as a rulebook with the same classes and chances or amounts, or a `DataError`.
 
     Unless the model is a file, the rules are checked against it before they are returned.
 
@@ -108,9 +108,9 @@ def _prepared(pipeline: Any, inputs: Inputs, count: int, known: Sequence[Any] | 
 def _read_estimator(model: Any, library: str, inputs: Inputs) -> Ensemble:
     kind = type(model).__name__
     if library not in ("xgboost", "lightgbm") and (library != "sklearn" or kind not in KNOWN):
-        raise Inexact(f"{kind} is not a tree, forest or boosted classifier of scikit-learn, XGBoost or LightGBM")
-    if not kind.endswith("Classifier"):
-        raise Inexact(f"{kind} is not a classifier")
+        raise Inexact(f"{kind} is not a tree, forest or boosted model of scikit-learn, XGBoost or LightGBM")
+    if not kind.endswith(("Classifier", "Regressor")):
+        raise Inexact(f"{kind} is not a classifier or a regressor")
     require_fitted(model)
     if library == "sklearn":
         return read_sklearn(model, inputs)
@@ -119,4 +119,11 @@ def _read_estimator(model: Any, library: str, inputs: Inputs) -> Ensemble:
     else:
         missing = math.nan if model.missing is None else model.missing
         ensemble = read_xgboost(model.get_booster().save_raw("json"), inputs, missing, stop_early=True)
-    return replace(ensemble, classes=list(model.classes_))
+    if kind.endswith("Classifier"):
+        if ensemble.is_amount:
+            raise Inexact("it is a classifier with a regressor's objective")
+        return replace(ensemble, classes=list(model.classes_))
+    if len(ensemble.base) > 1:
+        raise Inexact("it is a regressor with an objective for several classes")
+    # Under a logistic objective a regressor's amount is a share, such as that of a loan which is lost.
+    return ensemble if ensemble.is_amount else replace(ensemble, classes=(), curve="logistic")

@@ -57,12 +57,16 @@ def write_rules(model: Model, name: str, names: Sequence[Any] | None = None) -> 
     used = [each for each in translation.attributes.values() if each.name in translation.constants]
     for attribute in used:
         check_declaration(attribute)
-    settings = Settings(model=parts[0].library, trees=len(trees))
+    settings = Settings(model=parts[0].library, trees=len(trees), amount=parts[0].is_amount or None)
     notes = as_notes(dict.fromkeys(note for ensemble in parts for note in ensemble.notes))
     return Rulebook((*used, *writer.scores, decision), (Origin(name, "convert", settings, notes=notes),)), translation
 
 
 def class_names(names: Sequence[Any] | None, own: Sequence[Any]) -> list[m.Value]:
+    if not len(own):
+        if names is not None:
+            raise DataError("The model gives an amount, so it has no classes to name.")
+        return []
     if len(own) < 2:
         raise DataError("The model was fitted on one class, so it decides nothing.")
     if names is not None and not len(own) == len(names) == len(set(names)):
@@ -84,6 +88,8 @@ class _Writer:
                 return self._thresholded(model)
             case Calibrated():
                 return self._by_highest_mean(self._calibrated(model))
+            case Ensemble(is_amount=True):
+                return self._amount(model)
             case Ensemble(kind="forest"):
                 return self._tree(model) if model.counts else self._by_highest_mean(self._forest(model, self.name))
             case Ensemble():
@@ -124,6 +130,16 @@ class _Writer:
         return [_mean(total, count) for total in self._sums(ensemble, prefix, outputs)]
 
     # Decisions
+
+    def _amount(self, ensemble: Ensemble) -> m.Decision:
+        """One tree is nested rules that end in its means, and more are one rule over their score."""
+        trees = ensemble.trees
+        if ensemble.kind == "forest" and len(trees) == 1:
+            return m.Decision(self.name, name_rules(blocks.block(trees[0], self.tests[ensemble], blocks.points)))
+        (total,) = self._sums(ensemble, self.name)
+        value = _mean(total, len(trees)) if ensemble.kind == "forest" else _linear(total, ensemble.slope)
+        value = m.Call(ensemble.curve, (value,)) if ensemble.curve else value
+        return m.Decision(self.name, (m.Rule(None, value, f"{self.name}_estimate"),))
 
     def _tree(self, ensemble: Ensemble) -> m.Decision:
         """Nested rules, whose counts or confidences give the chances if they can."""

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rulewright.engine.engine import Engine
-from rulewright.extractors.convert.ensemble import Calibrated, Model, Thresholded, ensembles
+from rulewright.extractors.convert.ensemble import Calibrated, Ensemble, Model, Thresholded, ensembles
 from rulewright.extractors.convert.inputs import Inexact, Input, TableInputs, single
 from rulewright.extractors.convert.splits import Translation
 from rulewright.grammar import model as m
@@ -20,6 +21,8 @@ from rulewright.grammar.values import spelt
 
 TOLERANCE = 1e-5  # on a probability
 TIE = 1e-6  # Sums in single precision, and the logistic of a threshold, may fall on either side of a tie this close.
+# An amount may be off by this share of the score's size for each tree, as it adds them in single or double precision.
+SINGLE_ERROR, DOUBLE_ERROR = 2.0**-22, 1e-12
 LEAST_ROWS = 1_000
 MOST_CELLS = 10_000_000
 ODD_SHARE = 0.05  # About this share of a column's cells are gaps, unseen categories or infinities, of each kind.
@@ -29,7 +32,7 @@ UNSEEN_TEXT = "(unseen)"
 def self_check(
     original: Any, model: Model, rulebook: Rulebook, classes: Sequence[m.Value], inputs: TableInputs, found: Translation
 ) -> None:
-    """Refuse unless the rules give the `original`'s classes and chances. `model` is what was read of it."""
+    """Refuse unless the rules give the `original`'s classes and chances, or amounts. `model` is what was read of it."""
     name, engine = rulebook.decision().name, Engine(rulebook)
     tables = [_probes(inputs.found, found)]
     if inputs.data is not None and len(inputs.data):
@@ -42,6 +45,14 @@ def self_check(
         if not valid.all() and (rows is tables[0] or not valid.any()):
             raise Inexact(f"the rules cannot read a row that the model should: {decided['problem'][~valid].iloc[0]}")
         rows, decided = rows[valid], decided[valid]
+        if isinstance(model, Ensemble) and model.is_amount:
+            with _asking():
+                theirs = getattr(original, "inplace_predict", original.predict)(_as_given(rows, inputs, as_codes))
+            gaps = np.abs(decided[name].to_numpy(float, na_value=np.nan) - np.ravel(theirs))
+            if (wrong := ~(gaps <= _allowed(np.ravel(theirs).astype(float), model))).any():
+                off = f"{gaps[wrong][0]:.2g} off{_at(rows, wrong, found)}"
+                raise Inexact(f"in a check of the rules, an amount was {off}")
+            continue
         labels, chances = _answers(original, _as_given(rows, inputs, as_codes), model)
         ours = decided[[f"{name}_probability_{spelt(value)}" for value in classes]].to_numpy(float)
         if chances is not None and not (gaps := np.abs(ours - chances).max(axis=1)).max() <= TOLERANCE:
@@ -50,6 +61,24 @@ def self_check(
         if (wrong := (given != labels) & ~_is_near_tie(ours, model)).any():
             count = f"{wrong.sum():,} of {len(rows):,}"
             raise Inexact(f"in a check of the rules, {count} rows got another class{_at(rows, wrong, found)}")
+
+
+def _allowed(amounts: np.ndarray, model: Ensemble) -> np.ndarray | float:
+    """How far the library's own rounding may take each amount. Its errors add up as a random walk does."""
+    error = (SINGLE_ERROR if model.single_precision else DOUBLE_ERROR) * math.sqrt(len(model.trees) + 1)
+    if model.curve == "exp":
+        return error * amounts * max(1.0, np.abs(np.log(amounts[amounts > 0])).max(initial=0))
+    return error * (1.0 if model.curve else max(np.abs(amounts).max(), abs(model.base[0])))
+
+
+@contextmanager
+def _asking() -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            yield
+    except Exception as error:  # Each library has errors of its own.
+        cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
+        raise Inexact(f"the rules could not be checked, as the model failed on rows made for that ({cause})") from error
 
 
 def _at(rows: pd.DataFrame, badness: np.ndarray, found: Translation) -> str:
@@ -127,17 +156,13 @@ def _as_given(rows: pd.DataFrame, inputs: TableInputs, as_codes: bool) -> Any:
 
 def _answers(original: Any, rows: Any, model: Model) -> tuple[np.ndarray, np.ndarray | None]:
     """The position of each row's class, and the chances unless the model gives none."""
-    try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            if hasattr(original, "predict_proba"):
-                labels, chances = np.asarray(original.predict(rows)), original.predict_proba(rows)
-                if labels.ndim == 2:  # XGBoost's answer for two classes under a softmax
-                    return labels.argmax(axis=1), chances
-                return pd.Index(model.classes).get_indexer(labels), chances
-            answers = getattr(original, "inplace_predict", original.predict)(rows)
-    except Exception as error:  # Each library has errors of its own.
-        cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
-        raise Inexact(f"the rules could not be checked, as the model failed on rows made for that ({cause})") from error
+    with _asking():
+        if hasattr(original, "predict_proba"):
+            labels, chances = np.asarray(original.predict(rows)), original.predict_proba(rows)
+            if labels.ndim == 2:  # XGBoost's answer for two classes under a softmax
+                return labels.argmax(axis=1), chances
+            return pd.Index(model.classes).get_indexer(labels), chances
+        answers = getattr(original, "inplace_predict", original.predict)(rows)
     if answers.ndim == 2:
         return answers.argmax(axis=1), answers
     if len(ensembles(model)[0].base) > 1:  # A Booster with the objective multi:softmax gives only classes.

@@ -106,7 +106,7 @@ def test_a_model_fitted_on_an_array_is_given_arrays_and_excluded_columns_stay_ou
         (lambda rows: rows.nothing, "AttributeError"),
         (lambda rows: [0, 1], "each row"),
         (lambda rows: rows.savings / 1e9, "missing"),
-        (LinearRegression().fit(X[["age"]], X.debt), "neither classes nor chances"),
+        (lambda rows: LinearRegression().fit(X[["age"]], X.debt).predict(rows[["age"]]), "neither classes nor chances"),
         (LogisticRegression(), "not fitted"),
     ],
 )

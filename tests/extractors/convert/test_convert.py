@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, OrdinalEncoder, RobustScaler, StandardScaler
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier
 from xgboost import Booster, XGBClassifier
 
 import rulewright as rw
@@ -121,7 +121,6 @@ def test_a_record_that_the_model_rejects_gets_a_problem():
     "model",
     [
         LogisticRegression(),
-        DecisionTreeRegressor(),
         make_pipeline(PCA(), DecisionTreeClassifier()),
         LGBMClassifier(n_estimators=3, linear_tree=True, verbose=-1),
         XGBClassifier(n_estimators=3, booster="gblinear"),

@@ -1,0 +1,103 @@
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMRegressor
+from sklearn import ensemble
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+from xgboost import XGBClassifier, XGBRegressor, XGBRFRegressor
+
+import rulewright as rw
+
+RNG = np.random.default_rng(0)
+ROWS = pd.DataFrame({"a": RNG.normal(size=400), "b": RNG.integers(0, 50, 400).astype(float)})
+PRICE = np.exp(8 + 0.5 * ROWS.a + 0.02 * ROWS.b + RNG.normal(0, 0.1, 400))
+X, Y, NEW = ROWS[:200], PRICE[:200], ROWS[200:]
+
+
+def xgb(objective, **settings):
+    return XGBRegressor(n_estimators=6, max_depth=3, objective=objective, n_jobs=1, **settings)
+
+
+def lgbm(objective, **settings):
+    return LGBMRegressor(n_estimators=6, objective=objective, n_jobs=1, verbose=-1, **settings)
+
+
+def assert_same_amounts(rulebook, model, rows=NEW):
+    given = rw.Engine(rulebook).decide_frame(rows)["prediction"].to_numpy(float)
+    assert given == pytest.approx(model.predict(rows), rel=1e-5) and np.ptp(given)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        DecisionTreeRegressor(max_depth=4),
+        ensemble.RandomForestRegressor(4, max_depth=4),
+        ensemble.ExtraTreesRegressor(4, max_depth=4),
+        ensemble.GradientBoostingRegressor(n_estimators=5),
+        ensemble.GradientBoostingRegressor(n_estimators=5, loss="huber"),
+        ensemble.HistGradientBoostingRegressor(max_iter=3),
+        ensemble.HistGradientBoostingRegressor(max_iter=3, loss="gamma"),
+        XGBRFRegressor(n_estimators=3, max_depth=3, n_jobs=1),
+        lgbm("regression", boosting_type="rf", subsample=0.7, subsample_freq=1),
+    ],
+)
+def test_a_regressor_gives_its_own_amounts(model):
+    assert_same_amounts(rw.convert(model.fit(X, Y)), model)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *map(xgb, ["reg:squarederror", "reg:absoluteerror", "count:poisson", "reg:gamma", "reg:tweedie"]),
+        *map(xgb, ["reg:squaredlogerror", "reg:pseudohubererror"]),
+        xgb("reg:quantileerror", quantile_alpha=0.8),
+        *map(lgbm, ["l2", "l1", "huber", "fair", "quantile", "mape", "poisson", "gamma", "tweedie"]),
+    ],
+    ids=lambda model: model.objective,
+)
+def test_each_objective_has_its_link_in_a_file_too(model, tmp_path):
+    model.fit(X, Y / 5000)
+    booster = model.booster_ if isinstance(model, LGBMRegressor) else model.get_booster()
+    booster.save_model(path := tmp_path / "model.json")
+    assert rw.convert(path) == rw.convert(booster)
+    assert_same_amounts(rw.convert(path), model, NEW.mask(NEW > 45))
+
+
+@pytest.mark.parametrize("model", [xgb("reg:logistic"), lgbm("cross_entropy")])
+def test_a_regressor_of_shares_gives_amounts(model):
+    assert_same_amounts(rw.convert(model.fit(X, Y / Y.max())), model)
+
+
+def test_a_pipeline_is_undone_and_its_rules_are_evaluated():
+    rows = ROWS.assign(b=np.where(ROWS.b > 20, "big", "small"))
+    coder = make_column_transformer((OneHotEncoder(), ["b"]), (StandardScaler(), ["a"]))
+    model = make_pipeline(coder, xgb("reg:gamma")).fit(rows, PRICE)
+    found = rw.evaluate(rw.convert(model), rows.assign(price=PRICE), "price")
+    assert found.r2 == pytest.approx(model.score(rows, PRICE), abs=1e-5)
+
+
+def test_what_is_not_exact_is_refused():
+    shifted = DecisionTreeRegressor(max_depth=2).fit(X, Y)
+    shifted.predict = lambda rows: DecisionTreeRegressor.predict(shifted, rows) + 0.001
+    for model, cause in [
+        (shifted, "an amount was 0.001 off"),
+        (lgbm("l2", reg_sqrt=True).fit(X, Y), "square root"),
+        (DecisionTreeRegressor().fit(X, X), "several targets"),
+        (xgb("reg:quantileerror", quantile_alpha=[0.1, 0.9]).fit(X, Y), "one target"),
+        (XGBClassifier(n_estimators=2, objective="reg:squarederror").fit(X, Y > 5000), "regressor's objective"),
+    ]:
+        with pytest.raises(rw.Inexact, match=cause):
+            rw.convert(model)
+
+
+@pytest.mark.parametrize("form", ["estimator", "booster", "file", "function"])
+def test_a_regressor_is_explained_as_an_amount_even_between_0_and_1(form, tmp_path):
+    model = lgbm("l2", learning_rate=0.5).fit(X, Y / Y.max() / 2 + 0.2)
+    model.booster_.save_model(path := tmp_path / "model.txt")
+    given = {"estimator": model, "booster": model.booster_, "file": path, "function": model.predict}[form]
+    rules = rw.extract(given, X, max_terms=10, amount=form == "function" or None)
+    assert rules.terms <= 10 and not rules.lets and rules.origin.scores.r2 > 0.85
+    assert rw.evaluate(rules, NEW.assign(prediction=model.predict(NEW))).r2 > 0.85
