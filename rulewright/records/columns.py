@@ -20,6 +20,7 @@ from rulewright.records.arrays import as_array, distinct, is_numeric, is_text, s
 from rulewright.records.cells import LARGEST_INTEGER, AmbiguousCell, find_columns, gap_codes, read_cell
 from rulewright.records.column import Column
 from rulewright.records.options import DEFAULTS, ReadOptions
+from rulewright.records.written import check_read_alike
 
 __all__ = ["find_columns", "read_codes", "read_column"]
 
@@ -32,6 +33,7 @@ def read_column(attribute: Attribute, cells: Any, options: ReadOptions | None = 
 
     Each cell reads as in `read_cell`, with the decimal mark or date order that the column's first clear cell shows.
     """
+    check_read_alike(attribute, cells)
     if attribute.values or attribute.type in ("text", "boolean"):
         codes, labels, problems = read_codes(attribute, cells, options)
         return Column(attribute, np.append(np.arange(len(labels), dtype=float), np.nan)[codes], labels), problems

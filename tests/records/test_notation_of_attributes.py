@@ -149,3 +149,30 @@ def test_a_timestamp_has_the_date_of_its_own_zone():
 def test_an_identifier_that_a_float_has_rounded_is_a_problem():
     with pytest.raises(rw.DataError, match="lost its last digits"):
         read_cell(rw.parse("attribute x: text.").attributes["x"], 12345678901234567891.0)
+
+
+@pytest.mark.parametrize(
+    ("declaration", "test", "rows", "expected"),
+    [
+        ('number decimal ","', "x > 100", "8.108,a\n1.500,b", ["hit", "hit"]),
+        ("date dates dmy", "x > 2020-06-01", "01/09/2020,12/31/2024\n02/03/2020,12/31/2024", ["hit", "miss"]),
+        ('number unit "EUR"', "x > 30000", "¥40000,a\n¥50000,b", ["problem", "problem"]),
+        ("date", "x > 2000-06-01", "13/09/35,a\n14/03/05,b", ["problem", "hit"]),
+    ],
+)
+def test_a_frame_that_was_read_otherwise_than_the_rules_would_is_refused(declaration, test, rows, expected, tmp_path):
+    path = tmp_path / "new.csv"
+    path.write_text(f"x,other\n{rows}\n", encoding="utf-8")
+    engine = engine_for(declaration, test, "attribute z: number flexible.")
+    with pytest.raises(rw.DataError, match="When this frame was read from its file, `x`"):
+        engine.decide_frame(rw.read_table(path).head(1))
+    with pytest.raises(rw.DataError, match="When this frame was read from its file, `x`"):
+        engine.recommend_frame(rw.read_table(path).assign(z=0), 'y = "hit" or z > 1')
+    assert answers(engine.decide_frame(path)) == expected
+    assert answers(engine.decide_frame(rw.read_table(path, expect=engine.rulebook.attributes.values()))) == expected
+
+
+def test_a_frame_whose_file_showed_its_own_notation_is_decided(tmp_path):
+    path = tmp_path / "new.csv"
+    path.write_text("x,other\n8.108,a\n250.5,b\n")
+    assert answers(engine_for('number decimal ","', "x > 100").decide_frame(rw.read_table(path))) == ["miss", "hit"]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rulewright.engine.deciding.frame.inputs import Problems, columns
+from rulewright.engine.deciding.frame.inputs import Problems, check_frame, columns
 from rulewright.engine.deciding.record.compile import is_table, missing
 from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR
 from rulewright.errors import DataError
@@ -32,6 +32,7 @@ def read_rows(
 ) -> Iterator[tuple[tuple[Any, ...], str]]:
     """Each row's values, in the order of the attributes, and its problem, which is empty for a valid row."""
     given, read = columns(frame, list(attributes)), []
+    check_frame(frame, attributes)
     problems: dict[int, list[str]] = {}
     for name, attribute in attributes.items():
         values, faults = _values(attribute, given[name], options)

@@ -31,9 +31,9 @@ from rulewright.records.inferring.column_types import (
     with_notation,
 )
 from rulewright.records.inferring.letter_case import OtherColumns, merged
-from rulewright.records.inferring.typed import notation_of
 from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import read_table, typed_frame
+from rulewright.records.written import notation_of
 
 __all__ = ["MAX_CATEGORIES", "MAX_CLASSES", "infer_column", "infer_columns", "infer_target", "is_rare", "typed_frame"]
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,10 +21,11 @@ from rulewright.records.columns import read_column
 from rulewright.records.inferring.column_types import Reading, examine, has_measure, trimmed
 from rulewright.records.inferring.locale import SETTING_OF_TYPE, Habits
 from rulewright.records.options import ReadOptions
-from rulewright.records.text_columns import ARROW_TEXT
+from rulewright.records.text_columns import ARROW_TEXT, TEXT
+from rulewright.records.written import ASSUMED, NOTATION
 
-# The key in a frame's `attrs`. Its value is JSON text, as pandas copies `attrs` deeply for each column that is taken.
-_NOTATION = "notation"
+# How `1.234` and `04.03.2024` are read with nothing to go by.
+_FAILING_ALL_ELSE = {"decimal": ".", "dates": "dmy"}
 _TIME_OF_DAY = r"[1-9]\d?:\d\d|:(0?[1-9]|[1-9]0)"
 
 
@@ -56,36 +56,32 @@ def typed_columns(
         if not (is_text(given) or chosen.missing):
             columns[name] = series_of(given)
             continue
+        assumed = {}
         if attribute and is_text(given) and (setting := SETTING_OF_TYPE.get(attribute.type)):
             reading = _as_declared(attribute, given, _settled(habits, own, given, setting, chosen))
         else:
             reading = examine(name, given, chosen)
             if reading.column and (setting := SETTING_OF_TYPE.get(reading.column.attribute.type)):
                 settled = _settled(habits, own, given, setting, chosen)
-                if settled not in (chosen, settle(given, setting, chosen)):
+                alone = settle(given, setting, chosen)
+                if settled not in (chosen, alone):
                     reading = examine(name, given, settled)
+                if not getattr(alone, setting):
+                    assumed = _assumed(given, setting, settled)
         columns[name] = typed(name, reading, chosen, keep_units=not attribute)
-        if reading.notation:
-            written[name] = reading.notation
+        if (reading.notation or assumed) and columns[name].dtype != TEXT:  # Text still shows its own notation.
+            written[name] = reading.notation | assumed
     frame = pd.DataFrame(columns, copy=False)
     if written:
-        frame.attrs[_NOTATION] = json.dumps(written, ensure_ascii=False)
+        frame.attrs[NOTATION] = json.dumps(written, ensure_ascii=False)
     return frame
 
 
-def notation_of(series: Any) -> Mapping[str, Any]:
-    """How a column was written in the file that it came from, as `Reading.notation` has it."""
-    written = getattr(series, "attrs", {}).get(_NOTATION)
-    return _parsed(written).get(series.name, {}) if isinstance(written, str) else {}
-
-
-@lru_cache(8)
-def _parsed(written: str) -> Mapping[str, Mapping[str, Any]]:
-    try:
-        found = json.loads(written)
-    except ValueError:  # The key is the user's own.
+def _assumed(cells: pa.Array, setting: str, settled: ReadOptions) -> dict[str, Any]:
+    """For a column that does not settle its own notation, that by which its cells with two readings were read."""
+    if next(clues(cells, setting), None) is None:
         return {}
-    return found if isinstance(found, dict) else {}
+    return {ASSUMED: {setting: getattr(settled, setting) or _FAILING_ALL_ELSE[setting]}}
 
 
 def _settled(habits: Habits, name: str, cells: pa.Array, setting: str, options: ReadOptions) -> ReadOptions:

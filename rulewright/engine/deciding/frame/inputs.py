@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from rulewright.records.cells import check_named_columns, find_columns, gap_code
 from rulewright.records.columns import read_codes, read_column
 from rulewright.records.nested import nested_columns
 from rulewright.records.options import DEFAULTS, ReadOptions
+from rulewright.records.written import NOTATION, check_read_alike
 
 SAMPLE = 2000  # rows, from which the usual values of an open domain are guessed
 
@@ -45,6 +47,13 @@ def columns(table: Any, wanted: list[str], options: ReadOptions | None = None) -
     if isinstance(table, pd.DataFrame):
         found = {name: x.to_numpy() if isinstance(x.dtype, np.dtype) else x.array for name, x in found.items()}
     return found | inner
+
+
+def check_frame(table: Any, attributes: Mapping[str, m.Attribute]) -> None:
+    """Refuse a frame that was read from its file otherwise than these attributes would have read it."""
+    if isinstance(table, pd.DataFrame) and NOTATION in table.attrs and table.columns.is_unique:
+        for name, column in find_columns(table.columns, attributes, required=False).items():
+            check_read_alike(attributes[name], table[column], by_range=True)
 
 
 def _check_codes(attribute: m.Attribute, options: ReadOptions) -> None:
