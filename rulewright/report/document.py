@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
@@ -36,6 +36,7 @@ from rulewright.records.write import PathLike, check_output, whole_file
 from rulewright.report.card_review import EvidenceKeywords, is_asked, with_evidence
 from rulewright.report.drawing import Picture, check_format
 from rulewright.report.pictures import pictures
+from rulewright.report.protected import protected_notices
 from rulewright.report.review import Review, describe, review
 
 MOST_ROWS = 5000  # of one table on the page
@@ -145,6 +146,7 @@ def report(
         raise DataError("A target or a group is a column of a table, and no table was given.")
     else:
         reviews = [describe(rulebook, name) for name in names]
+    reviews = [_with_protected_notices(each, rulebook) for each in reviews]
     files = [
         Path(each).expanduser().absolute() if isinstance(each, str | os.PathLike) else None for each in (source, frame)
     ]
@@ -172,6 +174,12 @@ def write_report(
     made = report(source, frame, target, decision=decision, groups=groups, title=title, options=options, **asked)
     made.save(path, overwrite=overwrite)
     return made
+
+
+def _with_protected_notices(reviewed: Review, rulebook: Rulebook) -> Review:
+    unmeasured = [name for name in rulebook.protected if reviewed.rows and name not in reviewed.protected]
+    notices = protected_notices(rulebook, reviewed.decision.name, unmeasured)
+    return replace(reviewed, notices=(*reviewed.notices, *notices))
 
 
 def _reviews(

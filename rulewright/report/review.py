@@ -27,6 +27,7 @@ from rulewright.records.options import ReadOptions
 from rulewright.report.amounts import AmountReview, review_amounts
 from rulewright.report.drift import Drift, attribute_drift, rule_drift
 from rulewright.report.performance import Group, Performance, groups, performance
+from rulewright.report.protected import Outcomes, Protected, protected_parts
 from rulewright.report.validation import Evidence
 
 MOST_CLASSES = 200
@@ -54,6 +55,7 @@ class Review:
     drift: Sequence[Drift] = ()
     rule_drift: Drift | None = None
     groups: Mapping[str, list[Group]] = field(default_factory=dict)
+    protected: Mapping[str, Protected] = field(default_factory=dict)
     evidence: Evidence | None = None
     cutoffs: pd.DataFrame | None = None  # what every cut-off would do
     amounts: AmountReview | None = None  # in place of `performance` and `groups`, for an amount
@@ -77,6 +79,7 @@ class Review:
             "psi": {each.name: each.psi for each in self.drift},
             "rule_psi": self.rule_drift and self.rule_drift.psi,
             "groups": {name: list(map(asdict, each)) for name, each in self.groups.items()},
+            "protected": {name: asdict(each) for name, each in self.protected.items()},
             "notices": list(self.notices),
         }
 
@@ -158,6 +161,8 @@ def review(
         fitted = _has_fingerprint(origin, columns, labelled) or _has_fingerprint(origin, columns, labelled | True)
         if fitted is None and _saw(decision, fired[labelled], y[labelled], classes):
             fitted = True
+    outcomes = Outcomes.of(decision, fired, y, classes) if measured else Outcomes.unlabelled(decision, fired)
+    plain = replace(plain, protected=protected_parts(engine.rulebook, frame, [*columns.values()], outcomes, options))
     by_group = {column.name: groups(column, decision, fired, right) for column in grouping}
     measures = replace(plain, performance=measured, groups=by_group, rule_drift=rule_drift(decision, fired))
     return _on_table(measures, notices, fitted, columns, fired, refused, bad)

@@ -92,7 +92,8 @@ def chosen_again(table: Decided, resamples: int, exclude: Iterable[str], seed: i
             for node in walk(*table.rulebook.scores.values())
         )
         method, settings = "scorecard" if has_tables and len(table.classes) == 2 else "auto", {}
-    settings |= {"exclude": column_names(exclude), "options": table.options}
+    protected = find_columns(table.frame.columns, table.rulebook.protected, required=False).values()
+    settings |= {"exclude": [*column_names(exclude), *protected], "options": table.options}
     in_use = [attribute.name for attribute in table.engine.needs([name])]
     counts = Counter(dict.fromkeys(in_use, 0))
     rng = np.random.default_rng(seed)
