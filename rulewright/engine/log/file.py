@@ -10,6 +10,7 @@ from pathlib import Path
 from time import monotonic, sleep
 from typing import TYPE_CHECKING
 
+from rulewright.engine.log.search import has_field
 from rulewright.errors import DataError, Error
 from rulewright.forking import between_forks
 from rulewright.machine import sqlite_uri
@@ -53,6 +54,7 @@ def connect(path: Path, *, create: bool = False) -> sqlite3.Connection:
 def opened(path: Path) -> Iterator[Database]:
     """The log, for one job of searching or erasing."""
     with explained(path), between_forks(), closing(connect(path)) as connection:
+        connection.create_function("has_field", 3, has_field, deterministic=True)
         yield _database(connection)
 
 

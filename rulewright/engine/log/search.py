@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias, TypedDict
 
 from rulewright.errors import DataError
 from rulewright.json_data import json_data
+from rulewright.records.notation import fold_name
 
 Moment: TypeAlias = datetime | date | timedelta | str
 _AGE = re.compile(r"([0-9]{1,5}) ?(h|hours?|d|days?|w|weeks?)")
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
-_LARGEST_INTEGER = 2**63 - 1  # SQLite's
+_SOUGHT_KEPT = 32  # more fields than one search names
+_NAMES_KEPT = 4096  # more fields than a wide record has
 
 
 class LogFilter(TypedDict, total=False):
@@ -65,25 +69,75 @@ def where_of(wanted: LogFilter) -> Where:
 
 
 def _holds(column: str, name: str, value: Any) -> Where:
-    """A field with this value, or a list that has it. As in deciding, the name's case is free, and 7 is also "7"."""
     value = json_data(value)
     if isinstance(value, dict | list):
         raise DataError(f'Look for one value of "{name}" at a time.')
-    text = value if isinstance(value, str) else json.dumps(value)
-    spellings: list[Any] = [text.strip()]
-    with suppress(ValueError, RecursionError):
-        number = json.loads(text)
-        if isinstance(number, float | int) and abs(number) <= _LARGEST_INTEGER:
-            spellings.append(number)
-    path = "lower(replace(fullkey, '\"', '')) || '.'"  # such as $.applicant.id. or $.products[0].
-    prefix = f"$.{json.dumps(name)[1:-1]}".replace('"', "")
     # Any output of a decision is its outcome. But a customer whose age is 7 is not the customer 7.
-    itself = f"instr({path}, lower(?) || '.') = 1" if column == "outcomes" else f"{path} = lower(?) || '.'"
-    item = f"instr({path}, lower(?) || '[') = 1" + " AND typeof(key) = 'integer'" * (column == "inputs")
-    atom = "iif(type = 'text', trim(atom), atom)"
-    equal = "type = 'null'" if value is None else f"{atom} IN ({', '.join('?' * len(spellings))})"
-    sql = f"EXISTS (SELECT 1 FROM json_tree({column}) WHERE {equal} AND ({itself} OR {item}))"
-    return Where(sql, [*(() if value is None else spellings), prefix, prefix])
+    return Where(f"has_field({column}, ?, ?)", [json.dumps([name, value]), column == "outcomes"])
+
+
+def has_field(cell: str, sought: str, or_within: bool) -> bool:
+    """Whether a JSON object has a field with a value, or with a list that has it. SQL calls this for each entry.
+
+    Whatever deciding takes for the same field and value is the same here, or an erasure would leave entries behind.
+
+    Args:
+        cell: The object.
+        sought: The field's name and the value, as a JSON list.
+        or_within: Whether the value may also lie anywhere inside the field.
+    """
+    name, value = _read_sought(sought)
+    return any(map(value.matches, _values_at(json.loads(cell), name, or_within)))
+
+
+class _Sought(NamedTuple):
+    """A value in both of its forms, since 7 is also "7"."""
+
+    text: str | None
+    value: Any
+
+    def matches(self, found: Any) -> bool:
+        if isinstance(found, str):
+            return _plain(found) == self.text
+        return found == self.value and isinstance(found, bool) == isinstance(self.value, bool)
+
+
+@lru_cache(_SOUGHT_KEPT)
+def _read_sought(sought: str) -> tuple[tuple[str, ...], _Sought]:
+    name, value = json.loads(sought)
+    if value is None:
+        return _steps(name), _Sought(None, None)
+    text = _plain(value) if isinstance(value, str) else json.dumps(value)
+    with suppress(ValueError, RecursionError):
+        if isinstance(number := json.loads(text), float | int):
+            value = number
+    return _steps(name), _Sought(text, value)
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip()
+
+
+@lru_cache(_NAMES_KEPT)
+def _steps(name: str) -> tuple[str, ...]:
+    return tuple(map(fold_name, name.split(".")))
+
+
+def _values_at(node: Any, steps: tuple[str, ...], or_within: bool) -> Iterator[Any]:
+    """The values at the end of a path. One key may take several steps of it, as a column `applicant.id` does."""
+    if isinstance(node, list):
+        for item in node:
+            yield from _values_at(item, steps, or_within)
+    elif not isinstance(node, dict):
+        if not steps:
+            yield node
+    elif steps:
+        for key, inner in node.items():
+            taken = _steps(key)
+            if steps[: len(taken)] == taken:
+                yield from _values_at(inner, steps[len(taken) :], or_within)
+    elif or_within:
+        yield from _values_at(list(node.values()), steps, or_within)
 
 
 def spelt_time(moment: Moment) -> str:

@@ -194,6 +194,25 @@ def test_erasing_leaves_no_trace_in_the_files(kb, engine, path):
     assert log.explain(later.id)["loan"] == "refer"
 
 
+def test_erasing_finds_a_key_however_deciding_took_it(path):
+    rules = rw.parse('attribute `Größe Ä`: text. decision d first { if `Größe Ä` = "é7" then "y". otherwise "n". }')
+    same = [{name: "é7"} for name in ("Größe Ä", "größe ä", " Größe Ä ", "Größe_Ä")]
+    same += [{"Größe Ä": value} for value in ("é7\t", "é7\xa0", "e\u03017")]
+    with rw.Engine(rules, log=path) as engine:
+        assert {engine.decide(record)["d"] for record in same} == {"y"}
+        assert engine.decide({"Größe Ä": "É7"})["d"] == "n"
+    log = rw.DecisionLog(path)
+    assert (log.erase(where={"Größe Ä": "é7"}), log.count()) == (len(same), 1)
+
+
+def test_a_long_number_is_found_by_every_digit_and_one_is_not_true(engine, path):
+    card = 12345678901234567890
+    for value in (card, str(card), card + 1, 1, True):
+        engine.decide({"income": 1, "customer": "c1", "card": value})
+    log = rw.DecisionLog(path)
+    assert [log.count(where={"card": value}) for value in (card, str(card), card + 1, 1, "true")] == [2, 2, 1, 1, 1]
+
+
 def test_another_file_is_left_as_it_is(kb, tmp_path):
     (tmp_path / "notes.txt").write_text("Some notes of mine, which are long enough to be no database.")
     for other in (kb.path, tmp_path / "notes.txt"):
