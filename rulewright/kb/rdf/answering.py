@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 import pyoxigraph as ox
@@ -23,6 +24,17 @@ GRAPH_FORMATS = {
 }
 
 _BULK = 100_000  # characters, below which the bulk loader's threads cost more than they save
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def as_document(serialized: bytes | None, format: str | None) -> str:
+    """What pyoxigraph wrote, as text. In XML it leaves characters bare that other readers would change or refuse."""
+    text = (serialized or b"").decode()
+    if format not in ("xml", "rdfxml"):
+        return text
+    if found := _NOT_IN_XML.search(text):
+        raise DataError(f"A text has the character U+{ord(found[0]):04X}, which XML cannot hold. Use another format.")
+    return text.replace("\r", "&#13;")
 
 
 class Answerer:
@@ -69,7 +81,7 @@ class Answerer:
                     triples = list(dict.fromkeys(result))
                     terms = "".join(map(str, triples))
                     used = {name: namespace for name, namespace in prefixes.items() if f"<{namespace}" in terms}
-                    return (ox.serialize(triples, format=GRAPH_FORMATS[format], prefixes=used) or b"").decode()
+                    return as_document(ox.serialize(triples, format=GRAPH_FORMATS[format], prefixes=used), format)
                 graph = ox.Store()
                 graph.extend(ox.Quad(*triple) for triple in result)
                 result = graph.query(
@@ -80,7 +92,7 @@ class Answerer:
                     f"Only CONSTRUCT and DESCRIBE give {format}. For this query use {', '.join(TABLE_FORMATS)}."
                 )
             assert not isinstance(result, ox.QueryTriples)
-            answer = result.serialize(format=TABLE_FORMATS[format or "tsv"]) or b""
+            answer = result.serialize(format=TABLE_FORMATS[format or "tsv"])
         except (SyntaxError, RuntimeError, OSError) as error:
             raise DataError(f"The query cannot be answered: {error}") from None
-        return answer.decode()
+        return as_document(answer, format)

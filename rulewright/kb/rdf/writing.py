@@ -10,6 +10,7 @@ import pyoxigraph as ox
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar.terms import TRIPLE
 from rulewright.grammar.text.printer import show
+from rulewright.kb.rdf.answering import as_document
 from rulewright.kb.rdf.derived import Watcher, derived_lines, row_key
 from rulewright.kb.rdf.document import RULEBOOK
 from rulewright.kb.rdf.terms import OUR_PREFIXES, REL, RW, iri, stars, written
@@ -46,7 +47,7 @@ def write_rdf(contents: Contents, format: str, derived: Iterable[Sequence[Any]] 
         document = ox.serialize(ox.parse(text, ox.RdfFormat.N_QUADS, lenient=True), format=syntax, prefixes=used)
     except (OSError, ValueError, SyntaxError) as error:
         raise DataError(f"Cannot export as {format}: {error}.") from None
-    return (document or b"").decode().rstrip("\n") + "\n"
+    return as_document(document, format).rstrip("\n") + "\n"
 
 
 def write_derived(kb: KnowledgeBase, format: str, watcher: Watcher) -> str:

@@ -82,6 +82,23 @@ def test_an_export_is_isomorphic_and_loads_back(tmp_path, ending):
     assert canonical(input=loaded(first).export("nquads"), format=ox.RdfFormat.N_QUADS) == wanted
 
 
+@pytest.mark.parametrize(
+    "as_xml",
+    [
+        lambda kb: rw.export(kb, format="rdfxml"),
+        lambda kb: rw.Engine(kb).sparql("CONSTRUCT WHERE { ?s ?p ?o }", format="rdfxml"),
+        lambda kb: rw.Engine(kb).sparql("SELECT ?o { ?s ?p ?o }", format="xml"),
+    ],
+)
+def test_other_readers_get_our_text_from_xml(tmp_path, as_xml):
+    from xml.etree import ElementTree
+
+    kb = loaded(write(tmp_path / "a.ttl", r':a :address "1 High St\r\nLeeds" .'))
+    assert "1 High St\r\nLeeds" in ElementTree.fromstring(as_xml(kb)).itertext()
+    with pytest.raises(rw.DataError, match=r"U\+000B, which XML cannot hold"):
+        as_xml(loaded(write(tmp_path / "a.ttl", r':a :address "1 High St\u000BLeeds" .')))
+
+
 def test_named_graphs_are_never_flattened_in_silence(tmp_path):
     with pytest.raises(rw.DataError, match="named graphs"):
         loaded(write(tmp_path / "a.trig", GRAPHS)).export("turtle")
