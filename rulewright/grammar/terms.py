@@ -20,6 +20,7 @@ STANDARD_PREFIXES = {
     "xsd": XSD,
 }
 TRIPLE = "triple"  # the relation that holds RDF
+INSTANT, _LOCAL_TIME = "instant", "local time"  # the scales of an xsd:dateTime with a zone, and without
 
 ABSOLUTE = re.compile(r'[A-Za-z][A-Za-z0-9+.-]*:[^\x00-\x20<>"{}|^`\\]*|_:[A-Za-z0-9_]+')
 LOCAL_NAME = re.compile(r"\w(?:[\w.-]*[\w-])?")  # what may follow a prefix
@@ -57,11 +58,25 @@ class Literal:
         object.__setattr__(self, "scale", scale)
         object.__setattr__(self, "value", value)
 
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Literal):
+            return (self.scale, self.value) == (other.scale, other.value)
+        return self.scale == INSTANT and self.value == other  # It is the timestamp that it spells.
+
+    def __hash__(self) -> int:
+        return hash(self.value)
+
     def __str__(self) -> str:
         return self.text
 
 
 Term = Iri | Literal
+
+
+def as_moment(value: Any) -> Any:
+    """An `xsd:dateTime` as a datetime, with its offset if it has one. Any other value is left as it is."""
+    is_moment = type(value) is Literal and value.scale in (INSTANT, _LOCAL_TIME)
+    return _written_moment(value.text.strip()) if is_moment else value
 
 
 def typed(text: str, datatype: str) -> bool | int | float | str | date | Literal:
@@ -121,11 +136,15 @@ _READERS: dict[str, tuple[re.Pattern[str], Callable[[str], Any]]] = {
 _DURATION = re.compile(r"(-?)P(?:(\d+)Y)?(?:(\d+)M)?(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?)?")
 
 
+def _written_moment(text: str) -> datetime:
+    ends_day = "T24:00:00" in text
+    return datetime.fromisoformat(text.replace("T24:00:00", "T00:00:00")) + timedelta(days=ends_day)
+
+
 def _moment(text: str) -> tuple[str, datetime]:
     """A time with no zone may be any of many instants, so it is on a scale of its own."""
-    ends_day = "T24:00:00" in text
-    moment = datetime.fromisoformat(text.replace("T24:00:00", "T00:00:00")) + timedelta(days=ends_day)
-    return ("instant", moment.astimezone(UTC)) if moment.tzinfo else ("local time", moment)
+    moment = _written_moment(text)
+    return (INSTANT, moment.astimezone(UTC)) if moment.tzinfo else (_LOCAL_TIME, moment)
 
 
 def _time_of_day(text: str) -> tuple[str, datetime]:

@@ -10,10 +10,11 @@ from typing import Any
 
 from rulewright.grammar import model as m
 from rulewright.grammar.functions import table
-from rulewright.grammar.terms import CONVERSIONS, Term
+from rulewright.grammar.terms import CONVERSIONS, Term, as_moment
 
 _KINDS = {bool: table.BOOLEAN, int: table.NUMBER, float: table.NUMBER, str: table.TEXT}
 _KINDS |= {date: table.DATE, datetime: table.TIMESTAMP}
+_PARTS_AS_WRITTEN = ("date", "hour", "minute", "second")
 
 
 def call(name: str, args: Sequence[Any]) -> Any:
@@ -26,14 +27,25 @@ def call(name: str, args: Sequence[Any]) -> Any:
         return tuple(args)
     if name == "missing" or any(arg is None for arg in args):
         return None
-    # An IRI or a tagged literal serves as its text.
-    args = [arg.text if isinstance(arg, Term) else arg for arg in args]
+    if any(isinstance(arg, Term) for arg in args):
+        args = _without_terms(name, args)
     found = _fit(name, tuple(map(_kind, args)))
     if found is None:
         return None
     given = [_held(arg, kind) for arg, kind in zip(args, found.takes)]
     value = table.released(found.form.run(*given), found.gives, found.form.whole)
     return tuple(value) if isinstance(value, list) else value
+
+
+def _without_terms(name: str, args: Sequence[Any]) -> list[Any]:
+    """An `xsd:dateTime` serves as a timestamp where the function takes one, and any term serves as its text."""
+    timed = [arg.text if isinstance(arg, Term) else arg for arg in map(as_moment, args)]
+    if found := _fit(name, tuple(map(_kind, timed))):
+        # A time with no zone is no instant, so only what is written in it can be read.
+        local = [kind for arg, kind in zip(timed, found.takes) if type(arg) is datetime and not arg.tzinfo]
+        if name in _PARTS_AS_WRITTEN or table.TIMESTAMP not in local:
+            return timed
+    return [arg.text if isinstance(arg, Term) else arg for arg in args]
 
 
 def _kind(value: Any) -> str:

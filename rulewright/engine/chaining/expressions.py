@@ -15,7 +15,7 @@ from rulewright.grammar import operators
 from rulewright.grammar.decimals import ROUNDING, Inexact, Rounding
 from rulewright.grammar.functions.table import BY_KEY
 from rulewright.grammar.operators import RANKING
-from rulewright.grammar.terms import Iri, Literal
+from rulewright.grammar.terms import INSTANT, Iri, Literal, as_moment
 
 Tested: TypeAlias = m.Compare | m.In | m.Missing
 
@@ -148,7 +148,14 @@ def _plain(test: Tested, slots: Mapping[str, int], values: Values, order: Sequen
             one, two = places.get(one), places.get(two)
         if one is None or two is None:
             return False
-        if {type(one), type(two)} == {date, datetime}:  # A timestamp serves as the date on which it is written.
+        kinds = {type(one), type(two)}
+        if kinds == {Literal, datetime}:
+            is_instant = (one if type(one) is Literal else two).scale == INSTANT
+            return (is_instant and rank(as_moment(one), as_moment(two))) if rank else (one == two) == equal
+        if rank and kinds == {Literal, date}:
+            one, two = as_moment(one), as_moment(two)
+            kinds = {type(one), type(two)}
+        if kinds == {date, datetime}:  # A timestamp serves as the date on which it is written.
             one, two = one.toordinal(), two.toordinal()
         alike = FAMILY.get(type(one)) == FAMILY.get(type(two))
         if alike and rank and type(one) is Literal:

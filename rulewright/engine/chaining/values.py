@@ -7,7 +7,7 @@ from datetime import date, datetime
 from itertools import count, filterfalse
 from typing import Any, TypeAlias
 
-from rulewright.grammar.terms import Iri, Literal
+from rulewright.grammar.terms import INSTANT, Iri, Literal
 
 Row: TypeAlias = tuple[int, ...]
 
@@ -65,4 +65,6 @@ def sort_key(value: Any) -> tuple[int, Any]:
         return FAMILY[Iri], value.text
     if type(value) is Literal:
         return FAMILY[Literal], (value.scale, value.value)
+    if type(value) is datetime:
+        return FAMILY[Literal], (INSTANT, value)
     return FAMILY.get(type(value), 3), 0 if value is None else value

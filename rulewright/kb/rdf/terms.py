@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import date
+from datetime import date, datetime
 from json.encoder import encode_basestring
 from typing import Any
 from urllib.parse import unquote
@@ -40,6 +40,8 @@ def written(value: Any) -> str:
         return value.text if value.text.startswith("_:") else f"<{value.text}>"
     if isinstance(value, Literal):
         return encode_basestring(value.text) + (f"@{value.scale[1:]}" if value.language else f"^^<{value.datatype}>")
+    if isinstance(value, datetime):
+        return f'"{value.isoformat()}"^^<{XSD}dateTime>'
     if (name := _DATATYPES.get(type(value))) is None:
         return encode_basestring(str(value))
     text = str(value).upper() if isinstance(value, float) and math.isinf(value) else str(value).lower()

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import date
+from datetime import UTC, date, datetime
 from itertools import chain
 from typing import Any
 
@@ -31,6 +31,8 @@ def cell(value: Any) -> Any:
         return value.text
     if isinstance(value, Literal):
         return str(value.value)
+    if isinstance(value, datetime):
+        return str(value.astimezone(UTC) if value.tzinfo else value)  # as for the literal that spells it
     if isinstance(value, bool | date):
         return str(value).lower().encode()  # as in a mixed column
     if isinstance(value, int) and abs(value) >= 2**63:

@@ -35,6 +35,33 @@ def test_literals_compare_by_value(load, relation):
     assert who("at", '?v = "2020-01-01T05:00:00Z"^^xsd:dateTime') == ["a"]
 
 
+@pytest.mark.parametrize("others", [0, 3000])
+@pytest.mark.parametrize("relation", ["at(?s, {})", "triple(?s, :at, {})"])
+def test_a_date_time_is_a_timestamp(load, relation, others):
+    kb = load(
+        """:zoned :at "2020-01-31T23:00:00-02:00"^^xsd:dateTime . :local :at "2020-01-31T10:00:00"^^xsd:dateTime .
+        :old :at "1999-01-01T00:00:00Z"^^xsd:dateTime . :tagged :at "2020"@en ."""
+        + "".join(f":n{n} :at {n} ." for n in range(others))
+    )
+
+    def who(test):
+        return [row[0].removeprefix(EX) for row in rows(kb, f"find {relation.format('?t')} and {test}.")]
+
+    assert rows(kb, f"find {relation.format('2020-02-01T01:00:00Z')}.") == [[EX + "zoned"]]
+    assert who("?t > 2020-02-01T00:30:00Z") == who("?t = 2020-02-01T01:00:00Z") == ["zoned"]
+    assert who("?t = 1999-01-01T01:00:00+01:00") == who("2000-01-01T00:00:00Z > ?t") == ["old"]
+    assert who("?t > 2020-01-01") == who("year(?t) = 2020") == ["local", "zoned"]
+    assert who("hour(?t) = 10") == ["local"]
+    assert who("seconds_between(2019-01-01T00:00:00Z, ?t) > 0") == ["zoned"]
+
+
+def test_a_date_time_keeps_its_written_day_and_a_derived_timestamp_is_one(load):
+    kb = load(""":a :at "2020-01-31T23:00:00-02:00"^^xsd:dateTime .""")
+    assert len(rows(kb, 'find at(?s, ?t) and date(?t) = 2020-01-31 and starts_with(?t, "2020-01").')) == 1
+    kb.add("triple(?s, :due, add_seconds(?t, 60)) if triple(?s, :at, ?t).")
+    assert rw.Engine(kb).sparql('ASK { :a :due ?t FILTER(?t = "2020-02-01T01:01:00Z"^^xsd:dateTime) }')
+
+
 def test_an_iri_is_not_its_text_and_a_tag_is_kept(load):
     kb = load(f':a :p :x . :b :p "{EX}x" . :c :p "x"@en . :d :p "x" .')
     for term, subject in [(":x", "a"), (f'"{EX}x"', "b"), ('"x"@EN', "c"), ('"x"', "d")]:
