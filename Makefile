@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= test
 BIN := $(VENV)/bin
-BENCHMARKS ?= learning best_models extraction million methods scorecards papers deciding policy sql converted files chaining reasoning knowledge rdf dmn actions solving report serving interfaces
+BENCHMARKS ?= learning best_models extraction million methods scorecards papers deciding policy sql converted files chaining reasoning knowledge rdf dmn sheets actions solving report serving interfaces
 
 .PHONY: demo test lint bench
 

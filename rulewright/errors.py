@@ -21,15 +21,16 @@ class LimitError(Error):
 
 
 class Place(NamedTuple):
-    """A position in rule text, counted from 1."""
+    """A position in rule text, counted from 1. In a spreadsheet, `cell` says which cell that text is in."""
 
     line: int
     column: int
     text: str
     file: str | None = None
+    cell: str | None = None
 
     def __repr__(self) -> str:
-        return f"{self.file + ', ' if self.file else ''}line {self.line}, column {self.column}"
+        return (f"{self.file}, " if self.file else "") + (self.cell or f"line {self.line}, column {self.column}")
 
     def excerpt(self) -> str:
         """The line, cut to fit a screen, with a caret under the column."""

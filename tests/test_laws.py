@@ -61,6 +61,11 @@ def by_dmn(rulebook, records, decision, folder):
     return by_record(folder / "rules.dmn", records, decision, folder)
 
 
+def by_workbook(rulebook, records, decision, folder):
+    rw.export(rulebook, folder / "rules.xlsx", overwrite=True)
+    return by_record(folder / "rules.xlsx", records, decision, folder)
+
+
 def by_sqlite(rulebook, records, decision, folder):
     rows = [{name: str(x) if isinstance(x, date) else x for name, x in record.items()} for record in records]
     connection = sqlite3.connect(":memory:")
@@ -78,7 +83,7 @@ def by_duckdb(rulebook, records, decision, folder):
 
 
 # Each gives the name of the rule that fires for each record, or None.
-WAYS = (by_record, by_frame, by_file, by_text, by_knowledge_base, by_dmn, by_sqlite, by_duckdb)
+WAYS = (by_record, by_frame, by_file, by_text, by_knowledge_base, by_dmn, by_workbook, by_sqlite, by_duckdb)
 every_way = pytest.mark.parametrize("way", WAYS)
 every_feature = pytest.mark.parametrize("feature", FEATURES)
 

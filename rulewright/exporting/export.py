@@ -20,7 +20,15 @@ RDF_ENDINGS = {
     ".nq": "nquads",
     ".rdf": "rdfxml",
 }
-ENDINGS = {".rules": "rules", **RDF_ENDINGS, ".sql": "sql", ".pmml": "pmml", ".dmn": "dmn"}
+ENDINGS = {
+    ".rules": "rules",
+    **RDF_ENDINGS,
+    ".sql": "sql",
+    ".pmml": "pmml",
+    ".dmn": "dmn",
+    ".xlsx": "xlsx",
+    ".csv": "csv",
+}
 FORMATS = tuple(ENDINGS.values())
 
 
@@ -36,13 +44,15 @@ def export(
     derived: bool = False,
     overwrite: bool = False,
 ) -> str:
-    """The rules as text, SQL, PMML or DMN, or the rules and every stored fact as RDF.
+    """The rules as text, SQL, PMML, DMN or decision tables, or the rules and every stored fact as RDF.
+
+    A workbook needs an output, and what is returned for it is its tables as CSV.
 
     Args:
         source: A rulebook, a knowledge base, or the path of either.
         output: A file to write the text to as well, whole or not at all. It is never the source.
-        format: "rules", "sql", "pmml", "dmn", or for RDF "turtle", "ntriples", "jsonld", "trig", "nquads" or
-            "rdfxml". By default the output's ending picks it, or it is "rules".
+        format: "rules", "sql", "pmml", "dmn", "xlsx", "csv", or for RDF "turtle", "ntriples", "jsonld", "trig",
+            "nquads" or "rdfxml". By default the output's ending picks it, or it is "rules".
         decision: For SQL and PMML, the decision, if there are several. For DMN, the only one to write.
         dialect: For SQL, the database that it is for. The default is "duckdb".
         table: For SQL, the table or view to write a whole SELECT for. Without it, the SQL is one expression.
@@ -58,6 +68,7 @@ def export(
     format = export_format(output, format)
     if derived and format not in RDF_ENDINGS.values():
         raise DataError(f"{Setting('derived', True)} goes with a format of RDF, such as {Setting('format', 'turtle')}.")
+    content = None  # The bytes of the file, where they are not those of the text.
     if format == "sql":
         from rulewright.engine.engine import Engine
 
@@ -77,11 +88,15 @@ def export(
         text = to_dmn(Snapshot.of(source), decision)
     elif decision:
         raise DataError(f"{Setting('decision')} goes with SQL, PMML or DMN, and {format} holds every decision.")
+    elif format in ("xlsx", "csv"):
+        if format == "xlsx" and output is None:
+            raise DataError(f"A workbook needs a file. Give {Setting('output')}.")
+        text, content = _spreadsheet(source, format)
     else:
         text = _document(source, format, derived)
     if output is not None:
         with whole_file(output, inputs, overwrite=overwrite) as draft:
-            draft.write_bytes(text.encode())
+            draft.write_bytes(content or text.encode())
     return text
 
 
@@ -96,6 +111,19 @@ def export_format(output: PathLike | None, format: str | None = None) -> str:
         endings = ", ".join(ENDINGS)
         raise DataError(f"The name {output} tells no format. End it in {endings}, or give {Setting('format')}.")
     return ENDINGS.get(ending, "rules")
+
+
+def _spreadsheet(source: Rulebook | KnowledgeBase | PathLike, format: str) -> tuple[str, bytes]:
+    """The tables as CSV, and the bytes of the file."""
+    from rulewright.exporting.sheets.tables import tables_of
+    from rulewright.exporting.sheets.writing import to_csv, to_xlsx
+
+    if isinstance(source, KnowledgeBase):
+        source = source.rulebook
+    tables = tables_of(source if isinstance(source, Rulebook) else read_rulebook(source))
+    text = to_csv(tables)
+    # Excel takes a CSV file for UTF-8 only if it starts with a byte order mark.
+    return text, to_xlsx(tables) if format == "xlsx" else text.encode("utf-8-sig")
 
 
 def _document(source: Rulebook | KnowledgeBase | PathLike, format: str, derived: bool) -> str:

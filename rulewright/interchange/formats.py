@@ -8,11 +8,20 @@ from pathlib import Path
 from rulewright.grammar.rulebook import Rulebook
 
 # For each ending, the module whose `read(path)` gives the checked rules.
-READERS: dict[str, str] = {".dmn": "dmn.reading", ".pmml": "pmml.reading"}
+READERS: dict[str, str] = {
+    ".dmn": "dmn.reading",
+    ".pmml": "pmml.reading",
+    ".xlsx": "sheets.reading",
+    ".csv": "sheets.reading",
+}
 
 
 def is_foreign(path: Path) -> bool:
-    """Whether this file holds rules in a format other than rule text."""
+    """Whether this file holds rules in a format other than rule text. A spreadsheet may hold facts instead."""
+    if path.suffix.lower() in (".xlsx", ".csv"):
+        from rulewright.interchange.sheets.headings import holds_marks
+
+        return path.is_file() and holds_marks(path)
     return path.suffix.lower() in READERS
 
 

@@ -21,14 +21,14 @@ def test_a_workbook_reads_as_its_csv_does(tmp_path):
         assert rw.read_decision_table(tmp_path / name, "risk") == expected
 
 
-@pytest.mark.parametrize("cell", ["18-30", "1,000", "adult", "=A1", "[18..", "5%"])
+@pytest.mark.parametrize("cell", ["18-30", "1,000", "adult", "=A1+1", "[18..", "18+", "(5)", "1/2/2025"])
 def test_an_unclear_cell_is_named(tmp_path, cell):
     (tmp_path / "t.csv").write_text(TABLE.replace("[18..30)", cell))
-    with pytest.raises(rw.DataError, match="cell A3"):
+    with pytest.raises(rw.RuleError, match="cell A3"):
         rw.read_decision_table(tmp_path / "t.csv", "risk")
 
 
 def test_tests_loaded_as_facts_get_a_note(tmp_path):
     (tmp_path / "t.csv").write_text(TABLE)
     with rw.KnowledgeBase() as kb:
-        assert "read_decision_table" in str(kb.load(tmp_path / "t.csv").notes)
+        assert "looks like a rule" in str(kb.load(tmp_path / "t.csv").notes)

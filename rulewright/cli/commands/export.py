@@ -32,7 +32,7 @@ def command(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Write out the rules as text, SQL, PMML or DMN, or rules and facts as RDF."""
+    """Write out the rules as text, SQL, PMML, DMN or decision tables, or rules and facts as RDF."""
     output = None if output == "-" else output
     names = [name.strip() for name in columns.split(",")] if columns else None
     text = rw.export(

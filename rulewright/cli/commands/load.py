@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 @click.option("--graph", metavar="IRI", help="For RDF: the named graph to load it into.")
 @click.option("--base", metavar="IRI", help="For RDF: what relative IRIs are resolved by, if not the file's own.")
 @click.option("--entailment", type=click.Choice(ENTAILMENTS), help="Also add the standard rules over triples.")
+@click.option("--outputs", metavar="A,B,...", help="Read the file as a decision table with these output columns.")
+@click.option("--ignore", metavar="A,B,...", help="For a decision table: columns that are neither inputs nor outputs.")
 @reading_options
 @json_option
 def command(
@@ -32,6 +34,8 @@ def command(
     graph: str | None,
     base: str | None,
     entailment: Entailment | None,
+    outputs: str | None,
+    ignore: str | None,
     options: ReadOptions,
     as_json: bool,
 ) -> None:
@@ -44,7 +48,14 @@ def command(
     if not files and not entailment:
         raise click.UsageError("Missing argument 'FILE...'.")
 
+    if ignore and not outputs:
+        raise click.UsageError("--ignore goes with --outputs.")
+    if outputs and (len(files) != 1 or relation or replace or graph or base or entailment or options != ReadOptions()):
+        raise click.UsageError("--outputs takes one file, and of the other options only --ignore and --json.")
+
     def load(opened: KnowledgeBase) -> list[Loaded]:
+        if outputs:
+            return [_load_decision_table(opened, files[0], outputs, ignore or "")]
         return opened.load_all(
             files,
             relation=relation,
@@ -71,3 +82,18 @@ def command(
         out("\n".join(f"{file}: {loaded}" for file, loaded in zip(files, results)))
     if entailment:
         say(f"Added the rules of {entailment}.")
+
+
+def _load_decision_table(kb: KnowledgeBase, file: str, outputs: str, ignore: str) -> Loaded:
+    """Add a team's own table, with notes of the types that were inferred and of what was not read."""
+    from rulewright import read_decision_table
+    from rulewright.kb.loading.files import Loaded
+
+    def names(listed: str) -> list[str]:
+        return [name.strip() for name in listed.split(",") if name.strip()]
+
+    rules = read_decision_table(file, names(outputs), ignore=names(ignore))
+    kb.add(rules)
+    types = ", ".join(f"{each.name}: {each.type}" for each in rules.attributes.values())
+    left_out = rules.statements[-1].comments
+    return Loaded(rules, notes=[f"Read the inputs as {types}.", *map(str.strip, left_out.above if left_out else ())])

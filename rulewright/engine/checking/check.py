@@ -79,16 +79,21 @@ class _Checker:
         self.finder = Finder(self.f, self.inputs)
         self.afresh = Finder(self.f, self.inputs, learns=False)  # for questions about a rule or two
 
+    def _at(self, node: m.Node, finding: Finding) -> Finding:
+        """The finding, with the line of this node, or its cell if the rules are those of a spreadsheet."""
+        cell = node.place.cell if node.place and not self.lines else None
+        return replace(finding, line=self.lines.get(id(node)), cell=cell)
+
     def questions(self, overlaps: bool) -> Iterator[Question]:
         for claim in self.claims:
             title = f"{'the example' if isinstance(claim, m.Example) else 'the assertion'} {_title(claim)}"
-            about = Finding("unsettled", f"Whether {title} holds", self.lines.get(id(claim)), None, (_title(claim),))
+            about = self._at(claim, Finding("unsettled", f"Whether {title} holds", rules=(_title(claim),)))
             yield about, partial(self._claim, claim, "T" + title[1:])
         for score in (step for step in self.rules.steps.values() if isinstance(step, Sum)):
             for line in self.rulebook.scores[score.name].lines:
                 if line.when is not None:
                     title = f"[{show(line.when)}] in {identifier(score.name)}"
-                    about = Finding("unsettled", f"Whether {title} can hold", self.lines.get(id(line)), score.name)
+                    about = self._at(line, Finding("unsettled", f"Whether {title} can hold", decision=score.name))
                     yield replace(about, rules=(title,)), partial(self._idle, line.when, title)
         for name in self.snapshot.decisions:
             if name in self.rulebook.decisions:
@@ -103,12 +108,11 @@ class _Checker:
         return Choice(name, step.reads, step.needs, decision.policy, step.rules, tuple(leaves(decision)))
 
     def _about_decision(self, step: Choice, overlaps: bool) -> Iterator[Question]:
-        whole = Finding("unsettled", "", self.lines.get(id(self.rulebook.decisions[step.name])), step.name)
+        whole = self._at(self.rulebook.decisions[step.name], Finding("unsettled", "", decision=step.name))
 
         def about(i: int, question: str) -> Finding:
             leaf = step.leaves[i]
-            line = self.lines.get(id(leaf.rule))
-            return replace(whole, message=f"Whether {leaf.name} {question}", line=line, rules=(leaf.name,))
+            return self._at(leaf.rule, replace(whole, message=f"Whether {leaf.name} {question}", rules=(leaf.name,)))
 
         pairs = Overlaps(self.snapshot, step, self.encoded[step.name].candidates, self.afresh)
         for i in range(len(step.leaves)):
@@ -315,6 +319,8 @@ def _lines(snapshot: Snapshot) -> dict[int, int]:
         return [*kept, *lines, *(node for node in walk(*rulebook.decisions.values()) if isinstance(node, m.Rule))]
 
     nodes = placed = marked(snapshot.rulebook)
+    if all(node.place and node.place.cell for node in nodes):
+        return {}  # Findings name their cells.
     texts = {node.place and node.place.text for node in nodes}
     if None in texts or len(texts) > 1 or (nodes and snapshot.stored):
         from rulewright.grammar.text.parser import read

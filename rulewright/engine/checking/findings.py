@@ -28,6 +28,7 @@ class Finding:
     """One thing found. `rules` names the rules or the assertion that it is about, the one on its line first.
 
     `witness` is a record that shows it. Against "never hurts", `changed` is that record after the change.
+    For rules read from a spreadsheet, `cell` stands in place of `line`.
     """
 
     kind: Kind
@@ -37,9 +38,11 @@ class Finding:
     rules: tuple[str, ...] = ()
     witness: Record | None = None
     changed: Record | None = None
+    cell: str | None = None
 
     def __str__(self) -> str:
-        text = f"{f'line {self.line}: ' * bool(self.line)}{self.kind}: {self.message}"
+        place = self.cell or (self.line and f"line {self.line}")
+        text = f"{f'{place}: ' * bool(place)}{self.kind}: {self.message}"
         return text + (f"\n  for example {written(self.witness)}" if self.witness else "")
 
 

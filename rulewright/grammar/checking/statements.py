@@ -92,7 +92,7 @@ def _check_unique(rulebook: Rulebook) -> None:
                 raise RuleError("A name cannot be empty.", node.place)
             if name in first:
                 other = first[name].place
-                where = f", on line {other.line}" if other else ""
+                where = (f", in {other.cell}" if other.cell else f", on line {other.line}") if other else ""
                 raise RuleError(f"The {what} {identifier(name)} is already in use{where}.", node.place)
             if name is not None:
                 first[name] = node

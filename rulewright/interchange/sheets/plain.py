@@ -7,20 +7,15 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from rulewright.errors import DataError
+from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.grammar.build import all_of
+from rulewright.grammar.build import all_of, type_of
+from rulewright.grammar.checking.statements import check
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.text.parser import parse
-from rulewright.interchange.feel.cells import ANY, CellReader, literal
-from rulewright.interchange.feel.syntax import FeelError
-from rulewright.interchange.sheets.grid import Sheet, read_sheets
-
-_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
-_NUMBER_TEST = re.compile(r"(not\()?[-\d\s.,<>=!\[\]()]+")
-_CODE = re.compile(r"0\d+")
-# Bare text that may well be meant as something else: a test, a formula, a list, a date, a percentage or an error.
-_UNCLEAR = re.compile(r"""^[<>=!\[\]("#*]|,|\.\.|^[$€£]?[-\d.\s/:]+[%+]?$|^(any|otherwise|else|null)$|^not\b""", re.I)
+from rulewright.grammar.walk import walk
+from rulewright.interchange.feel.cells import ANY
+from rulewright.interchange.sheets.cells import test_in, value_in
+from rulewright.interchange.sheets.grid import Cell, Row, read_sheets, refuse_faults
 
 
 def read_decision_table(
@@ -29,130 +24,127 @@ def read_decision_table(
     """The rules of a decision table in an xlsx or CSV file. Each is named after its row.
 
     Args:
-        path: The file. The header is the row that names the outputs, and only one sheet may have it.
+        path: The file. The header is the one row in it that names the outputs.
         outputs: The output columns. Each becomes a decision.
         ignore: Columns that are neither inputs nor outputs, such as comments.
     """
     outputs, ignore = _names(outputs), _names(ignore)
-    sheet, header_row = _find_header(Path(path), outputs)
-    body = [row for row in range(header_row + 1, len(sheet.rows)) if any(sheet.rows[row])]
-    if not body:
-        raise DataError(f"{sheet.title} has no rules below its header.")
-    columns = _columns(sheet, header_row, body)
-    if unknown := [name for name in ignore if name not in columns]:
-        raise DataError(f'{sheet.title} has no column "{unknown[0]}" to ignore.')
-    inputs = {
-        name: m.Attribute(name, _column_type(sheet, body, column))
-        for name, column in columns.items()
-        if name not in outputs and name not in ignore
-    }
-    reader = CellReader(inputs)
-    conditions = {
-        row: all_of([_condition(sheet, row, columns[name], each, reader) for name, each in inputs.items()])
-        for row in body
-    }
-    for row in body[:-1]:
-        if conditions[row] is None:
-            raise sheet.error(row, 0, "This row tests nothing, so no row below it can match. Move it to the end.")
+    if not outputs:
+        raise DataError("Name at least one output column.")
+    header, body, left_out = _find_table(Path(path), outputs)
+    columns = _columns(header, body)
+    output_columns = [_column(columns, name, path) for name in outputs]
+    ignored = {_column(columns, name, path) for name in ignore}
+    refuse_faults(cell for row in (header, *body) for column, cell in enumerate(row) if column not in ignored)
+    not_inputs = {*output_columns, *ignored}
+    attributes, tests = [], []
+    for column in columns.values():
+        if column not in not_inputs:
+            attribute, conditions = _input(header[column], [row[column] for row in body])
+            attributes.append(attribute)
+            tests.append(conditions)
+    if not attributes:
+        raise header[0].error("This table has no input column.")
+    conditions = [all_of(row) for row in zip(*tests)]
+    for row, when in zip(body[:-1], conditions):
+        if when is None:
+            raise row[0].error("This row tests nothing, so no row below it can match. Move it to the end.")
     decisions = []
-    for name in outputs:
-        column = columns[name]
-        kind = _column_type(sheet, body, column)
-        prefix = f"output_{len(decisions) + 1}_" if len(outputs) > 1 else ""
-        rules = (
-            m.Rule(when, _outcome(sheet, row, column, kind, reader), f"{prefix}row_{row + 1}")
-            for row, when in conditions.items()
+    for column in output_columns:
+        name = header[column].text
+        prefix = f"{name}_" if len(outputs) > 1 else ""
+        outcomes = _outcomes([row[column] for row in body])
+        rules = tuple(
+            m.Rule(when, outcome, f"{prefix}row_{row[0].row}", place=row[0].place)
+            for row, when, outcome in zip(body, conditions, outcomes)
         )
-        decisions.append(m.Decision(name, tuple(rules)))
-    return parse(str(Rulebook((*inputs.values(), *decisions))))
+        comments = m.Comments(left_out) if left_out else None
+        decisions.append(m.Decision(name, rules, place=header[column].place, comments=comments))
+    rulebook = Rulebook((*attributes, *decisions))
+    check(rulebook)
+    return rulebook
 
 
 def _names(names: str | Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _find_header(path: Path, outputs: list[str]) -> tuple[Sheet, int]:
-    if not outputs:
-        raise DataError("Name at least one output column.")
+def _find_table(path: Path, outputs: list[str]) -> tuple[Row, list[Row], tuple[str, ...]]:
+    """The header, the rows below it, and a comment on each part of the file that is not in the table."""
+    wanted = {name.casefold() for name in outputs}
+    sheets = read_sheets(path, rf"[,;\t]\W*{re.escape(outputs[0])}|{re.escape(outputs[0])}\W*[,;\t]")
     found = []
-    for sheet in read_sheets(path):
-        headers = [row for row, cells in enumerate(sheet.rows) if set(outputs) <= set(cells) and len(set(cells)) > 1]
-        found += [(sheet, row) for row in headers]
+    for rows in sheets:
+        for index, row in enumerate(rows):
+            texts = {cell.text.casefold() for cell in row if cell.text}
+            if wanted < texts:
+                found.append((rows, index))
     if len(found) != 1:
-        places = "; ".join(f"{sheet.title}, row {row + 1}" for sheet, row in found[:5]) or "none"
-        raise DataError(f"One row of {path} must be the header that names {', '.join(outputs)}. Found: {places}.")
-    return found[0]
+        places = "; ".join(str(rows[index][0].place.cell) for rows, index in found[:5]) or "none"
+        raise DataError(f"One row of {path} must be a header with {', '.join(outputs)} and inputs. Found: {places}.")
+    rows, index = found[0]
+    header, *body = rows[index:]
+    if not body:
+        raise header[0].error("There are no rules below this header.")
+    left_out = [f" Not read: sheet {other[0][0].sheet!r}." for other in sheets if other and other is not rows]
+    if index:
+        left_out.append(f" Not read: what stands above the header in row {header[0].row}.")
+    return header, body, tuple(left_out)
 
 
-def _columns(sheet: Sheet, header_row: int, body: list[int]) -> dict[str, int]:
-    """The position of each named column. Nothing may stand in a column with no name."""
-    header = sheet.rows[header_row]
+def _columns(header: Row, body: list[Row]) -> dict[str, int]:
+    """The position of each column, by its name in lower case. Nothing may stand in a column with no name."""
     columns: dict[str, int] = {}
-    for column, name in enumerate(header):
-        if name in columns:
-            raise sheet.error(header_row, column, f'Two columns are named "{name}".')
-        if name:
-            columns[name] = column
-    for row in body:
-        cells = sheet.rows[row]
-        if len(cells) < len(header):
-            raise sheet.error(row, len(cells), "This row is shorter than the header.")
-        for column, text in enumerate(cells):
-            if text and (column >= len(header) or not header[column]):
-                raise sheet.error(row, column, "This cell's column has no heading.")
+    for column, heading in enumerate(header):
+        if heading.text.casefold() in columns:
+            raise heading.error("Two columns have this heading.")
+        if heading.text:
+            columns[heading.text.casefold()] = column
+        elif stray := next((row[column] for row in body if row[column].text), None):
+            raise stray.error("This cell's column has no heading.")
     return columns
 
 
-def _cell_type(text: str) -> m.Type:
-    if text.lower() in ("true", "false"):
-        return "boolean"
-    if 'date("' in text:
-        return "date"
-    if 'date and time("' in text:
-        return "timestamp"
-    return "number" if _NUMBER_TEST.fullmatch(text) and not _CODE.fullmatch(text) else "text"
+def _column(columns: dict[str, int], name: str, path: object) -> int:
+    if name.casefold() not in columns:
+        raise DataError(f'{path} has no column "{name}".{did_you_mean(name, columns)}')
+    return columns[name.casefold()]
 
 
-def _column_type(sheet: Sheet, body: list[int], column: int) -> m.Type:
-    types = {row: _cell_type(sheet.rows[row][column]) for row in body if sheet.rows[row][column] not in ("", ANY)}
-    first: m.Type = next(iter(types.values()), "text")
-    for row, kind in types.items():
+def _input(heading: Cell, column: list[Cell]) -> tuple[m.Attribute, list[m.Condition | None]]:
+    """The attribute that a column tests, of the type of its values, and the condition of each cell."""
+    subject = m.Name(heading.text, place=heading.place)
+    tests: dict[str, m.Condition | None] = {}
+    values: list[tuple[Cell, m.Value]] = []
+    optional = False
+    for cell in column:
+        if cell.text in tests:
+            continue
+        test = tests[cell.text] = test_in(cell, subject, ())
+        for node in walk(test) if test else ():
+            optional = optional or isinstance(node, m.Missing)
+            if isinstance(node, m.Const):
+                values.append((cell, node.value))
+            elif isinstance(node, m.In):
+                values += [(cell, value) for value in node.values]
+    attribute = m.Attribute(heading.text, _one_type(values), optional=optional, place=heading.place)
+    return attribute, [tests[cell.text] for cell in column]
+
+
+def _outcomes(column: list[Cell]) -> list[m.Value]:
+    for cell in column:
+        if cell.text in ("", ANY):
+            raise cell.error("An output needs a value.")
+    values = [value_in(cell, cell.text, ()) for cell in column]
+    _one_type(list(zip(column, values)))
+    return values
+
+
+def _one_type(values: list[tuple[Cell, m.Value]]) -> m.Type:
+    first: m.Type | None = None
+    for cell, value in values:
+        kind: m.Type = "number" if type_of(value) == "integer" else type_of(value)
+        first = first or kind
         if kind != first:
-            raise sheet.error(row, column, f"This cell reads as {kind}, and those above it as {first}.")
-    return first
-
-
-def _feel(text: str, kind: m.Type) -> str:
-    """A cell as FEEL, which quotes text."""
-    if kind == "boolean":
-        return text.lower()
-    if kind == "number" and re.search(r"\d[-,]\d|\d\s+-\s*\d|^\(\d+(\.\d+)?\)$", text):
-        raise FeelError("It can be read in two ways. Write a number as 1000.5, a range as [1..5], a list as 1, 2.")
-    if kind != "text" or text.startswith(('"', 'not("')):
-        return text
-    if _UNCLEAR.search(text):
-        raise FeelError('Put each text in double quotes, as in "rent", "free", or write - for any value.')
-    return literal(text)
-
-
-def _condition(sheet: Sheet, row: int, column: int, attribute: m.Attribute, reader: CellReader) -> m.Condition | None:
-    text = sheet.rows[row][column]
-    if text in ("", ANY):
-        return None
-    try:
-        return reader.condition(_feel(text, attribute.type), m.Name(attribute.name))
-    except FeelError as error:
-        raise sheet.error(row, column, f"Cannot read {text!r}. {error}") from None
-
-
-def _outcome(sheet: Sheet, row: int, column: int, kind: m.Type, reader: CellReader) -> m.Value:
-    text = sheet.rows[row][column]
-    if text in ("", ANY) or (kind == "number" and not _NUMBER.fullmatch(text)):
-        raise sheet.error(row, column, "An output needs one value.")
-    try:
-        value = reader.value(_feel(text, kind))
-    except FeelError as error:
-        raise sheet.error(row, column, f"Cannot read {text!r}. {error}") from None
-    if not isinstance(value, m.Const):
-        raise sheet.error(row, column, "An output needs one value.")
-    return value.value
+            raise cell.error(f"This cell reads as {kind}, and those above it as {first}. Text may go in quotes.")
+    return first or "text"

@@ -62,7 +62,7 @@ class Loaded:
 
 def read_rules(path: Path, known: Rulebook | None = None) -> Rulebook:
     """The checked rules in a file of rule text, or of another program's format."""
-    if is_foreign(path):
+    if is_foreign(path) or path.suffix.lower() == ".xlsx":  # Its reader says what to do with a plain table.
         return read_foreign(path)
     return parse(_text(path), file=str(path), known=known)
 
@@ -223,7 +223,7 @@ def _rules_notes(path: Path, columns: dict[str, Any]) -> list[str]:
             if isinstance(cell, str) and _TEST_CELL.match(cell):
                 return [
                     f"{path.name} was loaded as facts, but {cell!r} under {name!r} looks like a rule's test. "
-                    "If it is a decision table, read it with rulewright.read_decision_table."
+                    f"If it is a decision table, name its output columns with {Setting('outputs')}."
                 ]
     return []
 
