@@ -45,6 +45,7 @@ from rulewright.extractors.cards.refit import refit as refit
 from rulewright.extractors.cards.scale import scale as scale
 from rulewright.extractors.cards.trade_off import cutoff_table as cutoff_table
 from rulewright.extractors.classifier import RuleClassifier as RuleClassifier
+from rulewright.extractors.classifier import RuleRegressor as RuleRegressor
 from rulewright.extractors.convert import convert as convert
 from rulewright.extractors.convert.inputs import Inexact as Inexact
 from rulewright.extractors.learn import learn as learn

@@ -12,7 +12,8 @@ import rulewright as rw
 from rulewright.cli.output import out, out_json, out_table, say
 
 if TYPE_CHECKING:
-    from rulewright.grammar.rulebook import Rulebook
+    from rulewright.grammar.values import rounded
+from rulewright.grammar.rulebook import Rulebook
 
 output_option = click.option(
     "-o", "--output", type=Path, metavar="KB", help="The knowledge base to store the rules in, or a new .rules file."
@@ -118,6 +119,8 @@ def describe(scores: rw.Scores, terms: int) -> str:
         lines.append(f"The 80% range holds {scores.coverage:.1%} of the true amounts.")
     if scores.naive is not None:
         lines.append(f"Saying that the last move repeats is right for {scores.naive:.1%}.")
+    if scores.naive_mae is not None:
+        lines.append(f"Saying that the value stays has a mean error of {rounded(scores.naive_mae)}.")
     if scores.how is not None:
         seen = f"Measured on {scores.rows:,} rows that the fit did not see" if scores.rows is not None else "Accuracy"
         lines.append(f"{seen}: {scores.how}.")

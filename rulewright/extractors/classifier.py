@@ -1,4 +1,4 @@
-"""`learn` as a scikit-learn estimator."""
+"""`learn` as scikit-learn estimators: a classifier and a regressor."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
@@ -16,13 +16,15 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 from rulewright.errors import DataError
 from rulewright.extractors.finishing.finish import finish
 from rulewright.extractors.learn import fit_rulebook
-from rulewright.extractors.measuring.predicting import predict_classes
+from rulewright.extractors.measuring.predicting import predict_amounts, predict_classes
 from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.training.labelled import column_names
 from rulewright.grammar import model as m
 from rulewright.grammar.notes import as_notes
 from rulewright.grammar.origin import Settings
+from rulewright.grammar.rulebook import Rulebook
 from rulewright.records.cells import check_named_columns, find_columns
+from rulewright.records.column import Column
 from rulewright.records.columns import read_column
 from rulewright.records.inferring.attributes import infer_column, infer_columns
 from rulewright.records.options import DEFAULTS, ReadOptions
@@ -31,7 +33,66 @@ from rulewright.records.read import is_path, read_table
 MOST_REPEATS = 10
 
 
-class RuleClassifier(ClassifierMixin, BaseEstimator):
+class _RuleEstimator(BaseEstimator):
+    """How both estimators read their rows."""
+
+    name: str | None
+    exclude: Sequence[str]
+    options: ReadOptions | None
+    rulebook_: Rulebook
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
+        """The rows as a table. Columns that have no names are x0, x1 and so on."""
+        X = read_table(X) if is_path(X) else X
+        if hasattr(X, "columns") and len(X) and len(X.columns):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            frame = read_table(X)
+        else:
+            cells = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite="allow-nan")
+            frame = pd.DataFrame(cells).infer_objects()
+        if reset:
+            named = hasattr(self, "feature_names_in_")
+            self._columns = list(frame.columns) if named else [f"x{at}" for at in range(frame.shape[1])]
+        return frame.set_axis(self._columns, axis=1)
+
+    def _read_rows(
+        self, frame: pd.DataFrame, rows: np.ndarray, classes: np.ndarray | None
+    ) -> tuple[list[Column], list[str]]:
+        """The columns to learn from, in these rows, and the notes on reading them."""
+        barred = find_columns(frame.columns, column_names(self.exclude))
+        check_named_columns(frame.columns, self.options)
+        frame = frame.drop(columns=list(barred.values())).take(rows)
+        options = (self.options or DEFAULTS).only(frame.columns)
+        if hasattr(self, "feature_names_in_"):
+            columns, notes = infer_columns(frame, options, classes=classes)
+        else:  # Nothing in a bare array is taken for an identifier.
+            notes = []
+            columns = [infer_column(cells, options, notes, classes=classes) for _, cells in frame.items()]
+        return columns, notes
+
+    def _named(self, data: Dataset, target: object) -> Dataset:
+        """The rows in a fixed order, under the decision's name."""
+        columns, weights = data.columns, data.weights
+        usual = "amount" if data.is_amount else "class"
+        if any(self.name == column.name for column in columns):
+            raise DataError(f'The decision needs a name that no column has, not "{self.name}".')
+        data = replace(data, name=self.name or data.fresh_name(target if isinstance(target, str) and target else usual))
+        # The rules must not depend on the order of the rows.
+        return data.take(np.lexsort([weights, data.y, *(column.data for column in columns)]))
+
+    def _read_new_rows(self, X: Any) -> tuple[dict[str, Column], int]:
+        """The columns that the rules read, and the number of rows."""
+        check_is_fitted(self, "rulebook_")
+        frame, attributes = self._frame(X, reset=False), self.rulebook_.attributes
+        return {name: read_column(_lenient(each), frame[name])[0] for name, each in attributes.items()}, len(frame)
+
+
+class RuleClassifier(ClassifierMixin, _RuleEstimator):
     """Readable rules, fitted as `learn` fits them. After `fit`, they are `rulebook_`.
 
     Unlike an engine, it labels every row: a gap, or a value that the rules do not know, fails each test.
@@ -62,11 +123,6 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         self.settings = settings
         self.options = options
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> RuleClassifier:
         """Learn the rules. Whole weights of up to ten count as repeated rows, and others as in `learn`."""
         if y is None:
@@ -85,24 +141,9 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         if len(np.unique(codes[rows])) < 2:
             raise DataError("y has only one class among the rows with a weight. Rules need two to tell apart.")
 
-        barred = find_columns(frame.columns, column_names(self.exclude))
-        check_named_columns(frame.columns, self.options)
-        frame = frame.drop(columns=list(barred.values())).take(rows)
-        options = (self.options or DEFAULTS).only(frame.columns)
-        if hasattr(self, "feature_names_in_"):
-            columns, notes = infer_columns(frame, options, classes=codes[rows])
-        else:  # Nothing in a bare array is taken for an identifier.
-            notes = []
-            columns = [infer_column(cells, options, notes, classes=codes[rows]) for _, cells in frame.items()]
+        columns, notes = self._read_rows(frame, rows, codes[rows])
         self._classes = tuple(_label(each) for each in self.classes_.tolist())
-        data = Dataset("", tuple(columns), codes[rows], self._classes, weights)
-        if any(self.name == column.name for column in columns):
-            raise DataError(f'The decision needs a name that no column has, not "{self.name}".')
-        data = replace(
-            data, name=self.name or data.fresh_name(target if isinstance(target, str) and target else "class")
-        )
-        # The rules must not depend on the order of the rows.
-        data = data.take(np.lexsort([weights, data.y, *(column.data for column in columns)]))
+        data = self._named(Dataset("", tuple(columns), codes[rows], self._classes, weights), target)
 
         settings = {"costs": self.costs, "monotone": self.monotone, **(self.settings or {})}
         settings = {key: value for key, value in settings.items() if value is not None}
@@ -113,8 +154,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         else:
             commonest = self._classes[int(np.bincount(data.y, data.weights).argmax())]
             found = finish(Draft((m.Rule(None, commonest),)), data, self.method, Settings())
-        origin = found.origins[0]
-        self.rulebook_ = replace(found, origins=(replace(origin, notes=as_notes([*notes, *origin.notes])),))
+        self.rulebook_ = _with_notes(found, notes)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -127,24 +167,71 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         return self._decide(X)[1]
 
     def _decide(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        check_is_fitted(self, "rulebook_")
-        frame, rulebook = self._frame(X, reset=False), self.rulebook_
-        columns = {name: read_column(_lenient(each), frame[name])[0] for name, each in rulebook.attributes.items()}
-        return predict_classes(rulebook, None, columns, len(frame), self._classes)
+        read = self._read_new_rows(X)
+        return predict_classes(self.rulebook_, None, *read, self._classes)
 
-    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
-        """The rows as a table. Columns that have no names are x0, x1 and so on."""
-        X = read_table(X) if is_path(X) else X
-        if hasattr(X, "columns") and len(X) and len(X.columns):
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            frame = read_table(X)
+
+class RuleRegressor(RegressorMixin, _RuleEstimator):
+    """Readable rules for an amount, fitted as `learn` fits them. After `fit`, they are `rulebook_`.
+
+    Unlike an engine, it takes a category that is missing or that the rules do not know as failing each test.
+    """
+
+    def __init__(
+        self,
+        max_terms: int | None = None,
+        plain: bool = False,
+        seed: int = 0,
+        *,
+        name: str | None = None,
+        exclude: Sequence[str] = (),
+        monotone: Mapping[str, Any] | None = None,
+        options: ReadOptions | None = None,
+    ) -> None:
+        self.max_terms = max_terms
+        self.plain = plain
+        self.seed = seed
+        self.name = name
+        self.exclude = exclude
+        self.monotone = monotone
+        self.options = options
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> RuleRegressor:
+        """Learn the rules. Whole weights of up to ten count as repeated rows, and others as in `learn`."""
+        if y is None:
+            raise DataError("RuleRegressor requires y to be passed, but the target y is None.")
+        target = getattr(y, "name", None)
+        frame = self._frame(X, reset=True)
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=float, input_name="y")
+        check_consistent_length(frame, y)
+        rows, weights = _weighted_rows(sample_weight, len(y))
+        columns, notes = self._read_rows(frame, rows, None)
+        data = self._named(Dataset("", tuple(columns), y[rows], (), weights), target)
+        if columns and np.ptp(data.y):
+            settings: dict[str, Any] = {} if self.monotone is None else {"monotone": self.monotone}
+            found = fit_rulebook(data, max_terms=self.max_terms, plain=self.plain, seed=self.seed, **settings)
         else:
-            cells = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite="allow-nan")
-            frame = pd.DataFrame(cells).infer_objects()
-        if reset:
-            named = hasattr(self, "feature_names_in_")
-            self._columns = list(frame.columns) if named else [f"x{at}" for at in range(frame.shape[1])]
-        return frame.set_axis(self._columns, axis=1)
+            found = finish(
+                Draft((m.Rule(None, float(np.average(data.y, weights=data.weights))),)), data, "auto", Settings()
+            )
+        self.rulebook_ = _with_notes(found, notes)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's amount. It is an error if a row lacks a number that training always had."""
+        columns, rows = self._read_new_rows(X)
+        for name, attribute in self.rulebook_.attributes.items():
+            gaps = np.isnan(columns[name].data)
+            # Its line of the score would add nothing, as if the number were 0.
+            if attribute.type in ("number", "integer") and not attribute.optional and gaps.any():
+                raise DataError(f'Row {gaps.argmax() + 1} has no number for "{name}", which training always had.')
+        (amounts,) = predict_amounts(self.rulebook_, [self.rulebook_.decision().name], columns, rows)
+        return amounts
+
+
+def _with_notes(rulebook: Rulebook, notes: Sequence[str]) -> Rulebook:
+    origin = rulebook.origins[0]
+    return replace(rulebook, origins=(replace(origin, notes=as_notes([*notes, *origin.notes])),))
 
 
 def _lenient(attribute: m.Attribute) -> m.Attribute:

@@ -1,4 +1,4 @@
-"""The direction of a series' next move, learned from a table of lags, after Gridin and Solodovnikov."""
+"""A series' next move or next value, learned from a table of lags, after Gridin and Solodovnikov."""
 
 from __future__ import annotations
 
@@ -16,8 +16,11 @@ from rulewright.extractors.keywords import SeriesKeywords
 from rulewright.extractors.learn import learn
 from rulewright.extractors.measuring.evaluate import evaluate
 from rulewright.extractors.training.labelled import column_names
+from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.walk import rewrite
 from rulewright.hints import Table
+from rulewright.records.column import Column
 from rulewright.records.columns import find_columns
 from rulewright.records.inferring.attributes import infer_column
 from rulewright.records.options import ReadOptions
@@ -29,13 +32,20 @@ FEWEST_ROWS = 20
 
 
 def lag_table(
-    frame: Table, column: str, lags: int = 3, *, order: str | None = None, options: ReadOptions | None = None
+    frame: Table,
+    column: str,
+    lags: int = 3,
+    *,
+    order: str | None = None,
+    amount: bool = False,
+    options: ReadOptions | None = None,
 ) -> pd.DataFrame:
     """The rows in time order, each with what was known then and the move that came next.
 
     `COLUMN_change_1` is the latest change, `COLUMN_change_2` the one before, and `COLUMN_lag_1` the value a row
-    earlier. `COLUMN_next` is "up", "down" or "flat", and missing in the last row. Rows too early for every lag go.
-    The order is that of the column `order`, or else of the only date column, or else of the rows.
+    earlier. `COLUMN_next` is "up", "down" or "flat", or with `amount` the next value, and is missing in the last row.
+    Rows too early for every lag go. The order is that of the column `order`, or else of the only date column, or
+    else of the rows.
     """
     table = read_table(frame, expect=(column,), options=options)
     check_count("lags", lags, 1, max(1, min(1000, len(table) - 1)))
@@ -54,7 +64,7 @@ def lag_table(
     changes = values.diff().combine(np.maximum(values.abs(), values.abs().shift()), _denoised)
     added = {f"{column}_change_{lag}": changes.shift(lag - 1) for lag in range(1, lags + 1)}
     added |= {f"{column}_lag_{lag}": values.shift(lag) for lag in range(1, lags + 1)}
-    added[f"{column}_next"] = _directions(changes.shift(-1))
+    added[f"{column}_next"] = values.shift(-1) if amount else _directions(changes.shift(-1))
     for name in added.keys() & set(table.columns):
         raise DataError(f'The table already has a column "{name}". Rename it.')
     lagged = pd.concat([table, with_text_columns(pd.DataFrame(added))], axis=1).iloc[lags:]
@@ -74,27 +84,70 @@ def learn_series(
     """Rules for `COLUMN_next` of `lag_table`, with `learn`'s settings.
 
     `origin.scores` come from a fit on the earlier rows, tested on the latest fifth. Its `naive` is the accuracy
-    there of saying that the last move repeats.
+    there of saying that the last move repeats. With `amount` the rules give the next value, and `naive_mae` is the mean
+    error of saying that the value stays.
     """
     given = read_table(frame, expect=(column,), options=options)
     column, order = find_columns(given.columns, [column])[column], _clock(given, order, options)
     target = f"{column}_next"
-    table = lag_table(given, column, lags, order=order, options=options).dropna(subset=target)
+    amount = bool(settings.get("amount"))
+    table = lag_table(given, column, lags, order=order, amount=amount, options=options).dropna(subset=target)
     if len(table) < FEWEST_ROWS:
         raise DataError(f"A series needs {FEWEST_ROWS} moves after its lags, and this one has {len(table)}.")
     if not isinstance(settings.get("weights"), str | None):
         raise DataError("A series is put in order and loses its first rows, so its weights must be one of its columns.")
     settings["exclude"] = [*column_names(settings.get("exclude")), *column_names(order)]
+
+    def fit(rows: pd.DataFrame) -> Rulebook:
+        if not amount:
+            return learn(rows, target, options=options, **settings)
+        # Rules keep within the amounts that they saw, and a series with a trend does not. Its changes do.
+        changes = rows.assign(**{target: _next_changes(rows, column, options)})
+        return _from_latest(learn(changes, target, options=options, **settings), infer_column(rows[column], options))
+
     split = int(len(table) * (1 - TESTED_SHARE))
     earlier, latest = table.iloc[:split], table.iloc[split:]
     # A series may well leave the span of its past, so its numbers get no range.
-    trial, rulebook = (without_ranges(learn(rows, target, options=options, **settings)) for rows in (earlier, table))
+    trial, rulebook = (without_ranges(fit(rows)) for rows in (earlier, table))
     origin = rulebook.origins[0]
     how = "the latest fifth of the rows, held out from a second fit"
     scores = origin.scores.with_evaluation(evaluate(trial, latest, options=options), how)
-    naive = float((_directions(latest[f"{column}_change_1"]) == latest[target]).mean())
-    origin = replace(origin, settings=replace(origin.settings, lags=lags), scores=replace(scores, naive=naive))
+    if amount:
+        scores = replace(scores, naive_mae=float(_next_changes(latest, column, options).abs().mean()))
+    else:
+        scores = replace(scores, naive=float((_directions(latest[f"{column}_change_1"]) == latest[target]).mean()))
+    origin = replace(origin, settings=replace(origin.settings, lags=lags), scores=scores)
     return replace(rulebook, origins=(origin,))
+
+
+def _next_changes(table: pd.DataFrame, column: str, options: ReadOptions | None) -> pd.Series:
+    now, then = infer_column(table[column], options).amounts().data, table[f"{column}_next"]
+    return (then - now).combine(np.maximum(then.abs(), np.abs(now)), _denoised)
+
+
+def _from_latest(rulebook: Rulebook, series: Column) -> Rulebook:
+    """Rules for the next change as rules for the next value, which is not negative if the series never was."""
+    decision, latest = rulebook.decision(), m.Name(series.name)
+    is_unsigned = not (series.amounts().data < 0).any()
+
+    def added(change: m.Expr) -> m.Expr:
+        total = m.Arith((latest, change), "+")
+        return m.Call("max", (total, m.Const(0))) if is_unsigned else total
+
+    def in_rule(node: m.Node) -> m.Node:
+        if not isinstance(node, m.Rule) or isinstance(node.then, m.Block):
+            return node
+        return replace(node, then=added(node.then if isinstance(node.then, m.Call) else m.Const(node.then)))
+
+    def in_range(node: m.Node) -> m.Node:
+        return m.Arith((m.Name(decision.name), latest), "-") if node == m.Name(decision.name) else node
+
+    statements: list[m.Statement] = [] if series.name in rulebook.attributes else [series.attribute]
+    for each in rulebook.statements:
+        if isinstance(each, m.Let):
+            each = replace(each, value=added(rewrite(each.value, in_range)))
+        statements.append(rewrite(each, in_rule) if each is decision else each)
+    return replace(rulebook, statements=tuple(statements))
 
 
 def _clock(frame: pd.DataFrame, order: str | None, options: ReadOptions | None) -> str | None:

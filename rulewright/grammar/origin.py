@@ -69,6 +69,7 @@ class Scores(Keyed):
     rows: int | None = None
     undecided: int | None = None
     naive: float | None = None  # for a series, the accuracy of saying that the last move repeats
+    naive_mae: float | None = None  # for a series' next value, the mean error of saying that the value stays
     how: str | None = None  # which rows those were, or why there were none
     # Against the network or the model that the rules explain.
     fidelity: float | None = None  # the share of rows on which they agree

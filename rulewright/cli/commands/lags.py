@@ -17,6 +17,7 @@ from rulewright.records.options import ReadOptions
 @click.option("--target", required=True, metavar="COLUMN", help="The series.")
 @click.option("--lags", default=3, metavar="N", help="How many rows to look back.")
 @click.option("--order", metavar="COLUMN", help="The column that orders the rows.")
+@click.option("--amount", is_flag=True, help="Give the next value, and not the direction of the next move.")
 @click.option("-o", "--output", type=Path, metavar="FILE", help="Where to write the table.")
 @reading_options
 @overwrite_option
@@ -26,13 +27,14 @@ def command(
     target: str,
     lags: int,
     order: str | None,
+    amount: bool,
     output: Path | None,
     options: ReadOptions,
     overwrite: bool,
     as_json: bool,
 ) -> None:
     """Turn a series into the table of lags that its rules decide."""
-    table = rw.lag_table(data, target, lags, order=order, options=options)
+    table = rw.lag_table(data, target, lags, order=order, amount=amount, options=options)
     if as_json and output is None:
         out_frame(table, as_json)
     else:
