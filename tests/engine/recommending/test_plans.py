@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -191,6 +192,10 @@ def test_a_plan_stays_within_what_training_saw_unless_bounds_allow_more():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"debt": rng.uniform(5, 100, 400), "balance": rng.uniform(-50, 50, 400)})
     rulebook = rw.learn(frame.assign(d=np.where(frame["debt"] < frame["balance"] + 30, "good", "bad")), "d")
+    # Learned scores clip their numbers, so the rules are written here, beside what training saw.
+    written = rw.parse("""attribute debt: number. attribute balance: number.
+        decision d { if debt < balance + 30 then "good". otherwise "bad". }""")
+    rulebook = replace(rulebook, statements=written.statements)
     record = {"debt": 20, "balance": -28}
     flexible = rulebook.declare("debt", flexible=True)
     assert flexible.attributes["debt"].floor == frame["debt"].min()

@@ -88,6 +88,10 @@ def newton(loss: Loss, design: Design, start: np.ndarray, ridge: np.ndarray) -> 
     """The fit that is reached from the parameters `start`. `ridge` is the precision of each weight's prior."""
     precision = with_intercepts(loss, ridge)
     parameters, fit = start, evaluate(loss, design, start)
+    # A start that was foreseen on a quadratic can overshoot to where the loss is flat, and no step finds the way back.
+    if not fit.loss <= loss.null:
+        parameters = np.append(loss.start, np.zeros(len(design.x)))
+        fit = evaluate(loss, design, parameters)
     for _ in range(MOST_STEPS):
         gradient, hessian = quadratic(loss, design, loss.derivatives(fit.outputs))
         gradient -= precision * parameters

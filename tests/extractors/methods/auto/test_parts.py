@@ -189,3 +189,11 @@ def test_the_reference_is_nearer_the_true_chances_than_a_plain_fit():
     smooth = reference(Search(task, Ordinal(task.target.mass, (0, 1)), 0.65).grow(10)).predicted[1]
     plain = LogisticRegression().fit(x, y).predict_proba(x)[:, 1]
     assert np.square(smooth - true).mean() < 0.75 * np.square(plain - true).mean()
+
+
+def test_a_fit_recovers_from_a_start_at_which_the_loss_is_flat():
+
+    y = np.arange(300) % 3
+    loss, design = Softmax(np.eye(3)[:, y]), Design(np.array([y == 0, y == 1], np.float32), np.array([0, 1]))
+    fit = newton(loss, design, np.array([0, 0, 0, -4e6, 3e6]), np.full(2, 1e-3))
+    assert (fit.outputs.argmax(axis=0) == y).all() and fit.loss < 0.01 * loss.null
