@@ -173,3 +173,39 @@ def test_an_export_reads_back_to_the_same_decisions(shape, tmp_path):
 def test_what_pmml_cannot_say_is_refused_by_name(rules, named):
     with pytest.raises(rw.DataError, match=named):
         rw.export(rw.parse(ATTRIBUTES + rules), format="pmml")
+
+
+AMOUNTS = {
+    "halves": "decision price { otherwise round(card, 2). }",
+    "rules": "decision price { if age < 20 then 7. if employed then round(-1000 * card, -1) + income. }",
+    "large": "decision price { otherwise round(1e10 * card). }",
+}
+
+
+@pytest.mark.parametrize("shape", AMOUNTS)
+def test_an_amount_runs_elsewhere_and_reads_back(shape, evaluator, tmp_path):  # noqa: F811
+    rulebook = rw.parse(ATTRIBUTES + "score card { 1.005. -0.04 * age. 0.5 if searches < 2. }" + AMOUNTS[shape])
+    path = exported(rulebook, tmp_path)
+    ours, back, other = rw.Engine(rulebook), rw.Engine(path), evaluator(path)
+    for record in SAMPLE:
+        amount = ours.decide(record)["price"]
+        expected = amount and pytest.approx(amount, rel=1e-12)
+        assert present(other(record).get("price")) == expected
+        assert back.decide(record, "price")["price"] == expected
+
+
+def test_a_learned_amount_runs_elsewhere_with_its_range(evaluator, tmp_path):  # noqa: F811
+    random = np.random.default_rng(1)
+    frame = pd.DataFrame({"area": random.uniform(20, 200, 300).round(), "home": random.choice(["flat", "house"], 300)})
+    price = 1000 * np.exp(frame["area"] / 60 + (frame["home"] == "house") + random.normal(0, 0.2, 300))
+    rulebook = rw.learn(frame.assign(price=price.round()), "price")
+    engine, other = rw.Engine(rulebook), evaluator(exported(rulebook, tmp_path))
+    for record in frame.head(40).to_dict("records"):
+        given, result = other(record), engine.decide(record)
+        assert {name: given[name] for name in ("price", "price_low", "price_high")} == pytest.approx(dict(result))
+
+
+def test_a_score_alone_reads_back_with_its_reason_codes(tmp_path):
+    rulebook = rw.parse(ATTRIBUTES + "score card { 10. -3 if age < 25. -4 if employed = false. }")
+    ours, back = rw.Engine(rulebook), rw.Engine(exported(rulebook, tmp_path))
+    assert [back.decide(record)["card"] for record in SAMPLE] == [ours.decide(record)["card"] for record in SAMPLE]

@@ -19,7 +19,7 @@ from rulewright.exporting.pmml.scorecard import REASONS, write_characteristics
 from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.values import spelt
-from rulewright.grammar.walk import is_computed, outcomes
+from rulewright.grammar.walk import is_computed, outcomes, output_names
 from rulewright.interchange.xml import Element, add, new_document, xml_text
 from rulewright.records.names import free_name
 
@@ -39,12 +39,16 @@ def to_pmml(snapshot: Snapshot, name: str | None = None) -> str:
 
 class _Document:
     def __init__(self, snapshot: Snapshot, name: str) -> None:
-        self.layout, self.rulebook = snapshot.layout((name,)), snapshot.rulebook
+        self.rulebook = snapshot.rulebook
+        answers = (name, *self.rulebook.range_of(name))
+        self.layout = snapshot.layout(answers)
         self.plan = plan = self.layout.plan
+        scores = [step for step in plan.named.values() if isinstance(step, Sum)]
+        is_amount = name in self.rulebook.decisions and len(scores) == 1 and self._computes_a_number(name)
         for decision in filter(None, map(self.rulebook.decisions.get, plan.steps)):
             if decision.policy != "first":
                 raise refusal(f"the policy {decision.policy}, which `{decision.name}` has")
-            if is_computed(decision):
+            if is_computed(decision) and not (is_amount and decision.name == name):
                 raise refusal(f"the computed outcomes of `{decision.name}`")
         self.translation = Translation(plan)
         self.predicates = Predicates(self.translation, self._derived_test)
@@ -57,14 +61,26 @@ class _Document:
         for attribute in plan.inputs.values():
             _write_input(self.dictionary, attribute)
         last = plan.steps[name]
-        scores = [step for step in plan.named.values() if isinstance(step, Sum)]
-        if isinstance(last, Sum) or len(scores) == 1:
+        if is_amount:
+            self._amount(scores[0], answers)
+        elif isinstance(last, Sum) or len(scores) == 1:
             self._scorecard(last if isinstance(last, Sum) else scores[0], last if isinstance(last, Choice) else None)
         else:
             assert isinstance(last, Choice)
             self._tree(last)
         if not len(self.derived):
             self.derived.getparent().remove(self.derived)
+
+    def _computes_a_number(self, name: str) -> bool:
+        decision = self.rulebook.decisions[name]
+        return is_computed(decision) and not output_names(decision) and self.plan.kinds[name] == "number"
+
+    def _amount(self, score: Sum, answers: tuple[str, ...]) -> None:
+        """A card whose outputs turn its score into an amount, and into the ends of any range."""
+        self._scorecard(score, None)
+        steps = list(self.plan.steps.values())
+        for step in steps[steps.index(score) + 1 :]:
+            self._output(step.name, self.plan.kinds[step.name], self.translation.step(step), final=step.name in answers)
 
     def _model(self, kind: str, target: str, **settings: object) -> Element:
         model = add(self.root, kind, modelName=target, **settings)

@@ -16,6 +16,7 @@ from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
 from rulewright.grammar.curves import LARGEST_EXPONENT
+from rulewright.grammar.functions.numbers import WIDEST_TOLERANCE
 from rulewright.grammar.functions.table import BY_KEY
 from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import Leaf
@@ -207,6 +208,15 @@ class Translation:
                 *earlier, last = found = list(map(self.value, args))
                 first = choose(((opposite(each.gap), each.value) for each in earlier), last.value)
                 return Partial(first, joined("and", (each.gap for each in found)))
+            case m.Call("pick", (position, *choices)):
+                at = self.value(position)
+                cases = [
+                    (self.test(m.Compare(position, "=", m.Const(i))), self.value(c)) for i, c in enumerate(choices)
+                ]
+                gaps = choose([(at.gap, True), *((test, each.gap) for test, each in cases)], True)
+                return Partial(choose(((test, each.value) for test, each in cases), 0), gaps)
+            case m.Call("tidy", (amount, *_)):  # It only takes the binary dust off what is shown.
+                return self.value(amount)
             case m.Call(key, args):
                 found = list(map(self.value, args))
                 return Partial(_call(key, [each.value for each in found]), joined("or", (each.gap for each in found)))
@@ -237,6 +247,16 @@ def _is_zero(value: Term) -> Term:
     return apply("lessOrEqual", apply("abs", value), 0)
 
 
+def _rounded(value: Term, places: int, absolute: Term = 0, relative: Term = 0) -> Term:
+    """Halves go away from zero, as does what is within tolerance of one. PMML's own `round` takes them up."""
+    size, scale = apply("abs", value), 10.0 ** abs(places)
+    into_steps, back = ("*", "/") if places >= 0 else ("/", "*")
+    slack = apply(into_steps, apply("+", absolute, apply("*", relative, size)), scale)
+    raised = apply("sum", apply(into_steps, size, scale), 0.5, apply("min", slack, WIDEST_TOLERANCE))
+    whole = apply("-", raised, apply("modulo", raised, 1))  # JPMML's `floor` stops at 32 bits.
+    return apply("*", apply("if", apply("lessThan", value, 0), -1, 1), apply(back, whole, scale))
+
+
 def _call(key: str, args: list[Term]) -> Term:
     first = args[0] if args else 0
     if key in SAME:
@@ -251,6 +271,8 @@ def _call(key: str, args: list[Term]) -> Term:
         return apply("abs", first)
     if key == "snap":
         return apply("if", apply("lessOrEqual", apply("abs", first), args[1]), 0, first)
+    if key == "round" and isinstance(places := args[1], int | float):
+        return _rounded(first, int(places), *args[2:])
     if key == "interpolate":
         knots = [each for each in args[1:] if isinstance(each, int | float)]
         # The level at the first point, and then what each stretch adds.

@@ -36,6 +36,7 @@ FUNCTIONS: dict[str, tuple[str, m.Type]] = {
     "sqrt": ("sqrt", "number"),
     "pow": ("power", "number"),
     "floor": ("floor", "number"),
+    "modulo": ("remainder", "number"),
     "ceil": ("ceiling", "number"),
     "uppercase": ("upper", "text"),
     "lowercase": ("lower", "text"),

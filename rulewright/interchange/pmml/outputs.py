@@ -22,6 +22,10 @@ def with_outputs(fields: Fields, own: list[m.Statement], predicted: Field) -> li
     computed = [name for name, feature in features.items() if feature in ("transformedValue", "decision")]
     fields.derived |= {name: fields.outputs[name] for name in computed}
     waiting = dict.fromkeys(name for name in computed if fields.outputs[name].get("isFinalResult") != "false")
+    for name in list(waiting):
+        read = {features.get(each.get("field", "")) for each in fields.outputs[name].iter("{*}FieldRef")}
+        if read == {"reasonCode"}:  # It only passes reason codes on.
+            del waiting[name]
     statements = [_with_columns(each, fields, waiting) if isinstance(each, m.Decision) else [each] for each in own]
     while waiting:
         del waiting[name := next(iter(waiting))]
