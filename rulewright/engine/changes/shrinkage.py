@@ -11,6 +11,7 @@ from math import log, sqrt
 from typing import NamedTuple
 
 from rulewright.grammar import model as m
+from rulewright.grammar.values import spelt
 
 FALSE_ALARMS = 0.05  # At most about this share of searches through pure noise leave any rule with a gain.
 ASSUMED_COMPARISONS = 100_000  # A rule that does not say how it was found is taken to come from a wide search.
@@ -32,6 +33,11 @@ def shrunk_shift(before: Group, after: Group, comparisons: int) -> float:
     variance = pooled * (1 - pooled) * (1 / before.rows + 1 / after.rows)
     squared_threshold = 2 * log(max(comparisons, 1) / FALSE_ALARMS) * variance
     return max(0.0, shift - squared_threshold / shift)
+
+
+def log_odds_name(effect: m.Change) -> str:
+    """The name of the score that holds the log-odds of an effect's old value against its new one."""
+    return f"{effect.attribute}_log_odds_{spelt(effect.old)}_to_{spelt(effect.new)}"
 
 
 def expected_shift(action: m.Action) -> float:

@@ -22,7 +22,7 @@ from rulewright.engine.changes.moves import move, sentence, start
 from rulewright.engine.changes.shrinkage import expected_shift
 from rulewright.engine.deciding.record.compile import holds
 from rulewright.engine.recommending.constraints import Guard
-from rulewright.engine.recommending.forecast import Forecast, Moves, decision_for
+from rulewright.engine.recommending.forecast import Forecast, Moves, model_for
 from rulewright.engine.recommending.steps import Landing, Step, land, steps_of
 from rulewright.engine.snapshot import Snapshot
 from rulewright.errors import DataError, did_you_mean
@@ -50,7 +50,7 @@ class Advice:
     shift: float
     """The expected rise in this record's chance of the better outcome."""
     risk: float | None
-    """The record's chance of the worse outcome, where a decision gave the shift. None where the rule's evidence did."""
+    """The record's chance of the worse outcome, by a decision or a mined score. None where there is neither."""
     action: m.Action = field(repr=False)
     attributes: Mapping[str, m.Attribute] = field(repr=False, compare=False)
 
@@ -199,10 +199,10 @@ class Adviser:
             for effect, places in effects.items()
             if effect.attribute in rulebook.attributes
         ]
-        self.decided = [
-            (decision, effect, mask_of(places))
+        self.modelled = [
+            (model, effect, mask_of(places))
             for effect, places in effects.items()
-            if (decision := decision_for(rulebook, effect))
+            if (model := model_for(rulebook, effect))
         ]
         self.harmful = mask_of(place for place, advice in enumerate(self.ranked) if advice.shift < 0)
 
@@ -211,7 +211,7 @@ class Adviser:
             Guard(claim, rulebook, self.changes) for claim in rulebook.of(m.Claim) if claim.kind == "constraint"
         ]
         read = {*self.needed, *(name for guard in self.guards for name in guard.reads), *(e[1] for e in self.effects)}
-        read.update(rulebook.needs([decision for decision, _, _ in self.decided]))
+        read.update(rulebook.needs([model for model, _, _ in self.modelled]))
         self.attributes = {name: attribute for name, attribute in rulebook.attributes.items() if name in read}
         cuts = partitions({name: self.attributes[name] for name in self.needed}, tests)
         self.sieves = {name: _Sieve(cut) for name, cut in cuts.items()}
@@ -256,11 +256,11 @@ class Adviser:
             live = guard.passing(snapshot, values, live, landings)
 
         forecasts, harmful = [], self.harmful
-        for decision, effect, rules in self.decided:
+        for model, effect, rules in self.modelled:
             if live & rules:
-                forecast = Forecast(snapshot, decision, effect, values)
+                forecast = Forecast(snapshot, model, effect, values)
                 if forecast.risk is None:
-                    problems.append(_undecided(decision, forecast.lacking))
+                    problems.append(_undecided(model, forecast.lacking))
                 else:
                     forecasts.append((forecast, rules))
                     harmful &= ~rules
@@ -293,7 +293,7 @@ class Adviser:
                 ends = [landings.get(step) or Landing(step.new, 0.0) for step in steps]
                 moves = tuple([(step.attribute, values[step.attribute], end.value) for step, end in zip(steps, ends)])
                 cost = tidy_cost(cost + sum([end.cost for end in ends]))
-            shift = forecast.shift(moves) if forecast else advice.shift
+            shift = forecast.shift(moves, advice.shift) if forecast else advice.shift
             if shift is not None and shift >= 0:
                 gained = min(tidy_cost(gain * shift), most)
                 own = Advice(advice.rule, moves, cost, gained, shift, risk, advice.action, advice.attributes)
@@ -321,9 +321,9 @@ def _flags(rules: int) -> bytes:
     return bin(rules)[:1:-1].encode().translate(_FLAGS)
 
 
-def _undecided(decision: str, lacking: list[str]) -> str:
+def _undecided(model: str, lacking: list[str]) -> str:
     cause = f"needs `{lacking[0]}`" if lacking else "has no outcome for this record"
-    return f"`{decision}` {cause}, so the gain is the rule's average"
+    return f"`{model}` {cause}, so the gain is the rule's average"
 
 
 def _different(ranked: Iterable[Advice]) -> Iterator[Advice]:

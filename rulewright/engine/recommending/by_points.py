@@ -6,31 +6,27 @@ limit on changes, so its answer stands only if it happens to keep to them.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
-from itertools import chain, groupby, pairwise, product
+from itertools import chain, groupby, product
 from math import lcm, prod
 from typing import NamedTuple
 
 from rulewright.engine.changes.grids import exact, from_exact
 from rulewright.engine.changes.reachable import DOWN, UP, Edge, Piece, Reachable
-from rulewright.engine.deciding.record.compile import compile_probe, decider
-from rulewright.engine.deciding.record.decided import Decided
-from rulewright.engine.lowering.lower import lower, lower_tests
 from rulewright.engine.lowering.score_errors import WRITTEN_DIGITS
 from rulewright.engine.recommending import knapsack
 from rulewright.engine.recommending.knapsack import ZERO, Group, Need, Option, Ray, TooHard
 from rulewright.engine.recommending.mentions import Mentions
 from rulewright.engine.recommending.question import Answer, Question, margin
-from rulewright.engine.snapshot import Layout, Snapshot
+from rulewright.engine.recommending.score_goal import ScoreGoal, probe
+from rulewright.engine.snapshot import Snapshot
 from rulewright.engine.solver.arithmetic import TOLERANCE
 from rulewright.engine.solver.encode import shared_tolerance
 from rulewright.engine.solver.witness import Record
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, compare
-from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names
 
 MAX_OPTIONS = 500  # for one group of attributes
@@ -69,53 +65,29 @@ class Priced(NamedTuple):
 
 
 class Scorecard:
-    """A goal that reads flexible attributes only through one score, which it compares with constants."""
+    """A goal on a score whose lines are constants, tables of bins, and multiples of numbers."""
 
     @staticmethod
-    def of(snapshot: Snapshot, goal: m.Condition) -> Scorecard | None:
-        """None if the goal is of another kind."""
-        rulebook = snapshot.rulebook
-        needed = rulebook.needs(names(goal))
-        flexible = {name for name in needed if name in rulebook.attributes and rulebook.attributes[name].flexible}
-        statements = [rulebook.derived[name] for name in needed if name in rulebook.derived]
-        moved = [each for each in statements if flexible.intersection(rulebook.reads[each.name])]
-        if len(moved) != 1 or not isinstance(score := moved[0], m.Score) or flexible.intersection(names(goal)):
-            return None
-        expanded = [_plain_lines(line) for line in score.lines]
-        if any(rulebook.attributes[name].type == "timestamp" for name in needed if name in rulebook.attributes):
-            return None  # Its cache would mix up timestamps that are at one instant.
-        if not all(expanded) or not rulebook.attributes.keys() >= set(rulebook.reads[score.name]):
+    def of(aim: ScoreGoal) -> Scorecard | None:
+        """None if the score is of another kind."""
+        snapshot = aim.snapshot
+        expanded = [_plain_lines(line) for line in aim.score.lines]
+        if not all(expanded):
             return None
         lines = list(chain(*expanded))
-        readers = [replace(each, chances=()) if isinstance(each, m.Decision) else each for each in statements]
-        bands = Mentions([goal, *(each for each in readers if each is not score)])
         tests = Mentions(line.when for line in lines)
-        if score.name in bands.computed or any(
-            rulebook.attributes[name].type != "text" for name in tests.computed & flexible
-        ):
+        if any(snapshot.rulebook.attributes[name].type != "text" for name in tests.computed & aim.flexible):
             return None
-        return Scorecard(snapshot, goal, score, lines, tests, bands.edges[score.name])
+        return Scorecard(snapshot, aim, lines, tests)
 
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        goal: m.Condition,
-        score: m.Score,
-        lines: list[Line],
-        mentions: Mentions,
-        thresholds: Sequence[Edge],
-    ) -> None:
+    def __init__(self, snapshot: Snapshot, aim: ScoreGoal, lines: list[Line], mentions: Mentions) -> None:
         rulebook = snapshot.rulebook
-        self.name, self.lines, self.mentions = score.name, lines, mentions
+        self.aim, self.lines, self.mentions = aim, lines, mentions
         self.attributes = rulebook.attributes
         self.parts = _parts(lines, rulebook.attributes)
-        self.blur = shared_tolerance(score.lines)
-        self.cuts = sorted({edge.number for edge in thresholds})
-        self._samples = _samples(self.cuts)
+        self.blur = shared_tolerance(aim.score.lines)
         mentions.computed |= {line.times for line in lines if line.times}
-        self._passes = [_probe(snapshot, rulebook, [lines[i].test for i in part.lines]) for part in self.parts]
-        as_given = (m.Attribute(score.name, "number") if each is score else each for each in rulebook.statements)
-        self._meets = _probe(snapshot, replace(rulebook, statements=tuple(as_given)), [goal])
+        self._passes = [probe(snapshot, rulebook, [lines[i].test for i in part.lines]) for part in self.parts]
         self._priced = lru_cache(REMEMBERED)(self._price)
 
     def cheapest(self, question: Question) -> Answer | None:
@@ -135,11 +107,10 @@ class Scorecard:
 
     def _targets(self, record: Record) -> Iterator[tuple[int, Edge]]:
         """The way that the score must go, and the edge that it must pass, for each band that meets the goal."""
-        meets = [self._meets(record | {self.name: sample})[0] for sample in self._samples]
+        meets = self.aim.cells_meeting(record)
         if all(meets):
             raise TooHard  # Only a constraint can stand in the way.
-        # Cell 2i is below cut i, and cell 2i + 1 is that cut itself.
-        edges = [Edge(cut, above) for cut in self.cuts for above in (False, True)]
+        edges = [Edge(cut, above) for cut in self.aim.cuts for above in (False, True)]
         now = None
         for is_good, run in groupby(range(len(meets)), key=meets.__getitem__):
             first, *_, last = [*run] * 2
@@ -282,22 +253,6 @@ def _parts(lines: Sequence[Line], attributes: Mapping[str, m.Attribute]) -> list
         joined.append(Part([i], flexible, read))
         parts.append(Part(*(list(dict.fromkeys(chain(*field))) for field in zip(*joined))))
     return parts
-
-
-def _probe(snapshot: Snapshot, rulebook: Rulebook, tests: list[m.Condition]) -> Callable[[Record], list[bool]]:
-    """The engine's own answers to some tests, for a record."""
-    wanted = tuple(names(*tests))
-    layout = Layout(snapshot, lower(rulebook, wanted, snapshot.extension), wanted)
-    decide, probe = decider(layout, Decided), compile_probe(*lower_tests(layout.plan, tests, snapshot.extension))
-    return lambda record: probe(decide(record))
-
-
-def _samples(cuts: Sequence[Fraction]) -> list[float]:
-    """A score below the first cut, at it, between it and the next, and so on."""
-    if not cuts:
-        return [0.0]
-    inner = [each for low, high in pairwise(cuts) for each in ((low + high) / 2, high)]
-    return [float(each) for each in (cuts[0] - 1 - abs(cuts[0]), cuts[0], *inner, cuts[-1] + 1 + abs(cuts[-1]))]
 
 
 def _ray(reachable: Reachable, piece: Piece, slope: Fraction) -> Ray | None:

@@ -1,7 +1,8 @@
 """One goal, made ready once for any number of records.
 
-There are three searches, each exact. `by_points` and `by_trying` are quick, and give up on what does not suit them.
-`by_z3` takes the rest. Whichever finds a plan, the engine has decided the changed record.
+There are four searches, each exact. `by_points`, `by_leaves` and `by_trying` are quick, and give up on what does not
+suit them. `by_z3` takes the rest.
+Whichever finds a plan, the engine has decided the changed record.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from functools import cached_property, lru_cache, partial
 from heapq import heappop, heappush
 from itertools import islice
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rulewright.engine.changes.costs import tidy_cost
 from rulewright.engine.changes.reachable import Reachable
@@ -28,6 +29,7 @@ from rulewright.engine.recommending.by_z3 import by_z3
 from rulewright.engine.recommending.mentions import Mentions
 from rulewright.engine.recommending.plans import Plan, Plans
 from rulewright.engine.recommending.question import Question, margin
+from rulewright.engine.recommending.score_goal import ScoreGoal
 from rulewright.engine.snapshot import Snapshot
 from rulewright.engine.solver.confirming import compile_goal
 from rulewright.engine.solver.encode import Job
@@ -37,6 +39,9 @@ from rulewright.grammar.build import implication
 from rulewright.grammar.text.printer import identifier, show
 from rulewright.grammar.training_bounds import within_training
 from rulewright.grammar.walk import names, outcomes, walk
+
+if TYPE_CHECKING:
+    from rulewright.engine.recommending.by_leaves import Ensemble
 
 REMEMBERED = 8192  # old values whose reach is kept
 
@@ -123,6 +128,7 @@ class Planner:
         question = replace(question, reach=question.reach | fixed)
         changed, proven = (
             (self._scorecard and self._scorecard.cheapest(question))
+            or (self._ensemble and self._ensemble.cheapest(question))
             or by_trying(question, self._mentions)
             or by_z3(question, self._job, self._mentions)
         )
@@ -135,7 +141,21 @@ class Planner:
 
     @cached_property
     def _scorecard(self) -> Scorecard | None:
-        return Scorecard.of(self._snapshot, self._goal)
+        return self._aim and Scorecard.of(self._aim)
+
+    @cached_property
+    def _ensemble(self) -> Ensemble | None:
+        if self._aim is None or self._scorecard:
+            return None
+        if not any(isinstance(line.points, m.Block) for line in self._aim.score.lines):
+            return None
+        from rulewright.engine.recommending.by_leaves import Ensemble  # It loads numpy, which no other search needs.
+
+        return Ensemble.of(self._aim, self._mentions)
+
+    @cached_property
+    def _aim(self) -> ScoreGoal | None:
+        return ScoreGoal.of(self._snapshot, self._goal)
 
     @cached_property
     def _nodes(self) -> list[m.Node]:

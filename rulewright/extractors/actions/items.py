@@ -26,6 +26,7 @@ BANDS = 4
 FEW_NUMBERS = 12  # A column with no more distinct numbers than this keeps them, unless its bands are asked for.
 MAX_VALUES = 1000
 SAMPLE = 100
+MAX_KINDS = 50_000  # A table with more kinds of row than this gives a sample of them.
 RARE = 5  # Inference treats a value apart when it is seen fewer times than this.
 
 Bands = int | Sequence[float] | None
@@ -38,6 +39,13 @@ class Tally(NamedTuple):
     counts: np.ndarray
     dtype: pd.CategoricalDtype | None = None
     attrs: dict[Any, Any] | None = None  # The column's, which say how its file was written.
+
+
+class Kinds(NamedTuple):
+    """A table's distinct rows of items, as `codes` with -1 for none, and the undesired and desired rows of each."""
+
+    codes: np.ndarray
+    counts: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)

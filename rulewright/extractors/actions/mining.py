@@ -66,7 +66,9 @@ def mine_actions(
         bands=bands, costs=costs, rulebook=rulebook, options=options,
     )  # fmt: skip
     effect = miner.effect(undesired, desired)
-    actions = miner.mine(effect, keep_dominated=keep_dominated, known_cost=known_cost, constrained=dependencies)
+    actions = miner.mine(
+        effect, keep_dominated=keep_dominated, known_cost=known_cost, constrained=dependencies, scored=True
+    )
     actions.notes = miner.notes()
     if not miner.table.lasting:
         _ = actions.context
@@ -208,16 +210,33 @@ class Miner:
         return m.Change(self.target, old, new)
 
     def mine(
-        self, effect: m.Change, *, keep_dominated: bool = True, known_cost: float = inf, constrained: bool = False
+        self,
+        effect: m.Change,
+        *,
+        keep_dominated: bool = True,
+        known_cost: float = inf,
+        constrained: bool = False,
+        scored: bool = False,
     ) -> Mined:
-        """The rules for an effect, over all the other attributes."""
+        """The rules for an effect, over all the other attributes, and if `scored`, the score of its risk."""
         side = self.items.get(effect.attribute, self.outcomes)
         side = side.only([side.values.index(effect.old), side.values.index(effect.new)])
         items = [each for name, each in self.items.items() if name != effect.attribute]
         with self.table.counter(items, side) as count:
             pairs = mine(count, [len(each.values) for each in items], len(self.stable), self.table.rows, self.limits)
         pairs = ranked(pairs, len(self.stable), keep_dominated=keep_dominated)
-        return Mined(items, pairs, effect, self.constrained if constrained else self.context, known_cost)
+
+        def context() -> Rulebook:
+            found = self.constrained() if constrained else self.context()
+            if not scored or not len(pairs.before):
+                return found
+            from rulewright.extractors.actions.risk import risk_score  # Only this needs scipy, which is slow to load.
+
+            score = risk_score(items, self.table.kinds(items, side), pairs, effect)
+            others = [each for each in found.statements if not isinstance(each, m.Score) or each.name != score.name]
+            return replace(found, statements=(*others, score))
+
+        return Mined(items, pairs, effect, context, known_cost)
 
     def context(self) -> Rulebook:
         return setting(self.declared, {name: each.attribute for name, each in self.items.items()})

@@ -13,7 +13,7 @@ from pyspark.sql import functions, types
 
 from rulewright.errors import DataError, LimitError
 from rulewright.extractors.actions.bitsets import Block, Level, count, pack
-from rulewright.extractors.actions.items import Items, Tally
+from rulewright.extractors.actions.items import MAX_KINDS, Items, Kinds, Tally
 from rulewright.extractors.actions.pairing import Counter
 from rulewright.records.arrays import distinct
 
@@ -64,11 +64,8 @@ class SparkTable:
 
     @contextmanager
     def counter(self, items: Sequence[Items], side: Items) -> Iterator[Counter]:
-        every = (*items, side)
-        # The key None holds the code of a null.
-        codings = [dict(zip([*self._cells[each.name], None], each.lookup.tolist())) for each in every]
+        chosen, codings = self._coded([*items, side])
         sizes = [len(each.values) for each in items]
-        chosen = self._frame.select([self._frame[self._column(e.name)].alias(f"i{i}") for i, e in enumerate(every)])
         packed = chosen.mapInArrow(partial(_pack, codings, sizes), "bits binary, weights binary").persist()
 
         def total(levels: Sequence[Level]) -> np.ndarray:
@@ -84,15 +81,40 @@ class SparkTable:
         finally:
             packed.unpersist()
 
+    def kinds(self, items: Sequence[Items], side: Items) -> Kinds:
+        chosen, codings = self._coded([*items, side])
+        *names, outcome = chosen.columns
+        coded = chosen.mapInArrow(partial(_encode, codings), ", ".join(f"{name} short" for name in chosen.columns))
+        sides = [functions.count_if(coded[outcome] == code).alias(f"side{code}") for code in (0, 1)]
+        counted = coded.where(coded[outcome] >= 0).groupBy(names).agg(*sides)
+        sample = counted.orderBy(functions.xxhash64(*names)).limit(MAX_KINDS).toArrow()
+        table = np.column_stack([column.to_numpy() for column in sample.columns])
+        return Kinds(table[:, :-2], table[:, -2:])
+
+    def _coded(self, every: Sequence[Items]) -> tuple[Any, list[dict[Any, int]]]:
+        """A DataFrame of these items' columns, and for each the code of each cell. The key None holds a null's."""
+        chosen = self._frame.select([self._frame[self._column(e.name)].alias(f"i{i}") for i, e in enumerate(every)])
+        return chosen, [dict(zip([*self._cells[each.name], None], each.lookup.tolist())) for each in every]
+
+
+def _codes(codings: list[dict[Any, int]], batch: pa.RecordBatch) -> list[np.ndarray]:
+    codes = []
+    for column, coding in zip(batch.columns, codings):
+        cells, positions = distinct(column)
+        codes.append(np.array([coding.get(cell, coding[None]) for cell in (*cells, None)], np.int16)[positions])
+    return codes
+
+
+def _encode(codings: list[dict[Any, int]], batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        yield pa.record_batch(_codes(codings, batch), names=batch.schema.names)
+
 
 def _pack(
     codings: list[dict[Any, int]], sizes: list[int], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     for batch in batches:
-        codes = []
-        for column, coding in zip(batch.columns, codings):
-            cells, positions = distinct(column)
-            codes.append(np.array([coding.get(cell, coding[None]) for cell in (*cells, None)], np.int16)[positions])
+        codes = _codes(codings, batch)
         for bits, weights in pack(codes[:-1], sizes, codes[-1]):
             yield pa.record_batch({"bits": [bits.tobytes()], "weights": [weights.astype(float).tobytes()]})
 

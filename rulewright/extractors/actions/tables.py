@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rulewright.extractors.actions.bitsets import count, pack
-from rulewright.extractors.actions.items import Items, Tally
+from rulewright.extractors.actions.items import MAX_KINDS, Items, Kinds, Tally
 from rulewright.extractors.actions.pairing import Counter
 from rulewright.records.arrays import as_array, distinct
 from rulewright.records.options import ReadOptions
@@ -32,6 +32,9 @@ class Table(Protocol):
 
     def counter(self, items: Sequence[Items], side: Items) -> AbstractContextManager[Counter]:
         """A function that counts sets of these items, in the rows with each of the side's two values."""
+
+    def kinds(self, items: Sequence[Items], side: Items) -> Kinds:
+        """The kinds of row that have one of the side's two values, or `MAX_KINDS` of them."""
 
 
 def open_table(source: Any, expect: Sequence[str], options: ReadOptions | None) -> Table:
@@ -75,3 +78,12 @@ class LocalTable:
     def counter(self, items: Sequence[Items], side: Items) -> Iterator[Counter]:
         *codes, sides = (each.lookup.take(self._positions[each.name]) for each in (*items, side))
         yield partial(count, pack(codes, [len(each.values) for each in items], sides))
+
+    def kinds(self, items: Sequence[Items], side: Items) -> Kinds:
+        *codes, sides = (each.lookup.take(self._positions[each.name]) for each in (*items, side))
+        rows = pd.DataFrame(dict(enumerate(codes)) | {"undesired": sides == 0, "desired": sides == 1})
+        counted = rows[sides >= 0].groupby(list(range(len(codes))), as_index=False).sum()
+        if len(counted) > MAX_KINDS:
+            counted = counted.sample(MAX_KINDS, random_state=0)
+        table = counted.to_numpy(np.int64)
+        return Kinds(table[:, :-2], table[:, -2:])

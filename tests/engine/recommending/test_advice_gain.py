@@ -32,8 +32,13 @@ def mined(frame, **settings):
     return rw.mine_actions(frame, *SEARCH, costs={"fee": 0.05}, **settings).rulebook
 
 
+def unscored(rulebook):
+    return replace(rulebook, statements=tuple(each for each in rulebook.statements if not isinstance(each, m.Score)))
+
+
 def as_format_1(rulebook):
-    bare = (replace(each, expected=None) if isinstance(each, m.Action) else each for each in rulebook.statements)
+    statements = unscored(rulebook).statements
+    bare = (replace(each, expected=None) if isinstance(each, m.Action) else each for each in statements)
     return replace(rulebook, statements=tuple(bare))
 
 
@@ -80,6 +85,56 @@ def test_pure_noise_promises_next_to_nothing(seed):
     assert max(action.shift for action in rulebook.of(m.Action)) > 0.3
     for rules in rulebook, as_format_1(rulebook):
         assert rw.Engine(rules).advise(frame.head(200))["shift"].sum() < 1
+
+
+def trial(chance, rows=6000):
+    """Customers with five signs of risk and two offers, each of them 0 or 1, who leave with this chance."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 2, (rows, 7)), columns=[*"abcde", "call", "gift"])
+    return frame.assign(churn=(rng.random(rows) < chance(frame)).astype(int))
+
+
+def kept_by(rulebook, frame, chance):
+    """The advice for those who have some, with the `true` fall in each one's chance of leaving."""
+    advice = rw.Engine(rulebook).advise(frame.drop(columns="churn"), gain=10**6).dropna(subset="rule")
+    before = frame.loc[advice.index]
+    after = pd.DataFrame([row | changes for row, changes in zip(before.to_dict("records"), advice["changes"])])
+    return advice.assign(true=chance(before).to_numpy() - chance(after).to_numpy(), true_risk=chance(before))
+
+
+def test_overlapping_rules_do_not_credit_their_safest_members_with_the_average():
+    def chance(frame):
+        return 1 / (1 + np.exp(4.5 - 2 * frame[list("abcde")].sum(axis=1) + 3 * frame["call"]))
+
+    frame = trial(chance)
+    rulebook = rw.mine_actions(frame, "churn", 1, 0, list("abcde"), ["call"], max_length=2).rulebook
+    averages, own = (kept_by(rules, frame, chance) for rules in (unscored(rulebook), rw.parse(str(rulebook))))
+    safest = own["true_risk"] < 0.1
+    assert averages["shift"][safest].min() > 0.25 and own["shift"][safest].max() < 0.1
+    assert (own["shift"] <= own["risk"]).all() and (own["risk"] - own["true_risk"]).abs().max() < 0.05
+    assert 0.7 * own["true"].sum() < own["shift"].sum() < own["true"].sum()
+
+
+def test_a_change_that_helps_one_segment_and_harms_another_keeps_its_gain():
+    def chance(frame):
+        return 0.1 + 0.8 * (frame["a"] == frame["call"])
+
+    frame = trial(chance, 3000)
+    advice = kept_by(rw.mine_actions(frame, "churn", 1, 0, list("ab"), ["call", "gift"]).rulebook, frame, chance)
+    assert 0.9 * advice["true"].sum() < advice["shift"].sum() < 1.05 * advice["true"].sum()
+
+
+def test_mining_again_renews_the_score_and_a_change_that_it_does_not_read_is_held_to_the_risk():
+    frame = trial(lambda frame: 0.8 - 0.35 * frame["call"] - 0.35 * frame["gift"], 3000)
+    frame["churn"] = frame["churn"].map({1: "left `early`", 0: 'said "stay"'})
+    with rw.KnowledgeBase() as kb:
+        for offer in "gift", "call":
+            kb.add(rw.mine_actions(frame, "churn", "left `early`", 'said "stay"', ["a"], [offer], 30, 0.55).rulebook)
+        kb.add('action change gift from 0 to 1 then churn from "left `early`" to "said \\"stay\\"" shift 0.9.')
+        (score,) = rw.parse(str(kb.rulebook)).scores
+        assert set(kb.rulebook.reads[score]) == {"a", "call"}
+        advised = rw.Engine(kb).advise({"a": 0, "call": 1, "gift": 0})
+    assert advised and all(0.2 < advice.shift <= advice.risk < 0.33 for advice in advised)
 
 
 def test_no_telco_customer_is_credited_with_more_than_their_risk(shared):

@@ -29,7 +29,7 @@ def route(request, monkeypatch):
     """Plans are found as they would be, and again by z3 alone."""
     if request.param == "z3":
         monkeypatch.setattr(planner, "by_trying", lambda *_: None)
-        monkeypatch.setattr(planner.Scorecard, "of", lambda *_: None)
+        monkeypatch.setattr(planner.ScoreGoal, "of", lambda *_: None)
 
 
 def make_flexible(rng, attribute):
