@@ -236,7 +236,8 @@ def _leaves_of(line: m.Line) -> list[Leaf]:
 
 def _leaves(points: Any, path: tuple[tuple[m.Condition, bool], ...]) -> Iterator[Leaf]:
     if not isinstance(points, m.Block):
-        yield Leaf(points.value if isinstance(points, m.Const) else points, path)
+        number: Any = points.value if isinstance(points, m.Const) else points
+        yield Leaf(number, path)
         return
     for rule in points.rules:
         if rule.when is None:

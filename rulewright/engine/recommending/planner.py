@@ -141,7 +141,7 @@ class Planner:
 
     @cached_property
     def _scorecard(self) -> Scorecard | None:
-        return self._aim and Scorecard.of(self._aim)
+        return None if self._aim is None else Scorecard.of(self._aim)
 
     @cached_property
     def _ensemble(self) -> Ensemble | None:
