@@ -19,6 +19,7 @@ from rulewright.extractors.learn import fit_rulebook
 from rulewright.extractors.measuring.predicting import predict_amounts, predict_classes
 from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.training.labelled import column_names
+from rulewright.extractors.training.protected import declarations, with_protected
 from rulewright.grammar import model as m
 from rulewright.grammar.notes import as_notes
 from rulewright.grammar.origin import Settings
@@ -38,6 +39,7 @@ class _RuleEstimator(BaseEstimator):
 
     name: str | None
     exclude: Sequence[str]
+    protected: Sequence[str]
     options: ReadOptions | None
     rulebook_: Rulebook
 
@@ -64,7 +66,7 @@ class _RuleEstimator(BaseEstimator):
         self, frame: pd.DataFrame, rows: np.ndarray, classes: np.ndarray | None
     ) -> tuple[list[Column], list[str]]:
         """The columns to learn from, in these rows, and the notes on reading them."""
-        barred = find_columns(frame.columns, column_names(self.exclude))
+        barred = find_columns(frame.columns, [*column_names(self.exclude), *column_names(self.protected)])
         check_named_columns(frame.columns, self.options)
         frame = frame.drop(columns=list(barred.values())).take(rows)
         options = (self.options or DEFAULTS).only(frame.columns)
@@ -74,6 +76,9 @@ class _RuleEstimator(BaseEstimator):
             notes = []
             columns = [infer_column(cells, options, notes, classes=classes) for _, cells in frame.items()]
         return columns, notes
+
+    def _protecting(self, rulebook: Rulebook, frame: pd.DataFrame) -> Rulebook:
+        return with_protected(rulebook, declarations(frame, column_names(self.protected), self.options))
 
     def _named(self, data: Dataset, target: object) -> Dataset:
         """The rows in a fixed order, under the decision's name."""
@@ -88,7 +93,8 @@ class _RuleEstimator(BaseEstimator):
     def _read_new_rows(self, X: Any) -> tuple[dict[str, Column], int]:
         """The columns that the rules read, and the number of rows."""
         check_is_fitted(self, "rulebook_")
-        frame, attributes = self._frame(X, reset=False), self.rulebook_.attributes
+        frame = self._frame(X, reset=False)
+        attributes = {name: each for name, each in self.rulebook_.attributes.items() if not each.protected}
         return {name: read_column(_lenient(each), frame[name])[0] for name, each in attributes.items()}, len(frame)
 
 
@@ -107,6 +113,7 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
         *,
         name: str | None = None,
         exclude: Sequence[str] = (),
+        protected: Sequence[str] = (),
         costs: Mapping[Any, Any] | None = None,
         monotone: Mapping[str, Any] | None = None,
         settings: Mapping[str, Any] | None = None,
@@ -118,6 +125,7 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
         self.seed = seed
         self.name = name
         self.exclude = exclude
+        self.protected = protected
         self.costs = costs
         self.monotone = monotone
         self.settings = settings
@@ -154,7 +162,7 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
         else:
             commonest = self._classes[int(np.bincount(data.y, data.weights).argmax())]
             found = finish(Draft((m.Rule(None, commonest),)), data, self.method, Settings())
-        self.rulebook_ = _with_notes(found, notes)
+        self.rulebook_ = self._protecting(_with_notes(found, notes), frame)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -185,6 +193,7 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
         *,
         name: str | None = None,
         exclude: Sequence[str] = (),
+        protected: Sequence[str] = (),
         monotone: Mapping[str, Any] | None = None,
         options: ReadOptions | None = None,
     ) -> None:
@@ -193,6 +202,7 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
         self.seed = seed
         self.name = name
         self.exclude = exclude
+        self.protected = protected
         self.monotone = monotone
         self.options = options
 
@@ -214,14 +224,15 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
             found = finish(
                 Draft((m.Rule(None, float(np.average(data.y, weights=data.weights))),)), data, "auto", Settings()
             )
-        self.rulebook_ = _with_notes(found, notes)
+        self.rulebook_ = self._protecting(_with_notes(found, notes), frame)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's amount. It is an error if a row lacks a number that training always had."""
         columns, rows = self._read_new_rows(X)
-        for name, attribute in self.rulebook_.attributes.items():
-            gaps = np.isnan(columns[name].data)
+        for name, column in columns.items():
+            attribute = self.rulebook_.attributes[name]
+            gaps = np.isnan(column.data)
             # Its line of the score would add nothing, as if the number were 0.
             if attribute.type in ("number", "integer") and not attribute.optional and gaps.any():
                 raise DataError(f'Row {gaps.argmax() + 1} has no number for "{name}", which training always had.')

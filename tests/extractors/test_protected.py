@@ -126,3 +126,20 @@ def test_the_command_keeps_to_what_the_knowledge_base_protects(people, tmp_path)
         assert "sex" not in stored.needs(["status"])
         assert result.stdout.index("decision status") < result.stdout.index("attribute debt")
         assert rw.parse(result.stdout) == stored
+
+
+def test_the_estimator_leaves_it_out(people):
+    fitted = rw.RuleClassifier("c45", protected=["sex"]).fit(people[["sex", "debt"]], people.status)
+    assert fitted.rulebook_.protected == ["sex"]
+    assert (fitted.predict(people[["sex", "debt"]]) == fitted.predict(people[["sex", "debt"]].assign(sex="f"))).all()
+
+
+def test_no_plan_or_advice_changes_it():
+    rules = rw.parse("""
+        attribute age: integer protected.
+        attribute debt: number flexible.
+        decision loan { if age < 21 then "no". otherwise "yes". }
+        action grow: change age from 19 to 30 then loan from "no" to "yes".
+    """)
+    assert not rw.Engine(rules).recommend({"age": 19, "debt": 5}, 'loan = "yes"')
+    assert not rw.Engine(rules).advise({"age": 19, "debt": 5})
