@@ -81,6 +81,7 @@ class MiningKeywords(TypedDict, total=False):
     stable: Sequence[str]
     flexible: Sequence[str] | None
     min_support: float
+    protected: Sequence[str]
     min_stable: int
     min_flexible: int
     max_length: int | None

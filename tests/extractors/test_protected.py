@@ -143,3 +143,13 @@ def test_no_plan_or_advice_changes_it():
     """)
     assert not rw.Engine(rules).recommend({"age": 19, "debt": 5}, 'loan = "yes"')
     assert not rw.Engine(rules).advise({"age": 19, "debt": 5})
+
+
+def test_mining_neither_tests_it_nor_constrains_by_it(people):
+    people = people.assign(plan=np.where((people.sex == "m") & (people.debt < 50), "gold", "basic"))
+    asked = people, "status", "bad", "good"
+    assert "sex" in rw.mine_actions(*asked, flexible=["plan"]).rulebook.attributes
+    for way in ({"protected": ["sex"]}, {"rulebook": rw.parse("attribute sex: text protected.")}):
+        assert "sex" not in rw.mine_actions(*asked, flexible=["plan"], **way).rulebook.attributes
+        with pytest.raises(rw.DataError, match="is protected"):
+            rw.mine_actions(*asked, stable=["sex"], flexible=["plan"], **way)

@@ -53,6 +53,7 @@ def _bands(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...
 @click.option("--desired", required=True, metavar="VALUE", help="The outcome to move to.")
 @click.option("--stable", multiple=True, metavar="COLUMNS", help="Columns that rules may test but not change.")
 @click.option("--flexible", multiple=True, metavar="COLUMNS", help="Columns that rules may change.")
+@click.option("--protected", multiple=True, metavar="COLUMNS", help="Columns that no rule or constraint may use.")
 @click.option("--min-support", type=float, metavar="N", help="Rows, or a share of them (0.01).")
 @click.option("--min-confidence", type=float, metavar="P", help="From 0 to 1 (0.6).")
 @click.option("--min-stable", type=int, metavar="N", help="Stable attributes that a rule must have (0).")
@@ -113,7 +114,7 @@ def command(
             source = read_rulebook(data)
         else:
             source = rw.read_table(data, expect=(target,), options=options)
-            for key in settings.keys() & {"stable", "flexible"}:
+            for key in settings.keys() & {"stable", "flexible", "protected"}:
                 settings[key] = _columns(settings[key], source.columns)
             settings |= {"rulebook": rules and read_rulebook(rules), "options": options}
             if existing and not rules:

@@ -43,6 +43,7 @@ def mine_actions(
     min_support: float = 0.01,
     min_confidence: float = 0.6,
     *,
+    protected: Sequence[str] = (),
     keep_dominated: bool = False,
     min_stable: int = 0,
     min_flexible: int = 1,
@@ -63,7 +64,7 @@ def mine_actions(
     miner = Miner(
         frame, target, stable, flexible, min_support, min_confidence,
         min_stable=min_stable, min_flexible=min_flexible, max_length=max_length, max_rules=max_rules,
-        bands=bands, costs=costs, rulebook=rulebook, options=options,
+        protected=protected, bands=bands, costs=costs, rulebook=rulebook, options=options,
     )  # fmt: skip
     effect = miner.effect(undesired, desired)
     actions = miner.mine(
@@ -87,6 +88,7 @@ class Miner:
         min_support: float = 0.01,
         min_confidence: float = 0.6,
         *,
+        protected: Sequence[str] = (),
         min_stable: int = 0,
         min_flexible: int = 1,
         max_length: int | None = None,
@@ -114,6 +116,12 @@ class Miner:
         )
         if (twice := repeated([self.target, *self.stable, *self.flexible])) is not None:
             raise DataError(f'"{twice}" is named twice. A column is the target, or stable, or flexible.')
+        self.protected = {
+            *find_columns(self.table.names, settings.names("protected", protected)).values(),
+            *find_columns(self.table.names, self.declared.protected, required=False).values(),
+        }
+        for name in self.protected.intersection([*self.stable, *self.flexible]):
+            raise DataError(f'"{name}" is protected, so no action rule may test or change it.')
         if not self.table.rows:
             raise DataError("The table has no rows.")
 
@@ -244,6 +252,7 @@ class Miner:
     def constrained(self) -> Rulebook:
         """The context, with the dependencies between flexible attributes and any column, named or not."""
         others = [name for name in self.table.names if name not in self.tallies and self.table.names.count(name) == 1]
+        others = [name for name in others if name not in self.protected]
         tallies = self.tallies | self.table.tallies(others, DEPENDENT_VALUES)
         columns = []
         for name in self.table.names:
