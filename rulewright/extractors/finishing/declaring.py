@@ -88,6 +88,7 @@ def _is_counter(amounts: np.ndarray, data: Dataset) -> bool:
     for times in (rows, *dates):
         known = ~np.isnan(amounts[rows]) & ~np.isnan(times)
         ranks = [np.unique(each[known], return_inverse=True)[1] for each in (amounts[rows], times)]
-        if all(each.max(initial=0) + 1 >= COUNTER_VALUES for each in ranks) and abs(np.corrcoef(ranks)[0, 1]) > STEADY:
+        is_varied = all(each.max(initial=0) + 1 >= COUNTER_VALUES for each in ranks)
+        if is_varied and abs(np.asarray(np.corrcoef(ranks))[0, 1]) > STEADY:
             return True
     return False
