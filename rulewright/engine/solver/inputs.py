@@ -104,7 +104,7 @@ class Input:
         for item in self.items:
             item.sample(f, item_attribute(attribute), texts)
         if isinstance(self.value, str) and not self.items:
-            likely = [*attribute.values, *(texts if is_free_text(attribute) else ())]
+            likely = [*attribute.values, *_few_integers(attribute), *(texts if is_free_text(attribute) else ())]
             f.samples.setdefault(self.value, [numbered(f, value) for value in likely])
 
     def as_declared(self, f: Formulas, attribute: m.Attribute) -> Value:
@@ -195,6 +195,14 @@ def is_valid_cell(attribute: m.Attribute, value: m.Value | None) -> bool:
 def numbered(f: Formulas, value: m.Value) -> Fraction:
     """The number that stands for any value."""
     return f.word(value) if isinstance(value, str) else exact(value)
+
+
+def _few_integers(attribute: m.Attribute) -> range:
+    """Every value of an integer whose range is short enough for a function of it to be tabulated."""
+    low, high = attribute.low, attribute.high
+    if attribute.type == "integer" and isinstance(low, int) and isinstance(high, int) and high - low < 32:
+        return range(low, high + 1)
+    return range(0)
 
 
 def _is_never_negative(attribute: m.Attribute) -> bool:
