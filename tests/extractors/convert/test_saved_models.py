@@ -7,7 +7,8 @@ import rulewright as rw
 
 def test_a_saved_model_is_converted_and_explained_from_its_path(tmp_path):
     xgboost = pytest.importorskip("xgboost")
-    frame = pd.DataFrame(np.random.default_rng(0).integers(0, 100, (200, 2)), columns=["debt", "age"])
+    # Each value is in many rows, so those that `extract` holds out cannot hide the threshold.
+    frame = pd.DataFrame(np.random.default_rng(0).integers(50, 70, (200, 2)), columns=["debt", "age"])
     model = xgboost.XGBClassifier(n_estimators=3, max_depth=2, n_jobs=1).fit(frame, frame["debt"] > 60)
     model.save_model(file := tmp_path / "model.json")
     classes = ["repaid", "defaulted"]
