@@ -102,3 +102,11 @@ def test_a_workbook_loads_as_rules(tmp_path):
     with rw.KnowledgeBase() as kb:
         assert not kb.load(edited(tmp_path, lambda sheet: None)).facts
         assert kb.rulebook == rw.parse(RULES)
+
+
+def test_a_long_list_of_values_takes_several_rows(tmp_path):
+    values = ", ".join(f'"a, b {number}"' for number in range(250))
+    rules = rw.parse(f"attribute code: {{{values}, other}} optional.")
+    rw.export(rules, tmp_path / "r.xlsx")
+    assert openpyxl.load_workbook(tmp_path / "r.xlsx")["attributes"].max_row == 5
+    assert rw.read_rulebook(tmp_path / "r.xlsx") == rules

@@ -22,6 +22,8 @@ from rulewright.interchange.sheets.reading import statements_of
 MAX_CELL_TEXT = 32_767  # Excel's limit.
 _LEADING = (h.RULE, h.LEVEL, h.INPUT, h.TEST)
 _TRAILING = (h.SUPPORT, h.CONFIDENCE, h.SEEN, h.REASON, h.CODE, h.CHANCE, h.NOTE, h.ORDER)
+_VALUES_PER_CELL = 100
+_LISTED_VALUE = re.compile(r'(?:"(?:[^"\\]|\\.)*"|[^,"])+,?')
 _PLAIN_WORDS = re.compile(r"[^\W\d]([^\n]*\S)?")
 
 Fields = dict[str, str]  # The cells of a row, by their headings.
@@ -74,7 +76,10 @@ def _tables(rulebook: Rulebook, as_text: set[int]) -> list[Table]:
             text = print_statements([replace(statement, comments=None)]).strip()
             others.append([text, _note(statement), str(order)])
         elif isinstance(statement, m.Attribute):
-            attributes.append([*_attribute(statement), _note(statement), str(order)])
+            name, kind, options = _attribute(statement)
+            first, *more = _in_pieces(kind)
+            attributes.append([name, first, options, _note(statement), str(order)])
+            attributes += [["", piece, "", "", ""] for piece in more]
         else:
             tables.append(_rule_table(statement, order))
     tables.append(Table("attributes", [h.ATTRIBUTES], [h.NAME, h.TYPE, h.OPTIONS, h.NOTE, h.ORDER], attributes))
@@ -88,6 +93,14 @@ def _attribute(attribute: m.Attribute) -> list[str]:
     start, head = f"attribute {identifier(attribute.name)}: ", show(typed).removesuffix(".")
     options = show(attribute).removesuffix(".").removeprefix(head).strip()
     return [identifier(attribute.name), head.removeprefix(start), options]
+
+
+def _in_pieces(kind: str) -> list[str]:
+    """A type, with a long list of values cut at commas, so that it may go on in the rows below."""
+    items = _LISTED_VALUE.findall(kind)
+    return [
+        "".join(items[start : start + _VALUES_PER_CELL]).strip() for start in range(0, len(items), _VALUES_PER_CELL)
+    ]
 
 
 def _rule_table(statement: m.Decision | m.Score, order: int) -> Table:

@@ -32,7 +32,7 @@ _RANGE = re.compile(r"([\[(\]])([^\"]+?)\.\.([^\"]+)([\])\[])")
 _NOT = re.compile(r"not\s*\((.*)\)", re.IGNORECASE)
 # Text needs no quotes if it is plain words, or a code such as 007 or 10A, that cannot be meant as anything else.
 _BARE_TEXT = re.compile(r"[^\W\d][\w /&'\u2019\u2013+-]*|0\d+|\d+[^\W\d]\w*")
-_KEYWORD = re.compile(r"(any|all|else|otherwise|missing|null)$|(not|if|in|between)\b|.*\b(or)\b", re.IGNORECASE)
+_KEYWORD = re.compile(r"(any|all|else|otherwise|missing|null|n/a)$|(not|if|in|between)\b|.*\b(or)\b", re.IGNORECASE)
 _HOW = (
     'Write a number as 1000.5, a range as [1..5], a date as 2025-01-31, texts as "rent", "free", and - for any value.'
 )

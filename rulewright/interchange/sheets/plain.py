@@ -5,17 +5,21 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, type_of
 from rulewright.grammar.checking.statements import check
+from rulewright.grammar.operators import RANKING
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import walk
 from rulewright.interchange.feel.cells import ANY
 from rulewright.interchange.sheets.cells import test_in, value_in
 from rulewright.interchange.sheets.grid import Cell, Row, read_sheets, refuse_faults
+
+_YES_AND_NO = {"yes": "true", "no": "false"}
 
 
 def read_decision_table(
@@ -49,6 +53,9 @@ def read_decision_table(
     for row, when in zip(body[:-1], conditions):
         if when is None:
             raise row[0].error("This row tests nothing, so no row below it can match. Move it to the end.")
+    last, before = body[-1][0], (body[-2] if len(body) > 1 else header)[0]
+    if conditions[-1] is None and last.row > before.row + 1 and not any(cell.text == ANY for cell in body[-1]):
+        raise last.error("This row stands apart and tests nothing. Delete a remark, or give a default - as its inputs.")
     decisions = []
     for column in output_columns:
         name = header[column].text
@@ -114,20 +121,26 @@ def _column(columns: dict[str, int], name: str, path: object) -> int:
 def _input(heading: Cell, column: list[Cell]) -> tuple[m.Attribute, list[m.Condition | None]]:
     """The attribute that a column tests, of the type of its values, and the condition of each cell."""
     subject = m.Name(heading.text, place=heading.place)
+    if all(cell.text.lower() in (*_YES_AND_NO, "true", "false", "", ANY) for cell in column):
+        column = [cell._replace(text=_YES_AND_NO.get(cell.text.lower(), cell.text)) for cell in column]
     tests: dict[str, m.Condition | None] = {}
     values: list[tuple[Cell, m.Value]] = []
-    optional = False
+    optional = ranked = False
     for cell in column:
         if cell.text in tests:
             continue
         test = tests[cell.text] = test_in(cell, subject, ())
         for node in walk(test) if test else ():
             optional = optional or isinstance(node, m.Missing)
+            ranked = ranked or (isinstance(node, m.Compare) and node.op in RANKING)
             if isinstance(node, m.Const):
                 values.append((cell, node.value))
             elif isinstance(node, m.In):
                 values += [(cell, value) for value in node.values]
     attribute = m.Attribute(heading.text, _one_type(values), optional=optional, place=heading.place)
+    if attribute.type == "text" and values and not ranked:
+        # Listed values are matched whatever their letter case, so that "rent" in a record meets Rent in a cell.
+        attribute = replace(attribute, values=tuple(dict.fromkeys(value for _, value in values)), open=True)
     return attribute, [tests[cell.text] for cell in column]
 
 

@@ -179,7 +179,7 @@ def _listed(table: Table) -> Iterator[Numbered]:
     if len(table.title) > 1:
         raise table.title[1].error(f"{table.mark} stands alone in its row.")
     order = 0.0
-    for record in table.records():
+    for record in _joined(table.records()):
         order = _order(record.cells.get(h.ORDER), order)
         if table.mark == h.STATEMENTS:
             cell = record.need(h.STATEMENT)
@@ -192,6 +192,18 @@ def _listed(table: Table) -> Iterator[Numbered]:
         if options := record.cells.get(h.OPTIONS):
             attribute = cells.one_statement(options, f"{text} {options.text} .", m.Attribute)
         yield Numbered(order, replace(attribute, comments=record.comments))
+
+
+def _joined(records: Iterator[Record]) -> list[Record]:
+    """The rows, where one that holds only a type goes on with the list of values above it."""
+    joined: list[Record] = []
+    for record in records:
+        if record.cells.keys() == {h.TYPE} and joined and joined[-1].text(h.TYPE).endswith(","):
+            above = joined[-1].cells[h.TYPE]
+            joined[-1].cells[h.TYPE] = above._replace(text=f"{above.text} {record.text(h.TYPE)}")
+        else:
+            joined.append(record)
+    return joined
 
 
 def _name(cell: Cell, text: str | None = None) -> str:
