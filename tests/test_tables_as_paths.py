@@ -46,6 +46,10 @@ def classifier(table=FRAME):
     return rw.RuleClassifier(method="cart", exclude=["status"]).fit(table, FRAME["status"])
 
 
+def regressor(table=FRAME):
+    return rw.RuleRegressor(max_terms=2, exclude=["debt"]).fit(table, FRAME["debt"])
+
+
 def perceptron():
     scale = make_column_transformer((StandardScaler(), ["debt"]))
     return make_pipeline(scale, MLPClassifier((2,), solver="lbfgs", random_state=0)).fit(
@@ -106,6 +110,8 @@ CALLS = {
     "RuleClassifier.fit": lambda t: classifier(t).rulebook_,
     "RuleClassifier.predict": lambda t: classifier().predict(t),
     "RuleClassifier.predict_proba": lambda t: classifier().predict_proba(t),
+    "RuleRegressor.fit": lambda t: regressor(t).rulebook_,
+    "RuleRegressor.predict": lambda t: regressor().predict(t),
     "Network.activations": lambda t: network().activations(t),
     "Network.predict": lambda t: network().predict(t),
     "Network.predict_proba": lambda t: network().predict_proba(t),
