@@ -92,13 +92,13 @@ def learn(
     find_codes = settings.get("network") is None
     if amount and method != "auto":
         raise DataError(f'The method {method} learns only classes. For an amount, use the method "auto".')
-    frame = read_labelled(frame, target, options)
-    kept_out = declarations(frame, column_names(protected), options)
+    table = read_labelled(frame, target, options)
+    kept_out = declarations(table, column_names(protected), options)
     keys = [*column_names(group_by), *column_names(split_by)]
     if keys and settings.get("cross_validate_curve"):
         raise DataError("The curve is cross-validated only in random folds, and not in grouped or dated ones.")
     data, notes = dataset(
-        frame,
+        table,
         target,
         name,
         weights=weights,
@@ -108,7 +108,7 @@ def learn(
         find_codes=find_codes,
         amount=amount if method == "auto" else False,
     )
-    labelled = frame if data.table_rows is None or data.table_rows.all() else frame[data.table_rows]
+    labelled = table if data.table_rows is None or data.table_rows.all() else table[data.table_rows]
     notes += repeated_customers(labelled) if group_by is None else []
     folds: Folds | KeyedFolds | None = None
     if keys:
