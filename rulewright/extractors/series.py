@@ -135,9 +135,11 @@ def _from_latest(rulebook: Rulebook, series: Column) -> Rulebook:
         return m.Call("max", (total, m.Const(0))) if is_unsigned else total
 
     def in_rule(node: m.Node) -> m.Node:
-        if not isinstance(node, m.Rule) or isinstance(node.then, m.Block):
-            return node
-        return replace(node, then=added(node.then if isinstance(node.then, m.Call) else m.Const(node.then)))
+        if isinstance(node, m.Rule) and isinstance(node.then, m.Call):
+            return replace(node, then=added(node.then))
+        if isinstance(node, m.Rule) and isinstance(node.then, int | float):
+            return replace(node, then=added(m.Const(node.then)))
+        return node
 
     def in_range(node: m.Node) -> m.Node:
         return m.Arith((m.Name(decision.name), latest), "-") if node == m.Name(decision.name) else node
