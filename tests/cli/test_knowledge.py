@@ -162,6 +162,7 @@ def test_mining_newer_data_replaces_the_mined_constraints_and_keeps_written_ones
 
 
 def test_a_name_that_tells_no_format_is_not_written_to():
-    assert "--format" in run("export", "a.kb", "-o", "late.csv", code=1)
+    assert "--format" in run("export", "a.kb", "-o", "late.parquet", code=1)
+    assert "--overwrite" in run("export", "a.kb", "-o", "late.csv", code=1)
     assert Path("late.csv").read_text().startswith("customer")
     assert '"query"' in run("sparql", "a.kb", "find watched(?c).", code=1)

@@ -44,9 +44,9 @@ def read_decision_table(
     attributes, tests = [], []
     for column in columns.values():
         if column not in not_inputs:
-            attribute, conditions = _input(header[column], [row[column] for row in body])
+            attribute, column_tests = _input(header[column], [row[column] for row in body])
             attributes.append(attribute)
-            tests.append(conditions)
+            tests.append(column_tests)
     if not attributes:
         raise header[0].error("This table has no input column.")
     conditions = [all_of(row) for row in zip(*tests)]
