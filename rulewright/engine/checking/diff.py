@@ -37,7 +37,7 @@ class Verdict:
     The value and the rule are as a `Result` gives them. `chances` are given where either side has `chance` lines.
     """
 
-    value: Any = None
+    value: m.Answer = None
     rule: str | list[str] | None = None
     problem: str | None = None
     chances: dict[m.Value, float] | None = None

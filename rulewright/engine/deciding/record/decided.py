@@ -33,7 +33,7 @@ class Decided(Mapping[str, Any]):
     __slots__ = ("_row",)
     _row: tuple[Any, ...]
 
-    def __getitem__(self, decision: str) -> Any:
+    def __getitem__(self, decision: str) -> m.Answer:
         row = self._row
         try:
             slot, values = row[0].outcomes[decision]
