@@ -67,7 +67,9 @@ def struct(step: Step) -> str:
 def _expression(layout: Layout, dialect: Dialect, part: str, columns: Sequence[str] | None) -> str:
     plan = layout.plan
     sources = find_sources(columns, list(plan.inputs))
-    steps = Steps(columns or plan.inputs, as_structs=dialect.name == "spark", in_record=dialect.name == "duckdb")
+    steps = Steps(
+        columns or plan.inputs, as_structs=dialect.name == "spark", in_record=dialect.name in ("duckdb", "spark")
+    )
     sql = Translation(plan, dialect, steps, sources)
     is_plain = layout.wanted[0] in layout.choices and not plan.faults
     if not is_plain:
@@ -89,10 +91,7 @@ def _expression(layout: Layout, dialect: Dialect, part: str, columns: Sequence[s
         quick = Translation(plan, dialect, Steps(columns or plan.inputs, in_record=True), sources, in_place=True)
         return when(quick.are_tidy(), _through_lambdas(quick.steps, _part(layout, quick, part)), careful)
     if dialect.name == "spark":
-        for each in reversed(steps.steps):
-            # Spark would compile all of a `transform` into one method, and run out of memory on long rules.
-            body = f"TRANSFORM_VALUES(MAP(0, {struct(each)}), (_, {each.name}) ->\n{body})[0]"
-        return body
+        return _through_a_map(steps, body)
     return "(\n" + indent(_for_one_record(dialect, steps, [body])) + "\n)"
 
 
@@ -135,6 +134,20 @@ def _through_lambdas(steps: Steps, body: str) -> str:
         else:
             calls.append(f"([STRUCT_PACK(\n{fields}\n)])")
     return f"{''.join(calls)}.LIST_TRANSFORM(LAMBDA {steps.record}:\n{indent(body)}\n)[1]" if calls else body
+
+
+def _through_a_map(steps: Steps, body: str) -> str:
+    """A map of one struct, to which each step adds. Spark too would take exponential time over lambdas in lambdas.
+
+    It would compile all of a list's `transform` into one method, and run out of memory on long rules.
+    """
+    held: list[str] = []
+    chain = ""
+    for step in steps.steps:
+        record = f"NAMED_STRUCT({''.join(held)}'{step.name}', {struct(step)})"
+        chain = f"TRANSFORM_VALUES({chain}, (_, {steps.record}) ->\n{record})" if held else f"MAP(0, {record})"
+        held.append(f"'{step.name}', {steps.record}.{step.name}, ")
+    return f"TRANSFORM_VALUES({chain}, (_, {steps.record}) ->\n{body})[0]" if held else body
 
 
 def _statement(layout: Layout, dialect: Dialect, table: Sequence[str], columns: Sequence[str] | None) -> str:

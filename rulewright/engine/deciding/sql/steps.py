@@ -26,7 +26,7 @@ class Steps:
     Args:
         taken: Names of columns and tables, which no name made here may hide.
         as_structs: Whether each step is one struct, so that its values are read as `step.value`.
-        in_record: Whether all the steps add their values to one struct, which is named by `record`.
+        in_record: Whether all the steps add their values, or their structs, to one struct, which is named by `record`.
     """
 
     def __init__(self, taken: Iterable[str], as_structs: bool = False, in_record: bool = False) -> None:
@@ -54,7 +54,7 @@ class Steps:
                 self._comment = ""
             step, name = self.steps[position], self.free(f"rw {title}")
             step.values[name], self._positions[name] = value, position
-            holder = step.name if self.as_structs else self.record
+            holder = ".".join(filter(None, (self.record, step.name if self.as_structs else None)))
             self._known[title, value] = f"{holder}.{name}" if holder else name
         return self._known[title, value]
 
