@@ -254,4 +254,5 @@ def test_a_learned_number_that_mining_makes_flexible_stays_within_its_training_r
     frame = subscribers()
     learned = rw.learn(frame.assign(loyal=frame["months"] > 12)[["months", "loyal"]], "loyal")
     actions = rw.mine_actions(frame, **CHURN | {"flexible": ["months", "plan"]}, min_confidence=0.3, rulebook=learned)
-    assert actions.rulebook.attributes["months"].floor == frame["months"].min() and actions[0].name == "a1"
+    months = actions.rulebook.attributes["months"]
+    assert (months.low, months.ceiling) == (frame["months"].min(), frame["months"].max()) and actions[0].name == "a1"
