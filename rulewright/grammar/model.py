@@ -10,8 +10,8 @@ from rulewright.errors import Place
 
 Value: TypeAlias = bool | int | float | str | date  # A timestamp is a `datetime` with an offset.
 Outcome: TypeAlias = Value  # What a rule gives, as written. A `Value` is what a record or a fact holds.
-# What deciding gives. Rules say which of these, and a checker cannot know, so a program need not narrow it.
-Answer: TypeAlias = Value | Any | None  # also a list under `collect`, and a mapping of several outputs
+# What deciding gives. `Any` is for a list under `collect`, and for a mapping of several outputs.
+Answer: TypeAlias = Value | Any | None
 ListType: TypeAlias = Literal["list of number", "list of integer", "list of text", "list of boolean", "list of date"]
 Type: TypeAlias = Literal["number", "integer", "text", "boolean", "date", "timestamp", ListType]
 Operator: TypeAlias = Literal["=", "!=", "<", "<=", ">", ">="]

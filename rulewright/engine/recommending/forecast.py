@@ -70,12 +70,13 @@ class Forecast:
     def _chances(self, record: Mapping[str, Any]) -> Chances | None:
         target = self.model
         result = self._decide(record)
-        if result[target] is None:
+        answer: Any = result[target]  # a score, or a class
+        if answer is None:
             return None
         if self._is_score:
-            risk = (1 + tanh(result[target] / 2)) / 2  # the logistic function, in a form that cannot overflow
+            risk = (1 + tanh(answer / 2)) / 2  # the logistic function, in a form that cannot overflow
             return {self.effect.old: risk, self.effect.new: 1 - risk}
-        return result.probabilities(target) or {result[target]: 1.0}  # A rule with no confidence is sure.
+        return result.probabilities(target) or {answer: 1.0}  # A rule with no confidence is sure.
 
 
 def _chance(chances: Chances, side: m.Value | m.Band) -> float:
