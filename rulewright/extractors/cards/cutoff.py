@@ -19,6 +19,7 @@ from rulewright.extractors.cards.points import plain
 from rulewright.extractors.cards.trade_off import Money, trade_off
 from rulewright.extractors.finishing.grade_names import find_class, stated
 from rulewright.extractors.measuring.decided import Decided, decide_table
+from rulewright.extractors.measuring.evaluate import is_amount
 from rulewright.extractors.training.thresholds import between
 from rulewright.grammar import model as m
 from rulewright.grammar.build import compare
@@ -78,11 +79,13 @@ def move_cutoff(
     check_grades(grades)
     snapshot = Snapshot.of(rulebook)
     rules, old = snapshot.rulebook, snapshot.rulebook.decision(decision)
+    if is_amount(rules, old.name):
+        raise DataError(f'"{old.name}" gives an amount, and a cut-off is for classes.')
     wanted, card = outcomes(old)[find_class(outcome, outcomes(old))], card_of(rules, old)
     table = None if frame is None else decide_table(snapshot, frame, target, old.name, options, needs_truth=False)
     notes: list[str] = []
     if chance is None and table is not None:
-        chance, said = _chosen(trade_off(table, table.classes.index(wanted), gain, loss), approval_rate, bad_rate)
+        chance, said = _chosen(trade_off(table, table.bad_class(wanted), gain, loss), approval_rate, bad_rate)
         notes.append(said)
     chance = check_number("The cut-off", chance, 0, 1)
 

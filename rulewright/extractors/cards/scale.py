@@ -12,6 +12,7 @@ from rulewright.extractors.cards.card import card_of, with_statements
 from rulewright.extractors.cards.counts import readers_of, revised, uncounted, unmeasured, with_leaves
 from rulewright.extractors.cards.points import Scale, factors, is_base, plain, with_factors
 from rulewright.extractors.finishing.grade_names import find_class
+from rulewright.extractors.measuring.evaluate import is_amount
 from rulewright.extractors.training.thresholds import significant
 from rulewright.grammar import model as m
 from rulewright.grammar.build import compare
@@ -55,6 +56,8 @@ def scale(
     )
     rulebook = Snapshot.of(rules).rulebook
     old = rulebook.decision(decision)
+    if is_amount(rulebook, old.name):
+        raise DataError(f'"{old.name}" gives an amount, and a scale is for classes.')
     favoured = outcomes(old)[find_class(outcome, outcomes(old))]
     if (card := card_of(rulebook, old)) is None:
         raise DataError(

@@ -51,7 +51,18 @@ class Decided:
         return (self.y >= 0) & self.problems.isna().to_numpy()
 
     def bad_class(self, outcome: m.Value | None) -> int:
-        """The position of the class that is named, or else of the rarest."""
+        """The position of the class that is named, or else of the rarest.
+
+        Beside a decision of two classes, a third true outcome is refused. It may be another word for the bad class,
+        such as "written off", and would be counted as good.
+        """
+        own = outcomes(self.decision)
+        if len(own) == 2 and (unknown := [at for at in np.unique(self.y) if at >= len(own)]):
+            raise DataError(
+                f'Row {int(np.argmax(self.y == unknown[0])) + 1}: "{self.target}" holds "{self.classes[unknown[0]]}", '
+                f'which is no class of the decision "{self.decision.name}". '
+                f'Make it "{own[0]}" or "{own[1]}", or leave the cell empty.'
+            )
         if outcome is not None:
             return find_class(outcome, self.classes)
         sizes = np.bincount(self.y[self.y >= 0], minlength=len(self.classes))

@@ -210,3 +210,25 @@ def test_strong_effects_are_not_shrunk_away():
     rules = "if s >= 0 then true. otherwise false. chance true: logistic(s / 10). chance false: the rest."
     new = rw.refit(rw.parse(f"attribute x: number. score s {{ 1 * x. }} decision y {{ {rules} }}"), frame)
     assert rw.Engine(new).decide({"x": 0.2}).probabilities()[True] > 0.99
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [
+        lambda frame: rw.evidence(written(), frame, outcome="defaulted").bad,
+        lambda frame: rw.evidence(written(), frame).bad,
+        lambda frame: rw.cutoff_table(written(), frame, "defaulted")["bad_rate"].tolist(),
+        lambda frame: str(rw.move_cutoff(written(), "defaulted", frame=frame, bad_rate=0.2)),
+    ],
+)
+def test_a_third_outcome_is_not_counted_as_good(measure):
+    third = BAD & (np.arange(len(BAD)) % 3 == 0)
+    with pytest.raises(rw.DataError, match=f'Row {third.argmax() + 1}: "status" holds "written off"'):
+        measure(LOANS.assign(status=LOANS["status"].mask(third, "written off")))
+    assert measure(LOANS.assign(status=LOANS["status"].mask(third)))
+
+
+@pytest.mark.parametrize("change", [lambda rules: rw.scale(rules, 1), lambda rules: rw.move_cutoff(rules, 1, 0.2)])
+def test_an_amount_has_no_scale_or_cutoff(change):
+    with pytest.raises(rw.DataError, match='"limit" gives an amount'):
+        change(rw.parse(f"{DECLARED} {SCORE} decision limit {{ otherwise 10 * s. }}"))

@@ -116,6 +116,7 @@ def test_dates_booleans_and_ordered_categories_are_binned():
         ({"bins": {"housing": [["own"], ["own"]]}}, "in two bins"),
         ({"monotone": {"housing": "repaid"}}, "has no order"),
         ({"force": "age", "min_rows": 1500}, "cannot be forced in"),
+        ({"force": ["age", "income", "debt"], "max_terms": 2}, "a budget of 2 terms leaves no room"),
         ({"grades": 1}, "from 2 to 26"),
         ({"target": "housing"}, "needs two classes"),
     ],

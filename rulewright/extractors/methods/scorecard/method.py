@@ -83,7 +83,7 @@ def fit(
     rows = Scored(base + points, expit(SCALE.log_odds(base + points)), y, weights)
     classes = data.classes[favoured], data.classes[1 - favoured]
     rules, notes = _graded(score.name, rows, classes, grades)
-    notes += _notes(candidates, least_rows)
+    notes += _notes(candidates, least_rows, max_terms)
     return Draft(rules, (score,), chances=SCALE.lines(score.name, *classes), as_written=True, notes=tuple(notes))
 
 
@@ -160,15 +160,17 @@ def _graded(score: str, rows: Scored, classes: tuple[m.Value, m.Value], count: i
     return tuple(rules), notes
 
 
-def _notes(candidates: list[Candidate], least_rows: float) -> list[str]:
+def _notes(candidates: list[Candidate], least_rows: float, max_terms: int | None) -> list[str]:
     notes = []
     for each in candidates:
         name = each.cells.column.name
         if each.forced and not each.splits and not each.given:
             shape = " and the direction asked for" if each.direction else ""
-            raise DataError(
-                f'"{name}" cannot be forced in: it has no two bins of {least_rows:.0f} rows{shape}. Give its bins.'
-            )
+            cause = f"it has no two bins of {least_rows:.0f} rows{shape}"
+            if max_terms is not None:
+                cause = f"a budget of {max_terms} terms leaves no room for it, or {cause}"
+            remedy = "Give its bins." if max_terms is None else "Raise the budget, or give its bins."
+            raise DataError(f'"{name}" cannot be forced in: {cause}. {remedy}')
         if each.given and (smallest := int(each.sizes[: each.cells.regular].min())) < FEWEST_ROWS:
             notes.append(f'A bin that was given for "{name}" holds {smallest} rows, so its points say little.')
         if each.given and each.cells.ordered and len(each.steps()) < each.cells.regular - 1:
