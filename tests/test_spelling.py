@@ -32,9 +32,14 @@ def test_no_flag_is_named_outside_the_command_line():
 
 
 def test_every_setting_that_a_message_names_has_its_flag():
-    flags = {flag for name in COMMANDS for option in main.get_command(None, name).params for flag in option.opts}
+    flags = {
+        flag
+        for name in COMMANDS
+        for option in main.get_command(None, name).params
+        for flag in option.opts + option.secondary_opts
+    }
     named = {
-        as_flags(Setting(node.args[0].value))
+        as_flags(Setting(node.args[0].value, False if ast.unparse(node.args[-1]) == "False" else None))
         for _, node in nodes_outside_the_command_line()
         if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "Setting"
         if isinstance(node.args[0], ast.Constant)

@@ -38,7 +38,8 @@ def test_format_1_is_read_whole():
     assert origin.data.attributes["job"].labels == origin.data["attributes"]["job"]["values"] == ("clerk",)
     assert origin.settings.target == "y" and origin.settings["costs"] == {"a": 5}
     assert origin.network[0].weight == 0.5 and origin.scores["auc"] is None
-    assert pd.DataFrame(origin.curve).to_dict("records") == FORMAT_1["curve"]
+    # pandas 2 also makes a column of each field that was not measured.
+    assert pd.DataFrame(origin.curve).dropna(axis=1).to_dict("records") == FORMAT_1["curve"]
 
 
 def test_what_was_not_measured_has_no_key():

@@ -48,9 +48,8 @@ conditions = st.recursive(
         st.builds(m.And, some(inner, 2)),
         st.builds(m.Or, some(inner, 2)),
         st.builds(m.AtLeast, st.just(1), some(inner)),
-        st.builds(
-            m.Compare, st.builds(m.Aggregate, st.just("sum"), maybe(expressions), inner), st.just("="), expressions
-        ),
+        st.builds(m.Compare, st.builds(m.Aggregate, st.just("sum"), expressions, inner), st.just("="), expressions),
+        st.builds(m.Compare, st.builds(m.Aggregate, st.just("count"), st.none(), inner), st.just("="), expressions),
     ),
     max_leaves=4,
 )

@@ -40,6 +40,7 @@ TREE_HANDICAP = 4  # Beside a score, whose chances are smooth, a tree's do worse
 MOST_SCORED_CLASSES = 40  # With more, a score for each would have too few terms, and take long to fit.
 ONE_AXIS = 0.45  # Classes may have an order if one axis holds this share of the ways in which they differ.
 SKEWED = 0.3  # Effects may multiply if the amounts have this skewness.
+NEARLY_LEVEL = 0.01  # Amounts whose spread is under this share of their mean are alike on both scales.
 TRIAL_TERMS, TRIAL_ROUNDS = 10, 4  # Scores of this size settle whether effects add or multiply.
 ERRORS_SHARE = 0.8  # The rest is log loss, which breaks the many ties among rules that err alike.
 CLEAR_NATS = 3  # Rules that gain less than this, once their choices are charged in full, are close to a guess.
@@ -175,6 +176,8 @@ def _on_better_scale(task: Task, target: Squared, charge: float) -> Search:
     """The search, begun, on the plain scale or on the log scale: whichever a few terms predict better on."""
     plain = Search(task, target, charge)
     if target.amounts.min() < 0 or np.average(target.y.astype(float) ** 3, weights=target.weights) < SKEWED:
+        return plain
+    if target.unit < NEARLY_LEVEL * target.origin:
         return plain
     counts = Poisson.of(target.amounts, target.weights)
 

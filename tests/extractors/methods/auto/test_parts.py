@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 
+import rulewright as rw
 from rulewright import Rulebook
 from rulewright.extractors.measuring.predicting import predict_amounts
 from rulewright.extractors.methods.auto.fitting import Design, newton
@@ -197,3 +198,10 @@ def test_a_fit_recovers_from_a_start_at_which_the_loss_is_flat():
     loss, design = Softmax(np.eye(3)[:, y]), Design(np.array([y == 0, y == 1], np.float32), np.array([0, 1]))
     fit = newton(loss, design, np.array([0, 0, 0, -4e6, 3e6]), np.full(2, 1e-3))
     assert (fit.outputs.argmax(axis=0) == y).all() and fit.loss < 0.01 * loss.null
+
+
+def test_skewed_amounts_far_from_zero_are_learned():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 4, 300)
+    frame = pd.DataFrame({"x": x, "y": 1e11 + 100 * np.exp(x + rng.normal(0, 0.1, 300))})
+    assert rw.evaluate(rw.learn(frame, "y"), frame).r2 > 0.8
