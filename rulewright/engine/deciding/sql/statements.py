@@ -54,7 +54,7 @@ def to_sql(
             raise DataError(f"An expression gives one value. Name one of {', '.join(map(identifier, wanted))}.")
         return finished(_expression(snapshot.layout(wanted), DIALECTS[dialect], part, given))
     if part != "value":
-        raise DataError(f"With {Setting('table')}, every part is a column. Leave out the part.")
+        raise DataError(f"With {Setting('table')}, every part is a column. Leave out part=.")  # It has no flag.
     layout = snapshot.layout(snapshot.pick(decision))
     return finished(_statement(layout, DIALECTS[dialect], _name_parts(table), given))
 
