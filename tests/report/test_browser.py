@@ -69,6 +69,8 @@ def test_public_tables(shared, look, name, method, group):
     page = look(report(rulebook, frame, groups=group).html)
     own = "Pruned network" if method == "rerx" else "Accuracy against size"
     common = {"Decision tree", "Semantic network", "Confusion matrix", "ROC curve", "Calibration", "Drift by rule"}
+    if frame.iloc[:, -1].nunique() == 2:
+        common.add("The trade-off of cut-offs")
     assert set(titles(page)) == {own, *common, "Drift by attribute", f"Outcomes by {group}"}
 
 
