@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 from lxml import etree
 
-from rulewright.errors import DataError, LimitError
+from rulewright.errors import DataError
+from rulewright.records.whole import read_whole
 
 Element: TypeAlias = Any  # lxml has no type annotations.
 
@@ -16,13 +17,7 @@ MAX_BYTES = 100_000_000  # A parsed document takes about ten times its size. lib
 
 def read_xml(path: Path) -> Element:
     """A file's root element, without comments. Each element knows its `sourceline`."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise DataError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(content) > MAX_BYTES:
-        raise LimitError(f"{path} is larger than the limit for XML, {MAX_BYTES:,} bytes.")
+    content = read_whole(path, MAX_BYTES, "larger than the limit for XML")
     parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
     try:
         root = etree.fromstring(content, parser)

@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rulewright.errors import DataError, LimitError
+from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.limits import MAX_TEXT
 from rulewright.grammar.rulebook import Rulebook
@@ -28,6 +28,7 @@ from rulewright.kb.sqlite.connection import is_sqlite
 from rulewright.kb.sqlite.contents import NOT_STATED, Contents, counted, summary
 from rulewright.kb.sqlite.history import pack, title, unpack
 from rulewright.records.options import ReadOptions
+from rulewright.records.whole import read_whole
 from rulewright.spelling import Setting
 
 RDF_SUFFIXES = (".ttl", ".nt", ".jsonld", ".nq", ".trig", ".n3", ".rdf", ".rdfs", ".owl", ".xml")
@@ -68,13 +69,7 @@ def read_rules(path: Path, known: Rulebook | None = None) -> Rulebook:
 
 
 def _text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_TEXT + 1)
-    except OSError as error:
-        raise DataError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(data) > MAX_TEXT:
-        raise LimitError(f"{path} is longer than the limit for rules, {MAX_TEXT:,} bytes.")
+    data = read_whole(path, MAX_TEXT, "longer than the limit for rules")
     try:
         return data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8")
     except UnicodeDecodeError:
