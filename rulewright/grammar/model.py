@@ -294,6 +294,8 @@ class Decision(Node):
     rules: Rules
     policy: Policy = "first"
     chances: tuple[Chance, ...] = ()
+    # A hash of the points and tests of which its counts are true (`stale_counts.py`). Equality ignores it.
+    seal: str | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -115,9 +115,6 @@ class TrainingData(Keyed):
     classes: tuple[tuple[Value, int], ...] = ()  # each class, with its count of rows
     fingerprint: str | None = None
     attributes: Mapping[str, Bins] = field(default_factory=dict)  # those that the rules read
-    # Only after an edit: the counts that it made stale, and a hash of the points and tests of which they were true.
-    stale_counts: tuple[str, ...] | None = None
-    counted_logic: str | None = None
 
     def _has_key(self, field: Field[Any]) -> bool:
         if field.name in ("classes", "attributes"):
@@ -162,11 +159,6 @@ class Origin:
     network: tuple[Link, ...] = ()
     curve: tuple[CurvePoint, ...] = ()  # accuracy against size
     notes: tuple[Note, ...] = ()
-
-    @property
-    def is_stale(self) -> bool:
-        """Whether the decision's points or tests were edited after its counts and chances were fitted."""
-        return self.data.counted_logic is not None
 
     def to_dict(self) -> dict[str, Any]:
         """The origin as JSON data, as it is stored. The kind of each of `notes` is in `note_kinds`."""

@@ -31,7 +31,7 @@ class KnockOut(NamedTuple):
 
 def knock_outs(rulebook: Rulebook, step: Choice) -> Iterator[KnockOut]:
     """Those of a written `first` decision. A learned one sends gaps where its training rows showed."""
-    is_learned = any(origin.decision == step.name and not origin.is_stale for origin in rulebook.origins)
+    is_learned = any(origin.decision == step.name for origin in rulebook.origins)
     is_large_tree = len(step.leaves) > max(LARGEST_TREE, len(step.rules))
     if step.policy != "first" or is_learned or is_large_tree:
         return

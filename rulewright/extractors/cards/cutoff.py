@@ -28,6 +28,7 @@ from rulewright.grammar.notes import Note
 from rulewright.grammar.origin import Origin
 from rulewright.grammar.partition import simple_test
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.stale_counts import resealed, sealed
 from rulewright.grammar.text.printer import literal
 from rulewright.grammar.walk import Leaf, leaves, outcomes, walk
 from rulewright.hints import Table
@@ -89,6 +90,7 @@ def move_cutoff(
         notes.append(said)
     chance = check_number("The cut-off", chance, 0, 1)
 
+    is_counted_anew = False
     if grades is None and (card is None or card.first_grade is None):
         new = counts.renamed(_moved_by_rule(old, wanted, chance))
     elif card is not None and grades is None and (table is None or not table.usable.any()):
@@ -96,6 +98,7 @@ def move_cutoff(
         notes += [f"It splits {name}, whose parts have no counts until a refit." for name in split]
     else:
         assert table is not None
+        is_counted_anew = True
         cutoff = _cutoff_score(card, wanted, chance) if card else None
         new, said_of_counts = counts.counted(table.under(with_statements(rules, regraded(card, table, cutoff, grades))))
         notes += [f"The grades were cut and counted anew, on {table.usable.sum():,} rows.", *said_of_counts]
@@ -113,7 +116,7 @@ def move_cutoff(
 
     moved = counts.revised(with_statements(rules, new), old.name, "cutoff", revised)
     check(moved)
-    return moved
+    return sealed(moved, old.name) if is_counted_anew else resealed(rules, moved)
 
 
 def _chosen(every: pd.DataFrame, approval_rate: float | None, bad_rate: float | None) -> tuple[float, str]:

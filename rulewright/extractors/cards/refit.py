@@ -27,6 +27,7 @@ from rulewright.grammar.checking.statements import check
 from rulewright.grammar.notes import as_notes
 from rulewright.grammar.origin import Origin, Scores, TrainingData
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.stale_counts import sealed
 from rulewright.grammar.walk import leaves
 from rulewright.hints import Table
 from rulewright.records.columns import find_columns, read_column
@@ -95,7 +96,7 @@ def refit(
 
     result = revised(with_statements(table.rulebook, renamed(fitted)), name, "refit", anew)
     check(result)
-    return result
+    return sealed(result, name)
 
 
 def _left_out(table: Decided) -> list[str]:

@@ -20,6 +20,7 @@ from rulewright.grammar.checking.statements import check
 from rulewright.grammar.operators import MIRRORED
 from rulewright.grammar.partition import simple_test
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.stale_counts import resealed
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import leaves, names, outcomes, rewrite
 
@@ -99,7 +100,7 @@ def scale(
         note = f"Scaling {cause}, so the grades' counts were dropped. Refit to count them anew."
         scaled = revised(with_statements(rulebook, score, new), old.name, "scale", lambda o: unmeasured(o, [note]))
     check(scaled)
-    return scaled
+    return resealed(rulebook, scaled)
 
 
 def _stretched(lines: tuple[m.Line, ...], stretch: float, shift: int) -> tuple[tuple[m.Line, ...], bool]:

@@ -18,6 +18,7 @@ from rulewright.grammar.notes import as_notes
 from rulewright.grammar.origin import Origin, Settings
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.simplifying.simplify import simplify
+from rulewright.grammar.stale_counts import sealed
 from rulewright.grammar.walk import leaves, rewrite
 
 PRIOR_ROWS = 2  # A confidence is pulled towards its class's share by this many imagined rows.
@@ -49,7 +50,8 @@ def finish(draft: Draft, data: Dataset, method: str, settings: Settings) -> Rule
         curve=draft.curve,
         notes=as_notes(draft.notes),
     )
-    return Rulebook((*declared, decision, *draft.after), (origin,))
+    finished = Rulebook((*declared, decision, *draft.after), (origin,))
+    return finished if data.is_amount else sealed(finished, data.name)
 
 
 def _spelt_out(rulebook: Rulebook, data: Dataset, budget: int | None) -> Rulebook:

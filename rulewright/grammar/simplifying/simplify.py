@@ -13,6 +13,7 @@ from rulewright.grammar.build import all_of, any_of
 from rulewright.grammar.partition import partitions
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.simplifying.context import Context
+from rulewright.grammar.stale_counts import resealed
 from rulewright.grammar.walk import conjuncts, is_computed, leaves, names, outcomes
 
 MOST_PAIRS = 100_000  # of rules in one block that are compared. In a longer list, only near rules subsume one.
@@ -47,7 +48,7 @@ def simplify(rulebook: Rulebook) -> Rulebook:
         lost = statement.name in read and set(outcomes(shorter)) != set(outcomes(statement))
         return statement if lost or not leaves(shorter) else shorter
 
-    return replace(rulebook, statements=tuple(map(safely, rulebook.statements)))
+    return resealed(rulebook, replace(rulebook, statements=tuple(map(safely, rulebook.statements))))
 
 
 def flatten(rulebook: Rulebook) -> Rulebook:
@@ -71,7 +72,7 @@ def flatten(rulebook: Rulebook) -> Rulebook:
             return replace(statement, rules=tuple(paths(statement.rules, ())))
         return statement
 
-    return replace(rulebook, statements=tuple(map(flat, rulebook.statements)))
+    return resealed(rulebook, replace(rulebook, statements=tuple(map(flat, rulebook.statements))))
 
 
 def _top(rulebook: Rulebook) -> Context:

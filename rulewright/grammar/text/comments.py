@@ -30,7 +30,7 @@ def attach_comments(statements: Sequence[m.Node], text: str) -> None:
             before = following > 0 and (code or closing or following == len(hosts))
             side = 0 if not before else 1 if code else 2
             found[following - bool(before)][side].append("".join(c if c.isprintable() else " " for c in comment[1]))
-        closing = code.startswith("}") if code else closing
+        closing = code.startswith(("}", 'seal "')) if code else closing
     for index, sides in found.items():
         above, beside, below = ([comment.rstrip() for comment in reversed(side)] for side in sides)
         last = beside.pop() if beside else None

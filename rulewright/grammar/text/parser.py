@@ -15,6 +15,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.checking import limits
 from rulewright.grammar.checking.statements import check
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.stale_counts import without_stale_counts
 from rulewright.grammar.terms import LOCAL_NAME, STANDARD_PREFIXES
 from rulewright.grammar.text.comments import attach_comments
 from rulewright.grammar.text.positions import as_condition, defined_relations, relations_first
@@ -27,6 +28,7 @@ _KINDS = {
     **dict.fromkeys(("PREFIX", "PREFIXED", "LANGUAGE", "_DATATYPE"), ""),
     **dict.fromkeys(("PLUS", "MINUS", "TIMES", "AGGREGATE", "LABEL", "MORE", "TREE", "VARIABLE", "AT_LEAST"), ""),
     "_LET": "",
+    "_SEAL": "",
     "LSQB": "",
     "COMPARISON": "a comparison",
     "INFINITY": '"inf"',
@@ -69,7 +71,7 @@ def parse(text: str, *, file: str | None = None, known: Rulebook | None = None) 
     rulebook = Rulebook(cast(tuple[m.Statement, ...], tuple(statements)))
     rulebook = rulebook.beside(defined_relations(known.statements)) if known else rulebook
     check(rulebook, known=known)
-    return rulebook
+    return without_stale_counts(rulebook, known)
 
 
 def read(text: str, file: str | None = None, prefixes: Mapping[str, str] | None = None) -> list[m.Statement | m.Query]:

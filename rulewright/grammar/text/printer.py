@@ -341,6 +341,8 @@ def _lines(node: m.Node, indent: str, comments: bool) -> Iterator[str]:
     if block is not None:
         for inner in block:
             yield from _lines(inner, indent + "  ", comments)
+        if comments and isinstance(node, m.Decision) and node.seal is not None:
+            yield f"{indent}  seal {literal(node.seal)}."
         yield indent + "}"
     yield from (f"{indent}#{comment}" for comment in below)
 

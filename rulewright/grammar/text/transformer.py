@@ -302,10 +302,12 @@ class Nodes(Transformer):
         place = name.place if name else at(word)
         return m.Rule(_test(when), _outcome(then), name.name if name else None, **fields, place=place)
 
-    def decision(self, name: m.Name, policy: Any, *parts: m.Rule | m.Chance) -> m.Decision:
+    def decision(self, name: m.Name, policy: Any, *body: Any) -> m.Decision:
+        *parts, sealed = body
+        seal = None if sealed is None else sealed.value
         rules = tuple(part for part in parts if isinstance(part, m.Rule))
         chances = tuple(part for part in parts if isinstance(part, m.Chance))
-        return m.Decision(name.name, rules, policy.value if policy else "first", chances, place=name.place)
+        return m.Decision(name.name, rules, policy.value if policy else "first", chances, seal, place=name.place)
 
     def chance(self, word: Token, *parts: Any) -> m.Chance:
         *classes, value = parts

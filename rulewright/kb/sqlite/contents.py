@@ -13,7 +13,7 @@ from rulewright.grammar.checking.declarations import check_values
 from rulewright.grammar.checking.statements import check
 from rulewright.grammar.datalog.program import program, relation_columns
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.stale_counts import without_stale_counts
+from rulewright.grammar.stale_counts import as_next_version
 from rulewright.grammar.terms import STANDARD_PREFIXES
 from rulewright.kb.built_in import RESERVED, built_in, defined
 from rulewright.kb.loading import intake
@@ -48,11 +48,11 @@ class Contents:
     def set_rules(self, rulebook: Rulebook, inferred: Iterable[str], change: str, base: State | None = None) -> State:
         """Make this the rulebook. `base` is the earlier version that it is, where it is one."""
         before = None if base else self.history.latest()
-        rulebook = without_stale_counts(before.rulebook, rulebook) if before else rulebook
         for each in rulebook.statements:
             if isinstance(each, m.Relation | m.Fact | m.Clause) and title(each) in RESERVED:
                 raise RuleError(_built_in(title(each)), each.place)
         check(rulebook)
+        rulebook = as_next_version(before.rulebook, rulebook) if before else rulebook
         self._give_way(defined(rulebook))
         self.triples.settle_names(rulebook)
         self._declare(rulebook)

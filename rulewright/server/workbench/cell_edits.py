@@ -13,6 +13,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of
 from rulewright.grammar.checking.statements import scope_of
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.stale_counts import is_stale, sealed
 from rulewright.grammar.text.parser import parse_condition, read
 from rulewright.grammar.text.printer import literal, print_statements
 from rulewright.grammar.values import spelt
@@ -49,7 +50,10 @@ def edited(rulebook: Rulebook, edit: CellEdit) -> Rulebook:
     domains = scope_of(rulebook).domains
     block = _rewritten(top_level(old), edit.row, count(), lambda siblings, at: _changed(siblings, at, edit, domains))
     new = replace(old, rules=block) if isinstance(old, m.Decision) else replace(old, lines=block)
-    return Rulebook(tuple(new if each is old else each for each in rulebook.statements))
+    changed = Rulebook(tuple(new if each is old else each for each in rulebook.statements))
+    # A rule's counts hold whatever outcome it gives.
+    keeps_seal = isinstance(old, m.Decision) and edit.field == "outcome" and old.seal is not None
+    return sealed(changed, old.name) if keeps_seal and not is_stale(rulebook, old.name) else changed
 
 
 def _with_statement(rulebook: Rulebook, edit: CellEdit) -> Rulebook:

@@ -103,7 +103,8 @@ def test_new_wording_and_an_undone_edit_keep_the_counts(card):
     with rw.KnowledgeBase() as kb:
         kb.add(card)
         assert kb.revise(str(card).replace("score ", "# Agreed in May.\nscore ", 1)) == card
-        assert kb.revise(re.sub(r"if months < \d+", "if months < 5", str(card), count=1)).origin.is_stale
+        kb.revise(re.sub(r"if months < \d+", "if months < 5", str(card), count=1))
+        assert rw.check(kb).of("stale")
         assert kb.revise(str(card)) == card and not rw.check(kb).of("stale")
 
 

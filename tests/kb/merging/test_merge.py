@@ -122,7 +122,8 @@ def test_an_edited_export_is_loaded_as_it_stands(tmp_path):
         for rules in (kb.rulebook, rw.parse(edited))
     )
     assert stored == written
-    assert {origin.decision: origin.is_stale for origin in kb.rulebook.origins} == {"offer": False, "risk": True}
+    assert [origin.decision for origin in kb.rulebook.origins] == ["offer"]
+    assert [each.decision for each in rw.check(kb).of("stale")] == ["risk"]
 
 
 @pytest.mark.parametrize("seed", range(4))
