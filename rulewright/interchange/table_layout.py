@@ -17,8 +17,8 @@ from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of
 from rulewright.grammar.operators import NEGATED, RANKING
 from rulewright.grammar.walk import conjuncts, walk
-from rulewright.interchange.feel.cells import ANY, cell_text
-from rulewright.interchange.feel.logic import condition, every, negated
+from rulewright.interchange.feel.cells import ANY, cell_text, subject_of
+from rulewright.interchange.logic import condition, every, negated
 
 
 class Row(NamedTuple):
@@ -72,7 +72,7 @@ class _Column(NamedTuple):
 def _cells(when: m.Condition | None, domains: Mapping[str, m.Attribute]) -> Iterator[tuple[_Column, str]]:
     by_subject: dict[m.Expr, list[m.Condition]] = {}
     for part in conjuncts(when):
-        subject = _subject(part)
+        subject = subject_of(part)
         if subject is not None and _text(part, subject, domains):
             by_subject.setdefault(subject, []).append(part)
         else:
@@ -91,19 +91,6 @@ def _text(test: m.Condition, subject: m.Expr, domains: Mapping[str, m.Attribute]
         if any(isinstance(node, m.Compare) and node.op in RANKING for node in under_not):
             return None
     return cell_text(test, nullable=domain is None or domain.optional)
-
-
-def _subject(test: m.Condition) -> m.Expr | None:
-    """The one expression that a condition tests against constants, if that is all that it does."""
-    match test:
-        case m.Compare(subject, _, m.Const()) | m.In(subject) | m.Missing(subject):
-            return None if isinstance(subject, m.Const) else subject
-        case m.Not(part):
-            return _subject(part)
-        case m.And(parts) | m.Or(parts):
-            subjects = set(map(_subject, parts))
-            return subjects.pop() if len(subjects) == 1 else None
-    return None
 
 
 def _merged(parts: Sequence[m.Condition], nullable: bool) -> list[m.Condition]:

@@ -7,21 +7,30 @@ from typing import Any, TypeAlias
 
 from lxml import etree
 
-from rulewright.errors import DataError
+from rulewright.errors import DataError, LimitError
 from rulewright.records.whole import read_whole
 
 Element: TypeAlias = Any  # lxml has no type annotations.
 
-MAX_BYTES = 100_000_000  # A parsed document takes about ten times its size. libxml2 also limits nesting to 256.
+MAX_BYTES = 100_000_000
+MAX_NODES = 5_000_000  # Elements and their attributes. Each takes a few hundred bytes once it is parsed.
+MAX_DEPTH = 256  # libxml2 enforces it, and also allows no text of over 10 MB.
+_RESOURCE_LIMIT = 114  # libxml2's XML_ERR_RESOURCE_LIMIT
 
 
 def read_xml(path: Path) -> Element:
     """A file's root element, without comments. Each element knows its `sourceline`."""
     content = read_whole(path, MAX_BYTES, "larger than the limit for XML")
+    # Counting signs is quick, and can only count too many.
+    if content.count(b"<") - content.count(b"</") + content.count(b"=") > MAX_NODES:
+        raise LimitError(f"{path} has more than {MAX_NODES:,} elements and attributes, which is the limit for XML.")
     parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
     try:
         root = etree.fromstring(content, parser)
     except etree.XMLSyntaxError as error:
+        if error.code == _RESOURCE_LIMIT:
+            limits = f"{MAX_DEPTH} elements deep, 10 MB in one text, and no entities"
+            raise LimitError(f"{path}, line {error.lineno}, is past a limit for XML: {limits}.") from None
         raise DataError(f"{path} is not well-formed XML: {error.msg}.") from None
     if root.getroottree().docinfo.doctype:
         raise DataError(f"{path} has a DOCTYPE, which is not read, as its entities can name other files. Remove it.")

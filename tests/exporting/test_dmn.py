@@ -48,7 +48,7 @@ def applicants(count):
         yield {
             "born": rng.choice([date(2008, 2, 29), date(2008, 3, 1), date(1980, 5, 17), date(2000, 1, 1)]),
             "applied": rng.choice([date(2026, 2, 28), date(2026, 3, 1), date(2026, 8, 31)]),
-            "postcode": rng.choice(["je2 3ab", "N1", "SW1", "E2"]),
+            "postcode": rng.choice(["je2 3ab", " je2\t", "N1", "SW1", "E2"]),
             "applicant": {"income": rng.choice([None, -999, 0, *[11000, 52100.5] * 3]), "debt": rng.choice([0, 3850])},
             "searches": rng.choice([-7, 0, 1, 3, 6]),
             "products": rng.choice([[], ["mortgage", "card"]]),
@@ -129,6 +129,33 @@ def test_drools_gives_our_answers_on_generated_rules(seed, drools):  # noqa: F81
     rng = random.Random(seed)
     rulebook = random_rulebook(rng, relations=True)
     assert_drools_agrees(drools, rulebook, [random_record(rng, rulebook) for _ in range(4)])
+
+
+TEXTS = rw.parse("""
+    attribute count: text optional missing ("N/A"). attribute `home.kind`: {"Own it", "rent", other}.
+    attribute tier: {"a", "B"}. attribute raw: text verbatim. attribute tags: list of text.
+    decision d collect {
+      if count = "x y" then 1. if count is missing then 2. if `home.kind` = "Own it" then 3. if tier = "B" then 4.
+      if raw = "r" then 5. if contains(tags, "t") then 6. if `home.kind` = "rent" then 7. otherwise 0.
+    }""")
+UNTIDY = [
+    {"count": " x y\xa0", "home": {"kind": " OWN  it. "}, "tier": "b", "raw": "r ", "tags": [" t"]},
+    {"count": " n/a", "home": {"kind": "boat"}, "tier": "a", "raw": "r", "tags": []},
+    {"count": " ", "home": {"kind": "rent"}, "tier": "A ", "raw": "R", "tags": ["T"]},
+]
+
+
+def test_untidy_text_reads_back_as_we_read_it(tmp_path):
+    rw.export(TEXTS, tmp_path / "rules.dmn")
+    back = rw.Engine(tmp_path / "rules.dmn")
+    assert [dict(back.decide(record)) for record in UNTIDY] == [{"d": [1, 3, 4, 6]}, {"d": [2, 5]}, {"d": [2, 7]}]
+
+
+def test_drools_reads_untidy_text_as_we_do(drools):  # noqa: F811
+    # An input that is named as a function has an underscore.
+    records = [{"count_" if key == "count" else key: value for key, value in each.items()} for each in UNTIDY]
+    model = rw.export(TEXTS, format="dmn")
+    assert [drools.decide(model, record)["d"] for record in records] == [[1, 3, 4, 6], [2, 5], [2, 7]]
 
 
 def test_timestamps_come_back(tmp_path):

@@ -93,6 +93,14 @@ def test_an_error_names_its_sheet_and_cell(tmp_path, cell, value):
         rw.Engine(edited(tmp_path, lambda sheet: sheet.__setitem__(cell, value)))
 
 
+def test_a_remark_under_the_outcomes_is_no_default(tmp_path):
+    rw.export(rw.parse('attribute age: number. decision risk { if age < 18 then "decline". }'), tmp_path / "r.csv")
+    text = (tmp_path / "r.csv").read_text(encoding="utf-8").replace('decline"""\n', 'decline"""\n,checked by Ann\n')
+    (tmp_path / "r.csv").write_text(text.replace(",checked", ",,checked"), encoding="utf-8")
+    with pytest.raises(rw.RuleError, match="cell A4: This row tests nothing"):
+        rw.Engine(tmp_path / "r.csv")
+
+
 def test_a_finding_names_its_sheet_and_cell(tmp_path):
     findings = rw.check(edited(tmp_path, lambda sheet: sheet.__setitem__("B4", "< 10")))
     assert 'sheet "risk", cell A4: dead' in str(findings)

@@ -42,7 +42,53 @@ def test_a_record_meets_cells_as_people_write_them(tmp_path):
     assert engine.decide({"staff": False, "housing": "boat"})["risk"] == "usual"
 
 
-def test_a_remark_below_the_table_is_no_default(tmp_path):
-    (tmp_path / "t.csv").write_text("age,risk\n< 18,decline\n\n,checked by Ann\n")
-    with pytest.raises(rw.RuleError, match="cell A4"):
+@pytest.mark.parametrize(("below", "cell"), [("\n,checked by Ann", "B4"), (",checked by Ann", "B3"), (",Draft", "B3")])
+def test_a_remark_below_the_table_is_no_default(tmp_path, below, cell):
+    (tmp_path / "t.csv").write_text(f"age,risk\n< 18,decline\n{below}\n")
+    with pytest.raises(rw.RuleError, match=f"cell {cell}: .* may be a remark"):
         rw.read_decision_table(tmp_path / "t.csv", "risk")
+
+
+def test_a_default_may_have_empty_inputs_if_its_outcome_is_known(tmp_path):
+    (tmp_path / "t.csv").write_text("age,risk,why\n< 18,decline,\n< 65,accept,\n,decline,\n,,checked by Ann\n")
+    engine = rw.Engine(rw.read_decision_table(tmp_path / "t.csv", "risk", ignore="why"))
+    assert engine.decide({"age": 70}).rules["risk"] == "row_4"
+
+
+def workbook(*rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    return book
+
+
+def test_a_remark_merged_across_the_table_is_no_rule(tmp_path):
+    book = workbook(["housing", "risk"], ["rent", "high"], ["Checked by Ann"])
+    book.active.merge_cells("A3:B3")
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(rw.RuleError, match="cell A3: This cell is merged"):
+        rw.read_decision_table(tmp_path / "t.xlsx", "risk")
+
+
+@pytest.mark.parametrize(("stored", "shown_as", "value"), [(0.35, "0%", 0.35), (35, '0"%"', 35), (35, r"0\%", 35)])
+def test_a_percent_sign_that_is_only_printed_scales_nothing(tmp_path, stored, shown_as, value):
+    book = workbook(["age", "rate"], ["-", stored])
+    book.active["B2"].number_format = shown_as
+    book.save(tmp_path / "t.xlsx")
+    assert rw.read_decision_table(tmp_path / "t.xlsx", "rate").decisions["rate"].rules[0].then == value
+
+
+@pytest.mark.parametrize(
+    ("cell", "meaning"),
+    [
+        ("]1.5..2[", "x > 1.5 and x < 2"),
+        ("(-2 .. -1], >=5%", "x > -2 and x <= -1 or x >= 0.05"),
+        ("<> 3", "x != 3"),
+        ("NOT( 1, missing )", "not (x = 1 or x is missing)"),
+        ('>= date("2025-01-31"), < 2020-01-01', "x >= 2025-01-31 or x < 2020-01-01"),
+        ('own it, "a, (b)..1,2"', 'x in ("own it", "a, (b)..1,2")'),
+    ],
+)
+def test_a_cell_means_what_it_says(tmp_path, cell, meaning):
+    workbook(["x", "y"], [cell, 1]).save(tmp_path / "t.xlsx")
+    assert f"if {meaning} then 1" in str(rw.read_decision_table(tmp_path / "t.xlsx", "y"))

@@ -16,6 +16,8 @@ class DataType:
     allowed: str | None = None
     missing: str | None = None  # the codes for a gap
     components: dict[str, DataType] = field(default_factory=dict)
+    is_cleaned: bool = False  # It is text that is not `verbatim`.
+    known: str | None = None  # the values that an open domain lists
 
 
 class Heading(NamedTuple):
@@ -52,3 +54,4 @@ class Box:
     statement: Literal["score", "let"] | None = None
     description: str = ""
     collects_for: str | None = None  # our decision, whose matching rows it gives
+    cleans: str | None = None  # the text input that it reads as we would

@@ -11,7 +11,7 @@ from lxml import etree
 
 from rulewright.exporting.dmn import diagram
 from rulewright.exporting.dmn.boxes import Box, DataType, DecisionTable
-from rulewright.interchange.dmn.elements import OURS
+from rulewright.interchange.dmn.elements import OURS, checksum
 from rulewright.interchange.xml import Element, add, xml_text
 
 MODEL = "https://www.omg.org/spec/DMN/20191111/MODEL/"
@@ -55,6 +55,8 @@ class _Document:
             definition.set("isCollection", "true")
         _mark(definition, "type", "integer" if type.base == "integer" else None)
         _mark(definition, "missing", type.missing)
+        _mark(definition, "text", "cleaned" if type.is_cleaned else None)
+        _mark(definition, "known", type.known)
         if type.base:
             add(definition, "typeRef").text = _feel_type(type.base)
         if type.allowed:
@@ -68,6 +70,9 @@ class _Document:
         _mark(node, "name", box.own_name if box.own_name != box.name else None)
         _mark(node, "collectsFor", box.collects_for)
         _mark(node, "statement", box.statement)
+        if box.cleans and isinstance(box.logic, str):
+            _mark(node, "cleans", box.cleans)
+            _mark(node, "checksum", checksum(box.logic))
         _describe(node, box.description)
         add(node, "variable", id=self._id("variable"), name=box.name, typeRef=type)
         for name in box.requires:
@@ -116,5 +121,6 @@ def _describe(element: Element, text: str) -> None:
 
 
 def _mark(element: Element, key: str, value: str | None) -> None:
+    """Note, in our own namespace, what an import needs and DMN has no place for."""
     if value and not _NOT_IN_XML.search(value):
         element.set(f"{{{OURS}}}{key}", value)

@@ -20,8 +20,8 @@ from rulewright.grammar import model as m
 from rulewright.grammar.functions.table import BY_KEY
 from rulewright.grammar.operators import NEGATED, RANKING
 from rulewright.grammar.walk import walk
-from rulewright.interchange.feel.logic import Test, condition, every, some
 from rulewright.interchange.feel.syntax import FeelError
+from rulewright.interchange.logic import Test, condition, every, some
 
 ZERO, ONE, HALF = m.Const(0), m.Const(1), m.Const(0.5)
 INFINITY = m.Call("power", (m.Const(10), m.Const(100)))

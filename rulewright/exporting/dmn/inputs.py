@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from rulewright.exporting.dmn.boxes import Box, DataType
+from rulewright.exporting.dmn.text import needs_cleaning
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
 from rulewright.grammar.checking.declarations import kind
@@ -32,7 +33,7 @@ class Names:
 
 
 def paths(attributes: Collection[str], others: Collection[str]) -> dict[str, list[str]]:
-    """Each attribute's way into a structured input, as `loan.rate` has, or else just its name."""
+    """Each attribute's path into a structured input, as `loan.rate` has, or else just its name."""
     split = {name: name.split(".") for name in attributes}
     found = {}
     for name, parts in split.items():
@@ -62,10 +63,16 @@ def gap_codes(attribute: m.Attribute) -> tuple[m.Value, ...]:
 
 
 def data_type(attribute: m.Attribute) -> DataType:
+    is_cleaned = needs_cleaning(attribute)
+    known = _listed(attribute.values) if is_cleaned and attribute.open else None
     if m.is_list(attribute.type):
-        return DataType(m.item_kind(attribute.type), is_list=True)
-    missing = ", ".join(map(literal, attribute.missing)) or None
-    return DataType(attribute.type, allowed=_allowed(attribute), missing=missing)
+        return DataType(m.item_kind(attribute.type), is_list=True, is_cleaned=is_cleaned)
+    missing = _listed(attribute.missing)
+    return DataType(attribute.type, allowed=_allowed(attribute), missing=missing, is_cleaned=is_cleaned, known=known)
+
+
+def _listed(values: Iterable[m.Value]) -> str | None:
+    return ", ".join(map(literal, values)) or None
 
 
 def _allowed(attribute: m.Attribute) -> str | None:

@@ -11,6 +11,7 @@ from rulewright.engine.lowering.lower import lower
 from rulewright.engine.lowering.plan import Choice, Formula, LoweredRules, Matches, Sum
 from rulewright.engine.snapshot import Snapshot
 from rulewright.errors import DataError, LimitError
+from rulewright.exporting.dmn import text
 from rulewright.exporting.dmn.boxes import Box, DataType, DecisionTable, Heading, TableRow
 from rulewright.exporting.dmn.document import document
 from rulewright.exporting.dmn.expressions import Writer
@@ -24,12 +25,12 @@ from rulewright.grammar.walk import Leaf, is_computed, names, output_names, walk
 from rulewright.interchange.dmn.draft import MAX_EXPRESSION
 from rulewright.interchange.dmn.elements import EMPTY_IF_NULL
 from rulewright.interchange.feel.cells import ANY
-from rulewright.interchange.feel.logic import condition, every, some
 from rulewright.interchange.feel.names import feel_name
 from rulewright.interchange.feel.syntax import FeelError
+from rulewright.interchange.logic import condition, every, some
 from rulewright.interchange.table_layout import Row, flat_rules, lay_out
 
-MAX_CELLS = 2_000_000  # in all tables, which is about as much XML as can be read back
+MAX_CELLS = 2_000_000  # in all tables, since a tree's rows grow with the square of its depth
 _HIT_POLICIES = {"unique": "UNIQUE", "collect": "RULE ORDER"}
 _DECIDING = (m.Attribute, m.Score, m.Let, m.Decision)
 NUMBER = DataType("number")
@@ -42,7 +43,9 @@ def to_dmn(snapshot: Snapshot, decision: str | None = None) -> str:
         raise DataError("The rules hold no decision, score or let, so there is nothing to write as DMN.")
     plan = lower(rulebook, rulebook.derived, snapshot.extension, exact=True)
     export = _Export(rulebook, plan, hidden=())
-    if hiding := export.names.taken & {*export.writer.called, *export.literal_functions}:
+    # In FEEL a name hides the function of that name. Which functions are called is known only now.
+    hiding = export.names.taken & export.writer.called
+    if hiding:
         export = _Export(rulebook, plan, hiding)
     rest = [each for each in rulebook.statements if not isinstance(each, _DECIDING)]
     note = f"Rulewright rules, version {rulebook.version}."
@@ -58,8 +61,8 @@ class _Export:
         self.rulebook, self.plan = rulebook, plan
         self.boxes: list[Box] = []
         self.cells = 0
-        ways = paths(rulebook.attributes, rulebook.derived)
-        self.names = Names([*(way[0] for way in ways.values()), *rulebook.derived], hidden)
+        input_paths = paths(rulebook.attributes, rulebook.derived)
+        self.names = Names([*(path[0] for path in input_paths.values()), *rulebook.derived], hidden)
         self.spellings: dict[str, str] = {}
         self.holders: dict[str, str] = {}  # for each of our names, the box from which FEEL reads it
         # Codes have been lowered to tests, so they are plain numbers now, which may lie outside the range.
@@ -68,25 +71,37 @@ class _Export:
         }
         self.finite = Finite(self.domains, plan.facts)
         self.writer = Writer(self.spellings, self.finite.may_be_missing)
-        kinds = set(plan.kinds.values())
-        self.literal_functions = {"date"} if "date" in kinds else set()
-        self._inputs(ways)
+        if "date" in plan.kinds.values():  # Its constants are written as calls.
+            self.writer.called.add("date")
+        self._inputs(input_paths)
         for name in rulebook.needs(rulebook.derived):
             try:
                 self._statement(name)
             except FeelError as error:
                 raise DataError(f'"{name}" cannot be written as DMN: {error}.') from None
 
-    def _inputs(self, ways: dict[str, list[str]]) -> None:
+    def _inputs(self, input_paths: dict[str, list[str]]) -> None:
         groups: dict[str, list[tuple[list[str], m.Attribute]]] = {}
-        for name, (outer, *path) in ways.items():
+        for name, (outer, *path) in input_paths.items():
             groups.setdefault(outer, []).append((path, self.rulebook.attributes[name]))
         for outer, members in groups.items():
             self.boxes.append(input_box(spelt := self.names.spell(outer), outer, members))
             for path, attribute in members:
                 self.spellings[attribute.name], self.holders[attribute.name] = ".".join([spelt, *path]), spelt
-                if attribute.optional and gap_codes(attribute) and attribute.name in self.plan.inputs:
+                if attribute.name not in self.plan.inputs:
+                    continue
+                if text.needs_cleaning(attribute):
+                    self._clean_text(attribute)
+                elif attribute.optional and gap_codes(attribute):
                     self._without_gap_codes(attribute)
+
+    def _clean_text(self, attribute: m.Attribute) -> None:
+        """Let everything read the attribute through a box that trims it, and spells it as its domain does."""
+        given, name = self.spellings[attribute.name], self.names.spare(f"{attribute.name} as read")
+        logic, holder = text.cleaned(given, attribute), self.holders[attribute.name]
+        self.boxes.append(Box(name, name, _type(attribute.type), logic, [holder], cleans=given))
+        self.spellings[attribute.name] = self.holders[attribute.name] = name
+        self.writer.called |= text.FUNCTIONS
 
     def _without_gap_codes(self, attribute: m.Attribute) -> None:
         """Let everything read the attribute through a box that makes its codes for a gap null."""
@@ -104,6 +119,7 @@ class _Export:
         self.boxes.append(Box(self.spellings[name], name, type, logic, requires, **more))
 
     def _helper(self, wanted: str) -> str:
+        """A name for a box that the rules have no statement for."""
         name = self.names.spare(wanted)
         while name in self.rulebook.reads or name in self.rulebook.attributes:
             name = self.names.spare(wanted)
@@ -150,6 +166,7 @@ class _Export:
 
     def _decision(self, decision: m.Decision) -> None:
         name, parts = decision.name, output_names(decision)
+        _check_output_names(parts)
         step = self.plan.steps[self.plan.answers[name].fired or name if is_computed(decision) else name]
         assert isinstance(step, Choice | Matches)
         rows = flat_rules(step.rules, first=decision.policy == "first")
@@ -174,10 +191,6 @@ class _Export:
         collects = decision.policy == "collect"
         kinds = {part: self.plan.kinds[output] for part, output in (parts or {"": name}).items()}
         types = {part: _type(m.item_kind(kind) if collects else kind) for part, kind in kinds.items()}
-        if len(parts) == 1:
-            raise FeelError("a table with one output gives it bare, and not under a name")
-        for part in (part for part in parts if not _is_key(part)):
-            raise FeelError(f'FEEL cannot spell its output "{part}"')
         table = DecisionTable(
             _HIT_POLICIES.get(decision.policy, "FIRST"),
             headings,
@@ -274,12 +287,14 @@ def _matches(rule: m.Rule) -> m.Condition | bool:
 
 
 def _small(node: Any) -> Any:
+    """The node, if an import would take one of its size."""
     if any(islice(walk(node), MAX_EXPRESSION, None)):
         raise FeelError(f"with its tests for zero, an expression passes the limit of {MAX_EXPRESSION:,} terms")
     return node
 
 
 def _position(row: Row) -> int:
+    """A lowered rule ends in the position of its leaf, and not in an outcome."""
     assert isinstance(row.rule.then, int)
     return row.rule.then
 
@@ -288,9 +303,12 @@ def _type(kind: str) -> DataType:
     return DataType(m.item_kind(kind), is_list=m.is_list(kind))
 
 
-def _is_key(name: str) -> bool:
-    """Whether FEEL can spell an output, which may also hold the signs that it allows in names."""
-    return all(feel_name(word) == word for word in name.split("/"))
+def _check_output_names(parts: Collection[str]) -> None:
+    if len(parts) == 1:
+        raise FeelError("a table with one output gives it bare, and not under a name")
+    for part in parts:
+        if any(feel_name(word) != word for word in part.split("/")):  # FEEL allows this sign in a name.
+            raise FeelError(f'FEEL cannot spell its output "{part}"')
 
 
 def _note(leaf: Leaf) -> str:

@@ -15,8 +15,9 @@ from rulewright.grammar.text.printer import identifier, literal, print_statement
 from rulewright.grammar.walk import conjuncts
 from rulewright.interchange.feel.cells import ANY
 from rulewright.interchange.sheets import headings as h
+from rulewright.interchange.sheets.archive import MAX_CELLS
 from rulewright.interchange.sheets.cells import exact_test
-from rulewright.interchange.sheets.grid import MAX_CELLS, Cell
+from rulewright.interchange.sheets.grid import Cell
 from rulewright.interchange.sheets.reading import statements_of
 
 MAX_CELL_TEXT = 32_767  # Excel's limit.
@@ -46,7 +47,8 @@ def tables_of(rulebook: Rulebook) -> list[Table]:
     back = _read_back(tables)
     if Rulebook(back) != rulebook:
         same = set(map(show, back))
-        tables = _tables(rulebook, {n for n, each in enumerate(rulebook.statements, 1) if show(each) not in same})
+        changed = {order for order, each in enumerate(rulebook.statements, 1) if show(each) not in same}
+        tables = _tables(rulebook, as_text=changed)
         if Rulebook(_read_back(tables)) != rulebook:
             raise DataError("These rules would not read back the same from a spreadsheet. Export them as rule text.")
     if any(len(text) > MAX_CELL_TEXT for table in tables for row in table.rows for text in row):
@@ -115,7 +117,7 @@ def _rule_table(statement: m.Decision | m.Score, order: int) -> Table:
         inputs = list(dict.fromkeys(h.IF + subject for subject in tested))
         rows = [_rule_row(each, h.THEN) | _tests_by_column(each.rule.when, inputs) for each in _nested(statement.rules)]
         for row, each in zip(rows, _nested(statement.rules)):
-            if each.rule.when is None and (statement.policy != h.FIRST or not inputs):
+            if each.rule.when is None and (statement.policy != h.FIRST or not inputs):  # Dashes do not say it.
                 row[h.ALSO] = h.OTHERWISE
         for chance in statement.chances:
             rows.append({h.CHANCE: show(chance).removeprefix(f"{h.CHANCE} ").removesuffix("."), h.NOTE: _note(chance)})
@@ -194,14 +196,14 @@ def _split(when: m.Condition | None) -> _Split:
     for position, part in enumerate(parts):
         if not (spelt := exact_test(part)):
             continue
-        subject = show(spelt[0])
+        subject = show(spelt.subject)
         if subject not in tests:
-            tests[subject] = _Test(spelt[1], (position,))
+            tests[subject] = _Test(spelt.text, (position,))
         elif len(tests[subject].positions) == 1:
             (earlier,) = tests[subject].positions
             for low, high in ((earlier, position), (position, earlier)):
                 if span := exact_test(m.And((parts[low], parts[high]))):
-                    tests[subject] = _Test(span[1], (low, high))
+                    tests[subject] = _Test(span.text, (low, high))
     return _Split(parts, tests)
 
 

@@ -16,9 +16,9 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import walk
 from rulewright.interchange.dmn.elements import Refusal
 from rulewright.interchange.feel import values as v
-from rulewright.interchange.feel.logic import condition, every
 from rulewright.interchange.feel.syntax import FeelError
 from rulewright.interchange.feel.values import NULL, Scalar, Structure, Value
+from rulewright.interchange.logic import condition, every
 from rulewright.interchange.xml import Element
 
 MAX_EXPRESSION = 50_000  # nodes, once the tests for null and for zero are written out

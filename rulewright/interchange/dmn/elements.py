@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rulewright.errors import LimitError
 from rulewright.grammar import model as m
 from rulewright.interchange.feel.syntax import FeelError, spaced
 from rulewright.interchange.xml import Element, tag
@@ -29,6 +31,7 @@ _PHRASES = {
     "itemComponent": "component",
     "import": "import",
 }
+_LONGEST_QUOTED = 77  # characters of FEEL in a message
 _NUMBERED = {"rule": "rule", "inputEntry": "input", "outputEntry": "output", "input": "input", "output": "output"}
 
 
@@ -47,8 +50,9 @@ def at(element: Element, text: str = "") -> Iterator[None]:
     try:
         yield
     except FeelError as error:
-        quoted = spaced(text if len(text) <= 80 else text[:77] + "...")
-        raise Refusal(element, f"in `{quoted}`, {error}" if quoted else str(error)) from None
+        quoted = spaced(text if len(text) <= _LONGEST_QUOTED else text[:_LONGEST_QUOTED] + "...")
+        fault = f"in `{quoted}`, {error}" if quoted else str(error)
+        raise Refusal(element, fault, is_limit=isinstance(error, LimitError)) from None
 
 
 def _described(element: Element) -> str:
@@ -92,6 +96,11 @@ def name_of(element: Element) -> str:
 
 def ours(element: Element, key: str) -> str | None:
     return element.get(f"{{{OURS}}}{key}")
+
+
+def checksum(feel: str) -> str:
+    """What an export notes beside its own FEEL, so that an import can tell whether that has been edited."""
+    return f"{zlib.crc32(spaced(feel).encode()):08x}"
 
 
 def require_feel(element: Element) -> None:

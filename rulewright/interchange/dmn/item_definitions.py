@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import Any
@@ -14,11 +14,11 @@ from rulewright.grammar.checking.declarations import PHRASES, kind
 from rulewright.interchange.dmn.draft import Draft
 from rulewright.interchange.dmn.elements import Refusal, at, child, children, name_of, ours, text_of
 from rulewright.interchange.feel import values as v
-from rulewright.interchange.feel.logic import ALWAYS, condition, every, negated
 from rulewright.interchange.feel.names import is_renamed
 from rulewright.interchange.feel.reading import Reader
 from rulewright.interchange.feel.syntax import FeelError, spaced
 from rulewright.interchange.feel.values import NULL, Scalar, Structure, Value
+from rulewright.interchange.logic import ALWAYS, condition, every, negated
 from rulewright.interchange.xml import Element
 
 MAX_TYPE_DEPTH = 20
@@ -28,7 +28,7 @@ _TYPES = {"number": "number", "string": "text", "boolean": "boolean", "date": "d
 _TYPES |= {"date and time": "timestamp", "dateTime": "timestamp"}
 _TYPES |= {"integer": "integer", "long": "integer", "double": "number"}
 _UNSTATED = ("", "Any", "any", "context", "list", "function")
-_UNHELD = ("time", "dayTimeDuration", "yearMonthDuration", v.DAYS, v.MONTHS, "duration")
+_UNSUPPORTED = ("time", "dayTimeDuration", "yearMonthDuration", v.DAYS, v.MONTHS, "duration")
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,10 @@ class ItemType:
     allowed: tuple[Element, ...] = ()  # Lists of unary tests, all of which a value or an item must pass.
     components: Mapping[str, Element] = field(default_factory=dict)
     is_list: bool = False
-    missing: tuple[m.Value, ...] = ()  # the codes for a gap, which only our exports state
+    # Only our own exports state the rest.
+    missing: tuple[m.Value, ...] = ()  # the codes for a gap
+    is_cleaned: bool = False  # It is text that is not `verbatim`.
+    known: tuple[m.Value, ...] = ()  # the values that an open domain lists
 
 
 class Types:
@@ -47,6 +50,7 @@ class Types:
         self._definitions = {name_of(each): each for each in children(root, "itemDefinition")}
         self._reader, self._draft = reader, draft
         self._enforced: set[tuple[str, str]] = set()  # an attribute's name, and tests that it always passes
+        self._listed: dict[str, set[tuple[str, m.Value]]] = {}  # the constants in a list of tests, with their kinds
 
     def of(self, element: Element | None, depth: int = 0) -> ItemType:
         """The type that an element's `typeRef` names."""
@@ -60,7 +64,7 @@ class Types:
             return self.defined(self._definitions[name], depth + 1)
         if name in _UNSTATED:
             return ItemType()
-        if name not in _TYPES and name not in _UNHELD:
+        if name not in _TYPES and name not in _UNSUPPORTED:
             raise Refusal(element, f'there is no type "{name}".{did_you_mean(name, [*self._definitions, *_TYPES])}')
         return ItemType(_TYPES.get(name, name))
 
@@ -77,15 +81,23 @@ class Types:
             return ItemType("list with a type constraint")
         allowed = tuple(each for each in (*children(definition, "allowedValues"), *constraints) if text_of(each))
         base = "integer" if (found.base, ours(definition, "type")) == ("number", "integer") else found.base
-        with at(definition, text := ours(definition, "missing") or ""):
-            missing = tuple(v.scalar(each).constant for each in self._reader.listed(text) or ())
         return replace(
             found,
-            missing=found.missing + missing,
+            missing=found.missing + self._marked_values(definition, "missing"),
+            is_cleaned=found.is_cleaned or ours(definition, "text") == "cleaned",
+            known=found.known + self._marked_values(definition, "known"),
             base=base,
             allowed=found.allowed + allowed,
             is_list=is_list or found.is_list,
         )
+
+    def _marked_values(self, definition: Element, mark: str) -> tuple[m.Value, ...]:
+        text = ours(definition, mark) or ""
+        with at(definition, text):
+            values = tuple(v.scalar(each).constant for each in self._reader.listed(text) or ())
+            if None in values:
+                raise FeelError("only constants may be listed")
+        return values
 
     def conformed(self, value: Value, declared: ItemType, element: Element) -> Value:
         """The value where its type allows it, and elsewhere null, as the standard says."""
@@ -126,7 +138,15 @@ class Types:
         """Whether all that it is known to hold, but for null, passes these tests."""
         if value.values is None:
             return self._reader.tests(tests, replace(value, nullable=False), {}).true is True
-        return all(self._reader.tests(tests, v.constant(each), {}).true is True for each in value.values)
+        return all(self._passes(each, tests) for each in value.values)
+
+    def _passes(self, constant: m.Value, tests: str) -> bool:
+        """Whether a constant passes these tests. A long list is read once, and not again for each of its values."""
+        if tests not in self._listed:
+            listed = self._reader.listed(tests) or ()
+            self._listed[tests] = {(each.kind, each.constant) for each in listed if isinstance(each, Scalar)}
+        value = v.constant(constant)
+        return (value.kind, constant) in self._listed[tests] or self._reader.tests(tests, value, {}).true is True
 
     def input(self, name: str, declared: ItemType, element: Element, narrowed: Mapping[str, Element]) -> Value:
         """Declare an input's attributes. `narrowed` has further tests for some of them, by name."""
@@ -147,7 +167,8 @@ class Types:
             return v.Unusable(f'the input "{name}" is of the type "{type}", which rules cannot hold')
         if declared.is_list and declared.allowed:
             return v.Unusable(f'the input "{name}" is a list whose items have allowed values, which rules cannot check')
-        attribute, unchecked = replace(_attribute(name, type), missing=declared.missing), []
+        attribute = replace(_attribute(name, type), missing=declared.missing)
+        unchecked = []
         for tests in (*declared.allowed, *([narrowed[name]] if name in narrowed else [])):
             with at(tests, text := text_of(tests)):
                 attribute, is_exact = self._limited(attribute, text)
@@ -155,6 +176,10 @@ class Types:
                 self._enforced.add((name, text))
             else:
                 unchecked.append(tests)
+        if declared.is_cleaned:
+            attribute = replace(attribute, verbatim=False)
+        if declared.known and not attribute.values:
+            attribute = replace(attribute, values=declared.known, open=True)
         value = self._draft.declare(attribute, element)
         return self._checked(value, name, unchecked, element) if unchecked else value
 
@@ -181,7 +206,7 @@ class Types:
         return v.Untyped(name, declare)
 
     def _limited(self, attribute: m.Attribute, text: str) -> tuple[m.Attribute, bool]:
-        """The attribute as near to these tests as its declaration can come, and whether that is all the way."""
+        """The attribute with the domain or range nearest to these tests, and whether that says just what they do."""
         self._reader.tests(text, v.of_attribute(attribute), {})  # It refuses tests of another kind.
         takes_null = self._reader.tests(text, NULL, {}).true is True
         attribute = replace(attribute, optional=attribute.optional and takes_null)
@@ -192,17 +217,14 @@ class Types:
             return attribute, self.always_passes(v.of_attribute(attribute), text)
         if attribute.values or all(isinstance(each, Scalar) for each in listed):
             named = attribute.values or [each.constant for each in listed if isinstance(each, Scalar)]
-            is_allowed = [self._reader.tests(text, v.constant(each), {}).true is True for each in named]
-            values = tuple(dict.fromkeys(each for each, passes in zip(named, is_allowed) if passes))
+            values = tuple(each for each in dict.fromkeys(named) if self._passes(each, text))
             if not values or attribute.low is not None or attribute.high is not None:
                 return attribute, False
             return replace(attribute, values=values), True
         lows, highs = zip(*filter(None, spans))
-        low = [] if None in lows else [min(lows)]
-        high = [] if None in highs else [max(highs)]
-        low += [attribute.low] * (attribute.low is not None)
-        high += [attribute.high] * (attribute.high is not None)
-        return replace(attribute, low=max(low, default=None), high=min(high, default=None)), len(spans) == 1
+        low = _tighter(max, attribute.low, None if None in lows else min(lows))
+        high = _tighter(min, attribute.high, None if None in highs else max(highs))
+        return replace(attribute, low=low, high=high), len(spans) == 1
 
 
 def own_name(element: Element) -> str:
@@ -214,6 +236,11 @@ def own_name(element: Element) -> str:
 def _attribute(name: str, type: m.Type) -> m.Attribute:
     """Any input may be null, and FEEL tells "Rent" from "rent"."""
     return m.Attribute(name, type, optional=True, verbatim=type == "text")
+
+
+def _tighter(pick: Callable[..., Any], one: Any, two: Any) -> Any:
+    """The tighter of two lower or two upper ends, where None is no end."""
+    return pick((end for end in (one, two) if end is not None), default=None)
 
 
 def _span(test: Value) -> tuple[Any, Any] | None:

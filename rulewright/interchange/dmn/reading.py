@@ -51,9 +51,10 @@ class _Model:
             if self.nodes.setdefault(spaced(name_of(node)), node) is not node:
                 raise Refusal(node, "another element has this name")
         self.by_id = {node.get("id"): node for node in self.nodes.values()}
+        self.by_own_name = {own_name(node): node for node in self.nodes.values()}
         named = root.iter(*(f"{{*}}{kind}" for kind in _NAMED))
         self.reader = Reader((each.get("name", "") for each in named), self._undeclared, self._shortened)
-        self.draft = Draft(map(own_name, self.nodes.values()))
+        self.draft = Draft(self.by_own_name)
         self.types = Types(root, self.reader, self.draft)
         self.scope: dict[str, Value] = {}
         self.aliases: dict[str, Value] = {}  # What Camunda would call the results that the present decision requires.
@@ -118,6 +119,8 @@ class _Model:
 
     def _decision(self, node: Element) -> Value:
         name = own_name(node)
+        if cleaned := e.ours(node, "cleans"):
+            return self._cleaned_input(node, cleaned)
         if name in self.collected:
             return self.collected[name]
         if wrapper := self._wrapper_of(node):
@@ -125,12 +128,20 @@ class _Model:
             return self.collected[wrapper]
         return self._lowered(node, name)
 
+    def _cleaned_input(self, node: Element, path: str) -> Value:
+        """The input behind a decision that an export made only to trim text, which its attribute does by itself."""
+        if e.checksum(text_of(child(node, "literalExpression"))) != e.ours(node, "checksum"):
+            return self._lowered(node, own_name(node))
+        with at(node, path):
+            return self.reader.expression(path, self.scope)
+
     def _wrapper_of(self, node: Element) -> str | None:
         """The decision that an export put after this table only to make null an empty list, if it still does that."""
         if not (name := e.ours(node, "collectsFor")):
             return None
-        wrappers = (child(each, "literalExpression") for each in self.nodes.values() if own_name(each) == name)
-        return name if e.EMPTY_IF_NULL.format(name_of(node)) in map(text_of, wrappers) else None
+        wrapper = self.by_own_name.get(name)
+        logic = None if wrapper is None else child(wrapper, "literalExpression")
+        return name if text_of(logic) == e.EMPTY_IF_NULL.format(name_of(node)) else None
 
     def _lowered(self, node: Element, name: str) -> Value:
         self.owner = name
@@ -156,6 +167,7 @@ class _Model:
         return self._boxed(boxes[0], scope, name, declared)
 
     def _boxed(self, box: Element, scope: Scope, name: str | None = None, declared: ItemType = _ANY) -> Value:
+        """The value of a boxed expression, which is the standard's word for a table, a context and their like."""
         if self.depth >= MAX_BOX_DEPTH:
             raise Refusal(box, f"expressions and calls nest more than {MAX_BOX_DEPTH} deep, which is the limit", True)
         self.depth += 1

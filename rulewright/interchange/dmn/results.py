@@ -7,9 +7,9 @@ from dataclasses import replace
 from rulewright.grammar import model as m
 from rulewright.interchange.dmn.draft import Draft, outcome
 from rulewright.interchange.dmn.elements import comments_of, description_of, ours
-from rulewright.interchange.feel.logic import condition, negated
 from rulewright.interchange.feel.syntax import FeelError
 from rulewright.interchange.feel.values import NULL, Scalar, Structure, Value
+from rulewright.interchange.logic import condition, negated
 from rulewright.interchange.xml import Element
 
 

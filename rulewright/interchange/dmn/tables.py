@@ -34,10 +34,10 @@ from rulewright.interchange.dmn.elements import (
 from rulewright.interchange.dmn.item_definitions import ItemType, Types
 from rulewright.interchange.feel import functions
 from rulewright.interchange.feel import values as v
-from rulewright.interchange.feel.logic import Test, condition, every, negated, some
 from rulewright.interchange.feel.reading import ANYTHING, Reader, Scope
 from rulewright.interchange.feel.syntax import spaced
 from rulewright.interchange.feel.values import NULL, Scalar, Value
+from rulewright.interchange.logic import Test, condition, every, negated, some
 from rulewright.interchange.xml import Element
 
 Outputs = dict[str | None, Scalar]  # A lone output is under None.

@@ -8,9 +8,9 @@ from dataclasses import replace
 from rulewright.grammar import model as m
 from rulewright.grammar.operators import NEGATED, OPERATORS
 from rulewright.interchange.feel import values as v
-from rulewright.interchange.feel.logic import Test, every, some
 from rulewright.interchange.feel.syntax import FeelError
 from rulewright.interchange.feel.values import DAYS, MONTHS, NULL, Scalar, Truth, Value
+from rulewright.interchange.logic import Test, every, some
 
 _RANKED = ("number", "date", "timestamp", MONTHS, DAYS)
 ZERO = v.constant(0)

@@ -14,12 +14,13 @@ from rulewright.errors import did_you_mean
 from rulewright.grammar import model as m
 from rulewright.interchange.feel import functions, operators
 from rulewright.interchange.feel import values as v
-from rulewright.interchange.feel.syntax import FeelError, Parser, spaced, unquoted
+from rulewright.interchange.feel.syntax import FeelError, FeelLimitError, Parser, spaced, unquoted
 from rulewright.interchange.feel.values import NULL, Truth, Value
 
 Scope: TypeAlias = Mapping[str, Value]
 
 MAX_DEPTH = 120  # Of a parse tree, through every call. It keeps within Python's limit on recursion.
+MAX_OPERANDS = 5_000  # Of one sum or product. Each further one copies those before it.
 SUBJECT = "?"  # Within a unary test, the value that is tested.
 ANYTHING = ("-", "")
 _CONSTANTS = {"true": v.constant(True), "false": v.constant(False), "null": NULL}
@@ -78,7 +79,7 @@ class Reader:
 
     def _value(self, tree: Any, scope: Scope) -> Value:
         if self._depth >= MAX_DEPTH:
-            raise FeelError(f"it nests more than {MAX_DEPTH} deep, which is the limit")
+            raise FeelLimitError(f"it nests more than {MAX_DEPTH} deep, which is the limit")
         self._depth += 1
         try:
             return self._translate(tree.data, tree.children, scope)
@@ -129,11 +130,7 @@ class Reader:
             case "among", [subject, test]:
                 return operators.among(value(subject), value(test))
             case "sum" | "product", [first, *rest]:
-                result = value(first)
-                for op, operand in zip(rest[::2], rest[1::2]):
-                    right = self._shortened(value(operand), "divisor") if op == "/" else value(operand)
-                    result = operators.arithmetic(result, op.value, right)
-                return result
+                return self._arithmetic(first, rest[::2], rest[1::2], scope)
             case "raised", [base, exponent]:
                 return operators.raised(self._shortened(value(base), "base"), value(exponent))
             case "negative", [_, operand]:
@@ -147,6 +144,17 @@ class Reader:
             case "call", [function, _, *arguments, _]:
                 return self._call(function, arguments, scope)
         raise FeelError("an argument's name is out of place")
+
+    def _arithmetic(self, first: Any, signs: list[Token], operands: list[Any], scope: Scope) -> Value:
+        if len(operands) >= MAX_OPERANDS:
+            raise FeelLimitError(f"a sum or a product has more than {MAX_OPERANDS:,} parts, which is the limit")
+        result = self._value(first, scope)
+        for sign, operand in zip(signs, operands):
+            right = self._value(operand, scope)
+            if sign == "/":
+                right = self._shortened(right, "divisor")
+            result = operators.arithmetic(result, sign.value, right)
+        return result
 
     def _named(self, name: str, scope: Scope) -> Value:
         found = scope.get(name) or self._undeclared(name)
@@ -193,7 +201,7 @@ def _reads_subject(test: Tree[Token]) -> bool:
 def _number(text: str) -> int | float:
     if not math.isfinite(number := float(text)):
         raise FeelError(f"{text[:30]} is too large a number")
-    if text.isdigit() and number < 2**53:
+    if text.isdigit() and number < 2**53:  # Up to here a double holds every whole number.
         return int(number)
     return number
 
@@ -217,7 +225,8 @@ def _item(whole: Value, position: v.Scalar) -> Value:
     if isinstance(whole, v.Items):
         if not 1 <= abs(position.constant) <= len(whole.items):
             return NULL
-        return whole.items[position.constant - (position.constant > 0)]
+        # FEEL counts from 1, and like Python from -1 at the end.
+        return whole.items[position.constant - 1 if position.constant > 0 else position.constant]
     if isinstance(whole, v.Structure) and whole.listed:
         return v.Structure({key: _item(field, position) for key, field in whole.fields.items()}, null=None)
     held = v.scalar(whole)

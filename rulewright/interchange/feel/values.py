@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
 from rulewright.grammar.checking.declarations import PHRASES, kind
-from rulewright.interchange.feel.logic import Test, condition, every, negated, some
 from rulewright.interchange.feel.syntax import FeelError
+from rulewright.interchange.logic import Test, condition, every, negated, some
 
 # Rules hold no durations. Within an expression, one is its number of months or days.
 MONTHS, DAYS = "years and months duration", "days and time duration"

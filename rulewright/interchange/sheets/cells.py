@@ -1,23 +1,27 @@
 """What one cell says: a test of its column's subject, a value, or a piece of rule text.
 
-Tests are spelt as in DMN, but each stands for exactly one condition of ours, so that rules come back as written.
+Tests are FEEL's unary tests, and are parsed by its grammar. Two things differ from a DMN model's. Values are spelt as
+people type them, as in `rent`, `35%` and `2025-01-31`. And each test stands for exactly one condition of ours, with no
+tests for null added, so that exported rules come back as they were written.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import fields, replace
 from datetime import date
 from decimal import Decimal
-from typing import Any, TypeVar, cast
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar, cast
 
 from rulewright.errors import Place, RuleError
 from rulewright.grammar import model as m
 from rulewright.grammar.build import any_of
 from rulewright.grammar.text.parser import parse_condition, read
 from rulewright.grammar.text.printer import show
-from rulewright.interchange.feel.cells import ANY
+from rulewright.interchange.feel.cells import ANY, Spelling, cell_text, subject_of
+from rulewright.interchange.feel.syntax import FeelError, Parser
 from rulewright.interchange.sheets.grid import Cell
 
 N = TypeVar("N")
@@ -26,16 +30,23 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _DATE = re.compile(r'(?:date\(")?(\d{4}-\d\d-\d\d)(?:"\))?')
 _SIMPLE_TEXT = re.compile(r'"[^"\\\n]*"')
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
-_ITEM = re.compile(rf'(?:{_QUOTED.pattern}|[^,"])*')
-_COMPARISON = re.compile(r"(<=|>=|!=|<>|<|>|=)\s*(.+)")
-_RANGE = re.compile(r"([\[(\]])([^\"]+?)\.\.([^\"]+)([\])\[])")
-_NOT = re.compile(r"not\s*\((.*)\)", re.IGNORECASE)
+# A value within a test: a date in FEEL, text in quotes, or whatever stands between the signs of a test.
+_OPERAND = re.compile(r'\s+|date\("[\d-]*"\)|"(?:[^"\\]|\\.)*"?|(?:[^,()\[\]<>=!".]|\.(?!\.)(?<!\.\.))+')
+_NOT = re.compile(r"not\s*\((.*)\)", re.IGNORECASE | re.DOTALL)
+_COMMA_IN_NUMBER = re.compile(r"\d,\d")
+_AS_IN_RULES = Spelling(value=lambda value: show(m.Const(value)), gap="missing", has_unequal=True)
 # Text needs no quotes if it is plain words, or a code such as 007 or 10A, that cannot be meant as anything else.
 _BARE_TEXT = re.compile(r"[^\W\d][\w /&'\u2019\u2013+-]*|0\d+|\d+[^\W\d]\w*")
 _KEYWORD = re.compile(r"(any|all|else|otherwise|missing|null|n/a)$|(not|if|in|between)\b|.*\b(or)\b", re.IGNORECASE)
-_HOW = (
-    'Write a number as 1000.5, a range as [1..5], a date as 2025-01-31, texts as "rent", "free", and - for any value.'
+_UNCLEAR = (
+    "Cannot tell what this means. Write a number as 1000.5, a range as [1..5], a date as 2025-01-31, "
+    'texts as "rent", "free", and - for any value.'
 )
+
+
+class SpeltTest(NamedTuple):
+    subject: m.Expr
+    text: str
 
 
 def placed(node: N, place: Place) -> N:
@@ -111,7 +122,7 @@ def value_in(cell: Cell, text: str, names: Container[str], percent: str | None =
     if text in names:
         raise cell.error(f'"{text}" is a name. Put text in quotes, and a test of two names under "and also".')
     if not is_bare_text(text):
-        raise cell.error(f"Cannot tell what this means. {_HOW}")
+        raise cell.error(_UNCLEAR)
     return text
 
 
@@ -120,69 +131,64 @@ def test_in(cell: Cell, subject: m.Expr, names: Container[str], percent: str | N
     if cell.text in ("", ANY):
         return None
     place = cell.place
-
-    def compare(op: str, text: str) -> m.Compare:
-        value = m.Const(value_in(cell, text, names, percent), place=place)
-        return m.Compare(subject, cast("m.Operator", op.replace("<>", "!=")), value, place=place)
-
-    def test(item: str) -> m.Condition:
-        if item.lower() in ("null", "missing"):
-            return m.Missing(subject, place=place)
-        if found := _COMPARISON.fullmatch(item):
-            return compare(found[1], found[2])
-        if found := _RANGE.fullmatch(item):
-            low = compare(">=" if found[1] == "[" else ">", found[2])
-            return m.And((low, compare("<=" if found[4] == "]" else "<", found[3])), place=place)
-        return compare("=", item)
-
     negated = _NOT.fullmatch(cell.text)
-    tests = [test(item) for item in _items(cell, negated[1] if negated else cell.text)]
+    parsed, operands = _parsed(cell, negated[1] if negated else cell.text)
+
+    def compare(op: str, operand: str) -> m.Compare:
+        value = m.Const(value_in(cell, operand, names, percent), place=place)
+        return m.Compare(subject, cast("m.Operator", op), value, place=place)
+
+    def test(tree: Any) -> m.Condition:
+        match tree.data, [getattr(part, "data", part) for part in tree.children]:
+            case "number", _:
+                operand = next(operands)
+                is_gap = operand.lower() in ("null", "missing")
+                return m.Missing(subject, place=place) if is_gap else compare("=", operand)
+            case "open_range", [op, "number"]:
+                return compare(str(op), next(operands))
+            case "interval", [start, "number", "number", end]:
+                low = compare(">=" if start == "[" else ">", next(operands))
+                high = compare("<=" if end == "]" else "<", next(operands))
+                return m.And((low, high), place=place)
+        raise cell.error(_UNCLEAR)
+
+    tests = [test(tree) for tree in parsed]
     values = [cast("m.Const", each.right).value for each in tests if isinstance(each, m.Compare) and each.op == "="]
     whole = m.In(subject, tuple(values), place=place) if 1 < len(values) == len(tests) else any_of(tests)
     return m.Not(whole, place=place) if negated else whole
 
 
-def _items(cell: Cell, text: str) -> list[str]:
-    """The parts between commas."""
-    if "," not in text:
-        return [text.strip()]
-    if re.search(r"\d,\d", _QUOTED.sub('""', text)):
-        raise cell.error("A comma between digits can be read in two ways. Write a number as 1000.5, a list as 1, 2.")
-    items, start = [], 0
-    while start <= len(text):
-        end = cast("re.Match[str]", _ITEM.match(text, start)).end()
-        if text.startswith('"', end):
-            raise cell.error("Text needs its closing quote.")
-        items.append(text[start:end].strip())
-        start = end + 1
-    return items
+def _parsed(cell: Cell, text: str) -> tuple[list[Any], Iterator[str]]:
+    """FEEL's parse trees for a list of tests, with a number standing for each value, and those values' texts."""
+    operands: list[str] = []
 
+    def stand_in(found: re.Match[str]) -> str:
+        if found[0].isspace():
+            return " "
+        operands.append(found[0].strip())
+        if _COMMA_IN_NUMBER.match(text, found.end() - 1):
+            raise cell.error("A comma between digits has two readings. Write a number as 1000.5, a list as 1, 2.")
+        return " 0 "
 
-def spelt_test(test: m.Condition) -> tuple[m.Expr, str] | None:
-    """The subject of a condition and the cell that says it, if it has the shape of a cell."""
-    match test:
-        case m.Compare(subject, op, m.Const() as value) if not isinstance(subject, m.Const):
-            return subject, show(value) if op == "=" else f"{op} {show(value)}"
-        case m.In(subject, values):
-            return subject, ", ".join(show(m.Const(value)) for value in values)
-        case m.Missing(subject):
-            return subject, "missing"
-        case m.And((m.Compare(subject, ">" | ">=" as above, low), m.Compare(_, "<" | "<=" as below, high))):
-            return subject, f"{'(' if above == '>' else '['}{show(low)}..{show(high)}{')' if below == '<' else ']'}"
-        case m.Not(part) if inner := spelt_test(part):
-            return inner[0], f"not({inner[1]})"
-        case m.Or(parts):
-            spelt = [each for part in parts if (each := spelt_test(part))]
-            return (spelt[0][0], ", ".join(text for _, text in spelt)) if spelt else None
-    return None
-
-
-def exact_test(test: m.Condition) -> tuple[m.Expr, str] | None:
-    """As `spelt_test`, if the cell reads back as this very condition."""
-    if not (spelt := spelt_test(test)):
-        return None
-    subject, text = spelt
+    shape = _OPERAND.sub(stand_in, text).replace("<>", "!=")
     try:
-        return spelt if test_in(Cell(text, "", None, 1, 1), subject, ()) == test else None
+        return _trees(shape), iter(operands)
+    except FeelError:
+        raise cell.error(_UNCLEAR) from None
+
+
+@lru_cache(256)  # Once their values are taken out, the cells of a large table have few shapes.
+def _trees(shape: str) -> list[Any]:
+    return Parser(()).parse(shape, "tests").children
+
+
+def exact_test(test: m.Condition) -> SpeltTest | None:
+    """The cell that reads back as this very condition, if there is one."""
+    subject = subject_of(test)
+    text = cell_text(test, nullable=False, spelling=_AS_IN_RULES)
+    if subject is None or text is None:
+        return None
+    try:
+        return SpeltTest(subject, text) if test_in(Cell(text, "", None, 1, 1), subject, ()) == test else None
     except RuleError:
         return None

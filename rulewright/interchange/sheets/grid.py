@@ -3,28 +3,31 @@
 from __future__ import annotations
 
 import csv
+import io
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
-from zipfile import ZipFile
 
 from openpyxl import load_workbook
-from openpyxl.utils import get_column_letter
+from openpyxl.utils import get_column_letter, range_boundaries
 
-from rulewright.errors import DataError, LimitError, Place, RuleError
-from rulewright.interchange.feel.cells import literal
+from rulewright.errors import DataError, Error, Place, RuleError
+from rulewright.interchange.feel.cells import ANY, literal
+from rulewright.interchange.sheets.archive import MAX_BYTES, MAX_CELLS, Survey, too_large
+from rulewright.records.whole import read_whole
 
-MAX_CELLS = 1_000_000
-MAX_BYTES = 100_000_000  # Of a CSV file, or of a workbook once it is unzipped.
+MAX_COLUMNS = 16_384  # Excel's limit
+_SEPARATORS = ",;\t|"
+# What autocorrect makes of the signs and the quotes that people type.
 _SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "≠": "!=", "…": "..", "\u2212": "-", "\u2013": "-", "\xa0": " "})
 _QUOTES = str.maketrans("“”„", '"""')
 _SMART_QUOTED = re.compile(r'(not\s*\(|!?=)?\s*[“„]|("[^"\\]*",\s*)+[“„]')
 _WORDS = re.compile(r'[^\W\d]|"')
-_GUARDED = re.compile(r"^'(?=[-=+@])")
+_FORMULA_GUARD = re.compile(r"^'(?=[-=+@])")  # the apostrophe that keeps a spreadsheet from running a CSV cell
 
 
 class Cell(NamedTuple):
@@ -49,90 +52,155 @@ class Cell(NamedTuple):
 Row = list[Cell]
 
 
-def read_sheets(path: Path, header_holds: str) -> list[list[Row]]:
+def read_sheets(path: Path, is_header: Callable[[str], object]) -> list[list[Row]]:
     """The rows of each sheet, all of one length, without those that are empty.
 
-    The separator of a CSV file is the one that sets most cells apart, from the first line with `header_holds`.
+    Args:
+        path: A workbook or a CSV file.
+        is_header: Picks the line of a CSV file whose commonest separator is the file's.
     """
-    sheets = _workbook(path) if path.suffix.lower() == ".xlsx" else [_delimited(path, header_holds)]
-    return [[row for row in rows if any(cell.text for cell in row)] for rows in sheets]
+    return _workbook(path) if path.suffix.lower() == ".xlsx" else [_delimited(path, is_header)]
+
+
+def names_a_column(line: str, name: str) -> bool:
+    """Whether a line of a CSV file has several cells, by any separator, of which one is this name."""
+    if name.casefold() not in line.casefold():
+        return False
+    texts = re.split(f"[{_SEPARATORS}]", line.casefold())
+    wanted = re.split(f"[{_SEPARATORS}]", name.casefold())[0].strip()
+    return len(texts) > 1 and any(text.strip().strip('"').strip() == wanted for text in texts)
 
 
 def refuse_faults(cells: Iterable[Cell]) -> None:
-    """Raise an error for the first of these cells that cannot be taken at its word."""
+    """Raise an error for the first of these cells whose text may not be what its author sees."""
     for cell in cells:
         if cell.fault:
             raise cell.error(cell.fault)
 
 
-def _delimited(path: Path, header_holds: str) -> list[Row]:
-    try:
-        _check_size(path, path.stat().st_size)
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            lines = file.readlines()
-        header = next((line for line in lines if re.search(header_holds, line, re.IGNORECASE)), "")
-        rows = list(csv.reader(lines, delimiter=max(",;\t", key=header.count)))
-    except (OSError, UnicodeDecodeError, csv.Error) as error:
-        raise DataError(f"Cannot read {path} as CSV in UTF-8: {error}") from None
-    width = max(map(len, rows), default=0)
-    _check_span(str(path), len(rows) * width)
-    padded = (row + [""] * (width - len(row)) for row in rows)
-    return [
-        [Cell(_text(_GUARDED.sub("", text)), str(path), None, number, column) for column, text in enumerate(row, 1)]
-        for number, row in enumerate(padded, 1)
-    ]
+class _Budget:
+    """Counts cells and characters as they are read. A small file can stand for many, by merging or repeating them."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.cells = self.characters = 0
+
+    def spend(self, cells: int, characters: int = 0) -> None:
+        self.cells += cells
+        self.characters += characters
+        if self.cells > MAX_CELLS:
+            raise too_large(self.path, f"{MAX_CELLS:,} cells")
+        if self.characters > MAX_BYTES:
+            raise too_large(self.path, f"{MAX_BYTES:,} characters")
+
+    def spend_on_row(self, width: int) -> None:
+        if width > MAX_COLUMNS:
+            raise too_large(self.path, f"{MAX_COLUMNS:,} columns")
+        self.spend(max(width, 1))
 
 
-def _workbook(path: Path) -> Iterator[list[Row]]:
+def _delimited(path: Path, is_header: Callable[[str], object]) -> list[Row]:
+    content = read_whole(path, MAX_BYTES, "larger than the limit for decision tables")
+    # The csv module builds a whole row before we can count it. The factor leaves room for commas within cells.
+    if sum(map(content.count, f"{_SEPARATORS}\n\r".encode())) > 10 * MAX_CELLS:
+        raise too_large(path, f"{MAX_CELLS:,} cells")
+    budget = _Budget(path)
+    rows: list[Row] = []
+    lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", newline="")
     try:
-        with ZipFile(path) as archive:
-            _check_size(path, sum(part.file_size for part in archive.infolist()))
-        with warnings.catch_warnings(action="ignore"):
-            book = load_workbook(path)
-    except LimitError:
+        header = next(filter(is_header, lines), "")
+        lines.seek(0)
+        for number, texts in enumerate(csv.reader(lines, delimiter=max(_SEPARATORS, key=header.count)), 1):
+            budget.spend_on_row(len(texts))
+            cleaned = (_text(_FORMULA_GUARD.sub("", text)) for text in texts)
+            rows.append([Cell(text, str(path), None, number, column) for column, text in enumerate(cleaned, 1)])
+    except UnicodeDecodeError:
+        raise DataError(f'{path} is not text in UTF-8. Save it as "CSV UTF-8", or as xlsx.') from None
+    except csv.Error as error:
+        raise DataError(f"Cannot read {path} as CSV: {error}.") from None
+    return _rectangle(rows, budget)
+
+
+def _workbook(path: Path) -> list[list[Row]]:
+    budget = _Budget(path)
+    try:
+        merged = Survey(path).merged
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            pages = load_workbook(file, read_only=True, keep_links=False).worksheets
+            return [_sheet(page, merged[page._worksheet_path], budget) for page in pages]
+    except (Error, MemoryError):
         raise
     except Exception as error:  # openpyxl lets through whatever a damaged part raises.
         raise DataError(f"Cannot read {path} as a workbook: {error}") from None
-    for page in book.worksheets:
-        _check_span(f'{path}, sheet "{page.title}"', page.max_row * page.max_column)
-        rows = [[_cell(each, str(path), page.title) for each in row] for row in page.iter_rows()]
-        for merged in page.merged_cells.ranges:
-            first = rows[merged.min_row - 1][merged.min_col - 1]
-            for row, column in merged.cells:
-                rows[row - 1][column - 1] = rows[row - 1][column - 1]._replace(text=first.text, fault=first.fault)
-        yield rows
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise LimitError(f"{path} holds more than {MAX_BYTES:,} bytes, which is the limit for a decision table.")
+def _sheet(page: Any, merged: list[str], budget: _Budget) -> list[Row]:
+    page.reset_dimensions()  # Some programs state a wrong size, and rows past it would be lost.
+    file = str(budget.path)
+    rows: list[Row] = []
+    for number, stored in enumerate(page.iter_rows(), 1):
+        budget.spend_on_row(len(stored))
+        rows.append([_cell(each, file, page.title, number, column) for column, each in enumerate(stored, 1)])
+        budget.spend(0, sum(len(cell.text) for cell in rows[-1]))
+    for cell_range in merged:
+        _unmerge(rows, cell_range, budget)
+    return _rectangle(rows, budget)
 
 
-def _check_span(name: str, cells: int) -> None:
-    if cells > MAX_CELLS:
-        raise LimitError(f"{name} spans more than {MAX_CELLS:,} cells, which is the limit for a decision table.")
+def _unmerge(rows: list[Row], cell_range: str, budget: _Budget) -> None:
+    """Copy the first cell of a merged range to the others."""
+    left, top, right, bottom = range_boundaries(cell_range)
+    if top > len(rows) or left > len(rows[top - 1]):
+        return
+    first = rows[top - 1][left - 1]
+    if right > left and first.text not in ("", ANY):  # A title or a remark is often laid out so.
+        first = first._replace(fault="This cell is merged across columns. Delete a remark, or give each its own cell.")
+    covered = (bottom - top + 1) * right
+    budget.spend(covered, covered * len(first.text))
+    rows += [[] for _ in range(len(rows), bottom)]
+    for number in range(top, bottom + 1):
+        row = rows[number - 1]
+        row += [Cell("", first.file, first.sheet, number, column + 1) for column in range(len(row), right)]
+        row[left - 1 : right] = [first._replace(row=number, column=column) for column in range(left, right + 1)]
 
 
-def _cell(stored: Any, file: str, sheet: str) -> Cell:
-    value = stored.value
-    if stored.data_type == "n" and value is not None and stored.has_style and "%" in stored.number_format:
+def _rectangle(rows: list[Row], budget: _Budget) -> list[Row]:
+    """The rows that hold something, each filled up with empty cells to the length of the longest."""
+    rows = [row for row in rows if any(cell.text for cell in row)]
+    width = max(map(len, rows), default=0)
+    budget.spend(sum(width - len(row) for row in rows))
+    for row in rows:
+        row += [row[0]._replace(text="", column=column + 1, fault=None) for column in range(len(row), width)]
+    return rows
+
+
+def _cell(stored: Any, file: str, sheet: str, row: int, column: int) -> Cell:
+    value, fault = stored.value, None
+    if value is None:
+        return Cell("", file, sheet, row, column)
+    if stored.data_type == "n" and stored.has_style and _is_percent(stored.number_format):
         value = f"{Decimal(repr(value)).scaleb(2):f}%"
-    cell = Cell(_text(value), file, sheet, stored.row, stored.column)
     if stored.data_type in ("f", "e"):
-        return cell._replace(fault="This cell holds a formula or its error. Put a value in its place.")
-    if cell.text and stored.has_style and stored.font.strike:
-        return cell._replace(fault="This cell is struck through. Delete it, or take the line off.")
-    return cell
+        fault = "This cell holds a formula or its error. Put a value in its place."
+    elif stored.has_style and stored.font.strike:
+        fault = "This cell is struck through. Delete it, or take the line off."
+    return Cell(_text(value), file, sheet, row, column, fault)
+
+
+def _is_percent(number_format: str) -> bool:
+    """Whether a format shows 0.35 as 35%. A sign in quotes or after a backslash is only printed beside the number."""
+    return "%" in re.sub(r'"[^"]*"|\\.', "", number_format)
 
 
 def _text(value: object) -> str:
+    """A cell's value as one would type it."""
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, int | float):
         return literal(value)
-    text = "" if value is None else str(value).strip()
+    text = str(value).strip()
     if text.isascii():
         return text
     # Autocorrect's marks are put back only where they cannot be part of the user's own text.

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
@@ -17,9 +17,16 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import walk
 from rulewright.interchange.feel.cells import ANY
 from rulewright.interchange.sheets.cells import test_in, value_in
-from rulewright.interchange.sheets.grid import Cell, Row, read_sheets, refuse_faults
+from rulewright.interchange.sheets.grid import Cell, Row, names_a_column, read_sheets, refuse_faults
 
 _YES_AND_NO = {"yes": "true", "no": "false"}
+
+
+class _Input(NamedTuple):
+    """The attribute that a column tests, of the type of its values, and the condition of each of its cells."""
+
+    attribute: m.Attribute
+    tests: list[m.Condition | None]
 
 
 def read_decision_table(
@@ -39,23 +46,21 @@ def read_decision_table(
     columns = _columns(header, body)
     output_columns = [_column(columns, name, path) for name in outputs]
     ignored = {_column(columns, name, path) for name in ignore}
-    refuse_faults(cell for row in (header, *body) for column, cell in enumerate(row) if column not in ignored)
-    not_inputs = {*output_columns, *ignored}
-    attributes, tests = [], []
-    for column in columns.values():
-        if column not in not_inputs:
-            attribute, column_tests = _input(header[column], [row[column] for row in body])
-            attributes.append(attribute)
-            tests.append(column_tests)
-    if not attributes:
+    used = [column for column in columns.values() if column not in ignored or column in output_columns]
+    input_columns = [column for column in used if column not in output_columns]
+    if not input_columns:
         raise header[0].error("This table has no input column.")
-    conditions = [all_of(row) for row in zip(*tests)]
+    body = [row for row in body if any(row[column].text for column in used)]
+    if not body:
+        raise header[0].error("There are no rules below this header.")
+    refuse_faults(row[column] for row in (header, *body) for column in used)
+    _refuse_remark(body, input_columns, output_columns)
+
+    inputs = [_input(header[column], [row[column] for row in body]) for column in input_columns]
+    conditions = [all_of(tests) for tests in zip(*(each.tests for each in inputs))]
     for row, when in zip(body[:-1], conditions):
         if when is None:
             raise row[0].error("This row tests nothing, so no row below it can match. Move it to the end.")
-    last, before = body[-1][0], (body[-2] if len(body) > 1 else header)[0]
-    if conditions[-1] is None and last.row > before.row + 1 and not any(cell.text == ANY for cell in body[-1]):
-        raise last.error("This row stands apart and tests nothing. Delete a remark, or give a default - as its inputs.")
     decisions = []
     for column in output_columns:
         name = header[column].text
@@ -67,9 +72,21 @@ def read_decision_table(
         )
         comments = m.Comments(left_out) if left_out else None
         decisions.append(m.Decision(name, rules, place=header[column].place, comments=comments))
-    rulebook = Rulebook((*attributes, *decisions))
+    rulebook = Rulebook((*(each.attribute for each in inputs), *decisions))
     check(rulebook)
     return rulebook
+
+
+def _refuse_remark(body: list[Row], input_columns: list[int], output_columns: list[int]) -> None:
+    """A last row with empty inputs may be a default, a remark or a total. Only an outcome of other rows settles it."""
+    *above, last = body
+    if any(last[column].text for column in input_columns):
+        return
+    for column in output_columns:
+        if last[column].text and all(row[column].text != last[column].text for row in above):
+            raise last[column].error(
+                f"This row has no inputs, so it may be a remark. Delete it, or for a default put {ANY} in an input."
+            )
 
 
 def _names(names: str | Iterable[str]) -> list[str]:
@@ -79,7 +96,7 @@ def _names(names: str | Iterable[str]) -> list[str]:
 def _find_table(path: Path, outputs: list[str]) -> tuple[Row, list[Row], tuple[str, ...]]:
     """The header, the rows below it, and a comment on each part of the file that is not in the table."""
     wanted = {name.casefold() for name in outputs}
-    sheets = read_sheets(path, rf"[,;\t]\W*{re.escape(outputs[0])}|{re.escape(outputs[0])}\W*[,;\t]")
+    sheets = read_sheets(path, lambda line: names_a_column(line, outputs[0]))
     found = []
     for rows in sheets:
         for index, row in enumerate(rows):
@@ -91,8 +108,6 @@ def _find_table(path: Path, outputs: list[str]) -> tuple[Row, list[Row], tuple[s
         raise DataError(f"One row of {path} must be a header with {', '.join(outputs)} and inputs. Found: {places}.")
     rows, index = found[0]
     header, *body = rows[index:]
-    if not body:
-        raise header[0].error("There are no rules below this header.")
     left_out = [f" Not read: sheet {other[0][0].sheet!r}." for other in sheets if other and other is not rows]
     if index:
         left_out.append(f" Not read: what stands above the header in row {header[0].row}.")
@@ -118,8 +133,7 @@ def _column(columns: dict[str, int], name: str, path: object) -> int:
     return columns[name.casefold()]
 
 
-def _input(heading: Cell, column: list[Cell]) -> tuple[m.Attribute, list[m.Condition | None]]:
-    """The attribute that a column tests, of the type of its values, and the condition of each cell."""
+def _input(heading: Cell, column: list[Cell]) -> _Input:
     subject = m.Name(heading.text, place=heading.place)
     if all(cell.text.lower() in (*_YES_AND_NO, "true", "false", "", ANY) for cell in column):
         column = [cell._replace(text=_YES_AND_NO.get(cell.text.lower(), cell.text)) for cell in column]
@@ -141,7 +155,7 @@ def _input(heading: Cell, column: list[Cell]) -> tuple[m.Attribute, list[m.Condi
     if attribute.type == "text" and values and not ranked:
         # Listed values are matched whatever their letter case, so that "rent" in a record meets Rent in a cell.
         attribute = replace(attribute, values=tuple(dict.fromkeys(value for _, value in values)), open=True)
-    return attribute, [tests[cell.text] for cell in column]
+    return _Input(attribute, [tests[cell.text] for cell in column])
 
 
 def _outcomes(column: list[Cell]) -> list[m.Value]:
@@ -154,6 +168,7 @@ def _outcomes(column: list[Cell]) -> list[m.Value]:
 
 
 def _one_type(values: list[tuple[Cell, m.Value]]) -> m.Type:
+    """The type that all of a column's values have."""
     first: m.Type | None = None
     for cell, value in values:
         kind: m.Type = "number" if type_of(value) == "integer" else type_of(value)

@@ -108,7 +108,7 @@ def read(path: Path) -> Rulebook:
             f"{path} is no workbook that rules were exported to. If it is a decision table of your own, "
             f"name its output columns with {Setting('outputs')}, as docs/spreadsheets.md shows."
         )
-    statements = statements_of(read_sheets(path, h.MARK_PATTERN))
+    statements = statements_of(read_sheets(path, h.TITLE_LINE.match))
     limits.check_depth(statements)
     rulebook = Rulebook(statements)
     check(rulebook)
@@ -133,6 +133,7 @@ def statements_of(sheets: list[list[Row]]) -> tuple[m.Statement, ...]:
 
 
 def _tables(rows: list[Row]) -> list[Table]:
+    """The rows of a sheet, split at each title, and without remarks."""
     tables: list[Table] = []
     for row in rows:
         filled = [cell for cell in row if cell.text]
@@ -160,8 +161,9 @@ def _title(table: Table) -> _Title:
     mark, *rest = table.title
     order = rest.pop() if rest and re.fullmatch(rf"{h.ORDER} \S+", rest[-1].text) else None
     is_decision = table.mark == h.DECISION
-    if len(rest) != 1 + is_decision:
-        raise mark.error(f"A title is {mark.text}, then the name{' and the policy' * is_decision}, each in a cell.")
+    parts = ["the name", "the policy"] if is_decision else ["the name"]
+    if len(rest) != len(parts):
+        raise mark.error(f"A title is {mark.text}, then {' and '.join(parts)}, each in a cell.")
     return _Title(rest[0], rest[1] if is_decision else None, order)
 
 
@@ -207,6 +209,7 @@ def _joined(records: Iterator[Record]) -> list[Record]:
 
 
 def _name(cell: Cell, text: str | None = None) -> str:
+    """The name that a cell, or this part of it, gives. It may be in backticks."""
     text = cell.text if text is None else text
     if not text.startswith("`"):
         return text
@@ -217,6 +220,7 @@ def _name(cell: Cell, text: str | None = None) -> str:
 
 
 def _words(cell: Cell) -> str:
+    """Free text, which is in quotes if a spreadsheet might have changed it."""
     quoted = cells.constant(cell, cell.text) if cell.text.startswith('"') else None
     return quoted if isinstance(quoted, str) else cell.text
 
@@ -281,8 +285,14 @@ class _RuleTable:
 
     def _rule(self, record: Record, level: int, first: bool) -> m.Rule:
         when = self._when(record)
-        if when is None and not first and record.text(h.ALSO).lower() != h.OTHERWISE:
-            raise record.start.error(f'This row tests nothing. For a default, write {h.OTHERWISE} under "{h.ALSO}".')
+        # A row with nothing but an outcome may be a remark, so a default has to say that it is one.
+        has_dash = any(record.text(heading) == ANY for heading in (*self.subjects, h.TEST, h.ALSO))
+        is_default = record.text(h.ALSO).lower() == h.OTHERWISE or (first and has_dash)
+        if when is None and not is_default:
+            raise record.start.error(
+                f'This row tests nothing. For a default, write {h.OTHERWISE} under "{h.ALSO}". '
+                'For a remark, start the row with "#".'
+            )
         then: m.Outcome | m.Computed | m.Block
         if any(heading in record.cells for heading in self.outputs):
             values = tuple(self._value(record.need(heading)) for heading in self.outputs)
@@ -367,7 +377,7 @@ def _reason(record: Record) -> m.Reason | None:
 
 
 def _measures(record: Record) -> dict[str, Any]:
-    """The fields of a rule that say how well it is borne out."""
+    """The fields of a rule that give its support, confidence and counts."""
     measures = {}
     for heading in (h.SUPPORT, h.CONFIDENCE, h.SEEN):
         if cell := record.cells.get(heading):

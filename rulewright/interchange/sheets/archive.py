@@ -1,0 +1,59 @@
+"""A first pass over a workbook's XML, which refuses what is past a limit before openpyxl builds objects for it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from xml.parsers import expat
+from zipfile import ZipFile
+
+from rulewright.errors import DataError, LimitError
+
+MAX_BYTES = 100_000_000  # of a CSV file, or of a workbook once it is unzipped
+MAX_CELLS = 1_000_000  # in all the sheets of a file
+MAX_ELEMENTS = 5 * MAX_CELLS  # A cell takes up to four, and its row one.
+MAX_DEPTH = 256  # as for other XML
+
+
+def too_large(path: Path, what: str) -> LimitError:
+    return LimitError(f"{path} holds more than {what}, which is the limit for decision tables.")
+
+
+class Survey:
+    """`merged` has the merged ranges, such as "A2:A5", of each part. openpyxl's streaming reader leaves them out."""
+
+    def __init__(self, path: Path) -> None:
+        self.merged: dict[str, list[str]] = defaultdict(list)
+        self._path = path
+        self._elements = self._cells = self._depth = 0
+        with ZipFile(path) as archive:
+            if sum(part.file_size for part in archive.infolist()) > MAX_BYTES:
+                raise too_large(path, f"{MAX_BYTES:,} bytes once unzipped")
+            for part in archive.infolist():
+                self._part, self._depth = part.filename, 0
+                parser = expat.ParserCreate(namespace_separator="}")
+                parser.StartDoctypeDeclHandler = self._refuse_doctype
+                parser.StartElementHandler = self._start
+                parser.EndElementHandler = self._end
+                # A picture is no XML, and openpyxl reports any damaged part that it needs.
+                with suppress(expat.ExpatError):
+                    parser.Parse(archive.read(part), True)
+
+    def _refuse_doctype(self, *_: object) -> None:
+        raise DataError(f"{self._path} has a DOCTYPE in {self._part}, which no spreadsheet program writes.")
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        self._elements += 1
+        self._depth += 1
+        if name.endswith("}c"):
+            self._cells += 1
+        elif name.endswith("}mergeCell"):
+            self.merged[self._part].append(attributes["ref"])
+        if self._cells > MAX_CELLS:
+            raise too_large(self._path, f"{MAX_CELLS:,} cells")
+        if self._elements > MAX_ELEMENTS or self._depth > MAX_DEPTH:
+            raise too_large(self._path, f"{MAX_ELEMENTS:,} XML elements, or {MAX_DEPTH} within each other")
+
+    def _end(self, _: str) -> None:
+        self._depth -= 1
