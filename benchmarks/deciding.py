@@ -1,15 +1,17 @@
 """Deciding one record, a frame, and from a cold start, beside the fastest peers. Name parts to run only those.
 
-Rulewright checks every input, and gives the outcome, its rule and its confidence. The peers check nothing and give
-the outcome alone. Each peer's figure is that of its fastest route, and its answers are compared with ours.
+Rulewright checks every input. For one record, the outcome and its rule are read from the result inside the timing,
+and a frame gets the outcome, its rule and its confidence. The peers check nothing and give the outcome alone. Each
+peer's figure is that of its fastest route, and its answers are compared with ours. A cold figure is the first call
+of a new engine, which compiles the rules.
 """
 
+import compileall
 import json
 import subprocess
 import sys
 import tempfile
 import time
-from collections import deque
 from functools import partial
 from pathlib import Path
 
@@ -19,48 +21,59 @@ from common import best_time, best_times, show, verdict
 import rulewright as rw
 
 ROWS = 1_000_000
+ENSEMBLE_NODES = 100_000
 PATIENCE = 1.0  # seconds. A route that would take longer on all the rows is timed on fewer.
 
 
+def first_call(function, argument):
+    """What one call gives, and its seconds."""
+    start = time.perf_counter()
+    answer = function(argument)
+    return answer, time.perf_counter() - start
+
+
 def record_routes(rulebook):
-    """Each peer's ways to decide a record, with the way to get the answer out of what it returns."""
+    """Each peer's ways to decide a list of records. Each is a plain loop, as ours is."""
     import datalogic_py
     import zen
 
     logic = datalogic_py.Engine()
     rule, session = logic.compile(shapes.json_logic(rulebook)), logic.session()
-    yield "datalogic-py", rule.evaluate, (), lambda answer: answer
-    yield "datalogic-py", session.evaluate, (rule,), lambda answer: answer
+    yield "datalogic-py", lambda records: [rule.evaluate(record) for record in records]
+    yield "datalogic-py", lambda records: [session.evaluate(rule, record) for record in records]
     for graph in shapes.zen_graphs(rulebook):
         engine = zen.ZenEngine({"loader": {"type": "static", "content": {"rules": graph}}})
-        yield "zen-engine", engine.evaluate, ("rules",), lambda answer: answer["result"]["offer"]
-        yield "zen-engine", engine.get_decision("rules").evaluate, (), lambda answer: answer["result"]["offer"]
+        for evaluate in partial(engine.evaluate, "rules"), engine.get_decision("rules").evaluate:
+            yield "zen-engine", lambda records, run=evaluate: [run(record)["result"]["offer"] for record in records]
 
 
-def calls(function, first, records):
-    """The job of calling it on each record."""
-    arguments = [[each] * len(records) for each in first]
-    return lambda: deque(map(function, *arguments, records), 0)
+def outcomes_and_rules(engine, records):
+    """Each record's outcome, and the name of the rule that gave the last."""
+    outcomes = []
+    for record in records:
+        result = engine.decide(record)
+        outcomes.append(result["offer"])
+        rule = result.rules["offer"]
+    return outcomes, rule
 
 
 def one_record():
     records = json.loads(shapes.rows(1000).to_json(orient="records"))
     for name, rulebook in shapes.shapes():
         engine = rw.Engine(rulebook)
-        results = [engine.decide(record) for record in records]
-        expected = [result.scores.get("points", result["offer"]) for result in results]
+        _, cold = first_call(partial(outcomes_and_rules, engine), records[:1])
+        expected = [result.scores.get("points", result["offer"]) for result in map(engine.decide, records[:40])]
         peers = {}
-        for peer, function, first, answer in record_routes(rulebook):
-            assert [answer(function(*first, record)) for record in records[:40]] == expected[:40], peer
-            trials = peers.setdefault(peer, {})
-            trials[calls(function, first, records)] = best_time(calls(function, first, records[:10]))
-        sides = [[calls(engine.decide, (), records)]]
+        for peer, route in record_routes(rulebook):
+            assert route(records[:40]) == expected, peer
+            peers.setdefault(peer, {})[partial(route, records)] = best_time(partial(route, records[:10]))
+        sides = [[partial(outcomes_and_rules, engine, records)]]
         for trials in peers.values():  # Routes that are far slower than their peer's fastest are left out.
             sides.append([job for job, trial in trials.items() if trial < 5 * min(trials.values())])
         seconds = iter(best_times([job for side in sides for job in side], 15))
         ours, *times = (min(1e6 * next(seconds) / len(records) for _ in side) for side in sides)
         ratio, target = min(times) / ours, 1 if name.startswith("10 ") else 2
-        yield name, ours, *times, ratio, target, verdict(ratio >= target)
+        yield name, ours, 1e6 * cold, *times, ratio, target, verdict(ratio >= target)
 
 
 def frame_routes(rulebook):
@@ -89,10 +102,9 @@ def contenders(routes, frame, expected):
     part = frame[: len(frame) // 8]
     trials = []
     for route in routes:
-        start = time.perf_counter()
-        answers = route(part)["offer"]
-        trials.append(time.perf_counter() - start)
-        assert (answers.astype("str") == expected[: len(part)]).all()
+        answers, seconds = first_call(route, part)
+        trials.append(seconds)
+        assert (answers["offer"].astype("str") == expected[: len(part)]).all()
     quickest = min(trials)
     close = [route for route, trial in zip(routes, trials) if trial < quickest * 1.5 or trial * 8 < PATIENCE / 4]
     return [(route, part if quickest * 8 > 4 * PATIENCE else frame) for route in close]
@@ -102,7 +114,8 @@ def frames():
     frame = shapes.rows(ROWS)
     for name, rulebook in shapes.shapes():
         engine = rw.Engine(rulebook)
-        expected = engine.decide_frame(frame)["offer"]
+        decided, cold = first_call(engine.decide_frame, frame)
+        expected = decided["offer"]
         sides = [
             [(engine.decide_frame, frame)],
             *(contenders(each, frame, expected) for each in frame_routes(rulebook)),
@@ -111,7 +124,7 @@ def frames():
         seconds = iter(best_times(jobs, 1 if name.startswith("1,000") else 4))
         ours, *rates = (max(len(rows) / next(seconds) / 1e6 for _, rows in side) for side in sides)
         ratio = ours / max(rates)
-        yield name, ours, *rates, ratio, 2, verdict(ratio >= 2)
+        yield name, ours, ROWS / cold / 1e6, *rates, ratio, 2, verdict(ratio >= 2)
 
 
 def ensembles():
@@ -130,19 +143,31 @@ def ensembles():
     ):
         engine = rw.Engine(rw.convert(model.fit(frame[:5000], y[:5000])))
         for part in frame[:100], frame:
-            assert (engine.decide_frame(part)["prediction"].to_numpy() == model.predict(part)).all()
+            decided, cold = first_call(engine.decide_frame, part)
+            assert (decided["prediction"].to_numpy() == model.predict(part)).all()
             jobs = [partial(run, part) for run in (engine.decide_frame, model.predict)]
             ours, theirs = (1e3 * each for each in best_times(jobs, 15))
-            yield f"{type(model).__name__}, {len(part):,} rows", ours, theirs, theirs / ours, 1, verdict(ours <= theirs)
+            name = f"{type(model).__name__}, {len(part):,} rows"
+            yield name, ours, 1e3 * cold, theirs, theirs / ours, 1, verdict(ours <= theirs)
+
+
+def new_process(code):
+    """The job of running this code in a new interpreter."""
+    return partial(subprocess.run, [sys.executable, "-c", code], check=True)
+
+
+def first_decision(path, rulebook):
+    """The job of starting Python, opening these rules and deciding one record."""
+    record = json.loads(shapes.rows(1).to_json(orient="records"))[0]
+    outcome = rw.Engine(rulebook).decide(record)["offer"]
+    return new_process(
+        f"import rulewright as rw; assert rw.Engine({str(path)!r}).decide({record})['offer'] == {outcome!r}"
+    )
 
 
 def start_up():
     """Seconds in a new process, the interpreter's own start included."""
-
-    def cold(code):
-        return partial(subprocess.run, [sys.executable, "-c", code], check=True)
-
-    record = shapes.rows(1).to_json(orient="records")[1:-1]
+    compileall.compile_dir(Path(rw.__file__).parent, quiet=1)  # pip does this for an installed package, such as pandas.
     with tempfile.TemporaryDirectory() as folder:
         for count in (10, 100, 1000):
             rulebook = shapes.rule_list(count, (0, 0, 1))
@@ -151,19 +176,28 @@ def start_up():
             with rw.KnowledgeBase(stored) as kb:
                 kb.add(rulebook)
             for kind, path in (("a rules file", text), ("a knowledge base", stored)):
-                code = f"import rulewright as rw; assert rw.Engine({str(path)!r}).decide({record})['offer']"
-                ours, pandas = best_times([cold(code), cold("import pandas")], 3)
-                yield f"{count:,} rules in {kind}", ours, pandas, pandas / ours, 1, verdict(ours < pandas)
+                ours, pandas = best_times([first_decision(path, rulebook), new_process("import pandas")], 3)
+                yield f"{count:,} rules in {kind}", ours, "import pandas", pandas, verdict(ours < pandas)
+        rulebook, stored = shapes.ensemble(ENSEMBLE_NODES), Path(folder, "ensemble.kb")
+        with rw.KnowledgeBase(stored) as kb:
+            kb.add(rulebook)
+        ours = best_time(first_decision(stored, rulebook))
+        yield f"an ensemble of {ENSEMBLE_NODES:,} nodes in a knowledge base", ours, "a second", 1, verdict(ours < 1)
+
+
+def beside(*peers):
+    """The columns of a comparison with these peers."""
+    return ["Rulewright", "cold", *peers, "times as fast", "target"]
 
 
 PARTS = {
-    "record": ("One record, microseconds", ["datalogic-py", "zen-engine"], one_record),
-    "frame": ("A pandas frame of a million rows, million rows a second", ["DuckDB", "polars"], frames),
-    "ensemble": ("A converted ensemble on a small frame, milliseconds", ["its own predict"], ensembles),
-    "start": ("From start to first decision, seconds", ["import pandas"], start_up),
+    "record": ("One record, microseconds", beside("datalogic-py", "zen-engine"), one_record),
+    "frame": ("A pandas frame of a million rows, million rows a second", beside("DuckDB", "polars"), frames),
+    "ensemble": ("A converted ensemble on a small frame, milliseconds", beside("its own predict"), ensembles),
+    "start": ("From start to first decision, seconds", ["Rulewright", "target: less than", "seconds"], start_up),
 }
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:
-        title, peers, measure = PARTS[part]
-        show(title, ["rules", "Rulewright", *peers, "times as fast", "target", ""], measure())
+        title, columns, measure = PARTS[part]
+        show(title, ["rules", *columns, ""], measure())

@@ -95,6 +95,22 @@ def scorecard():
     return Rulebook((*ATTRIBUTES, m.Score("points", lines), m.Decision("offer", (*bands, m.Rule(None, OUTCOMES[2])))))
 
 
+def ensemble(nodes, leaves_per_tree=126):
+    """Trees with about this many splits and leaves in all. Their numbers have every digit, as a library's do."""
+    rng = random.Random(0)
+
+    def grow(leaves):
+        if leaves == 1:
+            return rng.gauss(0, 0.02)
+        name, left = rng.choice(list(NUMBERS)), rng.randint(1, leaves - 1)
+        test = build.compare(name, "<=", rng.uniform(*NUMBERS[name]))
+        return m.Block((m.Rule(test, grow(left)), m.Rule(None, grow(leaves - left))))
+
+    trees = tuple(m.Line(grow(leaves_per_tree)) for _ in range(-(-nodes // (2 * leaves_per_tree - 1))))
+    rules = m.Rule(build.compare("points", ">", 0), "approve"), m.Rule(None, "decline")
+    return Rulebook((*ATTRIBUTES, m.Score("points", trees), m.Decision("offer", rules)))
+
+
 def shapes():
     for count in (10, 100, 1000):
         yield f"{count:,} rules, mostly numbers", rule_list(count, (0, 0, 1))

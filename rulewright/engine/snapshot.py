@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
-from rulewright.engine.lowering.lower import Choice, Extension, LoweredRules, Matches, lower
+from rulewright.engine.lowering.lower import Choice, Extension, LoweredRules, Matches, Sum, lower
 from rulewright.errors import DataError, Error, RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.calls import check_test_name
@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 Names = str | Iterable[str] | None
 Source: TypeAlias = "Rulebook | KnowledgeBase | Snapshot | HoldsSnapshot | str | os.PathLike[str]"
 Built = TypeVar("Built")
+
+# A result's row holds its `Layout`, its problems, and then a value for each of the plan's inputs and steps.
+LAYOUT, PROBLEMS, FIRST_VALUE = 0, 1, 2
 
 
 class HoldsSnapshot(Protocol):
@@ -186,7 +189,7 @@ def _tests_relations(rulebook: Rulebook) -> bool:
 
 @dataclass(eq=False)
 class Layout:
-    """Where things are in a result's tuple: this, the problems, and each name's value, or a decision's leaf."""
+    """The plan for some `wanted` names, and where a result's row holds each value. For a decision it holds the leaf."""
 
     snapshot: Snapshot
     plan: LoweredRules
@@ -194,7 +197,7 @@ class Layout:
 
     def __post_init__(self) -> None:
         self.cache: dict[Any, Any] = {}  # what frames, reasons and explanations have built from the plan
-        self.slots = {name: slot for slot, name in enumerate((*self.plan.inputs, *self.plan.steps), 2)}
+        self.slots = {name: slot for slot, name in enumerate((*self.plan.inputs, *self.plan.steps), FIRST_VALUE)}
         self.choices = {name: step for name, step in self.plan.steps.items() if isinstance(step, Choice)}
         self.fired = {name: self.slots[name] for name in self.choices}
         self.outcomes = {
@@ -212,6 +215,13 @@ class Layout:
     def rulebook(self) -> Rulebook:
         return self.snapshot.rulebook
 
+    def built(self, build: Callable[[Layout, Any], Built], argument: Hashable) -> Built:
+        """`build(self, argument)`, kept for the next call."""
+        key = build, argument
+        if key not in self.cache:
+            self.cache[key] = build(self, argument)
+        return self.cache[key]
+
     def chooser(self, name: str) -> Choice | Matches | None:
         """The step that says which of a decision's rules fired. Anything that is not a decision has none."""
         fired = self.plan.answers[name].fired if name in self.plan.answers else name
@@ -225,6 +235,12 @@ class Layout:
         if (key := (leaves, decision)) not in self.cache:
             self.cache[key] = tuple(leaves(self.rulebook.decisions[decision]))
         return self.cache[key]
+
+    @cached_property
+    def scores_read(self) -> tuple[str, ...]:
+        """The scores that the wanted names read, and that are not wanted themselves."""
+        scores = (name for name, step in self.plan.named.items() if isinstance(step, Sum))
+        return tuple(name for name in scores if name not in self.answered)
 
     @cached_property
     def exact(self) -> LoweredRules:

@@ -1,5 +1,8 @@
 """Special codes, decimal answers and division by zero, as a user meets them."""
 
+import sqlite3
+from contextlib import closing
+
 import pandas as pd
 import pytest
 
@@ -42,6 +45,19 @@ def test_debt_with_no_income_is_beyond_every_threshold(engine, debt, outcome):
     assert list(engine.decide_frame(pd.DataFrame([record]), scores=True).filter(like="card")) == ["card"]
     if debt:
         assert engine.reasons(record, "scored")[0].attributes in (("debt",), ("income",))
+
+
+def test_a_score_that_multiplies_shows_what_a_calculator_does():
+    rules = "attribute x: number. score s { 0.1 * x. 0.7. } decision d { if s > 1 then 1. otherwise 0. }"
+    engine, given, by_hand = rw.Engine(rw.parse(rules)), [1, 2, -7, 0.3], [0.8, 0.9, 0, 0.73]
+    assert [engine.decide({"x": x}).scores["s"] for x in given] == by_hand
+    assert [engine.decide({"x": x}).to_dict()["scores"]["s"] for x in given] == by_hand
+    assert engine.decide_frame(pd.DataFrame({"x": given}), scores=True)["s"].tolist() == by_hand
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE t (x REAL)")
+        database.executemany("INSERT INTO t VALUES (?)", zip(given))
+        query = f"SELECT s FROM ({engine.to_sql(dialect='sqlite', table='t')})"
+        assert [score for (score,) in database.execute(query)] == by_hand
 
 
 def test_explanations_show_no_dust():

@@ -15,7 +15,7 @@ from rulewright.engine.deciding.frame.batch import Batch, cells_of
 from rulewright.engine.deciding.frame.chances import ChanceColumns
 from rulewright.engine.deciding.frame.routes import Program
 from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR
-from rulewright.engine.lowering.lower import Choice, Sum, lower_tests
+from rulewright.engine.lowering.lower import Choice, lower_tests
 from rulewright.engine.snapshot import Layout, Snapshot
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
@@ -83,11 +83,11 @@ def decide_frame(
     with _job(layout, table, options) as job:
         # Each wanted decision in which one rule fires, and the step that says which.
         choosers = {name: step.name for name in layout.answered if isinstance(step := layout.chooser(name), Choice)}
-        sums = [name for name, step in layout.plan.named.items() if scores and isinstance(step, Sum)]
-        sums = [name for name in sums if name not in layout.answered]
-        kept: dict[str, np.ndarray] = {step: np.empty(job.rows, np.int32) for step in choosers.values()}
-        kept |= {name: np.empty(job.rows) for name in sums}
-        answers = {name: AnswerColumns(layout, name) for name in layout.answered if name not in layout.choices}
+        sums = layout.scores_read if scores else ()
+        kept = {step: np.empty(job.rows, np.int32) for step in choosers.values()}
+        answers = {
+            name: AnswerColumns(layout, name) for name in (*layout.answered, *sums) if name not in layout.choices
+        }
         stating = [name for name in layout.outcomes if layout.choices[name].chances]
         chances = {name: ChanceColumns(layout, name, job.rows, probabilities) for name in stating}
 
@@ -104,17 +104,17 @@ def decide_frame(
         problems = job.run(keep, values=bool(extras or answers))
         wanted = [(name, *column) for name in choosers for column in _pickers(layout, name, probabilities)]
         picked = job.map(lambda each: each[2].pick(kept[choosers[each[0]]], categorical, job.compiled), wanted)
-        by_decision: dict[str, list[tuple[str, Any]]] = {name: [] for name in layout.answered}
+        by_decision: dict[str, list[tuple[str, Any]]] = {name: [] for name in (*layout.answered, *sums)}
         for name, answer in answers.items():
             by_decision[name] += answer.columns()
         for (name, suffix, _), cells in zip(wanted, picked):
             by_decision[name].append((suffix, cells))
     for name, stated in chances.items():
         by_decision[name] += stated.by_suffix.items()
-    own = [(name + suffix, cells) for name, parts in by_decision.items() for suffix, cells in parts]
+    own = [(name + suffix, cells) for name in layout.answered for suffix, cells in by_decision[name]]
     for extra in extras:
         own += extra.columns(categorical)
-    own += [(name, cells) for name, cells in kept.items() if name in sums]
+    own += [(name, cells) for name in sums for _, cells in by_decision[name]]
     columns = dict(zip(_distinct([name for name, _ in own]), (cells for _, cells in own)))
     columns["problem"] = sparse_text(problems, job.rows, categorical)
     index = table.index if isinstance(table, pd.DataFrame) else pd.RangeIndex(job.rows)

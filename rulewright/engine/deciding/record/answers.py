@@ -7,7 +7,7 @@ from typing import Any
 
 from rulewright.engine.deciding.record.codegen import Source, unpacking
 from rulewright.engine.lowering.lower import Matches, lower_values
-from rulewright.engine.snapshot import Layout
+from rulewright.engine.snapshot import LAYOUT, Layout
 from rulewright.grammar import model as m
 from rulewright.grammar.functions.table import released
 from rulewright.grammar.text.printer import show
@@ -18,16 +18,14 @@ Row = tuple[Any, ...]
 
 def answer(row: Row, name: str) -> Any:
     """The value of one of the plan's `answers`, as Python's own."""
-    layout = row[0]
-    if (key := (answer, name)) not in layout.cache:
-        layout.cache[key] = _compile_answer(layout, name)
-    return layout.cache[key](row)
+    return row[LAYOUT].built(_compile_answer, name)(row)
 
 
 def worked_out(result: Any, value: m.Expr) -> Any:
     """What an expression on a result's names comes to, as Python's own."""
-    layout = result._row[0]
-    if (key := (worked_out, show(value))) not in layout.cache:
+    layout = result._layout
+    key = worked_out, show(value)  # By its text, because nodes that differ only as 1 does from true are equal.
+    if key not in layout.cache:
         plan, (lowered,) = lower_values(layout.plan, [value], layout.snapshot.extension)
         source = unpacking(plan)
         source.write(f"return {source.bind(released)}({source.expr(lowered)}, {source.bind(plan.kind(lowered))})")

@@ -257,7 +257,9 @@ class Source:
         elif _too_large(step.rules):
             self.write(f"{leaf} = int({self._follow(Forest(self.plan, [m.Line(m.Block(step.rules))], -1.0), '0.0')})")
         else:
-            self.write(f"{leaf} = -1")
+            last = step.rules[-1]
+            if last.when is not None or isinstance(last.then, m.Block):  # Only then may no rule match.
+                self.write(f"{leaf} = -1")
             self._first(step.rules, lambda position: f"{leaf} = {position}")
 
     def matches(self, step: Matches) -> None:

@@ -1,55 +1,43 @@
-"""The back end for one record: a plan compiled into one Python function, with the input checks inlined."""
+"""The back end for one record: a plan compiled into one Python function, with the input checks inlined.
+
+For `attribute age: integer from 18 to 90` and a decision of two rules, the function is much like this:
+
+    try:
+        v0 = record["age"]
+        if not (type(v0) is int and v0 >= 18 and v0 <= 90): v0 = read(v0)
+        problems = None
+    except Exception:
+        problems, [v0] = read_with_problems(record)
+    leaf = 0 if v0 < 25 else 1
+    if problems: _, problems, v0, leaf = voided((layout, problems, v0, leaf))
+    result = Result()
+    result._row = (layout, problems, v0, leaf)
+    result.rules = {"offer": rule_names[leaf]}
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from datetime import date
 from functools import partial
-from math import isinf, nan
+from math import isinf
 from sys import intern
 from typing import Any, TypeVar, assert_never, cast
 
 from rulewright.engine.deciding.record.codegen import Source, unpacking
 from rulewright.engine.deciding.record.decided import Decided
-from rulewright.engine.lowering.lower import Choice, Formula, LoweredRules, Matches, Sum, limits, lower_tests, number
+from rulewright.engine.deciding.record.inputs import held, is_table, missing, read_with_problems, write_check
+from rulewright.engine.lowering.lower import Choice, Formula, LoweredRules, Matches, Sum, lower_tests
 from rulewright.engine.lowering.plan import Fault
-from rulewright.engine.snapshot import Layout, Names, Snapshot
-from rulewright.errors import DataError, did_you_mean
+from rulewright.engine.snapshot import PROBLEMS, Layout, Names, Snapshot
 from rulewright.grammar import model as m
-from rulewright.grammar.functions import table
 from rulewright.grammar.walk import names, walk
-from rulewright.records.cells import find_columns, gap_codes, read_cell
-from rulewright.records.structured import nested_cell, read_list, read_timestamp
+
+__all__ = ["Record", "compile_plan", "compile_probe", "compile_test", "decide", "decider", "holds", "retire"]
+__all__ += ["is_table", "missing"]
 
 Record = Mapping[str, Any]
 D = TypeVar("D", bound=Decided)
-
-
-class _Checked:
-    """A value, as generated code holds it, that is let through the checks."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
-class _Reread(dict[str, _Checked]):
-    """A record whose cells have been read with care."""
-
-
-def is_table(given: object) -> bool:
-    return len(getattr(given, "shape", ())) == 2
-
-
-def missing(attribute: m.Attribute) -> str:
-    """The problem of a record in which a required attribute has no value."""
-    return f"`{attribute.name}` is missing"
-
-
-def held(value: m.Value | None, numeric: bool) -> Any:
-    """A value as generated code holds it."""
-    if not numeric:
-        return value
-    return nan if value is None else value.toordinal() if isinstance(value, date) else value
 
 
 def decide(snapshot: Snapshot, record: Record, decisions: Names = None) -> Decided:
@@ -59,9 +47,7 @@ def decide(snapshot: Snapshot, record: Record, decisions: Names = None) -> Decid
 
 def decider(layout: Layout, result_type: type[D]) -> Callable[[Record], D]:
     """The function that decides one record, which is compiled once."""
-    if result_type not in layout.cache:
-        layout.cache[result_type] = compile_plan(layout, result_type)
-    return layout.cache[result_type]
+    return layout.built(compile_plan, cast("Hashable", result_type))
 
 
 def holds(snapshot: Snapshot, condition: m.Condition, record: Record) -> bool:
@@ -84,59 +70,88 @@ def compile_test(snapshot: Snapshot, condition: m.Condition) -> Callable[[Record
 
 
 def compile_plan(
-    layout: Layout, result_type: type[D], other: Callable[[Any, Record, Any], D] | None = None
+    layout: Layout, result_type: type[D], method: Callable[[Any, Record, Any], D] | None = None
 ) -> Callable[..., D]:
     """The function that decides one record, and gives a `result_type`.
 
-    With the method `other`, it takes the same arguments, and hands on a call that names decisions or follows `retire`.
+    Given a `method`, the function can take its place. It then has the arguments `(self, record, decisions=None)`, and
+    passes a call on to the method if the call names decisions, or comes after `retire`.
     """
-    plan = layout.plan
-    source = Source(plan)
-    source.namespace |= {"Result": result_type, "layout": layout, "date": date, "other": other, "own": None}
-    if other:
-        source.write("if decisions is not own: return other(self, record, decisions)")
-    source.write("try:")
-    for attribute in plan.inputs.values():
-        _write_check(source, attribute)
-    source.write("pass", 1)
-    source.write("except Exception:")  # Whatever it was, the careful reading meets it again and names it.
-    source.write("return troubled(record)", 1)
-    kept, read = dict(source.variables), {name for step in plan.steps.values() for name in step.reads}
-    for name, step in plan.steps.items():
-        if isinstance(step, Choice):
-            kept[name] = f"leaf{source.variables[name]}"
-            source.choice(step, kept[name])
-            if name in read:
-                source.outcome(step, kept[name])
-        elif isinstance(step, Sum):
-            source.score(step)
-        elif isinstance(step, Matches):
-            source.matches(step)
-        elif isinstance(step, Formula):
-            source.write(f"{source.variables[name]} = {source.expr(step.value)}")
-        else:
-            assert_never(step)
+    source = Source(layout.plan)
+    source.namespace |= {"Result": result_type, "layout": layout, "date": date, "method": method, "default": None}
+    if method:
+        source.write("if decisions is not default: return method(self, record, decisions)")
+    _write_inputs(source, layout)
+    kept = _write_steps(source)
+    row = ", ".join(["problems", *kept.values()])
+    faults = [_fault_test(layout.plan, fault, kept[fault.subject]) for fault in layout.plan.faults]
+    source.write(f"if {' or '.join(['problems', *faults])}: _, {row} = {source.bind(_voided)}((layout, {row}))")
     source.write("result = Result()")
-    source.write(f"result._row = ({', '.join(['layout', 'None', *kept.values()])})")
-    if plan.faults:
-        tests = (_fault_test(plan, fault, source.variables[fault.subject]) for fault in plan.faults)
-        source.write(f"if ({' or '.join(tests)}) and type(record) is not {source.bind(_Reread)}:")
-        source.write(f"result._row = {source.bind(_voided)}(result._row, {{}})", 1)
+    source.write(f"result._row = (layout, {row})")
+    # Nearly every caller reads the rules, and a property would take four times as long as building them here.
+    rules = (f"{source.bind(intern(str(name)))}: {_rule_name(source, layout, name, kept)}" for name in layout.answered)
+    source.write(f"result.rules = {{{', '.join(rules)}}}")
     source.write("return result")
-    run = source.function(["self", "record", "decisions=None"] if other else ["record"])
-    source.namespace["troubled"] = partial(_troubled, layout, result_type)
-    return run
+    return source.function(["self", "record", "decisions=None"] if method else ["record"])
+
+
+def _write_inputs(source: Source, layout: Layout) -> None:
+    """Set each input's variable, and `problems`."""
+    source.write("try:")
+    for attribute in layout.plan.inputs.values():
+        write_check(source, attribute)
+    source.write("problems = None", 1)
+    source.write("except Exception:")  # Whatever it was, the second reading meets it again and names it.
+    inputs = ", ".join(source.variables[name] for name in layout.plan.inputs)
+    read = source.bind(partial(read_with_problems, layout.plan, layout.rulebook))
+    source.write(f"problems, [{inputs}] = {read}(record)", 1)
+
+
+def _write_steps(source: Source) -> dict[str, str]:
+    """Work out each step, and give the variable that a result keeps for each name. For a decision it is its leaf."""
+    kept = dict(source.variables)
+    read = {name for step in source.plan.steps.values() for name in step.reads}
+    for name, step in source.plan.steps.items():
+        match step:
+            case Choice():
+                kept[name] = f"leaf{source.variables[name]}"
+                source.choice(step, kept[name])
+                if name in read:
+                    source.outcome(step, kept[name])
+            case Sum():
+                source.score(step)
+            case Matches():
+                source.matches(step)
+            case Formula():
+                source.write(f"{source.variables[name]} = {source.expr(step.value)}")
+            case _:
+                assert_never(step)
+    return kept
+
+
+def _rule_name(source: Source, layout: Layout, name: str, kept: dict[str, str]) -> str:
+    """The expression that gives the name of a decision's rule that fired, or under `collect` the list of them."""
+    step = layout.chooser(name)
+    if step is None:
+        return "None"
+    rule_names = source.bind([*(leaf.name for leaf in step.leaves), None])  # No match is the position -1.
+    fired = kept[step.name]
+    if isinstance(step, Matches):
+        return f"None if {fired} is None else [*map({rule_names}.__getitem__, {fired})]"
+    return f"{rule_names}[{fired}]"
 
 
 def _fault_test(plan: LoweredRules, fault: Fault, variable: str) -> str:
     if fault.kind == "overlap":
         return f"len({variable}) > 1"
-    return f"inf in map(abs, {variable} or ())" if m.is_list(plan.kinds[fault.subject]) else f"abs({variable}) == inf"
+    if m.is_list(plan.kinds[fault.subject]):
+        return f"inf in map(abs, {variable} or ())"
+    return f"abs({variable}) == inf"
 
 
 def retire(run: Callable[..., Decided]) -> None:
-    """Make a compiled function hand on every call."""
-    run.__globals__["own"] = object()
+    """Make a compiled function pass every call on to the method whose place it took."""
+    run.__globals__["default"] = object()
 
 
 def compile_probe(
@@ -152,99 +167,10 @@ def compile_probe(
     return source.function(["result"])
 
 
-def _write_check(source: Source, attribute: m.Attribute) -> None:
-    """Read one cell. What is plainly valid passes here, and `read_cell` judges the rest."""
-    v, numeric = source.variables[attribute.name], source.plan.is_numeric(m.Name(attribute.name))
-    read = f"{source.bind(partial(_read, attribute, numeric))}({v})"
-    key = source.bind(intern(str(attribute.name)))
-    if "." in attribute.name:
-        source.write(f"{v} = record[{key}] if {key} in record else {source.bind(nested_cell)}(record, {key})", 1)
-    else:
-        source.write(f"{v} = record[{key}]", 1)
-    if attribute.type == "timestamp" or m.is_list(attribute.type):
-        return source.write(f"{v} = {read}", 1)
-    if attribute.missing and not (
-        attribute.type in ("number", "integer") or (attribute.type == "text" and attribute.values)
-    ):
-        return source.write(f"{v} = {read}", 1)  # Any such cell may spell a code for a missing value.
-    if attribute.type == "boolean":
-        plain = " or ".join(f"{v} is {bool(value)}" for value in attribute.values or (True, False))
-    elif attribute.type == "text":
-        # Text that `read_cell` would change has space at an end, or is not ASCII, or spells a listed value.
-        free = f"type({v}) is str and {v}.isascii() and {v}.strip() == {v} != ''"
-        plain = f"{v} in {source.bind(frozenset(attribute.values))}" if attribute.values else free
-    else:
-        if attribute.type == "number":
-            plain = f"type({v}) is float and {_valid(source, attribute, v, v)}"
-            read = f"t if type({v}) is int and {_valid(source, attribute, f'(t := {v} + 0.0)', 't')} else {read}"
-        elif attribute.type == "integer":
-            plain = f"type({v}) is int and {_valid(source, attribute, v, v)}"
-        else:
-            plain = f"type({v}) is date and {_valid(source, attribute, f'(t := {v}.toordinal())', 't')}"
-    if attribute.optional:
-        read = f"{'nan' if numeric else None} if {v} is None else {read}"
-    source.write(f"if not ({plain}): {v} = {read}", 1)
-    if attribute.type == "date":
-        source.write(f"else: {v} = t", 1)
-
-
-def _valid(source: Source, attribute: m.Attribute, first: str, again: str) -> str:
-    """The test of a number's range and domain. It is first written as `first`, and from then on as `again`."""
-    low, high = limits(attribute)
-    test = f"{first} >= {low!r} and {again} <= {high!r}"
-    if attribute.values and not attribute.open:
-        test += f" and {again} in {source.bind(frozenset(map(number, attribute.values)))}"
-    if codes := frozenset(code for code in gap_codes(attribute).numbers if low <= code <= high):
-        test += f" and {again} not in {source.bind(codes)}"
-    return test
-
-
-def _read(attribute: m.Attribute, numeric: bool, cell: object) -> Any:
-    if isinstance(cell, _Checked):
-        return cell.value
-    value: Any
-    if attribute.type == "timestamp":
-        value = read_timestamp(attribute, cell)
-    elif m.is_list(attribute.type):
-        value = table.held(read_list(attribute, cell))
-    else:
-        value = read_cell(attribute, cell)
-    if value is None and not attribute.optional:
-        raise DataError(missing(attribute))
-    return held(value, numeric)
-
-
-def _troubled(layout: Layout, result_type: type[D], record: Record) -> D:
-    """Decide with each bad cell as a missing one, and then void every step that needs such a cell."""
-    plan = layout.plan
-    if is_table(record):
-        raise DataError("This is a table, not one record. Use decide_frame.")
-    if not hasattr(record, "keys"):
-        raise DataError(f"A record is a mapping from attribute names to values, not a {type(record).__name__}.")
-    keys = set(record.keys())
-    spelt_as = find_columns(keys, plan.inputs, required=False)  # As a table's columns are found.
-    cells, problems = _Reread(), {}
-    for name, attribute in plan.inputs.items():
-        numeric = plan.is_numeric(m.Name(name))
-        try:
-            try:
-                cell = record[spelt_as[name]] if name in spelt_as else nested_cell(record, name)
-            except KeyError:
-                hint = did_you_mean(name, keys - layout.rulebook.attributes.keys())
-                gap = " from the record. Give it as None if it has no value" * attribute.optional
-                raise DataError(missing(attribute) + gap + (hint and "." + hint)) from None
-            cells[name] = _Checked(_read(attribute, numeric, cell))
-        except DataError as error:
-            cells[name], problems[name] = _Checked(held(None, numeric)), str(error)
-    result = decider(layout, result_type)(cells)
-    result._row = _voided(result._row, problems)
-    return result
-
-
-def _voided(given: tuple[Any, ...], problems: dict[str, str]) -> tuple[Any, ...]:
-    """A result's tuple with these inputs' problems and its faults, and no value in the steps that they void."""
-    layout, _, *rest = given
-    plan, row = layout.plan, [layout, None, *rest]
+def _voided(given: tuple[Any, ...]) -> list[Any]:
+    """A result's row with its faults among its problems, and no value in any step that a problem makes void."""
+    layout, input_problems, *_ = row = list(given)
+    plan, problems = layout.plan, dict(input_problems or {})
     void = {name for name, step in plan.steps.items() if not problems.keys().isdisjoint(step.needs)}
     for fault in plan.faults:
         found = row[layout.slots[fault.subject]]
@@ -260,5 +186,5 @@ def _voided(given: tuple[Any, ...], problems: dict[str, str]) -> tuple[Any, ...]
         void |= fault.voids
     for name in void:
         row[layout.slots[name]] = -1 if name in layout.fired else held(None, plan.is_numeric(m.Name(name)))
-    row[1] = problems or None
-    return tuple(row)
+    row[PROBLEMS] = problems or None
+    return row

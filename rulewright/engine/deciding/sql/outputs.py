@@ -11,7 +11,7 @@ from rulewright.engine.deciding.sql.dialects import Dialect
 from rulewright.engine.deciding.sql.functions import dates, lists
 from rulewright.engine.deciding.sql.syntax import Branch, case, when
 from rulewright.engine.deciding.sql.translate import Translation
-from rulewright.engine.lowering.plan import Choice, Formula, LoweredRules, Matches, Sum
+from rulewright.engine.lowering.plan import Choice, Formula, LoweredRules, Matches
 from rulewright.engine.snapshot import Layout
 from rulewright.grammar import model as m
 from rulewright.grammar.values import spelt
@@ -33,9 +33,8 @@ class Column(NamedTuple):
 def added_columns(layout: Layout, sql: Translation, scores: bool, probabilities: bool) -> dict[str, str]:
     """Add all of the plan's steps, and give each new column's SQL by its name."""
     columns, problem = answer_columns(layout, sql, probabilities)
-    for name, step in layout.plan.named.items():
-        if scores and isinstance(step, Sum) and name not in layout.answered:
-            columns.append(Column(name, "", sql.sql.names[name]))
+    for name in layout.scores_read if scores else ():
+        columns += [Column(name, suffix, text) for suffix, text in _value_columns(layout.plan, name, sql)]
     added: dict[str, str] = {}
     for column in columns:
         added[free_name(column.owner + column.suffix, {"problem", *added})] = column.sql
