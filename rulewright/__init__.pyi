@@ -21,8 +21,8 @@ from rulewright.engine.log.entries import Replay as Replay
 from rulewright.engine.log.log import DecisionLog as DecisionLog
 from rulewright.engine.log.search import LogFilter as LogFilter
 from rulewright.engine.proof_tree import Proof as Proof
-from rulewright.engine.recommending.advise import Advice as Advice
-from rulewright.engine.recommending.advise import Advised as Advised
+from rulewright.engine.recommending.advice import Advice as Advice
+from rulewright.engine.recommending.advice import Advised as Advised
 from rulewright.engine.recommending.plans import Plan as Plan
 from rulewright.engine.recommending.plans import Plans as Plans
 from rulewright.engine.result import Result as Result

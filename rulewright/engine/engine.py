@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from rulewright.engine.explaining.why import Proof
     from rulewright.engine.files import Written
     from rulewright.engine.log.writing import Writer
-    from rulewright.engine.recommending.advise import Advised
+    from rulewright.engine.recommending.advice import Advised
     from rulewright.engine.recommending.recommend import Goal, Plans
     from rulewright.kb.store import KnowledgeBase
     from rulewright.records.options import ReadOptions

@@ -14,36 +14,44 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import children, names
 
 REMEMBERED = 1024  # combinations of values for which a guard keeps its verdicts
+ALL_RULES = -1  # every bit is set
+ABSENT = object()  # in place of a value that a record lacks, since None is a gap
 
 
 class Guard:
     """Sets of rules are bits of an integer. Rules that change the constraint's attributes alike share one verdict."""
 
-    def __init__(self, claim: m.Claim, rulebook: Rulebook, changes: Mapping[Step, int]) -> None:
+    def __init__(self, claim: m.Claim, rulebook: Rulebook, rules_by_step: Mapping[Step, int]) -> None:
         self.condition = implication(claim)
         self.inputs = {
             test: {name for name in rulebook.needs(names(test)) if name in rulebook.attributes}
             for test in _tests(self.condition)
         }
         self.reads = sorted(set().union(*self.inputs.values()))
-        self.groups: list[tuple[tuple[Step, ...], int]] = [((), -1)]
-        for change, rules in changes.items():
-            if change.attribute in self.reads:
-                halves = (((*made, change), group & rules) for made, group in self.groups)
-                self.groups = [(made, group & ~rules) for made, group in self.groups] + list(halves)
-                self.groups = [(made, group) for made, group in self.groups if group]
+        # The rules, grouped by the steps that they make on the constraint's attributes. Each step splits each group.
+        self.groups: dict[tuple[Step, ...], int] = {(): ALL_RULES}
+        for step, rules in rules_by_step.items():
+            if step.attribute in self.reads:
+                split = {steps: group & ~rules for steps, group in self.groups.items()}
+                split |= {(*steps, step): group & rules for steps, group in self.groups.items()}
+                self.groups = {steps: group for steps, group in split.items() if group}
+        # By the values that the constraint reads: the rules that have been judged, and those of them that passed.
         self._verdicts: dict[tuple[Any, ...], tuple[int, int]] = {}
 
-    def passing(self, snapshot: Snapshot, values: Mapping[str, Any], live: int, moved: Mapping[Step, Landing]) -> int:
+    def passing(
+        self, snapshot: Snapshot, values: Mapping[str, Any], live: int, landings: Mapping[Step, Landing]
+    ) -> int:
         """Those of the live rules that leave this record within the constraint."""
-        key = tuple([values.get(name, ...) for name in self.reads])
+        key = tuple([values.get(name, ABSENT) for name in self.reads])
         judged, passed = self._verdicts.get(key, (0, 0))
-        if fresh := live & ~judged:
-            for made, group in self.groups:
-                if fresh & group:
-                    changed = {c.attribute: moved[c].value if c in moved else c.new for c in made}
+        unjudged = live & ~judged
+        if unjudged:
+            for steps, group in self.groups.items():
+                if unjudged & group:
+                    changed = {step.attribute: landings.get(step, step).new for step in steps}
                     judged |= group
-                    passed |= group if self._allows(snapshot, values, changed) else 0
+                    if self._allows(snapshot, values, changed):
+                        passed |= group
             if len(self._verdicts) >= REMEMBERED:
                 self._verdicts.clear()
             self._verdicts[key] = judged, passed
@@ -77,9 +85,12 @@ def _truth(condition: m.Condition, tests: Mapping[m.Condition, bool]) -> bool | 
     """Kleene's logic, in which a test that is not given is unknown."""
     match condition:
         case m.Not(part):
-            return None if (truth := _truth(part, tests)) is None else not truth
+            truth = _truth(part, tests)
+            return None if truth is None else not truth
         case m.And(parts) | m.Or(parts):
-            settling = isinstance(condition, m.Or)
+            decisive = isinstance(condition, m.Or)  # One true part settles an `or`, and one false part an `and`.
             truths = [_truth(part, tests) for part in parts]
-            return settling if settling in truths else None if None in truths else not settling
+            if decisive in truths:
+                return decisive
+            return None if None in truths else not decisive
     return tests.get(condition)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rulewright.engine.deciding.frame.inputs import Problems, check_frame, columns
 from rulewright.engine.deciding.record.compile import is_table, missing
@@ -35,7 +36,7 @@ def read_rows(
     check_frame(frame, attributes)
     problems: dict[int, list[str]] = {}
     for name, attribute in attributes.items():
-        values, faults = _values(attribute, given[name], options)
+        values, faults = read_cells(attribute, given[name], options)
         read.append(values)
         for row, value in enumerate(values):
             if value is None and (row in faults or not attribute.optional):
@@ -44,14 +45,16 @@ def read_rows(
         yield tuple(values[row] for values in read), PROBLEM_SEPARATOR.join(problems.get(row, ()))
 
 
-def _values(attribute: Attribute, cells: Any, options: ReadOptions | None) -> tuple[list[Any], Problems]:
+def read_cells(attribute: Attribute, cells: Any, options: ReadOptions | None) -> tuple[list[Any], Problems]:
     """Each cell's value, or None if it is missing or bad.
 
     A timestamp stays text, because two datetimes of one instant are equal even where their dates and hours differ.
     """
     if attribute.type != "timestamp" and not is_list(attribute.type):
         column, faults = read_column(attribute, cells, options)
-        return [column.value(cell) if cell == cell else None for cell in column.data.tolist()], faults
+        positions, distinct = pd.factorize(column.data)  # A gap is at position -1.
+        typed = [*map(column.value, distinct.tolist()), None]
+        return [typed[position] for position in positions.tolist()], faults
     array = cells if isinstance(cells, np.ndarray) else as_array(cells)
     values: list[Any] = [None] * len(array)
     faults = {}

@@ -15,7 +15,7 @@ from rulewright.grammar import model as m
 
 DEPTHS = (0.5, 0.25)  # How far into a band a move goes: the middle, or halfway there if bounds or steps forbid that.
 OPEN_WIDTH = 0.4  # An open band with no closed one to go by is taken to be this share of its edge wide.
-TOKEN_STEP = 0.02  # A smaller share of a number is no real change, unless its attribute declares such a step.
+TINY_STEP = 0.02  # A smaller share of a number is no real change, unless its attribute declares such a step.
 
 
 class Step(NamedTuple):
@@ -33,9 +33,10 @@ class Step(NamedTuple):
 
 
 class Landing(NamedTuple):
-    """The value that a step leads to, and its cost, which is infinite if the step is not allowed."""
+    """One record's move by a step, and its cost, which is infinite if the step is not allowed."""
 
-    value: Any
+    old: Any
+    new: Any
     cost: float
 
 
@@ -47,14 +48,14 @@ def steps_of(action: m.Action) -> tuple[Step, ...]:
 def land(attribute: m.Attribute, step: Step, old: Any) -> Landing:
     """Where a step takes a record whose value is `old`."""
     if old in attribute.code_values:
-        return Landing(None, inf)
-    nearest = Landing(*move(attribute, old, step.new))
+        return Landing(old, None, inf)
+    nearest = Landing(old, *move(attribute, old, step.new))
     band = step.new
     if not isinstance(band, m.Band) or attribute.values or not isfinite(nearest.cost) or band.low <= old < band.high:
         return nearest
-    is_smooth = attribute.type == "number" and not attribute.step
-    is_token = is_smooth and abs(nearest.value - old) < TOKEN_STEP * abs(old)
-    if not step.measured and not is_token:
+    is_continuous = attribute.type == "number" and not attribute.step
+    is_tiny = is_continuous and abs(nearest.new - old) < TINY_STEP * abs(old)
+    if not step.measured and not is_tiny:
         return nearest
     rising = old < band.low
     width = _width(attribute, band, step.old, rising)
@@ -63,11 +64,12 @@ def land(attribute: m.Attribute, step: Step, old: Any) -> Landing:
             inner = m.Band(tidy_cost(band.low + depth * width), band.high)
         else:
             inner = m.Band(band.low, nextafter(tidy_cost(band.high - depth * width), inf))
-        if isfinite((landing := Landing(*move(attribute, old, inner))).cost):
+        landing = Landing(old, *move(attribute, old, inner))
+        if isfinite(landing.cost):
             return landing
     # A band that holds a single whole number or step has no middle to go on to.
-    is_narrow = not is_smooth and width < 2 * (attribute.step or 1)
-    return nearest if is_narrow else Landing(None, inf)
+    is_narrow = not is_continuous and width < 2 * (attribute.step or 1)
+    return nearest if is_narrow else Landing(old, None, inf)
 
 
 def _width(attribute: m.Attribute, band: m.Band, origin: m.Value | m.Band | None, rising: bool) -> float:

@@ -200,3 +200,39 @@ def test_each_record_has_its_own_worth_in_every_way_of_asking(tmp_path):
     assert counts == written and records[1]["changes"] == {"plan": "year"}
     with pytest.raises(rw.DataError, match='Did you mean "worth"'):
         engine.advise(frame, gain="wort")
+
+
+def test_advice_says_whether_its_gain_is_the_records_own():
+    record, frame = {"tenure": 3, "plan": "month"}, make_churn(1000)
+    assert rw.Engine(rw.parse(PLANS + DECISION)).advise(record)[0].basis == "decision"
+    assert rw.Engine(rw.parse(PLANS + DECISION)).advise({"plan": "month"})[0].basis == "rule average"
+    rulebook = mined(frame)
+    own, average = (rw.Engine(rules).advise(frame.head(50)) for rules in (rulebook, as_format_1(rulebook)))
+    assert set(own["basis"].dropna()) == {"score"} and not own.attrs["notes"]
+    assert set(average["basis"].dropna()) == {"rule average"} and "rule average" in average.attrs["notes"][0]
+
+
+def test_nested_keys_and_other_letter_cases_are_found_in_every_way_of_asking(tmp_path):
+    engine = rw.Engine(
+        rw.parse("""attribute `account.plan`: {"month", "year"} flexible. attribute tenure: integer.
+        action if tenure < 9 change `account.plan` from "month" to "year" then churn from 1 to 0 shift 0.5.""")
+    )
+    records = [{"Tenure": 3, "account": {"plan": plan, "worth": 40}} for plan in ("month", "year")]
+    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, records)))
+    assert [[each.gain for each in engine.advise(record, gain="account.worth")] for record in records] == [[20], []]
+    for table in pd.DataFrame(records), tmp_path / "in.jsonl":
+        assert engine.advise(table, gain="account.worth")["gain"].fillna(0).tolist() == [20, 0]
+        assert engine.advise_records(table, gain="account.worth")[1].gain == 20
+
+
+def test_rules_on_timestamps_and_lists_read_each_records_own_clock():
+    engine = rw.Engine(
+        rw.parse("""attribute at: timestamp. attribute tags: list of text. attribute call: boolean flexible.
+        constraint if hour(at) >= 20 then call = false.
+        action if at > timestamp("2024-01-01T00:00:00Z") and contains(tags, "new")
+          change call from false to true then churn from 1 to 0 shift 0.5.""")
+    )
+    times = ["2024-05-01T18:00:00Z", "2024-05-01T21:00:00+03:00", "2023-05-01T18:00:00Z"]
+    records = [{"at": at, "tags": ["new"], "call": False} for at in times]
+    assert [len(engine.advise(record)) for record in records] == [1, 0, 0]
+    assert engine.advise(pd.DataFrame(records))["rule"].notna().tolist() == [True, False, False]
