@@ -3,14 +3,13 @@
 Gini is on held-out rows: the mean of five stratified folds, or the first of them for a table of over 5,000 rows. Bins
 are those that hold a training row, in attributes with more than one, so optbinning's empty "Special" and "Missing"
 do not count against it. Time is the processor's, for a fit, after each has been run once.
-
-It needs: pip install optbinning
 """
 
 import sys
 import time
 import warnings
-from statistics import mean
+from statistics import mean, median
+from typing import NamedTuple
 
 import pandas as pd
 from common import show, table, verdict
@@ -30,7 +29,17 @@ TABLES = (
 ONE_FOLD_ROWS = 5000
 
 
-def ours(train: pd.DataFrame, test: pd.DataFrame, target: str) -> tuple[float, int, float]:
+class Figures(NamedTuple):
+    gini: float
+    bins: float
+    seconds: float
+
+
+def averaged(runs: list[Figures]) -> Figures:
+    return Figures(*(mean(map(float, each)) for each in zip(*runs)))
+
+
+def ours(train: pd.DataFrame, test: pd.DataFrame, target: str) -> Figures:
     start = time.process_time()
     card = rw.learn(train, target, method="scorecard")
     seconds = time.process_time() - start
@@ -39,10 +48,10 @@ def ours(train: pd.DataFrame, test: pd.DataFrame, target: str) -> tuple[float, i
     chances = chances.fillna((train[target] == "bad").mean())
     (score,) = card.scores.values()
     bins = sum(len(line.points.rules) for line in score.lines if isinstance(line.points, Block))
-    return 2 * roc_auc_score(test[target] == "bad", chances) - 1, bins, seconds
+    return Figures(2 * roc_auc_score(test[target] == "bad", chances) - 1, bins, seconds)
 
 
-def theirs(train: pd.DataFrame, test: pd.DataFrame, target: str) -> tuple[float, int, float]:
+def theirs(train: pd.DataFrame, test: pd.DataFrame, target: str) -> Figures:
     names = [name for name in train if name != target]
     text = list(train[names].select_dtypes(exclude="number"))
     x, x_test = (each[names].astype(dict.fromkeys(text, object)) for each in (train, test))
@@ -55,11 +64,8 @@ def theirs(train: pd.DataFrame, test: pd.DataFrame, target: str) -> tuple[float,
     ).fit(x, (train[target] == "bad").astype(int), metric_missing="empirical")
     seconds = time.process_time() - start
     filled = card.table("detailed").query("Count > 0").groupby("Variable").size()
-    return (
-        2 * roc_auc_score(test[target] == "bad", card.predict_proba(x_test)[:, 1]) - 1,
-        filled[filled > 1].sum(),
-        seconds,
-    )
+    gini = 2 * roc_auc_score(test[target] == "bad", card.predict_proba(x_test)[:, 1]) - 1
+    return Figures(gini, filled[filled > 1].sum(), seconds)
 
 
 def splits(name: str) -> list[tuple[pd.DataFrame, pd.DataFrame, str]]:
@@ -72,22 +78,34 @@ def splits(name: str) -> list[tuple[pd.DataFrame, pd.DataFrame, str]]:
     ]
 
 
+def side_by_side(name: str, own: Figures, peer: Figures) -> list:
+    return [name, own.gini, peer.gini, own.bins, peer.bins, own.seconds, peer.seconds]
+
+
 def main() -> None:
     warnings.simplefilter("ignore")
-    first = [run(*splits("crx")[0])[2] for run in (ours, theirs)]
-    rows = []
-    for name in sys.argv[1:] or TABLES:
+    first_fold = splits("crx")[0]
+    own_cold, peer_cold = ours(*first_fold), theirs(*first_fold)
+    names = sys.argv[1:] or TABLES
+    own_by_table, peer_by_table = [], []
+    for name in names:
         folds = splits(name)
-        means = [map(mean, zip(*(map(float, run(*fold)) for fold in folds))) for run in (ours, theirs)]
-        rows.append([name, *(figure for pair in zip(*means) for figure in pair)])
-    gini, peer_gini, bins, peer_bins, seconds, peer_seconds = means = [mean(each) for each in list(zip(*rows))[1:]]
+        own_by_table.append(averaged([ours(*fold) for fold in folds]))
+        peer_by_table.append(averaged([theirs(*fold) for fold in folds]))
+    own, peer = averaged(own_by_table), averaged(peer_by_table)
+    rows = [*map(side_by_side, names, own_by_table, peer_by_table), side_by_side("mean", own, peer)]
     header = ["table", "Gini", "optbinning", "bins", "optbinning", "seconds", "optbinning"]
-    show("A scorecard beside optbinning's", header, [*rows, ["mean", *means]])
+    show("A scorecard beside optbinning's", header, rows)
+
+    leads = sorted(one.gini - other.gini for one, other in zip(own_by_table, peer_by_table))
+    bins, seconds = own.bins / peer.bins, own.seconds / peer.seconds
     targets = [
-        ["mean Gini, less optbinning's", gini - peer_gini, "at least 0", verdict(gini >= peer_gini)],
-        ["bins, as a share of its", bins / peer_bins, "at most 0.5", verdict(bins <= peer_bins / 2)],
-        ["time, as a share of its", seconds / peer_seconds, "at most 0.5", verdict(seconds <= peer_seconds / 2)],
-        ["the first fit in a process, on crx", first[0], f"optbinning: {first[1]:.2f}", ""],
+        ["mean Gini, less optbinning's", mean(leads), "at least 0", verdict(mean(leads) >= 0)],
+        ["the same without our best table", mean(leads[:-1] or leads), "", ""],
+        ["the median table's", median(leads), "", ""],
+        ["bins, as a share of its", bins, "at most 0.5", verdict(bins <= 0.5)],
+        ["time, as a share of its", seconds, "at most 0.5", verdict(seconds <= 0.5)],
+        ["the first fit in a process, on crx", own_cold.seconds, f"optbinning: {peer_cold.seconds:.2f}", ""],
     ]
     show("Targets", ["figure", "measured", "target", ""], targets)
 

@@ -10,7 +10,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,14 +20,19 @@ from rulewright.extractors.cards.logistic import STEP_RIDGE, fit_logistic, fit_l
 from rulewright.extractors.cards.shapes import turns
 from rulewright.extractors.methods.scorecard.cells import Cells
 
-# What a split must save, in nats. A new attribute must save 1, as in Akaike's criterion, and some of what the best of
-# its cuts gains by luck. A further bin costs less, since the ridge keeps a needless step small. These were chosen on
-# ten public tables that the benchmark does not use.
-SPLIT_NATS, ENTRY_NATS, NATS_PER_LOG_CUT = 0.5, 0.5, 0.25
+# The price of a split: what it must save of the log loss, in nats. The prices are lower than Akaike's 1 for each
+# parameter, because the ridge already shrinks a needless step, and many weak attributes together rank better than
+# the few strong ones. They were chosen on 21 public tables that no benchmark uses.
+SPLIT_NATS = 0.1
+NATS_PER_ROW = 5e-5  # With very many rows nearly any split is real, but few matter.
+ENTRY_NATS = 0.3  # more for an attribute's first split
+NATS_PER_LOG_CUT = 0.25  # and a selection penalty for it, since the best of many cuts gains something by chance
+NATS_PER_CATEGORY = 0.32  # The best grouping of categories gains about 1 / pi for each by chance.
 TURN_NATS = 3.0  # more for a turn, which a committee will question
-NATS_PER_CATEGORY = 0.32  # What the best grouping of categories gains by luck is about 1 / pi for each.
-NATS_PER_ROW = 1e-4  # With very many rows nearly any split is real, but few matter.
-ROUGH = 0.5  # While searching, a fit may stop this many nats short.
+SEARCH_TOLERANCE = 0.5  # While searching, a fit may stop this many nats short.
+# A split is dropped only if it saves less than this share of its price. The saving is estimated in one way to add it
+# and in another to drop it, and the two differ a little.
+KEEP_SHARE = 0.8
 MOST_SPLITS = 150
 
 
@@ -105,25 +109,40 @@ class Search:
         self.price = SPLIT_NATS + NATS_PER_ROW * weights.sum()
 
     def run(self) -> None:
+        """Put in what the user asked for, then the best split for as long as one pays, and last the gaps and codes."""
         for candidate in self.candidates:
             if candidate.given:
-                cells = np.arange(len(candidate.sizes))
-                regular = cells < candidate.cells.regular
-                for cell in range(int(candidate.cells.ordered), candidate.cells.regular):
-                    self._add(candidate, regular & (cells >= cell if candidate.cells.ordered else cells == cell), 0)
+                self._add_given_bins(candidate)
         self._fit()
         for candidate in self.candidates:
             if candidate.forced and not candidate.splits and (offer := self._best([candidate])):
-                self._add(candidate, offer.inside, 0)
+                self._add(candidate, offer.inside, price=0)
                 self._fit()
-        while len(self.splits) < MOST_SPLITS and (offer := self._best(self.candidates)) and offer.profit > 0:
+        while len(self.splits) < MOST_SPLITS:
+            offer = self._best(self.candidates)
+            if offer is None or offer.profit <= 0:
+                break
             self._add(offer.owner, offer.inside, self.price)
             self._fit()
         for candidate in self.candidates:
-            for inside in self._specials(candidate) if candidate.splits else ():
-                if not any((split.inside == inside).all() for split in candidate.splits):
-                    self._add(candidate, inside, 0)
+            if candidate.splits:
+                self._add_specials(candidate)
         self._fit(last=True)
+
+    def _add_given_bins(self, owner: Candidate) -> None:
+        cells = np.arange(len(owner.sizes))
+        is_regular = cells < owner.cells.regular
+        for cell in range(owner.cells.regular):
+            if not owner.cells.ordered:
+                self._add(owner, cells == cell, price=0)
+            elif cell > 0:
+                self._add(owner, is_regular & (cells >= cell), price=0)
+
+    def _add_specials(self, owner: Candidate) -> None:
+        """An attribute's table has a line for each gap and code anyway, so their points cost nothing more."""
+        for inside in self._specials(owner):
+            if not any((split.inside == inside).all() for split in owner.splits):
+                self._add(owner, inside, price=0)
 
     def _add(self, owner: Candidate, inside: np.ndarray, price: float) -> None:
         split = Split(owner, inside, price)
@@ -137,34 +156,38 @@ class Search:
         while True:
             start = np.array([self.intercept, *(split.coefficient for split in self.splits)])
             ridge = np.append(0, np.full(len(self.splits), STEP_RIDGE))
-            fitter = fit_loosening if last else partial(fit_logistic, tolerance=ROUGH)
-            fit = fitter(self.features, self.y, self.weights, ridge, start)
+            if last:
+                fit = fit_loosening(self.features, self.y, self.weights, ridge, start)
+            else:
+                fit = fit_logistic(self.features, self.y, self.weights, ridge, start, tolerance=SEARCH_TOLERANCE)
             self.intercept, self.log_odds = float(fit.coefficients[0]), fit.log_odds
             for split, coefficient in zip(self.splits, fit.coefficients[1:].tolist()):
                 split.coefficient = coefficient
             # Wald's estimate of the loss that dropping each would add.
-            worth = dict(zip(self.splits, (fit.coefficients**2 / np.linalg.inv(fit.hessian).diagonal() / 2)[1:]))
-            doomed = [split for each in self.candidates if each.splits for split in _misshapen(each)]
-            # At a discount, so that a split that barely paid is not dropped for the difference between two estimates.
-            doomed = doomed or [split for split in self.splits if not last and worth[split] < 0.8 * split.price]
-            if not doomed:
+            variances = np.linalg.inv(fit.hessian).diagonal()
+            saved = dict(zip(self.splits, (fit.coefficients**2 / variances / 2)[1:]))
+            unwanted = [split for each in self.candidates if each.splits for split in _misshapen(each)]
+            if not unwanted and not last:
+                unwanted = [split for split in self.splits if saved[split] < KEEP_SHARE * split.price]
+            if not unwanted:
                 return
-            weakest = min(doomed, key=worth.__getitem__)
+            weakest = min(unwanted, key=saved.__getitem__)
             self.features = np.delete(self.features, 1 + self.splits.index(weakest), axis=0)
             self.splits.remove(weakest)
             weakest.owner.splits.remove(weakest)
 
     def _best(self, candidates: list[Candidate]) -> Offer | None:
+        """The most profitable split that the budget has room for."""
         chances = expit(self.log_odds)
         residuals, curvatures = self.weights * (self.y - chances), self.weights * chances * (1 - chances)
-        room = (
-            self.budget - sum(_terms(each) for each in self.candidates if each.splits)
-            if self.budget < math.inf
-            else 1e9
-        )
+        room = self.budget
+        if room < math.inf:
+            room -= sum(_terms(each) for each in self.candidates if each.splits)
         offers: list[Offer] = []
         for each in candidates:
-            if not each.given and room >= 1 + (0 if each.splits else len(each.cells.specials)):
+            # A new attribute also brings a line for each of its gaps and codes.
+            needed = 1 if each.splits else 1 + len(each.cells.specials)
+            if not each.given and needed <= room:
                 offers += self._offers(each, each.cells.sums(residuals), each.cells.sums(curvatures))
         return max(offers, key=lambda offer: offer.profit, default=None)
 
@@ -175,32 +198,35 @@ class Search:
                 yield np.arange(len(owner.sizes)) == cell
 
     def _offers(self, owner: Candidate, residuals: np.ndarray, curvatures: np.ndarray) -> Iterator[Offer]:
-        """The best split of each bin, and each gap or code that is not yet apart."""
+        """The best split of each bin, and each gap or code that is not yet apart. The arrays hold sums by cell."""
+        price = self.price if owner.splits else self.price + ENTRY_NATS
         for inside in self._specials(owner):
             if inside.tobytes() not in owner.tried:
                 saved = residuals[inside][0] ** 2 / (curvatures[inside][0] + STEP_RIDGE) / 2
-                yield Offer(saved - self.price - (0 if owner.splits else ENTRY_NATS), owner, inside)
+                yield Offer(saved - price, owner, inside)
         bins, steps = owner.bins(), [split.coefficient for split in owner.steps()]
-        for number in range(bins[-1] + 1 if owner.cells.ordered else bins.max() + 1):
+        for number in range(bins.max() + 1):
             cells = np.flatnonzero(bins == number)
             if len(cells) < 2:
                 continue
             if not owner.cells.ordered:
+                # In the order of their own effects, the best grouping of categories is one cut (Fisher, 1958).
                 cells = cells[np.argsort(residuals[cells] / (curvatures[cells] + STEP_RIDGE), kind="stable")]
             saved, rises = self._savings(residuals[cells], curvatures[cells], owner.sizes[cells])
-            prices = np.full(len(saved), self.price + (0 if owner.splits else ENTRY_NATS))
             if owner.cells.ordered:
-                up, down = (_shape_price(owner, steps, number, step) for step in (1, -1))
-                prices += 0 if owner.splits else NATS_PER_LOG_CUT * math.log(len(saved))
-                profits = saved - prices - np.where(rises, up, down)
+                selection_penalty = 0 if owner.splits else NATS_PER_LOG_CUT * math.log(len(saved))
+                up, down = _shape_price(owner, steps, number, 1), _shape_price(owner, steps, number, -1)
+                profits = saved - price - selection_penalty - np.where(rises, up, down)
             else:
-                prices += NATS_PER_CATEGORY * (len(cells) - 2)
-                profits = saved - prices
-            if profits[best := int(profits.argmax())] > -np.inf:
-                inside = np.zeros(len(owner.sizes), dtype=bool)
-                inside[slice(cells[best + 1], owner.cells.regular) if owner.cells.ordered else cells[best + 1 :]] = True
-                if inside.tobytes() not in owner.tried:
-                    yield Offer(float(profits[best]), owner, inside)
+                profits = saved - price - NATS_PER_CATEGORY * (len(cells) - 2)
+            best = int(profits.argmax())
+            inside = np.zeros(len(owner.sizes), dtype=bool)
+            if owner.cells.ordered:
+                inside[cells[best + 1] : owner.cells.regular] = True
+            else:
+                inside[cells[best + 1 :]] = True
+            if profits[best] > -np.inf and inside.tobytes() not in owner.tried:
+                yield Offer(float(profits[best]), owner, inside)
 
     def _savings(
         self, residuals: np.ndarray, curvatures: np.ndarray, sizes: np.ndarray
@@ -208,10 +234,11 @@ class Search:
         """For a cut after each cell but the last: the score test's estimate of the nats saved, and if points rise."""
         residual, curvature, rows = residuals.cumsum(), curvatures.cumsum(), sizes.cumsum()
         share = curvature[:-1] / (curvature[-1] + 1e-12)
-        pull = share * residual[-1] - residual[:-1]
-        saved = pull**2 / (curvature[:-1] * (1 - share) + STEP_RIDGE) / 2
+        # The residual above the cut, beyond the part of it that moving the whole bin would take away.
+        gradient = share * residual[-1] - residual[:-1]
+        saved = gradient**2 / (curvature[:-1] * (1 - share) + STEP_RIDGE) / 2
         saved[np.minimum(rows[:-1], rows[-1] - rows[:-1]) < self.least_rows] = -np.inf
-        return saved, pull > 0
+        return saved, gradient > 0
 
 
 def _shape_price(owner: Candidate, steps: list[float], position: int, step: float) -> float:
