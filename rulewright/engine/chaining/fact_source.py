@@ -11,7 +11,7 @@ from rulewright.engine.chaining import rewrite
 from rulewright.engine.chaining.join_order import Known
 from rulewright.engine.chaining.pipeline import constants
 from rulewright.engine.chaining.rewrite import Rules
-from rulewright.engine.chaining.tables import Fixed, IdTable, Positions, distinct, from_cells, select
+from rulewright.engine.chaining.tables import Fixed, IdTable, Positions, from_cells, select
 from rulewright.engine.chaining.totals import Totals, lower_totals
 from rulewright.engine.chaining.values import Values
 from rulewright.engine.chaining.versions import Facts, Lookup
@@ -26,6 +26,7 @@ from rulewright.kb.built_in import built_in
 from rulewright.kb.rule_facts import BUILT_IN, rule_facts
 
 if TYPE_CHECKING:
+    from rulewright.engine.chaining.equal_amounts import Check
     from rulewright.kb.store import KnowledgeBase
 
 STORED = "\0stored "  # before a derived relation's name: the facts that it has without any rule
@@ -106,10 +107,9 @@ class StoredFacts:
         facts = held[Pattern(relation, columns, fixed)] = Facts(self._encode(range(len(columns)), rows))
         return Input(facts, columns)
 
-    def stated(self, relation: str, width: int, rows: Sequence[Sequence[Any]], is_set: bool) -> Facts:
+    def stated(self, relation: str, width: int, rows: Sequence[Sequence[Any]]) -> Facts:
         """Facts that only a rulebook holds. While they stay the same, so does their version."""
-        table = self._encode(range(width), rows)
-        new, old = Facts(distinct(table) if is_set else table, is_set), self._stated.get((relation, width))
+        new, old = Facts(self._encode(range(width), rows)), self._stated.get((relation, width))
         if old is None or new.since(old).touched.size:
             self._stated[relation, width] = new
         return self._stated[relation, width]
@@ -129,8 +129,9 @@ class Database:
         self.facts = facts or StoredFacts()
         self.values = self.facts.values
         self.totals: dict[str, Totals] = {}  # for each relation of a recursion through aggregates, and its totals
+        self.checks: dict[str, list[Check]] = {}  # of the aggregates in each relation's rules, once they are needed
         self._stated: dict[str, Facts] = {}
-        self._group = {name: stratum for stratum in self.logic.strata for name in stratum}
+        self.stratum = {name: stratum for stratum in self.logic.strata for name in stratum}
         self._rules: dict[str, Rules] = {}
         self._signatures: dict[str, str] = {}
 
@@ -139,12 +140,16 @@ class Database:
         return Database(replace(self.rulebook, statements=(*self.rulebook.statements, *statements)), kb, self.facts)
 
     def derives(self, relation: str) -> bool:
-        return relation in self._group or relation in self._rules
+        return relation in self.stratum or relation in self._rules
+
+    def has_given(self, relation: str) -> bool:
+        """Whether a relation can have facts that are stored or stated. Unlike derived ones, two may be equal."""
+        return relation in self.stored or relation in self.logic.facts
 
     def rules(self, relation: str) -> Rules:
         """The rules of a derived relation and of all that recurse with it. No `or` in them hides a recursive goal."""
         if relation not in self._rules:
-            self._lower(self._group[relation])
+            self._lower(self.stratum[relation])
         return self._rules[relation]
 
     def _lower(self, names: Sequence[str]) -> None:
@@ -153,7 +158,7 @@ class Database:
             for rule in self.logic.rules[name]:
                 self.require(matches(rule.body))
                 found += spread(rule, lambda goal: reads(goal, names))
-            if name in self.stored or name in self.logic.facts:
+            if self.has_given(name):
                 terms = tuple(f"${at}" for at in range(len(self.logic.columns[name])))
                 found.append(Derivation(Match(name, terms), (Match(STORED + name, terms),), found[-1].source))
         if recursion := check_monotone(found):
@@ -221,5 +226,5 @@ class Database:
         if relation not in self._stated:
             described = relation in BUILT_IN and relation in self.stored
             rows = rule_facts(self.rulebook)[relation] if described else self.logic.facts.get(relation, [])
-            self._stated[relation] = self.facts.stated(relation, len(names), rows, is_set=not described)
+            self._stated[relation] = self.facts.stated(relation, len(names), rows)
         return Input(self._stated[relation], tuple(range(len(names))))

@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from rulewright.engine.chaining.equal_amounts import Check, checks_for
 from rulewright.engine.chaining.fact_source import Database, Pattern
 from rulewright.engine.chaining.memory import Memory, opened
 from rulewright.engine.chaining.solver import Solver
@@ -69,6 +70,7 @@ class Question(NamedTuple):
     orders: Mapping[Goal, tuple[m.Value, ...]]
     database: Database  # with any rules of its own
     signature: str
+    checks: list[Check]
 
     @property
     def ranks(self) -> list[Rank]:
@@ -135,6 +137,7 @@ def asking(kb: KnowledgeBase, text: str, max_facts: int | None = None) -> Iterat
         question = memory.questions[key]
         solver = Solver(memory, kb, max_facts, question.database)
         solver.orders = question.orders
+        solver.check_amounts(question.checks)
         yield solver, question
 
 
@@ -147,7 +150,8 @@ def _lower(kb: KnowledgeBase, text: str, database: Database) -> Question:
     if statements:
         database = database.beside(kb, statements)
     rule, typing, types = lower_query(asked, database.logic)
-    return Question(rule, types, typing.orders, database, database.describe([rule], typing.orders))
+    signature = database.describe([rule], typing.orders)
+    return Question(rule, types, typing.orders, database, signature, checks_for(rule.body, asked, database))
 
 
 def read_query(text: str, prefixes: dict[str, str]) -> list[Any]:
@@ -180,6 +184,7 @@ def all_facts(solver: Solver, name: str) -> Facts:
     database = solver.database
     database.require([Match(name, ())])
     if database.derives(name):
+        solver.check_amounts(checks_for((Match(name, ()),), None, database))
         return solver.all(name)
     return database.given(solver.kb, Pattern(name, tuple(range(len(database.logic.columns[name]))), ())).facts
 

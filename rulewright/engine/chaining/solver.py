@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -33,6 +33,7 @@ from rulewright.grammar.datalog.goals import Derivation, Goal, Match, matches
 from rulewright.grammar.datalog.types import firm
 
 if TYPE_CHECKING:
+    from rulewright.engine.chaining.equal_amounts import Check
     from rulewright.kb.store import KnowledgeBase
 
 DEPTH = 12  # of requests within requests, before relations are derived whole
@@ -91,6 +92,18 @@ class Solver:
             self.limits.check(found.size, found.width)
             return found.table()
 
+    def check_amounts(self, checks: Iterable[Check]) -> None:
+        """Refuse aggregates that would take two equal amounts for one. A check is repeated once its facts change."""
+        for check in checks:
+            with self.limits.working_on(check.first_rule):
+                old = self.memory.recall(check)
+                if old and all(self._input(pattern) == before for pattern, before in old.inputs.items()):
+                    continue
+                record = Derived()
+                with self._recording(record):
+                    check.run(Planner(self))
+                self.memory.derived[check] = record
+
     # What pipelines ask for
 
     def at_hand(self, goal: Match) -> Known | None:
@@ -109,7 +122,7 @@ class Solver:
         else:
             record.inputs[pattern] = found = self._input(pattern)
             pieces = found.read(lookup, bound)
-        if is_derived and bag and relation in self.database.stored:  # Equal stored rows count apart, rules or no rules.
+        if is_derived and bag and self.database.has_given(relation):  # Equal stored rows count apart, rules or not.
             every = Pattern(STORED + relation, tuple(range(len(goal.terms))), ())
             record.program, record.inputs[every] = self.database.logic, self._input(every)
             copies = repeats(record.inputs[every].facts.table())

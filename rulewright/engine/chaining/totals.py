@@ -26,8 +26,8 @@ from rulewright.engine.chaining.values import Row, sort_key
 from rulewright.engine.chaining.versions import Facts
 from rulewright.errors import LimitError, RuleError
 from rulewright.grammar import model as m
-from rulewright.grammar.datalog.goals import Body, Derivation, Fold, Match, Some, Test, present, spread
-from rulewright.grammar.datalog.monotone import Recursion, Sign, lists_groups, reads
+from rulewright.grammar.datalog.goals import Body, Derivation, Fold, Match, Some, Test, lists_groups, present, spread
+from rulewright.grammar.datalog.monotone import Recursion, Sign, reads
 from rulewright.grammar.datalog.program import components
 from rulewright.grammar.text.printer import show
 

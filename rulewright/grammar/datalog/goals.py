@@ -107,6 +107,11 @@ def matches(body: Iterable[Goal]) -> list[Match]:
     return [goal for goal in every_goal(body) if isinstance(goal, Match)]
 
 
+def lists_groups(goal: Goal) -> bool:
+    """Whether this is the goal by which an aggregate lists its own groups."""
+    return isinstance(goal, Some) and isinstance(goal.source, m.Aggregate)
+
+
 def gives(goal: Goal) -> frozenset[str]:
     """The variables that have values once a goal is met."""
     return goal.shared | {goal.result} if isinstance(goal, Fold) else goal.shared

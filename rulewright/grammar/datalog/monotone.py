@@ -23,6 +23,7 @@ from rulewright.grammar.datalog.goals import (
     assignment,
     every_goal,
     gives,
+    lists_groups,
     matches,
     reached,
     schedule,
@@ -59,11 +60,6 @@ class Recursion:
 
 def reads(goal: Goal, names: Collection[str]) -> bool:
     return any(each.relation in names for each in matches([goal]))
-
-
-def lists_groups(goal: Goal) -> bool:
-    """Whether this is the goal by which an aggregate lists its own groups."""
-    return isinstance(goal, Some) and isinstance(goal.source, m.Aggregate)
 
 
 def check_monotone(rules: Sequence[Derivation]) -> Recursion | None:

@@ -50,6 +50,7 @@ def random_program(seed):
             if rng.random() < 0.2:
                 lines.append(tuple(each + "." for each in atom(name, [rng.randrange(size) for _ in range(arity)])))
     rng.shuffle(lines)
+    lines = list(dict.fromkeys(lines))  # We count a fact that is stated twice as two, and clingo as one.
     return Program("\n".join(ours for ours, _ in lines), "\n".join(theirs for _, theirs in lines), arities)
 
 

@@ -25,7 +25,13 @@ def agree(seed):
     model = program.model(extra)
     for number, (parts, _) in enumerate(asked):
         text = f"find {' and '.join(part[0] for part in parts)}."
-        assert query_rows(engine.kb, text)[1] == sorted(model.get(f"q{number}", ())), f"{text}\n{program.rules}"
+        try:
+            found = query_rows(engine.kb, text)[1]
+        except rw.RuleError as error:
+            if "two equal amounts" not in str(error):  # clingo takes them for one.
+                raise
+            continue
+        assert found == sorted(model.get(f"q{number}", ())), f"{text}\n{program.rules}"
     return sum(len(rows) for name, rows in model.items() if name.startswith("p"))
 
 

@@ -34,7 +34,7 @@ def test_equal_rows_count_apart_and_gaps_are_skipped(kb):
     assert ask(kb, "find ?n = count(loan(amount: ?a) and (?a > 6 or ?a < 20)).") == [(4,)]
     assert ask(kb, "find ?n = sum(2 for loan(who: ?c) and loan(who: ?c)).") == [(20,)]
     assert ask(kb, 'find loan(who: "a", amount: ?a).') == [(10,), (40,)]
-    assert ask(kb, "d(?a) if loan(amount: ?a). find ?s = sum(?a for d(?a)).") == [(55,)]
+    assert ask(kb, "d(?a) if count(loan(amount: ?a)) > 0. find ?s = sum(?a for d(?a)).") == [(55,)]
 
 
 def test_a_rule_for_a_stored_relation_leaves_its_equal_rows_apart(kb):
