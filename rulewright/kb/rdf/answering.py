@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping
 
@@ -9,7 +10,9 @@ import pyoxigraph as ox
 
 from rulewright.errors import DataError
 from rulewright.kb.rdf.read_only import Vocabulary, vet
+from rulewright.processes import WorkerProcess
 
+QUERY = "The query"  # as messages call it
 TABLE_FORMATS = {
     "json": ox.QueryResultsFormat.JSON,
     "csv": ox.QueryResultsFormat.CSV,
@@ -96,3 +99,30 @@ class Answerer:
         except (SyntaxError, RuntimeError, OSError) as error:
             raise DataError(f"The query cannot be answered: {error}") from None
         return as_document(answer, format)
+
+
+class Worker(WorkerProcess):
+    """An `Answerer` in another process, which is ended when a query takes over `seconds`, or by Ctrl-C."""
+
+    def __init__(self) -> None:
+        super().__init__(Answerer, QUERY, quiet=True)
+        self.seconds = math.inf
+        self.clear()  # This waits for its start, which is no part of a query's time.
+
+    def clear(self) -> None:
+        self.call("clear")
+
+    def add(self, nquads: str) -> None:
+        self.call("add", nquads)
+
+    def remove(self, nquads: str) -> None:
+        self.call("remove", nquads)
+
+    def remove_facts(self, relation_iri: str) -> None:
+        self.call("remove_facts", relation_iri)
+
+    def vet(self, text: str, vocabulary: Vocabulary) -> None:
+        self.call("vet", text, vocabulary, seconds=self.seconds)
+
+    def answer(self, text: str, prefixes: Mapping[str, str], format: str | None) -> str:
+        return self.call("answer", text, prefixes, format, seconds=self.seconds)

@@ -23,8 +23,7 @@ from rulewright.kb.sqlite.quads import cell
 from rulewright.kb.store import KnowledgeBase
 
 if TYPE_CHECKING:
-    from rulewright.kb.rdf.answering import Answerer
-    from rulewright.kb.rdf.worker import Worker
+    from rulewright.kb.rdf.answering import Answerer, Worker
 
 _CHEAP = 20_000  # triples that load in less time than it takes to find out whether they are needed
 _WIDE = 4  # A relation is loaded whole once one in this many of its attributes is wanted.

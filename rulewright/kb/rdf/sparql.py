@@ -17,14 +17,14 @@ from typing import Any
 from rulewright.arguments import check_seconds
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar.terms import XSD, Literal, typed
-from rulewright.kb.rdf.answering import GRAPH_FORMATS, TABLE_FORMATS, Answerer
+from rulewright.kb.rdf.answering import GRAPH_FORMATS, QUERY, TABLE_FORMATS, Answerer, Worker
 from rulewright.kb.rdf.derived import Watcher
 from rulewright.kb.rdf.mirror import Mirror
 from rulewright.kb.rdf.read_only import Vocabulary, check_size, vet
 from rulewright.kb.rdf.terms import OUR_PREFIXES, value_of
-from rulewright.kb.rdf.worker import Worker, out_of_time
 from rulewright.kb.sqlite.feed import Stamp
 from rulewright.kb.store import KnowledgeBase
+from rulewright.processes import out_of_time
 
 MAX_COPIES = 4  # of each kind, and so the queries that run at once
 _LEAST_WAIT = 0.1  # seconds, for a copy to come free before another is made
@@ -94,7 +94,7 @@ class _Copies:
                     prefixes = self._prepare(mirror, text, timeout)
                     break
             if timeout is not None and monotonic() - start >= timeout + self.load_seconds:
-                raise out_of_time(timeout)
+                raise out_of_time(QUERY, timeout)
             with self.freed:
                 self.freed.wait_for(lambda: self.idle or not self.busy, _LEAST_WAIT)
         try:
