@@ -23,7 +23,7 @@ _OPTIONS = (
         help="A number that is a category, such as months=-7. COLUMN= says that there is none.",
     ),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the table does not show it."),
-    click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="The order in a date such as 03/04/2025."),
+    click.option("--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="The order in a date such as 03/04/2025."),
     click.option("--percent", type=click.Choice(["points", "fraction"]), help="Read 12% as 12, or as 0.12."),
     click.option("--text", "text_columns", multiple=True, metavar="COLUMN", help="Read a column as labels."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook to read."),

@@ -205,7 +205,7 @@ class Attribute(Node):
     codes: tuple[Code, ...] = ()
     percent: Literal["points", "fraction"] | None = None  # Whether 12% is 12 or 0.12.
     decimal: Literal[".", ","] | None = None
-    dates: Literal["dmy", "mdy"] | None = None
+    dates: Literal["dmy", "mdy", "ymd"] | None = None
     verbatim: bool = False  # Text is not matched by its spelling, and a number keeps its bits and may be infinite.
     protected: bool = False  # No learner uses it, no plan changes it, and no reason names it.
 

@@ -47,7 +47,7 @@ class AttributeKeywords(TypedDict, total=False):
     codes: Mapping[Any, str | None] | Iterable[float | tuple[float, str | None]] | float | None
     percent: Literal["points", "fraction"] | None
     decimal: Literal[".", ","] | None
-    dates: Literal["dmy", "mdy"] | None
+    dates: Literal["dmy", "mdy", "ymd"] | None
     verbatim: bool
     protected: bool
 

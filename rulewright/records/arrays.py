@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rulewright.grammar.values import spelt
 from rulewright.records import notation
 from rulewright.records.cells import plain
-from rulewright.records.options import ReadOptions
 
 _SPANS = (pd.IntervalDtype, pd.PeriodDtype)
 _UNMIXED = ("string", "floating", "integer", "boolean", "date", "empty")
@@ -139,38 +136,3 @@ def as_text(cells: Iterable[Any]) -> pa.Array:
         return written + "0" if isinstance(cell, float) and notation.decimal_mark(written) == "either" else written
 
     return pa.array([None if plain(cell) is None else text(cell) for cell in cells], pa.string())
-
-
-# For each setting that cells can settle: the bytes and the pattern of those that might, and the judge of one.
-_CLUES = {
-    "decimal": (b".,", r"^\D{0,8}[\d\s\pZ'’]*[.,][\d.,\s\pZ'’eE+-]*\d\D{0,8}$", notation.decimal_mark),
-    "dates": (b"/.-", r"^\s*\d\d?[-/.]\d\d?[-/.]\d\d", notation.date_order),
-}
-
-
-def clues(array: pa.Array | np.ndarray, setting: str) -> Iterator[tuple[str, str]]:
-    """In order, the cells that depend on "decimal" or on "dates", each with the setting that it proves or "either"."""
-    if not is_text(array):
-        if isinstance(array, pa.Array) and not pa.types.is_dictionary(array.type):
-            return
-        array = as_text(cell for cell in distinct(array)[0] if isinstance(cell, str))
-    characters, pattern, judge = _CLUES[setting]
-    start, size = 0, 64
-    while start < len(array):  # The first few cells nearly always tell.
-        part = pa.array(array[start : start + size]) if isinstance(array, np.ndarray) else array[start : start + size]
-        if holds_any(part, characters):
-            for text in part.filter(pc.match_substring_regex(part, pattern)).unique().to_pylist():
-                if verdict := judge(text):
-                    yield text, verdict
-        start, size = start + size, size * 16
-
-
-def proven(arrays: Iterable[pa.Array | np.ndarray], setting: str) -> Any:
-    """The decimal mark or date order of the first cell that can be read only one way, or None."""
-    return next((verdict for array in arrays for _, verdict in clues(array, setting) if verdict != "either"), None)
-
-
-def settle(array: pa.Array | np.ndarray, setting: str, options: ReadOptions) -> ReadOptions:
-    """The options, with the decimal mark or the date order that the column proves, unless the user gave one."""
-    verdict = None if getattr(options, setting) else proven([array], setting)
-    return replace(options, **{setting: verdict}) if verdict else options

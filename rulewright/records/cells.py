@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from numbers import Number
 from sys import float_info
 from typing import Any, NamedTuple
@@ -182,27 +182,42 @@ def _typed(attribute: Attribute, given: Any, options: ReadOptions) -> Any:
             return BOOLEANS.get(spelt(given).lower()) if isinstance(given, str | int | float) else None
         case "date":
             if isinstance(given, str | int | float):
-                text = spelt(given)
-                span: Any = attribute.low, attribute.high
-                return notation.day(text, options.dates, usual=attribute.dates, span=span) or notation.serial_day(text)
+                return _day(attribute, spelt(given), options)
             return given if isinstance(given, date) else None
     if attribute.values == (0, 1) and spelt(given).lower() in ("true", "false"):
         given = int(spelt(given).lower() == "true")
     if isinstance(given, str):
         given = _number(attribute, given, options)
-    if isinstance(given, bool) or not isinstance(given, int | float) or not abs(given) <= 1.7976931348623157e308:
+    if isinstance(given, bool) or not isinstance(given, int | float) or not abs(given) <= float_info.max:
         return None
     return float(given) if attribute.type == "number" else given
 
 
+def _day(attribute: Attribute, text: str, options: ReadOptions) -> date | None:
+    span: Any = attribute.low, attribute.high
+    written = notation.day(text, options.dates, usual=attribute.dates, span=span, in_doubt=options.in_doubt)
+    return written or notation.serial_day(text)
+
+
 def _number(attribute: Attribute, cell: str, options: ReadOptions) -> float | None:
     unit = attribute.unit or ""
-    borne = notation.currency(cell) if notation.currencies(unit) else None
-    text = cell if unit in ("%", borne) else cell.removesuffix(unit).rstrip()
+    currency = notation.currency(cell) if notation.currencies(unit) else None
+    text = cell if unit in ("%", currency) else cell.removesuffix(unit).rstrip()
+    read = partial(notation.number, text, options.decimal, usual=attribute.decimal, in_doubt=options.in_doubt)
     scale = options.percent or percent_scale(attribute)
-    number = notation.number(text, options.decimal, scale, usual=attribute.decimal, in_doubt=options.in_doubt)
-    if number and borne and notation.currencies(borne).isdisjoint(notation.currencies(unit)):
-        raise AmbiguousCell(f"{quoted(cell)} in `{attribute.name}` is in {borne}, and the attribute is in {unit}")
+    if scale != "points" and (attribute.missing or attribute.codes or options.missing):
+        points = read("points")
+        is_code = points in gap_codes(attribute, options).numbers or points in attribute.code_values
+        if points and is_code and points != (fraction := read("fraction")):
+            if abs(points) > 100:  # Such as -999%, where a whole column was given its percent sign.
+                return points
+            raise AmbiguousCell(
+                f"{quoted(cell)} in `{attribute.name}` could be {fraction:g} or the code {points:g}: "
+                "write it without the percent sign"
+            )
+    number = read(scale)
+    if number and currency and notation.currencies(currency).isdisjoint(notation.currencies(unit)):
+        raise AmbiguousCell(f"{quoted(cell)} in `{attribute.name}` is in {currency}, and the attribute is in {unit}")
     return number
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rulewright.grammar.model import Attribute, Value
+from rulewright.records.cells import LARGEST_INTEGER
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,6 +46,17 @@ class Column:
             return self
         data = np.where(np.isin(self.data, self.attribute.code_values), np.nan, self.data)
         return replace(self, attribute=replace(self.attribute, codes=(), optional=True), data=data)
+
+    def is_whole(self) -> bool:
+        """Whether every cell that is not missing is a whole number, and small enough for a double to hold exactly."""
+        # A column with fractions nearly always shows one at once.
+        if any((part > np.floor(part)).any() for part in (self.data[:100], self.data)):
+            return False
+        return self.largest_size() <= LARGEST_INTEGER
+
+    def largest_size(self) -> float:
+        """The greatest absolute value, or 0 if every cell is missing."""
+        return float(max(np.fmax.reduce(self.data, initial=0), -np.fmin.reduce(self.data, initial=0)))
 
     def take(self, rows: np.ndarray) -> Column:
         return replace(self, data=self.data[rows])

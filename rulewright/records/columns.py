@@ -6,6 +6,7 @@ Arrow and numpy read the cells that are plainly valid. `read_cell` judges each d
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -16,9 +17,11 @@ import pyarrow.compute as pc
 from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute, Value
 from rulewright.grammar.notes import Note
-from rulewright.records.arrays import as_array, distinct, is_numeric, is_text, settle, widened
+from rulewright.records.arrays import as_array, distinct, is_numeric, is_text, widened
 from rulewright.records.cells import LARGEST_INTEGER, AmbiguousCell, find_columns, gap_codes, read_cell
+from rulewright.records.clues import settle
 from rulewright.records.column import Column
+from rulewright.records.formatted import formatted_numbers
 from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.written import check_read_alike
 
@@ -26,6 +29,11 @@ __all__ = ["find_columns", "read_codes", "read_column"]
 
 EPOCH = date(1970, 1, 1).toordinal()
 _LARGEST = float(np.finfo(np.float64).max)
+_HEAD_CELLS = 100  # They show which quick way of reading a column is worth trying. Every way gives the same values.
+_MANY_CELLS = 1000  # Fewer are read as quickly one by one.
+_ISO_START = r"^\s*\d{4}-"
+_ISO_DATE = r"^\d{4}-\d\d-\d\d$"
+_ISO_TIMESTAMP = r"^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?$"
 
 
 def read_column(attribute: Attribute, cells: Any, options: ReadOptions | None = None) -> tuple[Column, dict[int, str]]:
@@ -39,11 +47,11 @@ def read_column(attribute: Attribute, cells: Any, options: ReadOptions | None = 
         return Column(attribute, np.append(np.arange(len(labels), dtype=float), np.nan)[codes], labels), problems
     array = _array(cells)
     options = _settled(attribute, array, options or DEFAULTS)
-    data = _plain_dates(array) if attribute.type == "date" else _plain_numbers(array, _plain_mark(attribute, options))
+    data = _plain_dates(array) if attribute.type == "date" else _numbers(attribute, array, options)
     if data is None:
         data, problems = _judge(attribute, array, options, as_double, np.nan)
         return Column(attribute, data), problems
-    rows, problems = _doubtful(attribute, array, data, options), {}
+    rows, problems = _rows_to_judge(attribute, array, data, options), {}
     if len(rows):
         data = data.copy()
         data[rows], found = _judge(attribute, array.take(rows), options, as_double, np.nan)
@@ -80,7 +88,9 @@ def _settled(attribute: Attribute, array: Any, options: ReadOptions) -> ReadOpti
     options = options.of(attribute.name)
     if attribute.type in ("text", "boolean") or (isinstance(array, np.ndarray) and array.dtype != object):
         return options
-    return settle(array, "dates" if attribute.type == "date" else "decimal", options)
+    if attribute.type == "date":
+        return settle(array, "dates", replace(options, in_doubt=True) if attribute.dates == "ymd" else options)
+    return settle(array, "decimal", options)
 
 
 def _judge(
@@ -106,6 +116,22 @@ def _judge(
     return table.take(positions), dict(zip(rows.tolist(), map(faults.__getitem__, positions[rows].tolist())))
 
 
+def _numbers(attribute: Attribute, array: Any, options: ReadOptions) -> np.ndarray | None:
+    """As `_plain_numbers`, but a long column of formatted amounts is read too."""
+    mark = _plain_mark(attribute, options)
+    if not is_text(array) or len(array) < _MANY_CELLS:
+        return _plain_numbers(array, mark)
+    head = array[:_HEAD_CELLS]
+    if np.isnan(_plain_text_numbers(head, mark)).sum() - head.null_count > _HEAD_CELLS / 4:
+        return formatted_numbers(attribute, array, options)
+    data = _plain_text_numbers(array, mark)
+    unread = np.isnan(data)
+    if unread.sum() - array.null_count >= _MANY_CELLS:  # Such as the few amounts that have a thousands mark.
+        data = data.copy()
+        data[unread] = formatted_numbers(attribute, array.filter(unread), options)
+    return data
+
+
 def _plain_mark(attribute: Attribute, options: ReadOptions) -> str | None:
     """The decimal mark of plainly written cells, or None if only whole numbers are plain."""
     if options.decimal:
@@ -122,9 +148,11 @@ def _plain_numbers(array: Any, mark: str | None) -> np.ndarray | None:
         return widened(array.to_numpy(zero_copy_only=False))
     if pa.types.is_decimal(array.type):  # Through text, since Arrow's own cast is not always to the nearest double.
         return _plain_numbers(array.cast(pa.string()), ".")
-    if not is_text(array):
-        return None
-    if mark != ".":
+    return _plain_text_numbers(array, mark) if is_text(array) else None
+
+
+def _plain_text_numbers(array: pa.Array, mark: str | None) -> np.ndarray:
+    if mark != ".":  # A point may then group thousands, so a cell that has one is made unreadable.
         array = pc.replace_substring(array, ".", "x")
     if mark == ",":
         array = pc.replace_substring(array, ",", ".")
@@ -132,40 +160,39 @@ def _plain_numbers(array: Any, mark: str | None) -> np.ndarray | None:
 
 
 def _plain_dates(array: Any) -> np.ndarray | None:
+    """Each ISO date's ordinal, with NaN for the other cells, or None if the column is not of a kind to hold any."""
     if isinstance(array, np.ndarray):
         return None
     try:
         if is_text(array):
-            array = _cast(
-                pc.replace_substring_regex(array, _TIMED, r"\1") if _timed(array) else array, pa.date32(), _ISO
-            )
+            head = array[:_HEAD_CELLS]
+            if pc.any(pc.match_substring_regex(head, _ISO_START)).as_py() is False:
+                return None
+            array = _cast(_without_times(array), pa.date32(), _ISO_DATE)
         elif not (pa.types.is_date(array.type) or pa.types.is_timestamp(array.type)):
             return None
         days = array.cast(pa.date32(), safe=False).cast(pa.int32())
     except pa.ArrowInvalid:
         return None
-    return days.to_numpy(zero_copy_only=False).astype(float) + EPOCH
+    return np.add(days.to_numpy(zero_copy_only=False), EPOCH, dtype=float)
 
 
-_ISO = r"^\d{4}-\d\d-\d\d$"
-_TIMED = r"^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?$"
-
-
-def _timed(array: pa.Array) -> bool:
-    return (pc.max(pc.binary_length(array)).as_py() or 0) > len("2000-01-01")
+def _without_times(text: pa.Array) -> pa.Array:
+    longest = pc.max(pc.binary_length(text)).as_py() or 0
+    return pc.replace_substring_regex(text, _ISO_TIMESTAMP, r"\1") if longest > len("2000-01-01") else text
 
 
 def _cast(text: pa.Array, to: pa.DataType, pattern: str) -> pa.Array:
     """The text as that type, with null for cells that Arrow cannot read."""
     try:
-        text[:100].cast(to)  # Failing is slow, so fail early.
+        text[:_HEAD_CELLS].cast(to)  # Failing is slow, so fail early.
         return text.cast(to)
     except pa.ArrowInvalid:
         text = pc.ascii_trim_whitespace(text)
         return pc.if_else(pc.match_substring_regex(text, pattern), text, None).cast(to)
 
 
-def _doubtful(attribute: Attribute, array: Any, data: np.ndarray, options: ReadOptions) -> np.ndarray:
+def _rows_to_judge(attribute: Attribute, array: Any, data: np.ndarray, options: ReadOptions) -> np.ndarray:
     """The rows that hold something, but not plainly a valid value."""
     low, high = {"integer": (-LARGEST_INTEGER, LARGEST_INTEGER), "date": (1, date.max.toordinal())}.get(
         attribute.type, (-_LARGEST, _LARGEST)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from datetime import date, timedelta
 from functools import lru_cache
 from typing import Literal
@@ -23,11 +24,13 @@ GAPS = frozenset(
 )
 
 PLAIN = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-_TYPED = {0x2212: "-", 0x2013: "-", 0x2019: "'", 0xA0: " ", 0x2009: " ", 0x202F: " "} | {
+# Typographic minus signs, apostrophes and spaces, and the full-width forms of East Asian text.
+_TO_ASCII = {0x2212: "-", 0x2013: "-", 0x2019: "'", 0xA0: " ", 0x2009: " ", 0x202F: " "} | {
     wide: chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)
 }
 _MONEY = r"(?:[A-Z]{0,2}\$|[£¥₠-₿￡￥]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|kr\.?|zł)"
-_DRESSED = re.compile(
+# A number with any sign, brackets, currency or percent sign around it. `_DIGITS` then checks its marks.
+_FORMATTED = re.compile(
     rf"(?P<before>[(+-]?) ?(?:{_MONEY} ?(?P<inner>[(+-]?) ?)?"
     r"(?P<digits>[.,]?[0-9](?:[0-9., ']*[0-9])?\.?)(?P<power>[eE][+-]?[0-9]{1,4})?"
     rf" ?(?:(?P<percent>%)|{_MONEY})?(?P<after>[)-]?)(?: ?{_MONEY})?"
@@ -41,7 +44,8 @@ _CURRENCY_CODES = {
     "kr": "SEK NOK DKK ISK", "zł": "PLN",
 }  # fmt: skip
 _CURRENCY_NAMES = {"euro": "€", "dollar": "$", "pound": "£", "yen": "JPY", "yuan": "CNY", "rupee": "₹", "franc": "CHF"}
-_NOTHING_OWED = re.compile(rf"{_MONEY}\s*-|-\s*{_MONEY}")  # How a spreadsheet's accounting format shows a zero.
+_ACCOUNTING_ZERO = re.compile(rf"{_MONEY}\s*-|-\s*{_MONEY}")  # How a spreadsheet's accounting format shows a zero.
+_LONGEST_NUMBER = 400  # characters. The largest double has 309 digits.
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 # Groups of three, or the Indian groups of two before the last three.
 _DIGITS = {
@@ -89,7 +93,7 @@ def number(
     if (decimal or usual) != "," and not in_doubt and PLAIN.fullmatch(text):
         return float(text)
     readings = _numbers(text, percent == "points")
-    if percent is None and "%" in text.translate(_TYPED) and any(readings.values()):
+    if percent is None and "%" in text.translate(_TO_ASCII) and any(readings.values()):
         scales = f"{Setting('percent', 'points')} or {Setting('percent', 'fraction')}"
         raise Ambiguous(f"could be in points or a fraction: give the scale, in the attribute or with {scales}")
     if decimal:
@@ -97,12 +101,13 @@ def number(
     if len(set(readings.values())) > 1:
         if usual and not in_doubt:
             return readings[usual]
-        if in_doubt or "," in text.translate(_TYPED):
+        if in_doubt or "," in text.translate(_TO_ASCII):
             raise Ambiguous(two_numbers(text))
     return next(iter(readings.values()), None)
 
 
 def two_numbers(text: str) -> str:
+    """The end of the message about a cell such as `1,234`."""
     point, comma = _numbers(text, True).values()
     marks = f"{Setting('decimal', '.')} or {Setting('decimal', ',')}"
     return f"could be {point:g} or {comma:g}: give the decimal mark, with {marks}"
@@ -110,7 +115,7 @@ def two_numbers(text: str) -> str:
 
 def currency(text: str) -> str | None:
     """The sign or code of the currency that an amount bears."""
-    found = _CURRENCY.search(text.translate(_TYPED))
+    found = _CURRENCY.search(text.translate(_TO_ASCII))
     return found[0] if found else None
 
 
@@ -136,9 +141,9 @@ def decimal_mark(text: str) -> Literal[".", ",", "either"] | None:
 
 def _numbers(text: str, points: bool) -> dict[str, float]:
     """The text's value under each decimal mark that it allows."""
-    if _NOTHING_OWED.fullmatch(text):
+    if _ACCOUNTING_ZERO.fullmatch(text):
         return {".": 0.0, ",": 0.0}
-    found = _DRESSED.fullmatch(text.translate(_TYPED)) if len(text) < 400 else None
+    found = _FORMATTED.fullmatch(text.translate(_TO_ASCII)) if len(text) < _LONGEST_NUMBER else None
     sign = found and _SIGNS.get(found["before"] + (found["inner"] or "") + found["after"])
     if found is None or sign is None:
         return {}
@@ -151,6 +156,7 @@ def _numbers(text: str, points: bool) -> dict[str, float]:
     }
 
 
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: month for month, name in enumerate(_NAMES.split(), 1) for size in (3, 4, 9)}
 _TIME = r"(?:(?:t|,? )\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[+-]\d\d:?(?:\d\d)?)?)?"
@@ -161,7 +167,7 @@ _DATES = [
     for pattern in (
         r"(?P<year>\d{4})([-/.])(?P<month>\d\d?|[a-z]{3})\2(?P<day>\d\d?)",
         r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
-        rf"(?P<first>\d\d?)([-/.])(?P<second>\d\d?)\2{_YEAR}",
+        rf"(?P<first>\d\d?)(?P<separator>[-/.])(?P<second>\d\d?)\2{_YEAR}",
         rf"{_WEEKDAY}{_DAY}\.?[ /-]?(?P<month>[a-z]{{3,9}})\.?,?[ /-]?{_YEAR}",
         rf"{_WEEKDAY}(?P<month>[a-z]{{3,9}})\.?[ -]{_DAY},?[ -]{_YEAR}",
     )
@@ -189,29 +195,37 @@ _YEARS_IN_DOUBT = range(2028, 2068)
 Span = tuple[date | None, date | None]
 
 
-def day(text: str, order: str | None = None, *, usual: str | None = None, span: Span = (None, None)) -> date | None:
+def day(
+    text: str, order: str | None = None, *, usual: str | None = None, span: Span = (None, None), in_doubt: bool = False
+) -> date | None:
     """The date that the text spells, or None. Raises `Ambiguous` if nothing says how to read `03/04/2025` or `1/1/35`.
 
     Args:
         text: A cell, without spaces around it.
-        order: The only order of day and month allowed.
-        usual: The order by which to read text that allows both.
+        order: The only order of day, month and year allowed.
+        usual: The order by which to read text that allows several.
         span: The earliest and the latest valid date, which may settle the century of a two-digit year.
+        in_doubt: Do not take it for granted that `25/12/11` has its year last.
     """
-    readings = _days(text)
     if order:
-        found = readings.get(order)
-    elif len(set(readings.values())) < 2:
-        found = next(iter(readings.values()), None)
-    elif is_dotted(text) and usual != "mdy":
-        found = readings["dmy"]
-    elif usual and not is_dotted(text):
-        found = readings[usual]
+        found = _days(text).get(order)
     else:
-        first, second = readings.values()
-        orders = f"{Setting('dates', 'dmy')} or {Setting('dates', 'mdy')}"
-        raise Ambiguous(f"could be {first} or {second}: give the order, with {orders}")
+        found = _only_reading(text, _likely_days(text, in_doubt or usual == "ymd"), usual)
     return _in_its_century(found, span) if found and _has_short_year(text) else found
+
+
+def _only_reading(text: str, readings: dict[str, date], usual: str | None) -> date | None:
+    if len(set(readings.values())) < 2:
+        return next(iter(readings.values()), None)
+    if is_dotted(text) and usual == "mdy":
+        usual = None  # The attribute says one thing and the custom another.
+    elif is_dotted(text) and "ymd" not in readings:
+        usual = "dmy"
+    if usual in readings:
+        return readings[usual]
+    days = " or ".join(map(str, dict.fromkeys(readings.values())))
+    orders = " or ".join(str(Setting("dates", order)) for order in readings)
+    raise Ambiguous(f"could be {days}: give the order, with {orders}")
 
 
 def is_dotted(text: str) -> bool:
@@ -243,12 +257,31 @@ def _has_short_year(text: str) -> bool:
     return len(_date_parts(text).get("year", "")) == 2
 
 
-def date_order(text: str) -> Literal["dmy", "mdy", "either"] | None:
-    """The order that the text proves, "either" if its date depends on the order, or None if it does not."""
-    readings = _days(text.strip())
+def date_order(text: str, in_doubt: bool = False) -> str | None:
+    """The order that the text proves, "either" if its date depends on the order, or None if it does not.
+
+    `in_doubt` is as in `day`.
+    """
+    readings = _likely_days(text.strip(), in_doubt)
     if len(readings) == 1:
-        return "dmy" if "dmy" in readings else "mdy"
+        return next(iter(readings))
     return "either" if len(set(readings.values())) > 1 else None
+
+
+def seem_year_first(texts: Iterable[str]) -> bool:
+    """Whether dates such as `25/12/11` lie closer together when read year first than when read year last.
+
+    A table's dates span fewer years than a month has days, as a rule, so the field that varies less is the year.
+    """
+    firsts, lasts = set(), set()
+    for text in texts:
+        if readings := _days(text.strip()):
+            if "ymd" not in readings:
+                return False
+            if "first" in (parts := _date_parts(text.strip())):
+                firsts.add(int(parts["first"]))
+                lasts.add(int(parts["year"]))
+    return bool(firsts) and max(firsts) - min(firsts) < max(lasts) - min(lasts)
 
 
 @lru_cache(16)  # One cell is asked about a few times in a row.
@@ -258,23 +291,35 @@ def _date_parts(text: str) -> dict[str, str]:
     return {"day": "1"} | found.groupdict() if found else {}
 
 
+def _likely_days(text: str, in_doubt: bool) -> dict[str, date]:
+    """As `_days`, but by custom `25/12/11` and `25.12.11` have their year last. `25-12-11` has no such custom."""
+    readings = _days(text)
+    if len(readings) > 1 and not in_doubt and _date_parts(text).get("separator") in ("/", "."):
+        readings.pop("ymd", None)
+    return readings
+
+
 def _days(text: str) -> dict[str, date]:
     """The text's date under each order that it allows."""
     parts = _date_parts(text)
     if not parts:
         return {}
-    year = int(parts["year"])
-    if len(parts["year"]) == 2:
-        year += 2000 if 2000 + year <= SPREADSHEET_CENTURY[1].year else 1900
-    pairs: dict[str, tuple[int | str, str]]
-    if "first" in parts:
-        pairs = {"dmy": (parts["second"], parts["first"]), "mdy": (parts["first"], parts["second"])}
-    else:
-        pairs = dict.fromkeys(("dmy", "mdy"), (_MONTHS.get(parts["month"], parts["month"]), parts["day"]))
-    readings = {}
-    for order, (month, day_of_month) in pairs.items():
-        try:
-            readings[order] = date(year, int(month), int(day_of_month))
-        except ValueError:
-            continue
-    return readings
+    if "first" not in parts:  # Its month is named, or its year is written first and in full.
+        found = _date(parts["year"], _MONTHS.get(parts["month"], parts["month"]), parts["day"])
+        return dict.fromkeys(DATE_ORDERS, found) if found else {}
+    first, second, last = parts["first"], parts["second"], parts["year"]
+    readings = {"dmy": _date(last, second, first), "mdy": _date(last, first, second)}
+    if len(first) == len(last) == 2:
+        readings["ymd"] = _date(first, second, last)
+    return {order: found for order, found in readings.items() if found}
+
+
+def _date(year: str, month: int | str, day_of_month: str) -> date | None:
+    """The date, if there is such a one. A two-digit year is read as a spreadsheet would, for `_in_its_century`."""
+    full_year = int(year)
+    if len(year) == 2:
+        full_year += 2000 if 2000 + full_year <= SPREADSHEET_CENTURY[1].year else 1900
+    try:
+        return date(full_year, int(month), int(day_of_month))
+    except ValueError:
+        return None

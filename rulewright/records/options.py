@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from rulewright.errors import DataError
 from rulewright.grammar.model import Code
-from rulewright.records.notation import fold_name
+from rulewright.records.notation import DATE_ORDERS, fold_name
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class ReadOptions:
         missing: Further codes for a missing value: a list for every column, or a mapping from a column to its own.
             A list may hold such a mapping too.
         decimal: The decimal mark.
-        dates: The order of day and month.
+        dates: The order of day, month and year.
         percent: Whether 12% is 12 "points" or the "fraction" 0.12.
         text: The columns whose cells are labels, however they look.
         sheet: The sheet of a workbook.
@@ -35,7 +35,7 @@ class ReadOptions:
 
     missing: Sequence[Any] | Mapping[str, Any] = ()
     decimal: Literal[".", ","] | None = None
-    dates: Literal["dmy", "mdy"] | None = None
+    dates: Literal["dmy", "mdy", "ymd"] | None = None
     percent: Literal["points", "fraction"] | None = None
     text: Sequence[str] = ()
     sheet: str | None = None
@@ -60,8 +60,8 @@ class ReadOptions:
         object.__setattr__(self, "codes", _codes_by_column(self.codes))
         if self.decimal not in (None, ".", ","):
             raise DataError(f'The decimal mark is "." or ",", not {self.decimal!r}.')
-        if self.dates not in (None, "dmy", "mdy"):
-            raise DataError(f'The order of dates is "dmy" or "mdy", not {self.dates!r}.')
+        if self.dates not in (None, *DATE_ORDERS):
+            raise DataError(f'The order of dates is "dmy", "mdy" or "ymd", not {self.dates!r}.')
         if self.percent not in (None, "points", "fraction"):
             raise DataError(f'A percentage is read as "points" or as a "fraction", not {self.percent!r}.')
         if self.separator is not None and (

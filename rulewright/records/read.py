@@ -20,7 +20,7 @@ from rulewright.records.cells import check_named_columns, find_columns
 from rulewright.records.files.header import column_names
 from rulewright.records.files.readers import Source, open_source
 from rulewright.records.inferring.column_types import examine, trimmed
-from rulewright.records.inferring.typed import series_of, typed, typed_columns
+from rulewright.records.inferring.typed import series_of, typed, typed_columns, with_settled_columns
 from rulewright.records.options import DEFAULTS, ReadOptions
 
 __all__ = ["ReadOptions", "read_table", "typed_frame"]
@@ -34,10 +34,15 @@ def read_table(
 ) -> pd.DataFrame:
     """A table from a CSV, TSV, Parquet, JSON Lines or xlsx file, or from a pandas, polars or Arrow frame.
 
-    A file's column that is all numbers, dates or booleans comes back as such, and any other as text. `expect` holds
-    names that the header should have, and those found are spelt that way. Give an attribute in place of a name, and its
-    column is read as it says. A frame's cells are left as they are. Column names are always distinct strings.
-    Whatever was guessed or left out of a file is told in the frame's `attrs["notes"]`.
+    A file's column that is all numbers, dates or booleans comes back as such, and any other as text. A frame's cells
+    are left as they are, unless only its other columns show how an expected attribute's are written. Column names are
+    always distinct strings. Whatever was guessed or left out of a file is told in the frame's `attrs["notes"]`.
+
+    Args:
+        source: A file's path, or a frame.
+        expect: Names that the header should have. Those found are spelt this way. Give an attribute in place of a
+            name, and its column is read as it says.
+        options: How the file is written, where it does not show that.
     """
     options, expect = options or DEFAULTS, list(expect)
     wanted = [str(getattr(item, "name", item)) for item in expect]
@@ -45,35 +50,33 @@ def read_table(
         frame = _as_frame(source)
         names = _respelt(frame.columns, expect)
         check_named_columns(names, options)
-        return frame if names == list(frame.columns) else frame.set_axis(names, axis=1)
+        frame = frame if names == list(frame.columns) else frame.set_axis(names, axis=1)
+        return with_settled_columns(frame, [item for item in expect if isinstance(item, Attribute)], options)
     with open_source(source, wanted, options) as opened:
         table = _whole(opened)
     opened.require(opened.names)
     table, total_notes = _without_totals(table) if opened.sheetlike else (table, [])
     notes = [*opened.notes, *total_notes]
     check_named_columns(column_names(opened.header), options)
-    columns = {}
+    file_names = {}
     for given, own, name in zip(opened.header, opened.names, _respelt(opened.header, expect)):
-        cells = as_array(table[own])
-        if (given.strip() or not _is_blank(cells)) and not own.startswith("__index_level_"):
-            columns[name] = own, cells
+        is_pandas_index = own.startswith("__index_level_")
+        if (given.strip() or not _is_blank(as_array(table[own]))) and not is_pandas_index:
+            file_names[name] = own
     attributes = {item.name: item for item in expect if isinstance(item, Attribute)}
     for name, attribute in list(attributes.items()):
         if attribute.type == "timestamp" or is_list(attribute.type):  # They stay as they are written.
             attributes[name] = Attribute(name, "text", optional=True)
-    frame = typed_columns(table, columns, attributes, options, opened.separator)
+    frame = typed_columns(table, file_names, attributes, options, opened.separator)
     if notes:
         frame.attrs["notes"] = notes
     return frame
 
 
 def _whole(source: Source) -> pa.Table:
-    """All the batches, with each column in one piece."""
-    columns = pa.Table.from_batches(source.batches()).columns
-    # One at a time, so that each column is joined in the memory that the pieces of the one before have left.
-    for place, kind in enumerate(source.types):
-        columns[place] = columns[place].cast(kind).combine_chunks()
-    return pa.table(columns, names=source.names)
+    """All the batches, in the types that the file states."""
+    columns = pa.Table.from_batches(source.batches(streamed=False)).columns
+    return pa.table([column.cast(kind) for column, kind in zip(columns, source.types)], names=source.names)
 
 
 def is_path(table: object) -> TypeGuard[FilePath]:

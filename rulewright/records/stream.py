@@ -16,7 +16,7 @@ from rulewright.records.arrays import as_array
 from rulewright.records.cells import check_named_columns, find_columns
 from rulewright.records.files.readers import Source, open_source
 from rulewright.records.files.writers import as_table
-from rulewright.records.inferring.locale import SETTING_OF_TYPE, Habits
+from rulewright.records.inferring.locale import SETTING_OF_TYPE, TableNotation
 from rulewright.records.names import kept_names
 from rulewright.records.nested import with_nested
 from rulewright.records.options import ReadOptions
@@ -132,7 +132,9 @@ def _jobs(
         raise DataError(" ".join([str(error), *source.notes])) from None
     source.require(columns.values())
     check_named_columns(source.names, options)
-    habits = Habits(source.batches, options, source.separator, {columns[each.name]: each for each in attributes})
+    notation = TableNotation(
+        source.batches, options, source.separator, {columns[each.name]: each for each in attributes}
+    )
     as_given = None if source is given else given.batches()
     for batch in source.batches():
         # The records hold only some of the columns, so they go with only those columns' codes.
@@ -140,8 +142,7 @@ def _jobs(
         for attribute in attributes:
             if setting := SETTING_OF_TYPE.get(attribute.type):
                 name = columns[attribute.name]
-                if settings := habits.settings(name, batch[name], setting):
-                    settled = settled.with_column(attribute.name, **settings)
+                settled = settled.with_column(attribute.name, **notation.settings(name, batch[name], setting))
         records = pa.table(batch.select(list(columns.values())).rename_columns(list(columns)))
         yield next(as_given) if as_given else batch, records, settled
 

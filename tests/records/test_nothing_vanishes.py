@@ -172,8 +172,8 @@ def test_a_folder_of_parquet_files(folder):
         ("cp1251", "Windows-1251", ["Москва"]),
         ("cp932", "Shift-JIS", ["東京", "大阪府", "さいたま市"]),
         ("gbk", "GBK", ["北京", "上海市", "广州"]),
-        ("cp1252", "Windows-1252", ["Peña", "Málaga"]),
-        ("cp1252", "Windows-1252", ["£12 a week", "£30 a month"]),
+        ("cp1252", "Windows-1252", ["Müller", "Straße"]),
+        ("cp1252", "Windows-1252", ["12 € a week", "30 € a month"]),
         ("utf-16", "UTF-16", ["Москва"]),
     ],
 )
@@ -182,6 +182,21 @@ def test_an_encoding_is_found_and_named(encoding, name, cells, times, folder):
     frame = rw.read_table(save(folder, content.encode(encoding)))
     assert frame["city"].tolist() == cells * times
     assert name in frame.attrs["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cells"),
+    [("cp1252", ["Peña Muñoz"]), ("cp1252", ["£12", "£30"]), ("cp1252", ["½"]), ("cp1250", ["Plzeň"])],
+)
+@pytest.mark.parametrize("header", ["city,n", "city,monthly income", "ciudad,ingresos"])
+def test_a_few_accents_are_read_rightly_or_called_ambiguous(encoding, cells, header, folder):
+    path = save(folder, "".join([f"{header}\n", *(f"{cell},1\n" for cell in cells)]).encode(encoding))
+    try:
+        frame = rw.read_table(path, options=rw.ReadOptions(text=[header.split(",")[0]]))
+    except rw.DataError as error:
+        assert f'encoding="windows-{encoding[2:]}" if it says "{cells[0][0]}' in str(error)
+    else:
+        assert frame.iloc[:, 0].tolist() == cells
 
 
 @pytest.mark.parametrize("title", ["", "Loans\n\n"])

@@ -174,7 +174,7 @@ def test_a_letter_across_the_end_of_the_sample(letter, encoding, tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-@pytest.mark.parametrize("sign", "°½é€")
+@pytest.mark.parametrize("sign", "°é€")
 @pytest.mark.parametrize("before", [0, dialect._SAMPLE - 3])
 def test_a_single_sign_shows_the_encoding(before, sign, encoding, tmp_path):
     cell = "x" * before + sign

@@ -44,7 +44,9 @@ _CLEARS: dict[str, dict[str, Any]] = {
 @click.option("--codes", multiple=True, metavar="NUMBER[:WORDS]", help='Add a special code, such as "-7:no file".')
 @click.option("--percent", type=click.Choice(["points", "fraction"]), help="Whether it holds 12% as 12 or as 0.12.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where a table does not show it.")
-@click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="The order of a date, where a table does not show it.")
+@click.option(
+    "--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="The order of a date, if a table leaves it open."
+)
 @click.option("--clear", multiple=True, type=click.Choice(list(_CLEARS)), help="Take a setting away.")
 @json_option
 def command(kb: str, attribute: str, as_json: bool, **given: Any) -> None:

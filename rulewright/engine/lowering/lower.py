@@ -44,6 +44,7 @@ from operator import is_
 from typing import Any, assert_never
 
 from rulewright.engine.lowering.chances import lower_chances
+from rulewright.engine.lowering.number_labels import list_number_labels
 from rulewright.engine.lowering.plan import (
     FALSE,
     TRUE,
@@ -117,6 +118,8 @@ def lower(rulebook: Rulebook, wanted: Iterable[str], extensions: Extensions, exa
                 steps.computed(decision, choice)
             else:
                 steps.add(choice, _kind(type_of(ends[0].outcome)))
+    if not exact:
+        list_number_labels(plan)
     return plan
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rulewright.engine.deciding.frame.inputs import Problems, check_frame, columns
+from rulewright.engine.deciding.frame.inputs import Problems, check_frame, columns, settled_options
 from rulewright.engine.deciding.record.compile import is_table, missing
 from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR
 from rulewright.errors import DataError
@@ -34,6 +34,7 @@ def read_rows(
     """Each row's values, in the order of the attributes, and its problem, which is empty for a valid row."""
     given, read = columns(frame, list(attributes)), []
     check_frame(frame, attributes)
+    options = settled_options(frame, given, attributes, options)
     problems: dict[int, list[str]] = {}
     for name, attribute in attributes.items():
         values, faults = read_cells(attribute, given[name], options)

@@ -179,7 +179,7 @@ def _check_reading(a: m.Attribute) -> None:
     require((twice := repeated([*a.missing, *a.code_values])) is None, f"lists the code {literal(twice)} twice")
     require(a.percent in (None, "points", "fraction"), 'needs "points" or "fraction" for "percent"')
     require(a.decimal in (None, ".", ","), 'needs "." or "," for "decimal"')
-    require(a.dates in (None, "dmy", "mdy"), 'needs "dmy" or "mdy" for "dates"')
+    require(a.dates in (None, "dmy", "mdy", "ymd"), 'needs "dmy", "mdy" or "ymd" for "dates"')
     require(a.type in ("text", "number") or not a.verbatim, 'is not text or a number, so it is not "verbatim"')
     require(is_number or not (a.percent or a.decimal), 'is not a number, so it takes no "percent" or "decimal"')
     require(a.type == "date" or not a.dates, 'is not a date, so it takes no "dates"')

@@ -20,7 +20,8 @@ from rulewright.records.files.header import HEAD_ROWS, read_head
 from rulewright.records.options import ReadOptions
 from rulewright.spelling import Setting
 
-BLOCK = 4 << 20
+BLOCK = 4 << 20  # The bytes that Arrow parses at a time, and so the longest row.
+_RAGGED_BATCH_CELLS = 500_000
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,9 @@ def find_layout(path: Path, expect: Collection[str], options: ReadOptions) -> La
     return Layout(path, encoding, separator, header, lines_read[head.first_record], padded, notes)
 
 
-def read_batches(layout: Layout) -> Iterator[list[pa.Array]]:
+def read_batches(layout: Layout, streamed: bool) -> Iterator[list[pa.Array]]:
     """The rows below the header, as a text array for each of its cells, with null for an empty cell."""
-    for columns in _parsed(layout):
+    for columns in _parsed(layout, streamed):
         yield list(map(_unguarded, columns))
 
 
@@ -68,28 +69,30 @@ def _unguarded(cells: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(cells, r"^'('*\s*[=+@-])", r"\1") if holds_any(cells, b"'") else cells
 
 
-def _parsed(layout: Layout) -> Iterator[list[pa.Array]]:
+def _parsed(layout: Layout, streamed: bool) -> Iterator[list[pa.Array]]:
     done = 0
     if not layout.padded:
         try:
-            for columns in _regular(layout):
+            for columns in _regular(layout, streamed):
                 done += len(columns[0])
                 yield columns
             return
         except pa.ArrowInvalid:
             pass
     rows = islice(_ragged(layout), done, None)
-    while batch := list(islice(rows, 1 + 500_000 // len(layout.header))):
+    while batch := list(islice(rows, 1 + _RAGGED_BATCH_CELLS // len(layout.header))):
         yield [pa.array([cell or None for cell in column], pa.string()) for column in zip(*batch)]
 
 
-def _regular(layout: Layout) -> Iterator[list[pa.Array]]:
+def _regular(layout: Layout, streamed: bool) -> Iterator[list[pa.Array]]:
     names = [str(position) for position in range(len(layout.header))]
     reading = pa.csv.ReadOptions(column_names=names, skip_rows=layout.skip, block_size=BLOCK, encoding=layout.encoding)
     parsing = pa.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True)
     types = dict.fromkeys(names, pa.string())
     converting = pa.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
-    with pa.csv.open_csv(pa.input_stream(layout.path), reading, parsing, converting) as reader:
+    read = pa.csv.open_csv if streamed else pa.csv.read_csv
+    parsed = read(pa.input_stream(layout.path), reading, parsing, converting)
+    with parsed if streamed else parsed.to_reader() as reader:
         for batch in reader:
             # Arrow lets a quote that is never closed swallow the rest of the file.
             if len(batch) and pc.match_substring_regex(batch.columns[-1][-1:], "[\r\n]")[0].as_py():

@@ -22,10 +22,10 @@ _SEPARATOR_SAMPLE = 1 << 13  # CleverCSV takes quadratic time on a long cell.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1250", "cp1251", "cp932", "gb18030"]
 _SEPARATORS = [",", ";", "\t", "|"]
 _NO_SEPARATOR = "\x1f"  # For a single column.
-# Without its number, such a sign passes for the letter that has its byte in Windows-1250.
-# So a word that only Windows-1252 spells stands in for it.
-_SIGNS = {sign.encode("cp1252") for sign in "£¥¼½¾²³"}
-_WESTERN_WORD = "não".encode("cp1252")
+# Another encoding is a rival of chardet's best if it is at least this likely beside it. chardet takes all to be equally
+# common, but most tables that are not UTF-8 are Windows-1252, so that one needs less.
+_RIVAL_SHARE, _WESTERN_RIVAL_SHARE = 0.8, 0.5
+_WESTERN = "windows-1252"
 
 
 def find_encoding(path: Path) -> str:
@@ -37,18 +37,37 @@ def find_encoding(path: Path) -> str:
         return "utf-8"
     import chardet
 
-    found = chardet.detect(_words(stretch), include_encodings=_ENCODINGS, no_match_encoding=None)["encoding"]
-    if found is None:
+    sample = _distinct_words(stretch)
+    found = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_ENCODINGS, no_match_encoding=None)
+    confidences = {each["encoding"].lower(): each["confidence"] for each in found if each["encoding"]}
+    if not confidences:
         raise DataError(f"it does not show its encoding. If it is text, use {Setting('encoding')} to name it.")
-    return found.lower().removesuffix("-sig")
+    best, *others = confidences
+    rivals = [
+        other
+        for other in others
+        if confidences[other] >= confidences[best] * (_WESTERN_RIVAL_SHARE if other == _WESTERN else _RIVAL_SHARE)
+    ]
+    for rival in rivals:
+        _refuse_if_read_differently(sample, best, rival)
+    return _WESTERN if _WESTERN in rivals else best.removesuffix("-sig")
 
 
-def _words(stretch: bytes) -> bytes:
+def _distinct_words(stretch: bytes) -> bytes:
     """Each word of a table once. chardet's models are of prose, and digits and repeated cells drown what they know."""
     if b"\0" in stretch:  # UTF-16 and UTF-32 cannot be cut between bytes.
         return stretch[:_SAMPLE]
-    words = dict.fromkeys(re.split(rb'[,;\t\r\n"0-9]+', stretch))
-    return b" ".join(_WESTERN_WORD if word.strip(b" -(") in _SIGNS else word for word in words) + b"\n"
+    return b" ".join(dict.fromkeys(re.split(rb'[,;\t\r\n"0-9]+', stretch))) + b"\n"
+
+
+def _refuse_if_read_differently(sample: bytes, first: str, second: str) -> None:
+    for word in sample.split():
+        one, other = word.decode(first, "replace")[:40], word.decode(second, "replace")[:40]
+        if one != other:
+            raise DataError(
+                f'its encoding is ambiguous. Give {Setting("encoding", first)} if it says "{one}", '
+                f'or {Setting("encoding", second)} if it says "{other}".'
+            )
 
 
 def encoding_notes(encoding: str, options: ReadOptions) -> list[str]:

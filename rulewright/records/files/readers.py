@@ -52,6 +52,7 @@ class Source:
     unreadable: Mapping[str, str] = field(default_factory=dict)
     # The columns of a JSON file that hold lists or records. Their cells are JSON text.
     json_columns: Collection[str] = ()
+    read_at_once: Callable[[], Iterable[list[pa.Array]]] | None = None
     # How many rows of each kind the last whole pass left out.
     _left_out: dict[str, int] = field(default_factory=dict)
 
@@ -77,12 +78,16 @@ class Source:
             if name in self.unreadable:
                 raise DataError(f"Cannot read {self.label}: {self.unreadable[name]}")
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        """The rows from the top, in at least one batch. Any number of these passes may run at once."""
+    def batches(self, streamed: bool = True) -> Iterator[pa.RecordBatch]:
+        """The rows from the top, in at least one batch. Any number of these passes may run at once.
+
+        A caller that keeps them all need not have them `streamed`, which lets a text file be parsed on every core.
+        """
+        read = self.read_at_once if self.read_at_once and not streamed else self.read
         names, empty = self.names, True
         left_out: Counter[str] = Counter()
         with _blame(self.label):
-            for columns in self.read():
+            for columns in read():
                 batch = pa.record_batch(columns, names=names)
                 yield self._records(batch, left_out) if self.sheetlike else batch
                 empty = False
@@ -165,10 +170,21 @@ def _open(path: Path, label: str, expect: Collection[str], options: ReadOptions)
         layout_start = start.translate(None, b"\xef\xbb\xbf\xfe\xff\0 \t\r\n")
         if layout_start.startswith((b'{"', b"[{")) or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
             return _json(path, label, options)
-        layout = delimited.find_layout(path, expect, options)
-        types = [pa.string()] * len(layout.header)
-        read = partial(delimited.read_batches, layout)
-        return Source(label, layout.header, types, read, layout.separator, sheetlike=True, head_notes=layout.notes)
+        return _delimited(path, label, expect, options)
+
+
+def _delimited(path: Path, label: str, expect: Collection[str], options: ReadOptions) -> Source:
+    layout = delimited.find_layout(path, expect, options)
+    return Source(
+        label,
+        layout.header,
+        [pa.string()] * len(layout.header),
+        read=partial(delimited.read_batches, layout, streamed=True),
+        read_at_once=partial(delimited.read_batches, layout, streamed=False),
+        separator=layout.separator,
+        sheetlike=True,
+        head_notes=layout.notes,
+    )
 
 
 def _parquet(path: Path, label: str) -> Source:

@@ -8,19 +8,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from rulewright.errors import DataError, LimitError
 from rulewright.grammar.model import Attribute, Type, Value
-from rulewright.grammar.notes import kind_of
+from rulewright.grammar.notes import Note, kind_of
 from rulewright.grammar.values import spelt
 from rulewright.records import notation
 from rulewright.records.arrays import as_array, distinct
 from rulewright.records.cells import LARGEST_INTEGER, find_columns, listed, plain, read_cell
 from rulewright.records.column import Column
+from rulewright.records.columns import read_column
 from rulewright.records.files.header import column_names
 from rulewright.records.inferring.codes import with_missing_codes, with_special_codes
 from rulewright.records.inferring.column_types import (
@@ -31,8 +32,11 @@ from rulewright.records.inferring.column_types import (
     with_notation,
 )
 from rulewright.records.inferring.letter_case import OtherColumns, merged
+from rulewright.records.inferring.locale import with_frame_notation
 from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import read_table, typed_frame
+from rulewright.records.text_columns import TEXT
+from rulewright.records.threads import map_columns
 from rulewright.records.written import notation_of
 
 __all__ = ["MAX_CATEGORIES", "MAX_CLASSES", "infer_column", "infer_columns", "infer_target", "is_rare", "typed_frame"]
@@ -41,11 +45,14 @@ MAX_CLASSES = 200
 MAX_CATEGORIES = 10_000
 # Small whole numbers are counts. Larger ones are amounts, and the next record may well bring one with cents.
 _LARGEST_COUNT = 1000
+_TOO_MANY_CATEGORIES = f"more than {MAX_CATEGORIES:,} categories"
+_LABEL_SAMPLE = 12_000  # rows: enough to hold more than MAX_CATEGORIES labels
 _MOST_LISTED = 50
 _MOST_STRAYS = 10  # different stray words that an attribute lists as missing
 _LEVELS = 6  # into which another column is cut, to see whether spellings differ in it
 _ID_WORDS = {"id", "uuid", "guid", "key", "ref", "pk", "ssn", "iban", "rowid", "unnamed"}
 _AMOUNT = re.compile(r"(?i)^[xyzt]\d*$|(^|[^a-z])age|amount|income|salary|price|balance|debt|cost|score|value|days")
+_DATE_WORDS = {"date", "dt", "dob", "birthdate", "datum", "fecha"}
 _ID_ENDINGS = {"no", "nr", "num", "number", "code", "#", "reference"}
 
 
@@ -75,6 +82,7 @@ def infer_column(
         column = _declared(name, series, options)
     else:
         reading = examine(name, series, options)
+        reading = _as_serial_dates(name, reading, options) or reading
         said += filter(None, [reading.remark, _strays(reading, strict=notes is None)])
         if reading.column:
             attribute = with_notation(reading.column.attribute, {**reading.notation, **notation_of(series)})
@@ -88,7 +96,7 @@ def infer_column(
         said.append(f"The two-digit years of `{name}` are read as 1930 to 2029, which is therefore its range.")
     if notes is not None:
         notes += said
-    column = _measured(column) if reading and reading.column else column
+    column = _as_integers_if_counts(column) if reading and reading.column else column
     attribute = replace(column.attribute, optional=bool(np.isnan(column.data).any()))
     return replace(column, attribute=with_missing_codes(attribute, gaps))
 
@@ -103,21 +111,52 @@ def infer_columns(
     frame = read_table(frame)
     columns, notes = [], list(frame.attrs.get("notes", ()))
     find_columns(frame.columns, (options or DEFAULTS).text)
+    for kind in ("number", "date"):  # Any column of text may turn out to be either.
+        options = with_frame_notation(frame, [Attribute(name, kind) for name in frame.columns], options or DEFAULTS)
+
+    infer = partial(_inferred, options=options or DEFAULTS, classes=classes, find_codes=find_codes)
     left_out: dict[str, list[str]] = {}
-    for name, series in frame.items():
-        said: list[str] = []
-        column = infer_column(series, options, said, classes=classes, find_codes=find_codes)
-        if reason := _useless(column, series):
-            left_out.setdefault(reason, []).append(f"`{name}`")
-            if series.dtype.kind == "O" and not _named_as_id(name):  # A few odd cells may have made labels of numbers.
-                notes += [note for note in said if kind_of(note) == "read_as_labels"]
+    for name, inferred in zip(frame.columns, map_columns(infer, [series for _, series in frame.items()], len(frame))):
+        notes += inferred.notes
+        if inferred.column:
+            columns.append(inferred.column)
         else:
-            columns.append(column)
-            notes += said
+            left_out.setdefault(inferred.why_left_out, []).append(f"`{name}`")
     for reason, names in left_out.items():
         more = f" and {len(names) - 12:,} more" if len(names) > 12 else ""
         notes.append(f"Left out {', '.join(names[:12])}{more}: {reason}.")
     return columns, notes
+
+
+class _Inferred(NamedTuple):
+    column: Column | None  # None if it is left out.
+    notes: list[str]
+    why_left_out: str = ""
+
+
+def _inferred(series: pd.Series, options: ReadOptions, classes: np.ndarray | None, find_codes: bool) -> _Inferred:
+    notes: list[str] = []
+    if _sample_has_too_many_labels(series, options, notes):
+        reason: str | None = _TOO_MANY_CATEGORIES
+    else:
+        notes = []
+        column = infer_column(series, options, notes, classes=classes, find_codes=find_codes)
+        reason = _why_useless(column, series)
+        if reason is None:
+            return _Inferred(column, notes)
+    # A few odd cells may have made labels of numbers, and the user should hear of that.
+    may_be_numbers = series.dtype.kind == "O" and not _named_as_id(str(series.name))
+    return _Inferred(None, [note for note in notes if may_be_numbers and kind_of(note) == "read_as_labels"], reason)
+
+
+def _sample_has_too_many_labels(series: pd.Series, options: ReadOptions, notes: list[str]) -> bool:
+    """Whether even a sample of a long column has too many labels to learn from. It spares listing a million names."""
+    if series.dtype != TEXT or len(series) < 10 * _LABEL_SAMPLE:
+        return False
+    sample = series.iloc[:: len(series) // _LABEL_SAMPLE]
+    if sample.nunique() <= MAX_CATEGORIES or examine(str(series.name), sample, options).column:
+        return False
+    return len(infer_column(sample, options, notes).labels) > MAX_CATEGORIES
 
 
 def infer_target(frame: Any, target: Any, options: ReadOptions | None = None, notes: list[str] | None = None) -> Column:
@@ -177,6 +216,25 @@ def _check_classes(name: str, classes: Sequence[Any], rows: int) -> None:
         raise DataError(f"The target `{name}` has {len(classes)} classes in {rows} rows, too many to learn.")
 
 
+def _as_serial_dates(name: str, reading: Reading, options: ReadOptions) -> Reading | None:
+    """The column as dates, if its name says so and its numbers are all days as a spreadsheet counts them."""
+    column = reading.column
+    if column is None or column.attribute.type != "number" or reading.strays or reading.notation.get("unit"):
+        return None
+    words = _words_of(name)
+    if _DATE_WORDS.isdisjoint((words[0], words[-1])) or words[-2:] == ["to", "date"] or _AMOUNT.search(name):
+        return None
+    first = column.data[~np.isnan(column.data)][:1]
+    if not len(first) or notation.serial_day(spelt(float(first[0]))) is None:
+        return None
+    dates, problems = read_column(Attribute(name, "date"), reading.cells, options)
+    if problems:
+        return None
+    example = f"{spelt(float(first[0]))} is {notation.serial_day(spelt(float(first[0])))}"
+    remark = f"`{name}` is read as a spreadsheet's dates, so {example}. If it holds amounts, rename it."
+    return Reading(reading.cells, dates, remark=Note(remark))
+
+
 def _strays(reading: Reading, strict: bool) -> str | None:
     if not reading.strays:
         return None
@@ -198,12 +256,12 @@ def _stray_words(reading: Reading) -> list[str]:
     return sorted(islice(words, _MOST_STRAYS))
 
 
-def _measured(column: Column) -> Column:
+def _as_integers_if_counts(column: Column) -> Column:
     attribute = column.attribute
     if attribute.type == "number" and not has_measure(attribute) and not attribute.percent:
-        is_large = (np.abs(column.amounts().data) > _LARGEST_COUNT).any()
-        has_fractions = (column.data > np.floor(column.data)).any() or any(code % 1 for code in attribute.code_values)
-        if not is_large and not has_fractions and all(abs(code) <= LARGEST_INTEGER for code in attribute.code_values):
+        whole_codes = all(code % 1 == 0 and abs(code) <= LARGEST_INTEGER for code in attribute.code_values)
+        amounts = column.amounts()
+        if whole_codes and amounts.largest_size() <= _LARGEST_COUNT and amounts.is_whole():
             return replace(column, attribute=replace(attribute, type="integer"))
     return column
 
@@ -261,7 +319,7 @@ def is_rare(counts: np.ndarray) -> np.ndarray:
     return counts < np.clip(counts.sum() / 100, 2, 5)
 
 
-def _useless(column: Column, series: pd.Series) -> str | None:
+def _why_useless(column: Column, series: pd.Series) -> str | None:
     """Why no rule should be learned from a column, if there is a reason."""
     known = column.data[~np.isnan(column.data)] if column.attribute.optional else column.data
     if not len(known):
@@ -280,7 +338,7 @@ def _useless(column: Column, series: pd.Series) -> str | None:
         ):
             wordy = np.mean([str(label).count(" ") for label in column.labels[:200]]) >= 3
             return "free text" if wordy else "identifier-like, with few repeated values"
-        return f"more than {MAX_CATEGORIES:,} categories" if len(column.labels) > MAX_CATEGORIES else None
+        return _TOO_MANY_CATEGORIES if len(column.labels) > MAX_CATEGORIES else None
     if column.attribute.type != "date" and _numbers_rows(column.name, known):
         return "identifier-like, with few repeated values"
     return None
@@ -298,9 +356,13 @@ def _numbers_rows(name: str, known: np.ndarray) -> bool:
     return 200 <= rows <= span < rows**2 / 30 and not _AMOUNT.search(name) and len(pd.unique(known)) == rows
 
 
+def _words_of(name: str) -> list[str]:
+    """The words in `loanID`, `Loan ID` or `loan_id`, in lower case. There is at least one, which may be empty."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", name)] or [""]
+
+
 def _named_as_id(name: str) -> bool:
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", name)
-    words = [word.lower() for word in words] or [""]
+    words = _words_of(name)
     return (
         not _ID_WORDS.isdisjoint((words[0], words[-1]))
         or words[-1] in _ID_ENDINGS

@@ -63,10 +63,10 @@ def with_special_codes(
             )
         return column
     if codes is None:
-        known = ~np.isnan(column.data)
         if counts is None:
-            values, rows = np.unique(column.data[known], return_counts=True)
+            values, rows = _value_counts(column.data)
         else:
+            known = ~np.isnan(column.data)
             values, places = np.unique(column.data[known], return_inverse=True)
             rows = np.bincount(places, counts[known], len(values))
         found = recognised(values, rows)
@@ -80,25 +80,34 @@ def with_special_codes(
     return replace(column, attribute=replace(attribute, codes=codes))
 
 
+def _value_counts(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct numbers in order, and the rows of each. `np.unique` gives the same, with three more copies."""
+    ordered = np.sort(data)
+    ordered = ordered[: ordered.searchsorted(np.nan)]  # Gaps sort last.
+    is_first = np.ones(len(ordered) + 1, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:-1])
+    starts = np.flatnonzero(is_first)
+    return ordered[starts[:-1]], np.diff(starts)
+
+
 def recognised(values: np.ndarray, rows: np.ndarray) -> list[float]:
     """Those of a column's distinct numbers, given in order with the rows that hold each, that seem to be codes.
 
     A code recurs, and stands apart from the amounts. A zero never is one, nor is a cap that the amounts run up to.
     """
     codes = _negative_codes(values, rows)
-    kept = ~np.isin(values, codes)
-    values, rows = values[kept], rows[kept]
+    if codes:
+        kept = ~np.isin(values, codes)
+        values, rows = values[kept], rows[kept]
     return [*codes, *_far_codes(values, rows), *(-code for code in _far_codes(-values[::-1], rows[::-1]))]
 
 
 def _negative_codes(values: np.ndarray, rows: np.ndarray) -> list[float]:
     """The few negative numbers of a quantity that is otherwise never negative, or a spike such as -999 among many."""
     count = int(values.searchsorted(0))
-    negatives, amounts = values[:count].tolist(), values[count:]
+    negatives, amounts = values[: min(count, _MOST_CODES)].tolist(), values[count:]
     if count > _MOST_CODES or not all(value in range(-9, 0) or _looks_like_a_code(value) for value in negatives):
-        recurring = np.flatnonzero(rows[:count] >= 2 * RECURS).tolist()
-        nines = [at for at in recurring if _NINES.fullmatch(spelt(negatives[at]))]
-        return [negatives[at] for at in nines if rows[at] >= _SPIKE * np.median(rows[max(0, at - _NEAR) : at + _NEAR])]
+        return _spikes_of_nines(values, rows, count)
     if not count or len(amounts) < 2 or rows[:count].sum() < _LEAST_ROWS:
         return []
     step = np.median(np.diff(amounts[:_NEAR]))
@@ -108,6 +117,13 @@ def _negative_codes(values: np.ndarray, rows: np.ndarray) -> list[float]:
     is_spike = rows[:count].max() >= _SPIKE * np.median(rows[count : count + _NEAR])
     peaks_at_zero = negatives[-1] == -1 and amounts[0] == 0 and count > 2
     return negatives if is_spike and len(amounts) > 2 * _NEAR and not peaks_at_zero else []
+
+
+def _spikes_of_nines(values: np.ndarray, rows: np.ndarray, count: int) -> list[float]:
+    """Those of the first `count` numbers that are written as -999 is, and are far commoner than their neighbours."""
+    recurring = np.flatnonzero(rows[:count] >= 2 * RECURS).tolist()
+    nines = [at for at in recurring if _NINES.fullmatch(spelt(float(values[at])))]
+    return [float(values[at]) for at in nines if rows[at] >= _SPIKE * np.median(rows[max(0, at - _NEAR) : at + _NEAR])]
 
 
 def _far_codes(values: np.ndarray, rows: np.ndarray) -> list[float]:

@@ -19,16 +19,14 @@ from rulewright.records import notation
 from rulewright.records.arrays import (
     as_array,
     as_text,
-    clues,
     distinct,
     holds_any,
     is_numeric,
     is_text,
-    proven,
-    settle,
     text_bytes,
 )
 from rulewright.records.cells import LARGEST_INTEGER, AmbiguousCell, quoted, read_cell
+from rulewright.records.clues import EITHER, clues, proven, settle
 from rulewright.records.column import Column
 from rulewright.records.columns import read_column
 from rulewright.records.inferring.letter_case import RECURS, merged
@@ -37,7 +35,9 @@ from rulewright.spelling import Setting
 
 _SAMPLE = 300
 _FEW_VALUES = 50
-_CODE = r"^\s*(0\d+|\d{16,})\s*$"
+_LAST_ASCII = 127
+_EXACT_DIGITS = 15  # A double holds any whole number of this many.
+_CODE = r"^(0\d+|\d{16,})$"
 _UNIT = re.compile(r".*\d ?(%|[^\W\d][^\d\s]{0,11})")
 
 
@@ -151,6 +151,8 @@ def trimmed(name: str, cells: pa.Array, options: ReadOptions, notes: list[str] |
 
     With `notes` to tell, a few categories that recur are also merged. Keys, where case may matter, never are.
     """
+    if notes is None and not options.of(name).missing and _is_tidy(cells):
+        return cells
     given, positions = distinct(cells)
     attribute = Attribute(name, "text")
     labels = [read_cell(attribute, cell, options) for cell in given]
@@ -159,6 +161,21 @@ def trimmed(name: str, cells: pa.Array, options: ReadOptions, notes: list[str] |
     if labels == given and is_text(cells):
         return cells
     return as_text(labels).take(pa.array(positions, mask=positions < 0))
+
+
+def _is_tidy(cells: pa.Array) -> bool:
+    """Whether each cell is ASCII text with no space at either end, and so is its own label."""
+    if not is_text(cells):
+        return False
+    data, offsets = text_bytes(cells)
+    text = data[offsets[0] : offsets[-1]]
+    if not len(text) or text.max() > _LAST_ASCII or pc.min(pc.binary_length(cells)).as_py() == 0:
+        return False
+    if text.min() > ord(" "):
+        return True
+    filled = offsets[1:] > offsets[:-1]
+    firsts, lasts = data.take(offsets[:-1][filled]), data.take(offsets[1:][filled] - 1)
+    return bool(min(firsts.min(), lasts.min()) > ord(" "))
 
 
 def is_named_text(name: str, options: ReadOptions) -> bool:
@@ -175,7 +192,7 @@ def _stored_type(cells: pa.Array) -> Type | None:
 
 def _likely_attribute(name: str, cells: pa.Array, options: ReadOptions) -> Attribute | None:
     """The attribute that fits a good part of a sample of the text, if any does. The whole column then confirms it."""
-    filled = cells.drop_null()
+    filled = cells.drop_null() if cells.null_count else cells
     rows = np.unique(np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE)).astype(int))
     sample = _telling(filled.take(rows).to_pylist(), options) or _telling(
         filled.unique()[:_SAMPLE].to_pylist(), options
@@ -233,9 +250,11 @@ def _first_code(cells: pa.Array) -> object:
     if not len(data):
         return None
     lengths, first = np.diff(offsets), data.take(offsets[:-1], mode="clip")
-    suspects = cells.filter((lengths > 15) | ((lengths > 1) & ((first == ord("0")) | (first <= ord(" ")))))
-    codes = suspects.filter(pc.match_substring_regex(suspects, _CODE))
-    return codes[0].as_py().strip() if len(codes) else None
+    # A space sorts before "0" too, so this finds the cells that are padded.
+    suspects = pc.ascii_trim_whitespace(cells.filter((lengths > _EXACT_DIGITS) | ((lengths > 1) & (first <= ord("0")))))
+    whole = suspects.filter(pc.ascii_is_decimal(suspects))
+    codes = whole.filter(pc.match_substring_regex(whole, _CODE))
+    return codes[0].as_py() if len(codes) else None
 
 
 def _version_number(cells: pa.Array) -> str | None:
@@ -254,11 +273,11 @@ def _unsettled(attribute: Attribute, cells: pa.Array, strays: dict[int, str], op
     setting = "dates" if attribute.type == "date" else "decimal"
     if not strays or getattr(options, setting) or not proven([cells.take(list(strays))], setting):
         return {}
-    first = {verdict: text for text, verdict in reversed(list(clues(cells, setting)))}
-    if len(first) < 3:
+    first = {clue.verdict: clue.text for clue in reversed(list(clues(cells, setting)))}
+    doubtful = first.pop(EITHER, None)
+    if doubtful is None or len(first) < 2:
         return {}
-    doubtful = first.pop("either")
-    both = f"`{attribute.name}` holds both {' and '.join(map(quoted, first.values()))}"
+    both = f"`{attribute.name}` holds both {' and '.join(map(quoted, list(first.values())[:2]))}"
     problem = f"{quoted(doubtful)} has two readings, as {both}: correct the column, or give {Setting(setting)}"
     return {cells.index(doubtful).as_py(): problem}
 

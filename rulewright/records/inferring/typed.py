@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,23 +16,31 @@ import pyarrow.compute as pc
 from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute
 from rulewright.records import notation
-from rulewright.records.arrays import clues, holds_any, is_text, settle
-from rulewright.records.cells import LARGEST_INTEGER, percent_scale, quoted
+from rulewright.records.arrays import as_array, as_text, holds_any, is_text
+from rulewright.records.cells import percent_scale, quoted
+from rulewright.records.clues import clues, settle
 from rulewright.records.columns import read_column
 from rulewright.records.inferring.column_types import Reading, examine, has_measure, trimmed
-from rulewright.records.inferring.locale import SETTING_OF_TYPE, Habits
+from rulewright.records.inferring.locale import SETTING_OF_TYPE, TableNotation, with_frame_notation
 from rulewright.records.options import ReadOptions
 from rulewright.records.text_columns import ARROW_TEXT, TEXT
+from rulewright.records.threads import map_columns
 from rulewright.records.written import ASSUMED, NOTATION
 
 # How `1.234` and `04.03.2024` are read with nothing to go by.
-_FAILING_ALL_ELSE = {"decimal": ".", "dates": "dmy"}
+_DEFAULT_NOTATION = {"decimal": ".", "dates": "dmy"}
+# A time other than midnight, which a column of dates would lose.
 _TIME_OF_DAY = r"[1-9]\d?:\d\d|:(0?[1-9]|[1-9]0)"
+
+
+class _Typed(NamedTuple):
+    series: pd.Series
+    notation: dict[str, Any]  # How its text was written, as in `Reading`.
 
 
 def typed_columns(
     table: pa.Table,
-    cells: Mapping[str, tuple[str, pa.Array]],
+    file_names: Mapping[str, str],
     attributes: Mapping[str, Attribute],
     options: ReadOptions,
     separator: str | None,
@@ -40,53 +49,74 @@ def typed_columns(
 
     Args:
         table: The file as it was read.
-        cells: For each column of the frame, its name in `table` and its cells.
+        file_names: For each column of the frame, its name in `table`.
         attributes: Those that are known, by which their columns are read.
         options: What the user said of the file.
         separator: The one that the file has, if it is text.
     """
-    declared = {own: attributes[name] for name, (own, _) in cells.items() if name in attributes}
-    habits = Habits(lambda: [table], options, separator, declared)
-    columns, written = {}, {}
-    for name, (own, given) in cells.items():
-        attribute, chosen = attributes.get(name), options.of(name)
-        if attribute and attribute.type == "text":
-            columns[name] = series_of(trimmed(name, given, chosen))
-            continue
-        if not (is_text(given) or chosen.missing):
-            columns[name] = series_of(given)
-            continue
-        assumed = {}
-        if attribute and is_text(given) and (setting := SETTING_OF_TYPE.get(attribute.type)):
-            reading = _as_declared(attribute, given, _settled(habits, own, given, setting, chosen))
-        else:
-            reading = examine(name, given, chosen)
-            if reading.column and (setting := SETTING_OF_TYPE.get(reading.column.attribute.type)):
-                settled = _settled(habits, own, given, setting, chosen)
-                alone = settle(given, setting, chosen)
-                if settled not in (chosen, alone):
-                    reading = examine(name, given, settled)
-                if not getattr(alone, setting):
-                    assumed = _assumed(given, setting, settled)
-        columns[name] = typed(name, reading, chosen, keep_units=not attribute)
-        if (reading.notation or assumed) and columns[name].dtype != TEXT:  # Text still shows its own notation.
-            written[name] = reading.notation | assumed
-    frame = pd.DataFrame(columns, copy=False)
+    declared = {own: attributes[name] for name, own in file_names.items() if name in attributes}
+    table_notation = TableNotation(lambda: [table], options, separator, declared)
+
+    def read(name: str) -> _Typed:
+        own = file_names[name]
+        cells = as_array(table[own])
+        settled = partial(_settled, table_notation, own, cells, options.of(name))
+        return _typed_column(name, cells, attributes.get(name), options.of(name), settled)
+
+    columns = dict(zip(file_names, map_columns(read, file_names, len(table))))
+    frame = pd.DataFrame({name: column.series for name, column in columns.items()}, copy=False)
+    # A column that stays text still shows its own notation.
+    written = {name: each.notation for name, each in columns.items() if each.notation and each.series.dtype != TEXT}
     if written:
         frame.attrs[NOTATION] = json.dumps(written, ensure_ascii=False)
     return frame
+
+
+def with_settled_columns(frame: pd.DataFrame, attributes: Sequence[Attribute], options: ReadOptions) -> pd.DataFrame:
+    """The frame with each column typed whose notation only its other columns show, so that it can be read alone."""
+    settled = with_frame_notation(frame, attributes, options)
+    for attribute in attributes if settled != options else ():
+        name, own = attribute.name, settled.of(attribute.name)
+        if name in dict(settled.columns) and name in frame and not own.in_doubt:
+            reading = _as_declared(attribute, as_text(frame[name]), own)
+            frame = frame.copy(deep=False)
+            frame[name] = typed(name, reading, own).array
+    return frame
+
+
+def _typed_column(
+    name: str, cells: pa.Array, attribute: Attribute | None, options: ReadOptions, settled: Callable[[str], ReadOptions]
+) -> _Typed:
+    """One column. `settled` gives the options once the whole table has settled "decimal" or "dates" for it."""
+    if attribute and attribute.type == "text":
+        return _Typed(series_of(trimmed(name, cells, options)), {})
+    if not (is_text(cells) or options.missing):
+        return _Typed(series_of(cells), {})
+    if attribute and is_text(cells) and (setting := SETTING_OF_TYPE.get(attribute.type)):
+        return _Typed(typed(name, _as_declared(attribute, cells, settled(setting)), options), {})
+
+    reading, assumed = examine(name, cells, options), {}
+    if reading.column and (setting := SETTING_OF_TYPE.get(reading.column.attribute.type)):
+        by_table, by_column = settled(setting), settle(cells, setting, options)
+        if by_table not in (options, by_column):
+            reading = examine(name, cells, by_table)
+        if not getattr(by_column, setting):
+            assumed = _assumed(cells, setting, by_table)
+    return _Typed(typed(name, reading, options, keep_units=not attribute), reading.notation | assumed)
 
 
 def _assumed(cells: pa.Array, setting: str, settled: ReadOptions) -> dict[str, Any]:
     """For a column that does not settle its own notation, that by which its cells with two readings were read."""
     if next(clues(cells, setting), None) is None:
         return {}
-    return {ASSUMED: {setting: getattr(settled, setting) or _FAILING_ALL_ELSE[setting]}}
+    return {ASSUMED: {setting: getattr(settled, setting) or _DEFAULT_NOTATION[setting]}}
 
 
-def _settled(habits: Habits, name: str, cells: pa.Array, setting: str, options: ReadOptions) -> ReadOptions:
-    settled = replace(options, **habits.settings(name, cells, setting))
-    if settled.in_doubt:  # A frame cannot carry the doubt to whoever reads it next.
+def _settled(
+    table_notation: TableNotation, name: str, cells: pa.Array, options: ReadOptions, setting: str
+) -> ReadOptions:
+    settled = replace(options, **table_notation.settings(name, cells, setting))
+    if settled.in_doubt and setting == "decimal":  # A frame cannot carry the doubt to whoever reads it next.
         cell, _ = next(clues(cells, setting))
         raise DataError(f"{quoted(cell)} in `{name}` {notation.two_numbers(cell.strip())}.")
     return settled
@@ -119,11 +149,10 @@ def typed(name: str, reading: Reading, options: ReadOptions, keep_units: bool = 
         return series_of(trimmed(name, cells, options))
     if kind == "date":
         series = column.to_series()
-    elif (
-        kind == "boolean" or not ((column.data > np.floor(column.data)) | (np.abs(column.data) > LARGEST_INTEGER)).any()
-    ):
-        whole = np.nan_to_num(column.data).astype(bool if kind == "boolean" else np.int64)
-        series = series_of(pa.array(whole, mask=gaps))
+    elif kind == "boolean" or column.is_whole():
+        filled = np.where(gaps, 0, column.data) if gaps.any() else column.data
+        whole = filled.astype(bool if kind == "boolean" else np.int64)
+        series = series_of(pa.array(whole, mask=gaps)) if gaps.any() else pd.Series(whole, copy=False)
     else:
         series = pd.Series(column.data, copy=False)
     if reading.strays:

@@ -18,6 +18,7 @@ from rulewright.grammar import model as m
 from rulewright.records.arrays import as_array, is_numeric, is_text, widened
 from rulewright.records.cells import check_named_columns, find_columns, gap_codes
 from rulewright.records.columns import read_codes, read_column
+from rulewright.records.inferring.locale import SETTING_OF_TYPE, with_frame_notation
 from rulewright.records.nested import nested_columns
 from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.written import NOTATION, check_read_alike
@@ -54,6 +55,15 @@ def check_frame(table: Any, attributes: Mapping[str, m.Attribute]) -> None:
     if isinstance(table, pd.DataFrame) and NOTATION in table.attrs and table.columns.is_unique:
         for name, column in find_columns(table.columns, attributes, required=False).items():
             check_read_alike(attributes[name], table[column], by_range=True)
+
+
+def settled_options(
+    table: Any, cells: Mapping[str, Any], attributes: Mapping[str, m.Attribute], options: ReadOptions | None
+) -> ReadOptions | None:
+    """The options, with what a frame's other columns show of numbers or dates that it holds as text."""
+    typed = {name for name, column in cells.items() if isinstance(column, np.ndarray) and column.dtype != object}
+    untyped = [each for name, each in attributes.items() if name not in typed and each.type in SETTING_OF_TYPE]
+    return with_frame_notation(table, untyped, options or DEFAULTS) if untyped else options
 
 
 def _check_codes(attribute: m.Attribute, options: ReadOptions) -> None:

@@ -229,7 +229,7 @@ class _Job:
 
 @contextmanager
 def _job(layout: Layout, table: Any, options: ReadOptions | None) -> Iterator[_Job]:
-    from rulewright.engine.deciding.frame.inputs import check_frame, columns
+    from rulewright.engine.deciding.frame.inputs import check_frame, columns, settled_options
 
     notes: Sequence[str] = ()
     if isinstance(table, str | os.PathLike):
@@ -240,6 +240,7 @@ def _job(layout: Layout, table: Any, options: ReadOptions | None) -> Iterator[_J
         layout.cache[Program] = Program(layout.plan)
     program, cells = layout.cache[Program], columns(table, list(layout.plan.inputs), options)
     check_frame(table, layout.plan.inputs)
+    options = settled_options(table, cells, layout.plan.inputs, options)
     threads = (
         min(usable_cores(), MOST_THREADS) if len(table) >= SMALL and len(table) * program.cost > THREAD_WORK else 1
     )
