@@ -151,18 +151,21 @@ def ensembles():
             yield name, ours, 1e3 * cold, theirs, theirs / ours, 1, verdict(ours <= theirs)
 
 
-def new_process(code):
-    """The job of running this code in a new interpreter."""
-    return partial(subprocess.run, [sys.executable, "-c", code], check=True)
+def seconds_to_run(code):
+    """From starting a new interpreter until it has run this code. The time that it takes to exit is not counted."""
+    start = time.perf_counter()
+    with subprocess.Popen(
+        [sys.executable, "-c", f"{code}; print('done', flush=True)"], stdout=subprocess.PIPE
+    ) as child:
+        assert child.stdout.readline().strip() == b"done"
+        return time.perf_counter() - start
 
 
 def first_decision(path, rulebook):
-    """The job of starting Python, opening these rules and deciding one record."""
+    """The code that opens these rules, decides one record and checks the outcome."""
     record = json.loads(shapes.rows(1).to_json(orient="records"))[0]
     outcome = rw.Engine(rulebook).decide(record)["offer"]
-    return new_process(
-        f"import rulewright as rw; assert rw.Engine({str(path)!r}).decide({record})['offer'] == {outcome!r}"
-    )
+    return f"import rulewright as rw; e = rw.Engine({str(path)!r}); assert e.decide({record})['offer'] == {outcome!r}"
 
 
 def start_up():
@@ -176,12 +179,14 @@ def start_up():
             with rw.KnowledgeBase(stored) as kb:
                 kb.add(rulebook)
             for kind, path in (("a rules file", text), ("a knowledge base", stored)):
-                ours, pandas = best_times([first_decision(path, rulebook), new_process("import pandas")], 3)
+                code = first_decision(path, rulebook)
+                rounds = [(seconds_to_run(code), seconds_to_run("import pandas")) for _ in range(5)]
+                ours, pandas = map(min, zip(*rounds))
                 yield f"{count:,} rules in {kind}", ours, "import pandas", pandas, verdict(ours < pandas)
         rulebook, stored = shapes.ensemble(ENSEMBLE_NODES), Path(folder, "ensemble.kb")
         with rw.KnowledgeBase(stored) as kb:
             kb.add(rulebook)
-        ours = best_time(first_decision(stored, rulebook))
+        ours = min(map(seconds_to_run, [first_decision(stored, rulebook)] * 3))
         yield f"an ensemble of {ENSEMBLE_NODES:,} nodes in a knowledge base", ours, "a second", 1, verdict(ours < 1)
 
 

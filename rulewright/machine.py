@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path, PurePath
 
@@ -22,6 +25,35 @@ def usable_cores() -> int:
         if quota > 0:
             return min(cores, math.ceil(quota / period))
     return cores
+
+
+_collector_is_paused = False
+
+
+@contextmanager
+def without_collecting_garbage() -> Iterator[None]:
+    """For building many objects that hold no cycles. The collector would go through them again and again."""
+    global _collector_is_paused
+    if not gc.isenabled():  # Whoever disabled it will enable it.
+        yield
+        return
+    gc.disable()
+    _collector_is_paused = True
+    try:
+        yield
+    finally:
+        _resume_collecting()
+
+
+def _resume_collecting() -> None:
+    global _collector_is_paused
+    if _collector_is_paused:
+        _collector_is_paused = False
+        gc.enable()
+
+
+if hasattr(os, "register_at_fork"):  # The thread that paused the collector does not live on in a child.
+    os.register_at_fork(after_in_child=_resume_collecting)
 
 
 def sqlite_uri(path: PurePath, mode: str) -> str:

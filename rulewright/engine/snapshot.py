@@ -18,6 +18,7 @@ from rulewright.grammar.checking.calls import check_test_name
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.positions import defined_relations
 from rulewright.grammar.walk import Leaf, leaves, outcomes, walk
+from rulewright.machine import without_collecting_garbage
 
 if TYPE_CHECKING:
     from rulewright.kb.store import KnowledgeBase
@@ -64,6 +65,7 @@ class Snapshot:
                         self.extension(node)
 
     @classmethod
+    @without_collecting_garbage()
     def of(cls, source: Source, decisions: Names = None) -> Snapshot:
         """The snapshot of a rulebook, a knowledge base or the file at a path, or the one that an engine holds."""
         if isinstance(source, Rulebook):

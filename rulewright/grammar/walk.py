@@ -11,18 +11,24 @@ from rulewright.grammar import model as m
 
 def children(parent: m.Node) -> tuple[m.Node, ...]:
     """The nodes directly inside a node, in printed order. A nested block's rules stand in its place."""
-    node = cast("m.AnyNode", parent)
+    node: m.AnyNode = parent  # type: ignore[assignment]
+    # Every pass over an ensemble calls this a million times, and testing the exact type is twice as fast as `match`.
+    if type(node) is m.Rule:
+        then = node.then
+        inside = then.rules if type(then) is m.Block else (then,) if isinstance(then, m.Node) else ()
+        return inside if node.when is None else (node.when, *inside)
+    if type(node) is m.Name or type(node) is m.Const:
+        return ()
+    return (node.left, node.right) if type(node) is m.Compare else _other_children(node)
+
+
+def _other_children(node: m.AnyNode) -> tuple[m.Node, ...]:
     found: tuple[Any, ...]
     match node:
-        case m.Name() | m.Const():
-            return ()
-        case m.Compare():
-            return node.left, node.right
+        case m.Rule() | m.Name() | m.Const() | m.Compare():
+            raise TypeError(f"A node must be of one of the model's own classes, and {type(node)} is not.")
         case m.And() | m.Or() | m.AtLeast():
             return node.parts
-        case m.Rule():
-            then = node.then
-            found = node.when, *(then.rules if isinstance(then, m.Block) else (then,) * isinstance(then, m.Node))
         case m.Block():
             return node.rules
         case m.In() | m.Missing():
@@ -62,7 +68,8 @@ def walk(*roots: m.Node | None) -> Iterator[m.Node]:
     while stack:
         node = stack.pop()
         yield node
-        stack.extend(children(node)[::-1])
+        if inside := children(node):
+            stack += inside[::-1]
 
 
 def rewrite(node: Any, change: Callable[[Any], Any]) -> Any:

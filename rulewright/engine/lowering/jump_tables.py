@@ -13,7 +13,8 @@ from rulewright.engine.lowering.lower import LoweredRules, number
 from rulewright.grammar import model as m
 
 Feature: TypeAlias = m.Expr | m.Condition  # a condition counts as 1 or 0
-Test: TypeAlias = tuple[int, float, float, frozenset[Any] | None]
+Test: TypeAlias = tuple[int, float, float, frozenset[Any] | None]  # feature, low, high, labels
+UNMATCHED = ~0  # the target of a tree in which no rule matches
 
 
 class Forest:
@@ -21,6 +22,7 @@ class Forest:
 
     A node is `(feature, low, high, labels, yes, no)`. It goes to `yes` if that feature is among the labels or, where
     it has none, from `low` to `high`, which NaN never is. A target below zero is the leaf `values[~target]`.
+    Nodes are plain tuples, as Python unpacks those fastest.
     """
 
     def __init__(self, plan: LoweredRules, lines: Iterable[m.Line], unmatched: float = 0.0) -> None:
@@ -46,9 +48,10 @@ class Forest:
 
     def _line(self, line: m.Line) -> int:
         then: Any = line.points.value if isinstance(line.points, m.Const) else line.points
-        return self._block((m.Rule(line.when, then),), ~0)
+        return self._block((m.Rule(line.when, then),), UNMATCHED)
 
     def _block(self, rules: m.Rules, onward: int) -> int:
+        """Add these rules' nodes, the last first, and give the entry. `onward` is where to go if none matches."""
         for rule in reversed(rules):
             if isinstance(rule.then, m.Block):
                 target = self._block(rule.then.rules, onward)
@@ -59,6 +62,7 @@ class Forest:
         return onward
 
     def _jump(self, node: m.Condition, yes: int, no: int) -> int:
+        """Add the nodes that go to `yes` if a condition holds and otherwise to `no`, and give the entry."""
         test = self._test(node)
         if test is None:
             match node:
@@ -91,16 +95,16 @@ class Forest:
         if isinstance(node, m.Compare) and isinstance(node.right, m.Const) and node.op != "!=":
             if not self._plan.is_numeric(node.left):
                 return self._feature(node.left), 0.0, inf, frozenset((node.right.value,))
-            op, cut = node.op, number(node.right.value)
-            low = -inf if op[0] == "<" else nextafter(cut, inf) if op == ">" else cut
-            high = inf if op[0] == ">" else nextafter(cut, -inf) if op == "<" else cut
+            low, high = _interval(node.op, number(node.right.value))
             return self._feature(node.left), low, high, None
         if isinstance(node, m.In) and not self._plan.is_numeric(node.subject):
             return self._feature(node.subject), 0.0, inf, frozenset(node.values)
         if isinstance(node, m.And) and len(node.parts) == 2 and all(isinstance(p, m.Compare) for p in node.parts):
             one, two = map(self._test, node.parts)
-            if one and two and one[0] == two[0] and one[3] is None:
-                return one[0], max(one[1], two[1]), min(one[2], two[2]), None
+            if one and two:
+                (feature, low, high, labels), (other_feature, other_low, other_high, _) = one, two
+                if feature == other_feature and labels is None:  # A range of one number.
+                    return feature, max(low, other_low), min(high, other_high), None
         return None
 
     def _feature(self, node: Feature) -> int:
@@ -109,6 +113,20 @@ class Forest:
             self._positions[key] = len(self.features)
             self.features.append(node)
         return self._positions[key]
+
+
+def _interval(op: str, threshold: float) -> tuple[float, float]:
+    """The least and the greatest double that pass a comparison with a threshold."""
+    match op:
+        case "<=":
+            return -inf, threshold
+        case "<":
+            return -inf, nextafter(threshold, -inf)
+        case ">":
+            return nextafter(threshold, inf), inf
+        case ">=":
+            return threshold, inf
+    return threshold, threshold
 
 
 def is_constant(line: m.Line) -> bool:

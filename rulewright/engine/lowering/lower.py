@@ -39,6 +39,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 from itertools import count
 from operator import is_
 from typing import Any, assert_never
@@ -166,6 +167,12 @@ class _Lowering:
     extensions: Extensions
     atoms: dict[str, m.Condition] = field(default_factory=dict)
 
+    @cached_property
+    def plain_numbers(self) -> set[str]:
+        """The inputs that are numbers with no special codes, and no order but their own."""
+        numbers = (each for each in self.plan.inputs.values() if each.type in ("number", "integer"))
+        return {each.name for each in numbers if not each.codes and not each.ordered}
+
     def score(self, written: Sum, tolerance: str) -> list[Sum]:
         """The step of a score, and then one named `tolerance` if it needs that."""
         lines, rounding = tuple(map(self.line, written.lines)), self.plan.rounding
@@ -240,14 +247,27 @@ class _Lowering:
         return block if rules is block.rules else m.Block(rules)
 
     def block(self, rules: m.Rules, end: Callable[[], int] | None = None) -> m.Rules:
-        lowered = []
+        """The rules with lowered tests. Where there is an `end`, it gives what takes each outcome's place."""
+        lowered, changed = [], False
         for rule in rules:
             when, then = rule.when and self.condition(rule.when), rule.then
-            then = self.nested(then, end) if isinstance(then, m.Block) else end() if end else then
-            lowered.append(rule if when is rule.when and then is rule.then else m.Rule(when, then))
-        return rules if _same(lowered, rules) else tuple(lowered)
+            if isinstance(then, m.Block):
+                then = self.nested(then, end)
+            elif end:
+                then = end()
+            if when is not rule.when or then is not rule.then:
+                rule, changed = m.Rule(when, then), True
+            lowered.append(rule)
+        return tuple(lowered) if changed else rules
 
     def condition(self, node: m.Condition) -> m.Condition:
+        if (
+            type(node) is m.Compare
+            and type(node.left) is m.Name
+            and type(node.right) is m.Const
+            and node.left.name in self.plain_numbers
+        ):
+            return node  # This is nearly every test of an ensemble, and it needs no change.
         match node:
             case m.Compare():
                 return self.compare(node)
@@ -301,7 +321,7 @@ class _Lowering:
         if attribute and attribute.ordered and op in RANKING:
             return self.by_position(node, attribute.values)
         if attribute and isinstance(right, m.Const):
-            # The commonest test by far. It needs no tolerance, and a guard only against the codes that would pass.
+            # It needs no tolerance, and a guard only against the codes that would pass.
             if not attribute.codes or op not in RANKING:
                 return node
             passing = tuple(code for code in attribute.code_values if RANKING[op](code, right.value))

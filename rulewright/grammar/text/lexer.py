@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lark.lexer import BasicLexer, LexerThread
 
-from rulewright.grammar.text.parser import lark_parser
+from rulewright.grammar.text.tables import lark_parser
 
 UNKNOWN = "UNKNOWN"
 

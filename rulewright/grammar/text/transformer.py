@@ -22,6 +22,7 @@ from rulewright.grammar.text.positions import as_condition, as_conditions, as_va
 SOURCE: ContextVar[tuple[str, str | None]] = ContextVar("source")
 PREFIXES: ContextVar[dict[str, str]] = ContextVar("prefixes")  # those that are declared so far
 
+_MOST_DIGITS = 40  # Room for leading zeros, but far below where `int` is slow or refuses.
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)")
 _SIMPLE = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "`": "`"}
 
@@ -37,6 +38,14 @@ def undeclared(prefix: str) -> str:
     return (
         f'The prefix "{prefix}:" is not declared. Put a line before it such as: prefix {prefix}: <http://example.org/>.'
     )
+
+
+def number_from(text: str) -> int | float | None:
+    """The number that this text spells, or None if it is too large for a double or, being whole, for 64 bits."""
+    if not text.removeprefix("-").isdigit():
+        value = float(text)
+        return None if math.isinf(value) else value
+    return int(text) if len(text) <= _MOST_DIGITS and abs(int(text)) < 2**63 else None
 
 
 def _unquote(text: str, token: Token) -> str:
@@ -103,10 +112,10 @@ class Nodes(Transformer):
         return m.Const(_unquote(token, token), place=at(token))
 
     def number(self, *tokens: Token) -> m.Const:
-        text, whole = "".join(tokens), tokens[-1].isdigit()
-        if math.isinf(float(text)) or (whole and (len(text) > 40 or abs(int(text)) >= 2**63)):
+        value = number_from("".join(tokens))
+        if value is None:
             raise RuleError("This number is too large. A long code belongs in quotes.", at(tokens[0]))
-        return m.Const(int(text) if whole else float(text), place=at(tokens[0]))
+        return m.Const(value, place=at(tokens[0]))
 
     def infinity(self, token: Token) -> m.Const:
         return m.Const(float(token), place=at(token))
@@ -301,6 +310,9 @@ class Nodes(Transformer):
         fields = _fields(options, refused=("uplift", "shift", "expected"))
         place = name.place if name else at(word)
         return m.Rule(_test(when), _outcome(then), name.name if name else None, **fields, place=place)
+
+    def plain_rule(self, token: Token) -> m.Rule:
+        return token.value
 
     def decision(self, name: m.Name, policy: Any, *body: Any) -> m.Decision:
         *parts, sealed = body

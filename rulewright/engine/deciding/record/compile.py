@@ -32,6 +32,7 @@ from rulewright.engine.lowering.plan import Fault
 from rulewright.engine.snapshot import PROBLEMS, Layout, Names, Snapshot
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import names, walk
+from rulewright.machine import without_collecting_garbage
 
 __all__ = ["Record", "compile_plan", "compile_probe", "compile_test", "decide", "decider", "holds", "retire"]
 __all__ += ["is_table", "missing"]
@@ -69,6 +70,7 @@ def compile_test(snapshot: Snapshot, condition: m.Condition) -> Callable[[Record
     return lambda record: probe(run(record))[0]
 
 
+@without_collecting_garbage()
 def compile_plan(
     layout: Layout, result_type: type[D], method: Callable[[Any, Record, Any], D] | None = None
 ) -> Callable[..., D]:
