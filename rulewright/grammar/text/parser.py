@@ -23,7 +23,7 @@ from rulewright.grammar.text.tables import lark_parser
 from rulewright.grammar.text.transformer import PREFIXES, SOURCE, at
 from rulewright.machine import without_collecting_garbage
 
-__all__ = ["Unfinished", "lark_parser", "parse", "parse_condition", "read"]
+__all__ = ["Unfinished", "parse", "parse_condition", "read"]
 
 PLAIN_RULE = "PLAIN_RULE"  # The token that stands for a whole rule from `plain_rules.py`.
 _BLOCK_STEPS = {"{": 1, "}": -1}
