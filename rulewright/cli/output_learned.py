@@ -12,8 +12,7 @@ import rulewright as rw
 from rulewright.cli.output import out, out_json, out_table, say
 
 if TYPE_CHECKING:
-    from rulewright.grammar.values import rounded
-from rulewright.grammar.rulebook import Rulebook
+    from rulewright.grammar.rulebook import Rulebook
 
 output_option = click.option(
     "-o", "--output", type=Path, metavar="KB", help="The knowledge base to store the rules in, or a new .rules file."
@@ -101,6 +100,7 @@ def deliver(rulebook: Rulebook, output: Path | None, as_json: bool, curve: bool 
 def describe(scores: rw.Scores, terms: int) -> str:
     """The scores as comments, so that the whole output is a rules file."""
     from rulewright.extractors.measuring.ranking import has_rare_class
+    from rulewright.grammar.values import rounded
 
     lines = [f"{_some(terms, 'term')}."]
     if scores.accuracy is not None:

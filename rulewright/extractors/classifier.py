@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,13 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
+from rulewright.engine.engine import Engine
 from rulewright.errors import DataError
 from rulewright.extractors.finishing.finish import finish
 from rulewright.extractors.learn import fit_rulebook
-from rulewright.extractors.measuring.predicting import predict_amounts, predict_classes
+from rulewright.extractors.measuring.predicting import chance_columns, fired_rules, predictions
 from rulewright.extractors.training.dataset import Dataset, Draft
-from rulewright.extractors.training.labelled import column_names
+from rulewright.extractors.training.labelled import column_names, results_note
 from rulewright.extractors.training.protected import declarations, with_protected
 from rulewright.grammar import model as m
 from rulewright.grammar.notes import as_notes
@@ -26,12 +27,14 @@ from rulewright.grammar.origin import Settings
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.records.cells import check_named_columns, find_columns
 from rulewright.records.column import Column
-from rulewright.records.columns import read_column
 from rulewright.records.inferring.attributes import infer_column, infer_columns
 from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import is_path, read_table
+from rulewright.records.true_outcomes import written_by_deciding
 
-MOST_REPEATS = 10
+MOST_REPEATS = 10  # Whole weights up to this are repeated rows, as scikit-learn expects. More would swell the table.
+
+OnProblem = Literal["raise", "baseline"]
 
 
 class _RuleEstimator(BaseEstimator):
@@ -41,6 +44,7 @@ class _RuleEstimator(BaseEstimator):
     exclude: Sequence[str]
     protected: Sequence[str]
     options: ReadOptions | None
+    on_problem: OnProblem
     rulebook_: Rulebook
 
     def __sklearn_tags__(self) -> Tags:
@@ -68,14 +72,15 @@ class _RuleEstimator(BaseEstimator):
         """The columns to learn from, in these rows, and the notes on reading them."""
         barred = find_columns(frame.columns, [*column_names(self.exclude), *column_names(self.protected)])
         check_named_columns(frame.columns, self.options)
-        frame = frame.drop(columns=list(barred.values())).take(rows)
+        results = written_by_deciding(frame.columns)
+        frame = frame.drop(columns=list({*barred.values(), *results})).take(rows)
         options = (self.options or DEFAULTS).only(frame.columns)
         if hasattr(self, "feature_names_in_"):
             columns, notes = infer_columns(frame, options, classes=classes)
         else:  # Nothing in a bare array is taken for an identifier.
             notes = []
             columns = [infer_column(cells, options, notes, classes=classes) for _, cells in frame.items()]
-        return columns, notes
+        return columns, [results_note(results), *notes] if results else notes
 
     def _protecting(self, rulebook: Rulebook, frame: pd.DataFrame) -> Rulebook:
         return with_protected(rulebook, declarations(frame, column_names(self.protected), self.options))
@@ -90,18 +95,42 @@ class _RuleEstimator(BaseEstimator):
         # The rules must not depend on the order of the rows.
         return data.take(np.lexsort([weights, data.y, *(column.data for column in columns)]))
 
-    def _read_new_rows(self, X: Any) -> tuple[dict[str, Column], int]:
-        """The columns that the rules read, and the number of rows."""
+    def _decide(self, X: Any) -> pd.DataFrame:
+        """The engine's results for these rows. A row with a problem is an error, unless `on_problem` allows it."""
         check_is_fitted(self, "rulebook_")
+        if self.on_problem not in ("raise", "baseline"):
+            raise DataError(f'on_problem is "raise" or "baseline", not {self.on_problem!r}.')
+        decision = self.rulebook_.decision()
+        engine = Engine(_with_fractions(self.rulebook_))
         frame = self._frame(X, reset=False)
-        attributes = {name: each for name, each in self.rulebook_.attributes.items() if not each.protected}
-        return {name: read_column(_lenient(each), frame[name])[0] for name, each in attributes.items()}, len(frame)
+        results = engine.decide_frame(frame, [decision.name], probabilities=bool(decision.chances))
+        problems = results.iloc[:, -1]
+        if self.on_problem == "raise" and problems.notna().any():
+            row = int(problems.notna().argmax())
+            raise DataError(
+                f"Row {row + 1} gets no answer: {problems.iloc[row].rstrip('.')}. "
+                'To give such rows what is usual in training, set on_problem="baseline".'
+            )
+        return results
 
 
 class RuleClassifier(ClassifierMixin, _RuleEstimator):
     """Readable rules, fitted as `learn` fits them. After `fit`, they are `rulebook_`.
 
-    Unlike an engine, it labels every row: a gap, or a value that the rules do not know, fails each test.
+    Args:
+        method: "auto", or one of the named methods.
+        max_terms: A hard budget on size.
+        plain: Allow no sums.
+        seed: The same seed gives the same rules.
+        name: The decision's name, if not that of `y`.
+        exclude: Columns that the rules must not use.
+        protected: Columns that the rules must not use, and declare as `protected`.
+        costs: The cost of missing each class.
+        monotone: For some columns, the only class that more of it may favour.
+        settings: The method's other settings.
+        options: How to read the cells.
+        on_problem: What to do with a row to which an engine gives a problem, as for a number outside its range or a
+            gap where training had none: "raise" an error, or give the "baseline", which is the classes' shares.
     """
 
     def __init__(
@@ -118,6 +147,7 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
         monotone: Mapping[str, Any] | None = None,
         settings: Mapping[str, Any] | None = None,
         options: ReadOptions | None = None,
+        on_problem: OnProblem = "raise",
     ) -> None:
         self.method = method
         self.max_terms = max_terms
@@ -130,6 +160,7 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
         self.monotone = monotone
         self.settings = settings
         self.options = options
+        self.on_problem = on_problem
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> RuleClassifier:
         """Learn the rules. Whole weights of up to ten count as repeated rows, and others as in `learn`."""
@@ -137,8 +168,9 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
             raise DataError("RuleClassifier requires y to be passed, but the target y is None.")
         if not isinstance(self.settings, Mapping | None):
             raise DataError(f"settings maps the names of the method's settings to values, not {self.settings!r}.")
-        for key in {"method", "max_terms", "plain", "seed"}.intersection(self.settings or ()):
-            raise DataError(f"{key} is an argument of RuleClassifier itself, not one of its settings.")
+        for key in ("method", "max_terms", "plain", "seed"):
+            if key in (self.settings or ()):
+                raise DataError(f"{key} is an argument of RuleClassifier itself, not one of its settings.")
         target = getattr(y, "name", None)
         frame = self._frame(X, reset=True)
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
@@ -152,6 +184,7 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
         columns, notes = self._read_rows(frame, rows, codes[rows])
         self._classes = tuple(_label(each) for each in self.classes_.tolist())
         data = self._named(Dataset("", tuple(columns), codes[rows], self._classes, weights), target)
+        self._shares = np.bincount(data.y, data.weights, len(self._classes)) / data.weights.sum()
 
         settings = {"costs": self.costs, "monotone": self.monotone, **(self.settings or {})}
         settings = {key: value for key, value in settings.items() if value is not None}
@@ -160,29 +193,43 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
                 data, self.method, max_terms=self.max_terms, plain=self.plain, seed=self.seed, **settings
             )
         else:
-            commonest = self._classes[int(np.bincount(data.y, data.weights).argmax())]
+            commonest = self._classes[int(self._shares.argmax())]
             found = finish(Draft((m.Rule(None, commonest),)), data, self.method, Settings())
         self.rulebook_ = self._protecting(_with_notes(found, notes), frame)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The outcome of each row's rule. Costs, or a rare class, can make that differ from the likeliest class."""
-        given, chances = self._decide(X)
+        given, chances = self._classes_and_chances(X)
         return self.classes_[np.where(given < 0, chances.argmax(axis=1), given)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The chance of each of `classes_`, from each row's score, or else from its rule."""
-        return self._decide(X)[1]
+        return self._classes_and_chances(X)[1]
 
-    def _decide(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        read = self._read_new_rows(X)
-        return predict_classes(self.rulebook_, None, *read, self._classes)
+    def _classes_and_chances(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        results = self._decide(X)
+        decision = self.rulebook_.decision()
+        fired = fired_rules(decision, results)
+        given, chances = predictions(decision, fired, self._classes, chance_columns(decision, results))
+        chances[fired < 0] = self._shares
+        return given, chances
 
 
 class RuleRegressor(RegressorMixin, _RuleEstimator):
     """Readable rules for an amount, fitted as `learn` fits them. After `fit`, they are `rulebook_`.
 
-    Unlike an engine, it takes a category that is missing or that the rules do not know as failing each test.
+    Args:
+        max_terms: A hard budget on size.
+        plain: Allow no sums.
+        seed: The same seed gives the same rules.
+        name: The decision's name, if not that of `y`.
+        exclude: Columns that the rules must not use.
+        protected: Columns that the rules must not use, and declare as `protected`.
+        monotone: For some columns, whether the amount only "rises" or only "falls" with it.
+        options: How to read the cells.
+        on_problem: What to do with a row to which an engine gives a problem, as for a number outside its range or a
+            gap where training had none: "raise" an error, or give the "baseline", which is the mean amount.
     """
 
     def __init__(
@@ -196,6 +243,7 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
         protected: Sequence[str] = (),
         monotone: Mapping[str, Any] | None = None,
         options: ReadOptions | None = None,
+        on_problem: OnProblem = "raise",
     ) -> None:
         self.max_terms = max_terms
         self.plain = plain
@@ -205,6 +253,7 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
         self.protected = protected
         self.monotone = monotone
         self.options = options
+        self.on_problem = on_problem
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> RuleRegressor:
         """Learn the rules. Whole weights of up to ten count as repeated rows, and others as in `learn`."""
@@ -217,27 +266,18 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
         rows, weights = _weighted_rows(sample_weight, len(y))
         columns, notes = self._read_rows(frame, rows, None)
         data = self._named(Dataset("", tuple(columns), y[rows], (), weights), target)
+        self._mean = float(np.average(data.y, weights=data.weights))
         if columns and np.ptp(data.y):
             settings: dict[str, Any] = {} if self.monotone is None else {"monotone": self.monotone}
             found = fit_rulebook(data, max_terms=self.max_terms, plain=self.plain, seed=self.seed, **settings)
         else:
-            found = finish(
-                Draft((m.Rule(None, float(np.average(data.y, weights=data.weights))),)), data, "auto", Settings()
-            )
+            found = finish(Draft((m.Rule(None, self._mean),)), data, "auto", Settings())
         self.rulebook_ = self._protecting(_with_notes(found, notes), frame)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's amount. It is an error if a row lacks a number that training always had."""
-        columns, rows = self._read_new_rows(X)
-        for name, column in columns.items():
-            attribute = self.rulebook_.attributes[name]
-            gaps = np.isnan(column.data)
-            # Its line of the score would add nothing, as if the number were 0.
-            if attribute.type in ("number", "integer") and not attribute.optional and gaps.any():
-                raise DataError(f'Row {gaps.argmax() + 1} has no number for "{name}", which training always had.')
-        (amounts,) = predict_amounts(self.rulebook_, [self.rulebook_.decision().name], columns, rows)
-        return amounts
+        """Each row's amount."""
+        return self._decide(X).iloc[:, 0].to_numpy(float, na_value=self._mean)
 
 
 def _with_notes(rulebook: Rulebook, notes: Sequence[str]) -> Rulebook:
@@ -245,13 +285,15 @@ def _with_notes(rulebook: Rulebook, notes: Sequence[str]) -> Rulebook:
     return replace(rulebook, origins=(replace(origin, notes=as_notes([*notes, *origin.notes])),))
 
 
-def _lenient(attribute: m.Attribute) -> m.Attribute:
-    """An attribute that takes a fraction where only whole numbers were seen, and a number of any size.
+def _with_fractions(rulebook: Rulebook) -> Rulebook:
+    """The rules, taking a fraction where training saw only whole numbers, as an imputer's mean in a pipeline is."""
 
-    `predict` has no way to give a problem, and a number outside its range must not pass for a gap.
-    """
-    attribute = attribute if attribute.type == "date" else replace(attribute, low=None, high=None)
-    return replace(attribute, type="number") if attribute.type == "integer" and not attribute.values else attribute
+    def widened(statement: m.Statement) -> m.Statement:
+        if isinstance(statement, m.Attribute) and statement.type == "integer" and not statement.values:
+            return replace(statement, type="number")
+        return statement
+
+    return replace(rulebook, statements=tuple(map(widened, rulebook.statements)))
 
 
 def _label(value: Any) -> m.Value:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from rulewright.errors import DataError
@@ -9,6 +11,8 @@ from rulewright.records.notation import fold_name
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_RESULTS = "rule|confidence|probability|reason|low|high"  # what follows a decision's name in the names of its columns
 
 
 def with_true_outcomes(frame: pd.DataFrame, target: str) -> pd.DataFrame:
@@ -37,3 +41,35 @@ def with_true_outcomes(frame: pd.DataFrame, target: str) -> pd.DataFrame:
         )
     ours, truth, *earlier = outcomes
     return frame.drop(columns=[ours, *earlier, *rules]).rename(columns={truth: ours})
+
+
+def written_by_deciding(columns: Iterable[object]) -> list[str]:
+    """The columns that deciding added to a table, which `NAME_rule` beside `NAME_confidence` shows."""
+    names = [str(column) for column in columns]
+    found: set[str] = set()
+    for position, column in enumerate(names):
+        # Deciding again renames the earlier results, as NAME_rule_given.
+        match = re.fullmatch(r"(?P<name>.+)_rule(?P<renamed>(?:_given)*)", column)
+        if match is None:
+            continue
+        name, renamed = match["name"], match["renamed"]
+        confidence, problem = f"{name}_confidence{renamed}", f"problem{renamed}"
+        if confidence not in names:
+            continue
+        found.update((name, problem))
+        if renamed:  # The first NAME_given is the table's own, if it had a NAME.
+            found.update(_outcomes_renamed(names, name))
+        found.update(each for each in names if re.match(rf"{re.escape(name)}_({_RESULTS})(_|$)", each))
+        # Scores have names of their own. They are known by their place, for as long as the order is as we wrote it.
+        if names[position + 1 : position + 2] == [confidence] and problem in names[position:]:
+            found.update(names[position : names.index(problem, position)])
+    return [name for name in names if name in found]
+
+
+def _outcomes_renamed(names: list[str], decision: str) -> list[str]:
+    """The earlier outcomes of a decision. Each deciding added a column of outcomes and one of rules."""
+    outcomes, rules = (
+        sorted(each for each in names if re.fullmatch(rf"{re.escape(stem)}(_given)+", each))
+        for stem in (decision, f"{decision}_rule")
+    )
+    return outcomes[-len(rules) :]

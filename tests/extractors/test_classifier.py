@@ -32,13 +32,26 @@ def test_it_answers_as_the_engine_does():
     assert own == pytest.approx(decided["status_confidence"].to_numpy(float))
 
 
-def test_a_gap_or_an_unseen_value_fails_each_test():
+def test_an_unseen_value_is_refused_and_a_fraction_is_taken():
     model = rw.RuleClassifier().fit(X, X.housing == "rent")
     assert 'housing = "rent"' in str(model.rulebook_)
-    assert list(model.predict(X[:3].assign(housing=["rent", "boat", None]))) == [True, False, False]
+    with pytest.raises(rw.DataError, match='"boat" is not a value'):
+        model.predict(X[:2].assign(housing=["rent", "boat"]))
     model = rw.RuleClassifier().fit(X, X.age >= 30)
     assert "age >= 30" in str(model.rulebook_)
-    assert list(model.predict(X[:3].assign(age=[40.5, 20, np.nan]))) == [True, False, False]
+    assert list(model.predict(X[:2].assign(age=[40.5, 20]))) == [True, False]
+
+
+@pytest.mark.parametrize("age", [np.nan, -1, 99999, "old"])
+def test_a_row_that_the_engine_refuses_gets_no_answer_or_the_baseline(age):
+    model, rows = rw.RuleClassifier().fit(X, X.age >= 30), X[:2].assign(age=[20, age])
+    assert rw.Engine(model.rulebook_).decide_frame(rows).problem.notna().tolist() == [False, True]
+    for predict in (model.predict, model.predict_proba):
+        with pytest.raises(rw.DataError, match=r"Row 2 gets no answer.*age"):
+            predict(rows)
+    model.set_params(on_problem="baseline")
+    assert model.predict(rows).tolist() == [False, True]
+    assert model.predict_proba(rows)[1, 1] == pytest.approx((X.age >= 30).mean())
 
 
 def test_it_works_in_a_pipeline_in_a_grid_search():

@@ -22,5 +22,7 @@ def test_it_answers_as_the_engine_does_and_guesses_no_missing_number():
     model = rw.RuleRegressor(monotone={"area": "rises"}).fit(homes, price)
     assert model.score(homes, price) > 0.98
     assert model.predict(homes).tolist() == rw.Engine(model.rulebook_).decide_frame(homes)["price"].tolist()
-    with pytest.raises(rw.DataError, match='Row 2 has no number for "area"'):
+    with pytest.raises(rw.DataError, match=r"Row 2 gets no answer.*area"):
         model.predict(homes[:2].assign(area=[100, np.nan]))
+    model.set_params(on_problem="baseline")
+    assert model.predict(homes[:1].assign(area=-5)) == pytest.approx([price.mean()])

@@ -24,13 +24,14 @@ from rulewright.extractors.training.labelled import column_names
 from rulewright.extractors.training.threads import one_thread
 from rulewright.grammar.build import all_of
 from rulewright.grammar.checking.statements import check
+from rulewright.grammar.model import is_list
 from rulewright.grammar.notes import as_notes
 from rulewright.grammar.origin import Origin, Scores, TrainingData
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.stale_counts import sealed
 from rulewright.grammar.walk import leaves
 from rulewright.hints import Table
-from rulewright.records.columns import find_columns, read_column
+from rulewright.records.columns import find_columns
 from rulewright.records.options import ReadOptions
 
 
@@ -124,8 +125,10 @@ def _covered(table: Decided) -> list[np.ndarray]:
 
 
 def _summary(table: Decided) -> TrainingData:
-    attributes, rows = table.engine.needs([table.decision.name]), np.flatnonzero(table.usable)
-    actual = find_columns(table.frame.columns, [each.name for each in attributes])
-    columns = [read_column(each, table.frame[actual[each.name]], table.options)[0].take(rows) for each in attributes]
+    rows = np.flatnonzero(table.usable)
+    attributes = table.engine.needs([table.decision.name])
+    # Drift is measured in columns of single values.
+    single = [each for each in attributes if each.type != "timestamp" and not is_list(each.type)]
+    columns = [table.read(each).take(rows) for each in single]
     data = Dataset(table.decision.name, tuple(columns), table.y[rows], table.classes, np.ones(len(rows)))
     return training_summary.summarise(data, columns)

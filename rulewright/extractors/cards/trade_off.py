@@ -13,7 +13,6 @@ from rulewright.extractors.measuring.decided import Decided, decide_table
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import leaves
 from rulewright.hints import Table
-from rulewright.records.columns import find_columns, read_column
 from rulewright.records.options import ReadOptions
 
 Money = float | str | None
@@ -119,8 +118,8 @@ def _money(table: Decided, name: str, given: float | str, rows: np.ndarray) -> n
     """The amount in each of these rows, and 0 in the others."""
     if not isinstance(given, str):
         return check_number(name, given) * rows
-    cells = table.frame[find_columns(table.frame.columns, [given])[given]]
-    amounts = read_column(m.Attribute(given, "number", low=0), cells, table.options)[0].data
-    for row in np.flatnonzero(rows & ~(amounts >= 0))[:1]:
-        raise DataError(f'Row {row + 1}: the {name} in "{given}" must be a number of 0 or more.')
+    amounts = table.read(m.Attribute(given, "number", low=0)).data
+    is_faulty = rows & ~(amounts >= 0)  # A gap fails the test too.
+    if is_faulty.any():
+        raise DataError(f'Row {is_faulty.argmax() + 1}: the {name} in "{given}" must be a number of 0 or more.')
     return np.where(rows, amounts, 0)

@@ -8,21 +8,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from rulewright.engine.deciding.frame.inputs import columns as input_columns
 from rulewright.engine.engine import Engine
 from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
 from rulewright.extractors.finishing.grade_names import find_class
-from rulewright.extractors.measuring.evaluate import decide_labelled, expected, predictions
+from rulewright.extractors.measuring.evaluate import expected, true_classes
+from rulewright.extractors.measuring.predicting import chance_columns, fired_rules, predictions
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.values import spelt
-from rulewright.grammar.walk import leaves, names, outcomes
+from rulewright.grammar.walk import names, outcomes
 from rulewright.hints import Table
-from rulewright.records.columns import find_columns
+from rulewright.records.column import Column
+from rulewright.records.columns import find_columns, read_column
 from rulewright.records.names import free_name
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
-from rulewright.records.true_outcomes import with_true_outcomes
+from rulewright.records.true_outcomes import with_true_outcomes, written_by_deciding
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,7 @@ class Decided:
     given: np.ndarray
     chances: np.ndarray  # by row and class: the record's own, or else its rule's
     problems: pd.Series
+    earlier_results: list[str]  # the columns that deciding had written in the table
 
     @property
     def rulebook(self) -> Rulebook:
@@ -57,9 +60,11 @@ class Decided:
         such as "written off", and would be counted as good.
         """
         own = outcomes(self.decision)
-        if len(own) == 2 and (unknown := [at for at in np.unique(self.y) if at >= len(own)]):
+        is_unknown = self.y >= len(own)
+        if len(own) == 2 and is_unknown.any():
+            row = int(is_unknown.argmax())
             raise DataError(
-                f'Row {int(np.argmax(self.y == unknown[0])) + 1}: "{self.target}" holds "{self.classes[unknown[0]]}", '
+                f'Row {row + 1}: "{self.target}" holds "{self.classes[self.y[row]]}", '
                 f'which is no class of the decision "{self.decision.name}". '
                 f'Make it "{own[0]}" or "{own[1]}", or leave the cell empty.'
             )
@@ -68,7 +73,14 @@ class Decided:
         sizes = np.bincount(self.y[self.y >= 0], minlength=len(self.classes))
         if not sizes.any():
             raise DataError("The table has no true outcomes to tell which class is the bad one. Name the outcome.")
-        return int(np.where(sizes, sizes, np.inf).argmin() if np.count_nonzero(sizes) > 1 else sizes.argmin())
+        if np.count_nonzero(sizes) == 1:  # A table of good rows alone.
+            return int(sizes.argmin())
+        return int(np.where(sizes > 0, sizes, np.inf).argmin())
+
+    def read(self, attribute: m.Attribute) -> Column:
+        """One of the table's columns, which may be a key within a column of nested records."""
+        cells = input_columns(self.frame, [attribute.name])[attribute.name]
+        return read_column(attribute, cells, self.options)[0]
 
     def under(self, rulebook: Rulebook) -> Decided:
         """The same table, decided by another version of the rules."""
@@ -104,25 +116,39 @@ def decide_table(
     frame = read_table(table, expect=(truth, *inputs), options=options)
     if not len(frame):
         raise DataError("The table has no rows.")
-    is_labelled = needs_truth or target is not None or bool(find_columns(frame.columns, [truth.name], required=False))
+    earlier_results = written_by_deciding(frame.columns)
+    needs_truth = needs_truth or target is not None
+    is_labelled = needs_truth or bool(find_columns(frame.columns, [truth.name], required=False))
     try:
         frame = with_true_outcomes(frame, truth.name)
-    except DataError:
-        if needs_truth or target is not None:
+    except DataError:  # The column holds decisions.
+        if needs_truth:
             raise
         is_labelled = False
     if is_labelled:
-        _, _, y, classes = decide_labelled(engine, frame, target, chosen.name, options)
+        y, classes = true_classes(frame, truth, options, is_named=target is not None)
     else:
         y, classes = np.full(len(frame), -1), outcomes(chosen)
     results = engine.decide_frame(frame, [chosen.name], probabilities=bool(chosen.chances), options=options)
-    places = {leaf.name: at for at, leaf in enumerate(leaves(chosen))}
-    fired = results.iloc[:, 1].astype(object).map(places).fillna(-1).to_numpy(dtype=int)
+    fired = fired_rules(chosen, results)
     given, chances = predictions(chosen, fired, classes)
-    for at, value in enumerate(classes if chosen.chances else ()):
-        column = results.get(f"{chosen.name}_probability_{spelt(value)}")
-        chances[:, at] = 0 if column is None else column.to_numpy(float, na_value=np.nan)
-    return Decided(engine, chosen, frame, options, truth.name, classes, y, fired, given, chances, results["problem"])
+    if chosen.chances:
+        own = chance_columns(chosen, results)
+        chances = np.column_stack([own.get(value, np.zeros(len(frame))) for value in classes])
+    return Decided(
+        engine=engine,
+        decision=chosen,
+        frame=frame,
+        options=options,
+        target=truth.name,
+        classes=classes,
+        y=y,
+        fired=fired,
+        given=given,
+        chances=chances,
+        problems=results.iloc[:, -1],
+        earlier_results=[name for name in earlier_results if name in frame and name != truth.name],
+    )
 
 
 def scores_read(rulebook: Rulebook, *nodes: m.Node | None) -> list[str]:

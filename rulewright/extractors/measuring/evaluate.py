@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from rulewright.engine.engine import Engine
 from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError, did_you_mean
-from rulewright.extractors.measuring.predicting import predict_amounts, predict_classes, predictions, range_names
+from rulewright.extractors.measuring.predicting import (
+    chance_columns,
+    fired_rules,
+    predict_amounts,
+    predict_classes,
+    predictions,
+    range_names,
+)
 from rulewright.extractors.training.amounts import read_amounts
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
 from rulewright.grammar.origin import Evaluation
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import leaves, outcomes
 from rulewright.hints import Table
 from rulewright.records.columns import find_columns, read_column
@@ -26,15 +33,29 @@ from rulewright.records.read import read_table
 from rulewright.records.true_outcomes import with_true_outcomes
 
 
+class TrueClasses(NamedTuple):
+    y: np.ndarray  # each row's position in `classes`, or -1 for none
+    classes: tuple[m.Value, ...]  # the decision's own, and then any others that the table holds
+
+
+class Labelled(NamedTuple):
+    decision: m.Decision
+    fired: np.ndarray  # each row's position among the rules, or -1 for none
+    y: np.ndarray
+    classes: tuple[m.Value, ...]
+
+
 def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The chance that a positive row scores above another, with ties as half. NaN without rows of both kinds."""
     # Not scikit-learn's `roc_auc_score`: learning ends with this, and importing scikit-learn would add over
     # half a second to it.
     levels = np.unique(scores, return_inverse=True)[1]
     weights = np.ones(len(levels)) if weights is None else weights
-    ups, downs = np.bincount(levels, weights * positive), np.bincount(levels, weights * (1 - 1.0 * positive))
-    pairs = ups.sum() * downs.sum()
-    return float(ups @ (np.cumsum(downs) - downs / 2) / pairs) if pairs else float("nan")
+    positives = np.bincount(levels, weights * positive)
+    negatives = np.bincount(levels, weights * (1 - 1.0 * positive))
+    negatives_below = np.cumsum(negatives) - negatives / 2
+    pairs = positives.sum() * negatives.sum()
+    return float(positives @ negatives_below / pairs) if pairs else float("nan")
 
 
 def score(predicted: np.ndarray, chances: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> Evaluation:
@@ -91,11 +112,7 @@ def stated_chances(
     """Each row's own chance of each class, if the decision has lines for them, and else nothing."""
     if not decision.chances:
         return {}
-    decided = engine.decide_frame(frame, [decision.name], probabilities=True, options=options)
-    return {
-        value: decided[f"{decision.name}_probability_{spelt(value)}"].to_numpy(float, na_value=np.nan)
-        for value in outcomes(decision)
-    }
+    return chance_columns(decision, engine.decide_frame(frame, [decision.name], probabilities=True, options=options))
 
 
 def is_amount(rulebook: Rulebook, decision: str | None = None) -> bool:
@@ -125,8 +142,8 @@ def decide_amounts(
 
 def decide_labelled(
     source: Any, frame: Any, target: str | None, decision: str | None, options: ReadOptions | None = None
-) -> tuple[m.Decision, np.ndarray, np.ndarray, tuple[m.Value, ...]]:
-    """The decision, and for each row the position of its rule and of its true class (-1 for none), and the classes.
+) -> Labelled:
+    """Each row's rule beside its true class.
 
     The target is by default the column that the decision was learned from, or else the one of its name.
     """
@@ -134,22 +151,30 @@ def decide_labelled(
     chosen = engine.rulebook.decision(decision)
     attribute, *inputs = expected(engine.rulebook, decision, target)
     frame = with_true_outcomes(read_table(frame, expect=(attribute, *inputs), options=options), attribute.name)
-    if target is None and not find_columns(frame.columns, [attribute.name], required=False):
+    y, classes = true_classes(frame, attribute, options, is_named=target is not None)
+    fired = fired_rules(chosen, engine.decide_frame(frame, [chosen.name], options=options))
+    return Labelled(chosen, fired, y, classes)
+
+
+def true_classes(
+    frame: pd.DataFrame, attribute: m.Attribute, options: ReadOptions | None, *, is_named: bool
+) -> TrueClasses:
+    """The column of true outcomes, whose `attribute` lists the decision's own. The user may have named it."""
+    if not is_named and not find_columns(frame.columns, [attribute.name], required=False):
         hint = did_you_mean(attribute.name, frame.columns)
         raise DataError(
             f'The table has no column "{attribute.name}" of true outcomes. Name another as the target.{hint}'
         )
     target, own = attribute.name, attribute.values
     truth, problems = read_column(attribute, frame[find_columns(frame.columns, [target])[target]], options)
-    for row, problem in problems.items():
+    if problems:
+        row, problem = next(iter(problems.items()))
         raise DataError(f"Row {row + 1}: {problem}")
     classes = tuple(dict.fromkeys((*own, *truth.labels)))
     y = np.array([*map(classes.index, truth.labels), -1])[np.nan_to_num(truth.data, nan=-1).astype(int)]
     if not ((y >= 0) & (y < len(own))).any():
         raise DataError(f'No cell of "{target}" holds an outcome of the decision, such as "{own[0]}".')
-    rules = engine.decide_frame(frame, [chosen.name], options=options)[f"{chosen.name}_rule"].astype(object)
-    fired = rules.map({leaf.name: index for index, leaf in enumerate(leaves(chosen))}).fillna(-1).to_numpy(dtype=int)
-    return chosen, fired, y, classes
+    return TrueClasses(y, classes)
 
 
 def expected(rulebook: Rulebook, decision: str | None, target: str | None) -> list[m.Attribute]:

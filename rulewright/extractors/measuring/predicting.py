@@ -1,10 +1,11 @@
-"""What rules predict for columns that are already read, with no checks: a gap or an unseen value fails each test."""
+"""What rules predict, as arrays: from an engine's results, or for training columns that are already read."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from rulewright.engine.deciding.frame.batch import Batch, cells_of
 from rulewright.engine.deciding.frame.chances import ChanceColumns
@@ -13,8 +14,25 @@ from rulewright.engine.deciding.frame.run import BATCH_ROWS
 from rulewright.engine.snapshot import Layout, Snapshot
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import leaves, outcomes
 from rulewright.records.column import Column
+
+
+def fired_rules(decision: m.Decision, results: pd.DataFrame) -> np.ndarray:
+    """The position of each row's rule, or -1 for none, from an engine's results for this one decision."""
+    names = pd.Index([leaf.name for leaf in leaves(decision)])
+    return names.get_indexer(results.iloc[:, 1].astype(object))  # The outcome comes first, and then its rule.
+
+
+def chance_columns(decision: m.Decision, results: pd.DataFrame) -> dict[m.Value, np.ndarray]:
+    """Each row's own chance of each class, from results with probabilities, if the decision has chance lines."""
+    if not decision.chances:
+        return {}
+    return {
+        value: results[f"{decision.name}_probability_{spelt(value)}"].to_numpy(float, na_value=np.nan)
+        for value in outcomes(decision)
+    }
 
 
 def predictions(
@@ -42,7 +60,7 @@ def predictions(
 def predict_classes(
     rulebook: Rulebook, decision: str | None, columns: Mapping[str, Column], rows: int, classes: Sequence[m.Value]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The `predictions` of a decision on these columns."""
+    """The `predictions` of a decision on these columns, with no checks: a gap or an unseen value fails each test."""
     chosen = rulebook.decision(decision)
     layout = Snapshot(rulebook, [chosen.name]).layout((chosen.name,))
     fired = np.empty(rows, np.intp)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -19,6 +19,9 @@ from rulewright.records.columns import find_columns, read_column
 from rulewright.records.inferring.attributes import infer_column, infer_columns, infer_target
 from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import read_table
+from rulewright.records.true_outcomes import with_true_outcomes, written_by_deciding
+
+UNEVEN_WEIGHTS = 0.25  # Weights get a note if the rows tell less than this share of as many equal ones.
 
 
 def dataset(
@@ -41,8 +44,11 @@ def dataset(
     frame, target = read_labelled(frame, target, options), str(target)
     options, notes = options or DEFAULTS, list(frame.attrs.get("notes", ()))
     find_columns(frame.columns, options.text)
-    truth = _truth(frame, target, options, notes, amount)
-    unused = [target, *column_names(exclude), *[weights] * isinstance(weights, str)]
+    labelled_frame, results = _apart_from_decisions(frame, target, notes)
+    truth = _truth(labelled_frame, target, options, notes, amount)
+    unused = [target, *column_names(exclude), *results]
+    if isinstance(weights, str):
+        unused.append(weights)
     actual = find_columns(frame.columns, [*unused, *keep])
     shares = _weights(frame[actual[weights]] if isinstance(weights, str) else weights, len(frame), options)
     features = frame.drop(columns=list({actual[column] for column in unused}))
@@ -50,7 +56,8 @@ def dataset(
     if not labelled.all():
         notes.append(f'Left out {(~labelled).sum():,} of {len(frame):,} rows, which have no "{truth.name}".')
     rows = labelled & (shares > 0)
-    if weightless := int(labelled.sum() - rows.sum()):
+    weightless = int(labelled.sum() - rows.sum())
+    if weightless:
         notes.append(f"Left out {weightless:,} of {len(frame):,} rows, which have a weight of 0.")
     if len(np.unique(truth.data[rows])) < 2:
         kind = "class" if truth.labels else "value"
@@ -69,12 +76,29 @@ def dataset(
     if not columns:
         raise DataError(" ".join([f'No column is left from which to learn "{truth.name}".', *left_out]))
     data = Dataset(name, tuple(columns), y, truth.labels, shares[rows], table_rows=rows)
-    if (worth := effective_sizes(data).sum()) < len(data) / 4:
+    worth = effective_sizes(data).sum()
+    if worth < UNEVEN_WEIGHTS * len(data):
         notes.append(
             f"The weights are so uneven that {len(data):,} rows tell as much as {worth:,.0f} equal ones. "
             "Cap the largest weights, for better rules and a surer estimate."
         )
     return data, notes + left_out
+
+
+def results_note(results: Sequence[str]) -> str:
+    return f"Left out the columns that deciding wrote: {', '.join(results)}."
+
+
+def _apart_from_decisions(frame: pd.DataFrame, target: str, notes: list[str]) -> tuple[pd.DataFrame, list[str]]:
+    """The table with true outcomes under the target, and the columns that would give them away if it was decided."""
+    results = written_by_deciding(frame.columns)
+    if results:
+        notes.append(results_note(results))
+    if find_columns(results, [target], required=False):
+        given = find_columns(frame.columns, [f"{target}_given"], required=False).values()
+        notes += [f'The true outcomes are taken from "{column}".' for column in given]
+        return with_true_outcomes(frame, target), [*results, *given]
+    return frame, results
 
 
 def read_labelled(table: Any, target: str, options: ReadOptions | None) -> pd.DataFrame:
@@ -99,8 +123,9 @@ def _truth(frame: pd.DataFrame, target: str, options: ReadOptions, notes: list[s
 
 def column_names(given: Any) -> list[str]:
     """One column or several, as the names that a table has once it is read."""
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    return [str(name) for name in given] if several else [] if given is None else [str(given)]
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return [str(name) for name in given]
+    return [] if given is None else [str(given)]
 
 
 def _weights(cells: Any, rows: int, options: ReadOptions | None) -> np.ndarray:
@@ -109,7 +134,10 @@ def _weights(cells: Any, rows: int, options: ReadOptions | None) -> np.ndarray:
     if np.ndim(cells) != 1 or len(cells) != rows:
         raise DataError(f"The weights are a column's name, or one number for each of the {rows:,} rows.")
     column, problems = read_column(m.Attribute("weight", "number", low=0), pd.Series(cells), options)
-    problems = problems or dict.fromkeys(np.flatnonzero(np.isnan(column.data))[:1].tolist(), "the weight is missing.")
-    for row, problem in problems.items():
+    if problems:
+        row, problem = next(iter(problems.items()))
         raise DataError(f"Row {row + 1}: {problem}")
+    gaps = np.isnan(column.data)
+    if gaps.any():
+        raise DataError(f"Row {gaps.argmax() + 1}: the weight is missing.")
     return column.data
