@@ -1,4 +1,4 @@
-"""Conditions that may be settled already, and the ways of joining them."""
+"""Conditions that may be plain True or False, as other formats' can, and the ways of joining them."""
 
 from __future__ import annotations
 
@@ -23,14 +23,25 @@ def some(tests: Iterable[Test]) -> Test:
 
 
 def _joined(tests: Iterable[Test], join: type[m.And | m.Or], settled_by: bool) -> Test:
-    parts: dict[int, m.Condition] = {}  # By identity, since comparing large conditions is slow.
+    """The tests joined, each once. One test that is `settled_by` decides the whole."""
+    parts: dict[object, m.Condition] = {}
     for test in tests:
         if test is settled_by:
             return settled_by
         if not isinstance(test, bool):
             for part in test.parts if isinstance(test, join) else (test,):
-                parts[id(part)] = part
-    return join(tuple(parts.values())) if len(parts) > 1 else next(iter(parts.values()), not settled_by)
+                parts.setdefault(_key(part), part)
+    if len(parts) > 1:
+        return join(tuple(parts.values()))
+    return next(iter(parts.values()), not settled_by)
+
+
+def _key(part: m.Condition) -> object:
+    """What tells a repeat: a small test's value, and any other's identity, since comparing large ones is slow."""
+    match part.part if isinstance(part, m.Not) else part:
+        case m.Missing(m.Name()) | m.Compare(m.Name(), _, m.Const()):
+            return part
+    return id(part)
 
 
 def negated(test: Test) -> Test:

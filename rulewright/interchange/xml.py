@@ -57,7 +57,9 @@ def add(parent: Element, name: str, /, **attributes: object) -> Element:
 
 def set_text(element: Element, text: str) -> None:
     try:
-        element.text = text
+        # PyPMML keeps only what follows the last of these signs, unless the text is in a CDATA section.
+        needs_cdata = any(sign in text for sign in "&<>]") and "]]>" not in text
+        element.text = etree.CDATA(text) if needs_cdata else text
     except ValueError:
         raise DataError(f"XML cannot hold the control characters in {text!a}.") from None
 

@@ -481,7 +481,7 @@ def read_rulebook(path: FilePath) -> Rulebook:
 def holds_rules(path: Path) -> bool:
     """Whether to read this file as rules, and not as a knowledge base. A pipe can only be rule text."""
     if path.is_file():
-        return (path.suffix.lower() in (".rules", ".txt", ".xlsx") or is_foreign(path)) and not is_sqlite(path)
+        return (path.suffix.lower() in (".rules", ".txt", ".xlsx", ".csv") or is_foreign(path)) and not is_sqlite(path)
     return path.exists() and not path.is_dir()
 
 

@@ -118,15 +118,39 @@ def their_reasons(given, name):
     return [code for rank in (1, 2, 3, 4) if (code := present(given.get(f"{name}_reason_{rank}")))]
 
 
-@pytest.mark.parametrize("rules", [BINS, PENALTIES], ids=["bins", "penalties"])
-def test_other_evaluators_give_our_reasons_for_a_decline(rules, evaluator, tmp_path):  # noqa: F811
+BANDS = (
+    BINS.partition("decision")[0]
+    + """
+decision risk { if card >= 630 then "top". if card >= 600 then "good". if card >= 550 then "refer". otherwise "bad". }
+"""
+)
+
+
+@pytest.mark.parametrize("rules", [BINS, PENALTIES, BANDS], ids=["bins", "penalties", "bands"])
+def test_other_evaluators_give_our_reasons_for_every_outcome(rules, evaluator, tmp_path):  # noqa: F811
     rulebook = rw.parse(ATTRIBUTES + rules)
     engine, other = rw.Engine(rulebook), evaluator(exported(rulebook, tmp_path))
-    declined = [record for record in RECORDS[::3] if engine.decide(record)["risk"] == "bad"]
-    assert len(declined) > 30
-    for record in declined:
-        ours = [reason.code or reason.attributes[0] for reason in engine.reasons(record)]
-        assert their_reasons(other(record), "risk") == ours
+    records = RECORDS[::7]
+    assert len({engine.decide(record)["risk"] for record in records}) > 1
+    for record in records:
+        # Where no attribute moved the score towards the outcome, our reason is the score itself.
+        ours = [each.code or each.attributes[0] for each in engine.reasons(record) if each.attributes != ("card",)]
+        assert their_reasons(other(record), "risk") == ours, record
+
+
+def test_untidy_text_is_read_as_we_read_it(evaluator, tmp_path):  # noqa: F811
+    rulebook = rw.parse("""
+        attribute note: text optional missing ("N/A"). attribute home: {"Own it", "rent", "free", other} optional.
+        decision risk {
+          if note = "x y" then "a". if home = "Own it" then "b". if home in ("rent", "free") then "c".
+          if note is missing and home is missing then "d". otherwise "e".
+        }""")
+    path = exported(rulebook, tmp_path)
+    other, back = evaluator(path), rw.Engine(path)
+    cases = {"a": (" x y ", None), "b": (None, " OWN  it. "), "c": ("z", "Free"), "d": (" n/a", " "), "e": (None, "x")}
+    for outcome, (note, home) in cases.items():
+        record = {"note": note, "home": home}
+        assert other(record)["predicted_risk"] == back.decide(record)["risk"] == outcome
 
 
 @pytest.mark.parametrize("method", ["scorecard", "auto", "c45"])
@@ -143,7 +167,7 @@ def test_learned_rules_run_elsewhere(method, evaluator, tmp_path):  # noqa: F811
     for record in frame.drop(columns="status").head(60).to_dict("records"):
         given, result = other(record), engine.decide(record)
         assert_agrees(given, result, "status")
-        if method == "scorecard" and result["status"] == "bad":
+        if method == "scorecard":
             assert their_reasons(given, "status") == [reason.attributes[0] for reason in result.reasons()]
 
 

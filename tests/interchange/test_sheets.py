@@ -1,7 +1,9 @@
 import openpyxl
 import pytest
+from click.testing import CliRunner
 
 import rulewright as rw
+from rulewright.cli import main
 
 TABLE = "age;housing;risk\n< 18;-;decline\n[18..30);rent;refer\n-;-;accept\n"
 
@@ -32,6 +34,15 @@ def test_tests_loaded_as_facts_get_a_note(tmp_path):
     (tmp_path / "t.csv").write_text(TABLE)
     with rw.KnowledgeBase() as kb:
         assert "looks like a rule" in str(kb.load(tmp_path / "t.csv").notes)
+
+
+@pytest.mark.parametrize("table", [TABLE, "grade,rate\nA,0.05\nB,0.07\n"], ids=["tests", "bare values"])
+def test_a_table_without_its_outputs_is_told_of_both_readings(tmp_path, table):
+    (tmp_path / "t.csv").write_text(table)
+    said = CliRunner().invoke(main, ["load", str(tmp_path / "t.kb"), str(tmp_path / "t.csv")]).stderr
+    assert said.count("loaded as facts") == said.count("--outputs") == 1
+    with pytest.raises(rw.DataError, match="name its output columns"):
+        rw.Engine(tmp_path / "t.csv")
 
 
 def test_a_record_meets_cells_as_people_write_them(tmp_path):

@@ -56,7 +56,7 @@ def command(
     def load(opened: KnowledgeBase) -> list[Loaded]:
         if outputs:
             return [_load_decision_table(opened, files[0], outputs, ignore or "")]
-        return opened.load_all(
+        loaded = opened.load_all(
             files,
             relation=relation,
             replace=replace,
@@ -66,6 +66,9 @@ def command(
             entailment=entailment,
             progress=working,
         )
+        if not relation and not opened.rulebook.statements:
+            _mention_decision_tables(files, loaded)
+        return loaded
 
     with progress("Loading") as working:
         results = update(kb, load)
@@ -82,6 +85,14 @@ def command(
         out("\n".join(f"{file}: {loaded}" for file, loaded in zip(files, results)))
     if entailment:
         say(f"Added the rules of {entailment}.")
+
+
+def _mention_decision_tables(files: tuple[str, ...], loaded: list[Loaded]) -> None:
+    """A decision table of bare values looks just like facts. While no rules read these facts, either may be meant."""
+    for file, each in zip(files, loaded):
+        if file.lower().endswith((".csv", ".xlsx")) and not each.looks_like_rules:  # Such a table has its note.
+            each.notes.append(f"{file} was loaded as facts. If its rows are rules, name the outcomes with --outputs.")
+            return
 
 
 def _load_decision_table(kb: KnowledgeBase, file: str, outputs: str, ignore: str) -> Loaded:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from rulewright.exporting.dmn.boxes import Box, DataType
-from rulewright.exporting.dmn.text import needs_cleaning
+from rulewright.exporting.text import needs_cleaning
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
 from rulewright.grammar.checking.declarations import kind

@@ -11,12 +11,13 @@ from rulewright.engine.lowering.lower import lower
 from rulewright.engine.lowering.plan import Choice, Formula, LoweredRules, Matches, Sum
 from rulewright.engine.snapshot import Snapshot
 from rulewright.errors import DataError, LimitError
-from rulewright.exporting.dmn import text
+from rulewright.exporting.dmn import cleaning
 from rulewright.exporting.dmn.boxes import Box, DataType, DecisionTable, Heading, TableRow
 from rulewright.exporting.dmn.document import document
 from rulewright.exporting.dmn.expressions import Writer
 from rulewright.exporting.dmn.finite import Finite, Term, infinities_cancel
 from rulewright.exporting.dmn.inputs import Names, gap_codes, input_box, paths
+from rulewright.exporting.text import needs_cleaning
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, compare
 from rulewright.grammar.rulebook import Rulebook
@@ -90,7 +91,7 @@ class _Export:
                 self.spellings[attribute.name], self.holders[attribute.name] = ".".join([spelt, *path]), spelt
                 if attribute.name not in self.plan.inputs:
                     continue
-                if text.needs_cleaning(attribute):
+                if needs_cleaning(attribute):
                     self._clean_text(attribute)
                 elif attribute.optional and gap_codes(attribute):
                     self._without_gap_codes(attribute)
@@ -98,10 +99,10 @@ class _Export:
     def _clean_text(self, attribute: m.Attribute) -> None:
         """Let everything read the attribute through a box that trims it, and spells it as its domain does."""
         given, name = self.spellings[attribute.name], self.names.spare(f"{attribute.name} as read")
-        logic, holder = text.cleaned(given, attribute), self.holders[attribute.name]
+        logic, holder = cleaning.cleaned(given, attribute), self.holders[attribute.name]
         self.boxes.append(Box(name, name, _type(attribute.type), logic, [holder], cleans=given))
         self.spellings[attribute.name] = self.holders[attribute.name] = name
-        self.writer.called |= text.FUNCTIONS
+        self.writer.called |= cleaning.FUNCTIONS
 
     def _without_gap_codes(self, attribute: m.Attribute) -> None:
         """Let everything read the attribute through a box that makes its codes for a gap null."""

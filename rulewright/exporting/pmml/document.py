@@ -13,13 +13,17 @@ from importlib.metadata import version
 from rulewright.engine.lowering.plan import Choice, Sum
 from rulewright.engine.snapshot import Snapshot
 from rulewright.errors import DataError
-from rulewright.exporting.pmml.expressions import Term, Translation, apply, choose, data_type, refusal, write
+from rulewright.exporting.pmml import cleaning
+from rulewright.exporting.pmml.expressions import Term, Translation, data_type, refusal, write
 from rulewright.exporting.pmml.predicates import Predicates
-from rulewright.exporting.pmml.scorecard import REASONS, write_characteristics
+from rulewright.exporting.pmml.reasons import write_reasons
+from rulewright.exporting.pmml.scorecard import write_characteristics
+from rulewright.exporting.text import needs_cleaning
 from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import is_computed, outcomes, output_names
+from rulewright.interchange.pmml.elements import CLEANS, KNOWN, OURS
 from rulewright.interchange.xml import Element, add, new_document, xml_text
 from rulewright.records.names import free_name
 
@@ -94,10 +98,28 @@ class _Document:
             )
         add(schema, "MiningField", name=target, usageType="target")
         self.outputs, self.derived = add(model, "Output"), add(model, "LocalTransformations")
+        for attribute in self.plan.inputs.values():
+            # Text outside a closed domain is an error to an evaluator, so it cannot be decided otherwise than by us.
+            if needs_cleaning(attribute) and (attribute.open or not attribute.values):
+                self._clean_text(attribute)
         return model
 
+    def _clean_text(self, attribute: m.Attribute) -> None:
+        """Let everything read the attribute through a field that trims it, and spells it as its domain does."""
+        key, name = self._free(f"{attribute.name}_folded"), self._free(f"{attribute.name}_as_read")
+        if attribute.values or attribute.missing:
+            self._derive(key, "text", cleaning.folded(attribute))
+        field = add(self.derived, "DerivedField", name=name, **_typed("text"))
+        add(field, "Extension", extender=OURS, name=CLEANS, value=attribute.name)
+        for value in attribute.values:
+            add(field, "Extension", extender=OURS, name=KNOWN, value=value)
+        write(field, cleaning.cleaned(attribute, m.Name(key)))
+        self.translation.fields[attribute.name] = name
+
     def _free(self, name: str) -> str:
-        self.taken.add(name := free_name(name, self.taken))
+        """This name, or one like it that no field has yet."""
+        name = free_name(name, self.taken)
+        self.taken.add(name)
         return name
 
     def _derive(self, name: str, kind: str, value: Term) -> None:
@@ -117,13 +139,13 @@ class _Document:
         steps = list(self.plan.steps.values())
         for step in steps[: steps.index(score)]:
             self._derive(step.name, self.plan.kinds[step.name], self.translation.step(step))
-        has_reasons = write_characteristics(model, self.layout, score, decision, self.predicates)
+        reason_codes = write_characteristics(model, self.layout, score, decision, self.predicates)
 
         total = self._free(f"predicted_{score.name}")
         add(self.outputs, "OutputField", name=total, **_typed("number"), feature="predictedValue")
         if score.scale != 1:
             total, raw = self._free(f"rounded_{score.name}"), m.Name(total)
-            self._output(total, "number", self.translation.without_dust(raw, score.scale), final=False)
+            self._output(total, "number", self.translation.rounded_total(raw, score.scale), final=False)
         self.translation.fields[score.name] = total
         self.translation.complete.add(score.name)
         for step in steps[steps.index(score) + 1 :] if decision else ():
@@ -132,21 +154,17 @@ class _Document:
             rules = self.translation.by_leaf(decision, [leaf.name for leaf in decision.leaves])
             self._output(self._free(f"{decision.name}_rule"), "text", rules)
             self._chances(decision)
-        if has_reasons:
-            self._reasons((decision or score).name)
+        if reason_codes:
+            contributions, direction = reason_codes
+            if isinstance(direction, list):
+                assert decision
+                direction = self.translation.by_leaf(decision, direction, otherwise=0)
+            write_reasons(self._new_output, (decision or score).name, contributions, direction)
 
-    def _reasons(self, owner: str) -> None:
-        """The reason codes. Some evaluators fill the ranks that are left over with the last code, which is undone."""
-        previous = None
-        for rank in range(1, REASONS + 1):
-            name = self._free(f"{owner}_reason_{rank}")
-            code = m.Name(self._free(f"reason_code_{rank}") if previous else name)
-            settings = {"feature": "reasonCode", "rank": rank, "isFinalResult": False if previous else None}
-            add(self.outputs, "OutputField", name=code.name, **_typed("text"), **settings)
-            if previous:
-                is_new = choose([(apply("isMissing", code), False)], apply("notEqual", code, previous))
-                self._output(name, "text", choose([(is_new, code)], None))
-            previous = code
+    def _new_output(self, wanted: str, kind: str, value: Term, final: bool = True) -> m.Name:
+        name = self._free(wanted)
+        self._output(name, kind, value, final)
+        return m.Name(name)
 
     def _chances(self, decision: Choice) -> None:
         """Each class's probability, from the decision's curves or else from the rule that fires."""
@@ -161,7 +179,8 @@ class _Document:
                 value = self.translation.value(working)
                 self.taken.add(name)
                 self._output(name, "number", value.or_else(None), final=False)
-                self.translation.complete |= {name} if value.gap is False else set()
+                if value.gap is False:
+                    self.translation.complete.add(name)
             by_class = decision.chances.by_class
             if is_one_curve:  # The two add up to 1 as they are, which spares the reader a division.
                 curve = m.Name(next(iter(workings)))

@@ -21,13 +21,14 @@ from rulewright.grammar.functions.table import BY_KEY
 from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import Leaf
 from rulewright.interchange.pmml.expressions import COMPARISONS
+from rulewright.interchange.table_layout import flat_rules
 from rulewright.interchange.xml import Element, add, set_text
 
 DATA_TYPES = {"number": "double", "integer": "integer", "text": "string", "boolean": "boolean"}
 OPERATORS = {ours: theirs for theirs, ours in COMPARISONS.items()}
 SAME = {"abs": "abs", "min": "min", "max": "max", "greatest": "max", "upper": "uppercase", "lower": "lowercase"}
 # PMML has no constant for infinity, and evaluators stop at a division by zero. This is beyond every threshold.
-BEYOND = 1e300
+INFINITY = 1e300
 MOST_CASES = 200  # Each case of a chain of `if`s is one level deeper, and XML parsers stop at about 256.
 
 
@@ -60,10 +61,13 @@ def apply(function: str, *args: Term) -> Apply:
 
 def joined(function: str, parts: Iterable[Term]) -> Term:
     """`and` or `or`, with constant parts folded away."""
-    decisive = function == "or"
-    kept = [part for part in parts if part is not (not decisive)]
-    if any(part is decisive for part in kept) or not kept:
-        return decisive if kept else not decisive
+    decisive = function == "or"  # One part of this value settles the whole.
+    listed = list(parts)
+    if any(part is decisive for part in listed):
+        return decisive
+    kept = [part for part in listed if not isinstance(part, bool)]
+    if not kept:
+        return not decisive
     return Apply(function, tuple(kept)) if len(kept) > 1 else kept[0]
 
 
@@ -85,13 +89,9 @@ def choose(cases: Iterable[tuple[Term, Term]], otherwise: Term | None) -> Term:
 
 def paths(rules: m.Rules, outer: m.Condition | None = None) -> Iterator[tuple[m.Condition | None, float]]:
     """A first-match block as a flat list: each leaf's whole condition, and the number that it ends in."""
-    for rule in rules:
-        when = build.all_of((outer, rule.when))
-        if isinstance(rule.then, m.Block):
-            yield from paths(rule.then.rules, when)
-        else:
-            assert isinstance(rule.then, int | float)
-            yield when, rule.then
+    for when, rule in flat_rules(rules, first=True):
+        assert isinstance(rule.then, int | float)
+        yield build.all_of((outer, when)), rule.then
 
 
 def plain_outcome(leaf: Leaf) -> m.Value:
@@ -118,7 +118,11 @@ def data_type(kind: str) -> str:
 
 
 class Translation:
-    """`fields` gives the field that holds a step's value, where that is not the step's own name."""
+    """A plan's expressions and tests as terms.
+
+    `fields` gives the field that holds a value, where that is not the value's own name. The names in `complete` are
+    never missing.
+    """
 
     def __init__(self, plan: LoweredRules) -> None:
         self.plan = plan
@@ -129,17 +133,19 @@ class Translation:
         """A step's value. A later step may then read it."""
         if isinstance(step, Sum):
             self.complete.add(step.name)
-            return self.without_dust(self.points(step.lines), step.scale)
+            return self.rounded_total(self.points(step.lines), step.scale)
         if isinstance(step, Formula):
             found = self.value(step.value)
-            self.complete |= {step.name} if found.gap is False else set()
+            if found.gap is False:
+                self.complete.add(step.name)
             return found.or_else(None)
         assert isinstance(step, Choice)
         return self.by_leaf(step, [plain_outcome(leaf) for leaf in step.leaves])
 
-    def by_leaf(self, choice: Choice, values: list[Term]) -> Term:
+    def by_leaf(self, choice: Choice, values: list[Term], otherwise: Term | None = None) -> Term:
         """The value, of one for each leaf, for the rule that fires."""
-        return choose(((self.test(when), values[int(position)]) for when, position in paths(choice.rules)), None)
+        cases = ((self.test(when), values[int(position)]) for when, position in paths(choice.rules))
+        return choose(cases, otherwise)
 
     def points(self, lines: Iterable[m.Line]) -> Term:
         terms = [self.line(line) for line in lines] or [0]
@@ -151,7 +157,8 @@ class Translation:
         return choose([(self.test(line.when), self.value(line.points).or_else(0))], 0)
 
     @staticmethod
-    def without_dust(total: Term, scale: float) -> Term:
+    def rounded_total(total: Term, scale: float) -> Term:
+        """A sum of decimal points, rounded to their places, so that 0.1 + 0.2 is 0.3."""
         return total if scale == 1 else apply("/", apply("round", apply("*", total, scale)), scale)
 
     def test(self, condition: m.Condition | None) -> Term:
@@ -165,12 +172,12 @@ class Translation:
                     # To some evaluators the integer 7 does not equal the double 7, though it is neither less nor more.
                     orders = (apply(OPERATORS[each], *(side.value for side in sides)) for each in ("<", ">"))
                     differ = joined("or", orders)
-                    return _unless(sides, differ if op == "!=" else opposite(differ))
-                return _unless(sides, apply(OPERATORS[op], *(side.value for side in sides)))
+                    return _false_on_gaps(sides, differ if op == "!=" else opposite(differ))
+                return _false_on_gaps(sides, apply(OPERATORS[op], *(side.value for side in sides)))
             case m.In(subject, values):
                 found = self.value(subject)
                 if values and isinstance(values[0], str):
-                    return _unless([found], apply("isIn", found.value, *values))
+                    return _false_on_gaps([found], apply("isIn", found.value, *values))
                 return joined("or", (self.test(m.Compare(subject, "=", m.Const(each))) for each in values))
             case m.Missing(subject):
                 return self.value(subject).gap
@@ -215,7 +222,7 @@ class Translation:
                 ]
                 gaps = choose([(at.gap, True), *((test, each.gap) for test, each in cases)], True)
                 return Partial(choose(((test, each.value) for test, each in cases), 0), gaps)
-            case m.Call("tidy", (amount, *_)):  # It only takes the binary dust off what is shown.
+            case m.Call("tidy", (amount, *_)):  # It only rounds off the last binary digits of what is shown.
                 return self.value(amount)
             case m.Call(key, args):
                 found = list(map(self.value, args))
@@ -226,7 +233,7 @@ class Translation:
                 assert_never(expr)
 
 
-def _unless(sides: Iterable[Partial], test: Term) -> Term:
+def _false_on_gaps(sides: Iterable[Partial], test: Term) -> Term:
     return choose([(joined("or", (side.gap for side in sides)), False)], test)
 
 
@@ -238,7 +245,7 @@ def _arithmetic(left: Partial, op: str, right: Partial) -> Partial:
         return Partial(apply("/", left.value, right.value), gap)
     quotient = apply("/", apply("*", 1.0, left.value), right.value)  # Two integer fields would give an integer.
     by_zero = _is_zero(right.value)
-    beyond = apply("if", apply("greaterThan", left.value, 0), BEYOND, -BEYOND)
+    beyond = apply("if", apply("greaterThan", left.value, 0), INFINITY, -INFINITY)
     undefined = apply("and", by_zero, _is_zero(left.value))
     return Partial(apply("if", by_zero, beyond, quotient), choose([(gap, True)], undefined))
 

@@ -35,16 +35,30 @@ class Predicates:
                 for part in parts:
                     self.write(parent, part, negated)
             case m.Missing(m.Name(name)):
-                add(parent, "SimplePredicate", field=name, operator="isNotMissing" if negated else "isMissing")
+                add(
+                    parent,
+                    "SimplePredicate",
+                    field=self._field(name),
+                    operator="isNotMissing" if negated else "isMissing",
+                )
             case m.Compare(m.Name(name), op, m.Const(value)) if self._is_plain(name, (value,)):
                 operator = OPERATORS[NEGATED[op] if negated else op]
-                add(self._or_gap(parent, name, negated), "SimplePredicate", field=name, operator=operator, value=value)
+                add(
+                    self._or_gap(parent, name, negated),
+                    "SimplePredicate",
+                    field=self._field(name),
+                    operator=operator,
+                    value=value,
+                )
             case m.In(m.Name(name), values) if values and self._is_plain(name, values):
                 self._set(self._or_gap(parent, name, negated), name, values, negated)
             case _:
                 test = self.translation.test(condition)
                 field = self.derive(opposite(test) if negated else test)
                 add(parent, "SimplePredicate", field=field, operator="equal", value=True)
+
+    def _field(self, name: str) -> str:
+        return self.translation.fields.get(name, name)
 
     def _is_plain(self, name: str, values: tuple[m.Value, ...]) -> bool:
         """Whether a predicate can hold these values. It reads them by the field's type, and an Array has no escapes."""
@@ -58,12 +72,13 @@ class Predicates:
         if not negated or name in self.translation.complete:
             return parent
         either = add(parent, "CompoundPredicate", booleanOperator="or")
-        add(either, "SimplePredicate", field=name, operator="isMissing")
+        add(either, "SimplePredicate", field=self._field(name), operator="isMissing")
         return either
 
-    @staticmethod
-    def _set(parent: Element, name: str, values: tuple[m.Value, ...], negated: bool) -> None:
-        test = add(parent, "SimpleSetPredicate", field=name, booleanOperator="isNotIn" if negated else "isIn")
+    def _set(self, parent: Element, name: str, values: tuple[m.Value, ...], negated: bool) -> None:
+        test = add(
+            parent, "SimpleSetPredicate", field=self._field(name), booleanOperator="isNotIn" if negated else "isIn"
+        )
         is_number = not isinstance(values[0], str | bool)
         items = (spelt(value) if is_number else f'"{spelt(value)}"' for value in values)
         set_text(add(test, "Array", n=len(values), type="real" if is_number else "string"), " ".join(items))

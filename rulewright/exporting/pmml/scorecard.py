@@ -3,64 +3,86 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from typing import NamedTuple
 
 from rulewright.engine.explaining.contributions import Baseline
 from rulewright.engine.lowering.plan import Choice, Sum
 from rulewright.engine.snapshot import Layout
-from rulewright.exporting.pmml.expressions import paths, write
+from rulewright.exporting.pmml.expressions import MOST_CASES, Term, apply, paths, write
 from rulewright.exporting.pmml.predicates import Predicates
+from rulewright.exporting.pmml.reasons import DOWN, directions
 from rulewright.grammar import model as m
+from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import leaves, names, walk
 from rulewright.interchange.xml import Element, add
 
-REASONS = 4  # as many as `result.reasons` gives by default
-AT_BASELINE = 1e-9  # Each baseline is moved by this, so that an attribute that is just at it is no reason.
+
+class ReasonCodes(NamedTuple):
+    """What ranks a card's reasons. See `write_reasons`."""
+
+    contributions: dict[str, Term]
+    direction: Term | list[Term]  # or one for each leaf of the decision
 
 
 def write_characteristics(
     model: Element, layout: Layout, score: Sum, decision: Choice | None, predicates: Predicates
-) -> bool:
-    """Fill in a Scorecard, and say whether it has reason codes.
-
-    It has them only where they are our reasons: where each line reads one attribute, none is protected,
-    the rules read only the score, and any wording is the attributes' own.
-    """
-    rulebook, groups, initial = layout.rulebook, defaultdict(list), 0.0
+) -> ReasonCodes | None:
+    """Fill in a Scorecard, and give its reason codes if it can have ours."""
+    rulebook = layout.rulebook
+    initial = 0.0
+    groups: dict[tuple[str, ...], list[m.Line]] = defaultdict(list)  # the lines, by the names that they read
     for line, written in zip(score.lines, rulebook.scores[score.name].lines, strict=True):
         if line.when is None and isinstance(line.points, m.Const) and isinstance(line.points.value, int | float):
             initial += line.points.value
         else:
             groups[tuple(sorted(names(written)))].append(line)
-    written_decision = rulebook.decisions[decision.name] if decision else None
-    has_reasons = bool(groups) and all(len(read) == 1 and read[0] in rulebook.attributes for read in groups)
-    has_reasons &= not any(name in rulebook.protected for read in groups for name in read)
-    has_reasons &= written_decision is None or names(written_decision) == [score.name]
-    worded = walk(rulebook.scores[score.name], written_decision)
-    has_reasons &= not any(isinstance(node, m.Line | m.Rule) and node.reason for node in worded)
     model.set("initialScore", repr(initial))
-    model.set("useReasonCodes", "true" if has_reasons else "false")
-    baselines = {}
-    if has_reasons:
-        above = _high_is_adverse(written_decision)
-        model.set("reasonCodeAlgorithm", "pointsAbove" if above else "pointsBelow")
-        nudge = AT_BASELINE if above else -AT_BASELINE
-        baselines = {name: points + nudge for name, points in _baselines(layout, score.name).items()}
+    model.set("useReasonCodes", "false")
 
     holder = add(model, "Characteristics")
     for read, lines in (groups or {(): []}).items():
-        name = " and ".join(read) or None
-        wording = rulebook.attributes[read[0]].reason if has_reasons else None
-        code = (wording.code or wording.text if wording else name) if has_reasons else None
-        characteristic = add(
-            holder, "Characteristic", name=name, reasonCode=code, baselineScore=baselines.get(name or "")
-        )
+        characteristic = add(holder, "Characteristic", name=" and ".join(read) or None)
         bins = _bins(lines)
         for when, points in bins or ():
             predicates.write(add(characteristic, "Attribute", partialScore=points), when)
         if bins is None:
             predicates.write(formula := add(characteristic, "Attribute"), None)
             write(add(formula, "ComplexPartialScore"), predicates.translation.points(lines))
-    return has_reasons
+
+    written_decision = rulebook.decisions[decision.name] if decision else None
+    if not _can_rank_reasons(rulebook, score.name, written_decision, groups):
+        return None
+    baselines = _baselines(layout, score.name)
+    typical = initial + sum(baselines.values())
+    direction = directions(written_decision, score.name, typical) if written_decision else DOWN
+    if direction is None:
+        return None
+    # The standard's own settings are for programs that ask for its reason codes, which rank one way.
+    model.set("useReasonCodes", "true")
+    model.set("reasonCodeAlgorithm", "pointsAbove" if _high_is_adverse(written_decision) else "pointsBelow")
+    contributions: dict[str, Term] = {}
+    for characteristic, ((name,), lines) in zip(holder, groups.items()):
+        wording, baseline = rulebook.attributes[name].reason, baselines.get(name, 0.0)
+        code = (wording.code or wording.text) if wording else name
+        characteristic.attrib.update({"reasonCode": code, "baselineScore": repr(baseline)})
+        own = apply("-", predicates.translation.points(lines), baseline)
+        contributions[code] = apply("+", contributions[code], own) if code in contributions else own
+    return ReasonCodes(contributions, direction)
+
+
+def _can_rank_reasons(
+    rulebook: Rulebook, score: str, decision: m.Decision | None, groups: dict[tuple[str, ...], list[m.Line]]
+) -> bool:
+    """Whether our reasons are just the attributes of the score, in their own words, ranked by their points."""
+    if not 0 < len(groups) <= MOST_CASES or (decision and names(decision) != [score]):
+        return False
+    for read, lines in groups.items():
+        if len(read) != 1 or read[0] not in rulebook.attributes or read[0] in rulebook.protected:
+            return False
+        if len(_bins(lines) or ()) > MOST_CASES:
+            return False
+    nodes = walk(rulebook.scores[score], decision)
+    return not any(isinstance(node, m.Line | m.Rule) and node.reason for node in nodes)
 
 
 def _baselines(layout: Layout, score: str) -> dict[str, float]:

@@ -20,6 +20,8 @@ TYPES: dict[str, m.Type] = {
 }
 # They describe a model, and never change what it gives.
 REMARKS = frozenset(("Extension", "ModelStats", "ModelExplanation", "ModelVerification", "Partition"))
+# Our exports mark a derived field that only trims a text input, and the values that its open domain lists.
+OURS, CLEANS, KNOWN = "Rulewright", "cleans", "known"
 _ARRAY_ITEM = re.compile(r'"((?:\\"|[^"])*)"|(\S+)')
 
 
@@ -41,6 +43,11 @@ def children(element: Element | None, *names: str) -> list[Element]:
 
 def child(element: Element | None, *names: str) -> Element | None:
     return next(iter(children(element, *names)), None)
+
+
+def marks(element: Element, name: str) -> list[Element]:
+    """The extensions of this name that our own exports put in an element."""
+    return [each for each in children(element, "Extension") if (each.get("extender"), each.get("name")) == (OURS, name)]
 
 
 def first_child(element: Element) -> Element:
@@ -81,6 +88,6 @@ def value(element: Element, text: str, kind: m.Type) -> m.Value:
 
 
 def array(element: Element, kind: m.Type) -> tuple[m.Value, ...]:
-    """The distinct items of an Array. Spaces part them, except inside quotes."""
+    """The distinct items of an Array. Spaces separate them, except inside quotes."""
     items = (bare or quoted.replace('\\"', '"') for quoted, bare in _ARRAY_ITEM.findall(element.text or ""))
     return tuple(dict.fromkeys(value(element, item, kind) for item in items))

@@ -43,6 +43,7 @@ FUNCTIONS: dict[str, tuple[str, m.Type]] = {
     "trimBlanks": ("trim", "text"),
 }
 TESTS = frozenset((*COMPARISONS, "and", "or", "not", "isMissing", "isNotMissing", "isIn", "isNotIn"))
+LONGEST_CHAIN = 12  # of `if ... else if`. It leaves room for halving a million cases.
 
 
 class Expressions:
@@ -51,6 +52,7 @@ class Expressions:
 
     def read(self, element: Element, expected: m.Type | None = None) -> Field:
         """An expression. A constant that states no type is of the `expected` one, or else a number if it can be."""
+        self.fields.budget.spend(1)
         kind = tag(element)
         if kind == "Constant":
             return self._constant(element, expected)
@@ -93,11 +95,15 @@ class Expressions:
     def _first_match(self, element: Element, cases: list[tuple[m.Condition | None, str]]) -> Field:
         kind = self.fields.type_of(element, self.fields.type_of(element.getparent()))
         default = element.get("defaultValue")
-        expr: m.Expr = m.GAP if default is None else m.Const(value(element, default, kind))
-        for when, text in reversed(cases):
+        otherwise: m.Expr = m.GAP if default is None else m.Const(value(element, default, kind))
+        tested: list[tuple[m.Condition, m.Expr]] = []
+        for when, text in cases:
             then = m.Const(value(element, text, kind))
-            expr = m.If(when, then, expr) if when else then
-        return Field(expr, kind)
+            if when is None:
+                otherwise = then
+                break
+            tested.append((when, then))
+        return Field(_if_chain(tested, otherwise), kind)
 
     def _table(self, element: Element) -> Field:
         if (table := child(element, "InlineTable")) is None:
@@ -149,23 +155,25 @@ class Expressions:
 
     def _without_gaps(self, function: str, args: tuple[m.Expr, ...]) -> tuple[m.Expr, ...]:
         """The arguments of a function that passes over gaps, with each gap replaced by what changes nothing."""
+        if function in ("min", "max"):  # Each argument that may be missing repeats all the others.
+            self.fields.budget.spend(len(args) * sum(map(self.fields.may_be_missing, args)))
         neutral = {"sum": (m.Const(0),), "product": (m.Const(1),)}.get(function, args)
         return tuple(m.Call("coalesce", (arg, *neutral)) if self.fields.may_be_missing(arg) else arg for arg in args)
 
     def _choice(self, test: Element, then: m.Expr, otherwise: m.Expr) -> m.Expr:
         """`if`, which gives a gap where its test is unknown."""
         holds, fails = self.truth(test)
-        if otherwise != m.GAP and not self._is_settled(test):
+        if otherwise != m.GAP and not self._is_always_known(test):
             otherwise = m.If(fails, otherwise, m.GAP)
         return m.If(holds, then, otherwise)
 
-    def _is_settled(self, test: Element) -> bool:
-        """Whether a test is never unknown."""
+    def _is_always_known(self, test: Element) -> bool:
+        self.fields.budget.spend(1)
         function = test.get("function")
         if function in ("isMissing", "isNotMissing") or test.get("defaultValue") is not None:
             return True
         if function in ("and", "or", "not"):
-            return all(map(self._is_settled, children(test)))
+            return all(map(self._is_always_known, children(test)))
         operands = children(test) if function in TESTS else [test]
         return not any(self.fields.may_be_missing(self.read(each).expr) for each in operands)
 
@@ -173,40 +181,60 @@ class Expressions:
         """Where a boolean expression is true, and where it is false. Elsewhere it is unknown."""
         function, parts = test.get("function"), children(test)
         if function == "if" and len(parts) == 3 and self.read(parts[1], "boolean").expr == m.Const(False):
-            (barred, allowed), (true, false) = self.truth(parts[0]), self.truth(parts[2])  # as in a guard for gaps
-            return m.And((allowed, true)), m.Or((barred, m.And((allowed, false))))
+            (guarded, allowed), (true, false) = self.truth(parts[0]), self.truth(parts[2])  # as in a guard for gaps
+            return m.And((allowed, true)), m.Or((guarded, m.And((allowed, false))))
         if function not in TESTS or not parts:
             expr = self.read(test, "boolean").expr
             return m.Compare(expr, "=", m.Const(True)), m.Compare(expr, "=", m.Const(False))
-        holds: m.Condition
-        fails: m.Condition
         if function in ("and", "or", "not"):
-            trues, falses = zip(*map(self.truth, parts))
-            if function == "not" or len(parts) == 1:
-                holds, fails = (falses[0], trues[0]) if function == "not" else (trues[0], falses[0])
-            else:
-                # Unlike a predicate, these functions are unknown as soon as one argument is.
-                known = [m.Or((t, f)) for t, f, part in zip(trues, falses, parts) if not self._is_settled(part)]
-                holds, fails = (m.And(trues), m.Or(falses)) if function == "and" else (m.Or(trues), m.And(falses))
-                holds, fails = (m.And((each, *known)) if known else each for each in (holds, fails))
+            holds, fails = self._logical(function, parts)
         else:
-            subject = self.read(parts[0])
-            others = [self.read(part, subject.kind).expr for part in parts[1:]]
-            if function in ("isMissing", "isNotMissing"):
-                holds, fails = m.Missing(subject.expr), m.Not(m.Missing(subject.expr))
-            elif function in COMPARISONS and len(others) == 1:
-                operator = COMPARISONS[function]
-                holds, fails = (m.Compare(subject.expr, op, others[0]) for op in (operator, NEGATED[operator]))
-            elif others and all(isinstance(each, m.Const) for each in others):
-                holds = m.In(subject.expr, tuple(each.value for each in others if isinstance(each, m.Const)))
-                fails = self.fields.not_in(holds)
-            else:
-                raise unsupported(test, "function")
-            if function in ("isNotMissing", "isNotIn"):
-                holds, fails = fails, holds
+            holds, fails = self._comparison(test, function, parts)
         if (default := test.get("defaultValue")) is not None:
             return (m.Not(fails), fails) if value(test, default, "boolean") else (holds, m.Not(holds))
         return holds, fails
+
+    def _logical(self, function: str, parts: list[Element]) -> tuple[m.Condition, m.Condition]:
+        trues, falses = zip(*map(self.truth, parts))
+        if function == "not":
+            return falses[0], trues[0]
+        if len(parts) == 1:
+            return trues[0], falses[0]
+        holds, fails = (m.And(trues), m.Or(falses)) if function == "and" else (m.Or(trues), m.And(falses))
+        # Unlike a predicate, these functions are unknown as soon as one argument is.
+        known = [m.Or(either) for either, part in zip(zip(trues, falses), parts) if not self._is_always_known(part)]
+        return (m.And((holds, *known)), m.And((fails, *known))) if known else (holds, fails)
+
+    def _comparison(self, test: Element, function: str, parts: list[Element]) -> tuple[m.Condition, m.Condition]:
+        subject = self.read(parts[0])
+        others = [self.read(part, subject.kind).expr for part in parts[1:]]
+        if function in COMPARISONS:
+            if len(others) != 1:
+                raise fault(test, "needs two arguments")
+            op = COMPARISONS[function]
+            return m.Compare(subject.expr, op, others[0]), m.Compare(subject.expr, NEGATED[op], others[0])
+        holds: m.Condition
+        fails: m.Condition
+        if function in ("isMissing", "isNotMissing"):
+            holds, fails = m.Missing(subject.expr), m.Not(m.Missing(subject.expr))
+        elif others and all(isinstance(each, m.Const) for each in others):
+            holds = m.In(subject.expr, tuple(each.value for each in others if isinstance(each, m.Const)))
+            fails = self.fields.not_in(holds)
+        else:
+            raise unsupported(test, "function")
+        return (fails, holds) if function in ("isNotMissing", "isNotIn") else (holds, fails)
+
+
+def _if_chain(cases: list[tuple[m.Condition, m.Expr]], otherwise: m.Expr) -> m.Expr:
+    """The value of the first case that holds. A long chain is halved, to keep within the limit of nesting."""
+    if len(cases) > LONGEST_CHAIN:
+        first, second = cases[: len(cases) // 2], cases[len(cases) // 2 :]
+        *earlier, (_, last) = first
+        in_first = build.any_of(when for when, _ in first)
+        return m.If(in_first, _if_chain(earlier, last), _if_chain(second, otherwise))
+    for when, then in reversed(cases):
+        otherwise = m.If(when, then, otherwise)
+    return otherwise
 
 
 def _within(interval: Element, expr: m.Expr) -> m.Condition | None:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rulewright.errors import LimitError
 from rulewright.grammar import build
 from rulewright.grammar import model as m
+from rulewright.interchange.pmml.budget import Budget
 from rulewright.interchange.pmml.elements import (
+    CLEANS,
+    KNOWN,
     TYPES,
     child,
     children,
     fault,
     first_child,
+    marks,
     number,
     required,
     unsupported,
@@ -47,10 +52,20 @@ class Fields:
         self.attributes: dict[str, m.Attribute] = {}
         self.lets: dict[str, m.Let] = {}
         self.known: dict[str, Field] = {}
+        self.may_give_nothing: set[str] = set()  # the decisions in which no rule may fire, or one may compute a gap
+        self.budget = Budget(root)
         self._depth = 0
+        self._domains: dict[str, frozenset[m.Value]] = {}
+        self._let_may_be_missing: dict[str, bool] = {}  # Lets that read each other twice would double the work.
+        self._required: set[str] = set()
 
     def free_name(self, name: str) -> str:
-        return free_name(name, {*self.data, *self.derived, *self.outputs, *self.lets})
+        return free_name(name, ChainMap[str, Any](self.data, self.derived, self.outputs, self.lets))
+
+    def domain(self, attribute: m.Attribute) -> frozenset[m.Value]:
+        if attribute.name not in self._domains:
+            self._domains[attribute.name] = frozenset(attribute.values)
+        return self._domains[attribute.name]
 
     def field(self, user: Element, setting: str = "field") -> Field:
         """The field that an element names."""
@@ -58,7 +73,7 @@ class Fields:
         if name in self.known:
             return self.known[name]
         if self._depth > MOST_DERIVATIONS:
-            raise LimitError(f'The field "{name}" is derived from itself, or more than {MOST_DERIVATIONS} fields deep.')
+            raise LimitError(f'the field "{name}" is derived from itself, or more than {MOST_DERIVATIONS} fields deep.')
         self._depth += 1
         if name in self.derived:
             self.known[name] = self._define(self.derived[name])
@@ -73,6 +88,8 @@ class Fields:
 
     def _define(self, element: Element) -> Field:
         """A derived field or a computed output. One that only renames or retypes another field is that field."""
+        for mark in marks(element, CLEANS):
+            return self._cleaned(self.field(mark, "value"), element)
         found = self.expression(first_child(element))
         kind = self.type_of(element, found.kind)
         if kind != found.kind and (found.kind, kind) not in (("integer", "number"), ("number", "integer")):
@@ -80,6 +97,18 @@ class Fields:
         single = found.single or element.get("dataType") == "float"
         expr = found.expr if isinstance(found.expr, m.Name) else self.let(required(element, "name"), found.expr)
         return Field(expr, kind, single)
+
+    def _cleaned(self, given: Field, element: Element) -> Field:
+        """The input behind a field that an export made only to trim text, which an attribute does by itself."""
+        name = given.expr.name if isinstance(given.expr, m.Name) else ""
+        if name not in self.attributes or given.kind != "text":
+            raise unsupported(element)
+        attribute = replace(self.attributes[name], verbatim=False)
+        known = tuple(dict.fromkeys(required(each, "value") for each in marks(element, KNOWN)))
+        if known and not attribute.values:
+            attribute = replace(attribute, values=known, open=True)
+        self.attributes[name] = attribute
+        return given
 
     def let(self, name: str, expr: m.Expr) -> m.Name:
         self.lets[name] = m.Let(name, expr)
@@ -91,13 +120,18 @@ class Fields:
         return TYPES[spelt] if spelt else default
 
     def may_be_missing(self, expr: m.Expr) -> bool:
+        self.budget.spend(1)
         match expr:
             case m.Const():
                 return False
             case m.Name(name) if name in self.attributes:
                 return self.attributes[name].optional
-            case m.Name(name):
-                return name in self.lets and self.may_be_missing(self.lets[name].value)
+            case m.Name(name) if name in self.lets:
+                if name not in self._let_may_be_missing:
+                    self._let_may_be_missing[name] = self.may_be_missing(self.lets[name].value)
+                return self._let_may_be_missing[name]
+            case m.Name(name):  # the model's own value, or an output
+                return name in self.may_give_nothing
             case m.Call("coalesce", args):
                 return all(map(self.may_be_missing, args))
             case m.Call("clip" | "abs" | "exp" | "min" | "max" | "interpolate", args):
@@ -114,10 +148,13 @@ class Fields:
 
     def require(self, expr: m.Expr) -> None:
         """Make a gap a problem in each attribute without which this has no value."""
+        self.budget.spend(1)
         match expr:
             case m.Name(name) if name in self.attributes:
                 self.attributes[name] = replace(self.attributes[name], optional=False)
-            case m.Name(name) if name in self.lets:
+                self._let_may_be_missing.clear()
+            case m.Name(name) if name in self.lets and name not in self._required:
+                self._required.add(name)
                 self.require(self.lets[name].value)
             case m.Arith(parts) | m.Call("clip" | "abs" | "exp" | "log" | "sqrt" | "power" | "interpolate", parts):
                 for part in parts:
@@ -193,11 +230,12 @@ def _valid_values(data: Element, attribute: m.Attribute) -> m.Attribute:
     points = [each for each in intervals[1:] if each.get("leftMargin") == each.get("rightMargin", "")]
     if len(points) < len(intervals) - 1:
         raise fault(data, "has several intervals, and an attribute has one range")
-    ends = {"low": ("leftMargin", "closed"), "high": ("rightMargin", "Closed")}
-    for margin, closed in ends.values():
-        if intervals[0].get(margin) and closed not in required(intervals[0], "closure"):
-            raise fault(intervals[0], "leaves out an end, and an attribute's range holds both")
-    low, high = (number(intervals[0], margin) if intervals[0].get(margin) else None for margin, _ in ends.values())
+    interval = intervals[0]
+    low = number(interval, "leftMargin") if interval.get("leftMargin") else None
+    high = number(interval, "rightMargin") if interval.get("rightMargin") else None
+    closure = required(interval, "closure")
+    if (low is not None and not closure.startswith("closed")) or (high is not None and not closure.endswith("Closed")):
+        raise fault(interval, "leaves out an end, and an attribute's range holds both")
     codes = tuple(m.Code(number(each, "leftMargin")) for each in points)
     return replace(attribute, low=low, high=high, codes=codes)
 

@@ -24,15 +24,35 @@ def with_outputs(fields: Fields, own: list[m.Statement], predicted: Field) -> li
     waiting = dict.fromkeys(name for name in computed if fields.outputs[name].get("isFinalResult") != "false")
     for name in list(waiting):
         read = {features.get(each.get("field", "")) for each in fields.outputs[name].iter("{*}FieldRef")}
-        if read == {"reasonCode"}:  # It only passes reason codes on.
+        if read == {"reasonCode"} or _is_our_reason(name, fields):
             del waiting[name]
+    for statement in own:
+        if isinstance(statement, m.Decision) and _may_give_nothing(statement.rules, fields):
+            fields.may_give_nothing.add(statement.name)
     statements = [_with_columns(each, fields, waiting) if isinstance(each, m.Decision) else [each] for each in own]
     while waiting:
-        del waiting[name := next(iter(waiting))]
+        name = next(iter(waiting))
+        del waiting[name]
         found = fields.expression(first_child(fields.outputs[name]))
         fields.known[name] = found._replace(expr=m.Name(name))
+        if fields.may_be_missing(found.expr):
+            fields.may_give_nothing.add(name)
         statements.append(_with_columns(m.Decision(name, _as_rules(found.expr)), fields, waiting))
     return [statement for group in statements for statement in group]
+
+
+def _is_our_reason(name: str, fields: Fields) -> bool:
+    """Whether this is an output in which one of our exports ranks reason codes."""
+    return bool(re.search(r"_reason_\d+$", name)) and "reason_direction" in fields.outputs
+
+
+def _may_give_nothing(rules: m.Rules, fields: Fields) -> bool:
+    if not rules or rules[-1].when is not None:
+        return True
+    last = rules[-1].then
+    if isinstance(last, m.Block) and _may_give_nothing(last.rules, fields):
+        return True
+    return any(isinstance(rule.then, m.Expr) and fields.may_be_missing(rule.then) for rule in rules)
 
 
 def _as_rules(expr: m.Expr) -> m.Rules:
@@ -50,6 +70,7 @@ def _with_columns(decision: m.Decision, fields: Fields, waiting: dict[str, None]
     """The decision, given what the outputs say that are named as its columns in a frame. They leave `waiting`."""
     name, scores, chances = decision.name, [], []
     outcomes = {spelt(leaf.outcome): leaf.outcome for leaf in leaves(decision) if isinstance(leaf.outcome, m.Value)}
+    fields.budget.spend(len(waiting))
     for column in list(waiting):
         part = re.fullmatch(rf"{re.escape(name)}_(rule|confidence|reason_\d+|probability_(.*))", column, re.DOTALL)
         if not part:

@@ -2,41 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import reduce
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import NamedTuple
 
-from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.operators import NEGATED
+from rulewright.interchange.logic import Test, every, negated, some
 from rulewright.interchange.pmml.elements import array, children, fault, first_child, required, unsupported, value
 from rulewright.interchange.pmml.expressions import COMPARISONS
 from rulewright.interchange.pmml.fields import Field, Fields
 from rulewright.interchange.xml import Element, tag
 
-Where: TypeAlias = m.Condition | bool  # The language has no constant conditions, so those are folded away.
 PREDICATES = ("True", "False", "SimplePredicate", "SimpleSetPredicate", "CompoundPredicate")
+MAX_XOR_PARTS = 4  # Each further part doubles the condition.
 
 
 class Truth(NamedTuple):
     """Where a predicate is true, where it is false, and where a gap leaves it unknown."""
 
-    holds: Where
-    fails: Where
-    unknown: Where
-
-
-def all_of(parts: Iterable[Where]) -> Where:
-    listed = list(parts)
-    if any(part is False for part in listed):
-        return False
-    return build.all_of(dict.fromkeys(part for part in listed if not isinstance(part, bool))) or True
-
-
-def any_of(parts: Iterable[Where]) -> Where:
-    listed = list(parts)
-    conditions = dict.fromkeys(part for part in listed if not isinstance(part, bool))
-    return any(part is True for part in listed) or (bool(conditions) and build.any_of(conditions))
+    holds: Test
+    fails: Test
+    unknown: Test
 
 
 def truth_of(owner: Element, fields: Fields) -> Truth:
@@ -52,19 +39,22 @@ def _truth(element: Element, fields: Fields) -> Truth:
     if kind in ("True", "False"):
         return Truth(kind == "True", kind == "False", False)
     if kind == "CompoundPredicate":
-        return _compound(element, [_truth(each, fields) for each in children(element, *PREDICATES)])
+        parts = [_truth(each, fields) for each in children(element, *PREDICATES)]
+        if element.get("booleanOperator") == "surrogate":  # Each part repeats the tests for gaps of those before it.
+            fields.budget.spend(len(parts) ** 2)
+        whole = _compound(element, parts)
+        fields.budget.spend(sum(len(getattr(test, "parts", ())) for test in whole))
+        return whole
     field = fields.field(element)
-    gap: Where = fields.may_be_missing(field.expr) and m.Missing(field.expr)
+    gap: Test = fields.may_be_missing(field.expr) and m.Missing(field.expr)
     operator = required(element, "booleanOperator" if kind == "SimpleSetPredicate" else "operator")
     if operator in ("isMissing", "isNotMissing"):
-        present = True if isinstance(gap, bool) else m.Not(gap)
-        return Truth(gap, present, False) if operator == "isMissing" else Truth(present, gap, False)
+        truth = Truth(gap, negated(gap), False)
+        return truth if operator == "isMissing" else _opposite(truth)
     if operator in ("isIn", "isNotIn"):
         inside = m.In(field.expr, _possible(array(first_child(element), field.kind), field, fields))
-        holds, fails = (
-            (inside, fields.not_in(inside)) if inside.values else (False, gap is False or m.Not(m.Missing(field.expr)))
-        )
-        return Truth(holds, fails, gap) if operator == "isIn" else Truth(fails, holds, gap)
+        truth = Truth(inside, fields.not_in(inside), gap) if inside.values else Truth(False, negated(gap), gap)
+        return truth if operator == "isIn" else _opposite(truth)
     if operator not in COMPARISONS:
         raise unsupported(element, "operator")
     op, constant = COMPARISONS[operator], value(element, required(element, "value"), field.kind)
@@ -80,48 +70,63 @@ def _possible(values: tuple[m.Value, ...], field: Field, fields: Fields) -> tupl
     attribute = fields.attributes.get(field.expr.name) if isinstance(field.expr, m.Name) else None
     if attribute is None or attribute.open or not attribute.values:
         return values
-    return tuple(each for each in values if each in attribute.values)
+    domain = fields.domain(attribute)
+    return tuple(each for each in values if each in domain)
 
 
 def _compound(element: Element, parts: list[Truth]) -> Truth:
     operator = required(element, "booleanOperator")
-    joins = {"and": _both, "or": _either, "xor": _just_one, "surrogate": _first_known}
+    joins: dict[str, Callable[[list[Truth]], Truth]] = {
+        "and": _all,
+        "or": _any,
+        "xor": partial(reduce, _just_one),
+        "surrogate": _first_known,
+    }
     if operator not in joins or not parts:
         raise unsupported(element, "booleanOperator")
-    if operator == "xor" and len(parts) > 4:  # Each further part doubles the condition.
-        raise fault(element, "has more than four parts under xor")
-    return reduce(joins[operator], parts)
+    if operator == "xor" and len(parts) > MAX_XOR_PARTS:
+        raise fault(element, f"has more than {MAX_XOR_PARTS} parts under xor")
+    return joins[operator](parts)
 
 
-def _both(a: Truth, b: Truth) -> Truth:
-    fails = any_of((a.fails, b.fails))
-    return Truth(all_of((a.holds, b.holds)), fails, all_of((any_of((a.unknown, b.unknown)), negation(fails))))
+def _all(parts: list[Truth]) -> Truth:
+    fails = some(part.fails for part in parts)
+    unknown = every((some(part.unknown for part in parts), negated(fails)))
+    return Truth(every(part.holds for part in parts), fails, unknown)
 
 
-def _either(a: Truth, b: Truth) -> Truth:
-    holds = any_of((a.holds, b.holds))
-    return Truth(holds, all_of((a.fails, b.fails)), all_of((any_of((a.unknown, b.unknown)), negation(holds))))
+def _any(parts: list[Truth]) -> Truth:
+    return _opposite(_all(list(map(_opposite, parts))))
+
+
+def _opposite(truth: Truth) -> Truth:
+    return Truth(truth.fails, truth.holds, truth.unknown)
 
 
 def _just_one(a: Truth, b: Truth) -> Truth:
-    holds = any_of((all_of((a.holds, b.fails)), all_of((a.fails, b.holds))))
-    fails = any_of((all_of((a.holds, b.holds)), all_of((a.fails, b.fails))))
-    return Truth(holds, fails, any_of((a.unknown, b.unknown)))
+    holds = some((every((a.holds, b.fails)), every((a.fails, b.holds))))
+    fails = some((every((a.holds, b.holds)), every((a.fails, b.fails))))
+    return Truth(holds, fails, some((a.unknown, b.unknown)))
 
 
-def _first_known(a: Truth, b: Truth) -> Truth:
-    holds, fails = any_of((a.holds, all_of((a.unknown, b.holds)))), any_of((a.fails, all_of((a.unknown, b.fails))))
-    return Truth(holds, fails, all_of((a.unknown, b.unknown)))
-
-
-def negation(where: Where) -> Where:
-    return not where if isinstance(where, bool) else m.Not(where)
+def _first_known(parts: list[Truth]) -> Truth:
+    """A surrogate: each part counts only where all before it are unknown."""
+    holds: list[Test] = []
+    fails: list[Test] = []
+    unknown: Test = True
+    for part in parts:
+        holds.append(every((unknown, part.holds)))
+        fails.append(every((unknown, part.fails)))
+        unknown = every((unknown, part.unknown))
+    return Truth(some(holds), some(fails), unknown)
 
 
 def _before_rounding(op: m.Operator, threshold: float) -> tuple[m.Operator, float]:
     """The test of a number that passes just where this one passes the number rounded to 32 bits."""
     import numpy as np
 
+    if abs(threshold) >= float(np.finfo(np.float32).max):  # Rounding moves no number across it.
+        return op, threshold
     nearest = np.float32(threshold)
     # The edge is halfway from the greatest single on the test's lower side to the least on its upper side.
     lower = nearest if op in ("<=", ">") else np.nextafter(nearest, np.float32(-np.inf))

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from rulewright.errors import DataError, RuleError
+from rulewright.errors import DataError, LimitError, RuleError
 from rulewright.grammar import model as m
+from rulewright.grammar.checking.limits import CONDITION_TOO_DEEP, check_depth
 from rulewright.grammar.partition import partitions, subject
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.parser import parse
 from rulewright.grammar.text.printer import print_statements
 from rulewright.grammar.walk import names
+from rulewright.interchange.logic import Test, every, negated, some
 from rulewright.interchange.pmml.elements import (
     child,
     children,
@@ -26,7 +28,7 @@ from rulewright.interchange.pmml.elements import (
 from rulewright.interchange.pmml.expressions import Expressions
 from rulewright.interchange.pmml.fields import Field, Fields
 from rulewright.interchange.pmml.outputs import with_outputs
-from rulewright.interchange.pmml.predicates import Truth, Where, all_of, any_of, negation, truth_of
+from rulewright.interchange.pmml.predicates import Truth, truth_of
 from rulewright.interchange.pmml.regression import regression
 from rulewright.interchange.xml import Element, read_xml, tag
 from rulewright.records.names import free_name
@@ -39,8 +41,10 @@ def read(path: Path) -> Rulebook:
     root = read_xml(path)
     try:
         return parse(print_statements(tuple(_statements(root))))
-    except DataError as error:
-        raise DataError(f"{path}, {error}") from None
+    except (DataError, LimitError) as error:
+        raise type(error)(f"{path}, {error}") from None
+    except RecursionError:  # Fields that are derived from each other can nest deeper than any one element does.
+        raise LimitError(f"{path} cannot be written as rules. {CONDITION_TOO_DEEP}") from None
     except RuleError as error:
         raise DataError(f"{path} cannot be written as rules. {error.message}") from None
 
@@ -59,14 +63,18 @@ def _statements(root: Element) -> list[m.Statement]:
         raise fault(model.element, "is not read. Only Scorecard, TreeModel, RuleSetModel and RegressionModel are")
     if model.element.get("isScorable") == "false":
         raise unsupported(model.element, "isScorable")
-    return model.fields.statements(with_outputs(model.fields, own, Field(m.Name(model.name), model.kind)))
+    statements = model.fields.statements(with_outputs(model.fields, own, Field(m.Name(model.name), model.kind)))
+    model.fields.budget.admit(statements)
+    check_depth(statements)
+    return statements
 
 
 class _Model:
     """`name` is that of its target, and `kind` the target's type."""
 
     def __init__(self, root: Element, element: Element) -> None:
-        self.element, self.fields = element, Fields(root, element, lambda fields, each: Expressions(fields).read(each))
+        self.element = element
+        self.fields = Fields(root, element, lambda fields, each: Expressions(fields).read(each))
         targets = [
             name for name, each in self.fields.mining.items() if each.get("usageType") in ("target", "predicted")
         ]
@@ -80,7 +88,9 @@ class _Model:
         self.name = next(iter(targets or predicted), None) or self.fields.free_name("prediction")
         self.classifies = element.get("functionName") == "classification"
         declared = self.fields.data.get(self.name)
-        self.kind = "number" if not self.classifies else "text" if declared is None else self.fields.type_of(declared)
+        self.kind: m.Type = "number"
+        if self.classifies:
+            self.kind = "text" if declared is None else self.fields.type_of(declared)
         for target in children(child(element, "Targets"), "Target"):
             for setting in {"rescaleFactor", "rescaleConstant", "castInteger", "min", "max"} & set(target.attrib):
                 raise unsupported(target, setting)
@@ -88,21 +98,21 @@ class _Model:
 
     def scorecard(self) -> list[m.Statement]:
         initial = number(self.element, "initialScore", 0)
-        lines, covered = [m.Line(m.Const(initial))] if initial else [], []
+        lines = [m.Line(m.Const(initial))] if initial else []
+        covered: list[Test] = []  # where each characteristic gives points
         for characteristic in children(child(self.element, "Characteristics"), "Characteristic"):
             bins = [(truth_of(each, self.fields).holds, each) for each in children(characteristic, "Attribute")]
+            self.fields.budget.admit(when for when, _ in bins if not isinstance(when, bool))
             covered.append(self._covered([when for when, _ in bins]))
             lines += self._characteristic(characteristic, bins, covered)
         # Where no bin holds, PMML gives no score, and not one that lacks those points.
-        scored = all_of(covered)
+        scored = every(covered)
         if scored is True:
             return [m.Score(self.name, tuple(lines))]
         points = self.fields.free_name(f"{self.name}_points")
         return [m.Score(points, tuple(lines)), m.Decision(self.name, _rules([(scored, m.Rule(None, m.Name(points)))]))]
 
-    def _characteristic(
-        self, element: Element, bins: list[tuple[Where, Element]], covered: list[Where]
-    ) -> list[m.Line]:
+    def _characteristic(self, element: Element, bins: list[tuple[Test, Element]], covered: list[Test]) -> list[m.Line]:
         """A characteristic as one table of bins, or as a line for each bin if the points of some are computed."""
         codes = {each.get("reasonCode", element.get("reasonCode")) for _, each in bins}
         reasons = {code: m.Reason(code, code) if code else None for code in codes}
@@ -118,32 +128,34 @@ class _Model:
             ]
             return [m.Line(m.Block(table))] if (table := _rules(rules)) else []
         lines: list[m.Line] = []
-        earlier: list[Where] = []
+        earlier: list[Test] = []
         for when, each in bins:
             formula = child(each, "ComplexPartialScore")
             points = m.Const(number(each, "partialScore")) if formula is None else self._points(formula)
-            taken = all_of((when, *map(negation, earlier)))
+            self.fields.budget.spend(len(earlier))
+            taken = every((when, *map(negated, earlier)))
             if taken is not False:
                 lines.append(m.Line(points, None if taken is True else taken))
             if self.fields.may_be_missing(points):
-                covered.append(negation(all_of((taken, m.Missing(points)))))
+                covered.append(negated(every((taken, m.Missing(points)))))
             earlier.append(when)
         return lines
 
     def _points(self, formula: Element) -> m.Expr:
         return self.fields.expression(first_child(formula)).expr
 
-    def _covered(self, bins: list[Where]) -> Where:
+    def _covered(self, bins: list[Test]) -> Test:
         """Where some bin holds. If only a gap has no bin, the attribute is made required instead."""
-        some = any_of(bins)
-        if isinstance(some, bool) or (name := subject(some)) not in self.fields.attributes:
-            return some
+        covered = some(bins)
+        name = None if isinstance(covered, bool) else subject(covered)
+        if isinstance(covered, bool) or name not in self.fields.attributes:
+            return covered
         assert name is not None
-        cells = partitions({name: self.fields.attributes[name]}, [some])[name]
-        left = cells.possible & ~cells.mask(some)
-        if left & cells.missing:
+        cells = partitions({name: self.fields.attributes[name]}, [covered])[name]
+        uncovered = cells.possible & ~cells.mask(covered)
+        if uncovered & cells.missing:
             self.fields.require(m.Name(name))
-        return not left & cells.present or some
+        return covered if uncovered & cells.present else True
 
     def tree(self) -> list[m.Statement]:
         strategy = self.element.get("missingValueStrategy", "none")
@@ -162,21 +174,23 @@ class _Model:
         if not branches:
             return self._leaf(node)
         if strategy == "defaultChild":
+            self.fields.budget.spend(len(branches) ** 2)  # Each branch repeats the tests of those before it.
             branches = _default_first(node, branches)
         ways = [(truth, self._node(branch, strategy)) for truth, branch in branches]
         if self.element.get("noTrueChildStrategy") == "returnLastPrediction":
             ways.append((Truth(True, False, False), self._leaf(node)))
         # Our blocks fall through where a tree gives no answer, so a later way must rule out each such earlier one.
-        rules: list[tuple[Where, m.Rule]] = []
-        barred: list[Where] = []
+        rules: list[tuple[Test, m.Rule]] = []
+        ruled_out: list[Test] = []
         for truth, rule in ways:
+            self.fields.budget.spend(len(ruled_out))
             if strategy == "lastPrediction" and truth.unknown is not False:
-                rules.append((all_of((*barred, truth.unknown)), self._leaf(node)))
-            rules.append((all_of((*barred, truth.holds)), rule))
+                rules.append((every((*ruled_out, truth.unknown)), self._leaf(node)))
+            rules.append((every((*ruled_out, truth.holds)), rule))
             if strategy == "nullPrediction" and truth.unknown is not False:
-                barred.append(truth.fails)
+                ruled_out.append(truth.fails)
             elif not _always_answers(rule):
-                barred.append(truth.fails if truth.unknown is False else negation(truth.holds))
+                ruled_out.append(truth.fails if truth.unknown is False else negated(truth.holds))
         return m.Rule(None, m.Block(_unnested(_rules(rules))))
 
     def _leaf(self, element: Element, setting: str = "score") -> m.Rule:
@@ -191,6 +205,8 @@ class _Model:
         holder, measure = (shares[outcome], "probability") if outcome in shares else (element, "confidence")
         confidence = number(holder, measure) if self.classifies and holder.get(measure) else None
         are_rows = all(isinstance(count, int) for count in counts.values())
+        if any(count < 0 for count in counts.values()):
+            raise fault(element, "has a recordCount below zero")
         if confidence is None and not are_rows and any(counts.values()):
             confidence = counts.get(outcome, 0) / sum(counts.values())
         seen = tuple((each, int(count)) for each, count in counts.items()) if are_rows and any(counts.values()) else ()
@@ -214,7 +230,7 @@ class _Model:
         default = self._leaf(rule_set, "defaultScore")
         if rule_set.get("defaultConfidence") is not None:
             default = replace(default, confidence=number(rule_set, "defaultConfidence"))
-        last: list[tuple[Where, m.Rule]] = [(True, default)]
+        last: list[tuple[Test, m.Rule]] = [(True, default)]
         if criterion == "weightedMax":
             rules = [rule for _, rule in sorted(zip(weights, rules), key=lambda pair: -pair[0])]
         elif criterion == "weightedSum":
@@ -227,16 +243,17 @@ class _Model:
             raise unsupported(method, "criterion")
         return [m.Decision(self.name, _rules([*rules, *last]), "vote" if criterion == "weightedSum" else "first")]
 
-    def _simple_rules(self, parent: Element, outer: Where) -> Iterator[tuple[Where, Element]]:
+    def _simple_rules(self, parent: Element, outer: Test) -> Iterator[tuple[Test, Element]]:
         for rule in children(parent, "SimpleRule", "CompoundRule"):
-            when = all_of((outer, truth_of(rule, self.fields).holds))
+            when = every((outer, truth_of(rule, self.fields).holds))
+            self.fields.budget.spend(len(getattr(when, "parts", ())))
             if tag(rule) == "SimpleRule":
                 yield when, rule
             else:
                 yield from self._simple_rules(rule, when)
 
 
-def _rules(cases: list[tuple[Where, m.Rule]]) -> m.Rules:
+def _rules(cases: list[tuple[Test, m.Rule]]) -> m.Rules:
     """The rules with their conditions, up to the first that always holds, and without those that give nothing."""
     rules: list[m.Rule] = []
     for when, rule in cases:
@@ -265,16 +282,16 @@ def _unnested(rules: m.Rules) -> m.Rules:
 
 def _default_first(node: Element, branches: list[tuple[Truth, Element]]) -> list[tuple[Truth, Element]]:
     """The branches, led by the default one, which is also taken at the first test that is unknown."""
-    ways: list[Where] = []
-    earlier: list[Where] = []
+    ways: list[Test] = []
+    earlier: list[Test] = []
     default = next((each for _, each in branches if each.get("id") == node.get("defaultChild", "")), None)
     for truth, branch in branches:
-        ways.append(all_of((*earlier, any_of((truth.holds, truth.unknown)) if branch is default else truth.unknown)))
+        ways.append(every((*earlier, some((truth.holds, truth.unknown)) if branch is default else truth.unknown)))
         earlier.append(truth.fails)
     if default is None:
-        if any_of(ways) is False:
+        if some(ways) is False:
             return branches
         raise fault(node, "names none of its nodes as its defaultChild")
     others = [(truth, branch) for truth, branch in branches if branch is not default]
-    taken = any_of(ways)
-    return [(Truth(taken, negation(taken), False), default), *others]
+    taken = some(ways)
+    return [(Truth(taken, negated(taken), False), default), *others]

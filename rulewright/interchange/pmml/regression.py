@@ -25,6 +25,7 @@ def regression(model: Element, fields: Fields, name: str, kind: m.Type) -> list[
         scores, rules = [score], [m.Rule(None, m.Call(link, (total,)) if link else total)]
     else:
         classes = [value(each, required(each, "targetCategory"), kind) for each in tables]
+        fields.budget.spend(len(classes) ** 2)  # Each class's score is compared with each later one's.
         is_binary = len(tables) == 2 and method in ("logit", "none")  # The second class takes what the first leaves.
         if not is_binary and method not in ("softmax", "simplemax"):
             raise unsupported(model, "normalizationMethod")
@@ -36,6 +37,7 @@ def regression(model: Element, fields: Fields, name: str, kind: m.Type) -> list[
     # PMML gives nothing where a number is missing, but a score would only leave that line out.
     for factor in factors:
         fields.require(factor)
+    fields.budget.admit(factors)
     if gaps := [m.Missing(factor) for factor in dict.fromkeys(factors) if fields.may_be_missing(factor)]:
         rules = [m.Rule(build.all_of(map(m.Not, gaps)), m.Block(tuple(rules)))]
     return [*scores, m.Decision(name, tuple(rules), chances=tuple(chances))]

@@ -51,6 +51,7 @@ class Loaded:
     rulebook: Rulebook = field(default_factory=Rulebook)
     facts: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    looks_like_rules: bool = False  # It is a table of facts with cells such as `< 18`.
 
     def __str__(self) -> str:
         parts = [summary(self.rulebook)] if self.rulebook.statements else []
@@ -63,7 +64,7 @@ class Loaded:
 
 def read_rules(path: Path, known: Rulebook | None = None) -> Rulebook:
     """The checked rules in a file of rule text, or of another program's format."""
-    if is_foreign(path) or path.suffix.lower() == ".xlsx":  # Its reader says what to do with a plain table.
+    if is_foreign(path) or path.suffix.lower() in (".xlsx", ".csv"):  # Its reader says what to do with a plain table.
         return read_foreign(path)
     return parse(_text(path), file=str(path), known=known)
 
@@ -208,7 +209,9 @@ def _load_table(contents: Contents, path: Path, name: str, replace: bool, option
         added, notes = contents.insert(table or contents.create(intake.declare(name, given)), given, source, options)
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
-    return Loaded(facts={name: added}, notes=[*frame.attrs.get("notes", ()), *notes, *_rules_notes(path, given)])
+    rules_notes = _rules_notes(path, given)
+    notes = [*frame.attrs.get("notes", ()), *notes, *rules_notes]
+    return Loaded(facts={name: added}, notes=notes, looks_like_rules=bool(rules_notes))
 
 
 def _rules_notes(path: Path, columns: dict[str, Any]) -> list[str]:

@@ -8,11 +8,9 @@ from rulewright.records.notation import fold
 
 # What the expression calls. An input with one of these names would hide the function, and so is renamed.
 FUNCTIONS = frozenset({"replace", "lower case", "list contains", "index of", "count"})
-_SPACES = "[ \t\r\n\xa0]+"
-
-
-def needs_cleaning(attribute: m.Attribute) -> bool:
-    return m.item_kind(attribute.type) == "text" and not attribute.verbatim
+SPACES = "[ \t\r\n\xa0]+"
+OUTER_SPACES = f"^{SPACES}|{SPACES}$"
+LAST_FULL_STOP = "[.]$"
 
 
 def cleaned(name: str, attribute: m.Attribute) -> str:
@@ -23,11 +21,10 @@ def cleaned(name: str, attribute: m.Attribute) -> str:
 
 
 def _cleaned_text(name: str, attribute: m.Attribute) -> str:
-    entries = {"given": name, "trimmed": _replaced("given", f"^{_SPACES}|{_SPACES}$", "")}
+    entries = {"given": name, "trimmed": _replaced("given", OUTER_SPACES, "")}
     value = 'if trimmed = "" then null else trimmed'
     if attribute.values or attribute.missing:
-        # As `fold` does: single spaces, no full stop at the end, and lower case.
-        entries["folded"] = f"lower case({_replaced(_replaced('trimmed', _SPACES, ' '), '[.]$', '')})"
+        entries["folded"] = f"lower case({_replaced(_replaced('trimmed', SPACES, ' '), LAST_FULL_STOP, '')})"
     if attribute.values:
         entries["listed"] = f"[{', '.join(map(literal, attribute.values))}]"
         entries["found"] = f"index of({_folded(attribute.values)}, folded)"
