@@ -24,6 +24,7 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.printer import show
 from rulewright.kb.built_in import built_in
 from rulewright.kb.rule_facts import BUILT_IN, rule_facts
+from rulewright.kb.sqlite.columns import Column
 
 if TYPE_CHECKING:
     from rulewright.engine.chaining.equal_amounts import Check
@@ -100,11 +101,11 @@ class StoredFacts:
         for each, facts in held.items():
             if each.fixed in ((), fixed) and set(each.columns).issuperset(columns):
                 return Input(facts, each.columns)
-        if not (fixed and len(held) < LOOK_UPS and kb.count(relation) > LARGE):
+        if not (fixed and len(held) < LOOK_UPS and kb._contents.has_more_than(relation, LARGE)):
             fixed = ()
         where = {names[at]: self.values.listed[wanted] for at, wanted in fixed}
-        rows = kb.rows(relation, [names[at] for at in columns], where)
-        facts = held[Pattern(relation, columns, fixed)] = Facts(self._encode(range(len(columns)), rows))
+        cells = kb._contents.columns(relation, [names[at] for at in columns], where)
+        facts = held[Pattern(relation, columns, fixed)] = Facts(self._encode_columns(cells))
         return Input(facts, columns)
 
     def stated(self, relation: str, width: int, rows: Sequence[Sequence[Any]]) -> Facts:
@@ -114,10 +115,17 @@ class StoredFacts:
             self._stated[relation, width] = new
         return self._stated[relation, width]
 
-    def _encode(self, columns: Iterable[int], rows: Sequence[Sequence[Any]]) -> IdTable:
-        table = from_cells(self.values, [list(map(itemgetter(at), rows)) for at in columns])
+    def _encode_columns(self, columns: Sequence[Column]) -> IdTable:
+        if columns[0].codes is None:
+            table = from_cells(self.values, [column.values for column in columns])
+        else:
+            ids = from_cells(self.values, [columns[0].values]).columns[0]
+            table = IdTable(len(columns), columns=[ids.take(column.codes) for column in columns])
         self.last_stored = len(self.values.listed)
         return table
+
+    def _encode(self, columns: Iterable[int], rows: Sequence[Sequence[Any]]) -> IdTable:
+        return self._encode_columns([Column(list(map(itemgetter(at), rows))) for at in columns])
 
 
 class Database:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from rulewright.grammar.terms import STANDARD_PREFIXES
 from rulewright.kb.built_in import RESERVED, built_in, defined
 from rulewright.kb.loading import intake
 from rulewright.kb.rule_facts import DESCRIBED, rule_facts
+from rulewright.kb.sqlite.columns import Column
 from rulewright.kb.sqlite.connection import Database, quoted
 from rulewright.kb.sqlite.history import History, State, title
 from rulewright.kb.sqlite.rdf_relations import RdfRelations
@@ -87,6 +88,20 @@ class Contents:
             return self.rdf.rows(view, columns, values, ids)
         table = self.stored(name)
         return self.tables.select(table, columns, *table.where(values), first="_fact" if ids else "")
+
+    def columns(self, name: str, attributes: Sequence[str], where: Mapping[str, Any]) -> list[Column]:
+        """The same facts as `rows` gives, a column at a time and in no stated order. For many, that is far quicker."""
+        values = {attribute: plain(value) for attribute, value in where.items()}
+        if view := self.rdf.get(name):
+            return self.rdf.columns(view, attributes, values)
+        table = self.stored(name)
+        return self.tables.columns(table, attributes, *table.where(values))
+
+    def has_more_than(self, name: str, size: int) -> bool:
+        """Whether a relation has over so many rows. Unlike `count`, this reads no more of them."""
+        if view := self.rdf.get(name):
+            return self.rdf.has_more_than(view, size)
+        return self.tables.holds(self.stored(name), "1", more_than=size)
 
     def count(self, name: str) -> int:
         return self.rdf.count(view) if (view := self.rdf.get(name)) else self.tables.count(self.stored(name))

@@ -10,11 +10,15 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rulewright.grammar.terms import Iri, Literal
 from rulewright.kb.rdf.terms import value_of
+from rulewright.kb.sqlite.columns import fetch_columns
 from rulewright.kb.sqlite.connection import Database, marks
+
+if TYPE_CHECKING:
+    import numpy as np
 
 Quad = tuple[int, int, int, int]
 DEFAULT_GRAPH = 0  # No term has this id.
@@ -44,8 +48,8 @@ class Quads:
     def __init__(self, db: Database) -> None:
         self.db = db
 
-    def exist(self, where: str = "1", values: Sequence[Any] = ()) -> bool:
-        return bool(self.db.one(f"SELECT 1 FROM rw_quads WHERE {where} LIMIT 1", values))
+    def exist(self, where: str = "1", values: Sequence[Any] = (), more_than: int = 0) -> bool:
+        return bool(self.db.one(f"SELECT 1 FROM rw_quads WHERE {where} LIMIT 1 OFFSET {more_than}", values))
 
     # Terms
 
@@ -67,7 +71,8 @@ class Quads:
         return self.db.run("SELECT id, text FROM rw_terms WHERE value = ? ORDER BY id", [value_cell]).fetchall()
 
     def texts(self, ids: Collection[int]) -> dict[int, str]:
-        return dict(self.db.run(f"SELECT id, text FROM rw_terms WHERE id {_IN_LIST}", [json.dumps([*ids])]).fetchall())
+        numbers, texts = fetch_columns(self.db, ["id", "text"], f"rw_terms WHERE id {_IN_LIST}", [json.dumps([*ids])])
+        return dict(zip(numbers, texts))
 
     def values(self, ids: Collection[int]) -> dict[int, Any]:
         try:
@@ -112,6 +117,25 @@ class Quads:
         where, values = _where(ids)
         sql = f"SELECT min(id), {', '.join(PLACES)} FROM rw_quads WHERE {where} GROUP BY {', '.join(PLACES)}"
         return sorted(self.db.run(sql, values).fetchall())
+
+    def are_more_than(self, ids: Mapping[str, Collection[int]], size: int) -> bool:
+        """Whether over so many quads match as in `matching`."""
+        return self.exist(*_where(ids), more_than=size)
+
+    def triple_columns(self, ids: Mapping[str, Collection[int]]) -> dict[str, np.ndarray]:
+        """The same triples as `triples` gives, as an array of terms' ids for each place."""
+        import numpy as np
+
+        where, values = _where(ids)
+        columns = [
+            np.array(each, np.int64) for each in fetch_columns(self.db, PLACES, f"rw_quads WHERE {where}", values)
+        ]
+        # Only a triple that several graphs or files state has several rows. Sorting puts those side by side.
+        order = np.lexsort(columns)
+        columns = [column.take(order) for column in columns]
+        is_first = np.ones(len(order), bool)
+        is_first[1:] = np.logical_or.reduce([column[1:] != column[:-1] for column in columns])
+        return {place: column[is_first] for place, column in zip(PLACES, columns)}
 
     def count(self, ids: Mapping[str, Collection[int]]) -> int:
         where, values = _where(ids)

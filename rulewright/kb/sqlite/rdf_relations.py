@@ -16,12 +16,14 @@ from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.terms import TRIPLE, Iri, Literal, Term, as_iri, as_text
 from rulewright.kb.rdf.terms import in_triple, value_of
+from rulewright.kb.sqlite.columns import Column
 from rulewright.kb.sqlite.connection import Database
 from rulewright.kb.sqlite.feed import FOLLOWED, QUADS
 from rulewright.kb.sqlite.quads import DEFAULT_GRAPH, PLACES, Quad, Quads, cell
 from rulewright.kb.sqlite.tables import STATED, mixed
 
 PAIR = ("subject", "object")
+_MANY_TRIPLES = 30_000  # Fewer are read in less time than numpy takes to load.
 _TRIPLE = m.Relation(TRIPLE, tuple(map(mixed, PLACES)))
 _PAIR_COLUMNS = (m.Attribute("subject", "text", optional=True), mixed("object"))
 
@@ -104,6 +106,25 @@ class RdfRelations:
         columns = view.names if columns is None else [*columns]
         view.check(columns)
         return self._decoded(view, self.quads.triples(self._ids(view, where)), columns, ids)
+
+    def columns(self, view: View, names: Sequence[str], where: Mapping[str, Any]) -> list[Column]:
+        """As `Contents.columns`. Of many triples, each term is read once, and the columns share their `values`."""
+        ids = self._ids(view, where)
+        if not self.quads.are_more_than(ids, _MANY_TRIPLES):
+            rows = self._decoded(view, self.quads.triples(ids), names, ids=False)
+            return [Column([row[at] for row in rows]) for at in range(len(names))]
+        import numpy as np
+
+        triples = self.quads.triple_columns(ids)
+        is_used = np.zeros(1 + max(triples[name].max() for name in names), bool)
+        for name in names:
+            is_used[triples[name]] = True
+        terms = list(map(view.shown, self.quads.values(np.flatnonzero(is_used).tolist()).values()))
+        codes = np.cumsum(is_used) - 1
+        return [Column(terms, codes.take(triples[name])) for name in names]
+
+    def has_more_than(self, view: View, size: int) -> bool:
+        return self.quads.are_more_than(self._ids(view, {}), size)
 
     def count(self, view: View) -> int:
         return self.quads.count(self._ids(view, {}))

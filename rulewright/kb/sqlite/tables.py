@@ -6,12 +6,14 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from operator import itemgetter
 from typing import Any, Literal, cast
 
 from rulewright.errors import DataError, LimitError, RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.text.parser import read
 from rulewright.grammar.text.printer import show
+from rulewright.kb.sqlite.columns import Column, fetch_columns
 from rulewright.kb.sqlite.connection import Database, marks, quoted
 from rulewright.kb.sqlite.feed import FOLLOWED
 from rulewright.records.names import numbered
@@ -236,8 +238,8 @@ class Tables:
             self.db.changed(table.relation.name, self._decoded(table, range(len(table.names)), without_source, 1), -1)
         return len(gone)
 
-    def holds(self, table: Table, where: str) -> bool:
-        return bool(self.db.one(f"SELECT 1 FROM {quoted(table.sql_table)} WHERE {where} LIMIT 1"))
+    def holds(self, table: Table, where: str, more_than: int = 0) -> bool:
+        return bool(self.db.one(f"SELECT 1 FROM {quoted(table.sql_table)} WHERE {where} LIMIT 1 OFFSET {more_than}"))
 
     def count(self, table: Table, where: str = "1", values: Sequence[Any] = ()) -> int:
         return self.db.one(f"SELECT count(*) FROM {quoted(table.sql_table)} WHERE {where}", values)
@@ -258,6 +260,17 @@ class Tables:
             return [()] * self.count(table, where, values)
         sql = f"SELECT {', '.join(chosen)} FROM {quoted(table.sql_table)} AS t WHERE {where} ORDER BY _fact"
         return self._decoded(table, positions, self.db.run(sql, values).fetchall(), bool(first))
+
+    def columns(self, table: Table, names: Sequence[str], where: str, values: Sequence[Any]) -> list[Column]:
+        """The same facts as `select` gives, a column at a time and in no stated order."""
+        positions = [table.position(name) for name in names]
+        attributes = [table.relation.columns[position] for position in positions]
+        if any(each.type not in ("text", "integer") or is_mixed(each) for each in attributes):
+            rows = self.select(table, names, where, values)
+            return [Column(list(map(itemgetter(at), rows))) for at in range(len(names))]
+        chosen = ["t." + quoted(table.sql_columns[position]) for position in positions]
+        source = f"{quoted(table.sql_table)} AS t WHERE {where}"
+        return [Column(cells) for cells in fetch_columns(self.db, chosen, source, values)]
 
     def _decoded(self, table: Table, positions: Iterable[int], rows: list[Any], extra: int) -> list[Any]:
         """Rows of SQLite's cells as values. They hold these attributes, after `extra` columns of our own."""
