@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import reduce
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -103,29 +104,40 @@ def passes(
 
 
 def assign(
-    table: IdTable, expr: m.Expr, slots: Mapping[str, int], values: Values, by_row: Callable[[Row], Any]
+    table: IdTable,
+    expr: m.Expr,
+    slots: Mapping[str, int],
+    values: Values,
+    by_row: Callable[[Row], Any],
+    is_wanted: Callable[[IdTable, np.ndarray], np.ndarray] | None = None,
 ) -> IdTable:
-    """The table with the expression's value in one more column, less the rows in which that is missing."""
+    """The table with the expression's value in one more column, less the rows in which that is missing.
+
+    `by_row` gives the value for a row of just the columns in `slots`. `is_wanted` may say, from the table and the
+    computed numbers, which rows are of any use. To give a number an id is most of the cost.
+    """
     if isinstance(expr, m.Var):
         ids = table.columns[slots[expr.name]]
     else:
         try:
             with np.errstate(all="ignore"):
-                ids = number_ids(number(expr, _columns(expr, table, slots, values)), values)
+                computed = number(expr, _columns(expr, table, slots, values))
+                if is_wanted:
+                    wanted = is_wanted(table, computed)
+                    table, computed = where(table, wanted), computed[wanted]
+                ids = _number_ids(computed, values)
         except _NotDoubles:
             ids = per_distinct(table, list(slots.values()), lambda row: values.id(by_row(row)), np.int32)
     return where(IdTable(table.width + 1, columns=[*table.columns, ids], unique=table.unique), ids != MISSING)
 
 
-def number_ids(computed: np.ndarray, values: Values) -> np.ndarray:
+def _number_ids(computed: np.ndarray, values: Values) -> np.ndarray:
     """The id of each double. Each distinct one is looked up once."""
-    low, high = computed.min(), computed.max()
-    if high - low < 4 * len(computed) and np.array_equal(np.rint(computed), computed):  # These need no sorting.
-        offsets = (computed - low).astype(np.intp)
-        used = np.flatnonzero(np.bincount(offsets))
-        ids = np.empty(used[-1] + 1, np.int32)
-        ids[used] = to_column(list(map(values.__getitem__, (used + low).tolist())))
-        return ids.take(offsets)
     found, inverse = np.unique(computed, return_inverse=True)
-    values.add_plain(found[np.abs(np.rint(found) - found) > 0].tolist())
-    return to_column(list(map(values.__getitem__, found.tolist()))).take(inverse)
+    ids = np.fromiter(map(values.get, found.tolist(), repeat(MISSING)), np.int32, len(found))
+    is_new = (ids == MISSING) & ~np.isnan(found)
+    is_whole = is_new & (np.rint(found) == found)
+    ids[is_whole] = to_column(list(map(values.id, found[is_whole].tolist())))
+    fractions = np.flatnonzero(is_new & ~is_whole)
+    ids[fractions] = np.arange(len(fractions)) + values.add_new(found.take(fractions).tolist())
+    return ids.take(inverse)

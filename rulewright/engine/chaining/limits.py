@@ -91,7 +91,9 @@ class Limits:
             self._alarm = outer
 
     def count_values(self, new: Sequence[object]) -> None:
-        self.computed += len(new) + sum(len(each) // LONG for each in new if type(each) is str)
+        self.computed += len(new)
+        if str in set(map(type, new)):
+            self.computed += sum(len(each) // LONG for each in new if type(each) is str)
         if self.computed > (limit := max(MAX_VALUES, self.max_facts or 0)):
             raise self.error(f"is still growing at the limit of {limit:,} computed values")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from itertools import count, product, takewhile
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from rulewright.engine.chaining import tables
 from rulewright.engine.chaining.expressions import aggregate, expression, predicate, without_dust
@@ -78,6 +78,13 @@ def constants(goal: Match, values: Values) -> tables.Fixed:
     return tuple((at, values.id(term.value)) for at, term in enumerate(goal.terms) if isinstance(term, m.Const))
 
 
+class Pruning(NamedTuple):
+    """Where a rule computes an offer to a `min` or a `max`: a way to drop those that cannot improve their group."""
+
+    group: str  # the variable
+    may_improve: Callable[[Any, Any], Any]  # from arrays of groups' ids and of amounts, to a mask
+
+
 @dataclass(frozen=True)
 class Planner:
     """Makes pipelines. In a `bag`, equal stored rows stay apart. Without `demand`, only constants are pushed down."""
@@ -86,6 +93,7 @@ class Planner:
     local: Local = field(default_factory=dict)  # relations that are not the source's: seeds, and those still growing
     bag: bool = False
     demand: bool = True
+    prunings: Mapping[Goal, Pruning] = field(default_factory=dict)  # by the goal that computes the offer
 
     def steps(self, given: Sequence[Term], body: Body, wanted: Sequence[Term]) -> list[Step]:
         """From a table with a column for each of the `given` terms to tables with one for each of those `wanted`."""
@@ -102,6 +110,8 @@ class Planner:
             dropped = not needed >= gives(goal).union(line.names)
             if partner and isinstance(goal, Match):
                 line.intersect(goal, partner, needed)
+            elif isinstance(goal, Test) and not goals:  # An earlier goal's best offer might yet fail a later goal.
+                line.test(goal, pruning=self.prunings.get(goal))
             else:
                 line.goal(goal, needed)
             # Equal rows would multiply in each later join. After a recursive rule's first, sorting them out costs more.
@@ -259,10 +269,10 @@ class _Line:
 
         self.steps[first:] = [step]
 
-    def test(self, goal: Test, wanted: bool = True) -> None:
+    def test(self, goal: Test, wanted: bool = True, pruning: Pruning | None = None) -> None:
         values, order = self.values, self.source.orders.get(goal, ())
         if given := assignment(goal, set(self.names)):
-            self.assign(*given)
+            self.assign(*given, pruning)
             return
         read = variables(goal.source)
         slots = dict(zip(read, self.slots(read)))
@@ -276,7 +286,7 @@ class _Line:
 
         self.steps.append(step)
 
-    def assign(self, name: str, expr: m.Expr | m.In) -> None:
+    def assign(self, name: str, expr: m.Expr | m.In, pruning: Pruning | None) -> None:
         values, every = self.values, tuple(range(len(self.names)))
         read = [each for each in variables(expr) if each != name]
         slots, self.names = dict(zip(read, self.slots(read))), [*self.names, name]
@@ -284,15 +294,19 @@ class _Line:
             listed = distinct(tables.from_cells(values, [expr.values]))
             self.steps.append(lambda table: join(table, (), listed, every, gaps=False))
             return
-        expr = without_dust(expr)
+        expr, group = without_dust(expr), self.names.index(pruning.group) if pruning else 0
         whole, narrow = (expression(expr, each, values) for each in (slots, dict(zip(read, count()))))
+
+        def is_wanted(table: IdTable, amounts: Any) -> Any:
+            assert pruning
+            return pruning.may_improve(table.columns[group], amounts)
 
         def step(table: IdTable) -> tuple[IdTable]:
             known = len(values.listed)
             if small(table.size):
                 found = IdTable(table.width + 1, [(*row, new) for row in table.rows if (new := values.id(whole(row)))])
             else:
-                found = arrays("expressions").assign(table, expr, slots, values, narrow)
+                found = arrays("expressions").assign(table, expr, slots, values, narrow, pruning and is_wanted)
             self.source.limits.count_values(values.listed[known:])
             return (found,)
 

@@ -38,6 +38,8 @@ def kinds(listed: Sequence[Any]) -> np.ndarray:
 
 def numbers(listed: Sequence[Any]) -> np.ndarray:
     """Each value that a double holds, and NaN for the others."""
+    if set(map(type, listed)) == {float}:
+        return np.array(listed)
     found, held = np.full(len(listed), np.nan), np.flatnonzero(kinds(listed) & (INTEGER | NUMBER))
     found[held] = objects(listed).take(held)
     return found

@@ -11,14 +11,14 @@ the totals are known, the rest is plain Datalog. The totals are found in one of 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, TypeAlias
 
 from rulewright.engine.chaining import rewrite
 from rulewright.engine.chaining.growing import Growing, Meter
-from rulewright.engine.chaining.pipeline import Planner, Step, gather, run
+from rulewright.engine.chaining.pipeline import Planner, Pruning, Step, gather, run
 from rulewright.engine.chaining.rewrite import Rules
 from rulewright.engine.chaining.seminaive import Fixpoint, Sink
 from rulewright.engine.chaining.tables import UNIT, IdTable, Positions, arrays, concat, distinct, empty, small
@@ -26,7 +26,21 @@ from rulewright.engine.chaining.values import Row, sort_key
 from rulewright.engine.chaining.versions import Facts
 from rulewright.errors import LimitError, RuleError
 from rulewright.grammar import model as m
-from rulewright.grammar.datalog.goals import Body, Derivation, Fold, Match, Some, Test, lists_groups, present, spread
+from rulewright.grammar.datalog.goals import (
+    Body,
+    Derivation,
+    Fold,
+    Goal,
+    Match,
+    Present,
+    Some,
+    Test,
+    assignment,
+    lists_groups,
+    matches,
+    present,
+    spread,
+)
 from rulewright.grammar.datalog.monotone import Recursion, Sign, reads
 from rulewright.grammar.datalog.program import components
 from rulewright.grammar.text.printer import show
@@ -143,6 +157,10 @@ class _Offers:
             self._waiting = [self._reduced(concat(self.width, self._waiting))]
         return empty(table.width)
 
+    def may_improve(self, groups: Any, amounts: Any) -> Any:
+        """See `Pruning`. Until the totals are held in arrays, every offer with an amount may."""
+        return self._by_key.may_improve(groups, amounts) if self._by_key else amounts == amounts
+
     def _reduced(self, table: IdTable) -> IdTable:
         if self.total.is_extreme and not self._order and not small(table.size):
             return arrays("totals").extremes(table, self.values, self._greatest)
@@ -196,9 +214,12 @@ def run_eagerly(program: Totals, outer: Planner) -> dict[str, Facts]:
     """The totals of a recursion that need not be run in stages."""
     meter, values, rules = Meter(), outer.source.values, program.eager
     growing = {rule.head.relation: Growing(len(rule.head.terms), values, meter) for rule in rules}
-    planner = replace(outer, local={**outer.local, **growing})
+    prunings: dict[Goal, Pruning] = {}
+    planner = replace(outer, local={**outer.local, **growing}, prunings=prunings)
     offers = {name: _Offers(total, planner) for name, total in program.totals.items()}
     only_passed_on = _passed_on(program)
+    for name, each in offers.items():
+        prunings |= {goal: Pruning(group, each.may_improve) for goal, group in _offering(name, rules, only_passed_on)}
     sinks: dict[str, Sink] = {name: _Passing() if name in only_passed_on else each for name, each in growing.items()}
     fixpoint = Fixpoint(rules, planner, sinks | offers, meter)
 
@@ -240,6 +261,31 @@ def _passed_on(program: Totals) -> set[str]:
     for group in components(direct):  # A cycle that passes no total ends only because repeats are dropped.
         needed.update(group if len(group) > 1 or group[0] in direct[group[0]] else ())
     return names - needed
+
+
+def _offering(total: str, rules: Rules, only_passed_on: Set[str]) -> Iterator[tuple[Test, str]]:
+    """The goals that compute an amount only for it to be offered to a total, each with its group's variable.
+
+    In shortest paths, that is `?d + ?w` in `hop(?y, ?d + ?w)`, where just `min(?d for hop(?y, ?d))` reads `hop`.
+    """
+    for offer in rules:
+        goal, *others = offer.body
+        is_plain = isinstance(goal, Match) and all(isinstance(each, Present) for each in others)
+        if offer.head.relation != total or not is_plain or len(offer.head.terms) != 2:
+            continue
+        assert isinstance(goal, Match)
+        readers = [each for rule in rules for each in matches(rule.body) if each.relation == goal.relation]
+        is_free = all(isinstance(term, str | None) for term in goal.terms)
+        is_free &= len(goal.shared) == len(goal.terms) - goal.terms.count(None) and goal.shared >= offer.head.shared
+        if goal.relation not in only_passed_on or len(readers) > 1 or not is_free:
+            continue
+        for rule in rules:
+            if rule.head.relation == goal.relation:
+                group, amount = (rule.head.terms[goal.terms.index(term)] for term in offer.head.terms)
+                for test in rule.body:
+                    given = isinstance(test, Test) and assignment(test, test.shared - {amount})
+                    if isinstance(test, Test) and given and isinstance(group, str) and group != amount:
+                        yield test, group
 
 
 def stages(program: Totals, outer: Planner, updater: Callable[[Rules], Updater]) -> Iterator[Stage]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime
 from itertools import count, filterfalse
 from typing import Any, TypeAlias
@@ -46,15 +46,19 @@ class Values(dict[Any, int]):
 
     def ids(self, cells: Sequence[Any]) -> list[int]:
         types = set(map(type, cells))
-        if types <= {int, str}:
-            self.add_plain(dict.fromkeys(cells))
+        if types <= {int, str}:  # These need no conversion, so the new ones can be added all at once.
+            new = list(filterfalse(self.__contains__, dict.fromkeys(cells)))
+            first = self.add_new(new)
+            if len(new) == len(cells):
+                return list(range(first, first + len(new)))
         return list(map(self.id if bool in types else self.__getitem__, cells))
 
-    def add_plain(self, different: Iterable[Any]) -> None:
-        """Give ids, all at once, to values that need no conversion: texts, ints, and floats with a fraction."""
-        new = list(filterfalse(self.__contains__, different))
-        self.update(zip(new, count(len(self.listed))))
+    def add_new(self, new: list[Any]) -> int:
+        """Give the next ids to values that have none and are no booleans or whole floats. Returns the first."""
+        first = len(self.listed)
+        self.update(zip(new, count(first)))
         self.listed += new
+        return first
 
 
 def sort_key(value: Any) -> tuple[int, Any]:

@@ -85,6 +85,17 @@ def test_shortest_paths_agree_with_dijkstra(route, seed):
         assert ask(engine, "best(?x, ?y, ?d)") == [(x, *each) for x in range(9) for each in lengths(rows, x)]
 
 
+@pytest.mark.parametrize("test", ["", " and ?e < ?w * 3", " and not road(?y, ?y, ?_)"])
+def test_dropping_offers_early_keeps_the_shortest_fractional_paths(test, monkeypatch):
+    rng = random.Random(0)
+    rows = [(rng.randrange(400), rng.randrange(400), rng.randrange(1, 12) / 4) for _ in range(4000)]
+    rules = SHORTEST.replace("road(?x, ?y, ?w).", f"road(?x, ?y, ?w){test}.")
+    found = ask(on("road", rows, rules), "find best(?y, ?d).")
+    assert test or found == lengths(rows, 0)
+    monkeypatch.setattr("rulewright.engine.chaining.totals._offering", lambda *_: ())
+    assert found == ask(on("road", rows, rules), "find best(?y, ?d).")
+
+
 def test_a_constant_does_not_pay_for_all_pairs():
     engine = on("road", [(at, at + 1, 2) for at in range(300)], ALL_PAIRS.format(step="road(?z, ?y, ?w)"))
     assert engine.query("best(0, 300, ?d)", max_facts=2000)["d"].tolist() == [600]
