@@ -54,7 +54,7 @@ def typical_rows(rulebook: Rulebook, plan: LoweredRules, bins: Mapping[str, Bins
         picks = np.searchsorted(np.cumsum(weights) / sum(weights), (np.arange(ROWS) + 0.5) / ROWS)
         order = np.random.default_rng(Random(name).getrandbits(64)).permutation(picks)
         batch.values[name] = cells_from(values, plan.is_numeric(m.Name(name)))[order]
-    Program(plan).run(batch, {}, compiled=False, keep=True)
+    Program(plan).run(batch, compiled=False, keep=True)
     return batch
 
 

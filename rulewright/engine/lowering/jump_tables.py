@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from math import inf, nextafter
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from rulewright.engine.lowering.lower import LoweredRules, number
 from rulewright.grammar import model as m
@@ -142,10 +142,15 @@ def effort(rules: m.Rules) -> float:
     return sum(rule.when is not None for rule in rules) + inner / len(rules)
 
 
-def extent(rules: m.Rules, most: int) -> tuple[int, int]:
+class Extent(NamedTuple):
+    rules: int
+    depth: int
+
+
+def extent(rules: m.Rules, most: int) -> Extent:
     """How many rules a block holds and how deep they nest, counted until the rules are more than `most`."""
     size = depth = 0
     while rules and size <= most:
         size, depth = size + len(rules), depth + 1
         rules = tuple(inner for rule in rules if isinstance(rule.then, m.Block) for inner in rule.then.rules)
-    return size, depth
+    return Extent(size, depth)

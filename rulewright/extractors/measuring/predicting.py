@@ -93,4 +93,4 @@ def _batches(
         part = slice(start, min(rows, start + BATCH_ROWS))
         cells = {name: cells_of(columns[name], plan.is_numeric(m.Name(name)), part) for name in plan.inputs}
         batch = Batch(plan, part.stop - start, cells)
-        yield part, batch, program.run(batch, {}, compiled=False, keep=True)
+        yield part, batch, program.run(batch, compiled=False, keep=True)

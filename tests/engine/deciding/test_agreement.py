@@ -54,7 +54,7 @@ def as_frame(make, **keywords):
 
 
 KERNELS = [(frame, "_repays_kernels", lambda *_: True)]
-FORESTS = [(steps, "MANY_RULES", 0), (source, "LARGEST", 0)]
+FORESTS = [(steps, "MANY_RULES", 0), (steps, "LARGE_TREE", 0), (source, "LARGEST", 0)]
 SIEVES = [(steps, "FEW_RULES", 0), (source, "LOOKUP_EFFORT", 0), (sieve, "PAGE", 66)]
 THREADS = [(frame, "SMALL", 7), (frame, "BATCH_ROWS", 7), (frame, "THREAD_WORK", 0)]
 

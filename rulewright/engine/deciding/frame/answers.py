@@ -12,17 +12,21 @@ import pyarrow as pa
 from rulewright.engine.deciding.frame.batch import Batch
 from rulewright.engine.deciding.frame.cells import Coded, held_values
 from rulewright.engine.deciding.frame.functions import UNIX_DAY, as_arrow
+from rulewright.engine.deciding.frame.outputs import text_array
 from rulewright.engine.lowering.lower import Kind, Matches
 from rulewright.engine.snapshot import Layout
 from rulewright.grammar import model as m
 from rulewright.records.text_columns import TEXT
 
+FEW_LABELS = 2000  # More different texts than this are quicker to hand to Arrow than to prepare for a kernel.
+
 
 class AnswerColumns:
     """One name's value or several outputs, and under `collect` its rules. They are gathered a batch at a time."""
 
-    def __init__(self, layout: Layout, name: str) -> None:
+    def __init__(self, layout: Layout, name: str, compiled: bool) -> None:
         self.plan, self.answer, self.chooser = layout.plan, layout.plan.answers[name], layout.chooser(name)
+        self.compiled = compiled
         self.batches: dict[int, dict[str, Any]] = {}  # by first row
 
     def add(self, rows: slice, batch: Batch) -> None:
@@ -30,11 +34,11 @@ class AnswerColumns:
         with np.errstate(all="ignore"):
             for part, value in self.answer.values.items():
                 suffix, is_whole = "" if part is None else f"_{part}", part in self.answer.whole
-                columns[suffix] = _arrow(batch.column(value), self.plan.kind(value), is_whole)
+                columns[suffix] = _arrow(batch.column(value), self.plan.kind(value), is_whole, self.compiled)
         if isinstance(self.chooser, Matches):
             lists = batch.values[self.chooser.name].packed()
-            rules = Coded(lists.items.astype(np.int32), [leaf.name for leaf in self.chooser.leaves])
-            columns[_free("_rule", columns)] = _lists(lists, as_arrow(rules))
+            rules = text_array(lists.items.astype(np.int32), [leaf.name for leaf in self.chooser.leaves], self.compiled)
+            columns[_free("_rule", columns)] = _lists(lists, rules)
             columns[_free("_confidence", columns)] = pa.nulls(batch.rows, pa.float64())
 
     def columns(self) -> Iterator[tuple[str, Any]]:
@@ -52,15 +56,17 @@ def _free(suffix: str, taken: dict[str, Any]) -> str:
     return _free(suffix + "_", taken) if suffix in taken else suffix
 
 
-def _arrow(cells: Any, kind: Kind, is_whole: bool) -> pa.Array:
+def _arrow(cells: Any, kind: Kind, is_whole: bool, compiled: bool) -> pa.Array:
     if m.is_list(kind):
         lists = cells.packed()
-        return _lists(lists, _arrow(lists.items, m.item_kind(kind), is_whole))
+        return _lists(lists, _arrow(lists.items, m.item_kind(kind), is_whole, compiled))
     if kind == "timestamp":  # As text, since a column of times has one zone, and each of these has its own offset.
         return pa.array([each and each.isoformat() for each in held_values(cells)], pa.large_string())
     if kind in ("number", "date") and not isinstance(cells, np.ndarray):  # the items of empty lists
         cells = np.empty(0)
     match kind:
+        case "text" if isinstance(cells, Coded) and len(cells.labels) <= FEW_LABELS:
+            return text_array(cells.codes.astype(np.int32, copy=False), cells.labels, compiled)
         case "text":
             return as_arrow(cells).cast(pa.large_string())
         case "boolean":

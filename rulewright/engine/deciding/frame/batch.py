@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, assert_never
 
 import numpy as np
@@ -25,6 +25,7 @@ from rulewright.engine.deciding.frame.cells import (
     joined,
 )
 from rulewright.engine.deciding.frame.functions import Constant, apply
+from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR
 from rulewright.engine.lowering.lower import Choice, LoweredRules, Matches, number
 from rulewright.grammar import model as m
 from rulewright.grammar.functions.table import held
@@ -44,10 +45,16 @@ class Batch:
     plan: LoweredRules
     rows: int
     values: dict[str, Any] = field(default_factory=dict)
-    bad: dict[str, np.ndarray] = field(default_factory=dict)  # the rows in which each input has a problem
-    faults: dict[int, str] = field(default_factory=dict)  # the problems that deciding showed, by row
+    bad: dict[str, np.ndarray] = field(default_factory=dict)  # the rows in which an input or a decision has a problem
+    problems: dict[int, str] = field(default_factory=dict)  # all of each row's problems, as one text
     # The results of calls on text, which rules often repeat.
     called: dict[m.Call, Cells] = field(default_factory=dict)
+
+    def add_problems(self, name: str, problems: dict[int, str]) -> None:
+        """Note the problems, by row, of an input or a decision."""
+        self.bad[name] = np.append(self.rows_without([name]), np.fromiter(problems, int))
+        for row, text in problems.items():
+            self.problems[row] = self.problems[row] + PROBLEM_SEPARATOR + text if row in self.problems else text
 
     def rows_without(self, inputs: Iterable[str]) -> np.ndarray:
         """The rows in which any of these inputs has a problem."""
@@ -59,11 +66,9 @@ class Batch:
             case m.Name(name):
                 return self.values[name]
             case m.Const(value):
-                return (
-                    self._repeated(value, self.plan.kind(node))
-                    if type(value) in (str, bool)
-                    else np.float64(number(value))
-                )
+                if type(value) in (str, bool):
+                    return self._repeated(value, self.plan.kind(node))
+                return np.float64(number(value))
             case m.Arith(operands, ops):
                 first, *rest = operands
                 total = self.expr(first)
@@ -112,7 +117,7 @@ class Batch:
                 lists = self.column(positions).packed()
                 owners = lists.owners() if names(*values) else None
                 items = self._pick(lists.items.astype(np.intp), values, m.item_kind(kind), owners)
-                return Lists(lists.starts, lists.sizes, items)
+                return replace(lists, items=items)
         if node in self.called:
             return self.called[node]
         found = apply(node.function, [*map(self._argument, node.args)], kind, self.rows)
@@ -222,33 +227,35 @@ class Batch:
         found = self.candidates(choice.rules, first=choice.policy == "first")
         fired = np.full(self.rows, -1, np.min_scalar_type(-len(choice.leaves) - 1))
         if choice.policy == "first":
-            for leaf, rows in found:
+            for leaf, rows in found:  # No row has two, and adding is much faster than assigning through a mask.
                 fired += rows.view(np.int8) * fired.dtype.type(leaf + 1)
             return fired
-        # Under `best`, all the leaves are in one race. Under `vote`, each outcome has its own.
-        races: dict[object, _Race] = {}
+        # Under `best`, all the leaves share one tally. Under `vote`, each outcome has its own.
+        tallies: dict[object, _Tally] = {}
         for leaf, rows in found:
             key = choice.policy == "vote" and choice.leaves[leaf].outcome
-            if key not in races:
-                races[key] = _Race(self.rows, len(choice.leaves))
-            races[key].enter(leaf, choice.votes[leaf], np.flatnonzero(rows))
+            if key not in tallies:
+                tallies[key] = _Tally(self.rows, len(choice.leaves))
+            tallies[key].add(leaf, choice.votes[leaf], np.flatnonzero(rows))
         total, earliest = np.zeros(self.rows), np.full(self.rows, len(choice.leaves))
-        for race in races.values():
-            wins = (race.total > total) | ((race.total == total) & (race.earliest < earliest))
-            fired[wins], total[wins], earliest[wins] = race.leader[wins], race.total[wins], race.earliest[wins]
+        for tally in tallies.values():
+            wins = (tally.total > total) | ((tally.total == total) & (tally.earliest < earliest))
+            fired[wins] = tally.strongest[wins]
+            total[wins], earliest[wins] = tally.total[wins], tally.earliest[wins]
         return fired
 
     def matches(self, step: Matches) -> Lists:
         """The leaves that are candidates in each row."""
-        found = [(leaf, np.flatnonzero(rows)) for leaf, rows in self.candidates(step.rules, first=False)]
-        sizes = np.zeros(self.rows, np.int32)
-        for _, rows in found:
-            sizes[rows] += 1
-        lists = Lists.of(sizes, np.empty(sizes.sum()))
-        ends = lists.starts.copy()
+        sizes, found = np.zeros(self.rows, np.int32), []
+        for leaf, holds in self.candidates(step.rules, first=False):
+            sizes += holds
+            found.append((leaf, np.flatnonzero(holds)))
+        lists = Lists.of(sizes, np.empty(sum(len(rows) for _, rows in found)))
+        free = lists.starts.copy()  # each row's next free place among the items
         for leaf, rows in found:
-            lists.items[places := ends[rows]] = leaf
-            ends[rows] = places + 1
+            places = free.take(rows)
+            lists.items[places] = leaf
+            free[rows] = places + 1
         return lists
 
     def candidates(self, rules: m.Rules, first: bool) -> Iterator[tuple[Any, np.ndarray]]:
@@ -273,22 +280,22 @@ class Batch:
                 rows ^= left
             else:
                 yield rule.then, rows
-            np.greater(unmatched, rows, out=unmatched)
+            np.greater(unmatched, rows, out=unmatched)  # This is `unmatched &= ~rows`, with no array between.
 
 
-class _Race:
+class _Tally:
     """In each row: the candidates' summed confidence, the earliest of them, and the most confident."""
 
     def __init__(self, rows: int, leaves: int) -> None:
         self.total, self.highest = np.zeros(rows), np.full(rows, -1.0)
-        self.earliest, self.leader = np.full(rows, leaves), np.full(rows, -1)
+        self.earliest, self.strongest = np.full(rows, leaves), np.full(rows, -1)
 
-    def enter(self, leaf: int, confidence: float, rows: np.ndarray) -> None:
+    def add(self, leaf: int, confidence: float, rows: np.ndarray) -> None:
         self.total[rows] += confidence
         highest = self.highest[rows]
         self.earliest[rows[highest < 0]] = leaf
         ahead = rows[highest < confidence]
-        self.highest[ahead], self.leader[ahead] = confidence, leaf
+        self.highest[ahead], self.strongest[ahead] = confidence, leaf
 
 
 def cells_of(column: Column, numeric: bool, rows: np.ndarray | slice = EVERY_ROW) -> Cells:

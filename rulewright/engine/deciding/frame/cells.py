@@ -7,7 +7,7 @@ functions work on may be `Texts`. The others are `Stamps` and `Lists`. Each is i
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -87,12 +87,13 @@ class Lists:
     starts: np.ndarray
     sizes: np.ndarray
     items: Any
+    is_packed: bool = False  # whether `items` are just these lists' own, in order
 
     @staticmethod
     def of(sizes: np.ndarray, items: Cells) -> Lists:
         """Lists whose items follow one another."""
         counts = np.maximum(sizes, 0)
-        return Lists(np.cumsum(counts, dtype=np.int64) - counts, sizes, items)
+        return Lists(np.cumsum(counts, dtype=np.int64) - counts, sizes, items, is_packed=True)
 
     def __getitem__(self, rows: Any) -> Lists:
         return Lists(self.starts[rows], self.sizes[rows], self.items)
@@ -103,12 +104,12 @@ class Lists:
 
     def packed(self) -> Lists:
         """The same lists, with just their items, in order."""
-        packed = Lists.of(self.sizes, self.items)
-        total = int(np.maximum(self.sizes, 0).sum())
-        if total == length(self.items) and np.array_equal(packed.starts, self.starts):
+        if self.is_packed:
             return self
-        places = np.repeat(self.starts - packed.starts, np.maximum(self.sizes, 0)) + np.arange(total)
-        return Lists(packed.starts, self.sizes, self.items[places])
+        counts = np.maximum(self.sizes, 0)
+        packed = Lists.of(self.sizes, self.items)
+        places = np.repeat(self.starts - packed.starts, counts) + np.arange(counts.sum())
+        return replace(packed, items=self.items[places])
 
 
 Cells: TypeAlias = np.ndarray | Coded | Texts | Stamps | Lists

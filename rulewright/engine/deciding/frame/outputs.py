@@ -18,12 +18,13 @@ class Picker:
 
     def __init__(self, values: Sequence[Any]) -> None:
         kinds = set(map(type, values)) - {type(None)}
-        self.labels: list[str] = []
+        self.texts: Sequence[str] = ()
+        self.labels: list[str] = []  # the distinct texts, where `values` has each text's position among them
         self.values: Any
         if kinds and all(issubclass(kind, str) for kind in kinds):
             codes: dict[str, int] = {}
             self.values = np.array([*(codes.setdefault(value, len(codes)) for value in values), -1], np.int32)
-            self.labels = list(codes)
+            self.texts, self.labels = values, list(codes)
         elif kinds == {date}:
             self.values = pd.array(values, pd.ArrowDtype(pa.date32()))
         elif kinds == {bool}:
@@ -45,15 +46,17 @@ class Picker:
             return numbers
         if categorical:
             return pd.Categorical.from_codes(self.values.take(positions), pd.Index(self.labels, TEXT), validate=False)
-        texts = None
-        if compiled:
-            from rulewright.engine.deciding.frame.arrow_text import spell
+        return pd.array(text_array(positions, self.texts, compiled), TEXT, copy=False)
 
-            texts = spell(positions, [self.labels[code] for code in self.values[:-1].tolist()])
-        if texts is None:
-            codes = self.values.take(positions)
-            texts = pa.array(self.labels, pa.large_string()).take(pa.array(codes, mask=codes < 0))
-        return pd.array(texts, TEXT, copy=False)
+
+def text_array(codes: np.ndarray, labels: Sequence[str], compiled: bool) -> pa.Array:
+    """The label of each code, with null for -1."""
+    if compiled:
+        from rulewright.engine.deciding.frame.arrow_text import spell
+
+        if (texts := spell(codes, labels)) is not None:
+            return texts
+    return pa.array(labels, pa.large_string()).take(pa.array(codes, mask=codes < 0))
 
 
 def sparse_text(texts: dict[int, str], rows: int, categorical: bool) -> Any:

@@ -13,7 +13,6 @@ import numpy as np
 from rulewright.engine.deciding.frame.batch import Batch, Cells, cells_from
 from rulewright.engine.deciding.frame.cells import Lists, distinct_rows, held_values, without
 from rulewright.engine.deciding.frame.flat_arrays import PackedForest, PackedSieve
-from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR
 from rulewright.engine.lowering.jump_tables import Forest, effort, extent, is_constant
 from rulewright.engine.lowering.lower import Choice, Formula, LoweredRules, Matches, Step, Sum
 from rulewright.engine.lowering.plan import Fault, nodes_of
@@ -22,8 +21,12 @@ from rulewright.grammar import model as m
 from rulewright.grammar.partition import simple_test
 from rulewright.grammar.walk import walk
 
-FEW_RULES = 24
-MANY_RULES = 500  # Numpy follows more than this many rules of trees as a forest, not one rule at a time.
+FEW_RULES = 24  # numpy tries this many rules in turn faster than a kernel looks them up.
+# Without the kernels, a score's trees are followed as a forest if they have more rules than this in all, or if one has.
+MANY_RULES, LARGE_TREE = 500, 100
+TREE_RATIO = 8  # Rules count as a tree if a record meets no more than one in this many of them.
+# About how many nanoseconds these take for a row, without the kernels. A rule of a list takes about one.
+INPUT_COST, MATCHES_COST, NODE_COST, LINE_COST, TREE_LEVEL_COST = 15, 10, 3, 2, 20
 
 
 def _route(plan: LoweredRules, step: Step) -> _Choosing | _Adding | _Computing:
@@ -45,7 +48,7 @@ class Program:
         self.plan = plan
         self.steps = {name: _route(plan, step) for name, step in plan.steps.items()}
         self.read = {name for step in plan.steps.values() for name in step.reads}
-        self.cost = 15 * len(plan.inputs) + sum(step.cost for step in self.steps.values())
+        self.cost = INPUT_COST * len(plan.inputs) + sum(step.cost for step in self.steps.values())
         """About how many nanoseconds a row takes without the kernels."""
         self.has_compiled = False
         self.computes = bool(plan.answers)
@@ -63,10 +66,11 @@ class Program:
         }
         return (free & called) - {test[0] for test in map(simple_test, nodes) if test and test[1] != "missing"}
 
-    def run(self, batch: Batch, bad: dict[str, np.ndarray], compiled: bool, keep: bool = False) -> dict[str, Any]:
-        """Each decision's leaves and each other step's cells, which are -1 and missing in the `bad` rows of an input.
+    def run(self, batch: Batch, compiled: bool, keep: bool = False) -> dict[str, Any]:
+        """Each decision's leaves and each other step's cells. They are -1 or missing where a needed input is bad.
 
-        The batch gains its faults, and the values of the steps that others read, or with `keep` of all.
+        The batch gains the problems that deciding shows, and the values of the steps that others read. With `keep`
+        it gains those of all steps.
         """
         found: dict[str, Any] = {}
 
@@ -78,9 +82,9 @@ class Program:
         with np.errstate(all="ignore"):
             for name, step in self.steps.items():
                 cells = step.run(batch, compiled)
-                if needs := bad.keys() & self.plan.steps[name].needs:
+                if bad_inputs := batch.bad.keys() & self.plan.steps[name].needs:
                     void = np.zeros(batch.rows, bool)
-                    void[np.concatenate([bad[need] for need in needs])] = True
+                    void[batch.rows_without(bad_inputs)] = True
                     cells = step.voided(cells, void)
                 store(name, cells)
             for fault in self.plan.faults:
@@ -108,16 +112,19 @@ class Program:
             texts = [messages[each] for each in which.tolist()]
         else:
             texts = [fault.message()] * len(rows)
-        for row, text in zip(rows.tolist(), texts):
-            batch.faults[row] = batch.faults[row] + PROBLEM_SEPARATOR + text if row in batch.faults else text
-        batch.bad[fault.decision] = np.append(batch.rows_without([fault.decision]), rows)
+        batch.add_problems(fault.decision, dict(zip(rows.tolist(), texts)))
         return holds
 
 
 class _Computing:
+    """The route of a `let`, a computed outcome or a list of matches."""
+
     def __init__(self, step: Matches | Formula) -> None:
         self.step = step
-        self.cost = 10 + len(step.leaves) if isinstance(step, Matches) else 3 * sum(1 for _ in walk(step.value))
+        if isinstance(step, Matches):
+            self.cost = MATCHES_COST + len(step.leaves)
+        else:
+            self.cost = NODE_COST * len(list(walk(step.value)))
 
     def run(self, batch: Batch, compiled: bool) -> Cells:
         return batch.matches(self.step) if isinstance(self.step, Matches) else batch.column(self.step.value)
@@ -129,6 +136,8 @@ class _Computing:
 
 
 class _Adding:
+    """The route of a score."""
+
     voided = staticmethod(without)
 
     def __init__(self, plan: LoweredRules, step: Sum) -> None:
@@ -160,9 +169,10 @@ class _Run:
 
     def __init__(self, plan: LoweredRules, lines: list[m.Line], constant: bool) -> None:
         self.plan, self.lines, self.constant = plan, lines, constant
-        sizes = [extent(line.points.rules, MANY_RULES // 5)[0] for line in lines if isinstance(line.points, m.Block)]
-        self.large = bool(sizes) and (sum(sizes) > MANY_RULES or max(sizes) > MANY_RULES // 5)
-        self.cost = 2 * len(lines) + sum(20 * log2(size + 1) if self.large else size for size in sizes)
+        sizes = [extent(line.points.rules, LARGE_TREE).rules for line in lines if isinstance(line.points, m.Block)]
+        self.large = bool(sizes) and (sum(sizes) > MANY_RULES or max(sizes) > LARGE_TREE)
+        self.cost: float = LINE_COST * len(lines)
+        self.cost += sum(TREE_LEVEL_COST * log2(size + 1) if self.large else size for size in sizes)
 
     @cached_property
     def forest(self) -> PackedForest:
@@ -170,6 +180,8 @@ class _Run:
 
 
 class _Choosing:
+    """The route of a decision. Its cells are the positions of the leaves that fire."""
+
     @staticmethod
     def voided(fired: Any, rows: np.ndarray) -> np.ndarray:
         return np.where(rows, -1, fired)
@@ -189,7 +201,7 @@ class _Choosing:
         plan, step = self.plan, self.step
         if step.policy == "vote" or (step.policy == "first" and len(step.leaves) <= FEW_RULES):
             return None
-        is_tree = step.policy == "first" and len(step.leaves) > 8 * effort(step.rules)
+        is_tree = step.policy == "first" and len(step.leaves) > TREE_RATIO * effort(step.rules)
         if not is_tree and (masks := sieve(plan, step)):
             return PackedSieve(plan, masks).choose
         if step.policy == "first":

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol
+from math import ceil
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from rulewright.engine.deciding.frame.batch import Batch, cells_of
 from rulewright.engine.deciding.frame.chances import ChanceColumns
 from rulewright.engine.deciding.frame.routes import Program
-from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR
 from rulewright.engine.lowering.lower import Choice, lower_tests
 from rulewright.engine.snapshot import Layout, Snapshot
 from rulewright.grammar import model as m
@@ -29,13 +29,16 @@ from rulewright.records.options import DEFAULTS, ReadOptions
 if TYPE_CHECKING:
     import pandas as pd
 
-BATCH_ROWS = 2**16
-BATCH_CELLS = 2**22
+    from rulewright.engine.deciding.frame.outputs import Picker
+
+BATCH_ROWS = 2**16  # A column of this many doubles stays in the processor's cache.
+BATCH_CELLS = 2**22  # A wide table has shorter batches, so that one never holds more cells than this.
 MOST_THREADS = 8
-# Work is in nanoseconds without the kernels. Threads repay this much, and loading numba that much.
-THREAD_WORK = 2e6
-KERNEL_WORK = 6e8
-QUICK = 500  # work for one row
+# Work is counted in nanoseconds without the kernels.
+THREAD_WORK = 2e6  # It takes this much to repay starting threads,
+KERNEL_WORK = 6e8  # and this much to repay loading numba.
+# Where a row is less work than this, threads with short batches would mostly wait for their turn with the interpreter.
+QUICK_ROW, QUICK_BATCHES = 500, 4  # So its batches are this many times as long.
 SMALL, LARGE = 1_000, 500_000  # rows. A small frame never loads numba, and a large one always does.
 
 _work_done = 0.0
@@ -62,7 +65,7 @@ def fired(
             x: cells_of(replace(columns[x], data=columns[x].data[part]), plan.is_numeric(m.Name(x)))
             for x in plan.inputs
         }
-        found[part] = program.run(Batch(plan, len(found[part]), cells), {}, compiled=False)[name]
+        found[part] = program.run(Batch(plan, len(found[part]), cells), compiled=False)[name]
     return found
 
 
@@ -75,47 +78,25 @@ def decide_frame(
     extras: Sequence[ExtraColumns] = (),
     categorical: bool = False,
 ) -> pd.DataFrame:
+    """The table that `Engine.decide_frame` gives. The columns of `extras` go after the decisions' own."""
     import pandas as pd
 
-    from rulewright.engine.deciding.frame.answers import AnswerColumns
     from rulewright.engine.deciding.frame.outputs import sparse_text
 
+    sums = layout.scores_read if scores else ()
     with _job(layout, table, options) as job:
-        # Each wanted decision in which one rule fires, and the step that says which.
-        choosers = {name: step.name for name in layout.answered if isinstance(step := layout.chooser(name), Choice)}
-        sums = layout.scores_read if scores else ()
-        kept = {step: np.empty(job.rows, np.int32) for step in choosers.values()}
-        answers = {
-            name: AnswerColumns(layout, name) for name in (*layout.answered, *sums) if name not in layout.choices
-        }
-        stating = [name for name in layout.outcomes if layout.choices[name].chances]
-        chances = {name: ChanceColumns(layout, name, job.rows, probabilities) for name in stating}
+        gathered = _Gathered(layout, (*layout.answered, *sums), job, probabilities)
 
-        def keep(part: slice, batch: Batch, found: dict[str, np.ndarray]) -> None:
-            for name, cells in kept.items():
-                cells[part] = found[name]
-            for extra in extras:
-                extra.add(part, batch, found)
-            for stated in chances.values():
-                stated.add(part, batch, found)
-            for answer in answers.values():
-                answer.add(part, batch)
+        def keep(rows: slice, batch: Batch, found: dict[str, np.ndarray]) -> None:
+            for each in (gathered, *extras):
+                each.add(rows, batch, found)
 
-        problems = job.run(keep, values=bool(extras or answers))
-        wanted = [(name, *column) for name in choosers for column in _pickers(layout, name, probabilities)]
-        picked = job.map(lambda each: each[2].pick(kept[choosers[each[0]]], categorical, job.compiled), wanted)
-        by_decision: dict[str, list[tuple[str, Any]]] = {name: [] for name in (*layout.answered, *sums)}
-        for name, answer in answers.items():
-            by_decision[name] += answer.columns()
-        for (name, suffix, _), cells in zip(wanted, picked):
-            by_decision[name].append((suffix, cells))
-    for name, stated in chances.items():
-        by_decision[name] += stated.by_suffix.items()
-    own = [(name + suffix, cells) for name in layout.answered for suffix, cells in by_decision[name]]
-    for extra in extras:
-        own += extra.columns(categorical)
-    own += [(name, cells) for name in sums for _, cells in by_decision[name]]
-    columns = dict(zip(_distinct([name for name, _ in own]), (cells for _, cells in own)))
+        problems = job.run(keep, values=bool(extras or gathered.answers))
+        by_name = gathered.columns(categorical)
+    named = [column for name in layout.answered for column in by_name[name]]
+    named += [column for extra in extras for column in extra.columns(categorical)]
+    named += [column for name in sums for column in by_name[name]]
+    columns = dict(zip(_distinct([name for name, _ in named]), (cells for _, cells in named)))
     columns["problem"] = sparse_text(problems, job.rows, categorical)
     index = table.index if isinstance(table, pd.DataFrame) else pd.RangeIndex(job.rows)
     results = pd.DataFrame(columns, index=index, copy=False)
@@ -124,9 +105,51 @@ def decide_frame(
     return results
 
 
+class _Gathered:
+    """What is kept from each batch for some wanted names, and the columns that are made from it at the end."""
+
+    def __init__(self, layout: Layout, wanted: Sequence[str], job: _Job, probabilities: bool) -> None:
+        from rulewright.engine.deciding.frame.answers import AnswerColumns
+
+        self.layout, self.wanted, self.job, self.probabilities = layout, wanted, job, probabilities
+        steps = {name: layout.chooser(name) for name in wanted}
+        # For each decision in which one rule fires, the step that says which, and that rule's position in each row.
+        self.choosers = {name: step.name for name, step in steps.items() if isinstance(step, Choice)}
+        self.fired = {name: np.empty(job.rows, np.int32) for name in self.choosers}
+        computed = [name for name in wanted if name not in layout.choices]
+        self.answers = {name: AnswerColumns(layout, name, job.compiled) for name in computed}
+        stating = [name for name in layout.outcomes if layout.choices[name].chances]
+        self.chances = {name: ChanceColumns(layout, name, job.rows, probabilities) for name in stating}
+
+    def add(self, rows: slice, batch: Batch, found: Mapping[str, np.ndarray]) -> None:
+        for name, step in self.choosers.items():
+            self.fired[name][rows] = found[step]
+        for chances in self.chances.values():
+            chances.add(rows, batch, found)
+        for answer in self.answers.values():
+            answer.add(rows, batch)
+
+    def columns(self, categorical: bool) -> dict[str, list[tuple[str, Any]]]:
+        """For each wanted name, its columns with their names."""
+        found: dict[str, list[tuple[str, Any]]] = {name: [] for name in self.wanted}
+        for name, answer in self.answers.items():
+            found[name] += [(name + suffix, cells) for suffix, cells in answer.columns()]
+
+        def pick(column: _ByRule) -> Any:
+            return column.picker.pick(self.fired[column.decision], categorical, self.job.compiled)
+
+        by_rule = [each for name in self.choosers for each in self.layout.built(_by_rule, (name, self.probabilities))]
+        for column, cells in zip(by_rule, self.job.map(pick, by_rule)):
+            found[column.decision].append((column.decision + column.suffix, cells))
+        for name, chances in self.chances.items():
+            found[name] += [(name + suffix, cells) for suffix, cells in chances.by_suffix.items()]
+        return found
+
+
 def holds_frame(
     snapshot: Snapshot, conditions: list[m.Condition], table: Any, options: ReadOptions | None
 ) -> list[np.ndarray]:
+    """For each condition, whether it holds in each row. A bad cell counts as missing."""
     layout = snapshot.layout(tuple(sorted(names(*conditions))))
     plan, tests = lower_tests(layout.plan, conditions, snapshot.extension)
     with _job(layout, table, options) as job:
@@ -142,28 +165,29 @@ def holds_frame(
     return truths
 
 
-def _pickers(layout: Layout, name: str, probabilities: bool) -> list[tuple[str, Any]]:
-    """A decision's columns that go by the rule that fired, by the ends of their names."""
+class _ByRule(NamedTuple):
+    """A column whose cell depends only on which of a decision's rules fired."""
+
+    decision: str
+    suffix: str
+    picker: Picker
+
+
+def _by_rule(layout: Layout, request: tuple[str, bool]) -> list[_ByRule]:
+    """A decision's columns of that kind. The request is its name, and whether probabilities are wanted."""
     from rulewright.engine.deciding.frame.outputs import Picker
 
-    if name not in layout.choices and (name, probabilities) not in layout.cache:  # Its outcomes are computed.
-        written = layout.leaves(name)
-        layout.cache[name, probabilities] = [
-            ("_rule", Picker([leaf.name for leaf in written])),
-            ("_confidence", Picker(_floats(leaf.confidence for leaf in written))),
-        ]
-    if (key := (name, probabilities)) not in layout.cache:
-        ends, classes = layout.choices[name].leaves, layout.classes[name] if probabilities else ()
-        chances = [leaf.probabilities(classes) or [None] * len(classes) for leaf in ends] if probabilities else []
-        columns: list[tuple[str, Any]] = [
-            ("", [leaf.outcome for leaf in ends]),
-            ("_rule", [leaf.name for leaf in ends]),
-        ]
-        if not layout.choices[name].chances:
-            columns.append(("_confidence", _floats(leaf.confidence for leaf in ends)))
-            columns += [(f"_probability_{spelt(value)}", _floats(each)) for value, each in zip(classes, zip(*chances))]
-        layout.cache[key] = [(suffix, Picker(values)) for suffix, values in columns]
-    return layout.cache[key]
+    name, probabilities = request
+    leaves, plain = layout.leaves(name), layout.choices.get(name)  # It is not plain if its outcomes are computed.
+    by_suffix: dict[str, list[Any]] = {"": [leaf.outcome for leaf in leaves]} if plain else {}
+    by_suffix["_rule"] = [leaf.name for leaf in leaves]
+    if not (plain and plain.chances):  # Stated chances differ from row to row.
+        by_suffix["_confidence"] = _floats(leaf.confidence for leaf in leaves)
+    if plain and not plain.chances and probabilities:
+        classes = layout.classes[name]
+        chances = [leaf.probabilities(classes) or [None] * len(classes) for leaf in leaves]
+        by_suffix |= {f"_probability_{spelt(value)}": _floats(each) for value, each in zip(classes, zip(*chances))}
+    return [_ByRule(name, suffix, Picker(values)) for suffix, values in by_suffix.items()]
 
 
 def _floats(numbers: Iterable[float | None]) -> list[float | None]:
@@ -199,32 +223,27 @@ class _Job:
         self.readers = dict(zip(inputs, readers))
 
     def run(self, keep: Callable[[slice, Batch, dict[str, np.ndarray]], None], values: bool = False) -> dict[int, str]:
-        """Hand each batch and its steps' results to `keep`, and give each bad row's problem."""
-        # On a quick plan, threads that take short batches mostly wait for each other's turn with the interpreter.
-        most = BATCH_ROWS * (4 if self.program.cost < QUICK else 1)
-        size = min(most, max(SMALL, BATCH_CELLS // max(1, len(self.readers))), -(-self.rows // self.threads) or 1)
+        """Hand each batch and its steps' results to `keep`, and give each bad row's problem.
 
-        def one(start: int) -> dict[int, str]:
+        With `values`, the batch holds the value of every step, and not only of those that others read.
+        """
+        most = QUICK_BATCHES * BATCH_ROWS if self.program.cost < QUICK_ROW else BATCH_ROWS
+        fitting = max(SMALL, BATCH_CELLS // max(1, len(self.readers)))
+        size = min(most, fitting, max(1, ceil(self.rows / self.threads)))
+
+        def decide_batch(start: int) -> dict[int, str]:
             stop = min(self.rows, start + size)
-            bad: dict[str, np.ndarray] = {}
-            batch = Batch(self.program.plan, stop - start, bad=bad)
-            problems: dict[int, str] = {}
+            batch = Batch(self.program.plan, stop - start)
             for name, reader in self.readers.items():
-                batch.values[name], faults = reader.read(start, stop)
-                if faults:
-                    bad[name] = np.fromiter(faults, int)
-                    for row, text in zip((bad[name] + start).tolist(), faults.values()):
-                        problems[row] = problems[row] + PROBLEM_SEPARATOR + text if row in problems else text
-            keep(slice(start, stop), batch, self.program.run(batch, bad, self.compiled, values))
-            for row, text in batch.faults.items():
-                problems[row + start] = (
-                    problems[row + start] + PROBLEM_SEPARATOR + text if row + start in problems else text
-                )
-            return problems
+                batch.values[name], problems = reader.read(start, stop)
+                if problems:
+                    batch.add_problems(name, problems)
+            keep(slice(start, stop), batch, self.program.run(batch, self.compiled, values))
+            return {start + row: text for row, text in batch.problems.items()}
 
         # Computed columns learn their types from a batch, so an empty table has an empty one.
         starts = range(0, self.rows or int(values and self.program.computes), size)
-        return {row: text for found in self.map(one, starts) for row, text in found.items()}
+        return {row: text for found in self.map(decide_batch, starts) for row, text in found.items()}
 
 
 @contextmanager
@@ -238,12 +257,12 @@ def _job(layout: Layout, table: Any, options: ReadOptions | None) -> Iterator[_J
         table, options, notes = read_records(table, list(layout.plan.inputs.values()), options or DEFAULTS)
     if Program not in layout.cache:
         layout.cache[Program] = Program(layout.plan)
-    program, cells = layout.cache[Program], columns(table, list(layout.plan.inputs), options)
+    program = layout.cache[Program]
+    cells = columns(table, list(layout.plan.inputs), options)
     check_frame(table, layout.plan.inputs)
     options = settled_options(table, cells, layout.plan.inputs, options)
-    threads = (
-        min(usable_cores(), MOST_THREADS) if len(table) >= SMALL and len(table) * program.cost > THREAD_WORK else 1
-    )
+    repays_threads = len(table) >= SMALL and len(table) * program.cost > THREAD_WORK
+    threads = min(usable_cores(), MOST_THREADS) if repays_threads else 1
     with ThreadPoolExecutor(threads) as pool:  # It starts no thread until it is given work.
         job = _Job(program, len(table), options, cells, pool.map if threads > 1 else map, threads)
         job.notes = notes

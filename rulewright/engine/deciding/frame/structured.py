@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ def reader(
     if attribute.type == "timestamp":
         return CheckedReader(attribute, column, options, _plain_stamps)
     if m.is_list(attribute.type):
-        return CheckedReader(attribute, column, options, _plain_lists)
+        return CheckedReader(attribute, column, options, partial(_plain_lists, compiled=compiled))
     if only_in_calls and not has_codes and is_text(as_array(column[:1])):
         return CheckedReader(attribute, column, options, _plain_texts)
     return Reader(attribute, column, options, compiled)
@@ -157,7 +158,7 @@ def _microseconds(times: pa.Array) -> np.ndarray:
     return times.cast(pa.int64()).to_numpy(zero_copy_only=False).astype(float)
 
 
-def _plain_lists(attribute: m.Attribute, array: Any) -> Plain | None:
+def _plain_lists(attribute: m.Attribute, array: Any, compiled: bool) -> Plain | None:
     if isinstance(array, np.ndarray) and attribute.type == "list of text":
         with suppress(pa.ArrowException, UnicodeError, TypeError):
             if set(map(type, array)) <= {list, tuple, np.ndarray, type(None)}:
@@ -167,7 +168,7 @@ def _plain_lists(attribute: m.Attribute, array: Any) -> Plain | None:
     flat = array.flatten()
     if is_text(flat) and attribute.type != "list of text":  # One cell must not settle the notation of another.
         return None
-    items, problems = Reader(item_attribute(attribute), flat, None, compiled=False).read(0, len(flat))
+    items, problems = Reader(item_attribute(attribute), flat, None, compiled).read(0, len(flat))
     lists = Lists.of(array.value_lengths().fill_null(-1).to_numpy(), items)
     doubtful = np.zeros(len(array), bool)
     if problems:
