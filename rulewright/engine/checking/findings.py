@@ -11,6 +11,7 @@ from rulewright.engine.solver.witness import Record, written
 
 Kind = Literal["dead", "failed", "unsettled", "stale", "gap", "hole", "overlap", "proved"]
 
+# The singular and plural of each kind, gravest first.
 _COUNTED = {
     "dead": ("dead rule", "dead rules"),
     "failed": ("failed assertion", "failed assertions"),
@@ -41,9 +42,10 @@ class Finding:
     cell: str | None = None
 
     def __str__(self) -> str:
-        place = self.cell or (self.line and f"line {self.line}")
-        text = f"{f'{place}: ' * bool(place)}{self.kind}: {self.message}"
-        return text + (f"\n  for example {written(self.witness)}" if self.witness else "")
+        text = f"{self.kind}: {self.message}"
+        if self.cell or self.line:
+            text = f"{self.cell or f'line {self.line}'}: {text}"
+        return f"{text}\n  for example {written(self.witness)}" if self.witness else text
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,15 @@ class Findings(Sequence[Finding]):
         return len(self.findings)
 
     def of(self, kind: Kind) -> list[Finding]:
+        """The findings of one kind, such as "dead"."""
         return [finding for finding in self if finding.kind == kind]
 
     @property
     def passed(self) -> bool:
         """Whether no rule was found dead, and every example and assertion was proved."""
-        return not (self.of("dead") or self.of("failed") or any(not each.decision for each in self.of("unsettled")))
+        # An open question that names no decision is about an example or an assertion.
+        unproved = [finding for finding in self.of("unsettled") if not finding.decision]
+        return not (self.of("dead") or self.of("failed") or unproved)
 
     @property
     def summary(self) -> str:

@@ -8,10 +8,9 @@ A missing `debt` fails the test, so a record that leaves it out is approved. A c
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rulewright.engine.lowering.lower import Choice
 from rulewright.grammar import model as m
 from rulewright.grammar.operators import RANKING
 from rulewright.grammar.rulebook import Rulebook
@@ -21,33 +20,39 @@ LARGEST_TREE = 100  # leaves. A larger tree was not written by hand, and most of
 
 
 class KnockOut(NamedTuple):
-    """A leaf that tests a subject. It `slips` where the subject has that `lack`, and the leaf's other tests pass."""
+    """A leaf, by its position, and one way in which something that it tests may have no value."""
 
     leaf: int
-    lack: m.Missing | m.In
-    slips: m.Condition
-    guards: set[object]  # the tests that show that an author thought of this
+    no_value: m.Missing | m.In  # the test for the gap, or for the codes
+    slips: m.Condition  # that test, and those of the leaf's tests that are about other things
+    guards: set[object]  # A rule with any of these, in the form that `_gap_tests` gives, has provided for the case.
 
 
-def knock_outs(rulebook: Rulebook, step: Choice) -> Iterator[KnockOut]:
+def knock_outs(rulebook: Rulebook, decision: m.Decision, leaves: Sequence[Leaf]) -> Iterator[KnockOut]:
     """Those of a written `first` decision. A learned one sends gaps where its training rows showed."""
-    is_learned = any(origin.decision == step.name for origin in rulebook.origins)
-    is_large_tree = len(step.leaves) > max(LARGEST_TREE, len(step.rules))
-    if step.policy != "first" or is_learned or is_large_tree:
+    is_learned = any(origin.decision == decision.name for origin in rulebook.origins)
+    is_large_tree = len(leaves) > max(LARGEST_TREE, len(decision.rules))
+    if decision.policy != "first" or is_learned or is_large_tree:
         return
-    for i, leaf in enumerate(step.leaves):
-        for subject in dict.fromkeys(side for test in walk(*leaf.conditions) for side in _sides(test)):
-            for lack in _lacks(subject, leaf, rulebook):
-                if (guards := _gap_tests_for(lack, rulebook)).isdisjoint(_gap_tests(leaf)):
-                    others = (part for part in leaf.conditions if all(subject not in _sides(x) for x in walk(part)))
-                    yield KnockOut(i, lack, m.And((lack, *others)), guards)
+    for position, leaf in enumerate(leaves):
+        for subject in _subjects(*leaf.conditions):
+            for no_value in _ways_to_lack(subject, leaf, rulebook):
+                guards = _guards(no_value, rulebook)
+                if guards.isdisjoint(_gap_tests(leaf)):
+                    other_tests = (test for test in leaf.conditions if subject not in _subjects(test))
+                    yield KnockOut(position, no_value, m.And((no_value, *other_tests)), guards)
 
 
-def unaware(step: Choice, knock_out: KnockOut) -> list[int]:
+def unguarded_leaves(leaves: Sequence[Leaf], knock_out: KnockOut) -> list[int]:
     """The later leaves with another outcome, less those that test for what the record lacks."""
-    outcome, mentions = step.leaves[knock_out.leaf].outcome, knock_out.guards
-    later = list(enumerate(step.leaves))[knock_out.leaf + 1 :]
-    return [j for j, leaf in later if leaf.outcome != outcome and mentions.isdisjoint(_gap_tests(leaf))]
+    outcome = leaves[knock_out.leaf].outcome
+    later = range(knock_out.leaf + 1, len(leaves))
+    return [i for i in later if leaves[i].outcome != outcome and knock_out.guards.isdisjoint(_gap_tests(leaves[i]))]
+
+
+def _subjects(*conditions: m.Condition) -> list[m.Expr]:
+    """What these conditions compare or look up."""
+    return list(dict.fromkeys(side for test in walk(*conditions) for side in _sides(test)))
 
 
 def _sides(test: m.Node) -> tuple[m.Expr, ...]:
@@ -61,26 +66,27 @@ def _sides(test: m.Node) -> tuple[m.Expr, ...]:
     return ()
 
 
-def _lacks(subject: m.Expr, leaf: Leaf, rulebook: Rulebook) -> Iterator[m.Missing | m.In]:
+def _ways_to_lack(subject: m.Expr, leaf: Leaf, rulebook: Rulebook) -> Iterator[m.Missing | m.In]:
     """The ways in which a subject can have no value for a leaf to test."""
     if isinstance(subject, m.Const):
         return
-    behind = _behind(subject, rulebook)
-    read = [rulebook.attributes[name] for name in names(*behind) if name in rulebook.attributes]
+    expressions = _with_its_lets(subject, rulebook)
+    read = [rulebook.attributes[name] for name in names(*expressions) if name in rulebook.attributes]
     if isinstance(subject, m.Name) and subject.name not in rulebook.lets:
-        ranked = (test for test in walk(*leaf.conditions) if isinstance(test, m.Compare) and test.op in RANKING)
-        if read and read[0].codes and any(subject in _sides(test) for test in ranked):
+        # A code passes `=` and `in` like any value, so only a threshold can let it slip.
+        thresholds = (test for test in walk(*leaf.conditions) if isinstance(test, m.Compare) and test.op in RANKING)
+        if read and read[0].codes and any(subject in _sides(test) for test in thresholds):
             yield m.In(subject, read[0].code_values)
         if any(each.optional for each in read):
             yield m.Missing(subject)
-    elif any(each.optional or each.codes for each in read) or any(map(_divides, behind)):
+    elif any(each.optional or each.codes for each in read) or any(map(_divides, expressions)):
         yield m.Missing(subject)
 
 
-def _behind(subject: m.Expr, rulebook: Rulebook) -> list[m.Expr]:
+def _with_its_lets(subject: m.Expr, rulebook: Rulebook) -> list[m.Expr]:
     """A subject, and the value of each `let` that goes into it."""
     found, seen = [subject], set()
-    for value in found:
+    for value in found:  # The list grows as it is read.
         fresh = [name for name in names(value) if name in rulebook.lets and name not in seen]
         seen.update(fresh)
         found += [rulebook.lets[name].value for name in fresh]
@@ -107,8 +113,8 @@ def _gap_tests(leaf: Leaf) -> set[object]:
     return found
 
 
-def _gap_tests_for(lack: m.Missing | m.In, rulebook: Rulebook) -> set[object]:
-    read = names(*_behind(lack.subject, rulebook))
-    if isinstance(lack, m.In):
-        return {(name, code) for name in read for code in lack.values}
-    return {lack, *(m.Missing(m.Name(name)) for name in read)}
+def _guards(no_value: m.Missing | m.In, rulebook: Rulebook) -> set[object]:
+    read = names(*_with_its_lets(no_value.subject, rulebook))
+    if isinstance(no_value, m.In):
+        return {(name, code) for name in read for code in no_value.values}
+    return {no_value, *(m.Missing(m.Name(name)) for name in read)}

@@ -28,10 +28,6 @@ def worsening(
     old, new = inputs[name], Input.free(f, attribute)
     before, after = Encoding(f, job, inputs), Encoding(f, job, inputs | {name: new})
     moves = _is_below(f, old, new) if claim.direction == "more" else _is_below(f, new, old)
-    pairs = [(before.orderings[key], after.orderings[key]) for key in before.orderings if key in after.orderings]
-    facts = [never_falls(f, *way) for one, two in pairs if one != two for way in ((one, two), (two, one))]
-    calls = [(before.rising[node], after.rising[node]) for node in before.rising]
-    facts += [rises_with(f, *way) for one, two in calls if one != two for way in ((one, two), (two, one))]
 
     def split(both: Record) -> tuple[Record, Record]:
         record = {each: both[each] for each in attributes}
@@ -46,9 +42,23 @@ def worsening(
         moved = rise > 0 if claim.direction == "more" else rise < 0
         return moved and holds(snapshot, claim.goal, record) and not holds(snapshot, claim.goal, changed)
 
-    goals = [moves, before.tests[0], f.negate(after.tests[0]), f.all(facts)]
+    goals = [moves, before.tests[0], f.negate(after.tests[0]), _monotonicity(f, before, after)]
     found = Finder(f, inputs | {CHANGED: new}).witness(goals, gets_worse, deadline)
     return None if found is None else split(found)
+
+
+def _monotonicity(f: Formulas, before: Encoding, after: Encoding) -> Truth:
+    """Facts that tie the two encodings together: rounding and rising functions never turn a rise into a fall."""
+    facts = []
+    for key, old_ordering in before.orderings.items():
+        new_ordering = after.orderings.get(key, old_ordering)
+        if new_ordering != old_ordering:
+            facts += [never_falls(f, old_ordering, new_ordering), never_falls(f, new_ordering, old_ordering)]
+    for call, old in before.rising.items():
+        new = after.rising[call]
+        if new != old:
+            facts += [rises_with(f, old, new), rises_with(f, new, old)]
+    return f.all(facts)
 
 
 def _is_below(f: Formulas, low: Input, high: Input) -> Truth:

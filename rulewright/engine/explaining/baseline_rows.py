@@ -51,6 +51,8 @@ def typical_rows(rulebook: Rulebook, plan: LoweredRules, bins: Mapping[str, Bins
             cells = cuts[name]
             shares = [(cells.sample(cell), 1.0) for cell in range(cells.size) if cells.possible >> cell & 1]
         values, weights = zip(*shares or [(None, 1.0)])
+        # Each value gets its exact share of the rows. They are shuffled by a seed from the attribute's name, so that
+        # attributes are independent, and adding one does not change the others.
         picks = np.searchsorted(np.cumsum(weights) / sum(weights), (np.arange(ROWS) + 0.5) / ROWS)
         order = np.random.default_rng(Random(name).getrandbits(64)).permutation(picks)
         batch.values[name] = cells_from(values, plan.is_numeric(m.Name(name)))[order]
@@ -59,6 +61,7 @@ def typical_rows(rulebook: Rulebook, plan: LoweredRules, bins: Mapping[str, Bins
 
 
 def _as_trained(attribute: m.Attribute, bins: Bins) -> Shares:
+    """The stored shares of an attribute's values. A number is stood in for by its deciles."""
     *counts, rest, gaps = bins.counts
     if bins.labels is not None:
         values = [number(date.fromisoformat(x)) if attribute.type == "date" else x for x in bins.labels]

@@ -2,6 +2,11 @@
 
 A scorecard's attribute is measured by its points less their average. A tree's test is measured by the step that it
 makes in the expected points, after Ando Saabas, "Interpreting random forests" (2014).
+
+    score s { 0.001 * income.  -3 if late >= 2. }
+
+If incomes average 40,000 and a tenth of records are late twice, an income of 30,000 contributes -10, and being late
+twice contributes -2.7.
 """
 
 from __future__ import annotations
@@ -9,8 +14,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import assert_never
+from functools import cached_property, partial
+from typing import Any, NamedTuple, assert_never
 
 import numpy as np
 
@@ -27,42 +32,74 @@ STEEPEST = 1e100  # The slope of a ratio at a divisor of zero: it outweighs all 
 
 Test = m.Compare | m.In | m.Missing | m.Atom
 Cause = str | m.Atom  # an attribute, a score or a decision by name, or a test of a relation
-Pushes = dict[Cause, np.ndarray]
+Contributions = dict[Cause, np.ndarray]
+
+
+class ScoreLines(NamedTuple):
+    """A score's lines: `by_name` those that read one attribute or decision alone, and the `others`, such as trees."""
+
+    by_name: dict[str, list[m.Line]]
+    others: list[m.Line]
+
+
+class DecidingTest(NamedTuple):
+    """A test that helped to settle a condition, by having this truth in these rows."""
+
+    test: Test
+    truth: bool
+    rows: np.ndarray
+    weight: np.ndarray
 
 
 class Baseline:
-    """One decision's tests, lowered, and what its sums come to in typical rows. Threads may share it."""
+    """One decision's tests, lowered, and what its sums come to in typical rows. Threads may share it.
+
+    `steps` are its scores, `let`s and decisions, each before those that it reads. `plan` can work out any one of their
+    tests by itself, where `deciding_plan` is the one that the engine runs.
+    """
 
     def __init__(self, layout: Layout) -> None:
-        self.rulebook, self.strict = layout.rulebook, layout.plan
+        self.rulebook, self.deciding_plan, self._extension = layout.rulebook, layout.plan, layout.snapshot.extension
         self.steps = {x: self.rulebook.derived[x] for x in reversed(layout.plan.named) if x in self.rulebook.derived}
-        self.extension = layout.snapshot.extension
-        self._lowered_values: dict[str, tuple[LoweredRules, tuple[m.Expr, ...]]] = {}
         self.nodes = list(walk(*self.steps.values()))
         tests = [node for node in self.nodes if isinstance(node, m.Condition)]
-        self.plan, lowered = lower_tests(layout.plan, tests, layout.snapshot.extension)
-        self.lowered = {id(test): (low, names(low)) for test, low in zip(tests, lowered)}
-        # The scores, and the `let`s that read one: what stands for many attributes, each of which pushed.
-        self.weighed: set[str] = set()
+        self.plan, lowered = lower_tests(layout.plan, tests, self._extension)
+        self.lowered_tests = {id(test): (each, names(each)) for test, each in zip(tests, lowered)}
+        self._lowered_values: dict[str, tuple[LoweredRules, tuple[m.Expr, ...]]] = {}
+        self.composites: set[str] = set()  # the scores, and the `let`s that read one: each stands for many attributes
         for name in reversed(self.steps):
-            reads_one = name in self.rulebook.lets and not self.weighed.isdisjoint(self.rulebook.reads[name])
+            reads_one = name in self.rulebook.lets and not self.composites.isdisjoint(self.rulebook.reads[name])
             if name in self.rulebook.scores or reads_one:
-                self.weighed.add(name)
+                self.composites.add(name)
         self.bins = training_bins(self.rulebook, self.plan)
-        self.expected: dict[int, list[float]] = {}
+        self.expected: dict[int, list[float]] = {}  # by a block's id: the expected points from each rule onwards
 
     @cached_property
     def typical(self) -> Rows:
-        return Rows(self, typical_rows(self.rulebook, self.strict, self.bins))
+        return Rows(self, typical_rows(self.rulebook, self.deciding_plan, self.bins))
 
     def evaluate(self, node: m.Expr, batch: Batch) -> np.ndarray:
         """A number as it is written in the rules, in each row."""
-        if (key := show(node)) not in self._lowered_values:
-            self._lowered_values[key] = lower_values(self.plan, [node], self.extension)
+        key = show(node)
+        if key not in self._lowered_values:
+            self._lowered_values[key] = lower_values(self.plan, [node], self._extension)
         plan, (lowered,) = self._lowered_values[key]
         return Batch(plan, batch.rows, batch.values).column(lowered)
 
-    def centre(self, name: str, values: np.ndarray, points: bool = False) -> float:
+    def baseline_of(self, name: str) -> float:
+        """The value that a number is measured from."""
+        return self._centre(name, self.typical.amounts.values[name], is_points=False)
+
+    @cached_property
+    def baseline_points(self) -> dict[tuple[str, str], float]:
+        """For each score and name, the baseline of the lines that read that name alone."""
+        return {
+            (score, name): self._centre(name, self.typical.points(own_lines), is_points=True)
+            for score, lines in self.score_lines.items()
+            for name, own_lines in lines.by_name.items()
+        }
+
+    def _centre(self, name: str, values: np.ndarray, is_points: bool) -> float:
         """The baseline of something that depends on this name alone, from its values in the typical rows."""
         values = values[np.isfinite(values)]
         if not len(values):
@@ -70,52 +107,43 @@ class Baseline:
         if name in self.bins or name in self.rulebook.scores:
             return float(values.mean())
         # With no data, a penalty is measured from not having it, and anything else from the middle of its range.
-        return 0.0 if points and values.max() <= 0 else float(values.min() / 2 + values.max() / 2)
+        return 0.0 if is_points and values.max() <= 0 else float(values.min() / 2 + values.max() / 2)
 
     @cached_property
-    def groups(self) -> dict[str, dict[str | None, list[m.Line]]]:
-        """Each score's lines, by the one attribute or decision that they read, and under None the others."""
-        found: dict[str, dict[str | None, list[m.Line]]] = {}
-        for score in self.steps.values():
-            if isinstance(score, m.Score):
-                groups = found.setdefault(score.name, {})
-                for line in score.lines:
-                    read = names(line)
-                    plain = not isinstance(line.points, m.Block) and not any(isinstance(x, m.Atom) for x in walk(line))
-                    alone = plain and len(read) == 1 and read[0] not in self.weighed
-                    groups.setdefault(read[0] if alone else None, []).append(line)
-        return found
+    def score_lines(self) -> dict[str, ScoreLines]:
+        return {name: self._grouped(step) for name, step in self.steps.items() if isinstance(step, m.Score)}
 
-    @cached_property
-    def centres(self) -> dict[tuple[str, str], float]:
-        """For each score and name, the baseline of the lines that read that name alone."""
-        return {
-            (score, name): self.centre(name, self.typical.points(lines), points=True)
-            for score, groups in self.groups.items()
-            for name, lines in groups.items()
-            if name is not None
-        }
+    def _grouped(self, score: m.Score) -> ScoreLines:
+        lines = ScoreLines({}, [])
+        for line in score.lines:
+            read = list(names(line))
+            is_plain = not isinstance(line.points, m.Block) and not any(isinstance(x, m.Atom) for x in walk(line))
+            if is_plain and len(read) == 1 and read[0] not in self.composites:
+                lines.by_name.setdefault(read[0], []).append(line)
+            else:
+                lines.others.append(line)
+        return lines
 
-    def expect(self, block: m.Rules) -> list[float]:
-        """The expected points of a tree. This also notes them from each rule of each of its blocks onwards."""
-        if id(block) not in self.expected:
-            self._expect(block, self.typical.every, 0.0)
-        return self.expected[id(block)]
+    def expect(self, tree: m.Rules) -> float:
+        """The expected points of a tree. This also fills in `expected` for each of its blocks."""
+        if id(tree) not in self.expected:
+            self._expect(tree, self.typical.every, 0.0)
+        return self.expected[id(tree)][0]
 
-    def _expect(self, block: m.Rules, rows: np.ndarray, after: float) -> float:
+    def _expect(self, block: m.Rules, rows: np.ndarray, fall_through: float) -> float:
+        """The expected points of the typical rows that reach a block. Those that match nothing get `fall_through`."""
         splits = []
         for rule in block:
             holds = self.typical.test(rule.when, rows)
-            splits.append((rows[holds], (holds.sum() + 0.5) / (len(rows) + 1) if rule.when else 1.0))
+            splits.append((rule, rows[holds], _smoothed_share(holds) if rule.when else 1.0))
             rows = rows[~holds]
-        onwards = [after]
-        for rule, (inside, share) in zip(reversed(block), reversed(splits)):
-            then = (
-                self._expect(rule.then.rules, inside, onwards[-1])
-                if isinstance(rule.then, m.Block)
-                else number(rule.then)
-            )
-            onwards.append(share * then + (1 - share) * onwards[-1])
+        onwards = [fall_through]  # from the last rule back to the first
+        for rule, inside, share in reversed(splits):
+            if isinstance(rule.then, m.Block):
+                points = self._expect(rule.then.rules, inside, onwards[-1])
+            else:
+                points = number(rule.then)
+            onwards.append(share * points + (1 - share) * onwards[-1])
         self.expected[id(block)] = onwards[::-1]
         return onwards[-1]
 
@@ -126,7 +154,11 @@ class Rows:
 
     baseline: Baseline
     batch: Batch
-    known: dict[str, Pushes] = field(default_factory=dict)
+    _by_name: dict[str, Contributions] = field(default_factory=dict)
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return self.batch.values
 
     @cached_property
     def every(self) -> np.ndarray:
@@ -135,11 +167,15 @@ class Rows:
     @cached_property
     def amounts(self) -> Batch:
         """The batch as arithmetic sees it: with a gap for each special code."""
-        values = dict(self.batch.values)
+        values = dict(self.values)
         for name, attribute in self.baseline.plan.inputs.items():
             if attribute.codes:
                 values[name] = np.where(np.isin(values[name], attribute.code_values), np.nan, values[name])
         return Batch(self.batch.plan, self.batch.rows, values)
+
+    def with_value(self, name: str, value: float) -> Batch:
+        """The batch with one number the same in every row."""
+        return Batch(self.batch.plan, self.batch.rows, self.values | {name: np.full(self.batch.rows, value)})
 
     def amount(self, node: m.Expr) -> np.ndarray:
         """A number in each row, which is missing where it reads a special code."""
@@ -147,31 +183,35 @@ class Rows:
             return self.amounts.cells(node)
         return self.baseline.evaluate(node, self.batch)
 
+    def offset(self, name: str) -> np.ndarray:
+        """How far a number lies above its baseline."""
+        return net(self.amounts.values[name], -self.baseline.baseline_of(name))
+
     def test(self, node: m.Condition | None, rows: np.ndarray) -> np.ndarray:
+        """Whether a condition holds in each of these rows."""
         if node is None:
             return np.ones(len(rows), bool)
-        lowered, read = self.baseline.lowered[id(node)]
-        return Batch(self.baseline.plan, len(rows), {x: self.batch.values[x][rows] for x in read}).test(lowered)
+        lowered, read = self.baseline.lowered_tests[id(node)]
+        return Batch(self.baseline.plan, len(rows), {name: self.values[name][rows] for name in read}).test(lowered)
 
-    def grounds(
+    def deciding_tests(
         self, node: m.Condition, truth: bool, rows: np.ndarray, weight: np.ndarray
-    ) -> Iterator[tuple[Test, bool, np.ndarray, np.ndarray]]:
-        """The tests that give a condition this truth in these rows, each with its own truth, rows and weight.
+    ) -> Iterator[DecidingTest]:
+        """The tests that give a condition this truth in these rows.
 
         A test that is needed has the whole weight. Tests that could stand in for one another share it.
         """
         if not len(rows):
             return
         if isinstance(node, m.Not):
-            yield from self.grounds(node.part, not truth, rows, weight)
+            yield from self.deciding_tests(node.part, not truth, rows, weight)
         elif isinstance(node, Test):
-            yield node, truth, rows, weight
-        elif node.parts:
-            agree = [self.test(part, rows) == truth for part in node.parts]
-            needed = _needed(node) if truth else len(node.parts) - _needed(node) + 1
-            weight = weight * (needed / np.sum(agree, axis=0))
-            for part, where in zip(node.parts, agree if needed > 0 else ()):
-                yield from self.grounds(part, truth, rows[where], weight[where])
+            yield DecidingTest(node, truth, rows, weight)
+        elif node.parts and (needed := _parts_needed(node, truth)) > 0:
+            agreeing = [self.test(part, rows) == truth for part in node.parts]
+            weight = weight * (needed / np.sum(agreeing, axis=0))
+            for part, agrees in zip(node.parts, agreeing):
+                yield from self.deciding_tests(part, truth, rows[agrees], weight[agrees])
 
     def points(self, lines: list[m.Line]) -> np.ndarray:
         """What these lines, none of them a tree, add up to."""
@@ -182,116 +222,125 @@ class Rows:
             total += np.where(self.test(line.when, self.every) & ~np.isnan(points), points, 0.0)
         return total
 
-    def pushes(self, node: m.Expr) -> Pushes:
-        """Each cause's part in an expression. Products and ratios are taken by their slope at the record."""
-        if isinstance(node, m.Name):
-            name = node.name
-            if name not in self.known and name in self.baseline.groups:
-                self.known[name] = self._score(name)
-            elif name not in self.known and name in self.baseline.rulebook.lets:
-                self.known[name] = self.pushes(self.baseline.rulebook.lets[name].value)
-            elif name not in self.known:
-                self.known[name] = {name: self.offset(name)}
-            return self.known[name]
-        if isinstance(node, m.Call | m.If):
-            return self._through(node)
-        if isinstance(node, m.Const | m.Var | m.Aggregate):
-            return {}
-        if not isinstance(node, m.Arith):
-            assert_never(node)
-        found, total = self.pushes(node.operands[0]), self.amount(node.operands[0])
-        for op, operand in zip(node.ops, node.operands[1:]):
-            value = self.amount(operand)
-            one: np.ndarray | float = 1.0
-            two: np.ndarray | float = -1.0 if op == "-" else 1.0
+    def contributions(self, node: m.Expr) -> Contributions:
+        """How far each cause moved an expression from its baseline, in each row."""
+        match node:
+            case m.Name(name):
+                if name not in self._by_name:
+                    self._by_name[name] = self._of_name(name)
+                return self._by_name[name]
+            case m.Arith():
+                return self._of_arithmetic(node)
+            case m.Call() | m.If():
+                return self._of_function(node)
+            case m.Const() | m.Var() | m.Aggregate():
+                return {}
+            case _:
+                assert_never(node)
+
+    def _of_name(self, name: str) -> Contributions:
+        if name in self.baseline.score_lines:
+            return self._of_score(name)
+        if name in self.baseline.rulebook.lets:
+            return self.contributions(self.baseline.rulebook.lets[name].value)
+        return {name: self.offset(name)}
+
+    def _of_arithmetic(self, node: m.Arith) -> Contributions:
+        """By the chain rule, from left to right. So products and ratios are taken by their slope at the record."""
+        first, *operands = node.operands
+        found, product = self.contributions(first), self.amount(first)
+        for op, operand in zip(node.ops, operands):
+            # The result's slopes in all that is to the left of the operator, and in this operand.
+            left_slope: np.ndarray | float = 1.0
+            right_slope: np.ndarray | float = -1.0 if op == "-" else 1.0
             if op in "*/":
-                one, two = (value, total) if op == "*" else (1 / value, -total / value**2)
-                total = total * one
-                one, two = np.clip(one, -STEEPEST, STEEPEST), np.clip(two, -STEEPEST, STEEPEST)
-            own = self.pushes(operand)
-            found = {x: net(one * found.get(x, 0.0), two * own.get(x, 0.0)) for x in found | own}
+                value = self.amount(operand)
+                left_slope, right_slope = (value, product) if op == "*" else (1 / value, -product / value**2)
+                product = product * left_slope
+                left_slope, right_slope = (np.clip(each, -STEEPEST, STEEPEST) for each in (left_slope, right_slope))
+            own = self.contributions(operand)
+            found = {x: net(left_slope * found.get(x, 0.0), right_slope * own.get(x, 0.0)) for x in found | own}
         return found
 
-    def _through(self, node: m.Call | m.If) -> Pushes:
-        """Each cause's part in a function, by its slope from each number's typical value to the record's.
+    def _of_function(self, node: m.Call | m.If) -> Contributions:
+        """By the function's slope from each number's typical value to the record's.
 
         At the record itself a curve or a clipped number may well be level. What has no slope, such as text, shares the
         rest of the way from the function's typical value.
         """
         typical, value = self.baseline.typical, self.amount(node)
-        found: Pushes = defaultdict(lambda: np.zeros(self.batch.rows))
-        rest, others = value - _mean(typical.amount(node)), []
+        found: Contributions = defaultdict(lambda: np.zeros(self.batch.rows))
+        unexplained, without_slope = value - _mean(typical.amount(node)), []
         for name in names(node):
             if self.baseline.plan.kinds[name] != "number":
-                others.append(name)
+                without_slope.append(name)
                 continue
-            usual = np.full(self.batch.rows, _mean(typical.amounts.values[name]))
-            moved = Batch(self.batch.plan, self.batch.rows, self.batch.values | {name: usual})
-            rise = value - self.baseline.evaluate(node, moved)
-            slope = np.nan_to_num(rise / (self.amounts.values[name] - usual), posinf=0.0, neginf=0.0)
-            for cause, push in self.pushes(m.Name(name)).items():
-                found[cause] += np.nan_to_num(slope * push)
-            rest = rest - np.nan_to_num(rise)
-        for name in others:
-            found[name] += np.nan_to_num(rest) / len(others)
+            mean = _mean(typical.amounts.values[name])
+            rise = value - self.baseline.evaluate(node, self.with_value(name, mean))
+            slope = np.nan_to_num(rise / (self.amounts.values[name] - mean), posinf=0.0, neginf=0.0)
+            for cause, contribution in self.contributions(m.Name(name)).items():
+                found[cause] += np.nan_to_num(slope * contribution)
+            unexplained = unexplained - np.nan_to_num(rise)
+        for name in without_slope:
+            found[name] += np.nan_to_num(unexplained) / len(without_slope)
         return dict(found)
 
-    def offset(self, name: str) -> np.ndarray:
-        """How far a number lies above its baseline."""
-        return net(self.amounts.values[name], -self.baseline.centre(name, self.baseline.typical.amounts.values[name]))
-
-    def _score(self, score: str) -> Pushes:
-        found: Pushes = defaultdict(lambda: np.zeros(self.batch.rows))
-
-        def credit(when: m.Condition, truth: bool, rows: np.ndarray, amount: float | np.ndarray) -> None:
-            """Share an amount among the tests that settled a condition."""
-            grounds, total = list(self.grounds(when, truth, rows, np.ones(len(rows)))), np.zeros(self.batch.rows)
-            for _, _, where, weight in grounds:
-                total[where] += weight
-            for test, _, where, weight in grounds:
-                causes: list[Cause] = [test] if isinstance(test, m.Atom) else [*names(test)]
-                part = (amount[where] if isinstance(amount, np.ndarray) else amount) * weight / total[where]
-                for cause in causes:
-                    found[cause][where] += part / len(causes)
-
-        for name, lines in self.baseline.groups[score].items():
-            if name is not None:
-                found[name] += net(self.points(lines), -self.baseline.centres[score, name])
-        for line in self.baseline.groups[score].get(None, ()):
-            holds, typical = self.test(line.when, self.every), self.baseline.typical
+    def _of_score(self, score: str) -> Contributions:
+        lines, typical = self.baseline.score_lines[score], self.baseline.typical
+        found: Contributions = defaultdict(lambda: np.zeros(self.batch.rows))
+        credit = partial(self._credit, found)
+        for name, own_lines in lines.by_name.items():
+            found[name] += net(self.points(own_lines), -self.baseline.baseline_points[score, name])
+        for line in lines.others:
+            holds = self.test(line.when, self.every)
+            points: float | np.ndarray
             if isinstance(line.points, m.Block):
-                worth = self.baseline.expect(line.points.rules)[0]
+                points = self.baseline.expect(line.points.rules)
                 self.descend(line.points.rules, self.every[holds], credit)
             else:
-                worth = np.nan_to_num(self.amount(line.points))
-                for cause, push in self.pushes(line.points).items():
-                    found[cause] += np.where(holds & ~np.isnan(push), push, 0.0)
-            if line.when:
-                share = (typical.test(line.when, typical.every).sum() + 0.5) / (typical.batch.rows + 1)
-                credit(line.when, True, self.every[holds], worth * (1 - share))
-                credit(line.when, False, self.every[~holds], worth * -share)
+                points = np.nan_to_num(self.amount(line.points))
+                for cause, contribution in self.contributions(line.points).items():
+                    found[cause] += np.where(holds & ~np.isnan(contribution), contribution, 0.0)
+            if line.when:  # Its test moves the expected points from a share of them to all or to none.
+                share = _smoothed_share(typical.test(line.when, typical.every))
+                credit(line.when, True, self.every[holds], points * (1 - share))
+                credit(line.when, False, self.every[~holds], points * -share)
         return dict(found)
 
-    def descend(self, block: m.Rules, rows: np.ndarray, credit: Callable[..., None]) -> np.ndarray:
-        """Credit each test that these rows meet in a tree, and give the rows that match nothing."""
+    def _credit(
+        self, found: Contributions, when: m.Condition, truth: bool, rows: np.ndarray, step: float | np.ndarray
+    ) -> None:
+        """Share a step in the expected points among the causes in the tests that settled a condition."""
+        tests, total = list(self.deciding_tests(when, truth, rows, np.ones(len(rows)))), np.zeros(self.batch.rows)
+        for each in tests:
+            total[each.rows] += each.weight
+        for test, _, where, weight in tests:
+            causes: list[Cause] = [test] if isinstance(test, m.Atom) else [*names(test)]
+            share = (step[where] if isinstance(step, np.ndarray) else step) * weight / total[where]
+            for cause in causes:
+                found[cause][where] += share / len(causes)
+
+    def descend(
+        self, block: m.Rules, rows: np.ndarray, credit: Callable[[m.Condition, bool, np.ndarray, float], None]
+    ) -> np.ndarray:
+        """Send rows down a tree whose points have been `expect`ed, and give those that match nothing.
+
+        `credit` is called with each condition, a truth, the rows in which it has that, and the step in expected points.
+        """
         expected = self.baseline.expected
-        for rule, before, after in zip(block, expected[id(block)], expected[id(block)][1:]):
+        for rule, before, after_failing in zip(block, expected[id(block)], expected[id(block)][1:]):
             if not len(rows):
                 break
             holds = self.test(rule.when, rows)
             inside, rows = rows[holds], rows[~holds]
             if rule.when:
-                then = expected[id(rule.then.rules)][0] if isinstance(rule.then, m.Block) else number(rule.then)
-                credit(rule.when, True, inside, then - before)
-                credit(rule.when, False, rows, after - before)
+                inner = rule.then.rules if isinstance(rule.then, m.Block) else None
+                after_passing = number(rule.then) if inner is None else expected[id(inner)][0]
+                credit(rule.when, True, inside, after_passing - before)
+                credit(rule.when, False, rows, after_failing - before)
             if isinstance(rule.then, m.Block):
                 rows = np.append(rows, self.descend(rule.then.rules, inside, credit))
         return rows
-
-
-def _mean(values: np.ndarray) -> float:
-    finite = values[np.isfinite(values)]
-    return float(finite.mean()) if len(finite) else 0.0
 
 
 def net(one: np.ndarray | float, two: np.ndarray | float) -> np.ndarray:
@@ -300,5 +349,19 @@ def net(one: np.ndarray | float, two: np.ndarray | float) -> np.ndarray:
     return np.where(abs(total) <= NOISE * np.abs(two), 0.0, total)
 
 
-def _needed(node: m.And | m.Or | m.AtLeast) -> int:
-    return node.count if isinstance(node, m.AtLeast) else len(node.parts) if isinstance(node, m.And) else 1
+def _mean(values: np.ndarray) -> float:
+    finite = values[np.isfinite(values)]
+    return float(finite.mean()) if len(finite) else 0.0
+
+
+def _smoothed_share(holds: np.ndarray) -> float:
+    """The share of rows that pass, with half a row added each way, so that no branch is taken to be impossible."""
+    return (holds.sum() + 0.5) / (len(holds) + 1)
+
+
+def _parts_needed(node: m.And | m.Or | m.AtLeast, truth: bool) -> int:
+    """How many of its parts must have a truth for the whole to have it."""
+    to_hold = len(node.parts) if isinstance(node, m.And) else 1
+    if isinstance(node, m.AtLeast):
+        to_hold = node.count
+    return to_hold if truth else len(node.parts) - to_hold + 1

@@ -36,7 +36,7 @@ class ReasonColumns:
             parts.append(np.where(picks < 0, -1, picks + len(found)))
             found += reasons
         texts = {"": pa.array([each.text for each in found], pa.large_string())}
-        if self.reasoner.has_codes:
+        if self.reasoner.outline.has_codes:
             texts["_code"] = pa.array([each.code for each in found], pa.large_string())
         for rank, picks in enumerate(np.concatenate(parts, axis=1), 1):
             for suffix, values in texts.items():

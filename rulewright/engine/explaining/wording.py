@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
 from math import isinf
 from typing import Any, NamedTuple, assert_never
 
@@ -15,7 +16,7 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import names, walk
 
-MOST_LISTED = 3
+MOST_LISTED = 3  # values after "not"
 OF_NUMBERS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least", "=": "equal to", "!=": "not"}
 OF_DATES = OF_NUMBERS | {"<": "before", "<=": "on or before", ">": "after", ">=": "on or after"}
 SIGNS = {"+": "+", "-": "-", "*": "\N{MULTIPLICATION SIGN}", "/": "/"}
@@ -59,22 +60,28 @@ class Words:
         return attribute.called if attribute and attribute.called else name.replace("_", " ")
 
     def value(self, value: Any, name: str | None = None) -> str:
-        if value is None or isinstance(value, bool):
-            return "not given" if value is None else "yes" if value else "no"
+        """A value in words, with the unit or the codes of the attribute that has it."""
+        if value is None:
+            return "not given"
+        if isinstance(value, bool):
+            return "yes" if value else "no"
         if isinstance(value, list | tuple):
             return ", ".join(self.value(item, name) for item in value) or "empty"
         if not isinstance(value, int | float):
             return str(value)
-        if value in (codes := self._codes(name)):
-            return f'"{codes[value]}"' if codes[value] else f"code {spelt(value)}"
+        codes = self._codes(name)
+        if value in codes:
+            return f'"{codes[value]}"' if codes[value] else f"recorded as special code {spelt(value)}"
         if isinf(value):
             return "without limit" if value > 0 else "negative without limit"
         if name in self.rulebook.scores or name in self.rulebook.lets:
-            value = float(f"{value:.12g}")
+            value = float(f"{value:.12g}")  # without the stray last digits of binary arithmetic
         unit = getattr(self.rulebook.attributes.get(name or ""), "unit", None)
         may_be_year = not unit and abs(value) < 10_000
         text = spelt(value) if may_be_year else f"{value:,}".removesuffix(".0")
-        return text + ("" if not unit else unit if unit == "%" else f" {unit}")
+        if not unit:
+            return text
+        return f"{text}%" if unit == "%" else f"{text} {unit}"
 
     def _codes(self, name: str | None) -> dict[Any, str | None]:
         attribute = self.rulebook.attributes.get(name or "")
@@ -87,7 +94,7 @@ class Words:
         """`term is 48 months (typically 18 months)`"""
         value = values[name]
         text = f"{self.name(name)} is {self.value(value, name)}"
-        # Pushes are measured from the mean, so between the two the median would point the wrong way.
+        # Contributions are measured from the mean, so between the two the median would point the wrong way.
         if not self._is_amount(name, value) or median is None or min(median, mean) <= value <= max(median, mean):
             return text
         return f"{text} (typically {self.value(median, name)})"
@@ -95,11 +102,7 @@ class Words:
     def test(self, test: m.Condition, truth: bool, values: Values) -> str:
         """What is so of a record in which a test has this truth."""
         if isinstance(test, m.Atom):
-            given = " with ".join(self._expr(arg, values) for arg in test.args if not isinstance(arg, m.Var))
-            relation = test.relation.replace("_", " ")
-            if not given:
-                return f"{'something' if truth else 'nothing'} is listed under {relation}"
-            return f"{given} is {'' if truth else 'not '}listed under {relation}"
+            return self._lookup(test, truth, values)
         if gaps := [name for name in names(test) if not self._is_amount(name, values[name])]:
             return " and ".join(self.fact(name, values) for name in gaps)
         if simple := simple_test(test):
@@ -110,45 +113,72 @@ class Words:
                 verb = VERBS[function][truth]
                 return f"{self._expr(subject, values)} {verb} {self._expr(part, values)}"
         if isinstance(test, m.Compare) and not any(isinstance(node, m.If) for node in walk(test)):
-            dated = any(hasattr(value, "year") for value in values.values())
-            dated = dated and not any(_gives_number(side) for side in (test.left, test.right))
-            words = (OF_DATES if dated else OF_NUMBERS)[test.op]
-            # Zero over zero fails both a test and its opposite.
-            words = words if truth else "equal to" if test.op == "!=" else f"not {words}"
-            return f"{self._expr(test.left, values)} is {words} {self._expr(test.right, values)}"
+            return self._comparison(test, truth, values)
         return " and ".join(self.fact(name, values) for name in names(test))
 
-    def _against(self, name: str, op: str, constants: tuple[m.Value, ...], truth: bool, value: Any) -> str:
-        if len(constants) > MOST_LISTED:
-            return ""
-        if op == "missing" or isinstance(value, bool) or (value in constants and op in ("=", "!=", "in")):
-            return ""
-        listed = " or ".join(self.value(each, name) for each in constants)
-        if op in ("=", "!=", "in"):
-            return f", not {listed}" if constants else ""
-        words = (OF_DATES if hasattr(value, "year") else OF_NUMBERS)[op if truth else NEGATED[op]]
-        return f", which is {words} {listed}"
+    def _lookup(self, test: m.Atom, truth: bool, values: Values) -> str:
+        given = " with ".join(self._expr(arg, values) for arg in test.args if not isinstance(arg, m.Var))
+        relation = test.relation.replace("_", " ")
+        if not given:
+            return f"{'something' if truth else 'nothing'} is listed under {relation}"
+        return f"{given} is {'' if truth else 'not '}listed under {relation}"
 
-    def _expr(self, node: m.Expr, values: Values, inside: bool = False) -> str:
-        if isinstance(node, m.Name):
-            return f"{self.name(node.name)} ({self.value(values[node.name], node.name)})"
-        if isinstance(node, m.Const):
-            return self.value(node.value)
-        if isinstance(node, m.If):
-            return " and ".join(self._expr(m.Name(name), values) for name in names(node))
-        if isinstance(node, m.Call):
-            args = [self._expr(arg, values, inside=True) for arg in node.args]
-            if node.function in UNSPOKEN:
-                return args[0]
-            if node.function in ("interpolate", "odds"):
-                return f"{node.function} of {args[0]}"
-            function = SPOKEN.get(node.function, node.function.replace("_", " "))
-            return f"{function}{'' if function.endswith('between') else ' of'} {' and '.join(args) or 'nothing'}"
-        if isinstance(node, m.Var | m.Aggregate):
-            raise TypeError(f"Only a relation's rule may hold {node!r}.")
-        if not isinstance(node, m.Arith):
-            assert_never(node)
-        adding = node.ops[0] in "+-"
-        parts = [self._expr(x, values, not adding or getattr(x, "ops", "*")[0] in "+-") for x in node.operands]
-        text = parts[0] + "".join(f" {SIGNS[op]} {part}" for op, part in zip(node.ops, parts[1:]))
-        return f"[{text}]" if inside else text
+    def _comparison(self, test: m.Compare, truth: bool, values: Values) -> str:
+        """`debt (23,000) is above income (20,000)`"""
+        reads_dates = any(isinstance(value, date) for value in values.values())
+        compares_dates = reads_dates and not _gives_number(test.left) and not _gives_number(test.right)
+        words = (OF_DATES if compares_dates else OF_NUMBERS)[test.op]
+        if not truth:  # It is not told by the opposite operator, since zero over zero fails both.
+            words = "equal to" if test.op == "!=" else f"not {words}"
+        return f"{self._expr(test.left, values)} is {words} {self._expr(test.right, values)}"
+
+    def _against(self, name: str, op: str, constants: tuple[m.Value, ...], truth: bool, value: Any) -> str:
+        """What to add to a value to say how it stands to a test's constants, such as `, which is below 2000`."""
+        if op == "missing" or isinstance(value, bool):
+            return ""
+        if op in ("=", "!=", "in"):
+            # An amount is plainly not a special code, so that goes without saying.
+            others = [each for each in constants if self._is_amount(name, each)]
+            if value in constants or not 0 < len(others) <= MOST_LISTED:
+                return ""
+            return ", not " + " or ".join(self.value(each, name) for each in others)
+        words = (OF_DATES if isinstance(value, date) else OF_NUMBERS)[op if truth else NEGATED[op]]
+        (threshold,) = constants
+        # Here a number that is also a code is only a threshold.
+        return f", which is {words} {self.value(threshold, name if self._is_amount(name, threshold) else None)}"
+
+    def _expr(self, node: m.Expr, values: Values, bracketed: bool = False) -> str:
+        """An expression in words, with each name followed by its value. Arithmetic may need to be `bracketed`."""
+        match node:
+            case m.Name(name):
+                return f"{self.name(name)} ({self.value(values[name], name)})"
+            case m.Const(value):
+                return self.value(value)
+            case m.If():
+                return " and ".join(self._expr(m.Name(name), values) for name in names(node))
+            case m.Call(function, args):
+                return _call(function, [self._expr(arg, values, bracketed=True) for arg in args])
+            case m.Arith(operands, ops):
+                # Only a product within a sum needs no brackets.
+                first, *rest = (self._expr(x, values, not _is_sum(node) or _is_sum(x)) for x in operands)
+                text = first + "".join(f" {SIGNS[op]} {part}" for op, part in zip(ops, rest))
+                return f"[{text}]" if bracketed else text
+            case m.Var() | m.Aggregate():
+                raise TypeError(f"Only a relation's rule may hold {node!r}.")
+            case _:
+                assert_never(node)
+
+
+def _is_sum(node: m.Expr) -> bool:
+    return isinstance(node, m.Arith) and node.ops[0] in "+-"
+
+
+def _call(function: str, args: list[str]) -> str:
+    if function in UNSPOKEN:
+        return args[0]
+    if function in ("interpolate", "odds"):  # Their other arguments are a table of constants.
+        return f"{function} of {args[0]}"
+    words = SPOKEN.get(function, function.replace("_", " "))
+    if not words.endswith("between"):
+        words += " of"
+    return f"{words} {' and '.join(args) or 'nothing'}"

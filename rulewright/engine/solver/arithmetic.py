@@ -65,7 +65,7 @@ def order(f: Formulas, left: Quantity, right: Quantity) -> Ordering:
     difference = add(f, [left, negative(f, right)])
     # The engine finds two sides tied or not, whichever comes first and whatever the operator.
     sides = frozenset((side.top, side.bottom, side.size) for side in (left, right))
-    near = _near_tie(f, difference, sides)
+    near = _is_near_tie(f, difference, sides)
     if unit := difference.unit:  # Nothing lies nearer to zero, which z3 could take for ever to find out.
         signs = f.compare(difference.top, "<=", -unit), f.compare(difference.top, ">=", unit)
     else:
@@ -78,7 +78,7 @@ def order(f: Formulas, left: Quantity, right: Quantity) -> Ordering:
     return Ordering(difference, below, above)
 
 
-def _near_tie(f: Formulas, difference: Quantity, key: object) -> Truth:
+def _is_near_tie(f: Formulas, difference: Quantity, key: object) -> Truth:
     """Whether rounding settles a comparison, and not the exact difference."""
 
     def within(share: Fraction) -> Truth:
@@ -92,10 +92,10 @@ def _near_tie(f: Formulas, difference: Quantity, key: object) -> Truth:
 
     if (possible := within(TOLERANCE)) is False:
         return False
-    return doubt(f, key, NearTie(possible, within(LAST_DIGIT)))
+    return near_tie(f, key, NearTie(possible, within(LAST_DIGIT)))
 
 
-def doubt(f: Formulas, key: object, near: NearTie) -> str:
+def near_tie(f: Formulas, key: object, near: NearTie) -> str:
     """A truth that fails in exact arithmetic, but may hold in the engine wherever `near.possible` does."""
     variable = f.variable("Bool", key)
     f.near_ties.setdefault(variable, near)
@@ -107,43 +107,51 @@ def never_falls(f: Formulas, before: Ordering, after: Ordering) -> Truth:
 
     Rounding never swaps two numbers, so this holds at near ties too. It also spares z3 adding up both sums.
     """
-    each_holds_up = _each_holds_up(f, before.difference, after.difference)
-    holds_up = f.all([f.implies(before.above, after.above), f.implies(after.below, before.below)])
-    return f.implies(f.all([before.difference.present, after.difference.present, each_holds_up]), holds_up)
+    no_addend_falls = _no_addend_falls(f, before.difference, after.difference)
+    result_does_not_fall = f.all([f.implies(before.above, after.above), f.implies(after.below, before.below)])
+    return f.implies(
+        f.all([before.difference.present, after.difference.present, no_addend_falls]), result_does_not_fall
+    )
 
 
 def rises_with(f: Formulas, before: tuple[Quantity, Quantity], after: tuple[Quantity, Quantity]) -> Truth:
     """The same fact about a function that never falls, given its argument and its value in each of two records."""
     (old_argument, old), (new_argument, new) = before, after
-    if old.bottom != ONE or new.bottom != ONE:
-        return True
-    causes = [old.present, new.present, _each_holds_up(f, old_argument, new_argument)]
-    return f.implies(f.all(causes), f.compare(new.top, ">=", old.top))
+    causes = [old.present, new.present, _no_addend_falls(f, old_argument, new_argument)]
+    is_quotient = not f.is_zero_or_one(old.bottom) or not f.is_zero_or_one(new.bottom)  # as `logistic` gives
+    if is_quotient or old.bottom == new.bottom == ONE:
+        return f.implies(f.all(causes), _does_not_fall(f, old, new))
+    both_finite = f.all(f.compare(each.bottom, "=", ONE) for each in (old, new))
+    stays_infinite = f.implies(_is_plus_infinity(f, old), _is_plus_infinity(f, new))
+    return f.implies(f.all(causes), f.all([f.implies(both_finite, f.compare(new.top, ">=", old.top)), stays_infinite]))
 
 
-def _each_holds_up(f: Formulas, before: Quantity, after: Quantity) -> Truth:
+def _is_plus_infinity(f: Formulas, quantity: Quantity) -> Truth:
+    return f.all([f.compare(quantity.bottom, "=", ZERO), f.compare(quantity.top, ">", ZERO)])
+
+
+def _no_addend_falls(f: Formulas, before: Quantity, after: Quantity) -> Truth:
     if len(_addends(before)) != len(_addends(after)):
         return False
-    return f.all(_holds_up(f, old, new) for old, new in zip(_addends(before), _addends(after)) if old != new)
+    return f.all(_does_not_fall(f, old, new) for old, new in zip(_addends(before), _addends(after)) if old != new)
 
 
-def _holds_up(f: Formulas, old: Quantity, new: Quantity) -> Truth:
+def _does_not_fall(f: Formulas, old: Quantity, new: Quantity) -> Truth:
     """Whether a quantity plainly does not fall. A quotient is judged by its parts, as z3 is slow on products."""
     if old.bottom == new.bottom:
         return f.compare(new.top, ">=", old.top)
-    same_top, same_bottom = f.compare(old.top, "=", new.top), f.compare(old.bottom, "=", new.bottom)
-    positive, shrinks = f.compare(old.top, ">=", ZERO), f.compare(new.bottom, "<=", old.bottom)
-    grows = f.compare(new.bottom, ">=", old.bottom)
+    top_grows, bottom_grows = f.compare(new.top, ">=", old.top), f.compare(new.bottom, ">=", old.bottom)
     return f.any(
         [
-            f.all([same_bottom, f.compare(new.top, ">=", old.top)]),
-            f.all([same_top, positive, shrinks]),
-            f.all([same_top, f.compare(old.top, "<=", ZERO), grows]),
+            f.all([top_grows, f.compare(new.bottom, "=", old.bottom)]),
+            f.all([top_grows, f.compare(old.top, "=", ZERO)]),
+            f.all([top_grows, f.compare(old.top, ">=", ZERO), f.compare(new.bottom, "<=", old.bottom)]),
+            f.all([top_grows, f.compare(new.top, "<=", ZERO), bottom_grows]),
         ]
     )
 
 
-def _across(f: Formulas, one: Quantity, other: Quantity) -> Real:
+def _cross_multiplied(f: Formulas, one: Quantity, other: Quantity) -> Real:
     return f.multiply(one.top, other.bottom)
 
 
@@ -172,8 +180,9 @@ def add(f: Formulas, parts: Sequence[Quantity]) -> Quantity:
 
 
 def _add_quotient(f: Formulas, one: Quantity, two: Quantity) -> Quantity:
+    """a/b + c/d is (ad + cb) / bd. Two infinities add up to one, or to no value if their signs are opposed."""
     both_infinite = f.all(f.compare(each.bottom, "=", ZERO) for each in (one, two))
-    top = f.add([_across(f, one, two), _across(f, two, one)])
+    top = f.add([_cross_multiplied(f, one, two), _cross_multiplied(f, two, one)])
     if both_infinite is not False:
         top = f.choose(both_infinite, f.add([f.sign(one.top), f.sign(two.top)]), top)
     size = f.add([f.multiply(one.size, two.bottom), f.multiply(two.size, one.bottom)])
@@ -204,18 +213,19 @@ def divide(f: Formulas, one: Quantity, two: Quantity) -> Quantity:
         magnitude = f.choose(below_zero, f.multiply(-ONE, two.top), two.top)
         quotient = multiply(f, one, Quantity(two.bottom, two.bottom, two.present, magnitude, binary=two.binary))
         quotient = replace(quotient, top=f.choose(below_zero, f.multiply(-ONE, quotient.top), quotient.top))
-    blurred = f.all([f.compare(two.top, "=", ZERO), _cancels(f, one, TOLERANCE)])
+    # Nothing is known of a quotient whose dividend over zero, or whose divisor, is mostly rounding error.
+    is_unreliable = f.all([f.compare(two.top, "=", ZERO), _cancels(f, one, TOLERANCE)])
     if _may_cancel(two):
         # Its rounding grows by as many times as it is smaller than its operands, which a unit may put a limit to.
         growth = two.size / two.unit if two.unit and not isinstance(two.size, str) else None
         if growth is None or growth > CANCELLATION**2:
             growth = Fraction(CANCELLATION)
-            blurred = f.any([blurred, _cancels(f, two, 1 / growth)])
+            is_unreliable = f.any([is_unreliable, _cancels(f, two, 1 / growth)])
         quotient = replace(quotient, size=f.multiply(growth, quotient.size))
-    if blurred is False:
+    if is_unreliable is False:
         return quotient
     key = one.top, one.bottom, "/", two.top, two.bottom
-    return choose(f, doubt(f, ("blurred", key), NearTie(blurred, False)), unknown(f, key), quotient)
+    return choose(f, near_tie(f, ("unreliable", key), NearTie(is_unreliable, False)), unknown(f, key), quotient)
 
 
 def _may_cancel(quantity: Quantity) -> bool:
@@ -228,8 +238,8 @@ def _cancels(f: Formulas, quantity: Quantity, share: Fraction) -> Truth:
         return False
     small = f.compare(f.magnitude(quantity.top), "<", f.multiply(share, quantity.size))
     whole = quantity.unit is not None and quantity.unit.denominator == 1
-    is_dust = quantity.binary or f.compare(quantity.top, "!=", ZERO)  # The engine gets an exact zero right.
-    return f.all([small, is_dust, f.compare(quantity.size, ">", 1 / TOLERANCE) if whole else True])
+    is_rounding_error = quantity.binary or f.compare(quantity.top, "!=", ZERO)  # The engine gets an exact zero right.
+    return f.all([small, is_rounding_error, f.compare(quantity.size, ">", 1 / TOLERANCE) if whole else True])
 
 
 def unknown(f: Formulas, key: object) -> Quantity:
@@ -247,7 +257,7 @@ def choose(f: Formulas, test: Truth, then: Quantity, otherwise: Quantity) -> Qua
     if isinstance(then.size, str) or isinstance(otherwise.size, str) or not isinstance(test, str):
         size = f.choose(test, then.size, otherwise.size)
     else:
-        size = max(then.size, otherwise.size)  # Too large a size only makes for more doubt, and a constant is quick.
+        size = max(then.size, otherwise.size)  # Too large a size only makes for more near_tie, and a constant is quick.
     return Quantity(
         top=f.choose(test, then.top, otherwise.top),
         size=size,

@@ -1,8 +1,8 @@
 """`exp`, and the curves that are made from it. The caller sees to missing arguments.
 
-z3 has no `exp`, so its value is a variable, which straight lines hem in. Where z3's record is off the curve, `tighten`
-adds lines there, and z3 is asked again (Cimatti and others, "Incremental Linearization", 2018). Each line is true of
-the curve, so a proof stands however few there are.
+z3 has no `exp`, so its value is a variable, which straight lines bound above and below. Where z3's record is off the
+curve, `tighten` adds lines there, and z3 is asked again (Cimatti and others, "Incremental Linearization", 2018). Each
+line is true of the curve, so a proof stands however few there are.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from rulewright.grammar.curves import LARGEST_EXPONENT
 LIBRARY_ERROR = Fraction(1, 2**50)  # of `math.exp`, as a share of its value
 ON_THE_CURVE = 2e-15  # Points nearer than this, in the exponent and as a share of it, need no more lines.
 WIDEST = 700  # exponent that a double holds with all its digits
+OVERFLOW = Fraction("709.782712893384")  # Above this exponent, a double is infinite.
 UNDERFLOW = Fraction("-745.1332191019412")  # Below this exponent, a double is zero.
 HIGHEST_POWER = 6  # that is multiplied out
 PAIRED = 12  # curves that are told how they stand to each other
@@ -30,7 +31,7 @@ INFINITY = Quantity(ONE, ZERO, bottom=ZERO, computed=True)
 
 def exp(f: Formulas, value: Quantity) -> Quantity:
     value = divided_out(f, value)
-    exponent = _blurred(f, value.top, f.add([value.size, ONE]))
+    exponent = _with_rounding(f, value.top, f.add([value.size, ONE]))
     height = f.variable("Real", ("exp", exponent))
     _add_curve(f, height, Curve(exponent, height, []), constant(value))
     at_infinity = arithmetic.choose(f, f.compare(value.top, ">", ZERO), INFINITY, Quantity.constant(ZERO))
@@ -54,9 +55,9 @@ def log(f: Formulas, value: Quantity) -> Quantity:
     known = constant(value)
     _add_curve(f, exponent, Curve(exponent, height, []), _log(known) if known and known > 0 else None)
     size = f.add([f.magnitude(exponent), Fraction(CANCELLATION)])
-    found = Quantity(_blurred(f, exponent, size), size, computed=True, binary=value.binary)
+    found = Quantity(_with_rounding(f, exponent, size), size, computed=True, binary=value.binary)
     beyond = replace(arithmetic.negative(f, INFINITY), present=f.compare(value.top, "=", ZERO))
-    found = _unless_dust(f, "log", value, _choose(f, is_positive, found, beyond))
+    found = _unless_cancelled(f, "log", value, _choose(f, is_positive, found, beyond))
     return _where_finite(f, value, found, replace(INFINITY, present=is_positive))
 
 
@@ -66,7 +67,7 @@ def sqrt(f: Formulas, value: Quantity) -> Quantity:
     f.require(root, f.compare(root, ">=", ZERO))
     f.require(root, f.compare(f.multiply(root, root), "=", f.magnitude(value.top)))
     size = f.multiply(Fraction(CANCELLATION), root) if has_cancelled(f, value) else root
-    found = _unless_dust(f, "sqrt", value, Quantity(root, size, is_real, computed=True, binary=value.binary))
+    found = _unless_cancelled(f, "sqrt", value, Quantity(root, size, is_real, computed=True, binary=value.binary))
     return _where_finite(f, value, found, replace(INFINITY, present=is_real))
 
 
@@ -87,7 +88,7 @@ def power(f: Formulas, base: Quantity, exponent: Quantity) -> Quantity | None:
 
 
 def _in_range(exponent: Fraction) -> float:
-    return float(max(Fraction(-WIDEST), min(exponent, Fraction(WIDEST))))
+    return float(max(Fraction(-WIDEST), min(exponent, OVERFLOW)))
 
 
 def _log(number: Fraction) -> Fraction:
@@ -103,19 +104,19 @@ def _where_finite(f: Formulas, value: Quantity, found: Quantity, at_infinity: Qu
     return _choose(f, f.compare(value.bottom, "=", ZERO), at_infinity, found)
 
 
-def _unless_dust(f: Formulas, function: str, value: Quantity, found: Quantity) -> Quantity:
+def _unless_cancelled(f: Formulas, function: str, value: Quantity, found: Quantity) -> Quantity:
     """Near zero these curves are steep, so nothing is known where most of the argument has cancelled."""
     if not has_cancelled(f, value):
         return found
-    is_dust = f.compare(f.multiply(Fraction(CANCELLATION), f.magnitude(value.top)), "<", value.size)
+    is_rounding_error = f.compare(f.multiply(Fraction(CANCELLATION), f.magnitude(value.top)), "<", value.size)
     if is_whole(value):  # It is exact, and the engine's allowance for it is small unless its parts are large.
-        is_dust = f.all([is_dust, f.compare(value.size, ">", Fraction(CANCELLATION**2))])
+        is_rounding_error = f.all([is_rounding_error, f.compare(value.size, ">", Fraction(CANCELLATION**2))])
     strays = f.variable("Bool", ("dust", function, value))
     last_resort(f, strays, strays)
-    return _choose(f, f.all([is_dust, strays]), arithmetic.unknown(f, (function, value)), found)
+    return _choose(f, f.all([is_rounding_error, strays]), arithmetic.unknown(f, (function, value)), found)
 
 
-def _blurred(f: Formulas, number: Real, size: Real) -> Real:
+def _with_rounding(f: Formulas, number: Real, size: Real) -> Real:
     """A number with whatever rounding the engine may have given it."""
     error, reach = f.variable("Real", ("error", number, size)), f.multiply(TOLERANCE, size)
     f.require(error, f.between(error, f.multiply(-ONE, reach), reach))

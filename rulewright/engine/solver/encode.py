@@ -18,7 +18,7 @@ from rulewright.engine.lowering.lower import Choice, Formula, LoweredRules, Matc
 from rulewright.engine.lowering.plan import Fault, nodes_of
 from rulewright.engine.lowering.score_errors import ORDINARY, WRITTEN_DIGITS
 from rulewright.engine.snapshot import Snapshot
-from rulewright.engine.solver import arithmetic, values
+from rulewright.engine.solver import arithmetic, overflow, values
 from rulewright.engine.solver.arithmetic import MISSING, Ordering, Quantity
 from rulewright.engine.solver.formulas import ZERO, Formulas, NearTie, Truth
 from rulewright.engine.solver.functions import RISING, call
@@ -31,7 +31,8 @@ from rulewright.grammar.decimals import ROUNDING
 from rulewright.grammar.walk import names, walk
 
 MAX_FACTS = 1000  # of one relation that are spelt out. Whether values are among the rest is unknown.
-MAX_CHAIN, MAX_SIZE = 100, 2_000_000
+MAX_CHAIN = 100  # scores, `let`s and decisions that each read the one before
+MAX_SIZE = 2_000_000  # parts of a score, with the scores that it reads written out in it, as z3 writes them
 NOTHING = Quantity.constant(ZERO)
 
 
@@ -90,6 +91,7 @@ class Encoding:
 
     def __init__(self, f: Formulas, job: Job, inputs: Mapping[str, Input]) -> None:
         self.f, self.rules = f, job.rules
+        self._magnitudes = overflow.Magnitudes(job.rules, inputs)
         self.values: dict[str, Value] = {}
         for name, attribute in job.rules.inputs.items():
             inputs[name].sample(f, attribute, job.samples)
@@ -203,7 +205,7 @@ class Encoding:
         ]
         if len(matching) > MAX_FACTS:
             present = f.all(each.present for each in arguments)
-            cases.append(arithmetic.doubt(f, (facts, *arguments), NearTie(possible=present, likely=False)))
+            cases.append(arithmetic.near_tie(f, (facts, *arguments), NearTie(possible=present, likely=False)))
         return f.any(cases)
 
     def quantity(self, node: m.Expr) -> Quantity:
@@ -217,19 +219,15 @@ class Encoding:
                 return Quantity.constant(numbered(f, value))
             case m.Name(name):
                 return self.values[name]
-            case m.Arith(operands, ops) if ops[0] in "+-":
-                signed = zip("+" + ops, map(self.quantity, operands))
-                return arithmetic.add(f, [arithmetic.negative(f, each) if op == "-" else each for op, each in signed])
-            case m.Arith(operands, ops):
-                product, *factors = map(self.quantity, operands)
-                for op, factor in zip(ops, factors):
-                    product = (arithmetic.multiply if op == "*" else arithmetic.divide)(f, product, factor)
-                return product
+            case m.Arith():
+                return self._sum(node) if node.ops[0] in "+-" else self._product(node)
             case m.If(when, then, otherwise):
                 return values.choose(f, self.truth(when), self.value(then), self.value(otherwise))
             case m.Call(function, args):
                 arguments = [self.value(each) for each in args]
                 found = call(f, function, arguments, self.rules.kind(node))
+                if function in ("exp", "power"):
+                    found = overflow.as_double(f, single(found), self._magnitudes.of(node))
                 if function in RISING and all(isinstance(each, m.Const) for each in args[1:]):
                     self.rising[node] = single(arguments[0]), single(found)
                 return found
@@ -238,14 +236,29 @@ class Encoding:
             case _:
                 assert_never(node)
 
+    def _sum(self, node: m.Arith) -> Quantity:
+        signed = zip("+" + node.ops, map(self.quantity, node.operands))
+        parts = [arithmetic.negative(self.f, each) if op == "-" else each for op, each in signed]
+        return overflow.sum_as_double(self.f, arithmetic.add(self.f, parts), self._magnitudes.of(node))
+
+    def _product(self, node: m.Arith) -> Quantity:
+        first, *factors = node.operands
+        product, magnitude = self.quantity(first), self._magnitudes.of(first)
+        for op, factor in zip(node.ops, factors):
+            operation = arithmetic.multiply if op == "*" else arithmetic.divide
+            magnitude = magnitude.combined(op, self._magnitudes.of(factor))
+            product = overflow.as_double(self.f, operation(self.f, product, self.quantity(factor)), magnitude)
+        return product
+
     def _score(self, step: Sum) -> Quantity:
-        lines = [self._line(line) for line in step.lines]
-        total = arithmetic.add(self.f, lines)
-        blur = self.f.multiply(shared_tolerance(step.lines) / arithmetic.TOLERANCE, total.bottom)
+        total = arithmetic.add(self.f, [self._line(line) for line in step.lines])
+        allowance = self.f.multiply(shared_tolerance(step.lines) / arithmetic.TOLERANCE, total.bottom)
+        # Leaves with more digits than anyone writes come from a library, whose sum the engine gives to the last bit.
         trees = (line.points for line in step.lines if isinstance(line.points, m.Block))
         leaves = (float(points) for tree in trees for points in _constants(tree))
         is_library = any(float(f"{points:.{WRITTEN_DIGITS}g}") != points for points in leaves)
-        return replace(total, size=self.f.add([total.size, blur]), binary=total.binary or is_library)
+        total = replace(total, size=self.f.add([total.size, allowance]), binary=total.binary or is_library)
+        return overflow.sum_as_double(self.f, total, self._magnitudes.of(m.Name(step.name)))
 
     def _line(self, line: m.Line) -> Quantity:
         points = self._tree(line.points.rules) if isinstance(line.points, m.Block) else self.quantity(line.points)

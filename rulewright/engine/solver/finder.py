@@ -22,8 +22,8 @@ SECOND_LOOK = 0.1  # seconds, to find a plainer witness than the first
 class Finder(Prover):
     """A prover whose `witness` has no gap, negative number, far-off date or long decimal that it does not need."""
 
-    def __init__(self, formulas: Formulas, inputs: Mapping[str, Input], learns: bool = True) -> None:
-        super().__init__(formulas, inputs, learns)
+    def __init__(self, formulas: Formulas, inputs: Mapping[str, Input], incremental: bool = True) -> None:
+        super().__init__(formulas, inputs, incremental)
         # Most numbers that declare no range are ages and amounts, and a witness with a negative one convinces nobody.
         amounts = [each for each in inputs.values() if is_measured(each.attribute)]
         usual = [formulas.compare(each.value, ">=", ZERO) for each in amounts]
@@ -36,14 +36,16 @@ class Finder(Prover):
         """As `find`, with a plain record."""
         if (record := self.find(goals, confirm, deadline)) is None:
             return None
-        record = self._plainer(record, confirm)
+        record = self.plainer(record, confirm)
         if any(map(_is_odd, record.values())):
             with suppress(Unsettled):
                 usual = self.search([*goals, self._usual], confirm, min(deadline, monotonic() + SECOND_LOOK))
-                record = self._plainer(usual, confirm) if usual else record
+                record = self.plainer(usual, confirm) if usual else record
         return record
 
-    def _plainer(self, found: Record, confirm: Callable[[Record], bool]) -> Record:
+    def plainer(self, found: Record, confirm: Callable[[Record], bool]) -> Record:
+        """The record with each list, gap, odd value and long decimal made as plain as `confirm` lets it be."""
+
         def accept(record: Record) -> bool:
             changed = (name for name, value in record.items() if value is not found[name])
             return all(is_valid_cell(self.inputs[name].attribute, record[name]) for name in changed) and confirm(record)

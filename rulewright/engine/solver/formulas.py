@@ -57,7 +57,7 @@ class Formulas:
         self.words: dict[str, int] = {}
         self.curves: dict[str, Curve] = {}  # by the term that holds each one's facts
         self.samples: dict[str, list[Fraction]] = {}  # the values that a variable is likely to have
-        self._choices: dict[str, tuple[Truth, Real, Real]] = {}
+        self._choices: dict[str, tuple[Truth, Real, Real]] = {}  # each `ite`'s test and its two values
         self._whole: dict[str, Linear] = {}  # the terms that are linear in whole variables
         self._names: dict[object, str] = {}
 
@@ -104,21 +104,22 @@ class Formulas:
         return Fraction(self.words.setdefault(text, len(self.words)))
 
     def all(self, parts: Iterable[Truth]) -> Truth:
-        return self._join("and", parts, settling=False)
+        return self._join("and", parts, decisive=False)
 
     def any(self, parts: Iterable[Truth]) -> Truth:
-        return self._join("or", parts, settling=True)
+        return self._join("or", parts, decisive=True)
 
-    def _join(self, function: str, parts: Iterable[Truth], settling: bool) -> Truth:
+    def _join(self, function: str, parts: Iterable[Truth], decisive: bool) -> Truth:
+        """`and` or `or`. One part that is the constant `decisive` settles it, and the other constant is left out."""
         unknown: dict[str, None] = {}
         for part in parts:
             if isinstance(part, str):
                 unknown[part] = None
-            elif part == settling:
-                return settling
+            elif part == decisive:
+                return decisive
         if len(unknown) > 1:
             return self.apply(function, "Bool", *unknown)
-        return next(iter(unknown), not settling)
+        return next(iter(unknown), not decisive)
 
     def negate(self, part: Truth) -> Truth:
         return self.apply("not", "Bool", part) if isinstance(part, str) else not part
@@ -157,6 +158,12 @@ class Formulas:
             self._choices[name] = test, then, otherwise
             return name
         return then if test else otherwise
+
+    def is_zero_or_one(self, term: Real) -> bool:
+        """Whether a term plainly has no other value."""
+        if isinstance(term, str):
+            return term in self._choices and all(map(self.is_zero_or_one, self._choices[term][1:]))
+        return term in (ZERO, ONE)
 
     def likely_values(self, term: Real) -> list[Fraction]:
         """The constants and the samples that a term chooses among. It may have other values too."""
@@ -220,9 +227,9 @@ class Formulas:
             unknown.append(constant)
         if len(unknown) == 1:
             return unknown[0]
-        return self._noting(self.apply("+", "Real", *unknown), [(ONE, term) for term in unknown])
+        return self._note_if_whole(self.apply("+", "Real", *unknown), [(ONE, term) for term in unknown])
 
-    def _noting(self, name: str, terms: list[tuple[Fraction, Real]]) -> str:
+    def _note_if_whole(self, name: str, terms: list[tuple[Fraction, Real]]) -> str:
         if name not in self._whole and (form := self._linear(terms)) is not None:
             self._whole[name] = form
         return name
@@ -237,7 +244,7 @@ class Formulas:
             return left * right
         if left == 0:
             return ZERO
-        return right if left == 1 else self._noting(self.apply("*", "Real", left, right), [(left, right)])
+        return right if left == 1 else self._note_if_whole(self.apply("*", "Real", left, right), [(left, right)])
 
     def _product(self, left: str, right: str) -> Real:
         """Two unknowns multiplied. That stays linear where one is a choice of two constants."""

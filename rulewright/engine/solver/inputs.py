@@ -20,6 +20,7 @@ from rulewright.records.cells import read_cell
 from rulewright.records.structured import item_attribute
 
 SLOTS = 6  # items of a list that are reasoned about one by one
+FEW_INTEGERS = 32  # A function is worked out for each value of an integer that has no more than these.
 LONGEST_LIST = 10_000  # that is made for a witness
 
 
@@ -200,7 +201,7 @@ def numbered(f: Formulas, value: m.Value) -> Fraction:
 def _few_integers(attribute: m.Attribute) -> range:
     """Every value of an integer whose range is short enough for a function of it to be tabulated."""
     low, high = attribute.low, attribute.high
-    if attribute.type == "integer" and isinstance(low, int) and isinstance(high, int) and high - low < 32:
+    if attribute.type == "integer" and isinstance(low, int) and isinstance(high, int) and high - low < FEW_INTEGERS:
         return range(low, high + 1)
     return range(0)
 

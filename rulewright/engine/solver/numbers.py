@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import partial, reduce
 from itertools import pairwise
 
-from rulewright.engine.solver.arithmetic import TOLERANCE, Quantity, add, choose, doubt, multiply, negative
+from rulewright.engine.solver.arithmetic import TOLERANCE, Quantity, add, choose, multiply, near_tie, negative
 from rulewright.engine.solver.formulas import ONE, ZERO, Formulas, NearTie, Real
 from rulewright.engine.solver.values import is_whole, whole
 from rulewright.grammar.functions.numbers import WIDEST_TOLERANCE
@@ -26,7 +26,7 @@ def constant(quantity: Quantity) -> Fraction | None:
 
 def divided_out(f: Formulas, quantity: Quantity) -> Quantity:
     """The same quantity over 1, or over 0 where it is infinite. z3 is slower on it than on a top and a bottom."""
-    if quantity.bottom == ONE:
+    if f.is_zero_or_one(quantity.bottom):
         return quantity
     infinite = f.compare(quantity.bottom, "=", ZERO)
     bottom = f.choose(infinite, ONE, quantity.bottom)
@@ -123,7 +123,7 @@ def _whole_steps(f: Formulas, number: Real, size: Real, binary: bool) -> Real:
     if (possible := f.any([may_fall, may_rise])) is False:
         return exact
     key = "steps", number, size, binary
-    steps, strays = f.whole_variable(key), doubt(f, key, NearTie(possible, likely=False))
+    steps, strays = f.whole_variable(key), near_tie(f, key, NearTie(possible, likely=False))
     f.require(steps, f.compare(steps, "<=", f.add([number, reach])))
     f.require(steps, f.compare(steps, ">", f.subtract(number, f.add([reach, ONE]))))
     f.require(steps, f.any([may_fall, f.compare(steps, ">=", exact)]))

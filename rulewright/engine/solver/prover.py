@@ -39,25 +39,25 @@ class Prover:
     """Answers questions about the records that some inputs make up.
 
     It has a z3 context of its own, so provers in different threads do not meet. One prover is for one thread.
-    If it `learns`, z3 keeps all that it was told and has worked out. That helps where questions have much in common,
-    and slows down small ones that have not.
+    If it is `incremental`, z3 keeps all that it was told and has worked out. That helps where questions have much
+    in common, and slows down small ones that have not.
     """
 
-    def __init__(self, formulas: Formulas, inputs: Mapping[str, Input], learns: bool = True) -> None:
-        self.formulas, self.inputs, self.learns = formulas, inputs, learns
+    def __init__(self, formulas: Formulas, inputs: Mapping[str, Input], incremental: bool = True) -> None:
+        self.formulas, self.inputs, self.incremental = formulas, inputs, incremental
 
     @cached_property
     def _exact(self) -> _Session:
-        return _Session(self.formulas, self.inputs, self.learns, tolerant=False)
+        return _Session(self.formulas, self.inputs, self.incremental, tolerant=False)
 
     @cached_property
     def _tolerant(self) -> _Session:
         """Apart from the other, because tolerances slow z3 down, and most questions never come to them."""
-        return _Session(self.formulas, self.inputs, self.learns, tolerant=True)
+        return _Session(self.formulas, self.inputs, self.incremental, tolerant=True)
 
     @cached_property
-    def _tolerant_afresh(self) -> _Session:
-        return _Session(self.formulas, self.inputs, learns=False, tolerant=True)
+    def _tolerant_from_scratch(self) -> _Session:
+        return _Session(self.formulas, self.inputs, incremental=False, tolerant=True)
 
     def find(
         self, goals: Sequence[Truth], confirm: Callable[[Record], bool], deadline: float, parts: Iterable[Truth] = ()
@@ -75,16 +75,14 @@ class Prover:
         """
         if False in goals:
             return None
+        # Exact arithmetic is quickest, and settles nearly every question.
         record = self._exact.solve(goals, Ties.NONE, deadline, confirm)
-        if record is None and not self._exact.leant_on_exactness():
-            return None
-        if record is None and self._few_refute(list(parts), deadline):
-            return None
-        if record is not None:
-            if confirm(record):
-                return record
-            if (record := self._clear_of_ties(goals, confirm, deadline)) is not None:
-                return record
+        if record is None:
+            if not self._exact.assumed_exactness() or self._core_refutes(list(parts), deadline):
+                return None
+        elif confirm(record) or (record := self._clear_of_ties(goals, confirm, deadline)) is not None:
+            return record
+        # What is left is to cover all that the engine may do at near ties.
         record = self._tolerant.solve(goals, Ties.ANY, deadline, confirm)
         if record is None or confirm(record):
             return record
@@ -93,11 +91,11 @@ class Prover:
             return record
         raise Unsettled("it turns on the last digits of a number, or on something that cannot be reasoned about")
 
-    def _few_refute(self, parts: Sequence[Truth], deadline: float) -> bool:
+    def _core_refutes(self, parts: Sequence[Truth], deadline: float) -> bool:
         """Whether the few parts that cannot all hold in exact arithmetic cannot at near ties either."""
-        if not parts or not self.learns or self._exact.solve(parts, Ties.NONE, deadline) is not None:
+        if not parts or not self.incremental or self._exact.solve(parts, Ties.NONE, deadline) is not None:
             return False
-        return self._tolerant_afresh.solve(self._exact.needed(parts), Ties.ANY, deadline) is None
+        return self._tolerant_from_scratch.solve(self._exact.unsat_core(parts), Ties.ANY, deadline) is None
 
     def search(self, goals: Sequence[Truth], confirm: Callable[[Record], bool], deadline: float) -> Record | None:
         """As `find`, but quicker, and None proves nothing."""
@@ -109,6 +107,7 @@ class Prover:
     def _clear_of_ties(
         self, goals: Sequence[Truth], confirm: Callable[[Record], bool], deadline: float
     ) -> Record | None:
+        """A confirmed record in which no comparison is a near tie, if need be with numbers of few decimals."""
         f = self.formulas
         numbers = [each.value for each in self.inputs.values() if each.attribute.type == "number"]
         for decimals in (None, *DECIMALS):
@@ -124,8 +123,8 @@ class Prover:
 class _Session:
     """One z3 solver, which is told only the definitions that its questions use."""
 
-    def __init__(self, formulas: Formulas, inputs: Mapping[str, Input], learns: bool, tolerant: bool) -> None:
-        self.formulas, self.inputs, self.learns, self.tolerant = formulas, inputs, learns, tolerant
+    def __init__(self, formulas: Formulas, inputs: Mapping[str, Input], incremental: bool, tolerant: bool) -> None:
+        self.formulas, self.inputs, self.incremental, self.tolerant = formulas, inputs, incremental, tolerant
         self.context = z3.Context()
         # Python may collect this context's objects in another thread, while this one is solving.
         z3.Z3_enable_concurrent_dec_ref(self.context.ref())
@@ -133,15 +132,15 @@ class _Session:
         self.solver = z3.SimpleSolver(ctx=self.context)
         self.solver.set("ctrl_c", False)  # z3 would replace the process's signal handler, which is not thread-safe.
         self._defined: set[str] = set()  # to the parser
-        self._told: set[str] = set()  # those whose facts the solver holds
+        self._asserted: set[str] = set()  # those whose facts the solver holds
         self._parsed: dict[str, z3.ExprRef] = {}
         self._modes = {ties: formulas.variable("Bool", ties) for ties in Ties}
         # A small question is not burdened with the inputs that it does not read, which keep a plain value.
-        self._plain = {name: None if learns else plain_value(each.attribute) for name, each in inputs.items()}
+        self._plain = {name: None if incremental else plain_value(each.attribute) for name, each in inputs.items()}
         always = [each for name, each in inputs.items() if self._plain[name] is None]
-        self._tell([*self._modes.values(), *(term for each in always for term in (each.value, each.given))])
-        self._told_first = frozenset(self._told)
-        if not learns:
+        self._assert([*self._modes.values(), *(term for each in always for term in (each.value, each.given))])
+        self._always_asserted = frozenset(self._asserted)
+        if not incremental:
             self.solver.push()
 
     def solve(
@@ -159,7 +158,7 @@ class _Session:
         return record
 
     def _curves(self) -> list[str]:
-        return [anchor for anchor in self.formulas.curves if anchor in self._told]
+        return [anchor for anchor in self.formulas.curves if anchor in self._asserted]
 
     def _tighten(self) -> bool:
         f, solved = self.formulas, partial(self._value, self.solver.model())
@@ -168,16 +167,18 @@ class _Session:
         return any(tightened)
 
     def _solve(self, goals: Iterable[Truth], ties: Ties, deadline: float) -> Record | None:
+        # An incremental solver keeps every goal behind a switch, and assumes the switches of this question.
         switches = [self._modes[ties]]
-        if self.learns:
+        if self.incremental:
             switches += [self._switch(goal) for goal in goals if goal is not True]
             lines = (fact for anchor in self._curves() for fact in self.formulas.definitions[anchor].facts)
-            self._tell(switches, [fact for fact in lines if fact not in self._told])
+            self._assert(switches, [fact for fact in lines if fact not in self._asserted])
         else:
             self.solver.pop()
             self.solver.push()
-            self._told = set(self._told_first)
-            self._tell([], goals)
+            self._asserted = set(self._always_asserted)
+            self._assert([], goals)
+        # z3's C functions, since its Python wrappers take longer than a small question does.
         assumptions = (z3.Ast * len(switches))(*(self._expression(each).as_ast() for each in switches))
         if (seconds := deadline - monotonic()) <= 0:
             raise OutOfTime
@@ -191,12 +192,12 @@ class _Session:
             raise OutOfTime
         raise Unsettled("it turns on products or quotients that could not be solved")
 
-    def leant_on_exactness(self) -> bool:
+    def assumed_exactness(self) -> bool:
         """Whether the last proof assumed that there are no near ties."""
         exact = self._expression(self._modes[Ties.NONE])
         return any(map(exact.eq, self.solver.unsat_core()))
 
-    def needed(self, goals: Iterable[Truth]) -> list[Truth]:
+    def unsat_core(self, goals: Iterable[Truth]) -> list[Truth]:
         """Those of its goals that the last proof used."""
         core = {each.get_id() for each in self.solver.unsat_core()}
         return [goal for goal in goals if goal is not True and self._expression(self._switch(goal)).get_id() in core]
@@ -207,14 +208,14 @@ class _Session:
         self.formulas.require(switch, self.formulas.implies(switch, goal))
         return switch
 
-    def _tell(self, terms: Iterable[Term], truths: Iterable[Truth] = ()) -> None:
+    def _assert(self, terms: Iterable[Term], truths: Iterable[Truth] = ()) -> None:
         """Assert some truths, and the facts of every definition that they or these terms use."""
         facts, new = list(truths), []
         waiting = [*terms, *facts]
         while waiting:
             name = waiting.pop()
-            if isinstance(name, str) and name not in self._told:
-                self._told.add(name)
+            if isinstance(name, str) and name not in self._asserted:
+                self._asserted.add(name)
                 new.append(name)
                 definition = self.formulas.definitions[name]
                 stated = [*definition.facts, *self._tie_facts(name)]
@@ -229,6 +230,7 @@ class _Session:
         z3.Z3_solver_assert(self.context.ref(), self.solver.solver, parsed[0].as_ast())
 
     def _tie_facts(self, tied: str) -> list[Truth]:
+        """What each of the `Ties` says of a variable that stands for a near tie. Any other term has no such facts."""
         f, near = self.formulas, self.formulas.near_ties.get(tied)
         if near is None:
             return []
@@ -252,7 +254,7 @@ class _Session:
     def _record(self, model: z3.ModelRef) -> Record:
         words, record = list(self.formulas.words), dict(self._plain)
         for name, each in self.inputs.items():
-            if not isinstance(each.value, str) or each.value in self._told:
+            if not isinstance(each.value, str) or each.value in self._asserted:
                 record[name] = each.read(partial(self._value, model), words)
         return record
 

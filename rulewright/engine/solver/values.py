@@ -127,7 +127,7 @@ def last_resort(f: Formulas, term: Truth | Real, case: Truth) -> None:
     It suits a case in which z3's record is odd, or is unlikely to be confirmed because something in it is unknown.
     """
     if isinstance(term, str) and case is not False:
-        f.require(term, f.implies(case, arithmetic.doubt(f, "last resort", NearTie(possible=True, likely=False))))
+        f.require(term, f.implies(case, arithmetic.near_tie(f, "last resort", NearTie(possible=True, likely=False))))
 
 
 def compare(f: Formulas, one: Quantity, op: str, two: Quantity) -> Truth:

@@ -88,10 +88,11 @@ def _can_rank_reasons(
 def _baselines(layout: Layout, score: str) -> dict[str, float]:
     """The points that reasons measure each attribute from."""
     baseline = Baseline(layout)
-    found = defaultdict(float, {name: points for (owner, name), points in baseline.centres.items() if owner == score})
-    for line in baseline.groups[score].get(None, ()):
+    by_name = baseline.score_lines[score].by_name
+    found = defaultdict(float, {name: baseline.baseline_points[score, name] for name in by_name})
+    for line in baseline.score_lines[score].others:
         if isinstance(line.points, m.Block):
-            found[names(line)[0]] += baseline.expect(line.points.rules)[0]
+            found[names(line)[0]] += baseline.expect(line.points.rules)
     return {name: float(points) for name, points in found.items()}
 
 

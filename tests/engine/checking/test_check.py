@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 import rulewright as rw
@@ -187,3 +189,23 @@ def test_a_knock_out_that_a_missing_value_slips_past_is_a_hole(declared, test, w
 )
 def test_a_gap_that_was_thought_of_is_no_hole(before, test):
     assert not rw.check(rw.parse("attribute x: number optional.\n" + KNOCK_OUT.format(before, test))).of("hole")
+
+
+@pytest.mark.parametrize("policy", ["first", "best", "vote"])
+def test_random_records_only_save_time(policy, monkeypatch):
+    rng, lines = random.Random(0), []
+    for _ in range(40):
+        a, b = rng.sample("xyz", 2)
+        tests = f'{a} {rng.choice("<>")} {rng.randint(5, 95)} and {a} - {b} > {rng.randint(0, 60)} and k = "{b}"'
+        lines.append(f"if {tests} then {rng.randrange(3)} confidence 0.{rng.randint(50, 99)}.")
+    declared = "".join(f"attribute {name}: number from 0 to 100 optional. " for name in "xyz")
+    rulebook = rw.parse(f'{declared} attribute k: {{"x", "y", "z"}}. decision d {policy} {{ {" ".join(lines)} }}')
+
+    def found():
+        return {(each.kind, each.rules[:1]) for each in rw.check(rulebook)}
+
+    monkeypatch.setattr("rulewright.engine.checking.overlaps.MOST_LISTED", 1)
+    monkeypatch.setattr("rulewright.engine.checking.decisions.knock_outs", lambda *_: ())
+    by_z3_alone = found()
+    monkeypatch.setattr("rulewright.engine.checking.decisions.SAMPLED_LEAVES", range(100))
+    assert found() == by_z3_alone and {"dead", "overlap"} <= {kind for kind, _ in by_z3_alone}

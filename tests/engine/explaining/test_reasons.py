@@ -239,3 +239,26 @@ def test_every_table_of_a_scorecard_is_explained():
     rules = rw.parse(f'{attributes} score s {{ {tables} }} decision d first {{ if s > 3 then "a". otherwise "b". }}')
     text = rw.Engine(rules).decide({f"x{at}": 1 for at in range(12)}).explain()
     assert all(f"x{at} < 5" in text for at in range(12))
+
+
+MONTHS = """attribute months: integer from 0 to 100 codes (-7: "no credit file", -8).
+score s { 10 * months. 2000 if months = -7. -900 if months = -8. }"""
+
+
+@pytest.mark.parametrize(
+    ("amount", "months", "expected"),
+    [
+        ("round(s)", 60, "months is 60, so limit is lower"),  # It is above the middle, but misses the code's points.
+        ("round(s)", -7, 'months is "no credit file", so limit is higher'),
+        ("round(s)", -8, "months is recorded as special code -8, so limit is lower"),
+        ("5000 - s", -8, "months is recorded as special code -8, so limit is higher"),
+    ],
+)
+def test_an_amounts_reasons_say_which_way_it_went(amount, months, expected):
+    text = MONTHS.replace("2000", "9000") + f"decision limit first {{ otherwise {amount}. }}"
+    assert told(text, {"months": months}) == [expected]
+
+
+def test_nobody_is_told_that_their_amount_is_not_a_code():
+    text = MONTHS + 'decision d first { if months = -7 then "refer". otherwise "approve". }'
+    assert told(text, {"months": 32}) == ["months is 32"]
