@@ -33,7 +33,7 @@ def test_a_code_is_told_in_its_words(engine):
     assert "no credit file" in str(engine.why("tested", record))
     for decision in ("scored", "tested"):
         assert engine.reasons(record, decision)[0].text == 'searches is "no credit file"'
-    assert engine.reasons(RECORD | {"searches": -8}, "tested")[0].text == "searches is code -8"
+    assert engine.reasons(RECORD | {"searches": -8}, "tested")[0].text == "searches is recorded as special code -8"
 
 
 @pytest.mark.parametrize(("debt", "outcome"), [(50_000, "decline"), (0, "approve")])

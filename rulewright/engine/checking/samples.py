@@ -91,7 +91,7 @@ class Samples:
             if name in self._plan.inputs:
                 batch.values[name] = cells_of_kind(values, self._plan.kinds[name])[column]
         if not batch.values.keys() >= set(self._chooser.reads):
-            self._program.run(batch, {}, compiled=False, keep=True)
+            self._program.run(batch, compiled=False, keep=True)
         with np.errstate(all="ignore"):
             return dict(batch.candidates(self._chooser.rules, first=False))
 

@@ -90,7 +90,7 @@ class Forecast:
     def _rise(self, moves: Moves) -> float | None:
         if moves not in self._rises:
             after = self.model.forecast(self.record | {name: new for name, _, new in moves})
-            self._rises[moves] = after and min(tidy_cost(after.desired - self.desired), self.risk)
+            self._rises[moves] = min(tidy_cost(after.desired - self.desired), self.risk) if after else None
         return self._rises[moves]
 
 

@@ -61,7 +61,7 @@ def either(parts: Iterable[Magnitude]) -> Magnitude:
 
 def added(parts: Iterable[Magnitude]) -> Magnitude:
     """Those of a sum, in which all but the last digit of the smallest part may cancel."""
-    smallest, largest = zip(*[part.held() for part in parts] or [(1.0, 1.0)])
+    smallest, largest = zip(*[part.held() for part in parts] or [Magnitude(1.0, 1.0)])
     return Magnitude(min(smallest) * float_info.epsilon / 2, sum(largest))
 
 

@@ -199,6 +199,8 @@ def test_random_records_only_save_time(policy, monkeypatch):
         tests = f'{a} {rng.choice("<>")} {rng.randint(5, 95)} and {a} - {b} > {rng.randint(0, 60)} and k = "{b}"'
         lines.append(f"if {tests} then {rng.randrange(3)} confidence 0.{rng.randint(50, 99)}.")
     declared = "".join(f"attribute {name}: number from 0 to 100 optional. " for name in "xyz")
+    declared += "let spread = x - y. "
+    lines.append("if spread > 95 then 7 confidence 0.5.")
     rulebook = rw.parse(f'{declared} attribute k: {{"x", "y", "z"}}. decision d {policy} {{ {" ".join(lines)} }}')
 
     def found():
