@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from rulewright.grammar import operators
-from rulewright.grammar.decimals import EXACT_WHOLE
 from rulewright.grammar.functions import numbers
+from rulewright.grammar.tolerances import EXACT_WHOLE
 
 
 def divide(dividend: Any, divisor: Any) -> Any:

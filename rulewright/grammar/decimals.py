@@ -14,45 +14,27 @@ A function joins in `functions/errors.py`, by saying what it makes of its operan
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from math import isfinite, prod
-from typing import TypeAlias, assert_never
+from typing import assert_never
 
 from rulewright.grammar import model as m
+from rulewright.grammar.functions.errors import call_error
 from rulewright.grammar.operators import MIRRORED
-from rulewright.grammar.walk import walk
-
-# What one rounding may cost, as a share of the value. It is four times the least, which covers the second-order
-# terms, the rounding of the other side of a comparison, and that of the comparison's own arithmetic.
-ROUNDING = 2.0**-51
-# Errors mostly cancel, so a long sum is charged for no more than this. That keeps it under a part in 10^12.
-MOST_ROUNDINGS = 1000
-EXACT_WHOLE = 2**53  # Doubles hold every whole number up to here.
-# A tolerance repeats parts of its expression, and so grows exponentially as divisions nest. Arithmetic that is nested
-# deeper than this is charged `MOST_ROUNDINGS` of its own size instead.
-DEEPEST = 6
-
-# A sum of weights times sizes. A size is an expression that is never negative or infinite, or None for 1.
-Bound: TypeAlias = dict[m.Expr | None, float]
-
-
-@dataclass(frozen=True)
-class Inexact:
-    """An expression, whose double is off by at most `roundings` of its own size, plus `absolute`."""
-
-    value: m.Expr
-    roundings: int = 1
-    absolute: Bound = field(default_factory=dict)
-    whole: bool = False
-    signed: bool = True  # whether it may be negative
-    finite: bool = True  # False if a division by zero may have made it infinite
-    binary: bool = False  # whether it is a library's own sum of doubles, which is compared as that library does
-
-    @property
-    def is_nearest(self) -> bool:
-        """Whether it is the double nearest to its exact value. Two such compare as their exact values do."""
-        return self.roundings <= 1 and not self.absolute
+from rulewright.grammar.tolerances import (
+    DEEPEST,
+    EXACT_WHOLE,
+    MOST_ROUNDINGS,
+    ROUNDING,
+    Bound,
+    Inexact,
+    added,
+    expression,
+    has_conditional,
+    is_gap,
+    or_zero,
+    scaled,
+)
 
 
 @dataclass
@@ -111,8 +93,6 @@ class Rounding:
             case m.Var() | m.Aggregate():
                 return Inexact(node)
             case m.Call() | m.If():
-                from rulewright.grammar.functions.errors import call_error  # It builds on this module.
-
                 return call_error(self, node, depth)
             case m.Arith(operands, ops):
                 parts = [self.inexact(operand, depth + 1) for operand in operands]
@@ -146,7 +126,7 @@ class Rounding:
                 if found.finite:
                     return {m.Call("abs", (node,)) if found.signed else node: 1.0}
             case m.If(when, then, otherwise) if has_conditional(when):
-                return added(or_zero(self.size(branch)) for branch in (then, otherwise) if not _is_gap(branch))
+                return added(or_zero(self.size(branch)) for branch in (then, otherwise) if not is_gap(branch))
             case m.Call("clip", (_, m.Const(int() | float() as low), m.Const(int() | float() as high))):
                 return {None: max(abs(low), abs(high))}
             case m.Arith(operands, ops) if ops[0] in "+-":
@@ -203,44 +183,6 @@ class Rounding:
 
 def _plainness(side: Inexact) -> tuple[bool, bool, str]:
     return isinstance(side.value, m.Const), side.is_nearest, repr(side.value)
-
-
-def added(bounds: Iterable[Bound]) -> Bound:
-    total: Bound = {}
-    for bound in bounds:
-        for size, weight in bound.items():
-            total[size] = total.get(size, 0.0) + weight
-    return total
-
-
-def or_zero(bound: Bound) -> Bound:
-    """The bound, or 0 where it is missing, as it is if it reads a missing value."""
-    return {m.Call("coalesce", (expression(bound), m.Const(0))): 1.0} if set(bound) - {None} else bound
-
-
-def has_conditional(test: m.Condition) -> bool:
-    """Whether a tolerance must not repeat this test, as it would then double in size with each nested conditional."""
-    return any(isinstance(node, m.If) and not _is_gap(node.then) for node in walk(test))
-
-
-def _is_gap(node: m.Expr) -> bool:
-    return isinstance(node, m.Call) and node.function == "missing"
-
-
-def scaled(bound: Bound, factor: float) -> Bound:
-    return {size: weight * factor for size, weight in bound.items() if 0 < weight * factor < float("inf")}
-
-
-def expression(bound: Bound) -> m.Expr:
-    """A bound as an expression."""
-    terms = tuple(_term(size, weight) for size, weight in bound.items())
-    return m.Arith(terms, "+" * (len(terms) - 1)) if len(terms) > 1 else terms[0] if terms else m.Const(0)
-
-
-def _term(size: m.Expr | None, weight: float) -> m.Expr:
-    if size is None:
-        return m.Const(weight)
-    return size if weight == 1 else m.Arith((m.Const(weight), size), "*")
 
 
 def _moved(side: m.Expr, op: str, tolerance: m.Expr) -> m.Expr:

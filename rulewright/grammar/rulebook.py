@@ -6,20 +6,19 @@ import hashlib
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, TypedDict, TypeVar, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import as_field
+from rulewright.grammar.index import Index
 from rulewright.grammar.origin import Origin
 from rulewright.grammar.text.positions import relations_first
 from rulewright.grammar.text.printer import print_statements
 from rulewright.grammar.training_bounds import within_training
-from rulewright.grammar.walk import names, output_names, walk
+from rulewright.grammar.walk import names, walk
 
-FREE_BANDS = 10
-
-S = TypeVar("S")
+FREE_BANDS = 10  # Cutting a score into this many grades adds nothing for a reader to learn, so it counts as no terms.
 
 
 class AttributeKeywords(TypedDict, total=False):
@@ -53,13 +52,12 @@ class AttributeKeywords(TypedDict, total=False):
 
 
 @dataclass(frozen=True, eq=False)
-class Rulebook:
+class Rulebook(Index):
     """Statements, and the origin of each learned decision. Equality ignores origins and comments.
 
     It also ignores whether the declarations all come first or all come last.
     """
 
-    statements: tuple[m.Statement, ...] = ()
     origins: tuple[Origin, ...] = ()
     home: object = None
     """The knowledge base that it was read from, if any (`kb/home.py`). An engine reads that one's facts too."""
@@ -105,55 +103,15 @@ class Rulebook:
         """The origin of the last learned decision, if there is one."""
         return self.origins[-1] if self.origins else None
 
-    def of(self, kind: type[S]) -> list[S]:
-        """The statements of one kind, in order."""
-        return [statement for statement in self.statements if isinstance(statement, kind)]
-
-    @cached_property
-    def attributes(self) -> dict[str, m.Attribute]:
-        return {each.name: each for each in self.of(m.Attribute)}
-
     @property
     def protected(self) -> list[str]:
         """The names of the protected attributes."""
         return [name for name, each in self.attributes.items() if each.protected]
 
-    @cached_property
-    def scores(self) -> dict[str, m.Score]:
-        return {each.name: each for each in self.of(m.Score)}
-
-    @cached_property
-    def decisions(self) -> dict[str, m.Decision]:
-        return {each.name: each for each in self.of(m.Decision)}
-
-    @cached_property
-    def lets(self) -> dict[str, m.Let]:
-        return {each.name: each for each in self.of(m.Let)}
-
-    @cached_property
-    def derived(self) -> dict[str, m.Score | m.Let | m.Decision]:
-        """The statements that give a name a value in each record."""
-        return {**self.scores, **self.lets, **self.decisions}
-
-    @cached_property
-    def outputs(self) -> dict[str, str]:
-        """For each name such as `offer_limit`, the decision of which it is an output."""
-        return {name: each.name for each in self.decisions.values() for name in output_names(each).values()}
-
     def beside(self, relations: Container[str]) -> Rulebook:
         """These rules where there are these relations too, which win over functions of the same names."""
         statements = relations_first(self.statements, relations)
         return self if statements is self.statements else replace(self, statements=statements)
-
-    @cached_property
-    def relations(self) -> dict[str, m.Relation]:
-        return {each.name: each for each in self.of(m.Relation)}
-
-    @cached_property
-    def reads(self) -> dict[str, list[str]]:
-        """For each score, `let`, decision and output, the names that it reads directly."""
-        own = {name: names(each) for name, each in self.derived.items()}
-        return {name: [decision] for name, decision in self.outputs.items()} | own
 
     def range_of(self, decision: str) -> tuple[str, ...]:
         """The `let`s that give the low and the high end of an amount's range, if the rules have both."""
@@ -164,20 +122,6 @@ class Rulebook:
         """Whether a decision was learned as an amount, or has a range."""
         learned = any(origin.decision == decision and origin.settings.amount for origin in self.origins)
         return learned or bool(self.range_of(decision))
-
-    def needs(self, wanted: Iterable[str]) -> list[str]:
-        """These names and all that they read, directly or not, each after what it reads."""
-        done: dict[str, None] = {}
-        entered: set[str] = set()
-        stack = [(name, False) for name in reversed(list(wanted))]
-        while stack:
-            name, ready = stack.pop()
-            if ready:
-                done[name] = None
-            elif name not in entered:
-                entered.add(name)
-                stack += [(name, True), *((read, False) for read in reversed(self.reads.get(name, ())))]
-        return list(done)
 
     def decision(self, name: str | None = None) -> m.Decision:
         """The decision with this name, or the only one."""
@@ -233,8 +177,12 @@ class Rulebook:
 
         As a learned number or date becomes flexible, it is bounded by the range of its training rows, on each side
         for which it is given no `floor` or `ceiling`.
+
+        Args:
+            attribute: The attribute's name.
+            **fields: Its new settings, named as in `AttributeKeywords`. None takes a setting away.
         """
-        from rulewright.grammar.checking.statements import check
+        from rulewright.grammar.checking.statements import check  # Deciding from stored rules never loads it.
 
         if not isinstance(attribute, str) or attribute not in self.attributes:
             raise DataError(f'There is no attribute "{attribute}".{did_you_mean(attribute, self.attributes)}')

@@ -12,10 +12,11 @@ from rulewright.engine.chaining.calls import call
 from rulewright.engine.chaining.values import FAMILY, Row, Values, sort_key
 from rulewright.grammar import model as m
 from rulewright.grammar import operators
-from rulewright.grammar.decimals import ROUNDING, Inexact, Rounding
+from rulewright.grammar.decimals import Rounding
 from rulewright.grammar.functions.table import BY_KEY
 from rulewright.grammar.operators import RANKING
 from rulewright.grammar.terms import INSTANT, Iri, Literal, as_moment
+from rulewright.grammar.tolerances import ROUNDING, Inexact
 
 Tested: TypeAlias = m.Compare | m.In | m.Missing
 

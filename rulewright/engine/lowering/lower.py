@@ -69,11 +69,12 @@ from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, type_of
 from rulewright.grammar.checking.calls import form_of
 from rulewright.grammar.checking.declarations import kind as _kind
-from rulewright.grammar.decimals import Inexact, Rounding
+from rulewright.grammar.decimals import Rounding
 from rulewright.grammar.functions.dates import instant
 from rulewright.grammar.operators import MIRRORED, OPERATORS, RANKING
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.terms import Term
+from rulewright.grammar.tolerances import Inexact
 from rulewright.grammar.walk import is_computed, leaves
 
 __all__ = ["FALSE", "TRUE", "Choice", "Extension", "Extensions", "Formula", "Kind", "LoweredRules", "Matches", "Step"]

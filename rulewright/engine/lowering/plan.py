@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -17,8 +17,7 @@ from rulewright.grammar.build import type_of
 from rulewright.grammar.checking.declarations import kind as kind_of_type
 from rulewright.grammar.decimals import Rounding
 from rulewright.grammar.functions.table import ANY, BY_KEY, NUMERIC
-from rulewright.grammar.operators import FUNCTIONS
-from rulewright.grammar.walk import Leaf, walk
+from rulewright.grammar.walk import Leaf
 from rulewright.records.cells import LARGEST_INTEGER
 
 Kind: TypeAlias = str  # "number", "date", "text", "boolean", "timestamp", or `m.LIST_OF` and one of the first four
@@ -155,21 +154,6 @@ class LoweredRules:
     def named(self) -> dict[str, Step]:
         """The steps that are the rulebook's own scores, `let`s, decisions and outputs."""
         return {name: step for name, step in self.steps.items() if name not in self.hidden}
-
-    def pieces(self, functions: Container[str] = FUNCTIONS) -> Iterator[str]:
-        """What it uses beyond scores, plain decisions and these functions, for a back end that refuses those."""
-        for name, attribute in self.inputs.items():
-            if attribute.type == "timestamp" or m.is_list(attribute.type):
-                yield f"the {attribute.type} `{name}`"
-        yield from (f"the unique decision `{fault.decision}`" for fault in self.faults if fault.kind == "overlap")
-        for name, step in self.named.items():
-            if isinstance(step, Formula):
-                yield f"the computed value `{name}`"
-            for node in walk(*nodes_of(step)):
-                if isinstance(node, m.If):
-                    yield f"the conditional in `{name}`"
-                elif isinstance(node, m.Call) and node.function not in functions:
-                    yield f"the function {BY_KEY[node.function].name if node.function in BY_KEY else node.function}"
 
     def kind(self, expr: m.Expr) -> Kind:
         match expr:

@@ -15,8 +15,9 @@ from math import inf
 from statistics import median_low
 
 from rulewright.grammar import model as m
-from rulewright.grammar.decimals import EXACT_WHOLE, MOST_ROUNDINGS, ROUNDING, Bound, Inexact, Rounding, expression
+from rulewright.grammar.decimals import Rounding
 from rulewright.grammar.partition import simple_test
+from rulewright.grammar.tolerances import EXACT_WHOLE, MOST_ROUNDINGS, ROUNDING, Bound, Inexact, expression
 from rulewright.grammar.walk import conjuncts
 
 WRITTEN_DIGITS = 15  # A double keeps any decimal of this many digits. One that needs more was not typed by a person.

@@ -15,8 +15,9 @@ from dataclasses import dataclass, field, replace
 
 from rulewright.engine.lowering.plan import Answer, Choice, Fault, Formula, Kind, LoweredRules, Matches, Step, gap
 from rulewright.grammar import model as m
-from rulewright.grammar.decimals import Inexact, Rounding, expression
+from rulewright.grammar.decimals import Rounding
 from rulewright.grammar.functions.errors import picked
+from rulewright.grammar.tolerances import Inexact, expression
 from rulewright.grammar.walk import names, outcome_values, output_names
 from rulewright.records.names import free_name
 

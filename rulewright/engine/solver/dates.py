@@ -13,8 +13,8 @@ from typing import NamedTuple
 from rulewright.engine.solver.arithmetic import Quantity
 from rulewright.engine.solver.formulas import ONE, ZERO, Formulas, Real
 from rulewright.engine.solver.values import DAY, HOUR, MINUTE, SECOND, Moment, is_whole, whole
-from rulewright.grammar.decimals import EXACT_WHOLE
 from rulewright.grammar.functions import dates
+from rulewright.grammar.tolerances import EXACT_WHOLE
 
 LAST_DAY, LAST_YEAR = Fraction(dates.LAST_DAY), Fraction(date.max.year)
 MONTHS, WEEK, LEAP_YEAR = Fraction(12), Fraction(7), Fraction(366)

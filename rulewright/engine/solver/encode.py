@@ -27,7 +27,7 @@ from rulewright.engine.solver.tabulated import samples
 from rulewright.engine.solver.values import Items, Slot, Value, single
 from rulewright.errors import LimitError
 from rulewright.grammar import model as m
-from rulewright.grammar.decimals import ROUNDING
+from rulewright.grammar.tolerances import ROUNDING
 from rulewright.grammar.walk import names, walk
 
 MAX_FACTS = 1000  # of one relation that are spelt out. Whether values are among the rest is unknown.

@@ -11,8 +11,11 @@ from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import PHRASES, SEVERAL, check_values, kind
 from rulewright.grammar.functions import texts
 from rulewright.grammar.functions.table import BY_KEY, BY_NAME, TESTS, Fit, fit, resolve
+from rulewright.grammar.operators import POWERS_OF_TEN
 from rulewright.grammar.text.printer import show
 
+MOST_PLACES = len(POWERS_OF_TEN) - 1
+TEST_LIKENESS = 0.8  # An unknown name is more likely a relation than a misspelt function, unless it is this like one.
 # What other languages call our functions.
 _OTHER_NAMES = {
     "length": ("len", "strlen", "char_length"),
@@ -69,7 +72,7 @@ def check_test_name(atom: m.Atom) -> None:
     if atom.relation in BY_NAME:
         message = f'There is no relation "{atom.relation}", and the function is not a test. Compare it with something.'
         raise RuleError(message, atom.place)
-    if meant := closest(atom.relation.lower(), TESTS, 0.8):
+    if meant := closest(atom.relation.lower(), TESTS, TEST_LIKENESS):
         raise RuleError(f'There is no relation or function "{atom.relation}". Did you mean "{meant}"?', atom.place)
 
 
@@ -98,7 +101,7 @@ def _check_constants(key: str, node: m.Call) -> None:
                 raise RuleError(message, written.place) from None
         case "matches", (_, other):
             raise RuleError("A pattern is text in double quotes.", other.place)
-        case "round", (_, m.Const(int() | float() as places) as written) if places % 1 or abs(places) > 22:
+        case "round", (_, m.Const(int() | float() as places) as written) if places % 1 or abs(places) > MOST_PLACES:
             raise RuleError("Round to a whole number of places, such as 2, or -2 for hundreds.", written.place)
         case "clip", (_, m.Const(int() | float() as low), m.Const(int() | float() as high)) if low > high:
             raise RuleError("This range ends before it starts. Write clip(x, low, high).", node.place)

@@ -22,15 +22,15 @@ from rulewright.grammar.checking.declarations import (
 from rulewright.grammar.checking.limits import check_depth
 from rulewright.grammar.checking.outputs import computed_domains
 from rulewright.grammar.checking.scope import Scope
-from rulewright.grammar.datalog.program import check_logic
-from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.datalog.program import program
+from rulewright.grammar.index import Index
 from rulewright.grammar.text.printer import identifier, literal, show
 from rulewright.grammar.walk import is_computed, leaves, output_names, walk
 
 _NAMED = (m.Attribute, m.Score, m.Let, m.Decision)
 
 
-def check(rulebook: Rulebook, *, complete: bool = False, known: Rulebook | None = None) -> None:
+def check(rulebook: Index, *, complete: bool = False, known: Index | None = None) -> None:
     """Raise a RuleError at the first fault.
 
     The rules may read what `known` declares. Unless they are `complete`, they may also read relations that
@@ -50,10 +50,10 @@ def check(rulebook: Rulebook, *, complete: bool = False, known: Rulebook | None 
     scope = scope_of(whole)
     for statement in rulebook.statements:
         _check_statement(statement, scope, whole)
-    check_logic(whole, complete)
+    program(whole.statements, complete=complete)  # Building it checks the relations and their rules.
 
 
-def scope_of(rulebook: Rulebook) -> Scope:
+def scope_of(rulebook: Index) -> Scope:
     """What each name can hold, in rules that have no cycle."""
     scope = Scope({**rulebook.attributes, **{name: m.Attribute(name, "number") for name in rulebook.scores}})
     for name in rulebook.needs(rulebook.derived):
@@ -65,7 +65,7 @@ def scope_of(rulebook: Rulebook) -> Scope:
     return scope
 
 
-def _over(known: Rulebook, rulebook: Rulebook) -> Rulebook:
+def _over(known: Index, rulebook: Index) -> Index:
     """The rulebook's statements, after those of `known` that it does not declare anew."""
 
     def key(statement: m.Statement) -> tuple[bool, str] | None:
@@ -73,10 +73,10 @@ def _over(known: Rulebook, rulebook: Rulebook) -> Rulebook:
         return (isinstance(statement, m.Relation), getattr(statement, "name", "")) if declares else None
 
     declared = set(map(key, rulebook.statements)) - {None}
-    return Rulebook((*(each for each in known.statements if key(each) not in declared), *rulebook.statements))
+    return Index((*(each for each in known.statements if key(each) not in declared), *rulebook.statements))
 
 
-def _check_unique(rulebook: Rulebook) -> None:
+def _check_unique(rulebook: Index) -> None:
     decisions = rulebook.of(m.Decision)
     groups: dict[str, list[tuple[str | None, Any]]] = {
         "name": [(s.name, s) for s in rulebook.statements if isinstance(s, _NAMED)],
@@ -98,7 +98,7 @@ def _check_unique(rulebook: Rulebook) -> None:
                 first[name] = node
 
 
-def _check_output_names(rulebook: Rulebook) -> None:
+def _check_output_names(rulebook: Index) -> None:
     taken = {*rulebook.attributes, *rulebook.derived}
     for decision in rulebook.decisions.values():
         for part, name in output_names(decision).items():
@@ -108,7 +108,7 @@ def _check_output_names(rulebook: Rulebook) -> None:
             taken.add(name)
 
 
-def _check_cycles(rulebook: Rulebook) -> None:
+def _check_cycles(rulebook: Index) -> None:
     try:
         TopologicalSorter(rulebook.reads).prepare()
     except CycleError as error:
@@ -141,7 +141,7 @@ def _outcomes(decision: m.Decision) -> m.Attribute:
     return m.Attribute(decision.name, "number" if kind == "integer" else kind, tuple(classes) * (kind == "text"))
 
 
-def _check_statement(statement: m.Statement, scope: Scope, rulebook: Rulebook) -> None:
+def _check_statement(statement: m.Statement, scope: Scope, rulebook: Index) -> None:
     match statement:
         case m.Score(_, lines):
             for line in lines:
@@ -201,7 +201,7 @@ def _check_statement(statement: m.Statement, scope: Scope, rulebook: Rulebook) -
             assert_never(statement)
 
 
-def _attribute(name: str, place: Place | None, rulebook: Rulebook) -> m.Attribute:
+def _attribute(name: str, place: Place | None, rulebook: Index) -> m.Attribute:
     if name not in rulebook.attributes:
         message = f"{identifier(name)} is not an attribute.{did_you_mean(name, rulebook.attributes)}"
         raise RuleError(message, near(place, identifier(name)))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from rulewright.errors import RuleError, closest, did_you_mean
 from rulewright.grammar import model as m
@@ -15,9 +14,6 @@ from rulewright.grammar.datalog.monotone import check_monotone
 from rulewright.grammar.datalog.types import Typing, check_argument, infer
 from rulewright.grammar.text.positions import relations_first
 from rulewright.grammar.walk import walk
-
-if TYPE_CHECKING:
-    from rulewright.grammar.rulebook import Rulebook
 
 
 @dataclass(frozen=True)
@@ -31,11 +27,6 @@ class Program:
     strata: list[tuple[str, ...]]  # derived relations that depend on each other, each group after those it reads
     typing: Typing
     joins: IriJoins
-
-
-def check_logic(rulebook: Rulebook, complete: bool = False) -> None:
-    """Raise a RuleError at the first fault. Unless `complete`, a relation may be one that is defined elsewhere."""
-    program(rulebook.statements, complete=complete)
 
 
 def program(

@@ -10,27 +10,37 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Protocol
 
 from rulewright.grammar import model as m
-from rulewright.grammar.decimals import (
+from rulewright.grammar.functions.table import BY_KEY
+from rulewright.grammar.tolerances import (
     DEEPEST,
     MOST_ROUNDINGS,
     ROUNDING,
     Bound,
     Inexact,
-    Rounding,
     added,
     expression,
     has_conditional,
     or_zero,
     scaled,
 )
-from rulewright.grammar.functions.table import BY_KEY
 
 PICKING = ("abs", "min", "max", "clip", "coalesce")
 JUMPING = {"round": 2, "floor": 1, "ceiling": 1, "remainder": 2}  # and how many arguments come before the tolerance
 SMOOTH = ("power", "sqrt", "exp", "log")
 LIBRARY_ROUNDINGS = 4  # A mathematical library is off by no more than this.
+
+
+class Rounding(Protocol):
+    """What a call needs of `decimals.Rounding`, for its arguments."""
+
+    def inexact(self, node: m.Expr, depth: int = 0) -> Inexact: ...
+
+    def tidied(self, found: Inexact) -> m.Expr: ...
+
+    def size(self, node: m.Expr) -> Bound: ...
 
 
 def call_error(rounding: Rounding, node: m.Call | m.If, depth: int) -> Inexact:

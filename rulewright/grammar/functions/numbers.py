@@ -9,8 +9,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from rulewright.grammar.decimals import EXACT_WHOLE, ROUNDING
 from rulewright.grammar.operators import POWERS_OF_TEN, tidy
+from rulewright.grammar.tolerances import EXACT_WHOLE, ROUNDING
 
 # Doubles cannot tell a tolerance of more than this share of a step from the step itself.
 WIDEST_TOLERANCE = 0.25

@@ -75,7 +75,7 @@ def _first_present(*values: Any) -> Any:
 def _item(items: tuple[Any, ...], position: float) -> Any:
     if position % 1 or not 1 <= abs(position) <= len(items):
         return None
-    return items[int(position) - (position > 0)]
+    return items[int(position) - 1 if position > 0 else int(position)]
 
 
 TABLE = (
@@ -100,7 +100,7 @@ TABLE = (
     _form("length", [TEXT], NUMBER, lambda text: float(len(text)), whole=True),
     _form("substring", [TEXT, NUMBER, NUMBER], TEXT, texts.substring),
     _form("substring", [TEXT, NUMBER], TEXT, texts.substring),
-    _form("concat", [TEXT, TEXT], TEXT, lambda *parts: "".join(parts), repeats=True),
+    _form("concat", [TEXT, TEXT], TEXT, texts.concat, repeats=True),
     _form("replace", [TEXT, TEXT, TEXT], TEXT, texts.replace),
     _form("starts_with", [TEXT, TEXT], BOOLEAN, str.startswith),
     _form("ends_with", [TEXT, TEXT], BOOLEAN, str.endswith),
@@ -134,7 +134,7 @@ TABLE = (
     _form("max:greatest_item", [NUMBERS], NUMBER, numbers.most),
     _form("min:earliest_item", [DATES], DATE, numbers.least),
     _form("max:latest_item", [DATES], DATE, numbers.most),
-    _form("join", [TEXTS, TEXT], TEXT, lambda items, between: None if None in items else between.join(items)),
+    _form("join", [TEXTS, TEXT], TEXT, texts.join),
     # Gaps and casts
     _form("coalesce", [ANY, ANY], ANY, _first_present, repeats=True, sees_gaps=True),
     _form("number:text_to_number", [TEXT], NUMBER, texts.to_number),

@@ -8,9 +8,14 @@ from functools import lru_cache
 from math import isfinite, nan
 from typing import Any
 
+from rulewright.errors import LimitError
+
 SPACE = " \t\n\r"
 _PLAIN_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _FARTHEST = 2**31  # No text is longer, so a position past it needs no care.
+# In characters. Joining or replacing, done again and again, could otherwise fill the memory from a few words.
+LONGEST_MADE = 1_000_000
+LONGEST_PATTERN = 10_000  # In characters. RE2 limits a pattern's program, but not what it takes to parse one.
 
 
 def substring(text: str, start: float, count: float = _FARTHEST) -> str | None:
@@ -26,8 +31,10 @@ def pattern(text: str) -> Any:
     """A compiled RE2 pattern, which runs in linear time. A `ValueError` says what is wrong with the text."""
     import re2
 
+    if len(text) > LONGEST_PATTERN:
+        raise ValueError(f"it is longer than the limit, {LONGEST_PATTERN:,} characters")
     options = re2.Options()
-    options.log_errors = False
+    options.log_errors, options.never_capture = False, True
     try:
         return re2.compile(text, options)
     except re2.error as error:
@@ -35,11 +42,33 @@ def pattern(text: str) -> Any:
 
 
 def matches(text: str, expression: str) -> bool:
+    # RE2 works on UTF-8, which cannot hold half of a surrogate pair.
     return pattern(expression).search(text.encode(errors="replace").decode()) is not None
 
 
 def replace(text: str, old: str, new: str) -> str:
-    return text.replace(old, new) if old else text
+    if not old:
+        return text
+    if len(new) > len(old):
+        _check_length(len(text) + text.count(old) * (len(new) - len(old)), "replace")
+    return text.replace(old, new)
+
+
+def concat(*parts: str) -> str:
+    _check_length(sum(map(len, parts)), "concat")
+    return "".join(parts)
+
+
+def join(items: tuple[Any, ...], between: str) -> str | None:
+    if None in items:
+        return None
+    _check_length(sum(map(len, items)) + len(between) * (len(items) - 1), "join")
+    return between.join(items)
+
+
+def _check_length(length: int, function: str) -> None:
+    if length > LONGEST_MADE:
+        raise LimitError(f"{function} would make a text of {length:,} characters, and the limit is {LONGEST_MADE:,}.")
 
 
 def to_number(text: str) -> float:

@@ -27,9 +27,9 @@ from rulewright.engine.deciding.frame.cells import (
     length,
 )
 from rulewright.engine.lowering.plan import Kind
-from rulewright.grammar.decimals import ROUNDING
 from rulewright.grammar.functions import dates, texts
 from rulewright.grammar.functions.table import BY_KEY
+from rulewright.grammar.tolerances import ROUNDING
 
 UNIX_DAY = date(1970, 1, 1).toordinal()
 MONTH_SPAN = 31  # In a day's `_calendar` number, every month takes this many.
@@ -88,6 +88,7 @@ def _calendar_of(days: Any) -> Any:
 
 
 def _whole_spans(start: Any, end: Any, months: int) -> Any:
+    """How many whole spans of so many months lie between two days."""
     return np.trunc((_calendar(end) - _calendar(start)) / (months * MONTH_SPAN)) + 0.0
 
 
@@ -176,7 +177,24 @@ def _concat(*parts: Any) -> Cells | None:
         return None
     text = pa.large_string()
     given = [pa.scalar(part.value, text) if isinstance(part, Constant) else as_arrow(part).cast(text) for part in parts]
+    if sum(map(_longest, given)) > texts.LONGEST_MADE:
+        return None  # The function on single values says whether any row passes the limit.
     return Texts(pc.binary_join_element_wise(*given, pa.scalar("", text)))
+
+
+def _replace(cells: Any, old: Any, new: Any) -> Cells | None:
+    if not isinstance(cells, Texts) or not isinstance(new, Constant):
+        return None
+    if _longest(cells.array) * len(new.value or "") > texts.LONGEST_MADE:
+        return None  # As for `_concat`.
+    return _arrow("replace_substring")(cells, old, new)
+
+
+def _longest(text: Any) -> int:
+    """The most bytes in any cell of an Arrow array or scalar."""
+    import pyarrow.compute as pc
+
+    return pc.max(pc.binary_length(text)).as_py() or 0
 
 
 def as_arrow(cells: Coded | Texts) -> Any:
@@ -199,7 +217,7 @@ def _has_item(lists: Any, sought: Any) -> Cells | None:
         return None
     items = lists.items
     hits = items == sought.value if isinstance(items, np.ndarray) else as_coded(items).among([sought.value])
-    before = np.zeros(len(hits) + 1, np.int32)
+    before = np.zeros(len(hits) + 1, np.int32)  # how many hits come before each item
     np.cumsum(hits, out=before[1:])
     found = before.take(lists.starts + np.maximum(lists.sizes, 0)) > before.take(lists.starts)
     return Coded(found.view(np.int8) - (lists.sizes < 0), TRUTHS)
@@ -244,7 +262,7 @@ FORMS: dict[str, Callable[..., Any]] = {
     "length": _arrow("utf8_length"),
     "substring": _substring,
     "concat": _concat,
-    "replace": _arrow("replace_substring"),
+    "replace": _replace,
     "starts_with": _arrow("starts_with"),
     "ends_with": _arrow("ends_with"),
     "contains": _arrow("match_substring"),

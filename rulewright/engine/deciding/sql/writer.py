@@ -9,7 +9,7 @@ from rulewright.engine.deciding.sql.dialects import Dialect
 from rulewright.engine.deciding.sql.steps import Steps
 from rulewright.engine.deciding.sql.syntax import when
 from rulewright.grammar import model as m
-from rulewright.grammar.decimals import EXACT_WHOLE
+from rulewright.grammar.tolerances import EXACT_WHOLE
 
 LONGEST_REPEATED = 60  # characters
 

@@ -9,7 +9,7 @@ from rulewright.engine.deciding.sql.functions.numbers import tidy
 from rulewright.engine.deciding.sql.syntax import Branch, call, case, join, listed, when
 from rulewright.engine.deciding.sql.writer import Writer
 from rulewright.grammar import model as m
-from rulewright.grammar.decimals import ROUNDING
+from rulewright.grammar.tolerances import ROUNDING
 
 Each = Callable[[str], str]  # From the SQL for an item, to the SQL for something of it.
 ITEM = "rw_each"

@@ -10,9 +10,9 @@ from sys import float_info
 from rulewright.engine.deciding.sql.syntax import Branch, call, case, when
 from rulewright.engine.deciding.sql.writer import Writer
 from rulewright.grammar.curves import LARGEST_EXPONENT
-from rulewright.grammar.decimals import EXACT_WHOLE
 from rulewright.grammar.functions.numbers import WIDEST_TOLERANCE
 from rulewright.grammar.operators import POWERS_OF_TEN, TIDY_STEP
+from rulewright.grammar.tolerances import EXACT_WHOLE
 
 MOST_ARGUMENTS = 100  # SQLite may take no more than 127 in a call.
 LEAST_EXPONENT = -745  # Below this, EXP underflows, which is an error in PostgreSQL.
