@@ -25,7 +25,7 @@ from rulewright.interchange.logic import Test, condition, every, some
 
 ZERO, ONE, HALF = m.Const(0), m.Const(1), m.Const(0.5)
 INFINITY = m.Call("power", (m.Const(10), m.Const(100)))
-EDGE = m.Call("power", (m.Const(10), m.Const(50)))
+LARGEST_FINITE = m.Call("power", (m.Const(10), m.Const(50)))
 LARGEST_EXPONENT = m.Const(700)  # Engines take `exp` in doubles, which overflow soon after.
 _KEEPS_INFINITY = ("abs", "min", "max", "floor", "ceiling")
 _LARGE = 200  # nodes. Tests for null are shortened only in what is small enough to be read.
@@ -59,7 +59,7 @@ class Finite:
                 return any(map(self._may_be_zero, divisors)) or any(map(self.may_be_missing, operands))
             case m.If(_, then, otherwise):
                 return self.may_be_missing(then) or self.may_be_missing(otherwise)
-            case m.Call(key, args) if key in _STRICT or node in (INFINITY, EDGE):
+            case m.Call(key, args) if key in _STRICT or node in (INFINITY, LARGEST_FINITE):
                 return any(map(self.may_be_missing, args))
         return True
 
@@ -76,8 +76,10 @@ class Finite:
                 if not (one.unbounded and two.unbounded):
                     return test
                 # Two infinities of one sign are equal.
-                above = m.And((m.Compare(one.expr, ">", EDGE), m.Compare(two.expr, ">", EDGE)))
-                below = m.And((m.Compare(one.expr, "<", _minus(EDGE)), m.Compare(two.expr, "<", _minus(EDGE))))
+                above = m.And((m.Compare(one.expr, ">", LARGEST_FINITE), m.Compare(two.expr, ">", LARGEST_FINITE)))
+                below = m.And(
+                    (m.Compare(one.expr, "<", _minus(LARGEST_FINITE)), m.Compare(two.expr, "<", _minus(LARGEST_FINITE)))
+                )
                 if op in ("=", "<=", ">="):
                     return m.Or((test, above, below))
                 return m.And((test, m.Not(above), m.Not(below)))
@@ -92,13 +94,10 @@ class Finite:
                 return m.And(tuple(self.condition(m.Not(part)) for part in parts))
             case m.Not(part):
                 inner = self.condition(part)
-                is_bound = isinstance(inner, m.Compare) and inner.op in RANKING
-                if (
-                    isinstance(inner, m.Compare)
-                    and is_bound
-                    and not any(map(self.may_be_missing, (inner.left, inner.right)))
-                ):
-                    return m.Compare(inner.left, NEGATED[inner.op], inner.right)
+                match inner:
+                    case m.Compare(left, op, right) if op in RANKING:
+                        if not self.may_be_missing(left) and not self.may_be_missing(right):
+                            return m.Compare(left, NEGATED[op], right)
                 return m.Not(inner)
             case m.And(parts) | m.Or(parts):
                 return type(node)(tuple(map(self.condition, parts)))
@@ -148,7 +147,7 @@ class Finite:
                 terms = list(map(self.term, args))
                 if key in _TAKES_NULL:
                     return self._call(key, terms)
-                found = self._call(key, list(map(_present, terms)))
+                found = self._call(key, list(map(_unguarded, terms)))
                 gaps = self._is_missing(*(term.expr for term in terms))
                 return found._replace(expr=_null_where(gaps, found.expr))
         return Term(node)
@@ -233,9 +232,9 @@ class Finite:
         if at_zero:
             value = m.If(condition(at_zero), _minus(INFINITY), value)
         if term.unbounded and key == "exp":
-            value = m.If(m.Compare(term.expr, "<", _minus(EDGE)), ZERO, value)
+            value = m.If(m.Compare(term.expr, "<", _minus(LARGEST_FINITE)), ZERO, value)
         if term.unbounded:
-            value = m.If(m.Compare(term.expr, ">", EDGE), INFINITY, value)
+            value = m.If(m.Compare(term.expr, ">", LARGEST_FINITE), INFINITY, value)
         return Term(value, term.unbounded or bool(at_zero))
 
 
@@ -244,8 +243,8 @@ def infinities_cancel(added: Sequence[tuple[Test, Term]]) -> Test:
     unbounded = [(when, term.expr) for when, term in added if term.unbounded]
     if len(unbounded) < 2:
         return False
-    above = some(every([when, m.Compare(value, ">", EDGE)]) for when, value in unbounded)
-    below = some(every([when, m.Compare(value, "<", _minus(EDGE))]) for when, value in unbounded)
+    above = some(every([when, m.Compare(value, ">", LARGEST_FINITE)]) for when, value in unbounded)
+    below = some(every([when, m.Compare(value, "<", _minus(LARGEST_FINITE))]) for when, value in unbounded)
     return every([above, below])
 
 
@@ -253,7 +252,7 @@ def _is_large(node: m.Node) -> bool:
     return any(islice(walk(node), _LARGE, None))
 
 
-def _present(term: Term) -> Term:
+def _unguarded(term: Term) -> Term:
     """The term without its own test for null, for where that has been made already."""
     if isinstance(term.expr, m.If) and term.expr.then == m.GAP:
         return term._replace(expr=term.expr.otherwise)
@@ -261,7 +260,9 @@ def _present(term: Term) -> Term:
 
 
 def _is_infinite(term: Term) -> Test:
-    return term.unbounded and m.Or((m.Compare(term.expr, ">", EDGE), m.Compare(term.expr, "<", _minus(EDGE))))
+    return term.unbounded and m.Or(
+        (m.Compare(term.expr, ">", LARGEST_FINITE), m.Compare(term.expr, "<", _minus(LARGEST_FINITE)))
+    )
 
 
 def _null_where(test: Test, value: m.Expr) -> m.Expr:

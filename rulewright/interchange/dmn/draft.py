@@ -42,13 +42,14 @@ class Draft:
         self._times_called: Counter[Element] = Counter()
 
     def spare_name(self, wanted: str) -> str:
+        """Take this name, or the same with the next free number after it."""
         name = wanted
         while name in self._taken:
             name = f"{wanted} {next(self._next_number.setdefault(wanted, count(2)))}"
         self._taken.add(name)
         return name
 
-    def holds(self, name: str) -> bool:
+    def defines(self, name: str) -> bool:
         return name in self._sources
 
     def take_rule_name(self, name: str) -> bool:
@@ -59,7 +60,9 @@ class Draft:
 
     def declare(self, attribute: m.Attribute, element: Element) -> Scalar:
         if len(self.attributes) >= MAX_ATTRIBUTES:
-            raise Refusal(element, f"the inputs have more than {MAX_ATTRIBUTES:,} parts, which is the limit", True)
+            raise Refusal(
+                element, f"the inputs have more than {MAX_ATTRIBUTES:,} parts, which is the limit", is_limit=True
+            )
         self.attributes[attribute.name] = attribute
         self._sources[attribute.name] = element
         self._taken.add(attribute.name)
@@ -77,7 +80,8 @@ class Draft:
 
     def charge(self, size: int) -> None:
         """Count what a call copies again, since calls within calls can double the rules at each level."""
-        self._copied += size if self.calls and self._times_called[self.calls[-1]] > 1 else 0
+        if self.calls and self._times_called[self.calls[-1]] > 1:
+            self._copied += size
         if self._copied > MAX_COPIED:
             fault = f"each call copies it, and the copies pass the limit of {MAX_COPIED:,} characters and terms"
             raise Refusal(self.calls[0], fault, is_limit=True)
@@ -87,7 +91,9 @@ class Draft:
         size = 0
         for size, each in enumerate(walk(node)):
             if size > MAX_EXPRESSION:
-                raise Refusal(element, f"as a rule it has more than {MAX_EXPRESSION:,} terms, which is the limit", True)
+                raise Refusal(
+                    element, f"as a rule it has more than {MAX_EXPRESSION:,} terms, which is the limit", is_limit=True
+                )
             match each:
                 case m.Compare(m.Name(name), _, m.Const(str() as text)) if not text.strip():
                     self._refuse_blank(name, element)
@@ -99,7 +105,7 @@ class Draft:
         if name in self.attributes:
             raise Refusal(element, f'it tests "{name}" for empty text, which a record gives as null. Test for null')
 
-    def held(self, value: Value, element: Element) -> Scalar:
+    def as_outcome(self, value: Value, element: Element) -> Scalar:
         """The value as one that a rule can give."""
         result = v.scalar(value)
         if result is not NULL and result.kind not in PHRASES:
@@ -121,7 +127,8 @@ class Draft:
                 return self.named(v.scalar(value), wanted, element)
             case Scalar(expr) if value is not NULL and not isinstance(expr, m.Name | m.Const):
                 self.admit(expr, element)
-                self.add(m.Let(name := self.spare_name(wanted), expr), element)
+                name = self.spare_name(wanted)
+                self.add(m.Let(name, expr), element)
                 return replace(value, expr=m.Name(name))
         return value
 
@@ -134,7 +141,8 @@ class Draft:
             return _output(decision.name, [each[None] for each in gives], collects, always_fires)
         fields: dict[str, Value] = {}
         for part in map(str, gives[0]):
-            self._taken.add(name := f"{decision.name}_{part}")
+            name = f"{decision.name}_{part}"
+            self._taken.add(name)
             fields[part] = _output(name, [each[part] for each in gives], collects, always_fires)
         null = every([not (collects or always_fires), m.Missing(m.Name(decision.name))])
         return Structure(fields, null, collects, decision.name)
@@ -148,7 +156,7 @@ class Draft:
         # These statements have no places, so find the first with which the check fails.
         first = bisect_left(range(len(statements)), True, key=lambda i: bool(_fault(Rulebook(statements[: i + 1]))))
         fault = str(_fault(Rulebook(statements[: first + 1])))
-        raise Refusal(self._sources[getattr(statements[first], "name", "")], f"as a rule it does not hold. {fault}")
+        raise Refusal(self._sources[getattr(statements[first], "name", "")], f"it makes no valid rule. {fault}")
 
 
 def _fault(rulebook: Rulebook) -> str | None:
@@ -174,11 +182,12 @@ def outcome(outputs: dict[str | None, Scalar]) -> m.Outcome | m.Computed:
 
 
 def _output(name: str, given: Sequence[Scalar], collects: bool, always_fires: bool) -> Scalar:
+    """One output of a decision, with what its rules' values show of its kind and its possible values."""
     present = [each for each in given if each is not NULL]
     if not present and not collects:
         return NULL
-    telling = next((each for each in present if not v.is_empty_list(each)), next(iter(present), None))
-    kind = telling.kind if telling else "number"
+    typed = [each for each in present if not v.is_empty_list(each)] or present  # An empty list shows no kind.
+    kind = typed[0].kind if typed else "number"
     known = [each.values for each in present if each.values is not None]
     values = frozenset().union(*known) if len(known) == len(present) else None
     if collects:

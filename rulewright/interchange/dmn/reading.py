@@ -43,7 +43,8 @@ def read(path: Path) -> Rulebook:
 class _Model:
     def __init__(self, root: Element) -> None:
         e.require_feel(root)
-        for imported in children(root, "import"):
+        imported = child(root, "import")
+        if imported is not None:
             raise Refusal(imported, "another file is not read. Copy what this model needs into it")
         self.root = root
         self.nodes: dict[str, Element] = {}
@@ -57,10 +58,10 @@ class _Model:
         self.draft = Draft(self.by_own_name)
         self.types = Types(root, self.reader, self.draft)
         self.scope: dict[str, Value] = {}
-        self.aliases: dict[str, Value] = {}  # What Camunda would call the results that the present decision requires.
+        self.aliases: dict[str, Value] = {}  # What Camunda would call the results that the current decision requires.
         self.owner = ""  # The name after which the statements that are being made are named.
         self.collected: dict[str, Value] = {}  # the decisions that `_wrapper_of` has found
-        self.present = root  # the decision that is being read
+        self.current = root  # the decision that is being read
         self.depth = 0
         inputs = children(root, "inputData")
         self.declares_inputs = any(self.types.of(child(each, "variable")) != _ANY for each in inputs)
@@ -73,7 +74,8 @@ class _Model:
                 readers.setdefault(node, []).append(decision)
         for node in children(self.root, "inputData"):
             declared = self.types.of(child(node, "variable"))
-            value = self.types.input(own_name(node), declared, node, _common_input_values(readers.get(node, [])))
+            with at(node):
+                value = self.types.input(own_name(node), declared, node, _common_input_values(readers.get(node, [])))
             self.scope[spaced(name_of(node))] = value
         for node in children(self.root, "businessKnowledgeModel"):
             self.scope[spaced(name_of(node))] = self._function(child(node, "encapsulatedLogic"), node, self.scope)
@@ -114,7 +116,7 @@ class _Model:
 
     def _shortened(self, value: Value, role: str) -> Value:
         if isinstance(value, v.Scalar) and not is_short(value, SHORT):
-            return self.draft.named(value, f"{self.owner}.{role}", self.present)
+            return self.draft.named(value, f"{self.owner}.{role}", self.current)
         return value
 
     def _decision(self, node: Element) -> Value:
@@ -124,14 +126,14 @@ class _Model:
         if name in self.collected:
             return self.collected[name]
         if wrapper := self._wrapper_of(node):
-            self.collected[wrapper] = self._lowered(node, wrapper)
+            self.collected[wrapper] = self._add_decision(node, wrapper)
             return self.collected[wrapper]
-        return self._lowered(node, name)
+        return self._add_decision(node, name)
 
     def _cleaned_input(self, node: Element, path: str) -> Value:
         """The input behind a decision that an export made only to trim text, which its attribute does by itself."""
         if e.checksum(text_of(child(node, "literalExpression"))) != e.ours(node, "checksum"):
-            return self._lowered(node, own_name(node))
+            return self._add_decision(node, own_name(node))
         with at(node, path):
             return self.reader.expression(path, self.scope)
 
@@ -143,9 +145,11 @@ class _Model:
         logic = None if wrapper is None else child(wrapper, "literalExpression")
         return name if text_of(logic) == e.EMPTY_IF_NULL.format(name_of(node)) else None
 
-    def _lowered(self, node: Element, name: str) -> Value:
+    def _add_decision(self, node: Element, name: str) -> Value:
+        """Add the statements of a decision, and give its value."""
         self.owner = name
-        self.aliases, self.present = {}, node
+        self.current = node
+        self.aliases = {}
         for required in self._requirements(node, "requiredDecision"):
             value = self.scope[spaced(name_of(required))]
             outputs = [each for table in children(required, "decisionTable") for each in children(table, "output")]
@@ -174,11 +178,11 @@ class _Model:
         self.draft.charge(1)
         try:
             with at(box):
-                return self._lower(box, scope, name, declared)
+                return self._box_value(box, scope, name, declared)
         finally:
             self.depth -= 1
 
-    def _lower(self, box: Element, scope: Scope, name: str | None, declared: ItemType) -> Value:
+    def _box_value(self, box: Element, scope: Scope, name: str | None, declared: ItemType) -> Value:
         match tag(box):
             case "literalExpression":
                 with at(box, text := text_of(box)):

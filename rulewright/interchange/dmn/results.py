@@ -16,9 +16,10 @@ from rulewright.interchange.xml import Element
 def publish(value: Value, name: str, element: Element, draft: Draft) -> Value:
     """Give the value this name, unless its table has done so, and give it as other decisions read it."""
     if not _is_named(value, name):
-        if draft.holds(name) and value is not NULL:
+        if not draft.defines(name):
+            value = _add(value, name, element, draft)
+        elif value is not NULL:
             raise FeelError("the result of its table does not fit its type")
-        value = NULL if draft.holds(name) else _add(value, name, element, draft)
     if comments := comments_of(description_of(element)):
         draft.statements[-1] = replace(draft.statements[-1], comments=comments)
     return value
@@ -33,7 +34,7 @@ def _is_named(value: Value, name: str) -> bool:
 def _add(value: Value, name: str, element: Element, draft: Draft) -> Value:
     if isinstance(value, Structure):
         return _add_structure(value, name, element, draft)
-    held = draft.held(value, element)
+    held = draft.as_outcome(value, element)
     # What we exported from a score or a `let` is one again, and so stays out of a result unless it is asked for.
     if ours(element, "statement") in ("score", "let"):
         last = draft.statements[-1] if draft.statements else None
@@ -61,7 +62,7 @@ def _add_structure(value: Structure, name: str, element: Element, draft: Draft) 
         raise FeelError("rules give a list of contexts only straight from the decision's own table")
     if not value.fields or any(isinstance(field, Structure) for field in value.fields.values()):
         raise FeelError("a result in rules has one or more entries, and no context within a context")
-    outputs: dict[str | None, Scalar] = {key: draft.held(field, element) for key, field in value.fields.items()}
+    outputs: dict[str | None, Scalar] = {key: draft.as_outcome(field, element) for key, field in value.fields.items()}
     when = condition(negated(value.null)) if value.null else None
     if when:
         draft.admit(when, element)

@@ -108,6 +108,7 @@ class Table:
         return self.draft.spare_name(f"{self.name} {role}")
 
     def _subject(self, column: Element) -> Value:
+        """What an input column tests. If it is long or has a label, it becomes a `let`."""
         expression = required(column, "inputExpression")
         with at(expression, text := text_of(expression)):
             value = self.reader.expression(text, self.scope)
@@ -161,11 +162,13 @@ class Table:
             cells, given = [], {}
             notes = [description_of(rule), *map(text_of, children(rule, "annotationEntry"))]
             for entry, subject, known in zip(inputs, subjects, tests):
-                if (text := text_of(entry)) not in known:
+                text = text_of(entry)
+                if text not in known:
                     known[text] = self._test(entry, text, subject)
                 cells.append(known[text])
             for entry, column, seen in zip(outputs, columns, values):
-                if (text := text_of(entry)) not in seen:
+                text = text_of(entry)
+                if text not in seen:
                     seen[text] = self._value(entry, text, column)
                 given[column.name] = seen[text]
                 if (column.name, text) in self._disallowed:
@@ -190,7 +193,7 @@ class Table:
             allowed = value if m.is_list(value.kind) else self.types.allowed(value, column.allowed)
             if allowed is NULL and value is not NULL:
                 self._disallowed.add((column.name, text))
-            return self.draft.held(allowed, entry)
+            return self.draft.as_outcome(allowed, entry)
 
     def _default(self, columns: Sequence[Column]) -> Outputs | None:
         entries = [child(column.element, "defaultOutputEntry") for column in columns]
@@ -253,7 +256,9 @@ class Table:
     def _aggregate(self, aggregation: str, rows: Sequence[Row], default: Outputs | None) -> Value:
         """Where no row matches, it is the default output, or else a count is 0 and the others are null."""
         outputs = [row.outputs[None] for row in rows]
-        unmatched = default[None] if default else v.constant(0) if aggregation == "COUNT" else NULL
+        unmatched = v.constant(0) if aggregation == "COUNT" else NULL
+        if default:
+            unmatched = default[None]
         if not rows:
             return unmatched
         if aggregation in ("MIN", "MAX") and all(each.constant is not None for each in outputs):
@@ -266,8 +271,8 @@ class Table:
             return v.choose(matched if default else True, self._score(rows, [v.constant(1)] * len(rows)), unmatched)
         if aggregation == "SUM":
             # A score passes over a missing value, but one null makes FEEL's sum null.
-            spoilt = some(every([row.when, v.is_null(each)]) for row, each in zip(rows, outputs))
-            return v.choose(spoilt, NULL, v.choose(matched, self._score(rows, outputs), unmatched))
+            adds_null = some(every([row.when, v.is_null(each)]) for row, each in zip(rows, outputs))
+            return v.choose(adds_null, NULL, v.choose(matched, self._score(rows, outputs), unmatched))
         matches = self._decision(self._helper("matches"), "collect", rows, default)
         return functions.call(aggregation.lower(), [matches], {})
 
@@ -277,7 +282,8 @@ class Table:
             for row, each in zip(rows, points)
             if each is not NULL
         ]
-        self.draft.add(m.Score(name := self._helper("points"), tuple(lines)), self.element)
+        name = self._helper("points")
+        self.draft.add(m.Score(name, tuple(lines)), self.element)
         return Scalar(m.Name(name), "number", nullable=False)
 
 

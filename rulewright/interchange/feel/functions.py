@@ -23,7 +23,7 @@ MAX_PLACES = 15  # Doubles hold no more decimal digits.
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _DURATION = re.compile(r"(-?)P(?=.)(?:(?:([0-9]{1,9})Y)?(?:([0-9]{1,9})M)?|([0-9]{1,9})D)")
 _DATE_PARTS = ("year", "month", "day", "weekday")
-_TIME_PARTS = ("hour", "minute")
+_PARTS = {DATE: _DATE_PARTS, "timestamp": (*_DATE_PARTS, "hour", "minute")}
 
 
 class Form(NamedTuple):
@@ -47,7 +47,8 @@ def temporal(text: str) -> Scalar:
     raise FeelError(f'"{text}" is not a date, a date and time with an offset, or a duration of whole months or days')
 
 
-def _spelt(kinds: Sequence[str], text: Scalar) -> Scalar:
+def _from_text(kinds: Sequence[str], text: Scalar) -> Scalar:
+    """The date, timestamp or duration, of one of these kinds, that constant text spells."""
     if text.constant is None:
         raise FeelError(f"rules need the text of a {kinds[0]} to be written out")
     if (value := temporal(text.constant)).kind not in kinds:
@@ -64,12 +65,14 @@ def _rounded(function: str, number: Scalar, scale: Scalar = ZERO) -> Scalar:
 
 
 def _step(scale: Scalar) -> Scalar:
+    """What a number is rounded to a multiple of: 0.01 for two places."""
     if not isinstance(scale.constant, int) or abs(scale.constant) > MAX_PLACES:
         raise FeelError(f"rules round to a whole number of places that is written out, up to {MAX_PLACES}")
     return v.constant(10**-scale.constant if scale.constant <= 0 else float(f"1e-{scale.constant}"))
 
 
 def _by_sign(positive: str, other: str, number: Scalar, scale: Scalar = ZERO) -> Value:
+    """A number rounded by one function if it is zero or more, and otherwise by the other."""
     is_positive = compare(number, ">=", ZERO).true
     return v.choose(is_positive, _rounded(positive, number, scale), _rounded(other, number, scale))
 
@@ -118,6 +121,7 @@ def _string(value: Value) -> Scalar:
 
 
 def _ours(function: str, gives: str, /, total: bool = True, **parameters: str) -> Form:
+    """A FEEL function that is just this one of ours."""
     return Form(parameters, partial(called, function, gives, total=total))
 
 
@@ -158,13 +162,13 @@ FUNCTIONS: dict[str, list[Form]] = {
     "ends with": [_ours("ends_with", "boolean", string=TEXT, match=TEXT)],
     "string": [Form({"from": None}, _string)],
     "date": [
-        Form({"from": TEXT}, partial(_spelt, [DATE])),
+        Form({"from": TEXT}, partial(_from_text, [DATE])),
         Form({"from": DATE}, lambda day: day),
         Form({"from": "timestamp"}, partial(called, "date", DATE)),
         _ours("date", DATE, total=False, year=NUMBER, month=NUMBER, day=NUMBER),
     ],
-    "date and time": [Form({"from": TEXT}, partial(_spelt, ["timestamp"]))],
-    "duration": [Form({"from": TEXT}, partial(_spelt, [MONTHS, DAYS]))],
+    "date and time": [Form({"from": TEXT}, partial(_from_text, ["timestamp"]))],
+    "duration": [Form({"from": TEXT}, partial(_from_text, [MONTHS, DAYS]))],
     MONTHS: [Form({"from": DATE, "to": DATE}, partial(called, "months_between", MONTHS))],
     "count": [Form({"list": None}, _count)],
     "list contains": [
@@ -195,9 +199,7 @@ def property_of(value: Scalar, name: str) -> Value:
     """A part of a date, a timestamp or a duration."""
     if value is NULL:
         return NULL
-    if (value.kind in (DATE, "timestamp") and name in _DATE_PARTS) or (
-        value.kind == "timestamp" and name in _TIME_PARTS
-    ):
+    if name in _PARTS.get(value.kind, ()):
         return called(name, NUMBER, value)
     count = Scalar(value.expr, NUMBER, value.nullable)
     if (value.kind, name) == (DAYS, "days"):

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeAlias
 
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
 from rulewright.grammar.checking.declarations import PHRASES, kind
-from rulewright.interchange.feel.syntax import FeelError
+from rulewright.interchange.feel.syntax import FeelError, FeelLimitError
 from rulewright.interchange.logic import Test, condition, every, negated, some
 
 # Rules hold no durations. Within an expression, one is its number of months or days.
 MONTHS, DAYS = "years and months duration", "days and time duration"
+# Of a list or a context. One whose entries each hold the one before twice would double with each.
+MAX_PARTS, MAX_NESTING = 200_000, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,21 @@ class Truth:
     nullable: bool = True
 
 
+class Extent(NamedTuple):
+    """How many values a list or a context holds in all, and how deep."""
+
+    parts: int
+    depth: int
+
+
+def _extent(members: Iterable[Value]) -> Extent:
+    inner = [each.extent if isinstance(each, Structure | Items) else Extent(0, 0) for each in members]
+    whole = Extent(sum(each.parts + 1 for each in inner), 1 + max((each.depth for each in inner), default=0))
+    if whole.parts > MAX_PARTS or whole.depth > MAX_NESTING:
+        raise FeelLimitError(f"a list or a context is past the limit of {MAX_PARTS:,} parts, {MAX_NESTING} deep")
+    return whole
+
+
 @dataclass(frozen=True, eq=False)
 class Structure:
     """A context. If it is `listed` it is a list of contexts, and each field is the list of their entries."""
@@ -49,6 +66,10 @@ class Structure:
     null: Test | None = False  # Where the whole is null. For an input, that cannot be told from its fields being so.
     listed: bool = False
     decision: str | None = None  # The decision whose outputs these are.
+    extent: Extent = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "extent", _extent(self.fields.values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +77,10 @@ class Items:
     """A list that is written out."""
 
     items: Sequence[Value]
+    extent: Extent = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "extent", _extent(self.items))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +134,7 @@ def certain(test: Test) -> Truth:
 
 
 def phrase(value: Value) -> str:
+    """What a message calls a value of this kind."""
     match value:
         case Scalar():
             return PHRASES.get(value.kind) or ("null" if value is NULL else f"a {value.kind}")
@@ -130,7 +156,8 @@ def scalar(value: Value, hint: str | None = None) -> Scalar:
         case Items(items):
             parts = [scalar(item) for item in items]
             kinds = {part.kind for part in parts} or {"text"}
-            if len(kinds) > 1 or (listed := m.LIST_OF + kinds.pop()) not in PHRASES:
+            listed = m.LIST_OF + min(kinds)
+            if len(kinds) > 1 or listed not in PHRASES:
                 raise FeelError("a list in rules holds numbers, texts, booleans or dates, all of one kind")
             return Scalar(m.Call("list", tuple(part.expr for part in parts)), listed, nullable=False)
         case Unusable(why):

@@ -215,7 +215,9 @@ class _Model:
     def _rule_name(self, given: str | None) -> str | None:
         if not given or "#" in given:  # Such a name is the position of a rule that has none.
             return None
-        name = free_name(f"node_{given}" if given.isdigit() else given, self.rule_names)
+        name = f"node_{given}" if given.isdigit() else given
+        if name in self.rule_names:
+            name = free_name(f"{name}_{len(self.rule_names) + 1}", self.rule_names)
         self.rule_names.add(name)
         return name
 
