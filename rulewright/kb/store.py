@@ -23,7 +23,9 @@ from rulewright.hints import Table
 from rulewright.interchange.formats import is_foreign
 from rulewright.kb import network, single_rules
 from rulewright.kb.loading import intake
-from rulewright.kb.loading.files import Loaded, RdfPlace, load, read_rules
+from rulewright.kb.loading.files import LoadSettings, load
+from rulewright.kb.loading.rules import equal_fact_notes, read_rules
+from rulewright.kb.loading.sources import Loaded, Replacing
 from rulewright.kb.merging.attributes import READING
 from rulewright.kb.merging.merge import merge, origins_still_true, still_inferred
 from rulewright.kb.merging.mined import for_mining
@@ -57,7 +59,12 @@ class Added:
 
 
 class KnowledgeBase:
-    """Rules and facts in the file at `path`, or with no path in memory. Each change is saved whole as it is made."""
+    """Rules and facts in one SQLite file. Each change is saved whole as it is made.
+
+    Args:
+        path: The file. With none, the knowledge base is in memory.
+        create: Whether to make the file if there is none.
+    """
 
     def __init__(self, path: FilePath | None = None, *, create: bool = True) -> None:
         self.path = None if path is None else _path(path)
@@ -88,6 +95,7 @@ class KnowledgeBase:
         return f"<KnowledgeBase {self.path or 'in memory'}{', closed' * self.closed}>"
 
     def close(self) -> None:
+        """Close the file, and end any process that SPARQL started. Every change has been saved already."""
         self._db.close()
         while self._attached:
             self._attached.popitem()[1].close()
@@ -180,7 +188,7 @@ class KnowledgeBase:
             change = _commented(f"added {summary(merged.added)}", comment)
             stored = self._contents.set_rules(merged.whole, merged.inferred, change).rulebook
         stale = stale_notices(stored).values() if merged.added.derived else ()
-        return Added(merged.added, (*merged.notes, *stale))
+        return Added(merged.added, (*merged.notes, *equal_fact_notes(old, new.statements), *stale))
 
     def revise(self, text: str, *, comment: str = "") -> Rulebook:
         """Store an edited copy of all the rules. A learned decision that was left alone keeps its origin.
@@ -199,7 +207,12 @@ class KnowledgeBase:
             return self._contents.set_rules(new, inferred, _commented(f"edited {what}", comment)).rulebook
 
     def for_mining(self, table: Table, options: ReadOptions | None = None) -> Rulebook:
-        """The rulebook to mine a newer table with: less the constraints mined before, and with domains that fit."""
+        """The rulebook to mine a newer table with: less the constraints mined before, and with domains that fit.
+
+        Args:
+            table: The newer table, as a frame or a path.
+            options: How its cells are written.
+        """
         from rulewright.records.read import read_table
 
         with self.snapshot():
@@ -208,7 +221,12 @@ class KnowledgeBase:
         return for_mining(state.rulebook, state.inferred, frame, options)
 
     def declare(self, attribute: str, /, **fields: Unpack[AttributeKeywords]) -> m.Attribute:
-        """Change a stored attribute for every decision, as `Rulebook.declare` does. None takes a setting away."""
+        """Change a stored attribute for every decision.
+
+        Args:
+            attribute: Its name.
+            fields: The settings to change, as for `Rulebook.declare`. None takes one away.
+        """
         with self.transaction():
             state = self._history.latest()
             rulebook = state.rulebook.declare(attribute, **fields)
@@ -282,7 +300,12 @@ class KnowledgeBase:
             return self._handed_out(self._history.at(number).rulebook)
 
     def restore(self, number: int, *, comment: str = "") -> Rulebook:
-        """Make an earlier rulebook the current one, as a new version with that comment. Inserted facts stay."""
+        """Make an earlier rulebook the current one, as a new version. Inserted and loaded facts stay.
+
+        Args:
+            number: The version, as `versions` lists it.
+            comment: Why, to be kept in the new version's `change`.
+        """
         with self.transaction():
             state = self._history.at(number)
             change = _commented(f"restored version {number}", comment)
@@ -296,9 +319,12 @@ class KnowledgeBase:
             return self._contents.relations()
 
     def insert(self, relation: str, facts: Table, *, replace: bool = False) -> int:
-        """Add facts from a frame, a file, rows or mappings, and count them. A new relation is declared from them.
+        """Add facts, and count them.
 
-        With `replace`, they take the place of the relation's facts, other than those that the rulebook states.
+        Args:
+            relation: Its name. A new relation is declared from the facts.
+            facts: A frame, a file, rows or mappings.
+            replace: Put them in the place of the relation's facts, other than those that the rulebook states.
         """
         with self.transaction():
             if relation == TRIPLE:
@@ -319,9 +345,12 @@ class KnowledgeBase:
         return added
 
     def retract(self, relation: str, facts: Table | None = None, /, **values: Any) -> int:
-        """Remove every fact that equals one of `facts`, or that has these values, and count them.
+        """Remove every fact that matches, and count them. One that the rulebook states is taken out of it.
 
-        Frames and mappings may name only some attributes. A fact that the rulebook states is taken out of it.
+        Args:
+            relation: Its name.
+            facts: A frame, a file, rows or mappings. Frames and mappings may name only some attributes.
+            values: In place of `facts`, the values of some attributes.
         """
         if (facts is None) == (not values):
             raise DataError('Say which facts to retract: give either rows, or values such as customer="c7".')
@@ -337,14 +366,19 @@ class KnowledgeBase:
         *,
         ids: bool = False,
     ) -> list[tuple[Any, ...]]:
-        """A relation's stored facts, with None for a gap: these columns of those that have these values.
+        """A relation's stored facts as tuples, with None for a missing value.
 
-        With `ids`, each row starts with the fact's number.
+        Args:
+            relation: Its name.
+            columns: The attributes to give, if not all.
+            where: Give only the facts that have these values of these attributes.
+            ids: Start each row with the fact's number.
         """
         with self.snapshot():
             return self._contents.rows(relation, columns, where or {}, ids)
 
     def count(self, relation: str) -> int:
+        """How many stored facts this relation has."""
         with self.snapshot():
             return self._contents.count(relation)
 
@@ -357,7 +391,12 @@ class KnowledgeBase:
             return frame([each.name for each in self.relations[relation].columns], zip(*rows))
 
     def search(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> pd.DataFrame:
-        """The arcs of every fact, of any relation, that has these values of these attributes."""
+        """The arcs of every fact, of any relation, that has some values.
+
+        Args:
+            values: The value of each attribute to search by.
+            more: The same, as keywords.
+        """
         with self.snapshot():
             return network.search(self._contents, {**(values or {}), **more})
 
@@ -404,13 +443,20 @@ class KnowledgeBase:
         entailment: Entailment | None = None,
         progress: Callable[[str], None] = lambda text: None,
     ) -> list[Loaded]:
-        """Load several files as one change, as `load` does. They `replace` what was stored, and not each other."""
+        """Load several files as one change: all of them, or none. The other arguments are those of `load`.
+
+        Args:
+            paths: The files, in the order in which to load them.
+            replace: Put them in the place of what was stored. They do not replace each other.
+            progress: Is called with a line of text before each file.
+        """
         loaded: list[Loaded] = []
-        rules, place = entailment and entailment_rules(entailment), RdfPlace(graph, base)
+        rules = entailment and entailment_rules(entailment)
+        settings = LoadSettings(relation, options, graph, base)
         with self.transaction():
             for path in map(_path, paths):
                 progress(f"Loading {path}")
-                loaded.append(load(self._contents, path, relation, loaded if replace else None, options, place))
+                loaded.append(load(self._contents, path, settings, Replacing(replace, loaded)))
             if rules:
                 self.add(rules)
                 if not self._contents.rdf.get(TRIPLE):

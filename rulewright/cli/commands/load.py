@@ -10,7 +10,7 @@ from rulewright.kb.rdf.entailment import ENTAILMENTS, Entailment
 from rulewright.records.options import ReadOptions
 
 if TYPE_CHECKING:
-    from rulewright.kb.loading.files import Loaded
+    from rulewright.kb.loading.sources import Loaded
     from rulewright.kb.store import KnowledgeBase
 
 
@@ -98,7 +98,7 @@ def _mention_decision_tables(files: tuple[str, ...], loaded: list[Loaded]) -> No
 def _load_decision_table(kb: KnowledgeBase, file: str, outputs: str, ignore: str) -> Loaded:
     """Add a team's own table, with notes of the types that were inferred and of what was not read."""
     from rulewright import read_decision_table
-    from rulewright.kb.loading.files import Loaded
+    from rulewright.kb.loading.sources import Loaded
 
     def names(listed: str) -> list[str]:
         return [name.strip() for name in listed.split(",") if name.strip()]

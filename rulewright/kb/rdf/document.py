@@ -39,6 +39,17 @@ _SYNTAXES = {
 }
 _ABOUT_EXPORT = {f"<{RW}{name}>" for name in ("format", "text", "origin", "declaration")}
 
+# Brackets, and what may hold them without nesting. An unclosed string runs to its end, so nothing is scanned twice.
+# The empty choices are for Python before 3.11.5, which loses its place when a possessive round fails.
+_JSON_NESTING = re.compile(rb'(?P<opens>[\[{])|(?P<closes>[]}])|"(?:\\.|[^"\\]+|)*+"?')
+_TURTLE_NESTING = re.compile(
+    rb"""(?P<opens> << | \{\| ) | (?P<closes> >> | \|\} )
+    | "{3} (?: \\. | [^"\\]+ | "(?!"") | )*+ (?:"{3})?  | " (?: \\. | [^"\\\n\r]+ | )*+ "?
+    | '{3} (?: \\. | [^'\\]+ | '(?!'') | )*+ (?:'{3})?  | ' (?: \\. | [^'\\\n\r]+ | )*+ '?
+    | < [^<>\s]*+ > | \#[^\n\r]* | \\.""",
+    re.VERBOSE,
+)
+
 Quad = tuple[int, int, int, int]  # places in `Document.terms`
 
 
@@ -94,6 +105,8 @@ def _parsed(data: bytes, syntax: ox.RdfFormat, base: str, graph: str | None, bla
     parser = ox.parse(data, syntax, base_iri=base)
     try:
         quads = [(places[q.subject], places[q.predicate], places[q.object], places[q.graph_name]) for q in parser]
+    except MemoryError:  # The parser raises this too when one term overflows its buffer.
+        raise LimitError("This RDF needs more memory than there is, or has a term of over 16 MB.") from None
     except SyntaxError:
         if is_json:  # The parser's own words for a context that it cannot fetch would not help the user.
             with suppress(json.JSONDecodeError):
@@ -126,13 +139,12 @@ def _refuse_outside_context(node: dict[str, Any]) -> dict[str, Any]:
 
 def _check_depth(data: bytes, is_json: bool) -> None:
     """The parser recurses, and a deep enough nest would end the process."""
-    if is_json or b"<<" in data:
-        depth = 0
-        # The empty choice is for Python before 3.11.5, which loses its place when a possessive round fails.
-        strings = rb'"(?:\\.|[^"\\]+|)*+"'
-        marks = re.findall(rb"[][{}]", re.sub(strings, b"", data)) if is_json else re.findall(rb"<<|\{\||\|\}|>>", data)
-        for mark in marks:
-            depth = depth + 1 if mark in (b"[", b"{", b"<<", b"{|") else max(0, depth - 1)
+    if not is_json and b"<<" not in data:
+        return
+    depth = 0
+    for found in (_JSON_NESTING if is_json else _TURTLE_NESTING).finditer(data):
+        if found.lastgroup:
+            depth = depth + 1 if found.lastgroup == "opens" else max(0, depth - 1)
             if depth > MAX_DEPTH:
                 raise LimitError(f"This RDF nests more than {MAX_DEPTH} deep, which is the limit.")
 

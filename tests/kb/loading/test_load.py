@@ -24,7 +24,7 @@ def test_a_table_goes_into_the_relation_of_its_name_and_is_never_doubled(kb, tmp
     file = write(tmp_path / "jan" / "pays.csv", "who,sum\n007,1\n007,1\n")
     assert kb.load(file).facts == {"pays": 2}
     kb.load(file)
-    kb.load(shutil.copy(file, tmp_path))
+    assert "a copy of pays.csv" in kb.load(shutil.copy(file, tmp_path)).notes[0]
     assert kb.rows("pays") == [("007", 1)] * 2
     kb.load(write(tmp_path / "feb" / "pays.csv", "Who;Sum\n8;2,5\n"))
     kb.load(write(file, "who,sum\n007,1\n007,1\n009,3\n"))
@@ -145,3 +145,25 @@ def test_a_copy_that_fills_another_relation_is_a_file_of_its_own(kb, tmp_path):
     for name, text in (("staff", "who\nann\n"), ("guests", "who\nann\n"), ("guests", "who\nbob\n")):
         kb.load(write(tmp_path / f"{name}.csv", text))
     assert (kb.rows("staff"), kb.rows("guests")) == ([("ann",)], [("bob",)])
+
+
+def test_equal_stated_facts_follow_their_file_and_are_not_dropped_without_a_word(tmp_path):
+    kb, fact = rw.KnowledgeBase(), 'paid("ann", 100).\n'
+    for copies in (3, 1, 2, 2):
+        assert not any("already" in note for note in kb.load(write(tmp_path / "jan.rules", fact * copies)).notes)
+        assert rw.Engine(kb).query("find ?t = sum(?a for paid(?_, ?a)).")["t"].tolist() == [100 * copies]
+    assert "stated already" in kb.add(fact).notes[0]
+    assert "stated already" in kb.load(write(tmp_path / "feb.rules", fact + 'paid("bob", 5).')).notes[0]
+
+
+def test_brackets_in_text_do_not_count_as_nesting_and_do_not_hide_it(kb, tmp_path):
+    texts = ['"a << {}"', "'b << {}'", '"""c "\n<< {}"""', "<http://e/#it's{}>"]
+    lines = [f"<http://e/a> <http://e/p> {text.format(n)} . # << it's\n" for text in texts for n in range(150)]
+    assert kb.load(write(tmp_path / "code.ttl", "".join(lines))).facts == {"p": 600}
+    with pytest.raises(rw.LimitError, match="nests more than 100"):
+        kb.load(write(tmp_path / "deep.ttl", "".join(lines) + '<< ">>" ' * 101))
+
+
+def test_a_literal_past_the_limit_is_refused(kb, tmp_path):
+    with pytest.raises(rw.LimitError, match="16 MB"):
+        kb.load(write(tmp_path / "long.nt", f'<http://e/a> <http://e/p> "{"x" * 17_000_000}" .\n'))
