@@ -52,8 +52,8 @@ from rulewright.extractors.learn import learn as learn
 from rulewright.extractors.learn import rank as rank
 from rulewright.extractors.measuring.evaluate import evaluate as evaluate
 from rulewright.extractors.measuring.measures import measure as measure
-from rulewright.extractors.measuring.measures import unexpected as unexpected
 from rulewright.extractors.measuring.search import find_rules as find_rules
+from rulewright.extractors.measuring.unexpected import unexpected as unexpected
 from rulewright.extractors.series import lag_table as lag_table
 from rulewright.extractors.series import learn_series as learn_series
 from rulewright.grammar import model as model

@@ -14,18 +14,16 @@ from matplotlib.ticker import FuncFormatter
 from rulewright.engine.engine import Engine
 from rulewright.extractors.measuring.amount_errors import errors_by_part
 from rulewright.extractors.measuring.evaluate import decide_amounts, score_amounts, target_of
-from rulewright.extractors.training.quantiles import equal_bands
 from rulewright.grammar.html.listing import COLOURS
 from rulewright.grammar.origin import Evaluation
-from rulewright.grammar.values import rounded
 from rulewright.json_data import json_data
 from rulewright.records.column import Column
 from rulewright.records.columns import find_columns
 from rulewright.records.options import ReadOptions
+from rulewright.report.amount_evidence import tenths
 from rulewright.report.drawing import INK, LINE, WIDE, chart
 from rulewright.report.performance import grouped
 
-BANDS = 10
 MOST_POINTS = 1000  # More would make the page heavy, and hide one another.
 
 
@@ -39,10 +37,15 @@ class AmountReview:
     overall: Evaluation | None
     bands: pd.DataFrame  # tenths of the labelled rows, by the amount predicted
     groups: dict[str, pd.DataFrame]
+    # As in `Evidence`, if they were asked for.
+    periods: pd.DataFrame | None = None
+    selection: pd.DataFrame | None = None
 
     def to_dict(self) -> dict[str, Any]:
         groups = {name: table.to_dict("records") for name, table in self.groups.items()}
-        return json_data({**(self.overall or {}), "bands": self.bands.to_dict("records"), "groups": groups})
+        tables = {"bands": self.bands, "periods": self.periods, "selection": self.selection}
+        rows = {name: table.to_dict("records") for name, table in tables.items() if table is not None}
+        return json_data({**(self.overall or {}), **rows, "groups": groups})
 
 
 def review_amounts(
@@ -63,20 +66,10 @@ def review_amounts(
         actual = np.full(len(frame), np.nan)
     labelled = ~np.isnan(actual)
     overall = score_amounts(predicted[:, labelled], actual[labelled]) if labelled.any() else None
-    bands = errors_by_part(*_bands(np.where(labelled, predicted[0], np.nan)), predicted, actual)
+    bands = errors_by_part(*tenths(np.where(labelled, predicted[0], np.nan)), predicted, actual)
     groups = {each.name: errors_by_part(*grouped(each), predicted, actual) for each in grouping}
     groups = {key: table[table["rows"] > 0] for key, table in groups.items()}
     return AmountReview(column, predicted[0], actual, overall, bands, groups)
-
-
-def _bands(amounts: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """The name of each band, and the position of each row's. Equal amounts stay together."""
-    known, parts = ~np.isnan(amounts), np.full(len(amounts), -1)
-    values, places, sizes = np.unique(amounts[known], return_inverse=True, return_counts=True)
-    bands = equal_bands(sizes, BANDS) if len(values) > BANDS else np.arange(len(values))
-    parts[known] = bands[places]
-    spans = (values[bands == band][[0, -1]] for band in np.unique(bands))
-    return [" to ".join(dict.fromkeys(map(rounded, span))) for span in spans], parts
 
 
 def predicted_against_actual(found: AmountReview) -> Figure:

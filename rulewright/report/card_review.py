@@ -12,9 +12,12 @@ import pandas as pd
 from rulewright.engine.engine import Engine
 from rulewright.errors import DataError
 from rulewright.extractors.cards.trade_off import Money, trade_off
+from rulewright.extractors.measuring.amount_errors import decide_amount_table
 from rulewright.extractors.measuring.decided import decide_table
 from rulewright.grammar.model import Value
 from rulewright.records.options import ReadOptions
+from rulewright.report import amount_evidence
+from rulewright.report.amounts import AmountReview
 from rulewright.report.review import Review
 from rulewright.report.validation import evidence_of
 
@@ -45,7 +48,7 @@ def with_evidence(
     """
     measured, name = review.performance, review.decision.name
     if review.amounts and is_asked(asked):
-        raise DataError(f'Periods, resamples, profits and bad rates are for classes, and "{name}" gives an amount.')
+        return replace(review, amounts=_with_stability(review.amounts, engine, name, frame, options, asked))
     if measured is None and is_asked(asked):
         raise DataError(" ".join([f'The evidence on "{name}" needs true outcomes.', *review.notices]))
     if measured is None or (measured.positive is None and not is_asked(asked)):
@@ -58,3 +61,25 @@ def with_evidence(
     with suppress(*(DataError,) if gain is None and loss is None else ()):
         review = replace(review, cutoffs=trade_off(table, table.bad_class(outcome), gain, loss))
     return review
+
+
+def _with_stability(
+    amounts: AmountReview,
+    engine: Engine,
+    name: str,
+    frame: pd.DataFrame,
+    options: ReadOptions | None,
+    asked: EvidenceKeywords,
+) -> AmountReview:
+    """An amount's review with its errors by period, and its resamples."""
+    if any(asked.get(key) is not None for key in ("outcome", "gain", "loss")):
+        raise DataError(f'A bad class and a profit are for classes, and "{name}" gives an amount.')
+    if amounts.overall is None:
+        raise DataError(f'The evidence on "{name}" needs true amounts, in a column "{amounts.target}".')
+    table = decide_amount_table(engine, frame, amounts.target, name, options)
+    period, resamples = asked.get("period"), asked.get("resamples", 0)
+    return replace(
+        amounts,
+        periods=None if period is None else amount_evidence.by_period(table, period),
+        selection=amount_evidence.selection(table, resamples, asked.get("exclude", ()), period) if resamples else None,
+    )

@@ -3,36 +3,39 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rulewright.engine.engine import Engine
 from rulewright.errors import DataError
 from rulewright.extractors.learn import METHODS, learn
 from rulewright.extractors.measuring.decided import Decided
+from rulewright.extractors.measuring.evaluate import is_amount
 from rulewright.extractors.measuring.ranking import gini, ks
-from rulewright.extractors.training.labelled import column_names
 from rulewright.grammar import model as m
+from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.values import spelt
-from rulewright.grammar.walk import leaves, walk
-from rulewright.records.column import Column
+from rulewright.grammar.walk import leaves, outcomes, walk
 from rulewright.records.columns import find_columns
 from rulewright.records.inferring.attributes import infer_column
+from rulewright.records.options import ReadOptions
 from rulewright.records.text_columns import with_text_columns
 from rulewright.report.statistics import psi_by_chance, psi_parts
 
 MOST_PERIODS = 120
 USUAL_PERIODS = 24  # Dates go by month if that gives no more than this, and else by quarter or by year.
 RESAMPLED = 0.632  # the share of distinct rows in a bootstrap sample
+MOST_RESAMPLES = 1000
 NOT_REPEATED = ("network", "cross_validate_curve")
 
 
 def by_period(table: Decided, period: str, risk: np.ndarray, bad: int) -> pd.DataFrame:
     """A row for each period. `psi` is of the rules that decide, against their counts, or else the first period."""
-    cells = table.frame[find_columns(table.frame.columns, [period])[period]]
-    labels, period_of_row = _periods(infer_column(cells, table.options, [], find_codes=False))
+    labels, period_of_row = periods_of(table.frame, period, table.options)
     ends = leaves(table.decision)
     before = np.array([sum(size for _, size in leaf.rule.seen) for leaf in ends])
     found: list[dict[str, object]] = []
@@ -58,8 +61,9 @@ def by_period(table: Decided, period: str, risk: np.ndarray, bad: int) -> pd.Dat
     return with_text_columns(pd.DataFrame(found))
 
 
-def _periods(column: Column) -> tuple[list[str], np.ndarray]:
-    """The periods in order, with a last one for rows that have none, and each row's position among them."""
+def periods_of(frame: pd.DataFrame, period: str, options: ReadOptions | None) -> tuple[list[str], np.ndarray]:
+    """A column's periods in order, with a last one for rows that have none, and each row's position among them."""
+    column = infer_column(frame[find_columns(frame.columns, [period])[period]], options, [], find_codes=False)
     gaps = np.isnan(column.data)
     cells, places = np.unique(column.data[~gaps], return_inverse=True)
     values = [column.value(cell) for cell in cells]
@@ -79,28 +83,44 @@ def _periods(column: Column) -> tuple[list[str], np.ndarray]:
     return [*positions, "(missing)"], period_of_row
 
 
-def chosen_again(table: Decided, resamples: int, exclude: Iterable[str], seed: int = 0) -> pd.DataFrame:
-    """For each attribute, the share of resamples on which the rules' method, with their settings, uses it."""
-    name = table.decision.name
-    origin = next((each for each in table.rulebook.origins if each.decision == name and each.method in METHODS), None)
-    if origin:
-        method, settings = origin.method, {k: v for k, v in origin.settings.other.items() if k not in NOT_REPEATED}
-        settings |= {key: origin.settings[key] for key in ("max_terms", "plain", "min_gain") if key in origin.settings}
-    else:
-        has_tables = any(
-            isinstance(node, m.Line) and isinstance(node.points, m.Block)
-            for node in walk(*table.rulebook.scores.values())
-        )
-        method, settings = "scorecard" if has_tables and len(table.classes) == 2 else "auto", {}
-    protected = find_columns(table.frame.columns, table.rulebook.protected, required=False).values()
-    settings |= {"exclude": [*column_names(exclude), *protected], "options": table.options}
-    in_use = [attribute.name for attribute in table.engine.needs([name])]
+def chosen_again(
+    engine: Engine,
+    decision: str,
+    frame: pd.DataFrame,
+    target: str,
+    strata: Sequence[np.ndarray],
+    *,
+    resamples: int,
+    exclude: Iterable[str],
+    options: ReadOptions | None,
+) -> pd.DataFrame:
+    """For each attribute, the share of resamples on which the rules' method, with their settings, uses it.
+
+    Each resample takes the same share of the rows in each of the `strata`.
+    """
+    settings = _how_learned(engine.rulebook, decision)
+    protected = find_columns(frame.columns, engine.rulebook.protected, required=False).values()
+    settings |= {"exclude": [*exclude, *protected], "options": options}
+    in_use = [attribute.name for attribute in engine.needs([decision])]
     counts = Counter(dict.fromkeys(in_use, 0))
-    rng = np.random.default_rng(seed)
-    by_class = [np.flatnonzero(table.y == each) for each in range(len(table.classes))]
+    rng = np.random.default_rng(0)
     for _ in range(resamples):
         # Without replacement, since a learner would take copies of a row for evidence, or else merge them.
-        rows = np.concatenate([rng.permutation(each)[: int(np.ceil(RESAMPLED * len(each)))] for each in by_class])
-        counts.update(list(learn(table.frame.iloc[np.sort(rows)], table.target, method=method, **settings).attributes))
+        rows = np.concatenate([rng.permutation(each)[: int(np.ceil(RESAMPLED * len(each)))] for each in strata])
+        counts.update(list(learn(frame.iloc[np.sort(rows)], target, **settings).attributes))
     found = [(attribute, attribute in in_use, times / resamples) for attribute, times in counts.most_common()]
     return with_text_columns(pd.DataFrame(found, columns=["attribute", "in_use", "chosen"]))
+
+
+def _how_learned(rulebook: Rulebook, decision: str) -> dict[str, Any]:
+    """The arguments with which `learn` gave a decision, or else those that give rules most like it."""
+    amount = is_amount(rulebook, decision)
+    for origin in rulebook.origins:
+        if origin.decision == decision and origin.method in METHODS:
+            settings = {key: value for key, value in origin.settings.other.items() if key not in NOT_REPEATED}
+            common = {key: origin.settings[key] for key in ("max_terms", "plain", "min_gain") if key in origin.settings}
+            return settings | common | {"method": origin.method, "amount": amount}
+    lines = (node for node in walk(*rulebook.scores.values()) if isinstance(node, m.Line))
+    has_tables = any(isinstance(line.points, m.Block) for line in lines)
+    is_card = has_tables and not amount and len(outcomes(rulebook.decisions[decision])) == 2
+    return {"method": "scorecard" if is_card else "auto", "amount": amount}

@@ -10,48 +10,55 @@ import numpy as np
 import pandas as pd
 
 from rulewright.arguments import check_count
+from rulewright.engine.engine import Engine
 from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
+from rulewright.extractors.measuring.amount_errors import decide_amount_table
 from rulewright.extractors.measuring.decided import Decided, decide_table, scores_read
-from rulewright.extractors.measuring.ranking import gini, ks
+from rulewright.extractors.measuring.evaluate import is_amount, score_amounts
+from rulewright.extractors.measuring.ranking import amount_gini, gini, ks
 from rulewright.extractors.training.labelled import column_names
 from rulewright.extractors.training.quantiles import equal_bands
 from rulewright.grammar.model import Value
+from rulewright.grammar.origin import Evaluation
 from rulewright.grammar.walk import leaves
 from rulewright.hints import Table
 from rulewright.json_data import json_data
 from rulewright.records.options import ReadOptions
 from rulewright.records.text_columns import with_text_columns
+from rulewright.report import amount_evidence
 from rulewright.report.bins import bin_table
-from rulewright.report.stability import by_period, chosen_again
+from rulewright.report.stability import MOST_RESAMPLES, by_period, chosen_again
 
 GAINS_BANDS = 10
-MOST_RESAMPLES = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evidence:
     """How a decision ranks `rows` with a true outcome, of which `bad` have `outcome`. `docs/scorecards.md` has more.
 
-    The other rows of the table are `left_out`: they have no true outcome, or no decision.
+    The other rows of the table are `left_out`: they have no true outcome, or no decision. An amount has `errors`, and
+    no `outcome`, `bad` or `ks`. Its `gini` is the normalised one, and its tables hold errors in place of bad rates.
     """
 
     decision: str
-    outcome: Value
+    outcome: Value | None
     rows: int
-    bad: int
+    bad: int | None
     left_out: int
     gini: float
-    ks: float
+    ks: float | None
     grades: pd.DataFrame
     gains: pd.DataFrame
     attributes: pd.DataFrame
     bins: pd.DataFrame
     periods: pd.DataFrame | None = None
     selection: pd.DataFrame | None = None
+    errors: Evaluation | None = None
 
     def __repr__(self) -> str:
-        return f"<Evidence on {self.decision}: Gini {self.gini:.3f}, KS {self.ks:.3f}, {self.rows:,} rows>"
+        second = f"mean error {self.errors.mae:.4g}" if self.errors else f"KS {self.ks:.3f}"
+        return f"<Evidence on {self.decision}: Gini {self.gini:.3f}, {second}, {self.rows:,} rows>"
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as JSON data, with each table as a list of its rows."""
@@ -73,6 +80,8 @@ def evidence(
 ) -> Evidence:
     """Gini, KS, a gains table, and the counts of each grade and each bin, for any rules on a labelled table.
 
+    For an amount it gives the errors in all, and by rule, tenth, bin and period.
+
     Args:
         rules: A rulebook, a knowledge base, an engine or a path.
         frame: A labelled frame or file.
@@ -84,7 +93,33 @@ def evidence(
         decision: The decision, if there are several.
         options: How to read the table.
     """
-    return evidence_of(decide_table(rules, frame, target, decision, options), outcome, period, resamples, exclude)
+    engine = Engine(rules)
+    if not is_amount(engine.rulebook, decision):
+        return evidence_of(decide_table(engine, frame, target, decision, options), outcome, period, resamples, exclude)
+    name = engine.rulebook.decision(decision).name
+    if outcome is not None:
+        raise DataError(f'"{name}" gives an amount, so it has no bad class.')
+    amounts = decide_amount_table(engine, frame, target, name, options)
+    rows = amounts.usable
+    if not rows.any():
+        raise DataError(f'No row has both a decision and a true amount in "{amounts.target}".')
+    bins = amount_evidence.by_bin(amounts)
+    return Evidence(
+        decision=name,
+        outcome=None,
+        rows=int(rows.sum()),
+        bad=None,
+        left_out=int((~rows).sum()),
+        gini=amount_gini(amounts.given[rows], amounts.actual[rows]),
+        ks=None,
+        grades=amounts.errors_by_rule(),
+        gains=amount_evidence.by_tenth(amounts),
+        attributes=amount_evidence.by_attribute(bins),
+        bins=bins,
+        periods=None if period is None else amount_evidence.by_period(amounts, period),
+        selection=amount_evidence.selection(amounts, resamples, exclude, period) if resamples else None,
+        errors=score_amounts(amounts.predicted[:, rows], amounts.actual[rows]),
+    )
 
 
 def evidence_of(
@@ -103,7 +138,18 @@ def evidence_of(
         raise DataError(f'Ranking needs decided rows with "{table.classes[bad]}" and without it, in "{table.target}".')
     bins = bin_table(table, rows, is_bad)
     attributes = bins.groupby("attribute", sort=False, observed=True).agg(bins=("bin", "size"), iv=("iv", "sum"))
-    unused = [*column_names(exclude), *column_names(period)]
+    selection = None
+    if resamples:
+        selection = chosen_again(
+            table.engine,
+            table.decision.name,
+            table.frame,
+            table.target,
+            [np.flatnonzero(table.y == each) for each in range(len(table.classes))],
+            resamples=resamples,
+            exclude=[*column_names(exclude), *column_names(period), *table.earlier_results],
+            options=table.options,
+        )
     return Evidence(
         table.decision.name,
         table.classes[bad],
@@ -117,7 +163,7 @@ def evidence_of(
         attributes.sort_values("iv", ascending=False, kind="stable").reset_index(),
         bins,
         None if period is None else by_period(table, period, risk, bad),
-        chosen_again(table, resamples, unused) if resamples else None,
+        selection,
     )
 
 

@@ -89,3 +89,45 @@ def test_measures_and_the_report_give_the_errors(plain):
 def test_a_report_needs_no_true_amounts(rules):
     report = report_on(rules, HOMES.drop(columns="price"), groups="fuel")
     assert "no true amounts" in report.notices[-1] and "Mean predicted" in report.html
+
+
+def test_the_measures_are_stored_and_searched(rules):
+    kb = rw.KnowledgeBase()
+    kb.add(rules)
+    for table in (HOMES[:100], HOMES):
+        measured = rw.measure(kb, table, store="2025")
+    (stored,) = rw.Engine(kb).query('find amount_measure(sample: "2025", rows: ?rows, mae: ?mae).')
+    assert (stored["rows"], stored["mae"]) == (len(HOMES), measured.mae[0])
+    assert len(rw.find_rules(kb, HOMES, about="area", where="mae > 0", sort="rmse")) == 1
+
+
+def test_rules_go_against_a_belief_and_a_general_rule():
+    flats = pd.DataFrame({"area": [100] * 100 + [30] * 100, "damp": [True] * 20 + [False] * 180})
+    flats["price"] = [50.5] * 15 + [900] * 85 + [100] * 100
+    text = """attribute area: number. attribute damp: boolean.
+    decision price first { wet: if area > 50 and damp = true then 0.5 * area. large: if area > 50 then 9 * area.
+    small: otherwise 100. } belief size: if area > 80 then price > 500."""
+    assert rw.unexpected(rw.parse(text), flats).values.tolist() == [
+        ["wet", 50, "belief", "size", 20, 0.75],
+        ["wet", 50, "general rule", "if area > 50 then price > 100", 20, 0.75],
+    ]
+
+
+def test_the_evidence_gives_errors_by_tenth_bin_and_period(rules):
+    homes = HOMES.assign(year=np.repeat([2023, 2024, 2025], 100))
+    found = rw.evidence(rules, homes, period="year", resamples=1)
+    predicted = rw.Engine(rules).decide_frame(homes).price.astype(float)
+    errors = (predicted - homes.price).abs()
+    assert found.errors.mae == pytest.approx(errors.mean()) and found.to_dict()["errors"]["rows"] == len(homes)
+    assert found.gini == pytest.approx(homes.price.cov(predicted.rank()) / homes.price.cov(homes.price.rank()))
+    assert found.periods.mae.tolist() == pytest.approx(errors.groupby(homes.year).mean().tolist())
+    by_fuel = found.bins[found.bins.attribute == "fuel"].set_index("bin").actual
+    assert by_fuel.to_dict() == pytest.approx(homes.groupby("fuel").price.mean().to_dict())
+    assert found.gains.predicted.is_monotonic_decreasing and found.attributes.attribute.tolist() == ["area", "fuel"]
+    assert found.selection.set_index("attribute").chosen["area"] == 1
+
+    report = report_on(rules, homes, period="year", resamples=1)
+    assert "Chosen again" in report.html and '<td class="name">2024</td>' in report.html
+    assert report.to_dict()["decisions"]["price"]["amounts"]["periods"] == found.to_dict()["periods"]
+    with pytest.raises(rw.DataError, match="gives an amount"):
+        report_on(rules, homes, gain=1, loss=1)

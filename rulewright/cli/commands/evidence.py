@@ -27,14 +27,17 @@ def command(kb: Path, data: Path, as_json: bool, **settings: Any) -> None:
         found = rw.evidence(kb, data, **settings)
     if as_json:
         return out_json(found.to_dict())
-    rows = f'{found.rows:,} rows, of which {found.bad:,} are "{found.outcome}"'
-    out(f"Gini {found.gini:.3f} and KS {found.ks:.3f}, on {rows}.")
+    if found.errors:
+        out(f"Gini {found.gini:.3f} and a mean error of {found.errors.mae:,.6g}, on {found.rows:,} rows.")
+    else:
+        rows = f'{found.rows:,} rows, of which {found.bad:,} are "{found.outcome}"'
+        out(f"Gini {found.gini:.3f} and KS {found.ks:.3f}, on {rows}.")
     if found.left_out:
         out(f"{found.left_out:,} more have no true outcome or no decision, and are left out.")
     tables = {
-        "Grades": found.grades,
-        "Gains, the riskiest rows first": found.gains,
-        "Information values": found.attributes,
+        "Rules" if found.errors else "Grades": found.grades,
+        "Tenths, the highest first" if found.errors else "Gains, the riskiest rows first": found.gains,
+        "Attributes" if found.errors else "Information values": found.attributes,
         "Bins": found.bins,
         "Stability by period": found.periods,
         "Chosen again on resamples": found.selection,

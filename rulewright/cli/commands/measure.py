@@ -17,7 +17,7 @@ from rulewright.records.options import ReadOptions
 @click.argument("data", type=Path)
 @click.option("--decision", metavar="NAME", help="The decision, if there are several.")
 @click.option("--target", metavar="COLUMN", help="The column of true outcomes, if not the one learned from.")
-@click.option("--store", is_flag=True, help="Store the measures as facts of the relation `measure`.")
+@click.option("--store", is_flag=True, help="Store the measures as facts of `measure`, or of `amount_measure`.")
 @click.option("--unexpected", is_flag=True, help="List the rules that go against a belief or a more general rule.")
 @click.option("--min-rows", default=10, metavar="N", help="The rows that an unexpected rule needs.")
 @click.option("--min-confidence", default=0.7, metavar="SHARE", help="The confidence that it needs.")
@@ -47,7 +47,8 @@ def command(
 
         with open_kb(kb, writing=True) as opened:
             found = rw.measure(opened, data, target, store=data.stem, decision=decision, options=options)
-        say(f'Stored the measures of {len(found)} rules as facts of measure, with sample "{data.stem}".')
+        relation = "amount_measure" if "mae" in found else "measure"
+        say(f'Stored the measures of {len(found)} rules as facts of {relation}, with sample "{data.stem}".')
     else:
         found = rw.measure(kb, data, target, decision=decision, options=options)
     out_frame(found, as_json)

@@ -17,19 +17,18 @@ from rulewright.extractors.cards.grades import FEWEST_ROWS, check_grades
 from rulewright.extractors.cards.refit_classes import refit_classes
 from rulewright.extractors.cards.refit_points import refit_points
 from rulewright.extractors.finishing import training_summary
-from rulewright.extractors.measuring.decided import Decided, decide_table, scores_read
+from rulewright.extractors.measuring.decided import Decided, decide_table, read_input, scores_read
 from rulewright.extractors.measuring.evaluate import is_amount
+from rulewright.extractors.measuring.measures import Coverage
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.training.labelled import column_names
 from rulewright.extractors.training.threads import one_thread
-from rulewright.grammar.build import all_of
 from rulewright.grammar.checking.statements import check
 from rulewright.grammar.model import is_list
 from rulewright.grammar.notes import as_notes
 from rulewright.grammar.origin import Origin, Scores, TrainingData
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.stale_counts import sealed
-from rulewright.grammar.walk import leaves
 from rulewright.hints import Table
 from rulewright.records.columns import find_columns
 from rulewright.records.options import ReadOptions
@@ -84,7 +83,7 @@ def refit(
         table = table.under(with_statements(table.rulebook, regraded(card, table, None, grades)))
     if table.decision.policy != "first":
         # Here the confidences choose among the rules, so they are fitted first, and the rows are then decided anew.
-        covered = _covered(table)
+        covered = list(Coverage(table.engine, table.frame, options).of_rules(table.decision, table.fired))
         table = table.under(with_statements(table.rulebook, counted(table, covered)[0]))
         fitted, said = counted(table, covered)
     else:
@@ -113,22 +112,11 @@ def _left_out(table: Decided) -> list[str]:
     return notes
 
 
-def _covered(table: Decided) -> list[np.ndarray]:
-    """For each rule the rows that pass its tests, or for an `otherwise` those that it decides."""
-    found = []
-    for position, leaf in enumerate(leaves(table.decision)):
-        if all(rule.when for rule in leaf.path) and (test := all_of(leaf.conditions)):
-            found += table.engine.holds_frame([test], table.frame, options=table.options)
-        else:
-            found.append(table.fired == position)
-    return found
-
-
 def _summary(table: Decided) -> TrainingData:
     rows = np.flatnonzero(table.usable)
     attributes = table.engine.needs([table.decision.name])
     # Drift is measured in columns of single values.
     single = [each for each in attributes if each.type != "timestamp" and not is_list(each.type)]
-    columns = [table.read(each).take(rows) for each in single]
+    columns = [read_input(table.frame, each, table.options).take(rows) for each in single]
     data = Dataset(table.decision.name, tuple(columns), table.y[rows], table.classes, np.ones(len(rows)))
     return training_summary.summarise(data, columns)

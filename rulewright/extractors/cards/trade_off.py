@@ -9,7 +9,7 @@ from rulewright.arguments import check_count, check_number
 from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
 from rulewright.extractors.cards.card import card_of
-from rulewright.extractors.measuring.decided import Decided, decide_table
+from rulewright.extractors.measuring.decided import Decided, decide_table, read_input
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import leaves
 from rulewright.hints import Table
@@ -118,7 +118,7 @@ def _money(table: Decided, name: str, given: float | str, rows: np.ndarray) -> n
     """The amount in each of these rows, and 0 in the others."""
     if not isinstance(given, str):
         return check_number(name, given) * rows
-    amounts = table.read(m.Attribute(given, "number", low=0)).data
+    amounts = read_input(table.frame, m.Attribute(given, "number", low=0), table.options).data
     is_faulty = rows & ~(amounts >= 0)  # A gap fails the test too.
     if is_faulty.any():
         raise DataError(f'Row {is_faulty.argmax() + 1}: the {name} in "{given}" must be a number of 0 or more.')

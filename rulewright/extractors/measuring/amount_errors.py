@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from rulewright.engine.engine import Engine
 from rulewright.extractors.measuring.evaluate import decide_amounts, score_amounts, target_of
+from rulewright.extractors.measuring.predicting import fired_rules
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import leaves
@@ -16,6 +18,7 @@ from rulewright.hints import Table
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
 from rulewright.records.text_columns import with_text_columns
+from rulewright.records.true_outcomes import with_true_outcomes, written_by_deciding
 
 FIGURES = ("predicted", "actual", "mae", "rmse", "coverage")
 
@@ -51,14 +54,43 @@ def errors_by_part(names: Sequence[str], parts: np.ndarray, predicted: np.ndarra
     return with_text_columns(table.astype(dict.fromkeys(FIGURES, float)))
 
 
-def errors_by_rule(
-    engine: Engine, frame: Table, target: str | None, decision: m.Decision, options: ReadOptions | None
-) -> pd.DataFrame:
-    """The errors in the rows that each rule decides."""
-    frame = read_table(frame, expect=amount_columns(engine.rulebook, decision.name, target), options=options)
-    predicted, actual = decide_amounts(engine, frame, target, decision.name, options)
-    names = [leaf.name for leaf in leaves(decision)]
-    fired = engine.decide_frame(frame, [decision.name], options=options)[f"{decision.name}_rule"]
-    table = errors_by_part(names, pd.Index(names).get_indexer(fired.astype(object)), predicted, actual)
-    table.insert(1, "decision", decision.name)
-    return with_text_columns(table.rename(columns={"name": "rule"}))
+@dataclass(frozen=True, eq=False)
+class DecidedAmounts:
+    """A labelled table as the decision of an amount sees it. The arrays are by row, with NaN or -1 for none."""
+
+    engine: Engine
+    decision: m.Decision
+    frame: pd.DataFrame  # with the true amounts under `target`, and without any results of deciding it before
+    options: ReadOptions | None
+    target: str
+    predicted: np.ndarray  # the amounts given, and then the ends of any range
+    actual: np.ndarray
+    fired: np.ndarray
+
+    @property
+    def given(self) -> np.ndarray:
+        return self.predicted[0]
+
+    @property
+    def usable(self) -> np.ndarray:
+        """The rows that have an amount given and a true one."""
+        return ~np.isnan(self.given) & ~np.isnan(self.actual)
+
+    def errors_by_rule(self) -> pd.DataFrame:
+        """The errors in the rows that each rule decides."""
+        names = [leaf.name for leaf in leaves(self.decision)]
+        return errors_by_part(names, self.fired, self.predicted, self.actual).rename(columns={"name": "rule"})
+
+
+def decide_amount_table(
+    engine: Engine, table: Table, target: str | None, decision: str, options: ReadOptions | None
+) -> DecidedAmounts:
+    """Decide a table that has true amounts."""
+    truth, *inputs = amount_columns(engine.rulebook, decision, target)
+    frame = read_table(table, expect=(truth, *inputs), options=options)
+    earlier_results = set(written_by_deciding(frame.columns)) - {each.name for each in (truth, *inputs)}
+    frame = with_true_outcomes(frame, truth.name).drop(columns=list(earlier_results), errors="ignore")
+    predicted, actual = decide_amounts(engine, frame, target, decision, options)
+    chosen = engine.rulebook.decisions[decision]
+    fired = fired_rules(chosen, engine.decide_frame(frame, [decision], options=options))
+    return DecidedAmounts(engine, chosen, frame, options, truth.name, predicted, actual, fired)

@@ -53,6 +53,10 @@ class Decided:
         """The rows that have a true class and no problem."""
         return (self.y >= 0) & self.problems.isna().to_numpy()
 
+    def class_counts(self, rows: np.ndarray) -> np.ndarray:
+        """How many of these rows are of each true class."""
+        return np.bincount(self.y[rows & (self.y >= 0)], minlength=len(self.classes))
+
     def bad_class(self, outcome: m.Value | None) -> int:
         """The position of the class that is named, or else of the rarest.
 
@@ -76,11 +80,6 @@ class Decided:
         if np.count_nonzero(sizes) == 1:  # A table of good rows alone.
             return int(sizes.argmin())
         return int(np.where(sizes > 0, sizes, np.inf).argmin())
-
-    def read(self, attribute: m.Attribute) -> Column:
-        """One of the table's columns, which may be a key within a column of nested records."""
-        cells = input_columns(self.frame, [attribute.name])[attribute.name]
-        return read_column(attribute, cells, self.options)[0]
 
     def under(self, rulebook: Rulebook) -> Decided:
         """The same table, decided by another version of the rules."""
@@ -149,6 +148,11 @@ def decide_table(
         problems=results.iloc[:, -1],
         earlier_results=[name for name in earlier_results if name in frame and name != truth.name],
     )
+
+
+def read_input(frame: pd.DataFrame, attribute: m.Attribute, options: ReadOptions | None) -> Column:
+    """One of a table's columns, which may be a key within a column of nested records."""
+    return read_column(attribute, input_columns(frame, [attribute.name])[attribute.name], options)[0]
 
 
 def scores_read(rulebook: Rulebook, *nodes: m.Node | None) -> list[str]:

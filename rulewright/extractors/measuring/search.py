@@ -10,14 +10,15 @@ import pandas as pd
 from rulewright.arguments import check_count
 from rulewright.engine.engine import Engine
 from rulewright.errors import DataError, did_you_mean
-from rulewright.extractors.measuring.measures import MEASURES, measure
+from rulewright.extractors.measuring.evaluate import is_amount
+from rulewright.extractors.measuring.measures import AMOUNT_MEASURES, MEASURES, measure
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of
 from rulewright.grammar.checking.scope import Scope
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.parser import parse_condition
 from rulewright.grammar.text.printer import show
-from rulewright.grammar.walk import leaves, names
+from rulewright.grammar.walk import Leaf, leaves, names
 from rulewright.hints import Table
 from rulewright.records.options import ReadOptions
 
@@ -57,36 +58,54 @@ def find_rules(
     about = [about] if isinstance(about, str) else list(about)
     for name in about:
         _require("attribute", name, [*rulebook.attributes, *rulebook.reads])
-    if sort is not None:
-        _require("measure", sort, MEASURES)
     if top is not None:
         check_count("top", top)
 
     if decision is None and frame is None and rulebook.decisions:
-        chosen = list(rulebook.decisions.values())
+        # An amount has no measures without a table. If there is nothing else, `measure` says so.
+        every = list(rulebook.decisions.values())
+        chosen = [each for each in every if not is_amount(rulebook, each.name)] or every
     else:
         chosen = [rulebook.decision(decision)]
+    measures = AMOUNT_MEASURES if is_amount(rulebook, chosen[0].name) else MEASURES
+    if sort is not None:
+        _require("measure", sort, measures)
     measured = [measure(engine, frame, target, decision=each.name, options=options) for each in chosen]
     found = pd.concat(measured, ignore_index=True)
     ends = [leaf for each in chosen for leaf in leaves(each)]
-    found["outcome"] = pd.Series([leaf.outcome for leaf in ends], dtype=object)
-    found["if"] = [show(when) if (when := all_of(leaf.conditions)) else "otherwise" for leaf in ends]
+    found["outcome"] = pd.Series([_outcome(leaf) for leaf in ends], dtype=object)
+    found["if"] = [_tests(leaf) for leaf in ends]
 
-    keep = pd.Series([set(about) <= set(rulebook.needs(names(*leaf.conditions))) for leaf in ends])
+    keep = pd.Series([_read_by(leaf, rulebook).issuperset(about) for leaf in ends])
     if outcome is not None:
         labels = found["outcome"].map(_label)
         _require("outcome", _label(outcome), list(dict.fromkeys(labels)))
         keep &= labels == _label(outcome)
     if where is not None:
-        keep &= _passes(found, where)
+        keep &= _passes(found, measures, where)
     found = found[keep]
     if sort is not None:
         found = found.sort_values(sort, ascending=False, kind="stable")
     return found.iloc[:top].reset_index(drop=True)
 
 
+def _outcome(leaf: Leaf) -> m.Value:
+    """What a rule gives: a value, or the text of a formula."""
+    return show(leaf.rule.then) if isinstance(leaf.rule.then, m.Node) else leaf.outcome
+
+
+def _tests(leaf: Leaf) -> str:
+    when = all_of(leaf.conditions)
+    return "otherwise" if when is None else show(when)
+
+
 def _label(outcome: object) -> str:
     return str(outcome).casefold()
+
+
+def _read_by(leaf: Leaf, rulebook: Rulebook) -> set[str]:
+    formula = leaf.rule.then if isinstance(leaf.rule.then, m.Node) else None
+    return set(rulebook.needs(names(*leaf.conditions, formula)))
 
 
 def _require(what: str, word: str, known: Sequence[str]) -> None:
@@ -95,9 +114,9 @@ def _require(what: str, word: str, known: Sequence[str]) -> None:
         raise DataError(f'There is no {what} "{word}".{hint}')
 
 
-def _passes(measured: pd.DataFrame, where: str) -> Any:
+def _passes(measured: pd.DataFrame, measures: Sequence[str], where: str) -> Any:
     """Whether each rule's measures meet a condition, which the engine tests as it would a record's attributes."""
-    attributes = {name: m.Attribute(name, "number", optional=True) for name in MEASURES}
+    attributes = {name: m.Attribute(name, "number", optional=True) for name in measures}
     condition = parse_condition(where)
     Scope(attributes).condition(condition)
     return Engine(Rulebook(tuple(attributes.values()))).holds_frame([condition], measured)[0]
