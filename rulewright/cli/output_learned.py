@@ -24,20 +24,20 @@ protected_option = click.option(
 LONGEST_PRINTED = 2000  # terms
 
 
-def stored_decisions(output: Path | None, overwrite: bool) -> list[str]:
-    """The decisions that the output holds. This refuses a file that is not ours before any long work starts."""
+def stored_rules(output: Path | None, overwrite: bool) -> Rulebook | None:
+    """The rules that the output already holds. This refuses a file that is not ours before any long work starts."""
     from rulewright.errors import DataError
     from rulewright.kb.store import read_rulebook
     from rulewright.records.write import check_output
 
     if output is None:
-        return []
+        return None
     if not output.exists() or (overwrite and is_rules_file(output)):
         check_output(output)
-        return []
+        return None
     if is_rules_file(output):  # Even unedited, it may be the only copy of rules that were learned.
         raise DataError(f"{output} exists, and may hold edits. Choose another name, or replace it with --overwrite.")
-    return list(read_rulebook(output).decisions)
+    return read_rulebook(output)
 
 
 def stored_protected(output: Path | None, columns: Iterable[str]) -> list[str]:

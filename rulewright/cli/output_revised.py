@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
 import rulewright as rw
-from rulewright.cli.output import out, out_json, say
-from rulewright.cli.output_learned import is_rules_file, store, stored_decisions
+from rulewright.cli.options import reading_options
+from rulewright.cli.output import json_option, out, out_json, overwrite_option, say
+from rulewright.cli.output_learned import is_rules_file, store, stored_rules
 from rulewright.records.notation import PLAIN
 
 output_option = click.option(
@@ -20,6 +22,30 @@ decision_option = click.option("--decision", metavar="NAME", help="The decision,
 target_option = click.option(
     "--target", metavar="COLUMN", help="The column of true outcomes, if not the one learned from."
 )
+
+
+class Destination(NamedTuple):
+    """Where changed rules are stored, and how they are printed."""
+
+    output: Path | None
+    overwrite: bool
+    as_json: bool
+
+
+def revising_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options of each command that changes a decision. They reach it as `decision` and `destination`."""
+
+    @wraps(command)
+    def with_destination(*args: Any, output: Path | None, overwrite: bool, as_json: bool, **given: Any) -> Any:
+        return command(*args, destination=Destination(output, overwrite, as_json), **given)
+
+    return decision_option(output_option(overwrite_option(json_option(with_destination))))
+
+
+def fitting_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Those, and the options for the table on which the decision is fitted."""
+    grades = click.option("--grades", type=int, metavar="N", help="Cut the score anew into this many grades.")
+    return grades(target_option(reading_options(revising_options(command))))
 
 
 def _money(ctx: click.Context, parameter: click.Parameter, given: str | None) -> float | str | None:
@@ -51,10 +77,7 @@ def revise(
     kb: Path,
     change: Callable[[rw.KnowledgeBase | Path], rw.Rulebook],
     decision: str | None,
-    output: Path | None,
-    *,
-    overwrite: bool,
-    as_json: bool,
+    destination: Destination,
 ) -> None:
     """Change a decision, and store it in `output`, or else as the next version of a knowledge base.
 
@@ -62,7 +85,8 @@ def revise(
     """
     from rulewright.kb.store import holds_rules, open_kb, read_rulebook
 
-    stored_decisions(output, overwrite)
+    output, overwrite, as_json = destination
+    stored_rules(output, overwrite)
     known = [note for origin in read_rulebook(kb).origins for note in origin.notes]
     notes: Sequence[str]
     if output is None and not holds_rules(kb):

@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
 if TYPE_CHECKING:
+    from rulewright.engine.snapshot import Source
     from rulewright.grammar.model import Value
     from rulewright.grammar.rulebook import Rulebook
+    from rulewright.hints import Table
     from rulewright.records.options import ReadOptions
 
 
@@ -51,6 +53,8 @@ class SeriesKeywords(MethodKeywords, total=False):
     validate: bool | int
     group_by: str | None
     split_by: str | None
+    test: Table | None
+    beside: Source | None
     progress: Callable[[str], None] | None
 
 

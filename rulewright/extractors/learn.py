@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import filecmp
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from importlib import import_module
-from typing import Any, Unpack
+from pathlib import Path
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
 
 from rulewright.arguments import check_number, check_search
+from rulewright.engine.snapshot import Snapshot, Source
 from rulewright.errors import DataError, Error, did_you_mean
 from rulewright.extractors.finishing.finish import finish
 from rulewright.extractors.keywords import MethodKeywords
-from rulewright.extractors.measuring.evaluate import measured
+from rulewright.extractors.measuring.evaluate import evaluate, measured
 from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.training.folds import Folds
 from rulewright.extractors.training.generalise import generalised
@@ -32,7 +36,9 @@ from rulewright.grammar.walk import walk
 from rulewright.hints import Table, Weights
 from rulewright.records.columns import find_columns
 from rulewright.records.options import ReadOptions
+from rulewright.records.read import is_path
 from rulewright.records.text_columns import with_text_columns
+from rulewright.spelling import Setting
 
 METHODS = ("auto", "scorecard", "local", "neurorule", "neurolinear", "rerx", "trepan", "id3", "c45", "cart", "genetic")
 
@@ -57,6 +63,8 @@ def learn(
     validate: bool | int = False,
     group_by: str | None = None,
     split_by: str | None = None,
+    test: Table | None = None,
+    beside: Source | None = None,
     options: ReadOptions | None = None,
     progress: Progress | None = None,
     **settings: Unpack[MethodKeywords],
@@ -81,35 +89,42 @@ def learn(
             number of folds.
         group_by: Validate with the rows that share a value of this column in one fold. The rules do not use it.
         split_by: Validate on the latest rows by this column of dates or numbers. The rules do not use it.
+        test: A labelled frame or file of other rows, on which to score the rules in place of validating.
+        beside: The stored rules that these are to join. A column that has the name of one of their decisions is left
+            out, and one that they protect is protected.
         options: How to read the table.
         progress: Is told what is going on, now and then.
         settings: The method's own.
     """
     if not isinstance(generalise, Mapping | None):
         raise DataError("generalise maps each column to its band edges or its groups of values.")
-    say, generalise = reporter(progress), dict(generalise or {})
-    # A network that is already trained has taken each number for an amount.
-    find_codes = settings.get("network") is None
     if amount and method != "auto":
         raise DataError(f'The method {method} learns only classes. For an amount, use the method "auto".')
-    table = read_labelled(frame, target, options)
-    kept_out = declarations(table, column_names(protected), options)
     keys = [*column_names(group_by), *column_names(split_by)]
     if keys and settings.get("cross_validate_curve"):
         raise DataError("The curve is cross-validated only in random folds, and not in grouped or dated ones.")
+    if test is not None:
+        _check_test_table(test, frame, has_folds=bool(validate or keys))
+    say, generalise = reporter(progress), dict(generalise or {})
+
+    table = read_labelled(frame, target, options)
+    barred = _barred_by(beside, table, target)
+    protected = list(dict.fromkeys([*column_names(protected), *barred.protected]))
+    kept_out = declarations(table, protected, options)
     data, notes = dataset(
         table,
         target,
         name,
         weights=weights,
-        exclude=[*column_names(exclude), *column_names(protected), *keys],
+        exclude=[*column_names(exclude), *barred.decided, *protected, *keys],
         keep=generalise,
         options=options,
-        find_codes=find_codes,
+        find_codes=settings.get("network") is None,  # A network that is already trained took each number for an amount.
         amount=amount if method == "auto" else False,
     )
     labelled = table if data.table_rows is None or data.table_rows.all() else table[data.table_rows]
-    notes += repeated_customers(labelled) if group_by is None else []
+    if group_by is None:
+        notes += repeated_customers(labelled)
     folds: Folds | KeyedFolds | None = None
     if keys:
         folds = KeyedFolds(
@@ -121,6 +136,7 @@ def learn(
 
     def fit(rows: Dataset, stage: str) -> Rulebook:
         say(stage)
+        # Only the fit on all rows needs a curve.
         given = {key: value for key, value in chosen.items() if rows is data or key != "cross_validate_curve"}
         return fit_rulebook(rows, method, progress=lambda text: say(f"{stage}: {text}"), **given)
 
@@ -128,13 +144,51 @@ def learn(
     if validate and not folds:
         folds = Folds(data, validate, seed)
     origin = rulebook.origins[0]
+    scores = origin.scores
+    if folds:
+        scores = _validate(scores, data, fit, folds)
+    elif test is not None:
+        how = Path(test).name if is_path(test) else "a test table"
+        scores = scores.with_evaluation(evaluate(rulebook, test, str(target), options=options), how)
     origin = replace(
         origin,
         settings=replace(origin.settings, target=str(target)),
-        scores=_validate(origin.scores, data, fit, folds) if folds else origin.scores,
-        notes=as_notes(dict.fromkeys([*notes, *origin.notes])),
+        scores=scores,
+        notes=as_notes(dict.fromkeys([*notes, *barred.notes(), *origin.notes])),
     )
     return with_protected(replace(rulebook, origins=(origin,)), kept_out)
+
+
+class _Barred(NamedTuple):
+    """The columns that stored rules keep from a learner."""
+
+    decided: list[str]
+    protected: list[str]
+
+    def notes(self) -> Iterator[str]:
+        if self.decided:
+            yield f"Left out {', '.join(self.decided)}: the knowledge base has a decision of that name."
+        if self.protected:
+            yield f"Left out {', '.join(self.protected)}: protected in the knowledge base."
+
+
+def _barred_by(stored: Source | None, table: pd.DataFrame, target: str) -> _Barred:
+    if stored is None:
+        return _Barred([], [])
+    rulebook = stored if isinstance(stored, Rulebook) else Snapshot.of(stored).rulebook
+    inputs = [name for name in table.columns if name.casefold() != str(target).casefold()]
+    protected = find_columns(inputs, rulebook.protected, required=False).values()
+    return _Barred([name for name in rulebook.decisions if name in inputs], list(protected))
+
+
+def _check_test_table(test: Table, training: Table, *, has_folds: bool) -> None:
+    if has_folds:
+        raise DataError(f"{Setting('test')} takes the place of folds. Score the rules in one way.")
+    if is_path(test):
+        os.stat(test)  # A misspelt name should not wait for the learning to end.
+    are_files = is_path(test) and is_path(training) and os.path.isfile(training)
+    if test is training or (are_files and filecmp.cmp(str(test), str(training), shallow=False)):
+        raise DataError(f"{Setting('test')} is the table to learn from. It needs rows that the fit does not see.")
 
 
 def reporter(progress: Progress | None) -> Progress:
@@ -154,19 +208,12 @@ def fit_rulebook(
     **settings: Any,
 ) -> Rulebook:
     """Run one method on a dataset, and finish its draft."""
-    if method not in METHODS:
-        hint = did_you_mean(method, METHODS) or f" The methods are {', '.join(METHODS)}."
-        raise DataError(f'There is no method "{method}".{hint}')
-    fit = import_module(f"rulewright.extractors.methods.{method}").fit
+    fit = _method(method)
     settings = {"seed": 0, "max_terms": None, "plain": False} | settings
     budget = settings["max_terms"]
     check_search(settings["seed"], budget, settings["plain"])
     check_number("min_gain", min_gain or 0)
-    accepted = inspect.signature(fit).parameters.keys() - {"data"}
-    for key in settings.keys() - accepted - {"max_terms", "plain"}:
-        hint = did_you_mean(key, accepted) or f" It has {', '.join(sorted(accepted - {'progress'}))}."
-        raise DataError(f'The method {method} has no setting "{key}".{hint}')
-    passed = {key: value for key, value in (settings | {"progress": progress or _quiet}).items() if key in accepted}
+    passed = _settings_for(method, settings | {"progress": progress or _quiet})
 
     def run(rows: Dataset) -> Draft:
         classes = rows.as_classes()
@@ -174,8 +221,8 @@ def fit_rulebook(
         if len(weak) == len(rows.columns):
             raise DataError(f"No attribute has a gain of {min_gain} bits. Lower min_gain: `rank` shows the gains.")
         given = dict(passed)
-        if isinstance(slopes := given.get("monotone"), Mapping):
-            given["monotone"] = {column: label for column, label in slopes.items() if column not in weak}
+        if isinstance(given.get("monotone"), Mapping):
+            given["monotone"] = {column: label for column, label in given["monotone"].items() if column not in weak}
         draft = fit(replace(rows, columns=tuple(c for c in rows.columns if c.name not in weak)), **given)
         dropped = [f"Left out for a gain under {min_gain} bits: {', '.join(weak)}."] if weak else []
         return replace(draft, notes=(*dropped, *draft.notes))
@@ -200,10 +247,31 @@ def fit_rulebook(
     return rulebook
 
 
+def _method(name: str) -> Callable[..., Draft]:
+    if name not in METHODS:
+        hint = did_you_mean(name, METHODS) or f" The methods are {', '.join(METHODS)}."
+        raise DataError(f'There is no method "{name}".{hint}')
+    return import_module(f"rulewright.extractors.methods.{name}").fit
+
+
+def _settings_for(method: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the settings that a method takes. Any other is refused, but for those that every caller gives."""
+    accepted = inspect.signature(_method(method)).parameters.keys() - {"data"}
+    for key in settings:
+        if key not in accepted and key not in ("max_terms", "plain", "progress"):
+            hint = did_you_mean(key, accepted) or f" It has {', '.join(sorted(accepted - {'progress'}))}."
+            raise DataError(f'The method {method} has no setting "{key}".{hint}')
+    return {key: value for key, value in settings.items() if key in accepted}
+
+
 def rank(frame: Table, target: str, *, exclude: Iterable[str] = (), options: ReadOptions | None = None) -> pd.DataFrame:
     """The attributes by the information that each gives on the target, in bits, highest first.
 
-    An amount counts as its four quartiles.
+    Args:
+        frame: A labelled frame or file.
+        target: The column to decide. An amount counts as its four quartiles.
+        exclude: Columns to leave out.
+        options: How to read the table.
     """
     data = dataset(frame, target, exclude=exclude, options=options, amount=None)[0].as_classes()
     rows = [(c.name, c.attribute.type, len(np.unique(c.data[~np.isnan(c.data)])), gain(c, data)) for c in data.columns]
@@ -224,7 +292,7 @@ def _validate(
         except Error as error:  # The rules on all rows are sound, and must not be lost for want of an estimate.
             return replace(scores, how=f"not measured, as a fit on part of the rows failed: {str(error).rstrip('.')}")
         parts.append((rulebook, test))
-    how = folds.how + ", by weight" * bool(np.ptp(data.weights))
+    how = f"{folds.how}, by weight" if np.ptp(data.weights) else folds.how
     return scores.with_evaluation(measured(parts), how)
 
 

@@ -29,6 +29,8 @@ from rulewright.records.text_columns import with_text_columns
 
 TESTED_SHARE = 0.2
 FEWEST_ROWS = 20
+MOST_LAGS = 1000
+EXACT_DIGITS = 15  # of a double
 
 
 def lag_table(
@@ -44,13 +46,20 @@ def lag_table(
 
     `COLUMN_change_1` is the latest change, `COLUMN_change_2` the one before, and `COLUMN_lag_1` the value a row
     earlier. `COLUMN_next` is "up", "down" or "flat", or with `amount` the next value, and is missing in the last row.
-    Rows too early for every lag go. The order is that of the column `order`, or else of the only date column, or
-    else of the rows.
+    Rows too early for every lag go.
+
+    Args:
+        frame: A frame or a file.
+        column: The series.
+        lags: How many earlier values and changes each row holds.
+        order: The column that orders the rows. By default it is the only date column, or else they are in order.
+        amount: Give the next value, and not the next move.
+        options: How to read the table.
     """
     table = read_table(frame, expect=(column,), options=options)
-    check_count("lags", lags, 1, max(1, min(1000, len(table) - 1)))
+    check_count("lags", lags, 1, max(1, min(MOST_LAGS, len(table) - 1)))
     column = find_columns(table.columns, [column])[column]
-    order = _clock(table, order, options)
+    order = _ordering_column(table, order, options)
     if order is not None:
         times = infer_column(table[order], options, find_codes=False)
         if times.labels or len(np.unique(times.data[~np.isnan(times.data)])) < len(table):
@@ -60,13 +69,13 @@ def lag_table(
     if series.attribute.type not in ("number", "integer") or series.labels:
         raise DataError(f'A series is a column of numbers, and "{column}" is not.')
     values = pd.Series(series.amounts().data, index=table.index)
-    # Rounding at a double's fifteenth digit takes off the noise of subtracting, in whatever unit the series is.
     changes = values.diff().combine(np.maximum(values.abs(), values.abs().shift()), _denoised)
     added = {f"{column}_change_{lag}": changes.shift(lag - 1) for lag in range(1, lags + 1)}
     added |= {f"{column}_lag_{lag}": values.shift(lag) for lag in range(1, lags + 1)}
     added[f"{column}_next"] = values.shift(-1) if amount else _directions(changes.shift(-1))
-    for name in added.keys() & set(table.columns):
-        raise DataError(f'The table already has a column "{name}". Rename it.')
+    for name in added:
+        if name in table.columns:
+            raise DataError(f'The table already has a column "{name}". Rename it.')
     lagged = pd.concat([table, with_text_columns(pd.DataFrame(added))], axis=1).iloc[lags:]
     lagged.attrs = table.attrs  # How the file was written, which learning prints.
     return lagged
@@ -86,9 +95,17 @@ def learn_series(
     `origin.scores` come from a fit on the earlier rows, tested on the latest fifth. Its `naive` is the accuracy
     there of saying that the last move repeats. With `amount` the rules give the next value, and `naive_mae` is the mean
     error of saying that the value stays.
+
+    Args:
+        frame: A frame or a file.
+        column: The series.
+        lags: How many earlier values and changes the rules may read.
+        order: The column that orders the rows. By default it is the only date column, or else they are in order.
+        options: How to read the table.
+        settings: Those of `learn`.
     """
     given = read_table(frame, expect=(column,), options=options)
-    column, order = find_columns(given.columns, [column])[column], _clock(given, order, options)
+    column, order = find_columns(given.columns, [column])[column], _ordering_column(given, order, options)
     target = f"{column}_next"
     amount = bool(settings.get("amount"))
     table = lag_table(given, column, lags, order=order, amount=amount, options=options).dropna(subset=target)
@@ -96,6 +113,8 @@ def learn_series(
         raise DataError(f"A series needs {FEWEST_ROWS} moves after its lags, and this one has {len(table)}.")
     if not isinstance(settings.get("weights"), str | None):
         raise DataError("A series is put in order and loses its first rows, so its weights must be one of its columns.")
+    if settings.get("test") is not None:
+        raise DataError("A series is scored on its own latest rows, so it takes no table to test on.")
     settings["exclude"] = [*column_names(settings.get("exclude")), *column_names(order)]
 
     def fit(rows: pd.DataFrame) -> Rulebook:
@@ -152,7 +171,7 @@ def _from_latest(rulebook: Rulebook, series: Column) -> Rulebook:
     return replace(rulebook, statements=tuple(statements))
 
 
-def _clock(frame: pd.DataFrame, order: str | None, options: ReadOptions | None) -> str | None:
+def _ordering_column(frame: pd.DataFrame, order: str | None, options: ReadOptions | None) -> str | None:
     if order is not None:
         return find_columns(frame.columns, [order])[order]
     dates = [name for name in frame if infer_column(frame[name], options, []).attribute.type == "date"]
@@ -162,7 +181,10 @@ def _clock(frame: pd.DataFrame, order: str | None, options: ReadOptions | None) 
 
 
 def _denoised(change: float, size: float) -> float:
-    return round(change, 14 - math.floor(math.log10(size))) + 0.0 if size > 0 else change
+    """The difference of two numbers of this size, without the binary noise of subtracting, in whatever unit."""
+    if not size > 0:
+        return change
+    return round(change, EXACT_DIGITS - 1 - math.floor(math.log10(size))) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
 
 
 def _directions(changes: pd.Series) -> pd.Series:

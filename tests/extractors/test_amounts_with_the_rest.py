@@ -96,8 +96,8 @@ def test_the_measures_are_stored_and_searched(rules):
     kb.add(rules)
     for table in (HOMES[:100], HOMES):
         measured = rw.measure(kb, table, store="2025")
-    (stored,) = rw.Engine(kb).query('find amount_measure(sample: "2025", rows: ?rows, mae: ?mae).')
-    assert (stored["rows"], stored["mae"]) == (len(HOMES), measured.mae[0])
+    stored = rw.Engine(kb).query('find amount_measure(sample: "2025", rows: ?rows, mae: ?mae).')
+    assert stored.values.tolist() == [[len(HOMES), measured.mae[0]]]
     assert len(rw.find_rules(kb, HOMES, about="area", where="mae > 0", sort="rmse")) == 1
 
 

@@ -62,3 +62,13 @@ def test_a_refit_takes_rules_that_read_a_list():
     table = pd.DataFrame({"tags": [["late"] * n for n in LOANS.late_payments], "status": LOANS.status})
     coverage = rw.measure(rw.refit(rw.parse(text), table)).coverage
     assert coverage.tolist() == [(LOANS.late_payments > 0).sum(), (LOANS.late_payments == 0).sum()]
+
+
+def test_learning_scores_on_a_test_table_and_minds_the_stored_rules():
+    stored = rw.parse("attribute debt: number protected. decision late_payments first { otherwise 0. }")
+    later = LOANS[400:]
+    rules = rw.learn(LOANS[:400], "status", name="risk", method="scorecard", test=later, beside=stored)
+    assert rules.origin.scores.auc == rw.evaluate(rules, later).auc
+    assert rules.protected == ["debt"] and {"debt", "late_payments"}.isdisjoint(rules.needs(["risk"]))
+    with pytest.raises(rw.DataError, match="rows that the fit does not see"):
+        rw.learn(later, "status", test=later)

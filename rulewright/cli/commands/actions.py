@@ -12,7 +12,7 @@ from click.core import ParameterSource
 import rulewright as rw
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out, out_json, out_table, overwrite_option, progress, say
-from rulewright.cli.output_learned import is_rules_file, store, stored_decisions
+from rulewright.cli.output_learned import is_rules_file, store, stored_rules
 from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
 
@@ -106,7 +106,7 @@ def command(
     if output and to_table:
         check_output(output, [data, rules])
     else:
-        stored_decisions(output, overwrite)
+        stored_rules(output, overwrite)
 
     with progress("Finding action rules"):
         source: Any  # rules or a table, by `from_rules`

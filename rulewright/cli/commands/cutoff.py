@@ -9,9 +9,8 @@ from typing import Any
 import click
 
 import rulewright as rw
-from rulewright.cli.options import reading_options
-from rulewright.cli.output import json_option, out_frame, overwrite_option, say
-from rulewright.cli.output_revised import decision_option, money_options, output_option, revise, target_option
+from rulewright.cli.output import out_frame, say
+from rulewright.cli.output_revised import Destination, fitting_options, money_options, revise
 
 
 @click.command("cutoff")
@@ -23,14 +22,8 @@ from rulewright.cli.output_revised import decision_option, money_options, output
 @click.option("--bad-rate", type=float, metavar="SHARE", help="Approve as many as keep their bad rate within this.")
 @click.option("--profit", is_flag=True, help="Choose the greatest profit, from --gain and --loss.")
 @money_options
-@click.option("--grades", type=int, metavar="N", help="The number of grades, if not as many as now.")
 @click.option("--picture", type=Path, metavar="FILE", help="Draw the trade-off, as .svg, .png or .pdf.")
-@target_option
-@decision_option
-@output_option
-@reading_options
-@overwrite_option
-@json_option
+@fitting_options
 def command(
     kb: Path,
     data: Path | None,
@@ -42,9 +35,7 @@ def command(
     loss: float | str | None,
     grades: int | None,
     picture: Path | None,
-    output: Path | None,
-    overwrite: bool,
-    as_json: bool,
+    destination: Destination,
     **shared: Any,
 ) -> None:
     """Move a decision's cut-off, without learning again. The earlier version is kept.
@@ -54,7 +45,7 @@ def command(
     moves = profit or any(each is not None for each in (chance, approval_rate, bad_rate))
     if data is None and (picture or not moves):
         raise click.UsageError("Give --chance, or a table on which to compare cut-offs.")
-    if not moves and (output or grades is not None):
+    if not moves and (destination.output or grades is not None):
         raise click.UsageError("Choose the cut-off, by --chance, --approval-rate, --bad-rate or --profit.")
     if profit and (gain is None or loss is None):
         raise click.UsageError("--profit needs --gain and --loss.")
@@ -65,11 +56,11 @@ def command(
         from rulewright.report import cutoff_picture
 
         check_output(picture, [kb, data])
-        cutoff_picture(kb, data, gain=gain, loss=loss, **shared).save(picture, overwrite=overwrite)
+        cutoff_picture(kb, data, gain=gain, loss=loss, **shared).save(picture, overwrite=destination.overwrite)
         say(f"Drew {picture}.")
     if data and not moves:
-        return out_frame(rw.cutoff_table(kb, data, gain=gain, loss=loss, **shared), as_json)
+        return out_frame(rw.cutoff_table(kb, data, gain=gain, loss=loss, **shared), destination.as_json)
     ways: dict[str, Any] = {"chance": chance, "approval_rate": approval_rate, "bad_rate": bad_rate}
     ways |= {"gain": gain, "loss": loss} if profit else {}
     change = partial(rw.move_cutoff, frame=data, grades=grades, **ways, **shared)
-    revise(kb, change, shared["decision"], output, overwrite=overwrite, as_json=as_json)
+    revise(kb, change, shared["decision"], destination)

@@ -14,8 +14,8 @@ from rulewright.cli.output_learned import (
     deliver,
     output_option,
     protected_option,
-    stored_decisions,
     stored_protected,
+    stored_rules,
 )
 from rulewright.records.options import ReadOptions
 
@@ -62,7 +62,7 @@ def command(
         raise click.UsageError("Exact rules use all that the model does, so --exact takes no --protected.")
     if data is None and not exact:
         raise click.UsageError("Give DATA, a table of records like those that the model decides.")
-    stored_decisions(output, overwrite)
+    stored_rules(output, overwrite)
     named = classes or None
     with progress("Reading the model") as update:
         if exact or data is None:

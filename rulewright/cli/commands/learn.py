@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import filecmp
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +10,19 @@ import click
 
 import rulewright as rw
 from rulewright.cli.options import reading_options
-from rulewright.cli.output import json_option, overwrite_option, progress, say
+from rulewright.cli.output import json_option, overwrite_option, progress
 from rulewright.cli.output_learned import (
     curve_option,
     deliver,
     output_option,
     protected_option,
-    stored_decisions,
-    stored_protected,
+    stored_rules,
 )
 from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
 
-NO_SETTINGS = {"frame", "target", "options", "progress", "validate", "lags", "order", "column"}
+NO_SETTINGS = {"frame", "target", "options", "progress", "validate", "lags", "order", "column", "test", "beside"}
+METHOD_FLAGS = {"costs", "monotone", "grades"}  # A method's own settings, which --set may also give.
 
 
 def _pairs(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
@@ -98,36 +96,22 @@ def command(
     **given: Any,
 ) -> None:
     """Learn rules from a table, and say how well they do."""
-    settings = {key: value for key, value in given.items() if value not in (None, {})} | extra
-    for key in extra.keys() & (NO_SETTINGS | given.keys() - {"costs", "monotone", "grades"}):
-        raise DataError(f'"{key}" is not a setting of a method.')
+    settings = {key: value for key, value in given.items() if value not in (None, {})}
+    for key in extra:
+        if key in NO_SETTINGS or (key in given and key not in METHOD_FLAGS):
+            raise DataError(f'"{key}" is not a setting of a method.')
+    is_keyed = "group_by" in settings or "split_by" in settings
     if sum(choice is not None for choice in (test, folds, lags)) > 1 or (order and lags is None):
         raise DataError("Give only one of --test, --folds and --lags, and --order only with --lags.")
-    is_keyed = not settings.keys().isdisjoint({"group_by", "split_by"})
     if is_keyed and (test or lags is not None or folds == 0):
         raise DataError("--group-by and --split-by choose the folds, so they go without --test, --lags and --folds 0.")
-    decisions = stored_decisions(output, overwrite)
-    if test and test.is_file() and data.is_file() and filecmp.cmp(test, data, shallow=False):
-        raise DataError(f"{test} is the table to learn from. --test needs rows that the fit does not see.")
-    if test:
-        test.stat()  # A misspelt name should not wait for the learning to end.
     if curve and settings["method"] == "auto" and not is_keyed:
-        settings = {"cross_validate_curve": True} | settings
+        settings["cross_validate_curve"] = True
+    settings |= extra | {"beside": stored_rules(output, overwrite), "options": options}
     with progress("Reading the table") as update:
-        frame = rw.read_table(data, expect=(target,), options=options)
-        taken = [name for name in decisions if name in frame and name.casefold() != target.casefold()]
-        guarded = [name for name in stored_protected(output, frame.columns) if name.casefold() != target.casefold()]
-        settings["protected"] = (*settings["protected"], *guarded)
-        settings |= {"exclude": (*settings["exclude"], *taken), "options": options, "progress": update}
         if lags is not None:
-            rulebook = rw.learn_series(frame, target, lags, order=order, **settings)
+            rulebook = rw.learn_series(data, target, lags, order=order, progress=update, **settings)
         else:
-            rulebook = rw.learn(frame, target, validate=(test is None) if folds is None else folds, **settings)
-    if test:
-        scores = rulebook.origins[0].scores.with_evaluation(rw.evaluate(rulebook, test, options=options), test.name)
-        rulebook = replace(rulebook, origins=(replace(rulebook.origins[0], scores=scores),))
+            validate = (test is None) if folds is None else folds
+            rulebook = rw.learn(data, target, validate=validate, test=test, progress=update, **settings)
     deliver(rw.flatten(rulebook) if flat else rulebook, output, as_json, curve, overwrite=overwrite)
-    if taken:
-        say(f"Left out {', '.join(taken)}: the knowledge base has a decision of that name.")
-    if guarded:
-        say(f"Left out {', '.join(guarded)}: protected in the knowledge base.")

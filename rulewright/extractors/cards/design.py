@@ -79,6 +79,6 @@ class Design:
         return replace(self.score, lines=(*(m.Line(m.Const(plain(each))) for each in bases if each), *lines))
 
 
-def digits_for(factor: float) -> int:
+def digits_for(factor: float, coarsest: float = COARSEST) -> int:
     """The decimals that points need, where so many make one unit of log odds."""
-    return max(0, math.ceil(-math.log10(abs(factor) * COARSEST)))
+    return max(0, math.ceil(-math.log10(abs(factor) * coarsest)))

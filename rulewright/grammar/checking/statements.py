@@ -171,10 +171,11 @@ def _check_statement(statement: m.Statement, scope: Scope, rulebook: Index) -> N
         case m.Claim("belief", when, then):
             scope.condition(when)
             match then:
-                case m.Compare(m.Name(name), "=", m.Const()):
+                case m.Compare(m.Name(name), op, m.Const(value)) if op == "=" or type(value) in (int, float):
                     scope.condition(then if name in scope.domains else None)
                 case _:
-                    raise RuleError('A belief ends in one outcome, such as: then risk = "good"', then.place)
+                    ends = 'one outcome, or a bound on an amount, such as: then risk = "good", or: then price > 500'
+                    raise RuleError(f"A belief ends in {ends}", then.place)
         case m.Claim(_, when, then):
             scope.condition(when)
             scope.condition(then)

@@ -14,7 +14,6 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 import rulewright as rw
-from rulewright.records.cells import find_columns
 from rulewright.server.replies import to_json
 from rulewright.server.service import service_of
 from rulewright.server.workbench.drafts import pack_learned
@@ -107,15 +106,13 @@ def _learn(saved: rw.Engine, form: Form, progress: Callable[[str], None]) -> dic
         raise rw.DataError("Pick the column to decide.")
     progress("Reading the table")
     frame = rw.read_table(form.chosen_table(), expect=(target,), options=form.options)
-    inputs = [str(name) for name in frame if str(name) != target]
-    taken = [name for name in inputs if name in used and name in saved.rulebook.decisions]
     learned = rw.learn(
         frame,
         target,
         method=form.text("method") or "auto",
         max_terms=whole_number(form.fields, "max_terms") or None,
-        exclude=[name for name in inputs if name not in used or name in taken],
-        protected=list(find_columns(inputs, saved.rulebook.protected, required=False).values()),
+        exclude=[name for name in map(str, frame) if name != target and name not in used],
+        beside=saved.rulebook,
         validate=True,
         options=form.options,
         progress=progress,
@@ -128,7 +125,6 @@ def _learn(saved: rw.Engine, form: Form, progress: Callable[[str], None]) -> dic
         added = kb.add(learned)
         text = str(kb.rulebook)
     notes = [note for origin in learned.origins for note in origin.notes] + list(added.notes)
-    notes += [f"Left out {name}: the knowledge base has a decision of that name." for name in taken]
     tables = render_tables(added.rulebook, added.rulebook, View(), editable=False)
     html = render("learned", tables=tables, notes=[without_folder(note, form.folder) for note in notes])
     return {"draft": {"text": text, "base": base, "learned": pack_learned(learned)}, "html": html}

@@ -1,5 +1,7 @@
 """Scaling, refitting and cut-offs, against scikit-learn and against counts made from the engine's own answers."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,6 +70,17 @@ def test_a_scale_that_needs_no_rounding_keeps_every_grade_and_count():
     assert [leaf.rule.seen for leaf in leaves(flipped.decision())] == [
         leaf.rule.seen for leaf in leaves(card.decision())
     ]
+
+
+@pytest.mark.parametrize("double", [1, 3, 7, 15])
+def test_rounding_moves_only_the_records_that_its_note_warns_of(double):
+    card = rw.learn(LOANS, "status", method="scorecard")
+    scaled = rw.scale(card, "repaid", double=double)
+    reach = float(re.search(r"by up to ([\d.]+) points.*at the cut-off its decision", scaled.origin.notes[-1])[1])
+    old, new = decided(card), decided(scaled)
+    exact = 600 + (old["score"] - 600) * double / 20
+    assert (new["score"] - exact).abs().max() <= reach
+    assert (old["status"] != new["status"]).mean() < 0.02
 
 
 def test_a_score_that_something_else_reads_is_left_alone():
