@@ -1,6 +1,7 @@
 """How long a decision table of 10,000 rows takes to load: a team's own, and an exported one, as xlsx and as CSV.
 
-Each load is the first of a new process, with its imports, and ends with the rules checked. Times are CPU seconds.
+Each load is the first of a new process, with its imports, and ends with a first decision, which is checked.
+Times are CPU seconds.
 """
 
 import csv
@@ -34,7 +35,9 @@ def children_cpu() -> float:
 
 def seconds(call: str) -> float:
     start = children_cpu()
-    code = f"import rulewright as rw; assert len(rw.{call}.decisions['premium'].rules) == {ROWS}"
+    last = ROWS - 1
+    record = {"postcode": f"P{last}", "age": 18 + last % 12 * 5, "claims": 0, "cover": "plus"}
+    code = f"import rulewright as rw; assert rw.Engine(rw.{call}).decide({record})['premium'] == {200 + last / 4}"
     subprocess.run([sys.executable, "-c", code], check=True)
     return children_cpu() - start
 

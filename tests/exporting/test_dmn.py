@@ -158,6 +158,24 @@ def test_drools_reads_untidy_text_as_we_do(drools):  # noqa: F811
     assert [drools.decide(model, record)["d"] for record in records] == [[1, 3, 4, 6], [2, 5], [2, 7]]
 
 
+FUNCTIONS = """
+    sqrt(x); log(x); exp(x); sqrt(1 / x); exp(1 / x); log(1 / x); power(x, -1); power(x, 2); logistic(1 / x);
+    coalesce(y, x); interpolate(x, 0: 1, 2: 5, 4: 0); min(1 / x, 3); round(x / 8, 2); sum(items); mean(items);
+    max(items); if 1 / x >= 2 / y then 1 else 0; length(substring(t, 2, 3)); days_between(day, add_days(day, 3))"""
+
+
+@pytest.mark.parametrize("formula", [each.strip() for each in FUNCTIONS.split(";")])
+def test_a_function_comes_back_with_its_zeros_and_gaps(formula, tmp_path):
+    rulebook = rw.parse(f"""
+        attribute x: number. attribute y: number optional. attribute items: list of number.
+        attribute t: text. attribute day: date. let value = {formula}. decision d {{ otherwise value. }}""")
+    rw.export(rulebook, tmp_path / "rules.dmn")
+    ours, back = rw.Engine(rulebook), rw.Engine(tmp_path / "rules.dmn")
+    for x, y, items, t in [(0, 0, [], "a"), (-1, None, [2], "ab"), (3, 1, [1, 4], "abcde"), (1, None, [0], "abc")]:
+        record = {"x": x, "y": y, "items": items, "t": t, "day": date(2024, 2, 27)}
+        assert back.decide(record)["d"] == plain(ours.decide(record)["d"]), record
+
+
 def test_timestamps_come_back(tmp_path):
     rulebook = rw.parse("""
         attribute applied: timestamp.

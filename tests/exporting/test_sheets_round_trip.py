@@ -44,6 +44,22 @@ def test_unedited_tables_give_the_same_rules(tmp_path, make, ending):
         assert {table.name for table in tables_of(rules)} >= {*rules.decisions, *rules.scores}
 
 
+def test_counts_chances_comments_and_odd_names_come_back_from_tables(tmp_path):
+    rules = rw.parse("""
+        attribute `debt (%)`: number.
+        score s { -1 * `debt (%)` reason "true". }
+        decision `the risk` {
+          # 2 in 3
+          `a b`: if s > 1 then "bad" seen ("bad": 2, "good": 1).
+          otherwise "good" support 3 confidence 0.75.
+          chance "bad": odds 50 where s is 600, doubling every 20.
+          chance "good": the rest.
+        }""")
+    rw.export(rules, tmp_path / "r.csv")
+    assert str(rw.read_rulebook(tmp_path / "r.csv")) == str(rules)
+    assert {table.name for table in tables_of(rules)} >= {"s", "the risk"}
+
+
 def test_a_row_is_a_rule_and_no_cell_is_a_formula(tmp_path):
     rules = rw.parse(RULES)
     text = rw.export(rules, tmp_path / "r.xlsx")

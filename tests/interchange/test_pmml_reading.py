@@ -194,3 +194,19 @@ def test_entities_are_never_read(tmp_path):
     path.write_text(f'<!DOCTYPE PMML [<!ENTITY e SYSTEM "{(tmp_path / "secret").as_uri()}">]><PMML>&e;</PMML>')
     with pytest.raises(rw.DataError, match="DOCTYPE"):
         rw.Engine(path)
+
+
+@pytest.mark.parametrize(
+    "treatment",
+    [
+        'invalidValueTreatment="asIs"',
+        'invalidValueTreatment="asMissing" missingValueReplacement="7"',
+        'invalidValueTreatment="asValue" invalidValueReplacement="9"',
+    ],
+)
+def test_a_value_outside_its_interval_is_treated_as_the_model_says(treatment, tmp_path):
+    interval = '<Interval closure="closedClosed" leftMargin="0" rightMargin="2"/>'
+    fields = FIELDS.replace('<Value value="-1" property="missing"/>', interval)
+    table = '<RegressionTable intercept="1"><NumericPredictor name="x" coefficient="2"/></RegressionTable>'
+    path = document(tmp_path, "RegressionModel", table, classes=False, x=treatment, fields=fields)
+    assert_agrees(path, [{"x": x, "f": 0, "c": "a"} for x in (-1, 0, 2, 2.5, None)])

@@ -66,6 +66,30 @@ def test_a_default_may_have_empty_inputs_if_its_outcome_is_known(tmp_path):
     assert engine.decide({"age": 70}).rules["risk"] == "row_4"
 
 
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("age,risk\n1,refer\n2,REFER\n", 'B3: A cell above spells this "refer"'),
+        ("home,risk\nRent,1\nrent,2\n", 'A3: A cell above spells this "Rent"'),
+        ("income;risk\n[0..1.500);1\n", "A2: The dot in 1.500 may mark thousands"),
+        ("age,risk\n1,\n", "B2: An output needs a value"),
+        ("age,risk\n-,1\n2,2\n", "A2: This row tests nothing"),
+        ("age,,risk\n1,x,2\n", "B2: This cell's column has no heading"),
+        ("age,Age,risk\n1,1,2\n", "B1: Two columns"),
+        ("age,risk\n2025-02-30,1\n", "A2: There is no date"),
+    ],
+)
+def test_a_table_that_may_not_mean_what_it_says_is_refused(tmp_path, table, message):
+    (tmp_path / "t.csv").write_text(table)
+    with pytest.raises(rw.RuleError, match=f"cell {message}"):
+        rw.read_decision_table(tmp_path / "t.csv", "risk")
+
+
+def test_a_title_decomposed_accents_and_decimal_points_among_semicolons(tmp_path):
+    (tmp_path / "t.csv").write_text("Rates, by place\nplace;risk\nCafe\u0301;1.125\n-;2.5\n", encoding="utf-8")
+    assert rw.Engine(rw.read_decision_table(tmp_path / "t.csv", "risk")).decide({"place": "Café"})["risk"] == 1.125
+
+
 def workbook(*rows):
     book = openpyxl.Workbook()
     for row in rows:

@@ -27,6 +27,8 @@ _SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "≠": "!=", "…": "..", "\u2
 _QUOTES = str.maketrans("“”„", '"""')
 _SMART_QUOTED = re.compile(r'(not\s*\(|!?=)?\s*[“„]|("[^"\\]*",\s*)+[“„]')
 _WORDS = re.compile(r'[^\W\d]|"')
+_DOTTED_NUMBER = re.compile(r"\b\d+\.\d+\b")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _FORMULA_GUARD = re.compile(r"^'(?=[-=+@])")  # the apostrophe that keeps a spreadsheet from running a CSV cell
 
 
@@ -109,8 +111,9 @@ def _delimited(path: Path, is_header: Callable[[str], object]) -> list[Row]:
     lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", newline="")
     try:
         header = next(filter(is_header, lines), "")
+        separator = max(_SEPARATORS, key=header.count)
         lines.seek(0)
-        for number, texts in enumerate(csv.reader(lines, delimiter=max(_SEPARATORS, key=header.count)), 1):
+        for number, texts in enumerate(csv.reader(lines, delimiter=separator), 1):
             budget.spend_on_row(len(texts))
             cleaned = (_text(_FORMULA_GUARD.sub("", text)) for text in texts)
             rows.append([Cell(text, str(path), None, number, column) for column, text in enumerate(cleaned, 1)])
@@ -118,7 +121,18 @@ def _delimited(path: Path, is_header: Callable[[str], object]) -> list[Row]:
         raise DataError(f'{path} is not text in UTF-8. Save it as "CSV UTF-8", or as xlsx.') from None
     except csv.Error as error:
         raise DataError(f"Cannot read {path} as CSV: {error}.") from None
+    if separator == ";":
+        _mark_unclear_dots(rows)
     return _rectangle(rows, budget)
+
+
+def _mark_unclear_dots(rows: list[Row]) -> None:
+    """Excel uses semicolons where 1.500 is fifteen hundred. Only a number such as 1.5 shows that the dot is decimal."""
+    dotted = [(cell, number) for row in rows for cell in row for number in _DOTTED_NUMBER.findall(cell.text)]
+    if all(_THOUSANDS.fullmatch(number) for _, number in dotted):
+        for cell, number in dotted:
+            fault = f"The dot in {number} may mark thousands. Write {number.replace('.', '')}, or else {number}0."
+            rows[cell.row - 1][cell.column - 1] = cell._replace(fault=fault)
 
 
 def _workbook(path: Path) -> list[list[Row]]:

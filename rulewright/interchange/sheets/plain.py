@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from rulewright.grammar.walk import walk
 from rulewright.interchange.feel.cells import ANY
 from rulewright.interchange.sheets.cells import test_in, value_in
 from rulewright.interchange.sheets.grid import Cell, Row, names_a_column, read_sheets, refuse_faults
+from rulewright.records.notation import fold
 
 _YES_AND_NO = {"yes": "true", "no": "false"}
 
@@ -107,11 +109,16 @@ def _find_table(path: Path, outputs: list[str]) -> tuple[Row, list[Row], tuple[s
         places = "; ".join(str(rows[index][0].place.cell) for rows, index in found[:5]) or "none"
         raise DataError(f"One row of {path} must be a header with {', '.join(outputs)} and inputs. Found: {places}.")
     rows, index = found[0]
-    header, *body = rows[index:]
+    # Some programs save é as e and an accent. A record's text is composed before it is compared.
+    header, *body = ([_composed(cell) for cell in row] for row in rows[index:])
     left_out = [f" Not read: sheet {other[0][0].sheet!r}." for other in sheets if other and other is not rows]
     if index:
         left_out.append(f" Not read: what stands above the header in row {header[0].row}.")
     return header, body, tuple(left_out)
+
+
+def _composed(cell: Cell) -> Cell:
+    return cell if cell.text.isascii() else cell._replace(text=unicodedata.normalize("NFC", cell.text))
 
 
 def _columns(header: Row, body: list[Row]) -> dict[str, int]:
@@ -151,6 +158,7 @@ def _input(heading: Cell, column: list[Cell]) -> _Input:
                 values.append((cell, node.value))
             elif isinstance(node, m.In):
                 values += [(cell, value) for value in node.values]
+    _refuse_two_spellings(values)
     attribute = m.Attribute(heading.text, _one_type(values), optional=optional, place=heading.place)
     if attribute.type == "text" and values and not ranked:
         # Listed values are matched whatever their letter case, so that "rent" in a record meets Rent in a cell.
@@ -164,7 +172,18 @@ def _outcomes(column: list[Cell]) -> list[m.Value]:
             raise cell.error("An output needs a value.")
     values = [value_in(cell, cell.text, ()) for cell in column]
     _one_type(list(zip(column, values)))
+    _refuse_two_spellings(list(zip(column, values)))
     return values
+
+
+def _refuse_two_spellings(values: list[tuple[Cell, m.Value]]) -> None:
+    """`Refer` and `refer` in one column are most likely one value, but rules would take them for two."""
+    first_spelling: dict[str, str] = {}
+    for cell, value in values:
+        if isinstance(value, str):
+            earlier = first_spelling.setdefault(fold(value), value)
+            if earlier != value and f'"{value}"' not in cell.text:
+                raise cell.error(f'A cell above spells this "{earlier}". Spell both alike, or put this one in quotes.')
 
 
 def _one_type(values: list[tuple[Cell, m.Value]]) -> m.Type:

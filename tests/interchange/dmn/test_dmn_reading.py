@@ -64,6 +64,16 @@ def load(tmp_path):
 RECORD = {"x": None, "Monthly Pay": 2.5, "A": None, "B": False, "t": "Ab", "day": date(2024, 2, 29)}
 EXPRESSIONS = {
     ".872": 0.872,
+    "(if B then {a: 1} else {a: 2}).a": 2,
+    "(if B then {a: 1} else null) = null": True,
+    "{a: 2, b: a * 3}.b": 6,
+    "[{a: 1}, {a: 2}].a[-1]": 2,
+    "[1, 2][3]": None,
+    "max(1, Monthly Pay) + mean([1, 2]) + count([1, 2, 3])": 7,
+    "odd(3) and not(even(3))": True,
+    "substring(t, 2)": "b",
+    "string(12) + t": "12Ab",
+    "floor(Monthly Pay * 1.5, 1)": 3.7,
     "-.872": -0.872,
     "-125.4321987654": -125.4321987654,
     '"šomeÚnicodeŠtriňg 横綱"': "šomeÚnicodeŠtriňg 横綱",
