@@ -40,8 +40,12 @@ class Engine:
     """Applies the rules of a rulebook, a knowledge base, or the file at a path.
 
     It decides from a snapshot, the relations that its decisions read included, until `reload`. It is safe to share
-    between threads, and can be pickled. `decisions` names those that it makes by default, which is otherwise all.
-    With a `log`, `decide`, `decide_frame` and `decide_file` store each decision in that file before they give it.
+    between threads, and can be pickled.
+
+    Args:
+        source: A rulebook, a knowledge base, or the path of a knowledge base or of a file of rules.
+        decisions: Those that it makes by default, if not all.
+        log: A file in which `decide`, `decide_frame` and `decide_file` store each decision before they give it.
     """
 
     def __init__(self, source: Source, decisions: Names = None, *, log: FilePath | None = None) -> None:
@@ -76,7 +80,9 @@ class Engine:
         self.snapshot = snapshot
         """The rules in use, and all that has been compiled from them. A reload replaces it."""
         self._compiled: Callable[..., Result] | None = None
-        self._swapping, self._turns, self._turn = Lock(), itertools.count(), -1
+        self._swapping = Lock()
+        # Reloads are numbered as they start, so that a slow one never replaces what a later one has read.
+        self._reloads, self._last_reload = itertools.count(), -1
 
     def close(self) -> None:
         """Close the knowledge base that a query opened, if any, and the log. One that was given is left open."""
@@ -88,7 +94,7 @@ class Engine:
     def reload(self) -> None:
         """Take a new snapshot of the file or the knowledge base. If that fails, the old one stays in use."""
         # No lock is held while reading, as whoever holds the knowledge base's own lock may be reloading too.
-        turn, old = next(self._turns), self.snapshot
+        number, old = next(self._reloads), self.snapshot
         is_open = old.opened is not None and not old.opened.closed
         if path := self._path or (None if is_open else old.path):
             new = Snapshot.of(path, self._decisions)
@@ -97,8 +103,8 @@ class Engine:
         else:
             return
         with self._swapping:
-            if turn > self._turn:
-                self.snapshot, self._turn = new, turn
+            if number > self._last_reload:
+                self.snapshot, self._last_reload = new, number
                 run, self._compiled = self._compiled, None
                 if run:
                     retire(run)  # Someone may have kept `engine.decide`.
@@ -121,32 +127,51 @@ class Engine:
         return self.snapshot.kb
 
     def needs(self, decisions: Names = None) -> tuple[m.Attribute, ...]:
-        """The attributes that a record must have for these decisions, in declared order."""
+        """The attributes that a record must have for these decisions, in declared order.
+
+        Args:
+            decisions: A name or several. The default is the engine's own.
+        """
         return self.snapshot.needs(decisions)
 
     def goal_needs(self, goal: Goal) -> tuple[m.Attribute, ...]:
-        """The attributes that a record must have for a plan towards this goal. Only the flexible ones can change."""
+        """The attributes that a record must have for a plan towards this goal. Only the flexible ones can change.
+
+        Args:
+            goal: Wanted outcomes, such as {"risk": "good"}, or a condition as text.
+        """
         from rulewright.engine.recommending.recommend import planner
 
         return tuple(planner(self.snapshot, goal, ()).attributes.values())
 
     def decide(self, record: Record, decisions: Names = None) -> Result:
-        """Decide one record, a mapping from attribute names to values. A bad value gives a `problem`, not an error."""
+        """Decide one record. A bad value gives a `problem`, not an error.
+
+        Args:
+            record: A mapping from attribute names to values.
+            decisions: Those to make, if not the engine's own.
+        """
+        if decisions is None and not self._log and (run := self._compiled or self._compile()):
+            return run(record)
         snapshot = self.snapshot
-        if self._log:
-            return self._log.keep(record, decider(snapshot.layout(snapshot.pick(decisions)), Result)(record))
-        if decisions is None and not self._compiled and type(self).decide is _DECIDE and "decide" not in vars(self):
-            # The compiled function takes this method's place, as a second call would add a tenth to its time.
-            # It is bound under the same name, so that `engine.decide` can still be pickled.
-            run = MethodType(wraps(_DECIDE)(compile_plan(snapshot.layout(snapshot.pick(None)), Result, _DECIDE)), self)
-            with self._swapping:
-                if self.snapshot is snapshot and not self._compiled:
-                    vars(self)["decide"] = self._compiled = run
-            if self._compiled is run:
-                return run(record)
-        elif decisions is None and (current := self._compiled):
-            return current(record)
-        return decider(snapshot.layout(snapshot.pick(decisions)), Result)(record)
+        result = decider(snapshot.layout(snapshot.pick(decisions)), Result)(record)
+        return self._log.keep(record, result) if self._log else result
+
+    def _compile(self) -> Callable[..., Result] | None:
+        """Put the compiled rules in the place of `decide`, as a call through that method adds a tenth to the time.
+
+        Gives None if `decide` is not ours to replace, or if another thread has compiled or reloaded meanwhile.
+        """
+        if type(self).decide is not _DECIDE or "decide" in vars(self):
+            return None
+        snapshot = self.snapshot
+        function = compile_plan(snapshot.layout(snapshot.pick(None)), Result, _DECIDE)
+        run = MethodType(wraps(_DECIDE)(function), self)  # Under that name, `engine.decide` can still be pickled.
+        with self._swapping:
+            if self.snapshot is not snapshot or self._compiled:
+                return None
+            vars(self)["decide"] = self._compiled = run
+        return run
 
     def decide_frame(
         self,
@@ -159,10 +184,18 @@ class Engine:
         categorical: bool = False,
         options: ReadOptions | None = None,
     ) -> pd.DataFrame:
-        """Decide each row of a file or of a pandas, polars or Arrow table, and give a pandas frame with the same index.
+        """Decide each row of a table, and give a pandas frame with the same index.
 
-        Its columns are NAME, NAME_rule and NAME_confidence for each decision, and then `problem`. On request it
-        also has each class's probability, that many reasons, and each score. `categorical` holds text as categories.
+        Its columns are NAME, NAME_rule and NAME_confidence for each decision, and lastly `problem`.
+
+        Args:
+            frame: A pandas, polars or Arrow table, or the path of a file.
+            decisions: Those to make, if not the engine's own.
+            scores: Add each score's value.
+            probabilities: Add each class's probability.
+            reasons: Add this many main reasons for each decision.
+            categorical: Hold text as categories, which takes less memory.
+            options: How to read the table.
         """
         from rulewright.engine.deciding.frame.run import decide_frame
         from rulewright.engine.explaining.reason_columns import reason_columns
@@ -233,13 +266,24 @@ class Engine:
         return Destination(output, format, inputs=inputs, overwrite=overwrite)
 
     def holds(self, condition: m.Condition | str, record: Record) -> bool:
-        """Whether a condition on attributes, scores and decisions holds. What is absent or bad counts as missing."""
+        """Whether a condition on attributes, scores and decisions holds. What is absent or bad counts as missing.
+
+        Args:
+            condition: A condition in the rule language, such as "debt > 5000".
+            record: A mapping from attribute names to values.
+        """
         return holds(self.snapshot, self._condition(condition), record)
 
     def holds_frame(
         self, conditions: Iterable[m.Condition | str], frame: Table, *, options: ReadOptions | None = None
     ) -> list[np.ndarray]:
-        """For each condition, whether it holds in each row."""
+        """For each condition, whether it holds in each row.
+
+        Args:
+            conditions: Conditions in the rule language.
+            frame: A pandas, polars or Arrow table, or the path of a file.
+            options: How to read the table.
+        """
         from rulewright.engine.deciding.frame.run import holds_frame
 
         return holds_frame(self.snapshot, list(map(self._condition, conditions)), frame, options)
@@ -255,7 +299,12 @@ class Engine:
         return condition
 
     def query(self, text: str, *, max_facts: int | None = None) -> pd.DataFrame:
-        """The answers to a `find`, with a column for each variable. `max_facts` limits what may be derived."""
+        """The answers to a `find`, with a column for each variable.
+
+        Args:
+            text: The query, such as "find owes(?who, ?amount).".
+            max_facts: A limit on what may be derived, in place of the usual ones.
+        """
         from rulewright.engine.chaining.query import query
 
         return query(self.kb, text, max_facts=max_facts)
@@ -279,19 +328,37 @@ class Engine:
     def sparql(
         self, text: str, *, timeout: float | None = None, format: str | None = None
     ) -> pd.DataFrame | bool | str:
-        """The answers to a SPARQL query over stored facts, derived facts and rules: a frame, or for ASK a bool."""
+        """The answers to a SPARQL query over stored facts, derived facts and rules: a frame, or for ASK a bool.
+
+        Args:
+            text: A SELECT, ASK, CONSTRUCT or DESCRIBE query.
+            timeout: The seconds after which the query is stopped.
+            format: Give the answers as text in this format, such as "json", "csv" or "turtle".
+        """
         from rulewright.engine.chaining.sparql import sparql
 
         return sparql(self.kb, text, timeout=timeout, format=format)
 
     def why(self, text: str, record: Record | None = None, *, max_facts: int | None = None) -> Proof:
-        """A shortest proof of a fact, or of the named decision for a record."""
+        """A shortest proof of a fact, or of the named decision for a record.
+
+        Args:
+            text: A fact, or the name of a decision.
+            record: For a decision, the record that it is about.
+            max_facts: A limit on what may be derived, in place of the usual ones.
+        """
         from rulewright.engine.explaining.why import why
 
         return why(self.snapshot, text, record, max_facts=max_facts)
 
     def why_not(self, text: str, record: Record | None = None, *, max_facts: int | None = None) -> Proof:
-        """The nearest rules to a fact or an outcome, and the tests that failed."""
+        """The nearest rules to a fact or an outcome, and the tests that failed.
+
+        Args:
+            text: A fact, or an outcome such as 'risk = "low"'.
+            record: For an outcome, the record that it is about.
+            max_facts: A limit on what may be derived, in place of the usual ones.
+        """
         from rulewright.engine.explaining.why import why_not
 
         return why_not(self.snapshot, text, record, max_facts=max_facts)
@@ -321,7 +388,15 @@ class Engine:
         time_limit: float = 10.0,
         options: ReadOptions | None = None,
     ) -> pd.DataFrame:
-        """The cheapest changes for each row of a frame or a file. The arguments are those of `recommend_each`."""
+        """The cheapest changes for each row of a table.
+
+        Args:
+            frame: A pandas, polars or Arrow table, or the path of a file.
+            goal: Wanted outcomes, such as {"risk": "good"}, or a condition as text.
+            max_changes: The most attributes that one plan may change.
+            time_limit: The seconds for each row, after which its best plans so far are given, as "unproven".
+            options: How to read the table.
+        """
         from rulewright.engine.recommending.recommend import recommend_frame
 
         return recommend_frame(
@@ -338,10 +413,15 @@ class Engine:
         time_limit: float = 10.0,
         options: ReadOptions | None = None,
     ) -> Iterator[Plans]:
-        """What `recommend` gives for each row of a frame or a file, in order, and as soon as it is found.
+        """What `recommend` gives for each row of a table, in order, and as soon as it is found.
 
-        Each row gets up to `count` plans of up to `max_changes` changes, and `time_limit` seconds. `options` says how
-        to read the table.
+        Args:
+            frame: A pandas, polars or Arrow table, or the path of a file.
+            goal: Wanted outcomes, such as {"risk": "good"}, or a condition as text.
+            count: The most plans to give for each row.
+            max_changes: The most attributes that one plan may change.
+            time_limit: The seconds for each row, after which its best plans so far are given, as "unproven".
+            options: How to read the table.
         """
         from rulewright.engine.recommending.recommend import plans_by_row
 
@@ -363,9 +443,17 @@ class Engine:
         progress: Callable[[int], None] | None = None,
         overwrite: bool = False,
     ) -> Written:
-        """Write each row as it was given, and then `recommend_frame`'s columns for `goal`.
+        """Write each row as it was given, and then `recommend_frame`'s columns.
 
-        `max_changes` and `time_limit` are for each row. The other arguments are those of `decide_file`.
+        Args:
+            data: A file, "-" for standard input, or a frame.
+            output: The file, which is written whole or not at all and never over an input, or "-" for standard output.
+            goal: Wanted outcomes, such as {"risk": "good"}, or a condition as text.
+            format: As for `decide_file`.
+            max_changes: The most attributes that one plan may change.
+            time_limit: The seconds for each row, after which its best plans so far are given, as "unproven".
+            options: How to read the table.
+            progress: Is told how many rows are done after each batch.
             overwrite: Replace the output even if it may hold edits.
         """
         from rulewright.engine.files import recommend_file
@@ -450,7 +538,15 @@ class Engine:
     ) -> Written:
         """Write each row beside its advice, once for each piece. The table is held in memory.
 
-        `gain`, `count` and `budget` are those of `advise_frame`, and the other arguments those of `decide_file`.
+        Args:
+            data: A file, "-" for standard input, or a frame.
+            output: The file, which is written whole or not at all and never over an input, or "-" for standard output.
+            format: As for `decide_file`.
+            gain: What the better outcome is worth in the unit of the costs (100), or the column that holds that.
+            count: Pieces of advice for each row, or None for all that apply.
+            budget: The most to spend in all.
+            options: How to read the table.
+            overwrite: Replace the output even if it may hold edits.
         """
         from rulewright.engine.files import advise_file
 
@@ -466,13 +562,27 @@ class Engine:
         budget: float | None = None,
         options: ReadOptions | None = None,
     ) -> tuple[list[dict[str, Any]], Written]:
-        """The rows that `advise_file` writes, as mappings with their `changes` nested, and the counts that it gives."""
+        """The rows that `advise_file` writes, as mappings with their `changes` nested, and the counts that it gives.
+
+        Args:
+            data: A file, "-" for standard input, or a frame.
+            gain: What the better outcome is worth in the unit of the costs (100), or the column that holds that.
+            count: Pieces of advice for each row, or None for all that apply.
+            budget: The most to spend in all.
+            options: How to read the table.
+        """
         from rulewright.engine.files import advise_records
 
         return advise_records(self.snapshot, data, gain=gain, count=count, budget=budget, options=options)
 
     def reasons(self, record: Record, decision: str | None = None, count: int = 4) -> list[Reason]:
-        """The main reasons for a record's outcome, strongest first. There are none where it has no outcome."""
+        """The main reasons for a record's outcome, strongest first. There are none where it has no outcome.
+
+        Args:
+            record: A mapping from attribute names to values.
+            decision: Which decision, if there are several.
+            count: The most reasons to give.
+        """
         snapshot = self.snapshot
         return decider(snapshot.layout(snapshot.pick(decision)), Result)(record).reasons(decision, count)
 

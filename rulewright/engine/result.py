@@ -18,7 +18,11 @@ class Result(Decided):
         return getattr(self, "_id", None)
 
     def explain(self, decision: str | None = None) -> str:
-        """Each decision's rule, with the record's values against its tests, and the lines of each score."""
+        """Each decision's rule, with the record's values against its tests, and the lines of each score.
+
+        Args:
+            decision: The one to explain, if not all.
+        """
         from rulewright.engine.explaining.text import explain
 
         return explain(self, list(self) if decision is None else [self._one(decision)])
@@ -27,12 +31,16 @@ class Result(Decided):
         """The text of each decision, with this record's path through its rules marked."""
         from rulewright.engine.explaining.path import marked_decision
 
-        layout = self._row[0]
-        decisions = layout.snapshot.rulebook.decisions
+        decisions = self._layout.rulebook.decisions
         return "\n".join(marked_decision(decisions[name], *self._fired(name)) for name in self if name in decisions)
 
     def reasons(self, decision: str | None = None, count: int = 4) -> list[Reason]:
-        """The main reasons for an outcome, in the user's own words where the rules give them."""
+        """The main reasons for an outcome, in the user's own words where the rules give them.
+
+        Args:
+            decision: Which decision, if there are several.
+            count: The most reasons to give.
+        """
         from rulewright.engine.explaining.reasons import reasons
 
         return reasons(self, self._one(decision), count)

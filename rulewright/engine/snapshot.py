@@ -29,6 +29,8 @@ Built = TypeVar("Built")
 
 # A result's row holds its `Layout`, its problems, and then a value for each of the plan's inputs and steps.
 LAYOUT, PROBLEMS, FIRST_VALUE = 0, 1, 2
+# A service may be asked for any number of different decisions and conditions, so its caches are bounded.
+KEPT_LAYOUTS, KEPT_BUILDS = 64, 1024
 
 
 class HoldsSnapshot(Protocol):
@@ -44,7 +46,9 @@ class Snapshot:
     def __init__(self, rulebook: Rulebook, decisions: Names = None, kb: KnowledgeBase | None = None) -> None:
         if kb is None and rulebook.home and _tests_relations(rulebook):
             kb = _beside_its_facts(rulebook)
-        self.rulebook, self.opened, self.stored = rulebook.beside(kb.relations) if kb else rulebook, kb, kb is not None
+        self.rulebook = rulebook.beside(kb.relations) if kb else rulebook
+        self.opened = kb  # the knowledge base, while it is open
+        self.stored = kb is not None  # whether the rules came from one
         self.path = kb.path.absolute() if kb and kb.path else None
         self.extensions: dict[str, Extension] = {}
         self.decisions = tuple(rulebook.decisions or (*rulebook.scores, *rulebook.lets))
@@ -57,12 +61,16 @@ class Snapshot:
         self._start_caches()
         self.layout(self.answered)  # Lowering reads the relations, so they are of the same moment as the rules.
         if kb:
-            lowered = self.layout(self.answered).plan.steps
-            others = [each for name, each in self.rulebook.derived.items() if name not in lowered]
-            for node in walk(*others, *rulebook.of(m.Claim), *rulebook.of(m.Action)):
-                if isinstance(node, m.Atom):
-                    with suppress(Error):  # It is raised again if this relation is ever needed.
-                        self.extension(node)
+            self._read_other_relations()
+
+    def _read_other_relations(self) -> None:
+        """Read now the relations that only other decisions, claims or actions test, before anyone changes them."""
+        lowered = self.layout(self.answered).plan.steps
+        others = [each for name, each in self.rulebook.derived.items() if name not in lowered]
+        for node in walk(*others, *self.rulebook.of(m.Claim), *self.rulebook.of(m.Action)):
+            if isinstance(node, m.Atom):
+                with suppress(Error):  # It is raised again if this relation is ever needed.
+                    self.extension(node)
 
     @classmethod
     @without_collecting_garbage()
@@ -99,8 +107,8 @@ class Snapshot:
 
     def _start_caches(self) -> None:
         self._opening, self._own = Lock(), False
-        self.layout = lru_cache(64)(self._layout)
-        self._built = lru_cache(1024)(lambda build, key: build(self, key))
+        self.layout = lru_cache(KEPT_LAYOUTS)(self._layout)
+        self._built = lru_cache(KEPT_BUILDS)(lambda build, key: build(self, key))
 
     @property
     def kb(self) -> KnowledgeBase:

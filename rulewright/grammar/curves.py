@@ -6,7 +6,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable
 
-LARGEST_EXPONENT = 709  # Past this, `math.exp` overflows.
+LARGEST_EXPONENT = 709.782712893384  # Past this, `math.exp` overflows.
 
 
 def exp(value: float) -> float:

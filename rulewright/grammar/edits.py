@@ -29,42 +29,58 @@ class Edit:
         return "\n".join([self.kind + what + where, *(f"  {mark} {text}" for mark, text in sides if text)])
 
 
+class _Key(NamedTuple):
+    """What makes two things the same one: a name (with a statement's kind as the `text`), or else the whole text."""
+
+    name: str | None
+    text: str
+
+
 class _Part(NamedTuple):
+    """A rule, a line or a chance, without any block inside it."""
+
     name: str | None
     text: str
     depth: int = 0
 
+    @property
+    def key(self) -> _Key:
+        return _Key(self.name, "") if self.name else _Key(None, self.text)
+
 
 def edits(old: Rulebook, new: Rulebook) -> list[Edit]:
     """The edits that turn one rulebook into the other. Comments and the order of statements do not count."""
-    heads = [dict(map(_head, rulebook.statements)) for rulebook in (old, new)]
+    old_heads, new_heads = dict(map(_head, old.statements)), dict(map(_head, new.statements))
     found = []
-    for key in heads[0] | heads[1]:
-        one, two = heads[0].get(key), heads[1].get(key)
-        if one != two:
-            kind: Literal["changed", "added", "removed"] = "changed" if one and two else "added" if two else "removed"
-            found.append(Edit(kind, None, key[1] if key[0] else None, one, two))
-    bodies = [{name: list(_parts(s.lines)) for name, s in book.scores.items()} for book in (old, new)]
-    for body, book in zip(bodies, (old, new)):
-        body |= {name: [*_parts(each.rules), *map(_chance, each.chances)] for name, each in book.decisions.items()}
-    for name in bodies[0] | bodies[1]:
-        found += _compare(name, bodies[0].get(name, []), bodies[1].get(name, []))
+    for key in old_heads | new_heads:
+        before, after = old_heads.get(key), new_heads.get(key)
+        if before is None:
+            found.append(Edit("added", None, key.name, None, after))
+        elif before != after:
+            found.append(Edit("changed" if after else "removed", None, key.name, before, after))
+    old_bodies, new_bodies = _bodies(old), _bodies(new)
+    for name in old_bodies | new_bodies:
+        found += _compare(name, old_bodies.get(name, []), new_bodies.get(name, []))
     return found
 
 
-def _head(statement: m.Statement) -> tuple[tuple[str | None, str], str]:
+def _bodies(rulebook: Rulebook) -> dict[str, list[_Part]]:
+    """The lines of each score, and the rules and chances of each decision."""
+    bodies = {name: list(_parts(score.lines)) for name, score in rulebook.scores.items()}
+    for name, decision in rulebook.decisions.items():
+        bodies[name] = [*_parts(decision.rules), *(_Part(None, show(chance)) for chance in decision.chances)]
+    return bodies
+
+
+def _head(statement: m.Statement) -> tuple[_Key, str]:
     """What tells a statement from the others, and its text without the rules or lines inside it."""
-    if isinstance(statement, m.Score | m.Decision):
-        empty = (
-            replace(statement, lines=())
-            if isinstance(statement, m.Score)
-            else m.Decision(statement.name, (), statement.policy)
-        )
-        text = show(empty).removesuffix(" {\n}")
-    else:
-        text = show(statement)
+    if isinstance(statement, m.Score):
+        statement = m.Score(statement.name, ())
+    elif isinstance(statement, m.Decision):
+        statement = m.Decision(statement.name, (), statement.policy)
+    text = show(statement).removesuffix(" {\n}")
     name = getattr(statement, "name", None)
-    return (type(statement).__name__, name) if name else (None, text), text
+    return _Key(name, type(statement).__name__) if name else _Key(None, text), text
 
 
 def _parts(block: Sequence[m.Rule | m.Line], depth: int = 0) -> Iterator[_Part]:
@@ -78,34 +94,34 @@ def _parts(block: Sequence[m.Rule | m.Line], depth: int = 0) -> Iterator[_Part]:
             yield _Part(getattr(node, "name", None), show(node), depth)
 
 
-def _chance(chance: m.Chance) -> _Part:
-    return _Part(None, show(chance))
-
-
 def _compare(within: str, old: list[_Part], new: list[_Part]) -> Iterator[Edit]:
     """Pair what is not in place: by its name, or else by its text, or else by where it stands."""
-    runs = [run[1:] for run in SequenceMatcher(None, old, new).get_opcodes() if run[0] != "equal"]
-    spare: dict[tuple[bool, str], list[int]] = {}
-    for j in (j for _, _, start, end in runs for j in range(start, end)):
-        spare.setdefault(_identity(new[j]), []).append(j)
-    pairs = {
-        i: js.pop(0) for start, end, _, _ in runs for i in range(start, end) if (js := spare.get(_identity(old[i])))
-    }
-    taken = set(pairs.values())
-    for start, end, first, last in runs:
-        unnamed = [i for i in range(start, end) if i not in pairs and not old[i].name]
-        pairs |= dict(
-            beside := list(zip(unnamed, (j for j in range(first, last) if j not in taken and not new[j].name)))
-        )
-        taken |= {j for _, j in beside}
-        for i in range(start, end):
-            name, text, _ = old[i]
-            if i not in pairs:
-                yield Edit("removed", within, name, text, None)
+    differing = [
+        (range(old_start, old_end), range(new_start, new_end))
+        for tag, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes()
+        if tag != "equal"
+    ]
+    unpaired: dict[_Key, list[int]] = {}
+    for _, new_run in differing:
+        for j in new_run:
+            unpaired.setdefault(new[j].key, []).append(j)
+    partners: dict[int, int] = {}  # from a position in `old` to one in `new`
+    for old_run, _ in differing:
+        for i in old_run:
+            if unpaired.get(old[i].key):
+                partners[i] = unpaired[old[i].key].pop(0)
+    taken = set(partners.values())
+
+    for old_run, new_run in differing:
+        unnamed_old = [i for i in old_run if i not in partners and not old[i].name]
+        unnamed_new = [j for j in new_run if j not in taken and not new[j].name]
+        for i, j in zip(unnamed_old, unnamed_new):
+            partners[i] = j
+            taken.add(j)
+        for i in old_run:
+            before, after = old[i].text, new[partners[i]].text if i in partners else None
+            if after is None:
+                yield Edit("removed", within, old[i].name, before, None)
             else:
-                yield Edit("moved" if text == new[pairs[i]].text else "changed", within, name, text, new[pairs[i]].text)
-        yield from (Edit("added", within, new[j].name, None, new[j].text) for j in range(first, last) if j not in taken)
-
-
-def _identity(part: _Part) -> tuple[bool, str]:
-    return bool(part.name), part.name or part.text
+                yield Edit("moved" if before == after else "changed", within, old[i].name, before, after)
+        yield from (Edit("added", within, new[j].name, None, new[j].text) for j in new_run if j not in taken)

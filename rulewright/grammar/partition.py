@@ -14,7 +14,7 @@ from datetime import date
 from functools import cached_property, reduce
 from itertools import count, groupby
 from operator import and_, or_
-from typing import Any
+from typing import Any, NamedTuple
 
 from rulewright.bits import lowest_first
 from rulewright.grammar import build
@@ -23,17 +23,23 @@ from rulewright.grammar.operators import MIRRORED, OPERATORS
 from rulewright.grammar.walk import walk
 
 
-def simple_test(node: m.Node) -> tuple[str, str, tuple[m.Value, ...]] | None:
-    """A test of one name against constants, as the name, its operator (or "in" or "missing") and the constants."""
+class SimpleTest(NamedTuple):
+    name: str
+    op: str  # an operator, "in" or "missing"
+    values: tuple[m.Value, ...]
+
+
+def simple_test(node: m.Node) -> SimpleTest | None:
+    """The node's parts, if it is a test of one name against constants."""
     match node:
         case m.Compare(m.Name(name), op, m.Const(value)):
-            return name, op, (value,)
+            return SimpleTest(name, op, (value,))
         case m.Compare(m.Const(value), op, m.Name(name)):
-            return name, MIRRORED[op], (value,)
+            return SimpleTest(name, MIRRORED[op], (value,))
         case m.In(m.Name(name), values):
-            return name, "in", values
+            return SimpleTest(name, "in", values)
         case m.Missing(m.Name(name)):
-            return name, "missing", ()
+            return SimpleTest(name, "missing", ())
     return None
 
 
@@ -46,7 +52,7 @@ def subject(condition: m.Condition) -> str | None:
             found = set(map(subject, parts))
             return found.pop() if len(found) == 1 else None
     test = simple_test(condition)
-    return test[0] if test else None
+    return test.name if test else None
 
 
 class Partition:
@@ -67,7 +73,7 @@ class Partition:
         else:
             self.cuts = list(a.values or (False, True) if closed else dict.fromkeys((*a.values, *cuts)))
         self.size = (2 if self.ranged else 1) * len(self.cuts) + 2
-        self.missing = 1 << self.size - 1
+        self.missing = 1 << (self.size - 1)
         self.present = self.missing - 1
         self._closed = bool(closed)
         self._cells = {cut: 2 * i + 1 if self.ranged else i for i, cut in enumerate(self.cuts)}
@@ -112,10 +118,12 @@ class Partition:
         dated = self.attribute.type == "date"
         ends = [self.cuts[i] if 0 <= i < len(self.cuts) else None for i in (index - 1, index)]
         low, high = (end.toordinal() if dated and end else end for end in ends)
-        if low is None:
-            whole = (date(2000, 1, 1).toordinal() if dated else 0) if high is None else math.ceil(high) - 1
-        else:
+        if low is not None:
             whole = math.floor(low) + 1
+        elif high is not None:
+            whole = math.ceil(high) - 1
+        else:
+            whole = date(2000, 1, 1).toordinal() if dated else 0
         low, high = -math.inf if low is None else low, math.inf if high is None else high
         if dated:
             return date.fromordinal(whole) if whole < high and 1 <= whole <= date.max.toordinal() else None
@@ -139,7 +147,9 @@ class Partition:
             return equal ^ self.present if op == "!=" else equal
         if not (self.ranged or self.attribute.ordered):
             return sum(1 << i for i, cut in enumerate(self.cuts) if OPERATORS[op](cut, values[0]))
-        below = equal - 1 | (equal if op in ("<=", ">") else 0)
+        below = equal - 1  # every cell under the constant's own
+        if op in ("<=", ">"):
+            below |= equal
         return (below if op in ("<", "<=") else below ^ self.present) & ~self.codes
 
     def condition(self, mask: int, within: int | None = None) -> m.Condition | None:
@@ -160,9 +170,8 @@ class Partition:
         ways = self._ways(yes & self.present, no & self.present)
         if yes & self.missing:
             # A gap fails every test, so it passes the negation of a test for the other cells.
-            ways = [build.any_of((way, gap)) for way in ways] + [
-                m.Not(way) for way in self._ways(no, yes & self.present)
-            ]
+            ways = [build.any_of((way, gap)) for way in ways]
+            ways += map(m.Not, self._ways(no, yes & self.present))
         elif not no & self.missing and not self.ranged:
             ways += [m.Not(way) for way in self._ways(no, yes) if isinstance(way, m.In)]
         return min(ways, key=length)
@@ -214,14 +223,16 @@ class Partition:
             upper = (("<=" if last % 2 else "<"), last // 2)
         else:
             lower, upper = (">=", first), ("<=", last)
-        bounds: list[Any] = [lower] * (index > 0) + [upper] * (index < len(runs) - 1)
+        bounds: list[Any] = [lower] if index > 0 else []
+        if index < len(runs) - 1:
+            bounds.append(upper)
         tests = tuple(build.compare(name, op, self.cuts[cut]) for op, cut in bounds)
         return m.And(tests) if len(tests) > 1 else tests[0]
 
 
 def length(condition: m.Condition) -> tuple[int, int, int]:
     """How long a condition's tests against constants are: in terms, then in constants, then in negations."""
-    sizes = [max(1, len(test[2])) for node in walk(condition) if (test := simple_test(node))]
+    sizes = [max(1, len(test.values)) for node in walk(condition) if (test := simple_test(node))]
     negations = sum(isinstance(node, m.Not) for node in walk(condition))
     return sum(math.ceil(size / m.VALUES_PER_TERM) for size in sizes), sum(sizes), negations
 
@@ -231,5 +242,5 @@ def partitions(attributes: Mapping[str, m.Attribute], nodes: Iterable[m.Node | N
     cuts: dict[str, list[m.Value]] = defaultdict(list)
     for node in walk(*nodes):
         if test := simple_test(node):
-            cuts[test[0]] += test[2]
+            cuts[test.name] += test.values
     return {name: Partition(attribute, cuts[name]) for name, attribute in attributes.items()}

@@ -3,6 +3,7 @@
 import random
 import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import rulewright as rw
@@ -18,6 +19,8 @@ KEYWORDS = re.findall(
 )
 NUMBERS = b"0 1 -1 2 3 7 0.5 -0.0 1e-320 1e308 -1e308 1e39 4294967296 9007199254740993 9223372036854775807".split()
 ODD = b'"" " " true null NaN inf [] {} 0001-01-01 9999-12-31 `a`  ?_ < <= = != > >= + - * / ( ) { } , . :'.split()
+SAMPLES = {"number": 0.5, "integer": 30, "text": "a", "boolean": True, "date": "2026-01-31"}
+SAMPLES["timestamp"] = "2026-01-31T10:00Z"
 
 
 def mutate(content, rng):
@@ -48,7 +51,7 @@ def _kind(token):
 
 
 def rules(content):
-    """Whether the text parsed. If so it prints and parses back, simplified and flattened too."""
+    """Whether the text parsed. If so it prints and parses back, simplified and flattened too, and decides."""
     try:
         rulebook = rw.parse(content.decode(errors="surrogateescape"))
     except rw.Error as error:
@@ -57,6 +60,11 @@ def rules(content):
     assert rw.parse(str(rulebook)) == rulebook
     assert rw.parse(str(rw.simplify(rulebook))).terms <= rulebook.terms
     rw.parse(str(rw.flatten(rulebook)))
+    with suppress(rw.Error):  # The rules may hold no decision, or test a relation that is stored elsewhere.
+        engine = rw.Engine(rulebook)
+        for record in {}, {each.name: (*each.values, SAMPLES.get(each.type, []))[0] for each in engine.needs()}:
+            result = engine.decide(record)
+            result.to_json(), result.explain()
     return True
 
 

@@ -15,7 +15,7 @@ from operator import xor
 from typing import Any
 
 from rulewright.bits import highest_first
-from rulewright.engine.lowering.lower import Choice, LoweredRules, Matches, number
+from rulewright.engine.lowering.lower import Choice, LoweredRules, number
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import partitions, subject
 from rulewright.grammar.walk import conjuncts
@@ -51,7 +51,7 @@ class Sieve:
     default: int  # the leaf to take where the pages leave none, or -1
 
 
-def sieve(plan: LoweredRules, choice: Choice | Matches) -> Sieve | None:
+def sieve(plan: LoweredRules, choice: Choice) -> Sieve | None:
     """The decision's sieve, unless what an `otherwise` means in it depends on other rules."""
     rules, default = choice.rules, -1
     if rules[-1].when is None and not isinstance(rules[-1].then, m.Block):

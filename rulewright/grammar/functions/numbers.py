@@ -17,6 +17,7 @@ WIDEST_TOLERANCE = 0.25
 
 
 def round_half_away(value: float, places: float = 0, absolute: float = 0, relative: float = 0) -> float:
+    """The value to so many decimal places, with halves going away from zero."""
     if not abs(places) < len(POWERS_OF_TEN) or places % 1:
         return math.nan
     scale, size = POWERS_OF_TEN[int(abs(places))], abs(value)
@@ -25,7 +26,8 @@ def round_half_away(value: float, places: float = 0, absolute: float = 0, relati
     if not steps < EXACT_WHOLE:
         return value
     whole = math.floor(steps)
-    whole += steps - whole >= 0.5 - min(slack, WIDEST_TOLERANCE)
+    if steps - whole >= 0.5 - min(slack, WIDEST_TOLERANCE):
+        whole += 1
     return math.copysign(whole / scale if places >= 0 else whole * scale, value) + 0.0
 
 
@@ -56,7 +58,9 @@ def power(base: float, exponent: float) -> float:
     try:
         return math.pow(base, exponent)
     except OverflowError:
-        return math.nan if base < 0 and exponent % 1 else -math.inf if base < 0 and exponent % 2 else math.inf
+        if base < 0 and exponent % 1:
+            return math.nan
+        return -math.inf if base < 0 and exponent % 2 else math.inf
     except ValueError:  # a root of a negative number, or a division by zero
         return math.nan if base else math.inf
 

@@ -57,15 +57,17 @@ class Context:
             if isinstance(condition, m.Compare):  # Nothing is shorter, and looking takes a pass over the cells.
                 return bool(mask) if mask in (0, within) else condition
             shortest = partition.condition(mask, within) if mask else None
-            return bool(mask) if shortest is None else min(condition, shortest, key=length)
+            if shortest is None:  # It holds in all of the cells that are left, or in none.
+                return bool(mask)
+            return min(condition, shortest, key=length)
         if condition in self.truths:
             return self.truths[condition]
         match condition:
             case m.Not(part):
                 inner = self.reduce(part)
-                return (
-                    not inner if isinstance(inner, bool) else inner.part if isinstance(inner, m.Not) else m.Not(inner)
-                )
+                if isinstance(inner, bool):
+                    return not inner
+                return inner.part if isinstance(inner, m.Not) else m.Not(inner)
             case m.And(parts) | m.Or(parts):
                 return self._join(parts, isinstance(condition, m.And))
             case m.AtLeast(count, parts):
@@ -98,4 +100,6 @@ class Context:
             elif reduced != every:
                 return reduced
         left = [kept[key] for key in groups if key in kept]
-        return (all_of(left) or True) if every else bool(left) and any_of(left)
+        if every:
+            return all_of(left) or True
+        return any_of(left) if left else False

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
+from rulewright.bits import highest_first
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, any_of
@@ -20,12 +21,15 @@ MOST_PAIRS = 100_000  # of rules in one block that are compared. In a longer lis
 
 
 def simplify(rulebook: Rulebook) -> Rulebook:
-    """Merge intervals and sets, and drop implied tests and rules that are unreachable or subsumed."""
+    """Merge intervals and sets, and drop implied tests and rules that are unreachable or subsumed.
+
+    Args:
+        rulebook: The rules. What is returned decides every valid record as they do.
+    """
     if not isinstance(rulebook, Rulebook):
         raise DataError(f"Expected a Rulebook, as `parse` or `learn` gives, not {type(rulebook).__name__}.")
     top = _top(rulebook)
     read = {*names(*rulebook.statements), *(action.effect.attribute for action in rulebook.of(m.Action))}
-
     read |= {decision for name, decision in rulebook.outputs.items() if name in read}
     # These can give a valid record a problem, which whatever reads them must go on having.
     faulty = {name for name, each in rulebook.decisions.items() if each.policy == "unique" or is_computed(each)}
@@ -52,7 +56,11 @@ def simplify(rulebook: Rulebook) -> Rulebook:
 
 
 def flatten(rulebook: Rulebook) -> Rulebook:
-    """Write each `first` decision as one list, with a rule for each path of its tree and that path's merged tests."""
+    """Write each `first` decision as one list, with a rule for each path of its tree and that path's merged tests.
+
+    Args:
+        rulebook: The rules, which are simplified first.
+    """
     rulebook = simplify(rulebook)
     top = _top(rulebook)
 
@@ -63,7 +71,7 @@ def flatten(rulebook: Rulebook) -> Rulebook:
                 yield from paths(rule.then.rules, tests)
             else:
                 when = top.reduce(all_of(tests))
-                yield replace(rule, when=all_of(tests) if when is False else None if when is True else when)
+                yield replace(rule, when=all_of(tests) if when is False else _as_test(when))
             if len(conjuncts(rule.when)) == 1 and rule.when and _is_total(rule):
                 above += (m.Not(rule.when),)
 
@@ -75,7 +83,13 @@ def flatten(rulebook: Rulebook) -> Rulebook:
     return resealed(rulebook, replace(rulebook, statements=tuple(map(flat, rulebook.statements))))
 
 
+def _as_test(reduced: m.Condition | bool) -> m.Condition | None:
+    """A reduced condition that can hold, as a rule keeps it. One that always holds is None."""
+    return None if isinstance(reduced, bool) else reduced
+
+
 def _top(rulebook: Rulebook) -> Context:
+    """What is known before any rule is tried: only the declarations."""
     scores = {name: m.Attribute(name, "number", optional=True) for name in rulebook.scores}
     plain = {name: a for name, a in rulebook.attributes.items() if a.type != "timestamp" and not m.is_list(a.type)}
     return Context(partitions(plain | scores, rulebook.derived.values()))
@@ -86,7 +100,7 @@ def _lines(lines: tuple[m.Line, ...], top: Context) -> Iterator[m.Line]:
         when = top.reduce(line.when)
         points = m.Block(_first(line.points.rules, top)) if isinstance(line.points, m.Block) else line.points
         if when is not False and points != m.Block(()):
-            yield replace(line, points=points, when=None if when is True else when)
+            yield replace(line, points=points, when=_as_test(when))
 
 
 def _all(block: m.Rules, context: Context) -> m.Rules:
@@ -101,13 +115,14 @@ def _all(block: m.Rules, context: Context) -> m.Rules:
 
 
 def _first(block: m.Rules, context: Context) -> m.Rules:
+    """A first-match block, in which each rule is reduced by what the earlier ones have already taken."""
     kept: list[m.Rule] = []
     outer, taken = context, _Taken(context)
     for rule in block:
         reduced = context.reduce(rule.when)
         if reduced is False:
             continue
-        when = None if reduced is True else reduced
+        when = _as_test(reduced)
         inside = context.given(when)
         if taken.covers(inside):
             continue
@@ -166,13 +181,12 @@ class _Taken:
         if not narrow:
             return self._rest.append(known)
         name = max(narrow, key=lambda name: known.partitions[name].size)
-        cells = known.masks[name]
-        while cells:
-            self._filed.setdefault(name, {}).setdefault(cells.bit_length(), []).append(known)
-            cells ^= 1 << cells.bit_length() - 1
+        for cell in highest_first(known.masks[name]):
+            self._filed.setdefault(name, {}).setdefault(cell, []).append(known)
 
     def covers(self, inside: Context) -> bool:
-        filed = (lists.get(inside.cells(name).bit_length(), ()) for name, lists in self._filed.items())
+        """Whether an earlier rule takes every such record. That rule allows all their cells, so any one finds it."""
+        filed = (by_cell.get(inside.cells(name).bit_length() - 1, ()) for name, by_cell in self._filed.items())
         return any(map(inside.implies, chain(self._rest, *filed)))
 
 
@@ -195,7 +209,7 @@ def _unwrap(rule: m.Rule, context: Context) -> m.Rules:
     if len(inner) > 1:
         return (rule,)
     when = context.reduce(all_of((rule.when, inner[0].when)))
-    return () if when is False else (replace(inner[0], when=None if when is True else when),)
+    return () if when is False else (replace(inner[0], when=_as_test(when)),)
 
 
 def _same_outcome(one: m.Rule, two: m.Rule) -> bool:
@@ -216,7 +230,7 @@ def _merge(rules: list[m.Rule], top: Context) -> m.Rules:
             when = _same_outcome(last, rule) and _either(last.when, rule.when, top)
             if when is False:
                 break
-            rule = replace(merged.pop(), when=None if when is True else when)
+            rule = replace(merged.pop(), when=_as_test(when))
         merged.append(rule)
         if rule.when is None and _is_total(rule):
             break

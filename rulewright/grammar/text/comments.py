@@ -20,18 +20,20 @@ def attach_comments(statements: Sequence[m.Node], text: str) -> None:
         return
     hosts = [n for top in statements for n in walk(top) if n is top or isinstance(n, m.Rule | m.Line | m.Chance)]
     starts = [host.place.line if host.place else 0 for host in hosts]
-    found: dict[int, tuple[list[str], ...]] = defaultdict(lambda: ([], [], []))
+    found: dict[int, dict[str, list[str]]] = defaultdict(lambda: {"above": [], "beside": [], "below": []})
     closing = True  # Read from the end, to know whether a comment is the last thing in its block.
     for number, line in reversed(list(enumerate(text.split("\n"), 1))):
         comment = _COMMENT.match(line) if "#" in line else None
         code = (line[: comment.start(1) - 1] if comment else line).strip()
         if comment:
-            following = bisect(starts, number)
-            before = following > 0 and (code or closing or following == len(hosts))
-            side = 0 if not before else 1 if code else 2
-            found[following - bool(before)][side].append("".join(c if c.isprintable() else " " for c in comment[1]))
+            following = bisect(starts, number)  # the first host that starts after this line
+            if following > 0 and (code or closing or following == len(hosts)):
+                host, side = following - 1, "beside" if code else "below"
+            else:
+                host, side = following, "above"
+            found[host][side].append("".join(char if char.isprintable() else " " for char in comment[1]))
         closing = code.startswith(("}", 'seal "')) if code else closing
     for index, sides in found.items():
-        above, beside, below = ([comment.rstrip() for comment in reversed(side)] for side in sides)
+        above, beside, below = ([comment.rstrip() for comment in reversed(side)] for side in sides.values())
         last = beside.pop() if beside else None
         object.__setattr__(hosts[index], "comments", m.Comments((*above, *beside), last, tuple(below)))

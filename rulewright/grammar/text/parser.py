@@ -71,7 +71,7 @@ def _run(text: str, file: str | None, start: str, known: Mapping[str, str] | Non
     text = _normalized(text)
     source = SOURCE.set((text, file))
     declaring = PREFIXES.set(declared := {**(known or {}), **STANDARD_PREFIXES})
-    parser = lark_parser(start).parse_interactive(text)
+    parser: Any = lark_parser(start).parse_interactive(text)
     nesting, plain = _Nesting(), PlainRules(text, file)
     plain_ids: set[int] = set()
     last = None  # the last token that the parser accepted

@@ -1,4 +1,4 @@
-"""Functions of text within their stated limits, and past them."""
+"""Functions within their stated limits, and past them."""
 
 import json
 import random
@@ -33,6 +33,13 @@ def test_the_limit_is_on_each_rows_own_text():
     engine = rw.Engine(rw.parse("attribute a: text. attribute b: text. let n = length(concat(a, b))."))
     frame = pd.DataFrame({"a": ["x" * 999_999, "x"], "b": ["y", "y" * 999_999]})
     assert engine.decide_frame(frame)["n"].tolist() == [1_000_000, 1_000_000]
+
+
+def test_exp_overflows_at_the_same_place_in_a_record_and_in_a_frame():
+    engine = rw.Engine(rw.parse("attribute x: number. let finite = exp(x) < 1.7976931348623157e308."))
+    given = [709.5, 709.78, 709.79]
+    assert [engine.decide({"x": x})["finite"] for x in given] == [True, True, False]
+    assert engine.decide_frame(pd.DataFrame({"x": given}))["finite"].tolist() == [True, True, False]
 
 
 def matching(pattern):

@@ -35,7 +35,8 @@ def columns(table: Any, wanted: list[str], options: ReadOptions | None = None) -
     elif hasattr(type(table), "columns") and is_table(table):
         names = list(table.columns)
     else:
-        hint = " Use decide for one record." if hasattr(table, "keys") else " Collect it." * hasattr(table, "collect")
+        hint = " Collect it." if hasattr(table, "collect") else ""
+        hint = " Use decide for one record." if hasattr(table, "keys") else hint
         raise DataError(f"Expected a pandas, polars or Arrow table or a path, not a {type(table).__name__}.{hint}")
     if len(set(names)) < len(names):  # The second `age` is `age_2`, as it was when learning.
         from rulewright.records.read import read_table
@@ -93,8 +94,9 @@ class Reader:
         self.attribute, self.column, self.options = attribute, column, (options or DEFAULTS).of(attribute.name)
         _check_codes(attribute, self.options)
         self.numeric = attribute.type not in ("text", "boolean")
+        # Where the column is read in one piece: its cells, their problems, and the sorted rows of those.
         self.whole: tuple[Cells, Problems, np.ndarray] | None = None
-        self.usual: tuple[Any, ...] = ()
+        self.usual: tuple[Any, ...] = ()  # the texts that a kernel matches, leaving only the others to `records`
         typed = column.dtype.kind in "fiu" if isinstance(column, np.ndarray) else is_numeric(as_array(column[:1]))
         if self.numeric and not typed:
             # The decimal mark and the order in dates are settled by the whole column, so it is read in one piece.
@@ -129,12 +131,12 @@ class Reader:
         return cells, problems
 
     def _is_clean(self, given: Any) -> bool:
+        """Whether every cell is a valid number as it stands, which the least and the greatest are enough to show."""
         attribute = self.attribute
         if not isinstance(given, np.ndarray) or not len(given):
             return False
-        if attribute.values or not (
-            attribute.type == "number" or (attribute.type == "integer" and given.dtype.kind != "f")
-        ):
+        has_right_type = attribute.type == "number" or (attribute.type == "integer" and given.dtype.kind != "f")
+        if attribute.values or not has_right_type:
             return False
         low, high = limits(attribute)
         least, most = widened(np.array([given.min(), given.max()])).tolist()

@@ -10,7 +10,8 @@ import numpy as np
 
 from rulewright.engine.deciding.frame.forest_nodes import CELLS, TILE, FlatForest
 
-# Masks beat walking, in numpy, for trees of up to 64 paths, up to this many features and cells of their tables.
+MOST_PATHS = 64  # of one tree, as each is a bit of one word
+# Masks beat walking, in numpy, up to this many features and cells of their tables.
 MASKED_FEATURES, MASKED_CELLS = 100, 2**23
 
 
@@ -23,14 +24,23 @@ def masked(forest: FlatForest) -> Masks | None:
 
 
 class Masks:
+    """Raises OverflowError for a forest that is too large.
+
+    Attributes:
+        values: For each tree, the leaf at the end of each path.
+        every: For each tree, the mask of all its paths.
+        tables: For each feature, its position, its sorted thresholds, and the paths of each tree that stay open in
+            each interval between those.
+    """
+
     def __init__(self, forest: FlatForest) -> None:
         trees, onward = len(forest.roots), forest.nodes["next"].tolist()
-        self.values = np.zeros((trees, 64))
+        self.values = np.zeros((trees, MOST_PATHS))
         splits: list[tuple[int, ...]] = []  # a tree, a node, and the paths below its failing and its passing side
 
         def paths(tree: int, node: int, first: int, depth: int) -> int:
             """Number the paths below a node from `first` on, and give the next number."""
-            if max(first, depth) > 63:
+            if max(first, depth) >= MOST_PATHS:
                 raise OverflowError
             if node >= forest.inner:
                 self.values[tree, first] = forest.nodes["low"][node]
@@ -53,7 +63,8 @@ class Masks:
             keys = np.unique(
                 np.concatenate([tests["low"], np.nextafter(tests["high"], np.inf), codes, codes + 1, [np.nan]])
             )
-            if (size := size + len(keys) * max(trees, len(own))) > MASKED_CELLS:
+            size += len(keys) * max(trees, len(own))
+            if size > MASKED_CELLS:
                 raise OverflowError
             closed = np.where(forest.passes(tests, np.append(-np.inf, keys)[:, None]), failing[own], passing[own])
             used, starts = np.unique(owners[own], return_index=True)
@@ -69,6 +80,7 @@ class Masks:
             bits = np.tile(self.every, (len(sums), 1))
             for cell, (_, _, table) in zip(cells, self.tables):
                 bits &= table.take(cell[start : start + step], axis=0)
-            leaves = self.values.take(np.bitwise_count(bits - np.uint64(1)) + 64 * np.arange(len(self.every)))
+            # One bit of each tree is left, and the bits below it count its position.
+            leaves = self.values.take(np.bitwise_count(bits - np.uint64(1)) + MOST_PATHS * np.arange(len(self.every)))
             leaves[:, 0] += sums
             sums[:] = leaves.cumsum(axis=1)[:, -1]  # Unlike `sum`, it adds in order.

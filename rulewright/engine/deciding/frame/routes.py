@@ -64,7 +64,7 @@ class Program:
         called = {
             arg.name for node in nodes if isinstance(node, m.Call) for arg in node.args if isinstance(arg, m.Name)
         }
-        return (free & called) - {test[0] for test in map(simple_test, nodes) if test and test[1] != "missing"}
+        return (free & called) - {test.name for test in map(simple_test, nodes) if test and test.op != "missing"}
 
     def run(self, batch: Batch, compiled: bool, keep: bool = False) -> dict[str, Any]:
         """Each decision's leaves and each other step's cells. They are -1 or missing where a needed input is bad.

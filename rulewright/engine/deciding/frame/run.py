@@ -88,8 +88,9 @@ def decide_frame(
         gathered = _Gathered(layout, (*layout.answered, *sums), job, probabilities)
 
         def keep(rows: slice, batch: Batch, found: dict[str, np.ndarray]) -> None:
-            for each in (gathered, *extras):
-                each.add(rows, batch, found)
+            gathered.add(rows, batch, found)
+            for extra in extras:
+                extra.add(rows, batch, found)
 
         problems = job.run(keep, values=bool(extras or gathered.answers))
         by_name = gathered.columns(categorical)

@@ -38,7 +38,10 @@ LAST_COLON = len("2026-03-02T10:15")
 # Microseconds from 1970 to the years 2 and 9998, between which no offset leads out of the calendar.
 EARLIEST, LATEST = -62e15, 253e15
 
-Plain = tuple[Cells, np.ndarray]  # the cells, and the rows in which they are in doubt
+# Where the sign and the four digits of "+01:00" stand, counted from the end, and the minutes that each digit is worth.
+OFFSET_PLACES, OFFSET_MINUTES = (6, 5, 4, 2, 1), (600, 60, 10, 1)
+
+Plain = tuple[Cells, np.ndarray]  # the cells, and the rows that are not plainly valid
 
 
 def reader(
@@ -75,11 +78,11 @@ class CheckedReader:
         if found is None:
             cells, problems = self._judged(array)
         else:
-            (cells, doubtful), problems = found, {}
-            if len(rows := np.flatnonzero(doubtful)):
+            (cells, unchecked), problems = found, {}
+            if len(rows := np.flatnonzero(unchecked)):
                 judged, faults = self._judged(array.take(rows))
                 problems = {int(rows[at]): text for at, text in faults.items()}
-                cells = _replaced(cells, doubtful, judged)
+                cells = _replaced(cells, unchecked, judged)
         if not self.attribute.optional:
             problems = dict.fromkeys(np.flatnonzero(is_missing(cells)).tolist(), missing(self.attribute)) | problems
         return cells, problems
@@ -121,10 +124,10 @@ def _plain_texts(attribute: m.Attribute, array: Any) -> Plain | None:
     if not len(data):
         return None
     first, last = np.take(data, offsets[:-1], mode="clip"), np.take(data, np.subtract(offsets[1:], 1), mode="clip")
-    doubtful = (np.minimum(first, last) <= ord(" ")) | (offsets[1:] == offsets[:-1])
+    unchecked = (np.minimum(first, last) <= ord(" ")) | (offsets[1:] == offsets[:-1])
     if not is_ascii(array):
-        doubtful |= ~pc.string_is_ascii(array).fill_null(True).to_numpy(zero_copy_only=False)
-    return Texts(array), doubtful
+        unchecked |= ~pc.string_is_ascii(array).fill_null(True).to_numpy(zero_copy_only=False)
+    return Texts(array), unchecked
 
 
 def _plain_stamps(attribute: m.Attribute, array: Any) -> Plain | None:
@@ -139,7 +142,7 @@ def _plain_stamps(attribute: m.Attribute, array: Any) -> Plain | None:
     if not len(data):
         return None
     starts, stops = np.asarray(ends[:-1]), np.asarray(ends[1:])
-    sign, *digits = (np.take(data, stops - back, mode="clip") for back in (6, 5, 4, 2, 1))
+    sign, *digits = (np.take(data, stops - back, mode="clip") for back in OFFSET_PLACES)
     is_utc, ahead, behind = digits[-1] == ord("Z"), sign == ord("+"), sign == ord("-")
     plain = (stops - starts >= SHORTEST_TIMESTAMP) & (np.take(data, starts + LAST_COLON, mode="clip") == ord(":"))
     plain &= is_utc | ahead | behind
@@ -149,7 +152,7 @@ def _plain_stamps(attribute: m.Attribute, array: Any) -> Plain | None:
         )
     except pa.ArrowInvalid:
         return None
-    minutes = sum((digit - np.int16(ord("0"))) * worth for digit, worth in zip(digits, (600, 60, 10, 1)))
+    minutes = sum((digit - np.int16(ord("0"))) * worth for digit, worth in zip(digits, OFFSET_MINUTES))
     offsets = 60.0 * minutes * (ahead.view(np.int8) - behind.view(np.int8))
     return Stamps(instants, offsets), ~((instants > EARLIEST) & (instants < LATEST))
 
@@ -170,7 +173,7 @@ def _plain_lists(attribute: m.Attribute, array: Any, compiled: bool) -> Plain | 
         return None
     items, problems = Reader(item_attribute(attribute), flat, None, compiled).read(0, len(flat))
     lists = Lists.of(array.value_lengths().fill_null(-1).to_numpy(), items)
-    doubtful = np.zeros(len(array), bool)
+    unchecked = np.zeros(len(array), bool)
     if problems:
-        doubtful[lists.owners()[list(problems)]] = True
-    return lists, doubtful
+        unchecked[lists.owners()[list(problems)]] = True
+    return lists, unchecked

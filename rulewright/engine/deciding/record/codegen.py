@@ -2,6 +2,7 @@
 
 The source holds only our own names and the `repr` of numbers. Whatever a user wrote is reached through the namespace.
 A number or a date is a float or a small int, with NaN for a missing one. Anything else is itself, or None.
+So `x == x` asks whether a number is present. `t` is a scratch variable, for a value that is used twice.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.functions.table import ANY, BY_KEY, held
 from rulewright.grammar.operators import FUNCTIONS, divide
 from rulewright.grammar.partition import partitions, subject
+from rulewright.grammar.tolerances import EXACT_WHOLE
 from rulewright.grammar.walk import names
 
 # Python's compiler recurses along a chain of operators, and refuses code that is indented 100 deep.
@@ -30,6 +32,9 @@ DEEPEST = 40
 LARGEST = 4000
 # What one look-up in a sieve costs, in rules tried.
 LOOKUP_EFFORT = 3
+FEWEST_LOOKUPS = 4  # A list that is no more work than this many look-ups is not worth building a sieve for.
+FEWEST_TABLED = 3  # Fewer lines of a score than this are quicker to test than to look up.
+LARGEST_TABLED = 2**30  # Whole points below this add up exactly in any order, however many lines there are.
 FEW_VALUES = 1000  # A whole number with no more values than this is looked up directly, not searched for.
 # A double of this size has no fraction, so adding it and taking it away again rounds, in a third of `round`'s time.
 ROUNDER = 1.5 * 2**52
@@ -94,9 +99,6 @@ class Source:
                 return gap
             case m.Call("pick" | "pick_each", (position, *values)):
                 return self._pick(node.function, self.expr(position), values, gap)
-            case m.Call("clip", (value, m.Const() as low, m.Const() as high)):
-                least, most = self.expr(low), self.expr(high)
-                return f"({least} if (t := {self.expr(value)}) < {least} else {most} if t > {most} else t)"
         args = ", ".join(map(self.expr, node.args))
         if node.function in FUNCTIONS:
             return f"{node.function}({args})"
@@ -161,6 +163,7 @@ class Source:
         if op == "!=" and gaps and numeric:
             return f"({left} < {right} or {left} > {right})"
         text = f"{left} {'==' if op == '=' else op} {right}"
+        # NaN fails by itself. None does not: it equals another None, and differs from everything else.
         if numeric or len(gaps) < (2 if op == "=" else 1):
             return text
         return f"({' and '.join([text, *(f'{gap} is not None' for gap in gaps)])})"
@@ -180,33 +183,41 @@ class Source:
     def sum(self, every: Iterable[m.Line], total: str) -> None:
         """Set the variable `total` to what these lines add up to."""
         every = list(every)
-        whole = list(takewhile(self._is_tabled, every))
-        whole = whole if len(whole) > 2 else []
-        groups: dict[Any, list[m.Line]] = {}
-        for line in whole:  # Whole numbers add up exactly, so in any order.
-            groups.setdefault(line.when and subject(line.when), []).append(line)
-        first, *rest = [self._points(self.plan.inputs[name], lines) for name, lines in groups.items()] or ["0.0"]
+        # Whole numbers add up exactly, so the leading lines of those may be grouped by attribute and looked up.
+        tabled = list(takewhile(self._is_tabled, every))
+        if len(tabled) < FEWEST_TABLED:
+            tabled = []
+        by_attribute: dict[Any, list[m.Line]] = {}
+        for line in tabled:
+            by_attribute.setdefault(line.when and subject(line.when), []).append(line)
+        first, *rest = [self._points(self.plan.inputs[name], lines) for name, lines in by_attribute.items()] or ["0.0"]
         self.write(f"{total} = {_chain(first, [f'+ {each}' for each in rest])}")
-        for constant, run in groupby(every[len(whole) :], is_constant):
+        for constant, run in groupby(every[len(tabled) :], is_constant):
             lines = list(run)
-            if constant and _too_large(tuple(m.Rule(None, x.points) for x in lines if isinstance(x.points, m.Block))):
+            trees = tuple(m.Rule(None, line.points) for line in lines if isinstance(line.points, m.Block))
+            if constant and _too_large(trees):
                 self.write(f"{total} = {self._follow(Forest(self.plan, lines), total)}")
-                continue
-            for line in lines:
-                if isinstance(line.points, m.Block):
-                    self._first((m.Rule(line.when, line.points),), lambda points: f"{total} += {number(points)!r}")
-                    continue
-                points, tests = self.expr(line.points), [self.test(line.when)] if line.when else []
-                if self.plan.may_be_missing(line.points):
-                    points, tests = "t", [*tests, f"(t := {points}) == t"]
-                self.write((f"if {' and '.join(tests)}: " if tests else "") + f"{total} += {points}")
+            else:
+                for line in lines:
+                    self._add(line, total)
+
+    def _add(self, line: m.Line, total: str) -> None:
+        """Add one line to the variable `total`."""
+        if isinstance(line.points, m.Block):
+            self._first((m.Rule(line.when, line.points),), lambda points: f"{total} += {number(points)!r}")
+            return
+        points = self.expr(line.points)
+        tests = [self.test(line.when)] if line.when else []
+        if self.plan.may_be_missing(line.points):
+            tests.append(f"(t := {points}) == t")
+            points = "t"
+        self.write((f"if {' and '.join(tests)}: " if tests else "") + f"{total} += {points}")
 
     def _is_tabled(self, line: m.Line) -> bool:
         """Whether it gives whole points by a test of one attribute."""
         points = number(line.points.value) if isinstance(line.points, m.Const) else nan
-        return (
-            points.is_integer() and abs(points) < 2**30 and bool(line.when and subject(line.when) in self.plan.inputs)
-        )
+        tests_one_input = line.when is not None and subject(line.when) in self.plan.inputs
+        return tests_one_input and points.is_integer() and abs(points) < LARGEST_TABLED
 
     def _points(self, attribute: m.Attribute, lines: list[m.Line]) -> str:
         """What such lines of one attribute add up to: one look-up, or a search among its thresholds."""
@@ -221,7 +232,8 @@ class Source:
                 """`steps` are the cells that the next cell differs from."""
                 if not steps:
                     return repr(otherwise)
-                cell = steps[half := len(steps) // 2]
+                half = len(steps) // 2
+                cell = steps[half]
                 test = m.Compare(m.Name(attribute.name), "<=" if cell % 2 else "<", m.Const(cells.cuts[cell // 2]))
                 below, above = search(steps[:half], points[cell]), search(steps[half + 1 :], otherwise)
                 return f"({below} if {self.test(test)} else {above})"
@@ -231,11 +243,8 @@ class Source:
             found = f"{self.bind(dict(zip(map(number, cells.cuts), points)))}.get({value}, 0.0)"
         else:
             table = self.bind({**dict(zip(cells.cuts, points)), None: gap})
-            return (
-                f"{table}[{value}]"
-                if attribute.values and not attribute.open
-                else f"{table}.get({value}, {points[-1]!r})"
-            )
+            is_closed = attribute.values and not attribute.open
+            return f"{table}[{value}]" if is_closed else f"{table}.get({value}, {points[-1]!r})"
         return f"({found} if {value} == {value} else {gap!r})" if attribute.optional else found
 
     def outcome(self, step: Choice, leaf: str) -> None:
@@ -265,19 +274,13 @@ class Source:
     def matches(self, step: Matches) -> None:
         """Set a variable to the positions of the candidates."""
         self.write("found = []")
-        if masks := self._worthwhile_sieve(step):
-            for page in masks.pages:
-                self._page(page, depth=0)
-                self.write(f"found += [{self.bind(page.leaves)}[bit] for bit in {self.bind(highest_first)}(mask)]")
-            if masks.default >= 0:
-                self.write(f"found = found or [{masks.default}]")
-        else:
-            self._candidates(step.rules, 0)
+        self._candidates(step.rules, 0)
         self.write(f"{self.variables[step.name]} = tuple(found)")
 
-    def _worthwhile_sieve(self, step: Choice | Matches) -> Sieve | None:
+    def _worthwhile_sieve(self, step: Choice) -> Sieve | None:
+        """The decision as bit masks, if looking them up is less work than trying its rules in turn."""
         tried = effort(step.rules) if step.policy == "first" else len(step.leaves)
-        masks = sieve(self.plan, step) if tried > LOOKUP_EFFORT * max(4, len(step.needs)) else None
+        masks = sieve(self.plan, step) if tried > LOOKUP_EFFORT * max(FEWEST_LOOKUPS, len(step.needs)) else None
         if masks and sum(LOOKUP_EFFORT * len(page.lookups) + len(page.others) for page in masks.pages) < tried:
             return masks
         return None
@@ -314,6 +317,7 @@ class Source:
         return f"{self.bind(forest.add)}({start}, [{', '.join(features)}])"
 
     def _sift(self, step: Choice, masks: Sieve, leaf: str) -> None:
+        """Set the variable `leaf` from a sieve's pages."""
         voting = step.policy == "vote"
         self.write("found = []" if voting else "while True:")
         for page in masks.pages:
@@ -328,12 +332,14 @@ class Source:
             self.write(f"{leaf} = {masks.default}; break", 1)
 
     def _page(self, page: Page, depth: int) -> None:
+        """Set the variable `mask` to the page's leaves that are candidates."""
         first, *rest = [*map(self._lookup, page.lookups)] or [self.bind((1 << len(page.leaves)) - 1)]
         self.write(f"mask = {_chain(first, [f'& {each}' for each in rest])}", depth)
         for test, users in page.others.items():
             self.write(f"if mask & {self.bind(users)} and not {self.test(test)}: mask &= {self.bind(~users)}", depth)
 
     def _lookup(self, lookup: Lookup) -> str:
+        """The expression for the mask of the leaves that one name's value lets through."""
         name, value = m.Name(lookup.name), self.variables[lookup.name]
         attribute, keys = self.plan.inputs.get(lookup.name), lookup.keys
         *_, other, gap = masks = lookup.masks
@@ -342,7 +348,7 @@ class Source:
             table = self.bind(dict([*((each, other) for each in closed), *zip(keys, masks), (None, gap)]))
             return f"{table}[{value}]" if closed else f"{table}.get({value}, {self.bind(other)})"
         if attribute and self.is_whole(name):
-            keys = [ceil(key) if abs(key) < 2**53 else key for key in keys]
+            keys = [ceil(key) if abs(key) < EXACT_WHOLE else key for key in keys]
             low, high = map(int, limits(attribute))
             if high - low < FEW_VALUES:
                 table = self.bind({each: masks[bisect_right(keys, each)] for each in range(low, high + 1)})
