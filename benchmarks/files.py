@@ -1,6 +1,7 @@
-"""`rulewright decide` against DuckDB from file to file, and the time to read and type a large table.
+"""`rulewright decide` against DuckDB from file to file, and reading a large CSV file against pandas.
 
-Each side runs as a process of its own, start-up included. DuckDB's query checks no input.
+In deciding, each side runs as a process of its own, start-up included, and DuckDB's query checks no input. In reading,
+pandas is told whatever it needs to give the same frame, and we are told nothing.
 Pass a number of rows for a smaller run.
 """
 
@@ -17,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
-from common import best_time, show, verdict
+from common import best_times, show, verdict
 
 from rulewright.records.inferring.attributes import infer_columns
 from rulewright.records.read import read_table
@@ -113,20 +114,60 @@ def deciding(folder):
         yield ending, count, seconds, peer, seconds / peer, memory, f"ratio <= {target}, under 1 GB", met
 
 
+def reading_shapes():
+    """Tables of four kinds, each with the code by which pandas reads it into the types that we give."""
+    rng, plain = np.random.default_rng(1), "frame = pd.read_csv(path)"
+    block = applicants(BLOCK)
+
+    def drawn(values):
+        return pa.array(values).take(rng.integers(len(values), size=BLOCK))
+
+    def copies(names, count):
+        return {f"{name}_{copy}": block[name] for copy in range(count) for name in names}
+
+    days = (np.datetime64("2015-01-01") + np.arange(3650)).tolist()
+    amounts = [f"{amount:,.2f}" for amount in rng.uniform(0, 100_000, 200_000)]
+    yield "numbers", copies(NUMBERS, 2), plain
+    yield "text", copies(LABELS, 3), plain
+    yield "mixed", {"id": block["id"], **copies([*NUMBERS, *LABELS], 7)}, plain
+    yield (
+        "dates",
+        {"opened": drawn(days), "closed": drawn(days), "paid": drawn([f"{day:%d/%m/%Y}" for day in days])},
+        "frame = pd.read_csv(path, parse_dates=['opened', 'closed', 'paid'], "
+        "date_format={'opened': '%Y-%m-%d', 'closed': '%Y-%m-%d', 'paid': '%d/%m/%Y'})",
+    )
+    yield (
+        "money",
+        {"debt": drawn(amounts), "income": drawn([f"${amount}" for amount in amounts])},
+        "frame = pd.read_csv(path, thousands=','); "
+        "frame['income'] = frame['income'].str.lstrip('$').str.replace(',', '').astype(float)",
+    )
+
+
 def reading(folder):
     import pandas as pd
 
-    block = applicants(BLOCK)
-    columns = {f"{name}_{copy}": block[name] for copy in range(7) for name in block.column_names[1:]}
-    pa.csv.write_csv(pa.table({"id": block["id"], **columns}), path := folder / "wide.csv")
-    ours, peer = best_time(lambda: infer_columns(read_table(path)), 1), best_time(lambda: pd.read_csv(path), 1)
-    yield f"{BLOCK:,} x {len(columns) + 1}", ours, peer, ours / peer
+    path = folder / "table.csv"
+    for shape, columns, peer_code in reading_shapes():
+        quoting = "needed" if shape == "money" else "none"
+        pa.csv.write_csv(pa.table(columns), path, pa.csv.WriteOptions(quoting_style=quoting))
+
+        def peer(code=peer_code):
+            exec(code, names := {"pd": pd, "path": path})
+            return names["frame"]
+
+        pd.testing.assert_frame_equal(read_table(path), peer(), check_dtype=False, rtol=1e-15)
+        theirs, ours, inferring = best_times([peer, lambda: read_table(path), lambda: infer_columns(path)], 1)
+        theirs_cold, _ = run(f"import pandas as pd, sys; path = sys.argv[1]; {peer_code}", path)
+        ours_cold, _ = run("import rulewright as rw, sys; rw.read_table(sys.argv[1])", path)
+        speeds = theirs / ours, theirs_cold / ours_cold
+        yield shape, len(columns), theirs, ours, *speeds, theirs / inferring, "1x", verdict(min(speeds) >= 1)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
+        header = ["table", "columns", "pandas, s", "read_table, s", "speed", "in a new process", "with attributes"]
+        show(f"Reading and typing {BLOCK:,} rows of CSV", [*header, "target", ""], reading(Path(name)))
         write_inputs(Path(name))
         header = ["format", "rules", "Rulewright, s", "DuckDB, s", "ratio", "peak MB", "target", ""]
         show(f"Deciding {ROWS:,} rows from file to file", header, deciding(Path(name)))
-        header = ["table", "read and infer, s", "pandas.read_csv, s", "ratio"]
-        show("Reading a CSV file and inferring its attributes", header, reading(Path(name)))

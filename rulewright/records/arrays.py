@@ -17,6 +17,7 @@ from rulewright.records.cells import plain
 _SPANS = (pd.IntervalDtype, pd.PeriodDtype)
 _UNMIXED = ("string", "floating", "integer", "boolean", "date", "empty")
 _CACHED_CELLS = 2**13  # So few that several passes over them stay in the processor's cache.
+_CACHED_BYTES = 2**18
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # Those that a double holds exactly.
 
 
@@ -94,8 +95,12 @@ def text_bytes(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 def holds_any(array: pa.Array, characters: bytes) -> bool:
     """Whether any of these bytes is anywhere in a text array: far quicker than a search of each cell."""
     data, offsets = text_bytes(array)
-    text = data[offsets[0] : offsets[-1]].tobytes()
-    return any(character in text for character in characters)
+    text = data[offsets[0] : offsets[-1]]
+    for start in range(0, len(text), _CACHED_BYTES):
+        stretch = text[start : start + _CACHED_BYTES].tobytes()
+        if any(character in stretch for character in characters):
+            return True
+    return False
 
 
 def distinct(array: pa.Array | np.ndarray) -> tuple[list[Any], np.ndarray]:

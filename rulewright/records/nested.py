@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 from rulewright.json_data import json_data
 from rulewright.records.arrays import as_array, as_text
 from rulewright.records.cells import find_columns, plain
-from rulewright.records.files.readers import Source
-from rulewright.records.structured import nested_cell
+from rulewright.records.files.source import Source
+from rulewright.records.structured import check_depth, nested_cell
 
 
 def nested_columns(names: Collection[Any], wanted: Iterable[str], column: Callable[[Any], Any]) -> dict[str, pa.Array]:
@@ -62,6 +62,7 @@ def _outer(names: Collection[Any], name: str) -> tuple[Any, str] | None:
 
 
 def _nested(names: Collection[Any], name: str, column: Callable[[Any], Any]) -> pa.Array | None:
+    """The cells of `a.b` from the column `a`, which holds structs, mappings or JSON text. None if no row has it."""
     if (place := _outer(names, name)) is None:
         return None
     outer, rest = place
@@ -83,14 +84,16 @@ def _nested(names: Collection[Any], name: str, column: Callable[[Any], Any]) -> 
         except KeyError:  # In a table, a key that only some records have is missing in the others.
             continue
     is_blank = flat is None and all(plain(record) is None for record in _listed(records))
-    return as_text(map(_as_cell, cells)) if has_any or is_blank else None
+    return as_text(_as_cell(name, cell) for cell in cells) if has_any or is_blank else None
 
 
 def _listed(array: Any) -> list[Any]:
     return list(array) if isinstance(array, np.ndarray) else array.to_pylist()
 
 
-def _as_cell(value: Any) -> Any:
+def _as_cell(name: str, value: Any) -> Any:
+    """A value from within a record, as a text file would hold it."""
     if isinstance(value, list | tuple | dict | np.ndarray):
+        check_depth(value, name)
         return json.dumps(json_data(value), ensure_ascii=False)
     return value.isoformat() if isinstance(value, datetime) and value.tzinfo else value

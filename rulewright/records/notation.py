@@ -182,6 +182,7 @@ _WHOLE_MONTHS = [
         r"(?P<year>(?:19|20)\d\d)[-/ ](?P<month>\d\d|[a-z]{3,9})",
     )
 ]
+_LONGEST_DATE = 80  # characters, with its weekday and its time
 _DOTTED = re.compile(r"\s*\d\d?\.\d\d?\.\d\d")
 # A spreadsheet counts days from here. Only five digits are taken for such a count, as 2024 is more likely a year.
 _SERIAL_START = date(1899, 12, 30)
@@ -286,7 +287,8 @@ def seem_year_first(texts: Iterable[str]) -> bool:
 
 @lru_cache(16)  # One cell is asked about a few times in a row.
 def _date_parts(text: str) -> dict[str, str]:
-    text = fold(text[:80])
+    """The named groups of the first pattern that the text matches."""
+    text = fold(text[:_LONGEST_DATE])
     found = next((found for pattern in (*_DATES, *_WHOLE_MONTHS) if (found := pattern.fullmatch(text))), None)
     return {"day": "1"} | found.groupdict() if found else {}
 

@@ -18,7 +18,8 @@ from rulewright.hints import FilePath, Table
 from rulewright.records.arrays import as_array, is_text
 from rulewright.records.cells import check_named_columns, find_columns
 from rulewright.records.files.header import column_names
-from rulewright.records.files.readers import Source, open_source
+from rulewright.records.files.readers import open_source
+from rulewright.records.files.source import Source
 from rulewright.records.inferring.column_types import examine, trimmed
 from rulewright.records.inferring.typed import series_of, typed, typed_columns, with_settled_columns
 from rulewright.records.options import DEFAULTS, ReadOptions

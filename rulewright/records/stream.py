@@ -14,7 +14,8 @@ from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute
 from rulewright.records.arrays import as_array
 from rulewright.records.cells import check_named_columns, find_columns
-from rulewright.records.files.readers import Source, open_source
+from rulewright.records.files.readers import open_source
+from rulewright.records.files.source import Source
 from rulewright.records.files.writers import as_table
 from rulewright.records.inferring.locale import SETTING_OF_TYPE, TableNotation
 from rulewright.records.names import kept_names

@@ -11,14 +11,26 @@ from datetime import datetime, timezone
 from functools import lru_cache
 from typing import Any
 
-from rulewright.errors import DataError
+from rulewright.errors import DataError, LimitError
 from rulewright.grammar import model as m
 from rulewright.grammar.functions.dates import ISO_TIMESTAMP, timestamp_from_text
 from rulewright.records import notation
 from rulewright.records.cells import find_columns, gap_codes, plain, quoted, read_cell
 from rulewright.records.options import ReadOptions
 
+DEEPEST = 100  # levels of lists and records within a cell, as Arrow allows in Parquet
 LONGEST_PYTHON_LIST = 100_000  # characters. Python's own parser needs far more memory than the text does.
+
+
+def check_depth(value: object, name: str) -> None:
+    """Refuse lists and records that are nested so deep that printing or writing them could overflow the stack."""
+    level = [value]
+    for _ in range(DEEPEST + 1):
+        holders = [each for each in level if isinstance(each, list | tuple | dict)]
+        if not holders:
+            return
+        level = [item for each in holders for item in (each.values() if isinstance(each, dict) else each)]
+    raise LimitError(f"`{name}` is nested more than {DEEPEST} deep.")
 
 
 def read_structured(attribute: m.Attribute, cell: Any, options: ReadOptions | None = None) -> Any:
@@ -55,6 +67,8 @@ def read_list(attribute: m.Attribute, cell: Any, options: ReadOptions | None = N
         cell = items
     if attribute.type == "list of text" and all(map(_is_plain_text, cell)):
         return tuple(cell)
+    if any(isinstance(each, list | tuple | dict) for each in cell):
+        raise DataError(f"an item of `{attribute.name}` is itself a list or a record")
     item = item_attribute(attribute)
     values = [read_cell(item, each) for each in cell]
     present = tuple(value for value in values if value is not None)

@@ -12,8 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 from rulewright.cli import main
-from rulewright.records.files import delimited
-from rulewright.records.files import readers as sources
+from rulewright.records.files import delimited, parquet
 from rulewright.records.read import read_table
 from rulewright.records.write import FORMATS
 from tests.records.forms import FORMS, ROWS, save
@@ -123,7 +122,7 @@ def test_a_picked_decision_needs_only_its_own_columns(decide):
 
 
 def test_parquet_keeps_its_types_in_every_batch(decide, tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "BATCH_CELLS", 1)
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 8000)
     frame = pd.DataFrame({"a": pd.array([5] * 2499 + [None], "Int32"), "kind": ["x", "y"] * 1250, "list": [[1]] * 2500})
     frame["grade"] = pd.Categorical(frame["kind"], ["y", "x"], ordered=True)
     frame["when"] = pd.Timestamp("2024-01-01 10:00", tz="Europe/Paris")

@@ -21,6 +21,7 @@ from rulewright.records.options import ReadOptions
 from rulewright.spelling import Setting
 
 BLOCK = 4 << 20  # The bytes that Arrow parses at a time, and so the longest row.
+_SCANNED_BYTES = 1 << 18  # So few that they stay in the processor's cache.
 _RAGGED_BATCH_CELLS = 500_000
 
 
@@ -87,7 +88,8 @@ def _parsed(layout: Layout, streamed: bool) -> Iterator[list[pa.Array]]:
 def _regular(layout: Layout, streamed: bool) -> Iterator[list[pa.Array]]:
     names = [str(position) for position in range(len(layout.header))]
     reading = pa.csv.ReadOptions(column_names=names, skip_rows=layout.skip, block_size=BLOCK, encoding=layout.encoding)
-    parsing = pa.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True)
+    # Allowing for line breaks within cells takes a third longer, and only a file with quotes can have any.
+    parsing = pa.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=streamed or _has_quotes(layout.path))
     types = dict.fromkeys(names, pa.string())
     converting = pa.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
     read = pa.csv.open_csv if streamed else pa.csv.read_csv
@@ -98,6 +100,11 @@ def _regular(layout: Layout, streamed: bool) -> Iterator[list[pa.Array]]:
             if len(batch) and pc.match_substring_regex(batch.columns[-1][-1:], "[\r\n]")[0].as_py():
                 raise pa.ArrowInvalid
             yield batch.columns
+
+
+def _has_quotes(path: Path) -> bool:
+    with pa.input_stream(path) as file:
+        return any(b'"' in block for block in iter(lambda: file.read(_SCANNED_BYTES), b""))
 
 
 def _ragged(layout: Layout) -> Iterator[list[str]]:

@@ -22,6 +22,7 @@ _UNIT = re.compile(
     r"|[kmg]?wh?|[kh]?pa|mmhg|mm?ol|ppm|bpm|mph|ft|°[cf]?)(/\w+)?",
     re.IGNORECASE,
 )
+_DASHES = re.compile(r":?[-=–—]+:?")
 _DIGITS_DATE = re.compile(r"\d{1,4}[./-]\d\d?[./-]\d{1,4}")
 
 
@@ -51,6 +52,8 @@ def read_head(rows: Sequence[Sequence[str]], expect: Collection[str], has_header
             f'Took the row that starts with "{_opening(names)}" for the header, though it looks like a record. '
             f"If the table has no header, give {Setting('header', False)}."
         )
+    if len(rows) > at + 1 and _is_dashes(rows[at + 1]):
+        return Head(names, at + 2, [*notes, "Left out the row of dashes below the header."])
     if _is_units_row(rows[at + 1 :]):
         units = ", ".join(cell.strip() for cell in rows[at + 1] if cell.strip())
         return Head(names, at + 2, [*notes, f"Left out the row of units below the header: {units}."])
@@ -65,6 +68,12 @@ def _looks_like_record(names: Sequence[str], expect: Collection[str]) -> bool:
     if set(map(fold_name, expect)).intersection(map(fold_name, names)):
         return False
     return _holds_numbers(names) or any(_DIGITS_DATE.match(name.strip()) for name in names)
+
+
+def _is_dashes(row: Sequence[str]) -> bool:
+    """Whether a row only underlines the header, or says that no column has a unit."""
+    filled = [cell.strip() for cell in row if cell.strip()]
+    return len(filled) > 1 and all(_DASHES.fullmatch(cell) for cell in filled)
 
 
 def _is_units_row(rows: Sequence[Sequence[str]]) -> bool:
@@ -84,31 +93,41 @@ def _is_units_row(rows: Sequence[Sequence[str]]) -> bool:
 
 def _find_header(rows: Sequence[Sequence[str]], expect: Collection[str]) -> int:
     """The position of the row that names most of what is expected, or else of the first that spans the table."""
+    # For each row that is not empty, the places of its cells that are not.
     filled = {at: [place for place, cell in enumerate(row) if cell.strip()] for at, row in enumerate(rows)}
     filled = {at: places for at, places in filled.items() if places}
     first, wanted = _first_wide_row(rows, filled), set(map(fold_name, expect))
 
-    def named(at: int) -> int:
+    def expected_names(at: int) -> int:
         places = [place for place in filled[at] if fold_name(rows[at][place]) in wanted] if wanted else []
-        if at > first and places:  # It may be a record that happens to hold such a word.
-            others = (row for other, row in enumerate(rows) if other != at and len(row) > places[0])
-            if _holds_numbers(rows[at]) or any(row[places[0]] == rows[at][places[0]] for row in others):
-                return 0
+        # Further down, it may be a record that happens to hold such a word.
+        if at > first and places and (_holds_numbers(rows[at]) or _recurs(rows, at, places[0])):
+            return 0
         return len(places)
 
-    return max(filled, key=lambda at: (named(at), at == first))
+    return max(filled, key=lambda at: (expected_names(at), at == first))
+
+
+def _recurs(rows: Sequence[Sequence[str]], at: int, place: int) -> bool:
+    """Whether another row has the same cell in that place."""
+    return any(len(row) > place and row[place] == rows[at][place] for other, row in enumerate(rows) if other != at)
 
 
 def _first_wide_row(rows: Sequence[Sequence[str]], filled: dict[int, list[int]]) -> int:
+    """The first row that is as full as the table's usual one, or the row above if that is a header with gaps."""
     widths = Counter(map(len, filled.values()))
-    width = max(widths, key=lambda size: (widths[size] * size, size))
-    reach = max(places[-1] for places in filled.values() if len(places) == width)
+    width = max(widths, key=lambda size: (widths[size] * size, size))  # The one that accounts for most cells.
     wide = next(at for at, places in filled.items() if len(places) >= width)
-    # Names may be missing, as above an index. Such a header still reaches the last column, and has a record below it.
     above = max((at for at in filled if at < wide), default=None)
-    if above is None or filled[above][-1] < reach - (width > 3) or _holds_numbers(rows[above]):
+    if above is None or _holds_numbers(rows[above]):
         return wide
-    return above if _holds_numbers(rows[wide]) or (len(filled[above]) >= width - 1 > 1) else wide
+    # Names may be missing, as above an index. Such a header still reaches the last column, or in a table of more than
+    # three the one before it. It has a record below it, or lacks only one name.
+    last_column = max(places[-1] for places in filled.values() if len(places) == width)
+    if filled[above][-1] < (last_column - 1 if width > 3 else last_column):
+        return wide
+    lacks_one_name = width > 2 and len(filled[above]) >= width - 1
+    return above if lacks_one_name or _holds_numbers(rows[wide]) else wide
 
 
 def _holds_numbers(row: Sequence[str]) -> bool:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -30,15 +31,20 @@ from rulewright.records.clues import EITHER, clues, proven, settle
 from rulewright.records.column import Column
 from rulewright.records.columns import read_column
 from rulewright.records.inferring.letter_case import RECURS, merged
+from rulewright.records.inferring.locale import SETTING_OF_TYPE
 from rulewright.records.options import ReadOptions
 from rulewright.spelling import Setting
 
-_SAMPLE = 300
-_FEW_VALUES = 50
+_SAMPLE = 300  # cells, spread over a column, from which its type is guessed
+_FITTING_SHARE = 0.3  # of the sample, for a type to be tried on the whole column
+_FEW_VALUES = 50  # A column with no more may be a list of categories or of versions.
+_FEW_AMOUNTS = 12  # "36 months" and "60 months" are labels, but more amounts of one unit than this are numbers.
+_RARE_SHARE = 0.05  # Cells that are rarer are taken for slips.
+_CACHED_ROWS = 2**15  # So few that several passes over them stay in the processor's cache.
 _LAST_ASCII = 127
 _EXACT_DIGITS = 15  # A double holds any whole number of this many.
 _CODE = r"^(0\d+|\d{16,})$"
-_UNIT = re.compile(r".*\d ?(%|[^\W\d][^\d\s]{0,11})")
+_UNIT = re.compile(r".*\d ?(%|[^\W\d][^\d\s]{0,11})")  # A short word after a number.
 
 
 class StrayCell(DataError):
@@ -54,18 +60,16 @@ class StrayCell(DataError):
 
 @dataclass(frozen=True)
 class Reading:
-    """A column's cells, and the same as numbers, dates or booleans unless they are labels.
-
-    `strays` are the rows that hold something else, which are NaN in `column`, and `remark` is for the user.
-    `notation` has what an attribute must say for such text to read the same later. See `with_notation`.
-    """
+    """A column's cells, and the same as numbers, dates or booleans unless they are labels."""
 
     cells: pa.Array
-    column: Column | None = None
-    strays: dict[int, str] = field(default_factory=dict)
-    remark: Note | None = None
-    ambiguous: bool = False
+    column: Column | None = None  # None for labels
+    strays: dict[int, str] = field(default_factory=dict)  # The problem of each row that holds something else.
+    remark: Note | None = None  # for the user
+    ambiguous: bool = False  # The strays are cells with two readings.
+    # What an attribute must say for such text to read the same later. See `with_notation`.
     notation: dict[str, Any] = field(default_factory=dict)
+    has_clues: bool = False  # Some cell depends on the decimal mark or the date order.
 
     def refusal(self) -> StrayCell:
         """The error for the first stray cell."""
@@ -76,37 +80,44 @@ class Reading:
 
 def examine(name: str, given: Any, options: ReadOptions) -> Reading:
     """How a column is best read."""
-    cells, options = as_array(given), options.of(name)
-    if isinstance(cells, np.ndarray):
-        cells = as_text(cells)
-    elif pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_decode()
-    if pa.types.is_duration(cells.type):
-        cells = pc.divide(
-            cells.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.float64(), safe=False), 1e6
-        )
-    kind = _stored_type(cells)
-    if kind is None and not is_text(cells):
-        cells = as_text(cells.to_pylist())
+    cells, options = _as_scalars(given), options.of(name)
     if is_named_text(name, options):
         return Reading(cells)
+    kind = _stored_type(cells)
     attribute = Attribute(name, kind) if kind else _likely_attribute(name, cells, options)
     if attribute is None:
         return Reading(cells)
     if attribute.type == "number" and (code := _first_code(cells) or _version_number(cells)):
         remark = f"`{name}` is read as labels, not numbers, because of codes such as {quoted(code)}."
         return Reading(cells, remark=Note(remark, "read_as_labels"))
+
     column, strays = read_column(attribute, cells, options)
-    if attribute.type == "date" and _doubts(strays):  # It may be only the century that is in doubt.
+    if attribute.type == "date" and _ambiguous(strays):  # It may be only the century that is in doubt.
         attribute = with_notation(attribute, {"century": True})
         column, strays = read_column(attribute, cells, options)
-    if doubts := _doubts(strays) or _unsettled(attribute, cells, strays, options):
-        return Reading(cells, column, doubts, ambiguous=True)
+    setting = SETTING_OF_TYPE.get(attribute.type)
+    has_clues = setting is not None and next(clues(cells, setting), None) is not None
+    if ambiguous := _ambiguous(strays) or _written_both_ways(attribute, cells, strays, options):
+        return Reading(cells, column, ambiguous, ambiguous=True, has_clues=has_clues)
     if strays and not kind and _are_labels(column, cells.take(list(strays))):
         remark = f"`{name}` is read as labels, because {next(iter(strays.values()))}."
-        surprising = len(strays) < 0.05 * len(cells) or len(set(strays.values())) == 1
+        surprising = len(strays) < _RARE_SHARE * len(cells) or len(set(strays.values())) == 1
         return Reading(cells, remark=Note(remark, "read_as_labels") if surprising else None)
-    return Reading(cells, column, strays, notation=_notation(attribute, cells, options) if is_text(cells) else {})
+    written = _notation(attribute, cells, options, has_clues) if is_text(cells) else {}
+    return Reading(cells, column, strays, notation=written, has_clues=has_clues)
+
+
+def _as_scalars(given: Any) -> pa.Array:
+    """The cells as numbers, dates or booleans if they are stored so, and otherwise as text. A duration is seconds."""
+    cells = as_array(given)
+    if isinstance(cells, np.ndarray):
+        return as_text(cells)
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if pa.types.is_duration(cells.type):
+        microseconds = cells.cast(pa.duration("us"), safe=False).cast(pa.int64())
+        return pc.divide(microseconds.cast(pa.float64(), safe=False), 1e6)
+    return cells if _stored_type(cells) or is_text(cells) else as_text(cells.to_pylist())
 
 
 def with_notation(attribute: Attribute, written: Mapping[str, Any]) -> Attribute:
@@ -124,17 +135,17 @@ def has_measure(attribute: Attribute) -> bool:
     return bool(attribute.unit and notation.currency(attribute.unit) != attribute.unit)
 
 
-def _notation(attribute: Attribute, cells: pa.Array, options: ReadOptions) -> dict[str, Any]:
+def _notation(attribute: Attribute, cells: pa.Array, options: ReadOptions, has_clues: bool) -> dict[str, Any]:
     found: dict[str, Any] = {}
     if attribute.type == "date":
         found["century"] = bool(attribute.low)
-        if next(clues(cells, "dates"), None):
+        if has_clues:
             found["dates"] = settle(cells, "dates", options).dates
     elif attribute.type == "number":
         found["unit"] = attribute.unit
         if holds_any(cells, b"%"):
             found["percent"] = options.percent or "points"
-        if next(clues(cells, "decimal"), None):
+        if has_clues:
             shown = proven([cells], "decimal")
             # A column that shows a decimal point and has no commas is written as any program writes it.
             if shown != "." or options.decimal == "," or holds_any(cells, b","):
@@ -142,7 +153,7 @@ def _notation(attribute: Attribute, cells: pa.Array, options: ReadOptions) -> di
     return {key: value for key, value in found.items() if value}
 
 
-def _doubts(strays: dict[int, str]) -> dict[int, str]:
+def _ambiguous(strays: dict[int, str]) -> dict[int, str]:
     return {row: problem for row, problem in strays.items() if kind_of(problem) == "ambiguous"}
 
 
@@ -156,7 +167,7 @@ def trimmed(name: str, cells: pa.Array, options: ReadOptions, notes: list[str] |
     given, positions = distinct(cells)
     attribute = Attribute(name, "text")
     labels = [read_cell(attribute, cell, options) for cell in given]
-    if notes is not None and len(labels) <= min(50, len(cells) / 2) and not is_named_text(name, options):
+    if notes is not None and len(labels) <= min(_FEW_VALUES, len(cells) / 2) and not is_named_text(name, options):
         labels = merged(name, labels, positions, notes)
     if labels == given and is_text(cells):
         return cells
@@ -192,40 +203,50 @@ def _stored_type(cells: pa.Array) -> Type | None:
 
 def _likely_attribute(name: str, cells: pa.Array, options: ReadOptions) -> Attribute | None:
     """The attribute that fits a good part of a sample of the text, if any does. The whole column then confirms it."""
-    filled = cells.drop_null() if cells.null_count else cells
-    rows = np.unique(np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE)).astype(int))
-    sample = _telling(filled.take(rows).to_pylist(), options) or _telling(
-        filled.unique()[:_SAMPLE].to_pylist(), options
-    )
+    sample = _sample(cells, options)
     if not any(re.search(r"(?i)\d|^(true|false)$", text) for text in sample):
         return None
     if all(map(notation.PLAIN.fullmatch, sample)):
         return Attribute(name, "number")
-    enough = 0.3 * sample.total()
-    if sum(count for text, count in sample.items() if text.lower() in ("true", "false")) > 0.95 * sample.total():
+    truths = sum(count for text, count in sample.items() if text.lower() in ("true", "false"))
+    if truths > (1 - _RARE_SHARE) * sample.total():
         return Attribute(name, "boolean")
-    units = Counter(found[1] for text in sample.elements() if (found := _UNIT.fullmatch(text[:60])))
-    unit = next((unit for unit, count in units.most_common(1) if count > enough), None)
-    number = Attribute(name, "number")
-    signs = Counter(
-        sign for text in sample.elements() if (sign := notation.currency(text)) and _fits(number, text, options)
-    )
-    if unit == "%" and options.percent != "fraction":
-        candidates = [replace(number, unit="%")]
-    else:
-        candidates = [replace(number, unit=max(signs, key=signs.__getitem__, default=None))]
-    # "36 months" and "60 months" are labels, but many different amounts of one unit are numbers.
-    candidates += [Attribute(name, "date"), *([replace(number, unit=unit)] if unit and len(sample) > 12 else [])]
-    for attribute in candidates:
-        if sum(count for text, count in sample.items() if _fits(attribute, text, options)) > enough:
-            return attribute
-    return None
+    return next((each for each in _candidates(name, sample, options) if _fits_enough(each, sample, options)), None)
 
 
-def _telling(texts: list[str], options: ReadOptions) -> Counter[str]:
-    """The texts that say something of their column's type: those that do not stand for a gap."""
+def _sample(cells: pa.Array, options: ReadOptions) -> Counter[str]:
+    """Texts from all over a column, without those that stand for a gap, since they say nothing of its type."""
     codes = {"", *map(str.lower, options.missing)}
-    return Counter(text for text in map(str.strip, texts) if not notation.is_gap(text) and text.lower() not in codes)
+
+    def counted(texts: pa.Array) -> Counter[str]:
+        stripped = map(str.strip, texts.to_pylist())
+        return Counter(text for text in stripped if not notation.is_gap(text) and text.lower() not in codes)
+
+    filled = cells.drop_null() if cells.null_count else cells
+    rows = np.unique(np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE)).astype(int))
+    return counted(filled.take(rows)) or counted(filled.unique()[:_SAMPLE])
+
+
+def _candidates(name: str, sample: Counter[str], options: ReadOptions) -> Iterator[Attribute]:
+    """In the order in which to try them: amounts or percentages, dates, and numbers with a unit."""
+    units = Counter(found[1] for text in sample.elements() if (found := _UNIT.fullmatch(text[:60])))
+    unit = next((unit for unit, count in units.most_common(1) if count > _FITTING_SHARE * sample.total()), None)
+    number = Attribute(name, "number")
+    if unit == "%" and options.percent != "fraction":
+        yield replace(number, unit="%")
+    else:
+        signs = ((notation.currency(text), text) for text in sample.elements())
+        counts = Counter(sign for sign, text in signs if sign and _fits(number, text, options))
+        yield replace(number, unit=max(counts, key=counts.__getitem__, default=None))
+    yield Attribute(name, "date")
+    if unit and len(sample) > _FEW_AMOUNTS:
+        yield replace(number, unit=unit)
+
+
+def _fits_enough(attribute: Attribute, sample: Counter[str], options: ReadOptions) -> bool:
+    fitting = accumulate(count for text, count in sample.items() if _fits(attribute, text, options))
+    enough = _FITTING_SHARE * sample.total()
+    return any(count > enough for count in fitting)
 
 
 def _fits(attribute: Attribute, text: str, options: ReadOptions) -> bool:
@@ -238,20 +259,25 @@ def _fits(attribute: Attribute, text: str, options: ReadOptions) -> bool:
 
 def _first_code(cells: pa.Array) -> object:
     """A cell that would not survive as a double: one with a leading zero, or with too many digits."""
-    if pa.types.is_integer(cells.type):
-        ends = [end.as_py() or 0 for end in pc.min_max(cells).values()]
-        return next((end for end in ends if abs(end) > LARGEST_INTEGER), None)
-    if pa.types.is_decimal(cells.type):
+    if pa.types.is_integer(cells.type) or pa.types.is_decimal(cells.type):
         ends = [end.as_py() or 0 for end in pc.min_max(cells).values()]
         return next((int(end) for end in ends if abs(end) > LARGEST_INTEGER and end == int(end)), None)
     if not is_text(cells):
         return None
+    stretches = (cells[start : start + _CACHED_ROWS] for start in range(0, len(cells), _CACHED_ROWS))
+    return next(filter(None, map(_first_code_in_text, stretches)), None)
+
+
+def _first_code_in_text(cells: pa.Array) -> str | None:
     data, offsets = text_bytes(cells)
     if not len(data):
         return None
     lengths, first = np.diff(offsets), data.take(offsets[:-1], mode="clip")
     # A space sorts before "0" too, so this finds the cells that are padded.
-    suspects = pc.ascii_trim_whitespace(cells.filter((lengths > _EXACT_DIGITS) | ((lengths > 1) & (first <= ord("0")))))
+    is_suspect = (lengths > _EXACT_DIGITS) | ((lengths > 1) & (first <= ord("0")))
+    if not is_suspect.any():
+        return None
+    suspects = pc.ascii_trim_whitespace(cells.filter(is_suspect))
     whole = suspects.filter(pc.ascii_is_decimal(suspects))
     codes = whole.filter(pc.match_substring_regex(whole, _CODE))
     return codes[0].as_py() if len(codes) else None
@@ -268,7 +294,9 @@ def _version_number(cells: pa.Array) -> str | None:
     return twins[0] + "0" if twins and (unpadded or len(counts) == 2) else None
 
 
-def _unsettled(attribute: Attribute, cells: pa.Array, strays: dict[int, str], options: ReadOptions) -> dict[int, str]:
+def _written_both_ways(
+    attribute: Attribute, cells: pa.Array, strays: dict[int, str], options: ReadOptions
+) -> dict[int, str]:
     """The first cell with two readings, if its column is written both ways and so does not say which is meant."""
     setting = "dates" if attribute.type == "date" else "decimal"
     if not strays or getattr(options, setting) or not proven([cells.take(list(strays))], setting):
@@ -285,11 +313,15 @@ def _unsettled(attribute: Attribute, cells: pa.Array, strays: dict[int, str], op
 def _are_labels(column: Column, strays: pa.Array) -> bool:
     """Whether a column with such words is a list of labels, as in 1, 2, 3+, and not numbers with slips among them."""
     known = column.data[~np.isnan(column.data)]
-    values, words, share = len(np.unique(known)), len(strays.unique()), len(strays) / (len(strays) + len(known))
+    values, words = len(np.unique(known)), len(strays.unique())
+    share = len(strays) / (len(strays) + len(known))
     if column.attribute.type == "boolean":
-        return share > 0.05
-    if len(strays) == 1:
+        return share > _RARE_SHARE
+    if len(strays) == 1:  # One word is a slip, unless there is hardly anything else.
         return len(known) < 2
-    if words > 10:
+    if words > 10:  # Many different words, as among product codes.
         return share > 0.02
-    return share > 0.5 if values > 20 else share > 0.3 or (share > 0.02 and len(strays) >= 3 * words)
+    if values > 20:  # Many different numbers are amounts, unless words outnumber them.
+        return share > 0.5
+    recurs = len(strays) >= 3 * words
+    return share > 0.3 or (share > 0.02 and recurs)

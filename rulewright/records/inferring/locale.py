@@ -92,8 +92,12 @@ class TableNotation:
         """The setting that each column's first rows prove, for those that prove one."""
         head = next(iter(self._passes())).slice(0, _NEIGHBOUR_ROWS)
         # Our own confidences and scores are written with a point, whatever the file's other columns have.
-        names = [name for name in given_columns(head.schema.names) if setting == "dates" or _mostly_numbers(head[name])]
-        return {name: verdict for name in names if (verdict := proven([as_array(head[name])], setting))}
+        verdicts = {name: proven([as_array(head[name])], setting) for name in given_columns(head.schema.names)}
+        return {
+            name: verdict
+            for name, verdict in verdicts.items()
+            if verdict and (setting == "dates" or _mostly_numbers(head[name]))
+        }
 
 
 def with_frame_notation(table: Any, attributes: Iterable[Attribute], options: ReadOptions) -> ReadOptions:

@@ -96,20 +96,14 @@ def _typed_column(
         return _Typed(typed(name, _as_declared(attribute, cells, settled(setting)), options), {})
 
     reading, assumed = examine(name, cells, options), {}
-    if reading.column and (setting := SETTING_OF_TYPE.get(reading.column.attribute.type)):
+    if reading.column and reading.has_clues:
+        setting = SETTING_OF_TYPE[reading.column.attribute.type]
         by_table, by_column = settled(setting), settle(cells, setting, options)
         if by_table not in (options, by_column):
             reading = examine(name, cells, by_table)
-        if not getattr(by_column, setting):
-            assumed = _assumed(cells, setting, by_table)
+        if not getattr(by_column, setting):  # The column does not settle itself, so note how it was read.
+            assumed = {ASSUMED: {setting: getattr(by_table, setting) or _DEFAULT_NOTATION[setting]}}
     return _Typed(typed(name, reading, options, keep_units=not attribute), reading.notation | assumed)
-
-
-def _assumed(cells: pa.Array, setting: str, settled: ReadOptions) -> dict[str, Any]:
-    """For a column that does not settle its own notation, that by which its cells with two readings were read."""
-    if next(clues(cells, setting), None) is None:
-        return {}
-    return {ASSUMED: {setting: getattr(settled, setting) or _DEFAULT_NOTATION[setting]}}
 
 
 def _settled(

@@ -1,8 +1,9 @@
-"""A folder of Parquet files as one table, as Spark, DuckDB and pandas write it."""
+"""A Parquet file as a table, or a folder of them as Spark, DuckDB and pandas write it."""
 
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
@@ -10,12 +11,55 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rulewright.errors import DataError
+from rulewright.errors import DataError, LimitError
+from rulewright.records.files.source import Source
 
 _HIVE_GAP = "__HIVE_DEFAULT_PARTITION__"
+BATCH_CELLS = 2_000_000  # Each item of a list counts as one.
+_LEAST_WIDTH = 8  # cells that a row is taken to have, which leaves room for the columns that deciding adds
+# A run of equal items takes a few bytes in the file, so a tiny file can hold a row that fills the memory.
+MOST_VALUES_IN_A_ROW = 1_000_000
+_CODED_BYTES = 2  # Text that takes fewer bytes a row is stored as codes.
 
 
-class ParquetFolder:
+def file_source(path: Path, label: str) -> Source:
+    """The table in one file."""
+    schema, stored = pq.read_schema(path), pq.read_metadata(path)
+    batch_rows = _batch_rows(stored)
+    # Text that the file holds as short codes is read as codes, which spares spelling it out and coding it again.
+    sizes: Counter[str] = Counter()
+    for group in map(stored.row_group, range(stored.num_row_groups)):
+        for chunk in map(group.column, range(group.num_columns)):
+            sizes[chunk.path_in_schema] += chunk.total_uncompressed_size
+    texts = (each.name for each in schema if each.type in (pa.string(), pa.large_string()))
+    coded = [name for name in texts if sizes[name] < _CODED_BYTES * stored.num_rows]
+
+    def read() -> Iterator[list[pa.Array]]:
+        with pq.ParquetFile(path, read_dictionary=coded, pre_buffer=False, buffer_size=1 << 20) as file:
+            for batch in file.iter_batches(batch_rows):
+                yield batch.columns
+
+    return Source(label, schema.names, schema.types, read, metadata=schema.metadata)
+
+
+def folder_source(folder: Path, label: str) -> Source:
+    """The table that a folder's files make up."""
+    parts = _Folder(folder)
+    return Source(label, parts.schema.names, parts.schema.types, parts.read)
+
+
+def _batch_rows(stored: pq.FileMetaData) -> int:
+    """How many rows make a batch, going by the row group that has the most values in a row."""
+    width = _LEAST_WIDTH
+    for group in map(stored.row_group, range(stored.num_row_groups)):
+        values = sum(group.column(place).num_values for place in range(group.num_columns))
+        width = max(width, values // max(1, group.num_rows))
+    if width > MOST_VALUES_IN_A_ROW:
+        raise LimitError(f"it has rows of {width:,} values, and the limit is {MOST_VALUES_IN_A_ROW:,}.")
+    return max(1, BATCH_CELLS // width)
+
+
+class _Folder:
     """The files' rows in the order of their names, with every column that any has, and one for each `key=value/`."""
 
     def __init__(self, folder: Path) -> None:
@@ -33,11 +77,11 @@ class ParquetFolder:
         keys = dict.fromkeys(key for file in self._files for key in self._partition(file) if key not in stored.names)
         self.schema = pa.schema([*stored, *(pa.field(key, pa.string()) for key in keys)])
 
-    def read(self, batch_rows: int) -> Iterator[list[pa.Array]]:
+    def read(self) -> Iterator[list[pa.Array]]:
         for file in self._files:
             partition = self._partition(file)
             with pq.ParquetFile(file, pre_buffer=False) as opened:
-                for batch in opened.iter_batches(batch_rows):
+                for batch in opened.iter_batches(_batch_rows(opened.metadata)):
                     yield [_column(batch, field, partition.get(field.name)) for field in self.schema]
 
     def _schema_of(self, file: Path) -> pa.Schema:
