@@ -22,6 +22,8 @@ from rulewright.records.options import DEFAULTS, ReadOptions
 
 # Past this, doubles no longer hold every whole number.
 LARGEST_INTEGER = 2**53 - 1
+EXACTLY_WHOLE = 1e15  # A number of more digits may have lost the last ones.
+_LONGEST_QUOTE = 60  # characters of a cell, in a message
 _LONGEST_DECIMAL = 76  # digits, as in Arrow
 
 BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
@@ -54,40 +56,48 @@ def read_cell(attribute: Attribute, cell: object, options: ReadOptions | None = 
         return read_structured(attribute, cell, options)
     options = options.of(attribute.name) if options else DEFAULTS
     given = _verbatim_number(cell) if attribute.verbatim and attribute.type == "number" else plain(cell)
-    if attribute.type == "text" and isinstance(given, str) and given in _domain(_Listed(attribute.values)):
-        return given
     if isinstance(given, str):
-        keeps_spaces = attribute.verbatim and attribute.type == "text" and not given.isspace()
-        given = given if keeps_spaces else given.strip()
-        if not given or (attribute.type != "text" and notation.is_gap(given)):
-            return None
+        if attribute.type == "text" and given in _domain(_Listed(attribute.values)):
+            return given
+        given = _stripped(attribute, given)
     gaps = gap_codes(attribute, options) if attribute.missing or options.missing else None
     if given is None or (gaps and _spells_a_gap(attribute, given, gaps, options)):
         return None
     try:
         value = _typed(attribute, given, options)
-    except notation.Ambiguous as doubt:
-        raise AmbiguousCell(f"{quoted(given)} in `{attribute.name}` {doubt}") from None
+    except notation.Ambiguous as readings:
+        raise AmbiguousCell(f"{quoted(given)} in `{attribute.name}` {readings}") from None
     if gaps and not isinstance(value, bool) and (value in gaps.numbers or value in gaps.days):
         return None
     if value is not None and attribute.type == "integer":
         value = _whole(attribute, value)
     if value is None:
         raise DataError(f"{quoted(given)} in `{attribute.name}` is not {_KINDS.get(attribute.type, 'text')}")
-    if attribute.codes and value in attribute.code_values:
-        return value
+    if not (attribute.codes and value in attribute.code_values):
+        _check_allowed(attribute, value, given)
+    return value
+
+
+def _stripped(attribute: Attribute, text: str) -> str | None:
+    """The text without spaces around it, or None if it stands for a gap."""
+    if attribute.type != "text":
+        text = text.strip()
+        return None if not text or notation.is_gap(text) else text
+    return (text if attribute.verbatim and not text.isspace() else text.strip()) or None
+
+
+def _check_allowed(attribute: Attribute, value: Any, given: object) -> None:
     if attribute.values and not attribute.open and value not in _domain(_Listed(attribute.values)):
         raise DataError(f"{quoted(given)} is not a value of `{attribute.name}`")
     if attribute.low is not None and value < attribute.low:
         raise DataError(f"{quoted(value)} in `{attribute.name}` is below its lowest value, {quoted(attribute.low)}")
     if attribute.high is not None and value > attribute.high:
         raise DataError(f"{quoted(value)} in `{attribute.name}` is above its highest value, {quoted(attribute.high)}")
-    return value
 
 
 def plain(cell: Any) -> Any:
     """The cell as one of Python's own types, or None for any library's mark of a gap."""
-    kind = type(cell).__name__
+    kind = type(cell).__name__  # By name, so that neither numpy nor pandas is imported.
     if kind == "datetime64":
         cell = cell.astype("datetime64[D]").item()
     elif kind == "timedelta64":
@@ -130,7 +140,7 @@ def _verbatim_number(cell: Any) -> Any:
 def quoted(value: object) -> str:
     """A value as a message shows it."""
     text = spelt(value)
-    text = text if len(text) <= 60 else text[:57] + "..."
+    text = text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - len("...")] + "..."
     return f'"{text}"' if isinstance(value, str) else text
 
 
@@ -154,11 +164,16 @@ def find_columns(available: Iterable[Any], wanted: Iterable[Any], *, required: b
         else:
             absent.append(name)
     if absent and required:
-        spare = [name for name in names if name not in found.values()]
-        hint = "".join(dict.fromkeys(did_you_mean(name, spare) for name in absent[:3]))
-        hint = hint or (f" The columns are {listed(map(str, names), 12)}." if names else "")
-        raise DataError(f"The table has no column{'s' * (len(absent) > 1)} {listed(map(str, absent), 12)}.{hint}")
+        raise _no_such_columns(absent, names, unused=[name for name in names if name not in found.values()])
     return found
+
+
+def _no_such_columns(absent: list[Any], names: list[Any], unused: list[Any]) -> DataError:
+    hint = "".join(dict.fromkeys(did_you_mean(name, unused) for name in absent[:3]))
+    if names and not hint:
+        hint = f" The columns are {listed(map(str, names), 12)}."
+    noun = "columns" if len(absent) > 1 else "column"
+    return DataError(f"The table has no {noun} {listed(map(str, absent), 12)}.{hint}")
 
 
 def check_named_columns(available: Iterable[Any], options: ReadOptions | None) -> None:
@@ -252,7 +267,9 @@ def _text(attribute: Attribute, given: object) -> Value | None:
     # A number is matched by its value, because whatever read "007" or "1.50" as one has lost the spelling.
     if type(given) in (int, float):
         return spellings.get(given) or text
-    return spellings.get(notation.fold(text)) or (_WHOLE_FLOAT.fullmatch(text) and spellings.get(float(text))) or text
+    if listed_value := spellings.get(notation.fold(text)):
+        return listed_value
+    return (spellings.get(float(text)) or text) if _WHOLE_FLOAT.fullmatch(text) else text
 
 
 class _Listed:
@@ -279,7 +296,10 @@ def _spellings(listed: _Listed) -> dict[object, Value | None]:
     found: dict[object, Value | None] = {}
     for value in listed.values:
         number = notation.number(str(value), ".", "fraction")
-        for key in (notation.fold(str(value)), *([number] if number is not None and abs(number) < 1e15 else [])):
+        keys: list[object] = [notation.fold(str(value))]
+        if number is not None and abs(number) < EXACTLY_WHOLE:
+            keys.append(number)
+        for key in keys:
             found[key] = None if key in found else value
     return found
 

@@ -29,6 +29,7 @@ __all__ = ["find_columns", "read_codes", "read_column"]
 
 EPOCH = date(1970, 1, 1).toordinal()
 _LARGEST = float(np.finfo(np.float64).max)
+_WIDEST_RANGES = {"integer": (-LARGEST_INTEGER, LARGEST_INTEGER), "date": (1, date.max.toordinal())}
 _HEAD_CELLS = 100  # They show which quick way of reading a column is worth trying. Every way gives the same values.
 _MANY_CELLS = 1000  # Fewer are read as quickly one by one.
 _ISO_START = r"^\s*\d{4}-"
@@ -194,9 +195,7 @@ def _cast(text: pa.Array, to: pa.DataType, pattern: str) -> pa.Array:
 
 def _rows_to_judge(attribute: Attribute, array: Any, data: np.ndarray, options: ReadOptions) -> np.ndarray:
     """The rows that hold something, but not plainly a valid value."""
-    low, high = {"integer": (-LARGEST_INTEGER, LARGEST_INTEGER), "date": (1, date.max.toordinal())}.get(
-        attribute.type, (-_LARGEST, _LARGEST)
-    )
+    low, high = _WIDEST_RANGES.get(attribute.type, (-_LARGEST, _LARGEST))
     low = low if attribute.low is None else max(low, as_double(attribute.low))
     high = high if attribute.high is None else min(high, as_double(attribute.high))
     valid = (data >= low) & (data <= high)

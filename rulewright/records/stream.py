@@ -41,10 +41,17 @@ def extend_table(
 ) -> list[str]:
     """Write each row of `data`, a file or a frame, as it was given, and then the columns that `compute` returns for it.
 
-    `compute` gets a batch of the attributes' columns and the options to read them with, from any thread. `watch` gets
-    each result in order. An input column that has a new column's name is kept as `NAME_given`. The table must have
-    all of `attributes`, and those of `welcome` that it has are passed on too. Returns the notes on reading the file.
-    `amend` may add to each result before it is written, and gets the whole rows, with all their columns.
+    An input column that has a new column's name is kept as `NAME_given`. Returns the notes on reading the file.
+
+    Args:
+        data: A file's path, or a frame.
+        destination: Where the rows go.
+        attributes: Those whose columns the table must have.
+        compute: Gets a batch of the attributes' columns and the options to read them with, from any thread.
+        options: What the user said of the table.
+        welcome: Further attributes, whose columns are passed on too if the table has them.
+        watch: Gets each result, in order.
+        amend: May add to each result before it is written. It gets the whole rows, with all their columns.
     """
     destination = destination.checked(data if is_path(data) else None)
     if not is_path(data):
@@ -57,13 +64,13 @@ def extend_table(
         open_source(data, [attribute.name for attribute in attributes], options) as source,
         open_writer(destination.path, destination.format, destination.inputs, destination.overwrite) as writer,
         ThreadPoolExecutor(_WORKERS) as workers,
-        ThreadPoolExecutor(1) as scribe,
+        ThreadPoolExecutor(1) as writing,
     ):
         writer.json_columns = source.json_columns
 
         def extend(batch: pa.RecordBatch, records: pa.Table, settled: ReadOptions) -> tuple[pa.Table, Any]:
             added = as_table(amend(compute(records, settled), batch, settled))
-            added = pa.table(list(map(_steady, added.columns)), added.column_names)
+            added = pa.table(list(map(_in_lasting_type, added.columns)), added.column_names)
             names = [*kept_names(source.header, added.column_names), *added.column_names]
             return added, writer.encode(pa.table([*batch.columns, *added.columns], names))
 
@@ -71,13 +78,14 @@ def extend_table(
             if before:
                 before.result()  # Nothing follows a batch that failed.
             added, encoded = extended.result()
-            writer.declared = writer.declared or _declared(source, added)
+            writer.declared = writer.declared or _output_schema(source, added)
             writer.write(encoded)
             watch(added)
 
         waiting: deque[Future[None]] = deque()
-        for job in _jobs(source, attributes, welcome, options):
-            waiting.append(scribe.submit(deliver, workers.submit(extend, *job), waiting[-1] if waiting else None))
+        for batch in _batches(source, attributes, welcome, options):
+            extended = workers.submit(extend, *batch)
+            waiting.append(writing.submit(deliver, extended, waiting[-1] if waiting else None))
             if len(waiting) > _WORKERS + 1:
                 waiting.popleft().result()
         waiting[-1].result()
@@ -103,11 +111,9 @@ def read_records(
 ) -> Records:
     """What `extend_table` would hand to `compute`, but for a whole file at once, so that both give one answer."""
     with open_source(path, [attribute.name for attribute in attributes], options) as source:
-        jobs = [(records, settled) for _, records, settled in _jobs(source, attributes, welcome, options)]
-    batches = [batch for records, _ in jobs for batch in records.to_batches()]
-    first, _ = jobs[0]
-    _, last_settled = jobs[-1]
-    return Records(pa.Table.from_batches(batches, first.schema), last_settled, source.notes)
+        read = [(batch.records, batch.options) for batch in _batches(source, attributes, welcome, options)]
+    tables, settled = zip(*read)
+    return Records(pa.concat_tables(tables), settled[-1], source.notes)
 
 
 def whole_batches(
@@ -115,14 +121,19 @@ def whole_batches(
 ) -> Iterator[tuple[pa.RecordBatch, ReadOptions]]:
     """Each batch of a file with all its columns, and the options to read the attributes' cells with."""
     with open_source(path, [attribute.name for attribute in attributes], options) as source:
-        for batch, _, settled in _jobs(source, attributes, welcome, options):
-            yield batch, settled
+        for batch in _batches(source, attributes, welcome, options):
+            yield batch.rows, batch.options
 
 
-def _jobs(
+class _Batch(NamedTuple):
+    rows: pa.RecordBatch  # with all the file's columns, as they were given
+    records: pa.Table  # the attributes' columns, under the attributes' names
+    options: ReadOptions  # with what the file has settled so far
+
+
+def _batches(
     source: Source, needed: Sequence[Attribute], welcome: Iterable[Attribute], options: ReadOptions
-) -> Iterator[tuple[pa.RecordBatch, pa.Table, ReadOptions]]:
-    """Each batch, its records under the attributes' names, and the options that the file has settled so far."""
+) -> Iterator[_Batch]:
     known = {attribute.name: attribute for attribute in (*needed, *welcome)}
     given, source = source, with_nested(source, known)
     present = [*(each.name for each in needed), *find_columns(source.names, known, required=False)]
@@ -136,6 +147,7 @@ def _jobs(
     notation = TableNotation(
         source.batches, options, source.separator, {columns[each.name]: each for each in attributes}
     )
+    # Nested keys have become columns of `source`, but the output has the file's own columns.
     as_given = None if source is given else given.batches()
     for batch in source.batches():
         # The records hold only some of the columns, so they go with only those columns' codes.
@@ -145,10 +157,10 @@ def _jobs(
                 name = columns[attribute.name]
                 settled = settled.with_column(attribute.name, **notation.settings(name, batch[name], setting))
         records = pa.table(batch.select(list(columns.values())).rename_columns(list(columns)))
-        yield next(as_given) if as_given else batch, records, settled
+        yield _Batch(next(as_given) if as_given else batch, records, settled)
 
 
-def _steady(column: pa.ChunkedArray) -> pa.Array:
+def _in_lasting_type(column: pa.ChunkedArray) -> pa.Array:
     """A new column in a type that will hold the later batches too, however few values this one has."""
     array: pa.Array = as_array(column)
     coded = pa.types.is_dictionary(array.type)
@@ -160,7 +172,7 @@ def _steady(column: pa.ChunkedArray) -> pa.Array:
     return array.cast(values) if coded else array
 
 
-def _declared(source: Source, added: pa.Table) -> pa.Schema:
+def _output_schema(source: Source, added: pa.Table) -> pa.Schema:
     """The output's schema: the input's own types, and plain text for new columns that are coded only for speed."""
     types = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in added.schema.types]
     renamed = kept_names(source.header, added.column_names) != list(source.header)

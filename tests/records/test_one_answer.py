@@ -148,3 +148,12 @@ def test_a_large_file_is_read_as_a_small_one_is(tmp_path):
     (x, k), notes = infer_columns(rw.read_table(path))
     assert (x.data.tolist(), k.labels) == (frame["x"].tolist(), ("a", "b"))
     assert notes == ["Left out `name`: more than 10,000 categories."]
+
+
+def test_a_typed_file_keeps_what_only_its_attributes_can_read(tmp_path):
+    stamp = pd.Timestamp("2025-03-04T23:30+09:00")
+    pd.DataFrame({"x": [7], "at": [stamp], "tags": [["a"]]}).to_parquet(path := tmp_path / "typed.parquet")
+    declared = 'x: {"007", other}. attribute at: timestamp. attribute tags: list of text'
+    rules = engine(declared, 'x = "007" and hour(at) = 23 and size(tags) = 1')
+    frame = rw.read_table(path, expect=rules.rulebook.attributes.values())
+    assert outcomes(rules, frame) == outcomes(rules, path) == ["A"]

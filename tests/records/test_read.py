@@ -184,3 +184,23 @@ def test_a_single_sign_shows_the_encoding(before, sign, encoding, tmp_path):
 def test_commas_in_a_title_and_in_names_do_not_separate(tmp_path):
     path = save(tmp_path, "Loans, May\n\nopened;name\n13.04.2025;Wu, B\n14.04.2025;Lee, A\n")
     assert read_table(path, expect=["name"])["name"].tolist() == ["Wu, B", "Lee, A"]
+
+
+@pytest.mark.parametrize(
+    ("start", "cause"), [(b"\xd0\xcf\x11\xe0", "old or a locked Excel"), (b"SQLite format 3\0", "knowledge base")]
+)
+def test_another_kind_of_file_is_named(start, cause, tmp_path):
+    with pytest.raises(DataError, match=cause):
+        read_table(save(tmp_path, start + bytes(100)))
+
+
+def test_a_folder_that_is_no_table(tmp_path):
+    with pytest.raises(DataError, match="no Parquet files"):
+        read_table(tmp_path)
+    for name, cell in (("a", 1), ("b", "one")):
+        pd.DataFrame({"x": [cell]}).to_parquet(tmp_path / f"{name}.parquet")
+    with pytest.raises(DataError, match="differ in a column's type"):
+        read_table(tmp_path)
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(DataError, match="Delta or Hudi"):
+        read_table(tmp_path)

@@ -170,3 +170,10 @@ def test_a_kill_leaves_the_old_file_or_the_whole_new_one(tmp_path):
         rows = [0 if path.read_bytes() == b"old" else len(read_table(path)) for path in left]
         assert rows == sorted(rows) and set(rows) == {0, 10}
         assert rows.count(0) >= 5 and rows.count(10) >= 2
+
+
+def test_a_workbook_keeps_what_a_spreadsheet_would_lose(tmp_path):
+    stamp = "2025-03-04T23:30:00+09:00"
+    frame = pd.DataFrame({"id": [10**15 + 1], "ratio": [float("inf")], "at": [pd.Timestamp(stamp)]})
+    write_table(frame, path := tmp_path / "out.xlsx")
+    assert pd.read_excel(path, dtype=object).iloc[0].tolist() == ["1000000000000001", "inf", stamp]

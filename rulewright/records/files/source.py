@@ -16,10 +16,9 @@ import pyarrow.compute as pc
 
 from rulewright.errors import DataError, LimitError
 from rulewright.records.arrays import as_text, is_text
+from rulewright.records.cells import EXACTLY_WHOLE
 from rulewright.records.files.header import column_names
 from rulewright.spelling import Setting
-
-_EXACTLY_WHOLE = 1e15  # A larger float may have lost its last digits.
 
 
 @dataclass(frozen=True)
@@ -131,7 +130,7 @@ def _one_type(cells: list[Any]) -> pa.Array:
 def _narrowed(array: pa.Array) -> pa.Array:
     """Floats that are all whole as integers, and times that are all midnight as dates. These formats have one type."""
     if pa.types.is_floating(array.type):
-        whole = all(cell is None or (cell % 1 == 0 and abs(cell) < _EXACTLY_WHOLE) for cell in array.to_pylist())
+        whole = all(cell is None or (cell % 1 == 0 and abs(cell) < EXACTLY_WHOLE) for cell in array.to_pylist())
         return array.cast(pa.int64()) if whole else array
     if pa.types.is_timestamp(array.type):
         dates = array.cast(pa.date32())

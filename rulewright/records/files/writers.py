@@ -25,6 +25,9 @@ from rulewright.records.arrays import as_array, as_text, holds_any, is_numeric, 
 from rulewright.records.files.header import column_names
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
+_SHEET_DIGITS = 15  # A spreadsheet rounds a number that has more.
+# Parquet gets a dictionary for a column if at most this share of its first cells are distinct.
+_DICTIONARY_SAMPLE, _DISTINCT_SHARE = 20_000, 0.3
 _CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 # Not 1.234, which may be a thousand: as text it stays for its column to settle.
 _PLAIN_NUMBER = re.compile(r"-?(?![1-9][0-9]{0,2}\.[0-9]{3}$)(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
@@ -33,6 +36,8 @@ _STARTS_FORMULA[list(b"'=+-@\t\r\n ")] = True
 
 
 class Writer:
+    """What every format's writer does."""
+
     def __init__(self, stream: BinaryIO) -> None:
         self.stream, self.started = stream, False
         # The types and metadata that a typed format is to state, where they are not those of the batches.
@@ -95,6 +100,7 @@ class _Delimited(Writer):
         self.stream.write(lines)
 
     def _lines(self, columns: list[pa.Array]) -> Any:
+        """The rows as bytes. A lone missing cell is `""`, since a blank line would be no record."""
         if not columns:
             return b""
         gaps = {"null_handling": "replace", "null_replacement": '""' if len(columns) == 1 else ""}
@@ -168,8 +174,11 @@ class _Json(Writer):
     def encode(self, batch: Any) -> bytes:
         records = batch.rename_columns(column_names(batch.schema.names)).to_pylist()
         for name in self.json_columns:
-            for record in records if f"{name}_given" not in batch.schema.names else ():
+            if f"{name}_given" in batch.schema.names:  # One of our own columns has taken its name.
+                continue
+            for record in records:
                 record[name] = record[name] and json.loads(record[name])
+        # JSON allows these characters, but terminals act on them and some readers take them for line ends.
         texts = (re.sub("[\x7f-\x9f\u2028\u2029]", _escaped, _to_json(record)) for record in records)
         return self.between.join(text.encode() for text in texts)
 
@@ -216,8 +225,9 @@ class _Parquet(Writer):
 def _repeats(column: pa.ChunkedArray) -> bool:
     if pa.types.is_dictionary(column.type):
         return True
+    sample = column[:_DICTIONARY_SAMPLE]
     try:
-        return len(column[:20_000].unique()) <= 0.3 * min(len(column), 20_000)
+        return len(sample.unique()) <= _DISTINCT_SHARE * len(sample)
     except pa.ArrowNotImplementedError:
         return False
 
@@ -264,11 +274,11 @@ class _Workbook(Writer):
 
     def _cell(self, value: Any) -> Any:
         match value:
-            case str() if _PLAIN_NUMBER.fullmatch(value) and len(value) < 16:
+            case str() if _PLAIN_NUMBER.fullmatch(value) and len(value) <= _SHEET_DIGITS:
                 return float(value)  # A number from a text file, which the sheet will show just as it was written.
             case float() if not math.isfinite(value):
                 return None if math.isnan(value) else str(value)
-            case int() if abs(value) >= 10**15:
+            case int() if abs(value) >= 10**_SHEET_DIGITS:
                 return str(value)
             case datetime() | time() if value.tzinfo:
                 return value.isoformat()

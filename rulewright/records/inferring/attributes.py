@@ -19,7 +19,7 @@ from rulewright.grammar.notes import Note, kind_of
 from rulewright.grammar.values import spelt
 from rulewright.records import notation
 from rulewright.records.arrays import as_array, distinct
-from rulewright.records.cells import LARGEST_INTEGER, find_columns, listed, plain, read_cell
+from rulewright.records.cells import EXACTLY_WHOLE, LARGEST_INTEGER, find_columns, listed, plain, read_cell
 from rulewright.records.column import Column
 from rulewright.records.columns import read_column
 from rulewright.records.files.header import column_names
@@ -47,9 +47,18 @@ MAX_CATEGORIES = 10_000
 _LARGEST_COUNT = 1000
 _TOO_MANY_CATEGORIES = f"more than {MAX_CATEGORIES:,} categories"
 _LABEL_SAMPLE = 12_000  # rows: enough to hold more than MAX_CATEGORIES labels
-_MOST_LISTED = 50
+_MOST_LISTED = 50  # values in a printed domain
 _MOST_STRAYS = 10  # different stray words that an attribute lists as missing
 _LEVELS = 6  # into which another column is cut, to see whether spellings differ in it
+_SHORT_TABLE = 50  # rows. In fewer, even categories seldom repeat.
+_DISTINCT_IN_SHORT_TABLES = 0.9  # The share of distinct values that marks identifiers there.
+_DISTINCT_IN_KEYS = 0.1  # The same under a name such as `customer_id`, where each customer may have several rows.
+_LEAST_IDENTIFIERS = 4
+_HIGHEST_MARK = 20
+_LEAST_RUN = 200  # A shorter run of distinct whole numbers may be a made-up example.
+_TELLING_REPEATS = 15  # Where so many are expected, having none is no chance.
+_SPACES_IN_PROSE = 3  # in the average label
+_IDENTIFIERS = "identifier-like, with few repeated values"
 _ID_WORDS = {"id", "uuid", "guid", "key", "ref", "pk", "ssn", "iban", "rowid", "unnamed"}
 _AMOUNT = re.compile(r"(?i)^[xyzt]\d*$|(^|[^a-z])age|amount|income|salary|price|balance|debt|cost|score|value|days")
 _DATE_WORDS = {"date", "dt", "dob", "birthdate", "datum", "fecha"}
@@ -79,11 +88,11 @@ def infer_column(
     gaps = list(options.missing)
     reading = None
     if isinstance(getattr(series, "dtype", None), pd.CategoricalDtype):
-        column = _declared(name, series, options)
+        column = _from_categorical(name, series, options)
     else:
         reading = examine(name, series, options)
         reading = _as_serial_dates(name, reading, options) or reading
-        said += filter(None, [reading.remark, _strays(reading, strict=notes is None)])
+        said += filter(None, [reading.remark, _note_on_strays(reading, strict=notes is None)])
         if reading.column:
             attribute = with_notation(reading.column.attribute, {**reading.notation, **notation_of(series)})
             column = replace(reading.column, attribute=attribute)
@@ -106,7 +115,9 @@ def infer_columns(
 ) -> tuple[list[Column], list[str]]:
     """The columns that rules can be learned from, and notes on what was left out or read in a way worth knowing.
 
-    The arguments are as in `infer_column`.
+    Args:
+        frame: A frame or a file's path.
+        options, classes, find_codes: As in `infer_column`.
     """
     frame = read_table(frame)
     columns, notes = [], list(frame.attrs.get("notes", ()))
@@ -137,12 +148,12 @@ class _Inferred(NamedTuple):
 def _inferred(series: pd.Series, options: ReadOptions, classes: np.ndarray | None, find_codes: bool) -> _Inferred:
     notes: list[str] = []
     if _sample_has_too_many_labels(series, options, notes):
-        reason: str | None = _TOO_MANY_CATEGORIES
+        reason = _TOO_MANY_CATEGORIES
     else:
         notes = []
         column = infer_column(series, options, notes, classes=classes, find_codes=find_codes)
         reason = _why_useless(column, series)
-        if reason is None:
+        if not reason:
             return _Inferred(column, notes)
     # A few odd cells may have made labels of numbers, and the user should hear of that.
     may_be_numbers = series.dtype.kind == "O" and not _named_as_id(str(series.name))
@@ -170,7 +181,7 @@ def infer_target(frame: Any, target: Any, options: ReadOptions | None = None, no
     if not len(series):
         raise DataError("The table has no rows.")
     if isinstance(series.dtype, pd.CategoricalDtype):
-        column = _declared(name, series.cat.remove_unused_categories(), options)
+        column = _from_categorical(name, series.cat.remove_unused_categories(), options)
     else:
         cells, positions = distinct(as_array(series))
         if len(cells) > 20 * MAX_CLASSES:
@@ -200,42 +211,51 @@ def _check_classes(name: str, classes: Sequence[Any], rows: int) -> None:
     if len(classes) < 2:
         held = f"only one class, {listed(classes)}" if classes else "no values"
         raise DataError(f"The target `{name}` has {held}. Rules need at least two classes to tell apart.")
-    sample = examine(name, list(classes[:1000]), DEFAULTS).column if len(classes) > 5 else None
-    if sample and sample.attribute.type != "boolean":
-        whole = sample.attribute.type == "number" and not np.nansum(sample.data % 1)
-        # A truth table has a row for each class, but its classes are small numbers.
-        unrepeated = len(classes) > 0.7 * rows and not (whole and np.nanmax(np.abs(sample.data)) <= 20)
-        if unrepeated or len(classes) > (max(21, min(100, rows // 20)) if whole else 10):
-            raise DataError(
-                f"The target `{name}` is continuous: it has {len(classes):,} different values, such as "
-                f"{listed(classes[:3])}. Learn it as an amount, with the default method, or cut it into bands."
-            )
+    if _is_continuous(name, classes, rows):
+        raise DataError(
+            f"The target `{name}` is continuous: it has {len(classes):,} different values, such as "
+            f"{listed(classes[:3])}. Learn it as an amount, with the default method, or cut it into bands."
+        )
     if len(classes) > MAX_CLASSES:
         raise LimitError(f"The target `{name}` has {len(classes):,} classes, and the limit is {MAX_CLASSES}.")
     if len(classes) > max(30, rows // 2):
         raise DataError(f"The target `{name}` has {len(classes)} classes in {rows} rows, too many to learn.")
 
 
+def _is_continuous(name: str, classes: Sequence[Any], rows: int) -> bool:
+    """Whether a target's values are numbers or dates, and too many to be classes."""
+    if len(classes) <= 5:  # So few are classes, whatever they look like.
+        return False
+    values = examine(name, list(classes[:1000]), DEFAULTS).column
+    if values is None or values.attribute.type == "boolean":
+        return False
+    seldom_repeat = len(classes) > 0.7 * rows
+    if values.attribute.type == "date" or np.nansum(values.data % 1):
+        return seldom_repeat or len(classes) > 10
+    # Whole numbers may be marks from 0 to 20, or up to a hundred numbered classes that have twenty rows each.
+    if len(classes) > max(_HIGHEST_MARK + 1, min(100, rows // 20)):
+        return True
+    # A truth table has a row for each class, but its classes are small numbers.
+    return seldom_repeat and values.largest_size() > _HIGHEST_MARK
+
+
 def _as_serial_dates(name: str, reading: Reading, options: ReadOptions) -> Reading | None:
     """The column as dates, if its name says so and its numbers are all days as a spreadsheet counts them."""
-    column = reading.column
+    column, words = reading.column, _words_of(name)
     if column is None or column.attribute.type != "number" or reading.strays or reading.notation.get("unit"):
         return None
-    words = _words_of(name)
     if _DATE_WORDS.isdisjoint((words[0], words[-1])) or words[-2:] == ["to", "date"] or _AMOUNT.search(name):
         return None
-    first = column.data[~np.isnan(column.data)][:1]
-    if not len(first) or notation.serial_day(spelt(float(first[0]))) is None:
+    known = column.data[~np.isnan(column.data)]
+    first = spelt(float(known[0])) if len(known) else ""
+    if (first_day := notation.serial_day(first)) is None:
         return None
     dates, problems = read_column(Attribute(name, "date"), reading.cells, options)
-    if problems:
-        return None
-    example = f"{spelt(float(first[0]))} is {notation.serial_day(spelt(float(first[0])))}"
-    remark = f"`{name}` is read as a spreadsheet's dates, so {example}. If it holds amounts, rename it."
-    return Reading(reading.cells, dates, remark=Note(remark))
+    remark = f"`{name}` is read as a spreadsheet's dates, so {first} is {first_day}. If it holds amounts, rename it."
+    return None if problems else Reading(reading.cells, dates, remark=Note(remark))
 
 
-def _strays(reading: Reading, strict: bool) -> str | None:
+def _note_on_strays(reading: Reading, strict: bool) -> str | None:
     if not reading.strays:
         return None
     if strict or reading.ambiguous:
@@ -275,7 +295,7 @@ def _labelled(name: str, cells: Any, options: ReadOptions, notes: list[str], oth
     return _category(name, labels, positions)
 
 
-def _declared(name: str, series: pd.Series, options: ReadOptions) -> Column:
+def _from_categorical(name: str, series: pd.Series, options: ReadOptions) -> Column:
     """A pandas categorical, whose labels, and their order if it has one, are its user's own."""
     labels = _labels(name, list(series.cat.categories.array), options)
     return _category(name, labels, series.cat.codes.to_numpy(), ordered=bool(series.cat.ordered))
@@ -288,7 +308,7 @@ def _labels(name: str, cells: list[Any], options: ReadOptions) -> list[Value | N
     kind: Type = "text"
     if given and all(isinstance(cell, bool) for cell in given):
         kind = "boolean"
-    elif given and all(type(cell) in (int, float) and abs(cell) < 1e15 for cell in given):
+    elif given and all(type(cell) in (int, float) and abs(cell) < EXACTLY_WHOLE for cell in given):
         kind = "number" if any(cell % 1 for cell in given) else "integer"
     else:
         cells = [None if cell is None else spelt(cell) for cell in cells]
@@ -297,21 +317,26 @@ def _labels(name: str, cells: list[Any], options: ReadOptions) -> list[Value | N
 
 def _category(name: str, cells: list[Any], positions: np.ndarray, ordered: bool = False) -> Column:
     """A column of labels, from each row's position among cells that may repeat or be None."""
-    seen = np.bincount(positions.astype(np.intp) + 1, minlength=len(cells) + 1)[1:]
-    present = dict.fromkeys(cell for cell, count in zip(cells, seen) if cell is not None and (count or ordered))
-    labels = tuple(present if ordered else sorted(present))
-    code = {label: at for at, label in enumerate(labels)}
-    codes = np.array([*(code.get(cell, np.nan) for cell in cells), np.nan])
+    rows_of_cells = np.bincount(positions.astype(np.intp) + 1, minlength=len(cells) + 1)[1:].tolist()
+    rows_of_labels: dict[Any, int] = {}
+    for cell, rows in zip(cells, rows_of_cells):
+        if cell is not None and (rows or ordered):  # An order keeps its steps, even those that no row has.
+            rows_of_labels[cell] = rows_of_labels.get(cell, 0) + rows
+    labels = tuple(rows_of_labels if ordered else sorted(rows_of_labels))
     kinds: dict[type, Type] = {bool: "boolean", int: "integer", float: "number"}
     kind = kinds.get(type(labels[0]), "text") if labels else "text"
+    # Each table of codes ends in a gap, which the position -1 takes.
     if kind == "boolean":
         return Column(Attribute(name, kind), np.array([*cells, None], float)[positions], (False, True))
-    counts = np.bincount(np.nan_to_num(codes[:-1], nan=len(labels)).astype(int), seen, len(labels) + 1)[:-1]
+    code = {label: at for at, label in enumerate(labels)}
+    codes = np.array([*(code.get(cell, np.nan) for cell in cells), np.nan])
+
+    counts = np.array([rows_of_labels[label] for label in labels], int)
     # Where some values were seen only a few times, others will not have been seen at all.
     is_open = not ordered and (len(labels) > _MOST_LISTED or bool(is_rare(counts).any()))
     commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LISTED])
     values = tuple(labels[at] for at in commonest) if is_open else labels
-    return Column(Attribute(name, kind, values, open=is_open, ordered=ordered), codes[positions], labels)
+    return Column(Attribute(name, kind, values, open=is_open, ordered=ordered), codes.take(positions), labels)
 
 
 def is_rare(counts: np.ndarray) -> np.ndarray:
@@ -319,8 +344,8 @@ def is_rare(counts: np.ndarray) -> np.ndarray:
     return counts < np.clip(counts.sum() / 100, 2, 5)
 
 
-def _why_useless(column: Column, series: pd.Series) -> str | None:
-    """Why no rule should be learned from a column, if there is a reason."""
+def _why_useless(column: Column, series: pd.Series) -> str:
+    """Why no rule should be learned from a column. It is empty if there is no reason."""
     known = column.data[~np.isnan(column.data)] if column.attribute.optional else column.data
     if not len(known):
         return "no values"
@@ -329,31 +354,38 @@ def _why_useless(column: Column, series: pd.Series) -> str | None:
     # One value and gaps, as in a column of ticks, still tells rows apart.
     if known.min() == known.max() and len(known) == len(column.data):
         return "the same value in every row"
-    if column.labels:
-        if column.attribute.ordered or len(column.labels) < 4:
-            return None
-        share = len(column.labels) / len(known)
-        if share > (0.5 if len(known) >= 50 else 0.9) or (
-            _named_as_id(column.name) and len(column.labels) > 20 and share > 0.1
-        ):
-            wordy = np.mean([str(label).count(" ") for label in column.labels[:200]]) >= 3
-            return "free text" if wordy else "identifier-like, with few repeated values"
-        return _TOO_MANY_CATEGORIES if len(column.labels) > MAX_CATEGORIES else None
-    if column.attribute.type != "date" and _numbers_rows(column.name, known):
-        return "identifier-like, with few repeated values"
-    return None
+    if not column.labels:
+        return _IDENTIFIERS if column.attribute.type != "date" and _are_row_numbers(column.name, known) else ""
+    if column.attribute.ordered:
+        return ""
+    if _are_identifiers(column.name, len(column.labels), len(known)):
+        spaces = np.mean([str(label).count(" ") for label in column.labels[:200]])
+        return "free text" if spaces >= _SPACES_IN_PROSE else _IDENTIFIERS
+    return _TOO_MANY_CATEGORIES if len(column.labels) > MAX_CATEGORIES else ""
 
 
-def _numbers_rows(name: str, known: np.ndarray) -> bool:
+def _are_identifiers(name: str, labels: int, rows: int) -> bool:
+    """Whether labels repeat too seldom to be categories."""
+    if labels < _LEAST_IDENTIFIERS:
+        return False
+    if _named_as_id(name) and labels > 20 and labels > _DISTINCT_IN_KEYS * rows:
+        return True
+    return labels > (_DISTINCT_IN_SHORT_TABLES if rows < _SHORT_TABLE else 0.5) * rows
+
+
+def _are_row_numbers(name: str, known: np.ndarray) -> bool:
     """Whether whole numbers only number the rows. Amounts may all differ too, but only by being far apart."""
-    head = known[:1000]
-    if len(known) < 4 or (head % 1).any() or len(np.unique(head)) < 0.5 * len(head):
+    rows, head = len(known), known[:1000]
+    if rows < _LEAST_IDENTIFIERS or (head % 1).any() or len(np.unique(head)) < 0.5 * len(head):
         return False
     if _named_as_id(name):
-        return len(pd.unique(known)) > (0.9 if len(known) < 50 else 0.1) * len(known)
-    # Had they been drawn from a span this narrow, many would have come twice. A short run may be a made-up example.
-    rows, span = len(known), known.max() - known.min() + 1
-    return 200 <= rows <= span < rows**2 / 30 and not _AMOUNT.search(name) and len(pd.unique(known)) == rows
+        return len(pd.unique(known)) > (_DISTINCT_IN_SHORT_TABLES if rows < _SHORT_TABLE else _DISTINCT_IN_KEYS) * rows
+    if rows < _LEAST_RUN or _AMOUNT.search(name):
+        return False
+    # Of so many numbers drawn at random from a span, about rows² / (2 * span) pairs are equal (the birthday problem).
+    span = known.max() - known.min() + 1
+    expected_repeats = rows**2 / (2 * span)
+    return rows <= span and expected_repeats > _TELLING_REPEATS and len(pd.unique(known)) == rows
 
 
 def _words_of(name: str) -> list[str]:

@@ -28,6 +28,8 @@ _SPIKE = 5  # times the rows that is usual
 _STEPS_APART = 3  # times the usual step between amounts
 # Times the span of the amounts. A capped tail, such as 99999 after amounts up to 41310, is nearer.
 _SPANS_APART = 2
+# A number that does not look like a code must be this far off, and in this share of the rows.
+_LONE_SPANS_APART, _LONE_SPIKE_SHARE = 10, 0.01
 
 
 def with_missing_codes(attribute: Attribute, codes: Iterable[str]) -> Attribute:
@@ -69,7 +71,7 @@ def with_special_codes(
             known = ~np.isnan(column.data)
             values, places = np.unique(column.data[known], return_inverse=True)
             rows = np.bincount(places, counts[known], len(values))
-        found = recognised(values, rows)
+        found = _likely_codes(values, rows)
         codes = tuple(Code(int(value) if value.is_integer() else value) for value in sorted(found, key=abs))
         if codes:
             what = "are read as codes, not amounts" if len(codes) > 1 else "is read as a code, not an amount"
@@ -90,7 +92,7 @@ def _value_counts(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return ordered[starts[:-1]], np.diff(starts)
 
 
-def recognised(values: np.ndarray, rows: np.ndarray) -> list[float]:
+def _likely_codes(values: np.ndarray, rows: np.ndarray) -> list[float]:
     """Those of a column's distinct numbers, given in order with the rows that hold each, that seem to be codes.
 
     A code recurs, and stands apart from the amounts. A zero never is one, nor is a cap that the amounts run up to.
@@ -130,8 +132,9 @@ def _far_codes(values: np.ndarray, rows: np.ndarray) -> list[float]:
     """The largest numbers, if they recur and lie far beyond all the others."""
     for count in range(min(_MOST_CODES, len(values) - 2), 0, -1):
         amounts, codes = values[:-count], values[-count:].tolist()
-        # There may be codes at the other end too.
-        lowest = next((low for low in amounts[:-1][:_MOST_CODES].tolist() if not _looks_like_a_code(low)), amounts[0])
+        # There may be codes at the other end too, and they are no part of the amounts' span.
+        low_end = amounts[:-1][:_MOST_CODES].tolist()
+        lowest = next((low for low in low_end if not _looks_like_a_code(low)), amounts[0])
         span = amounts[-1] - lowest
         distance = (codes[0] - amounts[-1]) / span
         if 0 in codes or distance <= _SPANS_APART or rows[-count:].sum() < _LEAST_ROWS:
@@ -139,8 +142,8 @@ def _far_codes(values: np.ndarray, rows: np.ndarray) -> list[float]:
         if all(map(_looks_like_a_code, codes)):
             return codes
         # Any other number must be a lone spike, and much further off.
-        is_spike = rows[-1] >= max(RECURS, 0.01 * rows.sum())
-        if count == 1 and is_spike and len(amounts) > _NEAR and distance > 5 * _SPANS_APART:
+        is_spike = rows[-1] >= max(RECURS, _LONE_SPIKE_SHARE * rows.sum())
+        if count == 1 and is_spike and len(amounts) > _NEAR and distance > _LONE_SPANS_APART:
             return codes
     return []
 

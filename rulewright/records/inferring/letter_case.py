@@ -18,7 +18,7 @@ OtherColumns = Callable[[], Iterable[np.ndarray]]
 
 RECURS = 5  # A spelling that is seen less often may be a slip.
 _LONGEST_SYMBOL = 2  # A longer label is a word, whose case seldom means anything.
-_CHANCE = 1e-4  # How seldom spellings that are mixed at random may seem to differ in another column.
+_SIGNIFICANCE = 1e-4  # How seldom spellings that are mixed at random may seem to differ in another column.
 
 
 def merged(
@@ -43,6 +43,7 @@ def merged(
     if len(groups) == len(rows):
         return labels
 
+    # Rivals are the spellings of one value that differ in letter case and are each too common to be slips.
     recurring = ([label for label in group if rows[label] >= RECURS] for group in groups.values())
     rivals = [group for group in recurring if len(set(map(_with_case, group))) > 1]
     apart = bool(rivals) and _are_different(rivals, len(groups), labels, positions, others)
@@ -50,7 +51,7 @@ def merged(
         first, second, *_ = rivals[0]
         notes.append(f"In `{name}`, {quoted(first)} and {quoted(second)} are kept apart, as different things.")
     key = _with_case if apart else notation.fold
-    usual: dict[str, str] = {}
+    usual: dict[str, str] = {}  # The commonest spelling under each key.
     for label, _ in rows.most_common():
         usual.setdefault(key(label), label)
     if changed := next((label for label in rows if usual[key(label)] != label), None):
@@ -60,17 +61,14 @@ def merged(
 
 
 def _with_case(label: str) -> str:
+    """As `notation.fold`, but letter case is kept."""
     return " ".join(label.split()).removesuffix(".")
 
 
 def _is_symbol(label: str) -> bool:
     """Whether a label is short, or cased as no word is, like `hEd`."""
-    return len(label) <= _LONGEST_SYMBOL or label not in (
-        label.lower(),
-        label.upper(),
-        label.title(),
-        label.capitalize(),
-    )
+    usual_cases = (label.lower(), label.upper(), label.title(), label.capitalize())
+    return len(label) <= _LONGEST_SYMBOL or label not in usual_cases
 
 
 def _are_different(
@@ -97,7 +95,7 @@ def _are_different(
 
 
 def _depends(first: np.ndarray, second: np.ndarray, tests: int) -> bool:
-    """Pearson's chi-squared test of independence, as one of so many tests."""
+    """Pearson's chi-squared test of independence, with Bonferroni's correction for so many `tests`."""
     from scipy.special import chdtrc
 
     first, second = (np.unique(each, return_inverse=True)[1] for each in (first, second))
@@ -105,4 +103,4 @@ def _depends(first: np.ndarray, second: np.ndarray, tests: int) -> bool:
     seen = np.bincount(first * shape[1] + second, minlength=math.prod(shape)).reshape(shape)
     expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / len(first)
     freedom = (shape[0] - 1) * (shape[1] - 1)
-    return bool(freedom and chdtrc(freedom, ((seen - expected) ** 2 / expected).sum()) < _CHANCE / tests)
+    return bool(freedom and chdtrc(freedom, ((seen - expected) ** 2 / expected).sum()) < _SIGNIFICANCE / tests)

@@ -89,7 +89,9 @@ def _typed_column(
 ) -> _Typed:
     """One column. `settled` gives the options once the whole table has settled "decimal" or "dates" for it."""
     if attribute and attribute.type == "text":
-        return _Typed(series_of(trimmed(name, cells, options)), {})
+        # Numbers stay numbers, since only the attribute knows that 7 is "007". So do timestamps and lists.
+        is_spelt = is_text(cells) or pa.types.is_dictionary(cells.type)
+        return _Typed(series_of(trimmed(name, cells, options) if is_spelt else cells), {})
     if not (is_text(cells) or options.missing):
         return _Typed(series_of(cells), {})
     if attribute and is_text(cells) and (setting := SETTING_OF_TYPE.get(attribute.type)):
