@@ -4,6 +4,7 @@ Both sides hold the facts in memory and keep no derived ones between runs. DuckD
 quickest of the ways to write each query and to fetch its frame.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -98,8 +99,20 @@ def constants(edges):
         yield name, whole, *parts, verdict(max(parts) < whole / 10)
 
 
+def new_process(folder, job):
+    """The CPU seconds of a line of Python in a new process that has imported pandas and no more, and its `found`."""
+    script = (
+        f"import pandas, time; start = time.process_time(); {job}; print(time.process_time() - start); "
+        "found.to_pickle('found.pickle')"
+    )
+    # An installed package has its modules compiled, which a working copy has only once Python may write them.
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    done = subprocess.run([sys.executable, "-c", script], cwd=folder, env=environment, capture_output=True, check=True)
+    return float(done.stdout), pd.read_pickle(Path(folder, "found.pickle"))
+
+
 def first_query(edges):
-    """CPU seconds from opening a file of facts to a frame, in a new process that has imported pandas and no more."""
+    """CPU seconds from importing the library to a frame of answers, with the facts in its own kind of file."""
     sql = f"WITH RECURSIVE r(x, y) AS ({CLOSURE_SQL[0]}) SELECT * FROM r"
     jobs = [
         f"import duckdb; found = duckdb.connect('edges.duckdb').sql({sql!r}).df()",
@@ -110,12 +123,9 @@ def first_query(edges):
             kb.insert("edge", edges)
             kb.add(LEFT)
             peer.from_df(edges).create("edge")
-
-        def seconds(job):
-            script = f"import pandas, time; start = time.process_time(); {job}; print(time.process_time() - start)"
-            return float(subprocess.run([sys.executable, "-c", script], cwd=folder, capture_output=True).stdout)
-
-        theirs, ours = (min(seconds(job) for _ in range(3)) for job in jobs)
+        runs = [[new_process(folder, job) for job in jobs] for _ in range(4)]
+    assert len({checksum(found) for _, found in runs[0]}) == 1
+    theirs, ours = (min(seconds for seconds, _ in side) for side in zip(*runs))
     return "shallow: a tree of 100,000", theirs, ours, theirs / ours, 1, verdict(theirs >= ours)
 
 

@@ -84,6 +84,8 @@ def querying():
         )
         rows = len(jobs[0]())
         assert rows == len(jobs[2]())
+        found, expected = (job().round(6).to_numpy().tolist() for job in jobs[:2])  # A sum may go in another order.
+        assert sorted(found) == sorted(expected)
         ours, framed, listed = (1000 * each for each in best_times(jobs, 100 if name == "star" else 3))
         yield (
             name,

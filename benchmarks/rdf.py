@@ -1,7 +1,9 @@
 """RDFS and OWL 2 RL on a million triples beside `reasonable`, and SPARQL after one more triple.
 
-The data is a made-up university in the manner of LUBM (Guo, Pan and Heflin, 2005). Both sides have it loaded before the
-clock starts, and derive everything from nothing. Times are CPU seconds.
+The data is a made-up university in the manner of LUBM (Guo, Pan and Heflin, 2005). Both sides derive everything from
+nothing. The peer has the triples in memory before its clock starts, and so do we when warm. Cold, we start in a new
+process, from importing Rulewright and opening its file. The peer has only OWL 2 RL, so it runs that in both rows.
+Times are CPU seconds.
 """
 
 import random
@@ -9,14 +11,18 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
+import rdflib
 import reasonable
+from chaining import new_process
 from common import show, verdict
 
 import rulewright as rw
 from rulewright.engine.chaining.memory import forget_derived
 
 TRIPLES = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
+EVERYTHING = "find ?n = count(triple(?_s, ?_p, ?_o))."
 EX = "http://example.org/"
 HEAD = f"""@prefix : <{EX}> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
 @prefix owl: <http://www.w3.org/2002/07/owl#> .
@@ -61,33 +67,40 @@ def timed(job):
 
 
 def peer(path):
-    """Its time to reason, and its time to hand the triples to Python, which a second call measures alone."""
+    """Its time to load, its time to reason, and the people that it finds.
+
+    It also hands every triple to Python. A second call measures that alone, and it is taken off. Plain strings stand
+    in for rdflib's terms, which would take a minute to make, and so drown the difference.
+    """
     reasoner = reasonable.PyReasoner()
     load, _ = timed(lambda: reasoner.load_file(str(path)))
-    whole, triples = timed(reasoner.reason)
-    people = sum(str(o) == EX + "Person" and str(p).endswith("#type") for _, p, o in triples)
-    del triples
-    handing, _ = timed(reasoner.reason)
+    with mock.patch.multiple(rdflib, URIRef=str, BNode=str, Literal=lambda text, *_, **__: text):
+        whole, triples = timed(reasoner.reason)
+        people = {s for s, p, o in triples if o == EX + "Person" and p.endswith("#type")}
+        del triples
+        handing, _ = timed(reasoner.reason)
     return load, whole - handing, people
 
 
 def measure(folder, entailment, schema, data):
     (path := folder / f"{entailment}.ttl").write_text(HEAD + schema + data)
-    with rw.KnowledgeBase() as kb:
+    with rw.KnowledgeBase(folder / f"{entailment}.kb") as kb:
         load, _ = timed(lambda: kb.load(path, entailment=entailment))
         engine = rw.Engine(kb)
 
         def everything():
             forget_derived(kb)
-            return engine.query("find ?n = count(triple(?_s, ?_p, ?_o)).").n[0]
+            return engine.query(EVERYTHING).n[0]
 
-        cold, size = timed(everything)
-        warm = min(timed(everything)[0] for _ in range(2))
-        people = len(engine.query("find triple(?who, rdf:type, :Person)."))
+        warm, size = min(timed(everything) for _ in range(3))
+        people = set(engine.query("find triple(?who, rdf:type, :Person).").who)
+    cold, found = new_process(
+        folder, f"import rulewright as rw; found = rw.Engine('{entailment}.kb').query({EVERYTHING!r})"
+    )
     peer_load, peer_time, peer_people = peer(path)
-    assert people == peer_people
-    ratio = peer_time / warm
-    return entailment, f"{size:,}", load, cold, warm, peer_load, peer_time, ratio, "at least 2", verdict(ratio >= 2)
+    assert people == peer_people and found.n[0] == size
+    speeds = peer_time / warm, verdict(peer_time >= 2 * warm), peer_time / cold, verdict(peer_time >= cold)
+    return entailment, f"{size:,}", load, cold, warm, peer_load, peer_time, *speeds
 
 
 def after_one_triple(folder):
@@ -106,7 +119,8 @@ def after_one_triple(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         folder, data = Path(name), university(TRIPLES)
-        header = "rules", "triples after", "load", "first", "warm", "reasonable: load", "reason", "speed", "target", ""
+        header = "rules", "triples after", "load", "cold", "warm", "reasonable: load", "reason"
+        header += "warm speed", "at least 2", "cold speed", "at least 1"
         cases = [("rdfs", RDFS), ("owl-rl", RDFS + OWL)]
         show(f"Entailment on {TRIPLES:,} triples", header, (measure(folder, *case, data) for case in cases))
         header = "change", "first query", "change and query", "speed", "target", ""

@@ -78,7 +78,7 @@ from rulewright.grammar.walk import Leaf as Leaf
 from rulewright.interchange.feel.syntax import FeelError as FeelError
 from rulewright.interchange.sheets.plain import read_decision_table as read_decision_table
 from rulewright.kb.amending import amend as amend
-from rulewright.kb.loading.files import Loaded as Loaded
+from rulewright.kb.loading.sources import Loaded as Loaded
 from rulewright.kb.sqlite.feed import Delta as Delta
 from rulewright.kb.sqlite.history import Version as Version
 from rulewright.kb.store import Added as Added

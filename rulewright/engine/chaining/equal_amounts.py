@@ -157,11 +157,11 @@ class _Tracer:
 
     def _of_aggregate(self, fold: Fold, outer: Body, reader: m.Clause | m.Query) -> Iterator[list[list[_Way]]]:
         function = fold.source.function
-        sources = self._counted_amounts(fold) if function == "count" else []
-        waiting = [_column(goal, position) for goal, position in sources]
+        waiting = self._counted_amounts(fold) if function == "count" else []
         # Each of these is the rules of one relation, and the position of the amounts in their heads.
         derivations: list[tuple[list[Derivation], int]] = []
-        for goal, variable in _sources(fold.body, fold.value, fold.shared) if function != "count" else ():
+        added_up = None if function == "count" else fold.value
+        for goal, variable in _sources(fold.body, added_up, fold.shared):
             if isinstance(goal, Match):
                 waiting.append(_column(goal, goal.terms.index(variable)))
             elif isinstance(goal, Some) and (rule := _as_rule(goal, fold, outer, reader)):
@@ -183,7 +183,7 @@ class _Tracer:
             if len(traced) > 1 or any(self._may_merge(rule, found) for rule, found in traced):
                 yield self._groups(traced, position, function)
 
-    def _counted_amounts(self, fold: Fold) -> list[tuple[Match, int]]:
+    def _counted_amounts(self, fold: Fold) -> list[_Column]:
         """The arguments that a count ranges over and that hold amounts.
 
         To count distinct values, one derives a relation of them. So a count is checked only where rules pick out
@@ -200,7 +200,7 @@ class _Tracer:
                 is_free = not isinstance(term, m.Const) and term not in fold.shared
                 is_number = self.logic.typing.columns[goal.relation][position].type == "number"
                 if is_free and (is_number or any(_has_limit(rule, rule.head.terms[position]) for rule in rules)):
-                    found.append((goal, position))
+                    found.append(_column(goal, position))
         return found
 
     def _rules(self, column: _Column) -> list[Derivation]:
@@ -279,7 +279,7 @@ def _sources(body: Body, amount: Term, bound: Set[str]) -> list[_Source]:
         giver = givers.get(name)
         if isinstance(giver, Test):
             names += sorted(giver.shared.difference(names))
-        # The groups of an aggregate are distinct by request, and so are the equal rows beside a relation's rules.
+        # An aggregate's groups are distinct by request, and a relation's own equal rows are counted apart anyway.
         elif giver and not lists_groups(giver) and not _name(giver).startswith(STORED):
             found.append(_Source(giver, name))
     return found

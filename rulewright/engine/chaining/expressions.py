@@ -34,7 +34,7 @@ class _Decimals(Rounding):
         return super().inexact(node, depth)
 
 
-def without_dust(expr: m.Expr) -> m.Expr:
+def as_decimal(expr: m.Expr) -> m.Expr:
     """The expression for a value that a variable takes: 0.1 + 0.2 is 0.3."""
     return _Decimals().tidy(expr)
 
@@ -94,7 +94,7 @@ def _arithmetic(operands: Sequence[Callable[[Row], Any]], ops: str) -> Callable[
 def _tidied(computed: Callable[[Row], Any], tolerance: Callable[[Row], Any]) -> Callable[[Row], Any]:
     def tidy(row: Row) -> Any:
         value = computed(row)
-        # A whole number has no dust, so its tolerance need not be worked out.
+        # A whole number has no rounding error to remove, so its tolerance need not be worked out.
         return operators.tidy(value, tolerance(row) or 0) if type(value) is float and value % 1 else value
 
     return tidy
@@ -105,10 +105,10 @@ def predicate(
 ) -> Callable[[Row], bool]:
     """A function that says whether a row of ids passes. With an `order`, values are ranked by their place in it."""
     if isinstance(test, m.Compare):
-        sides = [without_dust(test.left), without_dust(test.right)]
+        sides = [as_decimal(test.left), as_decimal(test.right)]
         plain = _plain(m.Compare(sides[0], test.op, sides[1]), slots, values, order)
     else:
-        sides = [without_dust(test.subject)]
+        sides = [as_decimal(test.subject)]
         plain = _plain(replace(test, subject=sides[0]), slots, values, order)
     if order or (tolerant := in_doubles(test)) is test:
         return plain

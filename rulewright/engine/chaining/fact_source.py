@@ -101,7 +101,8 @@ class StoredFacts:
         for each, facts in held.items():
             if each.fixed in ((), fixed) and set(each.columns).issuperset(columns):
                 return Input(facts, each.columns)
-        if not (fixed and len(held) < LOOK_UPS and kb._contents.has_more_than(relation, LARGE)):
+        uses_index = fixed and len(held) < LOOK_UPS and kb._contents.has_more_than(relation, LARGE)
+        if not uses_index:
             fixed = ()
         where = {names[at]: self.values.listed[wanted] for at, wanted in fixed}
         cells = kb._contents.columns(relation, [names[at] for at in columns], where)
@@ -181,8 +182,10 @@ class Database:
                 own = [rule for rule in totals.rules if rule.head.relation in group]
                 self._rules |= dict.fromkeys(group, own)
             return
-        if (both := rewrite.linear(found, BASE + names[0])) and both[1]:
-            found[:], self._rules[BASE + names[0]] = both
+        base = BASE + names[0]
+        linear_rules, base_rules = rewrite.linear(found, base) or ([], [])
+        if base_rules:
+            found, self._rules[base] = list(linear_rules), base_rules
         self._rules |= dict.fromkeys(names, found)
 
     def signature(self, relation: str) -> str:
@@ -202,8 +205,10 @@ class Database:
             name = rule.head.relation
             parts += [name, show(rule.source), self.logic.columns.get(name), self.logic.declared.get(name)]
             for goal in every_goal(rule.body):
-                is_match = isinstance(goal, Match)
-                parts.append((goal.relation, self.logic.columns.get(goal.relation)) if is_match else orders.get(goal))  # type: ignore[union-attr]
+                if isinstance(goal, Match):
+                    parts.append((goal.relation, self.logic.columns.get(goal.relation)))
+                else:
+                    parts.append(orders.get(goal))
         return repr(parts)
 
     def below(self, relation: str) -> list[str]:

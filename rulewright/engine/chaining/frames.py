@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from rulewright.engine.chaining.tables import IdTable
 from rulewright.engine.chaining.tables_numpy import BOOLEAN, GAP, INTEGER, NUMBER, TEXT, kinds, numbers, objects, view
-from rulewright.engine.chaining.values import MISSING, Values
+from rulewright.engine.chaining.values import MISSING, TRUE, Values
 from rulewright.grammar import model as m
 from rulewright.grammar.terms import Term
 from rulewright.records import text_columns
 
-_PIECE = 1 << 14
+_PIECE = 1 << 14  # ids, which stay in cache
 _DECLARED = {"text": TEXT, "integer": INTEGER, "number": NUMBER, "boolean": BOOLEAN}
 
 
@@ -28,7 +28,8 @@ def to_frame(table: IdTable, values: Values, names: Sequence[str], types: Sequen
 
 def _column(ids: np.ndarray, values: Values, declared: str | None) -> Any:
     held = _held(ids, values) if len(ids) else GAP
-    gaps, held = held & GAP and len(ids), held & ~GAP or _DECLARED.get(declared or "", 0)
+    gaps = len(ids) > 0 and held & GAP
+    held = held & ~GAP or _DECLARED.get(declared or "", 0)  # A column with no values goes by its declaration.
     if held == TEXT:
         return pd.array(_texts(values).take(pa.array(ids)), dtype=text_columns.TEXT)
     if held == INTEGER and declared != "number":
@@ -37,7 +38,7 @@ def _column(ids: np.ndarray, values: Values, declared: str | None) -> Any:
     if held in (INTEGER, NUMBER, INTEGER | NUMBER):
         return _take(view(values, numbers), ids)
     if held == BOOLEAN:
-        truths = ids == values.id(True)
+        truths = ids == TRUE
         return pd.arrays.BooleanArray(truths, ids == MISSING) if gaps else truths
     if len(ids) and view(values, _are_text).take(ids).all():
         return pd.array(_texts(values).take(pa.array(ids)), dtype=text_columns.TEXT)

@@ -10,7 +10,7 @@ from rulewright.engine.chaining.values import Row, Values
 from rulewright.engine.chaining.versions import Facts, Lookup
 
 ROUND = 20  # what a round costs, in rows
-SMALL_WORK = 20_000  # rows
+SMALL_WORK = 20_000  # rows. A recursion with fewer is over too soon for numba to matter.
 # Loading numba takes as long as so many rows take as tuples, and `ARRAY_SPEED` times as many in arrays.
 LOADING = 600_000
 ARRAY_SPEED = 10
@@ -23,7 +23,7 @@ class Meter:
 
     def __init__(self) -> None:
         self.work = self._cost = 0
-        self._is_habit = Meter.earlier > LOADING  # A process that has done much of this is likely to do more.
+        self._expects_more = Meter.earlier > LOADING  # A process that has done much of this is likely to do more.
 
     def add(self, rows: int) -> None:
         self.work += rows + ROUND
@@ -33,9 +33,10 @@ class Meter:
 
     @property
     def heavy(self) -> bool:
+        """Whether to use the compiled kernels. Once they are loaded, calling them costs little."""
         if has_kernels():
             return self.work > SMALL_WORK // 10
-        return self._cost > LOADING or (self._is_habit and self.work > SMALL_WORK)
+        return self._cost > LOADING or (self._expects_more and self.work > SMALL_WORK)
 
 
 def has_kernels() -> bool:
@@ -47,9 +48,11 @@ class Growing:
 
     def __init__(self, width: int, values: Values, meter: Meter, base: Facts | None = None) -> None:
         self.width, self.values, self.meter, self.base = width, values, meter, base
+        # To tell which rows are new, the facts are in a set of tuples, or once a large piece comes, in a packed set.
         self._seen: set[Row] = set()
         self._packed: Any = None
         self._is_compiled = False
+        # To be joined with, they are in tables as well.
         self._tiers: list[IdTable] = []
         self._recent: list[IdTable] = []
 

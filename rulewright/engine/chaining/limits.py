@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from rulewright.arguments import check_count
 from rulewright.errors import LimitError
@@ -23,7 +24,13 @@ MAX_COMPUTED = 1_000_000
 
 JOIN_COST = 300  # What starting a join costs, in rows.
 
-_NO_ALARM = math.inf, lambda: math.inf
+
+class _Alarm(NamedTuple):
+    work: float  # It goes off once `Limits.work` is past this.
+    callback: Callable[[], float]  # gives the further work after which to call it again
+
+
+_NO_ALARM = _Alarm(math.inf, lambda: math.inf)
 
 
 class OverBudget(Exception):
@@ -41,7 +48,7 @@ class Limits:
         self.work = 0  # rows that joins have made: a measure of time that is the same on every run
         self.computed = 0  # values that no fact had before
         self._deadline = math.inf
-        self._alarm: tuple[float, Callable[[], float]] = _NO_ALARM
+        self._alarm = _NO_ALARM
 
     @contextmanager
     def working_on(self, rule: Derivation) -> Iterator[None]:
@@ -76,15 +83,16 @@ class Limits:
         self.work += rows
         if self.work > self._deadline:
             raise OverBudget
-        if self.work > self._alarm[0]:
-            ring, self._alarm = self._alarm[1], _NO_ALARM
-            pause = ring()
-            self._alarm = self.work + pause, ring
+        if self.work > self._alarm.work:
+            callback = self._alarm.callback
+            self._alarm = _NO_ALARM  # The callback's own work must not set it off again.
+            pause = callback()
+            self._alarm = _Alarm(self.work + pause, callback)
 
     @contextmanager
-    def alarm(self, work: float, ring: Callable[[], float]) -> Iterator[None]:
-        """Call `ring` once the block has done this much work. It says after how much more to call it again."""
-        outer, self._alarm = self._alarm, (self.work + work, ring)
+    def alarm(self, work: float, callback: Callable[[], float]) -> Iterator[None]:
+        """Call back once the block has done this much work. The callback says after how much more to do so again."""
+        outer, self._alarm = self._alarm, _Alarm(self.work + work, callback)
         try:
             yield
         finally:
@@ -108,7 +116,7 @@ class Limits:
         if size + held > (limit := self.most(width)):
             raise self.error(f"is still growing at the limit of {limit:,} derived facts")
 
-    def is_suspect(self, rounds: int, facts: int) -> bool:
+    def may_run_away(self, rounds: int, facts: int) -> bool:
         """Whether a recursion that computes numbers has gone far enough to need `check_arithmetic`."""
         return self.max_facts is None and (rounds > MAX_ROUNDS or facts > MAX_COMPUTED)
 

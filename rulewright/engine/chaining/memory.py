@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from rulewright.engine.chaining.fact_source import Database
-from rulewright.engine.chaining.limits import MAX_FACTS
+from rulewright.engine.chaining.limits import MAX_FACTS, WIDE
 from rulewright.engine.chaining.updates import Derived
 from rulewright.errors import Error
 
@@ -28,7 +28,7 @@ class Memory:
 
     database: Database
     derived: dict[Hashable, Derived] = field(default_factory=dict)  # the most lately used last
-    too_dear: dict[str, float] = field(default_factory=dict)  # work that did not suffice to derive a relation whole
+    failed_budgets: dict[str, float] = field(default_factory=dict)  # that did not suffice for a whole relation
     questions: dict[Hashable, Any] = field(default_factory=dict)  # as they were lowered, by their text and prefixes
 
     def recall(self, key: Hashable) -> Derived | None:
@@ -76,7 +76,7 @@ def forget_derived(kb: KnowledgeBase) -> None:
     """Keep only the stored facts that have been read. This is for benchmarks: no `Watch` may outlive it."""
     with opened(kb) as memory:
         memory.derived.clear()
-        memory.too_dear.clear()
+        memory.failed_budgets.clear()
         facts = memory.database.facts
         facts.values.forget_from(facts.last_stored)
 
@@ -95,4 +95,5 @@ def _caught_up(memory: Memory | None, kb: KnowledgeBase) -> Memory:
 def _worth_keeping(memory: Memory) -> Memory | None:
     """Computed numbers pile up among the values, and only starting afresh is rid of them."""
     derived, facts = memory.trim(), memory.database.facts
-    return memory if len(facts.values.listed) < SPARE_VALUES + facts.cells + 4 * derived else None
+    may_be_in_use = facts.cells + WIDE * derived
+    return memory if len(facts.values.listed) < SPARE_VALUES + may_be_in_use else None

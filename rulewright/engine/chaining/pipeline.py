@@ -8,7 +8,7 @@ from itertools import count, product, takewhile
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from rulewright.engine.chaining import tables
-from rulewright.engine.chaining.expressions import aggregate, expression, predicate, without_dust
+from rulewright.engine.chaining.expressions import aggregate, as_decimal, expression, predicate
 from rulewright.engine.chaining.growing import has_kernels
 from rulewright.engine.chaining.join_order import Estimates, Known, best_order, counted_apart
 from rulewright.engine.chaining.limits import JOIN_COST, WIDE, Limits
@@ -97,7 +97,7 @@ class Planner:
 
     def steps(self, given: Sequence[Term], body: Body, wanted: Sequence[Term]) -> list[Step]:
         """From a table with a column for each of the `given` terms to tables with one for each of those `wanted`."""
-        line = _Line(self)
+        line = _Pipeline(self)
         line.names, tests = line.name(given)
         goals = [*tests, *self.order(body, {term for term in given if isinstance(term, str)})]
         joins = sum(isinstance(goal, Match) for goal in goals)
@@ -114,9 +114,11 @@ class Planner:
                 line.test(goal, pruning=self.prunings.get(goal))
             else:
                 line.goal(goal, needed)
-            # Equal rows would multiply in each later join. After a recursive rule's first, sorting them out costs more.
             joins -= isinstance(goal, Match) + bool(partner)
-            if dropped and not self.bag and joins > bool(given):
+            # Equal rows would multiply in each later join. But where new facts are given, as in a recursion, to sort
+            # them out before the very last join costs more than it saves.
+            joins_to_repay = 2 if given else 1
+            if dropped and not self.bag and joins >= joins_to_repay:
                 line.keep(needed)
                 line.steps.append(lambda table: (distinct(table),))
         line.project([term if isinstance(term, str) else line.constant(term) for term in wanted])
@@ -139,7 +141,7 @@ class _Reading(NamedTuple):
     read: Callable[[IdTable], list[IdTable]]  # the facts for a table
 
 
-class _Line:
+class _Pipeline:
     """A pipeline under construction. `names` are the variables in the columns that its last step gives."""
 
     def __init__(self, planner: Planner) -> None:
@@ -276,7 +278,9 @@ class _Line:
             return
         read = variables(goal.source)
         slots = dict(zip(read, self.slots(read)))
-        whole, narrow = (predicate(goal.source, each, values, order) for each in (slots, dict(zip(read, count()))))
+        # The same test of a whole row, and of a row of just the variables that it reads.
+        whole = predicate(goal.source, slots, values, order)
+        narrow = predicate(goal.source, dict(zip(read, count())), values, order)
 
         def step(table: IdTable) -> tuple[IdTable]:
             if table.width and not small(table.size):
@@ -294,8 +298,8 @@ class _Line:
             listed = distinct(tables.from_cells(values, [expr.values]))
             self.steps.append(lambda table: join(table, (), listed, every, gaps=False))
             return
-        expr, group = without_dust(expr), self.names.index(pruning.group) if pruning else 0
-        whole, narrow = (expression(expr, each, values) for each in (slots, dict(zip(read, count()))))
+        expr, group = as_decimal(expr), self.names.index(pruning.group) if pruning else 0
+        whole, narrow = expression(expr, slots, values), expression(expr, dict(zip(read, count())), values)
 
         def is_wanted(table: IdTable, amounts: Any) -> Any:
             assert pruning
@@ -361,7 +365,7 @@ class _Line:
     def counts(self, goal: Fold, bound: list[str]) -> Callable[[IdTable], IdTable]:
         """What puts its count beside each group. The matches pass by in pieces, and the last joins are not made."""
         core, leaves = counted_apart((*goal.body, present(goal.value)) if goal.value else goal.body, set(bound))
-        line = _Line(replace(self.planner, bag=True))
+        line = _Pipeline(replace(self.planner, bag=True))
         linked = set().union(*(leaf.shared for leaf in leaves)) & set().union(*map(gives, core))
         line.names = [*bound, *sorted(linked.difference(bound))]
         body = line.planner.steps(bound, core, line.names)

@@ -1,156 +1,90 @@
-"""Why a fact holds, or why it does not.
+"""The proof of a fact that has the fewest facts.
 
-Nothing is recorded while facts are derived. A proof is found afterwards, by running rules backwards from the fact,
-and the one with the fewest facts is picked by Knuth's generalisation of Dijkstra's algorithm (1977).
+Nothing is recorded while facts are derived. Afterwards, rules are run backwards from the fact, a level at a time, to
+list each *use* of a rule that could be part of its proof. The facts and the uses form a hypergraph, in which Knuth's
+generalisation of Dijkstra's algorithm (1977) finds the cheapest derivation.
 """
 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple
 
 from rulewright.engine.chaining import rewrite
 from rulewright.engine.chaining.fact_source import BASE, STORED
 from rulewright.engine.chaining.join_order import SEEDS
 from rulewright.engine.chaining.pipeline import Planner, Step, gather, run
+from rulewright.engine.chaining.proof_text import Bindings, filled, leaf, one_line, written
 from rulewright.engine.chaining.solver import Solver
-from rulewright.engine.chaining.tables import UNIT, IdTable, Rank, concat, distinct, ordered
+from rulewright.engine.chaining.tables import UNIT, IdTable, Positions, concat, distinct
 from rulewright.engine.chaining.totals import TOTAL, Stage, Total
 from rulewright.engine.chaining.values import MISSING, Row
 from rulewright.engine.chaining.versions import Facts
 from rulewright.engine.proof_tree import Proof
 from rulewright.errors import LimitError
 from rulewright.grammar import model as m
-from rulewright.grammar import walk
-from rulewright.grammar.datalog.goals import (
-    Body,
-    Derivation,
-    Fold,
-    Goal,
-    Match,
-    Present,
-    Some,
-    Test,
-    gives,
-    matches,
-    ready,
-    spread,
-)
-from rulewright.grammar.terms import CONVERSIONS
-from rulewright.grammar.text.printer import show
+from rulewright.grammar.datalog.goals import Derivation, Goal, Match, Present, gives, matches, spread
+from rulewright.spelling import Setting
 
-T = TypeVar("T")
-Fact: TypeAlias = tuple[str, Row]
-
-NEAREST = 3  # rules shown for a fact that does not hold
-DEEPEST = 3  # such facts within each other
-WITNESSES = 1000  # ways in which a rule's first goals hold, that are tried on the next
+FACTS_PER_USE = 10  # A use takes the memory of so many derived facts, and the limit on those is shared out so.
+SPARE_USES = 1000  # beyond that, so that a very low limit on facts still allows a proof
 
 
-def explain(solver: Solver, question: Derivation, order: Sequence[Rank] = ()) -> Proof:
-    """A shortest proof of a question's first answer, or how near it comes to having one."""
-    keeper = solver.for_proof()
-    found = keeper.answers(question)
-    if found.size:
-        return _Search(keeper, question).prove(("", ordered(found, solver.values, order, limit=1).rows[0]))
-    with solver.limits.working_on(question):
-        parts = _Misses(solver, 0).attempt(question.body, [], UNIT)
-    return parts[0] if len(question.body) == 1 else Proof(show(question.source.body), False, "test", parts)
-
-
-class _Gap:
-    def __str__(self) -> str:
-        return "missing"
-
-
-def _filled(node: Any, known: Mapping[str, Any]) -> Any:
-    """A node with the values of its variables in their place."""
-    values: dict[str, Any] = {name: _Gap() if value is None else value for name, value in known.items()}
-
-    def filled(inner: m.Node) -> m.Node:
-        match inner:
-            case m.Var(name) if name in values:
-                return m.Const(values[name])
-            case m.Call(function, (arg,)) if function in CONVERSIONS:  # The user wrote none of these.
-                converted = CONVERSIONS["iri_of" if function == "to_iri" else function]
-                return m.Const(converted(arg.value) or arg.value) if isinstance(arg, m.Const) else arg
-        return inner
-
-    return walk.rewrite(node, filled)
-
-
-def _line(node: m.Node) -> str:
-    return " ".join(map(str.strip, show(replace(node, comments=None)).split("\n")))
-
-
-def _named(known: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
-    return {name: known[name] for name in sorted(names) if name in known and name[0] not in "#$"}
-
-
-def _leaf(goal: Goal, known: Mapping[str, Any], holds: bool) -> tuple[Proof, ...]:
-    """A goal that needs no proof, or nothing where it only names a value."""
-    assert goal.source
-    read = {*gives(goal), *walk.variables(goal.source)} if isinstance(goal, Match) else gives(goal)
-    known = {name: known[name] for name in read if name in known}
-    node, values = _filled(goal.source, known), _named(known, known)
-    if isinstance(goal, Fold):
-        result = "is missing" if known[goal.result] is None else f"= {show(m.Const(known[goal.result]))}"
-        return (Proof(f"{_line(node)} {result}", holds, "aggregate", values=values),)
-    if isinstance(goal, Some) and isinstance(node, m.Aggregate) and not goal.least:
-        return (Proof(f"{_line(node)} = 0", holds, "aggregate", values=values),)
-    trivial = isinstance(node, m.Compare) and node.op == "=" and node.left == node.right
-    if holds and (trivial or isinstance(node, m.Aggregate)):
-        return ()
-    if isinstance(goal, Match):
-        return (Proof(_line(node), holds, "stored", note="" if holds else "no such fact", values=values),)
-    note = _line(goal.source) if isinstance(goal, Test) and len(values) == len(known) > 0 else ""
-    return (
-        Proof(_line(node.where if isinstance(node, m.Aggregate) else node), holds, "test", note=note, values=values),
-    )
+class _Fact(NamedTuple):
+    relation: str  # empty for an answer to the question
+    row: Row
 
 
 @dataclass(frozen=True, eq=False)
-class _Way:
+class _FlatRule:
     """A rule with no `or` left among its relations, and a variable for every cell of each derived fact it reads."""
 
     rule: Derivation
-    names: list[str]
-    derived: list[Match]
+    variables: list[str]
+    derived: list[Match]  # its goals on derived relations
     cost: int  # the facts that a use of it adds to a proof, other than the derived ones that it reads
 
 
 class _Use(NamedTuple):
-    head: Fact
-    way: _Way
-    row: Row
-    reads: list[Fact]
+    """A rule with a value for each variable."""
+
+    head: _Fact
+    flat: _FlatRule
+    row: Row  # the ids of those values
+    premises: list[_Fact]  # the derived facts that it reads
     members: tuple[_Use, ...] = ()  # of a sum or a count inside a recursion: a use for each of its matches
 
     @property
     def cost(self) -> int:
-        return sum(member.cost for member in self.members) or self.way.cost
+        return sum(member.cost for member in self.members) or self.flat.cost
 
 
-class _Origin(NamedTuple):
+class _FirstStage(NamedTuple):
     """Where a fact of a recursion through aggregates first appeared. Proving it from there is never circular."""
 
     history: int
     stage: int
 
 
-def _origins(histories: Sequence[Sequence[Stage]]) -> dict[Fact, _Origin]:
-    found: dict[Fact, _Origin] = {}
-    for history, stages in enumerate(histories):
-        for number, stage in enumerate(stages):
-            for name, facts in stage.items():
-                new = facts.since(stages[number - 1][name]).added if number else facts.table()
-                origin = _Origin(history, number - name.startswith(TOTAL))  # Totals come from the stage before theirs.
-                for row in new.rows:
-                    found.setdefault((name, row), origin)
-    return found
+class _Batch(NamedTuple):
+    """What facts have in common if their uses can be found by one join."""
+
+    relation: str
+    known: Positions  # the cells that are not missing
+    first_stage: _FirstStage | None
+
+
+def shortest_proof(solver: Solver, question: Derivation, answer: Row) -> Proof:
+    """The proof of an answer that a solver from `Solver.for_proof` has found."""
+    search, goal = _Search(solver, question), _Fact("", answer)
+    proofs: dict[_Fact, Proof] = {}
+    with solver.limits.working_on(question):
+        for use in search.shortest(goal):
+            proofs[use.head] = search.proof(use, (proofs[fact] for fact in use.premises))
+    return proofs[goal]
 
 
 class _Search:
@@ -159,227 +93,195 @@ class _Search:
         # What the question derived holds every fact of every proof, so nothing more need be derived.
         for name, parts in (solver.kept or {}).items():
             solver.whole[name] = Facts(distinct(concat(parts[0].width, parts)), is_set=True)
-        self.origins = _origins(solver.histories)
-        self.local: dict[str, Facts] = {}
+        self.first_stages = _first_stages(solver.histories)
+        self.local: dict[str, Facts] = {}  # what the plans read for the batch at hand
         self.planner = Planner(solver, self.local)
-        self.plans: dict[tuple[str, tuple[int, ...]], list[tuple[_Way, list[Step]]]] = {}
+        self.plans: dict[tuple[str, Positions], list[tuple[_FlatRule, list[Step]]]] = {}
 
-    def prove(self, goal: Fact) -> Proof:
-        proofs: dict[Fact, Proof] = {}
-        with self.solver.limits.working_on(self.question):
-            for use in self._shortest(goal):
-                proofs[use.head] = self._proof(use, map(proofs.__getitem__, use.reads))
-        return proofs[goal]
+    # Finding the uses
 
-    def _shortest(self, goal: Fact) -> list[_Use]:
+    def shortest(self, goal: _Fact) -> list[_Use]:
+        """The uses in a smallest proof, each after those of its premises."""
+        most_uses = self.solver.limits.limit // FACTS_PER_USE
         uses: list[_Use] = []
-        frontier, seen, level = [goal], {goal}, 0
+        frontier, seen, depth = [goal], {goal}, 0
         while True:
-            level += 1
+            depth += 1
             found = list(self._uses(frontier))
-            frontier = list(dict.fromkeys(fact for use in found for fact in use.reads if fact not in seen))
+            frontier = list(dict.fromkeys(fact for use in found for fact in use.premises if fact not in seen))
             seen.update(frontier)
             uses += found
-            if len(uses) > self.solver.limits.limit // 10 + 1000:
-                raise LimitError(
-                    f"Over {self.solver.limits.limit // 10:,} steps could be part of this proof. Raise max_facts."
-                )
-            # The search can stop once the best proof needs none of the open facts, even at their lowest price.
+            if len(uses) > most_uses + SPARE_USES:
+                raise LimitError(f"Over {most_uses:,} steps could be part of this proof. Raise {Setting('max_facts')}.")
+            # The search can stop once the best proof needs no fact of the frontier, even at its lowest cost.
             # Finding that out is slow, so it is tried only each time that the depth doubles.
-            if (not frontier or level.bit_count() == 1) and (chosen := _cheapest(goal, uses, frontier)):
-                return chosen
+            is_power_of_two = depth.bit_count() == 1
+            if not frontier or is_power_of_two:
+                chosen = _cheapest(goal, uses, frontier)
+                if chosen:
+                    return chosen
 
-    def _uses(self, facts: Iterable[Fact]) -> Iterator[_Use]:
+    def _uses(self, facts: Iterable[_Fact]) -> Iterator[_Use]:
         """Every use of a rule that gives one of these facts."""
-        asked: dict[tuple[str, tuple[int, ...], _Origin | None], dict[Row, Row]] = {}
-        for relation, row in facts:
-            total = self._total(relation)
+        batches: dict[_Batch, dict[Row, _Fact]] = {}
+        for fact in facts:
+            total = self._total(fact.relation)
             # The rules for a sum give its matches, and leave its own value missing.
-            head = (*row[:-1], MISSING) if total and not total.is_extreme else row
-            positions = tuple(at for at, each in enumerate(head) if each != MISSING)
-            asked.setdefault((relation, positions, self.origins.get((relation, row))), {})[head] = row
-        for (relation, positions, origin), rows in asked.items():
-            self.local.clear()
-            self.local |= self.solver.histories[origin.history][origin.stage] if origin else {}
-            self.local[SEEDS] = Facts(IdTable(len(next(iter(rows))), list(rows)).project(positions))
-            members: dict[Fact, list[_Use]] = {}
-            for way, steps in self._plans(relation, positions):
-                for row in gather(self.solver.limits, len(way.names), run(steps, UNIT)).rows:
-                    known = dict(zip(way.names, row))
-                    if (head := self._fact(way.rule.head, known)[1]) in rows:
-                        use = _Use((relation, rows[head]), way, row, [self._fact(goal, known) for goal in way.derived])
-                        if rows[head] == head:
-                            yield use
-                        else:
-                            members.setdefault(use.head, []).append(use)
-            for each in members.values():
-                yield each[0]._replace(reads=[fact for use in each for fact in use.reads], members=tuple(each))
+            head = (*fact.row[:-1], MISSING) if total and not total.is_extreme else fact.row
+            known = tuple(at for at, cell in enumerate(head) if cell != MISSING)
+            batches.setdefault(_Batch(fact.relation, known, self.first_stages.get(fact)), {})[head] = fact
+        for batch, by_head in batches.items():
+            yield from self._uses_in(batch, by_head)
+
+    def _uses_in(self, batch: _Batch, by_head: Mapping[Row, _Fact]) -> Iterator[_Use]:
+        self.local.clear()
+        if batch.first_stage:
+            self.local |= self.solver.histories[batch.first_stage.history][batch.first_stage.stage]
+        heads = list(by_head)
+        self.local[SEEDS] = Facts(IdTable(len(heads[0]), heads).project(batch.known))
+        members: dict[_Fact, list[_Use]] = {}
+        for flat, steps in self._plans(batch.relation, batch.known):
+            for row in gather(self.solver.limits, len(flat.variables), run(steps, UNIT)).rows:
+                ids = dict(zip(flat.variables, row))
+                head = self._fact(flat.rule.head, ids).row
+                if head not in by_head:  # It has a value where the fact has none.
+                    continue
+                use = _Use(by_head[head], flat, row, [self._fact(goal, ids) for goal in flat.derived])
+                if use.head.row == head:
+                    yield use
+                else:
+                    members.setdefault(use.head, []).append(use)
+        for matched in members.values():
+            premises = [fact for use in matched for fact in use.premises]
+            yield matched[0]._replace(premises=premises, members=tuple(matched))
 
     def _total(self, relation: str) -> Total | None:
         return self.solver.database.totals[relation].totals[relation] if relation.startswith(TOTAL) else None
 
-    def _fact(self, goal: Match, known: Mapping[str, int]) -> Fact:
-        cells = (known[t] if isinstance(t, str) else self.values.id(t and t.value) for t in goal.terms)
-        return goal.relation, tuple(cells)
+    def _fact(self, goal: Match, ids: Mapping[str, int]) -> _Fact:
+        cells = (ids[term] if isinstance(term, str) else self.values.id(term and term.value) for term in goal.terms)
+        return _Fact(goal.relation, tuple(cells))
 
-    def _plans(self, relation: str, positions: tuple[int, ...]) -> list[tuple[_Way, list[Step]]]:
-        if (relation, positions) not in self.plans:
+    def _plans(self, relation: str, known: Positions) -> list[tuple[_FlatRule, list[Step]]]:
+        """Each rule for a relation, with the steps from the seeds to the values of all its variables."""
+        if (relation, known) not in self.plans:
             rules = self.solver.database.rules(relation) if relation else [self.question]
             own = (rule for rule in rules if rule.head.relation == relation)
-            ways = [self._way(each) for rule in own for each in spread(rule, lambda some: bool(matches([some])))]
-            self.plans[relation, positions] = [
-                (way, self.planner.steps((), rewrite.seeded(way.rule, positions).body, way.names)) for way in ways
+            flattened = [self._flat(each) for rule in own for each in spread(rule, _reads_relations)]
+            self.plans[relation, known] = [
+                (flat, self.planner.steps((), rewrite.seeded(flat.rule, known).body, flat.variables))
+                for flat in flattened
             ]
-        return self.plans[relation, positions]
+        return self.plans[relation, known]
 
-    def _way(self, rule: Derivation) -> _Way:
-        body, derived, fresh = list(rule.body), [], (f"$any{number}" for number in count())
-        for at, goal in enumerate(body):
+    def _flat(self, rule: Derivation) -> _FlatRule:
+        fresh = (f"$any{number}" for number in count())
+        body, derived = [], []
+        for goal in rule.body:
             if isinstance(goal, Match) and self.solver.database.derives(goal.relation):
-                body[at] = whole = replace(goal, terms=tuple(term or next(fresh) for term in goal.terms))
-                derived.append(whole)
-        stored = sum(isinstance(goal, Match) for goal in body) - len(derived)
-        names = sorted(set().union(*map(gives, body)))
-        return _Way(replace(rule, body=tuple(body)), names, derived, stored + (not _alias(rule)))
+                goal = replace(goal, terms=tuple(term or next(fresh) for term in goal.terms))
+                derived.append(goal)
+            body.append(goal)
+        stored_facts = sum(isinstance(goal, Match) for goal in body) - len(derived)
+        cost = stored_facts if _only_passes_on(rule) else stored_facts + 1  # Its head is a fact too.
+        return _FlatRule(replace(rule, body=tuple(body)), sorted(set().union(*map(gives, body))), derived, cost)
 
-    def _known(self, use: _Use) -> dict[str, Any]:
-        return {name: self.values.listed[each] for name, each in zip(use.way.names, use.row)}
+    # Showing them
+
+    def proof(self, use: _Use, below: Iterator[Proof]) -> Proof:
+        """The proof of a use's head, given those of its premises in order."""
+        rule, bindings = use.flat.rule, self._bindings(use)
+        note = "" if self._is_final(use.head) else "so far"
+        if total := self._total(use.head.relation):
+            result = self.values.listed[use.head.row[-1]]
+            line = leaf(total.fold, {**bindings, total.fold.result: result}, holds=True)
+            assert line is not None
+            parts = tuple(part for member in use.members or [use] for part in self._parts(member, below))
+            return replace(line, parts=parts, note=note)
+        if _only_passes_on(rule):
+            return next(below) if use.premises else Proof(self._claim(use.head), True, "stored")
+        parts = self._parts(use, below)
+        if use.head.relation:
+            return Proof(self._claim(use.head), True, "derived", parts, one_line(rule.source), note, written(bindings))
+        if len(parts) == 1:  # The question is one goal, which speaks for itself.
+            return parts[0]
+        return Proof(one_line(filled(rule.source.body, bindings)), True, "test", parts, values=written(bindings))
 
     def _parts(self, use: _Use, below: Iterator[Proof]) -> tuple[Proof, ...]:
-        known, parts = self._known(use), list[Proof]()
-        for goal in use.way.rule.body:
-            if goal in use.way.derived:
-                parts.append(next(below))
-            elif not isinstance(goal, Present):
-                parts += _leaf(goal, known, True)
-        return tuple(parts)
+        bindings = self._bindings(use)
+        shown = (goal for goal in use.flat.rule.body if not isinstance(goal, Present))
+        parts = (next(below) if goal in use.flat.derived else leaf(goal, bindings, holds=True) for goal in shown)
+        return tuple(part for part in parts if part is not None)
 
-    def _proof(self, use: _Use, below: Iterator[Proof]) -> Proof:
-        rule, (relation, row), known = use.way.rule, use.head, self._known(use)
-        origin = self.origins.get(use.head)
-        final = self.solver.histories[origin.history][-1][relation] if origin else None
-        note = "so far" if final and not final.having(IdTable(len(row), [row])).size else ""
-        if total := self._total(relation):
-            (leaf,) = _leaf(total.fold, known | {total.fold.result: self.values.listed[row[-1]]}, True)
-            parts = tuple(part for member in use.members or [use] for part in self._parts(member, below))
-            return replace(leaf, parts=parts, note=note)
-        cells = {str(at): self.values.listed[each] for at, each in enumerate(row)}
-        atom = m.Atom(relation.removeprefix(BASE), tuple(map(m.Var, cells)))
-        claim = _line(_filled(atom, cells)) if relation else ""
-        if _alias(rule):
-            return next(below) if use.way.derived else Proof(claim, True, "stored")
-        parts = self._parts(use, below)
-        if relation:
-            return Proof(claim, True, "derived", parts, _line(rule.source), note, _named(known, known))
-        if len(parts) == 1:
-            return parts[0]
-        return Proof(_line(_filled(rule.source.body, known)), True, "test", parts, values=_named(known, known))
+    def _bindings(self, use: _Use) -> Bindings:
+        return {name: self.values.listed[each] for name, each in zip(use.flat.variables, use.row)}
+
+    def _claim(self, fact: _Fact) -> str:
+        cells = {str(at): self.values.listed[each] for at, each in enumerate(fact.row)}
+        return one_line(filled(m.Atom(fact.relation.removeprefix(BASE), tuple(map(m.Var, cells))), cells))
+
+    def _is_final(self, fact: _Fact) -> bool:
+        """Whether a fact lasts to the end of its recursion. An earlier value of a total does not."""
+        if fact not in self.first_stages:
+            return True
+        last_stage = self.solver.histories[self.first_stages[fact].history][-1]
+        return last_stage[fact.relation].having(IdTable(len(fact.row), [fact.row])).size > 0
 
 
-def _alias(rule: Derivation) -> bool:
-    """Whether this is no rule of the user's, and only passes on stored facts or single steps."""
-    only = rule.body[0]
-    return isinstance(only, Match) and only.relation in (
-        STORED + rule.head.relation.removeprefix(BASE),
-        BASE + rule.head.relation,
-    )
+def _first_stages(histories: Sequence[Sequence[Stage]]) -> dict[_Fact, _FirstStage]:
+    found: dict[_Fact, _FirstStage] = {}
+    for history, stages in enumerate(histories):
+        for number, stage in enumerate(stages):
+            for name, facts in stage.items():
+                new = facts.since(stages[number - 1][name]).added if number else facts.table()
+                # Totals are worked out from the stage before theirs.
+                first = _FirstStage(history, number - 1 if name.startswith(TOTAL) else number)
+                for row in new.rows:
+                    found.setdefault(_Fact(name, row), first)
+    return found
 
 
-def _cheapest(goal: Fact, uses: Sequence[_Use], unexplored: Iterable[Fact]) -> list[_Use] | None:
-    """The uses in a smallest proof, each after those it reads, or None if an unexplored fact might give a smaller."""
-    readers: dict[Fact, list[int]] = {}
+def _reads_relations(goal: Goal) -> bool:
+    return bool(matches([goal]))
+
+
+def _only_passes_on(rule: Derivation) -> bool:
+    """Whether this is no rule of the user's, and only copies a relation's stored facts or its single steps."""
+    first, relation = rule.body[0], rule.head.relation
+    return isinstance(first, Match) and first.relation in (STORED + relation.removeprefix(BASE), BASE + relation)
+
+
+def _cheapest(goal: _Fact, uses: Sequence[_Use], frontier: Iterable[_Fact]) -> list[_Use] | None:
+    """The uses in a smallest proof, each after those it reads, or None if a fact of the frontier might give a smaller.
+
+    As in Dijkstra's algorithm, facts are settled in order of cost. A use joins the queue once all its premises are.
+    """
+    unexplored = len(uses)  # stands for a use's number, for a fact of the frontier
+    readers: dict[_Fact, list[int]] = {}
     for number, use in enumerate(uses):
-        for fact in use.reads:
+        for fact in use.premises:
             readers.setdefault(fact, []).append(number)
-    waiting, costs = [len(use.reads) for use in uses], [use.cost for use in uses]
-    heap = [(use.cost, number, use.head) for number, use in enumerate(uses) if not use.reads]
-    heap += [(1, len(uses), fact) for fact in unexplored]
-    heapq.heapify(heap)
-    best: dict[Fact, int] = {}
-    while goal not in best:
-        cost, number, fact = heapq.heappop(heap)
-        if best.setdefault(fact, number) == number:
-            for reader in readers.pop(fact, ()):
-                costs[reader] += cost
-                waiting[reader] -= 1
-                if not waiting[reader]:
-                    heapq.heappush(heap, (costs[reader], reader, uses[reader].head))
+    unsettled_premises = [len(use.premises) for use in uses]
+    costs = [use.cost for use in uses]
+    queue = [(use.cost, number, use.head) for number, use in enumerate(uses) if not use.premises]
+    queue += [(1, unexplored, fact) for fact in frontier]  # No proof has fewer facts than one.
+    heapq.heapify(queue)
+    settled: dict[_Fact, int] = {}  # the number of each fact's best use
+    while goal not in settled:
+        cost, number, fact = heapq.heappop(queue)
+        if fact in settled:
+            continue
+        settled[fact] = number
+        for reader in readers.get(fact, ()):
+            costs[reader] += cost
+            unsettled_premises[reader] -= 1
+            if not unsettled_premises[reader]:
+                heapq.heappush(queue, (costs[reader], reader, uses[reader].head))
     needed, chosen = {goal}, []
-    for fact, number in reversed(best.items()):
+    for fact, number in reversed(settled.items()):
         if fact in needed:
-            if number == len(uses):
+            if number == unexplored:
                 return None
             chosen.append(uses[number])
-            needed.update(uses[number].reads)
+            needed.update(uses[number].premises)
     return chosen[::-1]
-
-
-@dataclass(frozen=True)
-class _Misses:
-    """Tries a body's goals one at a time, and goes on past those that fail."""
-
-    solver: Solver
-    depth: int
-
-    def attempt(self, body: Body, names: list[str], table: IdTable) -> tuple[Proof, ...]:
-        """How each goal fares, for one choice of values that meets as many as it can."""
-        planner, held, lost = Planner(self.solver), {}, set[str]()
-        for goal in planner.order(body, set(names)):
-            if goal.shared & lost or not ready(goal, set(names)):
-                lost |= gives(goal).difference(names)
-                continue
-            more = [*names, *sorted(gives(goal).difference(names))]
-            found = next(run(planner.steps(names, (goal,), more), table), None)
-            held[goal] = found is not None
-            if found:
-                names, table = more, IdTable(found.width, found.rows[:WITNESSES])
-            else:
-                lost.update(more[len(names) :])
-        row = dict(zip(names, ordered(table, self.solver.values).rows[0]))
-        return tuple(part for goal in body if goal in held for part in self._goal(goal, row, held[goal]))
-
-    def _goal(self, goal: Goal, row: Mapping[str, int], holds: bool) -> tuple[Proof, ...]:
-        known = {name: self.solver.values.listed[each] for name, each in row.items()}
-        leaf = _leaf(goal, known, holds)
-        if isinstance(goal, Match) and self.solver.database.derives(goal.relation):
-            parts = () if holds else self._rules(goal, known)
-            return (replace(leaf[0], kind="derived", parts=parts, note="" if holds or parts else "not derived"),)
-        if holds or not isinstance(goal, Some):
-            return leaf
-        names = sorted(goal.shared.intersection(row))
-        if goal.least:
-            table = IdTable(len(names), [tuple(row[name] for name in names)])
-            tried = [self.attempt(branch, names, table) for branch in goal.branches]
-            return (replace(leaf[0], parts=sum(tried, ())),)
-        if not matches([goal]):
-            return leaf
-        given = (Test(m.Compare(m.Var(name), "=", m.Const(known[name]))) for name in names if row[name])
-        if all(row[name] for name in names) and isinstance(goal.source, m.Not):
-            question = Derivation(Match("", ()), (*given, *goal.branches[0]), m.Query(goal.source.part))
-            return (replace(leaf[0], parts=(explain(self.solver, question),)),)
-        return leaf
-
-    def _rules(self, goal: Match, known: Mapping[str, Any]) -> tuple[Proof, ...]:
-        """The rules that come nearest to giving a fact."""
-        terms = (m.Const(known[t]) if isinstance(t, str) and t in known else t for t in goal.terms)
-        fixed = {at: self.solver.values.id(term.value) for at, term in enumerate(terms) if isinstance(term, m.Const)}
-        if self.depth >= DEEPEST or MISSING in fixed.values():
-            return ()
-        tried = []
-        for rule in self.solver.database.logic.rules[goal.relation]:
-            given = [rule.head.terms[at] for at in fixed]
-            names = sorted({term for term in given if isinstance(term, str)})
-            start = next(
-                run(Planner(self.solver).steps(given, (), names), IdTable(len(given), [(*fixed.values(),)])), None
-            )
-            if start and None not in given:
-                parts = replace(self, depth=self.depth + 1).attempt(rule.body, names, start)
-                if not all(parts):  # It can hold and yet miss, where the goal repeats a variable that has no value.
-                    tried.append(Proof(_line(rule.source), False, "rule", parts))
-        return tuple(nearest(tried, lambda rule: [part.holds for part in rule.parts]))
-
-
-def nearest(rules: Iterable[T], truths: Callable[[T], list[bool]]) -> list[T]:
-    """The few rules with the fewest failed tests, and among equals the most passed."""
-    scored = [(rule, truths(rule)) for rule in rules]
-    return [rule for rule, _ in sorted(scored, key=lambda each: (len(each[1]) - sum(each[1]), -sum(each[1])))[:NEAREST]]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from rulewright.engine.chaining.join_order import SEEDS
 from rulewright.engine.chaining.tables import Positions
@@ -17,7 +17,14 @@ from rulewright.grammar.datalog.goals import Body, Derivation, Match, Term, Test
 
 Rules: TypeAlias = Sequence[Derivation]
 
-MAX_PATTERNS = 32
+MAX_PATTERNS = 32  # of bound arguments. Magic sets copy the rules for each, and there can be exponentially many.
+
+
+class Walk(NamedTuple):
+    """A recursion that only moves one column along the edges of a graph."""
+
+    column: int
+    edges: Rules
 
 
 def heads(rules: Rules) -> set[str]:
@@ -41,10 +48,12 @@ def linear(rules: Rules, base: str) -> tuple[Rules, Rules] | None:
     loops = [rule for rule in rules if split(rule, names)[0]]
     if len(names) != 1 or len(loops) != 1:
         return None
-    (loop,), (own, rest) = loops, split(loops[0], names)
+    loop = loops[0]
+    own, rest = split(loop, names)
     if rest or len(own) != 2 or len(loop.head.terms) != 2:
         return None
-    (x, z), (first, second) = loop.head.terms, own if own[0].terms[0] == loop.head.terms[0] else own[::-1]
+    x, z = loop.head.terms
+    first, second = own if own[0].terms[0] == x else own[::-1]
     y = first.terms[1]
     if (first.terms, second.terms) != ((x, y), (y, z)) or len(first.shared | second.shared) != 3:
         return None
@@ -91,14 +100,23 @@ def persistent(rules: Rules, positions: Positions) -> Positions:
 
 def transitive(rules: Rules) -> bool:
     """Whether recursive steps read the very relations that the exits do, as in a transitive closure."""
-    names, read = heads(rules), {True: set[str](), False: set[str]()}
-    for own, rest in (split(rule, names) for rule in rules):
-        read[bool(own)] |= {goal.relation for goal in rest if isinstance(goal, Match)}
-    return read[True] == read[False]
+    names = heads(rules)
+    read_by_steps, read_by_exits = set[str](), set[str]()
+    for rule in rules:
+        own, rest = split(rule, names)
+        read = read_by_steps if own else read_by_exits
+        read.update(goal.relation for goal in rest if isinstance(goal, Match))
+    return read_by_steps == read_by_exits
 
 
 def context(rules: Rules, relation: str, positions: Positions) -> tuple[Rules, Rules] | None:
-    """Where the other columns only pass through: rules for where each seed leads, and then for the answers there."""
+    """Where the other columns only pass through: rules for where each seed leads, and then for the answers there.
+
+    For `r(x, z) if edge(x, y) and r(y, z)` and `r(x, y) if edge(x, y)`, with seeds for `x`, those are:
+
+        at(s, s) if seeds(s).    at(s, y) if at(s, x) and edge(x, y).
+        r(s, y) if at(s, x) and edge(x, y).
+    """
     names, width = heads(rules), len(rules[0].head.terms)
     if any(len(rule.head.terms) != width for rule in rules):
         return None
@@ -124,7 +142,13 @@ def context(rules: Rules, relation: str, positions: Positions) -> tuple[Rules, R
 
 
 def magic(rules: Rules, relation: str, positions: Positions) -> Rules | None:
-    """The rules, each guarded by the questions that are put to it, or None if some question is about everything."""
+    """The rules, each guarded by the questions that are put to it, or None if some question is about everything.
+
+    For `r(x, z) if edge(x, y) and r(y, z)`, with seeds for `x`, those are:
+
+        asked(x) if seeds(x).    asked(y) if asked(x) and edge(x, y).
+        r(x, z) if asked(x) and edge(x, y) and r(y, z).
+    """
     names, patterns = heads(rules), [(relation, positions)]
     seed = tuple(f"$seed{at}" for at in positions)
     found = [Derivation(Match(f"\0{patterns[0]}", seed), (Match(SEEDS, seed),), rules[0].source)]
@@ -149,8 +173,7 @@ def magic(rules: Rules, relation: str, positions: Positions) -> Rules | None:
     return found
 
 
-def walks(rules: Rules) -> tuple[int, Rules] | None:
-    """Where recursion only moves one column along the edges of a graph: that column, and rules for the edges."""
+def as_walk(rules: Rules) -> Walk | None:
     names, moving, edges = heads(rules), set(), []
     for rule in rules:
         own, rest = split(rule, names)
@@ -165,4 +188,4 @@ def walks(rules: Rules) -> tuple[int, Rules] | None:
         present = m.Compare(m.Var(str(edge.terms[0])), "=", m.Var(str(edge.terms[0])))
         moving.add(moved[0])
         edges.append(Derivation(edge, (*rest, Test(present)), rule.source))
-    return (moving.pop(), edges) if len(moving) == 1 else None
+    return Walk(moving.pop(), edges) if len(moving) == 1 else None

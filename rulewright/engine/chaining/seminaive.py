@@ -13,7 +13,7 @@ from rulewright.engine.chaining.rewrite import Rules
 from rulewright.engine.chaining.tables import UNIT, Fixed, IdTable, concat, distinct, select
 from rulewright.grammar import model as m
 from rulewright.grammar.datalog.goals import Derivation, Match, Test, every_goal, matches
-from rulewright.grammar.walk import walk
+from rulewright.grammar.walk import walk as every_node
 
 Job: TypeAlias = tuple[Derivation, Iterable[IdTable]]  # a rule, and heads that it gives
 
@@ -26,14 +26,17 @@ def derive(rules: Rules, planner: Planner) -> dict[str, IdTable]:
     names = rewrite.heads(rules)
     if not rewrite.is_recursive(rules):
         return {name: _union([rule for rule in rules if rule.head.relation == name], planner) for name in names}
-    meter, graph = Meter(), rewrite.walks(rules)
+    meter = Meter()
     facts = {rule.head.relation: Growing(len(rule.head.terms), planner.source.values, meter) for rule in rules}
     fixpoint = Fixpoint(rules, replace(planner, local={**planner.local, **facts}), facts, meter)
     outer = replace(planner, demand=True) if not planner.local else planner
-    starts = {rule: _union([rule], outer) for rule in rules if not rewrite.split(rule, names)[0]}
-    jobs: list[Job] = [(rule, (table,)) for rule, table in starts.items() if table.size]
-    if not fixpoint.run(jobs, graph and (lambda: meter.heavy)) and graph:
-        return {rules[0].head.relation: _search(*graph, list(starts.values()), outer)}
+    exits = {rule: _union([rule], outer) for rule in rules if not rewrite.split(rule, names)[0]}
+    jobs: list[Job] = [(rule, (table,)) for rule, table in exits.items() if table.size]
+    # A walk along a graph is quicker as a compiled search, but only once the work repays loading numba.
+    walk = rewrite.as_walk(rules)
+    finished = fixpoint.run(jobs, give_up=(lambda: meter.heavy) if walk else None)
+    if walk and not finished:
+        return {rules[0].head.relation: _search(walk, list(exits.values()), outer)}
     return {name: each.whole() for name, each in facts.items()}
 
 
@@ -46,11 +49,12 @@ def _union(rules: Rules, planner: Planner) -> IdTable:
         return gather(limits, width, parts)
 
 
-def _search(moving: int, edges: Rules, starts: list[IdTable], planner: Planner) -> IdTable:
+def _search(walk: rewrite.Walk, starts: list[IdTable], planner: Planner) -> IdTable:
     """The facts of a recursion that only moves one column along the edges of a graph."""
     from rulewright.engine.chaining.fact_sets import search
 
-    limits, order = planner.source.limits, [*(at for at in range(starts[0].width) if at != moving), moving]
+    limits, (moving, edges) = planner.source.limits, walk
+    order = [*(at for at in range(starts[0].width) if at != moving), moving]
     seeds, graph = concat(len(order), starts).project(order), _union(edges, planner)
     most = int(min(limits.limit, SEARCH_SPEED * (limits.work_left + 1)))
     found = search(seeds, graph, most) if graph.size else distinct(seeds)
@@ -119,7 +123,7 @@ class Fixpoint:
         self.size += new.size
         self.limits.check(self.size, new.width)
         spent = max(self.size, self.meter.work // REPEATS)
-        if self._computes and self.limits.is_suspect(self.rounds, spent):
+        if self._computes and self.limits.may_run_away(self.rounds, spent):
             self.on_runaway(spent)
 
     def jobs(self, relation: str, new: IdTable) -> list[Job]:
@@ -158,4 +162,4 @@ def _computes(rule: Derivation) -> bool:
     """Whether a rule's head can hold a number that arithmetic made."""
     listed = set().union(*(goal.shared for goal in rule.body if isinstance(goal, Match)))
     tests = (goal.source for goal in every_goal(rule.body) if isinstance(goal, Test))
-    return not rule.head.shared <= listed and any(isinstance(node, m.Arith | m.Call) for node in walk(*tests))
+    return not rule.head.shared <= listed and any(isinstance(node, m.Arith | m.Call) for node in every_node(*tests))

@@ -37,7 +37,9 @@ if TYPE_CHECKING:
     from rulewright.kb.store import KnowledgeBase
 
 DEPTH = 12  # of requests within requests, before relations are derived whole
-FEW_SEEDS = 32
+FEW_SEEDS = 32  # The context rewriting searches once for each seed, so it is used for no more than these.
+MANY_SEEDS = 1000  # With more than these, and over half of all values, a part would be nearly the whole.
+ROWS_PER_SEED = 4  # the least work that a part takes for each seed
 
 # Amounts of work, in rows. See `Limits.work`.
 REQUEST_COST = 3000  # of planning a part of a relation
@@ -45,11 +47,14 @@ TRIAL_BUDGET = 20_000  # A relation that costs no more is derived whole, since t
 FIRST_BUDGET = 50_000  # Less than this is not worth saving.
 LEAD = 8  # In a race between a part and the whole, the likelier way gets so many times the work of the other.
 UPDATE_SHARE = 4  # An update is given up once it has cost this fraction of deriving from nothing.
-UPKEEP = 20  # Whole relations can be updated, which is worth so many times the work of deriving parts on demand.
+UPDATE_WORTH = 20  # Whole relations can be updated, which is worth so many times the work of deriving parts on demand.
 
 
 class _Overtaken(Exception):
-    """The other way to some facts was done first. It holds which race that was, and the facts."""
+    """The less likely way to some facts was done first."""
+
+    def __init__(self, race: object, facts: Facts) -> None:
+        self.race, self.facts = race, facts
 
 
 class _Task(NamedTuple):
@@ -77,7 +82,7 @@ class Solver:
         self._by_constants: dict[tuple[str, Fixed], Facts] = {}
         self._records = [Derived()]  # of what is being derived, each of which notes what it reads
         self._spent = Counter[str]()  # on parts of each relation
-        self._upkeep = 0
+        self._update_allowance = 0  # more work to risk on whole relations, once a change has made parts useless
 
     def for_proof(self) -> Solver:
         """A solver that derives from nothing, and keeps all that it derives."""
@@ -136,11 +141,11 @@ class Solver:
         if not fixed or len(self.limits.working) > DEPTH:
             return _whole_rows(self.all(relation))
         if (relation, fixed) not in self._by_constants:
-            positions, row = zip(*fixed)
-            found = self._remembered(relation) or self._rent_or_buy(relation, 0)
-            self._by_constants[relation, fixed] = found or self._part(
-                relation, positions, IdTable(len(row), [row]), row
-            )
+            found = self._remembered(relation) or self._whole_if_cheap(relation, 0)
+            if found is None:
+                positions, row = zip(*fixed)
+                found = self._part(relation, positions, IdTable(len(row), [row]), key=row)
+            self._by_constants[relation, fixed] = found
         return _whole_rows(self._by_constants[relation, fixed])
 
     # Whole relations
@@ -156,7 +161,8 @@ class Solver:
     def _complete(self, relation: str, from_nothing: bool = True) -> None:
         if relation not in self.whole:
             task = _Task(self.database.rules(relation), {}, self._totals(relation))
-            self.whole |= (found := self._derived(task, self.database.signature(relation), from_nothing))
+            found = self._derived(task, self.database.signature(relation), from_nothing)
+            self.whole |= found
             self.limits.held += sum(facts.size for facts in found.values())
 
     def _remembered(self, relation: str) -> Facts | None:
@@ -178,8 +184,9 @@ class Solver:
         if lookup.fixed and rewrite.is_recursive(self.database.rules(relation)):
             return None
         seeds = distinct(bound)
-        is_nearly_all = seeds.width == 1 and seeds.size > max(1000, len(self.values.listed) // 2)
-        if is_nearly_all or self._rent_or_buy(relation, self._upkeep + TRIAL_BUDGET + 4 * bound.size):
+        is_nearly_all = seeds.width == 1 and seeds.size > max(MANY_SEEDS, len(self.values.listed) // 2)
+        allowance = self._update_allowance + TRIAL_BUDGET + ROWS_PER_SEED * bound.size
+        if is_nearly_all or self._whole_if_cheap(relation, allowance):
             return None
         positions = lookup.positions[: bound.width]
         for at, wanted in lookup.fixed:
@@ -187,18 +194,25 @@ class Solver:
         found = self._part(relation, positions, seeds, None)
         return None if found is self.whole.get(relation) else found
 
-    def _rent_or_buy(self, relation: str, extra: int) -> Facts | None:
-        """The whole relation, if it costs at most `extra` more than its parts have. It is tried as that doubles."""
+    def _whole_if_cheap(self, relation: str, extra: int) -> Facts | None:
+        """The whole relation, if it costs at most `extra` more than its parts have cost so far.
+
+        This is the ski rental problem. After a failure, it is tried again only once the budget has doubled.
+        """
         signature = self.database.signature(relation)
         budget = self._spent[signature] + extra
-        if budget > 2 * self.memory.too_dear.get(signature, 0):
+        if budget > 2 * self.memory.failed_budgets.get(signature, 0):
             with suppress(Error), self.limits.budget(budget):
                 return self.all(relation)
-            self.memory.too_dear[signature] = budget
+            self.memory.failed_budgets[signature] = budget
         return None
 
     def _part(self, relation: str, positions: Positions, seeds: IdTable, key: Hashable) -> Facts:
-        """At least the facts that have a seed at these positions. With a `key` for the seeds, they are kept."""
+        """At least the facts that have a seed at these positions. With a `key` for the seeds, they are kept.
+
+        The first rewriting that applies is used, as each derives less than the next: seeding the exit rules, the
+        context rewriting, and magic sets. See `rewrite`.
+        """
         signature, start = self.database.signature(relation), self.limits.work
         rules, totals = self.database.rules(relation), self._totals(relation)
 
@@ -216,21 +230,24 @@ class Solver:
         # A context costs a search for each seed. It also skips the facts on the way, which a proof needs.
         is_cheap = seeds.size == 1 or rewrite.transitive(rules)
         has_context = self.kept is None and not totals and (is_cheap or seeds.size <= FEW_SEEDS)
-        if steady := rewrite.persistent(rules, tuple(at for at in positions if at < keys)):
-            local = {SEEDS: Facts(distinct(seeds.project([positions.index(at) for at in steady])))}
-            seeded = rewrite.seed_exits(rules, steady, rewrite.heads(rules))
-            found = run(seeded, local, "seeded", totals and totals.seeded(steady))[relation]
+        if unchanged := rewrite.persistent(rules, tuple(at for at in positions if at < keys)):
+            local = {SEEDS: Facts(distinct(seeds.project([positions.index(at) for at in unchanged])))}
+            seeded = rewrite.seed_exits(rules, unchanged, rewrite.heads(rules))
+            found = run(seeded, local, "seeded", totals and totals.seeded(unchanged))[relation]
         elif has_context and (both := rewrite.context(rules, relation, positions)):
-            found = in_context(*both) if is_cheap else self._race(relation, lambda: in_context(*both), is_tame=True)
+            part = partial(in_context, *both)
+            found = part() if is_cheap else self._race(relation, part, expects_part=True)
         elif not totals and (guarded := rewrite.magic(rules, relation, positions)):
-            is_tame = len(rewrite.heads(guarded)) == 2 and all(len(rewrite.split(r, [relation])[0]) < 2 for r in rules)
-            found = self._race(relation, lambda: run(guarded, {SEEDS: Facts(seeds)}, "magic")[relation], is_tame)
+            # A linear recursion that is asked one kind of question seldom raises many more of them.
+            is_linear = all(len(rewrite.split(rule, [relation])[0]) < 2 for rule in rules)
+            expects_part = is_linear and len(rewrite.heads(guarded)) == 2  # the relation, and its questions
+            found = self._race(relation, lambda: run(guarded, {SEEDS: Facts(seeds)}, "magic")[relation], expects_part)
         else:
             found = self.all(relation)
         self._spent[signature] += REQUEST_COST + self.limits.work - start
         return found
 
-    def _race(self, relation: str, part: Callable[[], Facts], is_tame: bool) -> Facts:
+    def _race(self, relation: str, part: Callable[[], Facts], expects_part: bool) -> Facts:
         """A part or the whole, whichever is done first.
 
         The questions that a part raises can far outnumber the facts of the whole, and only trying can tell. So the
@@ -240,9 +257,10 @@ class Solver:
         read = (self.at_hand(goal) for goal in goals if not self.database.derives(goal.relation))
         budget = FIRST_BUDGET + sum(piece.size for known in read if known for piece in known.pieces)
         asker, whole = self._records[-1], partial(self.all, relation)
-        likelier, other = (part, whole) if is_tame else (whole, part)
+        likelier, other = (part, whole) if expects_part else (whole, part)
 
         def try_other() -> float:
+            """Raises `_Overtaken` if it finishes. If not, gives the work after which to try again."""
             nonlocal budget
             try:
                 with self._recording(asker), self.limits.budget(budget):
@@ -253,13 +271,12 @@ class Solver:
             return LEAD * budget // 2
 
         try:
-            with self.limits.alarm(LEAD * budget if is_tame else try_other(), try_other):
+            with self.limits.alarm(LEAD * budget if expects_part else try_other(), try_other):
                 return likelier()
         except _Overtaken as overtaken:
-            race, facts = overtaken.args
-            if race is not try_other:  # This one was part of another race.
+            if overtaken.race is not try_other:  # This one was part of another race.
                 raise
-            return facts
+            return overtaken.facts
         except Error:  # A limit has stopped one way, so only the other is left.
             return other()
 
@@ -309,8 +326,8 @@ class Solver:
             new = replace(old, inputs=dict(inputs), local=task.local, checked=self._state)
             if same_local and inputs == old.inputs:
                 return new
-            if old.program is not None:
-                self._upkeep = max(self._upkeep, UPKEEP * (old.work + FIRST_BUDGET))
+            if old.program is not None:  # Parts cannot be updated, so this time try harder to derive the whole.
+                self._update_allowance = max(self._update_allowance, UPDATE_WORTH * (old.work + FIRST_BUDGET))
                 return None
             same_columns = all(inputs[pattern].columns == each.columns for pattern, each in old.inputs.items())
             if task.totals or not same_columns or _only_copies(task.rules):
@@ -337,9 +354,9 @@ class Solver:
                 self.histories.append(list(history))
         else:
             found = run_eagerly(task.totals, Planner(self, task.local, demand=False))
+        if task.is_stage:
+            return found
         for name, facts in found.items():
-            if task.is_stage:
-                continue
             self._admit(name, facts.table())
             if self.kept is not None:
                 self.kept.setdefault(name, []).append(facts.table())
@@ -382,6 +399,7 @@ def _whole_rows(facts: Facts) -> Input:
 
 def _only_copies(rules: Rules) -> bool:
     """Whether this is a query for all of a relation's rows, which has nothing to save by an update."""
-    (first, *others), goal = rules, rules[0].body[0]
-    is_one_goal = not others and len(first.body) == 1 and isinstance(first.source, m.Query)
-    return is_one_goal and isinstance(goal, Match) and goal.terms == first.head.terms
+    match rules:
+        case [Derivation(head, (Match() as goal,), m.Query())]:
+            return goal.terms == head.terms
+    return False

@@ -1,6 +1,6 @@
 """Tables of ids, and the relational algebra on them.
 
-Each operation runs on tuples while its tables are small, and hands them to `arrays`, which needs numpy, once they
+Each operation runs on tuples while its tables are small, and hands them to `tables_numpy` once they
 are not. So the work decides what is imported, and a recursion that adds one fact a round stays cheap.
 """
 
@@ -20,13 +20,15 @@ from rulewright.engine.chaining.values import Row, Values, sort_key
 Positions: TypeAlias = tuple[int, ...]
 Fixed: TypeAlias = tuple[tuple[int, int], ...]  # a position, and the id that must be there
 
-FEW_USES = 4
+FEW_USES = 4  # of a middling table, before it gets a dict to look rows up in
+FEW_ROWS = 128  # Tuples beat numpy's overhead up to here,
+FEW_ROWS_BEFORE_NUMPY = 30_000  # and up to here while it has yet to be loaded.
 SELECTIONS = 2000  # that a table keeps, with other things that were built on it
 
 
 def small(size: int) -> bool:
     """Whether tuples beat arrays for so many rows, counting the time that numpy takes to load."""
-    return size <= (128 if "numpy" in modules else 30_000)
+    return size <= (FEW_ROWS if "numpy" in modules else FEW_ROWS_BEFORE_NUMPY)
 
 
 @cache

@@ -12,6 +12,7 @@ from rulewright.engine.chaining.tables import Factor, IdTable, Rank
 from rulewright.engine.chaining.values import EXACT, MISSING, Row, Values
 
 PIECE = 1 << 16  # rows that a join hands on at a time: few enough to stay in cache, and to bound memory
+DENSE = 16  # Keys with up to so many possible values for each row may be positions in an array.
 SCANNED = 1000  # A table with so many rows for each one that is looked up in it may be scanned,
 SCANS = 24  # so many times, before it gets an index.
 
@@ -103,7 +104,8 @@ def _firsts(keys: np.ndarray) -> np.ndarray:
 
 
 def distinct(table: IdTable) -> IdTable:
-    keys = np.sort(_pack(table.columns, bits := _bits(table.columns)))
+    bits = _bits(table.columns)
+    keys = np.sort(_pack(table.columns, bits))
     return IdTable(table.width, columns=_unpack(keys.take(_firsts(keys)), bits), unique=True)
 
 
@@ -163,7 +165,7 @@ class Index:
         self.order, keys = order, keys.take(order)
         self.rest = take(table, order, range(count, table.width))
         self.keys: np.ndarray | None = None
-        if 1 << sum(self.bits) <= 16 * table.size + (1 << 16):  # Dense keys are their own numbers.
+        if 1 << sum(self.bits) <= DENSE * table.size + PIECE:  # Dense keys are their own numbers.
             self.sizes = np.bincount(keys, minlength=1 << sum(self.bits))
             self.starts = np.concatenate(([0], np.cumsum(self.sizes)))
         else:
@@ -225,7 +227,8 @@ def join(left: IdTable, key: Sequence[int], right: IdTable, keep: Sequence[int],
         if not len(matched):
             return
         left, at, sizes = IdTable(left.width, columns=take(left, matched)), at.take(matched), sizes.take(matched)
-    ends = np.cumsum(sizes)
+    ends = np.cumsum(sizes)  # where each left row's results end
+    # A result's number, plus its left row's shift, is the position of its right row in the index.
     shifts = found.starts.take(at) - ends + sizes
     cuts = np.searchsorted(ends, np.arange(PIECE, ends[-1], PIECE), "right").tolist() if ends[-1] > PIECE else ()
     for low, high in pairwise(dict.fromkeys((0, *cuts, left.size))):
@@ -263,7 +266,7 @@ def key_spread(table: IdTable, key: Sequence[int]) -> tuple[int, float]:
     keys = table.columns[key[0]]
     for at in key[1:]:
         keys = (keys * np.int64(0x9E3779B1) + table.columns[at]) & ((1 << table.size.bit_length()) - 1)
-    sizes = np.bincount(keys) if keys.max() < 16 * table.size else np.unique(keys, return_counts=True)[1]
+    sizes = np.bincount(keys) if keys.max() < DENSE * table.size else np.unique(keys, return_counts=True)[1]
     return int(np.count_nonzero(sizes)), float(sizes @ sizes)
 
 
@@ -295,5 +298,6 @@ def per_distinct(table: IdTable, read: Sequence[int], function: Callable[[Row], 
     if not read:
         return np.full(table.size, function(()), dtype)
     columns = [table.columns[at] for at in read]
-    keys, inverse = np.unique(_pack(columns, bits := _bits(columns)), return_inverse=True)
+    bits = _bits(columns)
+    keys, inverse = np.unique(_pack(columns, bits), return_inverse=True)
     return np.fromiter(map(function, IdTable(len(read), columns=_unpack(keys, bits)).rows), dtype).take(inverse)

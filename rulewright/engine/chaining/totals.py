@@ -11,6 +11,7 @@ the totals are known, the rest is plain Datalog. The totals are found in one of 
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import product
@@ -268,24 +269,25 @@ def _offering(total: str, rules: Rules, only_passed_on: Set[str]) -> Iterator[tu
 
     In shortest paths, that is `?d + ?w` in `hop(?y, ?d + ?w)`, where just `min(?d for hop(?y, ?d))` reads `hop`.
     """
+    readers = Counter(goal.relation for rule in rules for goal in matches(rule.body))
     for offer in rules:
-        goal, *others = offer.body
-        is_plain = isinstance(goal, Match) and all(isinstance(each, Present) for each in others)
-        if offer.head.relation != total or not is_plain or len(offer.head.terms) != 2:
+        goal = _offered_whole(offer) if offer.head.relation == total else None
+        if goal is None or goal.relation not in only_passed_on or readers[goal.relation] > 1:
             continue
-        assert isinstance(goal, Match)
-        readers = [each for rule in rules for each in matches(rule.body) if each.relation == goal.relation]
-        is_free = all(isinstance(term, str | None) for term in goal.terms)
-        is_free &= len(goal.shared) == len(goal.terms) - goal.terms.count(None) and goal.shared >= offer.head.shared
-        if goal.relation not in only_passed_on or len(readers) > 1 or not is_free:
-            continue
-        for rule in rules:
-            if rule.head.relation == goal.relation:
-                group, amount = (rule.head.terms[goal.terms.index(term)] for term in offer.head.terms)
-                for test in rule.body:
-                    given = isinstance(test, Test) and assignment(test, test.shared - {amount})
-                    if isinstance(test, Test) and given and isinstance(group, str) and group != amount:
-                        yield test, group
+        for rule in (rule for rule in rules if rule.head.relation == goal.relation):
+            group, amount = (rule.head.terms[goal.terms.index(term)] for term in offer.head.terms)
+            if isinstance(group, str) and group != amount:
+                tests = (test for test in rule.body if isinstance(test, Test))
+                yield from ((test, group) for test in tests if assignment(test, test.shared - {amount}))
+
+
+def _offered_whole(offer: Derivation) -> Match | None:
+    """The one goal of a rule that offers every fact of a relation to a total with one key."""
+    goal, *others = offer.body
+    if not isinstance(goal, Match) or len(offer.head.terms) != 2 or not goal.shared >= offer.head.shared:
+        return None
+    has_only_variables = len(goal.shared) + goal.terms.count(None) == len(goal.terms)  # and none of them twice
+    return goal if has_only_variables and all(isinstance(each, Present) for each in others) else None
 
 
 def stages(program: Totals, outer: Planner, updater: Callable[[Rules], Updater]) -> Iterator[Stage]:
@@ -299,7 +301,8 @@ def stages(program: Totals, outer: Planner, updater: Callable[[Rules], Updater])
         yield stage
         newer = fold({name: facts for name, facts in stage.items() if name not in totals})
         settled = not any(newer[name].since(totals[name]).touched.size for name in totals)
-        if settled or number.bit_count() == 1:  # A negative amount can keep it from ever settling.
+        is_power_of_two = number.bit_count() == 1
+        if settled or is_power_of_two:  # A negative amount can keep it from ever settling.
             _check_signs(program, replace(outer, local={**outer.local, **stage}))
         if settled:
             return

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from rulewright.engine.chaining.fact_source import Input, Pattern, pattern_of
 from rulewright.engine.chaining.growing import Growing, Meter
@@ -81,10 +81,12 @@ class Update:
     def facts(self) -> dict[str, Facts]:
         """The new version of each relation. One that is as it was keeps its version."""
         values, meter, old = self.source.values, Meter(), self.old.facts
-        doubted = {name: Growing(facts.width, values, meter) for name, facts in old.items()}
-        Fixpoint(self.rules, self.before, doubted, meter).run(self._jobs(self.before, gains=False))
-        gone = {name: old[name].having(each.whole()) for name, each in doubted.items()}
+        # Delete every fact that had a derivation through something that has gone, though it may have others.
+        overdeleted = {name: Growing(facts.width, values, meter) for name, facts in old.items()}
+        Fixpoint(self.rules, self.before, overdeleted, meter).run(self._jobs(self.before, gains=False))
+        gone = {name: old[name].having(each.whole()) for name, each in overdeleted.items()}
 
+        # Derive again those that still follow, along with all that the new facts give.
         left = {name: facts.changed(empty(facts.width), gone[name]) for name, facts in old.items()}
         found = {name: Growing(facts.width, values, meter, facts) for name, facts in left.items()}
         now = Planner(self.source, {**self.local, **found}, demand=False)
@@ -108,7 +110,7 @@ class Update:
                     jobs.append((rule, _joined(planner, rows, rest, rule.head.terms)))
         return jobs
 
-    def _changed(self, goal: Match, kind: str) -> _Rows | None:
+    def _changed(self, goal: Match, kind: Literal["added", "removed", "touched"]) -> _Rows | None:
         """A goal's rows of one kind of `Change`, if there are any."""
         key = goal.relation if goal.relation in self.local else pattern_of(goal, self.source.values)
         if key not in self.changes:
@@ -135,7 +137,10 @@ class Update:
         known = {term for term in rows.terms if isinstance(term, str)}
         others = [each for each in branch if isinstance(each, Match) and each is not inner]
         links: list[Match] = []
-        while not known >= goal.shared and (link := next((each for each in others if each.shared & known), None)):
+        while not known >= goal.shared:
+            link = next((each for each in others if each.shared & known), None)
+            if link is None:
+                break
             others.remove(link)
             links.append(link)
             known |= link.shared

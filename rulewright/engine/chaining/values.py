@@ -11,8 +11,9 @@ from rulewright.grammar.terms import INSTANT, Iri, Literal
 
 Row: TypeAlias = tuple[int, ...]
 
-MISSING = 0
+MISSING, FALSE, TRUE = range(3)  # the first ids
 EXACT = 2**53  # doubles hold every whole number up to here
+# Values of one family can be compared. The families themselves sort in this order.
 FAMILY = {bool: 0, int: 1, float: 1, date: 2, str: 3, Iri: 4, Literal: 5, datetime: 6, tuple: 7, type(None): 8}
 
 
@@ -22,7 +23,7 @@ class Values(dict[Any, int]):
     def __init__(self) -> None:
         super().__init__({None: MISSING})
         self.listed: list[Any] = [None, False, True]
-        self.views: dict[Any, Any] = {}  # arrays over `listed`, kept by `arrays.view`
+        self.views: dict[Any, Any] = {}  # arrays over `listed`, kept by `tables_numpy.view`
 
     def __missing__(self, value: Any) -> int:
         if isinstance(value, float):
@@ -42,7 +43,9 @@ class Values(dict[Any, int]):
         self.views = {key: known[:first] for key, known in self.views.items()}
 
     def id(self, value: Any) -> int:
-        return 1 + value if type(value) is bool else self[value]
+        if type(value) is bool:
+            return TRUE if value else FALSE
+        return self[value]
 
     def ids(self, cells: Sequence[Any]) -> list[int]:
         types = set(map(type, cells))
@@ -71,4 +74,4 @@ def sort_key(value: Any) -> tuple[int, Any]:
         return FAMILY[Literal], (value.scale, value.value)
     if type(value) is datetime:
         return FAMILY[Literal], (INSTANT, value)
-    return FAMILY.get(type(value), 3), 0 if value is None else value
+    return FAMILY.get(type(value), FAMILY[str]), 0 if value is None else value

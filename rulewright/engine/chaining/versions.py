@@ -146,8 +146,8 @@ class Facts:
         else:
             before, now = old.table(), self.table()
             added, removed = distinct(without(now, before)), distinct(without(before, now))
-            doubtful = [] if self.is_set and old.is_set else [repeats(before), repeats(now)]
-            return Change(added, removed, distinct(concat(self.width, (added, removed, *doubtful))))
+            repeated = [] if self.is_set and old.is_set else [repeats(before), repeats(now)]
+            return Change(added, removed, distinct(concat(self.width, (added, removed, *repeated))))
         before, now = old.having(touched), self.having(touched)
         return Change(without(now, before), without(before, now), touched)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, assert_never
 
-from rulewright.engine.chaining.proof_search import explain, nearest
+from rulewright.engine.chaining.proofs import explain, nearest
 from rulewright.engine.chaining.query import asking
 from rulewright.engine.deciding.record.compile import decide, decider, holds
 from rulewright.engine.deciding.record.decided import Decided

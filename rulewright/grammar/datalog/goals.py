@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations, count, islice
-from typing import TypeAlias, assert_never
+from typing import Any, TypeAlias, assert_never
 
 from rulewright.errors import RuleError
 from rulewright.grammar import model as m
@@ -143,13 +143,13 @@ def ready(goal: Goal, bound: Set[str]) -> bool:
     return goal.known[given]
 
 
-def schedule(body: Iterable[Goal], bound: Set[str], cost: Callable[[Goal, Set[str]], object] | None = None) -> Body:
+def schedule(body: Iterable[Goal], bound: Set[str], cost: Callable[[Goal, Set[str]], Any] | None = None) -> Body:
     """The goals that can be met, each time taking the cheapest that is ready, or else the first."""
     done: list[Goal] = []
     waiting, known = list(body), set(bound)
     while True:
         able = (goal for goal in waiting if ready(goal, known))
-        goal = min(able, key=lambda each: cost(each, known), default=None) if cost else next(able, None)  # type: ignore
+        goal = min(able, key=lambda each: cost(each, known), default=None) if cost else next(able, None)
         if goal is None:
             return tuple(done)
         waiting.remove(goal)
@@ -223,6 +223,24 @@ def _everywhere(name: str, condition: m.Condition) -> bool:
     return name in _visible(condition)
 
 
+def _seen_elsewhere(
+    choice: m.Or | m.AtLeast, parts: Sequence[m.Condition], seen: Counter[str], negated: Set[str]
+) -> set[str]:
+    """The variables that an `or` or an `at least` must share with the other `parts` of its conjunction.
+
+    `seen` counts the parts in which each variable is visible, and `negated` are those that a `not` among them reads.
+    """
+    own = set(_visible(choice))
+    found = {name for name in seen if seen[name] > 1 or name not in own or name in negated}
+    beside = (node for part in parts if part is not choice for node in walk(part))
+    found |= own.intersection(variables(*(node for node in beside if isinstance(node, m.Aggregate))))
+    if isinstance(choice, m.AtLeast) and choice.count > 1:
+        # Its parts hold together, so a variable in two of them must mean one value.
+        uses = Counter(name for part in choice.parts for name in _visible(part))
+        found |= {name for name in uses if uses[name] > 1}
+    return found
+
+
 class _Lowering:
     def __init__(self, source: m.Clause | m.Query, columns: Mapping[str, Sequence[str]]) -> None:
         self.source, self.columns = source, columns
@@ -263,15 +281,9 @@ class _Lowering:
                     lone = {name for name in _visible(part.part) if uses[name] == 1}
                     goals.append(self.some(0, (part.part,), scope | lone, part))
                 case m.Or() | m.AtLeast():
-                    own = set(_visible(part))
-                    others = outer | {name for name in seen if seen[name] > (name in own) or name in negated}
-                    folded = (node for each in parts if each is not part for node in walk(each))
-                    others |= own & set(variables(*(node for node in folded if isinstance(node, m.Aggregate))))
-                    if isinstance(part, m.AtLeast) and part.count > 1:
-                        # Its parts hold together, so a variable in two of them must mean one value.
-                        uses = Counter(name for each in part.parts for name in _visible(each))
-                        others |= {name for name in uses if uses[name] > 1}
-                    goals.append(self.some(part.count if isinstance(part, m.AtLeast) else 1, part.parts, others, part))
+                    least = part.count if isinstance(part, m.AtLeast) else 1
+                    elsewhere = _seen_elsewhere(part, parts, seen, negated)
+                    goals.append(self.some(least, part.parts, outer | elsewhere, part))
                 case m.And():
                     raise AssertionError("`conjuncts` opens every `and`.")
                 case _:

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from enum import Flag
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from rulewright.grammar import model as m
 from rulewright.grammar.terms import CONVERSIONS, TRIPLE, Iri
@@ -27,6 +27,13 @@ class Holds(Flag):
     TEXT = 1
     IRI = 2
     BOTH = 3
+
+
+class _Place(NamedTuple):
+    """An argument of an atom, and what its column may hold."""
+
+    arg: m.Expr
+    holds: Holds
 
 
 class IriJoins:
@@ -49,9 +56,11 @@ class IriJoins:
             self.holds |= {(name, each.name): Holds.TEXT for each in relation.columns if each.type == "text"}
         self.holds |= dict(zip(((TRIPLE, name) for name in columns[TRIPLE]), (Holds.IRI, Holds.IRI, Holds.BOTH)))
         rules = [each for each in statements if isinstance(each, m.Fact | m.Clause)]
-        news = True
-        while news:
-            news = bool([each for each in rules if self._learn(each, declared)])
+        has_changed = True
+        while has_changed:
+            has_changed = False
+            for rule in rules:
+                has_changed |= self._learn(rule, declared)
 
     def _learn(self, rule: m.Fact | m.Clause, declared: Mapping[str, m.Relation]) -> bool:
         """Note what a rule puts into the columns of a relation with no declaration, and say whether that is news."""
@@ -71,14 +80,15 @@ class IriJoins:
             names = [""] * len(atom.args)
         return [(atom.relation, name) for name in names]
 
-    def _places(self, atom: m.Atom) -> list[tuple[m.Expr, Holds]]:
-        return [(arg, self.holds.get(column, Holds.NEITHER)) for column, arg in zip(self._columns_of(atom), atom.args)]
+    def _places(self, atom: m.Atom) -> list[_Place]:
+        columns = self._columns_of(atom)
+        return [_Place(arg, self.holds.get(column, Holds.NEITHER)) for column, arg in zip(columns, atom.args)]
 
     def _variables(self, body: m.Condition) -> dict[str, Holds]:
         """What each variable holds. Of the goals that must hold, one that has IRIs settles it before one with text."""
         certain = [each for each in conjuncts(body) if isinstance(each, m.Atom)]
         places = [place for atom in certain for place in self._places(atom)]
-        places.sort(key=lambda place: (Holds.IRI not in place[1], Holds.TEXT in place[1]))
+        places.sort(key=lambda place: (Holds.IRI not in place.holds, Holds.TEXT in place.holds))
         negated = {id(inner) for node in walk(body) if isinstance(node, m.Not) for inner in walk(node)}
         others = sorted((node for node in walk(body) if isinstance(node, m.Atom)), key=lambda n: id(n) in negated)
         found: dict[str, Holds] = {}

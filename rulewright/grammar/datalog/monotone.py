@@ -234,9 +234,9 @@ class _Check:
             if all((rule.head.relation, at) in self.columns for at in range(len(rule.head.terms))):
                 self.refuse("its facts are added up or counted, but only values that still change tell them apart.")
             for goal in (each for each in rule.body if isinstance(each, Match)):
-                steady = [term for at, term in enumerate(goal.terms) if (goal.relation, at) not in self.columns]
-                lost = [term for term in steady if not isinstance(term, m.Const) and term not in rule.head.shared]
-                if lost and len(steady) < len(goal.terms) and goal.source:
+                constant = [term for at, term in enumerate(goal.terms) if (goal.relation, at) not in self.columns]
+                lost = [term for term in constant if not isinstance(term, m.Const) and term not in rule.head.shared]
+                if lost and len(constant) < len(goal.terms) and goal.source:
                     name = f"?{lost[0]}" if lost[0] else "a variable in place of ?_"
                     self.refuse(
                         f"two ways through {show(goal.source)} that give equal amounts would be one fact, and be "

@@ -38,16 +38,10 @@ def program(
     columns = relation_columns(statements, declared)
     statements = relations_first(tuple(statements), columns)
     if stored is None and not complete:
-        # Rules and facts may add to a table that is stored elsewhere, and only that table knows its arguments' names.
-        for atom in (
-            node for each in statements if not isinstance(each, m.Fact) or each.atom.names for node in walk(each)
-        ):
-            if isinstance(atom, m.Atom) and atom.relation in columns and atom.relation not in declared:
-                known = columns[atom.relation]
-                if any(name not in known and not closest(name, known) for name in atom.names):
-                    del columns[atom.relation]
+        _forget_stored_elsewhere(statements, columns, declared)
     rules: dict[str, list[Derivation]] = {}
     facts: dict[str, list[tuple[m.Value | None, ...]]] = {}
+    # The arguments of unknown relations, as they are first used. With None, an unknown relation is a fault.
     elsewhere: dict[str, tuple[str, ...]] | None = None if complete else {}
     joins = IriJoins(statements, declared, columns)
     for written in statements:
@@ -63,6 +57,21 @@ def program(
     _check_strays(statements, declared)
     strata = _stratify(rules)
     return Program(columns, declared, facts, rules, strata, infer(columns, declared, facts, rules, strata), joins)
+
+
+def _forget_stored_elsewhere(
+    statements: Sequence[m.Statement], columns: dict[str, tuple[str, ...]], declared: Mapping[str, m.Relation]
+) -> None:
+    """Rules and facts may add to a table that is stored elsewhere, and only that table knows its arguments' names.
+
+    So where an argument has a name that is neither known nor a near miss, the relation's columns count as unknown.
+    """
+    may_name = (each for each in statements if not isinstance(each, m.Fact) or each.atom.names)
+    for atom in walk(*may_name):
+        if isinstance(atom, m.Atom) and atom.relation in columns and atom.relation not in declared:
+            known = columns[atom.relation]
+            if any(name not in known and not closest(name, known) for name in atom.names):
+                del columns[atom.relation]
 
 
 def lower_query(query: m.Query, logic: Program) -> tuple[Derivation, Typing, list[m.Attribute | None]]:
@@ -214,10 +223,12 @@ def _stratify(rules: Mapping[str, list[Derivation]]) -> list[tuple[str, ...]]:
 
 
 def _path(reads: Mapping[str, Sequence[str]], start: str, end: str) -> list[str]:
+    """A shortest chain of relations, each of which reads the next."""
     came, queue = {start: start}, deque([start])
     while end not in came:
         name = queue.popleft()
-        queue += (new := [each for each in reads[name] if each not in came])
+        new = [each for each in reads[name] if each not in came]
+        queue += new
         came |= dict.fromkeys(new, name)
     path = [end]
     while path[-1] != start:
@@ -230,7 +241,7 @@ def components(reads: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, ...]]:
 
     This runs on every parse, which must not wait for networkx to load.
     """
-    low: dict[str, int] = {}
+    low: dict[str, int] = {}  # the least depth on the stack that each name reaches, or past any once it is done
     stack: list[str] = []
     for root in reads:
         calls = [] if root in low else [(root, len(stack), iter(reads[root]))]

@@ -16,7 +16,7 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.terms import TRIPLE
 from rulewright.kb.rdf.derived import Watch, Watcher, derived_lines, row_key
 from rulewright.kb.rdf.entailment import HELPERS
-from rulewright.kb.rdf.relations_read import reach
+from rulewright.kb.rdf.relations_read import relations_read
 from rulewright.kb.rdf.terms import REL, RW, iri, ntriples, stars, value_of
 from rulewright.kb.sqlite.feed import QUADS, Delta, Row, Stamp
 from rulewright.kb.sqlite.quads import cell
@@ -35,9 +35,9 @@ class _Derived:
 
     watch: Watch
     write: Callable[[list[Row]], Iterable[str]]
-    stored: Counter[Row]
-    holding: set[Row] = field(default_factory=set)
-    shown: dict[Row, str] = field(default_factory=dict)
+    stored: Counter[Row]  # These three go by `row_key`.
+    holding: set[Row] = field(default_factory=set)  # all of the relation's facts, stored or derived
+    shown: dict[Row, str] = field(default_factory=dict)  # the triples of those that are only derived
 
     def follow(self, added: Iterable[Row], removed: Iterable[Row], stored: Delta | None = None) -> tuple[str, str]:
         """The triples that come, and those that go, when derived and stored facts change like this."""
@@ -84,11 +84,12 @@ class Mirror:
             for name, own in self.columns.items()
             if len(self.held.get(name, ())) < len(own) and name not in self.hidden
         }
-        wanted = reach(text, waiting, prefixes) if waiting else {}
+        wanted = relations_read(text, waiting, prefixes) if waiting else {}
         for name, attributes in (wanted | {name: self.columns[name] for name in named}).items():
             self._load(name, attributes)
 
     def _named(self, text: str) -> set[str]:
+        """The hidden relations that a query names, or those of all predicates if it names only their attributes."""
         start = ":" if RW in text else "rel:"
         named = self.hidden.intersection(map(unquote, re.findall(rf"{start}([\w%-]+)", text)))
         if named or not re.search(r"(attr|urn:rulewright:attribute):(subject|object)\b", text):
@@ -128,6 +129,7 @@ class Mirror:
             coming += [line for _, line in quads.added]
             coming += self._respelt(line for _, line in quads.removed)
         for name in changes.keys() & self.held.keys():
+            # Each row starts with its fact's number.
             places = [0, *(1 + self.columns[name].index(each) for each in self.held[name])]
             for rows, side in (changes[name].added, coming), (changes[name].removed, going):
                 side += ntriples(name, self.held[name], [[row[at] for at in places] for row in rows])

@@ -24,9 +24,11 @@ _QUOTED = re.compile(
 
 
 def _spelt(letter: str) -> str:
+    """A pattern for a letter, or for its Unicode escape in either case."""
     return rf"(?:{letter}|\\u0*(?:{ord(letter):x}|{ord(letter.lower()):x}))"
 
 
+# Each matches a keyword up to its last letter, which is where `vet` marks it.
 _SUSPECTS = {word: f"{''.join(map(_spelt, word[:-1]))}(?={_spelt(word[-1])})" for word in _REACHES}
 
 
@@ -34,7 +36,7 @@ class Vocabulary(NamedTuple):
     """What a query may use without declaring it."""
 
     prefixes: tuple[tuple[str, str], ...] = ()
-    doubtful: frozenset[str] = frozenset()  # prefixes that stand for two IRIs here
+    ambiguous: frozenset[str] = frozenset()  # prefixes that stand for two IRIs here
     has_graphs: bool = False
 
     @property
@@ -97,7 +99,7 @@ def _explain(error: SyntaxError, text: str, plain: str, vocabulary: Vocabulary) 
     known = dict(vocabulary.prefixes)
     declared = {*known, "_", *re.findall(r"(?i)PREFIX\s*([\w.-]*):", bare)}
     for prefix in re.findall(r"(?<![?$:\w.%-])([^\W\d][\w-]*|):", bare):
-        if prefix in vocabulary.doubtful - declared:
+        if prefix in vocabulary.ambiguous - declared:
             return DataError(f'The prefix "{prefix}:" stands for two IRIs here. Say which, with PREFIX {prefix}: <...>')
         if prefix not in declared:
             return DataError(f'The prefix "{prefix}:" is not declared. Every query here has {":, ".join(known)}:.')

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from rulewright.kb.rdf.terms import ATTR, REL, TYPE, name_in
 
@@ -13,7 +13,16 @@ _LONGEST = 5000  # rdflib's parser is slow enough that past this, to load everyt
 _PARSING = threading.Lock()  # It is not for two threads at once, either.
 
 
-def reach(text: str, columns: Mapping[str, Sequence[str]], prefixes: Mapping[str, str]) -> dict[str, list[str]]:
+class _Mentioned(NamedTuple):
+    """The IRIs by which a query could match facts."""
+
+    picking: set[str]  # the types that it gives subjects, and the predicates of subjects that have none
+    predicates: set[str] | None  # all of them, or None if it may match any
+
+
+def relations_read(
+    text: str, columns: Mapping[str, Sequence[str]], prefixes: Mapping[str, str]
+) -> dict[str, list[str]]:
     """Of the relations with these attributes, all whose triples could change the answer, and by which attributes."""
     found = None
     if len(text) <= _LONGEST and "\\" not in text:  # The two parsers differ on escapes.
@@ -21,21 +30,19 @@ def reach(text: str, columns: Mapping[str, Sequence[str]], prefixes: Mapping[str
             found = _mentioned(text, tuple(prefixes.items()))
     if found is None:
         return {name: list(own) for name, own in columns.items()}
-    relations, attributes = ({name_in(namespace, each) for each in found[0]} for namespace in (REL, ATTR))
-    read = attributes | {name_in(ATTR, each) for each in found[1] or ()}
+    relations = {name_in(REL, each) for each in found.picking}
+    attributes = {name_in(ATTR, each) for each in found.picking}
+    read = attributes | {name_in(ATTR, each) for each in found.predicates or ()}
     return {
-        name: [each for each in own if found[1] is None or each in read]
+        name: [each for each in own if found.predicates is None or each in read]
         for name, own in columns.items()
         if name in relations or not attributes.isdisjoint(own)
     }
 
 
 @lru_cache(512)
-def _mentioned(text: str, prefixes: tuple[tuple[str, str], ...]) -> tuple[set[str], set[str] | None] | None:
-    """The relations that subjects are said to be of with the predicates of other subjects, and then every predicate.
-
-    None stands for any.
-    """
+def _mentioned(text: str, prefixes: tuple[tuple[str, str], ...]) -> _Mentioned | None:
+    """What a query names, or None if it may match any relation."""
     from rdflib.plugins.sparql import algebra, parser
 
     try:
@@ -47,11 +54,13 @@ def _mentioned(text: str, prefixes: tuple[tuple[str, str], ...]) -> tuple[set[st
         if names.base or query.name == "DescribeQuery":
             return None
         blocks = list(_blocks(query))
-        found = [each for block in blocks for each in _needs(block)]
+        picking = [each for block in blocks for each in _picking(block)]
         steps = [step for block in blocks for _, path, _ in block if str(path) != TYPE for step in _steps(path)]
     except Exception:  # Whatever rdflib cannot make out may match anything.
         return None
-    return None if None in found else (set(map(str, found)), None if None in steps else set(map(str, steps)))
+    if None in picking:
+        return None
+    return _Mentioned(set(map(str, picking)), None if None in steps else set(map(str, steps)))
 
 
 def _expand(prefixes: Mapping[str, str], node: Any) -> Any:
@@ -74,18 +83,20 @@ def _blocks(node: Any) -> Iterator[list[tuple[Any, ...]]]:
             yield from _blocks(child)
 
 
-def _needs(block: list[tuple[Any, ...]]) -> Iterator[Any]:
+def _picking(block: list[tuple[Any, ...]]) -> Iterator[Any]:
+    """See `_Mentioned`. None stands for any IRI."""
     from rdflib import URIRef, Variable
 
-    typed = {s: o for s, p, o in block if isinstance(p, URIRef) and str(p) == TYPE and isinstance(o, URIRef)}
-    typed = {s: o for s, o in typed.items() if o.startswith(REL)}
-    yield from (o for _, p, o in block if isinstance(p, URIRef) and str(p) == TYPE and isinstance(o, URIRef))
+    types = [(s, o) for s, p, o in block if isinstance(p, URIRef) and str(p) == TYPE and isinstance(o, URIRef)]
+    yield from (kind for _, kind in types)
+    of_a_relation = {subject for subject, kind in types if kind.startswith(REL)}
     for subject, predicate, _ in block:
-        if not (subject in typed and isinstance(predicate, URIRef | Variable)):
+        if not (subject in of_a_relation and isinstance(predicate, URIRef | Variable)):
             yield from _steps(predicate)
 
 
 def _steps(path: Any) -> Iterator[Any]:
+    """The predicates in a property path, with None for a part that may match any."""
     from rdflib import URIRef, paths
 
     match path:

@@ -147,12 +147,12 @@ def _vocabulary(kb: KnowledgeBase) -> Vocabulary:
     """A file may use `rel:` or `attr:` for something else. Beside facts of our own, a query must then say which."""
     contents = kb._contents
     known, loaded = contents.prefixes(), contents.rdf.prefixes()
-    prefixes, doubtful = OUR_PREFIXES | known, loaded.keys() - known.keys()
+    prefixes, ambiguous = OUR_PREFIXES | known, loaded.keys() - known.keys()
     if clashing := {name for name, namespace in OUR_PREFIXES.items() if prefixes[name] != namespace}:
         has_tables = any(table.kind != "built-in" for table in contents.tables.all().values())
-        doubtful |= clashing if has_tables or kb.rulebook.attributes else set()
-    usable = tuple(each for each in prefixes.items() if each[0] not in doubtful)
-    return Vocabulary(usable, frozenset(doubtful), contents.rdf.quads.exist("graph > 0"))
+        ambiguous |= clashing if has_tables or kb.rulebook.attributes else set()
+    usable = tuple(each for each in prefixes.items() if each[0] not in ambiguous)
+    return Vocabulary(usable, frozenset(ambiguous), contents.rdf.quads.exist("graph > 0"))
 
 
 def read_answer(tsv: str) -> tuple[list[str], list[list[Any]]]:

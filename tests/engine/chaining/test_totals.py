@@ -173,12 +173,22 @@ def test_a_proof_does_not_rest_on_what_it_proves():
         ("p(?x, ?m) if ?m = max(1 / ?v for p(?x, ?v)).", "divides by"),
         ("p(?x, ?m) if ?m = min(?v for p(?x, ?v) and p(?x, 3)).", "cannot be matched"),
         ("p(?x, ?m) if ?m = min(?v for p(?x, ?v)). p(?x, ?m) if ?m = max(?v for p(?x, ?v)).", "rises|falls"),
+        ("p(?x) if q(?x) and ?n = count(p(?_)) and (?n > 2 or ?n < ?x).", "could hold at first and fail later"),
+        ("p(?x, ?m) if ?m = min(abs(?v) for p(?x, ?v)).", "may rise or fall is applied"),
+        ("p(?x, ?m) if ?m = min(?v - ?w for p(?x, ?v) and p(?_, ?w)).", "one part of this rises"),
+        ("p(?x, ?m) if ?m = max(?n for q(?x) and ?n = count(p(?_, ?_))).", "inside another aggregate"),
         (SHARES.replace("?x, ?z, ?y,", "?x, 0, ?y,"), r"Keep them apart with \?z"),
     ],
 )
 def test_what_is_not_monotone_is_refused_with_the_reason(rules, reason):
     with pytest.raises(rw.RuleError, match=f"not monotone: .*({reason})"):
         rw.parse(rules)
+
+
+def test_a_total_that_only_tests_its_group_and_an_or_of_limits(route):
+    rules = """seat(1). seat(2). seat(3). seat(5). taken(1).
+    taken(?x) if seat(?x) and ?n = count(taken(?y) and ?y < ?x) and (?n >= ?x - 1 or ?n > 100)."""
+    assert ask(rw.Engine(rw.parse(rules)), "find taken(?x).") == [(1,), (2,), (3,)]
 
 
 def test_amounts_that_break_monotony_are_refused():

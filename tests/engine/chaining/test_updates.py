@@ -135,3 +135,26 @@ def test_a_host_can_ask_what_a_change_added_and_removed(tmp_path):
         assert watch.changed_rows() == {"r": ([], [("y", "z")])}
         with pytest.raises(rw.RuleError, match='no relation "r"'):
             rw.Engine(kb).watch("r")
+
+
+def test_a_watch_outlives_the_ids_that_it_began_with(monkeypatch):
+    monkeypatch.setattr("rulewright.engine.chaining.memory.SPARE_VALUES", -(10**6))  # so that nothing is kept
+    kb = rw.KnowledgeBase()
+    kb.insert("loan", {"c": ["ann", "bob"], "amount": [5, 7]})
+    kb.add("twice(?c, 2 * ?a) if loan(?c, ?a).")
+    watch = Watch(kb, "twice")
+    kb.retract("loan", c="ann")
+    kb.insert("loan", [("cy", 1)])
+    assert watch.changed_rows() == {"twice": ([("cy", 2)], [("ann", 10)])}
+
+
+def test_changes_to_a_relation_that_is_scanned_and_not_indexed(monkeypatch):
+    monkeypatch.setattr("rulewright.engine.chaining.tables_numpy.PIECE", 16)
+    monkeypatch.setattr("rulewright.engine.chaining.tables_numpy.SCANNED", 1)
+    kb = rw.KnowledgeBase()
+    kb.insert("edge", pd.DataFrame({"a": range(1, 600), "b": [node // 2 for node in range(1, 600)]}))
+    kb.add("r(?x, ?y) if edge(?x, ?y). r(?x, ?z) if r(?x, ?y) and edge(?y, ?z).")
+    before = query_rows(kb, "find r(?x, ?y).")[1]
+    kb.retract("edge", a=200)
+    kept = [(x, y) for x, y in before if not (x in (200, 400, 401) and y < 200)]
+    assert query_rows(kb, "find r(?x, ?y).")[1] == kept

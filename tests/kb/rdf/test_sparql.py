@@ -12,7 +12,7 @@ import rdflib
 
 import rulewright as rw
 from rulewright.kb.rdf import mirror
-from rulewright.kb.rdf.relations_read import reach
+from rulewright.kb.rdf.relations_read import relations_read
 from rulewright.kb.rdf.terms import PREFIXES
 from tests.kb.helpers import typed
 
@@ -127,7 +127,7 @@ def test_loading_only_what_is_needed_changes_no_answer(kb, texts, wide, monkeypa
 
 def test_a_query_about_rules_neither_loads_nor_derives_anything_else(engine):
     columns = {"rule": ["name", "support"], "mentions": ["rule"], "people": ["name"]}
-    assert reach(QUERIES[0], columns, PREFIXES) == {"rule": ["name"], "mentions": ["rule"]}
+    assert relations_read(QUERIES[0], columns, PREFIXES) == {"rule": ["name"], "mentions": ["rule"]}
     engine.kb.add("n(0). n(?x + 1) if n(?x).")
     assert engine.sparql(QUERIES[0]).n.tolist() == ["careless"]
 
