@@ -297,6 +297,7 @@ def _with_fractions(rulebook: Rulebook) -> Rulebook:
 
 
 def _label(value: Any) -> m.Value:
+    """A class as the rules write it. scikit-learn takes only whole floats for classes."""
     if isinstance(value, float):
         return int(value)
     return value if isinstance(value, int | str) else str(value)

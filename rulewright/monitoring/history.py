@@ -18,7 +18,6 @@ from rulewright.engine.log.log import DecisionLog
 from rulewright.engine.log.search import LogFilter
 from rulewright.engine.snapshot import Snapshot
 from rulewright.errors import DataError
-from rulewright.extractors.measuring.predicting import range_names
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.statements import scope_of
 from rulewright.grammar.rulebook import Rulebook
@@ -121,7 +120,7 @@ def _add_chances(answers: Answers, row: int, name: str, result: Decided, record:
     snapshot = result._row[0].snapshot
     if chances := result.probabilities(name):
         answers.chances[row] = {spelt(json_data(value)): chance for value, chance in chances.items()}
-    if ends := range_names(snapshot.rulebook, name):
+    if ends := snapshot.rulebook.range_of(name):
         low, high = decide(snapshot, record, ends).values()
         if low is not None and high is not None:
             answers.ranges[row] = low, high
@@ -144,7 +143,7 @@ def from_table(
         raise DataError(f'The table has no column "{name}_rule", so it does not hold decisions. Decide it first.')
     history = History(days, [None] * len(table), keys, inputs, _read_answers(table, rules.rulebook, name, parts))
     if challenger:
-        names = [name, *range_names(challenger.rulebook, name)]
+        names = [name, *challenger.rulebook.range_of(name)]
         decided = Engine(challenger).decide_frame(table, names, probabilities=True, options=options)
         history.challenger = _read_answers(decided, challenger.rulebook, name, parts)
     return history
@@ -159,7 +158,7 @@ def _read_answers(table: pd.DataFrame, rulebook: Rulebook, name: str, parts: Ite
     )
     answers = Answers(outputs, [bool(has) and given is None for has, given in zip(troubled, first)])
     answers.rules = table[f"{name}_rule"].tolist()
-    if ends := [end for end in range_names(rulebook, name) if end in table]:
+    if ends := [end for end in rulebook.range_of(name) if end in table]:
         pairs = enumerate(zip(*(_cells(table[end], end, "number") for end in ends)))
         answers.ranges = {row: pair for row, pair in pairs if len(pair) == 2 and None not in pair}
     if not is_computed(rulebook.decisions[name]):

@@ -99,6 +99,8 @@ def test_the_measures_are_stored_and_searched(rules):
     stored = rw.Engine(kb).query('find amount_measure(sample: "2025", rows: ?rows, mae: ?mae).')
     assert stored.values.tolist() == [[len(HOMES), measured.mae[0]]]
     assert len(rw.find_rules(kb, HOMES, about="area", where="mae > 0", sort="rmse")) == 1
+    kb.add(rw.learn(HOMES, "fuel", name="heating", exclude=["price"]))
+    assert "price" in rw.find_rules(kb, about="area").decision.tolist()
 
 
 def test_rules_go_against_a_belief_and_a_general_rule():

@@ -54,6 +54,10 @@ def command(kb: str, attribute: str, as_json: bool, **given: Any) -> None:
         declared = rw.amend(base, attribute, **given) if given else base.rulebook.attributes.get(attribute)
         if declared is None:
             raise DataError(f'There is no attribute "{attribute}".{did_you_mean(attribute, base.rulebook.attributes)}')
+        rules = base.rulebook
+    readers = [name for name in rules.decisions if attribute in rules.needs([name])]
+    if given.get("protected") and readers:
+        say(f"{attribute} is protected, yet the rules of {', '.join(readers)} still read it. No reason will name it.")
     if not declared.flexible and given.keys() & FOR_ACTIONS:
         say(f"No action changes {attribute} until it is also --flexible.")
     if as_json:

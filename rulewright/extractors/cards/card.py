@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,28 @@ from rulewright.extractors.measuring.decided import scores_read
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import simple_test
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.walk import names, outcomes, walk
+from rulewright.grammar.walk import leaves, names, outcomes, walk
 
 SURE = 1e-9  # A chance this near to 0 or 1 is no guide to a curve's slope.
+WIDEST = 100.0  # in log odds each way: where a score is sought on a bent curve
+GRID_POINTS, REFINEMENTS = 1000, 5  # The search narrows a grid of scores so often, which uses up a double's digits.
+CURVE_POINTS = 200  # at which a curve is read, to find the straight line nearest to it
+
+
+class Cut(NamedTuple):
+    """A test such as `points >= 600`, whose `edge` is a lower bound."""
+
+    name: str
+    is_lower_bound: bool
+    edge: m.Value
+
+
+def cut_of(test: m.Node | None) -> Cut | None:
+    """The test as a cut, if it compares one name with a constant by order."""
+    match test and simple_test(test):
+        case (name, "<" | "<=" | ">" | ">=" as op, (edge,)):
+            return Cut(name, op in (">", ">="), edge)
+    return None
 
 
 @dataclass(frozen=True)
@@ -31,6 +51,19 @@ class Card:
     scale: Scale
     straight: bool
 
+    @property
+    def grades(self) -> m.Rules:
+        return self.decision.rules[self.first_grade :]
+
+    @property
+    def policy_rules(self) -> m.Rules:
+        """The rules above the grades, such as knock-out rules."""
+        return self.decision.rules[: self.first_grade]
+
+    def is_graded(self, fired: np.ndarray) -> np.ndarray:
+        """Whether each of these positions among the rules that end in an outcome is a grade's."""
+        return fired >= len(leaves(m.Decision("", self.policy_rules)))
+
     def chance_at(self, scores: np.ndarray) -> np.ndarray:
         """The chance of the favoured class at each of these scores."""
         return _chances(self.decision, self.score.name, self.favoured, scores)
@@ -39,9 +72,9 @@ class Card:
         """The least score at which the favoured class has this chance. It is infinite if all do, or none."""
         if self.straight:
             return float(self.scale.score(logit(chance)))
-        low, high = self.scale.score(np.array([-100.0, 100.0]))
-        for _ in range(5):
-            scores = np.linspace(low, high, 1000)
+        low, high = self.scale.score(np.array([-WIDEST, WIDEST]))
+        for _ in range(REFINEMENTS):
+            scores = np.linspace(low, high, GRID_POINTS)
             first = int(np.searchsorted(np.maximum.accumulate(self.chance_at(scores)), chance))
             if first in (0, len(scores)):
                 return math.inf if first else -math.inf
@@ -79,9 +112,14 @@ def card_of(rulebook: Rulebook, decision: m.Decision) -> Card | None:
             if double > 0:
                 return Card(decision, score, one, two, Scale(points, odds, double), True)
             return Card(decision, score, two, one, Scale(points, 1 / odds, -double), True)
+    return _nearest_card(decision, score, one, two)
+
+
+def _nearest_card(decision: m.Decision, score: m.Score, one: m.Value, two: m.Value) -> Card | None:
+    """The card for any other curve of the class `one`, by a line through its log odds around the grades."""
     cuts = thresholds(decision, score.name) or [0.0]
     margin = (cuts[-1] - cuts[0]) / 4 or 1
-    scores = np.linspace(cuts[0] - margin, cuts[-1] + margin, 200)
+    scores = np.linspace(cuts[0] - margin, cuts[-1] + margin, CURVE_POINTS)
     chances = _chances(decision, score.name, one, scores)
     unsure = (chances > SURE) & (chances < 1 - SURE)
     if unsure.sum() < 2 or np.ptp(chances[unsure]) == 0:
@@ -92,7 +130,8 @@ def card_of(rulebook: Rulebook, decision: m.Decision) -> Card | None:
     # A curve through given points may be straight here and bend further out.
     straight = straight and not any(_is_piecewise(node) for node in walk(*decision.chances))
     scale = Scale(-intercept / slope, 1, math.log(2) / abs(slope))
-    return Card(decision, score, *((one, two) if slope > 0 else (two, one)), scale, straight)
+    favoured, other = (one, two) if slope > 0 else (two, one)
+    return Card(decision, score, favoured, other, scale, straight)
 
 
 def thresholds(decision: m.Decision, score: str) -> list[float]:
@@ -116,8 +155,8 @@ def _is_piecewise(node: m.Node) -> bool:
 def _is_grade(rule: m.Rule, score: str) -> bool:
     if isinstance(rule.then, m.Node):
         return False
-    test = simple_test(rule.when) if rule.when else None
-    return rule.when is None or (test is not None and test[0] == score and test[1] in ("<", "<=", ">", ">="))
+    cut = cut_of(rule.when)
+    return rule.when is None or (cut is not None and cut.name == score)
 
 
 def on_score_alone(decision: m.Decision, score: str, scores: np.ndarray) -> pd.DataFrame:
@@ -131,4 +170,4 @@ def on_score_alone(decision: m.Decision, score: str, scores: np.ndarray) -> pd.D
 def _chances(decision: m.Decision, score: str, value: m.Value, scores: np.ndarray) -> np.ndarray:
     # A record's confidence is its own chance of its outcome.
     always = replace(decision, rules=(m.Rule(None, value),), policy="first")
-    return on_score_alone(always, score, scores).iloc[:, 2].to_numpy(float, na_value=np.nan)
+    return on_score_alone(always, score, scores)[f"{score}_decided_confidence"].to_numpy(float, na_value=np.nan)

@@ -34,12 +34,14 @@ def counted(table: Decided, covered: Iterable[np.ndarray] | None = None) -> tupl
 
     A confidence rests on the rows that a rule decides, or else on those `covered` by each.
     """
-    decision, usable, size = table.decision, table.usable, len(table.classes)
+    decision, usable = table.decision, table.usable
     ends = leaves(decision)
-    shares = np.bincount(table.y[usable], minlength=size) / usable.sum()
+    shares = table.class_counts(usable) / usable.sum()
+    if covered is None:
+        covered = (table.fired == position for position in range(len(ends)))
     rules, thin = [], []
-    for position, (leaf, rows) in enumerate(zip(ends, covered or (table.fired == at for at in range(len(ends))))):
-        rows, own = rows & usable, table.classes.index(leaf.outcome)
+    for position, (leaf, inside) in enumerate(zip(ends, covered)):
+        rows, own = inside & usable, table.classes.index(leaf.outcome)
         total, hits = int(rows.sum()), int((table.y[rows] == own).sum())
         if decision.policy == "first" and total < (FEWEST_ROWS if decision.chances else 1):
             thin.append(leaf.name)
@@ -49,7 +51,7 @@ def counted(table: Decided, covered: Iterable[np.ndarray] | None = None) -> tupl
             chance = float(np.nanmean(table.chances[rows, own]))
         else:
             chance = (hits + PRIOR_ROWS * shares[own]) / (total + PRIOR_ROWS)
-        sizes = np.bincount(table.y[usable & (table.fired == position)], minlength=size).tolist()
+        sizes = table.class_counts(usable & (table.fired == position)).tolist()
         seen = tuple((value, count) for value, count in zip(table.classes, sizes) if count)
         rules.append(replace(leaf.rule, seen=seen, support=None, confidence=stated_within_counts(chance, hits, total)))
     few = f"under {FEWEST_ROWS} rows" if decision.chances else "no row"

@@ -14,8 +14,8 @@ from rulewright.extractors.training.thresholds import significant
 from rulewright.grammar import model as m
 from rulewright.grammar.text.printer import show
 
-MOST_PARTS = 500
-SLOPE_DIGITS = 3
+MOST_PARTS = 500  # Each takes a pass over the table, and a column of the regression.
+SLOPE_DIGITS = 3  # significant ones, in the factor of a number
 RIDGE = 2.0  # Before the data, an effect has a standard deviation of 0.7 in log odds: a doubling of the odds.
 COARSEST = 1 / 4  # Points are rounded to at most this much log odds.
 
@@ -35,15 +35,17 @@ class Design:
         score = table.rulebook.scores[name]
         lines = [line for line in score.lines if not is_base(line)]
         parts = factors(*lines)
-        if not 0 < len(parts) <= MOST_PARTS:
-            raise DataError(f'"{name}" has {len(parts):,} points to fit, and a refit takes 1 to {MOST_PARTS}.')
+        if len(parts) > MOST_PARTS:
+            raise DataError(f'"{name}" has {len(parts):,} points to fit, and a refit takes at most {MOST_PARTS}.')
         spans: list[slice] = []
         probes = []
         for line in lines:
             size, start = len(factors(line)), spans[-1].stop if spans else 0
             spans.append(slice(start, start + size))
+            # The line with 1 for one part and 0 for the others gives that part's column.
             probes += [(with_factors(line, unit),) for unit in np.eye(size).tolist()]
-        values = table.sums(probes)[:, table.usable]
+        # One of several classes may have a score of base points alone.
+        values = table.sums(probes)[:, table.usable] if probes else np.empty((0, table.usable.sum()))
         for line, span in zip(lines, spans):
             if not np.isfinite(values[span]).all():
                 raise DataError(f"This line is infinite for some rows, so it cannot be fitted: {show(line)}")
@@ -53,7 +55,8 @@ class Design:
     def spreads(self) -> np.ndarray:
         """Each part's unit, in which one prior suits all: 1 for points, and the standard deviation for a number."""
         deviations = self.values.std(axis=1)
-        return np.where([part.rest is not None for part in self.parts] & (deviations > 0), deviations, 1.0)
+        is_number = np.array([part.rest is not None for part in self.parts], dtype=bool)
+        return np.where(is_number & (deviations > 0), deviations, 1.0)
 
     def is_table(self, position: int) -> bool:
         """Whether a line is a table of plain points in which every record has a bin."""
@@ -73,10 +76,17 @@ class Design:
 
     def written(self, points: np.ndarray, base: float) -> m.Score:
         """The score with these points. The base stands in its first line of base points, and any others are 0."""
-        waiting = iter(with_factors(line, points[span].tolist()) for line, span in zip(self.lines, self.spans))
-        bases = iter([base])
-        lines = [with_factors(line, [next(bases, 0)]) if is_base(line) else next(waiting) for line in self.score.lines]
-        return replace(self.score, lines=(*(m.Line(m.Const(plain(each))) for each in bases if each), *lines))
+        fitted = (with_factors(line, points[span].tolist()) for line, span in zip(self.lines, self.spans))
+        lines = []
+        for line in self.score.lines:
+            if is_base(line):
+                lines.append(with_factors(line, [base]))
+                base = 0
+            else:
+                lines.append(next(fitted))
+        if base:  # The score had no such line.
+            lines.insert(0, m.Line(m.Const(plain(base))))
+        return replace(self.score, lines=tuple(lines))
 
 
 def digits_for(factor: float, coarsest: float = COARSEST) -> int:

@@ -7,8 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from rulewright.extractors.cards.points import Scale
+
 STEP_RIDGE = 5.0  # Before the data, the step from one bin to the next has a standard deviation of 0.45 in log odds.
 LOOSENINGS = 4  # Where the classes can be parted exactly, there would be no end to them.
+LEAST_EXCESS = 1.1  # To weaken the ridge by less than this is not worth another fit.
 MOST_STEPS = 50
 CONVERGED = 1e-6  # the loss, in nats, that a further step could save
 JITTER = 1e-8  # keeps the Hessian invertible where columns repeat each other and have no penalty
@@ -49,9 +52,11 @@ def fit_logistic(
         step = np.linalg.solve(hessian, gradient)
         promised = gradient @ step / 2
         # Far from the optimum a full step can overshoot.
-        while (tried := loss_at(coefficients - step))[0] > loss + CONVERGED:
+        new_loss, log_odds = loss_at(coefficients - step)
+        while new_loss > loss + CONVERGED:
             step /= 2
-        coefficients, (loss, log_odds) = coefficients - step, tried
+            new_loss, log_odds = loss_at(coefficients - step)
+        coefficients, loss = coefficients - step, new_loss
         if promised < tolerance:
             break
     return Fit(coefficients, log_odds, hessian)
@@ -63,14 +68,22 @@ def fit_loosening(
     """As `fit_logistic`, with the ridge weakened for as long as the effects are larger than it expects."""
     fit = fit_logistic(features, y, weights, ridge, start)
     for _ in range(LOOSENINGS):
-        if (weaker := loosened(ridge, fit.coefficients)) is None:
+        weaker = loosened(ridge, fit.coefficients)
+        if weaker is None:
             break
         ridge = weaker
         fit = fit_logistic(features, y, weights, ridge, fit.coefficients)
     return fit
 
 
+def base_points(points: np.ndarray, y: np.ndarray, weights: np.ndarray, scale: Scale) -> float:
+    """The points to add to each row's for the best chances. Fitted last, they make up for rounding the others."""
+    offset = (points - points.mean()) / scale.factor
+    (level,) = fit_logistic(np.ones((1, len(y))), y, weights, np.zeros(1), offset=offset).coefficients
+    return float(scale.score(level) - points.mean())
+
+
 def loosened(ridge: np.ndarray, coefficients: np.ndarray) -> np.ndarray | None:
     """The ridge that would expect coefficients of this size, as in empirical Bayes, or None if this one does."""
     excess = float(ridge @ coefficients**2) / max(1, int(np.count_nonzero(ridge)))
-    return ridge / excess if excess > 1.1 else None
+    return ridge / excess if excess > LEAST_EXCESS else None

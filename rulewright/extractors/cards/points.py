@@ -1,4 +1,7 @@
-"""A card's scale, which ties its points to odds."""
+"""A card's scale, which ties its points to odds, and the numbers in a score's lines.
+
+The `factors` of `2 * age - 5` are 2, of the rest `age`, and -5.
+"""
 
 from __future__ import annotations
 
@@ -73,6 +76,7 @@ def with_factors(line: m.Line, new: Iterable[float]) -> m.Line:
 
 
 def _changed(points: Any, change: Callable[[Part], float]) -> Any:
+    """A line's points, with the factor that `change` gives for each part."""
     match points:
         case m.Block(rules):
             return replace(points, rules=tuple(replace(rule, then=_changed(rule.then, change)) for rule in rules))
@@ -97,6 +101,7 @@ def _part(value: m.Expr, sign: int = 1) -> Part:
 
 
 def _term(part: Part) -> m.Expr:
+    """The inverse of `_part`."""
     factor = m.Const(plain(part.factor))
     match part.rest:
         case None:

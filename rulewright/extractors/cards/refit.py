@@ -12,10 +12,10 @@ from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
 from rulewright.extractors.cards.card import card_of, with_statements
 from rulewright.extractors.cards.counts import counted, readers_of, renamed, revised
-from rulewright.extractors.cards.cutoff import regraded
 from rulewright.extractors.cards.grades import FEWEST_ROWS, check_grades
 from rulewright.extractors.cards.refit_classes import refit_classes
 from rulewright.extractors.cards.refit_points import refit_points
+from rulewright.extractors.cards.regrading import regraded
 from rulewright.extractors.finishing import training_summary
 from rulewright.extractors.measuring.decided import Decided, decide_table, read_input, scores_read
 from rulewright.extractors.measuring.evaluate import is_amount
@@ -70,7 +70,8 @@ def refit(
     freed = list(rulebook.attributes) if free is True else column_names(free or ())
     freed = list(find_columns(rulebook.attributes, freed).values())
 
-    if scores := scores_read(rulebook, *table.decision.chances) or scores_read(rulebook, table.decision):
+    scores = scores_read(rulebook, *table.decision.chances) or scores_read(rulebook, table.decision)
+    if scores:
         if len(table.classes) == 2 and len(scores) == 1:
             changed, said = refit_points(table, scores[0], freed)
         else:
@@ -102,9 +103,11 @@ def refit(
 def _left_out(table: Decided) -> list[str]:
     """Notes on the rows that cannot be used. Too few that can are refused."""
     notes, rows = [], len(table.y)
-    if unlabelled := int((table.y < 0).sum()):
+    unlabelled = int((table.y < 0).sum())
+    if unlabelled:
         notes.append(f'Left out {unlabelled:,} of {rows:,} rows, which have no "{table.target}".')
-    if len(refused := np.flatnonzero((table.y >= 0) & ~table.usable)):
+    refused = np.flatnonzero((table.y >= 0) & ~table.usable)
+    if len(refused):
         first = f"row {refused[0] + 1}: {table.problems.iloc[refused[0]]}"
         notes.append(f"Left out {len(refused):,} of {rows:,} rows, which have a problem, as in {first}")
     if table.usable.sum() < FEWEST_ROWS or len(np.unique(table.y[table.usable])) < 2:

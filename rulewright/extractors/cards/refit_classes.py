@@ -29,9 +29,10 @@ LogChances = Callable[[np.ndarray], np.ndarray]
 
 
 def refit_classes(table: Decided, names: list[str]) -> tuple[list[m.Score | m.Decision], list[str]]:
-    """The scores, fitted."""
+    """The scores, fitted. Like `refit_points` it also gives notes, of which it has none."""
     decision = table.decision
-    if unknown := [value for value in table.classes if value not in outcomes(decision)]:
+    unknown = [value for value in table.classes if value not in outcomes(decision)]
+    if unknown:
         raise DataError(f'"{table.target}" holds "{unknown[0]}", which is no class of the decision "{decision.name}".')
     if not decision.chances:
         raise DataError(
@@ -45,6 +46,7 @@ def refit_classes(table: Decided, names: list[str]) -> tuple[list[m.Score | m.De
     designs = [Design.of(table, name) for name in names]
     centred = [each.values - each.values.mean(axis=1, keepdims=True) for each in designs]
     features = [np.vstack([np.ones(len(y)), own / each.spreads[:, None]]) for each, own in zip(designs, centred)]
+    # The coefficients are each score's level and then its parts' factors, in log odds, with one score after another.
     starts = np.cumsum([len(each) for each in features])[:-1]
     ridge = np.concatenate([np.append(0, np.full(len(each) - 1, RIDGE)) for each in features])
 
@@ -58,20 +60,23 @@ def refit_classes(table: Decided, names: list[str]) -> tuple[list[m.Score | m.De
         # The lines may be any arithmetic, so each score's slope is measured and not derived.
         slopes = [(log_chances(at + nudge[:, None])[rows, y] - fitted) / NUDGE for nudge in np.diag(NUDGE * units)]
         gradient = np.concatenate([each @ slope for each, slope in zip(features, slopes)])
-        return (ridge @ coefficients**2 / 2 - fitted.sum()) / len(y), (ridge * coefficients - gradient) / len(y)
+        penalised = ridge @ coefficients**2 / 2 - fitted.sum()
+        return penalised / len(y), (ridge * coefficients - gradient) / len(y)
 
     # The old points are the better start if they are any good: where a chance is near 0 its slope is no guide.
     old = [np.append(0, [part.factor for part in d.parts] * d.spreads / unit) for d, unit in zip(designs, units)]
     best = min(np.concatenate(old), np.zeros(len(ridge)), key=lambda start: loss(start, 0 * ridge)[0])
     for _ in range(1 + LOOSENINGS):
         best = minimize(loss, best, args=(ridge,), jac=True, method="L-BFGS-B", options={"maxiter": MOST_STEPS}).x
-        if (weaker := loosened(ridge, best)) is None:
+        weaker = loosened(ridge, best)
+        if weaker is None:
             break
         ridge = weaker
     written: list[m.Score | m.Decision] = []
     for design, own, unit, score in zip(designs, np.split(best, starts), units, scores(best)):
         points = design.rounded(unit * own[1:] / design.spreads, digits_for(unit))
-        written.append(design.written(points, round(float((score - points @ design.values).mean()), digits_for(unit))))
+        base = float((score - points @ design.values).mean())
+        written.append(design.written(points, round(base, digits_for(unit))))
     return written, []
 
 

@@ -10,9 +10,10 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg import block_diag
 
-from rulewright.extractors.cards.card import card_of, thresholds
-from rulewright.extractors.cards.design import RIDGE, Design, digits_for
-from rulewright.extractors.cards.logistic import STEP_RIDGE, fit_logistic, fit_loosening
+from rulewright.errors import DataError
+from rulewright.extractors.cards.card import card_of, cut_of, thresholds
+from rulewright.extractors.cards.design import RIDGE, SLOPE_DIGITS, Design, digits_for
+from rulewright.extractors.cards.logistic import STEP_RIDGE, base_points, fit_logistic, fit_loosening
 from rulewright.extractors.cards.points import Scale
 from rulewright.extractors.cards.shapes import pooled, turns
 from rulewright.extractors.measuring.decided import Decided
@@ -23,17 +24,22 @@ from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import leaves, names
 
 CLEAR = 3  # standard errors, from which a written score is taken to rank the rows
+SLIGHT_RIDGE = 0.1  # keeps the slope finite where a written score parts the classes exactly
+EQUAL_DIGITS = 9  # Effects that agree to this many decimals are equal.
 
 
 def refit_points(table: Decided, name: str, free: Collection[str]) -> tuple[list[m.Score | m.Decision], list[str]]:
     """The score and its decision, fitted, and notes on what the user would not expect."""
     design, decision, notes = Design.of(table, name), table.decision, []
-    if card := card_of(table.rulebook, decision):
+    if not design.parts:
+        raise DataError(f'"{name}" gives every record the same points, so there is nothing to fit.')
+    card = card_of(table.rulebook, decision)
+    if card:
         favoured, scale = table.classes.index(card.favoured), card.scale
     else:
         favoured, scale = _scale_of_written(table, name)
     if not (card and card.straight):
-        scale = Scale(round(scale.points, digits_for(scale.factor)), 1, significant(scale.double, 3))
+        scale = Scale(round(scale.points, digits_for(scale.factor)), 1, significant(scale.double, SLOPE_DIGITS))
         decision = replace(decision, chances=scale.lines(name, table.classes[favoured], table.classes[1 - favoured]))
         notes.append(f"The chances now follow this line: {show(decision.chances[0])}")
 
@@ -41,11 +47,9 @@ def refit_points(table: Decided, name: str, free: Collection[str]) -> tuple[list
     effects, said = _effects(design, y, free)
     digits = digits_for(scale.factor)
     points = design.rounded(scale.factor * effects, digits)
-    # The base points are fitted last, to make up for the rounding of the others.
     total = points @ design.values
-    ones = np.ones((1, len(y)))
-    level = fit_logistic(ones, y, ones[0], np.zeros(1), offset=(total - total.mean()) / scale.factor).coefficients[0]
-    return [design.written(points, round(scale.score(level) - total.mean(), digits)), decision], notes + said
+    base = round(base_points(total, y, np.ones(len(y)), scale), digits)
+    return [design.written(points, base), decision], notes + said
 
 
 def _effects(design: Design, y: np.ndarray, free: Collection[str]) -> tuple[np.ndarray, list[str]]:
@@ -54,33 +58,44 @@ def _effects(design: Design, y: np.ndarray, free: Collection[str]) -> tuple[np.n
     ordered = [_ordered_bins(design, position) for position in range(len(design.lines))]
     runs = [np.arange(len(bins)) for bins in ordered]  # for each ordered bin, the run of tied bins that it is in
     centred = design.values - design.values.mean(axis=1, keepdims=True)
-    spreads, tied = design.spreads, {}
-    while True:
+    reshaped: list[str] = []
+    is_settled = False
+    while not is_settled:
         bases = (_basis(sizes[span], bins, run) for span, bins, run in zip(design.spans, ordered, runs))
-        basis = block_diag(*bases) / spreads[:, None]
+        basis = block_diag(*bases) / design.spreads[:, None]
         features = np.vstack([np.ones(len(y)), basis.T @ centred])
-        fit = fit_loosening(features, y, features[0], np.append(0, np.full(basis.shape[1], RIDGE)))
-        effects, settled = basis @ fit.coefficients[1:], True
+        ridge = np.append(0, np.full(basis.shape[1], RIDGE))
+        effects = basis @ fit_loosening(features, y, np.ones(len(y)), ridge).coefficients[1:]
+        is_settled = True
         for position, (line, span, bins) in enumerate(zip(design.lines, design.spans, ordered)):
-            had = turns(np.diff([design.parts[span][at].factor for at in bins]))
-            is_flat = len({design.parts[span][at].factor for at in bins}) < 2
-            now = effects[span][bins].round(9)
-            if is_flat or had > 1 or turns(np.diff(now)) <= had or names(line)[0] in free:
+            if not bins or names(line)[0] in free:
                 continue
-            shaped = pooled(now, sizes[span][bins] + 1.0, had)
-            runs[position] = np.append(0, np.cumsum(np.abs(np.diff(shaped)) > 1e-9))
-            tied[names(line)[0]], settled = True, False
-        if settled:
-            break
-    notes = [f"Some bins have equal points, to keep the shape of: {', '.join(tied)}."] if tied else []
-    empty = dict.fromkeys(
-        name for line, span in zip(design.lines, design.spans) for name in names(line) if not sizes[span].all()
-    )
+            written = [design.parts[span][at].factor for at in bins]
+            ties = _ties_to_keep_shape(written, effects[span][bins], sizes[span][bins])
+            if ties is not None:
+                runs[position], is_settled = ties, False
+                reshaped.append(names(line)[0])
+
+    notes = []
+    if reshaped:
+        notes.append(f"Some bins have equal points, to keep the shape of: {', '.join(dict.fromkeys(reshaped))}.")
+    empty = names(*(line for line, span in zip(design.lines, design.spans) if not sizes[span].all()))
     if empty:
-        notes.append(
-            f"No row falls in a bin or line of {', '.join(empty)}, so its points are not the table's evidence."
-        )
+        notes.append(f"No row falls in a bin or line of {', '.join(empty)}, so no row bears out its points.")
     return effects, notes
+
+
+def _ties_to_keep_shape(written: list[float], effects: np.ndarray, sizes: np.ndarray) -> np.ndarray | None:
+    """The run of tied bins that each must be in, if the effects turn more often than the written points did.
+
+    Points that were all equal only held places, and those that turned several times had no shape to keep.
+    """
+    allowed = turns(np.diff(written))
+    effects = effects.round(EQUAL_DIGITS)
+    if len(set(written)) < 2 or allowed > 1 or turns(np.diff(effects)) <= allowed:
+        return None
+    shaped = pooled(effects, sizes + 1.0, allowed)  # An empty bin needs some weight too.
+    return np.append(0, np.cumsum(np.abs(np.diff(shaped)) > 10.0**-EQUAL_DIGITS))
 
 
 def _basis(sizes: np.ndarray, ordered: list[int], runs: np.ndarray) -> np.ndarray:
@@ -98,9 +113,12 @@ def _ordered_bins(design: Design, position: int) -> list[int]:
     line = design.lines[position]
     if not design.is_table(position) or not isinstance(line.points, m.Block) or len(names(line)) != 1:
         return []
-    tests = [rule.when and simple_test(rule.when) for rule in line.points.rules]
-    cuts = {at: test[1][0] for at, test in enumerate(tests) if test and test[1] in ("<", "<=", ">", ">=")}
-    return [*cuts, len(tests) - 1] if len(set(cuts.values())) == 1 and all(tests[:-1]) else []
+    *tested, _ = line.points.rules
+    if not all(rule.when and simple_test(rule.when) for rule in tested):
+        return []
+    cuts = {at: cut for at, rule in enumerate(tested) if (cut := cut_of(rule.when))}
+    face_one_way = len({cut.is_lower_bound for cut in cuts.values()}) == 1
+    return [*cuts, len(tested)] if face_one_way else []
 
 
 def _scale_of_written(table: Decided, name: str) -> tuple[int, Scale]:
@@ -114,22 +132,24 @@ def _scale_of_written(table: Decided, name: str) -> tuple[int, Scale]:
     mean, spread = float(score.mean()), float(score.std())
     if spread:
         features = np.vstack([np.ones(len(score)), (score - mean) / spread])
-        fit = fit_logistic(features, (table.y[table.usable] == 1).astype(float), features[0], np.array([0, 0.1]))
+        fit = fit_logistic(
+            features, (table.y[table.usable] == 1).astype(float), features[0], np.array([0, SLIGHT_RIDGE])
+        )
         level, slope = fit.coefficients.tolist()
         is_clear = abs(slope) > CLEAR * math.sqrt(np.linalg.inv(fit.hessian)[1, 1])
         if is_clear and favoured in (None, int(slope > 0)) and len(np.unique(given)) > 1:
             return int(slope > 0), Scale(mean - level / slope * spread, 1, math.log(2) * spread / abs(slope))
-    return favoured or 0, Scale(cutoff, 1, (cuts[-1] - cuts[0]) / len(cuts) or Scale().double)
+    # The odds are then taken to double in about the width of a grade.
+    grade_width = (cuts[-1] - cuts[0]) / len(cuts)
+    return favoured or 0, Scale(cutoff, 1, grade_width or Scale().double)
 
 
 def _cutoff(table: Decided, name: str) -> tuple[int, float] | None:
     """The class that the rules give to high scores, and the score at which they turn to the other."""
     found, ends = None, leaves(table.decision)
     for leaf, following in pairwise(ends):
-        for test in filter(None, map(simple_test, leaf.conditions)):
-            match test:
-                case (tested, "<" | "<=" | ">" | ">=" as op, (int() | float() as value,)) if tested == name:
-                    own = table.classes.index(leaf.outcome)
-                    if following.outcome != leaf.outcome:
-                        found = (own if op[0] == ">" else 1 - own), float(value)
+        for cut in filter(None, map(cut_of, leaf.conditions)):
+            if cut.name == name and isinstance(cut.edge, int | float) and following.outcome != leaf.outcome:
+                own = table.classes.index(leaf.outcome)
+                found = (own if cut.is_lower_bound else 1 - own), float(cut.edge)
     return found

@@ -16,6 +16,7 @@ from rulewright.hints import Table
 from rulewright.records.options import ReadOptions
 
 Money = float | str | None
+CHANCE_DIGITS = 12  # Rounding to these takes off binary noise, so that 1 - 0.7 meets a cut-off of 0.3.
 
 
 def cutoff_table(
@@ -70,20 +71,20 @@ def trade_off(table: Decided, bad: int, gain: Money = None, loss: Money = None) 
     decision, card = table.decision, card_of(table.rulebook, table.decision)
     movable, score = table.fired >= 0, None
     if card and card.first_grade is not None:
-        movable &= table.fired >= len(leaves(m.Decision("", decision.rules[: card.first_grade])))
+        movable &= card.is_graded(table.fired)
         score, chances = table.score(card.score.name), table.chances[:, bad]
     else:
         by_rule = [(leaf.probabilities(table.classes) or ())[bad] for leaf in leaves(decision)]
-        chances = np.array(by_rule).round(12)[table.fired]
+        chances = np.array(by_rule).round(CHANCE_DIGITS)[table.fired]
     movable &= ~np.isnan(chances)
     if not movable.any():
         raise DataError("No row of the table is decided by a rule that a cut-off moves.")
-    always = ~movable & (table.given >= 0) & (table.given != bad)
+    always_approved = ~movable & (table.given >= 0) & (table.given != bad)
     levels, firsts, level_of_row = np.unique(chances[movable], return_index=True, return_inverse=True)
 
     def approved(values: np.ndarray) -> np.ndarray:
         """The sum over the approved rows, as each level of chance in turn is let in."""
-        return values[always].sum() + np.bincount(level_of_row, values[movable]).cumsum()
+        return values[always_approved].sum() + np.bincount(level_of_row, values[movable]).cumsum()
 
     is_bad, labelled = table.y == bad, table.y >= 0
     rows = approved(np.ones(len(is_bad)))

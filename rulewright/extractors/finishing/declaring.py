@@ -20,7 +20,9 @@ from rulewright.records.notation import fold
 REACH = 10  # A range runs this many times the training span beyond each end, which leaves room for a heavy tail.
 STEADY = 0.95  # the rank correlation with time from which a number is taken for a counter
 COUNTER_VALUES = 5  # With fewer different values, a number that follows the rows' order is only a sorted group.
-SAMPLED_ROWS = 2000  # are enough to see that
+SAMPLED_ROWS = 2000  # enough to measure that correlation
+LEAST_POWER = -300  # of ten, near the smallest double
+EXACT_INTEGERS = 1e15  # A double that is larger is not written as an integer.
 
 
 def declaration(column: Column, data: Dataset, readers: Sequence[m.Statement]) -> m.Attribute:
@@ -28,8 +30,8 @@ def declaration(column: Column, data: Dataset, readers: Sequence[m.Statement]) -
     tests = filter(None, map(simple_test, walk(*readers)))
     tested = [value for name, _, values in tests if name == column.name for value in values]
     if column.attribute.open:
-        return _listing(column, tested)
-    return _fenced(column, data, tested) if is_quantity(column) else column.attribute
+        return _with_common_values(column, tested)
+    return _with_range(column, data, tested) if is_quantity(column) else column.attribute
 
 
 def is_quantity(column: Column) -> bool:
@@ -45,7 +47,7 @@ def without_ranges(rulebook: Rulebook) -> Rulebook:
     return replace(rulebook, statements=tuple(statements))
 
 
-def _listing(column: Column, tested: list[m.Value]) -> m.Attribute:
+def _with_common_values(column: Column, tested: list[m.Value]) -> m.Attribute:
     """An open domain of the common and the tested values, and those that would be taken for them, as `Aa` for `AA`."""
     sizes = np.bincount(column.data[~np.isnan(column.data)].astype(int), minlength=len(column.labels))
     rare = {label for label, is_few in zip(column.labels, is_rare(sizes)) if is_few}.difference(tested)
@@ -56,7 +58,7 @@ def _listing(column: Column, tested: list[m.Value]) -> m.Attribute:
     return replace(column.attribute, values=tuple(dict.fromkeys((*values, *alike))), open=bool(values))
 
 
-def _fenced(column: Column, data: Dataset, tested: list[m.Value]) -> m.Attribute:
+def _with_range(column: Column, data: Dataset, tested: list[m.Value]) -> m.Attribute:
     """A number with a range far beyond its training rows and its thresholds, and from 0 if none was negative."""
     attribute, amounts = column.attribute, column.amounts().data
     present = amounts[~np.isnan(amounts)]
@@ -66,7 +68,8 @@ def _fenced(column: Column, data: Dataset, tested: list[m.Value]) -> m.Attribute
     least, most = min([float(present.min()), *cuts]), max([float(present.max()), *cuts])
     reach = REACH * (most - least or abs(most) or 1)
     floor = 0 if least >= 0 else None
-    if not math.isfinite(2 * (abs(least) + abs(most) + reach)) or _is_counter(amounts, data):
+    would_overflow = not math.isfinite(2 * (abs(least) + abs(most) + reach))
+    if would_overflow or _is_counter(amounts, data):
         return replace(attribute, low=floor)
     low = -_rounded_up(reach - least)
     return replace(attribute, low=low if floor is None else max(low, floor), high=_rounded_up(most + reach))
@@ -76,9 +79,10 @@ def _rounded_up(number: float) -> int | float:
     """The next number of one significant digit."""
     if not number:
         return 0
-    power = math.floor(math.log10(abs(number)))
-    rounded = float(f"{math.ceil(number / float(f'1e{max(power, -300)}'))}e{max(power, -300)}")
-    return int(rounded) if rounded.is_integer() and abs(rounded) < 1e15 else rounded
+    power = max(math.floor(math.log10(abs(number))), LEAST_POWER)
+    digit = math.ceil(number / float(f"1e{power}"))
+    rounded = float(f"{digit}e{power}")  # Reading the decimal leaves no binary noise, as multiplying would.
+    return int(rounded) if rounded.is_integer() and abs(rounded) < EXACT_INTEGERS else rounded
 
 
 def _is_counter(amounts: np.ndarray, data: Dataset) -> bool:

@@ -29,8 +29,11 @@ def finish(draft: Draft, data: Dataset, method: str, settings: Settings) -> Rule
     """The draft as a rulebook that declares what it reads, and whose rules carry the classes that they saw."""
     decision = m.Decision(data.name, draft.rules, draft.policy, draft.chances)
     rulebook = Rulebook((*(column.attribute for column in data.columns), *draft.scores, decision))
-    rulebook = rulebook if draft.as_written else simplify(rulebook)
-    rulebook = rulebook if method in OWN_WORDING else _spelt_out(rulebook, data, settings.max_terms)
+    if not draft.as_written:
+        rulebook = simplify(rulebook)
+    if method not in OWN_WORDING:
+        rulebook = _spelt_out(rulebook, data, settings.max_terms)
+
     needed = set(rulebook.needs([data.name]))
     used = [column for column in data.columns if column.name in needed]
     scores = [score for name, score in rulebook.scores.items() if name in needed]
@@ -66,15 +69,20 @@ def fired_on(rulebook: Rulebook, data: Dataset) -> np.ndarray:
     return fired(rulebook, {column.name: column for column in data.columns}, len(data), data.name)
 
 
+def _rounded(chance: float) -> float:
+    """A chance to two decimals, or three near the ends, and never certain."""
+    return min(round(chance, 2 if 0.1 < chance < 0.98 else 3), 0.999)
+
+
 def _count(rulebook: Rulebook, data: Dataset) -> m.Rules:
+    """The rules, each with the rows of each class that it decides, and a confidence if the method gave it none."""
     decision = rulebook.decisions[data.name]
-    shape = len(leaves(decision)) + 1, len(data.classes)
-    cells = (fired_on(rulebook, data).astype(np.int64) + 1) * shape[1] + data.y
-    rows, weighed = (
-        np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)
-        for weights in (None, data.weights / data.weights.mean())
-    )
-    smoothed = weighed + PRIOR_ROWS * weighed.sum(axis=0) / weighed.sum()
+    # A table of rules by classes. Its first row is for the rows that no rule decides.
+    height, width = len(leaves(decision)) + 1, len(data.classes)
+    cells = (fired_on(rulebook, data).astype(np.int64) + 1) * width + data.y
+    rows = np.bincount(cells, minlength=height * width).reshape(height, width)
+    weighted = np.bincount(cells, data.weights / data.weights.mean(), height * width).reshape(height, width)
+    smoothed = weighted + PRIOR_ROWS * weighted.sum(axis=0) / weighted.sum()
     positions = count(1)
 
     def annotate(rule: m.Node) -> m.Node:
@@ -82,7 +90,7 @@ def _count(rulebook: Rulebook, data: Dataset) -> m.Rules:
             return rule
         index = next(positions)
         chance = float(smoothed[index, data.classes.index(rule.then)] / smoothed[index].sum())
-        confidence = min(round(chance, 2 if 0.1 < chance < 0.98 else 3), 0.999)
+        confidence = _rounded(chance)
         seen = tuple((value, int(size)) for value, size in zip(data.classes, rows[index]) if size)
         return replace(rule, seen=seen, confidence=confidence if rule.confidence is None else rule.confidence)
 

@@ -43,7 +43,8 @@ def name_rules(block: m.Rules) -> m.Rules:
 
 def _describe(condition: m.Condition) -> str:
     first, *rest = (_slug(_phrase(part)) for part in conjuncts(condition))
-    return f"{first}_{rest[0]}" if rest and len(first + rest[0]) < LONGEST and names(condition)[1:] else first
+    has_room_for_two = rest and len(first + rest[0]) < LONGEST
+    return f"{first}_{rest[0]}" if has_room_for_two and len(names(condition)) > 1 else first
 
 
 def _phrase(condition: m.Condition) -> str:
@@ -57,7 +58,7 @@ def _phrase(condition: m.Condition) -> str:
         case (name, "missing", _):
             return f"no {name}"
         case (name, op, (value,)):
-            return f"{name} {'not ' * (op == '!=')}{value}"
+            return f"{name} not {value}" if op == "!=" else f"{name} {value}"
         case m.Not(part):
             return re.sub("^not by ", "other ", f"not {_phrase(part)}")
         case m.AtLeast(count, parts):
@@ -70,5 +71,6 @@ def _phrase(condition: m.Condition) -> str:
 def _slug(phrase: str) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", phrase).translate(_SIGNS).lower()
     slug = "_".join(words_of(spaced))
-    slug = slug if len(slug) <= LONGEST else slug[: LONGEST + 1].rsplit("_", 1)[0][:LONGEST]
+    if len(slug) > LONGEST:  # Cut it after a whole word, if there is one.
+        slug = slug[: LONGEST + 1].rsplit("_", 1)[0][:LONGEST]
     return slug if slug[:1].isalpha() else f"rule_{slug}"

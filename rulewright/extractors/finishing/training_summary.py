@@ -17,6 +17,7 @@ from rulewright.records.inferring.attributes import is_rare
 
 BINS = 10
 COMMON_VALUES = 50
+SAMPLED_ROWS = 50_000  # enough for deciles
 
 
 def summarise(data: Dataset, used: Sequence[Column]) -> TrainingData:
@@ -43,7 +44,7 @@ def bins(column: Column) -> Bins:
         labels = [column.labels[code] for code in np.sort(common)]
         found = Bins(labels=tuple(json_data(label) for label in labels if label in listed))
     else:
-        sample = cells[:: 1 + len(cells) // 50_000]
+        sample = cells[:: 1 + len(cells) // SAMPLED_ROWS]
         deciles = np.quantile(sample, np.arange(1, BINS) / BINS, method="lower") if len(cells) else cells
         codes = column.attribute.code_values
         coded = tuple(zip(codes, count_codes(column, codes)))
@@ -59,7 +60,8 @@ def count(column: Column, bins: Bins) -> np.ndarray:
     cells = column.data[~gaps & ~np.isin(column.data, codes)]
     if bins.labels is not None:
         size, places = len(bins.labels), {value: index for index, value in enumerate(bins.labels)}
-        where = np.array([places.get(json_data(label), size) for label in column.labels], dtype=int)[cells.astype(int)]
+        bin_of_label = np.array([places.get(json_data(label), size) for label in column.labels], dtype=int)
+        where = bin_of_label[cells.astype(int)]
     else:
         edges = bins.edges or ()
         size, where = len(edges), np.searchsorted(edges, cells)

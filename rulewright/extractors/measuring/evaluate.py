@@ -17,7 +17,6 @@ from rulewright.extractors.measuring.predicting import (
     predict_amounts,
     predict_classes,
     predictions,
-    range_names,
 )
 from rulewright.extractors.training.amounts import read_amounts
 from rulewright.extractors.training.dataset import Dataset
@@ -77,7 +76,8 @@ def score_amounts(predicted: np.ndarray, amounts: np.ndarray, weights: np.ndarra
     given, *ends = predicted
     mean = np.average(amounts, weights=weights)
     errors = amounts - np.nan_to_num(given, nan=mean)
-    squared, variance = (float(np.average(each**2, weights=weights)) for each in (errors, amounts - mean))
+    squared = float(np.average(errors**2, weights=weights))
+    variance = float(np.average((amounts - mean) ** 2, weights=weights))
     return Evaluation(
         r2=1 - squared / variance if variance else None,
         mae=float(np.average(np.abs(errors), weights=weights)),
@@ -90,14 +90,13 @@ def score_amounts(predicted: np.ndarray, amounts: np.ndarray, weights: np.ndarra
 
 def measured(folds: Sequence[tuple[Rulebook, Dataset]]) -> Evaluation:
     """How rules did, over all folds. Each has learned rules, and the rows to score them on."""
-    y, weights = (np.concatenate(each) for each in zip(*((data.y, data.weights) for _, data in folds)))
+    y = np.concatenate([data.y for _, data in folds])
+    weights = np.concatenate([data.weights for _, data in folds])
     amounts, classes = [], []
     for rulebook, data in folds:
         columns = {column.name: column for column in data.columns}
         if data.is_amount:
-            amounts.append(
-                predict_amounts(rulebook, [data.name, *range_names(rulebook, data.name)], columns, len(data))
-            )
+            amounts.append(predict_amounts(rulebook, [data.name, *rulebook.range_of(data.name)], columns, len(data)))
         else:
             classes.append(predict_classes(rulebook, data.name, columns, len(data), data.classes))
     if amounts:
@@ -118,9 +117,8 @@ def stated_chances(
 def is_amount(rulebook: Rulebook, decision: str | None = None) -> bool:
     """Whether a decision gives an amount: it was learned as one, or has a range, or computes its outcome."""
     chosen = rulebook.decision(decision)
-    learned = any(origin.decision == chosen.name and origin.settings.amount for origin in rulebook.origins)
     computes = any(isinstance(leaf.rule.then, m.Name | m.Arith | m.Call) for leaf in leaves(chosen))
-    return learned or computes or bool(range_names(rulebook, chosen.name))
+    return computes or rulebook.gives_amount(chosen.name)
 
 
 def decide_amounts(
@@ -133,7 +131,7 @@ def decide_amounts(
     inputs = [rulebook.attributes[each] for each in rulebook.needs([name]) if each in rulebook.attributes]
     frame = with_true_outcomes(read_table(frame, expect=(target, *inputs), options=options), target)
     amounts = read_amounts(frame[find_columns(frame.columns, [target])[target]], options, []).data
-    names = [name, *range_names(rulebook, name)]
+    names = [name, *rulebook.range_of(name)]
     decided = engine.decide_frame(frame, names, options=options)
     if decided[name].notna().any() and decided[name].dropna().infer_objects().dtype.kind not in "fiu":
         raise DataError(f'"{name}" computes an outcome that is not a number, so it cannot be scored.')
@@ -171,7 +169,8 @@ def true_classes(
         row, problem = next(iter(problems.items()))
         raise DataError(f"Row {row + 1}: {problem}")
     classes = tuple(dict.fromkeys((*own, *truth.labels)))
-    y = np.array([*map(classes.index, truth.labels), -1])[np.nan_to_num(truth.data, nan=-1).astype(int)]
+    class_of_label = np.array([*map(classes.index, truth.labels), -1])  # The last is for a gap.
+    y = class_of_label[np.nan_to_num(truth.data, nan=-1).astype(int)]
     if not ((y >= 0) & (y < len(own))).any():
         raise DataError(f'No cell of "{target}" holds an outcome of the decision, such as "{own[0]}".')
     return TrueClasses(y, classes)

@@ -80,11 +80,6 @@ def predict_amounts(rulebook: Rulebook, names: Sequence[str], columns: Mapping[s
     return values
 
 
-def range_names(rulebook: Rulebook, decision: str) -> list[str]:
-    """The `let`s that give the low and the high end of an amount's range, if the rules have both."""
-    return list(rulebook.range_of(decision))
-
-
 def _batches(
     layout: Layout, columns: Mapping[str, Column], rows: int
 ) -> Iterator[tuple[slice, Batch, dict[str, np.ndarray]]]:

@@ -35,7 +35,8 @@ def ks(chances: np.ndarray, is_bad: np.ndarray) -> float:
     if is_bad.all() or not is_bad.any():
         return float("nan")
     levels = np.unique(chances, return_inverse=True)[1]
-    bad, good = (np.bincount(levels, kind).cumsum() / kind.sum() for kind in (is_bad, ~is_bad))
+    bad = np.bincount(levels, is_bad).cumsum() / is_bad.sum()
+    good = np.bincount(levels, ~is_bad).cumsum() / (~is_bad).sum()
     return float(np.abs(bad - good).max())
 
 

@@ -21,6 +21,7 @@ from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import Leaf, leaves, names
 from rulewright.hints import Table
 from rulewright.records.options import ReadOptions
+from rulewright.records.text_columns import with_text_columns
 
 if TYPE_CHECKING:
     from rulewright.engine.snapshot import Source
@@ -62,16 +63,20 @@ def find_rules(
         check_count("top", top)
 
     if decision is None and frame is None and rulebook.decisions:
-        # An amount has no measures without a table. If there is nothing else, `measure` says so.
-        every = list(rulebook.decisions.values())
-        chosen = [each for each in every if not is_amount(rulebook, each.name)] or every
+        chosen = list(rulebook.decisions.values())
     else:
         chosen = [rulebook.decision(decision)]
-    measures = AMOUNT_MEASURES if is_amount(rulebook, chosen[0].name) else MEASURES
+    measures = AMOUNT_MEASURES if frame is not None and is_amount(rulebook, decision) else MEASURES
     if sort is not None:
         _require("measure", sort, measures)
-    measured = [measure(engine, frame, target, decision=each.name, options=options) for each in chosen]
-    found = pd.concat(measured, ignore_index=True)
+    measured = []
+    for each in chosen:
+        if frame is None and is_amount(rulebook, each.name):  # Its rules carry no counts.
+            unmeasured = {"rule": [leaf.name for leaf in leaves(each)], "decision": each.name, "outcome": None}
+            measured.append(with_text_columns(pd.DataFrame(unmeasured)))
+        else:
+            measured.append(measure(engine, frame, target, decision=each.name, options=options))
+    found = pd.concat(measured, ignore_index=True).reindex(columns=["rule", "decision", "outcome", *measures])
     ends = [leaf for each in chosen for leaf in leaves(each)]
     found["outcome"] = pd.Series([_outcome(leaf) for leaf in ends], dtype=object)
     found["if"] = [_tests(leaf) for leaf in ends]

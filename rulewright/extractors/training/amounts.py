@@ -12,6 +12,9 @@ from rulewright.records.options import ReadOptions
 
 # Numbers are classes while they take no more values than these: whole ones may be grades or codes, as from 0 to 20.
 MOST_WHOLE_CLASSES, MOST_OTHER_CLASSES = 21, 10
+ALWAYS_CLASSES = 5  # So few values are classes even in a table of as few rows.
+UNREPEATED = 0.7  # With more distinct values for each row than this, they are an amount.
+MOST_CODES = 200  # Up to this many whole numbers may be codes for classes, which is worth a note.
 LOOKED_AT = 2000  # distinct cells, to see whether a target holds numbers
 
 
@@ -29,22 +32,23 @@ def read_amounts(cells: pd.Series, options: ReadOptions | None, notes: list[str]
 def guess_amounts(cells: pd.Series, options: ReadOptions | None, notes: list[str]) -> Column | None:
     """A target's cells as numbers if there are too many different ones for classes, and else None."""
     distinct = cells.dropna().drop_duplicates()
-    if isinstance(cells.dtype, pd.CategoricalDtype) or len(distinct) <= 5:
+    if isinstance(cells.dtype, pd.CategoricalDtype) or len(distinct) <= ALWAYS_CLASSES:
         return None
     said: list[str] = []
     try:
-        read_amounts(distinct.head(LOOKED_AT), options, [])
+        read_amounts(distinct.head(LOOKED_AT), options, [])  # Text is refused here, without reading every row.
         column = read_amounts(cells, options, said)
     except DataError:
         return None
     values = np.unique(column.data[~np.isnan(column.data)])
     is_whole = not (values % 1).any()
     # A truth table has a row for each class, but its classes are small numbers.
-    is_unrepeated = len(values) > 0.7 * len(cells) and not (is_whole and np.abs(values).max() < MOST_WHOLE_CLASSES)
+    are_small = is_whole and np.abs(values).max(initial=0) < MOST_WHOLE_CLASSES
+    is_unrepeated = len(values) > UNREPEATED * len(cells) and not are_small
     if not is_unrepeated and len(values) <= (MOST_WHOLE_CLASSES if is_whole else MOST_OTHER_CLASSES):
         return None
     notes += said
-    if is_whole and len(values) <= 200 and not is_unrepeated:
+    if is_whole and len(values) <= MOST_CODES and not is_unrepeated:
         notes.append(
             f"`{column.name}` has {len(values)} different whole numbers, and is learned as an amount. "
             "If they are codes for classes, say that it is not an amount."

@@ -44,6 +44,7 @@ class Dataset:
         if not self.is_amount:
             return self
         cuts = np.unique(np.quantile(self.y, [0.25, 0.5, 0.75]))
+        # A cut at the greatest amount would leave the class above it empty.
         cuts = cuts[cuts < self.y.max()] if cuts[0] < self.y.max() else np.nextafter(cuts, -np.inf)
         return replace(self, y=np.searchsorted(cuts, self.y), classes=tuple(range(len(cuts) + 1)))
 
@@ -84,10 +85,11 @@ def row_hashes(columns: Iterable[Column]) -> np.ndarray:
     """A number for each row, which equal rows share."""
     rows = np.zeros(1, dtype=np.uint64)
     for column in sorted(columns, key=lambda column: column.name):
-        cells = column.data + 0.0
+        cells = column.data + 0.0  # -0.0 becomes 0.0.
         if column.labels:
             codes = [int(hashlib.sha256(str(label).encode()).hexdigest()[:12], 16) for label in column.labels]
             cells = np.array([*codes, np.nan])[np.nan_to_num(cells, nan=-1).astype(int)]
+        # Mix in the cells' bits, as SplitMix64 does. NaNs differ in their bits, so one number stands for them all.
         rows = (rows ^ np.nan_to_num(cells, nan=np.pi).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
         rows ^= rows >> np.uint64(29)
     return rows

@@ -15,6 +15,8 @@ FOLDS = 5
 # With this many rows, and this many outside the commonest class, a fifth gives an estimate within a few points.
 ROWS_FOR_ONE_FOLD, OTHERS_FOR_ONE_FOLD = 2500, 500
 FEWEST_ORIGINALS = 30  # With fewer distinct rows a table is a list of cases, to be learned whole.
+COPIES_SHARE = 1 / 3  # of a class: more copies than this come from oversampling
+RARELY = 0.01  # Equal rows are copies if a row is expected to have fewer equals than this by chance.
 
 
 class Folds:
@@ -40,8 +42,9 @@ class Folds:
     def how(self) -> str:
         """Which rows are scored, in words."""
         how = f"{self.runs}-fold cross-validation"
-        how = how if self.runs > 1 else "a random fifth of the rows, held out from a second fit"
-        return how + ", with copies of a row kept together" * self.copies
+        if self.runs == 1:
+            how = "a random fifth of the rows, held out from a second fit"
+        return f"{how}, with copies of a row kept together" if self.copies else how
 
     def __iter__(self) -> Iterator[tuple[Dataset, Dataset]]:
         for run in range(self.runs):
@@ -57,7 +60,9 @@ def effective_sizes(data: Dataset) -> np.ndarray:
 def without_copies(data: Dataset) -> Dataset:
     """The table with copies as added weight, if they are over a third of some class, as after oversampling."""
     merged = _merged(data, originals(data)[1])
-    return merged if (np.bincount(_classes(merged)) < 2 / 3 * np.bincount(_classes(data))).any() else data
+    sizes = np.bincount(_classes(data))
+    copies = sizes - np.bincount(_classes(merged))
+    return merged if (copies > COPIES_SHARE * sizes).any() else data
 
 
 def _classes(data: Dataset) -> np.ndarray:
@@ -80,14 +85,20 @@ def originals(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
     Where the columns allow few distinct rows, equal ones are separate cases and will come again, so they are no copies.
     """
     _, firsts, group = np.unique(row_hashes(data.columns), return_index=True, return_inverse=True)
-    if FEWEST_ORIGINALS <= len(firsts) < len(data):
-        chances = [_alike(column.data[firsts]) for column in data.columns]
-        # Columns that go together make equal rows likelier. That shows in the rows that differ in just one of them.
-        finest = int(np.argmin(chances))
-        others = row_hashes(column.take(firsts) for at, column in enumerate(data.columns) if at != finest)
-        if max(math.prod(chances), (_alike(others) - 1 / len(firsts)) * chances[finest]) * len(data) < 0.01:
-            return firsts, group
+    if FEWEST_ORIGINALS <= len(firsts) < len(data) and _chance_of_equal_rows(data, firsts) * len(data) < RARELY:
+        return firsts, group
     return np.arange(len(data)), np.arange(len(data))
+
+
+def _chance_of_equal_rows(data: Dataset, distinct: np.ndarray) -> float:
+    """The chance that two separate cases are equal in every column, judged from these distinct rows."""
+    chances = [_alike(column.data[distinct]) for column in data.columns]
+    if_independent = math.prod(chances)
+    # Columns that go together make equal rows likelier. That shows in the rows that differ in just one of them.
+    finest = int(np.argmin(chances))
+    others = row_hashes(column.take(distinct) for at, column in enumerate(data.columns) if at != finest)
+    equal_in_others = _alike(others) - 1 / len(distinct)  # less the chance of drawing one row twice
+    return max(if_independent, equal_in_others * chances[finest])
 
 
 def _alike(cells: np.ndarray) -> float:

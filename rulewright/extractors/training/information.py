@@ -27,10 +27,14 @@ def gain(column: Column, data: Dataset) -> float:
     apart = [np.isnan(column.data), *(column.data == code for code in column.attribute.code_values)]
     others = np.array([np.bincount(data.y[rows], data.weights[rows], width) for rows in apart])
 
-    def mass(parts: np.ndarray) -> np.ndarray:
-        return entropy(parts) * parts.sum(axis=-1)
+    before = _weighted_entropy(counts.sum(axis=0) + others.sum(axis=0))
+    if column.labels or not len(levels):
+        after = _weighted_entropy(counts).sum()
+    else:
+        below = counts.cumsum(axis=0)
+        after = (_weighted_entropy(below) + _weighted_entropy(counts.sum(axis=0) - below)).min()
+    return max(0.0, float((before - after - _weighted_entropy(others).sum()) / data.weights.sum()))
 
-    total = counts.sum(axis=0)
-    below = counts.cumsum(axis=0)
-    left = mass(counts).sum() if column.labels or not len(levels) else (mass(below) + mass(total - below)).min()
-    return max(0.0, float((mass(total + others.sum(axis=0)) - left - mass(others).sum()) / data.weights.sum()))
+
+def _weighted_entropy(counts: np.ndarray) -> np.ndarray:
+    return entropy(counts) * counts.sum(axis=-1)

@@ -9,6 +9,8 @@ import numpy as np
 
 from rulewright.extractors.training.thresholds import between
 
+LEEWAY = 0.1  # of a band: how far a cut may miss its quantile, to be round
+
 
 def quantile_positions(weights: np.ndarray, steps: np.ndarray, parts: int) -> np.ndarray:
     """For each step, the first position at which the running weight reaches `step / parts` of the whole."""
@@ -29,14 +31,14 @@ def equal_bands(counts: np.ndarray, bands: int) -> np.ndarray:
 
 
 def round_cuts(numbers: np.ndarray, counts: np.ndarray, bands: int) -> list[float]:
-    """Round cuts into bands of about equal rows: each may miss its quantile by a tenth of a band."""
+    """Round cuts into bands of about equal rows, for rising distinct numbers and their counts."""
     below = counts.cumsum()
     cuts: list[float] = []
-    start = 0.0
-    for left in range(min(bands, len(numbers)), 1, -1):
+    start = 0.0  # the rows below the last cut
+    for bands_left in range(min(bands, len(numbers)), 1, -1):
         # A common value can fill more than its band, so the rows that remain are shared out anew.
-        share = (below[-1] - start) / left
-        first, last = np.searchsorted(below, [start + 0.9 * share, start + 1.1 * share]).tolist()
+        share = (below[-1] - start) / bands_left
+        first, last = np.searchsorted(below, start + share * np.array([1 - LEEWAY, 1 + LEEWAY])).tolist()
         first = min(first, len(numbers) - 2)
         if below[first] <= start:
             break

@@ -21,6 +21,7 @@ from rulewright.grammar.walk import names, rewrite
 from rulewright.records.column import Column
 
 _NO_CODE = "none"
+EXACT_DECIMALS = 12  # Rounding a sum of points to these takes off binary noise.
 
 
 class CodesApart:
@@ -61,29 +62,31 @@ class CodesApart:
         """
         lines = [rewrite((line,), self._test) for line in score.lines]
         for added, name in self.sources.items():
-            attribute, gap = self._coded[name], m.Missing(m.Name(name))
-            codes = attribute.code_values
-            found: dict[int, np.ndarray] = {}  # by line: its points for each code, and lastly for a true gap
-            for place, line in enumerate(score.lines):
-                if not (isinstance(line.points, m.Const) and isinstance(line.points.value, int | float)):
-                    continue
-                if line.when == gap:
-                    found[place] = np.full(len(codes) + 1, line.points.value)
-                elif line.when and names(line.when) == [added]:
-                    mask = self._cells[added].mask(line.when)
-                    if not mask >> len(codes) & 1:
-                        found[place] = np.array([line.points.value * (mask >> at & 1) for at in range(len(codes) + 1)])
+            gap = m.Missing(m.Name(name))
+            found = self._points_by_code(score, added)
             if not any(score.lines[place].when == gap for place in found):
                 continue
-            *by_code, for_gap = np.sum(list(found.values()), axis=0).round(12).tolist()
-            own = [
-                m.Line(m.Const(points), build.one_of(name, (c for c, each in zip(codes, by_code) if each == points)))
-                for points in dict.fromkeys(by_code)
-            ]
-            own += [m.Line(m.Const(for_gap), gap)] * attribute.optional
+            total = np.sum(list(found.values()), axis=0).round(EXACT_DECIMALS).tolist()
             for place in found:
-                lines[place] = tuple(own) if score.lines[place].when == gap else ()
+                lines[place] = _lines_by_code(self._coded[name], total) if score.lines[place].when == gap else ()
         return replace(score, lines=tuple(line for part in lines for line in part))
+
+    def _points_by_code(self, score: m.Score, added: str) -> dict[int, np.ndarray]:
+        """For each line that only codes or gaps meet, by its place: its points for each code, and lastly for a gap."""
+        name = self.sources[added]
+        size = len(self._coded[name].codes) + 1
+        found = {}
+        for place, line in enumerate(score.lines):
+            if not (isinstance(line.points, m.Const) and isinstance(line.points.value, int | float)):
+                continue
+            if line.when == m.Missing(m.Name(name)):
+                found[place] = np.full(size, line.points.value)
+            elif line.when and names(line.when) == [added]:
+                mask = self._cells[added].mask(line.when)
+                passing = np.array([mask >> at & 1 for at in range(size)])
+                if not passing[-1]:  # The last label is that of the rows with no code.
+                    found[place] = line.points.value * passing
+        return found
 
     def _test(self, node: m.Node) -> m.Node:
         test = simple_test(node)
@@ -107,8 +110,21 @@ class CodesApart:
         others_pass = bool(passing >> len(codes) & 1)
         unlike = [code for place, code in enumerate(codes) if bool(passing >> place & 1) != others_pass]
         some = build.one_of(attribute.name, unlike or codes)
+        # With no exceptions, the test is one that never holds.
         exceptions = some if unlike else m.And((some, m.Not(some)))
         return m.Not(exceptions) if others_pass else exceptions
+
+
+def _lines_by_code(attribute: m.Attribute, points: list[float]) -> tuple[m.Line, ...]:
+    """A line for the codes of each number of points, and one for a true gap, whose points come last."""
+    *by_code, for_gap = points
+    lines = []
+    for shared in dict.fromkeys(by_code):
+        codes = [code for code, own in zip(attribute.code_values, by_code) if own == shared]
+        lines.append(m.Line(m.Const(shared), build.one_of(attribute.name, codes)))
+    if attribute.optional:
+        lines.append(m.Line(m.Const(for_gap), m.Missing(m.Name(attribute.name))))
+    return tuple(lines)
 
 
 def _category(name: str, column: Column) -> Column:

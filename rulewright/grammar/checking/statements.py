@@ -171,7 +171,7 @@ def _check_statement(statement: m.Statement, scope: Scope, rulebook: Index) -> N
         case m.Claim("belief", when, then):
             scope.condition(when)
             match then:
-                case m.Compare(m.Name(name), op, m.Const(value)) if op == "=" or type(value) in (int, float):
+                case m.Compare(m.Name(name), op, m.Const(bound)) if op == "=" or type(bound) in (int, float):
                     scope.condition(then if name in scope.domains else None)
                 case _:
                     ends = 'one outcome, or a bound on an amount, such as: then risk = "good", or: then price > 500'

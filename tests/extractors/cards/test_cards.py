@@ -245,3 +245,19 @@ def test_a_third_outcome_is_not_counted_as_good(measure):
 def test_an_amount_has_no_scale_or_cutoff(change):
     with pytest.raises(rw.DataError, match='"limit" gives an amount'):
         change(rw.parse(f"{DECLARED} {SCORE} decision limit {{ otherwise 10 * s. }}"))
+
+
+def test_a_refit_takes_a_class_whose_score_is_only_base_points():
+    text = """attribute age: integer. score own { 0 if age > 40. } score rent { 0 if age < 30. } score free { 0. }
+    decision housing { if own > rent then "own". otherwise "rent". chance "own" in proportion to exp(own).
+    chance "rent" in proportion to exp(rent). chance "free" in proportion to exp(free). }"""
+    chances = rw.Engine(rw.refit(rw.parse(text), LOANS)).decide_frame(LOANS, probabilities=True)
+    assert chances["housing_probability_free"].mean() == pytest.approx((LOANS["housing"] == "free").mean(), abs=0.02)
+
+
+def test_a_refit_of_a_vote_counts_each_rule_on_all_the_rows_that_pass_it():
+    text = """decision status vote { late: if late_payments > 1 then "defaulted" confidence 0.5.
+    young: if age < 40 then "repaid" confidence 0.5. otherwise "repaid" confidence 0.5. }"""
+    late, young, _ = leaves(rw.refit(rw.parse(DECLARED + text), LOANS).decision())
+    assert late.confidence == pytest.approx(BAD[LOANS["late_payments"] > 1].mean(), abs=0.01)
+    assert young.confidence == pytest.approx(1 - BAD[LOANS["age"] < 40].mean(), abs=0.01)

@@ -17,7 +17,7 @@ from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.records.column import Column
 
-FINE_CELLS = 40
+FINE_CELLS = 40  # Each holds about half the rows of the smallest usual bin.
 RARE_ROWS = 10  # Categories with fewer rows share one cell, and no rule names them.
 
 
@@ -53,6 +53,7 @@ class Cells:
                 rules.append(m.Rule(build.compare(name, "<", self._threshold(self.cuts[last])), points[last]))
             return m.Block((*rules, m.Rule(None, points[self.regular - 1])))
         members = sorted((np.flatnonzero(bins == each) for each in np.unique(bins)), key=lambda at: points[at[0]])
+        # `otherwise` takes the bin of the rare values, or else the one with the longest list.
         rest = max(members, key=lambda at: (self.rest in at.tolist(), len(at), self.sums()[at].sum()))
         for cells in members:
             if cells is not rest:
@@ -109,7 +110,8 @@ def _fine_cuts(amounts: np.ndarray) -> list[float]:
 
 
 def _listed(column: Column, given: Any, example: str) -> list[Any]:
-    if isinstance(given, str | bytes) or not isinstance(given, Iterable) or not (listed := list(given)):
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else []
+    if not listed:
         raise DataError(f'The bins of "{column.name}" are a list, such as {example}, not {given!r}.')
     return listed
 

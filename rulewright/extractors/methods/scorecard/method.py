@@ -20,7 +20,7 @@ from rulewright.extractors.cards.grades import (
     grade_rules,
     stated_within_counts,
 )
-from rulewright.extractors.cards.logistic import fit_logistic
+from rulewright.extractors.cards.logistic import base_points
 from rulewright.extractors.cards.points import Scale
 from rulewright.extractors.finishing.grade_names import find_class, word
 from rulewright.extractors.methods.scorecard.cells import cut_into_cells, is_ordered
@@ -76,9 +76,7 @@ def fit(
         budget -= 1
         candidates = [replace(each, splits=[], tried=set()) for each in candidates]
 
-    # The base points are fitted last, to make up for the rounding of the others.
-    level = fit_logistic(np.ones((1, len(y))), y, weights, np.zeros(1), offset=(points - points.mean()) / SCALE.factor)
-    base = round(SCALE.score(level.coefficients[0]) - points.mean())
+    base = round(base_points(points, y, weights, SCALE))
     score = m.Score(data.fresh_name(f"{word(data.name)}_points"), (m.Line(m.Const(base)), *lines))
     rows = Scored(base + points, expit(SCALE.log_odds(base + points)), y, weights)
     classes = data.classes[favoured], data.classes[1 - favoured]
@@ -97,7 +95,8 @@ def _candidates(data: Dataset, favoured: int, bins: Any, force: Any, free: Any, 
     for setting, names in {"bins": bins, "force": force, "free": free, "monotone": monotone}.items():
         for name in names:
             if name not in columns:
-                raise DataError(f'{setting} names "{name}", which is not a column in use.{did_you_mean(name, columns)}')
+                hint = did_you_mean(name, columns) or " Is it protected, excluded or an identifier?"
+                raise DataError(f'{setting} names "{name}", which is not a column in use.{hint}')
     found = []
     for name, column in columns.items():
         cells, direction = cut_into_cells(column, bins.get(name)), 0
@@ -136,12 +135,11 @@ def _graded(score: str, rows: Scored, classes: tuple[m.Value, m.Value], count: i
     """The grades, with the cut-off at even odds if that leaves a grade's rows on each side."""
     even = math.ceil(SCALE.score(0))
     below = int((rows.score < even).sum())
-    parts_rows = min(below, len(rows.score) - below) >= FEWEST_ROWS
-    cuts = grade_cuts(rows, even if parts_rows else None, count)
-    cuts = [math.ceil(cut) for cut in cuts]
-    cutoff = even if parts_rows else cuts[0] if cuts else -math.inf
+    has_both_sides = min(below, len(rows.score) - below) >= FEWEST_ROWS
+    cuts: list[float] = [math.ceil(cut) for cut in grade_cuts(rows, even if has_both_sides else None, count)]
+    cutoff = even if has_both_sides else min(cuts, default=-math.inf)
     notes: list[str] = []
-    if cuts and not parts_rows:
+    if cuts and not has_both_sides:
         said = f"Even odds would give nearly all rows one class, so the last grade gives {literal(classes[1])}."
         notes.append(Note(f"{said} Choose a cut-off that suits you.", "cutoff"))
     if count and len(cuts) + 1 < count:
@@ -151,13 +149,21 @@ def _graded(score: str, rows: Scored, classes: tuple[m.Value, m.Value], count: i
     rules = []
     for position, rule in enumerate(grade_rules(score, cuts, cutoff, *classes)):
         inside = grade_of_row == position
-        chance, share = (
-            np.average(each[inside], weights=rows.weights[inside]) for each in (rows.chance, rows.favoured)
-        )
+        chance = np.average(rows.chance[inside], weights=rows.weights[inside])
+        share = np.average(rows.favoured[inside], weights=rows.weights[inside])
         if rule.then != classes[0]:
             chance, share = 1 - chance, 1 - share
         rules.append(replace(rule, confidence=stated_within_counts(chance, share * inside.sum(), inside.sum())))
     return tuple(rules), notes
+
+
+def _not_forced(candidate: Candidate, least_rows: float, max_terms: int | None) -> DataError:
+    shape = " and the direction asked for" if candidate.direction else ""
+    cause, remedy = f"it has no two bins of {least_rows:.0f} rows{shape}", "Give its bins."
+    if max_terms is not None:
+        cause = f"a budget of {max_terms} terms leaves no room for it, or {cause}"
+        remedy = "Raise the budget, or give its bins."
+    return DataError(f'"{candidate.cells.column.name}" cannot be forced in: {cause}. {remedy}')
 
 
 def _notes(candidates: list[Candidate], least_rows: float, max_terms: int | None) -> list[str]:
@@ -165,13 +171,9 @@ def _notes(candidates: list[Candidate], least_rows: float, max_terms: int | None
     for each in candidates:
         name = each.cells.column.name
         if each.forced and not each.splits and not each.given:
-            shape = " and the direction asked for" if each.direction else ""
-            cause = f"it has no two bins of {least_rows:.0f} rows{shape}"
-            if max_terms is not None:
-                cause = f"a budget of {max_terms} terms leaves no room for it, or {cause}"
-            remedy = "Give its bins." if max_terms is None else "Raise the budget, or give its bins."
-            raise DataError(f'"{name}" cannot be forced in: {cause}. {remedy}')
-        if each.given and (smallest := int(each.sizes[: each.cells.regular].min())) < FEWEST_ROWS:
+            raise _not_forced(each, least_rows, max_terms)
+        smallest = int(each.sizes[: each.cells.regular].min())
+        if each.given and smallest < FEWEST_ROWS:
             notes.append(f'A bin that was given for "{name}" holds {smallest} rows, so its points say little.')
         if each.given and each.cells.ordered and len(each.steps()) < each.cells.regular - 1:
             notes.append(f'Some bins that were given for "{name}" have equal points, to keep its shape.')
