@@ -30,11 +30,15 @@ from rulewright.grammar.tolerances import (
     Inexact,
     added,
     expression,
-    has_conditional,
     is_gap,
-    or_zero,
+    is_repeatable,
     scaled,
+    smallest,
 )
+
+# A clipped number is taken to be as large as its ends, which gives a constant tolerance. That is too coarse past this,
+# as where 1e18 stands for no limit.
+LARGEST_CLIP = 1e7
 
 
 @dataclass
@@ -125,10 +129,11 @@ class Rounding:
                 found = self.inexact(node)
                 if found.finite:
                     return {m.Call("abs", (node,)) if found.signed else node: 1.0}
-            case m.If(when, then, otherwise) if has_conditional(when):
-                return added(or_zero(self.size(branch)) for branch in (then, otherwise) if not is_gap(branch))
+            case m.If(when, then, otherwise) if not is_repeatable(when):
+                return smallest([self.size(branch) for branch in (then, otherwise) if not is_gap(branch)])
             case m.Call("clip", (_, m.Const(int() | float() as low), m.Const(int() | float() as high))):
-                return {None: max(abs(low), abs(high))}
+                if (most := max(abs(low), abs(high))) <= LARGEST_CLIP:
+                    return {None: most}
             case m.Arith(operands, ops) if ops[0] in "+-":
                 return added(map(self.size, operands))
             case m.Arith(operands, ops):

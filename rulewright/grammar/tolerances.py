@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -18,6 +18,7 @@ EXACT_WHOLE = 2**53  # Doubles hold every whole number up to here.
 # A tolerance repeats parts of its expression, and so grows exponentially as divisions nest. Arithmetic that is nested
 # deeper than this is charged `MOST_ROUNDINGS` of its own size instead.
 DEEPEST = 6
+LARGEST_REPEATED = 300  # nodes, which is enough for three or four conditionals, each in the test of the next
 
 # A sum of weights times sizes. A size is an expression that is never negative or infinite, or None for 1.
 Bound: TypeAlias = dict[m.Expr | None, float]
@@ -55,9 +56,19 @@ def or_zero(bound: Bound) -> Bound:
     return {m.Call("coalesce", (expression(bound), m.Const(0))): 1.0} if set(bound) - {None} else bound
 
 
-def has_conditional(test: m.Condition) -> bool:
-    """Whether a tolerance must not repeat this test, as it would then double in size with each nested conditional."""
-    return any(isinstance(node, m.If) and not is_gap(node.then) for node in walk(test))
+def is_repeatable(test: m.Condition) -> bool:
+    """Whether a tolerance may repeat this test. If conditionals nest in tests, each level multiplies their size."""
+    nodes = list(walk(test))
+    return len(nodes) <= LARGEST_REPEATED or not any(isinstance(node, m.If) and not is_gap(node.then) for node in nodes)
+
+
+def smallest(bounds: Sequence[Bound]) -> Bound:
+    """The least of some bounds, for when it is not known which applies. A greater one could blur distinct values."""
+    if not bounds or not all(bounds):
+        return {}
+    if len(bounds) == 1:
+        return or_zero(bounds[0])
+    return or_zero({m.Call("min", tuple(map(expression, bounds))): 1.0})
 
 
 def is_gap(node: m.Expr) -> bool:

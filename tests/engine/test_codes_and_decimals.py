@@ -60,6 +60,22 @@ def test_a_score_that_multiplies_shows_what_a_calculator_does():
         assert [score for (score,) in database.execute(query)] == by_hand
 
 
+def nested_in_tests(depth):
+    """A conditional that gives x, and has this many others within its test."""
+    value = "x"
+    for _ in range(depth + 1):
+        value = f"(if {value} + 0.1 > 5 then 1e18 - x else x - 0)"
+    return value
+
+
+@pytest.mark.parametrize("value", [*map(nested_in_tests, (0, 1, 2, 11)), "clip(x, 0, 1e18)"], ids=len)
+def test_a_huge_value_that_is_not_taken_blurs_nothing(value):
+    rules = f"attribute x: number. let total = {value} + 0.5. let above = {value} + 0.5 > 2."
+    engine = rw.Engine(rw.parse(rules))
+    assert dict(engine.decide({"x": 3})) == {"total": 3.5, "above": True}
+    assert engine.decide_frame(pd.DataFrame({"x": [3]})).iloc[0, :2].tolist() == [3.5, True]
+
+
 def test_explanations_show_no_dust():
     rules = "attribute a: number. score s { a. -0.1. -0.2. } decision d first { if a - 0.1 - 0.2 = s then 1. }"
     text = rw.Engine(rw.parse(rules)).decide({"a": 0.3}).explain()

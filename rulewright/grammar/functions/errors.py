@@ -22,9 +22,11 @@ from rulewright.grammar.tolerances import (
     Inexact,
     added,
     expression,
-    has_conditional,
+    is_gap,
+    is_repeatable,
     or_zero,
     scaled,
+    smallest,
 )
 
 PICKING = ("abs", "min", "max", "clip", "coalesce")
@@ -48,8 +50,8 @@ def call_error(rounding: Rounding, node: m.Call | m.If, depth: int) -> Inexact:
     if isinstance(node, m.If):
         one, two = (rounding.inexact(branch, depth + 1) for branch in (node.then, node.otherwise))
         found = picked(m.If(node.when, one.value, two.value), [one, two])
-        if found.absolute and has_conditional(node.when):
-            found = replace(found, absolute=added(or_zero(branch.absolute) for branch in (one, two)))
+        if found.absolute and not is_repeatable(node.when):
+            found = replace(found, absolute=smallest([each.absolute for each in (one, two) if not is_gap(each.value)]))
         elif found.absolute:
             found = replace(found, absolute={m.If(node.when, expression(one.absolute), expression(two.absolute)): 1.0})
         return _flat_if_deep(found, depth)

@@ -159,7 +159,7 @@ class Source:
         if isinstance(node.right, m.Const) and self.is_whole(node.left) and op not in ("=", "!="):
             right = repr((ceil if op in ("<", ">=") else floor)(number(node.right.value)))  # Like types compare faster.
         numeric = self.plan.is_numeric(node.left)
-        gaps = [self.expr(side) for side in (node.left, node.right) if self.plan.may_be_missing(side)]
+        gaps = [text for side, text in ((node.left, left), (node.right, right)) if self.plan.may_be_missing(side)]
         if op == "!=" and gaps and numeric:
             return f"({left} < {right} or {left} > {right})"
         text = f"{left} {'==' if op == '=' else op} {right}"
