@@ -123,11 +123,16 @@ def _spelt_list(text: str) -> object:
         with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
             found = ast.parse(text, mode="eval").body
             # numpy prints ['a' 'b'], which Python would take for one text.
-            if isinstance(found, ast.List) and not any(_is_joined(text, item) for item in found.elts):
+            lines = text.encode().splitlines()  # A node's place is counted in bytes.
+            if isinstance(found, ast.List) and not any(_is_joined(lines, item) for item in found.elts):
                 return ast.literal_eval(found)
     return None
 
 
-def _is_joined(text: str, item: ast.expr) -> bool:
-    value = getattr(item, "value", None)
-    return isinstance(value, str) and ast.get_source_segment(text, item) != repr(value)
+def _is_joined(lines: list[bytes], item: ast.expr) -> bool:
+    """Whether a text item is written otherwise than Python prints one text."""
+    if not (isinstance(item, ast.Constant) and isinstance(item.value, str)):
+        return False
+    # Not `ast.get_source_segment`, which splits the whole text again for each item.
+    written = lines[item.lineno - 1][item.col_offset : item.end_col_offset]
+    return item.end_lineno != item.lineno or written != repr(item.value).encode()

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import rulewright as rw
+from rulewright.records.cells import read_cell
 from rulewright.records.files import parquet
 from rulewright.records.files.readers import open_source
 from rulewright.records.structured import DEEPEST
@@ -51,3 +52,11 @@ def test_a_batch_of_parquet_counts_the_items_of_lists(tmp_path, monkeypatch):
     pq.write_table(lists(1, parquet.MOST_VALUES_IN_A_ROW + 1), path)
     with pytest.raises(rw.LimitError, match="1,000,001 values"):
         rw.read_table(path)
+
+
+def test_a_long_list_as_python_prints_it():
+    attribute, items = rw.model.Attribute("tags", "list of text"), ["é", "a"] * 9000
+    assert read_cell(attribute, repr(items)) == tuple(items)
+    for joined in ("['é' 'b']", "['a'\n 'b']"):  # As numpy prints an array.
+        with pytest.raises(rw.DataError, match="is not a list"):
+            read_cell(attribute, joined)

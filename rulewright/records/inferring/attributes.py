@@ -32,7 +32,7 @@ from rulewright.records.inferring.column_types import (
     with_notation,
 )
 from rulewright.records.inferring.letter_case import OtherColumns, merged
-from rulewright.records.inferring.locale import with_frame_notation
+from rulewright.records.inferring.locale import with_inferred_notation
 from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import read_table, typed_frame
 from rulewright.records.text_columns import TEXT
@@ -61,7 +61,7 @@ _SPACES_IN_PROSE = 3  # in the average label
 _IDENTIFIERS = "identifier-like, with few repeated values"
 _ID_WORDS = {"id", "uuid", "guid", "key", "ref", "pk", "ssn", "iban", "rowid", "unnamed"}
 _AMOUNT = re.compile(r"(?i)^[xyzt]\d*$|(^|[^a-z])age|amount|income|salary|price|balance|debt|cost|score|value|days")
-_DATE_WORDS = {"date", "dt", "dob", "birthdate", "datum", "fecha"}
+_DATE_WORDS = {"date", "dt", "dob", "birthdate", "datum", "fecha", "opened", "closed", "created", "updated", "born"}
 _ID_ENDINGS = {"no", "nr", "num", "number", "code", "#", "reference"}
 
 
@@ -122,10 +122,9 @@ def infer_columns(
     frame = read_table(frame)
     columns, notes = [], list(frame.attrs.get("notes", ()))
     find_columns(frame.columns, (options or DEFAULTS).text)
-    for kind in ("number", "date"):  # Any column of text may turn out to be either.
-        options = with_frame_notation(frame, [Attribute(name, kind) for name in frame.columns], options or DEFAULTS)
+    options = with_inferred_notation(frame, options or DEFAULTS)
 
-    infer = partial(_inferred, options=options or DEFAULTS, classes=classes, find_codes=find_codes)
+    infer = partial(_inferred, options=options, classes=classes, find_codes=find_codes)
     left_out: dict[str, list[str]] = {}
     for name, inferred in zip(frame.columns, map_columns(infer, [series for _, series in frame.items()], len(frame))):
         notes += inferred.notes

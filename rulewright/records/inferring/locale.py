@@ -131,6 +131,13 @@ def with_frame_notation(table: Any, attributes: Iterable[Attribute], options: Re
     return options
 
 
+def with_inferred_notation(frame: pd.DataFrame, options: ReadOptions) -> ReadOptions:
+    """As `with_frame_notation`, for columns that have no attributes yet, and may turn out to be numbers or dates."""
+    for kind in ("number", "date"):
+        options = with_frame_notation(frame, [Attribute(name, kind) for name in frame.columns], options)
+    return options
+
+
 def _may_hold_text(column: Any) -> bool:
     if isinstance(column, pd.Series):
         return column.dtype.kind in "OUS"
