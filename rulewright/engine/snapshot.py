@@ -80,18 +80,26 @@ class Snapshot:
             return cls(source, decisions)
         if isinstance(held := getattr(source, "snapshot", source), Snapshot):
             return held
-        from rulewright.kb.store import KnowledgeBase, holds_rules, read_rulebook
+        if isinstance(source, str | os.PathLike):
+            return cls._of_file(source, decisions)
+        from rulewright.kb.store import KnowledgeBase
 
-        if isinstance(source, KnowledgeBase):
-            with source.snapshot():
-                return cls(source.rulebook, decisions, source)
-        if not isinstance(source, str | os.PathLike):
+        if not isinstance(source, KnowledgeBase):
             raise DataError(f"An Engine takes a rulebook, a knowledge base or a path, not a {type(source).__name__}.")
-        if isinstance(source, str) and "\n" in source:
+        with source.snapshot():
+            return cls(source.rulebook, decisions, source)
+
+    @classmethod
+    def _of_file(cls, file: str | os.PathLike[str], decisions: Names) -> Snapshot:
+        from rulewright.kb.rule_files import holds_rules, read_rules
+
+        if isinstance(file, str) and "\n" in file:
             raise DataError("This is rule text, not a path. Parse it first: Engine(rulewright.parse(text))")
-        path = Path(source).expanduser()
+        path = Path(file).expanduser()
         if holds_rules(path):
-            return cls(read_rulebook(path), decisions)
+            return cls(read_rules(path), decisions)
+        from rulewright.kb.store import KnowledgeBase
+
         with KnowledgeBase(path, create=False) as kb:
             snapshot = cls.of(kb, decisions)
         snapshot.opened = None  # An app that only decides holds no file open, and so may fork.

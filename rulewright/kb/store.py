@@ -20,18 +20,18 @@ from rulewright.grammar.terms import TRIPLE
 from rulewright.grammar.text.parser import parse
 from rulewright.grammar.text.printer import show
 from rulewright.hints import Table
-from rulewright.interchange.formats import is_foreign
 from rulewright.kb import network, single_rules
 from rulewright.kb.loading import intake
 from rulewright.kb.loading.files import LoadSettings, load
-from rulewright.kb.loading.rules import equal_fact_notes, read_rules
+from rulewright.kb.loading.rules import equal_fact_notes
 from rulewright.kb.loading.sources import Loaded, Replacing
 from rulewright.kb.merging.attributes import READING
 from rulewright.kb.merging.merge import merge, origins_still_true, still_inferred
 from rulewright.kb.merging.mined import for_mining
 from rulewright.kb.merging.renaming import learned_ranges, own_scores, read_by
 from rulewright.kb.rdf.entailment import Entailment, entailment_rules
-from rulewright.kb.sqlite.connection import Database, is_sqlite
+from rulewright.kb.rule_files import holds_rules, read_rules
+from rulewright.kb.sqlite.connection import Database
 from rulewright.kb.sqlite.contents import NOT_STATED, Contents, counted, summary
 from rulewright.kb.sqlite.feed import QUADS, Delta, Stamp
 from rulewright.kb.sqlite.history import Version, title
@@ -522,13 +522,6 @@ def read_rulebook(path: FilePath) -> Rulebook:
         return read_rules(file)
     with KnowledgeBase(file, create=False) as kb:
         return kb.rulebook
-
-
-def holds_rules(path: Path) -> bool:
-    """Whether to read this file as rules, and not as a knowledge base. A pipe can only be rule text."""
-    if path.is_file():
-        return (path.suffix.lower() in (".rules", ".txt", ".xlsx", ".csv") or is_foreign(path)) and not is_sqlite(path)
-    return path.exists() and not path.is_dir()
 
 
 def update(path: FilePath, change: Callable[[KnowledgeBase], T]) -> T:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, assert_never
@@ -22,12 +23,12 @@ from rulewright.grammar.checking.declarations import (
 from rulewright.grammar.checking.limits import check_depth
 from rulewright.grammar.checking.outputs import computed_domains
 from rulewright.grammar.checking.scope import Scope
-from rulewright.grammar.datalog.program import program
 from rulewright.grammar.index import Index
 from rulewright.grammar.text.printer import identifier, literal, show
 from rulewright.grammar.walk import is_computed, leaves, output_names, walk
 
 _NAMED = (m.Attribute, m.Score, m.Let, m.Decision)
+_LOGIC = {m.Relation, m.Fact, m.Clause, m.Atom, m.Var, m.Aggregate}
 
 
 def check(rulebook: Index, *, complete: bool = False, known: Index | None = None) -> None:
@@ -50,7 +51,10 @@ def check(rulebook: Index, *, complete: bool = False, known: Index | None = None
     scope = scope_of(whole)
     for statement in rulebook.statements:
         _check_statement(statement, scope, whole)
-    program(whole.statements, complete=complete)  # Building it checks the relations and their rules.
+    if not _LOGIC.isdisjoint(map(type, walk(*whole.statements))):
+        from rulewright.grammar.datalog.program import program  # Most rules have no logic, and open sooner without it.
+
+        program(whole.statements, complete=complete)  # Building it checks the relations and their rules.
 
 
 def scope_of(rulebook: Index) -> Scope:
@@ -82,7 +86,7 @@ def _check_unique(rulebook: Index) -> None:
         "name": [(s.name, s) for s in rulebook.statements if isinstance(s, _NAMED)],
         "relation": [(s.name, s) for s in rulebook.of(m.Relation)],
         "rule name": [(leaf.name, leaf.rule) for decision in decisions for leaf in leaves(decision)]
-        + [(n.name, n) for n in walk(*decisions) if isinstance(n, m.Rule) and isinstance(n.then, m.Block)]
+        + [(rule.name, rule) for decision in decisions for rule in _with_blocks(decision.rules)]
         + [(s.name, s) for s in rulebook.statements if isinstance(s, m.Action | m.Claim | m.Monotone | m.Example)],
     }
     for what, named in groups.items():
@@ -96,6 +100,14 @@ def _check_unique(rulebook: Index) -> None:
                 raise RuleError(f"The {what} {identifier(name)} is already in use{where}.", node.place)
             if name is not None:
                 first[name] = node
+
+
+def _with_blocks(rules: m.Rules) -> Iterator[m.Rule]:
+    """The rules, at any depth, that end in a block."""
+    for rule in rules:
+        if isinstance(rule.then, m.Block):
+            yield rule
+            yield from _with_blocks(rule.then.rules)
 
 
 def _check_output_names(rulebook: Index) -> None:

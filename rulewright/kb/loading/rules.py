@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from rulewright.errors import DataError
 from rulewright.grammar import model as m
-from rulewright.grammar.checking.limits import MAX_TEXT
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.stale_counts import stale_notices
 from rulewright.grammar.text.parser import parse, read
@@ -18,32 +15,17 @@ from rulewright.interchange.formats import is_foreign, read_foreign
 from rulewright.kb.loading.sources import Loaded, remember, set_statements, statements_of_others, storable
 from rulewright.kb.merging.merge import merge
 from rulewright.kb.merging.renaming import restates, without
+from rulewright.kb.rule_files import rule_text
 from rulewright.kb.sqlite.contents import Contents, counted, summary
 from rulewright.kb.sqlite.history import State, title
-from rulewright.records.whole import read_whole
 from rulewright.spelling import Setting
-
-
-def read_rules(path: Path, known: Rulebook | None = None) -> Rulebook:
-    """The checked rules in a file of rule text, or of another program's format."""
-    if is_foreign(path) or path.suffix.lower() in (".xlsx", ".csv"):  # Its reader says what to do with a plain table.
-        return read_foreign(path)
-    return parse(_text(path), file=str(path), known=known)
-
-
-def _text(path: Path) -> str:
-    data = read_whole(path, MAX_TEXT, "longer than the limit for rules")
-    try:
-        return data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8")
-    except UnicodeDecodeError:
-        raise DataError(f"{path} is not text in UTF-8 or UTF-16. Save it as UTF-8.") from None
 
 
 def load_rules(contents: Contents, path: Path, replace: bool) -> Loaded:
     """Add a file's rules to the stored ones, less what it brought before and no longer has, or `replace` them all."""
     db, state = contents.db, contents.history.latest()
     source = remember(db, path)
-    text = str(read_foreign(path)) if is_foreign(path) else _text(path)
+    text = str(read_foreign(path)) if is_foreign(path) else rule_text(path)
     # The file is read unchecked first, since it can be checked only beside the statements that stay.
     statements = read(text, str(path), contents.prefixes())
     new = Rulebook(tuple(each for each in statements if not isinstance(each, m.Query)))
