@@ -46,7 +46,7 @@ FAULTS = {
     "assert more t never hurts s > 1.": "has no order",
     "example (x: [1]) gives s > 1.": "is not a list",
     "example (x: 1, x: 2) gives s > 1.": "gives x twice",
-    "belief if x > 1 then s > 1.": "ends in one outcome",
+    "belief if x > 1 then s > x.": "ends in one outcome",
     'action change home from "own" to "own" then s to 1.': "changes nothing",
     "action change x to [2, 1) then s to 1.": "ends before it starts",
     'action change home to "own" then s to 1 shift 2.': "between -1 and 1",
