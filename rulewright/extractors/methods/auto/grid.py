@@ -22,13 +22,14 @@ from rulewright.grammar.model import VALUES_PER_TERM
 from rulewright.records.column import Column
 
 MOST_CATEGORIES = 250  # Rarer ones are never listed in a set.
-FEWEST_BINS, MOST_BINS = 12, 48  # Thresholds are refined on the raw values afterwards, so bins can be coarse.
+FEWEST_BINS, MOST_BINS = 12, 64  # Thresholds are refined on the raw values afterwards, so bins can be coarse.
 COMMON = 1 / 8  # A value that holds this share of the rows has a bin of its own.
 KEPT_BYTES = 200_000_000  # for the values of terms that were used before
 # The quantiles between which each knot is the roundest number. The outer ones keep a ramp within what was seen.
 KNOTS = np.array(
     [(0, 0.004), (0.02, 0.06), (0.1, 0.18), (0.24, 0.34), (0.44, 0.56), (0.66, 0.76), (0.82, 0.9), (0.94, 0.98)]
 )
+SINGLE_PRECISION = 1e-6
 RAMP_CHOICES = 4  # A column's ramps are so alike that they amount to about this many independent choices.
 
 
@@ -67,13 +68,14 @@ class Grid:
     def __init__(self, columns: Sequence[Column], fewest_bins: int = FEWEST_BINS) -> None:
         self.columns, self.rows = columns, len(columns[0].data)
         self.gaps = [bool(np.isnan(column.data).any()) for column in columns]
+        self.gap_lines = True  # whether each main effect on a column with gaps has a line for them beside it
         self._kept: dict[Term, np.ndarray] = {}
         self._spans: list[Span] = []
         self._choices: list[int] = []  # by column: how many cuts or categories it has
         self._distinct: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}  # values, their counts and bins
         self._category_at: dict[int, int] = {}  # for each bin of a category, its place in `_categories`
         self._categories: list[tuple[int, int]] = []  # column and code
-        most = max(FEWEST_BINS, fewest_bins, min(int(math.sqrt(self.rows) / 2), MOST_BINS))
+        most = max(FEWEST_BINS, fewest_bins, min(int(math.sqrt(self.rows)), MOST_BINS))
 
         bins = np.empty((self.rows, len(columns)), np.int32)
         starts, commonest = [0], []
@@ -287,10 +289,24 @@ def _cuts(column: Column, values: np.ndarray, counts: np.ndarray, most: int) -> 
 
 def _knots(values: np.ndarray, counts: np.ndarray) -> list[float]:
     if len(values) <= len(KNOTS) + 1:
-        return values.tolist()
+        return _roundest([[value, value] for value in values.tolist()])
     quantiles = np.vstack([KNOTS, 1 - KNOTS[0, ::-1]])
     windows = values[quantile_positions(_evened(counts, len(KNOTS) // 2), quantiles, 1)].tolist()
     # The ends may move in by a little of the range too, as the least or the greatest value is seldom round.
     little = 0.01 * (windows[-2][1] - windows[1][0])
     windows[0][1], windows[-1][0] = windows[0][1] + little, windows[-1][0] - little
-    return sorted({between(math.nextafter(low, -math.inf), high) for low, high in windows})
+    return _roundest(windows)
+
+
+def _roundest(windows: list[list[float]]) -> list[float]:
+    """The roundest number in each window, from the lowest up.
+
+    Numbers that were once kept in single precision come as 2.9999999 and 5.0000001, so each window is widened by
+    that much. A ramp from 5 to 5.0000001 would otherwise be printed with a slope of millions.
+    """
+    span = windows[-1][1] - windows[0][0]
+    knots = set()
+    for low, high in windows:
+        margin = min(SINGLE_PRECISION * max(abs(low), abs(high)), 1e-4 * span)
+        knots.add(between(math.nextafter(low - margin, -math.inf), high + margin))
+    return sorted(knots)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -39,6 +40,7 @@ def round_points(grid: Grid, card: Card) -> Points:
 
     Each weight is rounded in turn and the others make up for it, as in Babai's nearest plane method (1986).
     """
+    card = _with_ramps_apart(card)
     loss, weights, first = card.loss, card.fit.weights, len(card.fit.intercepts)
     at = loss.derivatives(card.fit.outputs)
     hessian = quadratic(loss, design(grid, card.lines), at)[1] + np.diag(with_intercepts(loss, card.ridge))
@@ -73,6 +75,29 @@ def round_points(grid: Grid, card: Card) -> Points:
     by_line = {line: each for line, each in zip(card.lines, (points[best] * steps[best]).tolist()) if each}
     scale = float(scales[best] * steps[best])
     return Points(by_line, scale, GAP_SLACK * scale * loss.dispersion(at) ** 0.5)
+
+
+def _with_ramps_apart(card: Card) -> Card:
+    """The same score, with ramps that overlap cut into the ranges that are printed, so that those get round slopes."""
+    weights: dict[Line, float] = defaultdict(float)
+    ridges: dict[Line, float] = {}
+    ramps = [line for line in card.lines if len(line.terms) == 1 and line.has_ramp]
+    for line, weight, ridge in zip(card.lines, card.fit.weights, card.ridge):
+        parts = [line]
+        if line in ramps:
+            (ramp,) = line.terms
+            beside = [
+                each.terms[0] for each in ramps if (each.score, each.terms[0].column) == (line.score, ramp.column)
+            ]
+            knots = sorted(
+                {knot for each in beside for knot in each.values if ramp.values[0] <= knot <= ramp.values[1]}
+            )
+            parts = [Line((ramp._replace(values=ends),), line.score) for ends in pairwise(knots)]
+        for part in parts:
+            weights[part] += weight * _width(part) / _width(line)
+            ridges[part] = ridge
+    fit = card.fit._replace(weights=np.array(list(weights.values())))
+    return replace(card, lines=tuple(weights), fit=fit, ridge=np.array(list(ridges.values())))
 
 
 def score_lines(grid: Grid, points: dict[Line, float], slack: float) -> list[m.Line]:

@@ -26,6 +26,7 @@ FIRST_VARIANCE = 0.1  # of a weight, before the evidence is heard
 POOLING = 4.0  # A column's variance is pulled to that of all columns, as if by this many weights.
 ROUNDS, UPDATES = 3, 3  # Newton steps, and updates of the variances at each
 SURE = 1.1  # A step or a product joins the model if it gains this many nats for each nat of choice, beside the curves.
+MIX = 0.5
 TREND, CURVE = 0, 1  # the two families of features, each with a variance of its own
 
 
@@ -48,7 +49,9 @@ def reference(search: Search) -> Reference:
     smooth -= smooth.mean(axis=1, keepdims=True)
     # Every score has every feature. A column's variance is the same in all.
     scores, groups = np.repeat(np.arange(loss.scores), len(smooth)), np.tile(groups, loss.scores)
-    sharp = [at for at, line in enumerate(card.lines) if len(line.terms) > 1 or line.terms[0].is_threshold]
+    sharp = [
+        at for at, line in enumerate(card.lines) if len(line.terms) > 1 or line.terms[0].is_threshold or line.has_ramp
+    ]
     lines = [card.lines[at] for at in sharp]
     own = design(grid, lines)
     values = Design(np.vstack([*[smooth] * loss.scores, own.x]), np.append(scores, own.scores))
@@ -70,12 +73,25 @@ def reference(search: Search) -> Reference:
             determined = 1 - precision * covariance.diagonal()  # how much of each weight the rows decide
             squares = np.bincount(groups, parameters[first:last] ** 2)
             variances = _pooled(squares, np.bincount(groups, determined[first:last]), families)
-            kept &= parameters[last:] ** 2 / (2 * dispersion * covariance.diagonal()[last:]) > needed
+            w, c = parameters[last:].copy(), covariance[last:, last:].copy()
+            while kept.any():
+                margin = np.where(kept, w**2 / (2 * dispersion * np.maximum(c.diagonal(), 1e-12)) - needed, np.inf)
+                j = margin.argmin()
+                if margin[j] > 0:
+                    break
+                kept[j] = False
+                w -= c[j] * w[j] / c[j, j]
+                c -= np.outer(c[j], c[j] / c[j, j])
         outputs = evaluate(loss, values, parameters).outputs
     fit = newton(loss, values, parameters, ridge)
     # Each weight that the rows decide costs a nat, and about half as much again for the choice of its variance.
     evidence = (loss.null - fit.loss) / dispersion - 1.5 * determined[first:].sum() - needed[kept].sum()
-    return Reference(loss.predict(fit.outputs), [line for line, keep in zip(lines, kept) if keep], float(evidence))
+    mix = MIX * (len(loss.start) > 1)
+    return Reference(
+        loss.predict((1 - mix) * fit.outputs + mix * card.fit.outputs),
+        list(card.lines) if mix else [line for line, keep in zip(lines, kept) if keep],
+        float(evidence),
+    )
 
 
 def _working_quadratic(loss: Loss, values: Design, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -23,7 +23,7 @@ from rulewright.records.column import Column
 
 MOST_ROWS = 60_000  # for two classes or an amount. More would not change which few terms are best.
 MOST_COLUMNS = 250
-USUAL_TERMS, TERMS_PER_CLASS, AMOUNT_TERMS = 40, 15, 60  # about one screen, and more for each class past two
+USUAL_TERMS, TERMS_PER_CLASS, AMOUNT_TERMS = 40, 20, 80  # about one screen, and more for each class past two
 MOST_USUAL_TERMS, MOST_TERMS = 180, 300
 MOST_GRADES = 50
 BINS_PER_CLASS = 3  # Where one number tells many classes, a tree needs a threshold between each two.
@@ -31,7 +31,7 @@ SAMPLING_STREAM = 0x5EED  # A table that was simulated with the same seed must n
 
 # The correlation that rules must gain to be worth e times the terms. Each is about the least that keeps the mean
 # size on the shared tables near its target. A user who sets a budget wants it spent.
-TWO_CLASS_PENALTY, RARE_CLASS_PENALTY, MANY_CLASS_PENALTY, AMOUNT_PENALTY = 0.022, 0.011, 0.005, 0.007
+TWO_CLASS_PENALTY, RARE_CLASS_PENALTY, MANY_CLASS_PENALTY, AMOUNT_PENALTY = 0.022, 0.011, 0.005, 0.004
 PLAIN_PENALTY, BUDGET_PENALTY = 0.008, 0.001
 DIRECTIONS = {"rises": 1, "falls": -1}
 

@@ -21,7 +21,7 @@ from rulewright.extractors.methods.auto.losses import (
     Squared,
 )
 from rulewright.extractors.methods.auto.reference import MOST_FEATURES, reference
-from rulewright.extractors.methods.auto.stepwise import SHARP, Card, Search
+from rulewright.extractors.methods.auto.stepwise import SHARP, VERY_SHARP, Card, Search
 from rulewright.extractors.methods.auto.task import Task
 from rulewright.extractors.methods.auto.terms import Terms
 from rulewright.extractors.methods.auto.trees import Splitter
@@ -34,7 +34,9 @@ from rulewright.grammar.rulebook import FREE_BANDS
 CHARGE, SMOOTH_CHARGE = 0.65, 0.02
 # Where the size penalty asks fewer nats than this of a term, it is noise that limits a score, and a reference helps.
 NOISY_PRICE = 6
-NOISE_LEFT = 0.08  # A score that leaves less of the loss than this has found a rule, which smoothing would blur.
+MANY_SMOOTH_CHARGE = 0.1
+LONG_TABLE = 1200
+NOISE_LEFT = 0.03  # A score that leaves less of the loss than this has found a rule, which smoothing would blur.
 TREES_WIN = 0.55  # Trees beat a score only on sharp tables, where it leaves less of the loss than this.
 TREE_HANDICAP = 4  # Beside a score, whose chances are smooth, a tree's do worse on new rows than its penalty says.
 MOST_SCORED_CLASSES = 40  # With more, a score for each would have too few terms, and take long to fit.
@@ -74,6 +76,8 @@ def search(task: Task, progress: Progress) -> Found:
     if not task.plain and task.grid.rows >= 2 * FEWEST_ROWS:
         progress("searching scores")
         searches = _score_searches(task)
+    for each in searches:
+        each.straighten()
     scores = [option for each in searches for option in _scored(task, each.found)]
     trees = _rival_trees(task, searches, scores, progress)
     found = Found(trees + scores, not any(_is_clear(task, option) for option in trees + scores), task)
@@ -87,7 +91,17 @@ def search(task: Task, progress: Progress) -> Found:
             progress("fitting a reference model")
             smooth = reference(each)
             loss = each.loss.with_target(smooth.predicted)
-            cards = Search(task, loss, SMOOTH_CHARGE, products=False, extra=smooth.lines).grow(task.budget).finish()
+            cards = (
+                Search(
+                    task,
+                    loss,
+                    MANY_SMOOTH_CHARGE if len(loss.start) > 1 else SMOOTH_CHARGE,
+                    products=False,
+                    extra=smooth.lines,
+                )
+                .grow(task.budget)
+                .finish()
+            )
             if any(card.lines for card in cards):
                 return Found(_scored(task, cards), found.is_guess and smooth.evidence < CLEAR_NATS, task)
     options = trees + [option for each in searches for option in _scored(task, each.finish())]
@@ -124,7 +138,7 @@ def choose(found: Found) -> Option:
     tree, score = max(trees, key=merit), max(scores, key=merit)
     risk = tree.misfit + TREE_HANDICAP * (tree.risk - tree.misfit)
     # Rules with no sums are easier to read, and also win where they are no longer and fit the rows about as well.
-    is_as_good = tree.terms <= score.terms and tree.misfit <= score.misfit + 0.002
+    is_as_good = tree.terms <= score.terms and (tree.misfit <= score.misfit + 0.002 or tree.risk <= score.risk + 0.002)
     return tree if is_as_good or task.merit(risk, tree.terms) > merit(score) else score
 
 
@@ -158,6 +172,8 @@ def _score_searches(task: Task) -> list[Search]:
     """A grown search for each loss that may suit the target."""
     target, charge = task.target, CHARGE if task.noisy else SMOOTH_CHARGE
     losses: list[Loss] = []
+    if target.scores > 2 and task.noisy:
+        charge *= float(np.clip((LONG_TABLE / task.grid.rows) ** 0.5, 0.7, 1))
     if isinstance(target, Squared):
         return [_on_better_scale(task, target, charge).grow(task.budget)]
     if target.scores == 2:
@@ -237,6 +253,14 @@ def _plain_options(task: Task, noisiness: float, thorough: bool) -> list[Option]
     for kind, aim, find in finders:
         for terms, risk, tree in splitter.prunings(find, is_list=kind == "list")[1:]:
             misfit = sum(splitter.leaf_cost(node) for node in nodes(tree) if not node.tests)
+            if not task.plain and task.noisy and task.target.scores > 2:
+                counts = np.array([node.counts for node in nodes(tree) if not node.tests])
+                prior = 0.5 * root.counts / root.counts.sum()
+                left = np.maximum(counts - 1, 0) + prior
+                loo = -(
+                    counts * np.log(left / (np.maximum(counts.sum(axis=1, keepdims=True) - 1, 0) + 0.5) + TINY)
+                ).sum()
+                risk, misfit = risk + loo - misfit, loo
             options.append(
                 Option(kind, terms, misfit / null, risk / null, tree, aim if task.monotone else None, splitter.made)
             )
@@ -246,9 +270,10 @@ def _plain_options(task: Task, noisiness: float, thorough: bool) -> list[Option]
 def _needs_reference(task: Task, begun: Search) -> bool:
     card, null = begun.card, begun.loss.null
     price = null * task.price(card.risk / null, card.terms) / begun.dispersion
-    if card.loss.scores > 1 and card.loss.scores * len(task.grid.columns) > MOST_FEATURES / 3:
+    if card.loss.scores > 1 and card.loss.scores * len(task.grid.columns) > 0.6 * MOST_FEATURES:
         return False
-    return task.noisy and price < NOISY_PRICE and card.fit.loss > NOISE_LEFT * null
+    is_rule = card.fit.loss < VERY_SHARP * null if isinstance(card.loss, Ordinal) else card.risk < NOISE_LEFT * null
+    return task.noisy and price < NOISY_PRICE and not is_rule
 
 
 def _is_clear(task: Task, option: Option) -> bool:

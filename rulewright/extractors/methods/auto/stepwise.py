@@ -29,6 +29,8 @@ OVERSHOOT = 0.6  # Lines are added while they gain this share of their price, so
 LOOKAHEAD_TERMS = 10  # A small score grows at the price of this size, in case many weak causes pay only together.
 PATIENCE = 2  # Rounds that gain next to nothing, after which the search stops. Products take two scans to find.
 MOST_ROUNDS = 30
+STUDENT_RIDGE = 0.3
+TEMPER, IDLE = 0.6, 20
 NEAR, FAR = 0.004, 0.05  # A score this far under the best in merit may still catch up: if pruned, and if regrown.
 # Many classes leave less noise to fit as they are better explained, so penalties fall once under this share is left.
 NOISY, LEAST_NOISINESS = 0.7, 0.2
@@ -135,7 +137,8 @@ class Search:
         self.task, self.grid, self.loss, self.charge, self.extra = task, task.grid, loss, charge, extra
         self.monotone = task.monotone
         self.proposer = Proposer(self.grid, self.monotone, task.rng, products)
-        self.ridge, self.dispersion, self.noisiness = MOST_RIDGE, 1.0, 1.0
+        self.ridge, self.dispersion, self.noisiness = MOST_RIDGE if products else STUDENT_RIDGE, 1.0, 1.0
+        self.cautious = False
         self.noise: dict[Line, float] = {}  # for amounts, that on each line's own rows, as a multiple of the usual
         self.card = self._fit((), loss.start)
         self.found = [self.card]
@@ -154,8 +157,6 @@ class Search:
     def finish(self) -> list[Card]:
         """Prune, polish the best size, and give every score that was met on the way."""
         budget = self.task.budget
-        if self.card.fit.loss < SHARP * self.loss.null:
-            self._straighten()
         while (terms := self.card.terms) > 1:
             # Well below the best size, scores are wanted only for the curve, and few will do.
             is_near = terms > budget or self._merit(self.card) > self._merit(self._best()) - NEAR
@@ -213,7 +214,10 @@ class Search:
         # Where classes are nearly separable the quadratic can mislead, so the exact fit has the last word.
         if gain > 0:
             self.card = moved
-        return gain > price / 2
+        elif not self.cautious and not isinstance(loss, AmountLoss) and moved.fit.loss > 1.1 * card.fit.loss:
+            self.cautious = True
+            return True
+        return gain > price * (0.5 + card.terms / IDLE)
 
     def _adapt_ridge(self, card: Card) -> None:
         """Sharp problems need large weights, and noisy ones small: let the weights so far say which this is."""
@@ -230,11 +234,13 @@ class Search:
                 break
         return card
 
-    def _straighten(self) -> None:
+    def straighten(self) -> None:
         """Start again from each number over its whole range, and keep the result if it is better.
 
         Early rounds see a sharp slope as a short ramp, and later ones patch that. No single move undoes the patches.
         """
+        if self.card.fit.loss >= SHARP * self.loss.null:
+            return
         bent, whole = self.card, {ramp.column: ramp for ramp in self.grid.ramps.widest}
         lines = [
             Line((whole[term.column],), line.score) if term.column in whole and term.slope else line
@@ -291,6 +297,11 @@ class Search:
 
     def _quadratic(self, pool: Sequence[Line], values: Design, at: Derivatives) -> Quadratic:
         """The quadratic around the present score, whose lines come first in the pool."""
+        if self.cautious:
+            tempered = (
+                TEMPER * self.card.fit.outputs + np.float32(1 - TEMPER) * self.loss.start.astype(np.float32)[:, None]
+            )
+            at = self.loss.derivatives(tempered)._replace(residual=at.residual)
         gradient, hessian = quadratic(self.loss, values, at)
         present = self.card.parameters
         gradient += hessian[:, : len(present)] @ present
