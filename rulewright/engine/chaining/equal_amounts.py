@@ -130,12 +130,14 @@ def checks_for(body: Body, reader: m.Query | None, database: Database) -> list[C
             continue
         seen.add(name)
         rules = database.logic.rules[name]
-        database.require([goal for rule in rules for goal in matches(rule.body)])
         if name not in database.checks:
             tracer = _Tracer(database)
             database.checks[name] = [check for rule in rules for check in tracer.in_body(rule.body, rule.source)]
         found += database.checks[name]
         names += [goal.relation for rule in rules for goal in matches(rule.body)]
+    for check in found:
+        read = (goal for ways in check.groups for way in ways for goal in matches(way.rule.body))
+        database.require([goal for goal in read if not goal.relation.startswith(STORED)])
     return found
 
 

@@ -1,5 +1,7 @@
 """Two equal amounts are two amounts: an aggregate counts both, or says why it cannot."""
 
+import random
+
 import pytest
 
 import rulewright as rw
@@ -102,3 +104,27 @@ def test_the_check_follows_changes_and_guards_every_way_to_ask():
     kb.retract("loan", c="ann")
     kb.insert("loan", [("ann", 100), ("ann", 70)])
     assert engine.query("find owes(?c, ?t).")["t"].tolist() == [170]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_sum_over_a_rule_is_that_of_the_rows_or_is_refused(seed):
+    rng = random.Random(seed)
+    rows = [(rng.randrange(3), rng.choice([0, 1, None]), rng.choice([5, 7, 9, None])) for _ in range(5)]
+    kept, least = rng.choice([(), (0,), (1,), (0, 1)]), rng.choice([0, 6])
+    head = ", ".join([*(["?c", "?k"][at] for at in kept), "?a"])
+    kb = rw.KnowledgeBase()
+    kb.add("relation t(c: integer, k: integer optional, a: integer optional).")
+    kb.add(f"p({head}) if t(?c, ?k, ?a) and ?a > {least}.")
+    kb.insert("t", rows)
+    facts = [(*(row[at] for at in kept), row[2]) for row in rows if row[2] is not None and row[2] > least]
+    question = f"find ?s = sum(?a for p({head}))."
+    if len(set(facts)) < len(facts):
+        with pytest.raises(rw.RuleError, match="two equal amounts"):
+            rw.Engine(kb).query(question)
+    else:
+        assert rw.Engine(kb).query(question)["s"].tolist() == [sum(fact[-1] for fact in facts)]
+
+
+def test_a_table_that_has_yet_to_be_loaded_is_named():
+    with pytest.raises(rw.RuleError, match='no relation "fee"'):
+        answer("p(?c, ?a) if fee(?_, ?c, ?a).", SUM)
