@@ -54,3 +54,36 @@ def test_the_command_stores_a_new_version(learned, tmp_path):
     with rw.KnowledgeBase(tmp_path / "loans.kb") as kb:
         assert kb.rulebook == rw.parse(printed) == rw.move_cutoff(learned, "defaulted", 0.15) != learned
         assert kb.version(1) == learned
+
+
+def run(*words, code=0):
+    result = CliRunner().invoke(main, list(map(str, words)))
+    assert result.exit_code == code, result.output
+    return result
+
+
+def test_an_edited_file_says_that_it_is_stale_until_a_refit(tmp_path):
+    table, edited, refitted = (tmp_path / name for name in ("loans.csv", "edited.rules", "refitted.rules"))
+    LOANS.to_csv(table, index=False)
+    card = str(rw.learn(LOANS, "status", method="scorecard"))
+    edited.write_text(card.replace("score status_points {", "score status_points { 5 if late_payments = 2."))
+    shown = run("show", edited)
+    assert "stale" in shown.stderr and "seen" not in shown.stdout
+    run("refit", edited, table, "--grades", 3, "-o", refitted)
+    shown = run("show", refitted)
+    assert "stale" not in shown.stderr and shown.stdout.count("seen") == 3
+    run("cutoff", refitted, table, "--outcome", "defaulted", "--picture", tmp_path / "cutoffs.svg")
+    assert "<svg" in (tmp_path / "cutoffs.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ("", "Give --chance"),
+        ("t.csv --grades 3", "Choose the cut-off"),
+        ("t.csv --profit", "needs --gain and --loss"),
+        ("t.csv --chance 0.2 --gain 1", "only with --profit"),
+    ],
+)
+def test_options_that_do_not_go_together_are_refused(options, said):
+    assert said in run("cutoff", "card.kb", *options.split(), "--outcome", "bad", code=2).stderr

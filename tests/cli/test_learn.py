@@ -123,3 +123,9 @@ def test_an_amount_is_learned_and_scored_unless_it_is_called_a_class(tmp_path):
     said = run("learn", table, "--target", "y").stdout
     assert "let y_low" in said and "# R squared 0.99" in said and "The 80% range holds" in said
     assert "continuous" in run("learn", table, "--target", "y", "--classes").stderr
+
+
+def test_a_series_next_value_is_set_beside_the_naive_one(folder):
+    make_loans(100)[["income"]].to_csv("series.csv", index=False)
+    learned = run("learn", "series.csv", "--target", "income", "--lags", 1, "--amount", "--max-terms", 2)
+    assert "Saying that the value stays has a mean error of" in learned.stdout

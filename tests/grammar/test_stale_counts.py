@@ -69,6 +69,14 @@ def test_names_and_wording_leave_the_seal_whole(old, new):
     assert has_counts(rules) and not rw.check(rules).of("stale")
 
 
+def test_a_sheet_carries_the_seal(tmp_path):
+    path = tmp_path / "card.csv"
+    rw.export(rw.parse(SEALED), path)
+    assert str(rw.read_rulebook(path)) == SEALED
+    path.write_text(path.read_text().replace("< 24", "< 30"))
+    assert not has_counts(rw.read_rulebook(path)) and rw.check(path).of("stale")
+
+
 def test_counts_with_no_seal_stand_unless_a_knowledge_base_saw_them_beside_other_tests():
     edited = UNSEALED.replace("< 24", "< 30")
     assert has_counts(rw.parse(edited))

@@ -47,6 +47,7 @@ def command(
     **search: Any,
 ) -> None:
     """Print the rules, or filter and rank them."""
+    from rulewright.grammar.stale_counts import stale_notices
     from rulewright.kb.store import open_kb
 
     if search["target"] and not search["data"]:
@@ -71,6 +72,8 @@ def command(
     if not rulebook.statements:
         return say(f"{kb} holds no rules.")
     out(rulebook)
+    for notice in stale_notices(rulebook).values():
+        say(notice)
     for origin in rulebook.origins:
         name = json.dumps(origin.decision, ensure_ascii=False)
         out(f"\n# {name} came from the method {origin.method}.")

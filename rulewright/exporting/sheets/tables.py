@@ -129,7 +129,10 @@ def _rule_table(statement: m.Decision | m.Score, order: int) -> Table:
     headings = (*_LEADING, *inputs, h.ALSO, *outputs, h.POINTS, *_TRAILING)
     header = [heading for heading in headings if heading in used or heading in always]
     cells = [[row.get(heading, "") for heading in header] for row in rows]
-    return Table(statement.name, [*title, f"{h.ORDER} {order}"], header, cells)
+    title.append(f"{h.ORDER} {order}")
+    if isinstance(statement, m.Decision) and statement.seal is not None:
+        title.append(f"{h.SEAL} {statement.seal}")
+    return Table(statement.name, title, header, cells)
 
 
 class _Nested(NamedTuple):

@@ -17,7 +17,7 @@ IF, THEN = "if ", "then"
 RULE, LEVEL, INPUT, TEST, ALSO, POINTS = "rule", "level", "input", "test", "and also", "points"
 SUPPORT, CONFIDENCE, SEEN, REASON, CODE, CHANCE = "support", "confidence", "seen", "reason", "code", "chance"
 NAME, TYPE, OPTIONS, STATEMENT = "name", "type", "options", "statement"
-NOTE, ORDER = "note", "order"
+NOTE, ORDER, SEAL = "note", "order", "seal"
 OTHERWISE, FIRST = "otherwise", "first"
 
 _HEAD_SEARCHED = 65_536  # Bytes at the start of a sheet or a CSV file.

@@ -15,6 +15,7 @@ from rulewright.grammar.build import all_of
 from rulewright.grammar.checking import limits
 from rulewright.grammar.checking.statements import check
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.stale_counts import without_stale_counts
 from rulewright.grammar.text.positions import defined_relations, relations_first
 from rulewright.grammar.text.printer import identifier
 from rulewright.grammar.walk import conjuncts
@@ -112,7 +113,7 @@ def read(path: Path) -> Rulebook:
     limits.check_depth(statements)
     rulebook = Rulebook(statements)
     check(rulebook)
-    return rulebook
+    return without_stale_counts(rulebook)
 
 
 def statements_of(sheets: list[list[Row]]) -> tuple[m.Statement, ...]:
@@ -155,16 +156,19 @@ class _Title(NamedTuple):
     name: Cell
     policy: Cell | None
     order: Cell | None
+    seal: str | None
 
 
 def _title(table: Table) -> _Title:
     mark, *rest = table.title
-    order = rest.pop() if rest and re.fullmatch(rf"{h.ORDER} \S+", rest[-1].text) else None
     is_decision = table.mark == h.DECISION
+    has_seal = is_decision and rest and re.fullmatch(rf"{h.SEAL} \w+", rest[-1].text)
+    seal = rest.pop().text.removeprefix(f"{h.SEAL} ") if has_seal else None
+    order = rest.pop() if rest and re.fullmatch(rf"{h.ORDER} \S+", rest[-1].text) else None
     parts = ["the name", "the policy"] if is_decision else ["the name"]
     if len(rest) != len(parts):
         raise mark.error(f"A title is {mark.text}, then {' and '.join(parts)}, each in a cell.")
-    return _Title(rest[0], rest[1] if is_decision else None, order)
+    return _Title(rest[0], rest[1] if is_decision else None, order, seal)
 
 
 def _order(cell: Cell | None, default: float) -> float:
@@ -261,7 +265,7 @@ class _RuleTable:
         if policy not in get_args(m.Policy):
             raise title.policy.error(f"The policies are {', '.join(get_args(m.Policy))}.")
         rules = tuple(self._rule(record, 1, policy == h.FIRST) for record in self._rows(1))
-        return m.Decision(name, rules, policy, tuple(map(self._chance, self.chances)), place=place)
+        return m.Decision(name, rules, policy, tuple(map(self._chance, self.chances)), title.seal, place=place)
 
     def _rows(self, level: int) -> Iterator[Record]:
         """The next rows of this level. Whoever takes one takes its block before asking for the next."""

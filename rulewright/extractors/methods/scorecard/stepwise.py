@@ -25,8 +25,10 @@ from rulewright.extractors.methods.scorecard.cells import Cells
 # the few strong ones. They were chosen on 21 public tables that no benchmark uses.
 SPLIT_NATS = 0.1
 NATS_PER_ROW = 5e-5  # With very many rows nearly any split is real, but few matter.
-ENTRY_NATS = 0.3  # more for an attribute's first split
-NATS_PER_LOG_CUT = 0.25  # and a selection penalty for it, since the best of many cuts gains something by chance
+# An attribute's first split costs more, by the information in the table: its rows times the variance of the class. In
+# a small table a real effect looks much like noise, and is better let in. In a large one the two can be told apart.
+ENTRY_NATS_PER_INFORMATION, MOST_ENTRY_NATS = 1 / 400, 2.0
+NATS_PER_LOG_CUT = 0.25  # a selection penalty for that split, since the best of many cuts gains something by chance
 NATS_PER_CATEGORY = 0.32  # The best grouping of categories gains about 1 / pi for each by chance.
 TURN_NATS = 3.0  # more for a turn, which a committee will question
 SEARCH_TOLERANCE = 0.5  # While searching, a fit may stop this many nats short.
@@ -107,6 +109,8 @@ class Search:
         self.features = np.ones((1, len(y)))
         self.intercept = math.log((weights @ y + 0.5) / (weights @ (1 - y) + 0.5))
         self.price = SPLIT_NATS + NATS_PER_ROW * weights.sum()
+        information = (weights @ y) * (weights @ (1 - y)) / weights.sum()
+        self.entry_price = min(ENTRY_NATS_PER_INFORMATION * information, MOST_ENTRY_NATS)
 
     def run(self) -> None:
         """Put in what the user asked for, then the best split for as long as one pays, and last the gaps and codes."""
@@ -199,7 +203,7 @@ class Search:
 
     def _offers(self, owner: Candidate, residuals: np.ndarray, curvatures: np.ndarray) -> Iterator[Offer]:
         """The best split of each bin, and each gap or code that is not yet apart. The arrays hold sums by cell."""
-        price = self.price if owner.splits else self.price + ENTRY_NATS
+        price = self.price if owner.splits else self.price + self.entry_price
         for inside in self._specials(owner):
             if inside.tobytes() not in owner.tried:
                 saved = residuals[inside][0] ** 2 / (curvatures[inside][0] + STEP_RIDGE) / 2
