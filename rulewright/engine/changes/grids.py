@@ -28,13 +28,16 @@ class Grid:
 
     def onward(self, number: float, sign: float) -> float:
         """The first point from this number on, upward if `sign` is positive and else downward."""
-        if not self.step or abs(count := (number - self.anchor) / self.step) > 2**52:
+        if not self.step:
+            return number
+        count = (number - self.anchor) / self.step
+        if abs(count) > 2**52:  # Doubles lie further apart here than steps do.
             return number
         k = round(count)
         # Rounding keeps three steps of 0.1 at 0.3.
         while ((point := round(self.anchor + k * self.step, self._digits)) - number) * sign < 0:
             k += 1 if sign > 0 else -1
-        return point + 0.0
+        return point + 0.0  # not -0.0
 
     def after(self, number: float, sign: float) -> float:
         """The first point past this number."""

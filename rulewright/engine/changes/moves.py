@@ -53,7 +53,9 @@ def _around(attribute: m.Attribute, edge: float, size: float) -> tuple[float, ..
         # A band leaves out its upper end, so a number with no step stops short of it at its fourth digit.
         grid = Grid(0.0, float(f"1e{floor(log10(size)) - 3}"))
     found = grid.onward(edge, 1), grid.onward(edge, -1), grid.after(edge, -1)
-    return tuple(map(int, found)) if attribute.type == "integer" else found + (float(edge),) * (not attribute.step)
+    if attribute.type == "integer":
+        return tuple(map(int, found))
+    return found if attribute.step else (*found, float(edge))
 
 
 def price(attribute: m.Attribute, change: m.Change) -> float:
@@ -73,10 +75,12 @@ def _middle(attribute: m.Attribute, side: m.Value | m.Band) -> Any:
         return side
     limits: list[Any] = [attribute.low, attribute.high]
     low = side.low if limits[0] is None else max(side.low, limits[0])
-    top = side.high - (attribute.step or 1) * (attribute.type == "integer" or bool(attribute.step))
+    # A band leaves out its upper end, so the highest value is a step below that.
+    top = side.high - (attribute.step or (1 if attribute.type == "integer" else 0))
     high = top if limits[1] is None else min(top, limits[1])
     ends = [end for end in (low, max(low, high)) if isfinite(end)]
     middle = sum(ends) / (len(ends) or 1)
+    # A band that is open below has only its upper end, which is not in it, so a number just below stands for that.
     return middle if middle < side.high else middle - (abs(middle) or 1) / 1000
 
 

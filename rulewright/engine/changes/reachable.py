@@ -47,14 +47,16 @@ class Scale:
     def onward(self, number: Fraction, direction: int, past: bool = False) -> Fraction:
         """The first point at a number or beyond it, or only beyond it if `past`. Bounds and holes are not minded."""
         if not self.step:
-            beyond = math.nextafter(float(number), direction * math.inf) if past else math.inf
-            return exact(beyond) if math.isfinite(beyond) else number + direction * past
+            if not past:
+                return number
+            next_double = math.nextafter(float(number), direction * math.inf)
+            return exact(next_double) if math.isfinite(next_double) else number + direction
         count = direction * (number - self.anchor) / self.step
         return self.anchor + direction * self.step * (math.floor(count) + 1 if past else math.ceil(count))
 
     def runs(self, edges: Sequence[Edge], direction: int) -> Iterator[tuple[Fraction, Fraction]]:
         """The nearest and the farthest point between each two edges, leading away from home."""
-        start, end = (self.low, self.high)[::direction]
+        start, end = (self.low, self.high) if direction == UP else (self.high, self.low)
         near = self.onward(self.home, direction, past=True)
         if direction * (start - near) > 0:
             near = self.onward(start, direction)
@@ -111,7 +113,8 @@ class Reachable:
             return Fraction(0)
         if new in self.listed:
             return self.listed[new]
-        if new is None or (scale := self.scale) is None:
+        scale = self.scale
+        if new is None or scale is None:
             return None
         number = exact(new)
         on_step = not scale.step or not (number - scale.anchor) % scale.step

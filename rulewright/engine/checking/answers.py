@@ -28,7 +28,7 @@ class Part(NamedTuple):
 
 
 class Answer:
-    """It has no value where these rules do not accept the record."""
+    """What one rulebook gives for a name. A record is `valid` if it accepts it, and `given` if that has a value."""
 
     def __init__(self, f: Formulas, snapshot: Snapshot, job: Job, name: str, inputs: Mapping[str, Input]) -> None:
         self.f, self.name, self.rules = f, name, job.rules
@@ -40,6 +40,7 @@ class Answer:
 
     @property
     def is_plain(self) -> bool:
+        """Whether it is a decision whose outcomes are all constants."""
         return self.name in self.encoding.decisions
 
     def outcomes(self) -> dict[Outcome, Truth]:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from statistics import fmean
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -19,12 +20,9 @@ from rulewright.engine.solver.witness import Record, Unsettled, in_turns, spelt,
 from rulewright.grammar import model as m
 from rulewright.grammar.edits import Edit, edits
 from rulewright.grammar.values import rounded
-from rulewright.grammar.walk import output_names
 from rulewright.hints import Table
-from rulewright.records.text_columns import TEXT
 
 if TYPE_CHECKING:
-    import numpy as np
     import pandas as pd
 
     from rulewright.records.options import ReadOptions
@@ -45,11 +43,12 @@ class Verdict:
     def __str__(self) -> str:
         if self.value is None:
             return f"no value, as {self.problem}" if self.problem else "no value"
-        rules = ", ".join(self.rule) if isinstance(self.rule, list) else self.rule
-        chances = ", ".join(f"{spelt(each)} {chance:.6g}" for each, chance in (self.chances or {}).items())
-        return (
-            spelt(self.value) + (f" by {rules}" if rules else "") + (f", with the chances {chances}" if chances else "")
-        )
+        text = spelt(self.value)
+        if self.rule:
+            text += f" by {', '.join(self.rule) if isinstance(self.rule, list) else self.rule}"
+        if self.chances:
+            text += ", with the chances " + ", ".join(f"{spelt(x)} {chance:.6g}" for x, chance in self.chances.items())
+        return text
 
 
 @dataclass(frozen=True)
@@ -103,25 +102,25 @@ class Difference:
         unedited = "The rules are the same." if self.equivalent else "No rule was edited."
         parts = [list(map(str, self.edits)) or [unedited], proofs]
         if self.flips is not None:
-            ways = [self._way(**each) for each in self.counts if not self._is_move(each)]
-            ways += [line for name in self.amounts for line in self._moves(name)]
+            ways = [self._flip_line(**each) for each in self.counts if not self._is_change_of_amount(each)]
+            ways += [line for name in self.amounts for line in self._rises_and_falls(name)]
             parts.append([f"Rows that flip: {self.flips['row'].nunique():,} of {self.rows:,}.", *ways])
         return "\n\n".join("\n".join(part) for part in parts if part)
 
-    def _is_move(self, way: dict[str, Any]) -> bool:
+    def _is_change_of_amount(self, way: dict[str, Any]) -> bool:
         return way["decision"] in self.amounts and all(isinstance(way[side], int | float) for side in ("old", "new"))
 
-    def _moves(self, name: str) -> Iterator[str]:
+    def _rises_and_falls(self, name: str) -> Iterator[str]:
         """How far an amount rises and falls. Nearly every row has a pair of values of its own."""
-        ways = [each for each in self.counts if each["decision"] == name and self._is_move(each)]
+        flips = [each for each in self.counts if each["decision"] == name and self._is_change_of_amount(each)]
         for verb, sign in (("rises", 1), ("falls", -1)):
-            steps = [(sign * (each["new"] - each["old"]), each["rows"]) for each in ways]
-            if steps := [(step, rows) for step, rows in steps if step > 0]:
-                total = sum(rows for _, rows in steps)
-                mean, most = rounded(sum(step * rows for step, rows in steps) / total), rounded(max(steps)[0])
-                yield f"  {name} {verb} in {total:,}, by {mean} on average and {most} at most"
+            own = [each for each in flips if sign * (each["new"] - each["old"]) > 0]
+            if own:
+                steps, rows = [abs(each["new"] - each["old"]) for each in own], [each["rows"] for each in own]
+                mean, most = rounded(fmean(steps, weights=rows)), rounded(max(steps))
+                yield f"  {name} {verb} in {sum(rows):,}, by {mean} on average and {most} at most"
 
-    def _way(self, decision: str, old: m.Value | None, new: m.Value | None, rows: int) -> str:
+    def _flip_line(self, decision: str, old: m.Value | None, new: m.Value | None, rows: int) -> str:
         said = f"  {decision}: {_spelt(old)} to {_spelt(new)}: {rows:,}"
         for swap in self.swaps:
             if (swap.decision, swap.old, swap.new) == (decision, old, new):
@@ -186,15 +185,22 @@ def _compare(
     amounts = [name for name in decisions if any(each.rulebook.gives_amount(name) for each in snapshots)]
     # A range that is written alike on both sides differs only where its amount does.
     old_lets, new_lets = (each.rulebook.lets for each in snapshots)
-    ends = [name for name in dict.fromkeys(snapshots[0].answered + snapshots[1].answered) if name not in decisions]
-    ends = [name for name in ends if old_lets.get(name) != new_lets.get(name)]
-    decisions += ends
-    rows, flips = (None, None) if frame is None else _flips(snapshots, decisions, frame, options)
+    range_ends = [
+        name for name in dict.fromkeys(snapshots[0].answered + snapshots[1].answered) if name not in decisions
+    ]
+    range_ends = [name for name in range_ends if old_lets.get(name) != new_lets.get(name)]
+    decisions += range_ends
+    rows, flips = None, None
+    if frame is not None:
+        from rulewright.engine.checking.flips import flipped_rows  # It loads pandas.
+
+        rows, flips = flipped_rows(snapshots, decisions, frame, options)
     deadline = monotonic() + time_limit
     questions = [partial(_witness, Disagreement(snapshots, name)) for name in decisions]
     answers = dict(zip(decisions, in_turns(questions, deadline)))
     owners = snapshots[0].rulebook.outputs | snapshots[1].rulebook.outputs
-    for flipped in set() if flips is None else set(flips["decision"]):
+    flipped_outputs = set() if flips is None else set(flips["decision"])
+    for flipped in flipped_outputs:
         name = flipped if flipped in answers else owners[flipped]
         if answers[name] is None:  # A proof is about values, and a table's cells have first to be read.
             answers[name] = Unsettled("rows of the table flip, as the two read its cells differently")
@@ -205,7 +211,7 @@ def _compare(
         {name: str(answer) for name, answer in answers.items() if isinstance(answer, Unsettled)},
         rows,
         flips,
-        amounts=(*amounts, *ends),
+        amounts=(*amounts, *range_ends),
     )
 
 
@@ -224,61 +230,3 @@ def _verdict(snapshot: Snapshot, name: str, record: Record, with_chances: bool) 
     return Verdict(
         result[name], result.rules[name], result.problem, result.probabilities(name) if with_chances else None
     )
-
-
-def _flips(
-    snapshots: tuple[Snapshot, Snapshot], decisions: list[str], frame: Any, options: ReadOptions | None
-) -> tuple[int, pd.DataFrame]:
-    import numpy as np
-    import pandas as pd
-
-    from rulewright.engine.deciding.frame.run import decide_frame
-    from rulewright.engine.deciding.record.compile import is_table
-    from rulewright.records.read import is_path, read_table
-
-    # A file is read for each side, since their attributes may read one cell differently.
-    frame = frame if is_table(frame) or is_path(frame) else read_table(frame)
-    # And each decision by itself, so that its values and then its rule are the first columns whatever its name is.
-    results = {
-        (side, name): decide_frame(snapshot.layout((name,)), frame, options)
-        for side, snapshot in enumerate(snapshots)
-        for name in snapshot.answered
-        if name in decisions
-    }
-    index = (next(iter(results.values())) if results else read_table(frame, options=options)).index
-
-    def sides_of(name: str) -> Iterator[tuple[dict[str, np.ndarray], np.ndarray]]:
-        """Each side's column of values for each output, and its column of rules."""
-        for side, snapshot in enumerate(snapshots):
-            if (result := results.get((side, name))) is None:
-                yield {}, nothing
-            elif (decision := snapshot.rulebook.decisions.get(name)) is None:
-                yield {name: _cells(result.iloc[:, 0])}, nothing
-            else:
-                outputs = list(output_names(decision).values()) or [name]
-                values = {output: _cells(result.iloc[:, i]) for i, output in enumerate(outputs)}
-                yield values, _cells(result.iloc[:, len(outputs)])
-
-    nothing, parts = np.full(len(index), None), []
-    for (before, old_rules), (after, new_rules) in map(sides_of, decisions):
-        for name in before | after:
-            old, new = before.get(name, nothing), after.get(name, nothing)
-            rows = np.flatnonzero(old != new)
-            found = {"old": old, "new": new, "old_rule": old_rules, "new_rule": new_rules}
-            typed = {column: pd.Series(values[rows], dtype=object) for column, values in found.items()}
-            parts.append(pd.DataFrame({"row": rows + 1, "decision": pd.array([name] * len(rows), TEXT), **typed}))
-    columns = ["row", "decision", "old", "new", "old_rule", "new_rule"]
-    flips = pd.concat(parts).sort_values("row", kind="stable") if parts else pd.DataFrame(columns=columns)
-    return len(index), flips.set_axis(index.take(flips["row"].to_numpy(int) - 1))
-
-
-def _cells(column: pd.Series) -> np.ndarray:
-    """A column's values, with None for a gap and a tuple for a list."""
-    import numpy as np
-    import pyarrow as pa
-
-    if not pa.types.is_nested(getattr(column.dtype, "pyarrow_dtype", pa.null())):
-        return column.astype(object).to_numpy(na_value=None, copy=True)
-    # Not through numpy, which makes a missing item NaN, and that equals nothing.
-    lists = pa.array(column).to_pylist()
-    return np.fromiter((None if items is None else tuple(items) for items in lists), object, len(lists))

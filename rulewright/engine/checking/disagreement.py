@@ -31,34 +31,42 @@ class Disagreement:
         for snapshot in snapshots:
             for attribute in snapshot.needs() if snapshot.decisions else ():
                 self.declared.setdefault(attribute.name, []).append(attribute)
-        self.having = [snapshot for snapshot in snapshots if decision in snapshot.answered]
-        jobs = [Job.of(snapshot, [], [decision]) for snapshot in self.having]
+        self.deciding = [snapshot for snapshot in snapshots if decision in snapshot.answered]  # One may lack it.
+        jobs = [Job.of(snapshot, [], [decision]) for snapshot in self.deciding]
         samples = tuple(dict.fromkeys(text for job in jobs for text in job.samples))
         self.jobs = [job._replace(samples=samples) for job in jobs]
         read = [set(job.rules.inputs) for job in self.jobs]
+        # The old and the new declaration of each attribute that the decision reads on both sides.
         self.shared = [self.declared[name] for name in sorted(read[0] & read[1])] if len(read) == 2 else []
 
     def find(self, deadline: float) -> Record | None:
         """A record that is decided differently, or None if it is proven that there is none."""
         if retyped := [old.name for old, new in self.shared if kind(old.type) != kind(new.type)]:
             # Only the old rules are reasoned about, and the engine shows the rest.
-            decided = Answer(self.f, self.having[0], self.jobs[0], self.decision, self._inputs).given
+            decided = Answer(self.f, self.deciding[0], self.jobs[0], self.decision, self._inputs).given
             if record := self._finder.search([decided], self._differs, deadline):
                 return record
             raise Unsettled(f"the two give {', '.join(retyped)} different types")
-        if (record := self._finder.witness([self._unlike], self._differs, deadline)) is not None:
-            return record
+        for search in self._other_outcome, self._other_outcome_by_spelling, self._other_chances:
+            record = search(deadline)
+            if record is not None:
+                return record
+        if reread := [old.name for old, new in self.shared if _notation(old) != _notation(new)]:
+            raise Unsettled(f"the two read the cells of {', '.join(reread)} differently")
+        return None
+
+    def _other_outcome(self, deadline: float) -> Record | None:
+        return self._finder.witness([self._values_differ(self._answers)], self._differs, deadline)
+
+    def _other_outcome_by_spelling(self, deadline: float) -> Record | None:
+        """A record with a cell such as "RENT", which only the side that lists "rent" reads as that."""
         for name, spelling, readings in self._respellings():
             sides = [self._inputs | {name: Input.fixed(self.f, self.declared[name][0], each)} for each in readings]
             cell: Record = {name: spelling}
-            unlike = self._values_differ(self._answers_on(*sides))
-            record = self._finder.search([unlike], partial(self._differs, cells=cell), deadline)
+            differs = self._values_differ(self._answers_on(*sides))
+            record = self._finder.search([differs], partial(self._differs, cells=cell), deadline)
             if record is not None:
                 return record | cell
-        if (record := self._other_chances(deadline)) is not None:
-            return record
-        if reread := [old.name for old, new in self.shared if _notation(old) != _notation(new)]:
-            raise Unsettled(f"the two read the cells of {', '.join(reread)} differently")
         return None
 
     @cached_property
@@ -66,6 +74,7 @@ class Disagreement:
         return {name: self._input(declarations) for name, declarations in self.declared.items()}
 
     def _input(self, declarations: list[m.Attribute]) -> Input:
+        """Any value that at least one of these declarations admits."""
         f, old, new = self.f, declarations[0], declarations[-1]
         if old == new or kind(old.type) != kind(new.type):
             return Input.free(f, old)
@@ -79,16 +88,12 @@ class Disagreement:
         return Finder(self.f, self._inputs)
 
     @cached_property
-    def _unlike(self) -> Truth:
-        return self._values_differ(self._answers)
-
-    @cached_property
     def _answers(self) -> list[Answer]:
         return self._answers_on(self._inputs, self._inputs)
 
     def _answers_on(self, *inputs: Mapping[str, Input]) -> list[Answer]:
         """The answer of each side that has one, on its own inputs."""
-        sides = zip(self.having, self.jobs, inputs)
+        sides = zip(self.deciding, self.jobs, inputs)
         return [Answer(self.f, snapshot, job, self.decision, own) for snapshot, job, own in sides]
 
     def _values_differ(self, answers: list[Answer]) -> Truth:
@@ -100,6 +105,7 @@ class Disagreement:
             return None
         goal = chances_may_differ(self.f, *self._answers)
         old, new = self._answers
+        # Where a curve is flat, two arguments give the same chance, so its steep part is searched first.
         for steep in [old.is_steep(), new.is_steep()], [old.is_steep()], [new.is_steep()]:
             with suppress(Unsettled):
                 if self._finder.search([goal, *steep], self._chances_differ, deadline) is not None:
@@ -117,15 +123,12 @@ class Disagreement:
 
     def _respellings(self) -> Iterator[tuple[str, str, list[str]]]:
         """Each attribute and cell that one side reads as a listed value in another letter case, and the other not."""
-        for pair in self.shared:
-            for value in dict.fromkeys(pair[0].values + pair[1].values):
-                if (
-                    isinstance(value, str)
-                    and not m.is_list(pair[0].type)
-                    and not all(value in each.values for each in pair)
-                ):
-                    spelling = str(value).swapcase()
-                    yield pair[0].name, spelling, [str(value) if value in each.values else spelling for each in pair]
+        for old, new in self.shared:
+            if old.type == "text":
+                for value in map(str, dict.fromkeys(old.values + new.values)):
+                    if (value in old.values) != (value in new.values):
+                        spelling = value.swapcase()
+                        yield old.name, spelling, [value if value in side.values else spelling for side in (old, new)]
 
 
 def is_same(old: object, new: object) -> bool:

@@ -15,6 +15,7 @@ from rulewright.grammar.walk import outcomes
 if TYPE_CHECKING:
     import pandas as pd
 
+    from rulewright.records.column import Column
     from rulewright.records.options import ReadOptions
 
 
@@ -40,39 +41,57 @@ def swaps(
     """A swap for each way in which rows flip, for the decisions whose true outcomes the table holds."""
     import numpy as np
 
-    from rulewright.records.columns import find_columns, read_column
-    from rulewright.records.read import read_table
-    from rulewright.records.true_outcomes import with_true_outcomes
-
     names = list(dict.fromkeys(flips["decision"]))
     if target is not None and len(names) > 1:
         raise DataError(f"A target holds the true outcomes of one decision, and rows flip in {', '.join(names)}.")
     for name in names:
-        decisions = [each.decisions[name] for each in rulebooks if name in each.decisions]
-        classes = tuple(dict.fromkeys(value for decision in decisions for value in outcomes(decision)))
-        learned = [o.settings.target for each in rulebooks for o in each.origins if o.decision == name]
-        column = target or next(filter(None, learned), name)
-        if len(set(map(type_of, classes))) != 1:
+        truth = _true_outcomes(rulebooks, name, table, target, options)
+        if truth is None:
             continue
-        attribute = m.Attribute(column, type_of(classes[0]), classes, open=True, optional=True)
-        frame = read_table(table, expect=(attribute,), options=options)
-        try:
-            frame = with_true_outcomes(frame, column)
-        except DataError:
-            if target is not None:
-                raise
+        classes, sizes = np.unique(truth.data[~np.isnan(truth.data)], return_counts=True)
+        if len(classes) < 2:
             continue
-        if not (found := find_columns(frame.columns, [column], required=target is not None)):
-            continue
-        truth = read_column(attribute, frame[found[column]], options)[0]
-        present, sizes = np.unique(truth.data[~np.isnan(truth.data)], return_counts=True)
-        if len(present) < 2 or (target is None and not all(truth.value(each) in classes for each in present)):
-            continue
-        bad, own = present[sizes.argmin()], flips[flips["decision"] == name]
-        ways: dict[tuple[Any, Any], list[int]] = {}
+        bad_class, own = classes[sizes.argmin()], flips[flips["decision"] == name]
+        rows_by_flip: dict[tuple[Any, Any], list[int]] = {}
         for old, new, row in zip(own["old"], own["new"], own["row"]):
-            ways.setdefault((old, new), []).append(row - 1)
-        for (old, new), rows in ways.items():
-            labelled, hits = int((~np.isnan(truth.data[rows])).sum()), int((truth.data[rows] == bad).sum())
+            rows_by_flip.setdefault((old, new), []).append(row - 1)
+        for (old, new), rows in rows_by_flip.items():
+            labelled = int(np.count_nonzero(~np.isnan(truth.data[rows])))
+            bad = int(np.count_nonzero(truth.data[rows] == bad_class))
             if labelled:
-                yield Swap(name, old, new, labelled, truth.value(bad), hits, hits / labelled)
+                yield Swap(name, old, new, labelled, truth.value(bad_class), bad, bad / labelled)
+
+
+def _true_outcomes(
+    rulebooks: Sequence[Rulebook], decision: str, table: Any, target: str | None, options: ReadOptions | None
+) -> Column | None:
+    """The column `target`, or else the one that a decision was learned from or is named after, if the table has it.
+
+    Only a column that the user named is missed with an error, or may hold classes that the decision does not give.
+    """
+    import numpy as np
+
+    from rulewright.records.columns import find_columns, read_column
+    from rulewright.records.read import read_table
+    from rulewright.records.true_outcomes import with_true_outcomes
+
+    versions = [each.decisions[decision] for each in rulebooks if decision in each.decisions]
+    classes = tuple(dict.fromkeys(value for version in versions for value in outcomes(version)))
+    if len(set(map(type_of, classes))) != 1:
+        return None
+    origins = (origin for each in rulebooks for origin in each.origins if origin.decision == decision)
+    name = target or next((origin.settings.target for origin in origins if origin.settings.target), decision)
+    attribute = m.Attribute(name, type_of(classes[0]), classes, open=True, optional=True)
+    frame = read_table(table, expect=(attribute,), options=options)
+    try:
+        frame = with_true_outcomes(frame, name)
+    except DataError:
+        if target is not None:
+            raise
+        return None
+    found = find_columns(frame.columns, [name], required=target is not None)
+    if not found:
+        return None
+    truth, _ = read_column(attribute, frame[found[name]], options)
+    held = map(truth.value, np.unique(truth.data[~np.isnan(truth.data)]))
+    return truth if target is not None or all(value in classes for value in held) else None

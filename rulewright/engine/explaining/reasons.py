@@ -36,7 +36,7 @@ def check_reason_count(count: object, least: int) -> int:
 def reasons(result: Decided, decision: str, count: int) -> list[Reason]:
     """The main reasons for one of a result's outcomes, strongest first."""
     count = check_reason_count(count, 1)
-    layout, row = result._row[0], result._row
+    layout, row = result._layout, result._row
     reasoner = Reasoner.of(layout, decision)
     plan = reasoner.outline.plan
     fired = {name: np.array([row[slot]]) for name, slot in layout.fired.items()}

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, assert_never
 
 from rulewright.engine.chaining.proofs import explain, nearest
 from rulewright.engine.chaining.query import asking
+from rulewright.engine.deciding.record.answers import worked_out
 from rulewright.engine.deciding.record.compile import decide, decider, holds
 from rulewright.engine.deciding.record.decided import Decided
-from rulewright.engine.explaining.text import MOST_SHOWN, Writer, written
+from rulewright.engine.explaining.inspecting import ALWAYS, MOST_SHOWN, Inspector, Path, written_outcome
 from rulewright.engine.proof_tree import Proof
 from rulewright.engine.snapshot import Snapshot
 from rulewright.errors import DataError, Error
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
     from rulewright.kb.store import KnowledgeBase
 
 DEEPEST = 25  # decisions and scores that read each other
+NO_MATCH = "no rule matches"
+STARTS_AS_FACT = re.compile(r"(find\s+)?(\w+|`[^`]*`)\s*\(")  # watched("c1")
+STARTS_AS_CALL = re.compile(r"(?P<function>\w+)\s*\(\s*(?P<argument>[^\W\d]\w*|`)")  # size(knockouts)
 
 
 def why(snapshot: Snapshot, text: str, record: Record | None = None, *, max_facts: int | None = None) -> Proof:
@@ -35,36 +39,39 @@ def why(snapshot: Snapshot, text: str, record: Record | None = None, *, max_fact
     """
     if not isinstance(text, str):
         raise DataError(f"Ask why with text, such as 'watched(\"c1\")' or 'risk', not with {type(text).__name__}.")
-    rulebook, bare = snapshot.rulebook, text.strip().removesuffix(".")
-    if record is None and bare.split("=")[0].strip(" `") in rulebook.reads:
+    rulebook, claim = snapshot.rulebook, text.strip().removesuffix(".")
+    if record is None and claim.split("=")[0].strip(" `") in rulebook.reads:
         raise DataError("A decision is about a record, so give one too.")
-    if record is None or (
-        re.match(r"(find\s+)?(\w+|`[^`]*`)\s*\(", bare) and bare not in rulebook.reads and not _is_call(bare, snapshot)
-    ):
+    if record is None or (claim not in rulebook.reads and _is_fact(claim)):
         return prove(snapshot.kb, text, max_facts)
-    text = bare
-    if text in rulebook.reads or not any(mark in text for mark in "=<>("):
-        (name,) = snapshot.pick(text if text in rulebook.reads else text.strip("`"))
-        return _Prover(decide(snapshot, record, [name]), snapshot)._read(name)
+    if claim in rulebook.reads or not any(mark in claim for mark in "=<>("):
+        (name,) = snapshot.pick(claim if claim in rulebook.reads else claim.strip("`"))
+        return _Prover(decide(snapshot, record, [name]), snapshot).value_of(name)
+    return _why_condition(snapshot, claim, record)
+
+
+def _why_condition(snapshot: Snapshot, text: str, record: Record) -> Proof:
     from rulewright.engine.goal import read_goal
 
-    match claim := read_goal(rulebook, text):
-        case m.Compare(m.Name(name), "=", m.Const(outcome)) | m.In(m.Name(name), (outcome,)) if (
-            name in rulebook.decisions or name in rulebook.outputs
-        ):
-            claim = m.Compare(m.Name(name), "=", m.Const(outcome))
-            prover = _Prover(decide(snapshot, record, [name]), snapshot)
-            return prover._read(name) if holds(snapshot, claim, record) else prover.missed(claim, name, outcome)
-    read = names(claim)
+    rulebook = snapshot.rulebook
+    condition = read_goal(rulebook, text)
+    match condition:
+        case m.Compare(m.Name(name), "=", m.Const(outcome)) | m.In(m.Name(name), (outcome,)):
+            if name in rulebook.decisions or name in rulebook.outputs:
+                claim = m.Compare(m.Name(name), "=", m.Const(outcome))
+                prover = _Prover(decide(snapshot, record, [name]), snapshot)
+                return prover.value_of(name) if holds(snapshot, claim, record) else prover.missed(claim, name, outcome)
+    read = names(condition)
     if not any(name in rulebook.reads for name in read):
         raise DataError('With a record, ask about a decision or one of its outcomes, such as: risk = "good"')
-    return _Prover(decider(snapshot.layout(tuple(read)), Decided)(record), snapshot)._test(claim)
+    return _Prover(decider(snapshot.layout(tuple(read)), Decided)(record), snapshot).test(condition)
 
 
-def _is_call(text: str, snapshot: Snapshot) -> bool:
-    """Whether text that starts as a fact does is about a function of one of the rules' values."""
-    called = re.match(r"(\w+)\s*\(\s*([^\W\d]\w*|`)", text)
-    return bool(called and called[1] in BY_NAME and called[2] not in ("true", "false"))
+def _is_fact(text: str) -> bool:
+    """Whether text asks about a relation, and not about a function of one of the rules' values."""
+    call = STARTS_AS_CALL.match(text)
+    is_call = call and call["function"] in BY_NAME and call["argument"] not in ("true", "false")
+    return bool(STARTS_AS_FACT.match(text)) and not is_call
 
 
 def prove(kb: KnowledgeBase, text: str, max_facts: int | None = None) -> Proof:
@@ -81,157 +88,190 @@ def why_not(snapshot: Snapshot, text: str, record: Record | None = None, *, max_
     return why(snapshot, text, record, max_facts=max_facts)
 
 
-@dataclass
-class _Prover(Writer):
+class _Prover(Inspector):
     """The tests behind one result, as a tree."""
 
-    snapshot: Snapshot
-    known: dict[str, Proof] = field(default_factory=dict)
-    depth: int = 0
+    def __init__(self, result: Decided, snapshot: Snapshot) -> None:
+        super().__init__(result)
+        self.snapshot = snapshot
+        self._known: dict[str, Proof] = {}
+        self._depth = 0
 
-    def decided(self, name: str) -> Proof:
-        decision, leaf = self.snapshot.rulebook.decisions[name], self.result._leaf(name)
-        claim, values = f"{identifier(name)} {self._is(name)}", {name: self.result._value(name)}
-        if decision.policy == "collect" and not self._problem(name):
-            fired = self.result._fired(name)
-            shown = fired[:MOST_SHOWN] if fired else self._nearest(leaves(decision))
-            note = f"{len(fired) - MOST_SHOWN:,} more rules match" if len(fired) > MOST_SHOWN else ""
-            note = note if fired else "no rule matches"
-            return Proof(claim, True, "decision", tuple(map(self._candidate, shown)), note=note, values=values)
+    def value_of(self, name: str) -> Proof:
+        """How a decision, an output, a score or a `let` came by its value."""
+        if name not in self._known:
+            if self._depth > DEEPEST:
+                return self._has_its_value(name, "test", note="ask why of this one itself")
+            self._depth += 1
+            self._known[name] = self._derive(name)
+            self._depth -= 1
+        return self._known[name]
+
+    def _derive(self, name: str) -> Proof:
+        rulebook = self.rulebook
+        if problem := self.problem(name):
+            kind: Any = "decision" if name in rulebook.decisions else "test"
+            return Proof(f"{identifier(name)} has a value", False, kind, note=problem)
+        if name in rulebook.decisions:
+            return self._decision(rulebook.decisions[name])
+        if name in rulebook.outputs:
+            return self._has_its_value(name, "test", [self.value_of(rulebook.outputs[name])])
+        if name in rulebook.lets:
+            value = rulebook.lets[name].value
+            return self._has_its_value(name, "test", [self._working(show(value), value)])
+        return self._has_its_value(name, "score", self._score_lines(rulebook.scores[name]))
+
+    def _has_its_value(
+        self, name: str, kind: Any, parts: Iterable[Proof] = (), rule: str | None = None, note: str = ""
+    ) -> Proof:
+        return Proof(self.statement(name), True, kind, tuple(parts), rule, note, {name: self.result._value(name)})
+
+    def _working(self, text: str, node: m.Node) -> Proof:
+        return Proof(text, True, "test", self._read_by(node), note=self.values_in(node))
+
+    def _read_by(self, node: m.Node) -> tuple[Proof, ...]:
+        return tuple(self.value_of(name) for name in names(node) if name in self.rulebook.reads)
+
+    def _score_lines(self, score: m.Score) -> Iterator[Proof]:
+        """The lines that add their points. Trees are only counted."""
+        lines = [line for line in score.lines if not isinstance(line.points, m.Block)]
+        for line, counts in zip(lines, self.probe([line.when or ALWAYS for line in lines], [])):
+            if counts:
+                yield self._working(self.score_line(line).text, line)
+        if trees := len(score.lines) - len(lines):
+            yield Proof("1 tree" if trees == 1 else f"{trees:,} trees", True, "test")
+
+    def _decision(self, decision: m.Decision) -> Proof:
+        if decision.policy == "collect":
+            return self._collected(decision)
+        leaf = self.result._leaf(decision.name)
         if leaf is None:
-            note = self._problem(name)
-            parts = () if note else map(self._candidate, self._nearest(leaves(decision)))
-            return Proof(
-                f"{identifier(name)} has a value", False, "decision", tuple(parts), note=note or "no rule matches"
-            )
-        tests = tuple(map(self._test, leaf.conditions))
-        if isinstance(then := leaf.rule.then, m.Computed) and names(then):
-            tests += (Proof(f"then {show(then)}", True, "test", self._behind(then), note=self._values(then)),)
-        if decision.policy in ("first", "unique"):
-            rules: list[Any] = list(self._before(decision.rules, leaf.path))
-            named = {id(each.rule): each.name for each in leaves(decision)}
-            others = [self._passed_over(rule, named.get(id(rule), rule.name)) for rule in rules[:MOST_SHOWN]]
-        else:
-            found = {tuple(map(id, path)) for path in self._paths(decision.rules)} - {tuple(map(id, leaf.path))}
-            rules = [each for each in leaves(decision) if tuple(map(id, each.path)) in found]
-            others = list(map(self._candidate, rules[:MOST_SHOWN]))
-        if len(rules) > MOST_SHOWN:
-            others.append(Proof(f"{len(rules) - MOST_SHOWN:,} more like these", others[0].holds, "rule"))
+            nearest_rules = tuple(self._nearest(leaves(decision)))
+            return Proof(f"{identifier(decision.name)} has a value", False, "decision", nearest_rules, note=NO_MATCH)
+        parts = [self.test(condition) for condition in leaf.conditions]
+        outcome = leaf.rule.then
+        if isinstance(outcome, m.Computed) and names(outcome):
+            parts.append(self._working(f"then {show(outcome)}", outcome))
+        parts += self._other_rules(decision, leaf)
         note = f'under "{decision.policy}", {_confidence(leaf)}' if decision.policy in ("best", "vote") else ""
-        return Proof(claim, True, "decision", (*tests, *others), f"rule {leaf.name}", note, values)
+        return self._has_its_value(decision.name, "decision", parts, f"rule {leaf.name}", note)
+
+    def _collected(self, decision: m.Decision) -> Proof:
+        fired = self.result._fired(decision.name)
+        if not fired:
+            return self._has_its_value(decision.name, "decision", self._nearest(leaves(decision)), note=NO_MATCH)
+        note = f"{len(fired) - MOST_SHOWN:,} more rules match" if len(fired) > MOST_SHOWN else ""
+        return self._has_its_value(decision.name, "decision", map(self._candidate, fired[:MOST_SHOWN]), note=note)
+
+    def _other_rules(self, decision: m.Decision, fired: Leaf) -> list[Proof]:
+        """The earlier rules that failed or, where all are weighed, the others that match."""
+        if decision.policy in ("first", "unique"):
+            earlier = list(_earlier_rules(decision.rules, fired.path))
+            name_of = {id(leaf.rule): leaf.name for leaf in leaves(decision)}
+            proofs = [self._passed_over(rule, name_of.get(id(rule), rule.name)) for rule in earlier[:MOST_SHOWN]]
+            count = len(earlier)
+        else:
+            rivals = [leaf for leaf in self.matching_leaves(decision) if leaf.name != fired.name]
+            proofs = [self._candidate(leaf) for leaf in rivals[:MOST_SHOWN]]
+            count = len(rivals)
+        if count > MOST_SHOWN:
+            proofs.append(Proof(f"{count - MOST_SHOWN:,} more like these", proofs[0].holds, "rule"))
+        return proofs
 
     def missed(self, claim: m.Compare, name: str, outcome: m.Value) -> Proof:
-        if problem := self._problem(name):
+        """Why a decision, or one of its outputs, did not give an outcome, and what it gave instead."""
+        if problem := self.problem(name):
             return Proof(show(claim), False, "decision", note=problem)
-        rulebook = self.snapshot.rulebook
-        decision = rulebook.decisions[rulebook.outputs.get(name, name)]
-        part = next((part for part, output in output_names(decision).items() if output == name), None)
-        given, ends = self.decided(decision.name), leaves(decision)
-        # A rule that computes its outcome may give any.
-        gives = zip(ends, outcome_values(ends, part))
-        wanted = [leaf for leaf, value in gives if not isinstance(value, m.Const) or value.value == outcome]
-        wanted = [leaf for leaf in wanted if f"rule {leaf.name}" != given.rule]
-        beaten = Proof(f"it wins over {given.rule}", False, "test")
-        parts = list(map(self._candidate, self._nearest(wanted)))
-        parts = [replace(each, holds=False, parts=(*each.parts, beaten)) if each else each for each in parts]
-        note = "" if wanted else "no other rule gives it" if is_computed(decision) else "no rule gives it"
-        return Proof(show(claim), False, "decision", (*parts, *[given] * given.holds), note=note)
+        decision = self.rulebook.decisions[self.rulebook.outputs.get(name, name)]
+        output = next((part for part, full_name in output_names(decision).items() if full_name == name), None)
+        given, all_leaves = self.value_of(decision.name), leaves(decision)
+        could_give_it = [
+            leaf
+            for leaf, value in zip(all_leaves, outcome_values(all_leaves, output))
+            # A rule that computes its outcome may give any.
+            if (not isinstance(value, m.Const) or value.value == outcome) and f"rule {leaf.name}" != given.rule
+        ]
+        parts = []
+        for rule in self._nearest(could_give_it):
+            if rule.holds:  # Its tests pass, so another rule took precedence.
+                lost = Proof(f"it wins over {given.rule}", False, "test")
+                parts.append(replace(rule, holds=False, parts=(*rule.parts, lost)))
+            else:
+                parts.append(rule)
+        if given.holds:
+            parts.append(given)
+        note = "no other rule gives it" if is_computed(decision) else "no rule gives it"
+        return Proof(show(claim), False, "decision", tuple(parts), note="" if could_give_it else note)
 
-    def _nearest(self, rules: list[Leaf]) -> list[Leaf]:
-        truths = iter(self._probe([test for leaf in rules for test in leaf.conditions], []))
-        return nearest(rules, lambda leaf: [next(truths) for _ in leaf.conditions])
-
-    def _problem(self, name: str) -> str:
-        return "; ".join(self.result._causes(name))
-
-    def _before(self, block: m.Rules, path: tuple[m.Rule, ...]) -> Iterator[m.Rule]:
-        for rule in block:
-            if rule is path[0]:
-                yield from self._before(rule.then.rules, path[1:]) if isinstance(rule.then, m.Block) else ()
-                return
-            yield rule
+    def _nearest(self, rules: list[Leaf]) -> Iterator[Proof]:
+        """Those of these rules that fail the fewest tests."""
+        truths = iter(self.probe([test for leaf in rules for test in leaf.conditions], []))
+        return map(self._candidate, nearest(rules, lambda leaf: [next(truths) for _ in leaf.conditions]))
 
     def _passed_over(self, rule: m.Rule, name: str | None) -> Proof:
         label = f"earlier rule {name}" if name else "earlier block"
-        if rule.when is None or self._truth(rule.when):
+        if rule.when is None or self.holds(rule.when):
             return Proof(label, False, "rule", note="nothing in its block matches")
-        failed = next(test for test in conjuncts(rule.when) if not self._truth(test))
-        return Proof(label, False, "rule", (self._test(failed),))
+        failed = next(test for test in conjuncts(rule.when) if not self.holds(test))
+        return Proof(label, False, "rule", (self.test(failed),))
 
     def _candidate(self, leaf: Leaf) -> Proof:
-        tests = tuple(map(self._test, leaf.conditions))
-        note = ", ".join(filter(None, (f"gives {written(leaf)}", _confidence(leaf))))
+        tests = tuple(map(self.test, leaf.conditions))
+        note = ", ".join(filter(None, (f"gives {written_outcome(leaf)}", _confidence(leaf))))
         return Proof(f"rule {leaf.name}", all(tests), "rule", tests, note=note)
 
-    def _truth(self, test: m.Condition) -> bool:
-        return bool(self._probe([test], [])[0])
-
-    def _test(self, test: m.Condition) -> Proof:
-        holds, values = self._truth(test), {name: self.result._value(name) for name in names(test)}
+    def test(self, test: m.Condition) -> Proof:
+        holds = self.holds(test)
         match test:
-            case m.And(inner) | m.Or(inner) | m.AtLeast(_, inner):
-                parts = sorted(map(self._test, inner), key=lambda part: sum(1 for _ in part.walk()))
-                enough = test.count if isinstance(test, m.AtLeast) else 1 if isinstance(test, m.Or) else len(inner)
-                return Proof(show(test), holds, "test", tuple([*filter(None, parts)][:enough] if holds else parts))
+            case m.And() | m.Or() | m.AtLeast():
+                return Proof(show(test), holds, "test", self._parts(test, holds))
             case m.Not(m.In() | m.Missing()) | m.Compare() | m.In() | m.Missing():
-                parts = list(self._behind(test))
+                parts = self._read_by(test)
             case m.Not(part):
-                return Proof(show(test), holds, "test", (self._test(part),))
+                return Proof(show(test), holds, "test", (self.test(part),))
             case m.Atom():
                 parts = self._fact(test, holds)
             case _:
                 assert_never(test)
-        return Proof(show(test), holds, "test", tuple(parts), note=self._values(test), values=values)
+        values = {name: self.result._value(name) for name in names(test)}
+        return Proof(show(test), holds, "test", parts, note=self.values_in(test), values=values)
 
-    def _behind(self, node: m.Node) -> tuple[Proof, ...]:
-        return tuple(self._read(name) for name in names(node) if name in self.snapshot.rulebook.reads)
+    def _parts(self, test: m.And | m.Or | m.AtLeast, holds: bool) -> tuple[Proof, ...]:
+        """All the parts of a condition that fails. Of one that holds, the shortest that are enough."""
+        parts = sorted(map(self.test, test.parts), key=lambda part: sum(1 for _ in part.walk()))
+        if not holds:
+            return tuple(parts)
+        enough = 1 if isinstance(test, m.Or) else len(parts)
+        if isinstance(test, m.AtLeast):
+            enough = test.count
+        return tuple(part for part in parts if part.holds)[:enough]
 
-    def _read(self, name: str) -> Proof:
-        """The decision, output, score or `let` that a test reads."""
-        if name not in self.known:
-            rulebook, inner = self.snapshot.rulebook, replace(self, depth=self.depth + 1)
-            claim, values = f"{identifier(name)} {self._is(name)}", {name: self.result._value(name)}
-            if self.depth > DEEPEST:
-                return Proof(claim, True, "test", note="ask why of this one itself", values=values)
-            if name in rulebook.decisions:
-                self.known[name] = inner.decided(name)
-            elif problem := self._problem(name):
-                self.known[name] = Proof(f"{identifier(name)} has a value", False, "test", note=problem)
-            elif name in rulebook.outputs:
-                self.known[name] = Proof(claim, True, "test", (inner._read(rulebook.outputs[name]),), values=values)
-            elif name in rulebook.lets:
-                value = rulebook.lets[name].value
-                working = Proof(show(value), True, "test", inner._behind(value), note=self._values(value))
-                self.known[name] = Proof(claim, True, "test", (working,), values=values)
-            else:
-                lines = [line for line in rulebook.scores[name].lines if not isinstance(line.points, m.Block)]
-                parts = [
-                    Proof(text, True, "test", tuple(map(inner._read, rulebook.reads.keys() & names(line))), note=note)
-                    for line, counts in zip(lines, self._probe([line.when or m.And(()) for line in lines], []))
-                    for text, note in [self._line(line)] * counts
-                ]
-                trees = len(rulebook.scores[name].lines) - len(lines)
-                parts += [Proof("1 tree" if trees == 1 else f"{trees:,} trees", True, "test")] * bool(trees)
-                self.known[name] = Proof(claim, True, "score", tuple(parts), values=values)
-        return self.known[name]
-
-    def _fact(self, atom: m.Atom, holds: bool) -> list[Proof]:
+    def _fact(self, atom: m.Atom, holds: bool) -> tuple[Proof, ...]:
         """The proof of a relation's fact, unless the knowledge base has closed or changed since the snapshot."""
         args: list[Any] = list(atom.args)
         for at, arg in enumerate(atom.args):
             if isinstance(arg, m.Name | m.Arith | m.Call | m.If):
-                if self._truth(m.Missing(arg)):
-                    return []
-                value = self.result._value(arg.name) if isinstance(arg, m.Name) else self._worked_out(arg)
+                if self.holds(m.Missing(arg)):
+                    return ()
+                value = self.result._value(arg.name) if isinstance(arg, m.Name) else worked_out(self.result, arg)
                 args[at] = m.Const(value)
         try:
             proof = prove(self.snapshot.kb, show(replace(atom, args=tuple(args))))
             if holds and not proof:  # A record holds an IRI as its text.
-                terms = map(_as_term, args)
-                proof = prove(self.snapshot.kb, show(replace(atom, args=tuple(terms))))
+                proof = prove(self.snapshot.kb, show(replace(atom, args=tuple(map(_as_term, args)))))
         except Error:
-            return []
-        return [proof] * (proof.holds == holds)
+            return ()
+        return (proof,) if proof.holds == holds else ()
+
+
+def _earlier_rules(block: m.Rules, path: Path) -> Iterator[m.Rule]:
+    """The rules that come before a path's own, in each block on its way."""
+    for step in path:
+        for rule in block:
+            if rule is step:
+                break
+            yield rule
+        block = step.then.rules if isinstance(step.then, m.Block) else ()
 
 
 def _as_term(arg: Any) -> Any:

@@ -63,6 +63,7 @@ def blockers(question: Question, job: Job, meets: Test, constraints: Mapping[str
         if (found := keeping(blamed)) is None:
             yield "No record at all meets the goal."
         while found is not None:
+            # Keep each limit that can be kept with those before it. The rest are a minimal set to lift.
             kept, lifted = list(blamed), []
             for limit in (limit for limit in limits if limit not in blamed):
                 better = found if limit.is_kept(found) else keeping([*kept, limit])
@@ -74,7 +75,7 @@ def blockers(question: Question, job: Job, meets: Test, constraints: Mapping[str
             if not lifted:
                 return
             yield f"It would take {', and '.join(limit.breach(found) for limit in lifted)}."
-            blamed += lifted
+            blamed += lifted  # The next set must do without these.
             found = keeping(blamed)
 
 

@@ -2,7 +2,7 @@
 
 It follows Pisinger (1995), "A minimal algorithm for the multiple-choice knapsack problem". A greedy pass gives a good
 list, and the return on the last unit of budget, which bounds what any list can reach. Dynamic programming then tries
-other offers for the records that are nearest to that margin, until no further record could improve the list.
+other offers for the records that are nearest to that marginal_return, until no further record could improve the list.
 """
 
 from __future__ import annotations
@@ -15,12 +15,13 @@ import numpy as np
 
 MAX_STATES = 10_000_000  # partial lists to keep in all, which take about a second and 100 MB
 PRECISION = 1e-12  # Totals that differ by a smaller share are equal but for binary rounding.
+NO_OFFER = -1
 
 
 class Offer(NamedTuple):
     cost: float
     net: float
-    position: int  # among the record's offers, or -1 for making none
+    position: int  # among the record's offers, or `NO_OFFER`
 
 
 class Selection(NamedTuple):
@@ -31,7 +32,7 @@ class Selection(NamedTuple):
 def worthwhile(offers: Sequence[Offer]) -> list[Offer]:
     """By rising cost, the choices that net more than every cheaper one. The first costs nothing."""
     kept: list[Offer] = []
-    for offer in sorted([Offer(0.0, 0.0, -1), *offers], key=lambda offer: (offer.cost, -offer.net)):
+    for offer in sorted([Offer(0.0, 0.0, NO_OFFER), *offers], key=lambda offer: (offer.cost, -offer.net)):
         if not kept or offer.net > kept[-1].net:
             kept.append(offer)
     return kept
@@ -41,30 +42,34 @@ def select(menus: Sequence[Sequence[Offer]], budget: float) -> Selection:
     """One offer from each record's `worthwhile` ones, with the greatest total net at a total cost within the budget."""
     limit = budget * (1 + PRECISION)
     menus = [[offer for offer in menu if offer.cost <= limit] for menu in menus]
-    start, filled, margin = _greedy(menus, limit)
-    best, spent = sum(offer.net for offer in filled), sum(offer.cost for offer in start)
-    costs, nets = np.array([spent], float), np.array([sum(offer.net for offer in start)], float)
-    ceiling = nets[0] + margin * (budget - spent)
+    base, filled, marginal_return = _greedy(menus, limit)
+    best, spent = sum(offer.net for offer in filled), sum(offer.cost for offer in base)
+    # A state is a list that differs from `base` only in the records that have been opened so far.
+    costs, nets = np.array([spent], float), np.array([sum(offer.net for offer in base)], float)
+    ceiling = nets[0] + marginal_return * (budget - spent)  # No list nets more.
     tolerance = PRECISION * ceiling
 
     def regret(record: int) -> float:
         """The least that another offer for this record takes off the ceiling."""
-        own = start[record]
-        return min(own.net - each.net - margin * (own.cost - each.cost) for each in menus[record] if each != own)
+        own = base[record]
+        return min(
+            own.net - each.net - marginal_return * (own.cost - each.cost) for each in menus[record] if each != own
+        )
 
     open_records = sorted((regret(record), record) for record, menu in enumerate(menus) if len(menu) > 1)
     stages: list[tuple[int, np.ndarray]] = []  # a record, and each state as: earlier state * menu length + offer
     winner: tuple[int, int] | None = None  # how many stages lead to the best list, and its state in the last
     shortfall, states = 0.0, 0
-    for least, record in open_records:
-        bounds = nets + margin * (budget - costs) - least
+    for least_regret, record in open_records:
+        bounds = nets + marginal_return * (budget - costs) - least_regret
         alive = np.flatnonzero(bounds > best + tolerance)
         if not len(alive):
             break
-        if (states := states + len(alive) * len(menus[record])) > MAX_STATES:
+        states += len(alive) * len(menus[record])
+        if states > MAX_STATES:
             shortfall = float(bounds.max() - best)
             break
-        menu, own = menus[record], start[record]
+        menu, own = menus[record], base[record]
         costs = (costs[alive, None] + [each.cost - own.cost for each in menu]).ravel()
         nets = (nets[alive, None] + [each.net - own.net for each in menu]).ravel()
         kept = _undominated(costs, nets, tolerance)
@@ -76,11 +81,11 @@ def select(menus: Sequence[Sequence[Offer]], budget: float) -> Selection:
 
     if winner is None:
         return Selection([offer.position for offer in filled], shortfall)
-    depth, state = winner
+    depth, state = winner  # Trace it back through the stages.
     for record, origins in reversed(stages[:depth]):
         state, choice = divmod(int(origins[state]), len(menus[record]))
-        start[record] = menus[record][choice]
-    return Selection([offer.position for offer in start], shortfall)
+        base[record] = menus[record][choice]
+    return Selection([offer.position for offer in base], shortfall)
 
 
 def _undominated(costs: np.ndarray, nets: np.ndarray, tolerance: float) -> np.ndarray:
@@ -90,28 +95,31 @@ def _undominated(costs: np.ndarray, nets: np.ndarray, tolerance: float) -> np.nd
     return order[np.r_[True, ordered[1:] > np.maximum.accumulate(ordered)[:-1] + tolerance]]
 
 
-def _greedy(menus: Sequence[Sequence[Offer]], limit: float) -> tuple[list[Offer], list[Offer], float]:
-    """Upgrade offers by falling return on cost.
+class _Greedy(NamedTuple):
+    base: list[Offer]  # the list when the first upgrade did not fit
+    filled: list[Offer]  # the list once all that fit are made
+    marginal_return: float  # that of the first upgrade that did not fit
 
-    Gives the list when the first upgrade did not fit, the list once all that fit are made, and that upgrade's return.
-    """
+
+def _greedy(menus: Sequence[Sequence[Offer]], limit: float) -> _Greedy:
+    """Upgrade offers by falling return on cost."""
     upgrades = []
     for record, menu in enumerate(menus):
-        hull = [menu[0]]
+        hull = [menu[0]]  # the offers whose return falls with each upgrade
         for offer in menu[1:]:
             while len(hull) > 1 and _return(hull[-2], hull[-1]) <= _return(hull[-1], offer):
                 hull.pop()
             hull.append(offer)
         upgrades += [(-_return(old, new), record, old, new) for old, new in pairwise(hull)]
     chosen = [menu[0] for menu in menus]
-    start, margin, spent = None, 0.0, 0.0
+    base, marginal_return, spent = None, 0.0, 0.0
     for _, record, old, new in sorted(upgrades):
         if chosen[record] == old and spent + new.cost - old.cost <= limit:
             chosen[record] = new
             spent += new.cost - old.cost
-        elif start is None:
-            start, margin = list(chosen), _return(old, new)
-    return start or list(chosen), chosen, margin
+        elif base is None:
+            base, marginal_return = list(chosen), _return(old, new)
+    return _Greedy(base or list(chosen), chosen, marginal_return)
 
 
 def _return(old: Offer, new: Offer) -> float:

@@ -65,43 +65,44 @@ class Ensemble:
     """A score of trees whose every test reads at most one flexible attribute, and compares it with constants."""
 
     @staticmethod
-    def of(aim: ScoreGoal, mentions: Mentions) -> Ensemble | None:
+    def of(goal: ScoreGoal, mentions: Mentions) -> Ensemble | None:
         """None if the score is of another kind. `mentions` are those of the goal and the constraints."""
-        attributes = aim.snapshot.rulebook.attributes
+        attributes = goal.snapshot.rulebook.attributes
         if any(attributes[name].flexible for name in mentions.computed if name in attributes):
             return None
-        if mentions.size > MAX_NODES or not all(_is_tree(line.points) for line in aim.score.lines):
+        if mentions.size > MAX_NODES or not all(_is_tree(line.points) for line in goal.score.lines):
             return None
-        trees = [_leaves_of(line) for line in aim.score.lines]
+        trees = [_leaves_of(line) for line in goal.score.lines]
         tests = {test for tree in trees for leaf in tree for test, _ in leaf.path}
-        if sum(map(len, trees)) > MAX_LEAVES or any(len(aim.flexible.intersection(names(each))) > 1 for each in tests):
+        if sum(map(len, trees)) > MAX_LEAVES or any(len(goal.flexible.intersection(names(each))) > 1 for each in tests):
             return None
-        return Ensemble(aim, mentions, trees)
+        return Ensemble(goal, mentions, trees)
 
-    def __init__(self, aim: ScoreGoal, mentions: Mentions, trees: Sequence[Sequence[Leaf]]) -> None:
-        self.aim, self.mentions = aim, mentions
+    def __init__(self, goal: ScoreGoal, mentions: Mentions, trees: Sequence[Sequence[Leaf]]) -> None:
+        self.goal, self.mentions = goal, mentions
         leaves = [leaf for tree in trees for leaf in tree]
         self.points = np.array([leaf.points for leaf in leaves], float)
         self.starts = np.cumsum([0, *map(len, trees[:-1])])
         # For each test: the leaves that are ruled out if it fails, and those that are if it passes.
-        self._barred: dict[m.Condition, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        self._ruled_out: dict[m.Condition, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         for position, leaf in enumerate(leaves):
             for test, answer in leaf.path:
-                self._barred[test][not answer].append(position)
+                self._ruled_out[test][not answer].append(position)
         tests: dict[str | None, list[m.Condition]] = defaultdict(list)  # by flexible attribute, or None for the rest
-        for test in self._barred:
-            tests[next(iter(aim.flexible.intersection(names(test))), None)].append(test)
+        for test in self._ruled_out:
+            tests[next(iter(goal.flexible.intersection(names(test))), None)].append(test)
         self._probes = {
-            name: ([self._barred[test] for test in own], probe(aim.snapshot, aim.snapshot.rulebook, own))
+            name: ([self._ruled_out[test] for test in own], probe(goal.snapshot, goal.snapshot.rulebook, own))
             for name, own in tests.items()
         }
 
     def cheapest(self, question: Question) -> Answer | None:
         """The proven answer, or None if this search cannot give it in half the time."""
-        record, cuts = question.record, self.aim.cuts
-        good = np.flatnonzero(self.aim.cells_meeting(record)).tolist()
+        record, cuts = question.record, self.goal.cuts
+        good = np.flatnonzero(self.goal.cells_meeting(record)).tolist()
         if not good:
             return Answer(None, proven=True)
+        # The cells 2i + 1 and 2i + 2 are at and above cut i. Points are negated where the score must fall.
         if good[0] > 0:
             points, need = self.points, float(cuts[(good[0] - 1) // 2])
         elif good[-1] < 2 * len(cuts):
@@ -133,8 +134,8 @@ class Ensemble:
         """The leaves that a record can reach, going only by the tests of one attribute."""
         allowed = np.ones(len(self.points), bool)
         if name in self._probes:
-            barred, answers = self._probes[name]
-            allowed[[leaf for sides, passes in zip(barred, answers(record)) for leaf in sides[passes]]] = False
+            ruled_out, answers = self._probes[name]
+            allowed[[leaf for sides, passes in zip(ruled_out, answers(record)) for leaf in sides[passes]]] = False
         return allowed
 
 
@@ -174,7 +175,7 @@ class _Search:
         """Go depth first through all the records within the budget, which falls with each plan that is found."""
         stack = [iter([root])]
         while stack:
-            self._mind_the_time()
+            self._check_deadline()
             if (partials := next(stack[-1], None)) is None:
                 stack.pop()
             elif partials.picked.shape[1] == len(self.axes):
@@ -208,13 +209,13 @@ class _Search:
         for row in np.argsort(whole.spent, kind="stable").tolist():
             if whole.spent[row] > self.budget:
                 return
-            self._mind_the_time()
+            self._check_deadline()
             values = {axis.name: axis.pieces[at].value for axis, at in zip(self.axes, whole.picked[row].tolist())}
             if self.question.accepts(changed := self.question.record | values):
                 self.best = changed
                 self.budget = np.nextafter(whole.spent[row] * (1 - SPARE), -inf)
 
-    def _mind_the_time(self) -> None:
+    def _check_deadline(self) -> None:
         if monotonic() > self.give_up:
             raise OutOfTime
 

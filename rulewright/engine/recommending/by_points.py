@@ -57,35 +57,42 @@ class Part(NamedTuple):
 
 
 class Priced(NamedTuple):
-    """A part's options, the largest `size` of its points, and what they are all a whole number of parts of."""
+    """A part's options, the largest `size` of its points, and their common `denominator` if they have one."""
 
     group: Group
     size: Fraction
     denominator: int | None
 
 
+class Way(NamedTuple):
+    """The cheapest record whose score passes an edge, and a bound on the cost of any that does."""
+
+    changed: Record
+    least_cost: Fraction
+
+
 class Scorecard:
     """A goal on a score whose lines are constants, tables of bins, and multiples of numbers."""
 
     @staticmethod
-    def of(aim: ScoreGoal) -> Scorecard | None:
+    def of(goal: ScoreGoal) -> Scorecard | None:
         """None if the score is of another kind."""
-        snapshot = aim.snapshot
-        expanded = [_plain_lines(line) for line in aim.score.lines]
+        snapshot = goal.snapshot
+        expanded = [_plain_lines(line) for line in goal.score.lines]
         if not all(expanded):
             return None
         lines = list(chain(*expanded))
         tests = Mentions(line.when for line in lines)
-        if any(snapshot.rulebook.attributes[name].type != "text" for name in tests.computed & aim.flexible):
+        if any(snapshot.rulebook.attributes[name].type != "text" for name in tests.computed & goal.flexible):
             return None
-        return Scorecard(snapshot, aim, lines, tests)
+        return Scorecard(snapshot, goal, lines, tests)
 
-    def __init__(self, snapshot: Snapshot, aim: ScoreGoal, lines: list[Line], mentions: Mentions) -> None:
+    def __init__(self, snapshot: Snapshot, goal: ScoreGoal, lines: list[Line], mentions: Mentions) -> None:
         rulebook = snapshot.rulebook
-        self.aim, self.lines, self.mentions = aim, lines, mentions
+        self.goal, self.lines, self.mentions = goal, lines, mentions
         self.attributes = rulebook.attributes
         self.parts = _parts(lines, rulebook.attributes)
-        self.blur = shared_tolerance(aim.score.lines)
+        self.shared_tolerance = shared_tolerance(goal.score.lines)
         mentions.computed |= {line.times for line in lines if line.times}
         self._passes = [probe(snapshot, rulebook, [lines[i].test for i in part.lines]) for part in self.parts]
         self._priced = lru_cache(REMEMBERED)(self._price)
@@ -93,39 +100,37 @@ class Scorecard:
     def cheapest(self, question: Question) -> Answer | None:
         """The proven answer, or None if this search cannot give it."""
         try:
-            ways = [
-                way
-                for direction, edge in self._targets(question.record)
-                if (way := self._way(question, direction, edge))
-            ]
+            found = [self._way(question, direction, edge) for direction, edge in self._targets(question.record)]
         except TooHard:
             return None
+        ways = [way for way in found if way]
         if not ways:
             return Answer(None, proven=True)
-        changed, bound = min(ways, key=lambda way: way[1])
+        changed, bound = min(ways, key=lambda way: way.least_cost)
         return Answer(changed, proven=True) if question.accepts(changed, bound + margin(bound)) else None
 
     def _targets(self, record: Record) -> Iterator[tuple[int, Edge]]:
         """The way that the score must go, and the edge that it must pass, for each band that meets the goal."""
-        meets = self.aim.cells_meeting(record)
+        meets = self.goal.cells_meeting(record)
         if all(meets):
             raise TooHard  # Only a constraint can stand in the way.
-        edges = [Edge(cut, above) for cut in self.aim.cuts for above in (False, True)]
-        now = None
+        # Edge i lies between the cells i and i + 1.
+        edges = [Edge(cut, above) for cut in self.goal.cuts for above in (False, True)]
         for is_good, run in groupby(range(len(meets)), key=meets.__getitem__):
-            first, *_, last = [*run] * 2
-            if is_good and first > 0 and last < len(edges):
-                now = self._total(record) if now is None else now
-                is_above = now <= edges[first - 1].number
-                yield (UP, edges[first - 1]) if is_above else (DOWN, edges[last])
-            elif is_good:
-                yield (UP, edges[first - 1]) if first > 0 else (DOWN, edges[last])
+            if is_good:
+                cells = list(run)
+                bottom = edges[cells[0] - 1] if cells[0] > 0 else None
+                top = edges[cells[-1]] if cells[-1] < len(edges) else None
+                if bottom and (top is None or self._total(record) <= bottom.number):
+                    yield UP, bottom
+                elif top:
+                    yield DOWN, top
 
     def _total(self, record: Record) -> Fraction:
-        return sum((self._points(index, record)[0] for index in range(len(self.parts))), ZERO)
+        return sum((self._points(index, record).total for index in range(len(self.parts))), ZERO)
 
-    def _way(self, question: Question, direction: int, edge: Edge) -> tuple[Record, Fraction] | None:
-        """The cheapest record whose score passes an edge, and a bound on the cost of any that does."""
+    def _way(self, question: Question, direction: int, edge: Edge) -> Way | None:
+        """None if the score cannot pass the edge."""
         record, priced = question.record, []
         for index, part in enumerate(self.parts):
             reach = tuple(question.reach[name] for name in part.flexible)
@@ -137,18 +142,19 @@ class Scorecard:
         for option in solution.options:
             for name, value in option.values.items():
                 changed[name] = from_exact(self.attributes[name], value) if isinstance(value, Fraction) else value
-        return changed, solution.bound
+        return Way(changed, solution.bound)
 
     def _need(self, priced: Sequence[Priced], direction: int, edge: Edge) -> Need:
+        """The points that pass an edge, allowing for what the engine may do at a near tie."""
         gain, is_strict = direction * edge.number, edge.above == (direction == UP)
         # Near the edge, rays have added no more than the edge and all the options together.
         size = 2 * (abs(gain) + sum(each.size for each in priced))
-        doubt = 2 * TOLERANCE * size + self.blur
-        denominators = [each.denominator or 0 for each in priced]
-        if (denominator := lcm(gain.denominator, *denominators)) and doubt * denominator < 1:
+        tolerance = 2 * TOLERANCE * size + self.shared_tolerance
+        denominator = lcm(gain.denominator, *(each.denominator or 0 for each in priced))  # 0 if any has none
+        if denominator and tolerance * denominator < 1:
             enough = gain + Fraction(is_strict, denominator)  # No total lies nearer to the edge than this.
             return Need(enough, enough)
-        return Need(gain + doubt, gain, open=True) if is_strict else Need(gain, gain - doubt)
+        return Need(gain + tolerance, gain, open=True) if is_strict else Need(gain, gain - tolerance)
 
     def _price(
         self, index: int, direction: int, reach: Sequence[Reachable], cells: tuple[m.Value | None, ...]
@@ -244,6 +250,7 @@ def _bins(when: m.Condition | None, rules: m.Rules) -> list[Line]:
 
 
 def _parts(lines: Sequence[Line], attributes: Mapping[str, m.Attribute]) -> list[Part]:
+    """The lines in groups that share no flexible attribute, so that each group's choice is its own."""
     parts: list[Part] = []
     for i, line in enumerate(lines):
         read = names(line.test)
@@ -251,7 +258,13 @@ def _parts(lines: Sequence[Line], attributes: Mapping[str, m.Attribute]) -> list
         joined = [part for part in parts if not set(flexible).isdisjoint(part.flexible)]
         parts = [part for part in parts if part not in joined]
         joined.append(Part([i], flexible, read))
-        parts.append(Part(*(list(dict.fromkeys(chain(*field))) for field in zip(*joined))))
+        parts.append(
+            Part(
+                lines=[each for part in joined for each in part.lines],
+                flexible=list(dict.fromkeys(name for part in joined for name in part.flexible)),
+                read=list(dict.fromkeys(name for part in joined for name in part.read)),
+            )
+        )
     return parts
 
 

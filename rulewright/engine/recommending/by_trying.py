@@ -9,11 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from fractions import Fraction
 from heapq import heappop, heappush, merge
-from itertools import islice
 from time import monotonic
+from typing import NamedTuple
 
 from rulewright.engine.changes.grids import exact, from_exact
 from rulewright.engine.changes.reachable import Piece, Reachable
+from rulewright.engine.recommending.knapsack import rough
 from rulewright.engine.recommending.mentions import Mentions
 from rulewright.engine.recommending.question import Answer, Question
 
@@ -24,14 +25,12 @@ def by_trying(question: Question, mentions: Mentions) -> Answer | None:
     """The proven answer, or None if there are too many records to try."""
     moving = [each for each in question.reach.values() if each.moves]
     if any(each.scale and not each.scale.step and each.attribute.name in mentions.computed for each in moving):
-        return None
+        return None  # A number in arithmetic with no step has endless values to try.
     names = [each.attribute.name for each in moving]
     axes = [_Axis(_values(each, mentions)) for each in moving]
     most = len(axes) if question.max_changes is None else question.max_changes
-    give_up = (monotonic() + question.deadline) / 2
-    # Each record is a position on each axis. It leads on only along the last axis that it moved on, or a later one,
-    # so that no record comes up twice.
-    waiting = [(0.0, Fraction(0), (0,) * len(axes), 0)]
+    give_up = (monotonic() + question.deadline) / 2  # The other half of the time is for z3.
+    waiting = [_Trial(0.0, Fraction(0), (0,) * len(axes), last_moved=0)]
     for _ in range(TRIES_PER_NODE * mentions.size):
         if not waiting:
             return Answer(None, proven=True)
@@ -44,15 +43,20 @@ def by_trying(question: Question, mentions: Mentions) -> Answer | None:
             return Answer(changed, proven=True) if question.cost(changed) is not None else None
         may_add_a_change = len(axes) - positions.count(0) < most
         for i in range(last_moved, len(axes)):
-            if (positions[i] or may_add_a_change) and (rise := axes[i].rise_after(positions[i])) is not None:
+            rise = axes[i].rise_after(positions[i]) if positions[i] or may_add_a_change else None
+            if rise is not None:
                 dearer, further = cost + rise, (*positions[:i], positions[i] + 1, *positions[i + 1 :])
-                heappush(waiting, (_rounded(dearer), dearer, further, i))
+                heappush(waiting, _Trial(rough(dearer), dearer, further, last_moved=i))
     return None
 
 
-def _rounded(cost: Fraction) -> float:
-    """What a cost is sorted by first, because doubles are quick to compare. The fraction settles their ties."""
-    return float(cost) if cost.numerator.bit_length() < 1000 else float(min(cost, Fraction(10**300)))
+class _Trial(NamedTuple):
+    """A changed record, as a position on each axis. Trials sort by cost."""
+
+    rough_cost: float
+    cost: Fraction
+    positions: tuple[int, ...]
+    last_moved: int  # It leads on only along this axis or a later one, so that no record comes up twice.
 
 
 class _Axis:
@@ -64,10 +68,9 @@ class _Axis:
 
     def rise_after(self, position: int) -> Fraction | None:
         """How much more the next value costs, or None if this is the last."""
-        if position == len(self._rises):
-            for piece in islice(self._values, 1):
-                self._rises.append(piece.cost - self.pieces[-1].cost)
-                self.pieces.append(piece)
+        if position == len(self._rises) and (piece := next(self._values, None)):
+            self._rises.append(piece.cost - self.pieces[-1].cost)
+            self.pieces.append(piece)
         return self._rises[position] if position < len(self._rises) else None
 
 

@@ -50,16 +50,21 @@ class _Search:
         self.pieces = {name: mentions.distinct(each) for name, each in moving.items()}
         self.cost_unit = common_unit([unit for each in moving.values() for unit in _cost_units(each)])
         self.best: Record | None = None
-        self.best_cost, self._hard_turns = ZERO, 0
+        self.best_cost, self._timeouts = ZERO, 0
 
     def run(self) -> None:
         """Leave the cheapest plan in `best`, or None if there is none. It raises `Unsettled` if that is not proven."""
         goals, at_most = self.goals, None
-        while (found := self.prover.find(goals, partial(self._accepts, at_most), self.question.deadline)) is not None:
+        while True:
+            found = self.prover.find(goals, partial(self._accepts, at_most), self.question.deadline)
+            if found is None:
+                return
             self._keep(found)
             self._bisect()
+            # The proof is that no plan is cheaper by more than the margin.
             at_most = self.best_cost - margin(self.best_cost)
-            at_most -= at_most % self.cost_unit if self.cost_unit else 0
+            if self.cost_unit:
+                at_most -= at_most % self.cost_unit
             goals = [*self.goals, self.f.compare(self.cost, "<=", at_most)]
             if at_most < 0:
                 return
@@ -75,20 +80,20 @@ class _Search:
             guess = _between(low, self.best_cost)
             if not self._improves(guess):
                 low = guess
-            if self._hard_turns and self.best_cost - low < close:
+            if self._timeouts and self.best_cost - low < close:
                 return
 
     def _improves(self, limit: Fraction) -> bool | None:
         """Whether a cheaper plan was found within a limit, or None if its turn ran out."""
         now = monotonic()
-        turn = now + (self.question.deadline - now) / (TURNS + self._hard_turns)
+        turn = now + (self.question.deadline - now) / (TURNS + self._timeouts)
         if self.cost_unit:
             limit -= limit % self.cost_unit  # Between two costs that plans can have, z3 may search for ever.
         goals = [*self.goals, self.f.compare(self.cost, "<=", limit)]
         try:
             found = self.prover.search(goals, partial(self._accepts, self.best_cost), turn)
         except Unsettled:
-            self._hard_turns += 1
+            self._timeouts += 1
             return None
         return found is not None and self._keep(found)
 
@@ -104,7 +109,8 @@ class _Search:
             for piece in self.pieces[name]:
                 if piece.cost >= own_cost or monotonic() > question.deadline:
                     break
-                if question.meets(nearer := changed | {name: piece.value}):
+                nearer = changed | {name: piece.value}
+                if question.meets(nearer):
                     changed = nearer
                     break
         cost = question.cost(changed)
@@ -123,6 +129,7 @@ def _cost_units(reachable: Reachable) -> list[Fraction | None]:
 
 
 def _between(low: Fraction, high: Fraction) -> Fraction:
+    """The next cost to try: the middle or, where they are far apart, about the geometric mean."""
     start = max(low, Fraction(1))
     if high > FAR_APART * start:
         return start * 2 ** (int(high / start).bit_length() // 2)

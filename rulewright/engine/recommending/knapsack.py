@@ -12,6 +12,7 @@ from fractions import Fraction
 from functools import cached_property
 from heapq import heappop, heappush
 from itertools import chain, count, pairwise
+from math import inf
 from typing import NamedTuple
 
 from rulewright.grammar.model import Value
@@ -83,9 +84,11 @@ class Group:
         """The corners that buy the most gain for their cost, cheapest first."""
         corners = []
         for option in self.options:
-            corners.append(Corner(option, reached := option))
+            reached = option
+            corners.append(Corner(option, reached))
             while reached.rays:
-                corners.append(Corner(option, reached := reached.moved(reached.rays[0], reached.rays[0].length)))
+                reached = reached.moved(reached.rays[0], reached.rays[0].length)
+                corners.append(Corner(option, reached))
         hull: list[Corner] = []
         for corner in sorted(corners, key=lambda each: (each.reached.cost, -each.reached.gain)):
             if not hull or corner.reached.gain > hull[-1].reached.gain:
@@ -99,8 +102,16 @@ class Group:
         found = []
         for start, end in pairwise(self.hull):
             price, gain = _price(start, end), end.reached.gain - start.reached.gain
-            found.append(Step(float(min(price, Fraction(10**300))), price, gain, self.index, start, end))
+            found.append(Step(rough(price), price, gain, self.index, start, end))
         return found
+
+
+def rough(cost: Fraction) -> float:
+    """What a cost is sorted by first, because doubles are quick to compare. The fraction settles their ties."""
+    try:
+        return float(cost)
+    except OverflowError:
+        return inf
 
 
 def _price(start: Corner, end: Corner) -> Fraction:
@@ -139,7 +150,8 @@ def solve(groups: Sequence[Group], need: Need) -> Solution | None:
         if not waiting:
             return None
         bound, _, node = heappop(waiting)
-        if not (nodes := node.branch()):
+        nodes = node.branch()
+        if not nodes:
             return Solution(node.chosen, bound)
         work += 1 + (len(node.groups[node.partial.group].options) if node.partial else 0)
     raise TooHard
@@ -159,19 +171,20 @@ class _Node:
         cost, self.wanted = self.cost, need.enough - self.gain
         if self.wanted <= 0:
             return cost
-        doubt = need.enough - need.least
+        uncertain = need.enough - need.least
         steps = chain.from_iterable(group.steps for group in self.groups)
         for step in sorted(steps, key=lambda step: (step.rough_price, step.price)):
             if step.gain >= self.wanted:
                 self.partial = step
-                return max(cost + step.price * (self.wanted - doubt), self.cost)
+                return max(cost + step.price * (self.wanted - uncertain), self.cost)
             self.chosen[step.group] = step.end.reached
             cost, self.wanted = cost + step.price * step.gain, self.wanted - step.gain
-        return None if self.wanted > doubt or (need.open and self.wanted == doubt) else cost
+        return None if self.wanted > uncertain or (need.open and self.wanted == uncertain) else cost
 
     def branch(self) -> list[_Node]:
         """Parts of this node, none of which allows its partial step. If it is allowed, none, and it is `chosen`."""
-        if (step := self.partial) is None:
+        step = self.partial
+        if step is None:
             if self.wanted > 0:
                 raise TooHard
             return []
@@ -180,13 +193,14 @@ class _Node:
             return []
         option, start = step.end.option, step.start.reached
         others = [each for each in self.groups[step.group].options if each is not option]
-        if step.start.option is not option:
+        if step.start.option is not option:  # The step is a blend of two options: take its end, or do not.
             return [self._keeping(step.group, [option]), self._keeping(step.group, others)]
         ray = start.rays[0]
         distance = self.wanted / ray.gain
         if not ray.step or not distance % ray.step:
             self.chosen[step.group] = start.moved(ray, distance)
             return []
+        # It stops between two steps of a number: go at least as far as the next, or no further than the last.
         short = distance // ray.step * ray.step
         nearer, farther = option.with_ray(ray, ray._replace(length=short)), option.moved(ray, short + ray.step)
         return [self._keeping(step.group, [farther]), self._keeping(step.group, [*others, nearer])]

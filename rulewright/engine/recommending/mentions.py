@@ -12,6 +12,9 @@ from rulewright.grammar import model as m
 from rulewright.grammar.partition import simple_test
 from rulewright.grammar.walk import children
 
+# `x < 5` changes its answer just below 5, and `x > 5` just above it. Any other test does at both places.
+EDGE_IS_ABOVE = {"<": (False,), ">=": (False,), ">": (True,), "<=": (True,)}
+
 
 class Mentions:
     """The constants that each name is tested against, and the names that are `computed` with in any other way."""
@@ -36,7 +39,7 @@ class Mentions:
             if any(isinstance(value, str) for value in values):
                 self.word_sets[name][values] = None
             else:
-                sides = (False,) if op in ("<", ">=") else (True,) if op in (">", "<=") else (False, True)
+                sides = EDGE_IS_ABOVE.get(op, (False, True))
                 edges[name] |= {Edge(exact(value), above) for value in values for above in sides}
         self.edges: dict[str, list[Edge]] = defaultdict(list, {name: sorted(own) for name, own in edges.items()})
 

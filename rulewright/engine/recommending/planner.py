@@ -55,6 +55,15 @@ class Request(NamedTuple):
     blockers: int
 
 
+class _Candidate(NamedTuple):
+    """The cheapest plan that leaves the attributes `held` alone. They sort by cost, and then as they were found."""
+
+    cost: float
+    number: int
+    held: frozenset[str]
+    plan: Plan
+
+
 class Planner:
     """Makes plans for one goal, under some constraints. Threads may share it."""
 
@@ -90,10 +99,11 @@ class Planner:
         return Plans((), "impossible", reasons or ("What stands in the way could not be settled.",))
 
     def _blockers(self, question: Question) -> Iterator[str]:
-        if (most := question.max_changes) is not None:
+        most = question.max_changes
+        if most is not None:  # It is to blame if there would be a way without it.
             plan, proven = self._cheapest(replace(question, max_changes=None), held=frozenset())
             if plan:
-                yield f"It would take more than {most} change{'s' * (most > 1)}."
+                yield f"It would take more than {most} {'change' if most == 1 else 'changes'}."
             if plan or not proven:
                 return
         yield from blockers(question, self._job, self._met, self._constraints)
@@ -101,25 +111,26 @@ class Planner:
     def _different(self, question: Question, count: int) -> tuple[list[Plan], bool]:
         """The cheapest plans, each of which leaves alone some attribute of each before it (after Lawler, 1972)."""
         found: list[Plan] = []
-        waiting: list[tuple[float, int, frozenset[str], Plan]] = []
+        waiting: list[_Candidate] = []
         tried: set[frozenset[str]] = set()
-        holding, settled = [frozenset[str]()], True
+        to_try, all_proven = [frozenset[str]()], True  # sets of attributes to hold as they are
         while len(found) < count:
-            for held in holding:
+            for held in to_try:
                 if held not in tried:
                     tried.add(held)
                     plan, proven = self._cheapest(question, held)
-                    settled &= proven
+                    all_proven &= proven
                     if plan:
-                        heappush(waiting, (plan.cost, len(tried), held, plan))
+                        heappush(waiting, _Candidate(plan.cost, len(tried), held, plan))
             if not waiting:
                 break
             _, _, held, plan = heappop(waiting)
-            earlier = next((each for each in found if each.changes.keys() <= plan.changes.keys()), None)
-            if earlier is None:
+            # A plan that changes all that an earlier one does is not new, so one of those must be held too.
+            repeated = next((each for each in found if each.changes.keys() <= plan.changes.keys()), None)
+            if repeated is None:
                 found.append(plan)
-            holding = [held | {name} for name in (earlier or plan).changes]
-        return found, settled
+            to_try = [held | {name} for name in (repeated or plan).changes]
+        return found, all_proven
 
     def _cheapest(self, question: Question, held: frozenset[str]) -> tuple[Plan | None, bool]:
         """The cheapest plan that leaves some attributes alone, and whether it is proven to be."""
@@ -141,20 +152,20 @@ class Planner:
 
     @cached_property
     def _scorecard(self) -> Scorecard | None:
-        return None if self._aim is None else Scorecard.of(self._aim)
+        return None if self._score_goal is None else Scorecard.of(self._score_goal)
 
     @cached_property
     def _ensemble(self) -> Ensemble | None:
-        if self._aim is None or self._scorecard:
+        if self._score_goal is None or self._scorecard:
             return None
-        if not any(isinstance(line.points, m.Block) for line in self._aim.score.lines):
+        if not any(isinstance(line.points, m.Block) for line in self._score_goal.score.lines):
             return None
         from rulewright.engine.recommending.by_leaves import Ensemble  # It loads numpy, which no other search needs.
 
-        return Ensemble.of(self._aim, self._mentions)
+        return Ensemble.of(self._score_goal, self._mentions)
 
     @cached_property
-    def _aim(self) -> ScoreGoal | None:
+    def _score_goal(self) -> ScoreGoal | None:
         return ScoreGoal.of(self._snapshot, self._goal)
 
     @cached_property
@@ -207,7 +218,8 @@ def _tidy(question: Question, changed: Record) -> Record:
     unstepped = [name for name in question.changes(changed) if not question.reach[name].attribute.step]
     changed = shorten(changed, unstepped, accepts)
     for name in question.changes(changed):
-        if question.meets(undone := changed | {name: question.record[name]}):
+        undone = changed | {name: question.record[name]}
+        if question.meets(undone):
             changed = undone
     return changed
 

@@ -55,12 +55,18 @@ class Plans(Sequence[Plan]):
         return self.status in ("optimal", "impossible")
 
     def __str__(self) -> str:
-        lines = [f"{plan} Cost {float(f'{plan.cost:.6g}'):.15g}." if plan.changes else str(plan) for plan in self]
+        lines = [f"{plan} Cost {_rounded(plan.cost)}." if plan.changes else str(plan) for plan in self]
         if self.status == "unproven":
-            lines.append(f"It is not proven that there is no {'cheaper ' * bool(self)}way.")
+            lines.append(f"It is not proven that there is no {'cheaper way' if self else 'way'}.")
         elif self.status != "optimal":
             lines.append("There is no way." if self.proven else "The record has a problem:")
         return "\n".join([*lines, *self.blockers])
 
     def to_dict(self) -> dict[str, Any]:
         return {"status": self.status, "plans": [plan.to_dict() for plan in self], "blockers": list(self.blockers)}
+
+
+def _rounded(cost: float) -> str:
+    """To six significant digits, but with no exponent where it is merely large."""
+    rounded = float(f"{cost:.6g}")
+    return f"{rounded:.15g}"

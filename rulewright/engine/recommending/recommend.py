@@ -18,6 +18,7 @@ from rulewright.engine.recommending.plans import Plans
 from rulewright.engine.snapshot import Snapshot
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
+from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names
 from rulewright.json_data import json_data
 from rulewright.records.structured import nested_cell
@@ -30,6 +31,12 @@ if TYPE_CHECKING:
     from rulewright.records.stream import Records
 
 MAX_BLOCKERS = 5
+MOST_PLANNERS = 64  # that are kept for one snapshot
+REMEMBERED_ROWS = 100_000
+COLUMNS = {"plan": TEXT, "plan_changes": TEXT, "plan_cost": "float"}
+COLUMNS |= {"plan_status": TEXT, "plan_blockers": TEXT, "problem": TEXT}
+
+Needs = dict[m.Claim, frozenset[str]]  # the attributes that each constraint reads
 
 
 def recommend(
@@ -83,21 +90,21 @@ def recommend_frame(
     found = list(
         plans_by_row(snapshot, table, goal, max_changes=max_changes, time_limit=time_limit, options=options, blockers=1)
     )
-    texts = {
-        "plan": [str(plans[0]) if plans else None for plans in found],
-        "plan_changes": [
-            json.dumps(each[0].changes, default=json_data, ensure_ascii=False) if each else None for each in found
-        ],
-        "plan_status": [plans.status for plans in found],
-        "plan_blockers": [" ".join(plans.blockers) or None if plans.status != "problem" else None for plans in found],
-        "problem": [plans.blockers[0] if plans.status == "problem" else None for plans in found],
-    }
-    columns = {name: pd.array(cells, TEXT) for name, cells in texts.items()}
-    result = pd.DataFrame(columns, index=frame.index if isinstance(frame, pd.DataFrame) else None)
-    result.insert(2, "plan_cost", pd.array([plans[0].cost if plans else math.nan for plans in found], float).to_numpy())
+    index = frame.index if isinstance(frame, pd.DataFrame) else None
+    result = pd.DataFrame([_line(plans) for plans in found], columns=list(COLUMNS), index=index).astype(COLUMNS)
     if notes:
         result.attrs["notes"] = list(notes)
     return result
+
+
+def _line(plans: Plans) -> tuple[Any, ...]:
+    """A row's cell in each of the `COLUMNS`."""
+    if plans.status == "problem":
+        return None, None, math.nan, plans.status, None, plans.blockers[0]
+    if not plans:
+        return None, None, math.nan, plans.status, " ".join(plans.blockers) or None, None
+    changes = json.dumps(plans[0].changes, default=json_data, ensure_ascii=False)
+    return str(plans[0]), changes, plans[0].cost, plans.status, None, None
 
 
 def _records(snapshot: Snapshot, frame: Any, goal: Goal, options: ReadOptions | None) -> Records:
@@ -130,7 +137,7 @@ def plans_by_row(
     ready = planner(snapshot, goal, column_names(frame, snapshot.rulebook.attributes))
     request = _request(count, max_changes, time_limit, blockers)
 
-    @lru_cache(100_000)
+    @lru_cache(REMEMBERED_ROWS)
     def solved(values: tuple[m.Value | None, ...]) -> Plans:
         return ready.plans(dict(zip(ready.attributes, values)), request)
 
@@ -140,24 +147,34 @@ def plans_by_row(
 
 def planner(snapshot: Snapshot, goal: Goal, columns: Iterable[str]) -> Planner:
     """The planner for a goal and for records with these columns, which is made once."""
-    made, constraints = _planners(snapshot)
-    absent = frozenset().union(*constraints.values()).difference(columns)
-    if (ready := made.get(key := (repr(goal), absent))) is None:
+    made, needs = snapshot.built(_planners, None)
+    absent = frozenset().union(*needs.values()).difference(columns)
+    key = repr(goal), absent
+    ready = made.get(key)
+    if ready is None:
         condition = read_goal(snapshot.rulebook, goal)
-        # A constraint about other columns, which no plan for this goal can touch, does not make the record need them.
-        touched = set(snapshot.rulebook.needs(names(condition)))
-        flexible = {name for name, attribute in snapshot.rulebook.attributes.items() if attribute.flexible}
-        for _ in constraints:
-            touched = touched.union(*(n for n in constraints.values() if n & touched & flexible or not n & absent))
-        if len(made) > 64:
+        if len(made) > MOST_PLANNERS:
             made.clear()
-        ready = made[key] = Planner(snapshot, condition, [claim for claim, n in constraints.items() if n <= touched])
+        ready = made[key] = Planner(snapshot, condition, _constraints(snapshot.rulebook, condition, needs, absent))
     return ready
 
 
-@lru_cache(8)
-def _planners(snapshot: Snapshot) -> tuple[dict[object, Planner], dict[m.Claim, frozenset[str]]]:
-    """A snapshot's planners so far, and the attributes that each of its constraints needs."""
+def _constraints(rulebook: Rulebook, goal: m.Condition, needs: Needs, absent: frozenset[str]) -> list[m.Claim]:
+    """Those that a plan must keep to: each whose columns the record has, and each on something that it may change.
+
+    So a constraint about other columns, which no plan for this goal can touch, does not make the record need them.
+    """
+    flexible = {name for name, attribute in rulebook.attributes.items() if attribute.flexible}
+    read = set(rulebook.needs(names(goal)))
+    for _ in needs:  # One constraint may bring in another, by a flexible attribute that they share.
+        for own in needs.values():
+            if own & read & flexible or own.isdisjoint(absent):
+                read |= own
+    return [claim for claim, own in needs.items() if own <= read]
+
+
+def _planners(snapshot: Snapshot, _key: None) -> tuple[dict[object, Planner], Needs]:
+    """A place for a snapshot's planners, and what its constraints need."""
     rulebook = snapshot.rulebook
     claims = [claim for claim in rulebook.of(m.Claim) if claim.kind == "constraint"]
     return {}, {claim: frozenset(rulebook.attributes.keys() & rulebook.needs(names(claim))) for claim in claims}

@@ -66,14 +66,17 @@ class OutOfTime(Unsettled):
 def in_turns(questions: Sequence[Callable[[float], T]], deadline: float) -> list[T | Unsettled]:
     """The answers to questions that each take a deadline. Turns grow longer, so a hard one cannot starve the rest."""
     answers: list[T | Unsettled] = [OutOfTime()] * len(questions)
-    waiting, short, turn = list(range(len(questions))), iter(SHORT_TURNS), 0.0
+    waiting, short_turns, turn = list(range(len(questions))), list(SHORT_TURNS), 0.0
     while waiting and monotonic() < deadline:
-        turn = next(short, 0.0) or max(turn * 2, (deadline - monotonic()) / len(waiting))
+        fair_share = (deadline - monotonic()) / len(waiting)
+        turn = short_turns.pop(0) if short_turns else max(2 * turn, fair_share)
         for i in waiting:
-            if (now := monotonic()) < deadline:
-                try:
-                    answers[i] = questions[i](min(now + turn, deadline))
-                except Unsettled as unsettled:
-                    answers[i] = unsettled.with_traceback(None)
+            now = monotonic()
+            if now >= deadline:
+                break
+            try:
+                answers[i] = questions[i](min(now + turn, deadline))
+            except Unsettled as unsettled:
+                answers[i] = unsettled.with_traceback(None)  # Its frames would keep z3's memory alive.
         waiting = [i for i in waiting if isinstance(answers[i], OutOfTime)]
     return answers
