@@ -23,6 +23,7 @@ SERVICES = ["PhoneService", "InternetService", "OnlineSecurity", "DeviceProtecti
 SERVICES += ["OnlineBackup", "StreamingMovies", "Contract", "PaymentMethod"]
 CHURN = ("Churn", "Yes", "No")
 ADULT = ["sex", "race", "relationship", "marital_status"], ["workclass", "education", "occupation"]
+RECOMMENDED = " (Recommended)"  # ends the name of each of the peer's columns of new values
 PATIENCE = 5  # seconds that either side may spend on running a job again, for its best time
 RECORDS = 60  # The peer keeps no index, so these show its time for any number of records.
 
@@ -54,7 +55,7 @@ def megabytes(field):
 
 
 def peer(frame, effect, stable, flexible, min_stable, support):
-    """Functions that mine, list the rules, and apply them to a record."""
+    """Functions that mine, list the rules, and give the sets of changes that a record can make; and the records."""
     from action_rules import ActionRules
 
     def mine():
@@ -71,10 +72,15 @@ def peer(frame, effect, stable, flexible, min_stable, support):
             items = [f"{name}: {old}" + f" -> {new}" * (old != new) for (name, old), (_, new) in zip(*sides)]
             yield sorted(items), rule["support"], rule["confidence"], rule["uplift"]
 
+    def changes(found):
+        rows = found.filter(like=RECOMMENDED).to_dict("records")
+        return [{name.removesuffix(RECOMMENDED): new for name, new in row.items() if new == new} for row in rows]
+
     return (
         mine,
         listed,
         lambda model: model.predict,
+        changes,
         [row for _, row in frame[stable + flexible].head(RECORDS).astype(str).iterrows()],
     )
 
@@ -96,14 +102,16 @@ def product(frame, effect, stable, flexible, min_stable, support):
         mine,
         listed,
         lambda actions: rw.Engine(actions.rulebook).advise,
+        lambda advised: [advice.changes for advice in advised],
         frame.head(10_000).to_dict("records"),
     )
 
 
 def work(side, folder):
     job = json.loads((folder / "job.json").read_text())
+    _, stable, flexible, *_ = job["settings"]
     frame = pd.read_csv(folder / "table.csv", keep_default_na=False, na_values=[""])
-    mine, listed, applier, records = {"peer": peer, "product": product}[side](frame, *job["settings"])
+    mine, listed, applier, changes, records = {"peer": peer, "product": product}[side](frame, *job["settings"])
     gc.collect()
     Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from here.
     held, start = megabytes("VmRSS"), time.perf_counter()
@@ -114,11 +122,17 @@ def work(side, folder):
     found["seconds"] = min(seconds, best_time(mine, repeats)) if repeats else seconds
     if job["apply"]:
         apply = applier(model)
-        found["apply"] = []
+        found |= {"apply": [], "changes": [], "is_new": []}
+        seen = set()
         for record in records:
             start = time.perf_counter()
-            len(apply(record))
+            advice = apply(record)
             found["apply"].append(time.perf_counter() - start)
+            if len(found["changes"]) < RECORDS:
+                found["changes"].append(changes(advice))
+            cells = tuple(record[name] for name in (*stable, *flexible))
+            found["is_new"].append(cells not in seen)
+            seen.add(cells)
     (folder / f"{side}.json").write_text(json.dumps(found))
 
 
@@ -128,11 +142,21 @@ def identical(ours, theirs):
 
 
 def applied(theirs, ours):
-    """Rulewright indexes the rules at its first record, so its mean time depends on how many follow."""
-    spans = {f"the first {RECORDS}, with indexing": ours[:RECORDS], f"the next {RECORDS}": ours[RECORDS : 2 * RECORDS]}
-    for title, times in (spans | {f"all {len(ours):,}, with indexing": ours}).items():
-        ratio = np.mean(theirs) / np.mean(times)
-        yield title, np.mean(theirs) * 1e6, np.mean(times) * 1e6, ratio, 1000, verdict(ratio >= 1000)
+    """Rulewright indexes the rules at its first record, and records with the same cells share one ranking."""
+    # The peer also gives changes that break a hard dependency or raise the risk, so ours are some of its own.
+    agrees = all(each in peer for own, peer in zip(ours["changes"], theirs["changes"]) for each in own)
+    assert agrees and any(ours["changes"]), "Rulewright advised a change that the peer's rules do not give."
+    times, peer_time = np.array(ours["apply"]), np.mean(theirs["apply"])
+    spans = {
+        "the first, with indexing": times[:1],
+        f"the next {RECORDS}": times[1 : RECORDS + 1],
+        "each later one unlike all before it": times[1:][ours["is_new"][1:]],
+        f"all {len(times):,}, with indexing": times,
+    }
+    for title, own in spans.items():
+        ratio = peer_time / own.mean()
+        target = (1000, verdict(ratio >= 1000)) if len(own) > 1 else ("none", "")
+        yield title, peer_time * 1e6, own.mean() * 1e6, ratio, *target
 
 
 def main():
@@ -152,7 +176,7 @@ def main():
                     subprocess.run([python, __file__, side, folder], check=True)
                 theirs, ours = (json.loads((folder / f"{side}.json").read_text()) for side in pythons)
             if not applying:
-                applying.extend(applied(theirs["apply"], ours["apply"]))
+                applying.extend(applied(theirs, ours))
             ratio, same = theirs["seconds"] / ours["seconds"], identical(ours["rules"], theirs["rules"])
             target = 10 if len(frame) >= 1_000_000 else 50 if theirs["seconds"] > 1 else None
             yield (

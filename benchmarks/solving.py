@@ -107,7 +107,9 @@ def beside_dice(cases):
     dice_ml = import_dice()
     for case in cases:
         records = case.refused.sample(RECORDS, random_state=0).to_dict("index")
+        start = time.perf_counter()
         case.engine.recommend(case.refused.iloc[0].to_dict(), case.goal)
+        first = time.perf_counter() - start  # It compiles the goal, and on the first table loads the solver.
         ours = []
         for record in records.values():
             start = time.perf_counter()
@@ -120,7 +122,7 @@ def beside_dice(cases):
             try:
                 theirs = list(ask_dice(dice_ml, case, method, dict(list(records.items())[:many])))
             except Exception as error:  # The peer's own failures are a result too.
-                yield case.name, method, took * 1e3, f"failed: {type(error).__name__}", "", "", ""
+                yield case.name, method, first * 1e3, took * 1e3, f"failed: {type(error).__name__}", "", "", ""
                 continue
             share = took / statistics.mean(seconds for seconds, _ in theirs)
             dearer = [peer / own for (_, peer), (_, own) in zip(theirs, ours)]
@@ -128,6 +130,7 @@ def beside_dice(cases):
             yield (
                 case.name,
                 method,
+                first * 1e3,
                 took * 1e3,
                 took / share * 1e3,
                 share,
@@ -223,7 +226,8 @@ if __name__ == "__main__":
     header = (
         "table",
         "DiCE method",
-        "ours, ms",
+        "our first, ms",
+        "ours after that, ms",
         "DiCE, ms",
         "time ratio",
         "DiCE's cost / ours",

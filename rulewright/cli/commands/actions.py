@@ -17,6 +17,7 @@ from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
 
 TABLES = (".csv", ".tsv", ".parquet", ".jsonl", ".json", ".xlsx")
+SHOWN = 20  # rules, unless --top says otherwise
 SEARCH_ONLY = ("max_cost", "min_saving", "max_chains")
 
 
@@ -102,7 +103,7 @@ def command(
     from_rules = data.suffix.lower() in (".rules", ".kb")
     to_table = output is not None and output.suffix.lower() in TABLES
     existing = output if output and output.exists() and not to_table and not is_rules_file(output) else None
-    _refuse_idle(ctx, {*settings, *["rules"] * bool(rules)}, from_rules, lowest_cost)
+    _refuse_unused(ctx, {*settings, "rules"} if rules else set(settings), from_rules, lowest_cost)
     if output and to_table:
         check_output(output, [data, rules])
     else:
@@ -143,23 +144,23 @@ def command(
     elif as_json:
         out_json({"count": len(found), "rules": found.to_frame().iloc[:top].to_dict("records"), "notes": notes})
     else:
-        _print(found, 20 if top is None else top, from_rules)
+        _print(found, SHOWN if top is None else top, from_rules)
     if output:
-        what = "Stored" if len(found) else "Only constraints were stored" if stored else "Nothing was stored"
-        say(f"{what} in {output}.")
+        without_rules = "Only constraints were stored" if stored else "Nothing was stored"
+        say(f"{'Stored' if len(found) else without_rules} in {output}.")
 
 
-def _refuse_idle(ctx: click.Context, given: set[str], from_rules: bool, searching: bool) -> None:
+def _refuse_unused(ctx: click.Context, given: set[str], from_rules: bool, searching: bool) -> None:
     """Refuse options that would do nothing in this use of the command."""
     if searching and "known_cost" not in given:
         raise DataError("--lowest-cost needs --known-cost, the cost of changing the outcome directly.")
-    idle = given & ({"keep_dominated"} if searching else set(SEARCH_ONLY))
+    unused = given & ({"keep_dominated"} if searching else set(SEARCH_ONLY))
     why = "with --lowest-cost" if searching else "without --lowest-cost"
-    if from_rules and not idle:
-        idle = given - {"known_cost", *((*SEARCH_ONLY, "min_confidence") if searching else ())}
+    if from_rules and not unused:
+        unused = given - {"known_cost", *((*SEARCH_ONLY, "min_confidence") if searching else ())}
         why = "when DATA holds rules, which declare their own flexible attributes and costs"
     for parameter in ctx.command.params:
-        if parameter.name in idle:
+        if parameter.name in unused:
             raise DataError(f"{parameter.opts[0]} has no effect {why}.")
 
 
@@ -172,7 +173,8 @@ def _print(found: Any, top: int, from_rules: bool) -> None:
     from rulewright.extractors.actions.results import COLUMNS
 
     if not len(found):
-        say("No action rule was found." + " Lower --min-support or --min-confidence." * (not from_rules))
+        hint = "" if from_rules else " Lower --min-support or --min-confidence."
+        say(f"No action rule was found.{hint}")
         return
     frame = found.to_frame().head(top)
     items = frame.columns[: -len(COLUMNS)]
@@ -182,8 +184,5 @@ def _print(found: Any, top: int, from_rules: bool) -> None:
         measures = [row[name] for name in COLUMNS[:-1]]
         lines.append([*measures, "yes" if row["feasible"] else "no", "; ".join(sorted(parts, key=lambda p: "->" in p))])
     out_table([*COLUMNS, "rule"], lines, digits=3)
-    say(
-        f"{len(found):,} action rule{'s' * (len(found) != 1)}"
-        + f", of which these are the first {top}" * (top < len(found))
-        + "."
-    )
+    total = "1 action rule" if len(found) == 1 else f"{len(found):,} action rules"
+    say(f"{total}, of which these are the first {top}." if top < len(found) else f"{total}.")

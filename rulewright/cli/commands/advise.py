@@ -53,7 +53,8 @@ def command(
     if as_json and output:
         counts = {name: getattr(written, name) for name in ("rows", "advised", "problems", "cost", "gain")}
         out_json({"output": output} | counts)
-    say(f"Advice for {written.advised:,} of {written.rows:,} rows" + f" is in {output}" * bool(output) + ".")
+    advised = f"Advice for {written.advised:,} of {written.rows:,} rows"
+    say(f"{advised} is in {output}." if output else f"{advised}.")
     if written.advised:
         say(f"The best for each row costs {written.cost:,.2f} in all, for an expected gain of {written.gain:,.2f}.")
     for note in written.notes:

@@ -28,6 +28,8 @@ def command(kb: Path, overlaps: bool | None, time_limit: float, as_json: bool) -
         out_json(findings.to_dict())
     else:
         hidden = set() if overlaps else set(map(id, findings.of("overlap")[SHOWN_OVERLAPS:]))
-        more = [f"{len(hidden):,} more overlaps are not shown. To list them, add --overlaps."] * bool(hidden)
-        out("\n".join([*(str(each) for each in findings if id(each) not in hidden), *more, findings.summary]))
+        lines = [str(each) for each in findings if id(each) not in hidden]
+        if hidden:
+            lines.append(f"{len(hidden):,} more overlaps are not shown. To list them, add --overlaps.")
+        out("\n".join([*lines, findings.summary]))
     click.get_current_context().exit(0 if findings.passed else 1)

@@ -44,11 +44,13 @@ class Parts(NamedTuple):
 
 def _any_day(f: Formulas, key: object) -> Parts:
     """Some day, in any year at all, so that a missing date's term has parts too."""
+    # The year is so many runs of 400 years, then of 100, of 4 and of 1, as in `date.fromordinal`.
     passed = [f.whole_variable((cycle, key)) for cycle in CYCLES]
     month, day = f.whole_variable(("month", key)), f.whole_variable(("day", key))
     f.go_together(*passed, month, day)
     for count, cycle in zip(passed, CYCLES):
         f.require(day, cycle.most is None or f.between(count, ZERO, Fraction(cycle.most)))
+    # Every fourth year is a leap year, except the last of a century, unless that century is the last of four.
     _, last_century, last_four, last_year = (f.compare(n, "=", Fraction(c.most or 0)) for n, c in zip(passed, CYCLES))
     leap_day = f.choose(f.all([last_year, f.any([f.negate(last_four), last_century])]), ONE, ZERO)
     length: Real = Fraction(MONTH_DAYS[1])
@@ -110,6 +112,7 @@ def days_between(f: Formulas, start: Quantity, end: Quantity) -> Quantity:
 
 def months_between(f: Formulas, start: Quantity, end: Quantity) -> Quantity:
     first, last = _parts(f, start.top), _parts(f, end.top)
+    # A last month that is not whole does not count, in either direction.
     is_forward = f.compare(end.top, ">=", start.top)
     short_forward = f.choose(f.compare(last.day, "<", first.day), -ONE, ZERO)
     short_backward = f.choose(f.compare(first.day, "<", last.day), ONE, ZERO)

@@ -37,6 +37,7 @@ def _lists_differ(f: Formulas, one: Items, two: Items) -> Truth:
         old, new = (lists.item(f, each, Quantity.constant(Fraction(position))) for each in (one, two))
         assert old and new
         cases.append(differ(f, old, new))
+    # The lists may also differ in items that have no slot.
     unseen = f.variable("Bool", ("lists differ", one, two))
     if slots <= LONGEST:
         last_resort(f, unseen, unseen)

@@ -42,22 +42,33 @@ class Case(NamedTuple):
 
 def samples(nodes: Iterable[m.Node]) -> tuple[str, ...]:
     """Texts that are likely to pass and to fail the tests that these nodes make with functions of text."""
-    constants: dict[m.Value, None] = {}
-    every = list(walk(*nodes))
-    computed = _named_results(every)
-    for node in every:
-        sides = (node.left, node.right) if isinstance(node, m.Compare) else (getattr(node, "subject", node),)
-        if any(_reads_text(side) or (side is not node and _is_among(side, computed)) for side in sides):
-            constants |= dict.fromkeys(each.value for each in walk(node) if isinstance(each, m.Const))
-            constants |= dict.fromkeys(node.values if isinstance(node, m.In) else ())
+    constants = _constants_near_text(list(walk(*nodes)))
     texts = [each for each in constants if isinstance(each, str)]
-    counts = [int(each) for each in constants if type(each) in (int, float) and isinstance(each, int | float)]
     found = [*ORDINARY_TEXTS, *texts]
-    found += [way for text in texts for way in (text.lower(), f"{text}x", f"x{text}", f"x{text}x", text.strip("^$"))]
-    for count in counts:
-        found += [way for n in (count - 1, count, count + 1) for way in (str(n), "x" * n * (n <= LONGEST_SAMPLE))]
+    for text in texts:  # as the whole, the start, the end or the middle, and as what a pattern matches
+        found += [text.lower(), f"{text}x", f"x{text}", f"x{text}x", text.strip("^$")]
+    for constant in constants:
+        if isinstance(constant, int | float) and not isinstance(constant, bool):
+            for count in range(int(constant) - 1, int(constant) + 2):  # as a number, and as a length
+                found += [str(count), "x" * count] if count <= LONGEST_SAMPLE else [str(count)]
     found += map("".join, permutations(texts[:JOINED], 2))
     return tuple(dict.fromkeys(text for text in found if text and text == text.strip()))[:MAX_SAMPLES]
+
+
+def _constants_near_text(nodes: Sequence[m.Node]) -> list[m.Value]:
+    """The constants in each call of a function of text, and in each test of such a call or of a `let` with one."""
+    lets = _named_results(nodes)
+    constants: dict[m.Value, None] = {}
+    for node in nodes:
+        tested: tuple[m.Expr, ...] = ()
+        if isinstance(node, m.Compare):
+            tested = node.left, node.right
+        elif isinstance(node, m.In | m.Missing):
+            tested = (node.subject,)
+        if _reads_text(node) or any(_reads_text(side) or _is_among(side, lets) for side in tested):
+            constants |= dict.fromkeys(each.value for each in walk(node) if isinstance(each, m.Const))
+            constants |= dict.fromkeys(node.values if isinstance(node, m.In) else ())
+    return list(constants)
 
 
 def _named_results(nodes: Sequence[m.Node]) -> set[str]:
@@ -81,7 +92,7 @@ def _reads_text(node: m.Node) -> bool:
 def folded(f: Formulas, form: Function, arguments: Sequence[Value], kind: str) -> Value | None:
     """The value of a call, if its arguments are constants."""
     cases = _cases_of(f, form, arguments)
-    if all(len(each) == 1 and each[0].where is True for each in cases):
+    if all(map(_is_constant, cases)):
         return _constant(f, form, [each[0].held for each in cases], kind)
     return None
 
@@ -109,20 +120,25 @@ def tabulate(f: Formulas, function: str, arguments: Sequence[Value], kind: str) 
     return found
 
 
+def _is_constant(cases: Sequence[Case]) -> bool:
+    return len(cases) == 1 and cases[0].where is True
+
+
 def _cases_of(f: Formulas, form: Function, arguments: Sequence[Value]) -> list[list[Case]]:
-    kinds = (*form.takes, *form.takes[-1:] * len(arguments))
+    kinds = (*form.takes, *form.takes[-1:] * len(arguments))  # Any further arguments are of the last kind.
     return [_cases(f, argument, kind) for argument, kind in zip(arguments, kinds)]
 
 
 def _cases(f: Formulas, value: Value, kind: str) -> list[Case]:
+    """The values that an argument is likely to have."""
     if isinstance(value, Moment):
         if isinstance(since_epoch(f, value), str) or not ONE <= Fraction(value.day) <= LAST_DAY:
             return []
         return [Case(True, timestamp(Fraction(value.day), Fraction(value.clock), Fraction(value.offset)))]
     if isinstance(value, Items):
         items = [_cases(f, item, m.item_kind(kind)) for _, item in value.slots]
-        is_fixed = value.longer is False and all(there is item.present is True for there, item in value.slots)
-        if is_fixed and all(len(each) == 1 and each[0].where is True for each in items):
+        is_fixed = value.longer is False and all(there is True and item.present is True for there, item in value.slots)
+        if is_fixed and all(map(_is_constant, items)):
             return [Case(True, tuple(each[0].held for each in items))]
         return []
     if value.computed and not is_whole(value):  # The engine's double need not be the nearest.
@@ -145,7 +161,7 @@ def _constant(f: Formulas, form: Function, held: Sequence[Any], kind: str) -> Va
         result = form.run(*held)
     except ValueError:  # such as a pattern that is none
         return None
-    if result is None or result != result:
+    if result is None or result != result:  # NaN is a missing number.
         return values.absent(kind)
     if kind == "timestamp":
         return Moment.constant(result)

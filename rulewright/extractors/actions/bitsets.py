@@ -13,8 +13,8 @@ import pandas as pd
 
 # A step of the kernel touches this many words, so that its arrays stay in the processor's cache.
 STEP_WORDS = 1 << 18
-BLOCK_WORDS = 256
-FEW_PREFIXES = 128
+BLOCK_WORDS = 256  # of rows, so that a step has room for a thousand item sets
+FEW_PREFIXES = 128  # With more, nearly every word holds some prefix, and none could be dropped.
 
 
 class Block(NamedTuple):
@@ -43,8 +43,8 @@ def pack(codes: Sequence[np.ndarray], sizes: Sequence[int], side: np.ndarray) ->
     for which, weight in enumerate(np.eye(2)):
         here = side[rows] == which
         for power in range(int(repeats[here].max(initial=0)).bit_length()):
-            chosen = rows[here & (repeats >> power & 1 == 1)]
-            slots += [chosen, np.full(-len(chosen) % 64, -1)]
+            chosen = rows[here & ((repeats >> power) & 1 == 1)]
+            slots += [chosen, np.full(-len(chosen) % 64, -1)]  # padded to whole words
             weights.append(np.tile(weight * 2**power, ((len(chosen) + 63) // 64, 1)))
     if not slots:
         return []
@@ -71,6 +71,7 @@ def to_words(flags: np.ndarray) -> np.ndarray:
 
 def _distinct(codes: Sequence[np.ndarray], sizes: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
     """One row of each kind, in order so that like ones share words, and how often that kind occurs."""
+    # A row's key has a digit for each column. Before it could overflow, the keys so far are numbered afresh.
     key, room = np.zeros(len(codes[0]), np.int64), 1
     for column, size in zip(codes, sizes):
         if room * (size + 1) >= 2**62:

@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from functools import reduce
 from itertools import combinations, groupby, product
-from math import comb, floor, inf, nextafter, prod
+from math import ceil, comb, floor, inf, nextafter, prod
 from typing import Any
 
 from rulewright.arguments import check_number
 from rulewright.errors import DataError, LimitError
 from rulewright.extractors.actions import settings
-from rulewright.extractors.actions.results import Actions, setting
+from rulewright.extractors.actions.results import Actions, context_for
 from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.grammar.partition import Partition, partitions, subject
@@ -38,16 +38,22 @@ def pair_actions(
     *,
     known_cost: float | None = None,
 ) -> Actions:
-    """An action rule for each way from a rule with the undesired outcome to one with the desired outcome."""
+    """An action rule for each way from a rule with the undesired outcome to one with the desired outcome.
+
+    Args:
+        rulebook: Rules in which each test compares one attribute with values, and some attributes are flexible.
+        undesired: The outcome to move from.
+        desired: The outcome to move to.
+        decision: Its name, if there are several.
+        known_cost: The cost of changing the outcome directly. A rule that costs less is feasible.
+    """
     if not isinstance(rulebook, Rulebook):
         raise DataError(f"pair_actions takes a Rulebook, not a {type(rulebook).__name__}.")
     known_cost = inf if known_cost is None else check_number("known_cost", known_cost, finite=False)
     chosen = rulebook.decision(decision)
     classes = outcomes(chosen)
     kind = m.Attribute(chosen.name, build.type_of(classes[0]), classes)
-    effect = m.Change(chosen.name, *(settings.value_of(kind, value, classes) for value in (undesired, desired)))
-    if effect.old == effect.new:
-        raise DataError("The undesired and the desired value are the same.")
+    effect = settings.effect(chosen.name, *(settings.value_of(kind, value, classes) for value in (undesired, desired)))
     read = {name: rulebook.attributes[name] for name in rulebook.reads[chosen.name] if name in rulebook.attributes}
     cuts = partitions(read, [chosen])
     regions = list(_regions(chosen, cuts))
@@ -56,7 +62,8 @@ def pair_actions(
             f'No attribute of "{chosen.name}" is flexible. Mark some: rulebook.declare(name, flexible=True).'
         )
 
-    sources, goals = ([each for each in regions if each[0].outcome == value] for value in (effect.old, effect.new))
+    sources = [(leaf, box) for leaf, box in regions if leaf.outcome == effect.old]
+    goals = [(leaf, box) for leaf, box in regions if leaf.outcome == effect.new]
     rules: dict[m.Action, None] = {}
     for (source, here), (goal, there) in product(sources, goals):
         measures = _measures(source, goal)
@@ -64,7 +71,7 @@ def pair_actions(
             if changes := tuple(change for _, change in parts if change):
                 rules[m.Action(build.all_of(test for test, _ in parts), changes, effect, **measures)] = None
     ranked = sorted(rules, key=lambda rule: (-(rule.confidence or 0), len(rule.changes)))
-    return Actions(ranked, setting(rulebook, read), known_cost)
+    return Actions(ranked, context_for(rulebook, read), known_cost)
 
 
 def _measures(source: Leaf, goal: Leaf) -> dict[str, Any]:
@@ -101,9 +108,9 @@ def _boxes(condition: m.Condition, holds: bool, cuts: Cuts, boxes: list[Box]) ->
     match condition:
         case m.Not(part):
             return _boxes(part, not holds, cuts, boxes)
-        case m.And(parts) | m.Or(parts) if isinstance(condition, m.And) == holds:
+        case m.And(parts) | m.Or(parts) if isinstance(condition, m.And) == holds:  # Every part must agree.
             return reduce(lambda left, part: _boxes(part, holds, cuts, left), parts, boxes)
-        case m.And(parts) | m.Or(parts):
+        case m.And(parts) | m.Or(parts):  # Any one part is enough.
             found = []
             for box in boxes:
                 # A box that some part settles whole need not be cut by the others.
@@ -123,7 +130,7 @@ def _boxes(condition: m.Condition, holds: bool, cuts: Cuts, boxes: list[Box]) ->
     )
 
 
-Part = tuple[m.Condition | None, m.Change | None]
+Part = tuple[m.Condition | None, m.Change | None]  # what a rule tests of one attribute, and how it changes it
 
 
 def _ways(here: Box, there: Box, cuts: Cuts, room: int) -> Iterator[tuple[Part, ...]]:
@@ -152,20 +159,18 @@ def _sides(cut: Partition, mask: int) -> list[m.Value | m.Band | None]:
         return [cut.cuts[cell] if cell < len(cut.cuts) else None for cell in cells if mask >> cell & 1]
     sides: list[m.Value | m.Band | None] = []
     for inside, run in groupby(cells, key=lambda cell: mask >> cell & 1):
-        first, *rest = run
-        last = rest[-1] if rest else first
         if not inside:
             continue
-        if first == last and first % 2:
+        own = list(run)
+        first, last = own[0], own[-1]
+        if first == last and first % 2:  # An odd cell is one value.
             sides.append(cut.sample(first))
-        elif cut.attribute.type == "date":
+        elif cut.attribute.type == "date":  # Dates have no bands.
             sides += [cut.sample(first), cut.sample(last)]
         else:
-            sides.append(
-                m.Band(
-                    -inf if first == cells[0] else _edge(cut, first), inf if last == cells[-1] else _edge(cut, last + 1)
-                )
-            )
+            low = -inf if first == cells[0] else _edge(cut, first)
+            high = inf if last == cells[-1] else _edge(cut, last + 1)
+            sides.append(m.Band(low, high))
     return sides
 
 
@@ -173,5 +178,5 @@ def _edge(cut: Partition, cell: int) -> float:
     """The lowest number in a cell."""
     value = cut.cuts[(cell - 1) // 2]
     if cut.attribute.type == "integer":
-        return -floor(-value) if cell % 2 else floor(value) + 1
+        return ceil(value) if cell % 2 else floor(value) + 1
     return value if cell % 2 else nextafter(value, inf)

@@ -16,6 +16,7 @@ from rulewright.grammar import build
 from rulewright.grammar import model as m
 
 FALSE_ALARMS = 0.01  # the chance that independent columns show any dependency at all
+ALL_BUT_CERTAIN = 1 - 1e-9  # in place of 1, whose complement has no logarithm
 
 Banned = dict[tuple[int, int], np.ndarray]  # for two columns, the earlier first: which of their values cannot meet
 
@@ -27,10 +28,13 @@ def dependencies(table: Table, columns: Sequence[Items]) -> list[m.Claim]:
     pairs = [(i, j) for i in range(len(columns)) for j in range(i + 1, len(columns)) if flexible[i] or flexible[j]]
     if not pairs:
         return []
-    met = _meetings(table, columns, pairs)
+    tables = _cross_tables(table, columns, pairs)
     # Each pair of values is tested from either side, alone and as the only one that a value is seen with.
-    bar = log(FALSE_ALARMS / (4 * sum(counts.size for counts in met)))
-    banned = {pair: _unmet(counts, bar) | _unmet(counts.T, bar).T for pair, counts in zip(pairs, met)}
+    log_threshold = log(FALSE_ALARMS / (4 * sum(counts.size for counts in tables)))
+    banned = {
+        pair: _significant_zeros(counts, log_threshold) | _significant_zeros(counts.T, log_threshold).T
+        for pair, counts in zip(pairs, tables)
+    }
     for (i, j), flags in banned.items():  # A gap says nothing of what a record is, so it is never ruled out.
         one, two = ([value is not None for value in columns[end].values] for end in (i, j))
         flags &= np.outer(one, two)
@@ -51,7 +55,7 @@ def _with_gap(items: Items) -> Items:
     )
 
 
-def _meetings(table: Table, columns: Sequence[Items], pairs: list[tuple[int, int]]) -> list[np.ndarray]:
+def _cross_tables(table: Table, columns: Sequence[Items], pairs: list[tuple[int, int]]) -> list[np.ndarray]:
     """For each pair of columns, the rows that hold each pair of their values."""
     sizes = [len(each.values) for each in columns]
     items = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
@@ -67,15 +71,16 @@ def _meetings(table: Table, columns: Sequence[Items], pairs: list[tuple[int, int
     return [part.reshape(sizes[i], sizes[j]) for part, (i, j) in zip(parts, pairs)]
 
 
-def _unmet(counts: np.ndarray, bar: float) -> np.ndarray:
-    """The zeros whose log-probability, were the rows' values independent of the columns', is below the bar."""
+def _significant_zeros(counts: np.ndarray, log_threshold: float) -> np.ndarray:
+    """The zeros whose log-probability, were the rows' values independent of the columns', is below a threshold."""
     zero = counts == 0
     if not zero.any():
         return zero
     share = counts.sum(axis=0) / max(counts.sum(), 1)
     # A value that is only ever seen with one other has avoided all the rest at once.
     avoided = np.where((~zero).sum(axis=1, keepdims=True) == 1, (zero @ share)[:, None], share)
-    return zero & (share > 0) & (counts.sum(axis=1, keepdims=True) * np.log1p(-np.minimum(avoided, 1 - 1e-9)) < bar)
+    log_probability = counts.sum(axis=1, keepdims=True) * np.log1p(-np.minimum(avoided, ALL_BUT_CERTAIN))
+    return zero & (share > 0) & (log_probability < log_threshold)
 
 
 def _is_implied(pair: tuple[int, int], banned: Banned, columns: Sequence[Items]) -> bool:
@@ -96,16 +101,18 @@ def _claims(one: Items, two: Items, banned: np.ndarray) -> list[m.Claim]:
         groups.setdefault(tuple(row), []).append(value)
     claims = []
     for row, values in groups.items():
-        out: list = [value for value, flag in zip(two.values, row) if flag]
-        left: list = [value for value, flag in zip(two.values, row) if not flag]
+        ruled_out: list = [value for value, flag in zip(two.values, row) if flag]
+        allowed: list = [value for value, flag in zip(two.values, row) if not flag]
         then: m.Condition
-        if not out:
+        if not ruled_out:
             continue
         if two.attribute.optional:  # Only a negation lets a gap through.
-            then = m.Not(build.one_of(two.name, out))
-        elif len(left) == 1 and (len(out) > 1 or not two.attribute.values):
-            then = build.one_of(two.name, left)
+            then = m.Not(build.one_of(two.name, ruled_out))
+        elif len(allowed) == 1 and (len(ruled_out) > 1 or not two.attribute.values):
+            then = build.one_of(two.name, allowed)
+        elif len(ruled_out) == 1:
+            then = build.compare(two.name, "!=", ruled_out[0])
         else:
-            then = build.compare(two.name, "!=", out[0]) if len(out) == 1 else m.Not(build.one_of(two.name, out))
+            then = m.Not(build.one_of(two.name, ruled_out))
         claims.append(m.Claim("constraint", build.one_of(one.name, values), then))
     return claims

@@ -24,8 +24,8 @@ from rulewright.records.inferring.column_types import StrayCell
 
 BANDS = 4
 FEW_NUMBERS = 12  # A column with no more distinct numbers than this keeps them, unless its bands are asked for.
-MAX_VALUES = 1000
-SAMPLE = 100
+MAX_VALUES = 1000  # of one attribute that reach the minimum support
+SAMPLE = 100  # rows, roughly, in the small table that a column's type is inferred from
 MAX_KINDS = 50_000  # A table with more kinds of row than this gives a sample of them.
 RARE = 5  # Inference treats a value apart when it is seen fewer times than this.
 
@@ -84,9 +84,9 @@ def typed(name: str, tally: Tally, rows: int, infer: Callable[[pd.Series], Colum
     if len(order) <= SAMPLE or isinstance(tally.cells[0], str):
         order = np.array(sorted(order.tolist(), key=lambda at: (-tally.counts[at], str(tally.cells[at]))), np.intp)
     counts = tally.counts[order]
-    repeats = np.maximum(
-        np.minimum(counts, RARE if len(order) <= MAX_VALUES else 1), counts * SAMPLE // max(rows, SAMPLE)
-    )
+    # Each cell is there in proportion to its rows, but often enough not to look rare unless it is.
+    fewest = np.minimum(counts, RARE if len(order) <= MAX_VALUES else 1)
+    repeats = np.maximum(fewest, counts * SAMPLE // max(rows, SAMPLE))
     if all(isinstance(cell, str) and not re.search(r"\d", cell) for cell in tally.cells):
         repeats = np.minimum(repeats, RARE)  # Shares only tell numbers with a few stray words from text.
     sample = [tally.cells[at] for at in np.repeat(order, repeats).tolist()]

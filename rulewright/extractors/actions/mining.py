@@ -14,9 +14,10 @@ from rulewright.engine.changes.costs import is_measured
 from rulewright.errors import DataError
 from rulewright.extractors.actions import settings
 from rulewright.extractors.actions.dependencies import dependencies
+from rulewright.extractors.actions.dominance import ranked
 from rulewright.extractors.actions.items import BANDS, Bands, Items, Tally, has_many_numbers, itemize, typed
-from rulewright.extractors.actions.pairing import Limits, mine, ranked
-from rulewright.extractors.actions.results import Actions, Mined, setting
+from rulewright.extractors.actions.pairing import Limits, mine
+from rulewright.extractors.actions.results import Actions, Mined, context_for
 from rulewright.extractors.actions.tables import open_table
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import repeated
@@ -58,7 +59,27 @@ def mine_actions(
 ) -> Actions:
     """The action rules that move `target` from `undesired` to `desired`, by falling uplift.
 
-    `frame` is a path, or a pandas, polars, Arrow or Spark table. `docs/actions.md` describes each setting.
+    Args:
+        frame: A path, or a pandas, polars, Arrow or Spark table.
+        target: The column of outcomes.
+        undesired: The outcome to move from.
+        desired: The outcome to move to.
+        stable: Columns that rules may test but not change.
+        flexible: Columns that rules may test or change. By default, those that are flexible in `rulebook`.
+        min_support: The rows that each side of a rule must have with its outcome. A number below 1 is a share.
+        min_confidence: The share of each side's rows that must have its outcome.
+        protected: Columns that no rule or mined constraint may use.
+        keep_dominated: Keep rules that a shorter one equals or beats in uplift.
+        min_stable: The fewest stable attributes in a rule.
+        min_flexible: The fewest flexible attributes in a rule, changed or not.
+        max_length: The most attributes in a rule.
+        max_rules: Refuse to build more rules than this, dominated ones included.
+        bands: How many bands a column of many numbers is cut into, None for none, or a count or cuts by column.
+        costs: By flexible attribute, a cost, or a mapping from `(old, new)` to one, with None for other changes.
+        known_cost: The cost of changing the outcome directly. A rule that costs less is feasible.
+        rulebook: Its attributes' declarations are used, and its constraints are kept.
+        dependencies: Whether to state the table's hard dependencies as constraints.
+        options: How to read the table.
     """
     known_cost = inf if known_cost is None else check_number("known_cost", known_cost, finite=False)
     miner = Miner(
@@ -72,7 +93,7 @@ def mine_actions(
     )
     actions.notes = miner.notes()
     if not miner.table.lasting:
-        _ = actions.context
+        _ = actions.context  # It reads the table, so it cannot wait until it is asked for.
     return actions
 
 
@@ -101,49 +122,57 @@ class Miner:
         if not isinstance(rulebook, Rulebook | None):
             raise DataError(f"rulebook must be a Rulebook, such as rw.parse gives, not a {type(rulebook).__name__}.")
         self.declared, self.options = rulebook or Rulebook(), options
-        target, stable = str(target), settings.names("stable", stable)
-        if flexible is None:
-            marked = (name for name, attribute in self.declared.attributes.items() if attribute.flexible)
-            flexible = [name for name in marked if name != target and name not in stable]
-        if not (flexible := settings.names("flexible", flexible)):
-            raise DataError("Name at least one flexible attribute: an action changes nothing else.")
-        self.table = open_table(frame, [target, *stable, *flexible], options)
-        found = find_columns(self.table.names, dict.fromkeys([target, *stable, *flexible]))
-        self.target, self.stable, self.flexible = (
-            found[target],
-            [found[n] for n in stable],
-            [found[n] for n in flexible],
-        )
-        if (twice := repeated([self.target, *self.stable, *self.flexible])) is not None:
-            raise DataError(f'"{twice}" is named twice. A column is the target, or stable, or flexible.')
-        self.protected = {
-            *find_columns(self.table.names, settings.names("protected", protected)).values(),
-            *find_columns(self.table.names, self.declared.protected, required=False).values(),
-        }
-        for name in self.protected.intersection([*self.stable, *self.flexible]):
-            raise DataError(f'"{name}" is protected, so no action rule may test or change it.')
-        if not self.table.rows:
-            raise DataError("The table has no rows.")
-
-        least = check_count("min_stable", min_stable, 0, len(stable))
-        least += check_count("min_flexible", min_flexible, 1, len(flexible))
+        self._open(frame, str(target), stable, flexible, protected)
+        shortest = check_count("min_stable", min_stable, 0, len(self.stable))
+        shortest += check_count("min_flexible", min_flexible, 1, len(self.flexible))
         self.limits = Limits(
             settings.support(min_support, self.table.rows),
             check_number("min_confidence", min_confidence, 0, 1),
             min_stable,
             min_flexible,
-            None if max_length is None else check_count("max_length", max_length, least),
+            None if max_length is None else check_count("max_length", max_length, shortest),
             check_count("max_rules", max_rules, 1),
         )
         self.tallies = self.table.tallies([self.target, *self.stable, *self.flexible])
         self._guesses: list[str] = []
         self.columns = {name: self._column(name, tally) for name, tally in self.tallies.items()}
         for name, cost in settings.by_name("costs", {} if costs is None else costs, self.flexible, "flexible").items():
-            column = self.columns[name]
-            values = column.attribute.values or itemize(column, self.tallies[name]).values
-            self.columns[name] = replace(column, attribute=settings.priced(column.attribute, cost, values))  # type: ignore[arg-type]
+            self._set_cost(name, cost)
         self.outcomes = itemize(self.columns[self.target], self.tallies[self.target])
         self.items = self._items(bands)
+
+    def _open(
+        self, frame: Any, target: str, stable: Sequence[str], flexible: Sequence[str] | None, protected: Sequence[str]
+    ) -> None:
+        """Open the table, and find the columns that have each role."""
+        stable = settings.names("stable", stable)
+        if flexible is None:
+            marked = (name for name, attribute in self.declared.attributes.items() if attribute.flexible)
+            flexible = [name for name in marked if name != target and name not in stable]
+        flexible = settings.names("flexible", flexible)
+        if not flexible:
+            raise DataError("Name at least one flexible attribute: an action changes nothing else.")
+        self.table = open_table(frame, [target, *stable, *flexible], self.options)
+        column_of = find_columns(self.table.names, dict.fromkeys([target, *stable, *flexible]))
+        self.target: str = column_of[target]
+        self.stable: list[str] = [column_of[name] for name in stable]
+        self.flexible: list[str] = [column_of[name] for name in flexible]
+        if (twice := repeated([self.target, *self.stable, *self.flexible])) is not None:
+            raise DataError(f'"{twice}" is named twice. A column is the target, or stable, or flexible.')
+        self.protected = {
+            *find_columns(self.table.names, settings.names("protected", protected)).values(),
+            *find_columns(self.table.names, self.declared.protected, required=False).values(),
+        }
+        for name in (*self.stable, *self.flexible):
+            if name in self.protected:
+                raise DataError(f'"{name}" is protected, so no action rule may test or change it.')
+        if not self.table.rows:
+            raise DataError("The table has no rows.")
+
+    def _set_cost(self, name: str, cost: Any) -> None:
+        column = self.columns[name]
+        values: Any = column.attribute.values or itemize(column, self.tallies[name]).values
+        self.columns[name] = replace(column, attribute=settings.priced(column.attribute, cost, values))
 
     def _column(self, name: str, tally: Tally) -> Column:
         """A column with its declared attribute, or else the one that learning would give it."""
@@ -160,8 +189,8 @@ class Miner:
             if name in self.flexible:
                 attribute = self.declared.declare(name, flexible=True).attributes[name]
             column, problems = read_column(attribute, tally.cells, self.options)
-            for problem in problems.values():
-                raise DataError(f"The table does not fit the declared attributes: {problem}.")
+            if problems:
+                raise DataError(f"The table does not fit the declared attributes: {next(iter(problems.values()))}.")
         else:
             column = typed(
                 name, tally, self.table.rows, lambda cells: infer_column(cells, self.options, [], find_codes=False)
@@ -176,17 +205,20 @@ class Miner:
     def notes(self) -> list[str]:
         """What a user should know of how the named columns were read."""
         notes = [*self.table.notes, *self._guesses]
-        if blank := self.table.rows - int(self.tallies[self.target].counts[self.outcomes.lookup[:-1] >= 0].sum()):
+        has_outcome = self.outcomes.lookup[:-1] >= 0
+        if blank := self.table.rows - int(self.tallies[self.target].counts[has_outcome].sum()):
             notes.append(f'Rows with no "{self.target}": {blank:,} of {self.table.rows:,}. They are in no rule.')
         for name, column in self.columns.items():
             cells = (plain(self.tallies[name].cells[at]) for at in np.flatnonzero(np.isnan(column.data)))
             if lost := [cell for cell in cells if cell is not None and str(cell).strip()]:
                 notes.append(f'In "{name}", these are read as missing: {listed(sorted(lost, key=str))}.')
         for name, items in self.items.items():
-            if len(items.values) < 1 + (name in self.flexible):
+            fewest_values = 2 if name in self.flexible else 1
+            if len(items.values) < fewest_values:
                 notes.append(f'Too few values of "{name}" reach the minimum support for it to count.')
-            a = items.attribute
-            if name in self.flexible and is_measured(a) and (a.cost, a.per, a.step) == (None, None, None):
+            attribute = items.attribute
+            is_unpriced = (attribute.cost, attribute.per, attribute.step) == (None, None, None)
+            if name in self.flexible and is_measured(attribute) and is_unpriced:
                 notes.append(f'"{name}" has no cost, so a change costs 1 for each unit that it moves.')
         return notes
 
@@ -213,9 +245,7 @@ class Miner:
 
     def effect(self, undesired: Any, desired: Any) -> m.Change:
         old, new = (settings.value_of(self.outcomes.attribute, v, self.outcomes.values) for v in (undesired, desired))
-        if old == new:
-            raise DataError("The undesired and the desired value are the same.")
-        return m.Change(self.target, old, new)
+        return settings.effect(self.target, old, new)
 
     def mine(
         self,
@@ -247,7 +277,8 @@ class Miner:
         return Mined(items, pairs, effect, context, known_cost)
 
     def context(self) -> Rulebook:
-        return setting(self.declared, {name: each.attribute for name, each in self.items.items()})
+        """What stands before the rules: their attributes, and the declared constraints."""
+        return context_for(self.declared, {name: each.attribute for name, each in self.items.items()})
 
     def constrained(self) -> Rulebook:
         """The context, with the dependencies between flexible attributes and any column, named or not."""
@@ -266,4 +297,4 @@ class Miner:
         claims = dependencies(self.table, columns)
         read = names(*claims)
         attributes = {name: each.attribute for name, each in self.items.items()}
-        return setting(self.declared, attributes | {e.name: e.attribute for e in columns if e.name in read}, claims)
+        return context_for(self.declared, attributes | {e.name: e.attribute for e in columns if e.name in read}, claims)

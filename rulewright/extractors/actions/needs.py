@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from rulewright.engine.changes.moves import start, within
 from rulewright.grammar import model as m
@@ -10,8 +11,33 @@ from rulewright.grammar.partition import partitions, subject
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import conjuncts
 
-# For each attribute that is relied on, the cells that a record may be in before and after the changes.
-Needs = Mapping[str, tuple[int, int]]
+ANY_CELL = -1  # A set of an attribute's cells, as `Partition` numbers them, is the bits of an integer.
+
+
+class Cells(NamedTuple):
+    """The cells of one attribute that a record may be in before the changes, and after them."""
+
+    before: int
+    after: int
+
+    def __and__(self, other: Cells) -> Cells:
+        return Cells(self.before & other.before, self.after & other.after)
+
+    @property
+    def is_possible(self) -> bool:
+        return bool(self.before and self.after)
+
+
+class _Implication(NamedTuple):
+    """If the attribute `cause` is surely within the cells `when`, then `effect` must be within the cells `then`."""
+
+    cause: str
+    when: int
+    effect: str
+    then: int
+
+
+Needs = Mapping[str, Cells]  # for each attribute that is relied on
 
 
 class Records:
@@ -20,52 +46,55 @@ class Records:
     def __init__(self, rulebook: Rulebook, tests: Iterable[m.Condition | None]) -> None:
         claims = [claim for claim in rulebook.of(m.Claim) if claim.kind == "constraint"]
         self.cuts = cuts = partitions(rulebook.attributes, [*tests, *claims])
-        self.limits: dict[str, int] = {}
-        # If the first attribute is surely in the first cells, the second must be in the second.
-        self.links: list[tuple[str, int, str, int]] = []
+        self.allowed_after: dict[str, int] = dict.fromkeys(cuts, ANY_CELL)  # by constraints with no condition
+        self.implications: list[_Implication] = []
         for claim in claims:
-            for then in conjuncts(claim.then):
-                if (second := subject(then) or "") not in cuts:
+            for part in conjuncts(claim.then):
+                effect = subject(part)
+                if effect not in cuts:
                     continue
-                allowed = cuts[second].mask(then)
+                then = cuts[effect].mask(part)
                 if claim.when is None:
-                    self.limits[second] = self.limits.get(second, -1) & allowed
-                elif (first := subject(claim.when) or "") in cuts:
-                    when = cuts[first].mask(claim.when)
-                    self.links += [(first, when, second, allowed), (second, ~allowed, first, ~when)]
+                    self.allowed_after[effect] &= then
+                elif (cause := subject(claim.when)) in cuts:
+                    when = cuts[cause].mask(claim.when)
+                    self.implications.append(_Implication(cause, when, effect, then))
+                    self.implications.append(_Implication(effect, ~then, cause, ~when))  # its contrapositive
 
     def needs(self, rule: m.Action) -> Needs:
-        needs: dict[str, tuple[int, int]] = {}
+        needs: dict[str, Cells] = {}
         for name, before, after in asked(rule):
             if cut := self.cuts.get(name):
-                old, new = needs.get(name, (cut.possible, cut.possible & self.limits.get(name, -1)))
-                needs[name] = old & cut.mask(before), new & (cut.mask(after) if after else -1)
+                so_far = needs.get(name, Cells(cut.possible, cut.possible & self.allowed_after[name]))
+                needs[name] = so_far & Cells(cut.mask(before), cut.mask(after) if after else ANY_CELL)
         return needs
 
     def merge(self, one: Needs, two: Needs, changed: Collection[str]) -> Needs | None:
         """What both ask, or None if no record could meet both and have just these attributes changed."""
-        merged = dict(one)
-        for name, (before, after) in two.items():
-            old, new = one.get(name, (before, after))
-            merged[name] = old & before, new & after
-        made = {name: (before, after if name in changed else before) for name, (before, after) in merged.items()}
-        return merged if all(map(all, merged.values())) and self._allows(made, changed) else None
+        merged = {**one, **{name: cells & one.get(name, cells) for name, cells in two.items()}}
+        if not all(cells.is_possible for cells in merged.values()):
+            return None
+        made = {name: x if name in changed else Cells(x.before, x.before) for name, x in merged.items()}
+        return merged if self._allows(made, changed) else None
 
-    def _allows(self, cells: dict[str, tuple[int, int]], changed: Collection[str]) -> bool:
+    def _allows(self, cells: dict[str, Cells], changed: Collection[str]) -> bool:
+        """Narrow the cells by each implication until none changes, and say whether every attribute has some left."""
         narrowing = True
         while narrowing:
             narrowing = False
-            for first, when, second, allowed in self.links:
-                if first not in cells:
+            for cause, when, effect, then in self.implications:
+                if cause not in cells:
                     continue
-                before, after = (-1 if side & ~when else allowed for side in cells[first])
-                if second not in changed:
+                before, after = (ANY_CELL if side & ~when else then for side in cells[cause])
+                if effect not in changed:
                     before = after = before & after
-                old, new = held = cells.get(second, (self.cuts[second].possible,) * 2)
-                if (narrowed := (old & before, new & after)) != held:
-                    if not all(narrowed):
+                possible = self.cuts[effect].possible
+                so_far = cells.get(effect, Cells(possible, possible))
+                narrowed = so_far & Cells(before, after)
+                if narrowed != so_far:
+                    if not narrowed.is_possible:
                         return False
-                    cells[second], narrowing = narrowed, True
+                    cells[effect], narrowing = narrowed, True
         return True
 
 

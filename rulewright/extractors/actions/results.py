@@ -23,7 +23,8 @@ from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import conjuncts, names, walk
 from rulewright.records.names import free_name
 
-COLUMNS = ("support", "confidence", "uplift", "cost", "feasible")
+MEASURES = ("support", "confidence", "uplift")
+COLUMNS = (*MEASURES, "cost", "feasible")
 DIGITS = 4  # A stored rule's measures are rounded to what is printed.
 
 
@@ -70,6 +71,7 @@ class Actions:
         return pd.DataFrame(columns | measures)
 
     def _columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The frame's columns for attributes, and those for measures."""
         rows: list[dict[str, str]] = []
         for rule in self.rules:
             tests: dict[str, list[m.Condition]] = {}
@@ -82,7 +84,7 @@ class Actions:
             rows.append(row)
         attributes, used = self.context.attributes, {name for row in rows for name in row}
         items = {name: pd.Categorical([row.get(name) for row in rows]) for name in attributes if name in used}
-        measures = {word: np.array([getattr(rule, word) for rule in self.rules], float) for word in COLUMNS[:3]}
+        measures = {word: np.array([getattr(rule, word) for rule in self.rules], float) for word in MEASURES}
         cost = cache(lambda change: price(attributes[change.attribute], change))
         return items, measures | {"cost": np.array([sum(map(cost, rule.changes)) for rule in self.rules], float)}
 
@@ -110,10 +112,10 @@ class Mined(Actions):
         """The rules, with each measure passed through `rounded`."""
         tests: list[list[m.Condition]] = [[] for _ in range(len(self))]
         changes: list[list[m.Change]] = [[] for _ in range(len(self))]
-        for items, (state, kinds) in zip(self.items, self._states):
-            for kind, (old, new) in enumerate(kinds):
+        for items, (which, sides) in zip(self.items, self._sides):
+            for position, (old, new) in enumerate(sides):
                 part: Any = item_test(items.attribute, old) if old == new else m.Change(items.name, old, new)
-                for row in np.flatnonzero(state == kind).tolist():
+                for row in np.flatnonzero(which == position).tolist():
                     (tests if old == new else changes)[row].append(part)
         support, *shares = (values.tolist() for values in self.pairs.measures().values())
         shares.append(self.pairs.expected())
@@ -123,30 +125,31 @@ class Mined(Actions):
         ]
 
     @cached_property
-    def _states(self) -> list[tuple[np.ndarray, list[tuple[Any, Any]]]]:
+    def _sides(self) -> list[tuple[np.ndarray, list[tuple[Any, Any]]]]:
         """For each attribute, each rule's position (-1 for none) among the distinct pairs of old and new values."""
         found = []
         for items, codes in zip(self.items, self.pairs.codes):
+            # A pair's key is old * size + new, and one past the last of those stands for none.
             size = len(items.values)
             key = codes[self.pairs.before].astype(np.int32) * size + codes[self.pairs.after]
             key[key < 0] = size * size
-            kinds = np.flatnonzero(np.bincount(key)[: size * size])
-            position = np.full(size * size + 1, -1, np.min_scalar_type(-len(kinds) - 1))
-            position[kinds] = np.arange(len(kinds))
-            found.append((position[key], [(items.values[k // size], items.values[k % size]) for k in kinds.tolist()]))
+            sides = np.flatnonzero(np.bincount(key)[: size * size])
+            position = np.full(size * size + 1, -1, np.min_scalar_type(-len(sides) - 1))
+            position[sides] = np.arange(len(sides))
+            found.append((position[key], [(items.values[k // size], items.values[k % size]) for k in sides.tolist()]))
         return found
 
     def _columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
         columns, cost = {}, np.zeros(len(self))
-        for items, (state, kinds) in zip(self.items, self._states):
+        for items, (which, sides) in zip(self.items, self._sides):
             spell = partial(_item_text, items.attribute)
-            labels = [spell(old) if old == new else f"{spell(old)} -> {spell(new)}" for old, new in kinds]
-            labels, merged = list(unique := dict.fromkeys(labels)), [list(unique).index(each) for each in labels]
-            columns[items.name] = pd.Categorical.from_codes(np.array([*merged, -1])[state], labels, validate=False)
-            prices = [0 if old == new else price(items.attribute, m.Change(items.name, old, new)) for old, new in kinds]
-            cost += np.array([*prices, 0.0])[state]
+            labels = [spell(old) if old == new else f"{spell(old)} -> {spell(new)}" for old, new in sides]
+            codes, distinct = pd.factorize(np.array(labels, object))  # Two pairs may be spelt alike.
+            columns[items.name] = pd.Categorical.from_codes(np.append(codes, -1)[which], list(distinct), validate=False)
+            prices = [0 if old == new else price(items.attribute, m.Change(items.name, old, new)) for old, new in sides]
+            cost += np.array([*prices, 0.0])[which]
         measures = self.pairs.measures()
-        return columns, {word: measures[word] for word in COLUMNS[:3]} | {"cost": cost}
+        return columns, {word: measures[word] for word in MEASURES} | {"cost": cost}
 
 
 def text(side: m.Value | m.Band) -> str:
@@ -165,6 +168,7 @@ def _test_text(tests: list[m.Condition]) -> str:
 
 
 def item_test(attribute: m.Attribute, side: m.Value | m.Band) -> m.Condition:
+    """The test that an attribute has a value or lies in a band. A band of dates is held as day numbers."""
     if attribute.type != "date" or not isinstance(side, m.Band):
         return within(attribute.name, side)
     ends: list[tuple[m.Operator, float]] = [(">=", side.low), ("<", side.high)]
@@ -172,15 +176,13 @@ def item_test(attribute: m.Attribute, side: m.Value | m.Band) -> m.Condition:
     return m.And(tests) if len(tests) > 1 else tests[0]
 
 
-def setting(declared: Rulebook, attributes: Mapping[str, m.Attribute], claims: Iterable[m.Claim] = ()) -> Rulebook:
+def context_for(declared: Rulebook, attributes: Mapping[str, m.Attribute], claims: Iterable[m.Claim] = ()) -> Rulebook:
     """What stands before action rules: these attributes and claims, and the declared constraints with all they read."""
     constraints = [claim for claim in declared.of(m.Claim) if claim.kind == "constraint"]
     needed = declared.needs(names(*constraints))
-    read: list[m.Statement] = [each for each in declared.statements if getattr(each, "name", None) in needed]
-    read = [each for each in read if isinstance(each, m.Score | m.Decision)]
+    read: list[m.Statement] = [each for name, each in declared.derived.items() if name in needed]
     if any(isinstance(node, m.Atom) for node in walk(*constraints, *read)):
         read += [each for each in declared.statements if isinstance(each, m.Relation | m.Fact | m.Clause)]
-    every = {name: each for name, each in declared.attributes.items() if name in needed or name in attributes} | dict(
-        attributes
-    )
-    return Rulebook((*every.values(), *read, *dict.fromkeys((*constraints, *claims))))
+    kept = {name: each for name, each in declared.attributes.items() if name in needed or name in attributes}
+    kept.update(attributes)
+    return Rulebook((*kept.values(), *read, *dict.fromkeys((*constraints, *claims))))

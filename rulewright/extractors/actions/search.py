@@ -1,4 +1,4 @@
-"""The lowest-cost search of Tzacheva and Raś: replace a dear change by cheaper ones that go with it, best first."""
+"""The lowest-cost search of Tzacheva and Raś: replace a costly change by cheaper ones that go with it, best first."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from inspect import signature
 from itertools import count
 from math import fsum, inf, prod
 from typing import Any, Unpack
@@ -19,7 +18,7 @@ from rulewright.errors import DataError, did_you_mean
 from rulewright.extractors.actions import settings
 from rulewright.extractors.actions.mining import Miner
 from rulewright.extractors.actions.needs import Needs, Records, asked
-from rulewright.extractors.actions.results import Actions, item_test, setting
+from rulewright.extractors.actions.results import Actions, context_for, item_test
 from rulewright.extractors.keywords import MiningKeywords
 from rulewright.grammar import build
 from rulewright.grammar import model as m
@@ -29,7 +28,8 @@ from rulewright.grammar.walk import conjuncts
 from rulewright.hints import SparkFrame, Table
 
 SLACK = 1e-12  # so that a sum or product that is exactly at a setting, on paper, counts as reaching it
-LOOKAHEAD = 50  # substitutions
+LOOKAHEAD = 50  # substitutions that a bound follows. Rules may go round in a circle.
+NO_WAY = -1.0  # in place of a confidence
 
 RulesFor = Callable[[m.Change], Sequence[m.Action]]
 
@@ -129,8 +129,18 @@ def lowest_cost(
 ) -> Cheapest:
     """The first chain of action rules that costs at most `max_cost`, or else the cheapest.
 
-    `source` is a rulebook of action rules, or a table. A table takes the settings of `mine_actions`, and the rules
-    for each change are mined when the search first comes to it.
+    Args:
+        source: Action rules, or a table, from which the rules for each change are mined when the search needs them.
+        target: The outcome to change.
+        undesired: Its value to move from.
+        desired: Its value to move to.
+        known_cost: The cost of changing it directly.
+        max_cost: Stop at the first chain that costs no more. At 0, look for the cheapest of all.
+        min_confidence: The least confidence of a whole chain.
+        min_saving: The least that each substitution must save.
+        max_chains: Stop after trying so many.
+        dependencies: Whether chains from a table keep to its hard dependencies.
+        **mining: For a table, the settings of `mine_actions`.
     """
     known_cost = check_number("known_cost", known_cost, finite=False)
     max_cost = check_number("max_cost", max_cost, finite=False)
@@ -138,7 +148,7 @@ def lowest_cost(
     min_saving = check_number("min_saving", min_saving, finite=False)
     max_chains = check_count("max_chains", max_chains, 1)
     source = source.rulebook if isinstance(source, Actions) else source
-    known = [] if isinstance(source, Rulebook) else list(signature(Miner).parameters)[2:]
+    known = [] if isinstance(source, Rulebook) else list(MiningKeywords.__annotations__)
     for name in mining.keys() - known:
         hint = did_you_mean(name, known) if known else " Settings for mining need a table, not rules."
         raise DataError(f'The search has no setting "{name}".{hint}')
@@ -168,26 +178,28 @@ class _Search:
     def __post_init__(self) -> None:
         self.cost, self.substitutes = cache(self._cost), cache(self._substitutes)
         self.needs: dict[int, Needs] = {}
-        self.hopes: dict[tuple[m.Change, float], float] = {}
+        self.confidence_bounds: dict[tuple[m.Change, float], float] = {}
 
-    def run(self, goal: float, room: int) -> Cheapest:
+    def run(self, goal: float, max_chains: int) -> Cheapest:
         order, best = count(), Cheapest(self.effect, (self.effect,), self.known_cost)
+        # Chains wait by cost, then by falling confidence, and then as they were found.
         queue: list[tuple[float, float, int, Cheapest, Needs]] = [(best.cost, -1.0, next(order), best, {})]
-        surest: dict[object, float] = {}
+        best_confidence: dict[object, float] = {}
         while queue:
             *_, node, needs = heapq.heappop(queue)
             if node.cost <= goal:
                 return replace(node, reached=True)
             best = min(best, node, key=lambda each: (each.cost, -each.confidence))
-            if any(node.confidence * self.hope(change, best.cost) < self.min_confidence for change in node.changes):
-                continue
-            if len(surest) >= room:
+            bounds = (self.confidence_bound(change, best.cost) for change in node.changes)
+            if any(node.confidence * bound < self.min_confidence for bound in bounds):
+                continue  # Nothing that follows from it can be both cheaper than the best and sure enough.
+            if len(best_confidence) >= max_chains:
                 return best
             for child, merged in self.children(node, needs):
                 # The same substitutions in another order, or by less sure rules, leave nothing new to try.
                 state = frozenset(child.changes), frozenset(merged.items()), _replaced(child)
-                if child.confidence > surest.get(state, -1):
-                    surest[state] = child.confidence
+                if child.confidence > best_confidence.get(state, NO_WAY):
+                    best_confidence[state] = child.confidence
                     heapq.heappush(queue, (child.cost, -child.confidence, next(order), child, merged))
         return replace(best, exhausted=True)
 
@@ -197,7 +209,8 @@ class _Search:
         for change in node.changes:
             rest = {each.attribute: each for each in node.changes if each != change}
             for step in self.substitutes(change):
-                if (confidence := node.confidence * step.confidence) < self.min_confidence:
+                confidence = node.confidence * step.confidence
+                if confidence < self.min_confidence:
                     break
                 # A change that two rules share is made once, and none may come back after it has been replaced.
                 if any(c.attribute in replaced or rest.get(c.attribute, c) != c for c in step.rule.changes):
@@ -205,33 +218,35 @@ class _Search:
                 if id(step) not in self.needs:
                     self.needs[id(step)] = self.records.needs(step.rule)
                 pending = rest | {each.attribute: each for each in step.rule.changes}
-                if (merged := self.records.merge(needs, self.needs[id(step)], pending)) is not None:
+                merged = self.records.merge(needs, self.needs[id(step)], pending)
+                if merged is not None:
                     changes = tuple(pending.values())
                     cost = fsum(map(self.cost, changes))
                     yield Cheapest(self.effect, changes, cost, confidence, (*node.chain, step)), merged
 
-    def hope(self, change: m.Change, below: float, depth: int = 0) -> float:
+    def confidence_bound(self, change: m.Change, below: float, depth: int = 0) -> float:
         """A bound on the confidence with which a change can give way to ones that each cost less than `below`.
 
-        It is -1 where there is no way at all.
+        It is `NO_WAY` where there is no way at all.
         """
         if self.cost(change) < below or depth > LOOKAHEAD:
             return 1.0
-        if (change, below) not in self.hopes:
-            hope = -1.0
+        if (change, below) not in self.confidence_bounds:
+            bound = NO_WAY
             for step in self.substitutes(change):
-                if step.confidence <= hope:
+                if step.confidence <= bound:
                     break
-                if (least := min(self.hope(each, below, depth + 1) for each in step.rule.changes)) >= 0:
-                    hope = max(hope, step.confidence * least)
-            self.hopes[change, below] = hope
-        return self.hopes[change, below]
+                weakest = min(self.confidence_bound(each, below, depth + 1) for each in step.rule.changes)
+                if weakest != NO_WAY:
+                    bound = max(bound, step.confidence * weakest)
+            self.confidence_bounds[change, below] = bound
+        return self.confidence_bounds[change, below]
 
     def _cost(self, change: m.Change) -> float:
         return self.known_cost if change == self.effect else price(self.context.attributes[change.attribute], change)
 
     def _substitutes(self, change: m.Change) -> list[Substitution]:
-        """The rules that bring a change about for enough less than it costs, surest first."""
+        """The rules that bring a change about for enough less than it costs, best_confidence first."""
         steps = (Substitution(r, fsum(map(self.cost, r.changes)), self.cost(change)) for r in self.rules_for(change))
         cheaper = (s for s in steps if s.cost < s.replaced and s.replaced - s.cost >= self.min_saving)
         return sorted((s for s in cheaper if s.confidence >= self.min_confidence), key=lambda s: -s.confidence)
@@ -244,6 +259,7 @@ def _replaced(node: Cheapest) -> frozenset[str]:
 def _stated(
     rulebook: Rulebook, target: str, undesired: Any, desired: Any
 ) -> tuple[m.Change, Rulebook, RulesFor, list[Any]]:
+    """From written rules: the effect, their context, the rules for any change, and every test that they make."""
     by_effect: dict[m.Change, list[m.Action]] = defaultdict(list)
     for rule in rulebook.of(m.Action):
         by_effect[rule.effect].append(rule)
@@ -255,20 +271,21 @@ def _stated(
     kind = m.Attribute(target, build.type_of(values[0]), values, open=True)
     # A rule "from any other value" serves an undesired value that no rule names.
     starts = (*values, undesired) if None in sides else values
-    effect = m.Change(target, settings.value_of(kind, undesired, starts), settings.value_of(kind, desired, values))
-    if effect.old == effect.new:
-        raise DataError("The undesired and the desired value are the same.")
+    old, new = settings.value_of(kind, undesired, starts), settings.value_of(kind, desired, values)
+    effect = settings.effect(target, old, new)
 
     def rules_for(change: m.Change) -> list[m.Action]:
         fitting = by_effect[change] + (by_effect[replace(change, old=None)] if change.old is not None else [])
         return [replace(rule, effect=change) for rule in fitting if all(c.attribute != target for c in rule.changes)]
 
     tests = [test for rule in rulebook.of(m.Action) for _, *pair in asked(rule) for test in pair]
-    context = setting(rulebook, rulebook.attributes)
+    context = context_for(rulebook, rulebook.attributes)
     return effect, context, rules_for, tests
 
 
 def _mined(miner: Miner, effect: m.Change) -> tuple[RulesFor, list[Any]]:
+    """From a table: the rules for any change, and every test that they could make."""
+
     def rules_for(change: m.Change) -> list[m.Action]:
         return miner.mine(change).statements() if change == effect or len(miner.flexible) > 1 else []
 

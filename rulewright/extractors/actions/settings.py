@@ -21,7 +21,8 @@ from rulewright.records.cells import listed, plain, quoted, read_cell
 def support(value: Any, rows: int) -> int:
     """A minimum support in rows, from a count of them or a share below 1."""
     if not isinstance(value, bool) and isinstance(value, Real):
-        if 0 < (given := float(value)) < 1:
+        given = float(value)
+        if 0 < given < 1:
             return ceil(Fraction(repr(given)) * rows)  # As written: 0.07 of 100 rows is 7, not 7.000000000000001.
         if given > rows:
             raise DataError(f"min_support is {value} rows, but the table has only {rows:,}.")
@@ -50,8 +51,11 @@ def by_name(setting: str, given: Any, known: Iterable[str], kind: str) -> dict[s
 
 
 def bands(name: str, given: Any) -> Bands:
-    if given is None or not isinstance(given, Iterable) or isinstance(given, str):
-        return None if given is None else check_count(name, given, 2, MAX_VALUES)
+    """None for no bands, or their number, or the cuts between them."""
+    if given is None:
+        return None
+    if not isinstance(given, Iterable) or isinstance(given, str):
+        return check_count(name, given, 2, MAX_VALUES)
     cuts = [check_number(f"A cut in {name}", cut, -inf) for cut in given]
     if not cuts or any(low >= high for low, high in pairwise(cuts)):
         raise DataError(f"The cuts in {name} must be one or more finite numbers in rising order.")
@@ -69,6 +73,12 @@ def value_of(attribute: m.Attribute, given: Any, values: Iterable[Any]) -> m.Val
         hint = did_you_mean(given, known) or f" Its values are {listed(known, 12)}."
         raise DataError(f'{quoted(plain(given))} is not a value of "{attribute.name}".{hint}')
     return value
+
+
+def effect(target: str, undesired: m.Value, desired: m.Value) -> m.Change:
+    if undesired == desired:
+        raise DataError("The undesired and the desired value are the same.")
+    return m.Change(target, undesired, desired)
 
 
 def priced(attribute: m.Attribute, cost: Any, values: Iterable[m.Value]) -> m.Attribute:

@@ -96,3 +96,10 @@ def test_a_decision_named_problem_has_its_flips():
     old = OLD.replace("decision d", "decision problem")
     found = rw.diff(rw.parse(old), rw.parse(old.replace("x < 3", "x < 4")), pd.DataFrame({"x": [3], "c": ["a"]}))
     assert found.counts == [{"decision": "problem", "old": "yes", "new": "no", "rows": 1}]
+
+
+def test_flips_of_an_amount_are_summed_up():
+    with_range = "attribute x: number. let pay_low = pay - 1. let pay_high = pay + 1."
+    old, new = (rw.parse(f"{with_range} decision pay first {{ otherwise {k} * x. }}") for k in (2, 3))
+    text = str(rw.diff(old, new, pd.DataFrame({"x": [1, 1, 4, -5]})))
+    assert "pay rises in 3, by 2 on average and 4 at most" in text and "pay falls in 1, by 5 on average" in text

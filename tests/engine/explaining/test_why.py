@@ -136,3 +136,16 @@ def test_mistakes(loans):
         engine.why("rsk", records["c1"])
     with pytest.raises(rw.Error, match='Did you mean "good"'):
         engine.why_not('risk = "god"', records["c1"])
+
+
+def test_why_goes_through_outputs_lets_and_any_condition_on_them():
+    engine = rw.Engine(
+        rw.parse("""attribute income: number from 0. let cap = income / 2.
+        decision offer first { if cap > 100 then (action: "yes", limit: cap). otherwise (action: "no", limit: 0). }""")
+    )
+    proof = engine.why("offer_limit > 400", {"income": 1000})
+    claims = [each.claim for each in proof.walk()]
+    assert proof and {"offer_limit = 500", "cap = 500", "income / 2", "cap > 100"} <= set(claims)
+    assert not engine.why("offer_limit > 600", {"income": 1000})
+    assert "cap > 100" in str(engine.why_not('offer_action = "yes"', {"income": 10}))
+    assert "lowest value" in engine.why("cap", {"income": -1}).note

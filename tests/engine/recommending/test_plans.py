@@ -246,3 +246,19 @@ def test_ratios_of_numbers_with_no_step_get_a_plan_near_the_cheapest():
     rules = engine(attributes, "debt / income <= 0.4 and loan / term * 12 / income <= 0.2")
     plans = rules.recommend({"income": 20000, "debt": 9000, "loan": 30000, "term": 12}, GOOD, time_limit=60)
     assert 7.85 < plans[0].cost < 8.5  # By hand: term 84, income 21,429 and debt 8,571, for 7.857.
+
+
+@pytest.mark.parametrize(
+    ("rules", "test"),
+    [
+        ('relation approved(name: text). approved("acme").', "approved(employer)"),
+        ("", "employer = sponsor"),
+        ("let clean = trim(employer).", 'clean = "acme"'),
+        ("", 'lower(employer) in ("acme")'),
+    ],
+)
+def test_free_text_changes_to_a_text_that_the_rules_name_in_any_way(rules, test):
+    text = f"""attribute employer: text flexible. attribute sponsor: {{"acme"}}. {rules}
+        decision d first {{ if {test} then "yes". otherwise "no". }}"""
+    plans = rw.Engine(rw.parse(text)).recommend({"employer": "none", "sponsor": "acme"}, {"d": "yes"})
+    assert (plans.status, plans[0].changes) == ("optimal", {"employer": "acme"})

@@ -1,5 +1,6 @@
 import random
 
+import pandas as pd
 import pytest
 
 import rulewright as rw
@@ -57,3 +58,11 @@ def test_plans_keep_to_stored_dependencies():
         kb.add('decision offer first { if addon = "yes" then "gift". otherwise "nothing". }')
         plans = rw.Engine(kb).recommend({"service": "off", "addon": "none"}, {"offer": "gift"})
     assert plans[0].changes.keys() == {"service", "addon"}
+
+
+def test_a_declared_constraint_keeps_the_lets_that_it_reads():
+    frame = pd.DataFrame({"fee": [10, 20] * 20, "call": [0, 0, 1, 1] * 10, "churn": [1, 1, 0, 0] * 10})
+    declared = rw.parse("""attribute fee: integer. attribute call: {0, 1} flexible.
+        let yearly = 12 * fee. constraint if yearly < 200 then call = 0.""")
+    engine = rw.Engine(rw.mine_actions(frame, "churn", 1, 0, rulebook=declared, dependencies=False).rulebook)
+    assert [len(engine.advise({"fee": fee, "call": 0})) for fee in (10, 20)] == [0, 1]

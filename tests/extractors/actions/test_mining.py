@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import rulewright as rw
-from rulewright.extractors.actions import bitsets, pairing
+from rulewright.extractors.actions import bitsets, dominance, pairing
 from rulewright.grammar import model as m
 from rulewright.grammar.text.printer import show
 from tests.action_tables import PAPER, brute_force, random_table, subscribers
@@ -44,7 +44,8 @@ def test_mining_matches_brute_force(seed, monkeypatch):
         monkeypatch.setattr(bitsets, "STEP_WORDS", 64)
         monkeypatch.setattr(bitsets, "BLOCK_WORDS", 3)
         monkeypatch.setattr(bitsets, "FEW_PREFIXES", 4)
-        monkeypatch.setattr(pairing, "DOMINATORS", 7)
+        monkeypatch.setattr(dominance, "DOMINATORS", 7)
+        monkeypatch.setattr(dominance, "CHUNK", 28)
     frame, split = random_table(rng), rng.randint(0, 2)
     names = list(frame.columns[:-1])
     settings = "y", "bad", "good", names[:split], names[split:], rng.randint(1, 4), rng.choice([0.3, 0.5, 0.6, 0.75])
@@ -234,7 +235,7 @@ def test_ranking_tells_apart_uplifts_that_differ_in_their_last_bit():
     rng = np.random.default_rng(0)
     first = rng.choice([-2.5, -0.0, 0.0, 1.0], 500) * (1 + rng.integers(3, size=500) * 2.0**-52)
     second = rng.integers(5, size=500)
-    assert pairing._order(first, second).tolist() == np.lexsort((second, first)).tolist()
+    assert dominance._order(first, second).tolist() == np.lexsort((second, first)).tolist()
 
 
 def test_a_flexible_number_with_no_cost_is_noted():
