@@ -120,8 +120,7 @@ def lower(rulebook: Rulebook, wanted: Iterable[str], extensions: Extensions, exa
                 steps.computed(decision, choice)
             else:
                 steps.add(choice, _kind(type_of(ends[0].outcome)))
-    if not exact:
-        list_number_labels(plan)
+    list_number_labels(plan)
     return plan
 
 
