@@ -1,30 +1,38 @@
 """The default method beside the best models there are, for each kind of target. Draws docs/accuracy-size.svg.
 
 The results of EBM, CatBoost, a linear model, tuned CART and Cubist on the same folds are read from the record that
-best_models_peers.py makes. Default boosting is run here, for its time. With the argument `shared`, the held-out
-tables are left alone, as they must be while anything is tuned.
+best_models_peers.py makes. With the argument `shared`, the held-out tables are left alone, as they must be while
+anything is tuned.
+
+Default boosting is run here, for its time. All times are by the wall clock. Rulewright learns on one thread. Boosting
+is timed on its default threads, one for each core, and on each table's first fold also on one thread. The cold
+figure is a whole new process that imports, reads german.csv and learns.
 """
 
 import json
+import os
+import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from best_models_peers import CART, CATBOOST, CUBIST, EBM, LINEAR, RECORD
-from common import show, verdict
+from common import DATA, best_times, show, verdict
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from scipy.stats import gmean
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from tables import categorical
 from target_kinds import AMOUNTS, HELD_OUT, KINDS, MANY, RARE, SHARED, TWO, folds, load, measures, name_of
+from threadpoolctl import threadpool_limits
 
 import rulewright as rw
 
 CHART = Path(__file__).resolve().parents[1] / "docs" / "accuracy-size.svg"
-OURS, BOOSTING = "Rulewright", "boosting"
+OURS, BOOSTING, ONE_THREAD = "Rulewright", "boosting", "boosting on one thread"
 HOLDS = {"at most": np.less_equal, "under": np.less, "over": np.greater}
 
 
@@ -61,6 +69,8 @@ def measure(source, kind: str) -> pd.DataFrame:
     for train, test in folds(y, kind):
         runs.append({"learner": OURS} | learned(x, y, train, test, kind))
         runs.append({"learner": BOOSTING} | boosted(categories, y, train, test, kind))
+    with threadpool_limits(1):
+        runs.append({"learner": ONE_THREAD} | boosted(categories, y, *folds(y, kind)[0], kind))
     return pd.DataFrame(runs).groupby("learner").mean()
 
 
@@ -76,12 +86,13 @@ def means_of(title: str, kind: str, sources) -> pd.DataFrame:
         figure = f"{each.accuracy:.1f}, {figure}" if kind == MANY else figure
         return figure if np.isnan(each.terms) else f"{figure} / {each.terms:.1f}"
 
-    rows = [
-        [name, *(cell(each.loc[who]) for who in learners), f"{each.seconds[OURS]:.2f} / {each.seconds[BOOSTING]:.2f}"]
-        for name, each in (found | {"mean": means}).items()
-    ]
+    rows = []
+    for name, each in (found | {"mean": means}).items():
+        seconds = " / ".join(f"{each.seconds[who]:.2f}" for who in (OURS, BOOSTING, ONE_THREAD))
+        rows.append([name, *(cell(each.loc[who]) for who in learners), seconds])
     what = {AMOUNTS: "R squared", MANY: "accuracy %, AUC"}.get(kind, "AUC")
-    show(f"{kind.capitalize()}: {what} / terms, {title}", ("table", *learners, "seconds, ours / boosting"), rows)
+    header = "table", *learners, "seconds: ours / boosting / on one thread"
+    show(f"{kind.capitalize()}: {what} / terms, {title}", header, rows)
     return means
 
 
@@ -91,6 +102,9 @@ def show_targets(title: str, means: dict[str, pd.DataFrame]) -> None:
 
     def share(kind: str, peer: str, what: str) -> float:
         return means[kind][what][OURS] / means[kind][what][peer]
+
+    def time_over(peer: str) -> float:
+        return gmean([share(kind, peer, "seconds") for kind in KINDS])
 
     targets = [
         ("two classes: AUC under EBM's", under(TWO, EBM, "auc"), "at most", 0.005),
@@ -105,12 +119,8 @@ def show_targets(title: str, means: dict[str, pd.DataFrame]) -> None:
         ("R squared under EBM's", under(AMOUNTS, EBM, "r2"), "at most", 0.01),
         ("terms, as a share of Cubist's", share(AMOUNTS, CUBIST, "terms"), "at most", 0.25),
         ("points by which the range's coverage is off 80%", abs(means[AMOUNTS].coverage[OURS] - 80), "at most", 2),
-        (
-            "time, as a multiple of boosting's",
-            gmean([share(kind, BOOSTING, "seconds") for kind in KINDS]),
-            "at most",
-            1,
-        ),
+        ("warm time on one thread, as a multiple of boosting's on one", time_over(ONE_THREAD), "at most", 1),
+        (f"and of boosting's on its default threads ({os.cpu_count()} cores)", time_over(BOOSTING), "at most", 1),
     ]
     lines = [(what, value, f"{how} {goal:g}", verdict(HOLDS[how](value, goal))) for what, value, how, goal in targets]
     show(f"Targets, {title}", ("figure", "measured", "target", ""), lines)
@@ -126,6 +136,19 @@ def show_200_classes() -> None:
     accuracy = 100 * rw.evaluate(rules, frame[20_000:]).accuracy
     line = seconds, "under 20", verdict(seconds < 20), accuracy, rules.terms
     show("200 classes in 20,000 rows", ("seconds", "target", "", "accuracy on new rows, %", "terms"), [line])
+
+
+def show_cold() -> None:
+    """A new process for each side, which imports what it needs, reads a small table and learns from it."""
+    ours = "import sys, rulewright as rw; rw.learn(sys.argv[1], 'class')"
+    boosting = (
+        "import sys, pandas as pd; from sklearn.ensemble import HistGradientBoostingClassifier as Boosting;"
+        "x = pd.read_csv(sys.argv[1]); y = x.pop('class');"
+        "Boosting().fit(x.astype(dict.fromkeys(x.select_dtypes(exclude='number'), 'category')), y)"
+    )
+    commands = [[sys.executable, "-c", program, DATA / "german.csv"] for program in (ours, boosting)]
+    seconds = best_times([partial(subprocess.run, command, check=True) for command in commands], rounds=1)
+    show("Cold, on 1,000 rows: seconds", (OURS, BOOSTING, "multiple"), [(*seconds, seconds[0] / seconds[1])])
 
 
 def draw(title: str, means: dict[str, pd.DataFrame]) -> None:
@@ -158,3 +181,4 @@ if __name__ == "__main__":
         show_targets(title, means)
     draw(title, means)
     show_200_classes()
+    show_cold()

@@ -1,7 +1,8 @@
 """Accuracy, size and time of the default method beside boosting, C5.0, RIPPER and CART.
 
 C5.0's and RIPPER's results on the same folds are read from the record that learning_peers.py makes. With the
-argument `shared`, the held-out tables are left alone.
+argument `shared`, the held-out tables are left alone. Times are warm, by the wall clock. Rulewright learns on one
+thread, and boosting on its default threads, one for each core.
 """
 
 import json

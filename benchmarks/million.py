@@ -1,4 +1,8 @@
-"""Learning from a million synthetic rows of 50 columns: time, and the peak memory of the whole process."""
+"""Learning from a million synthetic rows of 50 columns: time, and the peak memory of the whole process.
+
+Each side's time is that of its first call, by the wall clock. Rulewright learns on one thread, from a sample of the
+rows, and boosting on its default threads, one for each core.
+"""
 
 import resource
 import sys
