@@ -115,8 +115,12 @@ class Rulebook(Index):
 
     def range_of(self, decision: str) -> tuple[str, ...]:
         """The `let`s that give the low and the high end of an amount's range, if the rules have both."""
-        ends = f"{decision}_low", f"{decision}_high"
-        return ends if all(end in self.lets and decision in self.reads[end] for end in ends) else ()
+        ends = []
+        for wanted in (f"{decision}_low", f"{decision}_high"):
+            # Where a column had taken the name, the learner put underscores after it.
+            named = [name for name in self.lets if name.rstrip("_") == wanted and decision in self.reads[name]]
+            ends += named[:1]
+        return tuple(ends) if len(ends) == 2 else ()
 
     def gives_amount(self, decision: str) -> bool:
         """Whether a decision was learned as an amount, or has a range."""

@@ -15,6 +15,9 @@ MOST_WHOLE_CLASSES, MOST_OTHER_CLASSES = 21, 10
 ALWAYS_CLASSES = 5  # So few values are classes even in a table of as few rows.
 UNREPEATED = 0.7  # With more distinct values for each row than this, they are an amount.
 MOST_CODES = 200  # Up to this many whole numbers may be codes for classes, which is worth a note.
+MOST_WILD = 5  # More far amounts than this may be a real group, which rules could tell.
+WILD_GAP = 5  # A wild amount is this many times further from the median than any ordinary one.
+FEWEST_ORDINARY = 20  # It takes this many amounts off the median to show how far ordinary ones spread.
 LOOKED_AT = 2000  # distinct cells, to see whether a target holds numbers
 
 
@@ -54,3 +57,17 @@ def guess_amounts(cells: pd.Series, options: ReadOptions | None, notes: list[str
             "If they are codes for classes, say that it is not an amount."
         )
     return column
+
+
+def wild_amounts(amounts: np.ndarray) -> np.ndarray:
+    """The positions of the few amounts that lie far from all others, and would outweigh them all in a sum of squares.
+
+    They are typing slips or codes such as 9999999. A long tail is kept, as its amounts thin out with no such gap.
+    """
+    distances = np.abs(amounts - np.median(amounts))
+    furthest = np.argsort(-distances, kind="stable")[: np.count_nonzero(distances)]
+    for count in range(min(MOST_WILD, len(furthest) - FEWEST_ORDINARY), 0, -1):
+        wild, ordinary = distances[furthest[:count]], distances[furthest[count:]]
+        if wild[-1] > WILD_GAP * ordinary[0] and np.sum((ordinary / wild[0]) ** 2) < np.sum((wild / wild[0]) ** 2):
+            return np.sort(furthest[:count])
+    return furthest[:0]

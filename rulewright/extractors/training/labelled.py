@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rulewright.errors import DataError
-from rulewright.extractors.training.amounts import guess_amounts, read_amounts
+from rulewright.extractors.training.amounts import guess_amounts, read_amounts, wild_amounts
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.training.folds import effective_sizes
 from rulewright.grammar import model as m
@@ -62,6 +62,11 @@ def dataset(
     if len(np.unique(truth.data[rows])) < 2:
         kind = "class" if truth.labels else "value"
         raise DataError(f'The rows with a weight above 0 hold only one {kind} of "{truth.name}".')
+    if not truth.labels:
+        wild = np.flatnonzero(rows)[wild_amounts(truth.data[rows])]
+        if len(wild):
+            rows[wild] = False
+            notes.append(_wild_note(truth, wild))
     features = features if rows.all() else features[rows]
     kept = [actual[column] for column in keep if actual[column] in features]
     y = truth.data[rows].astype(np.intp) if truth.labels else truth.data[rows]
@@ -83,6 +88,14 @@ def dataset(
             "Cap the largest weights, for better rules and a surer estimate."
         )
     return data, notes + left_out
+
+
+def _wild_note(truth: Column, wild: np.ndarray) -> str:
+    listed = ", ".join(f"row {row + 1:,} ({truth.data[row]:.15g})" for row in wild)
+    return (
+        f'Left out {listed}, whose "{truth.name}" is so far from all the others that it would decide the whole fit. '
+        "Correct it if it is a slip. If it is true, the rules do not allow for such amounts."
+    )
 
 
 def results_note(results: Sequence[str]) -> str:

@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import mean_absolute_error, r2_score
 
 import rulewright as rw
+from rulewright.extractors.training.amounts import wild_amounts
 
 
 def houses(rows, seed):
@@ -96,9 +97,32 @@ def test_a_monotone_effect_holds_even_against_the_data():
     assert (np.diff(prices, axis=0) >= 0).all() and (prices[-1] > prices[0]).all()
 
 
-def test_a_few_wild_amounts_get_no_lines_of_their_own():
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("wild", [99_999_999, -99_999_999])
+def test_a_wild_amount_is_left_out_and_its_row_is_named(shape, wild):
+    frame = table(shape, 400, 0)
+    rulebook = rw.learn(frame.assign(price=frame.price.mask(frame.index == 6, wild)), "price", amount=True)
+    assert rulebook.statements == rw.learn(frame.drop(index=6), "price", amount=True).statements
+    assert any(f"row 7 ({wild})" in note for note in rulebook.origin.notes)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_long_tail_and_a_few_claims_among_zeros_are_not_wild(seed):
+    rng = np.random.default_rng(seed)
+    assert not len(wild_amounts(rng.lognormal(0, 1.5, 2000)))
+    assert not len(wild_amounts(np.append(np.zeros(500), rng.lognormal(0, 3, 12))))
+
+
+def test_a_column_with_the_name_of_an_end_does_not_cost_the_range():
+    frame = table("added", 600, 0).rename(columns={"area": "price_low", "other": "price_high"})
+    rulebook = rw.learn(frame, "price")
+    assert rw.evaluate(rulebook, frame).coverage == pytest.approx(0.8, abs=0.05)
+    assert {"price_low_", "price_high_"} <= set(rw.Engine(rulebook).decide_frame(frame))
+
+
+def test_a_few_far_amounts_get_no_lines_of_their_own():
     frame = table("added", 1500, 0)
-    frame.loc[:2, "price"] = 3000
+    frame.loc[:7, "price"] = 1000
     assert rw.evaluate(rw.learn(frame, "price"), table("added", 3000, 1)).r2 > 0.5
 
 
