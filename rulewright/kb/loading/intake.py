@@ -20,20 +20,7 @@ _FEW = 1000  # Up to here, reading a cell at a time is quicker than importing nu
 def gather(facts: Any, names: Sequence[str] | None) -> dict[str, Any]:
     """The cells of each column. `names` are those of the values in a row that does not name its own."""
     if hasattr(facts, "columns"):
-        if not hasattr(facts, "iloc"):
-            from rulewright.records.read import read_table
-
-            facts = read_table(facts)
-        if names and list(facts.columns) == list(range(len(names))):
-            facts = facts.set_axis(names, axis=1)
-        # A named index holds data, often the key. A relation that has no place for it does without.
-        wanted = {name.casefold() for name in names or ()}
-        levels = [each for each in facts.index.names if each is not None and each not in facts.columns]
-        if levels := [each for each in levels if not names or str(each).casefold() in wanted]:
-            facts = facts.reset_index(levels)
-        if (twice := repeated(map(str, facts.columns))) is not None:
-            raise DataError(f'Two columns are named "{twice}". Rename or remove one.')
-        return {str(name): cells for name, cells in facts.items()}
+        return _of_frame(facts, names)
     if isinstance(facts, Mapping):
         if not all(map(_is_row, facts.values())):
             facts = [facts]
@@ -43,7 +30,30 @@ def gather(facts: Any, names: Sequence[str] | None) -> dict[str, Any]:
             return {str(name): list(cells) for name, cells in facts.items()}
     if not _is_row(facts):
         raise DataError(f"Facts come as a frame, a path or rows, not as {type(facts).__name__}.")
-    rows: list[Any] = [facts] if isinstance(facts, tuple) and facts and not any(map(_is_row, facts)) else list(facts)
+    is_one_row = isinstance(facts, tuple) and facts and not any(map(_is_row, facts))
+    return _of_rows([facts] if is_one_row else list(facts), names)
+
+
+def _of_frame(frame: Any, names: Sequence[str] | None) -> dict[str, Any]:
+    if not hasattr(frame, "iloc"):  # It is another library's.
+        from rulewright.records.read import read_table
+
+        frame = read_table(frame)
+    if names and list(frame.columns) == list(range(len(names))):
+        frame = frame.set_axis(names, axis=1)
+    # A named index holds data, often the key. A relation that has no place for it does without.
+    wanted = {name.casefold() for name in names or ()}
+    levels = [each for each in frame.index.names if each is not None and each not in frame.columns]
+    levels = [each for each in levels if not names or str(each).casefold() in wanted]
+    if levels:
+        frame = frame.reset_index(levels)
+    twice = repeated(map(str, frame.columns))
+    if twice is not None:
+        raise DataError(f'Two columns are named "{twice}". Rename or remove one.')
+    return {str(name): cells for name, cells in frame.items()}
+
+
+def _of_rows(rows: list[Any], names: Sequence[str] | None) -> dict[str, Any]:
     if rows and all(isinstance(row, Mapping) for row in rows):
         keys = dict.fromkeys(key for row in rows for key in row)
         return {str(key): [row.get(key) for row in rows] for key in keys}
@@ -51,7 +61,8 @@ def gather(facts: Any, names: Sequence[str] | None) -> dict[str, Any]:
         if any(isinstance(row, Mapping) for row in rows):
             raise DataError("Some rows name their values and others do not. Give them all in one way.")
         rows = [tuple(row) if _is_row(row) else (row,) for row in rows]
-    names = names or [f"arg{number}" for number in range(1, len(rows[0]) + 1 if rows else 1)]
+    width = len(rows[0]) if rows else 0
+    names = names or [f"arg{number}" for number in range(1, width + 1)]
     if set(map(len, rows)) - {len(names)}:
         number, row = next((number, row) for number, row in enumerate(rows, 1) if len(row) != len(names))
         raise DataError(f"Row {number} has {len(row)} values, but a fact has {len(names)}: {listed(names, 12)}.")
@@ -80,6 +91,7 @@ def declare(name: str, given: Mapping[str, Any]) -> m.Relation:
 
 
 def infer(name: str, cells: Any) -> m.Attribute:
+    """The type that holds these cells as they are. Text holds what no other type can."""
     if not name:
         raise DataError("A column has no name.")
     dtype = getattr(cells, "dtype", None)
@@ -96,7 +108,8 @@ def infer(name: str, cells: Any) -> m.Attribute:
         else:
             cells = known if dtype == "object" else known.drop_duplicates()
     values = cells if set(map(type, cells)) <= {str, int, bool} else [v for v in map(plain, cells) if v is not None]
-    types = {type_of(v) if isinstance(v, m.Value) else "text" for v in {type(v): v for v in values}.values()}
+    one_of_each_type = {type(value): value for value in values}.values()
+    types = {type_of(value) if isinstance(value, m.Value) else "text" for value in one_of_each_type}
     if "integer" in types and any(isinstance(v, int) and abs(v) > LARGEST_INTEGER for v in values):
         types = {"text"}
     if "date" in types and any(map(_has_time, cells)):

@@ -26,6 +26,7 @@ SETTINGS = (
     *(("flexible",), ("step",), ("cost", "per"), ("costs",), ("direction",), ("floor",), ("ceiling",)),
     *(("called",), ("unit",), ("reason",), ("protected",)),
 )
+_BRIEF = 100  # characters of a declaration that a message shows
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,10 @@ def settings(attribute: m.Attribute) -> dict[tuple[str, ...], tuple[Any, ...]]:
 
 
 def _brief(attribute: m.Attribute) -> str:
-    text = show(m.Attribute(attribute.name, **reading(attribute))).removeprefix(
-        f"attribute {identifier(attribute.name)}: "
-    )
-    return text[:-1] if len(text) <= 100 else text[:97] + "..."
+    """How a declaration reads its cells, for a message: without its name, its settings or its full stop."""
+    text = show(m.Attribute(attribute.name, **reading(attribute)))
+    text = text.removeprefix(f"attribute {identifier(attribute.name)}: ")
+    return text[:-1] if len(text) <= _BRIEF else text[: _BRIEF - 3] + "..."
 
 
 def refuse_widening(pairs: Iterable[tuple[m.Attribute, m.Attribute]], uses: Mapping[str, Uses], path: object) -> None:
@@ -106,44 +107,20 @@ def merge_attribute(old: m.Attribute, new: m.Attribute, uses: Uses, notes: list[
     if uses.new_inferred and not currencies(old.unit or "").isdisjoint(currencies(new.unit or "")):
         new = replace(new, unit=old.unit)  # The table's sign for the same currency.
     if uses.others:
-        if why := _clash(old, new, uses):
-            raise RuleError(
-                f"The attribute {name} cannot be merged: {why}, which would change what {listed(uses.others)} "
-                f"means. It is stored as {_brief(old)}. To change it for every decision, export the rules, edit them "
-                "and load that file. Or keep these rules in another knowledge base.",
-                new.place,
-            )
-        # A learner's range is only a guess, so one that a user gives to a learned attribute contradicts nobody.
-        low, high = (old.low if new.low is None else new.low), (old.high if new.high is None else new.high)
-        base = replace(_with_notation(old, new), low=low, high=high) if uses.refines else old
-        base = replace(base, codes=_worded(base.codes, new.codes))
+        base = _kept_for_others(old, new, uses, notes)
     elif uses.new_inferred and (uses.mentioned or old.costs or not uses.old_inferred):
-        # Codes that were only inferred give way to what new rules were learned with. A user's own stay.
-        base = union(replace(old, missing=(), codes=()) if uses.learned and uses.old_inferred else old, new)
-        if uses.learned and uses.old_inferred and kind(new.type) == kind("number") and not base.values:
-            base = replace(base, low=_wider(min, old.low, new.low), high=_wider(max, old.high, new.high))
-        if uses.learned and (unknown := _taken_for_values(base, new)):
-            notes.append(
-                f"{name} keeps {listed(unknown)} among its codes, and these rules were learned without. If the table "
-                f"holds any, learn them again with {Setting('missing')} or {Setting('codes')}."
-            )
-        if not uses.old_inferred and reading(base) != reading(old):
-            notes.append(f"To fit the data, {name} is now {_brief(base)}. It was {_brief(old)}.")
+        base = _widened(old, new, uses, notes)
     else:
         base = new
-    if uses.others and _brief(base) != _brief(new):
-        notes.append(
-            f"{name} is stored as {_brief(base)}, as {listed(uses.others)} reads it, and not as {_brief(new)}."
-        )
     before, now = settings(old), settings(new)
-    if uses.others and uses.decided:
-        for group in (group for group in now if before.get(group, now[group]) != now[group]):
-            raise RuleError(
-                f'The attribute {name} cannot be merged: its "{group[0]}" differs from the one that '
-                f"{listed(uses.others)} uses. It is stored as: {show(old)} Leave the setting out, or change it first "
-                "with the declare command (kb.declare in Python).",
-                new.place,
-            )
+    differing = [group for group in now if group in before and before[group] != now[group]]
+    if differing and uses.others and uses.decided:
+        raise RuleError(
+            f'The attribute {name} cannot be merged: its "{differing[0][0]}" differs from the one that '
+            f"{listed(uses.others)} uses. It is stored as: {show(old)} Leave the setting out, or change it first "
+            "with the declare command (kb.declare in Python).",
+            new.place,
+        )
     fields = {field: value for group, values in (before | now).items() for field, value in zip(group, values)}
     merged = replace(new, **reading(base), **fields, comments=new.comments or old.comments)
     try:
@@ -156,6 +133,47 @@ def merge_attribute(old: m.Attribute, new: m.Attribute, uses: Uses, notes: list[
     return merged
 
 
+def _kept_for_others(old: m.Attribute, new: m.Attribute, uses: Uses, notes: list[str]) -> m.Attribute:
+    """The stored declaration, which other decisions read, with only what cannot change their meaning."""
+    name = identifier(new.name)
+    if why := _clash(old, new, uses):
+        raise RuleError(
+            f"The attribute {name} cannot be merged: {why}, which would change what {listed(uses.others)} "
+            f"means. It is stored as {_brief(old)}. To change it for every decision, export the rules, edit them "
+            "and load that file. Or keep these rules in another knowledge base.",
+            new.place,
+        )
+    kept = old
+    if uses.refines:
+        # A learner's range is only a guess, so one that a user gives to a learned attribute contradicts nobody.
+        low = old.low if new.low is None else new.low
+        high = old.high if new.high is None else new.high
+        kept = replace(_with_notation(old, new), low=low, high=high)
+    kept = replace(kept, codes=_worded(kept.codes, new.codes))
+    if _brief(kept) != _brief(new):
+        notes.append(
+            f"{name} is stored as {_brief(kept)}, as {listed(uses.others)} reads it, and not as {_brief(new)}."
+        )
+    return kept
+
+
+def _widened(old: m.Attribute, new: m.Attribute, uses: Uses, notes: list[str]) -> m.Attribute:
+    """The stored declaration, which no other decision reads, made to fit what was inferred from new data."""
+    name, is_relearned = identifier(new.name), uses.learned and uses.old_inferred
+    # Codes that were only inferred give way to what new rules were learned with. A user's own stay.
+    wide = union(replace(old, missing=(), codes=()) if is_relearned else old, new)
+    if is_relearned and kind(new.type) == kind("number") and not wide.values:
+        wide = replace(wide, low=_wider(min, old.low, new.low), high=_wider(max, old.high, new.high))
+    if uses.learned and (unknown := _taken_for_values(wide, new)):
+        notes.append(
+            f"{name} keeps {listed(unknown)} among its codes, and these rules were learned without. If the table "
+            f"holds any, learn them again with {Setting('missing')} or {Setting('codes')}."
+        )
+    if not uses.old_inferred and reading(wide) != reading(old):
+        notes.append(f"To fit the data, {name} is now {_brief(wide)}. It was {_brief(old)}.")
+    return wide
+
+
 def _wider(outer: Callable[[Any, Any], Any], old: m.Value | None, new: m.Value | None) -> m.Value | None:
     """One end of a range that is learned again. It never moves inwards, since stored statements may need the room."""
     return new if old is None or new is None else outer(old, new)
@@ -166,11 +184,8 @@ def _clash(old: m.Attribute, new: m.Attribute, uses: Uses) -> str | None:
     if kind(old.type) != kind(new.type):
         return f"here it is {new.type}"
     is_guessed = uses.new_inferred and new.type != "date"  # A learner's range gives way to the stored one.
-    if (
-        not uses.refines
-        and not is_guessed
-        and any(ours not in (None, stored) for ours, stored in ((new.low, old.low), (new.high, old.high)))
-    ):
+    has_other_range = new.low not in (None, old.low) or new.high not in (None, old.high)
+    if has_other_range and not uses.refines and not is_guessed:
         return "here it has another range"
     if not uses.refines and (why := _read_differently(old, new, uses)):
         return why

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from rulewright.errors import RuleError
 from rulewright.grammar import model as m
@@ -25,6 +25,7 @@ from rulewright.kb.merging.renaming import (
     parts_of,
     read_by,
     with_free_names,
+    without,
 )
 from rulewright.records.cells import listed
 
@@ -43,70 +44,98 @@ def merge(old: Rulebook, inferred: frozenset[str], new: Rulebook, path: object =
     `inferred` is what no user wrote in `old`: the names of such attributes, and the text of such constraints.
     """
     notes: list[str] = []
-    learned = {origin.decision for origin in new.origins}
-    decided, mined = (
-        set(new.needs([*new.decisions, *new.lets])),
-        from_miner(new) or any(map(is_mined, new.of(m.Action))),
-    )
-    guessed = set(new.needs(learned)) | (new.attributes.keys() - decided if mined else set())
-    found = inferred_constraints(old, inferred, new)
+    roles = _roles(new)
+    constraints = inferred_constraints(old, inferred, new)
     new = with_protection(old, new, notes)
     if old.statements:
         old = without_stale(old, inferred, new, notes)
         new = with_free_names(old, new, notes)
-    others = [name for name in old.decisions if name not in new.decisions]
-    readers: dict[str, list[str]] = {}
-    for decision in others:
-        for name in parts_of(old, [decision]):
-            readers.setdefault(name, []).append(decision)
 
     keys = set(_keys(new))
     staying = [each for each, key in zip(old.statements, _keys(old)) if key not in keys]
-    relearned = {origin.decision for origin in new.origins}
-    changed = [name for name in new.decisions if name in relearned or not _unchanged(old, new, name)]
-    superseded = parts_of(old, new.decisions) | learned_ranges(old, changed)
-    # What only a replaced decision read goes with it, unless a user has put something into it.
-    roots = [s for s in staying if not (isinstance(s, m.Attribute | m.Score | m.Let) and s.name in superseded)]
-    mentioned = parts_of(old, read_by(roots) - new.decisions.keys())
-    needed = mentioned | parts_of(old, read_by(new.statements) - new.derived.keys())
-    gone = {
-        id(each)
-        for each in staying
-        if isinstance(each, m.Attribute | m.Score | m.Let)
-        and each.name in superseded - needed
-        and (isinstance(each, m.Score | m.Let) or (each.name in inferred and not settings(each)))
-    }
+    gone, mentioned = _superseded(old, inferred, new, staying)
+    readers = _other_readers(old, new)
     _refuse_clashes(old, new, [each for each in staying if id(each) not in gone], readers)
 
     shared = {name: (old.attributes[name], each) for name, each in new.attributes.items() if name in old.attributes}
-    named = values_named(new) if mined and shared else {}
+    named = values_named(new) if roles.is_mined and shared else {}
     uses = {
         name: Uses(
             others=tuple(readers.get(name, ())),
             mentioned=name in mentioned,
-            decided=name in decided,
+            decided=name in roles.decided,
             named=frozenset(named.get(name, ())),
             old_inferred=name in inferred,
-            new_inferred=name in guessed,
+            new_inferred=name in roles.inferred,
         )
         for name in shared
     }
     refuse_widening(shared.values(), uses, path)
     attributes = new.attributes | {name: merge_attribute(*pair, uses[name], notes) for name, pair in shared.items()}
+    statements = (attributes[each.name] if isinstance(each, m.Attribute) else each for each in new.statements)
+    added = Rulebook(tuple(statements), new.origins)
+
+    relearned = {origin.decision for origin in new.origins}
+    origins = [each for each in old.origins if each.decision not in relearned and _unchanged(old, new, each.decision)]
+    whole = Rulebook(tuple(_placed(old, added, gone)), (*origins, *new.origins))
+    # A declaration that only repeats an inferred one, as an export does, leaves it inferred.
     written = old.attributes.keys() - inferred
     written |= {
         name
         for name, each in attributes.items()
-        if name not in guessed and (name not in old.attributes or reading(each) != reading(old.attributes[name]))
+        if name not in roles.inferred and (name not in old.attributes or reading(each) != reading(old.attributes[name]))
     }
-    added = Rulebook(
-        tuple(attributes[s.name] if isinstance(s, m.Attribute) else s for s in new.statements), new.origins
-    )
+    constraints &= set(map(show, whole.of(m.Claim)))
+    return Merged(whole, added, frozenset((whole.attributes.keys() - written) | constraints), tuple(notes))
 
-    origins = [each for each in old.origins if each.decision not in relearned and _unchanged(old, new, each.decision)]
-    whole = Rulebook(tuple(_placed(old, added, gone)), (*origins, *new.origins))
-    found &= set(map(show, whole.of(m.Claim)))
-    return Merged(whole, added, frozenset((whole.attributes.keys() - written) | found), tuple(notes))
+
+class _Roles(NamedTuple):
+    """What the attributes of new rules are for, and who declared them."""
+
+    decided: set[str]  # those that a decision or a `let` reads
+    inferred: set[str]  # those that a learner or a miner declared
+    is_mined: bool
+
+
+def _roles(new: Rulebook) -> _Roles:
+    decided = set(new.needs([*new.decisions, *new.lets]))
+    inferred = set(new.needs({origin.decision for origin in new.origins}))
+    was_mined = from_miner(new) or any(map(is_mined, new.of(m.Action)))
+    if was_mined:
+        inferred |= new.attributes.keys() - decided
+    return _Roles(decided, inferred, was_mined)
+
+
+def _other_readers(old: Rulebook, new: Rulebook) -> dict[str, list[str]]:
+    """For each stored name, the stored decisions that read it and that the new rules do not replace."""
+    readers: dict[str, list[str]] = {}
+    for decision in old.decisions:
+        if decision not in new.decisions:
+            for name in parts_of(old, [decision]):
+                readers.setdefault(name, []).append(decision)
+    return readers
+
+
+def _superseded(
+    old: Rulebook, inferred: frozenset[str], new: Rulebook, staying: list[m.Statement]
+) -> tuple[set[int], set[str]]:
+    """What only a replaced decision read goes with it, unless a user has put something into it.
+
+    Gives the identities of those statements, and the names that the other stored statements still read.
+    """
+    relearned = {origin.decision for origin in new.origins}
+    changed = [name for name in new.decisions if name in relearned or not _unchanged(old, new, name)]
+    replaced = parts_of(old, new.decisions) | learned_ranges(old, changed)
+    candidates = [each for each in staying if isinstance(each, m.Attribute | m.Score | m.Let) and each.name in replaced]
+    others = without(Rulebook(tuple(staying)), candidates).statements
+    mentioned = parts_of(old, read_by(others) - new.decisions.keys())
+    needed = mentioned | parts_of(old, read_by(new.statements) - new.derived.keys())
+    gone = set()
+    for each in candidates:
+        is_users = isinstance(each, m.Attribute) and (each.name not in inferred or settings(each))
+        if each.name not in needed and not is_users:
+            gone.add(id(each))
+    return gone, mentioned
 
 
 def origins_still_true(old: Rulebook, edited: Rulebook) -> tuple[Origin, ...]:
@@ -160,6 +189,14 @@ def _placed(old: Rulebook, new: Rulebook, gone: Collection[int]) -> Iterator[m.S
 
 
 def _refuse_clashes(old: Rulebook, new: Rulebook, staying: list[m.Statement], readers: Mapping[str, list[str]]) -> None:
+    _refuse_taken_names(old, new, staying, readers)
+    _refuse_taken_labels(new, staying)
+    _refuse_reordered_arguments(old, new, staying)
+
+
+def _refuse_taken_names(
+    old: Rulebook, new: Rulebook, staying: list[m.Statement], readers: Mapping[str, list[str]]
+) -> None:
     held = {each.name: each for each in staying if isinstance(each, m.Attribute | m.Score | m.Let | m.Decision)}
     for name, each in (new.attributes | new.derived).items():
         if name in held:
@@ -176,6 +213,9 @@ def _refuse_clashes(old: Rulebook, new: Rulebook, staying: list[m.Statement], re
                 f"change what {listed(readers[name])} means. Rename it, or load that decision from the same file.",
                 each.place,
             )
+
+
+def _refuse_taken_labels(new: Rulebook, staying: list[m.Statement]) -> None:
     owners = {name: each for each in staying for name in labels_of(each)}
     for statement in new.statements:
         for name in labels_of(statement):
@@ -184,6 +224,9 @@ def _refuse_clashes(old: Rulebook, new: Rulebook, staying: list[m.Statement], re
                 where = f' of "{owner.name}"' if isinstance(owner, m.Decision) else ""
                 message = f"A stored rule{where} is already named {identifier(name)}. Rename this one."
                 raise RuleError(message, labels_of(statement)[name].place)
+
+
+def _refuse_reordered_arguments(old: Rulebook, new: Rulebook, staying: list[m.Statement]) -> None:
     read = {node.relation for node in walk(*staying) if isinstance(node, m.Atom) and not node.names}
     for name in read & old.relations.keys() & new.relations.keys():
         was, now = ([column.name for column in each.relations[name].columns] for each in (old, new))

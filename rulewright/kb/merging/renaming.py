@@ -64,6 +64,7 @@ def learned_ranges(rulebook: Rulebook, decisions: Iterable[str]) -> set[str]:
 
 
 def gist_of(statement: m.Statement) -> str:
+    """A statement as text, for an action rule without its name and measures."""
     if isinstance(statement, m.Action):
         return show(m.Action(statement.when, statement.changes, statement.effect))
     return show(statement)
@@ -91,18 +92,13 @@ def with_free_names(old: Rulebook, new: Rulebook, notes: list[str]) -> Rulebook:
         renamed |= {end: now + end.removeprefix(name) for end in new.range_of(name)}
     replaced = {renamed.get(name, name) for name in new.decisions}
     staying = [each for each in old.statements if not (isinstance(each, m.Decision) and each.name in replaced)]
-    free = own_scores(old, replaced)
-    taken = {name for each in (old, new) for name in (*each.attributes, *each.reads)}
-    taken -= free - new.scores.keys()
-    for decision in learned:
-        for name in sorted(parts_of(new, [decision]) & new.scores.keys() - renamed.keys() - free):
-            if (old.attributes | old.derived).get(name, new.scores[name]) != new.scores[name]:
-                renamed[name] = _free(f"{renamed.get(decision, decision)}_{name}", taken)
-                notes.append(f'The score "{name}" is stored as "{renamed[name]}", because that name is taken.')
+    renamed |= _free_scores(old, new, learned, renamed, notes)
     labels = _free_labels(old, new, staying, {name: renamed.get(name, name) for name in learned})
-    if moved := [(name, now) for name, now in labels.items() if now]:
-        more = f", and {len(moved) - 1:,} more are renamed likewise" if len(moved) > 1 else ""
-        notes.append(f'To keep rule names unique, "{moved[0][0]}" is stored as "{moved[0][1]}"{more}.')
+    moved = [(name, now) for name, now in labels.items() if now]
+    if moved:
+        (name, now), others = moved[0], len(moved) - 1
+        more = f", and {others:,} more are renamed likewise" if others else ""
+        notes.append(f'To keep rule names unique, "{name}" is stored as "{now}"{more}.')
     if not renamed and not labels:
         return new
     origins = tuple(replace(each, decision=renamed.get(each.decision, each.decision)) for each in new.origins)
@@ -111,9 +107,11 @@ def with_free_names(old: Rulebook, new: Rulebook, notes: list[str]) -> Rulebook:
 
 def _without_decided(old: Rulebook, new: Rulebook, notes: list[str]) -> Rulebook:
     """Mining finds constraints on any column of its table, and a stored decision may have taken one's name."""
-    if not (clash := new.attributes.keys() & old.decisions.keys()) or not any(map(is_mined, new.of(m.Action))):
+    clash = new.attributes.keys() & old.decisions.keys()
+    if not clash or not any(map(is_mined, new.of(m.Action))):
         return new
-    if not (clash := clash - read_by(each for each in new.statements if not isinstance(each, m.Claim))):
+    clash -= read_by(each for each in new.statements if not isinstance(each, m.Claim))
+    if not clash:
         return new
     notes.append(f"Left out the constraints on {listed(sorted(clash))}, which is a stored decision.")
     kept = (s for s in new.statements if clash.isdisjoint([s.name] if isinstance(s, m.Attribute) else read_by([s])))
@@ -133,9 +131,26 @@ def _free_decisions(old: Rulebook, new: Rulebook, learned: list[str], notes: lis
     return renamed
 
 
+def _free_scores(
+    old: Rulebook, new: Rulebook, learned: list[str], renamed: Mapping[str, str], notes: list[str]
+) -> dict[str, str]:
+    """New names for learned scores that differ from a stored statement of their name, unless that goes anyway."""
+    going = own_scores(old, {renamed.get(name, name) for name in new.decisions})
+    taken = {name for each in (old, new) for name in (*each.attributes, *each.reads)} - (going - new.scores.keys())
+    stored, found = old.attributes | old.derived, dict[str, str]()
+    for decision in learned:
+        scores = parts_of(new, [decision]) & new.scores.keys()
+        for name in sorted(scores.difference(renamed, found, going)):
+            if name in stored and stored[name] != new.scores[name]:
+                found[name] = _free(f"{renamed.get(decision, decision)}_{name}", taken)
+                notes.append(f'The score "{name}" is stored as "{found[name]}", because that name is taken.')
+    return found
+
+
 def _free_labels(
     old: Rulebook, new: Rulebook, staying: list[m.Statement], learned: Mapping[str, str]
 ) -> dict[str, str | None]:
+    """New names for the rules of learned decisions, and for mined action rules, whose own are taken."""
     stored = {gist_of(each): each.name for each in old.of(m.Action)} if new.of(m.Action) else {}
     held = {name for each in staying for name in labels_of(each)}
     taken = held | {name for each in new.statements for name in labels_of(each)}

@@ -26,7 +26,9 @@ Kind = Literal["declared", "inserted", "built-in"]
 Columns = list[Sequence[Any]]
 
 _SQL_TYPES = {"number": "REAL", "integer": "INTEGER", "text": "TEXT", "boolean": "BOOLEAN", "date": "TEXT"}
-_BULK = 2000
+_BULK = 2000  # new rows, below which indexes are always kept up as they go in
+_CELLS_A_STATEMENT = 600
+_LONGEST_CHAIN = 200  # SQLite allows 500 parts in a UNION, and an expression 1,000 deep.
 _RDF_ARCS = [
     f"SELECT r.name || '/' || q.id, r.name, '{place}', +t.value FROM rw_predicates r JOIN rw_terms t JOIN "
     "(SELECT min(id) AS id, subject, predicate, object FROM rw_quads GROUP BY subject, predicate, object) q "
@@ -107,8 +109,9 @@ def _can_hold(attribute: m.Attribute, value: Any) -> bool:
 
 def _joined(parts: list[str], glue: str, group: str) -> str:
     """The parts joined, in groups, as SQLite limits the length of one chain."""
-    if len(parts) > 200:
-        parts = [group.format(glue.join(parts[start : start + 200])) for start in range(0, len(parts), 200)]
+    if len(parts) > _LONGEST_CHAIN:
+        starts = range(0, len(parts), _LONGEST_CHAIN)
+        parts = [group.format(glue.join(parts[start : start + _LONGEST_CHAIN])) for start in starts]
     return glue.join(parts)
 
 
@@ -203,12 +206,14 @@ class Tables:
         name = quoted(table.sql_table)
         last = self.db.one(f"SELECT max(_fact) FROM {name}") or 0
         # Sorting once to build an index anew is quicker than finding the place of each of many new rows.
-        if bulk := size > max(_BULK, last // 2):
+        bulk = size > max(_BULK, last // 2)
+        if bulk:
             for index in self._indexes(table):
                 self.db.run(f"DROP INDEX IF EXISTS {index}")
         into = f"INSERT INTO {name} ({', '.join(map(quoted, table.sql_columns))}, _source) VALUES "
         row = f"({marks(columns)}, {'NULL' if source is None else source})"
-        flat, step = [None] * (size * len(columns)), max(1, 600 // len(columns)) * len(columns)
+        # Many rows to a statement are quicker than `executemany`. `flat` has their cells, row after row.
+        flat, step = [None] * (size * len(columns)), max(1, _CELLS_A_STATEMENT // len(columns)) * len(columns)
         for position, (attribute, cells) in enumerate(zip(table.relation.columns, columns)):
             flat[position :: len(columns)] = _mapped(_coders(attribute)[0], cells)
         try:
@@ -255,7 +260,9 @@ class Tables:
         """Facts in the order in which they came. `first` is `_fact` or `_source`, to start each row with."""
         positions = range(len(table.sql_columns)) if names is None else [table.position(name) for name in names]
         # Named with its table, a column that has gone is an error. Alone, SQLite would take it for text.
-        chosen = [first] * bool(first) + ["t." + quoted(table.sql_columns[position]) for position in positions]
+        chosen = ["t." + quoted(table.sql_columns[position]) for position in positions]
+        if first:
+            chosen.insert(0, first)
         if not chosen:
             return [()] * self.count(table, where, values)
         sql = f"SELECT {', '.join(chosen)} FROM {quoted(table.sql_table)} AS t WHERE {where} ORDER BY _fact"
