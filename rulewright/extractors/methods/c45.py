@@ -14,6 +14,9 @@ from rulewright.extractors.trees.tree import Tree, cut_back, to_draft
 
 MAX_GROWN_TERMS = 20_000
 MAX_TERMS = 1000
+# As in Quinlan's program: a subtree must save this many errors, and where nearly every row is one, this share of the
+# others count as errors too.
+LEAST_SAVING, OTHERS_SHARE = 0.1, 0.67
 
 
 def fit(
@@ -33,7 +36,7 @@ def _prune(tree: Tree, confidence: float) -> tuple[Tree, float]:
     as_leaf = expected_errors(float(tree.counts.sum()), tree.errors, confidence)
     pruned = [_prune(child, confidence) for child in tree.children]
     below = sum(errors for _, errors in pruned)
-    if not pruned or as_leaf <= below + 0.1:
+    if not pruned or as_leaf <= below + LEAST_SAVING:
         return Tree(tree.counts), as_leaf
     return replace(tree, children=tuple(child for child, _ in pruned)), below
 
@@ -46,6 +49,6 @@ def expected_errors(rows: float, errors: float, confidence: float) -> float:
         none = rows * (1 - confidence ** (1 / rows))
         return none + errors * (expected_errors(rows, 1, confidence) - none)
     if errors + 0.5 >= rows:
-        return errors + 0.67 * max(rows - errors, 0)
+        return errors + OTHERS_SHARE * max(rows - errors, 0)
     z, seen = NormalDist().inv_cdf(1 - confidence), errors + 0.5
     return rows * (seen + z * z / 2 + z * (seen * (1 - seen / rows) + z * z / 4) ** 0.5) / (rows + z * z)

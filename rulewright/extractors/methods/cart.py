@@ -23,6 +23,7 @@ FOLDS = 5
 MAX_FOLD_ROWS = 20_000
 # Prices of a leaf, in errors for each thousand rows.
 PRICES = np.geomspace(0.05, 50, 13)
+AS_GOOD = 1.01  # The highest price is taken whose errors are within this many times the least.
 
 
 def fit(data: Dataset, *, seed: int, max_terms: int | None = None) -> Draft:
@@ -39,7 +40,7 @@ def fit(data: Dataset, *, seed: int, max_terms: int | None = None) -> Draft:
         trees = [cheapest(options, price * train.weights.sum() / 1000) for price in PRICES]
         wrong = {tree: test.weights @ (predict(tree, test) != test.y) for tree in set(trees)}
         errors += [wrong[tree] for tree in trees]
-    price = PRICES[errors <= errors.min() * 1.01].max() if errors.any() else PRICES[0]
+    price = PRICES[errors <= errors.min() * AS_GOOD].max() if errors.any() else PRICES[0]
     options = frontier(_grow(data, leaves, seed), max_terms or leaves)
     return to_draft(cheapest(options, price * data.weights.sum() / 1000), data)
 

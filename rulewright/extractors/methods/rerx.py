@@ -1,9 +1,17 @@
-"""Re-RX (Setiono, Baesens and Mues, 2008): rules over the discrete inputs of a pruned network, refined recursively."""
+"""Re-RX (Setiono, Baesens and Mues, 2008): rules over the discrete inputs of a pruned network, refined recursively.
+
+1. Train and prune a network. If only continuous inputs are left, its hyperplanes are the rules.
+2. Otherwise grow a tree over its discrete inputs, on the rows that it gets right.
+3. For each rule with much support and many errors, begin again on that rule's rows, without the columns that it tests.
+
+Each refinement is kept beside the rule that it refines (`Tree.instead`), and pruning then chooses those that pay.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,6 +48,9 @@ MAX_RECURSION = 2
 MIN_SAMPLE = 4000
 # The share of the rows that a term of the first, coarse rules must put right.
 COARSE_PRICE = 0.01
+# The network's answers are free of noise, so a term need do only this share of what it would on the classes.
+ANSWERS_PRICE_SHARE = 0.3
+RIGHT_ROW_WEIGHT = 0.03  # of a row that the hyperplanes already get right, in choosing a test to put before them
 
 
 def fit(
@@ -61,63 +72,99 @@ def fit(
     check_number("min_error", min_error, 0, 1)
     budget, coding = max_terms or MAX_TERMS, "thermometer" if plain else "mixed"
     continuous = set() if plain else {column.name for column in data.columns if is_continuous(column)}
-    sum_names = score_names(data)
-
-    def fits(candidate: Network) -> bool:
-        """Whether its hyperplanes leave room for the rules around them."""
-        if len(candidate.hidden) != 1:
-            return False
-        planes = _over(candidate, continuous)
-        room = budget if planes.size == candidate.size else budget // 2
-        return sum_terms(planes) + int(planes.layers[0][:-1].any(axis=0).sum()) <= room
-
+    fits = partial(_leaves_room, continuous, budget)
     found = subject(data, network, seed, hidden, coding=coding, fits=fits)
     # A user's network is what is to be explained, so its answers stand for the truth.
     truth = replace(data if network is None else found.answers, weights=data.weights / data.weights.mean())
-    real = len(truth)
     truth = _with_queries(truth, seed)
-    shares = np.append(truth.weights[:real], np.ones(len(truth) - real)) * real / len(truth)
-    # Each row's class by the innermost network that has it, weighed by how much is lost if the rules differ.
-    said = replace(truth, y=labels(found.network, truth), weights=shares.copy())
-
-    def explain(pruned: Network, chosen: np.ndarray, usable: set[str], depth: int) -> Tree:
-        rows = truth.take(chosen)
-        if network is None:
-            odds = chances(pruned, Cases.of(pruned.inputs, rows).x)
-            said.y[chosen], (second, first) = odds.argmax(axis=0), np.sort(odds, axis=0)[-2:]
-            said.weights[chosen] = shares[chosen] * np.sqrt(first - second + 1e-9)
-        discrete = {each.attribute.name for each in pruned.inputs} - continuous
-        if not discrete:
-            return hyperplanes(pruned, rows, sum_names, budget)
-        scores, sums = unit_sums(_over(pruned, continuous), rows, sum_names)
-        right = _only(rows, discrete).take(np.flatnonzero(labels(pruned, rows) == rows.y))
-        tree = cut_back(grow(Sample.of(right), best_split, budget), budget, COARSE_PRICE * real)
-        tree.scores, tested = scores, {tree: set[str]()}
-        answers = _only(said, discrete).take(chosen)
-        sums = replace(answers, columns=sums.columns)
-        for rule, reached in route(tree, rows).items():
-            tested |= dict.fromkeys(rule.children, tested[rule] | set(names(*rule.tests)))
-            if rule.children:
-                rule.instead = _thresholds(sums.take(reached))
-                continue
-            counts = class_counts(rows, reached)
-            weak = counts.sum() > min_support * real and counts[rule.label] < (1 - min_error) * counts.sum()
-            if weak and tested[rule] and depth < MAX_RECURSION:
-                known = rows.take(reached[chosen[reached] < real])
-                part = _only(known, usable - tested[rule])
-                inner = small_network(part, make_inputs(part, coding), seed, hidden=1, fits=fits)
-                if _improves(inner, pruned, known):
-                    rule.instead = explain(inner, chosen[reached], usable - tested[rule], depth + 1)
-                    continue
-            rule.instead = _follow(answers.take(reached), sums.take(reached), budget)
-        return tree
-
-    tree = explain(found.network, np.arange(len(truth)), {column.name for column in data.columns}, 0)
-    recount(tree, said)
-    # The network's answers are free of noise, so a term need do less than if it were fitted to the classes.
-    price = 0.3 * term_price(truth.weights @ (said.y != truth.y))
+    # In copying the network, the synthetic rows count too. All the rows together weigh what the real ones do.
+    row_weights = np.append(truth.weights[: len(data)], np.ones(len(truth) - len(data))) * len(data) / len(truth)
+    recursion = Recursion(
+        truth=truth,
+        answers=replace(truth, y=labels(found.network, truth), weights=row_weights.copy()),
+        row_weights=row_weights,
+        real_rows=len(data),
+        continuous=continuous,
+        budget=budget,
+        min_support=min_support,
+        min_error=min_error,
+        is_given=network is not None,
+        train=lambda rows: small_network(rows, make_inputs(rows, coding), seed, hidden=1, fits=fits),
+        sum_names=score_names(data),
+    )
+    tree = recursion.explain(found.network, np.arange(len(truth)), {column.name for column in data.columns}, 0)
+    recount(tree, recursion.answers)
+    price = ANSWERS_PRICE_SHARE * term_price(truth.weights @ (recursion.answers.y != truth.y))
     options = [each for each in frontier(tree, budget + FREE_BANDS) if each.terms - _free_tests(each.tree) <= budget]
     return found.draft(cheapest(options, price))
+
+
+@dataclass(frozen=True)
+class Recursion:
+    """What the levels of the recursion share."""
+
+    truth: Dataset  # the real rows, and then synthetic ones of no weight
+    answers: Dataset  # Each row's class by the innermost network that has it. It is changed as networks are added.
+    row_weights: np.ndarray
+    real_rows: int
+    continuous: set[str]
+    budget: int
+    min_support: float
+    min_error: float
+    is_given: bool  # whether the network is the user's, whose answers no inner one may overrule
+    train: Callable[[Dataset], Network]
+    sum_names: Iterator[str]
+
+    def explain(self, network: Network, chosen: np.ndarray, usable: set[str], depth: int) -> Tree:
+        """The rules of a network on the `chosen` rows. Inner networks may read the `usable` columns."""
+        rows = self.truth.take(chosen)
+        if not self.is_given:
+            self._take_answers(network, rows, chosen)
+        discrete = {each.attribute.name for each in network.inputs} - self.continuous
+        if not discrete:
+            return hyperplanes(network, rows, self.sum_names, self.budget)
+        scores, sums = unit_sums(_over(network, self.continuous), rows, self.sum_names)
+        right = _only(rows, discrete).take(np.flatnonzero(labels(network, rows) == rows.y))
+        tree = cut_back(grow(Sample.of(right), best_split, self.budget), self.budget, COARSE_PRICE * self.real_rows)
+        tree.scores = scores
+        answers = _only(self.answers, discrete).take(chosen)
+        sums = replace(answers, columns=sums.columns)
+        tested: dict[Tree, set[str]] = {tree: set()}  # the columns that are tested on the way to each node
+        for node, reached in route(tree, rows).items():
+            if node.children:
+                tested |= dict.fromkeys(node.children, tested[node] | set(names(*node.tests)))
+                node.instead = _thresholds(sums.take(reached))
+                continue
+            if tested[node] and depth < MAX_RECURSION and self._is_weak(class_counts(rows, reached), node.label):
+                real = rows.take(reached[chosen[reached] < self.real_rows])
+                inner = self.train(_only(real, usable - tested[node]))
+                if _improves(inner, network, real):
+                    node.instead = self.explain(inner, chosen[reached], usable - tested[node], depth + 1)
+                    continue
+            node.instead = _follow(answers.take(reached), sums.take(reached), self.budget)
+        return tree
+
+    def _take_answers(self, network: Network, rows: Dataset, chosen: np.ndarray) -> None:
+        """Make these rows' answers this network's. A close call weighs less, as little is lost if rules differ."""
+        by_class = chances(network, Cases.of(network.inputs, rows).x)
+        second, first = np.sort(by_class, axis=0)[-2:]
+        self.answers.y[chosen] = by_class.argmax(axis=0)
+        self.answers.weights[chosen] = self.row_weights[chosen] * np.sqrt(first - second + 1e-9)
+
+    def _is_weak(self, counts: np.ndarray, label: int) -> bool:
+        """Whether a rule has the support and the errors for a network of its own."""
+        support = counts.sum()
+        return bool(support > self.min_support * self.real_rows and counts[label] < (1 - self.min_error) * support)
+
+
+def _leaves_room(continuous: set[str], budget: int, network: Network) -> bool:
+    """Whether a network's hyperplanes leave room in the budget for the rules around them."""
+    if len(network.hidden) != 1:
+        return False
+    planes = _over(network, continuous)
+    room = budget if planes.size == network.size else budget // 2
+    thresholds = int(planes.layers[0][:-1].any(axis=0).sum())  # at least one for each unit
+    return sum_terms(planes) + thresholds <= room
 
 
 def _with_queries(data: Dataset, seed: int) -> Dataset:
@@ -131,6 +178,7 @@ def _with_queries(data: Dataset, seed: int) -> Dataset:
 
 
 def _free_tests(tree: Tree) -> int:
+    """How many of a tree's tests are of scores, and so do not count as terms."""
     scores = {score.name for node in nodes(tree) for score in node.scores}
     return min(FREE_BANDS, sum(not scores.isdisjoint(names(*node.tests)) for node in nodes(tree)))
 
@@ -147,10 +195,11 @@ def _follow(answers: Dataset, sums: Dataset, max_terms: int) -> Tree:
     def split(sample: Sample) -> tuple[Condition, ...]:
         """The test that best parts the rows that the hyperplanes alone would get wrong in one way and in another."""
         here = sums.take(sample.rows)
-        if planes := _thresholds(here):
+        planes = _thresholds(here)
+        if planes:
             wrong = predict(planes, here) != here.y
             if len(np.unique(here.y[wrong])) > 1:
-                sample = replace(sample, weights=sample.weights * (wrong + 0.03))
+                sample = replace(sample, weights=sample.weights * (wrong + RIGHT_ROW_WEIGHT))
         return best_split(sample)
 
     tree = grow(Sample.of(answers), split, max_terms)
@@ -160,9 +209,10 @@ def _follow(answers: Dataset, sums: Dataset, max_terms: int) -> Tree:
 
 
 def _thresholds(sums: Dataset) -> Tree | None:
+    """A small tree over the hidden units' sums alone, if it has anything to tell apart."""
     if not sums.columns or len(np.unique(sums.y)) < 2:
         return None
-    return grow(Sample.of(sums), best_split, len(sums.columns) * (len(sums.classes) - 1) + len(sums.columns) - 1)
+    return grow(Sample.of(sums), best_split, len(sums.columns) * len(sums.classes) - 1)
 
 
 def _over(network: Network, wanted: Collection[str]) -> Network:

@@ -21,7 +21,10 @@ from rulewright.extractors.trees.splits import column_tests
 from rulewright.extractors.trees.tree import Tree, branches, cut_back, term_price
 
 MAX_TERMS = 40
-MAX_DRAWS = 10
+MAX_DRAWS = 10  # of synthetic rows for one node, since many that are drawn do not meet its constraints
+THRESHOLDS_PER_COLUMN = 6  # for the parts of m-of-n tests
+TERM_PRICE = 0.0003  # the share of the rows that a term must put right
+SYNTHETIC_WEIGHT = 0.5  # Real rows say where records lie, so together the synthetic ones weigh at most this share.
 
 
 def fit(
@@ -56,11 +59,11 @@ def explain(
 ) -> Tree:
     """The tree for any oracle. `answers` are real rows with its labels."""
     answers = replace(answers, weights=answers.weights / answers.weights.mean())
-    candidates = [test for column in answers.columns for test in column_tests(column, answers, 6)]
+    candidates = [test for column in answers.columns for test in column_tests(column, answers, THRESHOLDS_PER_COLUMN)]
     top_up = partial(_top_up, oracle, min_sample, np.random.default_rng(seed))
     split = partial(counting_split, candidates, min(max_parts, max_terms))
     tree = grow(Sample.of(answers), split, max_terms + max_terms // 2, top_up=top_up)
-    return cut_back(tree, max_terms, term_price(0) + 0.0003 * len(answers))
+    return cut_back(tree, max_terms, term_price(0) + TERM_PRICE * len(answers))
 
 
 def _top_up(
@@ -79,11 +82,10 @@ def _top_up(
         for tests, position in sample.path:
             rows = rows[branches(tests, columns_of(drawn), rows) == position]
         queries = drawn.take(rows[:wanted])
-        # Real rows say where records lie, so together the synthetic ones weigh less than they do.
-        parts.append(
-            replace(queries, y=oracle(queries), weights=np.full(len(queries), 0.5 * here.weights.sum() / min_sample))
-        )
-        if not (wanted := wanted - len(queries)):
+        weights = np.full(len(queries), SYNTHETIC_WEIGHT * here.weights.sum() / min_sample)
+        parts.append(replace(queries, y=oracle(queries), weights=weights))
+        wanted -= len(queries)
+        if not wanted:
             break
     columns = tuple(
         replace(c, data=np.concatenate([p.columns[i].data for p in parts])) for i, c in enumerate(here.columns)

@@ -17,6 +17,7 @@ PRICE_SHARE = 0.7
 PATIENCE = 2
 POPULATION = 6
 GENERATIONS = 8
+GAIN_UNIT_CHANCE, LOSE_UNIT_CHANCE = 0.35, 0.3  # Any other child loses links.
 
 Train: TypeAlias = Callable[[Network], Network]
 
@@ -62,14 +63,13 @@ def evolve(start: Network, cases: Cases, train: Train, rng: np.random.Generator)
 
     def mutate(parent: Network) -> Network:
         draw, units = rng.random(), parent.hidden[0]
-        if units < most and (draw < 0.35 or not units):
+        if units < most and (draw < GAIN_UNIT_CHANCE or not units):
             return with_unit(parent, rng)
-        if draw < 0.65 and units > 1:
+        if draw < GAIN_UNIT_CHANCE + LOSE_UNIT_CHANCE and units > 1:
             return without_unit(parent, cases)
         weights, links = flatten(parent), ~is_bias(parent)
-        weak = np.abs(weights) < rng.random(len(weights)) * np.abs(weights[links & (weights != 0)]).sum() / max(
-            parent.size, 1
-        )
+        mean_size = np.abs(weights[links]).sum() / max(parent.size, 1)
+        weak = np.abs(weights) < rng.random(len(weights)) * mean_size
         return tidy(unflatten(parent, np.where(links & weak, 0.0, weights)))
 
     widths = np.rint(np.geomspace(1, most, POPULATION)).astype(int)
@@ -78,6 +78,7 @@ def evolve(start: Network, cases: Cases, train: Train, rng: np.random.Generator)
     ]
     for _ in range(GENERATIONS):
         people.sort(key=partial(_cost, cases))
+        # Each parent wins a tournament of two. The people are in order, so the lower position does.
         parents = rng.integers(POPULATION, size=(POPULATION // 2, 2)).min(axis=1)
         people = people[:POPULATION] + [train(mutate(people[parent])) for parent in parents]
     return min(people, key=partial(_cost, cases))

@@ -32,6 +32,7 @@ MAX_ROWS = 8000
 MAX_SHORTENED = 400  # rules of which shorter forms are tried
 # The share of the rows outside the commonest class that a term must put right.
 TERM_PRICE = 0.003
+ERROR_WEIGHTS = 2, 6  # Shortened rules are not exact, so covering is tried with an error counting this many rows.
 
 
 class Term(NamedTuple):
@@ -58,6 +59,15 @@ class Offer(NamedTuple):
     size: int
 
 
+class Covering(NamedTuple):
+    """A list of rules, and the class for the rows that meet none."""
+
+    errors: int
+    size: int
+    default: int
+    rules: list[Offer]
+
+
 def readable(max_fan_in: int) -> Callable[[Network], bool]:
     """A test that a network has one hidden layer, yes/no inputs, and few links into each hidden unit."""
     check_count("max_fan_in", max_fan_in, 1, 100)
@@ -69,7 +79,10 @@ def readable(max_fan_in: int) -> Callable[[Network], bool]:
 
 
 def unit_rules(variables: dict[Any, list[Level]], threshold: float, everything: int) -> list[Term]:
-    """Every least demand on the variables under which their gains reach a threshold, whatever the others do."""
+    """Every minimal conjunction under which the variables' gains reach a threshold, whatever the others do.
+
+    It is the depth-first subset search of Towell and Shavlik, with the variables in order of their greatest gain.
+    """
     ladders = sorted(((key, _ladder(levels)) for key, levels in variables.items()), key=lambda pair: -pair[1][0].gain)
     need = threshold - sum(min(level.gain for level in levels) for levels in variables.values())
     within_reach = list(accumulate((ladder[0].gain for _, ladder in reversed(ladders)), initial=0.0))[::-1]
@@ -79,12 +92,13 @@ def unit_rules(variables: dict[Any, list[Level]], threshold: float, everything: 
     def extend(start: int, term: Term, need: float, least_step: float) -> None:
         nonlocal tried
         if need <= 0:
-            if (tried := tried + 1) > MAX_RULES:
+            tried += 1
+            if tried > MAX_RULES:
                 raise LimitError(
                     f"One unit needs more than {MAX_RULES:,} rules, which is the limit. "
                     'Lower max_fan_in, or try method="trepan" or "neurolinear".'
                 )
-            if need + least_step > 0:
+            if need + least_step > 0:  # Otherwise one of its tests could be weaker, so it is not minimal.
                 found.append(term)
             return
         for position in range(start, len(ladders)):
@@ -102,11 +116,12 @@ def unit_rules(variables: dict[Any, list[Level]], threshold: float, everything: 
 def _ladder(levels: list[Level]) -> list[Level]:
     """From the top down, each gain above the least, with all the cells that give at least as much."""
     gains = sorted({level.gain for level in levels}, reverse=True)
-    return [
-        Level(gain - gains[-1], reduce(or_, (each.mask for each in above)), reduce(or_, (each.rows for each in above)))
-        for gain in gains
-        for above in [[level for level in levels if level.gain >= gain]]
-    ]
+    ladder = []
+    for gain in gains:
+        above = [level for level in levels if level.gain >= gain]
+        mask, rows = reduce(or_, (each.mask for each in above)), reduce(or_, (each.rows for each in above))
+        ladder.append(Level(gain - gains[-1], mask, rows))
+    return ladder
 
 
 def join(choices: Sequence[list[Term]], everything: int) -> list[Term]:
@@ -116,7 +131,9 @@ def join(choices: Sequence[list[Term]], everything: int) -> list[Term]:
     left = reduce(and_, (reduce(or_, (term.rows for term in each), 0) for each in choices), everything)
     joined: list[Term] = []
     while left and len(joined) < MAX_JOINED:
-        row, masks, rows = left & -left, dict[Any, int](), everything
+        row = left & -left  # the first that is not yet covered
+        masks: dict[Any, int] = {}
+        rows = everything
         for options in choices:
             wanted = rows & left
             best = max(
@@ -192,46 +209,60 @@ class FirstLayer:
         exact = [each for each in exact if each.size]
         defaults = sorted(range(len(classes)), key=lambda label: -classes[label].bit_count())[:2]
         price = TERM_PRICE * (len(self.data) - classes[defaults[0]].bit_count())
-        found = [_choose(exact, classes, default, max_terms, price, 1) for default in defaults]
-        if all(errors for errors, *_ in found):
-            shorter = dict.fromkeys(sorted(exact, key=lambda each: -each.rows.bit_count() / each.size)[:MAX_SHORTENED])
-            for each in list(shorter):
-                while each.pairs[1:]:
-                    options = (offer(each.label, set(each.pairs) - {pair}) for pair in each.pairs)
-                    each = max(
-                        options, key=lambda o: (o.rows & classes[o.label]).bit_count() / (o.rows.bit_count() + 1)
-                    )
-                    if each in shorter:
-                        break
-                    shorter[each] = None
+        found = [_cover(exact, classes, default, max_terms, price, 1) for default in defaults]
+        if all(each.errors for each in found):
+            shorter = _with_shorter_forms(exact, classes, offer)
             found += [
-                _choose(list(shorter), classes, default, max_terms, price, caution)
+                _cover(shorter, classes, default, max_terms, price, error_weight)
                 for default in defaults
-                for caution in (2, 6)
+                for error_weight in ERROR_WEIGHTS
             ]
-        *_, default, chosen = min(found, key=lambda result: result[0] + price * result[1])
+        best = min(found, key=lambda each: each.errors + price * each.size)
+        default, chosen = best.default, best.rules
         leaves = [Tree(np.eye(len(classes))[label]) for label in (*(each.label for each in chosen), default)]
         conditions: Any = tuple(build.all_of(tests[pair] for pair in each.pairs) for each in chosen)
         return Tree(leaves[-1].counts, conditions, tuple(leaves) if chosen else ())
 
 
-def _choose(
-    offers: list[Offer], classes: list[int], default: int, max_terms: int, price: float, caution: int
-) -> tuple[int, int, int, list[Offer]]:
-    """Greedy covering, where a row made wrong counts as `caution` made right: errors, terms, the default, the rules."""
+def _with_shorter_forms(
+    exact: list[Offer], classes: list[int], offer: Callable[[int, Iterable[tuple[str, int]]], Offer]
+) -> list[Offer]:
+    """The rules that cover the most for their size, and each again and again without the test that it misses least."""
+
+    def precision(rule: Offer) -> float:
+        return (rule.rows & classes[rule.label]).bit_count() / (rule.rows.bit_count() + 1)
+
+    widest = sorted(exact, key=lambda each: -each.rows.bit_count() / each.size)[:MAX_SHORTENED]
+    found = dict.fromkeys(widest)
+    for rule in list(found):
+        while len(rule.pairs) > 1:
+            rule = max((offer(rule.label, set(rule.pairs) - {pair}) for pair in rule.pairs), key=precision)
+            if rule in found:
+                break
+            found[rule] = None
+    return list(found)
+
+
+def _cover(
+    offers: list[Offer], classes: list[int], default: int, max_terms: int, price: float, error_weight: int
+) -> Covering:
+    """Greedy covering, where a row made wrong counts as `error_weight` rows made right."""
     left = reduce(or_, classes)
-    errors, size, chosen = (left ^ classes[default]).bit_count(), 0, list[Offer]()
+    errors, size = (left ^ classes[default]).bit_count(), 0
+    chosen: list[Offer] = []
     live = [each for each in offers if each.label != default]
-    while live := [each for each in live if size + each.size <= max_terms and each.rows & left]:
-        open_rows = [each & left for each in classes]
 
-        def worth(each: Offer, left: int = left, open_rows: list[int] = open_rows) -> float:
-            right = (each.rows & open_rows[each.label]).bit_count()
-            return (right - caution * ((each.rows & left).bit_count() - right)) / each.size
+    def gain_per_term(rule: Offer) -> float:
+        covered = rule.rows & left
+        right = (covered & classes[rule.label]).bit_count()
+        return (right - error_weight * (covered.bit_count() - right)) / rule.size
 
-        best = max(live, key=worth)
-        if worth(best) <= price:
-            break
-        errors += (best.rows & open_rows[default]).bit_count() - (best.rows & open_rows[best.label]).bit_count()
-        left, size, chosen = left & ~best.rows, size + best.size, [*chosen, best]
-    return errors, size, default, chosen
+    while True:
+        live = [each for each in live if size + each.size <= max_terms and each.rows & left]
+        best = max(live, key=gain_per_term, default=None)
+        if best is None or gain_per_term(best) <= price:
+            return Covering(errors, size, default, chosen)
+        covered = best.rows & left
+        errors += (covered & classes[default]).bit_count() - (covered & classes[best.label]).bit_count()
+        left, size = left & ~covered, size + best.size
+        chosen.append(best)

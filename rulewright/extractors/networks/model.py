@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,6 @@ from rulewright.extractors.trees.conditions import columns_of
 from rulewright.grammar.model import Value
 from rulewright.hints import Table
 
-if TYPE_CHECKING:
-    pass
-
 # `curvature` makes at least so many passes, and more while they add up to no more than so many rows.
 MIN_PASSES, PASS_ROWS = 4, 4000
 
@@ -26,12 +23,16 @@ def logistic(net: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(0.5 * net)
 
 
-# Each kind of unit: its function, and its slope in terms of its output.
-ACTIVATIONS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
-    "tanh": (np.tanh, lambda out: 1 - out * out),
-    "logistic": (logistic, lambda out: out * (1 - out)),
-    "relu": (lambda net: np.maximum(net, 0.0), lambda out: out > 0),
-    "identity": (lambda net: net, np.ones_like),
+class Activation(NamedTuple):
+    function: Callable[[Any], Any]
+    slope: Callable[[Any], Any]  # in terms of the unit's output
+
+
+ACTIVATIONS = {
+    "tanh": Activation(np.tanh, lambda out: 1 - out * out),
+    "logistic": Activation(logistic, lambda out: out * (1 - out)),
+    "relu": Activation(lambda net: np.maximum(net, 0.0), lambda out: out > 0),
+    "identity": Activation(lambda net: net, np.ones_like),
 }
 LOSSES = ("cross-entropy", "squared")
 
@@ -70,6 +71,7 @@ class Network:
     def links(self) -> tuple[tuple[str, str, float], ...]:
         """The source, target and weight of each link and bias. The weights of numbers are in the columns' own units."""
         taken = {self.target, *(each.attribute.name for each in self.inputs)}
+        # The mark keeps the names of units apart from any column that is called "bias" or "hidden 1".
         mark = "_" * max((len(name) for name in taken if name.startswith(("bias", "hidden "))), default=0)
         numbers = iter(range(1, sum(self.hidden) + 1))
         shown = self.classes[1:] if len(self.classes) == 2 else self.classes
@@ -94,6 +96,7 @@ class Network:
         return chances(self, self._encode(frame)).T
 
     def predict(self, frame: Table) -> np.ndarray:
+        """The class of each row."""
         return np.array(self.classes, dtype=object)[answers(self, self._encode(frame))]
 
     def activations(self, frame: Table) -> list[np.ndarray]:
@@ -145,7 +148,7 @@ def forward(network: Network, x: np.ndarray) -> list[np.ndarray]:
     """The inputs, the outputs of each hidden layer, and last the net input of the output units."""
     values = [x]
     for layer in network.layers[:-1]:
-        values.append(ACTIVATIONS[network.activation][0](net_input(layer, values[-1])))
+        values.append(ACTIVATIONS[network.activation].function(net_input(layer, values[-1])))
     return [*values, net_input(network.layers[-1], values[-1])]
 
 
@@ -196,7 +199,7 @@ def _backward(network: Network, values: list[np.ndarray], top: np.ndarray) -> li
     """The error of each layer's units, given that of the output units."""
     errors = [top]
     for layer, out in zip(network.layers[:0:-1], values[-2:0:-1]):
-        errors.insert(0, (layer[:-1] @ errors[0]) * ACTIVATIONS[network.activation][1](out))
+        errors.insert(0, (layer[:-1] @ errors[0]) * ACTIVATIONS[network.activation].slope(out))
     return errors
 
 

@@ -17,7 +17,11 @@ from rulewright.extractors.networks.model import Cases, Network, loss_of
 
 
 def combine(modules: Sequence[Network]) -> Network:
-    """One network that averages the modules' log-odds. They may read different columns."""
+    """One network that averages the modules' log-odds. They may read different columns.
+
+    Args:
+        modules: Networks with the same classes, kind of unit, loss and number of hidden layers.
+    """
     modules = list(modules) if isinstance(modules, list | tuple) else []
     if not modules or not all(isinstance(module, Network) for module in modules):
         raise DataError("combine takes a list of one or more networks.")

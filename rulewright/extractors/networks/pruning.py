@@ -27,6 +27,7 @@ from rulewright.extractors.networks.training import MAX_SECOND_ORDER, Objective,
 
 MAX_PRUNED_WIDTH = 32  # units; a wider layer loses units before it loses links
 MAX_ONE_AT_A_TIME = 1000  # links
+NEAR_PRICE = 0.7  # From this share of a link's price, the best network is near, so fewer links go at a time.
 
 
 def link_price(cases: Cases) -> float:
@@ -49,7 +50,7 @@ def tidy(network: Network) -> Network:
             into, out = layers[depth], layers[depth + 1]
             idle = ~into[:-1].any(axis=0) | ~out[:-1].any(axis=1)
             if idle.any():
-                constant = ACTIVATIONS[network.activation][0](into[-1, idle]) @ out[:-1][idle]
+                constant = ACTIVATIONS[network.activation].function(into[-1, idle]) @ out[:-1][idle]
                 layers[depth : depth + 2] = into[:, ~idle], np.vstack([out[:-1][~idle], out[-1] + constant])
                 changed = True
     return replace(network, layers=tuple(layers))
@@ -74,9 +75,9 @@ def without_unit(network: Network, cases: Cases, count: int = 1) -> Network:
     inverse = np.linalg.inv(values @ values.T + 1e-3 * np.eye(len(values)))
     out, left = network.layers[depth + 1].copy(), np.ones(len(values) - 1, dtype=bool)
     for _ in range(count):
-        unit = np.where(
-            left, (out[:-1] ** 2).sum(axis=1) / np.maximum(inverse.diagonal()[:-1], 1e-300), np.inf
-        ).argmin()
+        saliency = (out[:-1] ** 2).sum(axis=1) / np.maximum(inverse.diagonal()[:-1], 1e-300)
+        unit = np.where(left, saliency, np.inf).argmin()
+        # The other units' links out take over what they can of this one's, by least squares.
         share = inverse[:, unit] / inverse[unit, unit]
         out -= np.outer(share, out[unit])
         inverse -= np.outer(share, inverse[unit])
@@ -97,7 +98,8 @@ def prune_fast(
     network = tidy(network)
     narrow = cases
     while True:
-        if not (used := used_inputs(network)).all():
+        used = used_inputs(network)
+        if not used.all():
             network, narrow = compact(network), replace(narrow, x=narrow.x[used])
         now = cost(network, narrow, price)
         if now < least and fits(network):
@@ -106,7 +108,8 @@ def prune_fast(
         if not network.size or now - price * network.size > least:
             return best
         options = [_without_links(network, narrow, decay, price)]
-        if (widest := max(network.hidden, default=0)) > 1:
+        widest = max(network.hidden, default=0)
+        if widest > 1:
             options.append(refit(without_unit(network, narrow, max(1, widest // 4)), narrow, decay, 2))
         found = [each for each in options if each is not None]
         if not found:
@@ -161,13 +164,12 @@ def _without_links(network: Network, cases: Cases, decay: float, price: float) -
         return refit(tidy(objective.network(weights)), cases, decay, 4)
     inverse = np.linalg.inv(objective.hessian(weights))
     unit = price * loss_unit(network)
-    trail: list[np.ndarray] = []
-    rises = [0.0]
+    trail: list[np.ndarray] = []  # the weights after each removal
+    rises = [0.0]  # the rise in the loss that the quadratic model foresees, by the number of links removed
     while len(trail) < most:
         saliency = np.where(links, weights**2 / (2 * np.maximum(inverse.diagonal(), 1e-300)), np.inf)
         link = int(saliency.argmin())
-        # Near the price, where the best network lies, a few links go at a time.
-        if saliency[link] > 0.7 * unit and len(trail) >= max(1, most // 4):
+        if saliency[link] > NEAR_PRICE * unit and len(trail) >= max(1, most // 4):
             break
         share = inverse[:, link] / inverse[link, link]
         weights = np.where(weights == 0, 0.0, weights - share * weights[link])
@@ -175,6 +177,7 @@ def _without_links(network: Network, cases: Cases, decay: float, price: float) -
         weights[link], links[link] = 0.0, False
         trail.append(weights)
         rises.append(rises[-1] + saliency[link])
+    # Take fewer of the removals until the true rise is not far above the foreseen one.
     before, count = objective.value(objective.start), len(trail)
     while True:
         # Far from the trained weights the model's correction can do harm, so it is tried in part too.

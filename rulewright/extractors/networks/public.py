@@ -33,6 +33,7 @@ from rulewright.records.read import read_table
 
 MAX_WEIGHTS = 1_000_000
 SEARCHED_UNITS = 8
+USUAL_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,16 @@ def train(
     exclude: Iterable[str] = (),
     **settings: Unpack[NetworkKeywords],
 ) -> Network:
-    """A network trained on a table. Without `hidden`, it finds how many hidden units it needs."""
+    """A network trained on a table. Without `hidden`, it finds how many hidden units it needs.
+
+    Args:
+        frame: The labelled rows, as a frame or a file.
+        target: The column of classes.
+        seed: The same seed gives the same network.
+        weights: How much each row counts: a column's name, or a number for each row.
+        exclude: Columns that it must not read.
+        **settings: What the network is and how it learns. `docs/networks.md` lists them.
+    """
     cases, run = _prepare(dataset(frame, target, weights=weights, exclude=exclude, find_codes=False)[0], seed, settings)
     return run(cases)
 
@@ -74,7 +84,18 @@ def train_on_subsets(
     exclude: Iterable[str] = (),
     **settings: Unpack[NetworkKeywords],
 ) -> Network:
-    """A modular network. Each module is trained on a random `share` of the rows, and joins while the error falls."""
+    """A modular network. Each module is trained on some of the rows, and joins while the error falls.
+
+    Args:
+        frame: The labelled rows, as a frame or a file.
+        target: The column of classes.
+        share: The share of the rows that is drawn for each module.
+        max_modules: The most modules to train.
+        seed: The same seed gives the same network.
+        weights: How much each row counts: a column's name, or a number for each row.
+        exclude: Columns that it must not read.
+        **settings: What the network is and how it learns. `docs/networks.md` lists them.
+    """
     check_number("share", share, 0.001, 1)
     check_count("max_modules", max_modules)
     cases, run = _prepare(dataset(frame, target, weights=weights, exclude=exclude, find_codes=False)[0], seed, settings)
@@ -135,7 +156,13 @@ def _given(start: Sequence[Any], sources: int, data: Dataset) -> tuple[np.ndarra
 
 
 def from_sklearn(model: Any, frame: Table, target: str) -> Network:
-    """The Network that gives the same answers as a fitted MLPClassifier, or a pipeline that ends in one."""
+    """The Network that gives the same answers as a fitted MLPClassifier, or a pipeline that ends in one.
+
+    Args:
+        model: The fitted model.
+        frame: Labelled rows like those that it was fitted on, as a frame or a file.
+        target: The column of classes.
+    """
     table = read_table(frame, expect=(target,))
     truth = table[find_columns(table.columns, [target])[target]]
     table = table[truth.notna()]
@@ -154,26 +181,41 @@ def prune(
 ) -> Network:
     """The network with fewer links, trained again on the table. Inputs left without a link are dropped.
 
-    "fast" keeps the links that pay for themselves, and at most `max_links`. "setiono" removes one at a time
-    while accuracy on the table falls by no more than `tolerance`, by default 0.01.
+    Args:
+        network: A `Network`, or a fitted MLPClassifier or a pipeline that ends in one.
+        frame: The labelled rows, as a frame or a file.
+        target: The column of classes.
+        method: "fast" keeps the links that pay for themselves. "setiono" removes one at a time.
+        max_links: For "fast", the most links to keep.
+        tolerance: For "setiono", how far accuracy on the table may fall. The default is 0.01.
+        decay: The weight decay in training again.
     """
     check_choice("method", method, ("fast", "setiono"))
     check_number("decay", decay)
-    if (max_links, tolerance)[method == "fast"] is not None:
+    other_methods_setting = tolerance if method == "fast" else max_links
+    if other_methods_setting is not None:
         raise DataError('max_links is a setting of method="fast", and tolerance of method="setiono".')
     network, data = _read(network, frame, target)
     network = replace(network, cutoff=0.5)
     cases = cases_of(network.inputs, at_most(data, SEARCH_ROWS, np.random.default_rng(0)))
     if method == "setiono":
-        check_number("tolerance", tolerance := 0.01 if tolerance is None else tolerance, 0, 1)
+        tolerance = USUAL_TOLERANCE if tolerance is None else tolerance
+        check_number("tolerance", tolerance, 0, 1)
         return prune_one_at_a_time(network, cases_of(network.inputs, data), decay, tolerance)
-    check_count("max_links", most := network.size + 1 if max_links is None else max_links)
+    most = network.size + 1 if max_links is None else max_links
+    check_count("max_links", most)
     network = prune_at_each_width(network, cases, decay, link_price(cases), lambda each: each.size <= most)
     return training.refit(network, cases_of(network.inputs, data), decay, 10)
 
 
 def choose_cutoff(network: Any, frame: Table, target: str) -> Network:
-    """A two-class network with the cut-off that gets most of these rows right. Give it training rows."""
+    """A two-class network with the cut-off that gets most of these rows right.
+
+    Args:
+        network: A `Network`, or a fitted MLPClassifier or a pipeline that ends in one.
+        frame: Training rows, as a frame or a file.
+        target: The column of classes.
+    """
     network, data = _read(network, frame, target)
     if len(network.classes) != 2:
         raise DataError(f"A cut-off parts two classes, and the network has {len(network.classes)}.")
@@ -189,7 +231,13 @@ class NetworkEvaluation(Evaluation):
 
 
 def evaluate(network: Any, frame: Table, target: str) -> NetworkEvaluation:
-    """Accuracy, baseline, rows, links, the `auc` of the outputs, and the `discrete_auc` of the yes/no answers."""
+    """Accuracy, baseline, rows, links, the `auc` of the outputs, and the `discrete_auc` of the yes/no answers.
+
+    Args:
+        network: A `Network`, or a fitted MLPClassifier or a pipeline that ends in one.
+        frame: The labelled rows, as a frame or a file.
+        target: The column of classes.
+    """
     network, data = _read(network, frame, target)
     x = Cases.of(network.inputs, data).x
     said = answers(network, x)

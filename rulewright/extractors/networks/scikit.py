@@ -18,6 +18,7 @@ from rulewright.grammar import build
 from rulewright.records.cells import plain
 
 PROBE_ROWS = 2000
+LINEAR_WITHIN = 1e-4  # of its spread, a feature must be a linear function of the inputs
 
 
 def from_model(model: Any, data: Dataset, frame: pd.DataFrame) -> Network:
@@ -38,19 +39,11 @@ def from_model(model: Any, data: Dataset, frame: pd.DataFrame) -> Network:
     if mlp.out_activation_ == "logistic" and mlp.n_outputs_ > 1:
         raise DataError("The MLPClassifier gives several labels for a row, and a decision has one.")
     inputs = _every_input(data)
-    coded = np.vstack([encode(inputs, columns_of(data), len(data)), np.ones(len(data))])
-    # Each value of each input is probed, and columns are also shuffled apart, since some may only echo others.
-    rng = np.random.default_rng(0)
-    real = np.unique([*coded.argmax(axis=1), *coded.argmin(axis=1), *rng.integers(len(data), size=PROBE_ROWS)])
-    picks = {name: np.append(real, rng.choice(real, len(real) + 4 * len(inputs))) for name in frame.columns}
-    spare = next(iter(picks.values()))
-    probes = pd.DataFrame({name: frame[name].iloc[rows].reset_index(drop=True) for name, rows in picks.items()})
-    by_name = {str(name): rows for name, rows in picks.items()}
-    x = np.array([*(cells[by_name[each.attribute.name]] for each, cells in zip(inputs, coded)), coded[-1, spare]]).T
+    x, probes = _probes(inputs, data, frame)
     features = _features(model, probes, mlp.coefs_[0].shape[0])
     mapping = np.linalg.lstsq(x, features, rcond=1e-10)[0]
     size = features.std(axis=0) + 1e-6 * np.abs(features).max(axis=0) + 1e-12
-    if not (np.abs(x @ mapping - features) <= 1e-4 * size).all():
+    if not (np.abs(x @ mapping - features) <= LINEAR_WITHIN * size).all():
         raise DataError(
             "The network's features are not scaled, imputed or one-hot copies of the columns to learn from, "
             "so its links cannot be put in their terms. Use rw.extract, which takes any model."
@@ -63,6 +56,21 @@ def from_model(model: Any, data: Dataset, frame: pd.DataFrame) -> Network:
     spelt = {str(value).casefold(): value for value in data.classes}
     classes = tuple(spelt.get(str(value).casefold(), plain(value)) for value in mlp.classes_)
     return Network(inputs, (first, *layers[1:]), classes, mlp.activation, target=data.name)
+
+
+def _probes(inputs: tuple[Input, ...], data: Dataset, frame: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+    """Rows to probe with: as the inputs' values and a last column of ones, and as the model takes them.
+
+    They hold both ends of each input. Columns are also shuffled apart, since some may only echo others.
+    """
+    coded = encode(inputs, columns_of(data), len(data))
+    rng = np.random.default_rng(0)
+    real = np.unique([*coded.argmax(axis=1), *coded.argmin(axis=1), *rng.integers(len(data), size=PROBE_ROWS)])
+    picks = {name: np.append(real, rng.choice(real, len(real) + 4 * len(inputs))) for name in frame.columns}
+    probes = pd.DataFrame({name: frame[name].iloc[rows].reset_index(drop=True) for name, rows in picks.items()})
+    by_name = {str(name): rows for name, rows in picks.items()}
+    values = [cells[by_name[each.attribute.name]] for each, cells in zip(inputs, coded)]
+    return np.column_stack([*values, np.ones(len(probes))]), probes
 
 
 def _every_input(data: Dataset) -> tuple[Input, ...]:
@@ -99,9 +107,10 @@ def _features(model: Any, frame: pd.DataFrame, width: int) -> np.ndarray:
         if not set(names) <= set(frame.columns):
             frame = pd.concat([frame, pd.get_dummies(frame.select_dtypes(exclude="number"))], axis=1)
             frame = frame.loc[:, ~frame.columns.duplicated()]
-        for name in (name for name in names if name not in frame.columns):
+        lacking = [name for name in names if name not in frame.columns]
+        if lacking:
             raise DataError(
-                f'The model reads "{name}", which is not among the columns to learn from. '
+                f'The model reads "{lacking[0]}", which is not among the columns to learn from. '
                 "If the table has it, pass network=rw.networks.from_sklearn(model, frame, target)."
             )
         frame = frame[list(names)]

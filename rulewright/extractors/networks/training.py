@@ -28,6 +28,11 @@ from rulewright.extractors.networks.model import (
 EPOCHS = {"gauss-newton": 60, "backprop": 1000, "conjugate-gradient": 500, "quasi-newton": 300, "evolution": 400}
 MAX_SECOND_ORDER = 500  # weights; with more, a matrix of second derivatives costs more than it saves
 CURVATURE_WORK = 2e8  # rows x outputs x weights^2 in one such matrix
+FEWEST_CURVATURE_ROWS = 500
+BIAS_DECAY_SHARE = 0.1  # A bias needs only enough decay to stay finite.
+CONVERGED = 3e-4  # A nearly undamped step that saves less than this share of the loss is the last.
+DIVERGED = 1e12  # a change in a weight
+POPULATION, WEIGHT_REACH = 40, 12  # for evolution, which keeps each weight within this distance of its start
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class Objective:
         self.shape, self.cases, self.free = network, cases, free_weights(network)
         self.start = flatten(network)[self.free]
         # Squared error is several times smaller than cross-entropy, and decay should mean the same under both.
-        self.decay = np.where(is_bias(network)[self.free], 0.1, 1.0) * decay * loss_unit(network)
+        self.decay = np.where(is_bias(network)[self.free], BIAS_DECAY_SHARE, 1.0) * decay * loss_unit(network)
 
     def network(self, weights: np.ndarray) -> Network:
         full = np.zeros(len(self.free))
@@ -84,7 +89,7 @@ class Objective:
     def hessian(self, weights: np.ndarray) -> np.ndarray:
         """Second derivatives, from a fixed sample of the rows where all would take long."""
         cases, network = self.cases, self.network(weights)
-        enough = max(int(CURVATURE_WORK / (len(weights) ** 2 * network.layers[-1].shape[1])), 500)
+        enough = max(int(CURVATURE_WORK / (len(weights) ** 2 * network.layers[-1].shape[1])), FEWEST_CURVATURE_ROWS)
         if len(cases) > 1.5 * enough:
             cases = cases.take(np.sort(np.random.default_rng(0).choice(len(cases), enough, replace=False)))
         return curvature(network, cases, self.free) * (len(self.cases) / len(cases)) + np.diag(self.decay + 1e-6)
@@ -119,19 +124,21 @@ def refit(network: Network, cases: Cases, decay: float, steps: int) -> Network:
 
 
 def _gauss_newton(objective: Objective, steps: int, damping: float) -> np.ndarray:
+    """The weights after some steps. The damping rises until a step saves something, and falls after one that does."""
     weights, identity = objective.start, np.eye(len(objective.start))
     damping *= loss_unit(objective.shape)
     for _ in range(steps):
         (value, slope), hessian = objective.value_and_slope(weights), objective.hessian(weights)
         for _ in range(10):
             trial = weights - np.linalg.solve(hessian + damping * identity, slope)
-            if (saved := value - objective.value(trial)) > 0:
+            saved = value - objective.value(trial)
+            if saved > 0:
                 break
             damping = 4 * damping + 0.01
         else:
             break
         weights, damping = trial, damping / 3
-        if saved < 3e-4 * value and damping < 0.003 * objective.cases.weights.sum():
+        if saved < CONVERGED * value and damping < 0.003 * objective.cases.weights.sum():
             break
     return weights
 
@@ -148,7 +155,7 @@ def _backpropagate(objective: Objective, trainer: Trainer, epochs: int) -> np.nd
             slope = slope / (cases.weights.mean() * len(batch)) + decay * weights
             change = trainer.momentum * change - trainer.rate * slope
             weights, largest = weights + change, max(largest, np.abs(change).max())
-            if not largest < 1e12:
+            if not largest < DIVERGED:
                 raise DataError(f"The weights grew without end at a rate of {trainer.rate}. Try a lower one.")
         if largest < trainer.min_change or 1 - accuracy(objective.network(weights), cases) < trainer.max_error:
             break
@@ -165,9 +172,9 @@ def _scipy(objective: Objective, optimizer: str, epochs: int, seed: int) -> np.n
             objective.value_and_slope, start, jac=True, method=method, options={"maxiter": epochs}
         ).x
     rng = np.random.default_rng(seed)
-    people = np.vstack([start, start + rng.uniform(-1, 1, (39, len(start)))])
+    people = np.vstack([start, start + rng.uniform(-1, 1, (POPULATION - 1, len(start)))])
     settings: dict[str, Any] = {"strategy": "randtobest1bin", "recombination": 0.9, "tol": 1e-4, "polish": False}
-    bounds = [(weight - 12, weight + 12) for weight in start]
+    bounds = [(weight - WEIGHT_REACH, weight + WEIGHT_REACH) for weight in start]
     return optimize.differential_evolution(objective.value, bounds, maxiter=epochs, init=people, rng=rng, **settings).x
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 import numpy as np
 
@@ -24,7 +25,8 @@ from rulewright.grammar.walk import names
 TOLERANCE = 0.005
 # The share of the rows on its smaller side that rounding may move across a hyperplane.
 ROUNDING_SHARE = 0.02
-MAX_BOUNDARIES = 40
+MAX_BOUNDARIES = 40  # Each is one bit of a 64-bit key.
+WEIGHT_ROUNDING = 0.02  # Rounding its weights may move a net input by this share of its spread.
 
 
 def net_inputs(network: Network, data: Dataset) -> np.ndarray:
@@ -40,11 +42,14 @@ def boundaries(units: Dataset, most: int = MAX_BOUNDARIES) -> list[m.Condition]:
     fine = grow(Sample.of(units), best_split, MAX_BOUNDARIES)
     tests = list(dict.fromkeys(test for node in nodes(fine) for test in node.tests))
     columns, classes = columns_of(units), len(units.classes)
-    keys = sum((holds(test, columns).astype(np.int64) << i for i, test in enumerate(tests)), np.zeros(len(units), int))
+    keys = np.zeros(len(units), np.int64)  # for each row, a bit for each test that it passes
+    for bit, test in enumerate(tests):
+        keys |= holds(test, columns).astype(np.int64) << bit
     patterns, codes = np.unique(keys, return_inverse=True)
     counts = np.bincount(codes * classes + units.y, units.weights, len(patterns) * classes).reshape(-1, classes)
 
     def right(kept: list[int]) -> float:
+        """The weight of the rows whose answer is the commonest among those that these tests cannot tell from them."""
         cells = np.unique(patterns & sum(1 << i for i in kept), return_inverse=True)[1]
         return float(np.max([np.bincount(cells, column) for column in counts.T], axis=0).sum())
 
@@ -99,6 +104,7 @@ def unit_sums(network: Network, data: Dataset, labels: Iterator[str]) -> tuple[t
         else:
             scores.append(score := replace(score, name=next(labels)))
             sums[score.name], nets[unit] = with_scores(columns, [score])[score.name], rounded
+    # The layers above, fed these net inputs through a first layer that passes them on as they are.
     said = answers(replace(network, layers=(np.eye(len(nets) + 1, len(nets)), *network.layers[1:])), nets)
     return tuple(scores), replace(data, columns=tuple(sums.values()), y=said)
 
@@ -138,16 +144,13 @@ def _unit_score(network: Network, unit: int, net: np.ndarray, data: Dataset) -> 
         ]
         score = m.Score(data.fresh_name("sum"), tuple(lines))
         moved = with_scores(columns, [score])[score.name].data / factor - net
-        if moved.std() <= 0.02 * net.std():
+        if moved.std() <= WEIGHT_ROUNDING * net.std():
             break
     return score, net + moved - moved.mean()
 
 
 def score_names(data: Dataset) -> Iterator[str]:
-    number = 0
-    while True:
-        number += 1
-        yield data.fresh_name(f"sum{number}")
+    return (data.fresh_name(f"sum{number}") for number in count(1))
 
 
 def sum_terms(network: Network) -> int:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rulewright.extractors.training.dataset import Dataset
@@ -15,6 +17,8 @@ from rulewright.records.column import Column
 
 # The share of a split's gain that a rounder threshold may give up.
 ROUNDING_LOSS = 0.01
+CODING_ROUNDING_LOSS = 0.05  # It is more for the cuts of a thermometer code, where other cuts make up for it.
+HALVING_SLACK = 0.05  # A cut that halves the rows may miss the half by this share, to be round.
 # Setiono and others treat a number with few values as discrete.
 MAX_DISCRETE_VALUES = 4
 MAX_VALUE_TESTS = 40
@@ -34,67 +38,90 @@ def best_split(
     Categories split into two sets, or with `each_value` into a branch for each. With `ratio` the choice is C4.5's,
     and rows with a gap have no say in it. Two branches must each hold `min_rows`.
     """
-    table = sample.table
-    if not table.data.columns:
+    columns = sample.table.data.columns
+    if not columns:
         return ()
-    present, counts = sample.histogram()
-    owners, values = table.owners[present], table.values[present]
-    ordered = np.array([is_ordered(column) for column in table.data.columns])
-    if not each_value and not ordered.all():
-        # In order of their mix of classes, the best two sets of categories are a head and a tail (Breiman, 1984).
-        mix = counts @ 0.5 ** np.argsort(np.argsort(-sample.counts)) / counts.sum(axis=1)
-        order = np.lexsort((np.where(ordered[owners], 0.0, mix), owners))
-        counts, values = counts[order], values[order]
-    starts = np.searchsorted(owners, np.arange(len(ordered)))
-    aside = np.isnan(values) & (ordered[owners] | ratio)
-    gaps = np.add.reduceat(counts * aside[:, None], starts)
-    counts = counts * ~aside[:, None]
-    running = np.cumsum(counts, axis=0)
-    left = running - (running - counts)[starts][owners]
-    known = sample.counts - gaps
-    right = known[owners] - left
-
-    least = max(min_rows - 1e-9, 1e-9 * sample.counts.sum())
-    before = bits(known)[owners] if ratio else bits(sample.counts)
-    sides = [(left, right)] if ratio or not gaps.any() else [(left, right + gaps[owners]), (left + gaps[owners], right)]
-    gains = np.array([_gains(before, *pair, least) for pair in sides])
-    gains[:, aside] = -np.inf
-    best = np.maximum.reduceat(gains.max(axis=0), starts)
-    sizes = counts.sum(axis=1)
-    if each_value:
-        enough = np.add.reduceat((sizes >= least).astype(int), starts) >= 2
-        many_ways = np.where(enough, bits(known) - np.add.reduceat(bits(counts), starts), -np.inf)
-        best = np.where(ordered, best, many_ways)
-    if ratio:
-        # Picking one of many thresholds has a cost in bits, and the ratio is taken among gains of at least the mean.
-        choices = np.bincount(owners[~aside], minlength=len(ordered)) - 1
-        net = best - np.where(ordered, np.log2(np.maximum(choices, 1)), 0.0)
-        total = sample.counts.sum()
-        at_best = np.minimum.reduceat(
-            np.where(gains[0] == best[owners], np.arange(len(owners)), len(owners) - 1), starts
-        )
-        two_ways = _surprise(left[at_best].sum(axis=1), total) + _surprise(right[at_best].sum(axis=1), total)
-        spread = np.where(ordered, two_ways, np.add.reduceat(_surprise(sizes, total), starts))
-        spread += _surprise(gaps.sum(axis=1), total)
-        floor = max(net[net > 1e-9].mean() - 1e-9, 1e-9) if (net > 1e-9).any() else np.inf
-        best = np.where(net >= floor, net / np.maximum(spread, 1e-9), -np.inf)
-    winner = int(np.round(best, 9).argmax())
-    if best[winner] == -np.inf:
+    cuts = _Cuts(sample, ratio, each_value, min_rows)
+    merits = cuts.gain_ratios() if ratio else cuts.column_gains
+    winner = int(np.round(merits, 9).argmax())  # Rounding gives a tie to the earlier column on every machine.
+    if merits[winner] == -np.inf:
         return ()
 
-    column, own = table.data.columns[winner], (owners == winner) & ~aside
-    if each_value and not ordered[winner]:
-        return _each_value(column, values[own], sizes[own])
-    side = int(gains[:, own].max(axis=1).argmax())
-    gains, values, sizes = gains[side, own], values[own], sizes[own]
+    column, own = columns[winner], (cuts.owners == winner) & ~cuts.is_aside
+    values, sizes = cuts.values[own], cuts.sizes[own]
+    if each_value and not is_ordered(column):
+        return _each_value(column, values, sizes)
+    gap_side = int(cuts.gains[:, own].max(axis=1).argmax())
+    gains = cuts.gains[gap_side, own]
     place = int(gains.argmax())
-    if not ordered[winner]:
+    if not is_ordered(column):
         return (_one_side(column, values, sizes, place + 1),)
     if place == len(values) - 1:
         return (m.Missing(m.Name(column.name)),)
     threshold = round_threshold(values, gains, float(bits(sample.counts)))
-    gaps_go_low = bool(side) if gaps[winner].any() and not ratio else sizes[: place + 1].sum() > sizes.sum() / 2
+    # A gap fails the test, so the test is for the side that gaps do not take. If they had no say, that is the smaller.
+    gaps_had_a_say = cuts.gaps[winner].any() and not ratio
+    gaps_go_low = bool(gap_side) if gaps_had_a_say else sizes[: place + 1].sum() > sizes.sum() / 2
     return (cut(column, ">=" if gaps_go_low else "<", threshold),)
+
+
+class _Cuts:
+    """The gain of cutting each column after each of its values, for all the columns at once.
+
+    Attributes:
+        values: The distinct cells at the node, column after column. `owners` are their columns, and `sizes` their rows.
+        is_aside: Which of them are gaps that are set aside, and not taken for one more value.
+        gaps: The weight of those, by column and class.
+        gains: By value: with the gaps on the high side, and if they have a say, again with them on the low side.
+        column_gains: The best for each column.
+    """
+
+    def __init__(self, sample: Sample, ratio: bool, each_value: bool, min_rows: float) -> None:
+        present, counts = sample.histogram()
+        owners, values = sample.table.owners[present], sample.table.values[present]
+        ordered = np.array([is_ordered(column) for column in sample.table.data.columns])
+        if not each_value and not ordered.all():
+            # In order of their mix of classes, the best two sets of categories are a head and a tail (Breiman, 1984).
+            mix = counts @ 0.5 ** np.argsort(np.argsort(-sample.counts)) / counts.sum(axis=1)
+            order = np.lexsort((np.where(ordered[owners], 0.0, mix), owners))
+            counts, values = counts[order], values[order]
+        self.owners, self.values, self.ordered, self.total = owners, values, ordered, sample.counts.sum()
+        self.starts = starts = np.searchsorted(owners, np.arange(len(ordered)))
+        self.is_aside = np.isnan(values) & (ordered[owners] | ratio)
+        self.gaps = np.add.reduceat(counts * self.is_aside[:, None], starts)
+        counts = counts * ~self.is_aside[:, None]
+        self.sizes = counts.sum(axis=1)
+        running, known = np.cumsum(counts, axis=0), sample.counts - self.gaps
+        self.low = running - (running - counts)[starts][owners]
+        self.high = known[owners] - self.low
+
+        sides = [(self.low, self.high)]
+        if self.gaps.any() and not ratio:
+            sides = [(self.low, self.high + self.gaps[owners]), (self.low + self.gaps[owners], self.high)]
+        least = max(min_rows - 1e-9, 1e-9 * self.total)
+        before = bits(known)[owners] if ratio else bits(sample.counts)
+        self.gains = np.array([_gains(before, low, high, least) for low, high in sides])
+        self.gains[:, self.is_aside] = -np.inf
+        self.column_gains = np.maximum.reduceat(self.gains.max(axis=0), starts)
+        if each_value:
+            has_two_branches = np.add.reduceat((self.sizes >= least).astype(int), starts) >= 2
+            many_ways = np.where(has_two_branches, bits(known) - np.add.reduceat(bits(counts), starts), -np.inf)
+            self.column_gains = np.where(ordered, self.column_gains, many_ways)
+
+    def gain_ratios(self) -> np.ndarray:
+        """C4.5's criterion for each column: its gain over its split information, if its gain is at least the mean."""
+        owners, starts, total = self.owners, self.starts, self.total
+        # Picking one of many thresholds has a cost in bits.
+        choices = np.bincount(owners[~self.is_aside], minlength=len(starts)) - 1
+        net = self.column_gains - np.where(self.ordered, np.log2(np.maximum(choices, 1)), 0.0)
+        is_best = self.gains[0] == self.column_gains[owners]
+        best = np.minimum.reduceat(np.where(is_best, np.arange(len(owners)), len(owners) - 1), starts)
+        two_ways = _surprise(self.low[best].sum(axis=1), total) + _surprise(self.high[best].sum(axis=1), total)
+        split_information = np.where(self.ordered, two_ways, np.add.reduceat(_surprise(self.sizes, total), starts))
+        split_information += _surprise(self.gaps.sum(axis=1), total)
+        useful = net[net > 1e-9]
+        mean = max(useful.mean() - 1e-9, 1e-9) if len(useful) else np.inf
+        return np.where(net >= mean, net / np.maximum(split_information, 1e-9), -np.inf)
 
 
 def _gains(before: np.ndarray, left: np.ndarray, right: np.ndarray, least: float) -> np.ndarray:
@@ -103,6 +130,7 @@ def _gains(before: np.ndarray, left: np.ndarray, right: np.ndarray, least: float
 
 
 def _surprise(sizes: np.ndarray, total: float) -> np.ndarray:
+    """The bits needed to tell that the rows of a branch of each size go down it."""
     return -sizes * np.log2(np.maximum(sizes, 1e-12) / total)
 
 
@@ -131,6 +159,15 @@ def round_threshold(values: np.ndarray, gains: np.ndarray, before: float, loss: 
     return between(float(values[low]), float(values[high]))
 
 
+class _Offer(NamedTuple):
+    """The best cut among a column's distinct values from `start` up to `stop`."""
+
+    rank: float
+    threshold: float
+    start: int
+    stop: int
+
+
 def thresholds(column: Column, data: Dataset, count: int) -> list[float]:
     """Up to `count` cuts of an ordered column: where the classes change, and failing that where the rows halve."""
     known = ~np.isnan(column.data)
@@ -139,25 +176,28 @@ def thresholds(column: Column, data: Dataset, count: int) -> list[float]:
     counts = np.bincount(codes * classes + data.y[known], data.weights[known], len(values) * classes)
     counts = counts.reshape(-1, classes)
 
-    def offer(start: int, stop: int) -> tuple[float, float, int, int]:
+    def offer(start: int, stop: int) -> _Offer:
         left = np.cumsum(counts[start:stop], axis=0)
         total, left = left[-1], left[:-1]
         before = float(bits(total))
         gains = before - bits(left) - bits(total - left)
+        # A cut must save the bits that it takes to state, much as in Fayyad and Irani (1993).
         if gains.max() > np.log2(len(gains)) + 2 * classes:
-            return gains.max(), round_threshold(values[start:stop], gains, before, 5 * ROUNDING_LOSS), start, stop
-        balance = -np.abs(left.sum(axis=1) / max(total.sum(), 1e-300) - 0.5)
-        middle = start + np.flatnonzero(balance >= balance.max() - 0.05)
-        return -1 / (1 + total.sum()), between(values[middle[0]], values[middle[-1] + 1]), start, stop
+            threshold = round_threshold(values[start:stop], gains, before, CODING_ROUNDING_LOSS)
+            return _Offer(gains.max(), threshold, start, stop)
+        imbalance = np.abs(left.sum(axis=1) / max(total.sum(), 1e-300) - 0.5)
+        middle = start + np.flatnonzero(imbalance <= imbalance.min() + HALVING_SLACK)
+        # Halving ranks below any gain, and the more rows the higher.
+        return _Offer(-1 / (1 + total.sum()), between(values[middle[0]], values[middle[-1] + 1]), start, stop)
 
     cuts: list[float] = []
     offers = [offer(0, len(values))] if len(values) > 1 else []
     while offers and len(cuts) < count:
         offers.sort()
-        _, threshold, start, stop = offers.pop()
-        cuts.append(float(threshold))
-        place = int(np.searchsorted(values, threshold))
-        offers += [offer(*part) for part in ((start, place), (place, stop)) if part[1] - part[0] > 1]
+        best = offers.pop()
+        cuts.append(float(best.threshold))
+        place = int(np.searchsorted(values, best.threshold))
+        offers += [offer(start, stop) for start, stop in ((best.start, place), (place, best.stop)) if stop - start > 1]
     return sorted(cuts)
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -112,31 +113,44 @@ def frontier(tree: Tree, max_terms: float = math.inf, criterion: Criterion = ERR
         ]
     own += terms(*tree.tests)
     if tree.children and own <= max_terms:
-        partial: list[Any] = [(own, criterion.split(tree), ())]
+        choices = [_Choice(own, criterion.split(tree), ())]
         for child in tree.children:
-            partial = _joined(partial, frontier(child, max_terms - own, criterion), max_terms)
+            choices = _joined(choices, frontier(child, max_terms - own, criterion), max_terms)
         options += [
-            Pruned(size, errors, Tree(tree.counts, tree.tests, kept, tree.scores)) for size, errors, kept in partial
+            Pruned(each.terms, each.errors, Tree(tree.counts, tree.tests, each.children, tree.scores))
+            for each in choices
         ]
     return _undominated(options)
 
 
-def _joined(partial: list[Any], below: list[Pruned], max_terms: float) -> list[Any]:
-    """The best choices of each size for a node's children so far, with a choice for one more child."""
-    best: dict[int, Any] = {}
-    for size, errors, kept in partial:
-        for more, wrong, subtree in below:
-            if (total := size + more) > max_terms:
+class _Choice(NamedTuple):
+    """A pruning of each of a node's first few children."""
+
+    terms: int
+    errors: float
+    children: tuple[Tree, ...]
+
+
+def _joined(choices: list[_Choice], prunings: list[Pruned], max_terms: float) -> list[_Choice]:
+    """The best choices of each size for a node's children so far, with one of these prunings of the next child."""
+    best: dict[int, _Choice] = {}
+    for choice in choices:
+        for pruned in prunings:
+            size, errors = choice.terms + pruned.terms, choice.errors + pruned.errors
+            if size > max_terms:
                 break
-            if total not in best or errors + wrong < best[total][1]:
-                best[total] = total, errors + wrong, (*kept, subtree)
-    return _undominated(list(best.values()))
+            if size not in best or errors < best[size].errors:
+                best[size] = _Choice(size, errors, (*choice.children, pruned.tree))
+    return _undominated(best.values())
 
 
-def _undominated(options: list[Any]) -> list[Any]:
-    kept: list[Any] = []
-    for option in sorted(options, key=lambda each: each[:2]):
-        if not kept or option[1] < kept[-1][1] - 1e-7:
+Sized = TypeVar("Sized", Pruned, _Choice)
+
+
+def _undominated(options: Iterable[Sized]) -> list[Sized]:
+    kept: list[Sized] = []
+    for option in sorted(options, key=attrgetter("terms", "errors")):
+        if not kept or option.errors < kept[-1].errors - 1e-7:
             kept.append(option)
     return kept
 
@@ -152,7 +166,10 @@ def cut_back(tree: Tree, max_terms: int | None, price: float = 0.0) -> Tree:
 
 
 def term_price(errors: float) -> float:
-    """The rows that a term must put right to be more than chance, where a good model gets this many wrong."""
+    """The rows that a term must put right to be more than chance, where a good model gets this many wrong.
+
+    Chance gains grow as the square root of the errors. The small floor keeps a term that does nothing from being free.
+    """
     return 0.01 + 0.15 * math.sqrt(errors)
 
 

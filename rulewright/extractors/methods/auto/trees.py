@@ -1,17 +1,23 @@
 """Rule lists and trees: how the shared grower is to split a node, and how its pruning is to judge one.
 
 A split is a conjunction of tests, found by beam search on a grid. A list is a tree whose every yes is a leaf.
+
+Growing and pruning are `extractors.trees`, as for the named methods. Only the finding of a split is not shared with
+`trees.splits`. That one follows Quinlan's papers, with every distinct value, one test at a time, and a branch for each
+category. This one scans a whole beam in one pass over coarse bins, for soft labels and amounts as well. Either would
+be slower, or unlike its paper, for doing the other's job.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from rulewright.extractors.methods.auto.grid import Scan
 from rulewright.extractors.methods.auto.losses import TINY, Softmax, Squared
 from rulewright.extractors.methods.auto.task import Task
 from rulewright.extractors.methods.auto.terms import Terms, condition, conjoin
@@ -33,12 +39,28 @@ WEAK_NATS = 3  # If no test gains this much alone, many are tried as stems, for 
 RULE_CLASSES = 8  # A rule is sought for this many of the commonest classes that are left.
 M_ROWS, M_SHARE = 12, 0.02  # the imagined rows of the m-estimate that ranks rules (Cestnik, 1990)
 FEWEST_AMOUNTS = 10  # rows in a leaf that gives their mean
+HALF_A_ROW = 0.5  # Weights are fractions, so less than this counts as no row.
+SPLIT_NATS = 0.5  # what a split gains by chance even if nothing was chosen, from fitting one more leaf
+STEM_PENALTY_SHARE = 0.7  # A stem may gain less than a whole rule must, as its further tests may make up for it.
+TIE_BREAK = 0.05  # rows for each nat of choice, so that the simpler of two like rules wins
+PURE = 1e-4  # A node with less loss than this is not split.
+SETTLING_ROUNDS = 4
 
 
 class Split(NamedTuple):
     """Tests worth making, and the loss that they save for each term, after their selection penalty."""
 
     rate: float
+    tests: Terms
+
+
+NO_SPLIT = Split(-np.inf, ())
+
+
+class Stem(NamedTuple):
+    """The start of a rule, and the class that it is to pick out."""
+
+    label: int
     tests: Terms
 
 
@@ -51,11 +73,11 @@ class Splitter:
     def __init__(self, task: Task, noisiness: float = 1.0) -> None:
         self.task, self.grid, target = task, task.grid, task.target
         self.is_amount = isinstance(target, Squared)
-        self.statistics = (
-            target.weights * target.y.astype(float) ** np.array([[1], [0], [2]])
-            if isinstance(target, Squared)
-            else target.mass
-        )
+        if isinstance(target, Squared):
+            amounts = target.y.astype(float)
+            self.statistics = target.weights * np.array([amounts, np.ones(len(amounts)), amounts**2])
+        else:
+            self.statistics = target.mass
         self.charge = noisiness * (CHARGE if task.noisy else CHARGE / 2)
         self.made: dict[m.Condition, Terms] = {}  # the tests of each split
 
@@ -79,16 +101,21 @@ class Splitter:
         return float(NATS_PER_ERROR * ((1 - ERRORS_SHARE) * brier + ERRORS_SHARE * node.errors))
 
     def dispersion(self, sums: np.ndarray) -> float:
-        return max(2 * float(self.impurity(sums)) / (sums[1] + TINY), TINY) if self.is_amount else 1.0
+        """The loss that is worth one nat at a node: for amounts, their variance there."""
+        if not self.is_amount:
+            return 1.0
+        _, weight, _ = sums
+        return max(2 * float(self.impurity(sums)) / (weight + TINY), TINY)
 
     def penalty(self, tests: Terms) -> float:
         """What a split must gain, in nats, to be more than chance."""
-        return 0.5 + self.charge * self.grid.cost(tests)
+        return SPLIT_NATS + self.charge * self.grid.cost(tests)
 
     def prunings(self, find: Callable[[np.ndarray], Split | None], is_list: bool) -> list[Pruned]:
         """The best pruning at each size of the tree that `find` grows. Its first split is there even if it loses."""
         task = self.task
-        floor = FLOOR * task.target.null * task.price(0.5, task.budget // 2) - 0.5
+        typical_price = task.price(0.5, task.budget // 2)  # with half the loss explained, in half the budget
+        floor = FLOOR * task.target.null * typical_price - SPLIT_NATS
         root = Rows(self, find, np.arange(self.grid.rows), floor, is_list)
         tree = grow(root, Rows.split, int(OVERGROWTH * task.budget) + 2)
         criterion = Criterion(
@@ -106,81 +133,97 @@ class Splitter:
         """The conjunction of up to `depth` tests that saves the most loss on these rows for each term."""
         grid = self.grid
         rows, statistics = self._thinned(rows)
-        totals = statistics.sum(axis=1)
         if not self.is_amount:
-            present = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
-            statistics, totals = statistics[present], totals[present]
-        before, dispersion = self.impurity(totals), self.dispersion(totals)
-        # The scan orders categories by its first two channels. For classes the second must be added: the weight.
-        channels = statistics if self.is_amount else np.insert(statistics, 1, statistics.sum(axis=0), axis=0)
-        fewest = FEWEST_AMOUNTS if self.is_amount and grid.rows >= 4 * FEWEST_AMOUNTS else 0.5
+            totals = statistics.sum(axis=1)
+            statistics = statistics[np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]]
+        dispersion = self.dispersion(statistics.sum(axis=1))
+        # A node with few of the rows is not worth a wide beam.
+        is_large = 4 * len(rows) > min(grid.rows, SCAN_ROWS)
         best: Split | None = None
         stems: list[Terms] = [()]
         for length in range(1, depth + 1):
-            inside = np.array([grid.values(stem)[rows] for stem in stems]).T
-            scan = grid.scan(rows, channels.T[:, :, None] * inside[:, None, :])
-            size = scan.under[:, 1]
-            under = scan.under if self.is_amount else np.delete(scan.under, 1, axis=1)
-            gains = (before - self.impurity(under, 1) - self.impurity(totals[:, None] - under, 1)) / dispersion
-            gains -= self.charge * grid.costs[:, None] + [self.penalty(stem) for stem in stems]
-            gains[(size < fewest) | (size > scan.totals[1] - fewest)] = -np.inf
-            is_stuck = length == 1 and gains.max() < WEAK_NATS and 4 * len(rows) > min(grid.rows, SCAN_ROWS)
-            grown: dict[Terms, None] = {}
-            for _ in range(1 if length == depth else 4 * BEAM if is_stuck else 2):
-                number, query = divmod(int(gains.argmax()), len(stems))
-                if gains[number, query] == -np.inf:
-                    break
-                test = grid.test(scan, number, query)
-                tests = conjoin((*stems[query], test))
-                rate = dispersion * float(gains[number, query]) / len(tests)
+            scan, gains = self._gains(rows, statistics, stems)
+            is_stuck = length == 1 and is_large and gains.max() < WEAK_NATS
+            # Both sides of each test that is taken become stems, so the beam is twice as wide as this.
+            taken = 1 if length == depth else 4 * BEAM if is_stuck else BEAM // 2
+            grown: list[Terms] = []
+            for number, stem in self._leaders(gains, taken, above=-np.inf):
+                test = grid.test(scan, number, stem)
+                tests = conjoin((*stems[stem], test))
+                rate = dispersion * float(gains[number, stem]) / len(tests)
                 if best is None or rate > max(best.rate, 0):
                     best = Split(rate, tests)
-                grown |= {conjoin((*stems[query], side)): None for side in grid.sides(test)}
-                gains[grid.column_of == test.column, query] = -np.inf
-            if not (stems := list(grown)):
+                grown += [conjoin((*stems[stem], side)) for side in grid.sides(test)]
+            stems = list(dict.fromkeys(grown))
+            if not stems:
                 break
         return best
+
+    def _gains(self, rows: np.ndarray, statistics: np.ndarray, stems: list[Terms]) -> tuple[Scan, np.ndarray]:
+        """By test and stem, the nats gained by setting apart the rows that pass both, less the selection penalty."""
+        grid, totals = self.grid, statistics.sum(axis=1)
+        # The scan orders categories by its first two channels. For classes the second must be added: the weight.
+        channels = statistics if self.is_amount else np.insert(statistics, 1, statistics.sum(axis=0), axis=0)
+        inside = np.array([grid.values(stem)[rows] for stem in stems]).T
+        scan = grid.scan(rows, channels.T[:, :, None] * inside[:, None, :])
+        passing = scan.under if self.is_amount else np.delete(scan.under, 1, axis=1)
+        saved = self.impurity(totals) - self.impurity(passing, 1) - self.impurity(totals[:, None] - passing, 1)
+        gains = saved / self.dispersion(totals)
+        gains -= self.charge * grid.costs[:, None] + [self.penalty(stem) for stem in stems]
+        fewest = FEWEST_AMOUNTS if self.is_amount and grid.rows >= 4 * FEWEST_AMOUNTS else HALF_A_ROW
+        size, stem_size = scan.under[:, 1], scan.totals[1]
+        gains[(size < fewest) | (size > stem_size - fewest)] = -np.inf
+        return scan, gains
+
+    def _leaders(self, merits: np.ndarray, count: int, above: float) -> Iterator[tuple[int, int]]:
+        """The best few pairs of a test's number and a stem, with at most one test of a column for each stem."""
+        merits = merits.copy()
+        for _ in range(count):
+            number, stem = divmod(int(merits.argmax()), merits.shape[1])
+            if not merits[number, stem] > above:
+                return
+            yield number, stem
+            merits[self.grid.column_of == self.grid.column_of[number], stem] = -np.inf
 
     def best_rule(self, rows: np.ndarray, wanted: int | None = None) -> Split | None:
         """The conjunction that best picks out one class among these rows: any class, or the `wanted` one."""
         grid, task = self.grid, self.task
         rows, mass = self._thinned(rows)
         totals, weights = mass.sum(axis=1), mass.sum(axis=0)
-        present = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals > 0.5)]
+        present = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals > HALF_A_ROW)]
         if len(present) < 2:
             return None
         total = totals.sum()
         prior = totals / total
-        stems: list[tuple[int, Terms]] = [(c, ()) for c in (present[:RULE_CLASSES] if wanted is None else [wanted])]
-        width = max(1, min(BEAM, 2 * BEAM // len(stems)))
-        barred = grid.leanings(task.monotone) * (1 if wanted == task.high else -1) < 0
-        best, best_worth = None, -np.inf
+        stems = [Stem(label, ()) for label in (present[:RULE_CLASSES] if wanted is None else [wanted])]
+        width = max(1, min(BEAM, 2 * BEAM // len(stems)))  # for each class
+        breaks_monotony = grid.leanings(task.monotone) * (1 if wanted == task.high else -1) < 0
+        best, best_lift = None, -np.inf
         for _ in range(min(TESTS_PER_RULE, task.budget)):
-            labels = np.array([label for label, _ in stems])
-            inside = np.array([grid.values(stem)[rows] for _, stem in stems]).T
+            labels = np.array([stem.label for stem in stems])
+            inside = np.array([grid.values(stem.tests)[rows] for stem in stems]).T
             scan = grid.scan(rows, np.stack([mass[labels].T * inside, weights[:, None] * inside], axis=1))
-            right, size = np.maximum(scan.under[:, 0], TINY), np.maximum(scan.under[:, 1], TINY)
+            hits, size = np.maximum(scan.under[:, 0], TINY), np.maximum(scan.under[:, 1], TINY)
+            stem_hits, stem_size = scan.totals
             # FOIL's gain (Quinlan, 1990) steers the beam, among the tests that part the stem's rows beyond chance.
-            foil = right * np.log((right + prior[labels]) / (size + 1) * (scan.totals[1] / (scan.totals[0] + TINY)))
-            is_chance = _parting(right, size, *scan.totals) <= 0.7 * self.charge * grid.costs[:, None]
-            foil[is_chance | (size < 0.5) | barred[:, None]] = -np.inf
+            foil = hits * np.log((hits + prior[labels]) / (size + 1) * (stem_size / (stem_hits + TINY)))
+            penalties = STEM_PENALTY_SHARE * self.charge * grid.costs[:, None]
+            is_chance = _information(hits, size, stem_hits, stem_size) <= penalties
+            foil[is_chance | (size < HALF_A_ROW) | breaks_monotony[:, None]] = -np.inf
             grown = []
             for label in dict.fromkeys(labels.tolist()):
-                merit = np.where(labels == label, foil, -np.inf)
-                for _ in range(width):
-                    number, query = divmod(int(merit.argmax()), len(stems))
-                    if not merit[number, query] > 0:
-                        break
-                    test = grid.test(scan, number, query)
-                    merit[grid.column_of == test.column, query] = -np.inf
-                    tests = conjoin((*stems[query][1], test))
-                    grown.append((label, tests))
-                    hits, covered = right[number, query], size[number, query]
-                    excess = hits - covered * prior[label] - 0.05 * grid.cost(tests)  # Ties go to the simpler rule.
-                    if (worth := excess / (covered + M_ROWS + M_SHARE * total) / (1 - prior[label])) > best_worth:
-                        gain = float(_parting(hits, covered, totals[label], total)) - self.penalty(tests)
-                        best, best_worth = Split(gain / len(tests), tests), worth
-            if not (stems := list(dict.fromkeys(grown))):
+                for number, stem in self._leaders(np.where(labels == label, foil, -np.inf), width, above=0):
+                    tests = conjoin((*stems[stem].tests, grid.test(scan, number, stem)))
+                    grown.append(Stem(label, tests))
+                    right, covered = hits[number, stem], size[number, stem]
+                    # How far the rule's m-estimate of precision is from the prior towards 1.
+                    excess = right - covered * prior[label] - TIE_BREAK * grid.cost(tests)
+                    lift = excess / (covered + M_ROWS + M_SHARE * total) / (1 - prior[label])
+                    if lift > best_lift:
+                        gain = float(_information(right, covered, totals[label], total)) - self.penalty(tests)
+                        best, best_lift = Split(gain / len(tests), tests), lift
+            stems = list(dict.fromkeys(grown))
+            if not stems:
                 break
         return best
 
@@ -189,10 +232,11 @@ class Splitter:
         statistics, passed = self.statistics[:, rows], self.grid.values(tests)[rows]
         yes, no = statistics @ passed, statistics @ ~passed
         if self.is_amount:
-            inside, outside = yes[0] / (yes[1] + TINY), no[0] / (no[1] + TINY)
-            saving = (inside - outside) * (statistics[0] - statistics[1] * (inside + outside) / 2)
+            inside, outside = (amount / (weight + TINY) for amount, weight, _ in (yes, no))
+            amounts, weights, _ = statistics
+            saving = (inside - outside) * (amounts - weights * (inside + outside) / 2)
         else:
-            saving = np.log((yes + 0.5) / (yes.sum() + 1) / ((no + 0.5) / (no.sum() + 1))) @ statistics
+            saving = (_log_chances(yes) - _log_chances(no)) @ statistics
         slack = SLACK_NATS * self.dispersion(yes + no) + SLACK_SHARE * float(self.impurity(yes) + self.impurity(no))
         return refine_tests(self.grid, tests, rows, saving, slack)
 
@@ -224,14 +268,16 @@ class Rows:
 
     @cached_property
     def best(self) -> Split:
-        is_open = self.depth < (1 if self.is_list else MAX_DEPTH) and self.splitter.impurity(self.counts) > 1e-4
-        return (self.find(self.rows) if is_open else None) or Split(-np.inf, ())
+        is_too_deep = self.depth >= (1 if self.is_list else MAX_DEPTH)
+        if is_too_deep or self.splitter.impurity(self.counts) <= PURE:
+            return NO_SPLIT
+        return self.find(self.rows) or NO_SPLIT
 
     @cached_property
     def tests(self) -> Terms:
         # Each move changes the two sides' means, and so where the thresholds are best.
         tests = self.best.tests
-        for _ in range(4):
+        for _ in range(SETTLING_ROUNDS):
             before, tests = tests, self.splitter.refined(tests, self.rows)
             if tests == before:
                 break
@@ -239,7 +285,8 @@ class Rows:
 
     @property
     def can_split(self) -> bool:
-        return self.best.rate > (self.floor if len(self.rows) < self.splitter.grid.rows else -np.inf)
+        is_root = len(self.rows) == self.splitter.grid.rows
+        return self.best.rate > (-np.inf if is_root else self.floor)
 
     @property
     def priority(self) -> float:
@@ -264,7 +311,7 @@ def refine_tree(task: Task, tree: Tree, made: Mapping[m.Condition, Terms], rows:
 
     def likelihood(node: Tree, rows: np.ndarray) -> np.ndarray:
         if not node.tests:
-            return np.log((node.counts + 0.5) / (node.counts.sum() + 1)) @ mass[:, rows]
+            return _log_chances(node.counts) @ mass[:, rows]
         passed, found = grid.values(made[node.tests[0]])[rows], np.empty(len(rows))
         found[passed], found[~passed] = map(likelihood, node.children, (rows[passed], rows[~passed]))
         return found
@@ -287,7 +334,12 @@ def entropy(mass: np.ndarray, axis: int = 0) -> np.ndarray:
     return total * np.log(total) - (mass * np.log(mass)).sum(axis=axis)
 
 
-def _parting(hits: np.ndarray, size: np.ndarray, all_hits: np.ndarray, total: np.ndarray) -> np.ndarray:
+def _log_chances(counts: np.ndarray) -> np.ndarray:
+    """Of each class in a leaf, with half a row added so that none is impossible."""
+    return np.log((counts + HALF_A_ROW) / (counts.sum() + 1))
+
+
+def _information(hits: np.ndarray, size: np.ndarray, all_hits: np.ndarray, total: np.ndarray) -> np.ndarray:
     """The nats gained about one class by setting `size` rows, with `hits` of that class, apart from the rest."""
 
     def nats(hits: np.ndarray, size: np.ndarray) -> np.ndarray:
