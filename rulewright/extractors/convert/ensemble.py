@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from rulewright.extractors.convert.inputs import Feature
@@ -63,6 +63,14 @@ class Ensemble:
     @property
     def is_amount(self) -> bool:
         return not len(self.classes)
+
+    def as_classifier(self) -> Ensemble:
+        """A regressor of a share, such as that of a loan which is lost, as a classifier whose chance that is."""
+        return replace(self, classes=range(2), curve=None) if self.curve == "logistic" else self
+
+    def as_regressor(self) -> Ensemble:
+        """A classifier of one score, as a regressor whose amount is the chance of the second class."""
+        return replace(self, classes=(), curve="logistic") if len(self.base) == 1 and not self.is_amount else self
 
 
 class Sigmoid(NamedTuple):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,11 @@ from rulewright.engine.engine import Engine
 from rulewright.errors import DataError, Error, LimitError, import_extra
 from rulewright.extractors.convert.ensemble import Ensemble
 from rulewright.extractors.convert.from_lightgbm import read_lightgbm
-from rulewright.extractors.convert.from_xgboost import read_xgboost
+from rulewright.extractors.convert.from_xgboost import ESTIMATOR_MARK, read_xgboost
 from rulewright.extractors.convert.inputs import Inexact, TableInputs
 from rulewright.extractors.convert.onnx_model import OnnxModel
 from rulewright.extractors.convert.rules import class_names, write_rules
+from rulewright.extractors.convert.self_check import self_check
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.values import spelt
 from rulewright.records.cells import find_columns
@@ -30,17 +32,51 @@ def convert_file(
     path: Path, name: str, inputs: TableInputs | None = None, classes: Sequence[Any] | None = None
 ) -> Rulebook:
     """The exact rules of a saved XGBoost or LightGBM model. Its classes are 0, 1 and so on unless they are named."""
+    inputs = inputs or TableInputs(None)
     with _naming_damage(path):
-        return write_rules(_read(path, inputs or TableInputs(None)), name, classes)[0]
+        ensemble = _read(path, inputs)
+        if classes is not None:
+            ensemble = ensemble.as_classifier()
+        rulebook, translation = write_rules(ensemble, name, classes)
+        # A library may crash on a damaged file, so it is given only one that its owner vouches for with its data.
+        booster = None if inputs.data is None else _booster(path, ensemble.library)
+    if booster is not None:
+        self_check(booster, ensemble, rulebook, class_names(classes, ensemble.classes), inputs, translation)
+    return rulebook
 
 
-def open_model(path: Path, frame: pd.DataFrame, classes: Sequence[Any] | None = None) -> Any:
+def _booster(path: Path, library: str) -> Any:
+    """The file as its own library loads it, or None if that is not installed."""
+    try:
+        module = import_module(library.lower())
+    except ImportError:
+        return None
+    if library == "LightGBM":
+        return module.Booster(model_str=_content(path).decode().replace("\r\n", "\n"))
+    booster = module.Booster(model_file=bytearray(_content(path)))
+    if booster.attr(ESTIMATOR_MARK) and booster.attr("best_iteration"):
+        return booster[: booster.best_iteration + 1]
+    return booster
+
+
+def open_model(
+    path: Path, frame: pd.DataFrame, classes: Sequence[Any] | None = None, amount: bool | None = None
+) -> Any:
     """A saved model as a black box for `extract`, which reads this frame's columns."""
+    if amount and classes is not None:
+        raise DataError("An amount has no classes to name.")
     if _is_onnx(path):
         _content(path)
-        return OnnxModel(path, frame, classes)
+        return OnnxModel(path, frame, classes, amount)
     with _naming_damage(path):
         ensemble = _read(path, TableInputs(list(frame.columns)))
+        if amount:
+            ensemble = ensemble.as_regressor()
+        elif amount is not None or classes is not None:
+            ensemble = ensemble.as_classifier()
+        if amount is not None and amount != ensemble.is_amount:
+            gives = "an amount, and no classes" if ensemble.is_amount else "classes, and no amount"
+            raise DataError(f"{path} gives {gives}.")
         rulebook = write_rules(ensemble, "(model)", classes)[0]
         if ensemble.is_amount:
             return TreeRegressor(rulebook, frame)

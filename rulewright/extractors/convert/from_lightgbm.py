@@ -8,13 +8,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rulewright.extractors.convert.ensemble import Ensemble, Split, Tree
+from rulewright.extractors.convert.ensemble import Curve, Ensemble, Split, Tree
 from rulewright.extractors.convert.inputs import Feature, Inexact, Inputs, single
 from rulewright.extractors.convert.lightgbm_categories import Seen, with_categories
 
-MULTIPLYING = ("poisson", "gamma", "tweedie")
-AMOUNTS = ("regression", "regression_l1", "huber", "fair", "quantile", "mape", *MULTIPLYING)
-OBJECTIVES = ("binary", "cross_entropy", "multiclass", "multiclassova", *AMOUNTS)
+CURVES: dict[str, Curve] = {"poisson": "exp", "gamma": "exp", "tweedie": "exp", "cross_entropy": "logistic"}
+AMOUNTS = ("regression", "regression_l1", "huber", "fair", "quantile", "mape", *CURVES)
+OBJECTIVES = ("binary", "multiclass", "multiclassova", *AMOUNTS)
 ZERO = float(single(1e-35))  # LightGBM reads anything this small as zero.
 CATEGORICAL, DEFAULT_LEFT = 1, 2  # Bits of a node's decision type. The two above them say what a gap is:
 NO_GAPS, ZERO_IS_GAP = 0, 1
@@ -22,6 +22,7 @@ EXACT_IN_SINGLE = 2**24  # Single precision holds every whole number up to here.
 
 
 def read_lightgbm(text: str, inputs: Inputs) -> Ensemble:
+    """The model in a text that is a header, each tree and then the settings, all as lines of `key=value`."""
     body, rest = text.replace("\r\n", "\n").split("\nend of trees", 1)
     head, *trees = (dict(re.findall(r"^(\w+)=?(.*)$", part, re.MULTILINE)) for part in body.split("\nTree="))
     objective, *settings = head.get("objective", "").split(" ")
@@ -43,8 +44,9 @@ def read_lightgbm(text: str, inputs: Inputs) -> Ensemble:
     features = inputs(len(names), None if from_array else names)
     seen = [Seen.of(word) for word in head["feature_infos"].split(" ")]
     stored = re.search(r"^pandas_categorical:(.*)$", rest, re.MULTILINE)
+    categories = json.loads(stored[1]) if stored else None
     notes: list[str] = []
-    if categories := stored and json.loads(stored[1]):
+    if categories:
         listed = re.search(r"^\[categorical_feature: ([\d,]+)\]$", rest, re.MULTILINE)
         declared = sorted(map(int, listed[1].split(","))) if listed else []
         features = with_categories(features, categories, declared, seen, notes)
@@ -53,15 +55,15 @@ def read_lightgbm(text: str, inputs: Inputs) -> Ensemble:
             feature.source.in_single = True
         features = [feature.then(single) for feature in features]
     return Ensemble(
-        "boosting",
-        "LightGBM",
-        [feature.then(lambda cells: np.where(np.abs(cells) <= ZERO, 0.0, cells)) for feature in features],
-        read,
-        range(0 if objective in AMOUNTS else max(2, outputs)),
-        [0.0] * outputs,
-        slope,
+        kind="boosting",
+        library="LightGBM",
+        features=[feature.then(lambda cells: np.where(np.abs(cells) <= ZERO, 0.0, cells)) for feature in features],
+        trees=read,
+        classes=range(0 if objective in AMOUNTS else max(2, outputs)),
+        base=[0.0] * outputs,
+        slope=slope,
         one_against_rest=objective == "multiclassova",
-        curve="exp" if objective in MULTIPLYING else None,
+        curve=CURVES.get(objective),
         notes=tuple(notes),
     )
 
@@ -106,9 +108,12 @@ def _tree(tree: dict[str, str], output: int, share: float) -> Tree:
             bits = np.unpackbits(words[starts[int(cut)] : starts[int(cut) + 1]].view(np.uint8), bitorder="little")
             splits.append(Split(feature, codes=frozenset(np.flatnonzero(bits).tolist())))
         else:
-            gap_goes_left = float(cut) >= 0 if kind >> 2 == NO_GAPS else bool(kind & DEFAULT_LEFT)
-            as_gap = (0.0, 0.0) if kind >> 2 == ZERO_IS_GAP else None
+            gap_kind = kind >> 2
+            # Where it saw no gaps, it takes one for zero.
+            gap_goes_left = float(cut) >= 0 if gap_kind == NO_GAPS else bool(kind & DEFAULT_LEFT)
+            as_gap = (0.0, 0.0) if gap_kind == ZERO_IS_GAP else None
             splits.append(Split(feature, float(cut), gap_goes_left, as_gap=as_gap))
     leaves = [share * float(word) for word in tree["leaf_value"].split()]
+    # A child below zero is a leaf, by the complement of its number. Here the leaves come after the splits.
     left, right = ([n if n >= 0 else len(splits) + ~n for n in whole(f"{side}_child")] for side in ("left", "right"))
     return Tree([*splits, *[None] * len(leaves)], left, right, [0.0] * len(splits) + leaves, output)

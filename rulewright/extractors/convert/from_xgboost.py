@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -16,10 +15,11 @@ from rulewright.extractors.convert.inputs import REJECTED, Feature, Inexact, Inp
 
 ADDING = ("reg:squarederror", "reg:squaredlogerror", "reg:pseudohubererror", "reg:absoluteerror", "reg:quantileerror")
 MULTIPLYING = ("count:poisson", "reg:gamma", "reg:tweedie")
-AMOUNTS = (*ADDING, *MULTIPLYING)
-OBJECTIVES = ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax", *AMOUNTS)
+AMOUNTS = (*ADDING, *MULTIPLYING, "reg:logistic")
+OBJECTIVES = ("binary:logistic", "multi:softprob", "multi:softmax", *AMOUNTS)
 # The types of categories that are numbers, by XGBoost's codes for them.
 CATEGORY_TYPES = dict(enumerate(("f4", "f8", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), 7))
+ESTIMATOR_MARK = "scikit_learn"  # an attribute of a model that an XGBClassifier or an XGBRegressor saved
 GIVE_DATA = "In Python, give `convert` the training frame as `data`, or else fit the model with a newer XGBoost"
 
 
@@ -32,11 +32,8 @@ def read_xgboost(
     whichever saved the file.
     """
     learner = json.loads(text)["learner"]
-    sizes, booster, objective = (
-        learner["learner_model_param"],
-        learner["gradient_booster"],
-        learner["objective"]["name"],
-    )
+    sizes, booster = learner["learner_model_param"], learner["gradient_booster"]
+    objective, attributes = learner["objective"]["name"], learner.get("attributes", {})
     if objective not in OBJECTIVES or int(sizes.get("num_target", 1)) > 1:
         raise Inexact(f"it does not have one target and an objective among {', '.join(OBJECTIVES)}")
     if booster["name"] == "gblinear":
@@ -44,10 +41,13 @@ def read_xgboost(
     model = booster.get("gbtree", booster)["model"]
     features = inputs(int(sizes["num_feature"]), learner.get("feature_names") or None)
     features = _with_categories(features, learner, model)
-    trees, attributes, notes = model["trees"], learner.get("attributes", {}), []
+
+    trees, notes = model["trees"], []
+    if stop_early is None:
+        stop_early = ESTIMATOR_MARK in attributes
     if "best_iteration" in attributes:
         best = model["iteration_indptr"][int(attributes["best_iteration"]) + 1]
-        if "scikit_learn" in attributes if stop_early is None else stop_early:
+        if stop_early:
             trees = trees[:best]
         elif best < len(trees):
             kind = "Regressor" if objective in AMOUNTS else "Classifier"
@@ -57,22 +57,40 @@ def read_xgboost(
             )
     # A sparse matrix holds no zeros, and XGBoost takes what is not there for a gap.
     gap = 0.0 if any(feature.sparse for feature in features) else float(single(missing))
+    as_gap = None if math.isnan(gap) else (gap, gap)
     # DART's weights moved into the model in 3.3.
     weights = booster.get("weight_drop") or model.get("weight_drop") or [1.0] * len(trees)
-    read = [_tree(*each, None if gap != gap else (gap, gap)) for each in zip(trees, model["tree_info"], weights)]
-    base = [float(part) for part in sizes["base_score"].strip("[]").split(",")]
-    count = int(sizes["num_class"])
+    classes = int(sizes["num_class"])  # 0 unless each class has a score
+    found = Ensemble(
+        kind="boosting",
+        library="XGBoost",
+        features=[feature.then(single) for feature in features],
+        trees=[_tree(tree, output, weight, as_gap) for tree, output, weight in zip(trees, model["tree_info"], weights)],
+        classes=range(0 if objective in AMOUNTS else classes or 2),
+        base=_base(sizes["base_score"], objective, classes, len(trees)),
+        single_precision=True,
+        curve="exp" if objective in MULTIPLYING else "logistic" if objective == "reg:logistic" else None,
+        notes=tuple(notes),
+    )
+    # Either logistic objective serves either kind of estimator, so the one that saved the file has the last word.
+    saved_by = json.loads(attributes.get(ESTIMATOR_MARK, "{}")).get("_estimator_type")
+    if saved_by == "classifier":
+        return found.as_classifier()
+    return found.as_regressor() if saved_by == "regressor" else found
+
+
+def _base(text: str, objective: str, classes: int, trees: int) -> list[float]:
+    """The score that each output starts from. It is stored as a prediction, before the objective's link."""
+    base = [float(part) for part in text.strip("[]").split(",")]
     if objective in MULTIPLYING:
         base = [math.log(base[0])]
-    elif not count and objective not in ADDING:
+    elif not classes and objective not in ADDING:
         base = [math.log(base[0] / (1 - base[0]))]
-    elif count and len(base) == 1:
-        base *= min(count, len(trees))
-    if len(base) != (count or 1) or count == 1 or not all(map(math.isfinite, base)):
+    elif classes and len(base) == 1:
+        base *= min(classes, trees)  # A damaged count of classes must not fill the memory.
+    if len(base) != (classes or 1) or classes == 1 or not all(map(math.isfinite, base)):
         raise ValueError("its base score does not fit its classes")
-    features, classes = [feature.then(single) for feature in features], range(0 if objective in AMOUNTS else count or 2)
-    found = Ensemble("boosting", "XGBoost", features, read, classes, base, single_precision=True, notes=tuple(notes))
-    return replace(found, curve="exp") if objective in MULTIPLYING else found
+    return base
 
 
 def _with_categories(features: list[Feature], learner: dict[str, Any], model: dict[str, Any]) -> list[Feature]:

@@ -37,14 +37,15 @@ def convert(
 ) -> Rulebook:
     """A tree, forest or boosted model as a rulebook with the same classes and chances or amounts, or a `DataError`.
 
-    Unless the model is a file, the rules are checked against it before they are returned.
+    The rules are checked against the model before they are returned. For a file, that takes `data` and its library.
 
     Args:
         model: The fitted model, which may be in a pipeline or be calibrated or thresholded. Or the path of one that
             XGBoost or LightGBM saved in its own format.
         name: The decision's name.
         columns: The inputs, in order, of a model that was fitted without names. They are otherwise x0, x1 and so on.
-        classes: Names for the model's classes, in its order. A saved model's are otherwise 0, 1 and so on.
+        classes: Names for the model's classes, in its order. A saved model's are otherwise 0, 1 and so on. With
+            them, a `Booster` or a file whose objective is a logistic regression is a classifier.
         data: Some or all of the pandas frame that it was fitted on. Its types tell what a library has not kept, such
             as which columns held which categories, and its rows join the check.
     """
@@ -55,6 +56,8 @@ def convert(
         return convert_file(Path(model), name, inputs, classes)
     model = _unwrapped(model)
     read = _read(model, inputs)
+    if classes is not None and isinstance(read, Ensemble) and type(model).__name__ == "Booster":
+        read = read.as_classifier()
     rulebook, translation = write_rules(read, name, classes)
     self_check(model, read, rulebook, class_names(classes, read.classes), inputs, translation)
     return rulebook
@@ -120,10 +123,10 @@ def _read_estimator(model: Any, library: str, inputs: Inputs) -> Ensemble:
         missing = math.nan if model.missing is None else model.missing
         ensemble = read_xgboost(model.get_booster().save_raw("json"), inputs, missing, stop_early=True)
     if kind.endswith("Classifier"):
+        ensemble = ensemble.as_classifier()
         if ensemble.is_amount:
             raise Inexact("it is a classifier with a regressor's objective")
         return replace(ensemble, classes=list(model.classes_))
     if len(ensemble.base) > 1:
         raise Inexact("it is a regressor with an objective for several classes")
-    # Under a logistic objective a regressor's amount is a share, such as that of a loan which is lost.
-    return ensemble if ensemble.is_amount else replace(ensemble, classes=(), curve="logistic")
+    return ensemble.as_regressor()

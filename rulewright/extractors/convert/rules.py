@@ -132,10 +132,8 @@ class _Writer:
     # Decisions
 
     def _amount(self, ensemble: Ensemble) -> m.Decision:
-        """One tree is nested rules that end in its means, and more are one rule over their score."""
+        """One rule over the score. Even one tree is a score, as rules that end in numbers would read as classes."""
         trees = ensemble.trees
-        if ensemble.kind == "forest" and len(trees) == 1:
-            return m.Decision(self.name, name_rules(blocks.block(trees[0], self.tests[ensemble], blocks.points)))
         (total,) = self._sums(ensemble, self.name)
         value = _mean(total, len(trees)) if ensemble.kind == "forest" else _linear(total, ensemble.slope)
         value = m.Call(ensemble.curve, (value,)) if ensemble.curve else value

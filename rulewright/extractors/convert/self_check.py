@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,17 @@ LEAST_ROWS = 1_000
 MOST_CELLS = 10_000_000
 ODD_SHARE = 0.05  # About this share of a column's cells are gaps, unseen categories or infinities, of each kind.
 UNSEEN_TEXT = "(unseen)"
+SHOWN_CELLS = 4  # of a row on which the check failed
+
+
+class Answers(NamedTuple):
+    labels: np.ndarray  # the position of each row's class
+    chances: np.ndarray | None  # by row and class, unless the model gives none
+
+
+class Fault(NamedTuple):
+    what: str
+    row: int
 
 
 def self_check(
@@ -34,33 +45,47 @@ def self_check(
 ) -> None:
     """Refuse unless the rules give the `original`'s classes and chances, or amounts. `model` is what was read of it."""
     name, engine = rulebook.decision().name, Engine(rulebook)
-    tables = [_probes(inputs.found, found)]
+    probes = _probes(inputs.found, found)
+    tables = [probes]
     if inputs.data is not None and len(inputs.data):
         own = pd.DataFrame({each.name: each.sample for each in inputs.found}).head(MOST_CELLS // len(inputs.found))
         tables.append(own.reset_index(drop=True))
-    as_codes = ensembles(model)[0].library == "XGBoost" and _xgboost_misreads_categories()
     for rows in tables:
         decided = engine.decide_frame(rows, probabilities=True)
         valid = decided["problem"].isna().to_numpy()
-        if not valid.all() and (rows is tables[0] or not valid.any()):
+        # Some of the user's own rows may be ones that the model rejects too.
+        if not (valid.all() if rows is probes else valid.any()):
             raise Inexact(f"the rules cannot read a row that the model should: {decided['problem'][~valid].iloc[0]}")
         rows, decided = rows[valid], decided[valid]
+        given = _as_given(rows, inputs)
         if isinstance(model, Ensemble) and model.is_amount:
-            with _asking():
-                theirs = getattr(original, "inplace_predict", original.predict)(_as_given(rows, inputs, as_codes))
-            gaps = np.abs(decided[name].to_numpy(float, na_value=np.nan) - np.ravel(theirs))
-            if (wrong := ~(gaps <= _allowed(np.ravel(theirs).astype(float), model))).any():
-                off = f"{gaps[wrong][0]:.2g} off{_at(rows, wrong, found)}"
-                raise Inexact(f"in a check of the rules, an amount was {off}")
-            continue
-        labels, chances = _answers(original, _as_given(rows, inputs, as_codes), model)
-        ours = decided[[f"{name}_probability_{spelt(value)}" for value in classes]].to_numpy(float)
-        if chances is not None and not (gaps := np.abs(ours - chances).max(axis=1)).max() <= TOLERANCE:
-            raise Inexact(f"in a check of the rules, a probability was {gaps.max():.2g} off{_at(rows, gaps, found)}")
-        given = pd.Index(classes).get_indexer(decided[name].astype(object))
-        if (wrong := (given != labels) & ~_is_near_tie(ours, model)).any():
-            count = f"{wrong.sum():,} of {len(rows):,}"
-            raise Inexact(f"in a check of the rules, {count} rows got another class{_at(rows, wrong, found)}")
+            fault = _wrong_amounts(decided[name].to_numpy(float, na_value=np.nan), original, given, model)
+        else:
+            labels = pd.Index(classes).get_indexer(decided[name].astype(object))
+            chances = decided[[f"{name}_probability_{spelt(value)}" for value in classes]].to_numpy(float)
+            fault = _wrong_classes(Answers(labels, chances), _answers(original, given, model), model)
+        if fault:
+            raise Inexact(f"in a check of the rules, {fault.what}{_example(rows.iloc[fault.row], found)}")
+
+
+def _wrong_amounts(ours: np.ndarray, original: Any, rows: Any, model: Ensemble) -> Fault | None:
+    with _asking():
+        theirs = np.ravel(_predict(original, rows)).astype(float)
+    differences = np.abs(ours - theirs)
+    wrong = np.flatnonzero(~(differences <= _allowed(theirs, model)))  # NaN is wrong too.
+    return Fault(f"an amount was {differences[wrong[0]]:.2g} off", int(wrong[0])) if len(wrong) else None
+
+
+def _wrong_classes(ours: Answers, theirs: Answers, model: Model) -> Fault | None:
+    assert ours.chances is not None
+    if theirs.chances is not None:
+        differences = np.abs(ours.chances - theirs.chances).max(axis=1)
+        if not differences.max() <= TOLERANCE:
+            return Fault(f"a probability was {differences.max():.2g} off", int(differences.argmax()))
+    wrong = np.flatnonzero((ours.labels != theirs.labels) & ~_is_near_tie(ours.chances, model))
+    if len(wrong):
+        return Fault(f"{len(wrong):,} of {len(ours.labels):,} rows got another class", int(wrong[0]))
+    return None
 
 
 def _allowed(amounts: np.ndarray, model: Ensemble) -> np.ndarray | float:
@@ -81,14 +106,16 @@ def _asking() -> Iterator[None]:
         raise Inexact(f"the rules could not be checked, as the model failed on rows made for that ({cause})") from error
 
 
-def _at(rows: pd.DataFrame, badness: np.ndarray, found: Translation) -> str:
-    worst = rows.iloc[int(np.argmax(badness))]
-    cells = [f"{name} = {worst[name]}" for name in list(found.constants)[:4]]
-    return f", as at {', '.join(cells)}{', ...' * (len(found.constants) > len(cells))}" if cells else ""
+def _example(row: pd.Series, found: Translation) -> str:
+    """The end of a message, with a few of the cells that rules test."""
+    cells = [f"{name} = {row[name]}" for name in list(found.constants)[:SHOWN_CELLS]]
+    if len(found.constants) > SHOWN_CELLS:
+        cells.append("...")
+    return f", as at {', '.join(cells)}" if cells else ""
 
 
 def _probes(columns: Sequence[Input], found: Translation) -> pd.DataFrame:
-    """Rows in which each column takes each of its telling values, in an order of its own, so that they mix."""
+    """Rows in which each column takes each value that a rule turns on, in an order of its own, so that they mix."""
     values = {each.name: _values(each, found) for each in columns}
     most = max(len(usual) + len(odd) * math.ceil(ODD_SHARE * len(usual)) for usual, odd in values.values())
     rows = max(1, min(max(LEAST_ROWS, most), MOST_CELLS // len(columns)))
@@ -104,7 +131,7 @@ def _probes(columns: Sequence[Input], found: Translation) -> pd.DataFrame:
 
 
 def _values(column: Input, found: Translation) -> tuple[list[Any], list[Any]]:
-    """A column's telling values, and the odd ones that its attribute also takes."""
+    """A column's categories or the values at and beside its thresholds, and the odd cells that it also takes."""
     attribute, constants = found.attributes.get(column.name), found.constants.get(column.name)
     known = [column.levels[value] for value in attribute.values if value in column.levels] if attribute else []
     if attribute is None or constants is None:  # No rule reads it, so any valid cell will do.
@@ -129,45 +156,36 @@ def _values(column: Input, found: Translation) -> tuple[list[Any], list[Any]]:
     return near[(low <= near) & (near <= largest)].tolist() or [max(low, 0.0) + 1], odd
 
 
-def _xgboost_misreads_categories() -> bool:
-    """XGBoost 3.1.0 may give nonsense, or crash, when it predicts from pandas categories. 3.1.3 does not."""
-    from xgboost import __version__ as version
-
-    return version in ("3.1.0", "3.1.1", "3.1.2")
-
-
-def _as_given(rows: pd.DataFrame, inputs: TableInputs, as_codes: bool) -> Any:
-    """The rows in the form that the model was fitted on. With `as_codes`, categories are positions in an array."""
+def _as_given(rows: pd.DataFrame, inputs: TableInputs) -> Any:
+    """The rows in the form that the model was fitted on."""
     given = rows.copy()
     for each in inputs.found:
         if each.in_single:
             given[each.name] = single(rows[each.name])
         if each.categories is not None:
-            codes = each.categories.get_indexer(rows[each.name])
-            if as_codes:
-                given[each.name] = np.where(codes < 0, np.nan, codes)
-            else:
-                given[each.name] = pd.Categorical.from_codes(codes, each.categories)
-    has_categories = any(each.categories is not None for each in inputs.found)
-    if (has_categories and as_codes) or (not has_categories and inputs.labels is None):
+            given[each.name] = pd.Categorical.from_codes(each.categories.get_indexer(rows[each.name]), each.categories)
+    if inputs.labels is None and all(each.categories is None for each in inputs.found):
         return given.to_numpy()
     return given.set_axis(inputs.labels or range(len(inputs.found)), axis=1)
 
 
-def _answers(original: Any, rows: Any, model: Model) -> tuple[np.ndarray, np.ndarray | None]:
-    """The position of each row's class, and the chances unless the model gives none."""
+def _predict(original: Any, rows: Any) -> np.ndarray:
+    """A model's own answers. Only by `inplace_predict` does an XGBoost `Booster` take a frame."""
+    return np.asarray(getattr(original, "inplace_predict", original.predict)(rows))
+
+
+def _answers(original: Any, rows: Any, model: Model) -> Answers:
     with _asking():
+        answers = _predict(original, rows)
         if hasattr(original, "predict_proba"):
-            labels, chances = np.asarray(original.predict(rows)), original.predict_proba(rows)
-            if labels.ndim == 2:  # XGBoost's answer for two classes under a softmax
-                return labels.argmax(axis=1), chances
-            return pd.Index(model.classes).get_indexer(labels), chances
-        answers = getattr(original, "inplace_predict", original.predict)(rows)
+            # Under a softmax for two classes, XGBoost's `predict` gives a column for each.
+            labels = answers.argmax(axis=1) if answers.ndim == 2 else pd.Index(model.classes).get_indexer(answers)
+            return Answers(labels, original.predict_proba(rows))
     if answers.ndim == 2:
-        return answers.argmax(axis=1), answers
+        return Answers(answers.argmax(axis=1), answers)
     if len(ensembles(model)[0].base) > 1:  # A Booster with the objective multi:softmax gives only classes.
-        return answers.astype(int), None
-    return (answers > 0.5).astype(int), np.column_stack([1 - answers, answers])
+        return Answers(answers.astype(int), None)
+    return Answers((answers > 0.5).astype(int), np.column_stack([1 - answers, answers]))
 
 
 def _is_near_tie(chances: np.ndarray, model: Model) -> np.ndarray:

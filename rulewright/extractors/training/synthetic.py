@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import ndtri
+from scipy.stats import rankdata
 
 from rulewright.extractors.training.quantiles import equal_bands
 from rulewright.records.column import Column
@@ -20,6 +22,8 @@ MAX_CATEGORIES = 30
 SURPRISE = 5  # A pair of values is impossible if it is never seen where chance would give this many.
 MAX_STUDIED = 20_000
 MAX_CELLS = 2_000  # Pairs are checked among this many values of the first columns.
+DONOR_SHARES = 0.15, 0.5  # A blended number is between this little and this much of the way to the donor's.
+BLEND_NOISE = 0.1  # in standard deviations. Without it, new rows would lie only on lines between real ones.
 
 
 class Sources(NamedTuple):
@@ -43,32 +47,68 @@ def synthetic_sources(
     near: np.ndarray | None = None,
     share: float = 0.4,
     rivals: int = 4,
+    blend: bool = False,
 ) -> Sources:
-    """Where the cells of new rows come from. About `share` are from the most similar of `rivals` random rows.
+    """Where the cells of new rows come from.
 
-    `near` lists the rows to vary, and the default is all.
+    Args:
+        columns: The real rows.
+        count: How many rows to make.
+        rng: The source of randomness.
+        near: The rows to vary. The default is all.
+        share: About this share of a row's cells are taken from its *donor*, a similar row.
+        rivals: The donor is the most similar of this many random rows.
+        blend: Move all of a row's numbers part of the way to its donor's, in place of swapping some of them.
     """
     rows = len(columns[0].data)
     bands = np.column_stack([_bands(column) for column in columns])
     bases = np.resize(rng.permutation(rows if near is None else near), count)
-    donors = rng.integers(rows, size=(rivals, count))
-    likeness = [(bands[each] == bands[bases]).sum(axis=1) * (each != bases) for each in donors]
-    donors = donors[np.argmax(likeness, axis=0), np.arange(count)]
-    swapped = rng.random((count, len(columns)), np.float32) < share
+    candidates = rng.integers(rows, size=(rivals, count))
+    likeness = [(bands[each] == bands[bases]).sum(axis=1) * (each != bases) for each in candidates]
+    donors = candidates[np.argmax(likeness, axis=0), np.arange(count)]
+    is_swapped = rng.random((count, len(columns)), np.float32) < share
+    sources = Sources(bases, np.where(is_swapped, donors[:, None], bases[:, None]))
+    if blend:
+        _blend_numbers(sources, columns, donors, rng)
+    _undo_impossible_pairs(sources, bands, rng)
+    return sources
 
+
+def _blend_numbers(sources: Sources, columns: Sequence[Column], donors: np.ndarray, rng: np.random.Generator) -> None:
+    """Give each row numbers between its own and its donor's, which keeps the correlations that swaps would break.
+
+    The blend is of normal scores, as in a Gaussian copula. It only ranks the new rows, and the real values are then
+    dealt out in that order. So each column keeps its values and their spread.
+    """
+    bases = sources.bases
+    donor_share = rng.uniform(*DONOR_SHARES, len(bases))
+    for cells, column in zip(sources.cells.T, columns):
+        ranks = rankdata(column.data, nan_policy="omit")
+        if column.labels or len(np.unique(ranks[~np.isnan(ranks)])) <= 2:
+            continue
+        scores = ndtri(ranks / (np.count_nonzero(~np.isnan(ranks)) + 1))
+        blended = (1 - donor_share) * scores[bases] + donor_share * scores[donors]
+        blended += rng.normal(0, BLEND_NOISE, len(bases))
+        known = np.flatnonzero(~np.isnan(blended))  # Where either row has a gap, the swap stands.
+        real_in_order = bases[known[np.argsort(scores[bases[known]], kind="stable")]]
+        cells[known[np.argsort(blended[known])]] = real_in_order
+
+
+def _undo_impossible_pairs(sources: Sources, bands: np.ndarray, rng: np.random.Generator) -> None:
+    """Give a row back its own cells wherever new ones make a pair of values that the table clearly never holds."""
+    # The bands of the first columns are numbered in one run, so that one matrix holds every pair of them.
     ends = np.cumsum(bands.max(axis=0).astype(np.int32) + 1)
     checked = int(np.searchsorted(ends, MAX_CELLS, side="right"))
-    cells = bands[:, :checked] + np.r_[0, ends[: checked - 1]].astype(np.int32)
-    impossible = _impossible(cells[rng.permutation(rows)[:MAX_STUDIED]], int(ends[checked - 1]))
-    suspects = np.arange(count if impossible.nnz else 0)
-    while len(suspects):
-        taken = swapped[suspects, :checked]
-        made = np.where(taken, cells[donors[suspects]], cells[bases[suspects]])
-        clashes = _one_hot(made, impossible.shape[0]) @ impossible
-        wrong = taken & (np.take_along_axis(clashes.toarray(), made, axis=1) > 0)
-        swapped[suspects, :checked] = taken & ~wrong
-        suspects = suspects[wrong.any(axis=1)]
-    return Sources(bases, np.where(swapped, donors[:, None], bases[:, None]))
+    values = bands[:, :checked] + np.r_[0, ends[: checked - 1]].astype(np.int32)
+    impossible = _impossible(values[rng.permutation(len(values))[:MAX_STUDIED]], int(ends[checked - 1]))
+    suspects = np.arange(len(sources.bases) if impossible.nnz else 0)
+    while len(suspects):  # A cell that is given back may clash with another new one.
+        bases, cells = sources.bases[suspects], sources.cells[suspects, :checked]
+        made = np.take_along_axis(values, cells, axis=0)
+        clashes = (_one_hot(made, impossible.shape[0]) @ impossible).toarray()
+        is_wrong = (made != values[bases]) & (np.take_along_axis(clashes, made, axis=1) > 0)
+        sources.cells[suspects, :checked] = np.where(is_wrong, bases[:, None], cells)
+        suspects = suspects[is_wrong.any(axis=1)]
 
 
 def _bands(column: Column) -> np.ndarray:

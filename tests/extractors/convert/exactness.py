@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import xgboost
 
 import rulewright as rw
 from rulewright.grammar.partition import simple_test
@@ -57,15 +56,4 @@ def assert_exact(model, frame, **keywords):
     for name in {name for name, _ in cuts}:
         moved[name] = [x if column == name else old for old, (column, x) in zip(moved[name], near * 2)]
     rows = pd.concat([frame, moved], ignore_index=True) if near else frame
-    given = as_given(model, rows)
-    return assert_same(
-        rulebook, rows, model.classes_.tolist(), model.predict(given).tolist(), model.predict_proba(given)
-    )
-
-
-def as_given(model, rows):
-    """XGBoost 3.1.0's own `predict` may give nonsense for pandas categories, so it is given their codes."""
-    if not (isinstance(model, xgboost.XGBClassifier) and xgboost.__version__ in ("3.1.0", "3.1.1", "3.1.2")):
-        return rows
-    categories = rows.select_dtypes("category")
-    return rows.assign(**{name: cells.cat.codes.where(cells.notna()) for name, cells in categories.items()}).to_numpy()
+    return assert_same(rulebook, rows, model.classes_.tolist(), model.predict(rows).tolist(), model.predict_proba(rows))

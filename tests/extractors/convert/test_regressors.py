@@ -67,8 +67,31 @@ def test_each_objective_has_its_link_in_a_file_too(model, tmp_path):
 
 
 @pytest.mark.parametrize("model", [xgb("reg:logistic"), lgbm("cross_entropy")])
-def test_a_regressor_of_shares_gives_amounts(model):
-    assert_same_amounts(rw.convert(model.fit(X, Y / Y.max())), model)
+def test_a_regressor_of_shares_gives_amounts_unless_classes_are_named(model, tmp_path):
+    model.fit(X, Y / Y.max())
+    booster = model.booster_ if isinstance(model, LGBMRegressor) else model.get_booster()
+    booster.save_model(path := tmp_path / "model.json")
+    assert_same_amounts(rw.convert(model), model)
+    for saved in (booster, path):
+        assert rw.convert(saved) == rw.convert(model)
+        decided = rw.Engine(rw.convert(saved, classes=["low", "high"])).decide_frame(NEW, probabilities=True)
+        assert decided["prediction_probability_high"].to_numpy() == pytest.approx(model.predict(NEW), abs=1e-5)
+        assert rw.extract(saved, X, max_terms=6).origin.scores.r2 > 0.8
+
+
+@pytest.mark.parametrize("objective", ["reg:logistic", "binary:logistic"])
+@pytest.mark.parametrize("kind", [XGBClassifier, XGBRegressor])
+def test_a_file_gives_what_the_estimator_that_saved_it_does(kind, objective, tmp_path):
+    model = kind(n_estimators=2, objective=objective, n_jobs=1).fit(X, Y.median() < Y)
+    model.save_model(path := tmp_path / "model.json")
+    given = rw.Engine(rw.convert(path)).decide_frame(NEW)["prediction"].to_numpy(float)
+    assert given == pytest.approx(model.predict(NEW), abs=1e-5)
+
+
+def test_one_tree_is_still_an_amount_when_read_back_from_text():
+    model = DecisionTreeRegressor(max_depth=2).fit(X, Y)
+    found = rw.evaluate(rw.parse(str(rw.convert(model))), X.assign(price=Y), "price")
+    assert found.r2 == pytest.approx(model.score(X, Y))
 
 
 def test_a_pipeline_is_undone_and_its_rules_are_evaluated():

@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 import rulewright as rw
 from rulewright.extractors.convert import from_xgboost
 from rulewright.extractors.convert.files import open_model
-from tests.extractors.convert.exactness import NUMBERS, as_given, assert_exact, assert_same, table
+from tests.extractors.convert.exactness import NUMBERS, assert_exact, assert_same, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ROWS = 400
@@ -113,7 +113,7 @@ def test_an_xgboost_file_from_before_it_kept_categories(random, tmp_path):
     for source in (file, xgb.Booster(model_file=file)):
         with pytest.raises(rw.DataError, match='not kept the categories of "region"'):
             rw.convert(source)
-        assert_like_booster(rw.convert(source, data=frame), frame, model.predict_proba(as_given(model, frame))[:, 1])
+        assert_like_booster(rw.convert(source, data=frame), frame, model.predict_proba(frame)[:, 1])
 
 
 def test_an_unseen_spelling_is_not_a_known_category(random):
