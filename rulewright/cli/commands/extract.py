@@ -27,6 +27,7 @@ from rulewright.records.options import ReadOptions
 @click.option("--exact", is_flag=True, help="Convert the trees exactly. DATA then only names the columns.")
 @click.option("--name", default="prediction", help="The decision's name.")
 @click.option("--class", "classes", multiple=True, metavar="NAME", help="The name of class 0, then of class 1, ...")
+@click.option("--amount/--no-amount", default=None, help="Whether the model gives an amount, where it does not say.")
 @click.option("--exclude", multiple=True, metavar="COLUMN", help="A column that the model does not read.")
 @protected_option
 @click.option("--max-terms", type=int, metavar="N", help="A hard budget on size.")
@@ -43,6 +44,7 @@ def command(
     exact: bool,
     name: str,
     classes: tuple[str, ...],
+    amount: bool | None,
     exclude: tuple[str, ...],
     protected: tuple[str, ...],
     max_terms: int | None,
@@ -60,6 +62,8 @@ def command(
         )
     if exact and protected:
         raise click.UsageError("Exact rules use all that the model does, so --exact takes no --protected.")
+    if exact and amount is not None:
+        raise click.UsageError("Exact rules give what the model's objective does, so --exact takes no --amount.")
     if data is None and not exact:
         raise click.UsageError("Give DATA, a table of records like those that the model decides.")
     stored_rules(output, overwrite)
@@ -79,6 +83,7 @@ def command(
                 max_terms,
                 seed,
                 plain=plain,
+                amount=amount,
                 exclude=exclude,
                 protected=protected,
                 classes=named,

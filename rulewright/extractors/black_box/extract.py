@@ -15,22 +15,21 @@ import pandas as pd
 
 from rulewright.arguments import check_search
 from rulewright.errors import DataError
+from rulewright.extractors.black_box.imitating import imitate
 from rulewright.extractors.black_box.model import BlackBox
+from rulewright.extractors.black_box.queries import ask, held_out
 from rulewright.extractors.convert.files import open_model
 from rulewright.extractors.finishing.finish import finish, fired_on
 from rulewright.extractors.learn import reporter
 from rulewright.extractors.measuring.evaluate import measured
-from rulewright.extractors.methods.auto.losses import Softmax, Squared
 from rulewright.extractors.methods.auto.method import best_draft
 from rulewright.extractors.methods.auto.request import SAMPLING_STREAM, Request, screened
 from rulewright.extractors.methods.auto.search import Progress
 from rulewright.extractors.methods.auto.wording import Evidence
 from rulewright.extractors.training.dataset import Dataset
-from rulewright.extractors.training.folds import originals, without_copies
 from rulewright.extractors.training.labelled import column_names
 from rulewright.extractors.training.protected import declarations, with_protected
 from rulewright.extractors.training.special_codes import CodesApart
-from rulewright.extractors.training.synthetic import synthetic_sources
 from rulewright.extractors.training.threads import one_thread
 from rulewright.grammar.model import Value
 from rulewright.grammar.origin import Scores, Settings
@@ -43,10 +42,7 @@ from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
 
 LEAST_ROWS = 10
-QUERIES = 10_000
-SHARPNESS = 5  # Chances are raised to this power: it is the answers that count, but a close call counts for less.
-MOST_ROWS = 25_000
-EFFORT = 3  # A model's answers have no noise, so each small gain is real.
+MOST_ROWS = 25_000  # real ones, in the search
 
 
 def extract(
@@ -84,100 +80,87 @@ def extract(
         progress: Is told what is going on, now and then.
     """
     check_search(seed, max_terms, plain)
-    say, rng = reporter(progress), np.random.default_rng([seed, SAMPLING_STREAM])
-    if isinstance(frame, np.ndarray) and frame.ndim == 2:
-        frame = pd.DataFrame(frame).add_prefix("x")
-    exclude = column_names(exclude)
-    given = frame if isinstance(frame, pd.DataFrame) else read_table(frame, expect=exclude, options=options)
-    check_named_columns(given.columns, options)
-    protected = column_names(protected)
-    kept_out = declarations(read_table(given), protected, options) if protected else []
+    if not isinstance(name, str) or not name:
+        raise DataError(f"The decision needs a name, not {name!r}.")
+    if amount not in (None, True, False):
+        raise DataError(f"amount is True, False or None, not {amount!r}.")
+    say = reporter(progress)
+    exclude, protected = column_names(exclude), column_names(protected)
+    given = _as_frame(frame, exclude, options)
+    protected_attributes = declarations(read_table(given), protected, options) if protected else []
     if isinstance(model, str | os.PathLike):
         given = read_table(given)
         given = given.drop(columns=list(find_columns(given.columns, exclude).values()))
-        model = open_model(Path(model), given, classes)
+        model = open_model(Path(model), given, classes, amount)
         given, exclude = given[model.columns], ()
     elif classes is not None:
         raise DataError("classes names the classes of a saved model. A model in memory gives its own.")
-    if len(given) < LEAST_ROWS:
-        raise DataError(f"Explaining a model needs at least {LEAST_ROWS} rows, and the frame has {len(given)}.")
-    if not isinstance(name, str) or not name:
-        raise DataError(f"The decision needs a name, not {name!r}.")
+
     say("Asking the model")
     box = BlackBox(model, given, name, amount)
     table = read_table(box.frame)
-    barred = find_columns(read_table(given).columns, exclude)
-    free = table.drop(columns=[*barred.values(), *(each.name for each in kept_out)], errors="ignore")
-    columns, notes = infer_columns(free, options and options.only(free.columns), classes=box.y if box.classes else None)
-    if name in (column.name for column in columns):
-        raise DataError(f'The decision needs a name that no column has, not "{name}".')
-    if not columns:
-        raise DataError(" ".join(["No column is left with which to explain the model.", *notes]))
-    data = Dataset(name, tuple(columns), box.y, tuple(box.classes), np.ones(len(table)))
+    barred = [*find_columns(read_table(given).columns, exclude).values(), *(each.name for each in protected_attributes)]
+    data, notes = _answered(box, table.drop(columns=barred, errors="ignore"), name, options)
+    rng = np.random.default_rng([seed, SAMPLING_STREAM])
+    is_held = held_out(data, rng)
+    searched = rng.permutation(np.flatnonzero(~is_held))
+    queries = ask(box, data, searched[:MOST_ROWS], list(table.columns), rng)
 
-    # Dealt by class, so that the rows held out have their share of each, and a class of one row is searched.
-    shuffled = rng.permutation(len(data))
-    kinds = np.zeros(len(data)) if data.is_amount else data.y
-    dealt = shuffled[np.argsort(kinds[shuffled], kind="stable")]
-    every = 5 if len(data) < 5000 else 10
-    held = (np.arange(len(data)) - np.searchsorted(kinds[dealt], kinds[dealt])) % every == every - 1
-    if without_copies(data) is not data:  # A copy of a row goes where the row goes.
-        firsts, group = originals(data)
-        held = np.isin(firsts[group[dealt]], dealt[held])
-    searched = rng.permutation(dealt[~held])
-    apart = CodesApart(data)
-    seen = apart.data
-    train, test = seen.take(searched), data.take(dealt[held])
-
-    real = searched[:MOST_ROWS]
-    places = list(table.columns)
-    sources, target = _queries(box, data, real, places, rng)
-    used = [seen.columns[at] for at in screened(train)]
-    asked = [column.take(sources[:, places.index(apart.sources.get(column.name, column.name))]) for column in used]
+    codes = CodesApart(data)
+    used = [codes.data.columns[place] for place in screened(codes.data.take(searched))]
+    columns = [column.take(queries.sources[codes.sources.get(column.name, column.name)]) for column in used]
     budget = int(max_terms) if max_terms else None
     settings = Settings(seed=int(seed), max_terms=budget, plain=bool(plain), model=type(model).__name__)
 
     def fit(terms: int | None) -> Rulebook:
-        request = Request.checked(seen, seed, terms, plain)
-        task = replace(request.task_for(asked, target, seen, rng), noisy=False, effort=EFFORT)
+        task = Request.checked(codes.data, seed, terms, plain).task_for(columns, queries.answers, codes.data, rng)
         with one_thread():
-            draft = best_draft(task, Evidence(asked, task.target), seen, say)
+            found = imitate(replace(task, noisy=False), queries.chances, terms is not None, say)
+            draft = best_draft(found, Evidence(columns, queries.answers), codes.data, say)
         # A range around the model's answers would pass for one around true amounts.
         draft = replace(draft, notes=(*notes, *draft.notes), after=())
-        return finish(apart.restore(draft), data, "extract", settings)
+        return finish(codes.restore(draft), data, "extract", settings)
 
-    rulebook = apart.within(budget, fit)
-
-    scores = Scores(queries=len(data) + len(sources) - len(real))
-    if len(test) and data.is_amount:
-        how = "held out, and set against the model's answers and not true amounts"
-        scores = scores.with_evaluation(measured([(rulebook, test)]), how)
-    elif len(test):
-        given = np.array([data.classes.index(leaf.outcome) for leaf in leaves(rulebook.decision())])
-        scores = replace(
-            scores,
-            fidelity=float((given[fired_on(rulebook, test)] == test.y).mean()),
-            constant=float((test.y == np.bincount(train.y).argmax()).mean()),
-            fidelity_rows=len(test),
-        )
-    return with_protected(replace(rulebook, origins=(replace(rulebook.origins[0], scores=scores),)), kept_out)
+    rulebook = codes.within(budget, fit)
+    scores = replace(_fidelity(rulebook, data, is_held), queries=box.rows_asked)
+    origin = replace(rulebook.origins[0], scores=scores)
+    return with_protected(replace(rulebook, origins=(origin,)), protected_attributes)
 
 
-def _queries(
-    box: BlackBox, data: Dataset, real: np.ndarray, places: list[str], rng: np.random.Generator
-) -> tuple[np.ndarray, Softmax | Squared]:
-    """The rows to fit, real ones first, as the row that each cell is from, and the model's answers."""
-    columns = [column.take(real) for column in data.columns]
-    made = synthetic_sources(columns, QUERIES, rng)
-    # A column that no rule may test, such as an identifier, stays as it is in the row that was varied.
-    sources = np.repeat(real[made.bases, None], len(places), axis=1)
-    sources[:, [places.index(column.name) for column in columns]] = real[made.cells]
-    cells = {at: box.frame.iloc[:, at].take(sources[:, at]).reset_index(drop=True) for at in range(len(places))}
-    rows = pd.concat(cells, axis=1).set_axis(box.frame.columns, axis=1)
-    sources = np.vstack([np.repeat(real[:, None], len(places), axis=1), sources])
+def _as_frame(table: Table, exclude: Sequence[str], options: ReadOptions | None) -> pd.DataFrame:
+    """The records. A user's own frame is left as it is, since the model must have it in the form that it knows."""
+    if isinstance(table, np.ndarray) and table.ndim == 2:
+        table = pd.DataFrame(table).add_prefix("x")
+    frame = table if isinstance(table, pd.DataFrame) else read_table(table, expect=exclude, options=options)
+    check_named_columns(frame.columns, options)
+    if len(frame) < LEAST_ROWS:
+        raise DataError(f"Explaining a model needs at least {LEAST_ROWS} rows, and the frame has {len(frame)}.")
+    return frame
+
+
+def _answered(box: BlackBox, table: pd.DataFrame, name: str, options: ReadOptions | None) -> tuple[Dataset, list[str]]:
+    """The columns that rules may use, with the model's answers as their target, and the notes on reading them."""
+    options = options.only(table.columns) if options else None
+    columns, notes = infer_columns(table, options, classes=box.y if box.classes else None)
+    if name in (column.name for column in columns):
+        raise DataError(f'The decision needs a name that no column has, not "{name}".')
+    if not columns:
+        raise DataError(" ".join(["No column is left with which to explain the model.", *notes]))
+    return Dataset(name, tuple(columns), box.y, tuple(box.classes), np.ones(len(table))), notes
+
+
+def _fidelity(rulebook: Rulebook, data: Dataset, is_held: np.ndarray) -> Scores:
+    """How close the rules come to the model on the held-out rows."""
+    test = data.take(np.flatnonzero(is_held))
+    if not len(test):
+        return Scores()
     if data.is_amount:
-        return sources, Squared.of(np.concatenate([box.y[real], box.amounts(rows)]), np.ones(len(sources)))
-    chances = np.hstack([box.chances[:, real], box.ask(rows)])
-    chances = chances**SHARPNESS
-    chances /= chances.sum(axis=0) + 1e-300
-    return sources, Softmax(chances)
+        how = "held out, and set against the model's answers and not true amounts"
+        return Scores().with_evaluation(measured([(rulebook, test)]), how)
+    class_of_rule = np.array([data.classes.index(leaf.outcome) for leaf in leaves(rulebook.decision())])
+    commonest = np.bincount(data.y[~is_held]).argmax()
+    return Scores(
+        fidelity=float((class_of_rule[fired_on(rulebook, test)] == test.y).mean()),
+        constant=float((test.y == commonest).mean()),
+        fidelity_rows=len(test),
+    )

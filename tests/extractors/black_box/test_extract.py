@@ -10,7 +10,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import rulewright as rw
 from examples.make_loans import make_loans
-from rulewright.extractors.black_box import extract
+from rulewright.extractors.black_box import queries
+from rulewright.extractors.black_box.agreement import agreement_loss
+from rulewright.extractors.methods.auto.losses import Ordinal, Softmax
 from rulewright.extractors.training.labelled import dataset
 from rulewright.extractors.training.synthetic import synthetic_rows
 
@@ -23,7 +25,7 @@ X, Y = LOANS.drop(columns="status"), LOANS["status"]
 
 @pytest.fixture(autouse=True)
 def fewer_queries(monkeypatch):
-    monkeypatch.setattr(extract, "QUERIES", 2000)
+    monkeypatch.setattr(queries, "SYNTHETIC_ROWS", 2000)
 
 
 def agreement(rulebook, frame, answers):
@@ -93,7 +95,7 @@ def test_boosted_trees_with_categories_and_three_classes(library, native):
 def test_a_model_fitted_on_an_array_is_given_arrays_and_excluded_columns_stay_out():
     numbers = X[["income", "debt", "late_payments"]] / [1e4, 1e4, 1]
     model = LogisticRegression().fit(numbers.to_numpy(), Y)
-    assert set(rw.extract(model, numbers, exclude="income").attributes) == {"debt", "late_payments"}
+    assert set(rw.extract(model, numbers, max_terms=6, exclude="income").attributes) == {"debt", "late_payments"}
     assert set(rw.extract(model, numbers.to_numpy()).attributes) == {"x0", "x1", "x2"}
 
 
@@ -147,3 +149,62 @@ def test_copied_rows_do_not_flatter_fidelity():
     rows = pd.DataFrame(np.random.default_rng(0).random((100, 3))).add_prefix("x")
     rulebook = rw.extract(lambda f: (f.x0 * 1e6).round() % 2 == 0, pd.concat([rows] * 20))
     assert rulebook.origin.scores["fidelity"] < 0.8  # No rule foretells a sixth decimal.
+
+
+def test_blended_rows_keep_correlations_that_swaps_break_and_hold_only_real_values():
+    rng = np.random.default_rng(0)
+    income = rng.lognormal(size=300)
+    frame = pd.DataFrame({"income": income, "spent": income * rng.lognormal(0, 0.5, 300)})
+    frame = frame.assign(savings=np.where(rng.random(300) < 0.2, np.nan, rng.random(300))).round(3)
+    columns = dataset(frame.assign(y=income > 1), "y")[0].columns
+
+    def made(**how):
+        return pd.DataFrame({each.name: each.data for each in synthetic_rows(columns, 3000, rng, rivals=1, **how)})
+
+    def correlation(rows):
+        return rows.income.corr(rows.spent, method="spearman")
+
+    blended = made(blend=True)
+    assert correlation(made()) < correlation(frame) - 0.1 < correlation(frame) - 0.05 < correlation(blended)
+    assert all(blended[name].dropna().isin(frame[name]).all() for name in frame)
+    assert blended.savings.isna().mean() == pytest.approx(frame.savings.isna().mean(), abs=0.03)
+    assert len(blended.drop_duplicates()) > 2500
+
+
+def test_knots_are_settled_between_those_of_the_grid():
+    frame = pd.DataFrame(np.random.default_rng(0).uniform(0, 100, (1000, 2)), columns=["a", "b"])
+
+    def model(rows):
+        return 3 * rows.a.clip(37, 62) + rows.b.clip(12, 43)
+
+    rulebook = rw.extract(model, frame, max_terms=2, amount=True)
+    assert rulebook.terms == 2 and rulebook.origin.scores.r2 > 0.999
+
+
+def test_gaps_take_no_terms_unless_they_matter_and_count_as_they_were_fitted():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.uniform(10, 20, (3000, 4))).add_prefix("x").mask(rng.random((3000, 4)) < 0.1)
+
+    def model(rows):
+        return rows.fillna(10) @ [1, 2, 3, 4] > 145
+
+    rulebook = rw.extract(model, frame[:600], max_terms=4)
+    assert agreement(rulebook, frame, model(frame)) > 0.98
+
+
+def test_confidence_is_the_chance_of_agreeing_even_with_a_timid_model():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 2)), columns=["a", "b"])
+    rulebook = rw.extract(lambda rows: 0.5 + np.tanh(rows.a + rows.b) / 100, frame, max_terms=2)
+    decided = rw.Engine(rulebook).decide_frame(frame)
+    agrees = decided["prediction"] == (frame.a + frame.b > 0)
+    assert agrees.mean() > 0.98 and decided["prediction_confidence"].mean() == pytest.approx(agrees.mean(), abs=0.03)
+
+
+@pytest.mark.parametrize("plain", [Ordinal(np.eye(3)[:, [0, 1, 2, 1]], (0, 1, 2)), Softmax(np.eye(3)[:, [0, 1, 2, 1]])])
+def test_an_agreement_loss_has_the_slope_that_it_states_and_levels_off(plain):
+    loss = agreement_loss(plain)
+    outputs = np.random.default_rng(0).normal(size=(len(loss.start), 4))
+    for output, step in enumerate(1e-4 * np.eye(len(outputs))[:, :, None]):
+        slope = (loss.by_row(outputs + step) - loss.by_row(outputs - step)) / 2e-4
+        assert -loss.derivatives(outputs).residual[output] == pytest.approx(slope, abs=1e-4)
+    assert loss.total(1000 * outputs) < 20 < plain.total(1000 * outputs)

@@ -58,8 +58,8 @@ def design(grid: Grid, lines: Sequence[Line]) -> Design:
 
 def share_for_a_gap(grid: Grid, line: Line) -> float:
     """The value of a line on a row that lacks its column."""
-    term, *others = line.terms
-    if others or term.kind == "missing" or not grid.gaps[term.column]:
+    term = line.terms[0]
+    if term.kind == "missing" or _gap_line(grid, line) is None:
         return 0.0
     known = grid.rows - int(grid.values((Term(term.column, "missing"),)).sum())
     return float(grid.values(line.terms).sum()) / max(known, 1)
@@ -84,7 +84,9 @@ def added_terms(grid: Grid, lines: Sequence[Line], present: Sequence[Line]) -> n
 
 def _gap_line(grid: Grid, line: Line) -> Line | None:
     column = line.terms[0].column
-    return Line((Term(column, "missing"),), line.score) if len(line.terms) == 1 and grid.gaps[column] else None
+    if len(line.terms) == 1 and grid.gaps[column] and grid.gap_lines:
+        return Line((Term(column, "missing"),), line.score)
+    return None
 
 
 def clashes(lines: Sequence[Line]) -> np.ndarray:

@@ -11,8 +11,7 @@ import numpy as np
 from rulewright.extractors.methods.auto import notes
 from rulewright.extractors.methods.auto.curve import cross_validated, curve
 from rulewright.extractors.methods.auto.request import SAMPLING_STREAM, Request
-from rulewright.extractors.methods.auto.search import Progress, choose, search
-from rulewright.extractors.methods.auto.task import Task
+from rulewright.extractors.methods.auto.search import Found, Progress, choose, search
 from rulewright.extractors.methods.auto.wording import Evidence, Writer
 from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.training.folds import without_copies
@@ -41,7 +40,7 @@ def fit(
     data = data if leaks else distinct
     request = Request.checked(data, seed, max_terms, plain, costs, monotone, grades)
     task, evidence = request.task(data)
-    draft = best_draft(task, evidence, data, progress)
+    draft = best_draft(search(task, progress), evidence, data, progress)
     if cross_validate_curve:
         draft = replace(draft, curve=tuple(cross_validated(request, data, draft.curve, progress)))
     said = [*leaks, *draft.notes]
@@ -50,9 +49,8 @@ def fit(
     return replace(draft, notes=tuple(said))
 
 
-def best_draft(task: Task, evidence: Evidence, data: Dataset, progress: Progress) -> Draft:
-    """Search, choose and write the rules of a task, with their curve and the notes on them."""
-    found = search(task, progress)
+def best_draft(found: Found, evidence: Evidence, data: Dataset, progress: Progress) -> Draft:
+    """Choose among what a search found, and write those rules with their curve and the notes on them."""
     task = found.task
     progress("rounding")
     writer = Writer(task, evidence, data, found.is_guess)

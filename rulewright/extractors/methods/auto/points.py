@@ -122,6 +122,10 @@ def score_lines(grid: Grid, points: dict[Line, float], slack: float) -> list[m.L
 def _attribute_lines(grid: Grid, column: int, points: dict[Term, float], slack: float) -> Iterator[m.Line]:
     """One attribute's main effects, and lastly a line for its gaps if it has any."""
     columns = grid.columns
+    if grid.gaps[column] and not grid.gap_lines:
+        # A gap was fitted as adding nothing, which stays true only while each line keeps its own form.
+        yield from (_product(columns, Line((term,)), each) for term, each in sorted(points.items()))
+        return
     gap = sum(each * share_for_a_gap(grid, Line((term,))) for term, each in points.items())
     gap += points.get(Term(column, "missing"), 0)
 

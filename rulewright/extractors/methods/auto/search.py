@@ -44,7 +44,6 @@ ONE_AXIS = 0.45  # Classes may have an order if one axis holds this share of the
 SKEWED = 0.3  # Effects may multiply if the amounts have this skewness.
 NEARLY_LEVEL = 0.01  # Amounts whose spread is under this share of their mean are alike on both scales.
 TRIAL_TERMS, TRIAL_ROUNDS = 10, 4  # Scores of this size settle whether effects add or multiply.
-ERRORS_SHARE = 0.8  # The rest is log loss, which breaks the many ties among rules that err alike.
 CLEAR_NATS = 3  # Rules that gain less than this, once their choices are charged in full, are close to a guess.
 
 Progress = Callable[[str], None]
@@ -78,7 +77,7 @@ def search(task: Task, progress: Progress) -> Found:
         searches = _score_searches(task)
     for each in searches:
         each.straighten()
-    scores = [option for each in searches for option in _scored(task, each.found)]
+    scores = [option for each in searches for option in score_options(task, each.found)]
     trees = _rival_trees(task, searches, scores, progress)
     found = Found(trees + scores, not any(_is_clear(task, option) for option in trees + scores), task)
     if task.plain:
@@ -103,10 +102,8 @@ def search(task: Task, progress: Progress) -> Found:
                 .finish()
             )
             if any(card.lines for card in cards):
-                return Found(_scored(task, cards), found.is_guess and smooth.evidence < CLEAR_NATS, task)
-    options = trees + [option for each in searches for option in _scored(task, each.finish())]
-    if isinstance(task.target, Softmax) and not task.noisy:
-        options = [_by_fidelity(task.target, option) for option in options]
+                return Found(score_options(task, cards), found.is_guess and smooth.evidence < CLEAR_NATS, task)
+    options = trees + [option for each in searches for option in score_options(task, each.finish())]
     return found._replace(options=options)
 
 
@@ -159,15 +156,6 @@ def fitted(target: Softmax, model: Card | Tree) -> tuple[np.ndarray, np.ndarray]
     return mass, mass / (mass.sum(axis=0) + TINY)
 
 
-def _by_fidelity(target: Softmax, option: Option) -> Option:
-    """An option judged mostly by its errors. On real labels those are too noisy to choose by, but not on a model's."""
-    mass, chances = fitted(target, option.model)
-    totals = mass.sum(axis=1, dtype=float)
-    errors = totals.sum() - mass[chances.argmax(axis=0), np.arange(mass.shape[1])].sum(dtype=float)
-    risk = ERRORS_SHARE * errors / (totals.sum() - totals.max() + TINY) + (1 - ERRORS_SHARE) * option.misfit
-    return option._replace(misfit=risk, risk=risk)
-
-
 def _score_searches(task: Task) -> list[Search]:
     """A grown search for each loss that may suit the target."""
     target, charge = task.target, CHARGE if task.noisy else SMOOTH_CHARGE
@@ -184,8 +172,7 @@ def _score_searches(task: Task) -> list[Search]:
             losses.append(Ordinal(target.mass, order))
         if not task.grades:
             losses.append(target)
-    # Each search draws its own proposals, and so may end at another local best.
-    return [Search(task, loss, charge).grow(task.budget) for loss in losses for _ in range(task.effort)]
+    return [Search(task, loss, charge).grow(task.budget) for loss in losses]
 
 
 def _on_better_scale(task: Task, target: Squared, charge: float) -> Search:
@@ -218,7 +205,7 @@ def _first_axis(table: np.ndarray, high: int) -> tuple[tuple[int, ...], float]:
     return tuple(order.tolist()), float(inertias[-1] / (inertias.sum() + TINY))
 
 
-def _scored(task: Task, cards: list[Card]) -> list[Option]:
+def score_options(task: Task, cards: list[Card]) -> list[Option]:
     """Cards as options, measured by log loss or squared error, whichever loss they were fitted by."""
     options = []
     for card in cards:

@@ -145,12 +145,12 @@ class Search:
 
     def grow(self, most_terms: int, rounds: int = MOST_ROUNDS) -> Search:
         """Add lines while they pay, up to a little past so many terms."""
-        idle, spare = 0, most_terms * self.task.effort // 4
+        idle, spare = 0, most_terms // 4
         for _ in range(rounds):
             terms = self.card.terms
             limit = min(terms + 3 + self.loss.scores + terms // 2, most_terms + 2 + spare)
             idle = 0 if self._improve(limit, OVERSHOOT) else idle + 1
-            if idle == (PATIENCE + self.task.effort - 1 if self.proposer.products else 1):
+            if idle == (PATIENCE if self.proposer.products else 1):
                 break
         return self
 
@@ -164,8 +164,7 @@ class Search:
             if is_near and self.card.fit.loss < VERY_SHARP * self.loss.null:
                 self._improve(self.card.terms, 1)  # A line that was patched by those now gone can be put right.
         self.card = self._best()
-        for _ in range(2 * self.task.effort - 1):
-            self._improve(min(budget, self.card.terms + 1), 1)
+        self._improve(min(budget, self.card.terms + 1), 1)
         return self.found
 
     def _best(self) -> Card:

@@ -32,7 +32,6 @@ class Task:
     is_rare: bool = False  # whether one of two classes is
     grades: int | None = None  # how many bands a score is to be cut into
     noisy: bool = True  # False where the classes are a model's answers
-    effort: int = 1  # the searches to make. With more, each also looks further, waits longer and polishes more.
 
     def merit(self, unexplained: float, terms: int) -> float:
         """How good rules are that leave this share of the loss: their correlation with the target, less their size.

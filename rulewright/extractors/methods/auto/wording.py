@@ -122,7 +122,7 @@ class Writer:
             data.fresh_name(f"{subject}_score"), tuple(score_lines(self.task.grid, points.by_line, points.slack))
         )
         values, scale = self._totals([score])[0].round(9), significant(points.scale, 2)
-        curve = Curve.rounded(fit_intercepts(loss, values[None] / scale), scale)
+        curve = Curve.rounded(self._intercepts(card, loss, values[None] / scale), scale)
         grades = grade(values, loss, curve, self.task.costs, self.task.grades)
         chances = within_counts(grades.chances, grades.seen)
         given = outcomes(grades.chances, grades.seen, self.task.costs)
@@ -133,6 +133,10 @@ class Writer:
             Draft(grade_names(rules, data.name, data.classes), (score,), chances=lines, as_written=True), given
         )
 
+    def _intercepts(self, card: Card, evidence: ClassLoss, scores: np.ndarray) -> np.ndarray:
+        """The intercepts for printed scores. Where the search saw all of a model's answers, its boundaries stand."""
+        return fit_intercepts(evidence if self.task.noisy else card.loss, scores)
+
     def _class_scores(self, card: Card, loss: Softmax) -> Written:
         data, grid, points = self.data, self.task.grid, round_points(self.task.grid, card)
         words = class_words(data.name, data.classes)
@@ -142,7 +146,7 @@ class Writer:
             own = {line: each for line, each in points.by_line.items() if line.score == label}
             scores.append(m.Score(data.fresh_name(f"{subject}_score"), tuple(score_lines(grid, own, points.slack))))
         totals, scale = self._totals(scores), significant(points.scale, 2)
-        intercepts = fit_intercepts(loss, totals / scale) * scale
+        intercepts = self._intercepts(card, loss, totals / scale) * scale
         bases = [between(each - 0.05 * scale, each + 0.05 * scale) for each in (intercepts - intercepts.min()).tolist()]
         scores = [_with_base(score, base) for score, base in zip(scores, bases)]
         odds = [m.Call("exp", (m.Arith((m.Name(each.name), m.Const(plain_number(scale))), "/"),)) for each in scores]
