@@ -168,7 +168,9 @@ def test_learned_rules_run_elsewhere(method, evaluator, tmp_path):  # noqa: F811
         given, result = other(record), engine.decide(record)
         assert_agrees(given, result, "status")
         if method == "scorecard":
-            assert their_reasons(given, "status") == [reason.attributes[0] for reason in result.reasons()]
+            # Where no attribute moved the score towards the outcome, our reason is the score itself.
+            ours = [reason.attributes[0] for reason in result.reasons() if reason.attributes != ("status_points",)]
+            assert their_reasons(given, "status") == ours
 
 
 @pytest.mark.parametrize("shape", RULES)

@@ -72,7 +72,7 @@ def find_rules(
     measured = []
     for each in chosen:
         if frame is None and is_amount(rulebook, each.name):  # Its rules carry no counts.
-            unmeasured = {"rule": [leaf.name for leaf in leaves(each)], "decision": each.name, "outcome": None}
+            unmeasured = {"rule": [leaf.name for leaf in leaves(each)], "decision": each.name}
             measured.append(with_text_columns(pd.DataFrame(unmeasured)))
         else:
             measured.append(measure(engine, frame, target, decision=each.name, options=options))
