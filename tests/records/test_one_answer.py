@@ -157,3 +157,18 @@ def test_a_typed_file_keeps_what_only_its_attributes_can_read(tmp_path):
     rules = engine(declared, 'x = "007" and hour(at) = 23 and size(tags) = 1')
     frame = rw.read_table(path, expect=rules.rulebook.attributes.values())
     assert outcomes(rules, frame) == outcomes(rules, path) == ["A"]
+
+
+def test_actions_are_mined_from_a_frame_of_text_as_from_its_file(tmp_path):
+    frame = pd.DataFrame({"x": ["8.108", "950"] * 20, "paid": "2,5", "y": ["bad", "good"] * 20})
+    frame.to_csv(path := tmp_path / "loans.csv", sep=";", index=False)
+    settings = {"target": "y", "undesired": "bad", "desired": "good", "flexible": ["x"], "min_support": 2}
+    mined = list(rw.mine_actions(path, **settings))
+    assert mined and list(rw.mine_actions(frame, **settings)) == mined
+
+
+@pytest.mark.parametrize("cell", ["101", "101.0", 101.0])
+def test_a_plan_reads_a_code_as_deciding_does(cell):
+    declared = "x: text. attribute n: number flexible step 1. attribute k: number flexible step 1"
+    rules = engine(declared, 'x = "101" and n + 0.3 * k > 50')
+    assert str(rules.recommend({"x": cell, "n": 1, "k": 1}, 'y = "A"')).startswith("Raise n from 1 to 50.")

@@ -21,6 +21,7 @@ from rulewright.engine.changes.costs import tidy_cost
 from rulewright.engine.changes.reachable import Reachable
 from rulewright.engine.deciding.record.compile import decider, holds
 from rulewright.engine.deciding.record.decided import Decided
+from rulewright.engine.lowering.lower import reading
 from rulewright.engine.lowering.plan import nodes_of
 from rulewright.engine.recommending.blockers import blockers
 from rulewright.engine.recommending.by_points import Scorecard
@@ -30,7 +31,7 @@ from rulewright.engine.recommending.mentions import Mentions
 from rulewright.engine.recommending.plans import Plan, Plans
 from rulewright.engine.recommending.question import Question, margin
 from rulewright.engine.recommending.score_goal import ScoreGoal
-from rulewright.engine.snapshot import Snapshot
+from rulewright.engine.snapshot import Layout, Snapshot
 from rulewright.engine.solver.confirming import compile_goal
 from rulewright.engine.solver.encode import Job
 from rulewright.engine.solver.witness import Record, shorten
@@ -72,7 +73,8 @@ class Planner:
         self._snapshot, self._goal, self._job = snapshot, goal, Job.of(snapshot, conditions)
         self.attributes = self._job.rules.inputs
         self._constraints = {_title(each): partial(holds, snapshot, implication(each)) for each in constraints}
-        self._read = decider(snapshot.layout(tuple(self.attributes)), Decided)
+        # By the plan's own inputs, which list the numbers that free text is compared with.
+        self._read = decider(Layout(snapshot, reading(self.attributes.values()), tuple(self.attributes)), Decided)
         self._met, self._allowed = compile_goal(snapshot, goal), compile_goal(snapshot, m.And(tuple(conditions)))
         self._bounded = {
             name: within_training(each, snapshot.rulebook.origins) for name, each in self.attributes.items()

@@ -18,7 +18,7 @@ from rulewright.extractors.actions.dominance import ranked
 from rulewright.extractors.actions.items import BANDS, Bands, Items, Tally, has_many_numbers, itemize, typed
 from rulewright.extractors.actions.pairing import Limits, mine
 from rulewright.extractors.actions.results import Actions, Mined, context_for
-from rulewright.extractors.actions.tables import open_table
+from rulewright.extractors.actions.tables import LocalTable, open_table
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import repeated
 from rulewright.grammar.rulebook import Rulebook
@@ -153,6 +153,8 @@ class Miner:
         if not flexible:
             raise DataError("Name at least one flexible attribute: an action changes nothing else.")
         self.table = open_table(frame, [target, *stable, *flexible], self.options)
+        if isinstance(self.table, LocalTable):  # Its columns may show each other's decimal mark or date order.
+            self.options = self.table.options
         column_of = find_columns(self.table.names, dict.fromkeys([target, *stable, *flexible]))
         self.target: str = column_of[target]
         self.stable: list[str] = [column_of[name] for name in stable]

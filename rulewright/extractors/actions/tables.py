@@ -14,7 +14,8 @@ from rulewright.extractors.actions.bitsets import count, pack
 from rulewright.extractors.actions.items import MAX_KINDS, Items, Kinds, Tally
 from rulewright.extractors.actions.pairing import Counter
 from rulewright.records.arrays import as_array, distinct
-from rulewright.records.options import ReadOptions
+from rulewright.records.inferring.locale import with_inferred_notation
+from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import read_table
 
 # From pandas 3 on, a shallow copy is a snapshot: a column is copied before anyone writes to it.
@@ -52,6 +53,7 @@ class LocalTable:
         self._frame = read_table(source, expect=expect, options=options).copy(deep=not _COPIES_ON_WRITE)
         self.names, self.rows = list(map(str, self._frame.columns)), len(self._frame)
         self.notes: Sequence[str] = self._frame.attrs.get("notes", ())
+        self.options = with_inferred_notation(self._frame, options or DEFAULTS)
         self._positions: dict[str, np.ndarray] = {}
 
     def tallies(self, names: Sequence[str], most: int | None = None) -> dict[str, Tally]:
