@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from math import log10
 
 from rulewright.engine.checking.encoded import Assertion, EncodedRules, Question
 from rulewright.engine.checking.findings import Finding
@@ -15,6 +16,7 @@ from rulewright.engine.solver.encode import Encoding, Job
 from rulewright.engine.solver.finder import Finder
 from rulewright.engine.solver.formulas import Formulas
 from rulewright.engine.solver.inputs import Input, free_inputs
+from rulewright.engine.solver.overflow import LARGEST_INPUT, overflows_only_on_huge_inputs
 from rulewright.engine.solver.witness import Record, spelt, written
 from rulewright.grammar import build
 from rulewright.grammar import model as m
@@ -40,14 +42,14 @@ def _prove_claim(rules: EncodedRules, claim: m.Claim, about: Finding, deadline: 
     confirm = compile_goal(rules.snapshot, opposite) if can_be_void else partial(holds, rules.snapshot, opposite)
     record = rules.finder.witness([rules.truth(opposite), rules.f.negate(voided)], confirm, deadline)
     if record is None:
-        return _proved(claim, about, " for every record that is decided without a problem" if can_be_void else "")
+        return _proved(rules, claim, opposite, about, can_be_void)
     return _failed(claim, about, record, _outcomes(rules.snapshot, claim, record))
 
 
 def _prove_never_hurts(rules: EncodedRules, claim: m.Monotone, about: Finding, deadline: float) -> list[Finding]:
     pair = worsening(rules.snapshot, rules.lowered.inputs, claim, deadline)
     if pair is None:
-        return _proved(claim, about)
+        return _proved(rules, claim, claim.goal, about)
     record, changed = pair
     name = claim.attribute.name
     detail = f" This record meets the goal, but not with {written({name: changed[name]})}."
@@ -57,7 +59,7 @@ def _prove_never_hurts(rules: EncodedRules, claim: m.Monotone, about: Finding, d
 def _prove_example(rules: EncodedRules, example: m.Example, about: Finding, deadline: float) -> list[Finding]:
     record = _against_example(rules, example, deadline)
     if record is None:
-        return _proved(example, about)
+        return [replace(about, kind="proved", message=f"The {_title(example)} holds.")]
     return _failed(example, about, record, _outcomes(rules.snapshot, example, record))
 
 
@@ -78,8 +80,17 @@ def _against_example(rules: EncodedRules, example: m.Example, deadline: float) -
     return None if rest is None else {name: (rest | given)[name] for name in rules.lowered.inputs}
 
 
-def _proved(assertion: Assertion, about: Finding, proviso: str = "") -> list[Finding]:
-    return [replace(about, kind="proved", message=f"The {_title(assertion)} holds{proviso}.")]
+def _proved(
+    rules: EncodedRules, claim: Assertion, condition: m.Condition, about: Finding, can_be_void: bool = False
+) -> list[Finding]:
+    """The finding for a claim about a condition, which names any records that the proof leaves out."""
+    message = f"The {_title(claim)} holds"
+    if can_be_void:
+        message += " for every record that is decided without a problem"
+    job = Job.of(rules.snapshot, [condition])
+    if overflows_only_on_huge_inputs(job.rules, job.tests):
+        message += f", where numbers are at most 10^{log10(LARGEST_INPUT):.0f} in size"
+    return [replace(about, kind="proved", message=f"{message}.")]
 
 
 def _failed(assertion: Assertion, about: Finding, record: Record, detail: str) -> list[Finding]:

@@ -156,6 +156,8 @@ def _add_lines(f: Formulas, anchor: str, point: float) -> bool:
     low, high = y * (1 - LIBRARY_ERROR), y * (1 + LIBRARY_ERROR)
     f.require(anchor, f.compare(height, ">=", f.multiply(low, f.add([exponent, ONE - x]))))
     f.require(anchor, f.implies(f.compare(exponent, "<=", x), f.compare(height, "<=", high)))
+    if point == float(OVERFLOW):  # No chord leads on from the last point, so this says that e^0.5 is under 2.
+        f.require(anchor, f.implies(f.compare(exponent, "<=", x + HALF), f.compare(height, "<=", 2 * y)))
     for neighbour in points[max(at - 1, 0) : at + 1]:
         other_x, other_high = Fraction(neighbour), Fraction(math.exp(neighbour)) * (1 + LIBRARY_ERROR)
         chord = f.add([high, f.multiply((other_high - high) / (other_x - x), f.subtract(exponent, x))])

@@ -15,14 +15,15 @@ from sys import float_info
 from typing import NamedTuple
 
 from rulewright.engine.lowering.lower import Choice, Formula, LoweredRules, Sum
+from rulewright.engine.lowering.plan import nodes_of
 from rulewright.engine.solver import arithmetic
 from rulewright.engine.solver.arithmetic import Quantity
 from rulewright.engine.solver.formulas import ZERO, Formulas, NearTie
 from rulewright.engine.solver.inputs import Input
-from rulewright.engine.solver.values import last_resort
 from rulewright.grammar import model as m
 from rulewright.grammar.curves import LARGEST_EXPONENT
 from rulewright.grammar.walk import walk
+from rulewright.records.cells import LARGEST_INTEGER
 
 # Proofs cover an attribute up to this size, unless its range says more, and down to one over it. With no such limit,
 # even `2 * x > 3 * y` would turn on records of 10^308, and next to nothing could be proved of any score.
@@ -70,10 +71,13 @@ UNBOUNDED = Magnitude(0.0, math.inf)
 
 
 class Magnitudes:
-    """The magnitudes of some lowered rules' expressions, as they are before a double holds them."""
+    """The magnitudes of some lowered rules' expressions, as they are before a double holds them.
 
-    def __init__(self, rules: LoweredRules, inputs: Mapping[str, Input]) -> None:
-        self._rules, self._inputs = rules, inputs
+    `inputs` may fix some attributes. Any other is no larger than `largest_input`, unless its range says so.
+    """
+
+    def __init__(self, rules: LoweredRules, inputs: Mapping[str, Input], largest_input: float = LARGEST_INPUT) -> None:
+        self._rules, self._inputs, self._largest_input = rules, inputs, largest_input
         self._known: dict[str, Magnitude] = {}
 
     def of(self, node: m.Expr | m.Block) -> Magnitude:
@@ -110,14 +114,16 @@ class Magnitudes:
         return self._of_input(name) if name in self._rules.inputs else ORDINARY
 
     def _of_input(self, name: str) -> Magnitude:
-        attribute, value = self._rules.inputs[name], self._inputs[name].value
+        attribute = self._rules.inputs[name]
+        value = self._inputs[name].value if name in self._inputs else None
         if attribute.type not in ("number", "integer", "list of number"):
             return ORDINARY
         if isinstance(value, Fraction) and not m.is_list(attribute.type):  # A plan's record gives it.
             return Magnitude.of([float(value)])
         stated = Magnitude.of([attribute.low, attribute.high, *attribute.values, *attribute.code_values])
         is_bounded = attribute.low is not None and attribute.high is not None
-        largest = stated.largest if is_bounded else max(stated.largest, LARGEST_INPUT)
+        limit = LARGEST_INTEGER if attribute.type == "integer" else self._largest_input
+        largest = stated.largest if is_bounded else max(stated.largest, limit)
         return Magnitude(1.0 if attribute.type == "integer" else min(stated.smallest, ORDINARY.smallest), largest)
 
     def _of_call(self, node: m.Call) -> Magnitude:
@@ -140,6 +146,15 @@ class Magnitudes:
                 return either([added([args[0], Magnitude(1.0, 1.0)]), Magnitude(1.0, 2 * args[0].largest)]).held()
         # Any other gives a count, a date, a root, a logarithm or something between its arguments.
         return added([ORDINARY, *args]).held()
+
+
+def overflows_only_on_huge_inputs(rules: LoweredRules, tests: Iterable[m.Condition]) -> bool:
+    """Whether numbers beyond `LARGEST_INPUT` could cause an overflow that the formulas do not follow."""
+    nodes = walk(*tests, *(node for step in rules.steps.values() for node in nodes_of(step)))
+    computed: list[m.Expr] = [node for node in nodes if isinstance(node, m.Arith | m.Call)]
+    computed += [m.Name(name) for name, step in rules.steps.items() if isinstance(step, Sum)]
+    covered, huge = Magnitudes(rules, {}), Magnitudes(rules, {}, largest_input=1e308)
+    return any(covered.of(node).largest <= LARGEST < huge.of(node).largest for node in computed)
 
 
 def _exponential(exponent: float) -> Magnitude:
@@ -167,9 +182,15 @@ def sum_as_double(f: Formulas, total: Quantity, magnitude: Magnitude) -> Quantit
 
 
 def _with_overflow(f: Formulas, quantity: Quantity) -> Quantity:
-    too_large = f.compare(f.magnitude(quantity.top), ">", f.multiply(Fraction(LARGEST), quantity.bottom))
+    size, limit = f.magnitude(quantity.top), f.multiply(Fraction(LARGEST), quantity.bottom)
+    too_large = f.compare(size, ">", limit)
     bottom = f.choose(too_large, ZERO, quantity.bottom)
-    last_resort(f, bottom, f.all([too_large, f.compare(quantity.bottom, ">", ZERO)]))
+    # As a near tie, it is sought only where no ordinary record will do, and then well clear of the edge.
+    overflows = f.all([too_large, f.compare(quantity.bottom, ">", ZERO)])
+    if overflows is not False:
+        well_clear = f.all([overflows, f.compare(size, ">", f.multiply(Fraction(2), limit))])
+        tie = arithmetic.near_tie(f, ("too large", overflows), NearTie(possible=overflows, likely=well_clear))
+        f.require(bottom, f.implies(overflows, tie))
     return replace(quantity, bottom=bottom, unit=None)
 
 
