@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
 import rulewright as rw
 from rulewright.grammar.walk import leaves
@@ -96,6 +97,7 @@ def test_what_we_write_has_a_whole_seal(method):
     edited = rw.parse(re.sub(r'seal "\w+"', 'seal "0"', str(learned)))
     made = [learned, rw.flatten(learned), rw.move_cutoff(learned, "bad", 0.3), rw.refit(edited, loans)]
     made += [rw.scale(learned, "good", double=40)] if method == "scorecard" else []
+    made.append(rw.convert(DecisionTreeClassifier(max_depth=3).fit(loans[["months", "debt"]], loans.status)))
     for rules in made:
         assert "seal" in str(rules) and str(rw.parse(str(rules))) == str(rules)
         assert not rw.check(rules).of("stale")

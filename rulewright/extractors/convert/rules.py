@@ -29,6 +29,7 @@ from rulewright.grammar.checking.declarations import check_declaration
 from rulewright.grammar.notes import as_notes
 from rulewright.grammar.origin import Origin, Settings
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.stale_counts import sealed
 from rulewright.grammar.walk import leaves
 from rulewright.records.cells import plain
 from rulewright.records.names import free_name
@@ -59,7 +60,9 @@ def write_rules(model: Model, name: str, names: Sequence[Any] | None = None) -> 
         check_declaration(attribute)
     settings = Settings(model=parts[0].library, trees=len(trees), amount=parts[0].is_amount or None)
     notes = as_notes(dict.fromkeys(note for ensemble in parts for note in ensemble.notes))
-    return Rulebook((*used, *writer.scores, decision), (Origin(name, "convert", settings, notes=notes),)), translation
+    rulebook = Rulebook((*used, *writer.scores, decision), (Origin(name, "convert", settings, notes=notes),))
+    has_counts = any(leaf.rule.seen for leaf in leaves(decision))
+    return sealed(rulebook, name) if has_counts else rulebook, translation
 
 
 def class_names(names: Sequence[Any] | None, own: Sequence[Any]) -> list[m.Value]:
