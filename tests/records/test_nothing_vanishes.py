@@ -189,7 +189,7 @@ def test_an_encoding_is_found_and_named(encoding, name, cells, times, folder):
 
 @pytest.mark.parametrize(
     ("encoding", "cells"),
-    [("cp1252", ["Peña Muñoz"]), ("cp1252", ["£12", "£30"]), ("cp1252", ["½"]), ("cp1250", ["Plzeň"])],
+    [("cp1252", ["Peña Muñoz"]), ("cp1252", ["½"]), ("cp1250", ["Plzeň"])],
 )
 @pytest.mark.parametrize("header", ["city,n", "city,monthly income", "ciudad,ingresos"])
 def test_a_few_accents_are_read_rightly_or_called_ambiguous(encoding, cells, header, folder):
@@ -200,6 +200,13 @@ def test_a_few_accents_are_read_rightly_or_called_ambiguous(encoding, cells, hea
         assert f'encoding="windows-{encoding[2:]}" if it says "{cells[0][0]}' in str(error)
     else:
         assert frame.iloc[:, 0].tolist() == cells
+
+
+@pytest.mark.parametrize("header", ["fee,n", "fee,monthly income (£)", "fee,purpose and savings status"])
+def test_a_pound_sign_is_not_ambiguous(header, folder):
+    frame = rw.read_table(save(folder, f"{header}\n£12,1\n-£30,2\n".encode("cp1252")))
+    assert list(frame.columns) == header.split(",")
+    assert frame["fee"].tolist() == [12, -30]
 
 
 @pytest.mark.parametrize("title", ["", "Loans\n\n"])

@@ -63,7 +63,9 @@ def _distinct_words(stretch: bytes) -> bytes:
 def _refuse_if_read_differently(sample: bytes, first: str, second: str) -> None:
     for word in sample.split():
         one, other = word.decode(first, "replace")[:40], word.decode(second, "replace")[:40]
-        if one != other:
+        # Windows-1250 has "Ł" for the byte of "£", but nobody would read an amount or a header's unit that way.
+        is_pound_sign = "£" in (one.strip("-+()[]"), other.strip("-+()[]"))
+        if one != other and not is_pound_sign:
             raise DataError(
                 f'its encoding is ambiguous. Give {Setting("encoding", first)} if it says "{one}", '
                 f'or {Setting("encoding", second)} if it says "{other}".'
