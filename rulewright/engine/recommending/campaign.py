@@ -18,6 +18,7 @@ from rulewright.engine.snapshot import Snapshot
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.hints import Table
+from rulewright.machine import without_collecting_garbage
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
 from rulewright.records.text_columns import TEXT
@@ -44,6 +45,7 @@ class _Case(NamedTuple):
     problem: str | None
 
 
+@without_collecting_garbage()
 def advise_frame(
     snapshot: Snapshot,
     table: Table,

@@ -39,15 +39,17 @@ class RiskModel:
     def __init__(self, snapshot: Snapshot, name: str, effect: m.Change, basis: Basis) -> None:
         self.name, self.effect, self.basis = name, effect, basis
         layout = snapshot.layout((name,))
-        self.inputs = layout.plan.inputs.keys()
+        self.inputs = tuple(layout.plan.inputs)
         self._decide = decider(layout, Decided)
         self._forecast = lru_cache(REMEMBERED)(self._new_forecast)
 
     def forecast(self, values: Mapping[str, Any]) -> Forecast | None:
         """None if the model has no outcome for these values."""
-        if not self.inputs <= values.keys():
+        try:
+            cells = tuple([values[name] for name in self.inputs])
+        except KeyError:
             return None
-        return self._forecast(tuple([values[name] for name in self.inputs]))
+        return self._forecast(cells)
 
     def why_no_forecast(self, values: Mapping[str, Any]) -> str:
         lacking = [name for name in self.inputs if name not in values]
