@@ -28,8 +28,8 @@ from rulewright.grammar.partition import Partition, partitions, subject
 from rulewright.grammar.walk import conjuncts, names
 
 UNUSABLE = -1  # in place of a partition's cell, for a value that is absent or not valid
-# Records that differ only in what no rule reads, or within a band, share one ranking. A ranking may hold every rule,
-# so the more rules there are, the fewer are kept.
+# Records that match the same rules and have the same forecasts share one ranking. A ranking may hold every rule, so
+# the more rules there are, the fewer are kept.
 MOST_RANKINGS, MOST_ADVICE_KEPT = 4096, 2_000_000
 
 Key = TypeVar("Key", bound=Hashable)
@@ -108,7 +108,9 @@ class Adviser:
         )
         self.attributes = {name: attribute for name, attribute in rulebook.attributes.items() if name in read}
         self._index_tests(by_test)
-        self.rank = lru_cache(min(MOST_RANKINGS, MOST_ADVICE_KEPT // len(actions)))(self._rank)
+        records_repeat = all(model.records_repeat for model, _ in self._models)
+        kept = min(MOST_RANKINGS, MOST_ADVICE_KEPT // len(actions)) if records_repeat else 0
+        self.rank = lru_cache(kept)(self._rank)
 
     def _prepare(self, action: m.Action, number: int) -> _Rule:
         steps = steps_of(action)

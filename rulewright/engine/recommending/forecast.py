@@ -41,7 +41,9 @@ class RiskModel:
         layout = snapshot.layout((name,))
         self.inputs = tuple(layout.plan.inputs)
         self._decide = decider(layout, Decided)
-        self._forecast = lru_cache(REMEMBERED)(self._new_forecast)
+        # Records with a continuous number hardly ever repeat, and keeping their forecasts would only cost time.
+        self.records_repeat = all(each.type != "number" or each.values for each in layout.plan.inputs.values())
+        self._forecast = lru_cache(REMEMBERED if self.records_repeat else 0)(self._new_forecast)
 
     def forecast(self, values: Mapping[str, Any]) -> Forecast | None:
         """None if the model has no outcome for these values."""
