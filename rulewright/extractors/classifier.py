@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,10 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from rulewright.engine.engine import Engine
 from rulewright.errors import DataError
 from rulewright.extractors.finishing.finish import finish
 from rulewright.extractors.learn import fit_rulebook
-from rulewright.extractors.measuring.predicting import chance_columns, fired_rules, predictions
+from rulewright.extractors.measuring.predicting import predict_amounts, predict_classes
 from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.training.labelled import column_names, results_note
 from rulewright.extractors.training.protected import declarations, with_protected
@@ -25,16 +25,16 @@ from rulewright.grammar import model as m
 from rulewright.grammar.notes import as_notes
 from rulewright.grammar.origin import Settings
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.walk import names, walk
 from rulewright.records.cells import check_named_columns, find_columns
 from rulewright.records.column import Column
+from rulewright.records.columns import read_column
 from rulewright.records.inferring.attributes import infer_column, infer_columns
 from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import is_path, read_table
 from rulewright.records.true_outcomes import written_by_deciding
 
 MOST_REPEATS = 10  # Whole weights up to this are repeated rows, as scikit-learn expects. More would swell the table.
-
-OnProblem = Literal["raise", "baseline"]
 
 
 class _RuleEstimator(BaseEstimator):
@@ -44,7 +44,6 @@ class _RuleEstimator(BaseEstimator):
     exclude: Sequence[str]
     protected: Sequence[str]
     options: ReadOptions | None
-    on_problem: OnProblem
     rulebook_: Rulebook
 
     def __sklearn_tags__(self) -> Tags:
@@ -82,9 +81,6 @@ class _RuleEstimator(BaseEstimator):
             columns = [infer_column(cells, options, notes, classes=classes) for _, cells in frame.items()]
         return columns, [results_note(results), *notes] if results else notes
 
-    def _protecting(self, rulebook: Rulebook, frame: pd.DataFrame) -> Rulebook:
-        return with_protected(rulebook, declarations(frame, column_names(self.protected), self.options))
-
     def _named(self, data: Dataset, target: object) -> Dataset:
         """The rows in a fixed order, under the decision's name."""
         columns, weights = data.columns, data.weights
@@ -95,27 +91,53 @@ class _RuleEstimator(BaseEstimator):
         # The rules must not depend on the order of the rows.
         return data.take(np.lexsort([weights, data.y, *(column.data for column in columns)]))
 
-    def _decide(self, X: Any) -> pd.DataFrame:
-        """The engine's results for these rows. A row with a problem is an error, unless `on_problem` allows it."""
+    def _keep(self, rulebook: Rulebook, notes: Sequence[str], frame: pd.DataFrame, data: Dataset) -> None:
+        """Keep the learned rules, and the median of each number that they calculate with and training always had."""
+        protected = declarations(frame, column_names(self.protected), self.options)
+        self.rulebook_ = with_protected(_with_notes(rulebook, notes), protected)
+        operands = names(*(node for node in walk(*rulebook.statements) if isinstance(node, m.Arith | m.Call)))
+        self._medians = {
+            column.name: float(np.nanmedian(column.amounts().data))
+            for column in data.columns
+            if column.name in operands and not column.labels and not column.attribute.optional
+        }
+
+    def _read_new_rows(self, X: Any) -> tuple[dict[str, Column], int]:
+        """The columns that the rules read, and the number of rows.
+
+        scikit-learn expects an answer for every row, where an engine may give a problem. So such rows get a warning.
+        """
         check_is_fitted(self, "rulebook_")
-        if self.on_problem not in ("raise", "baseline"):
-            raise DataError(f'on_problem is "raise" or "baseline", not {self.on_problem!r}.')
-        decision = self.rulebook_.decision()
-        engine = Engine(_with_fractions(self.rulebook_))
         frame = self._frame(X, reset=False)
-        results = engine.decide_frame(frame, [decision.name], probabilities=bool(decision.chances))
-        problems = results.iloc[:, -1]
-        if self.on_problem == "raise" and problems.notna().any():
-            row = int(problems.notna().argmax())
-            raise DataError(
-                f"Row {row + 1} gets no answer: {problems.iloc[row].rstrip('.')}. "
-                'To give such rows what is usual in training, set on_problem="baseline".'
+        columns, problems = {}, {}
+        for name, attribute in self.rulebook_.attributes.items():
+            if attribute.protected:
+                continue
+            column, found = read_column(_with_fractions(attribute), frame[name])
+            if found:  # A number outside its range must not pass for a gap.
+                column, _ = read_column(_without_range(_with_fractions(attribute)), frame[name])
+            gaps = np.isnan(column.data)
+            if not attribute.optional:
+                problems.update(dict.fromkeys(np.flatnonzero(gaps).tolist(), f"`{name}` is missing"))
+            if name in self._medians:  # A gap would count as 0, which may be far from any value seen.
+                column = replace(column, data=np.where(gaps, self._medians[name], column.data))
+            columns[name] = column
+            problems.update(found)
+        if problems:
+            first = min(problems)
+            warnings.warn(
+                f"The answers for {len(problems):,} of {len(frame):,} rows are guesses. "
+                f"In row {first + 1}, {problems[first].rstrip('.')}.",
+                stacklevel=2,
             )
-        return results
+        return columns, len(frame)
 
 
 class RuleClassifier(ClassifierMixin, _RuleEstimator):
     """Readable rules, fitted as `learn` fits them. After `fit`, they are `rulebook_`.
+
+    Unlike an engine, it labels every row, with a warning if it had to guess: a gap or an unknown value fails each test,
+    and a missing number that the rules calculate with counts as its median, if training always had it.
 
     Args:
         method: "auto", or one of the named methods.
@@ -129,8 +151,6 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
         monotone: For some columns, the only class that more of it may favour.
         settings: The method's other settings.
         options: How to read the cells.
-        on_problem: What to do with a row to which an engine gives a problem, as for a number outside its range or a
-            gap where training had none: "raise" an error, or give the "baseline", which is the classes' shares.
     """
 
     def __init__(
@@ -147,7 +167,6 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
         monotone: Mapping[str, Any] | None = None,
         settings: Mapping[str, Any] | None = None,
         options: ReadOptions | None = None,
-        on_problem: OnProblem = "raise",
     ) -> None:
         self.method = method
         self.max_terms = max_terms
@@ -160,7 +179,6 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
         self.monotone = monotone
         self.settings = settings
         self.options = options
-        self.on_problem = on_problem
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> RuleClassifier:
         """Learn the rules. Whole weights of up to ten count as repeated rows, and others as in `learn`."""
@@ -184,7 +202,6 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
         columns, notes = self._read_rows(frame, rows, codes[rows])
         self._classes = tuple(_label(each) for each in self.classes_.tolist())
         data = self._named(Dataset("", tuple(columns), codes[rows], self._classes, weights), target)
-        self._shares = np.bincount(data.y, data.weights, len(self._classes)) / data.weights.sum()
 
         settings = {"costs": self.costs, "monotone": self.monotone, **(self.settings or {})}
         settings = {key: value for key, value in settings.items() if value is not None}
@@ -193,9 +210,9 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
                 data, self.method, max_terms=self.max_terms, plain=self.plain, seed=self.seed, **settings
             )
         else:
-            commonest = self._classes[int(self._shares.argmax())]
+            commonest = self._classes[int(np.bincount(data.y, data.weights).argmax())]
             found = finish(Draft((m.Rule(None, commonest),)), data, self.method, Settings())
-        self.rulebook_ = self._protecting(_with_notes(found, notes), frame)
+        self._keep(found, notes, frame, data)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -208,16 +225,14 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
         return self._classes_and_chances(X)[1]
 
     def _classes_and_chances(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        results = self._decide(X)
-        decision = self.rulebook_.decision()
-        fired = fired_rules(decision, results)
-        given, chances = predictions(decision, fired, self._classes, chance_columns(decision, results))
-        chances[fired < 0] = self._shares
-        return given, chances
+        columns, rows = self._read_new_rows(X)
+        return predict_classes(self.rulebook_, None, columns, rows, self._classes)
 
 
 class RuleRegressor(RegressorMixin, _RuleEstimator):
     """Readable rules for an amount, fitted as `learn` fits them. After `fit`, they are `rulebook_`.
+
+    It answers for every row, as `RuleClassifier` does.
 
     Args:
         max_terms: A hard budget on size.
@@ -228,8 +243,6 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
         protected: Columns that the rules must not use, and declare as `protected`.
         monotone: For some columns, whether the amount only "rises" or only "falls" with it.
         options: How to read the cells.
-        on_problem: What to do with a row to which an engine gives a problem, as for a number outside its range or a
-            gap where training had none: "raise" an error, or give the "baseline", which is the mean amount.
     """
 
     def __init__(
@@ -243,7 +256,6 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
         protected: Sequence[str] = (),
         monotone: Mapping[str, Any] | None = None,
         options: ReadOptions | None = None,
-        on_problem: OnProblem = "raise",
     ) -> None:
         self.max_terms = max_terms
         self.plain = plain
@@ -253,7 +265,6 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
         self.protected = protected
         self.monotone = monotone
         self.options = options
-        self.on_problem = on_problem
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> RuleRegressor:
         """Learn the rules. Whole weights of up to ten count as repeated rows, and others as in `learn`."""
@@ -266,18 +277,20 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
         rows, weights = _weighted_rows(sample_weight, len(y))
         columns, notes = self._read_rows(frame, rows, None)
         data = self._named(Dataset("", tuple(columns), y[rows], (), weights), target)
-        self._mean = float(np.average(data.y, weights=data.weights))
         if columns and np.ptp(data.y):
             settings: dict[str, Any] = {} if self.monotone is None else {"monotone": self.monotone}
             found = fit_rulebook(data, max_terms=self.max_terms, plain=self.plain, seed=self.seed, **settings)
         else:
-            found = finish(Draft((m.Rule(None, self._mean),)), data, "auto", Settings())
-        self.rulebook_ = self._protecting(_with_notes(found, notes), frame)
+            mean = float(np.average(data.y, weights=data.weights))
+            found = finish(Draft((m.Rule(None, mean),)), data, "auto", Settings())
+        self._keep(found, notes, frame, data)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's amount."""
-        return self._decide(X).iloc[:, 0].to_numpy(float, na_value=self._mean)
+        columns, rows = self._read_new_rows(X)
+        (amounts,) = predict_amounts(self.rulebook_, [self.rulebook_.decision().name], columns, rows)
+        return amounts
 
 
 def _with_notes(rulebook: Rulebook, notes: Sequence[str]) -> Rulebook:
@@ -285,15 +298,13 @@ def _with_notes(rulebook: Rulebook, notes: Sequence[str]) -> Rulebook:
     return replace(rulebook, origins=(replace(origin, notes=as_notes([*notes, *origin.notes])),))
 
 
-def _with_fractions(rulebook: Rulebook) -> Rulebook:
-    """The rules, taking a fraction where training saw only whole numbers, as an imputer's mean in a pipeline is."""
+def _with_fractions(attribute: m.Attribute) -> m.Attribute:
+    """The attribute, taking a fraction where training saw only whole numbers, as an imputer's mean in a pipeline is."""
+    return replace(attribute, type="number") if attribute.type == "integer" and not attribute.values else attribute
 
-    def widened(statement: m.Statement) -> m.Statement:
-        if isinstance(statement, m.Attribute) and statement.type == "integer" and not statement.values:
-            return replace(statement, type="number")
-        return statement
 
-    return replace(rulebook, statements=tuple(map(widened, rulebook.statements)))
+def _without_range(attribute: m.Attribute) -> m.Attribute:
+    return replace(attribute, low=None, high=None)
 
 
 def _label(value: Any) -> m.Value:

@@ -32,26 +32,25 @@ def test_it_answers_as_the_engine_does():
     assert own == pytest.approx(decided["status_confidence"].to_numpy(float))
 
 
-def test_an_unseen_value_is_refused_and_a_fraction_is_taken():
+def test_a_gap_or_an_unseen_value_fails_each_test_with_a_warning():
     model = rw.RuleClassifier().fit(X, X.housing == "rent")
     assert 'housing = "rent"' in str(model.rulebook_)
-    with pytest.raises(rw.DataError, match='"boat" is not a value'):
-        model.predict(X[:2].assign(housing=["rent", "boat"]))
-    model = rw.RuleClassifier().fit(X, X.age >= 30)
-    assert "age >= 30" in str(model.rulebook_)
-    assert list(model.predict(X[:2].assign(age=[40.5, 20]))) == [True, False]
+    with pytest.warns(UserWarning, match='2 of 3 rows are guesses.*row 2.*"boat" is not a value'):
+        assert list(model.predict(X[:3].assign(housing=["rent", "boat", None]))) == [True, False, False]
 
 
-@pytest.mark.parametrize("age", [np.nan, -1, 99999, "old"])
-def test_a_row_that_the_engine_refuses_gets_no_answer_or_the_baseline(age):
-    model, rows = rw.RuleClassifier().fit(X, X.age >= 30), X[:2].assign(age=[20, age])
+@pytest.mark.parametrize(("age", "expected"), [(np.nan, False), (-1, False), (99999, True), ("old", False)])
+def test_a_row_that_the_engine_refuses_is_labelled_with_a_warning(age, expected):
+    model, rows = rw.RuleClassifier().fit(X, X.age >= 30), X[:2].assign(age=[40, age])
     assert rw.Engine(model.rulebook_).decide_frame(rows).problem.notna().tolist() == [False, True]
-    for predict in (model.predict, model.predict_proba):
-        with pytest.raises(rw.DataError, match=r"Row 2 gets no answer.*age"):
-            predict(rows)
-    model.set_params(on_problem="baseline")
-    assert model.predict(rows).tolist() == [False, True]
-    assert model.predict_proba(rows)[1, 1] == pytest.approx((X.age >= 30).mean())
+    with pytest.warns(UserWarning, match=r"row 2.*age"):
+        assert model.predict(rows).tolist() == [True, expected]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_fraction_is_taken_for_a_whole_number():
+    model = rw.RuleClassifier().fit(X, X.age >= 30)
+    assert list(model.predict(X[:2].assign(age=[40.5, 20]))) == [True, False]
 
 
 def test_it_works_in_a_pipeline_in_a_grid_search():

@@ -15,14 +15,13 @@ def test_column_names_are_checked_as_scikit_learn_does():
     check_dataframe_column_names_consistency("RuleRegressor", rw.RuleRegressor())
 
 
-def test_it_answers_as_the_engine_does_and_guesses_no_missing_number():
+def test_it_answers_as_the_engine_does_and_takes_a_missing_number_for_the_median():
     rng = np.random.default_rng(0)
     homes = pd.DataFrame({"area": rng.uniform(50, 300, 200), "fuel": rng.choice(["gas", "oil"], 200)})
     price = (10 * homes.area + 500 * (homes.fuel == "gas") + rng.normal(0, 50, 200)).rename("price")
     model = rw.RuleRegressor(monotone={"area": "rises"}).fit(homes, price)
     assert model.score(homes, price) > 0.98
     assert model.predict(homes).tolist() == rw.Engine(model.rulebook_).decide_frame(homes)["price"].tolist()
-    with pytest.raises(rw.DataError, match=r"Row 2 gets no answer.*area"):
-        model.predict(homes[:2].assign(area=[100, np.nan]))
-    model.set_params(on_problem="baseline")
-    assert model.predict(homes[:1].assign(area=-5)) == pytest.approx([price.mean()])
+    with pytest.warns(UserWarning, match=r"row 1.*area"):
+        without, median = model.predict(homes.iloc[[0, 0]].assign(area=[np.nan, homes.area.median()]))
+    assert without == median
