@@ -6,10 +6,12 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
+from functools import partial
 from typing import Any, TypeAlias, assert_never
 
 from rulewright.engine.chaining.calls import call
 from rulewright.engine.chaining.values import FAMILY, Row, Values, sort_key
+from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar import operators
 from rulewright.grammar.decimals import Rounding
@@ -63,7 +65,8 @@ def expression(expr: m.Expr, slots: Mapping[str, int], values: Values) -> Callab
             return lambda row: operators.magnitude(number) if type(number := size(row)) in _NUMBERS else None
         case m.Call(function, args):
             given = [expression(arg, slots, values) for arg in args]
-            return lambda row: call(function, [arg(row) for arg in given])
+            apply = _in_every_zone(partial(call, function), values)
+            return lambda row: apply([arg(row) for arg in given])
         case m.If(when, then, otherwise):
             holds = _condition(when, lambda test: predicate(test, slots, values))
             one, other = expression(then, slots, values), expression(otherwise, slots, values)
@@ -72,6 +75,23 @@ def expression(expr: m.Expr, slots: Mapping[str, int], values: Values) -> Callab
             raise TypeError(f"A goal holds only constants, variables, arithmetic and functions, not {expr!r}.")
         case _:
             assert_never(expr)
+
+
+def _in_every_zone(function: Callable[[list[Any]], Any], values: Values) -> Callable[[list[Any]], Any]:
+    """The function, refusing where it matters which spelling of an instant a fact has, as that is not kept."""
+
+    def apply(args: list[Any]) -> Any:
+        result = function(args)
+        for at, arg in enumerate(args if values.in_other_zones else ()):
+            for other in values.in_other_zones.get(arg, {}).values():
+                if function([*args[:at], other, *args[at + 1 :]]) != result:
+                    raise DataError(
+                        f"The facts have one instant in two time zones, as {arg} and {other}. To rules these are one "
+                        "value, so its date and hour are not known. Write both in one zone."
+                    )
+        return result
+
+    return apply
 
 
 def _arithmetic(operands: Sequence[Callable[[Row], Any]], ops: str) -> Callable[[Row], float | None]:
@@ -143,8 +163,8 @@ def _plain(test: Tested, slots: Mapping[str, int], values: Values, order: Sequen
     left, right = (expression(side, slots, values) for side in (test.left, test.right))
     rank, equal, places = RANKING.get(test.op), test.op == "=", {value: at for at, value in enumerate(order)}
 
-    def compare(row: Row) -> bool:
-        one, two = left(row), right(row)
+    def compare(sides: list[Any]) -> bool:
+        one, two = sides
         if rank and places:
             one, two = places.get(one), places.get(two)
         if one is None or two is None:
@@ -165,7 +185,8 @@ def _plain(test: Tested, slots: Mapping[str, int], values: Values, order: Sequen
             return rank(one.text, two.text)
         return (alike and rank(one, two)) if rank else (alike and one == two) == equal
 
-    return compare
+    holds = _in_every_zone(compare, values)
+    return lambda row: holds([left(row), right(row)])
 
 
 def aggregate(function: str, cells: Sequence[Any], order: Sequence[m.Value] = ()) -> Any:

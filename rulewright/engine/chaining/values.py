@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from itertools import count, filterfalse
 from typing import Any, TypeAlias
 
-from rulewright.grammar.terms import INSTANT, Iri, Literal
+from rulewright.grammar.terms import INSTANT, Iri, Literal, as_moment
 
 Row: TypeAlias = tuple[int, ...]
 
@@ -23,6 +23,9 @@ class Values(dict[Any, int]):
     def __init__(self) -> None:
         super().__init__({None: MISSING})
         self.listed: list[Any] = [None, False, True]
+        # One instant is one value. These are its further spellings among the facts, by their offsets.
+        self.in_other_zones: dict[Any, dict[timedelta | None, Any]] = {}
+        self._spelt_by_facts: set[int] = set()
         self.views: dict[Any, Any] = {}  # arrays over `listed`, kept by `tables_numpy.view`
 
     def __missing__(self, value: Any) -> int:
@@ -54,7 +57,22 @@ class Values(dict[Any, int]):
             first = self.add_new(new)
             if len(new) == len(cells):
                 return list(range(first, first + len(new)))
-        return list(map(self.id if bool in types else self.__getitem__, cells))
+        found = list(map(self.id if bool in types else self.__getitem__, cells))
+        if Literal in types or datetime in types:
+            for cell, number in zip(cells, found):
+                if type(cell) in (Literal, datetime):
+                    self._note_zone(cell, number)
+        return found
+
+    def _note_zone(self, cell: Literal | datetime, number: int) -> None:
+        """Keep a fact's spelling of an instant. It takes the place of one that came from a rule or a query."""
+        if number not in self._spelt_by_facts:
+            self._spelt_by_facts.add(number)
+            if self.listed[number] is not cell:
+                self.listed[number] = cell
+                self.views = {}
+        elif _offset(cell) != _offset(self.listed[number]):
+            self.in_other_zones.setdefault(cell, {})[_offset(cell)] = cell
 
     def add_new(self, new: list[Any]) -> int:
         """Give the next ids to values that have none and are no booleans or whole floats. Returns the first."""
@@ -62,6 +80,11 @@ class Values(dict[Any, int]):
         self.update(zip(new, count(first)))
         self.listed += new
         return first
+
+
+def _offset(value: Any) -> timedelta | None:
+    moment = as_moment(value)
+    return moment.utcoffset() if type(moment) is datetime else None
 
 
 def sort_key(value: Any) -> tuple[int, Any]:

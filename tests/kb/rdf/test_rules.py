@@ -220,3 +220,24 @@ def test_contradictions_are_found(load, rule, text):
     kb = load(text + " .", entailment="owl-rl")
     assert rows(kb, "find owl_rl_inconsistent(?rule, :x).") == [[rule]]
     assert not rw.Engine(kb).sparql("ASK { ?s ?p ?o FILTER(STRSTARTS(STR(?p), 'urn:rulewright')) }")
+
+
+def test_an_instant_in_two_zones_has_no_one_date(tmp_path):
+    (file := tmp_path / "a.ttl").write_text(
+        """@prefix : <http://e/> . @prefix xsd: <http://www.w3.org/2001/XMLSchema#> .
+        :a :at "2020-01-31T23:00:00-05:00"^^xsd:dateTime . :b :at "2020-02-01T04:00:00Z"^^xsd:dateTime ."""
+    )
+    kb = rw.KnowledgeBase()
+    kb.load(file)
+    engine = rw.Engine(kb)
+    for test in ("year(?t) = 2020", "?t > 2020-01-01", "?t < 2020-02-01T05:00:00Z", "triple(:a, :at, ?t)"):
+        assert len(engine.query(f"find triple(?who, :at, ?t) and {test}.")) == 2
+    for test in ("date(?t) = 2020-01-31", "hour(?t) > 12", "?t >= 2020-02-01"):
+        with pytest.raises(rw.DataError, match="one instant in two time zones"):
+            engine.query(f"find triple(?who, :at, ?t) and {test}.")
+
+
+def test_a_constant_in_a_query_does_not_change_the_zone_of_a_fact(load):
+    kb = load(""":a :at "2020-01-31T23:00:00-02:00"^^xsd:dateTime .""")
+    assert len(rows(kb, "find at(?s, 2020-02-01T01:00:00Z).")) == 1
+    assert rows(kb, "find at(?_s, ?_t) and ?hour = hour(?_t).") == [[23]]
