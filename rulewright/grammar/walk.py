@@ -82,7 +82,7 @@ def rewrite(node: Any, change: Callable[[Any], Any]) -> Any:
 
 def names(*roots: m.Node | None) -> list[str]:
     """The attributes, scores and decisions that these nodes read directly, once each."""
-    return list(dict.fromkeys(node.name for node in walk(*roots) if isinstance(node, m.Name)))
+    return list({node.name: None for node in walk(*roots) if type(node) is m.Name})
 
 
 def variables(*roots: m.Node | None) -> list[str]:

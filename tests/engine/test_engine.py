@@ -297,3 +297,13 @@ def test_a_compiled_decide_can_be_sent_to_another_process():
     assert pickle.loads(pickle.dumps(engine.decide))({"x": 1})["d"] == "up"
     results = joblib.Parallel(2)(joblib.delayed(engine.decide)({"x": x}) for x in (0, 1, "bad"))
     assert [result["d"] for result in results] == ["down", "up", None]
+
+
+def test_no_caller_can_change_the_rule_names_that_later_results_give():
+    engine = rw.Engine(rw.parse("attribute x: number. decision d { high: if x > 1 then 1. }"))
+    rules = engine.decide({"x": 2}).rules
+    for change in (lambda: rules.update(d="other"), lambda: rules.pop("d"), lambda: rules.__setitem__("d", "other")):
+        with pytest.raises(TypeError, match="read-only"):
+            change()
+    pickle.loads(pickle.dumps(rules))["d"] = rules.copy()["d"] = "other"
+    assert [json.dumps(engine.decide({"x": x}).rules) for x in (2, 0)] == ['{"d": "high"}', '{"d": null}']

@@ -93,10 +93,11 @@ class Forest:
     def _test(self, node: m.Condition) -> Test | None:
         """The one test that a condition is, if it is just one."""
         if isinstance(node, m.Compare) and isinstance(node.right, m.Const) and node.op != "!=":
-            if not self._plan.is_numeric(node.left):
-                return self._feature(node.left), 0.0, inf, frozenset((node.right.value,))
-            low, high = _interval(node.op, number(node.right.value))
-            return self._feature(node.left), low, high, None
+            feature, value = self._feature(node.left), node.right.value
+            if isinstance(value, (str, bool)):
+                return feature, 0.0, inf, frozenset((value,))
+            low, high = _interval(node.op, number(value))
+            return feature, low, high, None
         if isinstance(node, m.In) and not self._plan.is_numeric(node.subject):
             return self._feature(node.subject), 0.0, inf, frozenset(node.values)
         if isinstance(node, m.And) and len(node.parts) == 2 and all(isinstance(p, m.Compare) for p in node.parts):

@@ -12,7 +12,7 @@ For `attribute age: integer from 18 to 90` and a decision of two rules, the func
     if problems: _, problems, v0, leaf = voided((layout, problems, v0, leaf))
     result = Result()
     result._row = (layout, problems, v0, leaf)
-    result.rules = {"offer": rule_names[leaf]}
+    result.rules = rules_by_leaf[leaf]
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ from sys import intern
 from typing import Any, TypeVar, assert_never, cast
 
 from rulewright.engine.deciding.record.codegen import Source, unpacking
-from rulewright.engine.deciding.record.decided import Decided
+from rulewright.engine.deciding.record.decided import Decided, SharedDict
 from rulewright.engine.deciding.record.inputs import held, is_table, missing, read_with_problems, write_check
 from rulewright.engine.lowering.lower import Choice, Formula, LoweredRules, Matches, Sum, lower_tests
 from rulewright.engine.lowering.plan import Fault
@@ -90,9 +90,7 @@ def compile_plan(
     source.write(f"if {' or '.join(['problems', *faults])}: _, {row} = {source.bind(_voided)}((layout, {row}))")
     source.write("result = Result()")
     source.write(f"result._row = (layout, {row})")
-    # Nearly every caller reads the rules, and a property would take four times as long as building them here.
-    rules = (f"{source.bind(intern(str(name)))}: {_rule_name(source, layout, name, kept)}" for name in layout.answered)
-    source.write(f"result.rules = {{{', '.join(rules)}}}")
+    source.write(f"result.rules = {_rules(source, layout, kept)}")  # A property would take four times as long.
     source.write("return result")
     return source.function(["self", "record", "decisions=None"] if method else ["record"])
 
@@ -129,6 +127,17 @@ def _write_steps(source: Source) -> dict[str, str]:
             case _:
                 assert_never(step)
     return kept
+
+
+def _rules(source: Source, layout: Layout, kept: dict[str, str]) -> str:
+    """The expression that gives a result's `rules`."""
+    wanted = [intern(str(name)) for name in layout.answered]
+    if len(wanted) == 1 and isinstance(step := layout.chooser(wanted[0]), Choice):
+        # Building even this dict would add a tenth to the time of a short list, so each leaf has one ready.
+        by_leaf = [SharedDict({wanted[0]: rule}) for rule in (*(leaf.name for leaf in step.leaves), None)]
+        return f"{source.bind(by_leaf)}[{kept[step.name]}]"
+    entries = (f"{source.bind(name)}: {_rule_name(source, layout, name, kept)}" for name in wanted)
+    return f"{{{', '.join(entries)}}}"
 
 
 def _rule_name(source: Source, layout: Layout, name: str, kept: dict[str, str]) -> str:

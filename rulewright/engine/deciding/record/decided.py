@@ -25,6 +25,20 @@ class NoSuchDecision(DataError, KeyError):
     __str__ = Exception.__str__  # A KeyError would put quotes round the message.
 
 
+class SharedDict(dict[str, Any]):
+    """A dict that many results share, and so refuses to change. Unlike a `MappingProxyType`, it serves as JSON."""
+
+    __slots__ = ()
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise TypeError("A result is read-only. Change a copy: dict(result.rules)")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)  # A copy is shared with nothing.
+
+
 class Decided(Mapping[str, Any]):
     """Each decision's outcome by name, with None where no rule matched or the record has a problem.
 
