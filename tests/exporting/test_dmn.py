@@ -159,7 +159,7 @@ def test_drools_reads_untidy_text_as_we_do(drools):  # noqa: F811
 
 
 FUNCTIONS = """
-    sqrt(x); log(x); exp(x); sqrt(1 / x); exp(1 / x); log(1 / x); power(x, -1); power(x, 2); logistic(1 / x);
+    sqrt(x); log(x); exp(x); sqrt(1 / x); exp(1 / x) + 0; log(1 / x); power(x, -1); power(x, 2); logistic(1 / x);
     coalesce(y, x); interpolate(x, 0: 1, 2: 5, 4: 0); min(1 / x, 3); round(x / 8, 2); sum(items); mean(items);
     max(items); if 1 / x >= 2 / y then 1 else 0; length(substring(t, 2, 3)); days_between(day, add_days(day, 3))"""
 

@@ -114,6 +114,11 @@ def test_other_evaluators_give_our_scores_outcomes_and_chances(shape, evaluator,
         assert_agrees(other(record), engine.decide(record, "risk"), "risk")
 
 
+def our_reasons(result, rulebook):
+    """Where no attribute moved the score towards the outcome, our reason is the score itself, which has no code."""
+    return [each.code or each.attributes[0] for each in result.reasons() if each.attributes[0] not in rulebook.scores]
+
+
 def their_reasons(given, name):
     return [code for rank in (1, 2, 3, 4) if (code := present(given.get(f"{name}_reason_{rank}")))]
 
@@ -133,9 +138,7 @@ def test_other_evaluators_give_our_reasons_for_every_outcome(rules, evaluator, t
     records = RECORDS[::7]
     assert len({engine.decide(record)["risk"] for record in records}) > 1
     for record in records:
-        # Where no attribute moved the score towards the outcome, our reason is the score itself.
-        ours = [each.code or each.attributes[0] for each in engine.reasons(record) if each.attributes != ("card",)]
-        assert their_reasons(other(record), "risk") == ours, record
+        assert their_reasons(other(record), "risk") == our_reasons(engine.decide(record), rulebook), record
 
 
 def test_untidy_text_is_read_as_we_read_it(evaluator, tmp_path):  # noqa: F811
@@ -168,9 +171,7 @@ def test_learned_rules_run_elsewhere(method, evaluator, tmp_path):  # noqa: F811
         given, result = other(record), engine.decide(record)
         assert_agrees(given, result, "status")
         if method == "scorecard":
-            # Where no attribute moved the score towards the outcome, our reason is the score itself.
-            ours = [reason.attributes[0] for reason in result.reasons() if reason.attributes != ("status_points",)]
-            assert their_reasons(given, "status") == ours
+            assert their_reasons(given, "status") == our_reasons(result, rulebook)
 
 
 @pytest.mark.parametrize("shape", RULES)

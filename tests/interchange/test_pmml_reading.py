@@ -210,3 +210,16 @@ def test_a_value_outside_its_interval_is_treated_as_the_model_says(treatment, tm
     table = '<RegressionTable intercept="1"><NumericPredictor name="x" coefficient="2"/></RegressionTable>'
     path = document(tmp_path, "RegressionModel", table, classes=False, x=treatment, fields=fields)
     assert_agrees(path, [{"x": x, "f": 0, "c": "a"} for x in (-1, 0, 2, 2.5, None)])
+
+
+def test_a_division_of_integers_is_refused_as_evaluators_differ_on_it(tmp_path):
+    def model(divisor):
+        half = f'<Apply function="/"><FieldRef field="x"/><Constant>{divisor}</Constant></Apply>'
+        body = f"""<LocalTransformations><DerivedField name="half" dataType="double">{half}</DerivedField>
+        </LocalTransformations><RegressionTable intercept="0"><NumericPredictor name="half" coefficient="1"/>
+        </RegressionTable>"""
+        return document(tmp_path, "RegressionModel", body, classes=False, fields=FIELDS.replace("double", "integer"))
+
+    assert rw.Engine(model("2.0")).decide({"x": 7})["y"] == 3.5
+    with pytest.raises(rw.DataError, match="divides two integers"):
+        rw.Engine(model("2"))

@@ -43,6 +43,8 @@ FUNCTIONS: dict[str, tuple[str, m.Type]] = {
     "trimBlanks": ("trim", "text"),
 }
 TESTS = frozenset((*COMPARISONS, "and", "or", "not", "isMissing", "isNotMissing", "isIn", "isNotIn"))
+GIVE_INTEGERS = ("floor", "ceil", "round")
+KEEP_INTEGERS = ("+", "-", "*", "sum", "product", "min", "max", "abs", "modulo", "pow")
 LONGEST_CHAIN = 12  # of `if ... else if`. It leaves room for halving a million cases.
 
 
@@ -124,6 +126,8 @@ class Expressions:
             raise fault(element, "has no arguments")
         if element.get("mapMissingTo") is not None and function in ("if", "min", "max", "sum", "product", *TESTS):
             raise unsupported(element, "mapMissingTo")
+        if function == "/" and all(map(self._is_integer, parts)):
+            raise fault(element, "divides two integers, which only some evaluators round. Make one of them a double")
         if function in TESTS:
             found = Field(self._choice(element, m.Const(True), m.Const(False)), "boolean")
         elif function == "if" and len(parts) in (2, 3):
@@ -137,6 +141,18 @@ class Expressions:
         if (default := element.get("defaultValue")) is not None and self.fields.may_be_missing(found.expr):
             found = found._replace(expr=m.Call("coalesce", (found.expr, m.Const(value(element, default, found.kind)))))
         return found
+
+    def _is_integer(self, element: Element) -> bool:
+        """Whether JPMML gives an expression the type integer."""
+        self.fields.budget.spend(1)
+        if tag(element) == "Constant" and element.get("dataType") is None:
+            return (element.text or "").strip().lstrip("+-").isdigit()
+        if tag(element) != "Apply":
+            return self.read(element).kind == "integer"
+        function, parts = element.get("function"), children(element)
+        if function == "if":
+            return all(map(self._is_integer, parts[1:]))
+        return function in GIVE_INTEGERS or (function in KEEP_INTEGERS and all(map(self._is_integer, parts)))
 
     def _function(self, element: Element, function: str, args: tuple[m.Expr, ...]) -> Field:
         operator = {"sum": "+", "product": "*"}.get(function, function)
