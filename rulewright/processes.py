@@ -7,6 +7,7 @@ standard input and output.
 from __future__ import annotations
 
 import math
+import mmap
 import os
 import pickle
 import signal
@@ -46,10 +47,13 @@ class WorkerProcess:
         make: What makes the object there. It is found again by its name, so it is at the top level of a module.
         subject: What messages call the work, such as "The query".
         quiet: Whether to drop what the process prints, as it does in a crash.
+        most_bytes: The memory past which a call is ended. Only Linux tells how much a process holds.
     """
 
-    def __init__(self, make: Callable[[], object], subject: str, *, quiet: bool = False) -> None:
-        self._subject = subject
+    def __init__(
+        self, make: Callable[[], object], subject: str, *, quiet: bool = False, most_bytes: float = math.inf
+    ) -> None:
+        self._subject, self._most_bytes = subject, most_bytes
         try:
             self._process = subprocess.Popen(
                 [sys.executable, "-c", _START, *map(str, sys.path)],
@@ -94,6 +98,7 @@ class WorkerProcess:
             try:
                 reply = self._replies.get(timeout=min(left, _POLL_SECONDS))
             except Empty:
+                self._check_memory()
                 continue
             if reply.kind == "ended":
                 raise LimitError(f"{self._subject} could not be finished: it nests too deep, or needs too much memory.")
@@ -102,6 +107,16 @@ class WorkerProcess:
             if progress:
                 progress(*reply.value)
         raise out_of_time(self._subject, seconds)
+
+    def _check_memory(self) -> None:
+        """A limit set with `setrlimit` would also count the address space that libraries reserve and never use."""
+        try:
+            with open(f"/proc/{self._process.pid}/statm", "rb") as sizes:
+                resident_pages = int(sizes.read().split()[1])
+        except OSError:
+            return
+        if resident_pages * mmap.PAGESIZE > self._most_bytes:
+            raise LimitError(f"{self._subject} was stopped at its memory limit of {self._most_bytes / 2**20:,.0f} MB.")
 
 
 def _send(pipe: IO[bytes] | None, message: bytes) -> None:

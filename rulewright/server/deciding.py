@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 from starlette.datastructures import QueryParams
@@ -15,26 +15,27 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from rulewright.engine.engine import Engine
+from rulewright.engine.log.writing import entry, new_id
 from rulewright.engine.result import Result
 from rulewright.errors import DataError, LimitError
 from rulewright.grammar.values import spelt
 from rulewright.json_data import json_data
 from rulewright.server import parameters
 from rulewright.server.live_rules import Current
-from rulewright.server.replies import body_json, reply
-from rulewright.server.service import RECORDS_PER_TURN, Service, service_of
+from rulewright.server.replies import HAS_PROBLEM, body_json, reply
+from rulewright.server.service import Service, service_of
 
 PARAMETERS = ("decision", "reasons", "explain", "probabilities", "goal", "plans", "max_changes")
 USUAL_REASONS = 4
 MOST_LISTED = 100  # reasons or plans, for one record
+RECORDS_PER_TURN = 100  # of a long list, after which other requests get a turn
 _LEAST_SEARCH_SECONDS = 0.001
-_SEARCH_OVERRUN_SECONDS = (
-    5  # A search stops itself at its limit, with the best plans so far, but may first finish a step.
-)
+# A search stops itself at its limit, with the best plans so far, but may first finish a step.
+_SEARCH_OVERRUN_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Asked:
+class Extras:
     """What a request wants beside the decisions."""
 
     decisions: tuple[str, ...] | None = None
@@ -46,8 +47,8 @@ class Asked:
     max_changes: int | None = None
 
     @classmethod
-    def of(cls, given: QueryParams) -> Asked:
-        parameters.check_known(given, PARAMETERS)
+    def of(cls, given: QueryParams) -> Extras:
+        parameters.check_known(given, PARAMETERS, repeatable=("decision", "goal"))
         if "goal" not in given and ("plans" in given or "max_changes" in given):
             raise DataError("Plans need a goal, such as ?goal=risk=good.")
         plans = parameters.count(given, "plans", MOST_LISTED, usual=1)
@@ -62,26 +63,36 @@ class Asked:
         )
 
 
-NOTHING_MORE = Asked()
+NO_EXTRAS = Extras()
+
+
+class Decision(NamedTuple):
+    """One record, its result, and the JSON data that is sent for it."""
+
+    record: dict[str, Any]
+    result: Result
+    answer: dict[str, Any]
 
 
 async def decide(request: Request) -> Response:
-    """All the work comes before the log, so that a request that is refused leaves no entry."""
+    """All the work comes before the log, so that a request that is refused leaves no entry.
+
+    If any record has a problem the status is 422, so that a client which checks only the status cannot take a null
+    for a decision. The answers are sent and logged all the same.
+    """
     service = service_of(request)
-    asked = Asked.of(request.query_params) if request.scope["query_string"] else NOTHING_MORE
-    given = await body_json(request)
-    records = _records(given, service.settings.limits.records)
-    rules = service.rules.current
-    results, answers = [], []
-    for record in records:
-        results.append(result := rules.engine.decide(record, asked.decisions))
-        answers.append(result.to_dict())
-        if len(results) % RECORDS_PER_TURN == 0:
-            await asyncio.sleep(0)
-    if asked is not NOTHING_MORE:
-        await _add_extras(service, rules, asked, records, results, answers)
-    await service.keep(records, results, answers)
-    return reply(answers if isinstance(given, list) else answers[0])
+    limits, rules = service.settings.limits, service.rules.current
+    extras = Extras.of(request.query_params) if request.scope["query_string"] else NO_EXTRAS
+    body = await body_json(request)
+    decisions = await _decide_all(rules.engine, _records(body, limits.records), extras.decisions, limits.seconds)
+    if extras.reasons or extras.explain or extras.probabilities:
+        await anyio.to_thread.run_sync(_explain_all, extras, decisions, limits.seconds)
+    if extras.goal:
+        await _add_plans(service, rules, extras, decisions)
+    await _log_and_count(service, decisions)
+    answers = [decision.answer for decision in decisions]
+    has_problem = any(answer["problem"] for answer in answers)
+    return reply(answers if isinstance(body, list) else answers[0], HAS_PROBLEM if has_problem else 200)
 
 
 def _records(given: Any, most: int) -> list[dict[str, Any]]:
@@ -97,48 +108,79 @@ def _records(given: Any, most: int) -> list[dict[str, Any]]:
     return given
 
 
-async def _add_extras(
-    service: Service,
-    rules: Current,
-    asked: Asked,
-    records: list[dict[str, Any]],
-    results: list[Result],
-    answers: list[dict[str, Any]],
-) -> None:
-    seconds = service.settings.limits.seconds
-    if asked.reasons or asked.explain or asked.probabilities:
-        await anyio.to_thread.run_sync(_explain_all, asked, results, answers, seconds)
-    if asked.goal:
-        limit = seconds + _SEARCH_OVERRUN_SECONDS
-        found = await service.slow(_plans, records, asked, seconds, seconds=limit, rules=rules, lane="plans")
-        for answer, plans in zip(answers, found):
-            answer["plans"] = plans
+async def _decide_all(
+    engine: Engine, records: list[dict[str, Any]], names: tuple[str, ...] | None, seconds: float
+) -> list[Decision]:
+    decisions: list[Decision] = []
+    seconds_left, turn_start = seconds, monotonic()
+    for record in records:
+        result = engine.decide(record, names)
+        decisions.append(Decision(record, result, result.to_dict()))
+        if len(decisions) % RECORDS_PER_TURN == 0:
+            seconds_left -= monotonic() - turn_start  # Other requests' turns do not count.
+            if seconds_left < 0:
+                raise _out_of_time("Deciding", seconds)
+            await asyncio.sleep(0)
+            turn_start = monotonic()
+    return decisions
 
 
-def _explain_all(asked: Asked, results: list[Result], answers: list[dict[str, Any]], seconds: float) -> None:
+def _explain_all(extras: Extras, decisions: list[Decision], seconds: float) -> None:
     deadline = monotonic() + seconds
-    for result, answer in zip(results, answers):
+    for decision in decisions:
         if monotonic() > deadline:
-            raise LimitError(f"Explaining was stopped at its time limit of {seconds:g} s. Send fewer records at once.")
-        add_explanation(asked, result, answer)
+            raise _out_of_time("Explaining", seconds)
+        add_explanation(extras, decision.result, decision.answer)
 
 
-def add_explanation(asked: Asked, result: Result, answer: dict[str, Any]) -> None:
+def _out_of_time(work: str, seconds: float) -> LimitError:
+    return LimitError(f"{work} was stopped at its time limit of {seconds:g} s. Send fewer records at once.")
+
+
+def add_explanation(extras: Extras, result: Result, answer: dict[str, Any]) -> None:
     for name, decided in answer["decisions"].items():
-        if asked.reasons:
-            decided["reasons"] = [reason._asdict() for reason in result.reasons(name, asked.reasons)]
-        if asked.probabilities:
+        if extras.reasons:
+            decided["reasons"] = [reason._asdict() for reason in result.reasons(name, extras.reasons)]
+        if extras.probabilities:
             chances = result.probabilities(name)
             decided["probabilities"] = chances and {spelt(value): chance for value, chance in chances.items()}
-    if asked.explain:
+    if extras.explain:
         answer["explanation"] = result.explain()
 
 
-def _plans(engine: Engine, records: Sequence[dict[str, Any]], asked: Asked, seconds: float) -> list[Any]:
-    """The records share the time. Those that find none left get what can be said at once, or "unproven"."""
+async def _add_plans(service: Service, rules: Current, extras: Extras, decisions: list[Decision]) -> None:
+    records, seconds = [decision.record for decision in decisions], service.settings.limits.seconds
+    limit = seconds + _SEARCH_OVERRUN_SECONDS
+    found = await service.slow(_plans, records, extras, seconds, seconds=limit, rules=rules, queue="plans")
+    for decision, plans in zip(decisions, found):
+        decision.answer["plans"] = plans
+
+
+async def _log_and_count(service: Service, decisions: list[Decision]) -> None:
+    """Give each answer its id. They are logged all or none."""
+    entries = []
+    for number, (record, result, answer) in enumerate(decisions, 1):
+        if service.log:
+            entries.append(entry(record, result, answer))
+        answer["id"] = result.id or new_id()
+        if number % RECORDS_PER_TURN == 0:
+            await asyncio.sleep(0)
+    if service.log:
+        await service.log.store(entries)
+    for decision in decisions:
+        service.metrics.count_answer(decision.answer)
+
+
+# What follows runs in a worker process.
+
+
+def _plans(engine: Engine, records: Sequence[dict[str, Any]], extras: Extras, seconds: float) -> list[Any]:
+    """The records share the time. Once it is used up, the rest get only plans that need no search, or "unproven"."""
     deadline, found = monotonic() + seconds, []
     for record in records:
         left = max(deadline - monotonic(), _LEAST_SEARCH_SECONDS)
-        plans = engine.recommend(record, asked.goal, count=asked.plans, max_changes=asked.max_changes, time_limit=left)
+        plans = engine.recommend(
+            record, extras.goal, count=extras.plans, max_changes=extras.max_changes, time_limit=left
+        )
         found.append(json_data(plans.to_dict()))
     return found

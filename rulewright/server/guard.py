@@ -64,7 +64,7 @@ class Guard:
         headers: Headers = dict(scope["headers"])
         is_upload = headers.get(b"content-type", b"").startswith(b"multipart/form-data")
         most = self._limits.upload_bytes if is_upload else self._limits.body_bytes
-        answer = self._turned_away(scope, headers)
+        answer = self._early_answer(scope, headers)
         length = headers.get(b"content-length", b"")
         if answer is None and length.isdigit() and int(length) > most:
             answer = refusal(413, _too_large(most))
@@ -72,8 +72,8 @@ class Guard:
             receive = _at_most(most, receive)
         await (answer or self._app)(scope, receive, send_strictly)
 
-    def _turned_away(self, scope: Scope, headers: Headers) -> Response | None:
-        """The answer to a request that goes no further."""
+    def _early_answer(self, scope: Scope, headers: Headers) -> Response | None:
+        """A refusal, or the redirect that sets the cookie. None lets the request through."""
         host = headers.get(b"host", b"")
         if not self._is_our_host(host):
             return refusal(400, "This service does not answer to that Host. Name it among its allowed hosts.")
@@ -96,7 +96,7 @@ class Guard:
         return refusal(401, message, {"www-authenticate": "Bearer"})
 
     def _check_host(self, host: bytes) -> bool:
-        """A name that is not ours means that another site has pointed its own name at this machine."""
+        """Against DNS rebinding, in which another site points its own name at this machine."""
         name = _host_name(host.decode("latin-1"))
         return bool(name) and (name in self._hosts or (self._any_address and _is_address(name)))
 

@@ -38,12 +38,14 @@ class _FileState(NamedTuple):
 
 
 class LiveRules:
+    """The rules at a path. A thread polls the file, from `start` until `stop`."""
+
     def __init__(self, path: Path, *, logged: bool) -> None:
         self.path, self._logged = path, logged
         self.problem: str | None = None
-        """Why the file as it is now was not taken up."""
+        """Why the file as it is now could not be loaded."""
         self._loading, self._stopped = threading.Lock(), threading.Event()
-        self._settled: _FileState | None = self._state()
+        self._loaded_state: _FileState | None = self._state()
         self.current = self._load()
 
     def start(self) -> None:
@@ -54,7 +56,7 @@ class LiveRules:
         self._stopped.set()
 
     def reload(self) -> None:
-        """Take up the file as it is now. If that fails, the rules in use stay in use, and the error is raised."""
+        """Load the file as it is now. If that fails, the rules in use stay in use, and the error is raised."""
         with self._loading:
             try:
                 self.current = self._load()
@@ -88,12 +90,13 @@ class LiveRules:
 
     def _follow(self, stopped: threading.Event) -> None:
         """Read the file after it has changed and then stayed the same for one poll, as it may be half written."""
-        before = self._settled
+        before = self._loaded_state
         while not stopped.wait(POLL_SECONDS):
             now = self._state()
-            at_rest, before = now == before, now
-            # A knowledge base changes whole, and may never rest if facts keep coming.
-            if now == self._settled or (not at_rest and holds_rules(self.path)):
+            is_stable = now == before
+            before = now
+            # A knowledge base is never half written, and may never be stable if facts keep coming.
+            if now == self._loaded_state or (not is_stable and holds_rules(self.path)):
                 continue
             try:
                 self.reload()
@@ -101,5 +104,5 @@ class LiveRules:
                 pass  # It is kept in `problem`.
             except Exception:
                 logger.exception("The rules in use stay in use.")
-            if at_rest:
-                self._settled = now
+            if is_stable:
+                self._loaded_state = now

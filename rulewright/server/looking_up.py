@@ -13,7 +13,7 @@ from rulewright.engine.engine import Engine
 from rulewright.engine.log.log import DecisionLog
 from rulewright.errors import DataError
 from rulewright.server import parameters
-from rulewright.server.deciding import USUAL_REASONS, Asked, add_explanation
+from rulewright.server.deciding import USUAL_REASONS, Extras, add_explanation
 from rulewright.server.replies import reply
 from rulewright.server.service import service_of
 
@@ -23,12 +23,13 @@ USUAL_ENTRIES, MOST_ENTRIES, MOST_SKIPPED = 100, 1_000, 100_000_000
 
 async def search(request: Request) -> Response:
     given = request.query_params
-    parameters.check_known(given, PARAMETERS)
+    parameters.check_known(given, PARAMETERS, repeatable=("where", "outcome"))
+    limit = parameters.count(given, "limit", MOST_ENTRIES)
     wanted = {name: given.get(name) for name in ("since", "before", "version", "text")} | {
         "where": _pairs(given.getlist("where")),
         "outcomes": _pairs(given.getlist("outcome")),
         "problems": parameters.truth(given, "problems"),
-        "limit": parameters.count(given, "limit", MOST_ENTRIES) or USUAL_ENTRIES,
+        "limit": USUAL_ENTRIES if limit is None else limit,
         "offset": parameters.count(given, "offset", MOST_SKIPPED) or 0,
     }
     return reply(await service_of(request).slow(_search, _path(request), wanted))
@@ -48,10 +49,16 @@ def _path(request: Request) -> Path:
 
 
 def _pairs(given: list[str]) -> dict[str, str]:
-    pairs = {name: value for name, equals, value in (each.partition("=") for each in given) if equals}
-    if len(pairs) < len(given):
-        raise DataError("Write each as NAME=VALUE, and give a name only once.")
+    pairs: dict[str, str] = {}
+    for pair in given:
+        name, equals, value = pair.partition("=")
+        if not equals or name in pairs:
+            raise DataError('Write "where" and "outcome" as NAME=VALUE, and give each name only once.')
+        pairs[name] = value
     return pairs
+
+
+# What follows runs in a worker process.
 
 
 def _search(engine: Engine, path: Path, wanted: dict[str, Any]) -> list[dict[str, Any]]:
@@ -60,9 +67,11 @@ def _search(engine: Engine, path: Path, wanted: dict[str, Any]) -> list[dict[str
 
 def _explained(engine: Engine, path: Path, id: str) -> dict[str, Any] | None:
     log = DecisionLog(path)
-    for entry in log.search(id=id):
-        result = log.explain(entry)
-        answer = result.to_dict()
-        add_explanation(Asked(reasons=USUAL_REASONS, explain=True), result, answer)
-        return answer | {"id": entry.id, "time": entry.time, "inputs": entry.inputs}
-    return None
+    entries = log.search(id=id)
+    if not entries:
+        return None
+    (entry,) = entries
+    result = log.explain(entry)
+    answer = result.to_dict()
+    add_explanation(Extras(reasons=USUAL_REASONS, explain=True), result, answer)
+    return answer | {"id": entry.id, "time": entry.time, "inputs": entry.inputs}

@@ -14,15 +14,15 @@ from typing import Any
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+BUCKET_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 MOST_SERIES = 2_000  # of decisions. A computed outcome can take any number of values.
 FAMILIES = {
     "rulewright_requests_total": ("counter", "Requests, by route and status."),
     "rulewright_request_seconds": ("histogram", "The time to answer, by route."),
-    "rulewright_decisions_total": ("counter", "Decisions, by rule, and by outcome where that is text or a truth."),
+    "rulewright_decisions_total": ("counter", "Decisions, by rule, and by outcome where that is text or a boolean."),
     "rulewright_problems_total": ("counter", "Records that had a problem."),
     "rulewright_rules_info": ("gauge", "The version of the rules in use."),
-    "rulewright_rules_stale": ("gauge", "1 if the file has a newer version that could not be taken up."),
+    "rulewright_rules_stale": ("gauge", "1 if the file has a newer version that could not be loaded."),
 }
 
 
@@ -33,11 +33,11 @@ class Metrics:
         self._shared = shared
         self._requests: defaultdict[tuple[str, int, int], int] = defaultdict(int)  # by route, status and bucket
         self._seconds: defaultdict[str, float] = defaultdict(float)
-        self._decisions: dict[tuple[str, str, Any], int] = {}
+        self._decisions: dict[tuple[str, str, Any], int] = {}  # by decision, rule and outcome
         self._problems = 0
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
-        self._requests[route, status, bisect_left(SECONDS, seconds)] += 1
+        self._requests[route, status, bisect_left(BUCKET_SECONDS, seconds)] += 1
         self._seconds[route] += seconds
 
     def count_answer(self, answer: Mapping[str, Any]) -> None:
@@ -45,7 +45,9 @@ class Metrics:
         for name, decided in answer["decisions"].items():
             value, rules = decided["value"], decided["rule"]
             outcome = value if isinstance(value, str | bool) else ""
-            for rule in (rules or [""]) if isinstance(rules, list) else [rules or ""]:
+            if not isinstance(rules, list):  # Only `collect` gives a list.
+                rules = [rules or ""]
+            for rule in rules or [""]:
                 key = name, rule, outcome
                 if key not in counts and len(counts) >= MOST_SERIES:
                     key = name, rule, "(other)"
@@ -84,7 +86,8 @@ class Metrics:
             samples[_series("rulewright_requests_total", route=route, status=status)] += count
             for series, holds in _histogram(route, bucket):
                 samples[series] += count * holds
-        samples.update({_series("rulewright_request_seconds_sum", route=r): s for r, s in self._seconds.items()})
+        for route, seconds in self._seconds.items():
+            samples.update({_series("rulewright_request_seconds_sum", route=route): seconds})
         for (name, rule, outcome), count in self._decisions.items():
             spelt = json.dumps(outcome) if isinstance(outcome, bool) else outcome
             samples[_series("rulewright_decisions_total", decision=name, rule=rule, outcome=spelt)] += count
@@ -93,7 +96,7 @@ class Metrics:
 
 def _histogram(route: str, bucket: int) -> Iterator[tuple[str, bool]]:
     """Each series of a route's histogram, and whether a request in this bucket counts in it."""
-    for position, bound in enumerate((*SECONDS, "+Inf")):
+    for position, bound in enumerate((*BUCKET_SECONDS, "+Inf")):
         yield _series("rulewright_request_seconds_bucket", route=route, le=bound), position >= bucket
     yield _series("rulewright_request_seconds_count", route=route), True
 

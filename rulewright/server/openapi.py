@@ -9,8 +9,9 @@ from starlette.responses import Response
 
 from rulewright.engine.snapshot import Snapshot
 from rulewright.server.deciding import MOST_LISTED
+from rulewright.server.looking_up import MOST_ENTRIES
 from rulewright.server.querying import FORM, GRAPH_TYPES, SPARQL_QUERY, TABLE_TYPES
-from rulewright.server.replies import JSON, reply
+from rulewright.server.replies import HAS_PROBLEM, JSON, reply
 from rulewright.server.schemas import TEXT, Schema, answer_schema, list_of, object_of, record_schema
 from rulewright.server.service import service_of
 from rulewright.server.settings import ServerLimits
@@ -45,9 +46,10 @@ def _document(snapshot: Snapshot, limits: ServerLimits) -> dict[str, Any]:
 
 def _decide(snapshot: Snapshot, limits: ServerLimits) -> dict[str, Any]:
     listed = COUNT | {"maximum": MOST_LISTED}
-    return _operation(
+    answers = {JSON: {"oneOf": [_named("Answer"), list_of(_named("Answer"))]}}
+    operation = _operation(
         "decide",
-        "Decide a record, or each of a list. A record with a bad value gets a `problem`, and status 200.",
+        "Decide a record, or each of a list.",
         parameters=[
             _parameter("decision", list_of(TEXT | {"examples": list(snapshot.decisions)}), "Make only these."),
             _parameter("reasons", listed, "Add this many main reasons for each decision."),
@@ -58,8 +60,11 @@ def _decide(snapshot: Snapshot, limits: ServerLimits) -> dict[str, Any]:
             _parameter("max_changes", listed, "The most attributes that a plan may change."),
         ],
         takes={JSON: {"oneOf": [_named("Record"), list_of(_named("Record")) | {"maxItems": limits.records}]}},
-        gives={JSON: {"oneOf": [_named("Answer"), list_of(_named("Answer"))]}},
+        gives=answers,
     )
+    words = "The answers, of which at least one has a `problem`, such as a missing value."
+    operation["responses"][str(HAS_PROBLEM)] = {"description": words, "content": _content(answers)}
+    return operation
 
 
 def _queries() -> dict[str, Any]:
@@ -97,7 +102,7 @@ def _log() -> dict[str, Any]:
         _parameter("version", TEXT, "The hash of the rules."),
         _parameter("text", TEXT, "Found anywhere in the entry."),
         _parameter("problems", TRUTH, "Only entries with a problem, or only those without."),
-        _parameter("limit", COUNT, "The most entries."),
+        _parameter("limit", COUNT | {"minimum": 1, "maximum": MOST_ENTRIES}, "The most entries."),
         _parameter("offset", COUNT, "How many to skip."),
     ]
     id = _parameter("id", TEXT, "The id of a decision.") | {"in": "path", "required": True}

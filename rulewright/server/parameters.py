@@ -9,15 +9,17 @@ from starlette.datastructures import QueryParams
 from rulewright.errors import DataError, did_you_mean
 
 _TRUTHS = {"": True, "true": True, "1": True, "false": False, "0": False}
-_MOST_DIGITS = 9
+_MOST_DIGITS = 9  # `int` itself fails on thousands of them.
 
 
-def check_known(given: QueryParams, known: Collection[str]) -> None:
-    """A misspelt parameter would otherwise do nothing, and say nothing."""
+def check_known(given: QueryParams, known: Collection[str], repeatable: Collection[str] = ()) -> None:
+    """A misspelt parameter, or the first of two with one name, would otherwise be ignored in silence."""
     for name in given:
         if name not in known:
             hint = did_you_mean(name, known) or f" The parameters are {', '.join(known)}."
             raise DataError(f'There is no parameter "{name:.60}".{hint}')
+        if name not in repeatable and len(given.getlist(name)) > 1:
+            raise DataError(f'Give "{name}" only once.')
 
 
 def truth(given: QueryParams, name: str) -> bool | None:
@@ -36,5 +38,5 @@ def count(given: QueryParams, name: str, most: int, usual: int | None = None) ->
     if text.isascii() and text.isdigit() and len(text) <= _MOST_DIGITS and int(text) <= most:
         return int(text)
     if usual is not None and text in _TRUTHS:
-        return usual * _TRUTHS[text]
+        return usual if _TRUTHS[text] else 0
     raise DataError(f'"{name}" is a whole number up to {most:,}, not "{text:.60}".')

@@ -15,6 +15,7 @@ from starlette.responses import Response
 from rulewright.engine.engine import Engine
 from rulewright.errors import DataError, LimitError
 from rulewright.json_data import json_data
+from rulewright.server import parameters
 from rulewright.server.replies import JSON, body_json, body_text, to_json
 from rulewright.server.service import service_of
 
@@ -37,7 +38,7 @@ GRAPH_TYPES = {
 }
 # The pieces of a prologue, in which a keyword may stand as part of something else, and then any other word.
 _TOKEN = re.compile(r"""#[^\r\n]*|<[^<>\s]*+>|"[^"]*+"|'[^']*+'|[\w.-]*+:|(?P<word>[\w.-]+)""")
-_FORMS = ("select", "ask", "construct", "describe")
+_TABLE_FORMS, _GRAPH_FORMS = ("select", "ask"), ("construct", "describe")
 
 
 async def query(request: Request) -> Response:
@@ -46,12 +47,15 @@ async def query(request: Request) -> Response:
 
 
 async def why(request: Request) -> Response:
-    fields = await _fields(request, "claim")
-    return await _answer(request, JSON, _proof, fields["claim"], fields.get("record"))
+    fields = await _fields(request, "claim", "record")
+    record = fields.get("record")
+    if not isinstance(record, dict | None):
+        raise DataError('"record" is a JSON object, which goes in the body of a POST.')
+    return await _answer(request, JSON, _proof, fields["claim"], record)
 
 
-async def _fields(request: Request, needed: str) -> Mapping[str, Any]:
-    """Those of the address, or of a JSON body. Any other body is the needed text itself."""
+async def _fields(request: Request, needed: str, *optional: str) -> Mapping[str, Any]:
+    """The parameters of the address, or the fields of a JSON body. Any other body is the needed text itself."""
     fields: Any
     if request.method != "POST":
         fields = request.query_params
@@ -61,6 +65,7 @@ async def _fields(request: Request, needed: str) -> Mapping[str, Any]:
         fields = {needed: await body_text(request)}
     if not isinstance(fields, Mapping) or not isinstance(fields.get(needed), str):
         raise DataError(f'Give the text as "{needed}": in the address, or in a JSON object.')
+    parameters.check_known(QueryParams(fields), (needed, *optional))
     return fields
 
 
@@ -95,29 +100,41 @@ def _media_type(request: Request) -> str:
 
 
 def _gives_triples(text: str) -> bool:
-    words = (token["word"].lower() for token in _TOKEN.finditer(text) if token["word"])
-    return next((word for word in words if word in _FORMS), None) in ("construct", "describe")
+    """Whether the query's form, which is the first keyword after its prologue, gives a graph and not a table."""
+    for token in _TOKEN.finditer(text):
+        word = (token["word"] or "").lower()
+        if word in _TABLE_FORMS or word in _GRAPH_FORMS:
+            return word in _GRAPH_FORMS
+    return False
 
 
 def _negotiate(accept: str, offered: Mapping[str, str]) -> str:
-    """The offered type that the client likes best, by RFC 9110, section 12.5.1."""
-    weights = {}
+    """The offered type that the client prefers, by RFC 9110, section 12.5.1."""
+    qualities = _qualities(accept)
+
+    def quality(media_type: str) -> float:
+        """That of the most specific range that covers the type."""
+        ranges = (media_type, media_type.partition("/")[0] + "/*", "*/*")
+        return next((qualities[name] for name in ranges if name in qualities), 0.0)
+
+    # In a tie, a type that the client named beats one that only a wildcard covers.
+    best = max(offered, key=lambda media_type: (quality(media_type), media_type in qualities))
+    if not quality(best) > 0:
+        raise HTTPException(406, f"This query can be answered as {', '.join(offered)}.")
+    return best
+
+
+def _qualities(accept: str) -> dict[str, float]:
+    """Each media range of an Accept header, with its `q`."""
+    qualities = {}
     for part in accept.lower().split(","):
         name, *settings = (each.strip() for each in part.split(";"))
-        weights[name] = 1.0
+        qualities[name] = 1.0
         for setting in settings:
             if setting.startswith("q="):
                 with suppress(ValueError):
-                    weights[name] = float(setting.removeprefix("q="))
-
-    def liking(media_type: str) -> tuple[float, bool]:
-        names = (media_type, media_type.partition("/")[0] + "/*", "*/*")
-        return next((weights[name] for name in names if name in weights), 0.0), media_type in weights
-
-    best = max(offered, key=liking)
-    if not liking(best)[0] > 0:
-        raise HTTPException(406, f"This query can be answered as {', '.join(offered)}.")
-    return best
+                    qualities[name] = float(setting.removeprefix("q="))
+    return qualities
 
 
 async def _answer(request: Request, media_type: str, work: Any, *args: Any) -> Response:

@@ -11,10 +11,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from rulewright.engine.log.writing import DEEPEST, nests_too_deep
 from rulewright.errors import DataError, Error, LimitError, RuleError
 from rulewright.json_data import json_data
 
 JSON = "application/json"
+HAS_PROBLEM = 422  # It is for a decided record alone, so its body is always the answers.
 to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=json_data).encode
 
 
@@ -27,10 +29,10 @@ def refusal(status: int, message: str, headers: Mapping[str, str] | None = None)
 
 
 def status_of(error: Error) -> int:
-    """400 for what the request got wrong, 422 for work past a limit, and 503 for trouble here, such as a full disk."""
+    """400 for what the request got wrong, 413 for work past a limit, and 503 for trouble here, such as a full disk."""
     if isinstance(error, DataError | RuleError):
         return 400
-    return 422 if isinstance(error, LimitError) else 503
+    return 413 if isinstance(error, LimitError) else 503
 
 
 async def on_error(request: Request, error: Exception) -> Response:
@@ -66,7 +68,7 @@ _from_json = json.JSONDecoder(object_pairs_hook=_without_repeats).decode
 async def body_json(request: Request) -> Any:
     text = await body_text(request)
     try:
-        return _from_json(text)
+        body = _from_json(text)
     except DataError:
         raise
     except json.JSONDecodeError as error:
@@ -74,4 +76,11 @@ async def body_json(request: Request) -> Any:
     except ValueError:
         raise DataError("The body has a number with thousands of digits.") from None
     except RecursionError:
-        raise DataError("The body nests too deep.") from None
+        raise _too_deep() from None
+    if nests_too_deep(body, text):
+        raise _too_deep()
+    return body
+
+
+def _too_deep() -> LimitError:
+    return LimitError(f"The body nests more than {DEEPEST} deep.")

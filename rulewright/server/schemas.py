@@ -37,7 +37,10 @@ def list_of(items: Schema) -> Schema:
 def or_null(schema: Schema) -> Schema:
     if not isinstance(schema.get("type"), str):
         return {"anyOf": [*schema.get("anyOf", [schema]), {"type": "null"}]}
-    return schema | {"type": [schema["type"], "null"]} | ({"enum": [*schema["enum"], None]} if "enum" in schema else {})
+    nullable = schema | {"type": [schema["type"], "null"]}
+    if "enum" in schema:
+        nullable["enum"] = [*schema["enum"], None]
+    return nullable
 
 
 def record_schema(layout: Layout) -> Schema:
@@ -75,8 +78,13 @@ def _attribute(attribute: m.Attribute) -> Schema:
         schema = {"anyOf": [schema, *special]}
     if kind != attribute.type:
         schema = list_of(schema)
-    words = {"title": attribute.called, "description": attribute.unit and f"In {attribute.unit}."}
-    return (or_null(schema) if attribute.optional else schema) | {key: text for key, text in words.items() if text}
+    if attribute.optional:
+        schema = or_null(schema)
+    if attribute.called:
+        schema["title"] = attribute.called
+    if attribute.unit:
+        schema["description"] = f"In {attribute.unit}."
+    return schema
 
 
 def answer_schema(layout: Layout) -> Schema:
@@ -112,7 +120,9 @@ def _decided(rulebook: Rulebook, domains: Mapping[str, m.Attribute], name: str) 
             for part, output in output_names(decision).items()
         }
         value = object_of(parts) if parts else _outcome(domains[name], outcome_values(ends), decision)
-        value, rule = (list_of(value), list_of(TEXT)) if decision.policy == "collect" else (value, TEXT)
+        rule = TEXT
+        if decision.policy == "collect":
+            value, rule = list_of(value), list_of(rule)
     return {"value": or_null(value), "rule": or_null(rule), "confidence": or_null(NUMBER)}
 
 

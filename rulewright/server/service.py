@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any, Literal, TypeVar
 
@@ -11,10 +11,7 @@ import anyio
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from rulewright.engine.deciding.record.compile import Record
 from rulewright.engine.engine import Engine
-from rulewright.engine.log.writing import entry, new_id
-from rulewright.engine.result import Result
 from rulewright.kb.store import KnowledgeBase, open_kb
 from rulewright.machine import usable_cores
 from rulewright.server.live_rules import Current, LiveRules
@@ -27,8 +24,7 @@ T = TypeVar("T")
 
 # At least two, so that one long job leaves room for another. Each process holds its own copy of the facts.
 SLOW_JOBS_AT_ONCE = min(max(2, usable_cores()), 4)
-SLOW_JOBS_WAITING = 256
-RECORDS_PER_TURN = 100  # of a long list, after which other requests get a turn
+SLOW_JOBS_WAITING = 256  # Each holds its request's body, so the queue has an end.
 SHARE_SECONDS = 1  # between a worker's reports of its counts to the others
 
 
@@ -40,9 +36,9 @@ class Service:
         self.rules = LiveRules(settings.path, logged=settings.log is not None)
         self.log = LogQueue(settings.log) if settings.log else None
         self.metrics = Metrics(settings.shared)
-        self._workers = Workers()
+        self._workers = Workers(settings.limits.memory_bytes)
         # A decision that asks for plans must not wait behind queries.
-        self._lanes = {lane: anyio.CapacityLimiter(SLOW_JOBS_AT_ONCE) for lane in ("plans", "other")}
+        self._queues = {name: anyio.CapacityLimiter(SLOW_JOBS_AT_ONCE) for name in ("plans", "other")}
 
     @asynccontextmanager
     async def running(self, app: object) -> AsyncIterator[None]:
@@ -67,27 +63,6 @@ class Service:
         """The rules in use. Read it once in a request, and keep it. Its queries belong in `slow`."""
         return self.rules.current.engine
 
-    async def decide(self, records: Sequence[Record]) -> list[Result]:
-        """Decide for real: each result is counted, is in the log if there is one, and has its id."""
-        engine = self.engine
-        results = [engine.decide(record) for record in records]
-        await self.keep(records, results, [result.to_dict() for result in results])
-        return results
-
-    async def keep(self, records: Sequence[Record], results: list[Result], answers: list[dict[str, Any]]) -> None:
-        """Log and count these results, all or none. Each of `answers`, their `to_dict()`, gets its id."""
-        entries = []
-        for number, (record, result, answer) in enumerate(zip(records, results, answers), 1):
-            if self.log:
-                entries.append(entry(record, result, answer))
-            answer["id"] = result.id or new_id()
-            if number % RECORDS_PER_TURN == 0:
-                await asyncio.sleep(0)
-        if self.log:
-            await self.log.store(entries)
-        for answer in answers:
-            self.metrics.count_answer(answer)
-
     async def slow(
         self,
         function: Callable[..., T],
@@ -95,29 +70,28 @@ class Service:
         seconds: float | None = None,
         progress: Callable[..., None] | None = None,
         rules: Current | None = None,
-        lane: Literal["plans", "other"] = "other",
-        **keywords: Any,
+        queue: Literal["plans", "other"] = "other",
     ) -> T:
-        """`function(engine, *args, **keywords)` in another process, or LimitError if it takes too long.
+        """`function(engine, *args)` in another process, or LimitError if it takes too long.
 
         Args:
             function: One at the top level of a module, or a method of `Engine`. All that passes is pickled.
             seconds: The time limit, if not the service's own.
             progress: If given, the function gets a `progress` keyword, and its calls arrive here, on another thread.
             rules: The version to work on, if not the one in use now.
-            lane: The queue to wait in.
+            queue: The queue to wait in.
         """
-        if self._lanes[lane].statistics().tasks_waiting >= SLOW_JOBS_WAITING:
+        if self._queues[queue].statistics().tasks_waiting >= SLOW_JOBS_WAITING:
             raise HTTPException(503, "Too many slow requests are waiting. Try again.", {"retry-after": "5"})
-        job = Job(function, args, keywords, progress is not None)
+        job = Job(function, args, progress is not None)
         seconds = seconds or self.settings.limits.seconds
         return await anyio.to_thread.run_sync(
-            self._workers.run, rules or self.rules.current, job, seconds, progress, limiter=self._lanes[lane]
+            self._workers.run, rules or self.rules.current, job, seconds, progress, limiter=self._queues[queue]
         )
 
     def require_edit(self) -> None:
         if not self.settings.edit:
-            raise HTTPException(403, "This service was started without leave to edit, so it changes nothing.")
+            raise HTTPException(403, "This service is read-only. To edit, start it with editing turned on.")
 
     async def change(self, change: Callable[[KnowledgeBase], T]) -> T:
         """Make a change as one transaction, on a thread, and take up the new rules before returning."""

@@ -36,9 +36,16 @@ def create_app(
 ) -> Starlette:
     """The service as an ASGI application, for a server of your own, which must send it the lifespan events.
 
-    The arguments are those of `serve`. The token must be given, or be in RULEWRIGHT_TOKEN.
+    Args:
+        kb: A knowledge base or a file of rules. Changes to it are loaded as they are saved.
+        token: What every request must bring. It must be given here, or be in RULEWRIGHT_TOKEN.
+        log: A decision log, in which each decision is stored before it is answered.
+        edit: Let the workbench change the knowledge base, and make it if it is not there.
+        allow_hosts: The names, beside loopback's, that requests may give as their Host.
+        limits: The most that one request may ask.
     """
-    if (token := chosen_token(token)) is None:
+    token = chosen_token(token)
+    if token is None:
         raise DataError(f"The service needs a token. Give one, or set {TOKEN_VARIABLE}.")
     return _app(_settings(kb, token, LOOPBACK, allow_hosts, log, edit, limits))
 
@@ -59,7 +66,7 @@ def serve(
     """Serve decisions, queries and the workbench over HTTP, until interrupted.
 
     Args:
-        kb: A knowledge base or a file of rules. Changes to it are taken up as they are saved.
+        kb: A knowledge base or a file of rules. Changes to it are loaded as they are saved.
         host: The address to listen on. By default only this machine can connect.
         port: The port, or 0 for any that is free.
         token: What every request must bring. By default it is RULEWRIGHT_TOKEN, or else is made now.
@@ -86,19 +93,24 @@ def serve(
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     with _listen(host, port, config.backlog) as listener:
-        name = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)
-        link = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}/"
+        link = _link(host, port=listener.getsockname()[1])
         ready(link if chosen else f"{link}?token={quote(settings.token)}")
         if workers == 1:
             uvicorn.Server(config).run([listener])
             return
-        del app
+        del app  # Each worker makes its own.
         with TemporaryDirectory(prefix="rulewright-") as shared:
             os.environ[_SETTINGS_VARIABLE] = pickle.dumps(replace(settings, shared=Path(shared))).hex()
             try:
                 uvicorn.supervisors.Multiprocess(config, sockets=[listener]).run()
             finally:
                 del os.environ[_SETTINGS_VARIABLE]
+
+
+def _link(host: str, port: int) -> str:
+    """A browser cannot open the address that means "every address", so that becomes loopback."""
+    name = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)
+    return f"http://[{name}]:{port}/" if ":" in name else f"http://{name}:{port}/"
 
 
 def _settings(

@@ -1,4 +1,4 @@
-"""Slow work, in processes of its own: it cannot hold up decisions, and can be ended at its time limit."""
+"""Slow work, in processes of its own: it cannot hold up decisions, and can be ended at a limit of time or memory."""
 
 from __future__ import annotations
 
@@ -21,15 +21,14 @@ class Job(NamedTuple):
     function: Callable[..., Any]
     """It is found again by its name, so it is at the top level of a module. It takes the engine, and then `args`."""
     args: tuple[Any, ...]
-    keywords: dict[str, Any]
     reports_progress: bool
 
 
 class _Worker(WorkerProcess):
     """One process, which keeps its engine between jobs."""
 
-    def __init__(self) -> None:
-        super().__init__(_JobRunner, "This")
+    def __init__(self, most_bytes: int) -> None:
+        super().__init__(_JobRunner, "The request", most_bytes=most_bytes)
         self._rules: Current | None = None
 
     def run(self, rules: Current, job: Job, seconds: float, progress: Callable[..., None] | None) -> Any:
@@ -42,7 +41,8 @@ class _Worker(WorkerProcess):
 class Workers:
     """Hands each job to an idle process, or starts one. Callers limit how many jobs run at once."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_bytes: int) -> None:
+        self._most_bytes = most_bytes
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
         self._lock = threading.Lock()
@@ -60,7 +60,7 @@ class Workers:
         with self._lock:
             while self._idle and not self._idle[-1].is_alive:
                 self._idle.pop().close()
-            worker = self._idle.pop() if self._idle else _Worker()
+            worker = self._idle.pop() if self._idle else _Worker(self._most_bytes)
             self._busy.add(worker)
             return worker
 
@@ -90,5 +90,5 @@ class _JobRunner:
         job = self._job
         del self._job  # Its arguments may be large.
         if job.reports_progress:
-            job.keywords["progress"] = report_progress
-        return job.function(self._engine, *job.args, **job.keywords)
+            return job.function(self._engine, *job.args, progress=report_progress)
+        return job.function(self._engine, *job.args)

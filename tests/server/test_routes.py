@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -33,6 +34,31 @@ def test_answers_are_the_engines_own_with_an_id(http, loans, tmp_path):
     assert http.post("/decide", json=[]).json() == []
 
 
+def test_status_200_means_that_every_record_was_valid(http, tmp_path):
+    bad = POOR | {"income": "lots"}
+    assert [http.post("/decide", json=body).status_code for body in (RICH, [RICH, POOR], [])] == [200] * 3
+    alone, listed = http.post("/decide", json=bad), http.post("/decide", json=[RICH, bad])
+    assert alone.status_code == listed.status_code == 422 and "income" in alone.json()["problem"]
+    assert [answer["decisions"]["loan"]["value"] for answer in listed.json()] == ["approve", None]
+    assert rw.DecisionLog(tmp_path / "decisions.log").count(problems=True) == 2
+
+
+def test_a_list_that_takes_too_long_is_refused_and_not_logged(loans, tmp_path):
+    with client(loans, log=tmp_path / "a.log", limits=rw.ServerLimits(seconds=1e-9)) as http:
+        answer = http.post("/decide", json=[RICH] * 100)
+    assert (answer.status_code, "time limit" in answer.text) == (413, True)
+    assert rw.DecisionLog(tmp_path / "a.log").count() == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a process's memory")
+def test_a_query_is_ended_at_the_memory_limit(loans):
+    patterns = " ".join(f"?s{n} ?p{n} ?o{n} ." for n in range(12))
+    with client(loans, limits=rw.ServerLimits(seconds=60, memory_bytes=200 * 2**20)) as http:
+        answer = http.get("/sparql", params={"query": f"SELECT * {{ {patterns} }}"})
+        assert (answer.status_code, "memory limit of 200 MB" in answer.text) == (413, True), answer.text
+        assert http.get("/sparql", params={"query": "ASK {}"}).json()["boolean"] is True
+
+
 def test_reasons_and_plans_on_request(http, loans):
     answer = http.post("/decide?reasons&explain=true&probabilities&goal=loan=approve&max_changes=1", json=POOR).json()
     engine = rw.Engine(loans)
@@ -49,7 +75,9 @@ def test_reasons_and_plans_on_request(http, loans):
         ("", b"7", 400, "JSON object"),
         ("", b"[{}, 7]", 400, "Item 2"),
         ("", b'{"income": 1, "income": 9000}', 400, "more than once"),
-        pytest.param("", b"[" * 300_000, 400, "too deep", id="deep"),
+        pytest.param("", b"[" * 300_000, 413, "50 deep", id="deep"),
+        pytest.param("", b'{"a": ' + b"[" * 50 + b"]" * 50 + b"}", 413, "50 deep", id="just too deep"),
+        ("?reasons=1&reasons=2", b"{}", 400, "only once"),
         pytest.param("", b"9" * 5000, 400, "digits", id="digits"),
         pytest.param("", json.dumps([{}] * 301), 413, "limit is 300", id="long"),
         ("?reason=2", b"{}", 400, 'Did you mean "reasons"'),
@@ -113,7 +141,7 @@ def test_a_standard_client_works_and_a_slow_query_holds_up_nothing(loans):
         for _ in range(20):
             assert http.post("/decide?reasons", json=RICH).status_code == 200
         assert not slow.done()
-        assert (slow.result().status_code, "time limit" in slow.result().text) == (422, True)
+        assert (slow.result().status_code, "time limit" in slow.result().text) == (413, True)
         assert http.get("/sparql", params={"query": "ASK {}"}).json()["boolean"] is True
 
 
@@ -136,7 +164,7 @@ def test_metrics_add_up_over_workers(loans):
             http.post("/decide", json=[RICH, {}], headers={"connection": "close"})
         wanted = {
             'rulewright_decisions_total{decision="loan",rule="rich",outcome="approve"}': "20",
-            'rulewright_requests_total{route="/decide",status="200"}': "20",
+            'rulewright_requests_total{route="/decide",status="422"}': "20",
             'rulewright_request_seconds_bucket{route="/decide",le="+Inf"}': "20",
             "rulewright_problems_total": "20",
         }

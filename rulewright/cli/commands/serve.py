@@ -11,6 +11,8 @@ import click
 import rulewright as rw
 from rulewright.spelling import as_python, spelt_by
 
+MEGABYTE = 2**20
+
 
 @click.command("serve")
 @click.argument("kb", type=Path)
@@ -25,12 +27,20 @@ from rulewright.spelling import as_python, spelt_by
 @click.option(
     "--time-limit",
     type=click.FloatRange(0, min_open=True),
-    default=10.0,
+    default=rw.ServerLimits.seconds,
     show_default=True,
     metavar="SECONDS",
     help="For each query, proof or search for plans.",
 )
-def command(kb: Path, time_limit: float, **settings: Any) -> None:
+@click.option(
+    "--memory-limit",
+    type=click.IntRange(1),
+    default=rw.ServerLimits.memory_bytes // MEGABYTE,
+    show_default=True,
+    metavar="MB",
+    help="For each of those, and each job of the workbench.",
+)
+def command(kb: Path, time_limit: float, memory_limit: int, **settings: Any) -> None:
     """Serve decisions, queries and the workbench over HTTP.
 
     Requests need the token, which is RULEWRIGHT_TOKEN, or else is made now and printed in the link.
@@ -39,6 +49,7 @@ def command(kb: Path, time_limit: float, **settings: Any) -> None:
     def ready(link: str) -> None:
         click.echo(f"Serving {kb} at {link}")
 
+    limits = rw.ServerLimits(seconds=time_limit, memory_bytes=memory_limit * MEGABYTE)
     # Those who read the service's messages have no command line to put a flag on.
     with spelt_by(as_python), suppress(KeyboardInterrupt):
-        rw.serve(kb, limits=rw.ServerLimits(seconds=time_limit), ready=ready, **settings)
+        rw.serve(kb, limits=limits, ready=ready, **settings)

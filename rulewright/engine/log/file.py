@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from time import monotonic, sleep
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from rulewright.engine.log.search import has_field
 from rulewright.errors import DataError, Error
@@ -22,7 +22,24 @@ APPLICATION_ID = int.from_bytes(b"RWLG")
 FORMAT = 1
 WAIT_SECONDS = 60
 OWNER_ONLY = 0o600  # SQLite gives its two side files the same permissions.
-COLUMNS = ("id", "time", "version", "snapshot", "inputs", "outcomes", "rules", "confidences", "problem")
+_RETRY_SECONDS = 0.01
+
+
+class Row(NamedTuple):
+    """A row of the table `decisions`. From `inputs` to `confidences`, each is a JSON object."""
+
+    id: str
+    time: str
+    version: str
+    snapshot: str
+    inputs: str
+    outcomes: str
+    rules: str
+    confidences: str
+    problem: str | None
+
+
+COLUMNS = Row._fields
 
 
 def connect(path: Path, *, create: bool = False) -> sqlite3.Connection:
@@ -53,7 +70,7 @@ def connect(path: Path, *, create: bool = False) -> sqlite3.Connection:
 @contextmanager
 def opened(path: Path) -> Iterator[Database]:
     """The log, for one job of searching or erasing."""
-    with explained(path), between_forks(), closing(connect(path)) as connection:
+    with plain_errors(path), between_forks(), closing(connect(path)) as connection:
         connection.create_function("has_field", 3, has_field, deterministic=True)
         yield _database(connection)
 
@@ -108,7 +125,7 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or monotonic() > deadline:
                 raise
-            sleep(0.01)
+            sleep(_RETRY_SECONDS)
 
 
 def is_log(path: Path) -> bool:
@@ -122,13 +139,15 @@ def _foreign(path: Path) -> DataError:
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def plain_errors(path: Path) -> Iterator[None]:
+    """Turn the errors of SQLite and of the system into ours, with their likely cause."""
     try:
         yield
     except OSError as error:
         raise Error(f"The decision log {path} cannot be used: {error.strerror}.") from error
     except sqlite3.Error as error:
-        match getattr(error, "sqlite_errorname", "_").split("_")[1]:
+        code = getattr(error, "sqlite_errorname", "SQLITE_ERROR")  # such as SQLITE_IOERR_WRITE
+        match code.split("_")[1]:
             case "NOTADB":
                 raise _foreign(path) from error
             case "FULL" | "IOERR":

@@ -16,9 +16,9 @@ from rulewright.json_data import json_data
 from rulewright.records.notation import fold_name
 
 Moment: TypeAlias = datetime | date | timedelta | str
-_AGE = re.compile(r"([0-9]{1,5}) ?(h|hours?|d|days?|w|weeks?)")
+_AGE = re.compile(r"(?P<count>[0-9]{1,5}) ?(?P<unit>h|hours?|d|days?|w|weeks?)")
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
-_SOUGHT_KEPT = 32  # more fields than one search names
+_WANTED_KEPT = 32  # more fields than one search names
 _NAMES_KEPT = 4096  # more fields than a wide record has
 
 
@@ -76,21 +76,21 @@ def _holds(column: str, name: str, value: Any) -> Where:
     return Where(f"has_field({column}, ?, ?)", [json.dumps([name, value]), column == "outcomes"])
 
 
-def has_field(cell: str, sought: str, or_within: bool) -> bool:
+def has_field(cell: str, wanted: str, or_within: bool) -> bool:
     """Whether a JSON object has a field with a value, or with a list that has it. SQL calls this for each entry.
 
     Whatever deciding takes for the same field and value is the same here, or an erasure would leave entries behind.
 
     Args:
         cell: The object.
-        sought: The field's name and the value, as a JSON list.
+        wanted: The field's name and the value, as a JSON list.
         or_within: Whether the value may also lie anywhere inside the field.
     """
-    name, value = _read_sought(sought)
+    name, value = _read_wanted(wanted)
     return any(map(value.matches, _values_at(json.loads(cell), name, or_within)))
 
 
-class _Sought(NamedTuple):
+class _Wanted(NamedTuple):
     """A value in both of its forms, since 7 is also "7"."""
 
     text: str | None
@@ -102,16 +102,16 @@ class _Sought(NamedTuple):
         return found == self.value and isinstance(found, bool) == isinstance(self.value, bool)
 
 
-@lru_cache(_SOUGHT_KEPT)
-def _read_sought(sought: str) -> tuple[tuple[str, ...], _Sought]:
-    name, value = json.loads(sought)
+@lru_cache(_WANTED_KEPT)
+def _read_wanted(wanted: str) -> tuple[tuple[str, ...], _Wanted]:
+    name, value = json.loads(wanted)
     if value is None:
-        return _steps(name), _Sought(None, None)
+        return _path(name), _Wanted(None, None)
     text = _plain(value) if isinstance(value, str) else json.dumps(value)
     with suppress(ValueError, RecursionError):
         if isinstance(number := json.loads(text), float | int):
             value = number
-    return _steps(name), _Sought(text, value)
+    return _path(name), _Wanted(text, value)
 
 
 def _plain(text: str) -> str:
@@ -119,7 +119,8 @@ def _plain(text: str) -> str:
 
 
 @lru_cache(_NAMES_KEPT)
-def _steps(name: str) -> tuple[str, ...]:
+def _path(name: str) -> tuple[str, ...]:
+    """The keys of a dotted name, in the form in which names are compared."""
     return tuple(map(fold_name, name.split(".")))
 
 
@@ -133,7 +134,7 @@ def _values_at(node: Any, steps: tuple[str, ...], or_within: bool) -> Iterator[A
             yield node
     elif steps:
         for key, inner in node.items():
-            taken = _steps(key)
+            taken = _path(key)
             if steps[: len(taken)] == taken:
                 yield from _values_at(inner, steps[len(taken) :], or_within)
     elif or_within:
@@ -142,22 +143,34 @@ def _values_at(node: Any, steps: tuple[str, ...], or_within: bool) -> Iterator[A
 
 def spelt_time(moment: Moment) -> str:
     """As the log spells times."""
+    try:
+        return _in_utc(moment).isoformat(timespec="microseconds") + "Z"
+    except OverflowError:
+        raise DataError(f"{moment} is not within the years 1 to 9999.") from None
+
+
+def _read_moment(text: str) -> datetime | timedelta:
+    if age := _AGE.fullmatch(text.strip()):
+        return int(age["count"]) * _UNITS[age["unit"][0]]
+    try:
+        return datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise DataError(
+            f'"{text:.60}" is not a time. Write a date as 2026-03-31, a time as 2026-03-31T09:00+01:00, '
+            "or an age as 90d."
+        ) from None
+
+
+def _in_utc(moment: Moment) -> datetime:
+    """The time in UTC, without an offset."""
     if isinstance(moment, str):
-        if age := _AGE.fullmatch(moment.strip()):
-            moment = int(age[1]) * _UNITS[age[2][0]]
-        else:
-            try:
-                moment = datetime.fromisoformat(moment.strip())
-            except ValueError:
-                raise DataError(
-                    f'"{moment:.60}" is no time. Write a date as 2026-03-31, a time as 2026-03-31T09:00+01:00, '
-                    "or an age as 90d."
-                ) from None
+        moment = _read_moment(moment)
     if isinstance(moment, timedelta):
         moment = datetime.now(UTC) - moment
     if not isinstance(moment, date):
         raise DataError(f"A time is a datetime, a date, a timedelta or text, not {type(moment).__name__}.")
     if not isinstance(moment, datetime):
         moment = datetime(moment.year, moment.month, moment.day)
-    utc = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    return utc.isoformat(timespec="microseconds") + "Z"
+    if moment.tzinfo:
+        moment = moment.astimezone(UTC).replace(tzinfo=None)
+    return moment

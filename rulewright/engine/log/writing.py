@@ -23,23 +23,24 @@ from rulewright.errors import DataError, Error
 from rulewright.json_data import json_data
 from rulewright.records.cells import plain
 
-# Up to this many entries go in as one statement, which waits only once for its turn with the interpreter.
+# Up to this many entries go in as one statement. `executemany` would wait for Python's lock again after each row.
 ROWS_IN_A_STATEMENT = 100
 DEEPEST = 50  # One entry that is too deep to read back would spoil every search that meets it.
 
 
 class Entry(NamedTuple):
-    """A decision that is ready to store. `row` has the table's columns, in order."""
+    """A decision that is ready to store."""
 
-    row: tuple[str | None, ...]
+    row: file.Row
     snapshot: Saved
 
 
 def new_id() -> str:
     """A version 7 UUID (RFC 9562) without its hyphens. It starts with the time, so the index grows at its end."""
     milliseconds, nanoseconds = divmod(time.time_ns(), 1_000_000)
-    fraction = nanoseconds * 4096 // 1_000_000
-    return f"{milliseconds:012x}7{fraction:03x}8{os.urandom(8).hex()[1:]}"
+    fraction = nanoseconds * 2**12 // 1_000_000  # of a millisecond, in 12 bits
+    random = os.urandom(8).hex()[1:]
+    return f"{milliseconds:012x}7{fraction:03x}8{random}"  # 7 is the version, and 8 the variant.
 
 
 def now() -> str:
@@ -59,37 +60,64 @@ def entry(record: Record, result: Result, answer: Mapping[str, Any] | None = Non
     outcomes, rules, confidences = {}, {}, {}
     for name, decided in answer["decisions"].items():
         outcomes[name], rules[name], confidences[name] = decided["value"], decided["rule"], decided["confidence"]
-    snapshot, problem = saved(result._row[0].snapshot), answer["problem"]
+    snapshot, problem = saved(result._layout.snapshot), answer["problem"]
     result._id = new_id()
-    row = (
-        *(result._id, now(), answer["version"], snapshot.id, inputs_json(record)),
-        *(_encode(outcomes), _encode(rules), _encode(confidences)),
-        problem and problem.encode(errors="backslashreplace").decode(),  # It may quote half of a surrogate pair.
+    if problem:
+        problem = problem.encode(errors="backslashreplace").decode()  # It may quote half of a surrogate pair.
+    row = file.Row(
+        id=result._id,
+        time=now(),
+        version=answer["version"],
+        snapshot=snapshot.id,
+        inputs=inputs_json(record),
+        outcomes=_encode(outcomes),
+        rules=_encode(rules),
+        confidences=_encode(confidences),
+        problem=problem,
     )
     return Entry(row, snapshot)
 
 
 def inputs_json(record: Record) -> str:
     """The whole record, as JSON that is read as the record was."""
+    too_deep = f"This record nests more than {DEEPEST} deep, so it cannot be logged."
     try:
-        try:
-            text = _encode(record)
-        except (TypeError, ValueError):
-            text = _encode(_as_json(record))
-        may_be_deep = text.count("[") + text.count("{") > DEEPEST
-        if not (may_be_deep and _depth(json.loads(text)) > DEEPEST):
-            return text
+        text = _record_json(record)
+        if _may_nest_too_deep(text) and nests_too_deep(json.loads(text), text):
+            raise DataError(too_deep)
     except RecursionError:
-        pass
+        raise DataError(too_deep) from None
+    return text
+
+
+def _record_json(record: Record) -> str:
+    with suppress(TypeError, ValueError):  # A NaN, an infinity or a key that is not text takes the slow way.
+        return _encode(record)
+    try:
+        return _encode(_as_json(record))
     except ValueError:
         raise DataError("This record has a number with thousands of digits, so it cannot be logged.") from None
-    raise DataError(f"This record nests more than {DEEPEST} deep, so it cannot be logged.")
 
 
-def _depth(data: Any) -> int:
-    if not isinstance(data, dict | list):
-        return 0
-    return 1 + max(map(_depth, data.values() if isinstance(data, dict) else data), default=0)
+def nests_too_deep(data: Any, text: str) -> bool:
+    """Whether JSON data, which `text` spells, has more than DEEPEST levels of lists and objects."""
+    if not _may_nest_too_deep(text):
+        return False
+    level = [data]
+    for _ in range(DEEPEST):
+        level = [inner for outer in level for inner in _members(outer) if isinstance(inner, dict | list)]
+    return bool(level)
+
+
+def _may_nest_too_deep(text: str) -> bool:
+    """Counting brackets is much quicker than walking the data, and settles nearly every record."""
+    return text.count("[") + text.count("{") > DEEPEST
+
+
+def _members(data: Any) -> Iterable[Any]:
+    if isinstance(data, dict):
+        return data.values()
+    return data if isinstance(data, list) else ()
 
 
 def _as_json(cell: Any) -> Any:
@@ -120,7 +148,7 @@ class Writer:
 
     def add(self, entries: Sequence[Entry]) -> None:
         """Store them all or none. They are on the disk when this returns."""
-        with self._lock, file.explained(self.path):
+        with self._lock, file.plain_errors(self.path):
             connection = self._connected()
             if not entries:
                 return

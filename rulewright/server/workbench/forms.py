@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import tempfile
@@ -14,7 +15,7 @@ import anyio
 from starlette.datastructures import UploadFile
 from starlette.requests import Request
 
-from rulewright.errors import DataError, Error
+from rulewright.errors import DataError, Error, LimitError
 from rulewright.records.options import ReadOptions
 from rulewright.server.service import service_of
 
@@ -47,11 +48,12 @@ class Form:
         return ReadOptions(**{name: self.text(name) or None for name in READING_FIELDS})  # type: ignore[arg-type]
 
 
-def whole_number(fields: Mapping[str, str], name: str, default: int = 0) -> int:
+def whole_number(fields: Mapping[str, str], name: str) -> int:
+    """A field's number, or 0 if it is empty."""
     text = fields.get(name, "").strip()
     if text and not re.fullmatch("[0-9]{1,9}", text):
         raise DataError(f'Give a whole number for {name.replace("_", " ")}, not "{text:.40}".')
-    return int(text) if text else default
+    return int(text or 0)
 
 
 @asynccontextmanager
@@ -62,6 +64,8 @@ async def sent(request: Request) -> AsyncIterator[Form]:
         async with request.form(max_files=1, max_fields=MOST_FIELDS, max_part_size=most) as form:
             # A browser sends each line break as CRLF.
             fields = {name: text.replace("\r\n", "\n") for name, text in form.items() if isinstance(text, str)}
+            if sum(map(len, fields.values())) > most:  # A form with a file may be larger, but only for the file.
+                raise LimitError(f"The form's fields are larger than the limit of {most:,} bytes.")
             upload, table = form.get("table"), None
             if isinstance(upload, UploadFile) and upload.filename:
                 table = await anyio.to_thread.run_sync(_keep, upload, Path(folder))
@@ -73,7 +77,7 @@ async def sent(request: Request) -> AsyncIterator[Form]:
 
 
 def without_folder(message: str, folder: Path | str) -> str:
-    return message.replace(f"{Path(folder, '_')}"[:-1], "")
+    return message.replace(f"{folder}{os.sep}", "")
 
 
 def _keep(upload: UploadFile, folder: Path) -> Path:
@@ -83,5 +87,5 @@ def _keep(upload: UploadFile, folder: Path) -> Path:
         with (folder / name).open("wb") as copy:
             shutil.copyfileobj(upload.file, copy)
     except OSError as error:
-        raise Error(f"The file could not be taken in: {error.strerror}.") from None
+        raise Error(f"The file could not be stored: {error.strerror}.") from None
     return folder / name

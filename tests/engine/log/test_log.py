@@ -165,7 +165,7 @@ def test_search(engine, path):
     assert found(before=date(2020, 2, 1)) == found(before="30d") == [0]
     assert found(before="2020-02-01T00:15+01:00") == found(where={"customer": "' OR 1 --"}) == []
     assert found(since=timedelta(hours=1)) == [1, 2]
-    with pytest.raises(rw.DataError, match="is no time"):
+    with pytest.raises(rw.DataError, match="is not a time"):
         found(since="01/02/2020")
 
 
