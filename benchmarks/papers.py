@@ -20,11 +20,13 @@ def card_row(name: str) -> list:
     for seed in range(RUNS):
         network = rw.networks.train(train, target, hidden=1, seed=seed)
         network = rw.networks.prune(network, train, target)
-        scores = rw.networks.evaluate(rw.networks.choose_cutoff(network, train, target), test, target)
-        runs.append((scores["links"], 100 - 100 * scores["accuracy"], 100 * scores["auc"]))
-    ours = np.mean(runs, axis=0)
-    figures = (ours[0], links, ours[1], error, ours[2], auc)
-    return [name.upper(), *(f"{each:.2f}" for each in figures), verdict(ours[0] <= links and ours[1] <= error)]
+        network = rw.networks.choose_cutoff(network, train, target)
+        scores = rw.networks.evaluate(network, test, target)
+        rules = rw.evaluate(rw.learn(train, target, method="rerx", network=network, seed=seed), test)
+        runs.append((scores.links, 100 - 100 * scores.accuracy, 100 * scores.auc, 100 - 100 * rules.accuracy))
+    our_links, our_error, our_auc, rules_error = np.mean(runs, axis=0)
+    figures = [f"{each:.2f}" for each in (our_links, links, our_error, error, our_auc, auc)]
+    return [name.upper(), *figures, verdict(our_links <= links and our_error <= error), f"{rules_error:.2f}"]
 
 
 def german_row(method: str) -> list:
@@ -42,7 +44,17 @@ def german_row(method: str) -> list:
 if __name__ == "__main__":
     show(
         f"CARD: one hidden unit, trained and pruned with the defaults, mean of {RUNS} seeds",
-        ["table", "links", "paper", "test error %", "paper", "test AUC %", "paper (one network)", "error and links"],
+        [
+            "table",
+            "links",
+            "paper",
+            "test error %",
+            "paper",
+            "test AUC %",
+            "paper (one network)",
+            "error and links",
+            "test error % of Re-RX's rules from those networks",
+        ],
         map(card_row, CARD),
     )
     show(

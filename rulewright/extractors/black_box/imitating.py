@@ -64,23 +64,25 @@ def imitate(task: Task, chances: np.ndarray | None, has_budget: bool, progress: 
             progress("refining the score")
             start = min(own, key=lambda option: option.risk).model
             assert isinstance(start, Card)
-            refined = score_options(task, _refined(task, start, chances, size))
-            options += [_by_fidelity(task, option) for option in refined]
+            for refined in score_options(task, [_refined(task, start, chances, size)]):
+                # An unrefined score that is as large can only seem to err less, by fitting the few close calls.
+                options = [each for each in options if each.kind != kind or not refined.terms <= each.terms <= size]
+                options.append(_by_fidelity(task, refined))
     return found._replace(options=[_ready_to_write(task, option) for option in options])
 
 
-def _refined(task: Task, start: Card, chances: np.ndarray | None, size: int) -> list[Card]:
-    """Ever better scores within a size, as fits to the task's own target."""
+def _refined(task: Task, start: Card, chances: np.ndarray | None, size: int) -> Card:
+    """The best score that is found within a size, as a fit to the task's own target."""
     loss = start.loss if chances is None else start.loss.with_target(chances)
     # A product that came in early may be standing in for two main effects, and no single move undoes that.
     additive = Search(task, loss, SMOOTH_CHARGE, products=False).grow(size).card
     rivals = [LocalSearch(task, agreement_loss(loss), each, size).run(TRIAL_ROUNDS) for each in (start, additive)]
     winner = max(rivals, key=lambda each: each.best_merit).run(FINAL_ROUNDS)
-    return [_calibrated(task, card, start.loss) for card in winner.improvements]
+    return _calibrated(task, winner.best, start.loss)
 
 
 class LocalSearch(Search):
-    """Iterated local search for a score of at most `size` terms. `improvements` are the best so far, in turn."""
+    """Iterated local search for a score of at most `size` terms."""
 
     def __init__(self, task: Task, loss: Loss, start: Card, size: int) -> None:
         super().__init__(task, loss, SMOOTH_CHARGE)
@@ -88,12 +90,12 @@ class LocalSearch(Search):
         self.nearby = Nearby(task.grid, task.rng)
         self.card = self._sharpened(self._fit(start.lines, start.parameters))
         self._trim()
-        self.improvements = [self.card]
+        self.best = self.card
         self.changes = cycle((self._overfill, self._drop_weakest, self._overfill, self._drop_a_column))
 
     @property
     def best_merit(self) -> float:
-        return self._merit(self.improvements[-1])
+        return self._merit(self.best)
 
     def run(self, rounds: int) -> Self:
         for change in islice(self.changes, rounds):
@@ -105,9 +107,9 @@ class LocalSearch(Search):
             settled = with_refined_thresholds(self.grid, self.card)
             self.card = self._fit(settled.lines, settled.parameters)
             if self._merit(self.card) > self.best_merit:
-                self.improvements.append(self.card)
-            elif self.card.fit.loss > (1 + TOLERANCE) * self.improvements[-1].fit.loss:
-                self.card = self.improvements[-1]
+                self.best = self.card
+            elif self.card.fit.loss > (1 + TOLERANCE) * self.best.fit.loss:
+                self.card = self.best
         return self
 
     def _overfill(self) -> None:

@@ -18,7 +18,7 @@ RIVAL_DONORS = 8
 LARGE_TABLE = 5_000  # From this many rows one in ten is held out, and else one in five.
 # A timid model's chances are sharpened until only this share of the rows are close calls, by these log odds. It is
 # the answers that count, but the chances of the close calls show just where the boundary lies.
-CLOSE_SHARE, CLOSE_LOG_ODDS = 0.1, 2.5
+CLOSE_SHARE, CLOSE_LOG_ODDS = 0.1, 1.5
 
 
 class Queries(NamedTuple):
