@@ -68,7 +68,10 @@ def nested_in_tests(depth):
     return value
 
 
-@pytest.mark.parametrize("value", [*map(nested_in_tests, (0, 1, 2, 11)), "clip(x, 0, 1e18)"], ids=len)
+HUGE_BOUNDS = ["clip(x, 0, 1e18)", "min(1e18 - x, x)", "max(x - 1e18, x - 0, 1)"]
+
+
+@pytest.mark.parametrize("value", [*map(nested_in_tests, (0, 1, 2, 11)), *HUGE_BOUNDS], ids=len)
 def test_a_huge_value_that_is_not_taken_blurs_nothing(value):
     rules = f"attribute x: number. let total = {value} + 0.5. let above = {value} + 0.5 > 2."
     engine = rw.Engine(rw.parse(rules))

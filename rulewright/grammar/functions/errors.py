@@ -16,6 +16,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.functions.table import BY_KEY
 from rulewright.grammar.tolerances import (
     DEEPEST,
+    LARGEST_REPEATED,
     MOST_ROUNDINGS,
     ROUNDING,
     Bound,
@@ -28,6 +29,7 @@ from rulewright.grammar.tolerances import (
     scaled,
     smallest,
 )
+from rulewright.grammar.walk import walk
 
 PICKING = ("abs", "min", "max", "clip", "coalesce")
 JUMPING = {"round": 2, "floor": 1, "ceiling": 1, "remainder": 2}  # and how many arguments come before the tolerance
@@ -101,9 +103,29 @@ def _picking(call: m.Call, parts: list[Inexact]) -> Inexact:
     if call.function == "clip":
         ends = parts[1:]
         return replace(found, signed=any(end.signed for end in ends), finite=all(end.finite for end in ends))
+    if call.function in ("min", "max") and found.absolute and found.finite and _is_small(call):
+        return replace(found, absolute=_error_of_extreme(call, parts))
     if call.function == "coalesce" and found.absolute:  # The error of a missing argument is missing too.
         return replace(found, absolute=added(or_zero(part.absolute) for part in parts))
     return found
+
+
+def _is_small(call: m.Call) -> bool:
+    """Whether a tolerance may repeat the call once for each of its arguments."""
+    return len(call.args) * len(list(walk(call))) <= LARGEST_REPEATED
+
+
+def _error_of_extreme(call: m.Call, parts: list[Inexact]) -> Bound:
+    """An argument's error counts only by as much as it exceeds that argument's distance from the result.
+
+    So in `min(limit - used, request)`, a huge limit does not blur the request.
+    """
+    excesses = []
+    for part in parts:
+        if part.absolute:
+            distance = m.Arith((call, part.value) if call.function == "max" else (part.value, call), "-")
+            excesses.append(m.Arith((expression(part.absolute), distance), "-"))
+    return {m.Call("max", (m.Const(0), *excesses)): 1.0}
 
 
 def _jumping(rounding: Rounding, key: str, parts: list[Inexact]) -> Inexact:
