@@ -79,6 +79,20 @@ def test_a_huge_value_that_is_not_taken_blurs_nothing(value):
     assert engine.decide_frame(pd.DataFrame({"x": [3]})).iloc[0, :2].tolist() == [3.5, True]
 
 
+def test_the_least_of_a_huge_or_an_infinite_value_and_another():
+    engine = rw.Engine(
+        rw.parse("""
+        attribute x: number.
+        let above = max(1 / x - 0.1, 2) > 5.
+        let least = min(1 / x - 0.1, 0.3 - 0.1).
+        limit_and_request(1e18, 3).
+        granted(?c) if limit_and_request(?a, ?b) and ?c = min(?a - ?b, ?b) + 0.5.
+        """)
+    )
+    assert dict(engine.decide({"x": 0})) == {"above": True, "least": 0.2}
+    assert engine.query("find granted(?c).")["c"].tolist() == [3.5]
+
+
 def test_explanations_show_no_dust():
     rules = "attribute a: number. score s { a. -0.1. -0.2. } decision d first { if a - 0.1 - 0.2 = s then 1. }"
     text = rw.Engine(rw.parse(rules)).decide({"a": 0.3}).explain()

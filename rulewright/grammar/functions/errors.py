@@ -103,7 +103,7 @@ def _picking(call: m.Call, parts: list[Inexact]) -> Inexact:
     if call.function == "clip":
         ends = parts[1:]
         return replace(found, signed=any(end.signed for end in ends), finite=all(end.finite for end in ends))
-    if call.function in ("min", "max") and found.absolute and found.finite and _is_small(call):
+    if call.function in ("min", "max") and found.absolute and _is_small(call):
         return replace(found, absolute=_error_of_extreme(call, parts))
     if call.function == "coalesce" and found.absolute:  # The error of a missing argument is missing too.
         return replace(found, absolute=added(or_zero(part.absolute) for part in parts))
@@ -123,9 +123,10 @@ def _error_of_extreme(call: m.Call, parts: list[Inexact]) -> Bound:
     excesses = []
     for part in parts:
         if part.absolute:
-            distance = m.Arith((call, part.value) if call.function == "max" else (part.value, call), "-")
+            distance = m.Call("magnitude", (m.Arith((call, part.value), "-"),))
             excesses.append(m.Arith((expression(part.absolute), distance), "-"))
-    return {m.Call("max", (m.Const(0), *excesses)): 1.0}
+    error: Bound = {m.Call("max", (m.Const(0), *excesses)): 1.0}
+    return error if all(part.finite for part in parts) else or_zero(error)  # An infinity less itself is missing.
 
 
 def _jumping(rounding: Rounding, key: str, parts: list[Inexact]) -> Inexact:
