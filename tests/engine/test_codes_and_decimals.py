@@ -68,7 +68,7 @@ def nested_in_tests(depth):
     return value
 
 
-HUGE_BOUNDS = ["clip(x, 0, 1e18)", "min(1e18 - x, x)", "max(x - 1e18, x - 0, 1)"]
+HUGE_BOUNDS = ["clip(x, 0, 1e18)", "clip(x - 1e18, 3, 500)", "min(1e18 - x, x)", "max(x - 1e18, x - 0, 1)"]
 
 
 @pytest.mark.parametrize("value", [*map(nested_in_tests, (0, 1, 2, 11)), *HUGE_BOUNDS], ids=len)

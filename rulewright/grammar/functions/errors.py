@@ -102,8 +102,8 @@ def _picking(call: m.Call, parts: list[Inexact]) -> Inexact:
         return replace(found, signed=False)
     if call.function == "clip":
         ends = parts[1:]
-        return replace(found, signed=any(end.signed for end in ends), finite=all(end.finite for end in ends))
-    if call.function in ("min", "max") and found.absolute and _is_small(call):
+        found = replace(found, signed=any(end.signed for end in ends), finite=all(end.finite for end in ends))
+    if call.function in ("min", "max", "clip") and found.absolute and _is_small(call):
         return replace(found, absolute=_error_of_extreme(call, parts))
     if call.function == "coalesce" and found.absolute:  # The error of a missing argument is missing too.
         return replace(found, absolute=added(or_zero(part.absolute) for part in parts))
