@@ -19,16 +19,8 @@ from rulewright.extractors.black_box.nearby import Nearby
 from rulewright.extractors.methods.auto.fitting import evaluate
 from rulewright.extractors.methods.auto.lines import design
 from rulewright.extractors.methods.auto.losses import TINY, ClassLoss, Loss, Softmax
-from rulewright.extractors.methods.auto.search import (
-    SMOOTH_CHARGE,
-    Found,
-    Option,
-    Progress,
-    choose,
-    fitted,
-    score_options,
-    search,
-)
+from rulewright.extractors.methods.auto.options import Found, Option, choose, fitted, score_options
+from rulewright.extractors.methods.auto.search import MODEL_PENALTY, Progress, search
 from rulewright.extractors.methods.auto.stepwise import Card, Search, with_refined_thresholds
 from rulewright.extractors.methods.auto.task import Task
 
@@ -75,7 +67,7 @@ def _refined(task: Task, start: Card, chances: np.ndarray | None, size: int) -> 
     """The best score that is found within a size, as a fit to the task's own target."""
     loss = start.loss if chances is None else start.loss.with_target(chances)
     # A product that came in early may be standing in for two main effects, and no single move undoes that.
-    additive = Search(task, loss, SMOOTH_CHARGE, products=False).grow(size).card
+    additive = Search(task, loss, MODEL_PENALTY, products=False).grow(size).card
     rivals = [LocalSearch(task, agreement_loss(loss), each, size).run(TRIAL_ROUNDS) for each in (start, additive)]
     winner = max(rivals, key=lambda each: each.best_merit).run(FINAL_ROUNDS)
     return _calibrated(task, winner.best, start.loss)
@@ -85,7 +77,7 @@ class LocalSearch(Search):
     """Iterated local search for a score of at most `size` terms."""
 
     def __init__(self, task: Task, loss: Loss, start: Card, size: int) -> None:
-        super().__init__(task, loss, SMOOTH_CHARGE)
+        super().__init__(task, loss, MODEL_PENALTY)
         self.size, self.ridge = size, START_RIDGE
         self.nearby = Nearby(task.grid, task.rng)
         self.card = self._sharpened(self._fit(start.lines, start.parameters))
@@ -158,8 +150,8 @@ def _by_fidelity(task: Task, option: Option) -> Option:
     totals = mass.sum(axis=1, dtype=float)
     errors = totals.sum() - mass[chances.argmax(axis=0), np.arange(mass.shape[1])].sum(dtype=float)
     errors_of_a_constant = totals.sum() - totals.max() + TINY
-    risk = ERRORS_SHARE * errors / errors_of_a_constant + (1 - ERRORS_SHARE) * option.misfit
-    return option._replace(misfit=risk, risk=risk)
+    risk = ERRORS_SHARE * errors / errors_of_a_constant + (1 - ERRORS_SHARE) * option.unexplained
+    return option._replace(unexplained=risk, risk=risk)
 
 
 def _ready_to_write(task: Task, option: Option) -> Option:
@@ -171,4 +163,4 @@ def _ready_to_write(task: Task, option: Option) -> Option:
     card = option.model
     if not (isinstance(card, Card) and isinstance(card.loss, ClassLoss)):
         return option
-    return option._replace(model=replace(card, loss=card.loss.with_target(card.loss.predict(card.fit.outputs))))
+    return option._replace(model=replace(card, loss=card.loss.with_target(card.predicted)))

@@ -10,8 +10,9 @@ import numpy as np
 from rulewright.extractors.finishing.finish import finish
 from rulewright.extractors.measuring.evaluate import auc, measured
 from rulewright.extractors.methods.auto.losses import Softmax, Squared
+from rulewright.extractors.methods.auto.options import Option, fitted, frontier
 from rulewright.extractors.methods.auto.request import Request
-from rulewright.extractors.methods.auto.search import Option, Progress, fitted, frontier, search
+from rulewright.extractors.methods.auto.search import Progress, search
 from rulewright.extractors.methods.auto.stepwise import Card
 from rulewright.extractors.methods.auto.task import Task
 from rulewright.extractors.methods.auto.wording import Writer
@@ -46,8 +47,8 @@ def _training_accuracy(task: Task, option: Option) -> float:
     model, target = option.model, task.target
     if isinstance(target, Squared):
         if isinstance(model, Card):
-            return 1 - target.squared_error(model.loss.predict(model.fit.outputs)) / target.null
-        return 1 - option.misfit
+            return 1 - target.squared_error(model.predicted) / target.null
+        return 1 - option.unexplained
     mass, chances = fitted(target, model)
     given = (task.costs @ chances).argmin(axis=0)
     return float(mass[given, np.arange(len(given))].sum(dtype=float) / mass.sum(dtype=float))

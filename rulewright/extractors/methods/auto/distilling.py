@@ -12,7 +12,7 @@ import numpy as np
 
 from rulewright.extractors.methods.auto.grid import Grid
 from rulewright.extractors.methods.auto.losses import Ordinal, Softmax
-from rulewright.extractors.methods.auto.reference import MOST_FEATURES, reference
+from rulewright.extractors.methods.auto.reference import fits_reference, reference
 from rulewright.extractors.methods.auto.stepwise import Search
 from rulewright.extractors.methods.auto.task import Task
 from rulewright.extractors.training.quantiles import systematic_sample
@@ -26,19 +26,19 @@ SHARP = 0.25  # Rules that leave less of the loss than this are near the true ru
 SIZE_PENALTY = 2.2  # A model's chances have no noise to stop the search, so size costs this many times more.
 
 
-def distilled(task: Task, misfit: float, charge: float) -> Task | None:
-    """The task with a model's chances for labels, unless plain rules with this `misfit` show a sharp rule."""
+def distilled(task: Task, unexplained: float, penalty: float) -> Task | None:
+    """The task with a model's chances for labels, unless plain rules leave little `unexplained`."""
     grid, target = task.grid, task.target
-    if not (isinstance(target, Softmax) and task.noisy and grid.rows in ROWS and misfit > SHARP):
+    if not (isinstance(target, Softmax) and task.noisy and grid.rows in ROWS and unexplained > SHARP):
         return None
-    if target.scores > 2 and target.scores * len(grid.columns) > MOST_FEATURES / 3:
+    if target.scores > 2 and not fits_reference(grid, target):
         return None
     made = synthetic_rows(grid.columns, MADE_ROWS, task.rng, near=systematic_sample(target.weights, MADE_ROWS))
     columns = [replace(real, data=np.append(real.data, more.data)) for real, more in zip(grid.columns, made)]
     labels = np.pad(target.mass, ((0, 0), (0, MADE_ROWS)))  # The synthetic rows have no say in the model.
     loss = Ordinal(labels, (1 - task.high, task.high)) if target.scores == 2 else Softmax(labels)
     extended = replace(task, grid=Grid(columns))
-    model = reference(Search(extended, loss, charge).grow(task.budget, rounds=4))
+    model = reference(Search(extended, loss, penalty).grow(task.budget, rounds=4))
     weights = np.append(TRUST * target.weights, np.full(MADE_ROWS, MADE_WEIGHT * target.weights.sum() / MADE_ROWS))
     mass = model.predicted * weights + (1 - TRUST) * labels
     return replace(extended, target=Softmax(mass), size_penalty=SIZE_PENALTY * task.size_penalty)

@@ -35,6 +35,10 @@ class Line(NamedTuple):
         return any(term.is_ramp for term in self.terms)
 
     @property
+    def is_all_ramps(self) -> bool:
+        return all(term.is_ramp for term in self.terms)
+
+    @property
     def is_readable(self) -> bool:
         """Whether it multiplies at most two numbers, and tests neither of them too."""
         columns = [term.column for term in self.terms]

@@ -10,8 +10,9 @@ import numpy as np
 
 from rulewright.extractors.methods.auto import notes
 from rulewright.extractors.methods.auto.curve import cross_validated, curve
+from rulewright.extractors.methods.auto.options import Found, choose
 from rulewright.extractors.methods.auto.request import SAMPLING_STREAM, Request
-from rulewright.extractors.methods.auto.search import Found, Progress, choose, search
+from rulewright.extractors.methods.auto.search import Progress, search
 from rulewright.extractors.methods.auto.wording import Evidence, Writer
 from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.training.folds import without_copies

@@ -40,7 +40,7 @@ class Slopes(NamedTuple):
     residual: np.ndarray
     curvature: np.ndarray
     ridge: float
-    charge: float
+    penalty: float
 
 
 class Proposer:
@@ -90,7 +90,7 @@ class Proposer:
             pairs = [line for line in dict.fromkeys(promising) if len(line.terms) == 2]
             self.seeds = list(dict.fromkeys(seeds + pairs[:PAIR_SEEDS]))
 
-        found += promising + self._some(self._whole_numbers(scores), WHOLE_NUMBERS)
+        found += promising + self._some(self._whole_numbers(scores), WHOLE_NUMBERS * min(scores, 2))
         found += [piece for line in dict.fromkeys(found) for piece in pieces(line, lines)]
         return [line for line in found if line.is_readable and len(line.signs(self.monotone)) < 2]
 
@@ -153,7 +153,7 @@ class Proposer:
         pull = np.vstack([pull, grid.ramps.heights @ scan.bins[:, 0] - ramp_mass * usual])
         spread = np.vstack([spread, grid.ramps.squares @ scan.bins[:, 1] - ramp_mass**2 / inside])
         floor = slopes.ridge + 1e-4 * inside  # Single precision cannot tell a smaller spread from none.
-        return scan, pull**2 / (2 * (np.maximum(spread, 0) + floor)) - slopes.charge * self.costs[:, None]
+        return scan, pull**2 / (2 * (np.maximum(spread, 0) + floor)) - slopes.penalty * self.costs[:, None]
 
     def _sample(self, residual: np.ndarray, curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Rows drawn by how much they still have to say (Ke et al., 2017), with values that stand for all rows."""

@@ -31,7 +31,7 @@ SAMPLING_STREAM = 0x5EED  # A table that was simulated with the same seed must n
 
 # The correlation that rules must gain to be worth e times the terms. Each is about the least that keeps the mean
 # size on the shared tables near its target. A user who sets a budget wants it spent.
-TWO_CLASS_PENALTY, RARE_CLASS_PENALTY, MANY_CLASS_PENALTY, AMOUNT_PENALTY = 0.022, 0.011, 0.005, 0.004
+TWO_CLASS_PENALTY, RARE_CLASS_PENALTY, MANY_CLASS_PENALTY, AMOUNT_PENALTY = 0.022, 0.011, 0.004, 0.004
 PLAIN_PENALTY, BUDGET_PENALTY = 0.008, 0.001
 DIRECTIONS = {"rises": 1, "falls": -1}
 

@@ -30,7 +30,7 @@ from rulewright.grammar import model as m
 TESTS_PER_RULE = 4
 BEAM = 4
 SCAN_ROWS = 6000
-CHARGE = 0.9  # nats for each nat of choice among tests. Leaves are not shrunk, so it is more than a score's.
+SELECTION_PENALTY = 0.9  # nats for each nat of choice among tests. Leaves are not shrunk, so it is more than a score's.
 ERRORS_SHARE = 0.25  # of a plain leaf's cost. Errors alone are too noisy to prune by.
 NATS_PER_ERROR = 1.4  # Near even odds, a Brier score of 1 is about this much log loss.
 OVERGROWTH = 1.5  # A tree is grown to this many times its budget, since a poor split may lead to a good one.
@@ -70,7 +70,7 @@ class Splitter:
     Those are the mass of each class, or for amounts the weighted amount, the weight and the weighted square.
     """
 
-    def __init__(self, task: Task, noisiness: float = 1.0) -> None:
+    def __init__(self, task: Task, penalty_scale: float = 1.0) -> None:
         self.task, self.grid, target = task, task.grid, task.target
         self.is_amount = isinstance(target, Squared)
         if isinstance(target, Squared):
@@ -78,7 +78,7 @@ class Splitter:
             self.statistics = target.weights * np.array([amounts, np.ones(len(amounts)), amounts**2])
         else:
             self.statistics = target.mass
-        self.charge = noisiness * (CHARGE if task.noisy else CHARGE / 2)
+        self.choice_penalty = penalty_scale * (SELECTION_PENALTY if task.noisy else SELECTION_PENALTY / 2)
         self.made: dict[m.Condition, Terms] = {}  # the tests of each split
 
     def impurity(self, sums: np.ndarray, axis: int = 0) -> np.ndarray:
@@ -109,7 +109,7 @@ class Splitter:
 
     def penalty(self, tests: Terms) -> float:
         """What a split must gain, in nats, to be more than chance."""
-        return SPLIT_NATS + self.charge * self.grid.cost(tests)
+        return SPLIT_NATS + self.choice_penalty * self.grid.cost(tests)
 
     def prunings(self, find: Callable[[np.ndarray], Split | None], is_list: bool) -> list[Pruned]:
         """The best pruning at each size of the tree that `find` grows. Its first split is there even if it loses."""
@@ -169,7 +169,7 @@ class Splitter:
         passing = scan.under if self.is_amount else np.delete(scan.under, 1, axis=1)
         saved = self.impurity(totals) - self.impurity(passing, 1) - self.impurity(totals[:, None] - passing, 1)
         gains = saved / self.dispersion(totals)
-        gains -= self.charge * grid.costs[:, None] + [self.penalty(stem) for stem in stems]
+        gains -= self.choice_penalty * grid.costs[:, None] + [self.penalty(stem) for stem in stems]
         fewest = FEWEST_AMOUNTS if self.is_amount and grid.rows >= 4 * FEWEST_AMOUNTS else HALF_A_ROW
         size, stem_size = scan.under[:, 1], scan.totals[1]
         gains[(size < fewest) | (size > stem_size - fewest)] = -np.inf
@@ -207,7 +207,7 @@ class Splitter:
             stem_hits, stem_size = scan.totals
             # FOIL's gain (Quinlan, 1990) steers the beam, among the tests that part the stem's rows beyond chance.
             foil = hits * np.log((hits + prior[labels]) / (size + 1) * (stem_size / (stem_hits + TINY)))
-            penalties = STEM_PENALTY_SHARE * self.charge * grid.costs[:, None]
+            penalties = STEM_PENALTY_SHARE * self.choice_penalty * grid.costs[:, None]
             is_chance = _information(hits, size, stem_hits, stem_size) <= penalties
             foil[is_chance | (size < HALF_A_ROW) | breaks_monotony[:, None]] = -np.inf
             grown = []

@@ -17,10 +17,10 @@ from rulewright.extractors.methods.auto.fitting import fit_intercepts
 from rulewright.extractors.methods.auto.grades import FEWEST_ROWS, Curve, grade, within_counts
 from rulewright.extractors.methods.auto.losses import ClassLoss, Ordinal, Poisson, Softmax, Squared
 from rulewright.extractors.methods.auto.nesting import nested_rules
+from rulewright.extractors.methods.auto.options import Option
 from rulewright.extractors.methods.auto.outcomes import Outcomes, outcomes
 from rulewright.extractors.methods.auto.points import round_points, score_lines, tidy, times
 from rulewright.extractors.methods.auto.ranges import fit_range
-from rulewright.extractors.methods.auto.search import Option
 from rulewright.extractors.methods.auto.stepwise import Card, with_refined_thresholds
 from rulewright.extractors.methods.auto.task import Task
 from rulewright.extractors.methods.auto.terms import condition, plain_number

@@ -19,7 +19,8 @@ from rulewright.extractors.methods.auto.losses import Ordinal, Poisson, Softmax,
 from rulewright.extractors.methods.auto.points import score_lines
 from rulewright.extractors.methods.auto.reference import reference
 from rulewright.extractors.methods.auto.request import Request
-from rulewright.extractors.methods.auto.stepwise import Quadratic, Search
+from rulewright.extractors.methods.auto.stepwise import Search
+from rulewright.extractors.methods.auto.sweep import Quadratic
 from rulewright.extractors.methods.auto.terms import Term
 from rulewright.extractors.methods.auto.thresholds import best_cut
 from rulewright.extractors.methods.auto.trees import Rows, Splitter, entropy
