@@ -93,6 +93,19 @@ def _gap_line(grid: Grid, line: Line) -> Line | None:
     return None
 
 
+def straightened(grid: Grid, lines: Sequence[Line]) -> tuple[Line, ...]:
+    """Main effects in place of these lines, with each number that they read over its whole range."""
+    widest = {ramp.column: ramp for ramp in grid.ramps.widest}
+    found = []
+    for line in lines:
+        for term in line.terms:
+            if term.slope and term.column in widest:
+                found.append(Line((widest[term.column],), line.score))
+            elif len(line.terms) == 1:
+                found.append(line)
+    return tuple(dict.fromkeys(found))
+
+
 def clashes(lines: Sequence[Line]) -> np.ndarray:
     """Which pairs of lines would need a third if they were printed as bins that do not overlap."""
     alike = defaultdict(list)

@@ -98,8 +98,7 @@ class Ordinal(ClassLoss):
         return np.log(self._shares / (1 - self._shares))
 
     def by_row(self, outputs: np.ndarray) -> np.ndarray:
-        softplus = np.maximum(outputs, 0) + np.log(1 + np.exp(-np.abs(outputs)))
-        return (self._all * softplus - self._above * outputs).sum(axis=0)
+        return (self._all * _softplus(outputs) - self._above * outputs).sum(axis=0)
 
     def derivatives(self, outputs: np.ndarray) -> Derivatives:
         chance = sigmoid(outputs)
@@ -142,6 +141,39 @@ class Softmax(ClassLoss):
 
     def with_target(self, predicted: np.ndarray) -> Softmax:
         return Softmax(predicted * self.weights)
+
+
+class Staged(ClassLoss):
+    """A score for each class in an `order` but the last, which parts it from the classes after it.
+
+    This is the continuation-ratio model (Fienberg, 1980).
+    """
+
+    def __init__(self, mass: np.ndarray, order: tuple[int, ...]) -> None:
+        super().__init__(mass)
+        self.order, self.scores = order, len(order) - 1
+        self._stopping = self.mass[list(order[:-1])]
+        self._reaching = np.cumsum(self.mass[list(order[::-1])], axis=0)[:0:-1]
+
+    @property
+    def start(self) -> np.ndarray:
+        stopping, reaching = self._stopping.sum(axis=1, dtype=float), self._reaching.sum(axis=1, dtype=float)
+        return np.log((stopping + 0.5) / (reaching - stopping + 0.5))
+
+    def by_row(self, outputs: np.ndarray) -> np.ndarray:
+        return (self._reaching * _softplus(outputs) - self._stopping * outputs).sum(axis=0)
+
+    def derivatives(self, outputs: np.ndarray) -> Derivatives:
+        chance = sigmoid(outputs)
+        expected = self._reaching * chance
+        return Derivatives(self._stopping - expected, expected * (1 - chance))
+
+    def predict(self, outputs: np.ndarray) -> np.ndarray:
+        passing = np.cumprod(sigmoid(-outputs), axis=0)
+        return -np.diff(passing, axis=0, prepend=1, append=0)[np.argsort(self.order)]
+
+    def with_target(self, predicted: np.ndarray) -> Staged:
+        return Staged(predicted * self.weights, self.order)
 
 
 class AmountLoss(Loss):
@@ -229,6 +261,10 @@ class Poisson(AmountLoss):
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(0.5 * logits)
+
+
+def _softplus(logits: np.ndarray) -> np.ndarray:
+    return np.maximum(logits, 0) + np.log(1 + np.exp(-np.abs(logits)))
 
 
 def _exp(values: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from rulewright.extractors.methods.auto.neighbours import joint_columns
 from rulewright.extractors.methods.auto.options import Found, Option, choose, frontier, score_options
 from rulewright.extractors.methods.auto.plain import blind_tree_options, plain_options
 from rulewright.extractors.methods.auto.reference import fits_reference, reference
+from rulewright.extractors.methods.auto.stages import staged_loss
 from rulewright.extractors.methods.auto.stepwise import SHARP, VERY_SHARP, Card, Search
 from rulewright.extractors.methods.auto.task import Task
 from rulewright.extractors.methods.auto.trees import Splitter
@@ -54,6 +55,7 @@ def search(task: Task, progress: Progress) -> Found:
     if not task.plain and task.grid.rows >= 2 * FEWEST_ROWS:
         progress("searching scores")
         searches = [each.grow(task.budget).straighten() for each in _score_searches(task)]
+        searches += _staged_searches(task, searches)
     scores = [option for each in searches for option in score_options(task, each.found)]
     trees = _rival_trees(task, searches, scores, progress) + _joint_trees(task, searches)
     found = Found(trees + scores, not any(_is_clear(task, option) for option in trees + scores), task)
@@ -91,6 +93,13 @@ def _score_searches(task: Task) -> list[Search]:
     if not task.grades:
         losses.append(target)
     return [Search(task, loss, penalty) for loss in losses]
+
+
+def _staged_searches(task: Task, searches: list[Search]) -> list[Search]:
+    """A grown search for a score at each stage, if the classes seem to be decided in stages."""
+    # Stages cannot give the class of least expected cost.
+    loss = staged_loss(searches[-1]) if searches and task.noisy and not task.has_costs else None
+    return [Search(task, loss, LABEL_PENALTY).grow(task.budget).straighten()] if loss else []
 
 
 def _on_better_scale(task: Task, target: Squared, penalty: float) -> Search:

@@ -19,8 +19,8 @@ import numpy as np
 
 from rulewright.extractors.methods.auto.fitting import Design, Fit, by_score, newton, quadratic, with_intercepts
 from rulewright.extractors.methods.auto.grid import Grid
-from rulewright.extractors.methods.auto.lines import Line, added_terms, clashes, design, printed_terms
-from rulewright.extractors.methods.auto.losses import TINY, AmountLoss, ClassLoss, Derivatives, Loss
+from rulewright.extractors.methods.auto.lines import Line, added_terms, clashes, design, printed_terms, straightened
+from rulewright.extractors.methods.auto.losses import TINY, AmountLoss, ClassLoss, Derivatives, Loss, Softmax
 from rulewright.extractors.methods.auto.proposals import Proposer, Slopes
 from rulewright.extractors.methods.auto.sweep import Quadratic
 from rulewright.extractors.methods.auto.task import Task
@@ -104,7 +104,7 @@ class Search:
         self.proposer = Proposer(self.grid, task.monotone, task.rng, products)
         self.ridge = FIRST_RIDGE if products else FIRST_RIDGE_ON_MODEL
         self.least_ridge = LEAST_RIDGE
-        if loss.scores > 1 and task.noisy:
+        if isinstance(loss, Softmax) and task.noisy:
             self.least_ridge = float(np.clip(MARGIN_RIDGE / self.grid.rows, LEAST_RIDGE, MOST_MARGIN_RIDGE))
         self.dispersion = 1.0
         self.penalty_scale = 1.0
@@ -131,15 +131,7 @@ class Search:
         Early rounds see a sharp slope as a short ramp, and later ones patch that. No single move undoes the patches.
         """
         bent = self.card
-        widest = {ramp.column: ramp for ramp in self.grid.ramps.widest}
-        lines = []
-        for line in bent.lines:
-            for term in line.terms:
-                if term.slope and term.column in widest:
-                    lines.append(Line((widest[term.column],), line.score))
-                elif len(line.terms) == 1:
-                    lines.append(line)
-        straight = tuple(dict.fromkeys(lines))
+        straight = straightened(self.grid, bent.lines)
         if bent.unexplained < SHARP and set(straight) != set(bent.lines):
             self.card = self._sharpened(self._fit(straight, np.append(self.loss.start, np.zeros(len(straight)))))
             self.found.append(self.card)

@@ -33,6 +33,11 @@ class Task:
     grades: int | None = None  # how many bands a score is to be cut into
     noisy: bool = True  # False where the classes are a model's answers
 
+    @property
+    def has_costs(self) -> bool:
+        """Whether some errors cost more than others."""
+        return not np.array_equal(self.costs, 1 - np.eye(len(self.costs)))
+
     def merit(self, unexplained: float, terms: int) -> float:
         """How good rules are that leave this share of the loss: their correlation with the target, less their size.
 

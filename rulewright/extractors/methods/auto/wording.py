@@ -15,7 +15,7 @@ from rulewright.extractors.finishing.grade_names import class_words, grade_names
 from rulewright.extractors.measuring.predicting import predict_amounts
 from rulewright.extractors.methods.auto.fitting import fit_intercepts
 from rulewright.extractors.methods.auto.grades import FEWEST_ROWS, Curve, grade, within_counts
-from rulewright.extractors.methods.auto.losses import ClassLoss, Ordinal, Poisson, Softmax, Squared
+from rulewright.extractors.methods.auto.losses import ClassLoss, Ordinal, Poisson, Softmax, Squared, Staged
 from rulewright.extractors.methods.auto.nesting import nested_rules
 from rulewright.extractors.methods.auto.options import Option
 from rulewright.extractors.methods.auto.outcomes import Outcomes, outcomes
@@ -37,6 +37,8 @@ from rulewright.records.column import Column
 # A leaf's counts are pulled towards the usual mix by this many imagined rows, and by more if its rules are a guess.
 PRIOR_ROWS, GUESS_ROWS = 3, 100
 MODEL_ROWS = 80  # A model's chances for a leaf count as this many rows.
+BASE_SLACK = 0.05  # Base points may move this far, in log odds, to be round.
+FEWEST_GIVEN = 0.2  # A small class gets a rule if that takes this many rows for each of its own.
 PRECISION = 0.01  # An amount is rounded to at most this share of its usual error.
 
 
@@ -45,6 +47,14 @@ class Evidence(NamedTuple):
 
     columns: Sequence[Column]
     target: Softmax | Squared
+
+
+class Scores(NamedTuple):
+    """Printed scores, the points for each unit of log odds, and the log odds by score and row."""
+
+    scores: list[m.Score]
+    scale: float
+    outputs: np.ndarray
 
 
 class Written(NamedTuple):
@@ -81,6 +91,8 @@ class Writer:
             return self._class_tree(model, target, option.towards)
         if isinstance(model.loss, Ordinal):
             return self._graded_score(model, Ordinal(target.mass, model.loss.order))
+        if isinstance(model.loss, Staged):
+            return self._staged_scores(model, Staged(target.mass, model.loss.order))
         return self._class_scores(model, target)
 
     def _as_tree(self, card: Card) -> Tree:
@@ -137,43 +149,68 @@ class Writer:
         """The intercepts for printed scores. Where the search saw all of a model's answers, its boundaries stand."""
         return fit_intercepts(evidence if self.task.noisy else card.loss, scores)
 
-    def _class_scores(self, card: Card, loss: Softmax) -> Written:
-        data, grid, points = self.data, self.task.grid, round_points(self.task.grid, card)
-        words = class_words(data.name, data.classes)
-        words = [each if words.count(each) == 1 else f"{each}_{place}" for place, each in enumerate(words, 1)]
+    @cached_property
+    def _class_words(self) -> list[str]:
+        """A word for each class, of which names can be made. No two are alike."""
+        words = class_words(self.data.name, self.data.classes)
+        return [each if words.count(each) == 1 else f"{each}_{place}" for place, each in enumerate(words, 1)]
+
+    def _several_scores(self, card: Card, loss: ClassLoss, labels: Sequence[int]) -> Scores:
+        """The printed scores of these classes, each beginning with its base points."""
+        grid, points = self.task.grid, round_points(self.task.grid, card)
         scores = []
-        for label, subject in enumerate(words):
-            own = {line: each for line, each in points.by_line.items() if line.score == label}
-            scores.append(m.Score(data.fresh_name(f"{subject}_score"), tuple(score_lines(grid, own, points.slack))))
+        for number, label in enumerate(labels):
+            own = {line: each for line, each in points.by_line.items() if line.score == number}
+            name = self.data.fresh_name(f"{self._class_words[label]}_score")
+            scores.append(m.Score(name, tuple(score_lines(grid, own, points.slack))))
         totals, scale = self._totals(scores), significant(points.scale, 2)
         intercepts = self._intercepts(card, loss, totals / scale) * scale
-        bases = [between(each - 0.05 * scale, each + 0.05 * scale) for each in (intercepts - intercepts.min()).tolist()]
-        scores = [_with_base(score, base) for score, base in zip(scores, bases)]
-        odds = [m.Call("exp", (m.Arith((m.Name(each.name), m.Const(plain_number(scale))), "/"),)) for each in scores]
-        chances = tuple(m.Chance((label,), each, "relative") for label, each in zip(data.classes, odds))
+        if isinstance(loss, Softmax):  # Only differences count there.
+            intercepts -= intercepts.min()
+        bases = [between(each - BASE_SLACK * scale, each + BASE_SLACK * scale) for each in intercepts.tolist()]
+        outputs = (totals + np.array(bases)[:, None]) / scale
+        return Scores([_with_base(score, base) for score, base in zip(scores, bases)], scale, outputs)
 
-        compared, costs = scores, self.task.costs
-        if not np.array_equal(costs, 1 - np.eye(len(costs))):
-            # The class of least expected cost has the highest of these.
-            compared = [
-                m.Score(
-                    data.fresh_name(f"{subject}_gain"),
-                    tuple(m.Line(times(tidy(-cost), each)) for cost, each in zip(row, odds) if cost),
-                )
-                for subject, row in zip(words, costs.tolist())
-            ]
-            scores = scores + compared
+    def _staged_scores(self, card: Card, loss: Staged) -> Written:
+        """The first class whose score is at least 0, or else the last class."""
+        *stages, last = loss.order
+        scores, scale, _ = self._several_scores(card, loss, stages)
+        rules, chances, passed = [], [], []
+        for label, score in zip(stages, scores):
+            outcome = self.data.classes[label]
+            rules.append(m.Rule(compare(score.name, ">=", 0), outcome, name=f"likely_{self._class_words[label]}"))
+            chances.append(m.Chance((outcome,), times(1, *passed, _of_score("logistic", score, scale)), "relative"))
+            passed.append(_of_score("logistic", score, -scale))
+        rules.append(m.Rule(None, self.data.classes[last], name=f"likely_{self._class_words[last]}"))
+        chances.append(m.Chance((self.data.classes[last],), times(1, *passed), "relative"))
+        draft = Draft(tuple(rules), tuple(scores), chances=tuple(chances), as_written=True)
+        return Written(draft, Outcomes(np.array(loss.order)))
+
+    def _class_scores(self, card: Card, loss: Softmax) -> Written:
+        """The class whose score is the highest, or with costs the class of least expected cost."""
+        classes, words, costs = self.data.classes, self._class_words, self.task.costs
+        scores, scale, outputs = self._several_scores(card, loss, range(len(classes)))
+        odds = [_of_score("exp", score, scale) for score in scores]
+        chances = tuple(m.Chance((label,), each, "relative") for label, each in zip(classes, odds))
+        gains = []
+        if self.task.has_costs:
+            for subject, row in zip(words, costs.tolist()):
+                lines = tuple(m.Line(times(tidy(-cost), each)) for cost, each in zip(row, odds) if cost)
+                gains.append(m.Score(self.data.fresh_name(f"{subject}_gain"), lines))
+        compared = gains or scores
+
         # A class that would be given to only a few of the many rows that it has would have a rule that rests on little.
-        best = (costs @ loss.predict((totals + np.array(bases)[:, None]) / scale)).argmin(axis=0)
-        rows = np.bincount(best, minlength=len(costs))
-        is_given = rows >= np.clip(loss.mass.sum(axis=1) / 5, 1, FEWEST_ROWS)
-        given = np.flatnonzero(is_given if is_given.sum() > 1 else rows >= np.sort(rows)[-2])
+        rows = np.bincount((costs @ loss.predict(outputs)).argmin(axis=0), minlength=len(classes))
+        is_given = rows >= np.clip(FEWEST_GIVEN * loss.mass.sum(axis=1), 1, FEWEST_ROWS)
+        if is_given.sum() < 2:
+            is_given = rows >= np.sort(rows)[-2]
+        given = np.flatnonzero(is_given)
         rules = []
         for place, label in enumerate(given.tolist()):
             first, *rivals = (m.Name(compared[each].name) for each in given[place:])
             when = m.Compare(first, ">=", _highest(rivals)) if rivals else None
-            rules.append(m.Rule(when, data.classes[label], name=f"likeliest_{words[label]}"))
-        return Written(Draft(tuple(rules), tuple(scores), chances=chances, as_written=True), Outcomes(given))
+            rules.append(m.Rule(when, classes[label], name=f"likeliest_{words[label]}"))
+        return Written(Draft(tuple(rules), (*scores, *gains), chances=chances, as_written=True), Outcomes(given))
 
     def _amount(self, card: Card, target: Squared) -> Draft:
         points, amounts = round_points(self.task.grid, card), target.amounts
@@ -181,7 +218,8 @@ class Writer:
         score = m.Score(self.data.fresh_name(f"{word(self.data.name, 'amount')}_score"), lines)
         (totals,) = self._totals([score])
         value: m.Expr = m.Name(score.name)
-        if is_log := isinstance(card.loss, Poisson):
+        is_log = isinstance(card.loss, Poisson)
+        if is_log:
             relative = np.exp(totals - totals.max())
             base = round(math.log(target.weights @ amounts / (target.weights @ relative)) - totals.max(), 3)
             predicted, value = np.exp(totals + base), m.Call("exp", (value,))
@@ -222,6 +260,10 @@ class Writer:
         rulebook = Rulebook((*(column.attribute for column in self.evidence.columns), *scores))
         rows = len(self.evidence.target.weights)
         return predict_amounts(rulebook, [score.name for score in scores], self.columns, rows)
+
+
+def _of_score(function: str, score: m.Score, scale: float) -> m.Call:
+    return m.Call(function, (m.Arith((m.Name(score.name), m.Const(plain_number(scale))), "/"),))
 
 
 def _highest(scores: Sequence[m.Name]) -> m.Expr:

@@ -99,11 +99,46 @@ def test_the_order_of_classes_is_found():
 
 
 def test_classes_with_no_order_get_a_score_each():
-    frame = normal(3000, 6).assign(
-        y=lambda f: np.select([f.x0 + f.x1 > 1, f.x2 - f.x3 > 1, f.x4 > f.x5], list("abc"), "d")
-    )
+    frame = normal(3000, 4).assign(y=lambda f: (4 * f + np.random.default_rng(1).gumbel(size=f.shape)).idxmax(axis=1))
     rulebook = rw.learn(frame, "y")
-    assert accuracy(rulebook, frame) > 0.98 and len(rulebook.scores) == 4
+    assert (frame.y == frame.iloc[:, :4].idxmax(axis=1)).mean() == pytest.approx(accuracy(rulebook, frame), abs=0.01)
+    assert len(rulebook.scores) == 4 and rulebook.terms <= 16
+
+
+def test_classes_that_are_decided_in_stages_get_a_score_for_each_stage():
+    train, test = (
+        normal(3000, 6, seed).assign(
+            y=lambda f: np.select([f.x0 + f.x1 > 1, f.x2 - f.x3 > 1, f.x4 > f.x5], list("cad"), "b")
+        )
+        for seed in (0, 1)
+    )
+    rulebook = rw.learn(train, "y")
+    assert accuracy(rulebook, test) > 0.98 and rulebook.terms <= 16 and len(rulebook.scores) == 3
+    assert rw.parse(str(rulebook)) == rulebook and rw.evaluate(rulebook, test).auc > 0.995
+    assert accuracy(rw.refit(rulebook, test[:400]), train) > 0.94
+
+
+@pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.parametrize("columns", [3, 4])
+def test_parity_is_found_through_noise(plain, columns):
+    frame = (normal(2000, 7) > 0).assign(y=lambda f: f.iloc[:, 1 : columns + 1].sum(axis=1) % 2 == 1)
+    rulebook = rw.learn(frame.assign(y=frame.y ^ (noise(2000) > 2.5)), "y", plain=plain)
+    assert accuracy(rulebook, frame) == 1
+
+
+def test_a_class_that_one_test_parts_cleanly_does_not_stall_the_search():
+    rng = np.random.default_rng(0)
+    signs, label = rng.random((18, 30)) < 0.2, rng.integers(18, size=1800)
+    frame = pd.DataFrame(signs[label] ^ (rng.random((1800, 30)) < 0.03)).add_prefix("x")
+    frame["y"] = [f"kind {each}" for each in label]
+    peer = LogisticRegression().fit(frame.iloc[:600, :-1], frame.y[:600]).score(frame.iloc[600:, :-1], frame.y[600:])
+    assert accuracy(rw.learn(frame[:600], "y"), frame[600:]) > peer - 0.05
+
+
+def test_numbers_once_kept_in_single_precision_get_round_knots():
+    frame = pd.DataFrame({"price": np.random.default_rng(0).choice([2.9999999, 4, 5, 5.0000001, 6], 2000)})
+    rulebook = rw.learn(frame.assign(y=frame.price + noise(2000) > 4.5), "y")
+    assert "clip(price, 3, 6)" in str(rulebook)
 
 
 @pytest.mark.parametrize("budget", [1, 2, 5])
