@@ -97,8 +97,7 @@ def _log_chances(table: Decided, names: list[str]) -> LogChances:
 
 def _units(log_chances: LogChances, scores: np.ndarray) -> np.ndarray:
     """For each score, about the points that make one unit of log odds."""
-    middle = scores.mean(axis=1, keepdims=True)
-    moves = [
-        np.ptp(log_chances(middle + nudge[:, None]) - log_chances(middle)) for nudge in NUDGE * np.eye(len(scores))
-    ]
+    # Far from a boundary a nudge moves no chance, so each score is measured on the row where it moves them most.
+    now = log_chances(scores)
+    moves = [np.ptp(log_chances(scores + nudge[:, None]) - now, axis=1).max() for nudge in NUDGE * np.eye(len(scores))]
     return np.array([NUDGE / move if move else 1.0 for move in moves])

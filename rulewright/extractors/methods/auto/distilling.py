@@ -23,6 +23,7 @@ MADE_ROWS = 3000
 MADE_WEIGHT = 4  # The synthetic rows together weigh this many times the real ones.
 TRUST = 0.7  # the share of a real row's label that is the model's
 SHARP = 0.25  # Rules that leave less of the loss than this are near the true rule, which a smooth model would blur.
+WORSE = 0.2  # A model that leaves this much more of the loss than plain rules do has missed a joint effect.
 SIZE_PENALTY = 2.2  # A model's chances have no noise to stop the search, so size costs this many times more.
 
 
@@ -39,6 +40,15 @@ def distilled(task: Task, unexplained: float, penalty: float) -> Task | None:
     loss = Ordinal(labels, (1 - task.high, task.high)) if target.scores == 2 else Softmax(labels)
     extended = replace(task, grid=Grid(columns))
     model = reference(Search(extended, loss, penalty).grow(task.budget, rounds=4))
+    if _brier_share(target, model.predicted[:, : grid.rows]) > unexplained + WORSE:
+        return None
     weights = np.append(TRUST * target.weights, np.full(MADE_ROWS, MADE_WEIGHT * target.weights.sum() / MADE_ROWS))
     mass = model.predicted * weights + (1 - TRUST) * labels
     return replace(extended, target=Softmax(mass), size_penalty=SIZE_PENALTY * task.size_penalty)
+
+
+def _brier_share(target: Softmax, chances: np.ndarray) -> float:
+    """The Brier score of chances by class and row, as a share of that of knowing nothing."""
+    total = target.weights.sum()
+    brier = total - 2 * (target.mass * chances).sum() + target.weights @ (chances**2).sum(axis=0)
+    return float(brier / (total - (target.mass.sum(axis=1) ** 2).sum() / total))

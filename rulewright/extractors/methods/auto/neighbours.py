@@ -18,6 +18,8 @@ MOST_COLUMNS = 16  # With more, no row has a near neighbour.
 MOST_JOINT_COLUMNS = 5  # A tree on more would not fit on a screen.
 MOST_CATEGORIES = 12
 SHUFFLE_SEED = 0x4E4E  # It is fixed, so that looking leaves the search's own random numbers as they were.
+KEPT_AGREEMENT = 0.85  # A column is dropped if this share of the best agreement is left without it.
+TIE_BREAK = 0.1
 SIGNIFICANT = 4  # standard errors
 
 
@@ -36,14 +38,16 @@ def joint_columns(grid: Grid, target: Softmax, chances: np.ndarray) -> list[int]
     for column in range(len(coordinates)):
         others = [each for each in kept if each != column]
         without = _agreement([coordinates[each] for each in others], centred) if others else -np.inf
-        if without > best - 1:  # It loses under one standard error.
+        if without > KEPT_AGREEMENT * best:
             kept, best = others, max(best, without)
     return kept if len(kept) <= MOST_JOINT_COLUMNS else []
 
 
 def _agreement(coordinates: list[np.ndarray], errors: np.ndarray) -> float:
     """How far rows' errors go with those of their nearest neighbours, in standard errors."""
-    points = np.hstack(coordinates, dtype=np.float32)
+    # Each row's place in the shuffled order is a small coordinate too, or equal rows would all share one neighbour.
+    places = np.linspace(0, TIE_BREAK, errors.shape[1])[:, None]
+    points = np.hstack([*coordinates, places], dtype=np.float32)
     asked = points[:ASKED_ROWS]
     distances = (-2 * asked) @ points.T  # This leaves out each asked row's own length, which changes no order.
     distances += (points**2).sum(axis=1)

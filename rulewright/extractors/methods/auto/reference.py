@@ -35,7 +35,7 @@ DROPPED = 1e9  # the ridge that holds a dropped line's weight at 0
 NATS_PER_WEIGHT = 1.5  # A weight that the rows decide costs a nat, and half as much again for its variance.
 # Among many classes the curves have many weights to fit, and a real line is often dropped for want of significance.
 # The first score errs the other way, so it has this share in the predictions, which then beat those of either.
-FIRST_SCORE_SHARE = 0.4
+FIRST_SCORE_SHARE = 0.5
 
 
 class Reference(NamedTuple):

@@ -23,16 +23,21 @@ from rulewright.records.column import Column
 
 MOST_ROWS = 60_000  # for two classes or an amount. More would not change which few terms are best.
 MOST_COLUMNS = 250
-USUAL_TERMS, TERMS_PER_CLASS, AMOUNT_TERMS = 40, 20, 80  # about one screen, and more for each class past two
-MOST_USUAL_TERMS, MOST_TERMS = 180, 300
+USUAL_TERMS, TERMS_PER_CLASS = 40, 20  # about one screen, and more for each class past two
+AMOUNT_TERMS = 80
+MOST_USUAL_TERMS, MOST_TERMS = 180, 300  # without a budget from the user, and with one
 MOST_GRADES = 50
 BINS_PER_CLASS = 3  # Where one number tells many classes, a tree needs a threshold between each two.
 SAMPLING_STREAM = 0x5EED  # A table that was simulated with the same seed must not share the sample's random numbers.
 
 # The correlation that rules must gain to be worth e times the terms. Each is about the least that keeps the mean
 # size on the shared tables near its target. A user who sets a budget wants it spent.
-TWO_CLASS_PENALTY, RARE_CLASS_PENALTY, MANY_CLASS_PENALTY, AMOUNT_PENALTY = 0.022, 0.011, 0.004, 0.004
-PLAIN_PENALTY, BUDGET_PENALTY = 0.008, 0.001
+TWO_CLASS_PENALTY = 0.022
+RARE_CLASS_PENALTY = 0.011
+MANY_CLASS_PENALTY = 0.0055
+AMOUNT_PENALTY = 0.004
+PLAIN_PENALTY = 0.008
+BUDGET_PENALTY = 0.001
 DIRECTIONS = {"rises": 1, "falls": -1}
 
 

@@ -26,13 +26,14 @@ from rulewright.extractors.trees.tree import Tree
 # Selection penalties, in nats for each nat of choice.
 LABEL_PENALTY = 0.65  # on noisy labels
 MODEL_PENALTY = 0.02  # on a model's answers, which have no noise, but are still best matched by the simpler line
-MANY_CLASS_MODEL_PENALTY = 0.15  # There the reference is partly the first score, with some of its noise.
+MANY_CLASS_MODEL_PENALTY = 0.1  # There the reference is partly the first score, with some of its noise.
 # Among many classes, a table longer than this has so many small real effects that the penalty falls, down to a share.
 LONG_TABLE, LEAST_PENALTY_SHARE = 1200, 0.7
 
 NOISY_PRICE = 6  # Where a term's price is under this many nats, it is noise and not size that limits a score.
 LITTLE_NOISE = 0.025  # the share of the loss under which noise, or overfitting, is not worth a reference model
 TREES_MAY_WIN = 0.55  # Trees beat a score only on tables where it leaves less of the loss than this.
+CLEARLY_BETTER = 0.05  # as a share of the loss
 MOST_SCORED_CLASSES = 40  # With more, a score for each would have too few terms, and take long to fit.
 ONE_AXIS = 0.45  # Classes may have an order if one axis holds this share of the ways in which they differ.
 
@@ -57,7 +58,8 @@ def search(task: Task, progress: Progress) -> Found:
         searches = [each.grow(task.budget).straighten() for each in _score_searches(task)]
         searches += _staged_searches(task, searches)
     scores = [option for each in searches for option in score_options(task, each.found)]
-    trees = _rival_trees(task, searches, scores, progress) + _joint_trees(task, searches)
+    trees = _rival_trees(task, searches, scores, progress)
+    trees += _joint_trees(task, searches, trees + scores)
     found = Found(trees + scores, not any(_is_clear(task, option) for option in trees + scores), task)
 
     if task.plain and not found.is_guess:
@@ -143,8 +145,8 @@ def _rival_trees(task: Task, searches: list[Search], scores: list[Option], progr
     return plain_options(task, unexplained < SHARP or not task.noisy, penalty_scale)
 
 
-def _joint_trees(task: Task, searches: list[Search]) -> list[Option]:
-    """Trees on the columns that tell the class only together, if there are any."""
+def _joint_trees(task: Task, searches: list[Search], others: list[Option]) -> list[Option]:
+    """Trees on the columns that tell the class only together, if they clearly beat the other options."""
     target = task.target
     if not isinstance(target, Softmax) or task.grades or task.monotone or not task.noisy:
         return []
@@ -153,7 +155,9 @@ def _joint_trees(task: Task, searches: list[Search]) -> list[Option]:
     else:
         chances = target.predict(np.broadcast_to(target.start[:, None], target.mass.shape))
     columns = joint_columns(task.grid, target, chances)
-    return blind_tree_options(task, columns) if columns else []
+    options = blind_tree_options(task, columns) if columns else []
+    to_beat = min((each.risk for each in others), default=1.0) - CLEARLY_BETTER
+    return options if any(each.risk < to_beat for each in options) else []
 
 
 def _needs_reference(task: Task, begun: Search) -> bool:

@@ -42,7 +42,7 @@ RAMP_RIDGE = 0.12  # A ramp spreads about a third as widely as a test, so its we
 RIDGE_ROUNDS, RIDGE_SETTLED = 4, 0.7  # It has settled once a new fit leaves this share of it.
 
 # Fewer products than main effects are real, so each choice in one has a higher selection penalty.
-PRODUCT_PENALTY, MANY_SCORES_PRODUCT_PENALTY = 1.3, 1.8
+PRODUCT_PENALTY = 1.3
 LEAST_NOISE = 0.7  # The noise on a line's own rows is a rough estimate, so it may lower a penalty only this far.
 
 OVERSHOOT = 0.6  # Lines are added while they gain this share of their price, so that there are some to choose among.
@@ -316,8 +316,8 @@ class Search:
 
         The more lines it is `among`, the likelier another is to be real (Foster and Stine, 1999).
         """
-        of_product = MANY_SCORES_PRODUCT_PENALTY if self.loss.scores > 1 and self.task.noisy else PRODUCT_PENALTY
-        choices = np.array([self.grid.cost(line.terms) * (of_product if len(line.terms) > 1 else 1) for line in lines])
+        choices = np.array([self.grid.cost(line.terms) for line in lines])
+        choices = np.where([len(line.terms) > 1 for line in lines], PRODUCT_PENALTY * choices, choices)
         discount = np.log(max(among / self.loss.scores, 1))
         return self.penalty * self.penalty_scale * (1 + np.maximum(choices - discount, 0)) * self.noise_of(lines)
 

@@ -175,7 +175,8 @@ class Writer:
         """The first class whose score is at least 0, or else the last class."""
         *stages, last = loss.order
         scores, scale, _ = self._several_scores(card, loss, stages)
-        rules, chances, passed = [], [], []
+        rules, chances = [], []
+        passed: list[m.Expr] = []  # the chance of passing each stage so far
         for label, score in zip(stages, scores):
             outcome = self.data.classes[label]
             rules.append(m.Rule(compare(score.name, ">=", 0), outcome, name=f"likely_{self._class_words[label]}"))
