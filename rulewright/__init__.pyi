@@ -2,6 +2,7 @@
 
 from rulewright.engine.chaining.watch import FactChanges as FactChanges
 from rulewright.engine.chaining.watch import Watch as Watch
+from rulewright.engine.checking.amount_changes import AmountChange as AmountChange
 from rulewright.engine.checking.check import check as check
 from rulewright.engine.checking.diff import Difference as Difference
 from rulewright.engine.checking.diff import Verdict as Verdict
@@ -88,9 +89,9 @@ from rulewright.kb.store import read_rulebook as read_rulebook
 from rulewright.monitoring.monitor import monitor as monitor
 from rulewright.monitoring.results import Alert as Alert
 from rulewright.monitoring.results import Monitoring as Monitoring
+from rulewright.monitoring.results import Performance as Performance
 from rulewright.monitoring.results import Period as Period
 from rulewright.monitoring.results import Shift as Shift
-from rulewright.monitoring.results import Showing as Showing
 from rulewright.monitoring.results import Thresholds as Thresholds
 from rulewright.records.cells import AmbiguousCell as AmbiguousCell
 from rulewright.records.inferring.column_types import StrayCell as StrayCell

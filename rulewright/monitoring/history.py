@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from math import isnan
 from typing import Any
 
 import pandas as pd
@@ -24,7 +25,7 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import is_computed, outcomes, output_names
 from rulewright.json_data import json_data
-from rulewright.monitoring.truths import Truths, key_text
+from rulewright.monitoring.true_outcomes import TrueOutcomes, key_text, refuse_problems
 from rulewright.records.cells import find_columns, plain
 from rulewright.records.columns import read_column
 from rulewright.records.options import ReadOptions
@@ -45,6 +46,8 @@ class Answers:
 
 @dataclass
 class History:
+    """One decision's records. Each list has an item for each of them."""
+
     days: list[date | None] = field(default_factory=list)
     versions: list[str | None] = field(default_factory=list)
     keys: list[str | None] = field(default_factory=list)
@@ -60,8 +63,18 @@ def outputs_of(decision: m.Decision) -> dict[str | None, str]:
     return dict(parts.items()) if parts else {None: decision.name}
 
 
+def class_names(decision: m.Decision) -> list[str]:
+    """The text of each outcome that a decision lists. One that computes its outcome lists none."""
+    return [] if is_computed(decision) else [spelt(json_data(outcome)) for outcome in outcomes(decision)]
+
+
 def from_log(
-    log: DecisionLog, wanted: LogFilter, rules: Snapshot, name: str, truths: Truths | None, challenger: Snapshot | None
+    log: DecisionLog,
+    wanted: LogFilter,
+    rules: Snapshot,
+    name: str,
+    truths: TrueOutcomes | None,
+    challenger: Snapshot | None,
 ) -> History:
     """The entries that hold this decision. Their chances are worked out again by the rules that decided them."""
     parts = outputs_of(rules.rulebook.decisions[name])
@@ -87,7 +100,7 @@ def from_log(
     return history
 
 
-def _key(entry: LogEntry, truths: Truths) -> str | None:
+def _key(entry: LogEntry, truths: TrueOutcomes) -> str | None:
     if entry.id in truths.rows:
         return entry.id
     key = key_text(_field(entry.inputs, truths.key))
@@ -117,7 +130,7 @@ def _part(outcome: Any, part: str) -> Any:
 
 
 def _add_chances(answers: Answers, row: int, name: str, result: Decided, record: Mapping[str, Any]) -> None:
-    snapshot = result._row[0].snapshot
+    snapshot = result._layout.snapshot
     if chances := result.probabilities(name):
         answers.chances[row] = {spelt(json_data(value)): chance for value, chance in chances.items()}
     if ends := snapshot.rulebook.range_of(name):
@@ -153,19 +166,23 @@ def _read_answers(table: pd.DataFrame, rulebook: Rulebook, name: str, parts: Ite
     domains, columns = scope_of(rulebook).domains, find_columns(table.columns, parts)
     outputs = {output: _cells(table[column], output, domains[output].type) for output, column in columns.items()}
     first = next(iter(outputs.values()))
-    troubled = (
-        table["problem"].map(plain).notna() & (table["problem"] != "") if "problem" in table else [False] * len(first)
+    problems = table["problem"].map(key_text).notna() if "problem" in table else [False] * len(table)
+    classes = class_names(rulebook.decisions[name])
+    return Answers(
+        outputs,
+        # A problem that left this decision its value is another decision's.
+        problems=[has_problem and given is None for has_problem, given in zip(problems, first)],
+        rules=table[f"{name}_rule"].tolist(),
+        chances=_read_chances(table, name, classes, first) if classes else {},
+        ranges=_read_ranges(table, rulebook.range_of(name)),
     )
-    answers = Answers(outputs, [bool(has) and given is None for has, given in zip(troubled, first)])
-    answers.rules = table[f"{name}_rule"].tolist()
-    if ends := [end for end in rulebook.range_of(name) if end in table]:
-        pairs = enumerate(zip(*(_cells(table[end], end, "number") for end in ends)))
-        answers.ranges = {row: pair for row, pair in pairs if len(pair) == 2 and None not in pair}
-    if not is_computed(rulebook.decisions[name]):
-        answers.chances = _read_chances(
-            table, name, [spelt(json_data(c)) for c in outcomes(rulebook.decisions[name])], first
-        )
-    return answers
+
+
+def _read_ranges(table: pd.DataFrame, ends: Sequence[str]) -> dict[int, tuple[float, float]]:
+    if not ends or not all(end in table for end in ends):
+        return {}
+    lows, highs = (_cells(table[end], end, "number") for end in ends)
+    return {row: pair for row, pair in enumerate(zip(lows, highs)) if None not in pair}
 
 
 def _read_chances(table: pd.DataFrame, name: str, classes: list[str], given: list[Any]) -> dict[int, dict[str, float]]:
@@ -174,7 +191,8 @@ def _read_chances(table: pd.DataFrame, name: str, classes: list[str], given: lis
     if all(column in table for column in columns):
         rows = enumerate(zip(*(_cells(table[column], column, "number") for column in columns)))
         return {row: dict(zip(classes, chances)) for row, chances in rows if None not in chances}
-    if len(classes) != 2 or (column := f"{name}_confidence") not in table:
+    column = f"{name}_confidence"
+    if len(classes) != 2 or column not in table:
         return {}
     return {
         row: {each: confidence if each == spelt(outcome) else 1 - confidence for each in classes}
@@ -189,9 +207,8 @@ def _cells(cells: pd.Series, name: str, kind: m.Type) -> list[Any]:
     if m.is_list(kind):
         return [json_data(read_list(attribute, cell)) for cell in cells]
     column, problems = read_column(attribute, cells)
-    for row, problem in problems.items():
-        raise DataError(f"Row {row + 1:,}: {problem}")
-    values = {cell: json_data(column.value(cell)) for cell in set(column.data.tolist()) if cell == cell}
+    refuse_problems(problems, "the decisions")
+    values = {cell: json_data(column.value(cell)) for cell in set(column.data.tolist()) if not isnan(cell)}
     return [values.get(cell) for cell in column.data.tolist()]
 
 
@@ -199,13 +216,12 @@ def read_days(cells: pd.Series, options: ReadOptions | None) -> list[date | None
     """The day of each row. A time with an offset counts in UTC, as the log's do."""
     attribute = m.Attribute(str(cells.name), "date", optional=True)
     column, problems = read_column(attribute, cells, options)
-    days: list[Any] = [None if cell != cell else column.value(cell) for cell in column.data.tolist()]
+    days: list[Any] = [None if isnan(cell) else column.value(cell) for cell in column.data.tolist()]
     for row, cell in enumerate(cells):
         with suppress(ValueError):
             moment = datetime.fromisoformat(cell) if isinstance(cell, str) and ":" in cell else cell
             if isinstance(moment, datetime) and plain(moment) is not None:
                 days[row] = (moment.astimezone(UTC) if moment.tzinfo else moment).date()
                 problems.pop(row, None)
-    for row, problem in problems.items():
-        raise DataError(f"Row {row + 1:,}: {problem}")
+    refuse_problems(problems, "the decisions")
     return days

@@ -1,50 +1,44 @@
-"""`monitor`."""
+"""`monitor`: reading the decisions that were made, and joining their true outcomes."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
 from rulewright.arguments import check_choice
 from rulewright.engine.log.file import is_log
 from rulewright.engine.log.log import DecisionLog
-from rulewright.engine.log.search import Moment, spelt_time
+from rulewright.engine.log.search import LogFilter, Moment, spelt_time
 from rulewright.engine.snapshot import Names, Snapshot, Source
 from rulewright.errors import DataError
 from rulewright.extractors.measuring.evaluate import target_of
-from rulewright.grammar import model as m
-from rulewright.grammar.checking.statements import scope_of
-from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.values import spelt
-from rulewright.grammar.walk import is_computed, leaves, outcome_values, outcomes
+from rulewright.grammar.walk import is_computed, outcomes
 from rulewright.hints import Table
-from rulewright.json_data import json_data
-from rulewright.monitoring import history as histories
 from rulewright.monitoring.alerts import alerts_of, standing, with_defaults
-from rulewright.monitoring.history import History, outputs_of
+from rulewright.monitoring.history import History, class_names, from_log, from_table, outputs_of, read_days
+from rulewright.monitoring.periods import PERIOD_NAMES, amount_outputs, measure_periods, rows_by_period
 from rulewright.monitoring.results import Alert, Monitoring, Period, Thresholds
 from rulewright.monitoring.shifts import Shifts
-from rulewright.monitoring.showing import showing
-from rulewright.monitoring.truths import Truths, as_text, joined, key_text, read_amounts, read_classes, read_truths
+from rulewright.monitoring.true_outcomes import (
+    COLUMNS_NAMED,
+    TrueOutcomes,
+    as_text,
+    joined,
+    key_text,
+    read_amounts,
+    read_classes,
+    read_true_outcomes,
+)
 from rulewright.records.cells import find_columns, listed
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import is_path, read_table
 from rulewright.spelling import Setting
-
-PERIODS: dict[str, Callable[[date], str]] = {
-    "day": date.isoformat,
-    "week": lambda day: f"{day.isocalendar().year}-W{day.isocalendar().week:02}",
-    "month": lambda day: f"{day.year}-{day.month:02}",
-    "quarter": lambda day: f"{day.year}-Q{(day.month + 2) // 3}",
-    "year": lambda day: str(day.year),
-}
-UNDATED = "(undated)"  # It sorts before every period.
 
 
 def monitor(
@@ -80,109 +74,115 @@ def monitor(
         thresholds: When to raise an alert.
         options: How to read the tables.
     """
-    check_choice("period", period, PERIODS)
+    check_choice("period", period, PERIOD_NAMES)
     snapshot = Snapshot.of(rules)
-    picked = snapshot.pick(decision) if decision is not None else snapshot.decisions or snapshot.pick(None)
-    names = [snapshot.rulebook.decision(name).name for name in picked]
-    rival = None if challenger is None else Snapshot.of(challenger)
-    if rival and rival.rulebook.decisions.keys().isdisjoint(names):
+    if decision is None and snapshot.decisions:
+        decision = snapshot.decisions  # without the ends of ranges
+    names = [snapshot.rulebook.decision(name).name for name in snapshot.pick(decision)]
+    challenger = None if challenger is None else Snapshot.of(challenger)
+    if challenger and challenger.rulebook.decisions.keys().isdisjoint(names):
         raise DataError(f"The challenger has no decision named {listed(names)}.")
-    watch = _Watch(snapshot, rival, PERIODS[period], thresholds or Thresholds(), options)
     targets = {name: target or target_of(snapshot.rulebook, name) for name in names}
+    run = _Run(snapshot, challenger, targets, target is not None, since, before, options)
     if outcomes is not None:
-        watch.read_outcomes(outcomes, key, targets, is_named=target is not None)
+        run.read_outcomes(outcomes, key)
     if is_path(decided) and is_log(Path(decided).expanduser()):
         decided = DecisionLog(decided)
-    if isinstance(decided, DecisionLog):
-        found = watch.in_log(decided, names, since, before)
-    else:
-        found = watch.in_table(decided, targets, target is not None, time, since, before)
+
     periods: list[Period] = []
     alerts: list[Alert] = []
-    for name, history, truths in found:
-        own = watch.periods(name, history, truths)
+    for each in run.read_log(decided) if isinstance(decided, DecisionLog) else run.read_table(decided, time):
+        own = run.periods(each, period, thresholds or Thresholds())
         periods += own
-        alerts += standing(own) if own else [Alert(name, "", "volume", 0, 1, f"{name}: there are no decisions.")]
-    watch.account_for_outcomes(is_whole=since is None and before is None and bool(periods))
-    return Monitoring(tuple(periods), tuple(alerts), tuple(dict.fromkeys(watch.notes)))
+        alerts += standing(own)
+        if not own:
+            alerts.append(Alert(each.name, "", "volume", 0, 1, f"{each.name}: there are no decisions."))
+    run.check_outcomes_were_used(must_match=since is None and before is None and bool(periods))
+    return Monitoring(tuple(periods), tuple(alerts), tuple(dict.fromkeys(run.notes)))
+
+
+class _Monitored(NamedTuple):
+    """One decision's history, with the true outcome of each of its records, or None."""
+
+    name: str
+    history: History
+    truths: list[Any]
 
 
 @dataclass
-class _Watch:
-    """One run of `monitor`."""
+class _Run:
+    """One call of `monitor`: it reads the decisions, joins their true outcomes, and collects notes."""
 
     rules: Snapshot
     challenger: Snapshot | None
-    period_of: Callable[[date], str]
-    thresholds: Thresholds
+    targets: dict[str, str]  # for each decision, the name that its true outcomes are expected under
+    is_target_named: bool
+    since: Moment | None
+    before: Moment | None
     options: ReadOptions | None
     notes: list[str] = field(default_factory=list)
-    truths: Truths | None = None
-    targets: dict[str, str] = field(default_factory=dict)  # for each decision, its column among the outcomes
+    outcomes: TrueOutcomes | None = None
+    outcome_columns: dict[str, str] = field(default_factory=dict)  # for each decision that has one in `outcomes`
     keys_used: set[str] = field(default_factory=set)
 
-    def read_outcomes(self, outcomes: Table, key: str | None, targets: dict[str, str], is_named: bool) -> None:
-        self.truths = truths = read_truths(outcomes, key, list(targets.values()), self.options)
-        self.notes += truths.table.attrs.get("notes", ())
-        present = find_columns(truths.table.columns, dict.fromkeys(targets.values()), required=is_named)
-        self.targets = {name: present[column] for name, column in targets.items() if column in present}
-        if not self.targets:
-            others = [column for column in truths.table.columns if column != truths.key]
+    def read_outcomes(self, table: Table, key: str | None) -> None:
+        self.outcomes = read_true_outcomes(table, key, list(self.targets.values()), self.options)
+        self.notes += self.outcomes.table.attrs.get("notes", ())
+        columns = self.outcomes.table.columns
+        present = find_columns(columns, dict.fromkeys(self.targets.values()), required=self.is_target_named)
+        self.outcome_columns = {name: present[target] for name, target in self.targets.items() if target in present}
+        if not self.outcome_columns:
+            others = [column for column in columns if column != self.outcomes.key]
             if len(others) != 1:
-                raise DataError(f"Name the column of true outcomes as the target: {listed(others, 12)}.")
-            self.targets = dict.fromkeys(targets, others[0])
+                raise DataError(f"Name the column of true outcomes as the target: {listed(others, COLUMNS_NAMED)}.")
+            self.outcome_columns = dict.fromkeys(self.targets, others[0])
 
-    def in_log(
-        self, log: DecisionLog, names: Sequence[str], since: Moment | None, before: Moment | None
-    ) -> Iterator[tuple[str, History, list[Any]]]:
-        for name in names:
-            truths = self.truths if name in self.targets else None
-            history = histories.from_log(
-                log, {"since": since, "before": before}, self.rules, name, truths, self._challenger(name)
-            )
-            yield name, history, self._joined(name, history)
+    def read_log(self, log: DecisionLog) -> Iterator[_Monitored]:
+        wanted = LogFilter(since=self.since, before=self.before)
+        for name in self.targets:
+            outcomes = self.outcomes if name in self.outcome_columns else None
+            history = from_log(log, wanted, self.rules, name, outcomes, self._challenger(name))
+            yield _Monitored(name, history, self._joined(name, history))
 
-    def in_table(
-        self,
-        decided: Table,
-        targets: dict[str, str],
-        is_named: bool,
-        time: str | None,
-        since: Moment | None,
-        before: Moment | None,
-    ) -> Iterator[tuple[str, History, list[Any]]]:
-        texts = [as_text(self.truths.key)] if self.truths else []
-        texts += [as_text(f"{name}_rule") for name in targets]
-        table = read_table(decided, expect=[*self.rules.needs(list(targets)), *texts], options=self.options)
+    def read_table(self, decided: Table, time: str | None) -> Iterator[_Monitored]:
+        texts = [as_text(self.outcomes.key)] if self.outcomes else []
+        texts += [as_text(f"{name}_rule") for name in self.targets]
+        table = read_table(decided, expect=[*self.rules.needs(list(self.targets)), *texts], options=self.options)
         self.notes += table.attrs.get("notes", ())
-        table, days = self._dated(table, time, since, before)
-        keys: list[str | None] = [None] * len(table)
-        if self.truths:
-            key = self.truths.key
-            key = "decision_id" if key == "id" and key not in table and "decision_id" in table else key
-            keys = list(map(key_text, table[find_columns(table.columns, [key])[key]]))
-        for name, target in targets.items():
-            history = histories.from_table(table, days, keys, self.rules, name, self._challenger(name), self.options)
+        table, days = self._within_time(table, time)
+        keys = self._keys(table)
+        for name, target in self.targets.items():
+            history = from_table(table, days, keys, self.rules, name, self._challenger(name), self.options)
             # `decide` keeps a column that has the decision's own name as NAME_given.
             column = f"{target}_given" if target == name else target
-            if not self.truths and (found := find_columns(table.columns, [column], required=is_named)):
-                yield name, history, self._read_truths(name, table[found[column]])
-            else:
-                yield name, history, self._joined(name, history)
+            found = {} if self.outcomes else find_columns(table.columns, [column], required=self.is_target_named)
+            truths = self._read_truths(name, table[found[column]]) if found else self._joined(name, history)
+            yield _Monitored(name, history, truths)
 
-    def _dated(
-        self, table: pd.DataFrame, time: str | None, since: Moment | None, before: Moment | None
-    ) -> tuple[pd.DataFrame, list[date | None]]:
+    def _keys(self, table: pd.DataFrame) -> list[str | None]:
+        if not self.outcomes:
+            return [None] * len(table)
+        key = self.outcomes.key
+        if key == "id" and key not in table and "decision_id" in table:
+            key = "decision_id"
+        return list(map(key_text, table[find_columns(table.columns, [key])[key]]))
+
+    def _within_time(self, table: pd.DataFrame, time: str | None) -> tuple[pd.DataFrame, list[date | None]]:
+        """The rows from `since` until `before`, and the day of each."""
+        is_limited = self.since is not None or self.before is not None
         if time is None:
-            if since is not None or before is not None:
+            if is_limited:
                 raise DataError(f"To pick rows by their time, name the column of dates: {Setting('time', 'COLUMN')}.")
             self.notes.append(f"The table is one period. To split it, name its dates: {Setting('time', 'COLUMN')}.")
             return table, [None] * len(table)
-        days = histories.read_days(table[find_columns(table.columns, [time])[time]], self.options)
-        if since is None and before is None:
+        days = read_days(table[find_columns(table.columns, [time])[time]], self.options)
+        if not is_limited:
             return table, days
-        start, end = "" if since is None else spelt_time(since), "~" if before is None else spelt_time(before)
-        kept = [row for row, day in enumerate(days) if day and start[:10] <= day.isoformat() and spelt_time(day) < end]
+        # A row has only its day, so it is kept if any part of that day is within the time.
+        first_day = date.min if self.since is None else datetime.fromisoformat(spelt_time(self.since)).date()
+        end = spelt_time(datetime.max if self.before is None else self.before)
+        kept_days = {day for day in set(days) if day and first_day <= day and spelt_time(day) < end}
+        kept = [row for row, day in enumerate(days) if day in kept_days]
         if undated := days.count(None):
             self.notes.append(f"{undated:,} rows have no date, and are left out.")
         return table.iloc[kept], [days[row] for row in kept]
@@ -194,88 +194,47 @@ class _Watch:
         return self.challenger
 
     def _joined(self, name: str, history: History) -> list[Any]:
-        if not self.truths or name not in self.targets:
+        if not self.outcomes or name not in self.outcome_columns:
             return [None] * len(history.days)
-        uses = Counter(key for key in history.keys if key in self.truths.rows)
+        uses = Counter(key for key in history.keys if key in self.outcomes.rows)
         self.keys_used.update(filter(None, uses))
         if shared := sum(count > 1 for count in uses.values()):
             self.notes.append(f"{shared:,} outcomes each match several decisions, and count for every one of them.")
-        return joined(self.truths, self._read_truths(name, self.truths.table[self.targets[name]]), history.keys)
+        truths = self._read_truths(name, self.outcomes.table[self.outcome_columns[name]])
+        return joined(self.outcomes, truths, history.keys)
 
     def _read_truths(self, name: str, cells: pd.Series) -> list[Any]:
         rulebook = self.rules.rulebook
         decision = rulebook.decisions[name]
-        if _amounts(rulebook, decision) == set(outputs_of(decision).values()):
+        if amount_outputs(rulebook, decision) == set(outputs_of(decision).values()):
             return read_amounts(cells, self.options)
-        return read_classes(cells, () if is_computed(decision) else outcomes(decision), self.options)
+        truths = read_classes(cells, () if is_computed(decision) else outcomes(decision), self.options)
+        classes, seen = set(class_names(decision)), set(filter(None, truths))
+        if seen & classes and seen - classes:  # With none in common it is a policy, which has no accuracy.
+            never_given = listed(sorted(seen - classes), COLUMNS_NAMED)
+            self.notes.append(f'"{name}" never gives these true outcomes, so each counts as an error: {never_given}.')
+        return truths
 
-    def account_for_outcomes(self, is_whole: bool) -> None:
-        if not self.truths:
+    def check_outcomes_were_used(self, must_match: bool) -> None:
+        if not self.outcomes:
             return
-        key, total = self.truths.key, len(self.truths.table)
-        if total and is_whole and not self.keys_used:
+        key, total = self.outcomes.key, len(self.outcomes.table)
+        if total and must_match and not self.keys_used:
             raise DataError(f"No outcome matches a decision by `{key}`. Name the key: {Setting('key', 'COLUMN')}.")
-        if unused := total - sum(len(self.truths.rows[each]) for each in self.keys_used):
+        if unused := total - sum(len(self.outcomes.rows[each]) for each in self.keys_used):
             self.notes.append(f"{unused:,} of the {total:,} outcomes match none of these decisions by `{key}`.")
 
-    def periods(self, name: str, history: History, truths: list[Any]) -> list[Period]:
-        rulebook, groups = self.rules.rulebook, self._grouped(history)
+    def periods(self, monitored: _Monitored, length: str, thresholds: Thresholds) -> list[Period]:
+        """A decision's periods, each with its own alerts."""
+        name, history, truths = monitored
+        rulebook, groups = self.rules.rulebook, rows_by_period(history.days, length)
         if not groups:
             return []
         first = next(iter(groups))
         shifts = Shifts(rulebook, name, history, groups[first], self.options)
         if shifts.against_first:
             self.notes.append(f"Where the rules keep no training counts, drift is measured from the period {first}.")
-        decision = rulebook.decisions[name]
-        amounts, positive = _amounts(rulebook, decision), _rarer_of_two(decision, truths)
-        periods = []
-        for label, rows in groups.items():
-            rival = history.challenger
-            period = Period(
-                decision=name,
-                name=label,
-                rows=len(rows),
-                versions=tuple(filter(None, dict.fromkeys(history.versions[row] for row in rows))),
-                champion=showing(history.champion, rows, amounts, truths, positive),
-                challenger=showing(rival, rows, amounts, truths, positive) if rival else None,
-                disagreement=_disagreement(history, rows),
-                drift=shifts.of(rows),
-            )
-            periods.append(period)
+        periods = measure_periods(rulebook, name, history, groups, truths, shifts)
         origin = next((each for each in rulebook.origins if each.decision == name), None)
-        thresholds = with_defaults(self.thresholds, origin, periods)
+        thresholds = with_defaults(thresholds, origin, periods)
         return [replace(period, alerts=tuple(alerts_of(period, thresholds))) for period in periods]
-
-    def _grouped(self, history: History) -> dict[str, list[int]]:
-        labels = {day: self.period_of(day) if day else UNDATED for day in set(history.days)}
-        groups: dict[str, list[int]] = {label: [] for label in sorted(labels.values())}
-        for row, day in enumerate(history.days):
-            groups[labels[day]].append(row)
-        return groups
-
-
-def _amounts(rulebook: Rulebook, decision: m.Decision) -> set[str]:
-    """The outputs that are computed numbers, or learned as amounts. Their mean says more than each value's share."""
-    domains, ends = scope_of(rulebook).domains, leaves(decision)
-    learned = any(each.decision == decision.name and each.settings.get("amount") for each in rulebook.origins)
-    return {
-        output
-        for part, output in outputs_of(decision).items()
-        if m.item_kind(domains[output].type) in ("number", "integer")
-        and (learned or not all(isinstance(value, m.Const) for value in outcome_values(ends, part)))
-    }
-
-
-def _rarer_of_two(decision: m.Decision, truths: Sequence[Any]) -> str | None:
-    """Of two classes, the rarer. It is the same in every period, so that periods can be compared."""
-    counts = Counter(truth for truth in truths if isinstance(truth, str))
-    own = [] if is_computed(decision) else [spelt(json_data(each)) for each in outcomes(decision)]
-    classes = own if len(own) == 2 and counts.keys() <= set(own) else sorted(counts)
-    return min(classes, key=counts.__getitem__) if len(classes) == 2 else None
-
-
-def _disagreement(history: History, rows: Sequence[int]) -> float | None:
-    if history.challenger is None:
-        return None
-    pairs = list(zip(history.champion.outputs.values(), history.challenger.outputs.values()))
-    return sum(any(ours[row] != theirs[row] for ours, theirs in pairs) for row in rows) / len(rows)

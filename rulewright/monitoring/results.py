@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from rulewright.errors import DataError
+
+Measure = Literal["volume", "problems", "drift", "ranking", "calibration", "error"]
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,11 @@ class Thresholds:
 
 @dataclass(frozen=True)
 class Alert:
+    """A measure of one decision that is past its threshold in one period."""
+
     decision: str
     period: str
-    measure: Literal["volume", "problems", "drift", "ranking", "calibration", "error"]
+    measure: Measure
     value: float
     threshold: float
     text: str
@@ -56,7 +61,7 @@ class Shift:
 
 
 @dataclass(frozen=True)
-class Showing:
+class Performance:
     """What one set of rules gave in a period, and how that turned out. What cannot be measured is None."""
 
     problems: int
@@ -96,9 +101,9 @@ class Period:
     name: str
     rows: int
     versions: tuple[str, ...]
-    champion: Showing
+    champion: Performance
     """The decisions that were made."""
-    challenger: Showing | None
+    challenger: Performance | None
     disagreement: float | None
     """The share of records to which the challenger gives another outcome."""
     drift: tuple[Shift, ...]
@@ -108,6 +113,8 @@ class Period:
 
 @dataclass(frozen=True)
 class Monitoring:
+    """What `monitor` found."""
+
     periods: tuple[Period, ...]
     """For each decision in turn, from the oldest."""
     alerts: tuple[Alert, ...]
@@ -117,6 +124,22 @@ class Monitoring:
     @property
     def passed(self) -> bool:
         return not self.alerts
+
+    def commonest(self, decision: str, count: int) -> dict[str, list[str]]:
+        """The outcomes given most often over all periods, for the decision or for each of its outputs.
+
+        Args:
+            decision: The decision's name.
+            count: The most outcomes to give for each.
+        """
+        records: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for period in self.periods:
+            if period.decision != decision:
+                continue
+            for measures in filter(None, (period.champion, period.challenger)):
+                for output, rates in measures.rates.items():
+                    records[output].update({outcome: round(rate * period.rows) for outcome, rate in rates.items()})
+        return {output: [outcome for outcome, _ in each.most_common(count)] for output, each in records.items()}
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"passed": self.passed}

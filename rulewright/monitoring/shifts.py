@@ -25,6 +25,8 @@ _LEAST_COVERED = 0.5  # Text whose commonest values cover less is a name or a ke
 
 
 class Shifts:
+    """The drift of one decision's inputs and rules. `first` has the rows of the first period."""
+
     def __init__(
         self, rulebook: Rulebook, name: str, history: History, first: Sequence[int], options: ReadOptions | None
     ) -> None:
@@ -42,11 +44,11 @@ class Shifts:
                 continue
             # A value outside a domain or a range is refused by the engine, but it is just what drift should show.
             lenient = replace(attribute, open=True, ordered=False, low=None, high=None, optional=True)
-            column, _ = read_column(
-                lenient, pd.Series(cells, dtype=object) if isinstance(cells, list) else cells, options
-            )
+            series = pd.Series(cells, dtype=object) if isinstance(cells, list) else cells
+            column, _ = read_column(lenient, series, options)
             if key not in self._bins:
-                if not (bins := _own_baseline(column.take(np.array(first)))):
+                bins = _own_baseline(column.take(np.array(first)))
+                if not bins:
                     continue
                 self._bins[key] = bins
                 self.against_first.append(key)

@@ -172,3 +172,34 @@ def test_a_learned_amount_is_measured_as_evaluate_measures_it(tmp_path):
     assert (period.champion.error, period.champion.coverage) == pytest.approx((measured.mae, measured.coverage))
     dearer = frame[["n", "price"]].assign(price=1.3 * frame["price"])
     assert [alert.measure for alert in rw.monitor(rules, tmp_path / "a.log", dearer).alerts] == ["error"]
+
+
+def test_absurd_amounts_do_not_stop_the_monitor(tmp_path):
+    rules = rw.parse("attribute x: number. decision price first { otherwise x. }")
+    with rw.Engine(rules, log=tmp_path / "a.log") as engine:
+        for x in (1e308, 1.5e308):
+            engine.decide({"x": x})
+    assert rw.monitor(rules, tmp_path / "a.log").periods[0].champion.means == {"price": pytest.approx(1.25e308)}
+
+
+def test_many_classes_have_the_same_columns_in_every_period(tmp_path):
+    lines = " ".join(f'if x = {n} then "c{n}".' for n in range(30))
+    (tmp_path / "a.rules").write_text(f"attribute x: integer. decision kind first {{ {lines} }}")
+    january, february = [*range(6)] * 15 + [6] * 10, [*range(6, 30)] * 2 + [0, 7]
+    frame = pd.DataFrame({"x": january + february, "day": ["2026-01-15"] * 100 + ["2026-02-15"] * 50})
+    frame["truth"] = [f"c{x}" if x else "unheard of" for x in frame["x"]]
+    rw.Engine(tmp_path / "a.rules").decide_file(frame, tmp_path / "decided.csv")
+    arguments = [str(tmp_path / "a.rules"), str(tmp_path / "decided.csv"), "--time", "day", "--target", "truth"]
+    shown = CliRunner().invoke(main, ["monitor", *arguments])
+    row = next(line for line in shown.stdout.splitlines() if line.startswith("2026-02"))
+    assert row.split()[3:10] == ["2.0%", *["0.0%"] * 5, "98.0%"]
+    assert "never gives these true outcomes" in shown.stderr and "unheard of" in shown.stderr
+
+
+def test_a_decided_table_is_limited_by_its_days(rules):
+    frame = applicants()
+    frame.loc[0, "day"] = None
+    decided = frame.join(rw.Engine(rules).decide_frame(frame))
+    found = rw.monitor(rules, decided, time="day", since="2026-01-15T09:00", before="2026-03-15")
+    assert [(period.name, period.rows) for period in found.periods] == [("2026-01", ROWS - 1), ("2026-02", ROWS)]
+    assert "1 rows have no date, and are left out." in found.notes

@@ -12,6 +12,8 @@ import click
 import rulewright as rw
 from rulewright.cli.output import json_option, out, out_json, out_table, say
 
+SHOWN_MOVES = 20
+
 
 def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
     pairs: dict[str, str] = {}
@@ -115,12 +117,16 @@ def replay(log: Path, kb: Path, decisions: tuple[str, ...], limit: int, as_json:
     out(f"{found.flipped:,} of {_entries(found.entries)} would flip under version {found.version}.")
     if found.problems:
         out(f"{found.problems:,} would have a problem that they did not have.")
+    for change in found.amounts:
+        out(f"{change}.")
     if found.moves:
         moves = [
-            [move.decision, _shown(move.old), _shown(move.new), move.entries] for move in found.moves[: limit or 1]
+            [move.decision, _shown(move.old), _shown(move.new), move.entries] for move in found.moves[:SHOWN_MOVES]
         ]
         out("")
         out_table(["decision", "was", "would be", "entries"], moves)
+        if len(found.moves) > SHOWN_MOVES:
+            out(f"These are the commonest {SHOWN_MOVES} of {len(found.moves):,} moves. --json lists them all.")
     if found.flips:
         flips = [
             [flip.entry.id, flip.decision, _shown(flip.old), _shown(flip.new), flip.problem or _shown(flip.rule)]

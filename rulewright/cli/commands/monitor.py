@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import click
 import rulewright as rw
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out, out_json, out_table, progress, say
+from rulewright.grammar.values import rounded
 
 SHOWN_OUTCOMES = 6
 _LIMITS = {
@@ -49,15 +51,18 @@ def command(kb: Path, log: str, outcomes: str | None, decisions: tuple[str, ...]
 
     The exit status is 1 if a measure is past its threshold.
     """
-    limits = {name: value for name in _LIMITS if (value := given.pop(name)) is not None}
+    limits = {name: given.pop(name) for name in _LIMITS}
+    thresholds = rw.Thresholds(**{name: value for name, value in limits.items() if value is not None})
     with progress("Reading decisions"):
-        found = rw.monitor(kb, log, outcomes, decision=decisions or None, thresholds=rw.Thresholds(**limits), **given)
+        found = rw.monitor(kb, log, outcomes, decision=decisions or None, thresholds=thresholds, **given)
     if as_json:
         out_json(found.to_dict())
     else:
         for decision, grouped in groupby(found.periods, lambda period: period.decision):
             periods = list(grouped)
-            _show(f"{decision}: what was decided", periods, _decided)
+            _show(
+                f"{decision}: what was decided", periods, partial(_decided, found.commonest(decision, SHOWN_OUTCOMES))
+            )
             _show(f"{decision}: how it turned out", periods, _turned_out)
         out("\n".join(f"Alert: {alert}" for alert in found.alerts) or "No alerts.")
     for note in found.notes:
@@ -65,7 +70,9 @@ def command(kb: Path, log: str, outcomes: str | None, decisions: tuple[str, ...]
     click.get_current_context().exit(0 if found.passed else 1)
 
 
-def _show(title: str, periods: Sequence[rw.Period], cells: Callable[[rw.Period, rw.Showing], dict[str, str]]) -> None:
+def _show(
+    title: str, periods: Sequence[rw.Period], cells: Callable[[rw.Period, rw.Performance], dict[str, str]]
+) -> None:
     """A row for each period, with the challenger's under it."""
     rows = []
     for period in periods:
@@ -75,19 +82,22 @@ def _show(title: str, periods: Sequence[rw.Period], cells: Callable[[rw.Period, 
                 rows.append({"period": "  challenger"} | cells(period, period.challenger))
     if rows:
         header = list(dict.fromkeys(name for row in rows for name in row))
-        header.sort(key=lambda name: name in ("most drift (PSI)", "differs"))
+        header.sort(key=lambda name: name in ("most drift (PSI)", "differs"))  # These two go last.
         out(title)
         out_table([name.strip() for name in header], [[row.get(name, "") for name in header] for row in rows])
         out("")
 
 
-def _decided(period: rw.Period, found: rw.Showing) -> dict[str, str]:
+def _decided(shown: dict[str, list[str]], period: rw.Period, found: rw.Performance) -> dict[str, str]:
+    """`shown` has the outcomes of each output that get a column. They are the same in every period."""
     cells = {"records": f"{period.rows:,}", "problems": f"{found.problems / period.rows:.1%}"}
     for output, rates in found.rates.items():
         lead = f"{output}: " if len(found.rates) > 1 else ""
         # The space keeps an outcome apart from a column of ours that has its name.
-        cells |= {f"{lead}{outcome} ": f"{rate:.1%}" for outcome, rate in list(rates.items())[:SHOWN_OUTCOMES]}
-    cells |= {f"mean {output}": _amount(mean) for output, mean in found.means.items()}
+        cells |= {f"{lead}{outcome} ": f"{rates.get(outcome, 0):.1%}" for outcome in shown[output]}
+        if others := sum(rate for outcome, rate in rates.items() if outcome not in shown[output]):
+            cells[f"{lead}all others"] = f"{others:.1%}"
+    cells |= {f"mean {output}": rounded(mean) for output, mean in found.means.items()}
     if found is period.challenger:
         cells["differs"] = f"{period.disagreement:.1%}"
     elif period.drift:
@@ -95,13 +105,13 @@ def _decided(period: rw.Period, found: rw.Showing) -> dict[str, str]:
     return cells
 
 
-def _turned_out(period: rw.Period, found: rw.Showing) -> dict[str, str]:
+def _turned_out(period: rw.Period, found: rw.Performance) -> dict[str, str]:
     if not found.labelled:
         return {}
     cells = {"outcomes": f"{found.labelled:,}"}
     if found.error is not None:
         amounts = {"mean given": found.stated, "mean actual": found.actual, "mean error": found.error}
-        cells |= {name: _amount(value) for name, value in amounts.items() if value is not None}
+        cells |= {name: rounded(value) for name, value in amounts.items() if value is not None}
         return cells | ({} if found.coverage is None else {"in range": f"{found.coverage:.1%}"})
     about = found.positive or "right"
     areas = {"AUC": found.auc, "Gini": found.gini, "KS": found.ks}
@@ -111,7 +121,3 @@ def _turned_out(period: rw.Period, found: rw.Showing) -> dict[str, str]:
             shares |= {f"{truth} of {given}": truths[truth] for truth in sorted(truths)[:SHOWN_OUTCOMES]}
     cells |= {name: f"{value:.3f}" for name, value in areas.items() if value is not None}
     return cells | {name: f"{value:.1%}" for name, value in shares.items() if value is not None}
-
-
-def _amount(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

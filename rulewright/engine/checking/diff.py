@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from statistics import fmean
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from rulewright.arguments import check_seconds
+from rulewright.engine.checking.amount_changes import AmountChange, rises_and_falls
 from rulewright.engine.checking.disagreement import Disagreement, is_same
 from rulewright.engine.checking.swaps import Swap, swaps
 from rulewright.engine.checking.versions import both_sides
@@ -19,7 +18,6 @@ from rulewright.engine.snapshot import Snapshot, Source
 from rulewright.engine.solver.witness import Record, Unsettled, in_turns, spelt, written
 from rulewright.grammar import model as m
 from rulewright.grammar.edits import Edit, edits
-from rulewright.grammar.values import rounded
 from rulewright.hints import Table
 
 if TYPE_CHECKING:
@@ -91,6 +89,19 @@ class Difference:
         counted = Counter(zip(self.flips["decision"], self.flips["old"], self.flips["new"]))
         return [dict(zip(("decision", "old", "new", "rows"), (*way, rows))) for way, rows in counted.most_common()]
 
+    @property
+    def moves(self) -> list[dict[str, Any]]:
+        """The `counts`, but for those that `amount_changes` sums up."""
+        return [way for way in self.counts if not self._is_change_of_amount(way)]
+
+    @property
+    def amount_changes(self) -> list[AmountChange]:
+        """How often and how far each amount rises and falls."""
+        changes: dict[str, list[float]] = {name: [] for name in self.amounts}
+        for way in filter(self._is_change_of_amount, self.counts):
+            changes[way["decision"]] += [way["new"] - way["old"]] * way["rows"]
+        return [change for name, own in changes.items() for change in rises_and_falls(name, own)]
+
     def __str__(self) -> str:
         proofs = [f"{name}: every record gets the same outcome from both." for name in self.unchanged]
         for name, witness in self.witnesses.items():
@@ -102,23 +113,13 @@ class Difference:
         unedited = "The rules are the same." if self.equivalent else "No rule was edited."
         parts = [list(map(str, self.edits)) or [unedited], proofs]
         if self.flips is not None:
-            ways = [self._flip_line(**each) for each in self.counts if not self._is_change_of_amount(each)]
-            ways += [line for name in self.amounts for line in self._rises_and_falls(name)]
+            ways = [self._flip_line(**each) for each in self.moves]
+            ways += [f"  {change}" for change in self.amount_changes]
             parts.append([f"Rows that flip: {self.flips['row'].nunique():,} of {self.rows:,}.", *ways])
         return "\n\n".join("\n".join(part) for part in parts if part)
 
     def _is_change_of_amount(self, way: dict[str, Any]) -> bool:
         return way["decision"] in self.amounts and all(isinstance(way[side], int | float) for side in ("old", "new"))
-
-    def _rises_and_falls(self, name: str) -> Iterator[str]:
-        """How far an amount rises and falls. Nearly every row has a pair of values of its own."""
-        flips = [each for each in self.counts if each["decision"] == name and self._is_change_of_amount(each)]
-        for verb, sign in (("rises", 1), ("falls", -1)):
-            own = [each for each in flips if sign * (each["new"] - each["old"]) > 0]
-            if own:
-                steps, rows = [abs(each["new"] - each["old"]) for each in own], [each["rows"] for each in own]
-                mean, most = rounded(fmean(steps, weights=rows)), rounded(max(steps))
-                yield f"  {name} {verb} in {sum(rows):,}, by {mean} on average and {most} at most"
 
     def _flip_line(self, decision: str, old: m.Value | None, new: m.Value | None, rows: int) -> str:
         said = f"  {decision}: {_spelt(old)} to {_spelt(new)}: {rows:,}"

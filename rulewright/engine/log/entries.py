@@ -8,12 +8,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from rulewright.engine.checking.amount_changes import AmountChange
 from rulewright.json_data import json_data
 
 
 @dataclass(frozen=True)
 class LogEntry:
-    """One decided record. The mappings hold JSON data, so a date is its ISO text. The last three are by decision."""
+    """One decided record. The mappings hold JSON data, so a date is its ISO text.
+
+    `outcomes`, `rules` and `confidences` are by decision.
+    """
 
     id: str
     time: datetime
@@ -28,6 +32,7 @@ class LogEntry:
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> LogEntry:
+        # One call for all four is quicker than a call for each.
         mappings = json.loads(f"[{row['inputs']},{row['outcomes']},{row['rules']},{row['confidences']}]")
         inputs, outcomes, rules, confidences = mappings
         time = datetime.fromisoformat(row["time"])
@@ -70,11 +75,16 @@ class Replay:
     problems: int
     """How many entries had no problem, and have one under the new rules, such as a field that was never sent."""
     moves: tuple[Move, ...]
-    """The commonest first."""
+    """The commonest first. An amount that goes from one number to another is in `amounts` instead."""
+    amounts: tuple[AmountChange, ...]
     flips: tuple[Flip, ...]
     """The oldest first, up to the limit that was asked for."""
     notes: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        flips = [flip._asdict() | {"entry": flip.entry.to_dict()} for flip in self.flips]
-        return vars(self) | {"moves": [move._asdict() for move in self.moves], "flips": flips, "notes": [*self.notes]}
+        return vars(self) | {
+            "moves": [move._asdict() for move in self.moves],
+            "amounts": [change._asdict() for change in self.amounts],
+            "flips": [flip._asdict() | {"entry": flip.entry.to_dict()} for flip in self.flips],
+            "notes": list(self.notes),
+        }

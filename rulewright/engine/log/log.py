@@ -18,6 +18,7 @@ from rulewright.engine.result import Result
 from rulewright.engine.snapshot import Names, Snapshot, Source
 from rulewright.errors import DataError, Error
 from rulewright.hints import FilePath
+from rulewright.json_data import json_data
 
 PAGE = 5_000  # entries that are read at once
 SNAPSHOTS_KEPT = 8
@@ -27,6 +28,9 @@ class DecisionLog:
     """The log at a path, which `serve`, `decide` or an `Engine` wrote. It holds no file open, so threads may share it.
 
     Most methods take the keywords of `LogFilter`, which pick entries.
+
+    Args:
+        path: The log's file, which must be there.
     """
 
     def __init__(self, path: FilePath) -> None:
@@ -42,17 +46,25 @@ class DecisionLog:
         return DecisionLog, (self.path,)
 
     def count(self, **wanted: Unpack[LogFilter]) -> int:
+        """How many entries the keywords pick."""
         with file.opened(self.path) as db:
             where = where_of(wanted)
             return db.table("decisions").count_where(where.sql or None, where.values)
 
     def search(self, *, limit: int = 100, offset: int = 0, **wanted: Unpack[LogFilter]) -> list[LogEntry]:
-        """Up to `limit` entries, the newest first, after skipping `offset` of them."""
+        """Entries, the newest first.
+
+        Args:
+            limit: The most to give.
+            offset: How many to skip first.
+            **wanted: The keywords of `LogFilter`.
+        """
         where = where_of(wanted)
         limit, offset = check_count("limit", limit), check_count("offset", offset, 0)
         with file.opened(self.path) as db:
-            table = db.table("decisions")
-            rows = table.rows_where(where.sql or None, where.values, "time DESC, rowid DESC", "*", limit, offset)
+            rows = db.table("decisions").rows_where(
+                where.sql or None, where.values, order_by="time DESC, rowid DESC", limit=limit, offset=offset
+            )
             return list(map(LogEntry.from_row, rows))
 
     def entries(self, **wanted: Unpack[LogFilter]) -> Iterator[LogEntry]:
@@ -61,31 +73,38 @@ class DecisionLog:
         with file.opened(self.path) as db:
             span = "SELECT min(rowid), max(rowid) FROM decisions WHERE " + (where.sql or "true")
             first, last = db.execute(span, where.values).fetchall()[0]
-        # Each page is a short read of its own. One long read would keep the log's side file from being emptied.
-        for start in range(first, last + 1, PAGE) if first else ():
+        if first is None:
+            return
+        # Each page is a short read of its own. One long read would keep the write-ahead log from being emptied.
+        for start in range(first, last + 1, PAGE):
             page = f"rowid BETWEEN {start} AND {min(start + PAGE - 1, last)} AND {where.sql or 'true'}"
             with file.opened(self.path) as db:
                 rows = list(db.query(f"SELECT * FROM decisions NOT INDEXED WHERE {page} ORDER BY rowid", where.values))
             yield from map(LogEntry.from_row, rows)
 
     def entry(self, id: str) -> LogEntry:
-        for found in self.search(id=str(id)):
-            return found
-        raise DataError(f'The log has no entry "{id!s:.60}".')
+        """The entry with this id."""
+        found = self.search(id=str(id))
+        if not found:
+            raise DataError(f'The log has no entry "{id!s:.60}".')
+        return found[0]
 
     def explain(self, entry: LogEntry | str) -> Result:
-        """An entry, or the one with this id, decided again by the rules and facts of its time.
+        """An entry, decided again by the rules and facts of its time.
 
         Its `explain()` and `reasons()` are what they were then. It is an error if the outcome is not the logged one.
+
+        Args:
+            entry: The entry, or its id.
         """
         entry = entry if isinstance(entry, LogEntry) else self.entry(entry)
         result = decider(self._snapshot(entry.snapshot).layout(tuple(entry.outcomes)), Result)(entry.inputs)
-        decided = result.to_dict()["decisions"]
         for name, outcome in entry.outcomes.items():
-            if (decided[name]["value"], decided[name]["rule"]) != (outcome, entry.rules[name]):
+            again = json_data(result[name])
+            if again != outcome or result.rules[name] != entry.rules[name]:
                 raise Error(
                     f'Entry {entry.id} has {outcome!r} for "{name}", but its inputs now give '
-                    f"{decided[name]['value']!r} under the same rules. The entry may have been edited."
+                    f"{again!r} under the same rules. The entry may have been edited."
                 )
         result._id = entry.id
         return result
@@ -99,7 +118,9 @@ class DecisionLog:
             rules: A rulebook, a knowledge base, an engine or a path. They read their own facts, as they are now.
             decisions: Those to compare, if not all.
             limit: The most flips to list, or None for all. The counts are of all entries.
+            **wanted: The keywords of `LogFilter`.
         """
+        limit = None if limit is None else check_count("limit", limit, 0)
         return replay(self.entries(**wanted), Snapshot.of(rules), decisions, limit)
 
     def erase(self, **wanted: Unpack[LogFilter]) -> int:

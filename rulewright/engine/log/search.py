@@ -46,8 +46,10 @@ class Where(NamedTuple):
 
 
 def where_of(wanted: LogFilter) -> Where:
-    for unknown in wanted.keys() - LogFilter.__annotations__.keys():
-        raise DataError(f'Entries cannot be picked by "{unknown}", only by {", ".join(LogFilter.__annotations__)}.')
+    for keyword in wanted:
+        if keyword not in LogFilter.__annotations__:
+            known = ", ".join(LogFilter.__annotations__)
+            raise DataError(f'Entries cannot be picked by "{keyword}", only by {known}.')
     tests = []
     if (id := wanted.get("id")) is not None:
         tests.append(Where("id = ?", [str(id)]))
@@ -60,9 +62,12 @@ def where_of(wanted: LogFilter) -> Where:
     if (problems := wanted.get("problems")) is not None:
         tests.append(Where("problem IS NOT NULL" if problems else "problem IS NULL", []))
     if text := wanted.get("text"):
-        everything = "id || ' ' || inputs || outcomes || rules || coalesce(problem, '')"
-        # JSON holds other letters than ASCII's as escapes.
-        tests.append(Where(f"instr(lower({everything}), lower(?))", [json.dumps(text)[1:-1]]))
+        everything = "id || ' ' || inputs || outcomes || rules"
+        # The stored JSON has escapes for letters outside ASCII, so the text is escaped alike.
+        in_json = f"instr(lower({everything}), lower(?))"
+        in_problem = "instr(lower(coalesce(problem, '')), lower(?))"  # It is plain text.
+        plain_text = text.encode(errors="backslashreplace").decode()
+        tests.append(Where(f"({in_json} OR {in_problem})", [json.dumps(text)[1:-1], plain_text]))
     tests += [_holds("inputs", name, value) for name, value in (wanted.get("where") or {}).items()]
     tests += [_holds("outcomes", name, value) for name, value in (wanted.get("outcomes") or {}).items()]
     return Where(" AND ".join(test.sql for test in tests), [value for test in tests for value in test.values])

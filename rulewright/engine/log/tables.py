@@ -66,7 +66,7 @@ def log_rows(writer: Writer, layout: Layout, table: Any, options: ReadOptions | 
 
 
 def _cells(table: Any, position: int, start: int) -> list[Any]:
-    # To Python's lists, a narrow float would turn into a double that is another decimal.
+    # 32-bit floats stay numpy's: as Python's floats, their 0.1 would be 0.10000000149.
     if isinstance(table, pd.DataFrame):
         column = table.iloc[start : start + ROWS_AT_ONCE, position]
         return list(column.array) if "32" in str(column.dtype) else column.tolist()
@@ -75,10 +75,13 @@ def _cells(table: Any, position: int, start: int) -> list[Any]:
 
 
 def _reader(attribute: Attribute, options: ReadOptions | None) -> Callable[[Any], Any]:
+    """The function from a cell to what is logged for it, which remembers each text that it has read."""
     seen: dict[str, Any] = {}
-    typed: Callable[..., Any] = (
-        read_timestamp if attribute.type == "timestamp" else read_list if is_list(attribute.type) else read_cell
-    )
+    typed: Callable[..., Any] = read_cell
+    if attribute.type == "timestamp":
+        typed = read_timestamp
+    elif is_list(attribute.type):
+        typed = read_list
 
     def read(cell: Any) -> Any:
         try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -56,17 +55,13 @@ def _periods(engine: rw.Engine, log: Path, form: Form) -> Markup:
         alerts=found.alerts,
         notes=[without_folder(note, form.folder) for note in found.notes],
         decisions=by_decision,
-        outcomes={name: _commonest(each) for name, each in by_decision.items()},
+        outcomes={name: found.commonest(name, len(COLOURS)) for name in by_decision},
+        with_more_outcomes={name: _with_more_outcomes(found, name) for name in by_decision},
         most=MOST_PERIODS,
     )
 
 
-def _commonest(periods: list[rw.Period]) -> dict[str, list[str]]:
-    """For each output, as many outcomes as there are colours to tell apart."""
-    counts: dict[str, Counter[str]] = {}
-    for period in periods:
-        for showing in filter(None, (period.champion, period.challenger)):
-            for output, rates in showing.rates.items():
-                rows = {outcome: round(rate * period.rows) for outcome, rate in rates.items()}
-                counts.setdefault(output, Counter()).update(rows)
-    return {output: [name for name, _ in each.most_common(len(COLOURS))] for output, each in counts.items()}
+def _with_more_outcomes(found: rw.Monitoring, decision: str) -> list[str]:
+    """The outputs that have more outcomes than there are colours to tell them apart."""
+    commonest = found.commonest(decision, len(COLOURS) + 1)
+    return [output for output, outcomes in commonest.items() if len(outcomes) > len(COLOURS)]

@@ -16,6 +16,7 @@ from starlette.responses import HTMLResponse, Response
 from rulewright.errors import Error, RuleError
 from rulewright.grammar.html.listing import templates
 from rulewright.grammar.text.printer import identifier, literal
+from rulewright.grammar.values import rounded
 from rulewright.json_data import json_data
 from rulewright.kb.store import holds_rules
 from rulewright.server.replies import status_of
@@ -35,6 +36,7 @@ def _templates() -> Environment:
         "identifier": identifier,
         "literal": literal,
         "json_data": json_data,
+        "rounded": rounded,
         "capitalised": lambda text: text[:1].upper() + text[1:],
         "said": wording.said,
         "counted": wording.counted,

@@ -188,7 +188,8 @@ def _flips_in_table(saved: rw.Engine, proposal: Proposal, table: Path, options: 
         noun=("row", "rows"),
         total=found.rows,
         flipped=found.flips["row"].nunique(),
-        moves=[(each["decision"], each["old"], each["new"], each["rows"]) for each in found.counts],
+        moves=[(each["decision"], each["old"], each["new"], each["rows"]) for each in found.moves],
+        amounts=found.amount_changes,
         flips=[(f.row, f.decision, f.old, f.new, f.new_rule) for f in found.flips.head(MOST_LISTED).itertuples()],
         notes=(),
         most=MOST_LISTED,
@@ -197,14 +198,17 @@ def _flips_in_table(saved: rw.Engine, proposal: Proposal, table: Path, options: 
 
 def _flips_in_log(saved: rw.Engine, proposal: Proposal, log: Path, since: str | None) -> Markup:
     found = rw.DecisionLog(log).replay(proposal.rulebook(saved.kb), limit=MOST_LISTED, since=since)
-    troubled = [f"{found.problems:,} would have a problem that they did not have."] if found.problems else []
+    notes = list(found.notes)
+    if found.problems:
+        notes.insert(0, f"{found.problems:,} would have a problem that they did not have.")
     return render(
         "flips",
         noun=("logged decision", "logged decisions"),
         total=found.entries,
         flipped=found.flipped,
         moves=found.moves,
+        amounts=found.amounts,
         flips=[(f.entry.id, f.decision, f.old, f.new, f.problem or f.rule) for f in found.flips],
-        notes=[*troubled, *found.notes],
+        notes=notes,
         most=MOST_LISTED,
     )

@@ -44,7 +44,15 @@ async def plan(request: Request) -> Response:
 
 
 def explanation(result: rw.Result) -> Markup:
-    return render("result", result=result, reasons={name: result.reasons(name) for name in result})
+    """A card for each decision. An amount's range is in its card."""
+    rulebook, ranges = result._layout.rulebook, {}
+    for name in result:
+        ends = rulebook.range_of(name)
+        if ends and all(end in result for end in ends):
+            ranges[name] = ends
+    ends_shown = {end for ends in ranges.values() for end in ends}
+    reasons = {name: result.reasons(name) for name in result if name not in ends_shown}
+    return render("result", result=result, reasons=reasons, ranges=ranges)
 
 
 # What follows runs in a worker process.
@@ -79,7 +87,9 @@ def _decided(saved: rw.Engine, draft: Draft | None, typed: dict[str, str]) -> Ma
 
 
 def _unmet_goals(engine: rw.Engine, record: dict[str, Any]) -> list[str]:
-    """The outcomes that the record did not get, as conditions. The last come first, as knock-outs lead the rules."""
+    """The outcomes that the record did not get, as conditions. They are listed from the last rule up,
+    since rules start with their knock-outs, which nobody aims for.
+    """
     goals = []
     for decision in reversed(engine.rulebook.decisions.values()):
         if decision.policy == "collect":

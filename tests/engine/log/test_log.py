@@ -181,6 +181,28 @@ def test_replay_finds_just_those_who_flip(kb, engine, path):
     assert rw.DecisionLog(path).replay(asks_more, limit=0).problems == 25
 
 
+def test_replay_sums_up_how_an_amount_rises_and_falls(path):
+    text = """attribute x: number.
+        decision price first { if x < 9 then 10 * x. }
+        let price_low = price - 1.
+        let price_high = price + 1."""
+    with rw.Engine(rw.parse(text), log=path) as engine:
+        for x in (1, 2, 3, 5, 8):
+            engine.decide({"x": x})
+    log = rw.DecisionLog(path)
+    found = log.replay(rw.parse(text.replace("x < 9 then 10 * x", "x < 8 then 5 * x + 15")))
+    assert found.amounts == (("price", "rises", 2, 7.5, 10), ("price", "falls", 1, 10, 10))
+    assert (found.flipped, len(found.flips), found.moves) == (4, 4, (("price", 80, None, 1),))
+    assert log.replay(rw.parse(text.replace("+ 1", "+ 3"))).amounts == (("price_high", "rises", 5, 2, 2),)
+
+
+def test_text_is_found_in_a_problem_as_it_is_written(engine, path):
+    problem = engine.decide({"income": "dużo", "customer": "c1"}).problem
+    assert rw.DecisionLog(path).count(text=problem) == 1
+    with pytest.raises(rw.DataError, match="years 1 to 9999"):
+        rw.DecisionLog(path).count(since="0001-01-01T00:00+01:00")
+
+
 def test_erasing_leaves_no_trace_in_the_files(kb, engine, path):
     kb.insert("watched", [("forget-me", date(2020, 1, 1))])
     engine.reload()

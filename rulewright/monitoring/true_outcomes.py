@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from math import isnan
 from typing import Any
 
 import pandas as pd
@@ -20,10 +21,11 @@ from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
 
 USUAL_KEYS = ("decision_id", "id")
+COLUMNS_NAMED = 12  # in a message
 
 
 @dataclass(frozen=True)
-class Truths:
+class TrueOutcomes:
     table: pd.DataFrame
     key: str
     rows: dict[str, list[int]]
@@ -40,25 +42,32 @@ def as_text(name: str) -> m.Attribute:
     return m.Attribute(name, "text", optional=True)
 
 
-def read_truths(outcomes: Table, key: str | None, targets: Sequence[str], options: ReadOptions | None) -> Truths:
+def read_true_outcomes(
+    outcomes: Table, key: str | None, targets: Sequence[str], options: ReadOptions | None
+) -> TrueOutcomes:
     """Unless the key is named, it is `decision_id`, `id`, or the one column beside the true outcomes."""
     keys = [key] if key else USUAL_KEYS
     table = read_table(outcomes, expect=map(as_text, keys), options=options)
     if key is None:
-        found = list(find_columns(table.columns, USUAL_KEYS, required=False).values())[:1]
-        beside = find_columns(table.columns, targets, required=False).values()
-        found = found or [column for column in table.columns if column not in beside]
-        if len(found) != 1:
-            raise DataError(f"Name the key that joins the outcomes to the decisions: {listed(table.columns, 12)}.")
-        if found[0] not in USUAL_KEYS:
-            return read_truths(outcomes, found[0], targets, options)  # Its cells must be read as text.
-        key = found[0]
+        key = _likely_key(list(table.columns), targets)
+        if key not in USUAL_KEYS:
+            return read_true_outcomes(outcomes, key, targets, options)  # Its cells must be read as text.
     rows: dict[str, list[int]] = {}
     column = find_columns(table.columns, [key])[key]
     for row, text in enumerate(map(key_text, table[column])):
         if text is not None:
             rows.setdefault(text, []).append(row)
-    return Truths(table, column, rows)
+    return TrueOutcomes(table, column, rows)
+
+
+def _likely_key(columns: Sequence[str], targets: Sequence[str]) -> str:
+    if usual := find_columns(columns, USUAL_KEYS, required=False):
+        return next(iter(usual.values()))
+    target_columns = find_columns(columns, targets, required=False).values()
+    others = [column for column in columns if column not in target_columns]
+    if len(others) != 1:
+        raise DataError(f"Name the key that joins the outcomes to the decisions: {listed(columns, COLUMNS_NAMED)}.")
+    return others[0]
 
 
 def read_classes(cells: pd.Series, classes: Sequence[m.Value], options: ReadOptions | None) -> list[str | None]:
@@ -69,17 +78,23 @@ def read_classes(cells: pd.Series, classes: Sequence[m.Value], options: ReadOpti
     if problems:
         column, _ = read_column(as_text(name), cells, options)
     labels = [spelt(json_data(label)) for label in column.labels]
-    return [None if cell != cell else labels[int(cell)] for cell in column.data.tolist()]
+    return [None if isnan(cell) else labels[int(cell)] for cell in column.data.tolist()]
 
 
 def read_amounts(cells: pd.Series, options: ReadOptions | None) -> list[float | None]:
     column, problems = read_column(m.Attribute(str(cells.name), "number", optional=True), cells, options)
-    for row, problem in problems.items():
-        raise DataError(f"Row {row + 1:,} of the outcomes: {problem}")
-    return [None if cell != cell else cell for cell in column.data.tolist()]
+    refuse_problems(problems, "the outcomes")
+    return [None if isnan(cell) else cell for cell in column.data.tolist()]
 
 
-def joined(truths: Truths, values: Sequence[Any], keys: Iterable[str | None]) -> list[Any]:
+def refuse_problems(problems: Mapping[int, str], table: str) -> None:
+    """Raise the first of a column's problems, which are by row."""
+    if problems:
+        row = min(problems)
+        raise DataError(f"Row {row + 1:,} of {table}: {problems[row]}")
+
+
+def joined(truths: TrueOutcomes, values: Sequence[Any], keys: Iterable[str | None]) -> list[Any]:
     """The true outcome for each of these keys, or None."""
     by_key = {}
     for key, rows in truths.rows.items():
