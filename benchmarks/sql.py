@@ -3,11 +3,13 @@
 Each query writes the table, with what it decides, to a new table. The hand-written one checks nothing, and adds the
 outcome alone. Ours checks every input: the expression adds the outcome, and the SELECT also its rule, its confidence,
 three probabilities, any score and the problem. Each server keeps its default settings, but that PostgreSQL runs the
-hand-written query with JIT or without, whichever is faster.
+hand-written query with JIT or without, whichever is faster. The cold figure is the time to write the SELECT and to run
+it for the first time.
 """
 
 import os
 import sys
+import time
 from functools import partial
 
 import duckdb
@@ -60,9 +62,12 @@ def compare(dialect, connect):
     for name, rulebook in SHAPES.items():
         engine = rw.Engine(rulebook)
         by_hand = shapes.sql(rulebook).replace("SELECT ", "SELECT *, ")
-        queries = [f"SELECT *, {engine.to_sql('offer', dialect)} AS offer FROM rows"]
-        queries.append(engine.to_sql("offer", dialect, table="rows"))
-        jobs = [partial(write, connection, query) for query in (*queries, by_hand)]
+        start = time.perf_counter()
+        whole_select = engine.to_sql("offer", dialect, table="rows")
+        write(connection, whole_select)
+        cold = time.perf_counter() - start
+        with_expression = f"SELECT *, {engine.to_sql('offer', dialect)} AS offer FROM rows"
+        jobs = [partial(write, connection, query) for query in (with_expression, whole_select, by_hand)]
         if dialect == "postgresql":
             jobs.append(partial(write, connection, by_hand, jit=False))
         outcomes = []
@@ -73,11 +78,11 @@ def compare(dialect, connect):
         rounds = [[best_time(job, 1) for job in jobs] for _ in range(3)]
         expression, select, *hand = map(min, zip(*rounds))
         ratio = select / min(hand)
-        yield name, 1000 * min(hand), expression / min(hand), ratio, TARGET, verdict(ratio <= TARGET)
+        yield name, 1000 * min(hand), expression / min(hand), ratio, TARGET, verdict(ratio <= TARGET), 1000 * cold
 
 
 def main():
-    header = "rules", "by hand, ms", "expression, times that", "SELECT, times that", "target", ""
+    header = "rules", "by hand, ms", "expression, times that", "SELECT, times that", "target", "", "cold, ms"
     for dialect, connect in (("duckdb", in_duckdb), ("postgresql", in_postgresql)):
         if dialect == "postgresql" and "RULEWRIGHT_TEST_POSTGRES" not in os.environ:
             print("\nPostgreSQL is left out: RULEWRIGHT_TEST_POSTGRES names no server.")

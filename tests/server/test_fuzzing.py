@@ -42,7 +42,7 @@ FORMS = {
     "answer": {"query": "find far(?a, ?b).", "language": "rules"},
     "proof": {"query": "find far(?a, ?b).", "answer": '?a = "ann"'},
     "download": {"what": "decisions", "format": "csv", "reasons": "2", "ending": ".sql", "dialect": "sqlite"},
-    "periods": {"period": "day", "since": "30d", "key": "searches", "target": "income"},
+    "periods": {"period": "day", "since": "30d", "key": "searches", "target": "products"},
     "flips-in-log": {"since": "30d"},
     "learn": {"target": "none", "max_terms": "3"},  # No table has that column, which spares the time of learning.
 }

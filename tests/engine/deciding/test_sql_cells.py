@@ -34,6 +34,15 @@ CELLS = {
     "booleans as words": ("boolean optional", "x = true", "TEXT", ["Yes", " n", "n/a", "maybe"]),
     "untidy categories": ('{"own", "${x}"} optional', 'x = "own"', "TEXT", [" Own ", "own.", "own..", "", "${x}", "b"]),
     "accents": ('{"Été", other}', 'x = "Été"', "TEXT", ["ÉTÉ", "été", "ete"]),
+    "accents in any case": (
+        '{"Łódź", "Οδός [1]", other}',
+        'x in ("Łódź", "Οδός [1]")',
+        "TEXT",
+        ["łÓdŹ.", "ΟΔΌς [1]", "Lodz"],
+    ),
+    "accents apart": ('{"Été", other}', 'x = "Été"', "TEXT", ["E\u0301te\u0301", "e\u0301TE\u0301 "]),
+    "spaces within": ('{"a b", other}', 'x = "a b"', "TEXT", ["a  b", "A\tb", "a\xa0b", "a \xa0  b.", "ab", "a c b"]),
+    "spaces around": ("text optional", 'x = "a"', "TEXT", ["\u2003a", "a\u3000\v", "\u202f", "\u200ba"]),
     "padded text": ('{"ab"}', 'x = "ab"', "CHAR(5)", ["ab"]),
     "letter case": ('{"a", "A"}', 'x = "a"', "TEXT", ["a", "A", " A"]),
     "codes as floats": ('{"1", "02", "3+"} optional', 'x != "1"', DOUBLE, [1.0, 2.0, 3.0, None, math.nan]),
@@ -104,6 +113,29 @@ def test_a_column_is_read_as_the_engine_reads_it(database, name):
 def test_text_in_a_files_notation_is_a_problem_and_never_a_guess(database, declaration, test, cell):
     database.load({"x": "TEXT"}, [(cell,)])
     assert answers(database, one_test(declaration, test)) == [(None, True)]
+
+
+def test_an_accent_apart_from_its_letter_is_joined_to_it_or_is_a_problem(database):
+    database.load({"x": "TEXT"}, [("Jose\u0301",), ("José",)])
+    apart = (None, True) if database.dialect in ("sqlite", "spark") else ("yes", False)
+    assert answers(database, one_test("text", 'x = "José"')) == [apart, ("yes", False)]
+
+
+@pytest.mark.parametrize(
+    ("attribute", "test", "shape"),
+    [
+        ("`x.a`: text", 'ends_with(`x.a`, "7")', '{"a": %s}'),
+        ('`x.a`: {"007", other}', '`x.a` = "007"', '{"a": %s}'),
+        ("x: list of text", 'ends_with(item(x, 1), "7")', "[%s]"),
+    ],
+)
+def test_a_number_in_json_is_the_label_that_the_engine_reads(database, attribute, test, shape):
+    engine = rw.Engine(rw.parse(f'attribute {attribute}. decision d {{ if {test} then "yes". otherwise "no". }}'))
+    cells = [shape % value for value in ("7.0", "7", '"7.0"', '"7"', "7.5")]
+    database.load({"x": "TEXT"}, [(cell,) for cell in cells])
+    expected = [engine.decide({"x": cell})["d"] for cell in cells]
+    assert set(expected) == {"yes", "no"}
+    assert [row["d"] for row in database.decide(engine, columns=["x"])] == expected
 
 
 def test_a_collation_does_not_merge_values(database):

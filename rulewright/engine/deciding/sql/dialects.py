@@ -15,8 +15,13 @@ from rulewright.errors import DataError
 from rulewright.grammar.model import Value
 from rulewright.grammar.text.printer import identifier, literal
 
-SPACES = " \t\r\n\xa0"
+# Unicode's white space, which the engine too ignores around a value.
+SPACES = " \t\n\v\f\r\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+# The accents and the voicing marks of kana that Unicode's NFC joins to the letter before them, as a set of a pattern.
+COMBINING_MARKS = "[\u0300-\u036f\u3099\u309a]"
 EXACT_DIGITS = 15  # Every engine turns a decimal of this many digits into the nearest double.
+DOUBLE_BITS = 53  # of a significand
+LARGEST_SHIFT = 62  # 2 to this power fits SQLite's integers.
 # Patterns have no backslash, which each engine escapes in its own way.
 NUMBER = "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?$"
 ISO_DATE = "^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])($|[T ])"
@@ -137,12 +142,8 @@ class Dialect:
         """The text without the zeros that end a fraction, if it spells a number."""
         return when(f"{text} ~ '{NUMBER}'", self.as_text(f"TRIM_SCALE(CAST({text} AS NUMERIC))"), text)
 
-    def groups(self) -> str:
-        """The first two groups of a pattern's match."""
-        return self.text(r"\1\2")
-
     def as_number(self, column: str, text: str) -> str:
-        """The double nearest to the cell's shortest decimal form, which `text` spells. NULL for NaN and nonsense."""
+        """The double nearest to the cell's shortest decimal form, which `text` spells, or else NULL."""
         # A REAL goes by its text, or 0.1 would become 0.10000000149.
         exact = when(f"PG_TYPEOF({column}) IN ('float8', 'int8', 'int4', 'numeric')", column)
         return call("COALESCE", self.not_nan(f"CAST({exact} AS FLOAT8)"), self.parse_number(text))
@@ -168,11 +169,22 @@ class Dialect:
         return f"NULLIF({number}, {self.double(math.nan)})"
 
     def trim(self, text: str) -> str:
-        return f"BTRIM({text}, E' \\t\\r\\n\\u00a0')"
+        return f"BTRIM({text}, E'{_escaped(SPACES)}')"
+
+    def composed(self, text: str) -> str:
+        """The text in Unicode's NFC, where an accent and its letter are one character, if the engine can do that."""
+        return f"NORMALIZE({text})"
+
+    def is_decomposed(self, text: str) -> str | None:
+        """For an engine that cannot compose text, whether this text needs it."""
+        return None
 
     def fold(self, trimmed: str) -> str:
         """In lower case, with single spaces and no final full stop."""
-        return f"REGEXP_REPLACE(LOWER({trimmed}), '( ) +|[.]$()', {self.groups()}, 'g')"
+        return f"REGEXP_REPLACE(LOWER({self.single_spaced(trimmed)}), '[.]$', '')"
+
+    def single_spaced(self, text: str) -> str:
+        return f"REGEXP_REPLACE({text}, E'[{_escaped(SPACES)}]+', ' ', 'g')"
 
 
 @dataclass(frozen=True)
@@ -210,6 +222,10 @@ class DuckDB(Dialect):
     def short_number(self, text: str) -> str:
         return f"REGEXP_REPLACE({text}, '^([0-9-]+)[.]0*$|^([0-9-]+[.][0-9]*[1-9])0+$', {self.groups()})"
 
+    def groups(self) -> str:
+        """The first two groups of a pattern's match."""
+        return self.text(r"\1\2")
+
     def has_zone(self, column: str) -> str | None:
         return f"TYPEOF({column}) = 'TIMESTAMP WITH TIME ZONE'"
 
@@ -228,7 +244,13 @@ class DuckDB(Dialect):
         return case([dated, Branch(iso, f"TRY_CAST(LEFT({text}, 10) AS DATE)")])
 
     def trim(self, text: str) -> str:
-        return f"TRIM({text}, E' \\t\\r\\n' || CHR(160))"
+        return rf"REGEXP_REPLACE({text}, '^[\s\v\pZ]+|[\s\v\pZ]+$', '', 'g')"
+
+    def composed(self, text: str) -> str:
+        return f"NFC_NORMALIZE({text})"
+
+    def single_spaced(self, text: str) -> str:
+        return rf"REGEXP_REPLACE({text}, '[\s\v\pZ]+', ' ', 'g')"
 
 
 @dataclass(frozen=True)
@@ -250,13 +272,18 @@ class SQLite(DuckDB):
         if math.isinf(value):
             return "9e999" if value > 0 else "-9e999"
         top, bottom = Decimal(repr(value)).as_integer_ratio()
-        if max(abs(top), bottom) < 2**53:
+        if max(abs(top), bottom) < 2**DOUBLE_BITS:
             return f"({top}.0 / {bottom})" if bottom > 1 else f"{top}.0"
-        top, bottom = value.as_integer_ratio()
-        shift = bottom.bit_length() - 1 or max(0, top.bit_length() - 53)
-        factors = [2**62] * (shift // 62) + [2 ** (shift % 62)]
-        sign, top = ("/", top) if bottom > 1 else ("*", top >> shift)
-        return f"(CAST({top} AS REAL){''.join(f' {sign} {factor}' for factor in factors)})"
+        # Otherwise it is its significand, divided or multiplied by powers of two that each fit an integer.
+        significand, bottom = value.as_integer_ratio()
+        if bottom > 1:
+            operator, shift = "/", bottom.bit_length() - 1
+        else:
+            operator, shift = "*", max(0, significand.bit_length() - DOUBLE_BITS)
+            significand >>= shift
+        whole_steps, rest = divmod(shift, LARGEST_SHIFT)
+        factors = [2**LARGEST_SHIFT] * whole_steps + [2**rest]
+        return f"(CAST({significand} AS REAL){''.join(f' {operator} {factor}' for factor in factors)})"
 
     def day(self, value: date) -> str:
         return _quoted(value.isoformat())
@@ -295,8 +322,21 @@ class SQLite(DuckDB):
     def trim(self, text: str) -> str:
         return f"TRIM({text}, CHAR({', '.join(str(ord(char)) for char in SPACES)}))"
 
+    def composed(self, text: str) -> str:
+        return text
+
+    def is_decomposed(self, text: str) -> str | None:
+        return f"{text} GLOB {self.text(f'*{COMBINING_MARKS}*')}"
+
     def fold(self, trimmed: str) -> str:
+        """Only in part: SQLite knows the case of ASCII letters alone, and has no pattern for a run of spaces."""
         return f"LOWER(SUBSTR({trimmed}, 1, LENGTH({trimmed}) - ({trimmed} LIKE '%.')))"
+
+    def single_spaced(self, text: str) -> str:
+        """Each space gets a mark after it. Dropping each mark with a space after it leaves one space of a run."""
+        for old, new in (("\t", " "), ("\xa0", " "), (" ", " \x01"), ("\x01 ", ""), ("\x01", "")):
+            text = f"REPLACE({text}, {self.text(old)}, {self.text(new)})"
+        return text
 
 
 @dataclass(frozen=True)
@@ -313,7 +353,10 @@ class Spark(DuckDB):
         return super().column(name)
 
     def text(self, value: str) -> str:
-        return "'" + "".join(f"\\u{ord(c):04x}" if c in "\\'$" or c < " " or c == "\xa0" else c for c in value) + "'"
+        def needs_escape(char: str) -> bool:
+            return char in "\\'$" or char < " " or (char in SPACES and char != " ")
+
+        return "'" + "".join(_escaped(char) if needs_escape(char) else char for char in value) + "'"
 
     def double(self, value: float) -> str:
         return f"{_digits(value)}D" if math.isfinite(value) else f"DOUBLE('{value!r}')"
@@ -351,12 +394,23 @@ class Spark(DuckDB):
     def trim(self, text: str) -> str:
         return f"BTRIM({text}, {self.text(SPACES)})"
 
-    def fold(self, trimmed: str) -> str:
-        return f"REGEXP_REPLACE(LOWER({trimmed}), '( ) +|[.]$', '$1')"
+    def composed(self, text: str) -> str:
+        return text
+
+    def is_decomposed(self, text: str) -> str | None:
+        return f"{text} RLIKE {self.text(COMBINING_MARKS)}"
+
+    def single_spaced(self, text: str) -> str:
+        return f"REGEXP_REPLACE({text}, {self.text(f'[{SPACES}]+')}, ' ')"
 
 
 def _quoted(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def _escaped(text: str) -> str:
+    """Each character by its number, as Spark's text and PostgreSQL's E'...' take it."""
+    return "".join(f"\\u{ord(char):04x}" for char in text)
 
 
 def _digits(value: float) -> str:
@@ -364,7 +418,7 @@ def _digits(value: float) -> str:
 
 
 def _is_whole(value: float) -> bool:
-    return not isinstance(value, bool) and abs(value) < 2**53 and value == int(value)
+    return not isinstance(value, bool) and abs(value) < 2**DOUBLE_BITS and value == int(value)
 
 
 DIALECTS = {each.name: each for each in (SQLite(), DuckDB(), Dialect(), Spark())}

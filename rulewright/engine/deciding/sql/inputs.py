@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from datetime import date
@@ -24,16 +25,20 @@ class Input:
     """One attribute's column.
 
     Attributes:
-        cell: The SQL for the cell as the attribute's type. It is NULL for a gap, and for nonsense.
+        cell: The SQL for the cell as the attribute's type. It is NULL if the cell is missing or unreadable.
         value: The same, but NULL too where the cell holds a code for a gap. It is what rules read.
             A translation puts its names for the two in their place.
-        unreadable: For a nested key, the test that what should hold it is no record.
+        unreadable: For a nested key, the test that what should hold it is not a record.
+        json: For a nested key or a list's item, the JSON text that the cell was taken from.
     """
 
-    def __init__(self, attribute: m.Attribute, column: str, sql: Writer, gap_words: str) -> None:
+    def __init__(
+        self, attribute: m.Attribute, column: str, sql: Writer, gap_words: str, json: str | None = None
+    ) -> None:
         self.attribute, self.column, self.gap_words = attribute, column, gap_words
         self.sql, self.dialect = sql, sql.dialect
         self.unreadable: str | None = None
+        self.json = json
         self.is_text = attribute.type == "text"
         # A code such as -999 is known once the cell has its type, and one such as "none" by the cell's text.
         self.gap_codes, self.gap_texts = _gap_codes(attribute)
@@ -54,6 +59,8 @@ class Input:
         allowed = self._within_bounds()
         if self.attribute.codes:
             allowed = join("OR", [allowed, self._among(self.value, self.attribute.code_values)])
+        if decomposed := self._is_decomposed():
+            allowed = join("AND", [allowed, f"NOT ({decomposed})"])
         if self.attribute.optional:
             allowed = join("OR", [allowed, self._is_gap()])
         return join("AND", [allowed, fails(self.unreadable)]) if self.unreadable else allowed
@@ -64,8 +71,17 @@ class Input:
         faults = [] if attribute.optional else [Branch(self._is_gap(), dialect.literal(missing(attribute)))]
         if lost_zone := self._lost_zone():
             faults.append(lost_zone)
+        if decomposed := self._is_decomposed():
+            advice = "has an accent that is apart from its letter. Load the text in Unicode's form NFC"
+            faults.append(Branch(decomposed, dialect.literal(f"`{attribute.name}` {advice}")))
         invalid = dialect.literal(f"`{attribute.name}` has a value that is not valid")
         return when(fails(self.is_valid()), case(faults, invalid))
+
+    def _is_decomposed(self) -> str | None:
+        """Where the engine would join an accent to its letter and the database cannot, rules must not read the text."""
+        if self.is_text and self._is_open() and not self.attribute.verbatim:
+            return self.dialect.is_decomposed(self.value)
+        return None
 
     def _lost_zone(self) -> Branch | None:
         if self.attribute.type != "date" or not (zoned := self.dialect.has_zone(self.column)):
@@ -123,31 +139,65 @@ class Input:
         if self.gap_texts:
             branches.append(Branch(self._among(self._folded(), self.gap_texts), "NULL"))
         for number, value in _by_number(values).items():
-            spelling = f"NOT ({dialect.is_text(self.column)}) AND {self._label()} = {dialect.text(number)}"
+            spelling = f"NOT ({self._holds_text()}) AND {self._label()} = {dialect.text(number)}"
             branches.append(Branch(spelling, dialect.literal(value)))
         if self.attribute.verbatim:
             unlisted = when(f"{self._label()} <> ''", exact) if self._is_open() else "NULL"
-            branches.append(Branch(dialect.is_text(self.column), unlisted))
+            branches.append(Branch(self._holds_text(), unlisted))
         other = f"NULLIF({self._label()}, '')" if self._is_open() else None
         near = [Branch(dialect.text(text), dialect.literal(value)) for text, value in _by_text(values).items()]
         if len(set(map(fold, values))) < len(values):
             # Values that differ only in letter case have no folded spelling, but may still have spaces around them.
             branches.append(Branch(self._among(self._label(), values), self._label()))
+        if dialect.name == "sqlite" and (accented := self._accented_in_any_case(values)):
+            other = case(accented, other)
         read = case(branches, case(near, other, subject=self._folded()))
         return f"({read}) COLLATE {dialect.collation}" if dialect.name != "postgresql" else read
 
+    def _accented_in_any_case(self, values: Sequence[str]) -> list[Branch]:
+        """SQLite's LOWER leaves letters such as É as they are, so GLOB matches each of them in either case."""
+        shared, branches = Counter(map(fold, values)), []
+        for value in values:
+            if not value.isascii() and shared[fold(value)] == 1:
+                pattern = "".join(map(_in_either_case, value.removesuffix(".")))
+                test = f"{self._folded()} GLOB {self.dialect.text(pattern)}"
+                branches.append(Branch(test, self.dialect.literal(value)))
+        return branches
+
+    def _trimmed(self) -> str:
+        return self.dialect.composed(self.dialect.trim(self._text()))
+
     def _label(self) -> str:
-        return f"{self.dialect.trim(self._text())} COLLATE {self.dialect.collation}"
+        return f"{self._trimmed()} COLLATE {self.dialect.collation}"
 
     def _folded(self) -> str:
-        return f"{self.dialect.fold(self.dialect.trim(self._text()))} COLLATE {self.dialect.collation}"
+        folded = self.dialect.fold(self._trimmed())
+        words = [*map(str, self.attribute.values), *self.gap_texts]
+        if self.dialect.name == "sqlite" and any(" " in word for word in words):  # It is long, so only where needed.
+            folded = self.dialect.single_spaced(folded)
+        return f"{folded} COLLATE {self.dialect.collation}"
 
     def _text(self) -> str:
         """The cell's text. The longer form, which tidies a number, is spared where no number could be valid."""
         words = [*map(str, self.attribute.values), *self.gap_texts]
         if self.is_text and (self._is_open() or any(PLAIN.fullmatch(word) for word in words)):
+            if self._was_number():
+                return when(self._holds_text(), self.column, self.dialect.short_number(self.column))
             return self.dialect.as_label(self.column)
         return self.dialect.as_text(self.column)
+
+    def _holds_text(self) -> str:
+        """Whether the cell was given as text. As a label, the number 101.0 is "101", and the text "101.0" is itself."""
+        was_number = self._was_number()
+        return fails(was_number) if was_number else self.dialect.is_text(self.column)
+
+    def _was_number(self) -> str | None:
+        """Only SQLite keeps the types of JSON. Elsewhere a number comes out as digits that the JSON has not quoted."""
+        if self.json is None or self.dialect.name == "sqlite":
+            return None
+        quoted = f"""'"' || {self.column} || '"'"""
+        only_digits = self.sql.strip("BOTH", self.column, "0123456789.-") + " = ''"
+        return f"{only_digits} AND {self.sql.find(self.json, quoted)} = 0"
 
     def _is_open(self) -> bool:
         return self.attribute.open or not self.attribute.values
@@ -171,7 +221,7 @@ class Input:
         return join("AND", [between, f"{self.value} = ROUND({self.value})"]) if attribute.type == "integer" else between
 
     def _is_gap(self) -> str:
-        """Whether the cell says that it has no value, rather than holding nonsense."""
+        """Whether the cell says that it has no value, rather than being unreadable."""
         dialect = self.dialect
         if self.is_text and self._is_open():
             return f"{self.cell} IS NULL"
@@ -208,6 +258,14 @@ def _gap_codes(attribute: m.Attribute) -> tuple[list[m.Value], list[str]]:
     return values, sorted(gaps.texts - known)
 
 
+def _in_either_case(char: str) -> str:
+    """A set of GLOB for one character. In a set, its own signs stand for themselves."""
+    forms = {form for form in (char, char.lower(), char.upper(), char.upper().lower()) if len(form) == 1}
+    if "σ" in forms:
+        forms.add("ς")
+    return f"[{''.join(sorted(forms))}]" if len(forms) > 1 or char in "*?[" else char
+
+
 def _by_text(values: Sequence[str]) -> dict[str, str]:
     """Each value by its folded spellings. Values that would share one are left out."""
     shared = Counter(map(fold, values))
@@ -215,14 +273,19 @@ def _by_text(values: Sequence[str]) -> dict[str, str]:
     for value in values:
         if shared[fold(value)] == 1:
             # SQLite changes the case of ASCII letters only, and no engine folds quite as Python does.
-            partly = ("".join(c.lower() if c.isascii() else c for c in each) for each in (value, value.upper()))
-            for spelling in (fold(value), *(each.removesuffix(".") for each in (value.lower(), *partly))):
-                found[spelling] = value
+            found[fold(value)] = value
+            for form in (value, unicodedata.normalize("NFD", value)):
+                for spelling in (form.lower(), _ascii_lower(form), _ascii_lower(form.upper())):
+                    found[spelling.removesuffix(".")] = value
     numbers = Counter(float(value) for value in values if PLAIN.fullmatch(value))
     for value in values:
         if value.isascii() and value.isdigit() and numbers[float(value)] == 1:
             found.setdefault(f"{int(value)}.0", value)  # As a file has it, once pandas has made the column floats.
     return found
+
+
+def _ascii_lower(text: str) -> str:
+    return "".join(char.lower() if char.isascii() else char for char in text)
 
 
 def _by_number(values: Sequence[str]) -> dict[str, str]:

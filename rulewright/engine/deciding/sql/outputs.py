@@ -59,7 +59,7 @@ def answer_columns(layout: Layout, sql: Translation, probabilities: bool) -> tup
     if faults := sql.add_faults():
         problem = f"NULLIF({dialect.joined(PROBLEM_SEPARATOR, [problem, *faults])}, '')"
 
-    sql.steps.begin("answers", "Values as they are shown, without binary dust.")
+    sql.steps.begin("answers", "Values as they are shown, without floating-point noise.")
     columns: list[Column] = []
     for name in layout.answered:
         if name in layout.choices:
@@ -121,7 +121,7 @@ def _rounds(plan: LoweredRules, value: m.Expr) -> bool:
 def _as_integers(translation: Translation, text: str, is_list: bool) -> str:
     sql = translation.sql
     if sql.engine != "sqlite":
-        return f"CAST({text} AS {sql.type_of(m.LIST_OF * is_list + 'whole')})"
+        return f"CAST({text} AS {sql.type_of(m.LIST_OF + 'whole' if is_list else 'whole')})"
 
     def whole(number: str) -> str:  # Its cast would give the largest integer for any greater number.
         return when(f"{number} = CAST({number} AS INTEGER)", f"CAST({number} AS INTEGER)", number)

@@ -10,7 +10,7 @@ from rulewright.engine.deciding.sql.outputs import SUFFIXES, added_columns, answ
 from rulewright.engine.deciding.sql.steps import Step, Steps
 from rulewright.engine.deciding.sql.structured import Structured, find_sources
 from rulewright.engine.deciding.sql.syntax import comment, finished, indent, join, listed, select, when
-from rulewright.engine.deciding.sql.translate import Translation
+from rulewright.engine.deciding.sql.translate import Given, Translation
 from rulewright.engine.snapshot import Layout, Snapshot
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar.text.printer import identifier
@@ -22,7 +22,7 @@ PARTS = (*SUFFIXES, "problem")
 # often, the expression holds them twice: on the columns themselves for tidy rows, and on a struct for the others.
 MANY_READS = 6
 
-# PostgreSQL compiles a query that it expects to be dear (JIT), which for long rules takes far longer than running it,
+# PostgreSQL compiles a query that it expects to be costly (JIT), which for long rules takes far longer than running it,
 # and no query can turn that off. But the planner charges a LIMIT only for its share of the rows. So the last step has
 # its row a million times, and one is taken. The others are never made, and the estimate is near that of a plain scan.
 COPIES = "GENERATE_SERIES(1, 1000000)"
@@ -39,7 +39,9 @@ def to_sql(
     columns: Iterable[str] | None = None,
 ) -> str:
     """See `Engine.to_sql`."""
-    dialect = {"postgres": "postgresql"}.get(str(dialect).lower(), str(dialect).lower())
+    dialect = str(dialect).lower()
+    if dialect == "postgres":
+        dialect = "postgresql"
     for what, word, known in (("dialect", dialect, DIALECTS), ("part", part, PARTS)):
         if word not in known:
             raise DataError(f'There is no {what} "{word}".{did_you_mean(word, known)} They are {", ".join(known)}.')
@@ -60,7 +62,7 @@ def to_sql(
 
 
 def struct(step: Step) -> str:
-    """A step's values as one of Spark's."""
+    """A step's values as a struct of Spark."""
     return "NAMED_STRUCT(\n" + indent(",\n".join(f"'{name}', {value}" for name, value in step.values.items())) + "\n)"
 
 
@@ -83,13 +85,13 @@ def _expression(layout: Layout, dialect: Dialect, part: str, columns: Sequence[s
     _check_size(dialect, steps)
     # DuckDB and Spark run a subquery as a join, which is slow and loses the order of rows. So lambdas name values.
     if dialect.name == "duckdb":
-        careful = _through_lambdas(steps, body)
+        for_any_row = _through_lambdas(steps, body)
         can_cast = not any(isinstance(each, Structured) or each.unreadable for each in sql.inputs.values())
-        reads_often = careful.count(f"{steps.record}.") >= MANY_READS * len(plan.inputs)
+        reads_often = for_any_row.count(f"{steps.record}.") >= MANY_READS * len(plan.inputs)
         if part == "problem" or not (is_plain and can_cast and reads_often):
-            return careful
-        quick = Translation(plan, dialect, Steps(columns or plan.inputs, in_record=True), sources, in_place=True)
-        return when(quick.are_tidy(), _through_lambdas(quick.steps, _part(layout, quick, part)), careful)
+            return for_any_row
+        casting = Translation(plan, dialect, Steps(columns or plan.inputs, in_record=True), sources, in_place=True)
+        return when(casting.are_tidy(), _through_lambdas(casting.steps, _part(layout, casting, part)), for_any_row)
     if dialect.name == "spark":
         return _through_a_map(steps, body)
     return "(\n" + indent(_for_one_record(dialect, steps, [body])) + "\n)"
@@ -121,7 +123,7 @@ def _part(layout: Layout, sql: Translation, part: str) -> str:
         chances = sql.chances(choice)
         values = [chances[leaf.outcome] for leaf in choice.leaves]
     sql.steps.begin(f"decision {choice.name}", "")
-    return sql.choose(choice, lambda index: (values[index], ""))
+    return sql.choose(choice, lambda index: Given(values[index]))
 
 
 def _through_lambdas(steps: Steps, body: str) -> str:
@@ -238,12 +240,10 @@ def _kept(dialect: Dialect, columns: Sequence[str] | None, added: Mapping[str, s
 
 def _check_size(dialect: Dialect, steps: Steps, other_columns: int = 0) -> None:
     columns = other_columns + sum(len(step.values) for step in steps.steps)
-    for what, size, most in (
-        ("columns", columns, dialect.most_columns),
-        ("steps", len(steps.steps), dialect.most_steps),
-    ):
-        if size > most:
-            raise dialect.refuse(f"these rules need {size:,} {what}, and it takes {most:,}")
+    if columns > dialect.most_columns:
+        raise dialect.refuse(f"these rules need {columns:,} columns, and it takes {dialect.most_columns:,}")
+    if len(steps.steps) > dialect.most_steps:
+        raise dialect.refuse(f"these rules need {len(steps.steps):,} steps, and it takes {dialect.most_steps:,}")
 
 
 def _name_parts(table: object) -> list[str]:

@@ -46,8 +46,8 @@ class Steps:
     def name(self, title: str, value: str) -> str:
         """Add a value to the first step since `begin` that follows all that it reads. Gives the SQL that reads it."""
         if (title, value) not in self._known:
-            after = (self._positions[word] + 1 for word in re.findall(r"rw_\w+", value) if word in self._positions)
-            position = max([self._first, *after])
+            read = [name for name in re.findall(r"rw_\w+", value) if name in self._positions]
+            position = max([self._first, *(self._positions[name] + 1 for name in read)])
             if position == len(self.steps):
                 step_name = self.free(f"rw {self._title}" if self.as_structs else self._title)
                 self.steps.append(Step(step_name, self._comment))

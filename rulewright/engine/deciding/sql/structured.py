@@ -42,16 +42,26 @@ def find_sources(columns: Sequence[str] | None, wanted: Sequence[str]) -> dict[s
     return {name: Source(flat.get(name), *nested.get(name, ())) for name in wanted}
 
 
+class _Nested(NamedTuple):
+    """The SQL for a cell within a column of records."""
+
+    cell: str
+    unreadable: str  # the test that the column holds something other than such a record
+    json: str  # the text of the innermost record
+
+
 def reader(sql: Writer, attribute: m.Attribute, source: Source, gap_words: str) -> Input:
-    column, unreadable = sql.dialect.column(source.flat) if source.flat else None, None
-    if source.outer:
-        inner, unreadable = _nested(sql, attribute, sql.dialect.column(source.outer), source.path)
-        if column:
-            inner, unreadable = call("COALESCE", _json(sql, column), inner), f"{column} IS NULL AND {unreadable}"
-        column = sql.steps.name(f"{attribute.name} cell", inner)
-    assert column is not None
     is_structured = attribute.type == "timestamp" or m.is_list(attribute.type)
-    found = (Structured if is_structured else Input)(attribute, column, sql, gap_words)
+    make = Structured if is_structured else Input
+    if not source.outer:
+        assert source.flat
+        return make(attribute, sql.dialect.column(source.flat), sql, gap_words)
+    cell, unreadable, json = _nested(sql, attribute, sql.dialect.column(source.outer), source.path)
+    if source.flat:  # A column of its own comes first.
+        flat = sql.dialect.column(source.flat)
+        cell = call("COALESCE", _json(sql, flat), cell)
+        unreadable, json = f"{flat} IS NULL AND {unreadable}", when(f"{flat} IS NULL", json)
+    found = make(attribute, sql.steps.name(f"{attribute.name} cell", cell), sql, gap_words, json)
     found.unreadable = unreadable
     return found
 
@@ -70,10 +80,11 @@ class Structured(Input):
 
     def _list(self) -> str:
         sql, item = self.sql, item_attribute(self.attribute)
-        cells = sql.steps.name(f"{self.attribute.name} cells", _items(sql, self.column))
+        json = _holding(sql, sql.short(_json(sql, self.column)), "[")
+        cells = sql.steps.name(f"{self.attribute.name} cells", _items(sql, self.column, json))
 
         def read(cell: str) -> str:
-            return Input(item, cell, sql, self.gap_words).value
+            return Input(item, cell, sql, self.gap_words, json).value
 
         def is_bad(value: str) -> str:
             each = Input(item, value, sql, self.gap_words)
@@ -117,15 +128,16 @@ def _holding(sql: Writer, text: str, opening: str) -> str:
     return sql.steps.name("json", when(join("AND", tests, bare=True), text))
 
 
-def _items(sql: Writer, column: str) -> str:
-    """A list's cells, which are text but in SQLite. NULL if it is no list."""
-    text = _holding(sql, sql.short(_json(sql, column)), "[")
+def _items(sql: Writer, column: str, text: str) -> str:
+    """The cells of a list, whose JSON is `text`. Except in SQLite they are text. NULL if it is not a list."""
     match sql.engine:
         case "duckdb":
             own = f"TRY_CAST({column} AS VARCHAR[])"
             numbers = lists.transformed(sql, own, sql.dialect.short_number, "text")
-            typed = [Branch(f"TYPEOF({column}) = 'VARCHAR[]'", own)]
-            typed.append(Branch(f"TYPEOF({column}) SIMILAR TO '(DOUBLE|FLOAT|DECIMAL).*]'", numbers))
+            typed = [
+                Branch(f"TYPEOF({column}) = 'VARCHAR[]'", own),
+                Branch(f"TYPEOF({column}) SIMILAR TO '(DOUBLE|FLOAT|DECIMAL).*]'", numbers),
+            ]
             return case(typed, f"JSON_EXTRACT_STRING({text}, '$[*]')")
         case "postgresql":
             return when(f"{text} IS NOT NULL", f"ARRAY(SELECT JSONB_ARRAY_ELEMENTS_TEXT({text}::JSONB))")
@@ -134,26 +146,42 @@ def _items(sql: Writer, column: str) -> str:
     return text
 
 
-def _nested(sql: Writer, attribute: m.Attribute, outer: str, path: Sequence[str]) -> tuple[str, str]:
-    """The cell at a path of keys in a column of records, and the test that the column holds something else."""
+def _nested(sql: Writer, attribute: m.Attribute, outer: str, path: Sequence[str]) -> _Nested:
+    """The cell at a path of keys in a column of records."""
     cell, faults = sql.short(_json(sql, outer)), []
-    rests: list[str] = []
+    records: list[str] = []
+    dotted: list[str] = []
     for count, key in enumerate(path):
         record = _holding(sql, cell, "{")
+        records.insert(0, record)
         faults.append(f"{record} IS NULL AND {sql.dialect.trim(cell)} <> ''")
         if count < len(path) - 1:  # A key may itself hold full stops.
-            rests.append(_member(sql, record, ".".join(path[count:])))
+            dotted.append(_member(sql, record, ".".join(path[count:])))
         cell = sql.steps.name(key, _member(sql, record, key))
-    if attribute.type in ("date", "timestamp") and sql.engine in ("duckdb", "spark"):
-        # In JSON, a typed timestamp would seem to have been written in the session's zone.
-        field = f"{path[-1]} timestamp with" if sql.engine == "duckdb" else f"{path[-1]}:timestamp"
-        types = f"""REPLACE(LOWER(TYPEOF({outer})), '"', '')"""
-        if sql.engine == "duckdb" or attribute.type == "timestamp":
-            faults.append(f"{sql.find(types, sql.dialect.literal(field.lower()))} > 0")
-    if attribute.type in ("date", "timestamp") and sql.engine == "postgresql":  # It cannot ask for a field's type.
+    if lost_zone := _is_typed_timestamp(sql, attribute, outer, path[-1], cell):
+        faults.append(lost_zone)
+    return _Nested(_first_given([*dotted, cell]), join("OR", faults), _first_given(records))
+
+
+def _first_given(values: Sequence[str]) -> str:
+    return call("COALESCE", *values) if len(values) > 1 else values[0]
+
+
+def _is_typed_timestamp(sql: Writer, attribute: m.Attribute, outer: str, key: str, cell: str) -> str | None:
+    """Whether a struct's field has lost its zone. In JSON, it would seem to have been written in the session's."""
+    if attribute.type not in ("date", "timestamp"):
+        return None
+    if sql.engine == "postgresql":  # It cannot ask for a field's type.
         is_composite = f"PG_TYPEOF({outer}) NOT IN ('json', 'jsonb', 'text', 'varchar', 'bpchar')"
-        faults.append(f"{is_composite} AND {cell} ~ 'T.*[+-]'")
-    return call("COALESCE", *rests, cell) if rests else cell, join("OR", faults)
+        return f"{is_composite} AND {cell} ~ 'T.*[+-]'"
+    if sql.engine == "duckdb":
+        field = f"{key} timestamp with"
+    elif sql.engine == "spark" and attribute.type == "timestamp":
+        field = f"{key}:timestamp"
+    else:
+        return None
+    types = f"""REPLACE(LOWER(TYPEOF({outer})), '"', '')"""
+    return f"{sql.find(types, sql.dialect.literal(field.lower()))} > 0"
 
 
 def _member(sql: Writer, record: str, key: str) -> str:

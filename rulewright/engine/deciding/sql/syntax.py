@@ -47,8 +47,10 @@ def join(word: str, parts: Sequence[str], bare: bool = False) -> str:
     if len(parts) > LONGEST_CHAIN:
         groups = [parts[start : start + LONGEST_CHAIN] for start in range(0, len(parts), LONGEST_CHAIN)]
         return join(word, [join(word, group) for group in groups], bare)
-    if len(parts) < 2:
-        return parts[0] if parts else "TRUE" if word == "AND" else "FALSE"
+    if not parts:
+        return "TRUE" if word == "AND" else "FALSE"
+    if len(parts) == 1:
+        return parts[0]
     text = f" {word} ".join(parts)
     if not _fits(text):
         text = f"\n{word} ".join(parts).replace("\n", "\n" + INDENT)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import inf
-from typing import Any, assert_never
+from typing import Any, NamedTuple, assert_never
 
 from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR
 from rulewright.engine.deciding.sql.dialects import Dialect
@@ -21,7 +21,15 @@ from rulewright.grammar.walk import conjuncts
 
 LONGEST_SUM = 150  # Engines count each + as a level of depth, so a longer sum is carried over to another step.
 
-End = Callable[[Any], tuple[str, str]]  # From what a rule ends in, to its SQL and a comment on it.
+
+class Given(NamedTuple):
+    """The SQL for what a rule gives, and a comment on it."""
+
+    sql: str
+    comment: str = ""
+
+
+Give = Callable[[Any], Given]  # from what a rule ends in: a leaf's position, or a line's points
 
 
 class Translation:
@@ -46,13 +54,15 @@ class Translation:
         self._voiding: dict[str, list[str]] = {}  # The tests of the faults that take away each step's value.
         dialect.check_distinct([source.flat for source in sources.values() if source.flat])
 
-        steps.begin("inputs", "Each attribute as its own type, whatever its column's. Gaps and nonsense are NULL.")
+        steps.begin(
+            "inputs", "Each attribute as its own type, whatever its column's. Missing and unreadable cells are NULL."
+        )
         has_gap_words = any(attribute.type != "text" for attribute in plan.inputs.values())
         words = steps.name("gap words", gap_words(dialect)) if has_gap_words and not in_place else gap_words(dialect)
         self.inputs = {name: reader(self.sql, each, sources[name], words) for name, each in plan.inputs.items()}
         for name, each in self.inputs.items():
             each.cell = each.value = each.cast() if in_place else steps.name(name, each.cell)
-        steps.begin("inputs known", "Codes that stand for a gap become NULL.")
+        steps.begin("inputs known", "Codes for a missing value become NULL.")
         for name, each in self.inputs.items():
             if each.gap_codes:
                 known = each.without_gap_codes()
@@ -85,24 +95,7 @@ class Translation:
                 self.steps.begin(f"score {name}", about)
                 self.sql.names[name] = self.steps.name(name, when(only_if, self._score(step)))
             case Choice():
-                about = f"The decision {identifier(name)}: the number of the rule that decides, by `{step.policy}`."
-                self.steps.begin(f"decision {name}", about)
-
-                def numbered(index: int) -> tuple[str, str]:
-                    leaf = step.leaves[index]
-                    is_computed = name in self.plan.hidden
-                    return str(index + 1), leaf.name if is_computed else f"{leaf.name}: {literal(leaf.outcome)}"
-
-                if step.among:
-                    number = f"""NULLIF({self.sql.find(self.sql.names[step.among], "'1'")}, 0)"""
-                else:
-                    number = when(only_if, self.choose(step, numbered))
-                self.leaves[name] = self.steps.name(f"{name} number", number)
-                if name in self.plan.hidden:  # Its value is the rule's position.
-                    self.sql.names[name] = f"({self.leaves[name]} - 1)"
-                elif name in self._read_later:
-                    outcomes = [self.dialect.typed(leaf.outcome) for leaf in step.leaves]
-                    self.sql.names[name] = self.steps.name(name, self.dialect.pick(self.leaves[name], outcomes))
+                self._add_choice(step, only_if)
             case Matches():
                 self.steps.begin(f"matches {name}", "For each rule in turn, 1 if it holds and 0 if it does not.")
                 flags = [when(test, "'1'", "'0'") for _, test in self._candidates(name, step.rules, [])]
@@ -113,6 +106,28 @@ class Translation:
                 self.sql.names[name] = self.steps.name(name, when(only_if, self._formula(step.value)))
             case _:
                 assert_never(step)
+
+    def _add_choice(self, step: Choice, only_if: str) -> None:
+        name = step.name
+        is_computed = name in self.plan.hidden  # Its value is then its rule's position, by which a formula is picked.
+        about = f"The decision {identifier(name)}: the number of the rule that decides, by `{step.policy}`."
+        self.steps.begin(f"decision {name}", about)
+
+        def rule_number(index: int) -> Given:
+            leaf = step.leaves[index]
+            return Given(str(index + 1), leaf.name if is_computed else f"{leaf.name}: {literal(leaf.outcome)}")
+
+        if step.among:  # An earlier step has found which rules match.
+            first_match = self.sql.find(self.sql.names[step.among], "'1'")
+            number = f"NULLIF({first_match}, 0)"
+        else:
+            number = when(only_if, self.choose(step, rule_number))
+        self.leaves[name] = self.steps.name(f"{name} number", number)
+        if is_computed:
+            self.sql.names[name] = f"({self.leaves[name]} - 1)"
+        elif name in self._read_later:
+            outcomes = [self.dialect.typed(leaf.outcome) for leaf in step.leaves]
+            self.sql.names[name] = self.steps.name(name, self.dialect.pick(self.leaves[name], outcomes))
 
     def _formula(self, value: m.Expr) -> str:
         if isinstance(value, m.Name) and isinstance(matches := self.plan.steps.get(value.name), Matches):
@@ -142,10 +157,12 @@ class Translation:
             is_list = m.is_list(self.plan.kinds[step.name])
             infinite = lists.has_infinity(self.sql, subject) if is_list else f"ABS({subject}) = {self.sql.number(inf)}"
             return when(infinite, text(fault.message()))
+        # Several rules of a `unique` decision match. The message lists them all, with "and" before the last.
         rules = [Branch(is_candidate(subject, at), text(f"`{leaf.name}`")) for at, leaf in enumerate(step.leaves)]
-        others = [
-            when(f"{rule.when} AND SUBSTR({subject}, {at + 2}) LIKE '%1%'", rule.then) for at, rule in enumerate(rules)
-        ]
+        others = []
+        for position, rule in enumerate(rules, 1):
+            a_later_rule_matches = f"SUBSTR({subject}, {position + 1}) LIKE '%1%'"
+            others.append(when(f"{rule.when} AND {a_later_rule_matches}", rule.then))
         # The fault's own words, around stand-ins for all the rules but the last, and for the last.
         opening, between, closing = map(text, fault.message(["\0", "\0"]).split("`\0`"))
         words = [opening, self.dialect.joined(", ", others), between, case(reversed(rules)), closing]
@@ -187,51 +204,48 @@ class Translation:
             points = (self.dialect.plain if line.when else self.dialect.typed)(line.points.value)
         elif isinstance(line.points, m.Block):
             rules = (*line.points.rules, m.Rule(None, 0))
-            points = self._first(rules, lambda value: (self.dialect.typed(value), ""))
+            points = self._first(rules, lambda value: Given(self.dialect.typed(value)))
         else:
             points = f"COALESCE({self.sql.value(line.points)}, {self._zero})"
         return when(self.sql.test(line.when), points, self._zero) if line.when else points
 
     # Decisions
 
-    def choose(self, step: Choice, end: End) -> str:
-        """`end` of the position of the leaf that decides, or NULL."""
+    def choose(self, step: Choice, give: Give) -> str:
+        """What `give` makes of the position of the leaf that decides, or NULL."""
         if step.policy == "first":
-            return self._first(step.rules, end)
+            return self._first(step.rules, give)
         rules, default = step.rules, None
         if rules[-1].when is None and not isinstance(rules[-1].then, m.Block):
             # A last `otherwise` is a candidate only where nothing else is, so it needs no test.
-            rules, default = rules[:-1], end(len(step.leaves) - 1)[0]
-        holds = dict(self._candidates(step.name, rules, []))
-        confidence = {index: step.leaves[index].confidence or 0.0 for index in holds}
-
-        def best(among: Sequence[int], otherwise: str | None = None) -> str:
-            ranked = sorted(among, key=lambda index: -confidence[index])
-            return case([Branch(holds[index], *end(index)) for index in ranked], otherwise)
-
+            rules, default = rules[:-1], give(len(step.leaves) - 1).sql
+        tests = dict(self._candidates(step.name, rules, []))
         if step.policy == "best":
-            return best(list(holds), default)
-        parties: dict[m.Value, list[int]] = {}
-        for index in holds:
-            parties.setdefault(step.leaves[index].outcome, []).append(index)
-        votes, firsts = {}, {}
-        for outcome, members in parties.items():
-            cast = [when(holds[index], self.dialect.plain(step.votes[index]), self._zero) for index in members]
-            votes[outcome] = self.steps.name(f"votes {outcome}", self._sum("votes", cast))
-            first = case([Branch(holds[index], str(index)) for index in members])
-            firsts[outcome] = self.steps.name(f"first {outcome}", first)
+            return case(_most_confident_first(step, tests, give), default)
+        return case(self._winners_of_vote(step, tests, give), default)
+
+    def _winners_of_vote(self, step: Choice, tests: Mapping[int, str], give: Give) -> Iterator[Branch]:
+        """A branch for each outcome, which holds where it has the most votes. In a tie, the earlier rule wins."""
+        tests_by_outcome: dict[m.Value, dict[int, str]] = {}
+        for index, test in tests.items():
+            tests_by_outcome.setdefault(step.leaves[index].outcome, {})[index] = test
+        votes, first_rule = {}, {}
+        for outcome, own in tests_by_outcome.items():
+            terms = [when(test, self.dialect.plain(step.votes[index]), self._zero) for index, test in own.items()]
+            votes[outcome] = self.steps.name(f"votes {outcome}", self._sum("votes", terms))
+            first = case([Branch(test, str(index)) for index, test in own.items()])
+            first_rule[outcome] = self.steps.name(f"first {outcome}", first)
 
         def beats(one: m.Value, other: m.Value) -> str:
-            tie = f"{votes[one]} = {votes[other]} AND {firsts[one]} < {firsts[other]}"
-            return join("OR", [f"{firsts[other]} IS NULL", f"{votes[one]} > {votes[other]}", tie])
+            tie = f"{votes[one]} = {votes[other]} AND {first_rule[one]} < {first_rule[other]}"
+            return join("OR", [f"{first_rule[other]} IS NULL", f"{votes[one]} > {votes[other]}", tie])
 
-        winners = []
-        for outcome, members in parties.items():
-            wins = [f"{firsts[outcome]} IS NOT NULL", *(beats(outcome, other) for other in parties if other != outcome)]
-            winners.append(Branch(join("AND", wins, bare=True), best(members)))
-        return case(winners, default)
+        for outcome, own in tests_by_outcome.items():
+            wins = [f"{first_rule[outcome]} IS NOT NULL"]
+            wins += [beats(outcome, other) for other in tests_by_outcome if other != outcome]
+            yield Branch(join("AND", wins, bare=True), case(_most_confident_first(step, own, give)))
 
-    def _first(self, block: m.Rules, end: End, depth: int = 1) -> str:
+    def _first(self, block: m.Rules, give: Give, depth: int = 1) -> str:
         """Nested CASEs. A block that may give nothing, or that lies too deep, repeats its test for each rule in it."""
 
         def branches(rules: m.Rules, above: list[str]) -> Iterator[Branch]:
@@ -239,9 +253,9 @@ class Translation:
                 tests = [*above, *map(self.sql.test, conjuncts(rule.when))]
                 path = join("AND", tests, bare=True)
                 if not isinstance(rule.then, m.Block):
-                    yield Branch(path, *end(rule.then))
+                    yield Branch(path, *give(rule.then))
                 elif rule.when and depth < self.dialect.deepest and _always_ends(rule.then.rules):
-                    yield Branch(path, self._first(rule.then.rules, end, depth + 1))
+                    yield Branch(path, self._first(rule.then.rules, give, depth + 1))
                 else:
                     yield from branches(rule.then.rules, tests)
 
@@ -269,7 +283,13 @@ class Translation:
         return self.sql.shallow(join("OR", ways))
 
 
+def _most_confident_first(step: Choice, tests: Mapping[int, str], give: Give) -> list[Branch]:
+    ranked = sorted(tests, key=lambda index: -(step.leaves[index].confidence or 0.0))
+    return [Branch(tests[index], *give(index)) for index in ranked]
+
+
 def _always_ends(block: m.Rules) -> bool:
+    """Whether the block gives an outcome to every record."""
     return any(
         not rule.when and (not isinstance(rule.then, m.Block) or _always_ends(rule.then.rules)) for rule in block
     )

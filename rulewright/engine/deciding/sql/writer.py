@@ -1,5 +1,4 @@
-"""What the SQL of a function or a reader is written with: names for long values, and small parts that engines spell
-differently."""
+"""Helpers for writing the SQL of functions and inputs: they name long values, and hide how engines differ."""
 
 from __future__ import annotations
 
@@ -12,6 +11,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.tolerances import EXACT_WHOLE
 
 LONGEST_REPEATED = 60  # characters
+_BRACKET_STEPS = {"(": 1, ")": -1}
 
 
 class Writer:
@@ -22,7 +22,7 @@ class Writer:
         """The SQL, or a name for it if it nests too deeply for the engine to take it inside more."""
         if sql.count("(") <= self.dialect.deepest:
             return sql
-        depth = max(accumulate((char == "(") - (char == ")") for char in sql))
+        depth = max(accumulate(_BRACKET_STEPS.get(char, 0) for char in sql))
         return sql if depth <= self.dialect.deepest else self.steps.name("part", sql)
 
     def short(self, sql: str) -> str:

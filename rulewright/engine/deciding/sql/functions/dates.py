@@ -25,6 +25,7 @@ OFFSET_START = 27
 
 
 def held(sql: Writer, moment: datetime) -> str:
+    """A constant timestamp, in the form in which all are held."""
     return sql.dialect.text(moment.isoformat(timespec="microseconds"))
 
 
@@ -126,7 +127,11 @@ def timestamp_to_text(sql: Writer, moment: str) -> str:
 
 
 def timestamp_from_text(sql: Writer, text: str) -> str:
-    """What `ISO_TIMESTAMP` matches, if it has an offset. It is taken apart by hand, as SQLite has no patterns."""
+    """What `ISO_TIMESTAMP` matches, if it has an offset. It is taken apart by hand, as SQLite has no patterns.
+
+    Its first 16 characters are the date, the hour and the minute. In `2026-03-02T10:15:07.5 +0100`, `seconds` is then
+    `:07.5`, `zone` is ` +0100`, and `offset` is `+01:00`.
+    """
     zone = sql.short(sql.strip("LEADING", f"SUBSTR({text}, 17)", ":." + DIGITS))
     seconds = sql.short(f"REPLACE(SUBSTR({text}, 17), {zone}, '')")
     signed = sql.short(f"REPLACE(REPLACE(' ' || {zone}, '  ', ' '), ' -00:00', ' +00:00')")
@@ -176,9 +181,8 @@ def add_seconds(sql: Writer, moment: str, count: str) -> str:
     count = sql.short(when(f"ABS({count}) < {LAST_DAY * DAY_SECONDS}", count))
     whole = sql.short(f"(SIGN({count}) * FLOOR(ABS({count})))")
     fraction = sql.short(f"(({count} - {whole}) * {MILLION})")
-    rounded = when(
-        f"{fraction} - FLOOR({fraction}) = 0.5", f"2 * ROUND({fraction} / 2)", f"ROUND({fraction})"
-    )  # to even
+    is_half = f"{fraction} - FLOOR({fraction}) = 0.5"
+    rounded = when(is_half, f"2 * ROUND({fraction} / 2)", f"ROUND({fraction})")  # to even, as Python's timedelta does
     micro = sql.short(f"({written_part(sql, moment, 'microsecond')} + {rounded})")
     seconds = sql.short(f"({_clock_seconds(sql, moment)} + {whole} + FLOOR({micro} / {MILLION}))")
     day = sql.short(from_ordinal(sql, f"(FLOOR({seconds} / {DAY_SECONDS}) + {UNIX_DAY})"))

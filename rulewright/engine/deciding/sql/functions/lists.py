@@ -1,4 +1,4 @@
-"""Lists, and their functions. A list is an array, but in SQLite, where it is JSON text."""
+"""Lists, and their functions. A list is an array, except in SQLite, where it is JSON text."""
 
 from __future__ import annotations
 
@@ -112,8 +112,8 @@ def joined(sql: Writer, items: str, between: str) -> str:
         rows, item, _ = _rows(sql, items)
         text = f"(SELECT GROUP_CONCAT({item}, {between}) {rows})"
     elif sql.engine == "duckdb":  # Its ARRAY_TO_STRING takes only a constant between the items.
-        text = f"SUBSTR(ARRAY_TO_STRING({transformed(sql, items, lambda item: f'{between} || {item}', 'text')}, ''), "
-        text += f"LENGTH({between}) + 1)"
+        prefixed = transformed(sql, items, lambda item: f"{between} || {item}", "text")
+        text = f"SUBSTR(ARRAY_TO_STRING({prefixed}, ''), LENGTH({between}) + 1)"
     else:
         text = f"{'ARRAY_JOIN' if sql.engine == 'spark' else 'ARRAY_TO_STRING'}({items}, {between})"
     return when(is_complete(sql, items), f"COALESCE({text}, '')")

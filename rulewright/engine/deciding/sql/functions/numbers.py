@@ -16,6 +16,8 @@ from rulewright.grammar.tolerances import EXACT_WHOLE
 
 MOST_ARGUMENTS = 100  # SQLite may take no more than 127 in a call.
 LEAST_EXPONENT = -745  # Below this, EXP underflows, which is an error in PostgreSQL.
+WHOLE_BITS = 55  # A double's 53, and two more, as the logarithm that finds its highest bit may be off by one.
+LEAST_BIT = -1074  # The exponent of the smallest double.
 
 
 def magnitude(sql: Writer, value: str) -> str:
@@ -23,6 +25,7 @@ def magnitude(sql: Writer, value: str) -> str:
 
 
 def tidy(sql: Writer, value: str, tolerance: str) -> str:
+    """The value without its floating-point noise: rounded, where that moves it by no more than its tolerance."""
     step, most = f"{TIDY_STEP} * {tolerance}", POWERS_OF_TEN[-1]
     ends = [Branch(f"{step} >= 1", sql.number(1)), Branch(f"{step} <= {sql.number(1 / most)}", sql.number(most))]
     scale = sql.short(case(ends, f"POWER({sql.number(10)}, FLOOR(-LOG10({step})))"))
@@ -58,7 +61,8 @@ def round_half_away(sql: Writer, value: str, places: str, absolute: str, relativ
 
 
 def _round(sql: Writer, value: str, scale: str, is_fraction: bool, absolute: str, relative: str) -> str:
-    there, back = "*/" if is_fraction else "/*"
+    """Count the steps of the last place that is kept, round that count, and scale it back."""
+    there, back = ("*", "/") if is_fraction else ("/", "*")
     steps = sql.short(f"(ABS({value}) {there} {scale})")
     slack = least(sql, f"{_tolerance(sql, value, absolute, relative)} {there} {scale}", sql.number(WIDEST_TOLERANCE))
     goes_up = f"{steps} - FLOOR({steps}) >= {sql.number(0.5)} - {sql.short(slack)}"
@@ -95,7 +99,8 @@ def _truncated_remainder(sql: Writer, value: str, divisor: str) -> str:
 
     # PostgreSQL has none for doubles. So each is taken as a whole number of 53 bits or a few more, times a power of 2.
     def exponent(number: str) -> str:
-        return sql.short(f"GREATEST(FLOOR(LN(NULLIF(ABS({number}), 0)) / LN(2::FLOAT8)) - 55, -1074)")
+        highest_bit = f"FLOOR(LN(NULLIF(ABS({number}), 0)) / LN(2::FLOAT8))"
+        return sql.short(f"GREATEST({highest_bit} - {WHOLE_BITS}, {LEAST_BIT})")
 
     def whole(number: str) -> str:
         return f"({number} / POWER(2, {exponent(number)}))::BIGINT"

@@ -55,7 +55,9 @@ def _recased(sql: Writer, text: str, function: str, recase: Callable[[str], str]
         return f'({function}({text} COLLATE "und-x-icu") COLLATE "C")'
     # SQLite knows only ASCII, and DuckDB only changes of one letter to one. The others are looked up.
     text = sql.steps.name("part", text)
-    letters = [each for each in _cased() if len(recase(each)) > (sql.engine == "duckdb") and recase(each) != each]
+    letters = [each for each in _cased() if recase(each) != each]
+    if sql.engine == "duckdb":
+        letters = [each for each in letters if len(recase(each)) > 1]
     changed = "".join(recase(each).ljust(LONGEST_CASING) for each in letters)
     letter = f"SUBSTR({text}, rw_at, 1)"
     place = sql.find(sql.short(sql.dialect.quoted("".join(letters))), letter)
@@ -134,9 +136,10 @@ def _shortest(sql: Writer, size: str) -> str:
     def to_places(places: int) -> str:
         if sql.engine == "postgresql":
             return f"TRIM(TO_CHAR({size}, '9.{'9' * places}EEEE'))"
-        return f"PRINTF('%{'!' * (sql.engine == 'sqlite')}.{places}e', {size})"
+        flag = "!" if sql.engine == "sqlite" else ""  # Without it, SQLite stops at 16 digits.
+        return f"PRINTF('%{flag}.{places}e', {size})"
 
-    # Rounded, a number near either end of the doubles might be no double.
+    # Try 15 digits, then 16. Near either end of a double's range, the rounded text could not be cast back.
     tries = [Branch(f"{size} NOT BETWEEN 1e-307 AND 1e308", own)] if sql.engine != "sqlite" else []
     tries += [Branch(f"{sql.double(each)} = {size}", each) for each in map(to_places, (14, 15))]
     return case(tries, to_places(16) if sql.engine == "sqlite" else own)
