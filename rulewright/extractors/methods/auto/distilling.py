@@ -20,6 +20,7 @@ from rulewright.extractors.training.synthetic import synthetic_rows
 
 ROWS = range(40, 2001)  # With fewer no model can be trusted, and with more the labels are enough.
 MADE_ROWS = 3000
+ROUNDS = 4  # of the search for the steps and products that the model holds
 MADE_WEIGHT = 4  # The synthetic rows together weigh this many times the real ones.
 TRUST = 0.7  # the share of a real row's label that is the model's
 SHARP = 0.25  # Rules that leave less of the loss than this are near the true rule, which a smooth model would blur.
@@ -39,11 +40,11 @@ def distilled(task: Task, unexplained: float, penalty: float) -> Task | None:
     labels = np.pad(target.mass, ((0, 0), (0, MADE_ROWS)))  # The synthetic rows have no say in the model.
     loss = Ordinal(labels, (1 - task.high, task.high)) if target.scores == 2 else Softmax(labels)
     extended = replace(task, grid=Grid(columns))
-    model = reference(Search(extended, loss, penalty).grow(task.budget, rounds=4))
-    if _brier_share(target, model.predicted[:, : grid.rows]) > unexplained + WORSE:
+    chances = loss.predict(reference(Search(extended, loss, penalty).grow(task.budget, ROUNDS)).outputs)
+    if _brier_share(target, chances[:, : grid.rows]) > unexplained + WORSE:
         return None
     weights = np.append(TRUST * target.weights, np.full(MADE_ROWS, MADE_WEIGHT * target.weights.sum() / MADE_ROWS))
-    mass = model.predicted * weights + (1 - TRUST) * labels
+    mass = chances * weights + (1 - TRUST) * labels
     return replace(extended, target=Softmax(mass), size_penalty=SIZE_PENALTY * task.size_penalty)
 
 

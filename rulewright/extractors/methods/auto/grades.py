@@ -24,10 +24,12 @@ GRADE_NATS = 1.0  # what a further grade must tell, unless the user asked for it
 CUT_SLACK = 0.02  # the share of a cut's worth that a rounder one may lose
 LOGIT_SLACK = 0.03  # A midpoint may move this far, in log odds, to be round: under a point of chance.
 STANDARD_ERRORS = 1.96  # A chance contradicts its counts if it lies outside their 95% interval.
-BEND_FROM, BEND_TO = (
-    2.5,
-    1.2,
-)  # A curve this many standard errors off in a grade is bent to within that many.
+# A curve that is this many standard errors off in a grade is bent to within that many.
+BEND_FROM, BEND_TO = 2.5, 1.2
+UNSEEN = 0.005  # A chance that is off by less is not worth a bend.
+BENDING_ROUNDS = 8
+MOST_FLATTENING = 0.8  # A bent curve keeps the rest of its slope, so that a higher score is always a higher chance.
+KNOT_SLACK = 0.1  # A bend may move by this share of the least distance between two, to be round.
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def grade(score: np.ndarray, loss: Ordinal, curve: Curve, costs: np.ndarray, cou
 
     found = graded(curve, count)
     allowed = within_counts(found.chances, found.seen, BEND_FROM)
-    if len(seen) == 2 and not np.allclose(found.chances, allowed, atol=0.005):
+    if len(seen) == 2 and not np.allclose(found.chances, allowed, atol=UNSEEN):
         # A curve that fits fine grades fits coarser ones too.
         fine = graded(curve, max(count or 0, USUAL_GRADES + 2))
         found = graded(_bent(fine, values, weights, loss), count)
@@ -113,15 +115,14 @@ def _bent(grades: Grades, values: np.ndarray, weights: np.ndarray, loss: Ordinal
     sizes = np.add.reduceat(weights, starts)
     wanted = within_counts(grades.chances, grades.seen, BEND_TO)[high]
     middles = np.add.reduceat(weights * values, starts) / sizes
-    slack = 0.1 * np.diff(middles).min(initial=curve.scale)
+    slack = KNOT_SLACK * np.diff(middles).min(initial=curve.scale)
     knots = np.array([between(each - slack, each + slack) for each in middles.tolist()])
     straight, bends = knots / curve.scale, np.zeros(len(knots))
-    for _ in range(8):
+    for _ in range(BENDING_ROUNDS):
         bent = replace(curve, bends=tuple(zip(knots.tolist(), bends.tolist())))
         chances = np.add.reduceat(loss.predict(bent.outputs(values))[high] * weights, starts) / sizes
         bends += (logit(wanted.clip(1e-6, 1 - 1e-6)) - logit(chances.clip(1e-6, 1 - 1e-6))).clip(-1, 1)
-        # The curve keeps at least a fifth of its slope, so that a higher score is always a higher chance.
-        bends = np.maximum.accumulate(bends + 0.8 * straight) - 0.8 * straight
+        bends = np.maximum.accumulate(bends + MOST_FLATTENING * straight) - MOST_FLATTENING * straight
     bends = bends.round(2)
     is_needed = np.diff(bends, prepend=bends[0]).astype(bool) | np.diff(bends, append=bends[-1]).astype(bool)
     return replace(curve, bends=tuple(zip(knots[is_needed].tolist(), bends[is_needed].tolist())))
@@ -145,10 +146,12 @@ def _with_more_cuts(
     """The cuts, with those added that tell most about the classes that the curve expects."""
 
     def best_in(start: int, stop: int) -> tuple[float, float]:
+        """The gain of the best cut in a run of the values, and that cut."""
         mass, below = np.cumsum(expected[:, start:stop], axis=1), np.cumsum(rows[start:stop])
         gains = entropy(mass[:, -1]) - entropy(mass) - entropy(mass[:, -1:] - mass)
         gains[np.minimum(below, below[-1] - below) < FEWEST_ROWS] = -np.inf
-        if (best := float(gains.max())) == -np.inf:
+        best = float(gains.max())
+        if best == -np.inf:
             return best, math.nan
         return best, round_threshold(values[start:stop], gains, math.inf, CUT_SLACK)
 

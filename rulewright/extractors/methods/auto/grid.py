@@ -29,7 +29,7 @@ KEPT_BYTES = 200_000_000  # for the values of terms that were used before
 KNOTS = np.array(
     [(0, 0.004), (0.02, 0.06), (0.1, 0.18), (0.24, 0.34), (0.44, 0.56), (0.66, 0.76), (0.82, 0.9), (0.94, 0.98)]
 )
-SINGLE_PRECISION = 1e-6
+SINGLE_PRECISION = 1e-6  # the share of a number by which single precision may have changed it, with room to spare
 RAMP_CHOICES = 4  # A column's ramps are so alike that they amount to about this many independent choices.
 
 
@@ -91,6 +91,11 @@ class Grid:
             commonest.append(start + int(np.bincount(cells).argmax()))
             starts.append(start + size + 2)
 
+        self._store_bins(bins, starts, commonest)
+        self._index_tests()
+
+    def _store_bins(self, bins: np.ndarray, starts: list[int], commonest: list[int]) -> None:
+        """Keep each row's bins as a sparse matrix, whose product with any values gives their sums by bin."""
         # Each column's commonest bin is left out of the matrix, and found from the total.
         self._starts, self._commonest = np.array(starts[:-1]), np.array(commonest)
         stored = bins != self._commonest
@@ -98,7 +103,10 @@ class Grid:
         self._bins = sparse.csr_array(
             (np.ones(offsets[-1], np.float32), bins[stored], offsets), (self.rows, starts[-1])
         )
-        self._scanned = np.arange(self.rows), self._bins
+        self._scanned = np.arange(self.rows), self._bins  # the last scan's rows, and their part of the matrix
+
+    def _index_tests(self) -> None:
+        """Lay out what is known of the tests as arrays, so that a scan handles them all at once."""
         self._category_bins = np.array(list(self._category_at), int)
         self._category_columns = np.array([column for column, _ in self._categories], int)
         self.column_of = np.array([span.column for span in self._spans], int)
@@ -153,6 +161,7 @@ class Grid:
 
     @cached_property
     def ramps(self) -> Ramps:
+        """The ramps between each two knots of each number."""
         terms: list[Term] = []
         blocks, places = [np.zeros(0)], [np.zeros(0, int)]
         lengths: list[int] = []
@@ -184,6 +193,7 @@ class Grid:
         )
 
     def _log_choices(self, column: int, kind: Kind, listed: int) -> float:
+        """The logarithm of the number of like terms: the columns, times this column's thresholds, sets or ramps."""
         choices = self._choices[column]
         if kind in ("in", "not in"):
             choices = math.comb(choices, listed) // (2 if choices == 2 * listed else 1)
@@ -228,9 +238,11 @@ class Grid:
 
         A query's categories are ordered by the ratio of its first channel to its second, which is a weight.
         """
-        if self._scanned[0] is not rows:
-            self._scanned = rows, self._bins if len(rows) == self.rows else self._bins[rows]
-        sums, totals = self._sums(self._scanned[1], values.reshape(len(values), -1))
+        last_rows, bins = self._scanned
+        if last_rows is not rows:
+            bins = self._bins if len(rows) == self.rows else self._bins[rows]
+            self._scanned = rows, bins
+        sums, totals = self._sums(bins, values.reshape(len(values), -1))
         sums, totals = sums.reshape(-1, *values.shape[1:]), totals.reshape(values.shape[1:])
 
         order = self._category_bins
@@ -280,6 +292,7 @@ def _evened(counts: np.ndarray, parts: int) -> np.ndarray:
 
 
 def _cuts(column: Column, values: np.ndarray, counts: np.ndarray, most: int) -> list[float]:
+    """About `most` round thresholds at even quantiles, from a column's distinct values and their counts."""
     if len(values) > most:
         common = np.flatnonzero(counts > COMMON * counts.sum())
         marks = quantile_positions(_evened(counts, most), np.arange(most + 1), most)
@@ -288,6 +301,7 @@ def _cuts(column: Column, values: np.ndarray, counts: np.ndarray, most: int) -> 
 
 
 def _knots(values: np.ndarray, counts: np.ndarray) -> list[float]:
+    """The round numbers at which a column's ramps may start and end, from its distinct values and their counts."""
     if len(values) <= len(KNOTS) + 1:
         return _roundest([[value, value] for value in values.tolist()])
     quantiles = np.vstack([KNOTS, 1 - KNOTS[0, ::-1]])

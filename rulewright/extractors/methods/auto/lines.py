@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -81,12 +81,15 @@ def added_terms(grid: Grid, lines: Sequence[Line], present: Sequence[Line]) -> n
     sizes = []
     for line in lines:
         gap = _gap_line(grid, line)
-        is_first = gap is not None and needing[gap] == (line in there)
-        sizes.append((0 if line == gap else len(line.terms)) + is_first)
+        # A column's gap line is counted against the only line that needs it, which may be the gap line itself.
+        others_needing = needing[gap] - (line in there)
+        own_terms = 0 if line == gap else len(line.terms)
+        sizes.append(own_terms + (gap is not None and not others_needing))
     return np.array(sizes)
 
 
 def _gap_line(grid: Grid, line: Line) -> Line | None:
+    """The line for gaps that is printed beside a main effect, if there is one."""
     column = line.terms[0].column
     if len(line.terms) == 1 and grid.gaps[column] and grid.gap_lines:
         return Line((Term(column, "missing"),), line.score)
@@ -108,19 +111,36 @@ def straightened(grid: Grid, lines: Sequence[Line]) -> tuple[Line, ...]:
 
 def clashes(lines: Sequence[Line]) -> np.ndarray:
     """Which pairs of lines would need a third if they were printed as bins that do not overlap."""
-    alike = defaultdict(list)
-    for index, (terms, score) in enumerate(lines):
-        if len(terms) == 1 and terms[0].kind in ("in", "rising"):
-            alike[score, terms[0].column].append((index, terms[0]))
     found = np.zeros((len(lines), len(lines)), bool)
-    for group in alike.values():
-        for (first, one), (second, other) in combinations(group, 2):
-            if _cross(one, other):
+    for group in _sets_and_ramps(lines).values():
+        for first, second in combinations(group, 2):
+            if _cross(lines[first].terms[0], lines[second].terms[0]):
                 found[first, second] = found[second, first] = True
     return found
 
 
+def pieces(lines: Sequence[Line], present: Sequence[Line]) -> list[Line]:
+    """The parts into which present main effects cut the lines that clash with them, which can stand beside them."""
+    found, standing = [], _sets_and_ramps(present)
+    for (score, column), group in _sets_and_ramps(lines).items():
+        for new, old in product(group, standing.get((score, column), ())):
+            term, other = lines[new].terms[0], present[old].terms[0]
+            if _cross(term, other):
+                found += [Line((term._replace(values=part),), score) for part in _parts(term, other)]
+    return found
+
+
+def _sets_and_ramps(lines: Sequence[Line]) -> dict[tuple[int, int], list[int]]:
+    """The positions of the main effects that are sets or ramps, by score and column."""
+    found = defaultdict(list)
+    for index, (terms, score) in enumerate(lines):
+        if len(terms) == 1 and terms[0].kind in ("in", "rising"):
+            found[score, terms[0].column].append(index)
+    return found
+
+
 def _cross(one: Term, other: Term) -> bool:
+    """Whether two sets overlap with neither inside the other, or two ramps overlap with no end in common."""
     if one.is_ramp:
         (low, high), (other_low, other_high) = one.values, other.values
         return low < other_high and other_low < high and low != other_low and high != other_high
@@ -128,19 +148,9 @@ def _cross(one: Term, other: Term) -> bool:
     return 0 < shared < min(len(one.values), len(other.values))
 
 
-def pieces(line: Line, present: Sequence[Line]) -> list[Line]:
-    """The parts into which the present main effects on its column cut a line, so that it can stand beside them."""
-    term, *others = line.terms
-    if others or term.kind not in ("in", "rising"):
-        return []
-    parts: list[tuple[float, ...]] = []
-    for (other, *more), score in present:
-        if not more and (score, other.column, other.kind) == (line.score, term.column, term.kind):
-            if not _cross(term, other):
-                continue
-            if term.is_ramp:
-                parts += [tuple(sorted((knot, end))) for knot in term.values for end in other.values if knot != end]
-            else:
-                parts.append(tuple(value for value in term.values if value in other.values))
-                parts.append(tuple(value for value in term.values if value not in other.values))
-    return [Line((term._replace(values=part),), line.score) for part in parts]
+def _parts(term: Term, other: Term) -> list[tuple[float, ...]]:
+    """The ranges from an end of one ramp to an end of the other, or a set's categories in and out of the other."""
+    if term.is_ramp:
+        return [(min(own, end), max(own, end)) for own in term.values for end in other.values if own != end]
+    inside = tuple(value for value in term.values if value in other.values)
+    return [inside, tuple(value for value in term.values if value not in inside)]

@@ -12,8 +12,11 @@ from rulewright.extractors.training.dataset import Dataset
 from rulewright.grammar.notes import Note
 from rulewright.grammar.text.printer import literal
 
-MOST_CHECKED = 5000
+MOST_CHECKED = 5000  # rows, shared equally among the classes
+# A column gives the target away if neighbours in it differ in class under this share as often as random rows would.
 TELLING = 0.04
+FEWEST_EXPECTED = 20  # If random rows would differ fewer times than this, it could be chance.
+MOST_LISTED = 10
 
 
 def leaks(data: Dataset, rng: np.random.Generator) -> Iterator[str]:
@@ -22,7 +25,7 @@ def leaks(data: Dataset, rng: np.random.Generator) -> Iterator[str]:
     chance = np.minimum(1, MOST_CHECKED / len(data.classes) / np.bincount(data.y)[data.y])
     rows = rng.permutation(np.flatnonzero(rng.random(len(data)) < chance))
     y = data.y[rows]
-    mixed = 1 - ((np.bincount(y) / len(y)) ** 2).sum()
+    chance_to_differ = 1 - ((np.bincount(y) / len(y)) ** 2).sum()
     telling = []
     for column in data.columns:
         cells = np.nan_to_num(column.data[rows], nan=np.inf)
@@ -30,13 +33,15 @@ def leaks(data: Dataset, rng: np.random.Generator) -> Iterator[str]:
         differ = y[order][1:] != y[order][:-1]
         if is_nominal(column):
             differ = differ[cells[order][1:] == cells[order][:-1]]
-        borders = 0 if is_nominal(column) else len(data.classes) - 1
-        if len(differ) * mixed >= 20 and differ.sum() - borders <= TELLING * len(differ) * mixed:
+        borders = 0 if is_nominal(column) else len(data.classes) - 1  # where even a perfect number changes class
+        expected = len(differ) * chance_to_differ
+        if expected >= FEWEST_EXPECTED and differ.sum() - borders <= TELLING * expected:
             telling.append(f"`{column.name}`")
     if telling:
+        named = ", ".join(telling[:MOST_LISTED])
         verb = "gives" if len(telling) == 1 else "each give"
         yield (
-            f"{', '.join(telling[:10])} {verb} the target away: alone it tells the {subject} of almost every row. "
+            f"{named} {verb} the target away: alone it tells the {subject} of almost every row. "
             "Exclude a column that is not known when the decision is made."
         )
 
@@ -44,8 +49,11 @@ def leaks(data: Dataset, rng: np.random.Generator) -> Iterator[str]:
 def rarities(data: Dataset, rules: Outcomes) -> Iterator[str]:
     """Notes on classes that are rare, or that the rules give only at a lowered cut-off, or never."""
     shares = np.bincount(data.y, data.weights, len(data.classes)) / data.weights.sum()
-    if never := [literal(data.classes[at]) for at in np.flatnonzero(shares) if at not in rules.given]:
-        listed = ", ".join(never[:10]) + (f" and {len(never) - 10} more" if len(never) > 10 else "")
+    never = [literal(data.classes[at]) for at in np.flatnonzero(shares) if at not in rules.given]
+    if never:
+        listed = ", ".join(never[:MOST_LISTED])
+        if len(never) > MOST_LISTED:
+            listed += f" and {len(never) - MOST_LISTED} more"
         yield Note(
             f"No rule gives {listed}: too rare, or too like another class. A higher cost would change that.", "cutoff"
         )

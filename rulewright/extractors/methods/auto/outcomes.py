@@ -31,6 +31,7 @@ def outcomes(chances: np.ndarray, seen: np.ndarray, costs: np.ndarray) -> Outcom
         own = chances[label]
         order = np.argsort(-own, kind="stable")
         enough = np.searchsorted(np.cumsum(sizes[order]), FLAGGED * totals[label] if is_rare else 0)
+        # The rule in which the class is least likely always keeps the other class.
         cutoff = max(own[order[enough]], own[own > own.min()].min(initial=np.inf))
         turned = (own >= cutoff) & (given != label)
         if turned.any() and (is_rare or sizes[turned].sum() <= sizes.sum() / 2):

@@ -74,11 +74,12 @@ def _as_options(splitter: Splitter, kind: str, prunings: list[Pruned]) -> Iterat
     null = splitter.leaf_cost(Tree(splitter.statistics.sum(axis=1, dtype=float)))
     for terms, risk, tree in prunings[1:]:
         leaves = [node for node in nodes(tree) if not node.tests]
-        loss = sum(map(splitter.leaf_cost, leaves))
+        counts = np.array([leaf.counts for leaf in leaves])
+        loss = sum(map(splitter.leaf_cost, leaves)) if task.plain else float(splitter.impurity(counts, axis=1).sum())
         penalty = risk - loss
         # A leaf fits a chance for each class, so among many its own rows flatter it more than a score's do.
         if task.target.scores > 2 and task.noisy and not task.plain:
-            loss = _leave_one_out_loss(np.array([leaf.counts for leaf in leaves]))
+            loss = _leave_one_out_loss(counts)
         yield Option(kind, terms, loss / null, (loss + penalty) / null, tree, tests=splitter.made)
 
 

@@ -22,9 +22,12 @@ from rulewright.records.column import Column
 
 # What rounding may lose: this many nats, and this share of what the lines explain, or of what they leave if less.
 ROUNDING_NATS, ROUNDING_SHARE = 0.1, 0.003
+# The points that the strongest line may have, of which the fewest that lose no more than that are taken.
 TOP_POINTS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20, 25, 30, 40, 50, 75, 99, 200, 500])
-GAP_SLACK = 0.1  # in log odds, or as a share of an amount's usual error
+RAMP_SIZE = 0.25  # A ramp need not have whole points, so this share of its weight counts in finding the strongest.
 DIGITS_FROM = np.array([0, 10, 99, 999])  # A slope has one more digit as the top points reach each of these.
+MOST_AMOUNT_DIGITS = 6
+GAP_SLACK = 0.1  # in log odds, or as a share of an amount's usual error
 
 
 class Points(NamedTuple):
@@ -36,27 +39,40 @@ class Points(NamedTuple):
 
 
 def round_points(grid: Grid, card: Card) -> Points:
-    """The smallest whole points that lose next to nothing. For an amount, the roundest figures in its own units.
+    """The smallest whole points that lose next to nothing. For an amount, the roundest figures in its own units."""
+    card = _with_ramps_apart(card)
+    loss, intercepts = card.loss, len(card.fit.intercepts)
+    at = loss.derivatives(card.fit.outputs)
+    _, hessian = quadratic(loss, design(grid, card.lines), at)
+    covariance = np.linalg.inv(hessian + np.diag(with_intercepts(loss, card.ridge)))[intercepts:, intercepts:]
+    sizes = np.abs(card.fit.weights) * [RAMP_SIZE if line.has_ramp else 1 for line in card.lines]
+    strongest = max(sizes.max(), 1e-12)
+
+    # Every scale is tried at once. A scale is the whole points for each unit of weight, and a point is worth a step.
+    scales, steps = TOP_POINTS / strongest, np.ones(len(TOP_POINTS))
+    if isinstance(loss, AmountLoss):
+        steps = 10.0 ** (np.floor(np.log10(strongest * loss.output_unit)) - np.arange(MOST_AMOUNT_DIGITS))
+        scales = loss.output_unit / steps
+    digits = np.searchsorted(DIGITS_FROM, scales * strongest * 1.001, side="right")  # The factor clears binary dust.
+    points, lost = _rounded(card, covariance, scales, digits)
+
+    explained = max(min(loss.null - card.fit.loss, card.fit.loss), 0)
+    allowed = ROUNDING_NATS * loss.dispersion(at) + ROUNDING_SHARE * explained
+    best = int(np.argmax(lost <= max(lost.min(), allowed)))
+    by_line = {line: each for line, each in zip(card.lines, (points[best] * steps[best]).tolist()) if each}
+    scale = float(scales[best] * steps[best])
+    return Points(by_line, scale, GAP_SLACK * scale * loss.dispersion(at) ** 0.5)
+
+
+def _rounded(card: Card, covariance: np.ndarray, scales: np.ndarray, digits: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The round points by scale and line, and the loss that rounding adds at each scale.
 
     Each weight is rounded in turn and the others make up for it, as in Babai's nearest plane method (1986).
     """
-    card = _with_ramps_apart(card)
-    loss, weights, first = card.loss, card.fit.weights, len(card.fit.intercepts)
-    at = loss.derivatives(card.fit.outputs)
-    hessian = quadratic(loss, design(grid, card.lines), at)[1] + np.diag(with_intercepts(loss, card.ridge))
-    covariance = np.linalg.inv(hessian)[first:, first:]
-    is_test = np.array([not line.has_ramp for line in card.lines])
-    largest = max(np.abs(weights * np.where(is_test, 1, 0.25)).max(), 1e-12)
-    scales, steps = TOP_POINTS / largest, np.ones(len(TOP_POINTS))
-    if isinstance(loss, AmountLoss):
-        unit = loss.output_unit
-        steps = 10.0 ** (np.floor(np.log10(largest * unit)) - np.arange(6))
-        scales = unit / steps
-    digits = np.searchsorted(DIGITS_FROM, scales * largest * 1.001, side="right")
-
+    weights, is_test = card.fit.weights, np.array([not line.has_ramp for line in card.lines])
     wanted = np.outer(scales, weights)
     points, lost = np.zeros_like(wanted), np.zeros(len(scales))
-    for index in np.lexsort((np.abs(weights), is_test)):
+    for index in np.lexsort((np.abs(weights), is_test)):  # ramps and then tests, each from the weakest up
         sign = np.sign(weights[index])  # It is kept, for the sake of monotone effects.
         size = wanted[:, index] * sign
         if is_test[index]:
@@ -69,12 +85,7 @@ def round_points(grid: Grid, card: Card) -> Points:
         lost += (error / scales) ** 2 / (2 * variance)
         wanted = wanted - np.outer(error, covariance[index] / variance)
         covariance = covariance - np.outer(covariance[index], covariance[index] / variance)
-    explained = max(min(loss.null - card.fit.loss, card.fit.loss), 0)
-    allowed = ROUNDING_NATS * loss.dispersion(at) + ROUNDING_SHARE * explained
-    best = int(np.argmax(lost <= max(lost.min(), allowed)))
-    by_line = {line: each for line, each in zip(card.lines, (points[best] * steps[best]).tolist()) if each}
-    scale = float(scales[best] * steps[best])
-    return Points(by_line, scale, GAP_SLACK * scale * loss.dispersion(at) ** 0.5)
+    return points, lost
 
 
 def _with_ramps_apart(card: Card) -> Card:
@@ -132,7 +143,8 @@ def _attribute_lines(grid: Grid, column: int, points: dict[Term, float], slack: 
     # A gap adds nothing in the lines below, so whatever they add to every known value is added to the gap's own line.
     ramps = {term.values: each / _width(Line((term,))) for term, each in points.items() if term.is_ramp}
     for low, high in pairwise(sorted({knot for ends in ramps for knot in ends})):
-        if slope := tidy(sum(each for (start, end), each in ramps.items() if start <= low and high <= end)):
+        slope = tidy(sum(each for (start, end), each in ramps.items() if start <= low and high <= end))
+        if slope:
             gap += slope * low
             yield m.Line(times(slope, _clipped(columns[column], low, high)))
 

@@ -12,6 +12,7 @@ from rulewright.extractors.training.thresholds import significant
 
 COVERAGE = 0.8
 MOST_BANDS, BAND_ROWS = 5, 150  # A tenth of this many rows places an end of the range within a few points.
+BISECTIONS = 10
 
 
 class Range(NamedTuple):
@@ -56,9 +57,12 @@ def fit_range(
     wanted = 2 * NormalDist().cdf(widening * NormalDist().inv_cdf((1 + COVERAGE) / 2)) - 1
     # Ties, such as many zeros, make the coverage differ from what the tails suggest, so it is found by bisection.
     wide, narrow = 0.0, 0.5
-    for _ in range(10):
+    for _ in range(BISECTIONS):
         tail = (wide + narrow) / 2
         _, lows, highs = ends(tail)
         covered = (np.interp(predicted, knots, lows) <= amounts) & (amounts <= np.interp(predicted, knots, highs))
-        wide, narrow = (tail, narrow) if np.average(covered, weights=weights) >= wanted else (wide, tail)
+        if np.average(covered, weights=weights) >= wanted:
+            wide = tail
+        else:
+            narrow = tail
     return ends(wide)

@@ -33,13 +33,10 @@ ROUNDS, UPDATES = 3, 3  # Newton steps, and updates of the variances at each
 LINE_PENALTY = 1.1  # A line of the first score stays if it gains this many nats for each nat of choice.
 DROPPED = 1e9  # the ridge that holds a dropped line's weight at 0
 NATS_PER_WEIGHT = 1.5  # A weight that the rows decide costs a nat, and half as much again for its variance.
-# Among many classes the curves have many weights to fit, and a real line is often dropped for want of significance.
-# The first score errs the other way, so it has this share in the predictions, which then beat those of either.
-FIRST_SCORE_SHARE = 0.5
 
 
 class Reference(NamedTuple):
-    predicted: np.ndarray
+    outputs: np.ndarray
     lines: list[Line]  # those of the first score that it holds
     evidence: float  # the nats that it should gain on new rows, over knowing nothing
 
@@ -90,10 +87,7 @@ def reference(search: Search) -> Reference:
 
     optimism = NATS_PER_WEIGHT * determined[of_curves.start :].sum() + needed[is_kept].sum()
     evidence = float((loss.null - fit.loss) / dispersion - optimism)
-    if search.task.target.scores <= 2:
-        return Reference(loss.predict(fit.outputs), list(compress(lines, is_kept)), evidence)
-    averaged = (1 - FIRST_SCORE_SHARE) * fit.outputs + FIRST_SCORE_SHARE * card.fit.outputs
-    return Reference(loss.predict(averaged), list(card.lines), evidence)
+    return Reference(fit.outputs, list(compress(lines, is_kept)), evidence)
 
 
 def _from_zero(at: Derivatives, outputs: np.ndarray) -> Derivatives:

@@ -22,7 +22,10 @@ from rulewright.extractors.training.information import gain
 from rulewright.records.column import Column
 
 MOST_ROWS = 60_000  # for two classes or an amount. More would not change which few terms are best.
+THINNING_CLASSES = 6  # Each class adds work, so rows are fewer in proportion, up to this many classes.
+CONTROLS_PER_CASE = 5  # In a sample, more rows of a common class add next to nothing (Ury, 1975).
 MOST_COLUMNS = 250
+BINS_OF_A_NUMBER = 6  # In screening, a number tells about as much by chance as so many categories.
 USUAL_TERMS, TERMS_PER_CLASS = 40, 20  # about one screen, and more for each class past two
 AMOUNT_TERMS = 80
 MOST_USUAL_TERMS, MOST_TERMS = 180, 300  # without a budget from the user, and with one
@@ -34,7 +37,7 @@ SAMPLING_STREAM = 0x5EED  # A table that was simulated with the same seed must n
 # size on the shared tables near its target. A user who sets a budget wants it spent.
 TWO_CLASS_PENALTY = 0.022
 RARE_CLASS_PENALTY = 0.011
-MANY_CLASS_PENALTY = 0.0055
+MANY_CLASS_PENALTY = 0.006
 AMOUNT_PENALTY = 0.004
 PLAIN_PENALTY = 0.008
 BUDGET_PENALTY = 0.001
@@ -77,7 +80,8 @@ class Request:
         weights = _as_evidence(data, data.weights)
         everything = _target(data, weights)
         sample, target = data, everything
-        if len(data) > (most := MOST_ROWS * 2 // min(max(len(data.classes), 2), 6)):
+        most = MOST_ROWS * 2 // int(np.clip(len(data.classes), 2, THINNING_CLASSES))
+        if len(data) > most:
             wanted = weights if data.is_amount else weights * _rates(np.bincount(data.y, weights))[data.y]
             chance = np.minimum(1, wanted * (most / wanted.sum()))
             kept = np.flatnonzero(rng.random(len(data)) < chance)
@@ -98,8 +102,12 @@ class Request:
             # However many classes there are, a tree may have a leaf or two for each.
             budget = max(min(USUAL_TERMS + TERMS_PER_CLASS * (classes - 2), MOST_USUAL_TERMS), 2 * classes)
             is_rare = classes == 2 and np.bincount(data.y, data.weights).min() < RARE * data.weights.sum()
-            penalty = MANY_CLASS_PENALTY if classes > 2 else RARE_CLASS_PENALTY if is_rare else TWO_CLASS_PENALTY
+            penalty = RARE_CLASS_PENALTY if is_rare else TWO_CLASS_PENALTY
+            if classes > 2:
+                penalty = MANY_CLASS_PENALTY
             high = _counted_class(data, target.mass.sum(axis=1))
+        if self.max_terms or self.plain:
+            penalty = BUDGET_PENALTY if self.max_terms else PLAIN_PENALTY
         signs = {at: self.monotone[column.name] for at, column in enumerate(columns) if column.name in self.monotone}
         return Task(
             grid=Grid(columns, BINS_PER_CLASS * classes),
@@ -108,7 +116,7 @@ class Request:
             monotone={column: sign if high else -sign for column, sign in signs.items()},
             high=high,
             budget=min(self.max_terms or budget, max(MOST_TERMS, 2 * classes)),
-            size_penalty=BUDGET_PENALTY if self.max_terms else PLAIN_PENALTY if self.plain else penalty,
+            size_penalty=penalty,
             plain=self.plain,
             rng=rng,
             is_rare=bool(is_rare),
@@ -132,8 +140,8 @@ def _target(data: Dataset, weights: np.ndarray) -> Softmax | Squared:
 
 
 def _rates(totals: np.ndarray) -> np.ndarray:
-    """How much of each class to sample. Past five controls for each case, more add next to nothing (Ury, 1975)."""
-    return np.clip(5 * (totals.sum() - totals) / (totals + 1e-300), 1e-9, 1)
+    """The share of each class to sample."""
+    return np.clip(CONTROLS_PER_CASE * (totals.sum() - totals) / (totals + 1e-300), 1e-9, 1)
 
 
 def _counted_class(data: Dataset, totals: np.ndarray) -> int:
@@ -156,7 +164,7 @@ def screened(data: Dataset) -> list[int]:
     data = data.as_classes()
     # A column of many categories tells this many bits by chance alone.
     chance = (len(data.classes) - 1) / (2 * len(data) * np.log(2))
-    told = [gain(column, data) - chance * (len(column.labels) or 6) for column in data.columns]
+    told = [gain(column, data) - chance * (len(column.labels) or BINS_OF_A_NUMBER) for column in data.columns]
     return sorted(np.argsort(told)[-MOST_COLUMNS:].tolist())
 
 
@@ -171,7 +179,8 @@ def _costs(data: Dataset, costs: Any) -> np.ndarray:
         each = cost if isinstance(cost, Mapping) else dict.fromkeys(set(data.classes) - {data.classes[true]}, cost)
         for given, amount in each.items():
             check_number(f'The cost of getting "{label}" wrong', amount, 0, 1e12)
-            if (wrong := find_class(given, data.classes)) == true and amount:
+            wrong = find_class(given, data.classes)
+            if wrong == true and amount:
                 raise DataError(f'Giving "{given}" to a record of that class is no error, so it has no cost.')
             matrix[wrong, true] = amount
     if not matrix.any(axis=1).all():

@@ -26,12 +26,15 @@ from rulewright.extractors.trees.tree import Tree
 # Selection penalties, in nats for each nat of choice.
 LABEL_PENALTY = 0.65  # on noisy labels
 MODEL_PENALTY = 0.02  # on a model's answers, which have no noise, but are still best matched by the simpler line
-MANY_CLASS_MODEL_PENALTY = 0.1  # There the reference is partly the first score, with some of its noise.
+MANY_CLASS_MODEL_PENALTY = 0.1  # There the reference is partly searched scores, with some of their noise.
 # Among many classes, a table longer than this has so many small real effects that the penalty falls, down to a share.
 LONG_TABLE, LEAST_PENALTY_SHARE = 1200, 0.7
 
 NOISY_PRICE = 6  # Where a term's price is under this many nats, it is noise and not size that limits a score.
-LITTLE_NOISE = 0.025  # the share of the loss under which noise, or overfitting, is not worth a reference model
+# Under these shares of the loss, an amount's noise and the overfitting of many scores are not worth a reference model.
+LITTLE_NOISE, LITTLE_OVERFITTING = 0.025, 0.012
+SECOND_ROUNDS = 12  # of the second search that a reference for many classes is averaged with
+SEARCHES_SHARE = 0.6  # of that average
 TREES_MAY_WIN = 0.55  # Trees beat a score only on tables where it leaves less of the loss than this.
 CLEARLY_BETTER = 0.05  # as a share of the loss
 MOST_SCORED_CLASSES = 40  # With more, a score for each would have too few terms, and take long to fit.
@@ -148,7 +151,8 @@ def _rival_trees(task: Task, searches: list[Search], scores: list[Option], progr
 def _joint_trees(task: Task, searches: list[Search], others: list[Option]) -> list[Option]:
     """Trees on the columns that tell the class only together, if they clearly beat the other options."""
     target = task.target
-    if not isinstance(target, Softmax) or task.grades or task.monotone or not task.noisy:
+    to_beat = min((each.risk for each in others), default=1.0) - CLEARLY_BETTER
+    if not isinstance(target, Softmax) or task.grades or task.monotone or not task.noisy or to_beat < CLEARLY_BETTER:
         return []
     if searches:
         chances = searches[-1].card.predicted
@@ -156,7 +160,6 @@ def _joint_trees(task: Task, searches: list[Search], others: list[Option]) -> li
         chances = target.predict(np.broadcast_to(target.start[:, None], target.mass.shape))
     columns = joint_columns(task.grid, target, chances)
     options = blind_tree_options(task, columns) if columns else []
-    to_beat = min((each.risk for each in others), default=1.0) - CLEARLY_BETTER
     return options if any(each.risk < to_beat for each in options) else []
 
 
@@ -167,7 +170,7 @@ def _needs_reference(task: Task, begun: Search) -> bool:
         is_rule = card.risk < LITTLE_NOISE * null
     else:
         # A score for each class can part a small table's classes by overfitting, which its optimism gives away.
-        is_overfitted = card.loss.scores > 1 and card.optimism > LITTLE_NOISE * null
+        is_overfitted = card.loss.scores > 1 and card.optimism > LITTLE_OVERFITTING * null
         is_rule = card.fit.loss < VERY_SHARP * null and not is_overfitted
     price = null * task.price(card.risk / null, card.terms) / begun.dispersion
     return task.noisy and price < NOISY_PRICE and not is_rule and fits_reference(task.grid, card.loss)
@@ -175,9 +178,16 @@ def _needs_reference(task: Task, begun: Search) -> bool:
 
 def _from_reference(begun: Search, found: Found) -> Found:
     """Scores that are searched afresh on the predictions of a reference model."""
-    task, model = begun.task, reference(begun)
-    penalty = MANY_CLASS_MODEL_PENALTY if task.target.scores > 2 else MODEL_PENALTY
-    again = Search(task, begun.loss.with_target(model.predicted), penalty, products=False, extra=model.lines)
+    task, loss, model = begun.task, begun.loss, reference(begun)
+    outputs, lines, penalty = model.outputs, model.lines, MODEL_PENALTY
+    if task.target.scores > 2:
+        # Among many classes the curves have many weights to fit, and blur real steps. A search errs the other way,
+        # and each differently, as it draws its own proposals. So the model is averaged with two searches.
+        cards = begun.card, Search(task, loss, begun.penalty).grow(task.budget, SECOND_ROUNDS).card
+        searched = np.mean([card.fit.outputs for card in cards], axis=0)
+        outputs = (1 - SEARCHES_SHARE) * outputs + SEARCHES_SHARE * searched
+        lines, penalty = [line for card in cards for line in card.lines], MANY_CLASS_MODEL_PENALTY
+    again = Search(task, loss.with_target(loss.predict(outputs)), penalty, products=False, extra=lines)
     options = score_options(task, again.grow(task.budget).finish())
     return Found(options, found.is_guess and model.evidence < CLEAR_NATS, task)
 

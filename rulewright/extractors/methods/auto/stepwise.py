@@ -34,7 +34,6 @@ LEAST_NOISE_SHARE = 0.2  # It falls no further below this share of `NOISY`.
 
 # The ridge is the precision of a weight's prior. It falls as large weights show the problem to be sharp.
 FIRST_RIDGE, LEAST_RIDGE = 1.0, 1e-3
-FIRST_RIDGE_ON_MODEL = 0.3  # A reference model's predictions are shrunk already.
 # A score for each class parts a small table's classes too easily. Its ridge stays above this over the number of rows,
 # up to a limit, which keeps a margin between them.
 MARGIN_RIDGE, MOST_MARGIN_RIDGE = 15, 0.02
@@ -43,7 +42,6 @@ RIDGE_ROUNDS, RIDGE_SETTLED = 4, 0.7  # It has settled once a new fit leaves thi
 
 # Fewer products than main effects are real, so each choice in one has a higher selection penalty.
 PRODUCT_PENALTY = 1.3
-LEAST_NOISE = 0.7  # The noise on a line's own rows is a rough estimate, so it may lower a penalty only this far.
 
 OVERSHOOT = 0.6  # Lines are added while they gain this share of their price, so that there are some to choose among.
 LOOKAHEAD_TERMS = 10  # A small score grows at the price of this size, in case many weak causes pay only together.
@@ -102,7 +100,7 @@ class Search:
     ) -> None:
         self.task, self.grid, self.loss, self.penalty, self.extra = task, task.grid, loss, penalty, extra
         self.proposer = Proposer(self.grid, task.monotone, task.rng, products)
-        self.ridge = FIRST_RIDGE if products else FIRST_RIDGE_ON_MODEL
+        self.ridge = FIRST_RIDGE
         self.least_ridge = LEAST_RIDGE
         if isinstance(loss, Softmax) and task.noisy:
             self.least_ridge = float(np.clip(MARGIN_RIDGE / self.grid.rows, LEAST_RIDGE, MOST_MARGIN_RIDGE))
@@ -156,8 +154,8 @@ class Search:
         return self.found
 
     def noise_of(self, lines: Sequence[Line]) -> np.ndarray:
-        """The noise on each line's own rows, as a multiple of the usual."""
-        return np.array([max(self.noise.get(line, 1.0), LEAST_NOISE) for line in lines])
+        """The noise on each line's own rows, as a multiple of the usual. It is too rough an estimate to go under 1."""
+        return np.array([max(self.noise.get(line, 1.0), 1.0) for line in lines])
 
     def _best(self) -> Card:
         return max((card for card in self.found if card.terms <= self.task.budget), key=self._merit)

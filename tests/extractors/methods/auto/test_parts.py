@@ -15,7 +15,7 @@ from rulewright.extractors.measuring.predicting import predict_amounts
 from rulewright.extractors.methods.auto.fitting import Design, newton
 from rulewright.extractors.methods.auto.grid import Grid
 from rulewright.extractors.methods.auto.lines import Line, design
-from rulewright.extractors.methods.auto.losses import Ordinal, Poisson, Softmax, Squared
+from rulewright.extractors.methods.auto.losses import Ordinal, Poisson, Softmax, Squared, Staged
 from rulewright.extractors.methods.auto.points import score_lines
 from rulewright.extractors.methods.auto.reference import reference
 from rulewright.extractors.methods.auto.request import Request
@@ -120,6 +120,19 @@ def test_ordered_classes_share_one_slope():
     assert [*fit.intercepts, *fit.weights] == pytest.approx(best.x, abs=0.02)
 
 
+def test_each_stage_is_a_logistic_regression_on_the_rows_that_reach_it():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2, 2000))
+    y = np.select(2 * x + rng.logistic(size=x.shape) > 1, [2, 0], 1)
+    loss = Staged(np.eye(3)[y].T, (2, 0, 1))
+    first, second = (
+        LogisticRegression(C=0.5, tol=1e-8).fit(x.T[rows], y[rows] == label).predict_proba(x.T)[:, 1]
+        for label, rows in ((2, y >= 0), (0, y != 2))
+    )
+    chances = loss.predict(fitted(loss, np.tile(x, (2, 1)), [0, 0, 1, 1]).outputs)
+    assert chances == pytest.approx(np.array([(1 - first) * second, (1 - first) * (1 - second), first]), abs=0.005)
+
+
 def test_moves_are_priced_as_least_squares_would_find_them():
     rng = np.random.default_rng(0)
     x = np.column_stack([np.ones(60), rng.normal(size=(60, 7)) + rng.normal(size=(60, 1))])
@@ -188,7 +201,7 @@ def test_the_reference_is_nearer_the_true_chances_than_a_plain_fit():
     true = expit(np.sin(2 * x[:, 0]) + x[:, 1:4].sum(axis=1) / 3)
     y = rng.random(500) < true
     task = task_of(dataset(pd.DataFrame(x).add_prefix("x").assign(y=y), "y")[0])
-    smooth = reference(Search(task, Ordinal(task.target.mass, (0, 1)), 0.65).grow(10)).predicted[1]
+    smooth = expit(reference(Search(task, Ordinal(task.target.mass, (0, 1)), 0.65).grow(10)).outputs[0])
     plain = LogisticRegression().fit(x, y).predict_proba(x)[:, 1]
     assert np.square(smooth - true).mean() < 0.75 * np.square(plain - true).mean()
 
