@@ -71,6 +71,7 @@ from rulewright.grammar.origin import TrainingData as TrainingData
 from rulewright.grammar.rulebook import Rulebook as Rulebook
 from rulewright.grammar.simplifying.simplify import flatten as flatten
 from rulewright.grammar.simplifying.simplify import simplify as simplify
+from rulewright.grammar.stale_counts import stale_notices as stale_notices
 from rulewright.grammar.terms import Iri as Iri
 from rulewright.grammar.terms import Literal as Literal
 from rulewright.grammar.text.parser import Unfinished as Unfinished

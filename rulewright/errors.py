@@ -7,6 +7,9 @@ from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
 
+# A message quotes names and values, which can be of any length.
+_LONGEST_MESSAGE, _KEPT_AT_EACH_END = 1000, 300
+
 
 class Error(Exception):
     """The root of every error that Rulewright raises."""
@@ -41,11 +44,16 @@ class Place(NamedTuple):
 
 
 class RuleError(Error):
-    """Rules that do not parse or make no sense. The message shows the place, where there is one."""
+    """Rules that do not parse or make no sense.
+
+    Args:
+        message: What is wrong.
+        place: Where in the text, if that is known. The error then prints that line, with a caret.
+    """
 
     def __init__(self, message: str, place: Place | None = None) -> None:
-        if len(message) > 1000:  # It quotes names and values, which can be of any length.
-            message = f"{message[:300]} ... {message[-300:]}"
+        if len(message) > _LONGEST_MESSAGE:
+            message = f"{message[:_KEPT_AT_EACH_END]} ... {message[-_KEPT_AT_EACH_END:]}"
         super().__init__(message, place)
         self.message, self.place = message, place
 

@@ -90,56 +90,11 @@ def deliver(rulebook: Rulebook, output: Path | None, as_json: bool, curve: bool 
             say(f"The rules are long. To read them: rulewright show {output}")
         else:
             out(rulebook.rules_first())
-        out(f"\n{describe(scores, rulebook.terms)}")
+        out(f"\n{scores.summary(rulebook.terms)}")
         if curve:
             out_curve(rulebook)
     if output:
         say(f"Stored in {output}.")
-
-
-def describe(scores: rw.Scores, terms: int) -> str:
-    """The scores as comments, so that the whole output is a rules file."""
-    from rulewright.extractors.measuring.ranking import has_rare_class
-    from rulewright.grammar.values import rounded
-
-    lines = [f"{_some(terms, 'term')}."]
-    if scores.accuracy is not None:
-        area = "" if scores.auc is None else f", AUC {scores.auc:.3f}"
-        always = f"giving the commonest class is right for {scores.baseline:.1%}"
-        if scores.auc is not None and has_rare_class(scores.baseline):
-            lines = [f"Gini {2 * scores.auc - 1:.3f}{area}, {lines[0]}"]
-            lines.append(f"Accuracy is {scores.accuracy:.1%}, which says little, as always {always}.")
-        else:
-            lines = [f"Accuracy {scores.accuracy:.1%}{area}, {lines[0]}", f"Always {always}."]
-    if scores.mae is not None:
-        share = "" if scores.r2 is None else f"R squared {scores.r2:.3f}, "
-        error = f"{scores.mae:,.0f}" if scores.mae >= 1000 else f"{scores.mae:.3g}"
-        lines = [f"{share}{'mean' if share else 'Mean'} error {error}, {lines[0]}"]
-    if scores.coverage is not None:
-        lines.append(f"The 80% range holds {scores.coverage:.1%} of the true amounts.")
-    if scores.naive is not None:
-        lines.append(f"Saying that the last move repeats is right for {scores.naive:.1%}.")
-    if scores.naive_mae is not None:
-        lines.append(f"Saying that the value stays has a mean error of {rounded(scores.naive_mae)}.")
-    if scores.how is not None:
-        seen = f"Measured on {scores.rows:,} rows that the fit did not see" if scores.rows is not None else "Accuracy"
-        lines.append(f"{seen}: {scores.how}.")
-    if scores.undecided:
-        lines.append(f"{scores.undecided:,} of those rows got no decision, and count as wrong.")
-    if scores.fidelity is not None:
-        guess = f" (a constant guess: {scores.constant:.1%})" if scores.constant is not None else ""
-        rows = f"{scores.fidelity_rows:,} unseen rows" if scores.fidelity_rows is not None else "the training rows"
-        model = "the model" if scores.fidelity_rows is not None else "their network"
-        lines.append(f"The rules agree with {model} on {scores.fidelity:.1%} of {rows}{guess}.")
-    if scores.links is not None and scores.hidden is not None:
-        lines.append(f"The network has {_some(scores.links, 'link')} and {_some(scores.hidden, 'hidden unit')}.")
-    if scores.queries is not None:
-        lines.append(f"The model was asked about {_some(scores.queries, 'row')}, real and synthetic.")
-    return "\n".join("# " + line.replace("\n", " ") for line in lines)
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def out_curve(rulebook: Rulebook) -> None:

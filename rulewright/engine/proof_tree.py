@@ -71,5 +71,5 @@ class Proof:
         return plain(self, 0) | {"lemmas": [plain(lemma, 0) for lemma in lemmas]}
 
     def to_json(self, **options: Any) -> str:
-        """`to_dict` as JSON text. The options are those of `json.dumps`."""
+        """`to_dict` as JSON text. The `options` are those of `json.dumps`."""
         return json.dumps(self.to_dict(), **options)

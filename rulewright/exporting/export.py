@@ -4,32 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
 
 from rulewright.errors import DataError
+from rulewright.exporting.formats import ENDINGS as ENDINGS
+from rulewright.exporting.formats import RDF_ENDINGS, export_format
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.kb.store import KnowledgeBase, open_kb, read_rulebook
 from rulewright.records.write import PathLike, check_output, whole_file
 from rulewright.spelling import Setting
-
-RDF_ENDINGS = {
-    ".ttl": "turtle",
-    ".nt": "ntriples",
-    ".jsonld": "jsonld",
-    ".trig": "trig",
-    ".nq": "nquads",
-    ".rdf": "rdfxml",
-}
-ENDINGS = {
-    ".rules": "rules",
-    **RDF_ENDINGS,
-    ".sql": "sql",
-    ".pmml": "pmml",
-    ".dmn": "dmn",
-    ".xlsx": "xlsx",
-    ".csv": "csv",
-}
-FORMATS = tuple(ENDINGS.values())
 
 
 def export(
@@ -98,19 +80,6 @@ def export(
         with whole_file(output, inputs, overwrite=overwrite) as draft:
             draft.write_bytes(content or text.encode())
     return text
-
-
-def export_format(output: PathLike | None, format: str | None = None) -> str:
-    """The format that was asked for, or else the one that the output's ending stands for."""
-    if format is not None:
-        if format not in FORMATS:
-            raise DataError(f'Cannot export as "{format}". The formats are {", ".join(FORMATS)}.')
-        return format
-    ending = Path(output or "").suffix.lower()
-    if ending not in ("", ".txt", *ENDINGS):
-        endings = ", ".join(ENDINGS)
-        raise DataError(f"The name {output} tells no format. End it in {endings}, or give {Setting('format')}.")
-    return ENDINGS.get(ending, "rules")
 
 
 def _spreadsheet(source: Rulebook | KnowledgeBase | PathLike, format: str) -> tuple[str, bytes]:

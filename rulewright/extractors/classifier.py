@@ -181,7 +181,14 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
         self.options = options
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> RuleClassifier:
-        """Learn the rules. Whole weights of up to ten count as repeated rows, and others as in `learn`."""
+        """Learn the rules.
+
+        Args:
+            X: The records, as a frame or an array.
+            y: Each row's class.
+            sample_weight: A weight for each row. Whole weights of up to ten count as repeated rows, and others as
+                in `learn`.
+        """
         if y is None:
             raise DataError("RuleClassifier requires y to be passed, but the target y is None.")
         if not isinstance(self.settings, Mapping | None):
@@ -216,12 +223,16 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The outcome of each row's rule. Costs, or a rare class, can make that differ from the likeliest class."""
+        """The outcome of each row's rule. Costs, or a rare class, can make that differ from the likeliest class.
+
+        Args:
+            X: The records, with the columns that `fit` was given.
+        """
         given, chances = self._classes_and_chances(X)
         return self.classes_[np.where(given < 0, chances.argmax(axis=1), given)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The chance of each of `classes_`, from each row's score, or else from its rule."""
+        """The chance of each of `classes_` for each row of `X`, from its score, or else from its rule."""
         return self._classes_and_chances(X)[1]
 
     def _classes_and_chances(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -267,7 +278,14 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
         self.options = options
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> RuleRegressor:
-        """Learn the rules. Whole weights of up to ten count as repeated rows, and others as in `learn`."""
+        """Learn the rules.
+
+        Args:
+            X: The records, as a frame or an array.
+            y: Each row's amount.
+            sample_weight: A weight for each row. Whole weights of up to ten count as repeated rows, and others as
+                in `learn`.
+        """
         if y is None:
             raise DataError("RuleRegressor requires y to be passed, but the target y is None.")
         target = getattr(y, "name", None)
@@ -287,7 +305,7 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's amount."""
+        """The amount for each row of `X`."""
         columns, rows = self._read_new_rows(X)
         (amounts,) = predict_amounts(self.rulebook_, [self.rulebook_.decision().name], columns, rows)
         return amounts

@@ -18,7 +18,7 @@ class Index:
     statements: tuple[m.Statement, ...] = ()
 
     def of(self, kind: type[S]) -> list[S]:
-        """The statements of one kind, in order."""
+        """The statements of one `kind`, which is a class of `rw.model`, in order."""
         return [statement for statement in self.statements if isinstance(statement, kind)]
 
     @cached_property
@@ -58,7 +58,7 @@ class Index:
         return {name: [decision] for name, decision in self.outputs.items()} | own
 
     def needs(self, wanted: Iterable[str]) -> list[str]:
-        """These names and all that they read, directly or not, each after what it reads."""
+        """The `wanted` names and all that they read, directly or not, each after what it reads."""
         done: dict[str, None] = {}
         entered: set[str] = set()
         # A depth-first search without recursion. A name comes up a second time, `ready`, after all that it reads.

@@ -46,7 +46,7 @@ class Keyed(Mapping[str, Any]):
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        """The inverse of `to_dict`."""
+        """The object for `data`, which `to_dict` gave."""
         return from_plain(cls, data)
 
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from rulewright.grammar.keyed import Keyed, from_plain, to_plain
 from rulewright.grammar.model import Value
 from rulewright.grammar.notes import Note, NoteKind
+from rulewright.grammar.summary import summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,6 +84,10 @@ class Scores(Keyed):
     def with_evaluation(self, evaluation: Evaluation, how: str) -> Scores:
         """A copy with the figures of `evaluation`, and `how`, a phrase that says which rows it was made on."""
         return replace(self, **evaluation, how=how)
+
+    def summary(self, terms: int) -> str:
+        """The figures in sentences, as comments of the rule language. `terms` is the size of the rules."""
+        return summary(self, terms)
 
     def _has_key(self, field: Field[Any]) -> bool:
         # Rows of one class have an accuracy and no AUC. The lookup then gives None, as an evaluation's does.

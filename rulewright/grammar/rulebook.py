@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -103,18 +104,32 @@ class Rulebook(Index):
         """The origin of the last learned decision, if there is one."""
         return self.origins[-1] if self.origins else None
 
+    def summary(self) -> str:
+        """How each learned decision was made and how well it did, as comments of the rule language."""
+        paragraphs = []
+        for origin in self.origins:
+            name = json.dumps(origin.decision, ensure_ascii=False)
+            scores = origin.scores.summary(self.part(origin.decision).terms)
+            paragraphs.append(f"# {name} came from the method {origin.method}.\n{scores}")
+        return "\n\n".join(paragraphs)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The rules' text, size, version and origins, as plain data."""
+        origins = [origin.to_dict() for origin in self.origins]
+        return {"rules": str(self), "terms": self.terms, "version": self.version, "origins": origins}
+
     @property
     def protected(self) -> list[str]:
         """The names of the protected attributes."""
         return [name for name, each in self.attributes.items() if each.protected]
 
     def beside(self, relations: Container[str]) -> Rulebook:
-        """These rules where there are these relations too, which win over functions of the same names."""
+        """A copy for a knowledge base with these `relations`. A call of such a name reads it, and not a function."""
         statements = relations_first(self.statements, relations)
         return self if statements is self.statements else replace(self, statements=statements)
 
     def range_of(self, decision: str) -> tuple[str, ...]:
-        """The `let`s that give the low and the high end of an amount's range, if the rules have both."""
+        """The `let`s that give the low and the high end of the range of `decision`, if the rules have both."""
         ends = []
         for wanted in (f"{decision}_low", f"{decision}_high"):
             # Where a column had taken the name, the learner put underscores after it.
@@ -123,12 +138,12 @@ class Rulebook(Index):
         return tuple(ends) if len(ends) == 2 else ()
 
     def gives_amount(self, decision: str) -> bool:
-        """Whether a decision was learned as an amount, or has a range."""
+        """Whether `decision` was learned as an amount, or has a range."""
         learned = any(origin.decision == decision and origin.settings.amount for origin in self.origins)
         return learned or bool(self.range_of(decision))
 
     def decision(self, name: str | None = None) -> m.Decision:
-        """The decision with this name, or the only one."""
+        """The decision with this `name`, or the only one."""
         if name in self.decisions:
             return self.decisions[name]
         if name is None and len(self.decisions) == 1:
@@ -140,7 +155,7 @@ class Rulebook(Index):
         raise DataError(f'There is no decision "{name}".{did_you_mean(name, self.decisions)}')
 
     def part(self, decision: str) -> Rulebook:
-        """One decision, with its range and the attributes, scores, decisions and relations that it reads."""
+        """This `decision` alone, with its range and the attributes, scores, decisions and relations that it reads."""
         chosen = self.decision(decision).name
         needed = set(self.needs([chosen, *self.range_of(chosen)]))
         named = self.attributes | self.derived

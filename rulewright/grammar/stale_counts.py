@@ -40,7 +40,7 @@ def is_stale(rulebook: Rulebook, name: str) -> bool:
 
 
 def stale_notices(rulebook: Rulebook) -> dict[str, str]:
-    """For each decision that was edited and has not been refitted, the words that say so."""
+    """A warning for each decision of `rulebook` that was edited by hand and has not been refitted, by its name."""
     return {
         name: f"The rules or points of {identifier(name)} were edited, so its counts were stale and are left out. "
         "Any chance that it still gives is unmeasured. Refit it on a table."

@@ -13,3 +13,10 @@ def spelt(value: object) -> str:
 def rounded(amount: float) -> str:
     """A measured amount for reading: whole from a thousand, and else to four figures."""
     return f"{amount:,.0f}" if abs(amount) >= 1000 else f"{amount:.4g}"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """A count with its noun, such as "1 rule" or "1,200 rules". `plural` is for an irregular noun."""
+    if count != 1:
+        noun = plural or noun + ("es" if noun.endswith("x") else "s")
+    return f"{count:,} {noun}"

@@ -19,6 +19,7 @@ from rulewright.grammar.stale_counts import stale_notices
 from rulewright.grammar.terms import TRIPLE
 from rulewright.grammar.text.parser import parse
 from rulewright.grammar.text.printer import show
+from rulewright.grammar.values import counted
 from rulewright.hints import Table
 from rulewright.kb import network, single_rules
 from rulewright.kb.loading import intake
@@ -32,7 +33,7 @@ from rulewright.kb.merging.renaming import learned_ranges, own_scores, read_by
 from rulewright.kb.rdf.entailment import Entailment, entailment_rules
 from rulewright.kb.rule_files import holds_rules, read_rules
 from rulewright.kb.sqlite.connection import Database
-from rulewright.kb.sqlite.contents import NOT_STATED, Contents, counted, summary
+from rulewright.kb.sqlite.contents import NOT_STATED, Contents, summary
 from rulewright.kb.sqlite.feed import QUADS, Delta, Stamp
 from rulewright.kb.sqlite.history import Version, title
 from rulewright.kb.sqlite.migration import Migration
@@ -132,7 +133,7 @@ class KnowledgeBase:
         return self._db.writing()
 
     def copy_to(self, path: FilePath) -> None:
-        """Save the whole knowledge base, versions and all, as a new file. Others may be using it meanwhile."""
+        """Save the whole knowledge base, versions and all, as a new file at `path`. Others may use it meanwhile."""
         self._db.copy_to(_path(path))
 
     def undo(self) -> str:
@@ -295,7 +296,11 @@ class KnowledgeBase:
             return self._history.versions()
 
     def version(self, number: int) -> Rulebook:
-        """The rules of an earlier version. An engine reads them beside the inserted and loaded facts of today."""
+        """The rules of an earlier version. An engine reads them beside the inserted and loaded facts of today.
+
+        Args:
+            number: The version's number, as `versions` lists it.
+        """
         with self.snapshot():
             return self._handed_out(self._history.at(number).rulebook)
 
@@ -378,12 +383,12 @@ class KnowledgeBase:
             return self._contents.rows(relation, columns, where or {}, ids)
 
     def count(self, relation: str) -> int:
-        """How many stored facts this relation has."""
+        """How many stored facts `relation` has."""
         with self.snapshot():
             return self._contents.count(relation)
 
     def facts(self, relation: str) -> pd.DataFrame:
-        """A relation's stored facts, as a frame."""
+        """The stored facts of `relation`, as a frame."""
         from rulewright.kb.frames import frame
 
         with self.snapshot():
@@ -401,7 +406,7 @@ class KnowledgeBase:
             return network.search(self._contents, {**(values or {}), **more})
 
     def graph(self, relations: Iterable[str] | None = None) -> nx.MultiDiGraph:
-        """The semantic network of these relations, or of all: an arc from each fact to each of its values."""
+        """The semantic network of these `relations`, or of all: an arc from each fact to each of its values."""
         with self.snapshot():
             return network.graph(self._contents, relations)
 
@@ -443,11 +448,12 @@ class KnowledgeBase:
         entailment: Entailment | None = None,
         progress: Callable[[str], None] = lambda text: None,
     ) -> list[Loaded]:
-        """Load several files as one change: all of them, or none. The other arguments are those of `load`.
+        """Load several files as one change: all of them, or none.
 
         Args:
             paths: The files, in the order in which to load them.
             replace: Put them in the place of what was stored. They do not replace each other.
+            relation, options, graph, base, entailment: As for `load`.
             progress: Is called with a line of text before each file.
         """
         loaded: list[Loaded] = []
@@ -470,7 +476,11 @@ class KnowledgeBase:
             return dict(self._contents.prefixes())
 
     def export(self, format: str = "rules") -> str:
-        """The rule text, or everything as RDF: "turtle", "ntriples", "jsonld", "trig", "nquads" or "rdfxml"."""
+        """The rule text, or the rules and facts as RDF.
+
+        Args:
+            format: "rules", or for RDF "turtle", "ntriples", "jsonld", "trig", "nquads" or "rdfxml".
+        """
         if format == "rules":
             return str(self.rulebook)
         from rulewright.kb.rdf.writing import write_rdf
@@ -504,7 +514,12 @@ def _read_if_path(facts: Any, relation: m.Relation | None) -> Any:
 
 
 def open_kb(path: FilePath, *, writing: bool = False) -> KnowledgeBase:
-    """The knowledge base in this file, or for a file of rules one in memory that holds them."""
+    """The knowledge base in this file, or for a file of rules one in memory that holds them.
+
+    Args:
+        path: A knowledge base or a file of rules, which must exist.
+        writing: Refuse a file of rules, since changes would not reach it.
+    """
     if not holds_rules(file := _path(path)):
         return KnowledgeBase(file, create=False)
     if writing:
@@ -517,7 +532,7 @@ def open_kb(path: FilePath, *, writing: bool = False) -> KnowledgeBase:
 
 
 def read_rulebook(path: FilePath) -> Rulebook:
-    """The rulebook in a knowledge base or a file of rules."""
+    """The rulebook in the knowledge base or the file of rules at `path`."""
     if holds_rules(file := _path(path)):
         return read_rules(file)
     with KnowledgeBase(file, create=False) as kb:

@@ -216,12 +216,15 @@ def read_days(cells: pd.Series, options: ReadOptions | None) -> list[date | None
     """The day of each row. A time with an offset counts in UTC, as the log's do."""
     attribute = m.Attribute(str(cells.name), "date", optional=True)
     column, problems = read_column(attribute, cells, options)
-    days: list[Any] = [None if isnan(cell) else column.value(cell) for cell in column.data.tolist()]
-    for row, cell in enumerate(cells):
-        with suppress(ValueError):
+    by_ordinal = {ordinal: column.value(ordinal) for ordinal in set(column.data.tolist()) if not isnan(ordinal)}
+    days: list[Any] = [by_ordinal.get(ordinal) for ordinal in column.data.tolist()]
+    for row, cell in enumerate(cells.tolist()):
+        try:
             moment = datetime.fromisoformat(cell) if isinstance(cell, str) and ":" in cell else cell
             if isinstance(moment, datetime) and plain(moment) is not None:
                 days[row] = (moment.astimezone(UTC) if moment.tzinfo else moment).date()
                 problems.pop(row, None)
+        except ValueError:
+            continue  # It is not an ISO time, so it stays as it was read above.
     refuse_problems(problems, "the decisions")
     return days

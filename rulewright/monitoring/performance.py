@@ -9,7 +9,6 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from scipy.stats import norm
 
 from rulewright.engine.checking.amount_changes import mean_amount
 from rulewright.extractors.measuring.evaluate import auc
@@ -17,7 +16,7 @@ from rulewright.extractors.measuring.ranking import ks
 from rulewright.grammar.values import spelt
 from rulewright.monitoring.history import Answers
 from rulewright.monitoring.results import Performance
-from rulewright.report.statistics import TAILS, calibration
+from rulewright.report.statistics import Z, calibration
 
 NO_OUTCOME, OTHERS = "(none)", "(others)"
 MOST_RATES = 1_000  # A computed outcome can take any number of values. The rarest are then summed, as OTHERS.
@@ -141,4 +140,4 @@ def _auc_margin(area: float, positives: int, negatives: int) -> float:
     area = (area * pairs + 0.5) / (pairs + 1)  # So one tied pair is added.
     q1, q2 = area / (2 - area), 2 * area**2 / (1 + area)
     variance = (area * (1 - area) + (positives - 1) * (q1 - area**2) + (negatives - 1) * (q2 - area**2)) / pairs
-    return float(norm.ppf(TAILS[1]) * variance**0.5)
+    return float(Z * variance**0.5)

@@ -75,17 +75,17 @@ class ReadOptions:
                 raise DataError(f'There is no encoding "{self.encoding}". Try utf-8, utf-16 or cp1252.') from None
 
     def of(self, name: str) -> ReadOptions:
-        """The options for one column, whose `missing` holds its own codes too."""
+        """The options for the column `name`, whose `missing` holds its own codes too."""
         own = dict(self.columns).get(name, self) if self.columns else self
         return _with_own_missing(own, name) if own.missing_by_column or (own.missing and own.codes) else own
 
     def with_column(self, name: str, **settings: Any) -> ReadOptions:
-        """A copy in which one attribute's column has these settings."""
+        """A copy in which the column of the attribute `name` has these `settings`, which are fields of this class."""
         own = replace(self.of(name), columns=(), **settings)
         return replace(self, columns=tuple((dict(self.columns) | {name: own}).items()))
 
     def only(self, names: Iterable[str]) -> ReadOptions:
-        """A copy for a part of the table, without what was said of its other columns."""
+        """A copy for the columns with these `names`, without the options of the other columns."""
         kept = set(map(fold_name, names))
         missing = tuple(pair for pair in self.missing_by_column if fold_name(pair[0]) in kept)
         codes = {name: codes for name, codes in dict(self.codes).items() if fold_name(name) in kept}
@@ -93,7 +93,7 @@ class ReadOptions:
         return replace(self, missing_by_column=missing, codes=codes, text=text)
 
     def codes_of(self, name: str) -> tuple[Code, ...] | None:
-        """The special codes that were named for a column, or None if it was not spoken of."""
+        """The special codes that were given for the column `name`, or None if none were."""
         return next((codes for column, codes in dict(self.codes).items() if fold_name(column) == fold_name(name)), None)
 
     @property

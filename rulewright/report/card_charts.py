@@ -33,7 +33,11 @@ def cutoff_picture(
     decision: str | None = None,
     options: ReadOptions | None = None,
 ) -> Picture:
-    """The bad rate, and any profit, against the approval rate. The arguments are `cutoff_table`'s."""
+    """A picture of the bad rate, and any profit, against the approval rate.
+
+    Args:
+        rules, frame, outcome, gain, loss, target, decision, options: As for `cutoff_table`.
+    """
     table = decide_table(rules, frame, target, decision, options)
     bad = table.bad_class(outcome)
     approved = float(((table.given >= 0) & (table.given != bad)).mean())

@@ -21,10 +21,10 @@ from rulewright.errors import DataError
 from rulewright.extractors.cards.trade_off import thinned
 from rulewright.extractors.measuring.amount_errors import amount_columns
 from rulewright.extractors.measuring.evaluate import expected, is_amount
-from rulewright.extractors.measuring.ranking import has_rare_class
 from rulewright.grammar import model as m
 from rulewright.grammar.html.listing import templates
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.summary import has_rare_class
 from rulewright.grammar.values import rounded
 from rulewright.hints import Table
 from rulewright.json_data import json_data
@@ -96,12 +96,23 @@ class Report:
         return {"version": self.rulebook.version, "decisions": {r.decision.name: r.to_dict() for r in self.reviews}}
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write the page, whole or not at all, and never over an input. `overwrite` replaces an edited file."""
+        """Write the page, whole or not at all, and never over an input.
+
+        Args:
+            path: The HTML file.
+            overwrite: Replace a file even if it may hold edits.
+        """
         with whole_file(path, [self.rules_file, self.table_file], overwrite=overwrite) as draft:
             draft.write_text(self.html, encoding="utf-8")
 
     def save_pictures(self, folder: PathLike, format: str = "svg", *, overwrite: bool = False) -> list[Path]:
-        """Write each picture to a file of its name in the folder, which is made if need be. `overwrite` is `save`'s."""
+        """Write each picture to a file of its name, and give their paths.
+
+        Args:
+            folder: Where to write them. It is made if need be.
+            format: "svg", "png" or "pdf".
+            overwrite: Replace a file even if it may hold edits.
+        """
         paths = [Path(folder, f"{name}.{check_format(format)}") for name in self.pictures]
         try:
             Path(folder).mkdir(parents=True, exist_ok=True)
@@ -125,11 +136,18 @@ def report(
     options: ReadOptions | None = None,
     **asked: Unpack[EvidenceKeywords],
 ) -> Report:
-    """The report on a rulebook, a knowledge base, an engine or a path, and on how it decides a table, if one is given.
+    """The report on rules, and on how they decide a table, if one is given.
 
-    It covers every decision unless one is named. `target` is by default the column that a decision was learned from,
-    or else the one of its name, if the table has it. `groups` names the columns by which to give outcome rates.
-    `outcome`, `period`, `resamples` and `exclude` are as for `evidence`, and `gain` and `loss` as for `cutoff_table`.
+    Args:
+        source: A rulebook, a knowledge base, an engine or a path.
+        frame: A frame or a file of records, with or without their true outcomes.
+        target: Its column of true outcomes. The default is the one learned from, or else the decision's name.
+        decision: The only decision to cover. The default is all.
+        groups: The columns by which to give outcome rates.
+        title: The heading of the page.
+        options: How to read the table.
+        **asked: `outcome`, `period`, `resamples` and `exclude`, as for `evidence`, and `gain` and `loss`, as for
+            `cutoff_table`.
     """
     engine = Engine(source)
     rulebook, groups = engine.rulebook, [groups] if isinstance(groups, str) else list(groups)
@@ -166,9 +184,20 @@ def write_report(
     overwrite: bool = False,
     **asked: Unpack[EvidenceKeywords],
 ) -> Report:
-    """Write the report to the HTML file at `path`, and return it.
+    """Write one HTML page for a reviewer, with the rules and how they do on a table, and return the report.
 
-    `overwrite` replaces the file even if it may hold edits. The other arguments are `report`'s.
+    Args:
+        source: A rulebook, a knowledge base, an engine or a path.
+        frame: A frame or a file of records, or None for a report on the rules alone.
+        path: The HTML file to write.
+        target: The column of true outcomes. The default is the one learned from, or else the decision's name.
+        decision: The only decision to cover. The default is all.
+        groups: The columns by which to give outcome rates.
+        title: The heading of the page.
+        options: How to read the table.
+        overwrite: Replace a file even if it may hold edits.
+        **asked: `outcome`, `period`, `resamples` and `exclude`, as for `evidence`, and `gain` and `loss`, as for
+            `cutoff_table`.
     """
     check_output(path)
     made = report(source, frame, target, decision=decision, groups=groups, title=title, options=options, **asked)

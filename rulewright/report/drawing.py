@@ -57,13 +57,18 @@ class Picture:
     draw: Callable[[], Figure]
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write the picture alone, as SVG, PNG or PDF by the path's ending. `overwrite` replaces an edited file."""
+        """Write the picture alone.
+
+        Args:
+            path: The file, whose ending gives the format: .svg, .png or .pdf.
+            overwrite: Replace a file even if it may hold edits.
+        """
         data = self._render(check_format(Path(path).suffix[1:].lower()))
         with whole_file(path, overwrite=overwrite) as draft:
             draft.write_bytes(data)
 
     def svg(self, key: str = "") -> Markup:
-        """An `svg` element, with its text escaped. Pictures on one page have distinct ids if their keys differ."""
+        """An `svg` element, with its text escaped. Give each picture on a page its own `key`, so ids differ."""
         text = self._render("svg", key).decode()
         # The names of groups would repeat from one picture to the next, and the style sheet would reach the page.
         text = re.sub(r'(?<=<g) id="\w+(?:\.\w+)*"|<style .*?</style>', "", text[text.index("<svg") + 4 :])

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from rulewright.extractors.measuring.ranking import has_rare_class
 from rulewright.grammar.html.listing import POLICIES, colours
+from rulewright.grammar.summary import has_rare_class
 from rulewright.report import amounts, card_charts, charts, graphs
 from rulewright.report.drawing import Picture
 from rulewright.report.review import Review

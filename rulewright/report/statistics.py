@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import sqrt
+from statistics import NormalDist
 
 import numpy as np
 from scipy.special import chdtri
-from scipy.stats import binomtest
 
 from rulewright.extractors.measuring.evaluate import auc
 
 CONFIDENCE = 0.95  # of every interval
 TAILS = (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2
+Z = NormalDist().inv_cdf(TAILS[1])  # the standard errors on each side of such an interval
 RESAMPLES = 400
 CALIBRATION_BINS = 10
 
@@ -43,8 +45,13 @@ def share(hits: float, rows: float) -> Estimate | None:
     """A share of whole rows with its interval, or None of no rows."""
     if not rows:
         return None
-    interval = binomtest(int(hits), int(rows)).proportion_ci(CONFIDENCE, method="wilson")
-    return Estimate(float(hits / rows), float(interval.low), float(interval.high))
+    hits, rows = int(hits), int(rows)
+    # scipy.stats has this formula too, but takes a quarter of a second to import.
+    centre = (hits + Z**2 / 2) / (rows + Z**2)
+    margin = Z * sqrt(hits * (rows - hits) / rows + Z**2 / 4) / (rows + Z**2)
+    low = 0.0 if hits == 0 else centre - margin
+    high = 1.0 if hits == rows else centre + margin
+    return Estimate(float(hits / rows), float(low), float(high))
 
 
 def roc(chances: np.ndarray, positive: np.ndarray) -> Roc:

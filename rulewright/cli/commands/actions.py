@@ -14,6 +14,7 @@ from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out, out_json, out_table, overwrite_option, progress, say
 from rulewright.cli.output_learned import is_rules_file, store, stored_rules
 from rulewright.errors import DataError
+from rulewright.grammar.values import counted
 from rulewright.records.options import ReadOptions
 
 TABLES = (".csv", ".tsv", ".parquet", ".jsonl", ".json", ".xlsx")
@@ -184,5 +185,5 @@ def _print(found: Any, top: int, from_rules: bool) -> None:
         measures = [row[name] for name in COLUMNS[:-1]]
         lines.append([*measures, "yes" if row["feasible"] else "no", "; ".join(sorted(parts, key=lambda p: "->" in p))])
     out_table([*COLUMNS, "rule"], lines, digits=3)
-    total = "1 action rule" if len(found) == 1 else f"{len(found):,} action rules"
+    total = counted(len(found), "action rule")
     say(f"{total}, of which these are the first {top}." if top < len(found) else f"{total}.")

@@ -12,6 +12,7 @@ import rulewright as rw
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out_json, overwrite_option, progress, say
 from rulewright.errors import DataError
+from rulewright.grammar.values import counted
 from rulewright.records.options import ReadOptions
 from rulewright.records.write import FORMATS
 
@@ -73,7 +74,7 @@ def command(
     if to_file and as_json:
         out_json({"output": output, "rows": rows, "problems": problems, "first_problem": written.first_problem})
     elif to_file:
-        say(f"Wrote {rows:,} row{'s' * (rows != 1)} to {output}.")
+        say(f"Wrote {counted(rows, 'row')} to {output}.")
     if problems:
         say(f"Rows with a problem: {problems:,} of {rows:,}. The first is {written.first_problem}.")
     if rows and problems == rows:

@@ -10,6 +10,7 @@ import rulewright as rw
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out, out_json, out_table, overwrite_option, progress, say
 from rulewright.errors import DataError
+from rulewright.grammar.values import counted
 from rulewright.records.options import ReadOptions
 
 SHOWN_FLIPS = 20
@@ -59,7 +60,7 @@ def command(
         )
     if output and found.flips is not None:
         rw.write_table(found.flips, output, inputs=[first, second, data], overwrite=overwrite)
-        say(f"Wrote {len(found.flips):,} flip{'s' * (len(found.flips) != 1)} to {output}.")
+        say(f"Wrote {counted(len(found.flips), 'flip')} to {output}.")
     if as_json:
         out_json(found.to_dict())
     else:

@@ -6,7 +6,7 @@ import click
 
 import rulewright as rw
 from rulewright.cli.output import harmless, json_option, out_json, overwrite_option, say
-from rulewright.exporting.export import FORMATS, export_format
+from rulewright.exporting.formats import FORMATS, export_format
 
 
 @click.command("export")

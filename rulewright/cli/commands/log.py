@@ -11,6 +11,7 @@ import click
 
 import rulewright as rw
 from rulewright.cli.output import json_option, out, out_json, out_table, say
+from rulewright.grammar.values import counted
 
 SHOWN_MOVES = 20
 
@@ -46,7 +47,7 @@ def _filter_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _entries(count: int) -> str:
-    return f"{count:,} {'entry' if count == 1 else 'entries'}"
+    return counted(count, "entry", "entries")
 
 
 def _shown(value: object) -> str:

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import rulewright as rw
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out, out_frame, out_json, say
-from rulewright.cli.output_learned import curve_option, describe, out_curve
+from rulewright.cli.output_learned import curve_option, out_curve
 from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
-
-if TYPE_CHECKING:
-    from rulewright.engine.engine import Engine
 
 
 @click.command("show")
@@ -46,47 +43,45 @@ def command(
     as_json: bool,
     **search: Any,
 ) -> None:
-    """Print the rules, or filter and rank them."""
-    from rulewright.grammar.stale_counts import stale_notices
-    from rulewright.kb.store import open_kb
+    """Print the rules, show the path of one record through them, or search them.
 
+    With --about, --outcome, --where, --sort, --top or --data, this lists the matching rules with their measures.
+    """
+    is_search = any(search.values())
     if search["target"] and not search["data"]:
         raise click.UsageError("--target names a column of the table that --data gives.")
-    with open_kb(kb) as opened:
+    if is_search + (record is not None) + curve > 1:
+        raise click.UsageError("Give only one of --record, --curve and the options that search the rules.")
+    with rw.open_kb(kb) as opened:
         rulebook = opened.rulebook if version is None else opened.version(version)
-        rulebook = rw.flatten(rulebook) if flat else rulebook
-        if any(search.values()) or record is not None:
-            engine = rw.Engine(rulebook)
-            if record is not None:
-                return _show_path(engine, decision, record, as_json)
-            found = rw.find_rules(engine, search.pop("data"), decision=decision, options=options, **search)
+        if flat:
+            rulebook = rw.flatten(rulebook)
+        if record is not None:
+            return _show_path(rulebook, decision, record, as_json)
+        if is_search:
+            found = rw.find_rules(rulebook, search.pop("data"), decision=decision, options=options, **search)
             return out_frame(found, as_json)
-    rulebook = rulebook if decision is None else rulebook.part(decision)
+    if decision is not None:
+        rulebook = rulebook.part(decision)
     if as_json:
-        origins = [origin.to_dict() for origin in rulebook.origins]
-        return out_json(
-            {"rules": str(rulebook), "terms": rulebook.terms, "version": rulebook.version, "origins": origins}
-        )
+        return out_json(rulebook.to_dict())
     if curve:
         return out_curve(rulebook)
     if not rulebook.statements:
         return say(f"{kb} holds no rules.")
     out(rulebook)
-    for notice in stale_notices(rulebook).values():
+    for notice in rw.stale_notices(rulebook).values():
         say(notice)
-    for origin in rulebook.origins:
-        name = json.dumps(origin.decision, ensure_ascii=False)
-        out(f"\n# {name} came from the method {origin.method}.")
-        out(describe(origin.scores, rulebook.part(origin.decision).terms))
+    if rulebook.origins:
+        out(f"\n{rulebook.summary()}")
 
 
-def _show_path(engine: Engine, decision: str | None, text: str, as_json: bool) -> None:
-
+def _show_path(rulebook: rw.Rulebook, decision: str | None, text: str, as_json: bool) -> None:
     try:
         record = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise DataError(f'--record takes a JSON object, such as {{"age": 30}}: {error}.') from None
-    result = engine.decide(record, None if decision is None else [decision])
+    result = rw.Engine(rulebook).decide(record, None if decision is None else [decision])
     if as_json:
         return out_json(result.to_dict() | {"explanation": result.explain()})
     out(result.marked_rules())

@@ -18,10 +18,10 @@ from rulewright.grammar import model as m
 from rulewright.grammar.datalog.program import program
 from rulewright.grammar.datalog.types import firm
 from rulewright.grammar.text.printer import identifier, print_statements, show
+from rulewright.grammar.values import counted
 from rulewright.kb.built_in import built_in
 from rulewright.kb.rule_facts import BUILT_IN
 from rulewright.kb.single_rules import clauses
-from rulewright.kb.sqlite.contents import counted
 from rulewright.kb.sqlite.history import title
 from rulewright.kb.store import KnowledgeBase
 

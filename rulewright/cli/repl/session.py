@@ -24,8 +24,9 @@ from rulewright.grammar import model as m
 from rulewright.grammar.datalog.program import relation_columns
 from rulewright.grammar.text.lexer import Token, significant_tokens, tokens
 from rulewright.grammar.text.parser import parse_condition
+from rulewright.grammar.values import counted
 from rulewright.grammar.walk import walk
-from rulewright.kb.sqlite.contents import counted, summary
+from rulewright.kb.sqlite.contents import summary
 from rulewright.kb.store import KnowledgeBase
 
 BULK = 100  # A longer run of statements is saved as one change.

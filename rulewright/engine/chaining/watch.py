@@ -45,7 +45,13 @@ class _Seen(NamedTuple):
 
 
 class Watch:
-    """Follows relations from the moment at which it is made. Nothing is worked out until `changes` is called."""
+    """Follows relations from the moment at which it is made. Nothing is worked out until `changes` is called.
+
+    Args:
+        kb: The knowledge base to follow.
+        relations: Their names. The default is all that rules derive.
+        max_facts: The most facts to derive, in place of the usual limits.
+    """
 
     def __init__(self, kb: KnowledgeBase, relations: str | Iterable[str] | None = None, max_facts: int | None = None):
         if isinstance(relations, str):
@@ -68,7 +74,7 @@ class Watch:
         return {name: (new.rows(), gone.rows()) for name, (new, gone) in self._changes().items()}
 
     def rows(self, relation: str) -> Rows:
-        """A relation's facts, as they were at the last call."""
+        """The facts of `relation`, as they were at the last call of `changes`."""
         seen = self._seen.get(relation)
         return seen.answers(distinct(seen.facts.table())).rows() if seen else []
 

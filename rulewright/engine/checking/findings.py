@@ -56,6 +56,7 @@ class Findings(Sequence[Finding]):
 
     @staticmethod
     def in_order(findings: Iterable[Finding]) -> Findings:
+        """These `findings`, sorted by kind and then by line."""
         kinds = list(_COUNTED)
         return Findings(tuple(sorted(findings, key=lambda finding: (kinds.index(finding.kind), finding.line or 0))))
 
@@ -70,7 +71,7 @@ class Findings(Sequence[Finding]):
         return len(self.findings)
 
     def of(self, kind: Kind) -> list[Finding]:
-        """The findings of one kind, such as "dead"."""
+        """The findings of one `kind`, such as "dead"."""
         return [finding for finding in self if finding.kind == kind]
 
     @property

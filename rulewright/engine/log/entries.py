@@ -32,6 +32,7 @@ class LogEntry:
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> LogEntry:
+        """The entry for a `row` of the log's table of decisions."""
         # One call for all four is quicker than a call for each.
         mappings = json.loads(f"[{row['inputs']},{row['outcomes']},{row['rules']},{row['confidences']}]")
         inputs, outcomes, rules, confidences = mappings

@@ -46,7 +46,7 @@ class DecisionLog:
         return DecisionLog, (self.path,)
 
     def count(self, **wanted: Unpack[LogFilter]) -> int:
-        """How many entries the keywords pick."""
+        """How many entries match `wanted`, the keywords of `LogFilter`."""
         with file.opened(self.path) as db:
             where = where_of(wanted)
             return db.table("decisions").count_where(where.sql or None, where.values)
@@ -68,7 +68,11 @@ class DecisionLog:
             return list(map(LogEntry.from_row, rows))
 
     def entries(self, **wanted: Unpack[LogFilter]) -> Iterator[LogEntry]:
-        """The entries that are there now, in the order in which they were stored. Few are in memory at once."""
+        """The entries that are there now, in the order in which they were stored. Few are in memory at once.
+
+        Args:
+            **wanted: The keywords of `LogFilter`.
+        """
         where = where_of(wanted)
         with file.opened(self.path) as db:
             span = "SELECT min(rowid), max(rowid) FROM decisions WHERE " + (where.sql or "true")
@@ -83,7 +87,7 @@ class DecisionLog:
             yield from map(LogEntry.from_row, rows)
 
     def entry(self, id: str) -> LogEntry:
-        """The entry with this id."""
+        """The entry with this `id`."""
         found = self.search(id=str(id))
         if not found:
             raise DataError(f'The log has no entry "{id!s:.60}".')
@@ -124,7 +128,11 @@ class DecisionLog:
         return replay(self.entries(**wanted), Snapshot.of(rules), decisions, limit)
 
     def erase(self, **wanted: Unpack[LogFilter]) -> int:
-        """Erase entries for good, and count them. Their bytes are overwritten, and only the count is kept."""
+        """Erase entries for good, and count them. Their bytes are overwritten, and only the count is kept.
+
+        Args:
+            **wanted: The keywords of `LogFilter`. At least one must be given.
+        """
         where = where_of(wanted)
         if not where.sql:
             raise DataError("Say which entries to erase: by their id, by a field of the record, or by their age.")

@@ -22,7 +22,6 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import names
 from rulewright.json_data import json_data
 from rulewright.records.structured import nested_cell
-from rulewright.records.text_columns import TEXT
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,8 +32,7 @@ if TYPE_CHECKING:
 MAX_BLOCKERS = 5
 MOST_PLANNERS = 64  # that are kept for one snapshot
 REMEMBERED_ROWS = 100_000
-COLUMNS = {"plan": TEXT, "plan_changes": TEXT, "plan_cost": "float"}
-COLUMNS |= {"plan_status": TEXT, "plan_blockers": TEXT, "problem": TEXT}
+COLUMNS = ("plan", "plan_changes", "plan_cost", "plan_status", "plan_blockers", "problem")
 
 Needs = dict[m.Claim, frozenset[str]]  # the attributes that each constraint reads
 
@@ -86,12 +84,15 @@ def recommend_frame(
     """
     import pandas as pd
 
+    from rulewright.records.text_columns import TEXT
+
     table, options, notes = _records(snapshot, frame, goal, options)
     found = list(
         plans_by_row(snapshot, table, goal, max_changes=max_changes, time_limit=time_limit, options=options, blockers=1)
     )
     index = frame.index if isinstance(frame, pd.DataFrame) else None
-    result = pd.DataFrame([_line(plans) for plans in found], columns=list(COLUMNS), index=index).astype(COLUMNS)
+    types = dict.fromkeys(COLUMNS, TEXT) | {"plan_cost": "float"}
+    result = pd.DataFrame([_line(plans) for plans in found], columns=list(COLUMNS), index=index).astype(types)
     if notes:
         result.attrs["notes"] = list(notes)
     return result

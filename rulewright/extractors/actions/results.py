@@ -29,7 +29,13 @@ DIGITS = 4  # A stored rule's measures are rounded to what is printed.
 
 
 class Actions:
-    """Action rules with one effect. A rule is feasible when it costs less than `known_cost`."""
+    """Action rules with one effect.
+
+    Args:
+        rules: The rules, the best first.
+        context: The attributes and constraints that they rest on.
+        known_cost: The cost of changing the outcome directly. A rule is feasible when it costs less.
+    """
 
     notes: Sequence[str] = ()
 

@@ -6,8 +6,6 @@ import numpy as np
 
 from rulewright.extractors.measuring.evaluate import auc
 
-RARE = 0.15  # Below this share of the rows, never giving a class is so accurate that accuracy says little.
-
 
 def gini(chances: np.ndarray, is_bad: np.ndarray) -> float:
     """Twice the AUC less one: 0 for a guess, and 1 if every bad row ranks above every other. NaN for one class."""
@@ -38,8 +36,3 @@ def ks(chances: np.ndarray, is_bad: np.ndarray) -> float:
     bad = np.bincount(levels, is_bad).cumsum() / is_bad.sum()
     good = np.bincount(levels, ~is_bad).cumsum() / (~is_bad).sum()
     return float(np.abs(bad - good).max())
-
-
-def has_rare_class(baseline: float | None) -> bool:
-    """Whether headlines should lead with ranking, given the share of the commonest class."""
-    return baseline is not None and baseline > 1 - RARE

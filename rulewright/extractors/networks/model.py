@@ -92,15 +92,15 @@ class Network:
         return np.vstack([weights, self.layers[0][-1] - np.array([each.offset for each in self.inputs]) @ weights])
 
     def predict_proba(self, frame: Table) -> np.ndarray:
-        """The chance of each class, in the order of `classes`, for each row."""
+        """The chance of each class, in the order of `classes`, for each row of `frame`."""
         return chances(self, self._encode(frame)).T
 
     def predict(self, frame: Table) -> np.ndarray:
-        """The class of each row."""
+        """The class of each row of `frame`."""
         return np.array(self.classes, dtype=object)[answers(self, self._encode(frame))]
 
     def activations(self, frame: Table) -> list[np.ndarray]:
-        """The outputs of the inputs, of each hidden layer and of the output layer, with a row for each row."""
+        """The outputs of the inputs, of each hidden layer and of the output layer, for each row of `frame`."""
         *below, net = forward(self, self._encode(frame))
         return [each.T for each in (*below, outputs(self, net))]
 

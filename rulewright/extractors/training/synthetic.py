@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from rulewright.extractors.training.quantiles import equal_bands
 from rulewright.records.column import Column
@@ -83,7 +83,7 @@ def _blend_numbers(sources: Sources, columns: Sequence[Column], donors: np.ndarr
     bases = sources.bases
     donor_share = rng.uniform(*DONOR_SHARES, len(bases))
     for cells, column in zip(sources.cells.T, columns):
-        ranks = rankdata(column.data, nan_policy="omit")
+        ranks = pd.Series(column.data).rank().to_numpy()  # A gap has the rank NaN.
         if column.labels or len(np.unique(ranks[~np.isnan(ranks)])) <= 2:
             continue
         scores = ndtri(ranks / (np.count_nonzero(~np.isnan(ranks)) + 1))

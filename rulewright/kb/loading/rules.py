@@ -11,12 +11,13 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.stale_counts import stale_notices
 from rulewright.grammar.text.parser import parse, read
 from rulewright.grammar.text.printer import show
+from rulewright.grammar.values import counted
 from rulewright.interchange.formats import is_foreign, read_foreign
 from rulewright.kb.loading.sources import Loaded, remember, set_statements, statements_of_others, storable
 from rulewright.kb.merging.merge import merge
 from rulewright.kb.merging.renaming import restates, without
 from rulewright.kb.rule_files import rule_text
-from rulewright.kb.sqlite.contents import Contents, counted, summary
+from rulewright.kb.sqlite.contents import Contents, summary
 from rulewright.kb.sqlite.history import State, title
 from rulewright.spelling import Setting
 

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from rulewright.errors import DataError
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.values import counted
 from rulewright.kb.sqlite.connection import Database
-from rulewright.kb.sqlite.contents import NOT_STATED, counted, summary
+from rulewright.kb.sqlite.contents import NOT_STATED, summary
 from rulewright.kb.sqlite.history import pack, unpack
 
 _RELATIONS_SHOWN = 8

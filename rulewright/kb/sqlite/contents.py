@@ -15,6 +15,7 @@ from rulewright.grammar.datalog.program import program, relation_columns
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.stale_counts import as_next_version
 from rulewright.grammar.terms import STANDARD_PREFIXES
+from rulewright.grammar.values import counted
 from rulewright.kb.built_in import RESERVED, built_in, defined
 from rulewright.kb.loading import intake
 from rulewright.kb.rule_facts import DESCRIBED, rule_facts
@@ -316,10 +317,6 @@ class Contents:
         else:
             self.db.say(change)
         return removed
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('x') else 's'}"
 
 
 def summary(rulebook: Rulebook) -> str:

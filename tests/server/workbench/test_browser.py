@@ -6,7 +6,7 @@ import random
 import pytest
 
 import rulewright as rw
-from rulewright.exporting.export import ENDINGS
+from rulewright.exporting.formats import ENDINGS
 from tests.serving import running
 
 expect = pytest.importorskip("playwright.sync_api").expect

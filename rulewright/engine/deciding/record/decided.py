@@ -138,7 +138,7 @@ class Decided(Mapping[str, Any]):
         return {"decisions": decisions, "scores": scores, "problem": self.problem, "version": self.version}
 
     def to_json(self, **options: Any) -> str:
-        """`to_dict` as JSON text. The options are those of `json.dumps`."""
+        """`to_dict` as JSON text. The `options` are those of `json.dumps`."""
         import json
 
         return json.dumps(self.to_dict(), **options)
