@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import anyio
 from starlette.datastructures import QueryParams
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -24,11 +23,13 @@ from rulewright.server import parameters
 from rulewright.server.live_rules import Current
 from rulewright.server.replies import HAS_PROBLEM, body_json, reply
 from rulewright.server.service import Service, service_of
+from rulewright.server.settings import ServerLimits
 
 PARAMETERS = ("decision", "reasons", "explain", "probabilities", "goal", "plans", "max_changes")
 USUAL_REASONS = 4
 MOST_LISTED = 100  # reasons or plans, for one record
-RECORDS_PER_TURN = 100  # of a long list, after which other requests get a turn
+# A long list lets other requests have a turn after so long of deciding, and after so many entries for the log.
+TURN_SECONDS, ENTRIES_PER_TURN = 0.005, 100
 _LEAST_SEARCH_SECONDS = 0.001
 # A search stops itself at its limit, with the best plans so far, but may first finish a step.
 _SEARCH_OVERRUN_SECONDS = 5
@@ -84,7 +85,7 @@ async def decide(request: Request) -> Response:
     limits, rules = service.settings.limits, service.rules.current
     extras = Extras.of(request.query_params) if request.scope["query_string"] else NO_EXTRAS
     body = await body_json(request)
-    decisions = await _decide_all(rules.engine, _records(body, limits.records), extras.decisions, limits.seconds)
+    decisions = await _decide_all(rules.engine, _records(body, limits), extras.decisions, limits.seconds)
     if extras.reasons or extras.explain or extras.probabilities:
         await anyio.to_thread.run_sync(_explain_all, extras, decisions, limits.seconds)
     if extras.goal:
@@ -95,33 +96,44 @@ async def decide(request: Request) -> Response:
     return reply(answers if isinstance(body, list) else answers[0], HAS_PROBLEM if has_problem else 200)
 
 
-def _records(given: Any, most: int) -> list[dict[str, Any]]:
-    if isinstance(given, dict):
-        return [given]
-    if not isinstance(given, list):
+def _records(body: Any, limits: ServerLimits) -> list[dict[str, Any]]:
+    if not isinstance(body, dict | list):
         raise DataError("The body must be a JSON object of attributes and their values, or a list of such objects.")
-    if len(given) > most:
-        raise HTTPException(413, f"The list has {len(given):,} records, and the limit is {most:,}.")
-    for number, record in enumerate(given, 1):
+    records = body if isinstance(body, list) else [body]
+    if len(records) > limits.records:
+        raise LimitError(f"The list has {len(records):,} records, and the limit is {limits.records:,}.")
+    for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise DataError(f"Item {number:,} of the list is not a JSON object, so nothing was decided.")
-    return given
+        # Nothing can interrupt one record's decision, so its size is what limits how long other requests wait.
+        if (count := _count_values(record)) > limits.values:
+            raise LimitError(f"Record {number:,} has {count:,} fields and items, and the limit is {limits.values:,}.")
+    return records
+
+
+def _count_values(data: dict[str, Any] | list[Any]) -> int:
+    count = len(data)
+    for value in data.values() if isinstance(data, dict) else data:
+        if type(value) in (dict, list):
+            count += _count_values(value)
+    return count
 
 
 async def _decide_all(
     engine: Engine, records: list[dict[str, Any]], names: tuple[str, ...] | None, seconds: float
 ) -> list[Decision]:
     decisions: list[Decision] = []
-    seconds_left, turn_start = seconds, monotonic()
+    seconds_used, turn_start = 0.0, monotonic()  # Other requests' turns do not count.
     for record in records:
-        result = engine.decide(record, names)
-        decisions.append(Decision(record, result, result.to_dict()))
-        if len(decisions) % RECORDS_PER_TURN == 0:
-            seconds_left -= monotonic() - turn_start  # Other requests' turns do not count.
-            if seconds_left < 0:
-                raise _out_of_time("Deciding", seconds)
+        turn = monotonic() - turn_start
+        if decisions and seconds_used + turn > seconds:
+            raise _out_of_time("Deciding", seconds)
+        if turn > TURN_SECONDS:
+            seconds_used += turn
             await asyncio.sleep(0)
             turn_start = monotonic()
+        result = engine.decide(record, names)
+        decisions.append(Decision(record, result, result.to_dict()))
     return decisions
 
 
@@ -163,7 +175,7 @@ async def _log_and_count(service: Service, decisions: list[Decision]) -> None:
         if service.log:
             entries.append(entry(record, result, answer))
         answer["id"] = result.id or new_id()
-        if number % RECORDS_PER_TURN == 0:
+        if number % ENTRIES_PER_TURN == 0:
             await asyncio.sleep(0)
     if service.log:
         await service.log.store(entries)

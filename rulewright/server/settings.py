@@ -22,6 +22,7 @@ class ServerLimits:
         body_bytes: The size of a body, or of a form's fields together.
         upload_bytes: The size of a form with a file.
         records: The length of a list to decide.
+        values: The fields and the items of lists in one record, at any depth.
         seconds: The time for a list's decisions, for their reasons, or for a query, a proof or a search for plans.
         answer_bytes: The size of the answer to a query.
         memory_bytes: The memory of a process that runs a query, a proof, a search or a job of the workbench.
@@ -30,6 +31,7 @@ class ServerLimits:
     body_bytes: int = 8 * 2**20
     upload_bytes: int = 256 * 2**20
     records: int = 10_000
+    values: int = 20_000
     seconds: float = 10.0
     answer_bytes: int = 64 * 2**20
     memory_bytes: int = 4096 * 2**20

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import rulewright as rw
-from rulewright.server.workbench.routes import PAGES, PARTS
+from rulewright.server.workbench.routes import ACTIONS, PAGES
 from tests.server.test_policy import POLICY, RECORDS
 from tests.serving import client
 
@@ -131,7 +131,7 @@ def test_mutated_requests_to_the_api_and_the_pages(http):
             check(http.post(address, content=text, headers={"content-type": "application/json"}), text)
 
 
-@pytest.mark.parametrize("name", sorted(PARTS, key=lambda name: name == "save"))  # Saving changes the rules.
+@pytest.mark.parametrize("name", sorted(ACTIONS, key=lambda name: name == "save"))  # Saving changes the rules.
 def test_mutated_forms_and_uploads(http, name):
     rng = random.Random(f"{SEED} {name}")
     for _ in range(ROUNDS):

@@ -80,6 +80,7 @@ def test_reasons_and_plans_on_request(http, loans):
         ("?reasons=1&reasons=2", b"{}", 400, "only once"),
         pytest.param("", b"9" * 5000, 400, "digits", id="digits"),
         pytest.param("", json.dumps([{}] * 301), 413, "limit is 300", id="long"),
+        pytest.param("", json.dumps({"a": {"b": [0] * 19_999}}), 413, "20,001 fields and items", id="wide"),
         ("?reason=2", b"{}", 400, 'Did you mean "reasons"'),
         ("?reasons=-1", b"{}", 400, "whole number"),
         ("?decision=lone", b"{}", 400, 'Did you mean "loan"'),

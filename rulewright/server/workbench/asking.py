@@ -17,8 +17,8 @@ from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import conjuncts
 from rulewright.records.cells import plain
 from rulewright.server.service import service_of
-from rulewright.server.workbench.forms import sent
-from rulewright.server.workbench.pages import page, part, render
+from rulewright.server.workbench.forms import read_form
+from rulewright.server.workbench.pages import fragment, page, render
 
 MOST_ANSWERS = 500
 
@@ -43,14 +43,14 @@ async def ask_page(request: Request) -> Response:
 
 
 async def answer(request: Request) -> Response:
-    async with sent(request) as form:
+    async with read_form(request) as form:
         work = _solutions if form.text("language") == "sparql" else _answers
-        return part(await service_of(request).slow(work, form.text("query")))
+        return fragment(await service_of(request).slow(work, form.text("query")))
 
 
 async def proof(request: Request) -> Response:
-    async with sent(request) as form:
-        return part(await service_of(request).slow(_proof, form.text("query"), form.text("answer")))
+    async with read_form(request) as form:
+        return fragment(await service_of(request).slow(_proof, form.text("query"), form.text("answer")))
 
 
 # What follows runs in a worker process.
@@ -86,6 +86,7 @@ def _answers(engine: rw.Engine, text: str) -> Markup:
     names, rows = query_rows(engine.kb, text)
     with shortening(engine.kb.prefixes):
         shown = [list(map(Vertex.of, row)) for row in rows[:MOST_ANSWERS]]
+    # For each answer, the condition that picks it out. The page sends that back to ask for its proof.
     tests = [" and ".join(map(_is, names, row)) for row in shown]
     return render("answers", names=names, rows=shown, total=len(rows), query=text, tests=tests)
 
@@ -97,13 +98,16 @@ def _is(variable: str, value: Vertex | None) -> str:
 def _solutions(engine: rw.Engine, text: str) -> Markup:
     found = engine.sparql(text)
     if isinstance(found, bool):
-        return render("answers", names=(), rows=[()] * found, total=int(found), query=text, tests=None)
+        answers = [()] if found else []  # An ASK that holds has one answer, with no columns.
+        return render("answers", names=(), rows=answers, total=len(answers), query=text, tests=None)
     rows = found.head(MOST_ANSWERS).astype(object).itertuples(index=False)
     with shortening(engine.kb.prefixes):
-        shown = [
-            [Vertex.of(cell if isinstance(cell, rw.Iri | rw.Literal) else plain(cell)) for cell in row] for row in rows
-        ]
+        shown = [list(map(_vertex_of_cell, row)) for row in rows]
     return render("answers", names=list(found), rows=shown, total=len(found), query=text, tests=None)
+
+
+def _vertex_of_cell(cell: Any) -> Vertex | None:
+    return Vertex.of(cell if isinstance(cell, rw.Iri | rw.Literal) else plain(cell))
 
 
 def _proof(engine: rw.Engine, text: str, answer: str) -> Markup:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
@@ -20,7 +20,7 @@ from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import conjuncts
 from rulewright.interchange.feel.cells import CellReader
 from rulewright.interchange.feel.syntax import FeelError
-from rulewright.server.workbench.grids import Domains, Part, body, cells_of, parts, top_level
+from rulewright.server.workbench.grids import Domains, Part, body, cells_of, parts, top_level, with_body
 
 NO_TEST = ("", "-")
 _TEXT = re.compile(r'"(?:\\.|[^"\\])*"')
@@ -48,7 +48,7 @@ def edited(rulebook: Rulebook, edit: CellEdit) -> Rulebook:
     if old is None or edit.row >= len(list(parts(top_level(old)))):
         raise DataError("These rules have no such row. Reload the page.")
     domains = scope_of(rulebook).domains
-    block = _rewritten(top_level(old), edit.row, count(), lambda siblings, at: _changed(siblings, at, edit, domains))
+    block = _rewritten(top_level(old), count(), edit, domains)
     new = replace(old, rules=block) if isinstance(old, m.Decision) else replace(old, lines=block)
     changed = Rulebook(tuple(new if each is old else each for each in rulebook.statements))
     # A rule's counts hold whatever outcome it gives.
@@ -72,16 +72,17 @@ def _with_statement(rulebook: Rulebook, edit: CellEdit) -> Rulebook:
     return Rulebook((*rulebook.statements[: edit.row], *new, *rulebook.statements[edit.row + 1 :]))
 
 
-def _rewritten(block: Sequence[Part], row: int, numbers: count[int], change: Callable[..., list[Part]]) -> Any:
-    """The block with `change(siblings, place)` made to the list that holds that row."""
+def _rewritten(block: Sequence[Part], numbers: Iterator[int], edit: CellEdit, domains: Domains) -> Any:
+    """The block with the edit made, in it or in a block within it. `numbers` counts rows in the order of `parts`."""
     rewritten, place = [], None
     for at, part in enumerate(block):
-        place = at if next(numbers) == row else place
-        if isinstance(inner := body(part), m.Block):
-            inner = replace(inner, rules=_rewritten(inner.rules, row, numbers, change))
-            part = replace(part, then=inner) if isinstance(part, m.Rule) else replace(part, points=inner)
+        if next(numbers) == edit.row:
+            place = at
+        inner = body(part)
+        if isinstance(inner, m.Block):
+            part = with_body(part, replace(inner, rules=_rewritten(inner.rules, numbers, edit, domains)))
         rewritten.append(part)
-    return tuple(rewritten if place is None else change(rewritten, place))
+    return tuple(rewritten if place is None else _changed(rewritten, place, edit, domains))
 
 
 def _changed(siblings: list[Part], at: int, edit: CellEdit, domains: Domains) -> list[Part]:
@@ -173,10 +174,13 @@ def _with_outcome(rule: m.Rule, text: str, domain: m.Attribute | None, domains: 
 
 
 def _written(source: str, bare: Part) -> Any:
-    """The outcome or the points of the one row in this text, which must have nothing else."""
+    """The outcome or the points of the one row in this text, which must have nothing else.
+
+    A cell's text is parsed within a statement that is made up around it. `bare` is that row, but for what it gives.
+    """
     statements: list[Any] = read(source)
     (part, *more) = top_level(statements[0])
-    emptied = replace(part, then=m.GAP) if isinstance(part, m.Rule) else replace(part, points=m.GAP)
+    emptied = with_body(part, m.GAP)
     if more or statements[1:] or emptied != bare or isinstance(body(part), m.Block):
         raise DataError("This cell takes one value or formula. For more, edit the text.")
     if print_statements(statements) != print_statements(statements, comments=False):

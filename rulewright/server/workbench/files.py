@@ -13,7 +13,7 @@ from starlette.responses import Response
 import rulewright as rw
 from rulewright.exporting.export import ENDINGS
 from rulewright.server.service import service_of
-from rulewright.server.workbench.forms import Form, sent, whole_number, without_folder
+from rulewright.server.workbench.forms import Form, read_form, whole_number, without_folder
 from rulewright.server.workbench.pages import LONG_JOB_SECONDS, page, render
 
 TABLE_FORMATS = ("csv", "xlsx", "parquet", "jsonl")
@@ -53,9 +53,9 @@ async def files_page(request: Request) -> Response:
 
 
 async def download(request: Request) -> Response:
-    """A part that says what was made, and then the file. A header gives the length of the first."""
+    """A fragment that says what was made, and then the file. A header gives the length of the first."""
     service = service_of(request)
-    async with sent(request) as form:
+    async with read_form(request) as form:
         make = {"decisions": _decided, "rules": _exported, "report": _report}.get(form.text("what"))
         if make is None:
             raise rw.DataError("Ask for decisions, rules or a report.")
@@ -98,8 +98,10 @@ def _exported(engine: rw.Engine, form: Form, stem: str) -> Made:
     output = _output(form, stem + ending)
     if ENDINGS[ending] == "sql":
         rw.export(engine.kb, output, dialect=form.text("dialect"), table=form.text("sql_table") or "records")
+    elif ENDINGS[ending] == "pmml":  # A PMML file holds one decision.
+        rw.export(engine.kb, output, decision=form.text("decision") or None)
     else:
-        rw.export(engine.kb, output, decision=form.text("decision") or None if ending == ".pmml" else None)
+        rw.export(engine.kb, output)
     return Made(output, render("made", name=output.name, written=None, notes=()))
 
 

@@ -57,7 +57,7 @@ def whole_number(fields: Mapping[str, str], name: str) -> int:
 
 
 @asynccontextmanager
-async def sent(request: Request) -> AsyncIterator[Form]:
+async def read_form(request: Request) -> AsyncIterator[Form]:
     """The form of a request. Errors raised in the block name its table as the user did, and no path of the server."""
     most = service_of(request).settings.limits.body_bytes
     with tempfile.TemporaryDirectory(prefix="rulewright-") as folder:

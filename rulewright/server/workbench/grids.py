@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of
@@ -52,6 +53,8 @@ class Row(NamedTuple):
 
 
 class Grid(NamedTuple):
+    """One page of a decision's rules or a score's lines, of which `matching` of `total` fit the search."""
+
     statement: m.Decision | m.Score
     columns: list[str]
     rows: list[Row]
@@ -62,7 +65,12 @@ class Grid(NamedTuple):
 
 
 def body(part: Part) -> object:
+    """What a rule or a line gives, which may be a block."""
     return part.then if isinstance(part, m.Rule) else part.points
+
+
+def with_body(part: Part, new: Any) -> Part:
+    return replace(part, then=new) if isinstance(part, m.Rule) else replace(part, points=new)
 
 
 def parts(block: Sequence[Part]) -> Iterator[Part]:
@@ -104,15 +112,14 @@ def grids(rulebook: Rulebook, saved: Rulebook, view: View) -> list[Grid]:
         if view.only in ("", statement.name):
             grid = _grid(statement, saved, view, domains, ROWS_A_PAGE if room > 0 else 0)
             room -= len(grid.rows)
-            found += [grid] if grid.matching or not view.find else []
+            if grid.matching or not view.find:
+                found.append(grid)
     return found
 
 
 def _head(part: Part) -> Part:
     """A rule or a line without the rules of its block."""
-    if not isinstance(body(part), m.Block):
-        return part
-    return replace(part, then=m.Block(())) if isinstance(part, m.Rule) else replace(part, points=m.Block(()))
+    return with_body(part, m.Block(())) if isinstance(body(part), m.Block) else part
 
 
 def _grid(statement: m.Decision | m.Score, saved: Rulebook, view: View, domains: Domains, size: int) -> Grid:
@@ -153,10 +160,8 @@ def _shown(condition: m.Condition | None) -> str:
 
 def _columns(decision: str, rows: list[dict[str, Cell]], names: list[str], view: View) -> list[str]:
     """In the order of their declarations, so that no edit moves a column."""
-    uses: dict[str, int] = {}
-    for heading in (heading for row in rows for heading in row):
-        uses[heading] = uses.get(heading, 0) + 1
-    kept = sorted(uses, key=lambda heading: -uses[heading])[:MOST_COLUMNS]
+    uses = Counter(heading for row in rows for heading in row)
+    kept = [heading for heading, _ in uses.most_common(MOST_COLUMNS)]
     kept += [heading for name, heading in view.added_columns if name == decision and heading not in kept]
     places = {identifier(name): at for at, name in enumerate(names)}
     return sorted(dict.fromkeys(kept), key=lambda heading: (places.get(heading, len(places)), heading))

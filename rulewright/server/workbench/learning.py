@@ -17,9 +17,9 @@ import rulewright as rw
 from rulewright.server.replies import to_json
 from rulewright.server.service import service_of
 from rulewright.server.workbench.drafts import pack_learned
-from rulewright.server.workbench.forms import Form, sent, whole_number, without_folder
+from rulewright.server.workbench.forms import Form, read_form, whole_number, without_folder
 from rulewright.server.workbench.grids import View
-from rulewright.server.workbench.pages import LONG_JOB_SECONDS, page, part, render
+from rulewright.server.workbench.pages import LONG_JOB_SECONDS, fragment, page, render
 from rulewright.server.workbench.rules import render_tables
 
 EXAMPLES = 4  # values of each column
@@ -40,16 +40,16 @@ async def start(request: Request) -> Response:
 async def columns(request: Request) -> Response:
     service = service_of(request)
     service.require_edit()
-    async with sent(request) as form:
-        return part(await service.slow(_columns, form.chosen_table(), form.options, seconds=LONG_JOB_SECONDS))
+    async with read_form(request) as form:
+        return fragment(await service.slow(_columns, form.chosen_table(), form.options, seconds=LONG_JOB_SECONDS))
 
 
 async def learn(request: Request) -> Response:
-    """Lines of JSON: each stage as it begins, and then the draft with a part that shows it, or an error."""
+    """Lines of JSON: each stage as it begins, and then the draft with a fragment that shows it, or an error."""
     service = service_of(request)
     service.require_edit()
     cleanup = AsyncExitStack()  # The table must outlive this function, which returns before learning starts.
-    form = await cleanup.enter_async_context(sent(request))
+    form = await cleanup.enter_async_context(read_form(request))
     loop, lines = asyncio.get_running_loop(), asyncio.Queue[dict[str, Any]]()
     is_watched = True
 

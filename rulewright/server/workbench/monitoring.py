@@ -14,8 +14,8 @@ import rulewright as rw
 from rulewright.grammar.html.listing import COLOURS
 from rulewright.server.service import service_of
 from rulewright.server.workbench.drafts import Draft, engine_for
-from rulewright.server.workbench.forms import Form, sent, without_folder
-from rulewright.server.workbench.pages import LONG_JOB_SECONDS, page, part, render
+from rulewright.server.workbench.forms import Form, read_form, without_folder
+from rulewright.server.workbench.pages import LONG_JOB_SECONDS, fragment, page, render
 
 MOST_PERIODS = 60
 
@@ -28,8 +28,8 @@ async def periods(request: Request) -> Response:
     service = service_of(request)
     if service.settings.log is None:
         raise HTTPException(404, "This service keeps no log.")
-    async with sent(request) as form:
-        return part(await service.slow(_periods, service.settings.log, form, seconds=LONG_JOB_SECONDS))
+    async with read_form(request) as form:
+        return fragment(await service.slow(_periods, service.settings.log, form, seconds=LONG_JOB_SECONDS))
 
 
 # What follows runs in a worker process.

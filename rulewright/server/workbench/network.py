@@ -24,7 +24,7 @@ from rulewright.server.workbench.pages import page, render
 
 MOST_FACTS = 50  # of each relation
 MOST_DRAWN = 12
-RADIUS_ACROSS, RADIUS_DOWN = 360, 215
+RADIUS_ACROSS, RADIUS_DOWN = 360, 215  # of the ellipse that they are drawn on, in the picture's units
 
 
 class Facts(NamedTuple):
@@ -113,7 +113,12 @@ def _neighbours(groups: list[Facts], centre: Vertex | None) -> list[Neighbour]:
                 if vertex and vertex != centre:
                     shared[vertex] += 1
                     arcs.setdefault(vertex, facts.relation if len(row) == 2 else column)
-    drawn = sorted(shared, key=lambda vertex: (vertex.written[0] not in '"<', -shared[vertex]))[:MOST_DRAWN]
+
+    def rank(vertex: Vertex) -> tuple[bool, int]:
+        is_name = vertex.written.startswith(('"', "<"))  # text, or an IRI
+        return not is_name, -shared[vertex]
+
+    drawn = sorted(shared, key=rank)[:MOST_DRAWN]
     neighbours = []
     for at, vertex in enumerate(drawn):
         angle = math.tau * at / len(drawn)

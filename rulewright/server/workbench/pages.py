@@ -49,11 +49,13 @@ def render(name: str, /, **values: Any) -> Markup:
     return Markup(_templates().get_template(f"{name}.html.jinja").render(**values))
 
 
-def part(html: str, status: int = 200) -> Response:
+def fragment(html: str, status: int = 200) -> Response:
+    """HTML that a page's script asked for, and puts into the page."""
     return HTMLResponse(html, status)
 
 
 def page(request: Request, name: str, /, status: int = 200, **values: Any) -> Response:
+    """A whole page: the template of this name, within the frame that all pages share."""
     service = service_of(request)
     path = service.settings.path
     frame = {
@@ -73,7 +75,7 @@ def is_editable(service: Service) -> bool:
 
 
 def shows_errors(handler: Handler) -> Handler:
-    """Answer an error in HTML: as a page to a browser that went there, and as a part to a script."""
+    """Answer an error in HTML: as a page to a browser that went there, and as a fragment to a script."""
 
     @wraps(handler)
     async def handle(request: Request) -> Response:
@@ -83,7 +85,7 @@ def shows_errors(handler: Handler) -> Handler:
             status, alert = error.status_code, render("alert", message=error.detail, place=None)
         except Error as error:
             status, alert = status_of(error), alert_of(error)
-        return page(request, "refused", status, alert=alert) if request.method == "GET" else part(alert, status)
+        return page(request, "refused", status, alert=alert) if request.method == "GET" else fragment(alert, status)
 
     return handle
 

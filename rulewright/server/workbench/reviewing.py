@@ -18,8 +18,8 @@ from rulewright.kb.store import holds_rules
 from rulewright.server.replies import reply
 from rulewright.server.service import service_of
 from rulewright.server.workbench.drafts import Draft
-from rulewright.server.workbench.forms import Form, sent, whole_number
-from rulewright.server.workbench.pages import LONG_JOB_SECONDS, page, part, render
+from rulewright.server.workbench.forms import Form, read_form, whole_number
+from rulewright.server.workbench.pages import LONG_JOB_SECONDS, fragment, page, render
 from rulewright.server.workbench.three_way import join_edits
 
 MOST_LISTED = 100  # edits, findings or flips
@@ -27,6 +27,7 @@ VERSIONS_A_PAGE = 50
 # Proofs get this share of the service's time limit, so that they end as "unsettled" and are not stopped.
 PROVING_SHARE = 0.5
 LONGER_PROOF_SECONDS = 60.0
+NO_TIME_FOR_PROOFS = 0.001  # seconds, where only a table's flips are wanted. The page has the proofs already.
 CONFLICT = 409
 
 
@@ -73,8 +74,8 @@ async def versions(request: Request) -> Response:
 
 
 async def changes(request: Request) -> Response:
-    async with sent(request) as form:
-        return part(await service_of(request).slow(_changes, Proposal.of(form)))
+    async with read_form(request) as form:
+        return fragment(await service_of(request).slow(_changes, Proposal.of(form)))
 
 
 async def differences(request: Request) -> Response:
@@ -87,33 +88,33 @@ async def findings(request: Request) -> Response:
 
 async def _proving(request: Request, prove: Callable[[rw.Engine, Proposal, float], Markup]) -> Response:
     service = service_of(request)
-    async with sent(request) as form:
+    async with read_form(request) as form:
         usual = service.settings.limits.seconds * PROVING_SHARE
         seconds = max(usual, LONGER_PROOF_SECONDS) if "longer" in form.fields else usual
         # Many rules take a while to be read and encoded, before the proofs' own limit can end anything.
-        return part(await service.slow(prove, Proposal.of(form), seconds, seconds=seconds + LONGER_PROOF_SECONDS))
+        return fragment(await service.slow(prove, Proposal.of(form), seconds, seconds=seconds + LONGER_PROOF_SECONDS))
 
 
 async def flips_in_table(request: Request) -> Response:
-    async with sent(request) as form:
+    async with read_form(request) as form:
         arguments = Proposal.of(form), form.chosen_table(), form.options
-        return part(await service_of(request).slow(_flips_in_table, *arguments, seconds=LONG_JOB_SECONDS))
+        return fragment(await service_of(request).slow(_flips_in_table, *arguments, seconds=LONG_JOB_SECONDS))
 
 
 async def flips_in_log(request: Request) -> Response:
     service = service_of(request)
     if service.settings.log is None:
         raise HTTPException(404, "This service keeps no log.")
-    async with sent(request) as form:
+    async with read_form(request) as form:
         arguments = Proposal.of(form), service.settings.log, form.text("since") or None
-        return part(await service.slow(_flips_in_log, *arguments, seconds=LONG_JOB_SECONDS))
+        return fragment(await service.slow(_flips_in_log, *arguments, seconds=LONG_JOB_SECONDS))
 
 
 async def save(request: Request) -> Response:
     """Save a draft or restore a version, unless someone else has saved since it was begun or looked at."""
     service = service_of(request)
     service.require_edit()
-    async with sent(request) as form:
+    async with read_form(request) as form:
         proposal, comment = Proposal.of(form), form.text("comment").strip()
         latest = whole_number(form.fields, "latest")
 
@@ -132,11 +133,11 @@ async def save(request: Request) -> Response:
         return None
 
     conflict = await service.change(change)
-    return part(conflict, CONFLICT) if conflict else reply({})
+    return fragment(conflict, CONFLICT) if conflict else reply({})
 
 
 async def join(request: Request) -> Response:
-    async with sent(request) as form:
+    async with read_form(request) as form:
         return reply(await service_of(request).slow(_joined, Draft.required(form)))
 
 
@@ -159,6 +160,7 @@ def _changes(saved: rw.Engine, proposal: Proposal) -> Markup:
     if draft and str(kb.rulebook) != draft.base:
         return _conflict(kb, draft)
     old, new = kb.rulebook, proposal.rulebook(kb)
+    # A learned decision that was edited loses its origin, and with that its measured accuracy.
     was_learned = {each.decision for each in (*old.origins, *draft.learned_rules().origins)} if draft else set()
     unmeasured = (was_learned & new.decisions.keys()) - {each.decision for each in new.origins}
     return render("changes", edits=edits(old, new), unmeasured=sorted(unmeasured), most=MOST_LISTED)
@@ -180,8 +182,7 @@ def _findings(saved: rw.Engine, proposal: Proposal, seconds: float) -> Markup:
 
 
 def _flips_in_table(saved: rw.Engine, proposal: Proposal, table: Path, options: rw.ReadOptions) -> Markup:
-    # The page has the proofs already, so they get next to no time here.
-    found = rw.diff(saved.kb, proposal.rulebook(saved.kb), table, options=options, time_limit=0.001)
+    found = rw.diff(saved.kb, proposal.rulebook(saved.kb), table, options=options, time_limit=NO_TIME_FOR_PROOFS)
     assert found.flips is not None
     return render(
         "flips",

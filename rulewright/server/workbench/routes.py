@@ -25,7 +25,8 @@ PAGES = {
     "/decisions": logged.log_page,
     "/monitor": monitoring.monitor_page,
 }
-PARTS = {
+# What the pages' scripts post to. Most answer with a fragment of HTML.
+ACTIONS = {
     "tables": rules.tables,
     "edit": rules.edit,
     "parse": rules.parse,
@@ -56,7 +57,7 @@ async def shared_style(request: Request) -> Response:
 
 ROUTES: list[BaseRoute] = [
     *(Route(path, shows_errors(handler)) for path, handler in PAGES.items()),
-    *(Route(f"/workbench/{name}", shows_errors(handler), methods=["POST"]) for name, handler in PARTS.items()),
+    *(Route(f"/workbench/{name}", shows_errors(handler), methods=["POST"]) for name, handler in ACTIONS.items()),
     Route("/static/rules.css", shared_style),
     Mount("/static", StaticFiles(packages=[("rulewright.server.workbench", "static")])),
 ]

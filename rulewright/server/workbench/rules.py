@@ -18,13 +18,14 @@ from rulewright.server.service import service_of
 from rulewright.server.workbench import grids
 from rulewright.server.workbench.cell_edits import CellEdit, edited
 from rulewright.server.workbench.drafts import Draft, engine_for
-from rulewright.server.workbench.forms import sent, whole_number
-from rulewright.server.workbench.pages import is_editable, page, part, render
+from rulewright.server.workbench.forms import read_form, whole_number
+from rulewright.server.workbench.pages import fragment, is_editable, page, render
 
 MOST_STATEMENTS = 200  # of those that have no grid
 
 
 def _view(fields: Mapping[str, str]) -> grids.View:
+    # Each line has a decision, a tab, and the heading of a column that the user has added to its table.
     added = (line.partition("\t") for line in fields.get("added_columns", "").split("\n") if line)
     return grids.View(
         find=fields.get("find", "").strip(),
@@ -52,14 +53,14 @@ async def text_page(request: Request) -> Response:
 
 async def tables(request: Request) -> Response:
     service = service_of(request)
-    async with sent(request) as form:
-        return part(await service.slow(_tables, Draft.required(form), _view(form.fields), is_editable(service)))
+    async with read_form(request) as form:
+        return fragment(await service.slow(_tables, Draft.required(form), _view(form.fields), is_editable(service)))
 
 
 async def edit(request: Request) -> Response:
     service = service_of(request)
     service.require_edit()
-    async with sent(request) as form:
+    async with read_form(request) as form:
         change = CellEdit(
             statement=form.text("statement"),
             row=whole_number(form.fields, "row"),
@@ -72,8 +73,8 @@ async def edit(request: Request) -> Response:
 
 
 async def parse(request: Request) -> Response:
-    async with sent(request) as form:
-        return part(await service_of(request).slow(_parsed, Draft.required(form)))
+    async with read_form(request) as form:
+        return fragment(await service_of(request).slow(_parsed, Draft.required(form)))
 
 
 def render_tables(rulebook: rw.Rulebook, saved: rw.Rulebook, view: grids.View, editable: bool) -> Markup:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -14,25 +15,43 @@ class Joined(NamedTuple):
     clashes: int
 
 
+class _Stretch(NamedTuple):
+    """The lines between two that both sides left alone, in each of the three texts."""
+
+    base: list[str]
+    mine: list[str]
+    theirs: list[str]
+
+
 def join_edits(base: str, mine: str, theirs: str) -> Joined:
     """`base` with the edits of both. Where they changed the same lines differently, both are kept between marks."""
-    old, left, right = ([line + "\n" for line in text.removesuffix("\n").split("\n")] for text in (base, mine, theirs))
-    in_left, in_right = _kept_lines(old, left), _kept_lines(old, right)
-    anchors = [(at, in_left[at], in_right[at]) for at in range(len(old)) if at in in_left and at in in_right]
     joined: list[str] = []
-    clashes = old_start = left_start = right_start = 0
-    for old_end, left_end, right_end in [*anchors, (len(old), len(left), len(right))]:
-        for was, one, two in _pieces(old[old_start:old_end], left[left_start:left_end], right[right_start:right_end]):
-            if two in (was, one):
-                joined += one
-            elif one == was:
-                joined += two
-            else:
-                joined += [MINE, *one, BETWEEN, *two, THEIRS]
-                clashes += 1
-        joined += old[old_end : old_end + 1]
-        old_start, left_start, right_start = old_end + 1, left_end + 1, right_end + 1
+    clashes = 0
+    for stretch in _stretches(_lines(base), _lines(mine), _lines(theirs)):
+        if stretch.theirs in (stretch.base, stretch.mine):
+            joined += stretch.mine
+        elif stretch.mine == stretch.base:
+            joined += stretch.theirs
+        else:
+            joined += [MINE, *stretch.mine, BETWEEN, *stretch.theirs, THEIRS]
+            clashes += 1
     return Joined("".join(joined), clashes)
+
+
+def _lines(text: str) -> list[str]:
+    return [line + "\n" for line in text.removesuffix("\n").split("\n")]
+
+
+def _stretches(base: list[str], mine: list[str], theirs: list[str]) -> Iterator[_Stretch]:
+    """The three texts, cut at each line that both sides left alone, which is a stretch of its own."""
+    in_mine, in_theirs = _kept_lines(base, mine), _kept_lines(base, theirs)
+    anchors = [(at, in_mine[at], in_theirs[at]) for at in range(len(base)) if at in in_mine and at in in_theirs]
+    base_start = my_start = their_start = 0
+    for base_end, my_end, their_end in [*anchors, (len(base), len(mine), len(theirs))]:
+        yield from _split(_Stretch(base[base_start:base_end], mine[my_start:my_end], theirs[their_start:their_end]))
+        anchor = base[base_end : base_end + 1]
+        yield _Stretch(anchor, anchor, anchor)
+        base_start, my_start, their_start = base_end + 1, my_end + 1, their_end + 1
 
 
 def _kept_lines(old: list[str], new: list[str]) -> dict[int, int]:
@@ -41,9 +60,12 @@ def _kept_lines(old: list[str], new: list[str]) -> dict[int, int]:
     return {block.a + step: block.b + step for block in blocks for step in range(block.size)}
 
 
-def _pieces(was: list[str], one: list[str], two: list[str]) -> list[tuple[list[str], list[str], list[str]]]:
-    """A stretch that was edited: line by line if each side only rewrote lines in place, and otherwise whole."""
-    in_place = len(was) == len(one) == len(two) and not any(
-        line != before and line in was for side in (one, two) for line, before in zip(side, was)
-    )
-    return [([a], [b], [c]) for a, b, c in zip(was, one, two)] if in_place else [(was, one, two)]
+def _split(stretch: _Stretch) -> list[_Stretch]:
+    """Line by line if each side only rewrote lines in place, so that edits of neighbouring lines do not clash."""
+    base, mine, theirs = stretch
+    if not len(base) == len(mine) == len(theirs):
+        return [stretch]
+    has_moved_line = any(line != old and line in base for side in (mine, theirs) for line, old in zip(side, base))
+    if has_moved_line:
+        return [stretch]
+    return [_Stretch([old], [my_line], [their_line]) for old, my_line, their_line in zip(base, mine, theirs)]

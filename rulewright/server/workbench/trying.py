@@ -14,8 +14,8 @@ from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import leaves, outcome_values, output_names
 from rulewright.server.service import service_of
 from rulewright.server.workbench.drafts import Draft, engine_for
-from rulewright.server.workbench.forms import sent
-from rulewright.server.workbench.pages import page, part, render
+from rulewright.server.workbench.forms import read_form
+from rulewright.server.workbench.pages import fragment, page, render
 from rulewright.server.workbench.reviewing import PROVING_SHARE
 
 PLANS = 3
@@ -27,20 +27,20 @@ async def form_page(request: Request) -> Response:
 
 
 async def fields(request: Request) -> Response:
-    async with sent(request) as form:
-        return part(await service_of(request).slow(_fields, Draft.of(form)))
+    async with read_form(request) as form:
+        return fragment(await service_of(request).slow(_fields, Draft.of(form)))
 
 
 async def decide(request: Request) -> Response:
-    async with sent(request) as form:
-        return part(await service_of(request).slow(_decided, Draft.of(form), form.under("value:")))
+    async with read_form(request) as form:
+        return fragment(await service_of(request).slow(_decided, Draft.of(form), form.under("value:")))
 
 
 async def plan(request: Request) -> Response:
     service = service_of(request)
-    async with sent(request) as form:
+    async with read_form(request) as form:
         seconds = service.settings.limits.seconds * PROVING_SHARE
-        return part(await service.slow(_planned, Draft.of(form), form.under("value:"), form.text("goal"), seconds))
+        return fragment(await service.slow(_planned, Draft.of(form), form.under("value:"), form.text("goal"), seconds))
 
 
 def explanation(result: rw.Result) -> Markup:

@@ -70,3 +70,27 @@ def test_a_proof_is_of_the_answer_that_was_opened(query, answer, shown, absent):
     facts = 'near("ann", "bob"). near("bob", "cy"). near("cy", "dee"). far(?a, ?c) if near(?a, ?b) and near(?b, ?c).'
     html = asking._proof(rw.Engine(rw.parse(facts)), query, answer)
     assert all(word in html for word in shown) and absent not in html and "badge bad" not in html
+
+
+def test_an_amount_is_shown_with_its_range_and_its_flips_are_summed_up(tmp_path):
+    text = "attribute x: number. decision price first { otherwise 10 * x. }"
+    text += " let price_low = price - 1. let price_high = price + 1."
+    (tmp_path / "a.rules").write_text(text)
+    with client(tmp_path / "a.rules", log=tmp_path / "a.log") as http:
+        http.post("/decide", json=[{"x": 1}, {"x": 3}])
+        tried = http.post("/workbench/decide", data={"value:x": "2"}).text
+        draft, table = {"draft": text.replace("10 *", "11 *")}, {"table": ("a.csv", b"x\n1\n3\n")}
+        in_log = http.post("/workbench/flips-in-log", data=draft).text
+        in_table = http.post("/workbench/flips-in-table", data=draft, files=table).text
+    assert "<b>19</b> to <b>21</b>" in tried and "price_low" not in tried
+    for html in (in_log, in_table):
+        assert "price rises in 2, by 2 on average and 3 at most." in html and "How many" not in html
+
+
+def test_the_monitor_sums_the_classes_that_have_no_column(tmp_path):
+    lines = " ".join(f'if x = {n} then "c{n}".' for n in range(10))
+    (tmp_path / "a.rules").write_text(f"attribute x: integer. decision kind first {{ {lines} }}")
+    with client(tmp_path / "a.rules", log=tmp_path / "a.log") as http:
+        http.post("/decide", json=[{"x": n} for n in range(10)])
+        html = http.post("/workbench/periods", data={"period": "day"}).text
+    assert "All others" in html and html.count(">10.0%<") == 8 and html.count(">20.0%<") == 1
