@@ -68,12 +68,14 @@ from rulewright.errors import RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, type_of
 from rulewright.grammar.checking.calls import form_of
+from rulewright.grammar.checking.declarations import PHRASES
 from rulewright.grammar.checking.declarations import kind as _kind
 from rulewright.grammar.decimals import Rounding
 from rulewright.grammar.functions.dates import instant
 from rulewright.grammar.operators import MIRRORED, OPERATORS, RANKING
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.terms import Term
+from rulewright.grammar.text.printer import show
 from rulewright.grammar.tolerances import Inexact
 from rulewright.grammar.walk import is_computed, leaves
 
@@ -346,6 +348,9 @@ class _Lowering:
 
         columns, rows = self.extensions(node)
         given = {column: self.operand(arg) for column, arg in enumerate(arguments(node, columns)) if arg is not None}
+        for column, written in enumerate(arguments(node, columns)):
+            if written is not None and not isinstance(getattr(written, "value", None), Term):
+                _check_can_match(node, written, self.plan.kind(given[column]), (row[column] for row in rows))
         for column, arg in sorted(given.items(), key=lambda each: not isinstance(each[1], m.Const)):
             if isinstance(arg, m.Const) and isinstance(arg.value, Term):
                 rows = _having_term(rows, column, arg.value)
@@ -363,6 +368,23 @@ class _Lowering:
         self.plan.facts[key] = frozenset(tuple(row[column] for column in args) for row in rows)
         looked_up = map(self.plan.rounding.tidy, args.values()) if self.plan.rounding else args.values()
         return self.unless_coded(m.Atom(key, tuple(looked_up)), *_computed(*args.values()))
+
+
+def _check_can_match(atom: m.Atom, arg: m.Expr, kind: str, cells: Iterable[Any]) -> None:
+    """Refuse to look a value up among facts that are all of another kind, as text is in a list of numbers.
+
+    Such a test fails for every record, so a blocklist would let everyone through. Declarations do not always show it.
+    """
+    held = None
+    for cell in cells:
+        if cell is not None:
+            held = _kind(type_of(_spelt(cell)))
+            if held == kind:
+                return
+    if held:
+        message = f'{show(arg)} is {PHRASES[kind]}, but "{atom.relation}" holds {PHRASES[held]} there'
+        cure = "Declare the two with one type, or convert the value with text(), number() or date()."
+        raise RuleError(f"{message}, so this test could never hold. {cure}", arg.place)
 
 
 def _spelt(value: Any) -> Any:

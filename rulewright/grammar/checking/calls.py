@@ -86,7 +86,7 @@ def form_of(node: m.Call, kinds: list[str]) -> Fit:
     if not found or m.item_kind(found.gives) == SEVERAL or SEVERAL in kinds:
         forms = " or ".join(map(str, BY_NAME[node.function]))
         given = " and ".join(PHRASES[each] for each in kinds)
-        raise RuleError(f"{node.function} cannot take {given}. Write {forms}.", node.place)
+        raise RuleError(f"The function {node.function} cannot take {given}. Write {forms}.", node.place)
     _check_constants(found.form.key, node)
     return found
 

@@ -46,6 +46,12 @@ def check(rulebook: Index, *, complete: bool = False, known: Index | None = None
         for column in relation.columns:
             if column.type == "timestamp" or m.is_list(column.type):
                 raise RuleError(f"A relation holds no {column.type}, which is for a record's attribute.", column.place)
+            if column.codes:
+                raise RuleError(
+                    f"A relation has no special codes: sums and tests would take those of {identifier(column.name)} "
+                    'for amounts. List them in "optional missing (...)", and keep their meaning in another argument.',
+                    column.place,
+                )
     _check_output_names(whole)
     _check_cycles(whole)
     scope = scope_of(whole)

@@ -65,7 +65,8 @@ def check_argument(column: m.Attribute, given: m.Attribute | None, arg: m.Expr, 
         check_values(column, (arg.value,), arg.place, held)
     elif firm(column) and given and firm(given) and kind(given.type) != kind(column.type):
         phrases = PHRASES[kind(given.type)], PHRASES[kind(column.type)]
-        raise RuleError(f'{show(arg)} is {phrases[0]}, but "{column.name}" is {phrases[1]}.', arg.place)
+        message = f'{show(arg)} is {phrases[0]}, but the relation\'s "{column.name}" is {phrases[1]}.'
+        raise RuleError(message, arg.place)
 
 
 @dataclass

@@ -12,6 +12,7 @@ from rulewright.grammar.build import type_of
 from rulewright.grammar.checking.declarations import check_values, repeated
 from rulewright.grammar.values import spelt
 from rulewright.records.cells import LARGEST_INTEGER, find_columns, gap_codes, listed, plain, read_cell
+from rulewright.records.notation import fold
 from rulewright.records.options import ReadOptions
 
 _FEW = 1000  # Up to here, reading a cell at a time is quicker than importing numpy and Arrow.
@@ -209,6 +210,26 @@ def exact(relation: str, attribute: m.Attribute, values: list[Any]) -> list[Any]
     except RuleError as error:
         raise DataError(f'A fact does not fit "{relation}": {error}') from None
     return values
+
+
+def with_gaps(attribute: m.Attribute, values: list[Any]) -> list[Any]:
+    """Values that already have their type, with None for each that the attribute's `missing (...)` lists."""
+    if not attribute.missing:
+        return values
+    gaps = gap_codes(attribute)
+    if attribute.type == "text":
+        return [None if value is None or fold(value) in gaps.texts else value for value in values]
+    return [None if value in attribute.missing else value for value in values]
+
+
+def check_spellings_kept(attribute: m.Attribute, texts: list[Any], values: list[Any]) -> None:
+    """Refuse to turn "007" into 7. Facts have no versions, so restoring the old declaration would then give "7"."""
+    for text, value in zip(texts, values):
+        if value is not None and spelt(value) != spelt(text):
+            raise DataError(
+                f'The text "{text}" of "{attribute.name}" would become {spelt(value)}, and no earlier version could '
+                "bring it back. If that is meant, retract the facts, and insert or load them under the new declaration."
+            )
 
 
 def stated(relation: m.Relation, fact: m.Fact) -> tuple[Any, ...]:

@@ -150,13 +150,17 @@ class Contents:
         try:
             for source, group in groups.items():
                 cells, _ = intake.align(relation, intake.gather(group, new.names if unnamed else table.names))
-                columns = [
-                    (intake.exact if was.get(each.name, each).type == each.type and not unnamed else intake.read)(
-                        relation.name, each, column
-                    )
-                    for each, column in zip(relation.columns, cells)
-                ]
-                self.tables.append(new, list(columns), source)
+                columns = []
+                for attribute, column in zip(relation.columns, cells):
+                    old = was.get(attribute.name, attribute)
+                    if old.type == attribute.type and not unnamed:
+                        values = intake.exact(relation.name, attribute, intake.with_gaps(attribute, column))
+                    else:
+                        values = intake.read(relation.name, attribute, column)
+                    if table.kind == "declared" and old.type == "text" and attribute.type != "text":
+                        intake.check_spellings_kept(attribute, column, values)
+                    columns.append(values)
+                self.tables.append(new, columns, source)
         except DataError as error:
             message = f'The stored facts of "{relation.name}" do not fit this declaration. {error}'
             raise RuleError(message, relation.place) from None

@@ -40,7 +40,7 @@ attribute age: integer.
         ('loan("c1", 5, "Z", "").', '"Z"', "not a value of grade"),
         ("n(1.5).", "1.5", "not a whole number"),
         ("p(?x) if loan(customer: 7, amount: ?x).", "7", "cannot be compared with customer"),
-        ("p(?x) if loan(customer: ?x) and n(?x).", "?x).", '?x is text, but "value" is a number'),
+        ("p(?x) if loan(customer: ?x) and n(?x).", "?x).", 'text, but the relation\'s "value" is a number'),
         ("p(?x + 1) if loan(customer: ?x).", "?x +", "a number belongs here"),
         ("p(?s) if ?s = sum(?c for loan(customer: ?c)).", "?c for", "a number belongs here"),
         ('q(?g) if loan(grade: ?g). p(?g) if q(?g) and ?g > "D".', '"D"', "not a value of g"),
