@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -19,8 +19,10 @@ from rulewright.errors import DataError, RuleError
 from rulewright.grammar import model as m
 from rulewright.grammar.datalog.goals import Derivation, Goal, Match
 from rulewright.grammar.datalog.program import lower_query
+from rulewright.grammar.datalog.types import firm
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.text.parser import Unfinished, read
+from rulewright.grammar.text.printer import identifier
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -123,6 +125,19 @@ def extensions(
         is_current = rulebook is memory.database.rulebook
         solver = Solver(memory, kb, database=None if is_current else Database(rulebook, kb, memory.database.facts))
         return {name: ((found := _relation(solver, name)).names, found.rows()) for name in names}
+
+
+def check_sums(kb: KnowledgeBase, is_added: Callable[[str, str], bool]) -> None:
+    """Refuse what `find` would refuse of a sum over each derived relation's argument that `is_added` picks by name."""
+    with opened(kb) as memory:
+        logic = memory.database.logic
+    for relation in logic.rules:
+        for name, column in zip(logic.columns[relation], logic.typing.columns[relation]):
+            may_be_number = not firm(column) or column.type in ("number", "integer")
+            if may_be_number and is_added(relation, name):
+                total = f"find ?total = sum(?amount for {identifier(relation)}({identifier(name)}: ?amount))."
+                with asking(kb, total):
+                    pass  # The check is made on the way in, and the sum itself is not needed.
 
 
 @contextmanager

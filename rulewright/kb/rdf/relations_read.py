@@ -1,7 +1,8 @@
-"""Which relations and attributes a SPARQL query can match, so that no others need be loaded or derived."""
+"""Which relations and attributes a SPARQL query can match, so that no others need be loaded, and which it adds up."""
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
@@ -11,6 +12,7 @@ from rulewright.kb.rdf.terms import ATTR, REL, TYPE, name_in
 
 _LONGEST = 5000  # rdflib's parser is slow enough that past this, to load everything may well be quicker.
 _PARSING = threading.Lock()  # It is not for two threads at once, either.
+_ADDS = re.compile(r"\b(sum|avg)\s*\(", re.IGNORECASE)
 
 
 class _Mentioned(NamedTuple):
@@ -43,15 +45,9 @@ def relations_read(
 @lru_cache(512)
 def _mentioned(text: str, prefixes: tuple[tuple[str, str], ...]) -> _Mentioned | None:
     """What a query names, or None if it may match any relation."""
-    from rdflib.plugins.sparql import algebra, parser
-
     try:
-        prologue, query = parser.parseQuery(text)
-        names = algebra.translatePrologue(prologue, None)
-        declared = {each.prefix or "": str(each.iri) for each in prologue if each.name == "PrefixDecl"}
-        query = algebra.traverse(query, visitPost=partial(_expand, dict(prefixes) | declared))
-        query = algebra.traverse(query, visitPost=algebra.translatePath)
-        if names.base or query.name == "DescribeQuery":
+        has_base, query = _parsed(text, prefixes)
+        if has_base or query.name == "DescribeQuery":
             return None
         blocks = list(_blocks(query))
         picking = [each for block in blocks for each in _picking(block)]
@@ -61,6 +57,85 @@ def _mentioned(text: str, prefixes: tuple[tuple[str, str], ...]) -> _Mentioned |
     if None in picking:
         return None
     return _Mentioned(set(map(str, picking)), None if None in steps else set(map(str, steps)))
+
+
+class Amount(NamedTuple):
+    """An attribute whose values a query adds up."""
+
+    relation: str | None  # None if the query does not say of which relation's facts
+    attribute: str
+
+
+def amounts_added(text: str, prefixes: Mapping[str, str]) -> set[Amount] | None:
+    """What goes into the query's SUM and AVG, or None if it may be any attribute."""
+    if not _ADDS.search(text):
+        return set()
+    if len(text) > _LONGEST:
+        return None
+    with _PARSING:
+        return _amounts_added(text, tuple(prefixes.items()))
+
+
+@lru_cache(512)
+def _amounts_added(text: str, prefixes: tuple[tuple[str, str], ...]) -> set[Amount] | None:
+    from rdflib import URIRef
+
+    try:
+        _, query = _parsed(text, prefixes)
+        triples = [triple for block in _blocks(query) for triple in block]
+    except Exception:  # Whatever rdflib cannot make out may add up anything.
+        return None
+    added = _variables_added(query)
+    types = [(s, name_in(REL, str(o))) for s, p, o in triples if isinstance(p, URIRef) and str(p) == TYPE]
+    found = set()
+    for subject, path, value in triples:
+        if value in added:
+            attributes = [name_in(ATTR, str(step)) for step in _steps(path)]
+            relations = [name for typed, name in types if typed == subject and isinstance(path, URIRef)] or [None]
+            found |= {Amount(relation, each) for relation in relations for each in attributes if each}
+    return found
+
+
+def _variables_added(query: Any) -> set[Any]:
+    """The variables within each SUM and AVG that is not DISTINCT, and those from which they are computed."""
+    from rdflib import Variable
+
+    def variables(expression: Any) -> set[Any]:
+        return {each for each in _nodes(expression) if isinstance(each, Variable)}
+
+    added: set[Any] = set()
+    computed_from: dict[Any, set[Any]] = {}
+    for node in _nodes(query):
+        if not isinstance(node, dict):
+            continue
+        if getattr(node, "name", None) in ("Aggregate_Sum", "Aggregate_Avg") and not dict.get(node, "distinct"):
+            added |= variables(dict.get(node, "vars"))
+        elif "expr" in node and (name := dict.get(node, "evar") or dict.get(node, "var")):  # (... AS ?name)
+            computed_from.setdefault(name, set()).update(variables(dict.get(node, "expr")))
+    while waiting := added & computed_from.keys():
+        added.update(*map(computed_from.pop, waiting))
+    return added
+
+
+def _nodes(node: Any) -> Iterator[Any]:
+    """A part of a parsed query, and every part within it."""
+    from pyparsing import ParseResults
+
+    yield node
+    if isinstance(node, dict | list | tuple | ParseResults):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _nodes(child)
+
+
+def _parsed(text: str, prefixes: tuple[tuple[str, str], ...]) -> tuple[bool, Any]:
+    """Whether a query has a BASE, and its syntax tree with whole IRIs."""
+    from rdflib.plugins.sparql import algebra, parser
+
+    prologue, query = parser.parseQuery(text)
+    has_base = bool(algebra.translatePrologue(prologue, None).base)
+    declared = {each.prefix or "": str(each.iri) for each in prologue if each.name == "PrefixDecl"}
+    query = algebra.traverse(query, visitPost=partial(_expand, dict(prefixes) | declared))
+    return has_base, algebra.traverse(query, visitPost=algebra.translatePath)
 
 
 def _expand(prefixes: Mapping[str, str], node: Any) -> Any:
@@ -73,14 +148,10 @@ def _expand(prefixes: Mapping[str, str], node: Any) -> Any:
 
 def _blocks(node: Any) -> Iterator[list[tuple[Any, ...]]]:
     """Each run of triple patterns that must match together."""
-    from pyparsing import ParseResults
-
-    if isinstance(node, dict) and getattr(node, "name", None) == "TriplesBlock":
-        terms = [term for part in node["triples"] for term in part]
-        yield list(zip(terms[::3], terms[1::3], terms[2::3], strict=True))
-    elif isinstance(node, dict | list | tuple | ParseResults):
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from _blocks(child)
+    for each in _nodes(node):
+        if isinstance(each, dict) and getattr(each, "name", None) == "TriplesBlock":
+            terms = [term for part in each["triples"] for term in part]
+            yield list(zip(terms[::3], terms[1::3], terms[2::3], strict=True))
 
 
 def _picking(block: list[tuple[Any, ...]]) -> Iterator[Any]:

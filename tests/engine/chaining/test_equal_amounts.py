@@ -128,3 +128,35 @@ def test_a_sum_over_a_rule_is_that_of_the_rows_or_is_refused(seed):
 def test_a_table_that_has_yet_to_be_loaded_is_named():
     with pytest.raises(rw.RuleError, match='no relation "fee"'):
         answer("p(?c, ?a) if fee(?_, ?c, ?a).", SUM)
+
+
+PAID = "paid(?c, ?a) if payment(?_, ?c, ?a). each(?id, ?c, ?a) if payment(?id, ?c, ?a)."
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "SELECT (SUM(?x) AS ?t) { ?f a rel:paid ; attr:a ?x }",
+        "SELECT ?c (avg(2 * ?x) AS ?t) { ?f attr:c ?c ; attr:a ?x } GROUP BY ?c",
+        "SELECT (SUM(?z) AS ?t) { { SELECT (?y AS ?z) { ?f a rel:paid ; attr:a ?x BIND(?x + 1 AS ?y) } } }",
+        "SELECT ?c { ?f a rel:paid ; attr:c ?c OPTIONAL { ?f attr:a ?x } } GROUP BY ?c HAVING (SUM(?x) > 200)",
+        "SELECT (SUM(?x) AS ?t) { ?f a rel:paid ; attr:a ?x } #" + "long" * 1500,
+    ],
+    ids=["sum", "untyped", "computed", "having", "long"],
+)
+def test_sparql_does_not_lose_an_equal_amount(question):
+    with pytest.raises(rw.RuleError, match=r'paid\("ann", 100\) is derived twice'):
+        rw.Engine(rw.parse(FACTS + PAID)).sparql(question)
+
+
+@pytest.mark.parametrize(
+    "question, expected",
+    [
+        ("SELECT (SUM(?x) AS ?t) { ?f a rel:each ; attr:a ?x }", 560),
+        ("SELECT (SUM(DISTINCT ?x) AS ?t) { ?f a rel:paid ; attr:a ?x }", 360),
+        ("SELECT (SUM(?x) AS ?t) { ?f a rel:each ; attr:id 3 ; attr:a ?x . ?g a rel:paid ; attr:a 30 }", 30),
+        ("SELECT (MAX(?x) AS ?t) { ?f a rel:paid ; attr:a ?x }", 230),
+    ],
+)
+def test_sparql_adds_up_what_loses_nothing(question, expected):
+    assert rw.Engine(rw.parse(FACTS + PAID)).sparql(question)["t"].tolist() == [expected]
