@@ -25,10 +25,15 @@ LEAST_POWER = -300  # of ten, near the smallest double
 EXACT_INTEGERS = 1e15  # A double that is larger is not written as an integer.
 
 
-def declaration(column: Column, data: Dataset, readers: Sequence[m.Statement]) -> m.Attribute:
-    """The attribute of one of the columns of `data`, for the scores and decisions that read it."""
-    tests = filter(None, map(simple_test, walk(*readers)))
-    tested = [value for name, _, values in tests if name == column.name for value in values]
+def declared_columns(columns: Sequence[Column], data: Dataset, readers: Sequence[m.Statement]) -> list[Column]:
+    """Some of the columns of `data`, each with its attribute as it is declared for the rules that read it."""
+    tested: dict[str, list[m.Value]] = {column.name: [] for column in columns}
+    for name, _, values in filter(None, map(simple_test, walk(*readers))):
+        tested.setdefault(name, []).extend(values)
+    return [replace(column, attribute=_declaration(column, data, tested[column.name])) for column in columns]
+
+
+def _declaration(column: Column, data: Dataset, tested: list[m.Value]) -> m.Attribute:
     if column.attribute.open:
         return _with_common_values(column, tested)
     return _with_range(column, data, tested) if is_quantity(column) else column.attribute

@@ -9,7 +9,7 @@ import numpy as np
 
 from rulewright.engine.deciding.frame.run import fired
 from rulewright.extractors.finishing import training_summary
-from rulewright.extractors.finishing.declaring import declaration
+from rulewright.extractors.finishing.declaring import declared_columns
 from rulewright.extractors.finishing.rule_names import name_rules
 from rulewright.extractors.finishing.spelling_out import with_clips, with_gaps_named
 from rulewright.extractors.training.dataset import Dataset, Draft
@@ -37,7 +37,7 @@ def finish(draft: Draft, data: Dataset, method: str, settings: Settings) -> Rule
     needed = set(rulebook.needs([data.name]))
     used = [column for column in data.columns if column.name in needed]
     scores = [score for name, score in rulebook.scores.items() if name in needed]
-    used = [replace(column, attribute=declaration(column, data, (*scores, decision))) for column in used]
+    used = declared_columns(used, data, (*scores, decision))
     attributes = [column.attribute for column in used]
     declared: tuple[m.Statement, ...] = (*attributes, *scores)
     decision = rulebook.decisions[data.name]

@@ -17,33 +17,43 @@ from rulewright.extractors.trees.tree import Pruned, Tree, nodes
 
 TESTS_PER_SPLIT = 3
 MOST_CLASSES_FOR_LONG_SPLITS = 40  # With more, the beam search would take too long.
+NEAR = 0.06  # Splits on several tests seldom gain more than this share of the loss.
 PRIOR_ROWS = 0.5  # imagined rows of the usual mix, which keep a leaf's chance of each class above 0
 FEWEST_TO_SPLIT, EXTRA_GROWTH = 10, 3  # A blind tree splits nodes of so many rows, up to so many times its budget.
 
 
-def plain_options(task: Task, thorough: bool, penalty_scale: float = 1.0) -> list[Option]:
+def plain_options(task: Task, thorough: bool, penalty_scale: float = 1.0, to_beat: float = np.inf) -> list[Option]:
     """The best lists and trees at each size, and the rules with no test.
 
     Args:
         task: What to fit.
         thorough: Whether to try the slower kinds too: lists that point to one class, and splits on several tests.
         penalty_scale: What the selection penalty is multiplied by.
+        to_beat: A score's risk. Among many classes, the slower kinds are tried only if the others come near it.
     """
     splitter, classes = Splitter(task, penalty_scale), task.target.scores
+
+    def lists(aim: int | None) -> Iterator[Option]:
+        prunings = splitter.prunings(partial(splitter.best_rule, wanted=aim), is_list=True)
+        return (
+            each._replace(towards=aim if task.monotone else None) for each in _as_options(splitter, "list", prunings)
+        )
+
+    def trees(tests: int) -> Iterator[Option]:
+        prunings = splitter.prunings(partial(splitter.best_split, depth=min(task.budget, tests)), is_list=False)
+        return _as_options(splitter, "tree", prunings)
+
     options = [Option("list", 0, 1, 1, Tree(splitter.statistics.sum(axis=1, dtype=float)))]
-    if not splitter.is_amount:
-        # A list is monotone if all its rules point to one class. Other lists, and trees, need not be.
-        aims: list[int | None] = [] if task.monotone else [None]
-        if classes == 2 and (task.monotone or thorough):
-            aims += [0, 1]
-        for aim in aims:
-            lists = splitter.prunings(partial(splitter.best_rule, wanted=aim), is_list=True)
-            towards = aim if task.monotone else None
-            options += [each._replace(towards=towards) for each in _as_options(splitter, "list", lists)]
+    # A list is monotone if all its rules point to one class. Other lists, and trees, need not be.
+    if not (splitter.is_amount or task.monotone):
+        options += lists(None)
+    if classes == 2 and (task.monotone or thorough):
+        options += [*lists(0), *lists(1)]
     if not task.monotone:
-        for depth in (1, TESTS_PER_SPLIT) if thorough and classes <= MOST_CLASSES_FOR_LONG_SPLITS else (1,):
-            trees = splitter.prunings(partial(splitter.best_split, depth=min(task.budget, depth)), is_list=False)
-            options += _as_options(splitter, "tree", trees)
+        options += trees(1)
+        is_near = classes <= 2 or min(each.risk for each in options) < to_beat + NEAR
+        if thorough and is_near and classes <= MOST_CLASSES_FOR_LONG_SPLITS:
+            options += trees(TESTS_PER_SPLIT)
     return [each for each in options if each.terms <= task.budget]
 
 

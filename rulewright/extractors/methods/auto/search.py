@@ -145,7 +145,8 @@ def _rival_trees(task: Task, searches: list[Search], scores: list[Option], progr
         return []
     progress("searching rule lists and trees")
     penalty_scale = min((each.penalty_scale for each in searches), default=1.0)
-    return plain_options(task, unexplained < SHARP or not task.noisy, penalty_scale)
+    to_beat = min((option.risk for option in scores if task.noisy), default=np.inf)
+    return plain_options(task, unexplained < SHARP or not task.noisy, penalty_scale, to_beat)
 
 
 def _joint_trees(task: Task, searches: list[Search], others: list[Option]) -> list[Option]:

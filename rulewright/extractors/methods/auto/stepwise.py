@@ -220,14 +220,16 @@ class Search:
             gains, gradients = model.moves(adds, drops)
             gains += np.append(costs[drops], 0) - np.append(costs[adds], 0)[:, None]
             growth = np.append(sizes[adds], 0)[:, None] - np.append(sizes[drops], 0)
-            rivals = np.zeros(gains.shape, int)
-            rivals[:-1, :-1] = clashing[adds[:, None], drops]
-            has_rival_left = rivals.sum(axis=1, keepdims=True) > rivals
-            is_too_long = sizes[drops].sum() + growth > most_terms
-            has_wrong_sign = np.append(signs[adds], 0)[:, None] * gradients < 0
-            gains[has_rival_left | is_too_long | has_wrong_sign] = 0
+            gains[growth > most_terms - sizes[drops].sum()] = 0
+            if self.task.monotone:
+                gains[np.append(signs[adds], 0)[:, None] * gradients < 0] = 0
+            # A line that clashes with a present one can only take its place.
+            rivals = clashing[drops].T[adds]
+            contested = np.flatnonzero(rivals.any(axis=1))
+            gains[contested, :-1] *= rivals[contested] & (rivals[contested].sum(axis=1, keepdims=True) == 1)
+            gains[contested, -1] = 0
 
-            worth = np.where(growth > 0, 0, gains)
+            worth = gains * (growth <= 0)
             if worth.max() <= least:
                 worth = gains / np.maximum(growth, 1)
             add, drop = divmod(int(worth.argmax()), worth.shape[1])

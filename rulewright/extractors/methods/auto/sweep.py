@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import dger
 
 from rulewright.extractors.methods.auto.fitting import Design
 from rulewright.extractors.methods.auto.losses import TINY, Derivatives
@@ -56,7 +57,8 @@ class Quadratic:
         """Add a line, or drop it."""
         at = self.first_line + line
         column, pivot = self.swept[at].copy(), self.swept[at, at]
-        self.swept -= np.outer(column, column / pivot)
+        # This subtracts an outer product in place. BLAS wants columns first, and the matrix is symmetric.
+        self.swept = dger(-1 / pivot, column, column, a=self.swept.T, overwrite_a=True).T
         self.swept[at] = self.swept[:, at] = column / (-pivot if self.active[line] else pivot)
         self.swept[at, at] = -1 / pivot
         self.active[line] = not self.active[line]
@@ -66,7 +68,7 @@ class Quadratic:
         diagonal = self.swept.diagonal()[self.first_line : -1]
         weights, variances = np.append(self.border[drops], 0), np.append(-diagonal[drops], 1)
         overlap = np.zeros((len(adds) + 1, len(drops) + 1))
-        overlap[:-1, :-1] = self.swept[self.first_line + adds[:, None], self.first_line + drops]
+        overlap[:-1, :-1] = self.swept[self.first_line + drops].T[self.first_line + adds]
         gradients = np.append(self.border[adds], 0)[:, None] + overlap * (weights / variances)
         own_curvatures = np.maximum(diagonal, self._least_curvatures)[adds]
         curvatures = np.append(own_curvatures, 1)[:, None] + overlap**2 / variances
