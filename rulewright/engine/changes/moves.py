@@ -78,7 +78,8 @@ def _middle(attribute: m.Attribute, side: m.Value | m.Band) -> Any:
     # A band leaves out its upper end, so the highest value is a step below that.
     top = side.high - (attribute.step or (1 if attribute.type == "integer" else 0))
     high = top if limits[1] is None else min(top, limits[1])
-    ends = [end for end in (low, max(low, high)) if isfinite(end)]
+    # A declared range closes no open band, since a learned one runs far beyond any record.
+    ends = [end for end, edge in ((low, side.low), (max(low, high), side.high)) if isfinite(edge)]
     middle = sum(ends) / (len(ends) or 1)
     # A band that is open below has only its upper end, which is not in it, so a number just below stands for that.
     return middle if middle < side.high else middle - (abs(middle) or 1) / 1000

@@ -257,3 +257,11 @@ def test_a_learned_number_that_mining_makes_flexible_stays_within_its_training_r
     actions = rw.mine_actions(frame, **CHURN | {"flexible": ["months", "plan"]}, min_confidence=0.3, rulebook=learned)
     months = actions.rulebook.attributes["months"]
     assert (months.low, months.ceiling) == (frame["months"].min(), frame["months"].max()) and actions[0].name == "a1"
+
+
+@pytest.mark.parametrize("declared", ["", "from 0 to 2000"])
+def test_an_open_band_is_priced_from_its_one_end_whatever_the_declared_range(declared):
+    table = pd.DataFrame({"used": [20, 40, 70, 90] * 10, "y": ["good", "good", "bad", "bad"] * 10})
+    rulebook = rw.parse(f"attribute used: integer {declared} flexible cost 2.")
+    mined = rw.mine_actions(table, "y", undesired="bad", desired="good", rulebook=rulebook, bands={"used": [30, 65]})
+    assert sorted(mined.to_frame()["cost"]) == [2 * (65 - 64), 2 * (65 - 29)]
