@@ -160,6 +160,13 @@ def leaves(decision: m.Decision) -> list[Leaf]:
     return found
 
 
+def bins_of(line: m.Line) -> m.Rules:
+    """The rules of a score's line, if it is a table of bins: a block with none inside it, that reads one name."""
+    if not isinstance(line.points, m.Block) or any(isinstance(rule.then, m.Block) for rule in line.points.rules):
+        return ()
+    return line.points.rules if len(names(line)) == 1 else ()
+
+
 def is_computed(decision: m.Decision) -> bool:
     """Whether its value is more than one rule's plain outcome: it collects, computes, or has several outputs."""
     return decision.policy == "collect" or any(isinstance(rule.then, m.Node) for rule in _ends(decision.rules))

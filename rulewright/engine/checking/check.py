@@ -23,6 +23,7 @@ from rulewright.engine.solver.witness import Unsettled, in_turns
 from rulewright.grammar import model as m
 from rulewright.grammar.stale_counts import stale_notices
 from rulewright.grammar.text.printer import identifier, show
+from rulewright.grammar.walk import bins_of
 
 
 def check(source: Source, *, time_limit: float = 30.0, overlaps: bool = True) -> Findings:
@@ -55,7 +56,7 @@ def check(source: Source, *, time_limit: float = 30.0, overlaps: bool = True) ->
 
 
 def _score_questions(rules: EncodedRules) -> Iterator[Question]:
-    """Whether the condition of each line of each score can hold."""
+    """Whether the condition of each line of each score can hold, and whether each bin of its tables can count."""
     for score in rules.lowered.steps.values():
         if isinstance(score, Sum):
             for line in rules.rulebook.scores[score.name].lines:
@@ -63,6 +64,11 @@ def _score_questions(rules: EncodedRules) -> Iterator[Question]:
                     title = f"[{show(line.when)}] in {identifier(score.name)}"
                     about = rules.whether(f"{title} can hold", line, score.name, title)
                     yield Question(about, partial(_dead_line, rules, line.when))
+                tests = [rule.when for rule in bins_of(line) if rule.when]
+                for position, test in enumerate(tests):
+                    title = f"The bin [{show(test)}] in {identifier(score.name)}"
+                    about = rules.whether(f"the bin [{show(test)}] can count", line, score.name, title)
+                    yield Question(about, partial(_dead_bin, rules, test, tests[:position]))
 
 
 def _dead_line(rules: EncodedRules, when: m.Condition, about: Finding, deadline: float) -> list[Finding]:
@@ -70,3 +76,14 @@ def _dead_line(rules: EncodedRules, when: m.Condition, about: Finding, deadline:
         return []
     message = f"{about.rules[0]} never adds its points: no valid record passes its tests."
     return [replace(about, kind="dead", message=message)]
+
+
+def _dead_bin(
+    rules: EncodedRules, test: m.Condition, earlier: list[m.Condition], about: Finding, deadline: float
+) -> list[Finding]:
+    is_first_match = m.And((test, *map(m.Not, earlier))) if earlier else test
+    confirm = partial(holds, rules.snapshot, is_first_match)
+    if rules.small_finder.find([rules.truth(is_first_match)], confirm, deadline) is not None:
+        return []
+    why = "the bins above it leave it no valid record" if earlier else "no valid record passes its tests"
+    return [replace(about, kind="dead", message=f"{about.rules[0]} never adds its points: {why}.")]

@@ -6,6 +6,7 @@ up, and `wording` puts the heaviest into words. One record is a batch of one row
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -24,7 +25,7 @@ from rulewright.engine.explaining.wording import Reason, Words
 from rulewright.engine.snapshot import Layout
 from rulewright.grammar import model as m
 from rulewright.grammar.functions.table import released
-from rulewright.grammar.walk import names
+from rulewright.grammar.walk import bins_of, names
 
 MOST_REASONS = 100
 
@@ -114,13 +115,32 @@ class Reasoner:
         if mention.test is not None:
             detail = self._words.test(mention.test, mention.truth, values)
         else:
-            detail = " and ".join(self._words.fact(name, values, *self._typical.get(name, ())) for name in values)
+            detail = " and ".join(self._fact(name, values) for name in values)
         if effect:
             detail += f", so {self._words.name(self.outline.decision)} is {'higher' if effect > 0 else 'lower'}"
         attributes = self.outline.without_lets(mention.names)
         if mention.wording:
             return Reason(mention.wording.text, mention.wording.code, attributes, detail)
         return Reason(detail, None, attributes, detail)
+
+    def _fact(self, name: str, values: dict[str, Any]) -> str:
+        # A table's points go by the bin, so a value just above the typical one would seem to count as higher.
+        if name in self._bin_tests:
+            return self._words.bin(name, values, self._bin_tests[name])
+        return self._words.fact(name, values, *self._typical.get(name, ()))
+
+    @cached_property
+    def _bin_tests(self) -> dict[str, list[m.Condition]]:
+        """The tests of each name that the scores read in one table of bins, and nowhere else."""
+        lines = [line for step in self.outline.steps.values() if isinstance(step, m.Score) for line in step.lines]
+        lines_reading = Counter(name for line in lines for name in names(line))
+        return {
+            name: [rule.when for rule in bins_of(line) if rule.when]
+            for line in lines
+            if bins_of(line) and not names(*(rule.then for rule in bins_of(line) if isinstance(rule.then, m.Node)))
+            for name in names(line)
+            if lines_reading[name] == 1
+        }
 
     @cached_property
     def _typical(self) -> dict[str, list[Any]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from math import isinf
@@ -16,6 +16,7 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import names, walk
 
+ORDERINGS = "<", "<=", ">", ">="
 MOST_LISTED = 3  # values after "not"
 OF_NUMBERS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least", "=": "equal to", "!=": "not"}
 OF_DATES = OF_NUMBERS | {"<": "before", "<=": "on or before", ">": "after", ">=": "on or after"}
@@ -98,6 +99,21 @@ class Words:
         if not self._is_amount(name, value) or median is None or min(median, mean) <= value <= max(median, mean):
             return text
         return f"{text} (typically {self.value(median, name)})"
+
+    def bin(self, name: str, values: Values, tests: Sequence[m.Condition]) -> str:
+        """`savings is 1500, which is at least 1000 and below 2000`, by the nearest of a table's thresholds."""
+        value = values[name]
+        if not self._is_amount(name, value):
+            return self.fact(name, values)
+        lower: list[tuple[Any, str]] = []
+        upper: list[tuple[Any, str]] = []
+        for _, op, (edge, *_) in (each for each in map(simple_test, tests) if each and each[1] in ORDERINGS):
+            is_below = value <= edge if op in ("<=", ">") else value < edge
+            truth = is_below == (op in ("<", "<="))
+            words = self._against(name, op, (edge,), truth, value).removeprefix(", which is ")
+            (upper if is_below else lower).append((edge, words))
+        nearest = [words for _, words in (*sorted(lower)[-1:], *sorted(upper)[:1])]
+        return self.fact(name, values) + (f", which is {' and '.join(nearest)}" if nearest else "")
 
     def test(self, test: m.Condition, truth: bool, values: Values) -> str:
         """What is so of a record in which a test has this truth."""

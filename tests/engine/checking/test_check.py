@@ -211,3 +211,17 @@ def test_random_records_only_save_time(policy, monkeypatch):
     by_z3_alone = found()
     monkeypatch.setattr("rulewright.engine.checking.decisions.SAMPLED_LEAVES", range(100))
     assert found() == by_z3_alone and {"dead", "overlap"} <= {kind for kind, _ in by_z3_alone}
+
+
+@pytest.mark.parametrize(("second_edge", "dead"), [(20, 1), (24, 1), (35, 0)])
+def test_a_bin_that_the_bins_above_it_leave_empty_is_dead(second_edge, dead):
+    findings = rw.check(
+        rw.parse(f"""
+        attribute used: number optional codes (-7).
+        score s {{ first {{
+          if used < 24 then 6. if used < {second_edge} then 5. if used is missing then 1.
+          if used = -7 then 2. otherwise 0.
+        }} }}
+        decision d {{ if s >= 2 then "good". otherwise "bad". }}""")
+    )
+    assert [each.rules[0] for each in findings.of("dead")] == [f"The bin [used < {second_edge}] in s"] * dead

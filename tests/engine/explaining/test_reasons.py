@@ -162,7 +162,7 @@ def test_trees_in_a_score_name_what_moved_it():
     }
     decision d first { if s > 0 then "hi". otherwise "lo". }"""
     assert told(text, {"x": 1, "y": 1, "z": 9}) == ["x is 1", "y is 1"]
-    assert told(text, {"x": 1, "y": 9, "z": 1}) == ["x is 1", "z is 1"]
+    assert told(text, {"x": 1, "y": 9, "z": 1}) == ["x is 1", "z is 1, which is below 5"]
 
 
 def test_a_learned_scorecard_against_points_less_their_mean_on_the_training_rows():
@@ -262,3 +262,20 @@ def test_an_amounts_reasons_say_which_way_it_went(amount, months, expected):
 def test_nobody_is_told_that_their_amount_is_not_a_code():
     text = MONTHS + 'decision d first { if months = -7 then "refer". otherwise "approve". }'
     assert told(text, {"months": 32}) == ["months is 32"]
+
+
+@pytest.mark.parametrize(
+    ("savings", "text"),
+    [
+        (50, "savings is 50, which is below 100"),
+        (100, "savings is 100, which is at least 100 and at most 900"),
+        (900, "savings is 900, which is at least 100 and at most 900"),
+        (5000, "savings is 5000, which is at least 2000"),
+    ],
+)
+def test_a_number_in_a_table_is_told_by_its_bin(savings, text):
+    rules = rw.parse("""
+    attribute savings: number.
+    score s { first { if savings < 100 then 0. if savings <= 900 then 1. if savings < 2000 then 8. otherwise 9. } }
+    decision d { if s >= 5 then "good". otherwise "bad". }""")
+    assert rw.Engine(rules).reasons({"savings": savings})[0].text == text
