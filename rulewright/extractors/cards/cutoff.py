@@ -12,6 +12,7 @@ from rulewright.errors import DataError
 from rulewright.extractors.cards import counts
 from rulewright.extractors.cards.card import card_of, with_statements
 from rulewright.extractors.cards.grades import check_grades
+from rulewright.extractors.cards.many_classes import moved_along_score, ordering_score
 from rulewright.extractors.cards.regrading import cutoff_score, moved_by_rule, moved_on_curve, regraded
 from rulewright.extractors.cards.trade_off import Money, trade_off
 from rulewright.extractors.finishing.grade_names import find_class
@@ -85,11 +86,16 @@ def move_cutoff(
     chance = check_number("The cut-off", chance, 0, 1)
 
     is_counted_anew = False
-    if grades is None and (card is None or card.first_grade is None):
+    split: list[str] = []
+    ordering = ordering_score(rules, old)
+    if grades is None and ordering:
+        new, split = moved_along_score(old, ordering, wanted, chance)
+    elif grades is None and (card is None or card.first_grade is None):
         new = counts.renamed(moved_by_rule(old, wanted, chance))
+        if old.chances:
+            notes.append("That goes by each rule's chance, and a record's own may be on the other side of it.")
     elif card is not None and grades is None and (table is None or not table.usable.any()):
         new, split = moved_on_curve(card, cutoff_score(card, wanted, chance))
-        notes += [f"It splits {name}, whose parts have no counts until a refit." for name in split]
     else:
         assert table is not None
         is_counted_anew = True
@@ -97,6 +103,7 @@ def move_cutoff(
         graded = with_statements(rules, regraded(card, table, cutoff, grades))
         new, said_of_counts = counts.counted(table.under(graded))
         notes += [f"The grades were cut and counted anew, on {table.usable.sum():,} rows.", *said_of_counts]
+    notes += [f"It splits {name}, whose parts have no counts until a refit." for name in split]
     note = " ".join(
         [f"The cut-off was moved: {literal(wanted)} is given where its chance is at least {chance:.4g}.", *notes]
     )

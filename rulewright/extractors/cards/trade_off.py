@@ -9,6 +9,7 @@ from rulewright.arguments import check_count, check_number
 from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
 from rulewright.extractors.cards.card import card_of
+from rulewright.extractors.cards.many_classes import ordering_score
 from rulewright.extractors.measuring.decided import Decided, decide_table, read_input
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import leaves
@@ -57,7 +58,7 @@ def cutoff_table(
 def can_move(table: Decided) -> bool:
     """Whether the decision has chances for a cut-off to go by."""
     card = card_of(table.rulebook, table.decision)
-    if card and card.first_grade is not None:
+    if (card and card.first_grade is not None) or ordering_score(table.rulebook, table.decision):
         return True
     return table.decision.policy == "first" and all(leaf.confidence is not None for leaf in leaves(table.decision))
 
@@ -73,6 +74,8 @@ def trade_off(table: Decided, bad: int, gain: Money = None, loss: Money = None) 
     if card and card.first_grade is not None:
         movable &= card.is_graded(table.fired)
         score, chances = table.score(card.score.name), table.chances[:, bad]
+    elif ordering_score(table.rulebook, decision):
+        chances = table.chances[:, bad]
     else:
         by_rule = [(leaf.probabilities(table.classes) or ())[bad] for leaf in leaves(decision)]
         chances = np.array(by_rule).round(CHANCE_DIGITS)[table.fired]

@@ -13,7 +13,7 @@ from rulewright.engine.engine import Engine
 from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
 from rulewright.extractors.finishing.grade_names import find_class
-from rulewright.extractors.measuring.evaluate import expected, true_classes
+from rulewright.extractors.measuring.evaluate import TrueClasses, expected, refuse_third_class, true_classes
 from rulewright.extractors.measuring.predicting import chance_columns, fired_rules, predictions
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
@@ -58,20 +58,8 @@ class Decided:
         return np.bincount(self.y[rows & (self.y >= 0)], minlength=len(self.classes))
 
     def bad_class(self, outcome: m.Value | None) -> int:
-        """The position of the class that is named, or else of the rarest.
-
-        Beside a decision of two classes, a third true outcome is refused. It may be another word for the bad class,
-        such as "written off", and would be counted as good.
-        """
-        own = outcomes(self.decision)
-        is_unknown = self.y >= len(own)
-        if len(own) == 2 and is_unknown.any():
-            row = int(is_unknown.argmax())
-            raise DataError(
-                f'Row {row + 1}: "{self.target}" holds "{self.classes[self.y[row]]}", '
-                f'which is no class of the decision "{self.decision.name}". '
-                f'Make it "{own[0]}" or "{own[1]}", or leave the cell empty.'
-            )
+        """The position of the class that is named, or else of the rarest. A third beside two is refused."""
+        refuse_third_class(TrueClasses(self.y, self.classes), self.decision, self.target)
         if outcome is not None:
             return find_class(outcome, self.classes)
         sizes = np.bincount(self.y[self.y >= 0], minlength=len(self.classes))

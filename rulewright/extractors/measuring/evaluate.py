@@ -150,8 +150,30 @@ def decide_labelled(
     attribute, *inputs = expected(engine.rulebook, decision, target)
     frame = with_true_outcomes(read_table(frame, expect=(attribute, *inputs), options=options), attribute.name)
     y, classes = true_classes(frame, attribute, options, is_named=target is not None)
+    if _was_learned_on_two_classes(engine.rulebook, chosen):
+        refuse_third_class(TrueClasses(y, classes), chosen, attribute.name)
     fired = fired_rules(chosen, engine.decide_frame(frame, [chosen.name], options=options))
     return Labelled(chosen, fired, y, classes)
+
+
+def _was_learned_on_two_classes(rulebook: Rulebook, decision: m.Decision) -> bool:
+    return any(each.decision == decision.name and len(each.data.classes) == 2 for each in rulebook.origins)
+
+
+def refuse_third_class(truth: TrueClasses, decision: m.Decision, target: str) -> None:
+    """Beside a decision of two classes, a third true outcome is an error.
+
+    It may be another word for one of the two, such as "written off", and would be counted against it.
+    """
+    own = outcomes(decision)
+    is_unknown = truth.y >= len(own)
+    if len(own) == 2 and is_unknown.any():
+        row = int(is_unknown.argmax())
+        raise DataError(
+            f'Row {row + 1}: "{target}" holds "{truth.classes[truth.y[row]]}", '
+            f'which is no class of the decision "{decision.name}". '
+            f'Make it "{own[0]}" or "{own[1]}", or leave the cell empty.'
+        )
 
 
 def true_classes(

@@ -261,3 +261,42 @@ def test_a_refit_of_a_vote_counts_each_rule_on_all_the_rows_that_pass_it():
     late, young, _ = leaves(rw.refit(rw.parse(DECLARED + text), LOANS).decision())
     assert late.confidence == pytest.approx(BAD[LOANS["late_payments"] > 1].mean(), abs=0.01)
     assert young.confidence == pytest.approx(1 - BAD[LOANS["age"] < 40].mean(), abs=0.01)
+
+
+RATINGS = rw.parse("""
+attribute x: number.
+score s { x. }
+decision rating {
+  top: if s >= 10 then "A" confidence 0.8. middle: if s >= 0 then "B" confidence 0.6. low: otherwise "C" confidence 0.8.
+  chance "A": logistic((s - 10) / 3). chance "A" or "B": logistic(s / 3). chance "C": the rest.
+}""")
+
+
+@pytest.mark.parametrize("outcome", "ABC")
+@pytest.mark.parametrize("chance", [0, 0.05, 0.2, 0.6, 0.9])
+def test_one_of_many_ordered_classes_is_given_just_where_its_own_chance_reaches_the_cutoff(outcome, chance):
+    x = np.linspace(-30.01, 40, 2000)
+    top, upper = 1 / (1 + np.exp((10 - x) / 3)), 1 / (1 + np.exp(-x / 3))
+    is_reached = {"A": top, "B": upper - top, "C": 1 - upper}[outcome] >= chance
+    before, after = (
+        rw.Engine(rules).decide_frame(pd.DataFrame({"x": x}))["rating"]
+        for rules in (RATINGS, rw.move_cutoff(RATINGS, outcome, chance))
+    )
+    assert ((after == outcome) == is_reached).all()
+    assert (after == before)[~is_reached & (before != outcome)].all()
+
+
+@pytest.mark.parametrize("outcome", "ABC")
+def test_an_approval_rate_is_met_exactly_among_many_ordered_classes(outcome):
+    table = pd.DataFrame({"x": np.random.default_rng(0).normal(5, 8, 200)})
+    moved = RATINGS
+    for rate in (0.9, 0.55):
+        moved = rw.move_cutoff(moved, outcome, frame=table, approval_rate=rate)
+        assert (rw.Engine(moved).decide_frame(table)["rating"] != outcome).mean() == rate
+
+
+def test_another_word_for_a_class_is_not_counted_as_a_third():
+    rules = rw.learn(LOANS[:300], "status", method="cart")
+    later = LOANS.assign(status=LOANS["status"].mask(BAD & (LOANS.index % 2 == 0), "written off"))
+    with pytest.raises(rw.DataError, match=r'"written off", which is no class'):
+        rw.evaluate(rules, later)
