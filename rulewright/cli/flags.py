@@ -14,6 +14,10 @@ def as_flags(remedy: Remedy) -> str:
             return " ".join(
                 f"--codes {shlex.quote(name + '=' + ','.join(map(str, each)))}" for name, each in codes.items()
             )
+        case Setting("missing", dict(codes)):
+            return " ".join(
+                f"--missing {shlex.quote(f'{name}={code}')}" for name, each in codes.items() for code in each
+            )
         case Setting(keyword, value):
             flag = "--" + keyword.replace("_", "-")
             if value is False:

@@ -17,6 +17,7 @@ from rulewright.engine.goal import Goal
 from rulewright.engine.log.tables import log_rows, with_ids
 from rulewright.engine.log.writing import Writer
 from rulewright.engine.snapshot import Names, Snapshot
+from rulewright.engine.unit_changes import unit_notes
 from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute
 from rulewright.hints import Table
@@ -115,15 +116,28 @@ def decide_file(
         problem = results.pop("problem").astype(TEXT).fillna(plans.pop("problem"))
         return results.join(plans).assign(problem=problem)
 
+    warnings: list[str] = []
+
+    def look_at_units(records: pa.Table, settled: ReadOptions) -> None:
+        warnings.extend(unit_notes(snapshot.rulebook, layout.plan.inputs.values(), records, settled))
+
     def logged(results: pd.DataFrame, rows: Any, settled: ReadOptions) -> pd.DataFrame:
         return with_ids(results, log_rows(log, layout, rows, settled)) if log else results
 
     tally = _Tally(progress)
     watch = tally.add if goal is None else tally.add_with_plans
     notes = extend_table(
-        data, destination, needed, compute, options or DEFAULTS, welcome=welcome, watch=watch, amend=logged
+        data,
+        destination,
+        needed,
+        compute,
+        options or DEFAULTS,
+        welcome=welcome,
+        watch=watch,
+        amend=logged,
+        preview=look_at_units,
     )
-    return tally.written(notes)
+    return tally.written([*notes, *warnings])
 
 
 def recommend_file(

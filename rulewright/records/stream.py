@@ -38,6 +38,7 @@ def extend_table(
     welcome: Iterable[Attribute] = (),
     watch: Callable[[pa.Table], None],
     amend: Callable[[pd.DataFrame, Any, ReadOptions], pd.DataFrame] = lambda results, rows, options: results,
+    preview: Callable[[pa.Table, ReadOptions], None] = lambda records, options: None,
 ) -> list[str]:
     """Write each row of `data`, a file or a frame, as it was given, and then the columns that `compute` returns for it.
 
@@ -52,6 +53,7 @@ def extend_table(
         welcome: Further attributes, whose columns are passed on too if the table has them.
         watch: Gets each result, in order.
         amend: May add to each result before it is written. It gets the whole rows, with all their columns.
+        preview: Gets what `compute` gets for a file's first batch.
     """
     destination = destination.checked(data if is_path(data) else None)
     if not is_path(data):
@@ -84,6 +86,8 @@ def extend_table(
 
         waiting: deque[Future[None]] = deque()
         for batch in _batches(source, attributes, welcome, options):
+            if not waiting:
+                preview(batch.records, batch.options)
             extended = workers.submit(extend, *batch)
             waiting.append(writing.submit(deliver, extended, waiting[-1] if waiting else None))
             if len(waiting) > _WORKERS + 1:
@@ -113,7 +117,9 @@ def read_records(
     with open_source(path, [attribute.name for attribute in attributes], options) as source:
         read = [(batch.records, batch.options) for batch in _batches(source, attributes, welcome, options)]
     tables, settled = zip(*read)
-    return Records(pa.concat_tables(tables), settled[-1], source.notes)
+    # Not `concat_tables`, which loses the count of rows where the rules read no column.
+    batches = [batch for table in tables for batch in table.to_batches()]
+    return Records(pa.Table.from_batches(batches, tables[0].schema), settled[-1], source.notes)
 
 
 def whole_batches(

@@ -93,3 +93,12 @@ def test_stored_versions_are_compared(engine):
         flipped(new_version=1)
     with pytest.raises(DataError, match="has no versions"):
         rw.diff("risk.rules")
+
+
+@pytest.mark.parametrize(("factor", "is_noted"), [(1, False), (2, False), (12, True), (0.01, True)])
+def test_a_number_in_another_unit_than_in_training_is_pointed_out(tmp_path, factor, is_noted):
+    table = pd.DataFrame({"income": [50.5 + 3 * (row % 50) for row in range(200)]})
+    rules = rw.learn(table.assign(y=table["income"] > 120), "y", method="cart")
+    (table * factor).to_csv(tmp_path / "new.csv", index=False)
+    written = rw.Engine(rules).decide_file(tmp_path / "new.csv", tmp_path / "out.csv")
+    assert any("If its unit has changed" in note for note in written.notes) == is_noted

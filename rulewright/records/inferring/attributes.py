@@ -38,6 +38,7 @@ from rulewright.records.read import read_table, typed_frame
 from rulewright.records.text_columns import TEXT
 from rulewright.records.threads import map_columns
 from rulewright.records.written import notation_of
+from rulewright.spelling import Setting
 
 __all__ = ["MAX_CATEGORIES", "MAX_CLASSES", "infer_column", "infer_columns", "infer_target", "is_rare", "typed_frame"]
 
@@ -190,6 +191,13 @@ def infer_target(frame: Any, target: Any, options: ReadOptions | None = None, no
             labels = merged(name, labels, positions, notes, partial(_levels, frame, name))
         column = _category(name, labels, positions)
     _check_classes(name, column.labels, len(series))
+    if notes is not None and len(column.labels) > 2:
+        notes += [
+            f'"{label}" in `{name}` is learned as a class. If it means that the outcome is not known, leave those rows '
+            f"out with {Setting('missing', {name: [label]})}."
+            for label in column.labels
+            if isinstance(label, str) and notation.is_gap(label)
+        ]
     return replace(column, attribute=Attribute(name, column.attribute.type, column.labels))
 
 
@@ -239,7 +247,7 @@ def _is_continuous(name: str, classes: Sequence[Any], rows: int) -> bool:
 
 
 def _as_serial_dates(name: str, reading: Reading, options: ReadOptions) -> Reading | None:
-    """The column as dates, if its name says so and its numbers are all days as a spreadsheet counts them."""
+    """The column as dates, if its name says so and its numbers are all days: a spreadsheet's, or such as 20250413."""
     column, words = reading.column, _words_of(name)
     if column is None or column.attribute.type != "number" or reading.strays or reading.notation.get("unit"):
         return None
@@ -247,10 +255,12 @@ def _as_serial_dates(name: str, reading: Reading, options: ReadOptions) -> Readi
         return None
     known = column.data[~np.isnan(column.data)]
     first = spelt(float(known[0])) if len(known) else ""
-    if (first_day := notation.serial_day(first)) is None:
+    first_day = notation.serial_day(first)
+    if first_day is None and len(first) != len("yyyymmdd"):
         return None
     dates, problems = read_column(Attribute(name, "date"), reading.cells, options)
-    remark = f"`{name}` is read as a spreadsheet's dates, so {first} is {first_day}. If it holds amounts, rename it."
+    how = f"a spreadsheet's dates, so {first} is {first_day}" if first_day else f"dates, such as {first}"
+    remark = f"`{name}` is read as {how}. If it holds amounts, rename it."
     return None if problems else Reading(reading.cells, dates, remark=Note(remark))
 
 

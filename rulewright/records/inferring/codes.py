@@ -141,9 +141,10 @@ def _far_codes(values: np.ndarray, rows: np.ndarray) -> list[float]:
             continue
         if all(map(_looks_like_a_code, codes)):
             return codes
-        # Any other number must be a lone spike, and much further off.
-        is_spike = rows[-1] >= max(RECURS, _LONE_SPIKE_SHARE * rows.sum())
-        if count == 1 and is_spike and len(amounts) > _NEAR and distance > _LONE_SPANS_APART:
+        # Other numbers must be one spike or a run such as 9001 to 9003, and much further off.
+        is_run = count == 1 or (codes[-1] - codes[0] < _MOST_CODES and not any(code % 1 for code in codes))
+        is_spike = rows[-count:].sum() >= max(count * RECURS, _LONE_SPIKE_SHARE * rows.sum())
+        if is_run and is_spike and len(amounts) > _NEAR and distance > _LONE_SPANS_APART:
             return codes
     return []
 

@@ -97,11 +97,16 @@ def examine(name: str, given: Any, options: ReadOptions) -> Reading:
         column, strays = read_column(attribute, cells, options)
     setting = SETTING_OF_TYPE.get(attribute.type)
     has_clues = setting is not None and next(clues(cells, setting), None) is not None
-    if ambiguous := _ambiguous(strays) or _written_both_ways(attribute, cells, strays, options):
+    ambiguous = (
+        _ambiguous(strays)
+        or _written_both_ways(attribute, cells, strays, options)
+        or _fractions_among_percentages(column, cells, options)
+    )
+    if ambiguous:
         return Reading(cells, column, ambiguous, ambiguous=True, has_clues=has_clues)
     if strays and not kind and _are_labels(column, cells.take(list(strays))):
         remark = f"`{name}` is read as labels, because {next(iter(strays.values()))}."
-        surprising = len(strays) < _RARE_SHARE * len(cells) or len(set(strays.values())) == 1
+        surprising = len(strays) < _FITTING_SHARE * len(cells) or len(set(strays.values())) == 1
         return Reading(cells, remark=Note(remark, "read_as_labels") if surprising else None)
     written = _notation(attribute, cells, options, has_clues) if is_text(cells) else {}
     return Reading(cells, column, strays, notation=written, has_clues=has_clues)
@@ -308,6 +313,24 @@ def _written_both_ways(
     both = f"`{attribute.name}` holds both {' and '.join(map(quoted, list(first.values())[:2]))}"
     problem = f"{quoted(doubtful)} has two readings, as {both}: correct the column, or give {Setting(setting)}"
     return {cells.index(doubtful).as_py(): problem}
+
+
+def _fractions_among_percentages(column: Column, cells: pa.Array, options: ReadOptions) -> dict[int, str]:
+    """The first cell such as 0.54 among others such as 54%, which a spreadsheet writes where a cell lost its format."""
+    if column.attribute.unit != "%" or options.percent or not is_text(cells):
+        return {}
+    has_sign = pc.match_substring(cells, "%").fill_null(False).to_numpy(zero_copy_only=False)
+    sizes = np.abs(column.data)
+    is_bare = ~has_sign & (sizes > 0)
+    if not is_bare.any() or not (sizes[has_sign] > 0).any():
+        return {}
+    # The bare cells are in doubt if they lie nearer to a hundredth of the others than to the others.
+    if 10 * np.median(sizes[is_bare]) >= np.median(sizes[has_sign & (sizes > 0)]):
+        return {}
+    row = int(is_bare.argmax())
+    cell = f"{quoted(cells[row].as_py())} in `{column.name}` has no % sign, as other cells have"
+    scales = f"{Setting('percent', 'fraction')} or {Setting('percent', 'points')}"
+    return {row: f"{cell}, so it could be a fraction or in points: give {scales}"}
 
 
 def _are_labels(column: Column, strays: pa.Array) -> bool:

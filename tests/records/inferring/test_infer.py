@@ -14,6 +14,7 @@ from rulewright.records.inferring.attributes import (
     infer_columns,
     infer_target,
 )
+from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
 from tests.records.forms import save, text
 
@@ -167,3 +168,31 @@ def test_what_is_learned_from_can_be_read_again():
     assert "Left out `tags`" in notes[0]
     for column in columns:
         assert (read_column(column.attribute, frame[column.name])[0].data == column.data).all()
+
+
+def test_fractions_among_percentages_are_refused_until_the_scale_is_given():
+    cells = pd.Series([f"{each}%" for each in range(10, 90)] + ["0.54", "0"], name="used")
+    with pytest.raises(DataError, match=r'Row 81: "0.54" in `used` has no % sign'):
+        infer_column(cells, None, [])
+    assert infer_column(cells, ReadOptions(percent="fraction"), []).data[[0, 80]].tolist() == [0.1, 0.54]
+    assert infer_column(cells.replace("0.54", "54"), None, []).data[[0, 80]].tolist() == [10, 54]
+
+
+def test_a_run_of_far_numbers_are_codes():
+    scores = pd.Series([*range(300, 850), *[9001, 9002, 9003] * 10], name="score")
+    assert infer_column(scores).attribute.code_values == (9001, 9002, 9003)
+
+
+@pytest.mark.parametrize(
+    ("name", "last", "kind"),
+    [("open_date", 20250413, "date"), ("open_date", 20251399, "number"), ("x", 20250413, "number")],
+)
+def test_eight_digits_are_dates_under_the_name_of_one(name, last, kind):
+    assert infer_column(pd.Series([20241231, 20250101, last], name=name)).attribute.type == kind
+
+
+def test_a_class_that_looks_like_a_gap_is_pointed_out():
+    table, notes = pd.DataFrame({"y": ["good", "bad", "NULL"] * 5}), []
+    infer_target(table, "y", None, notes)
+    assert 'missing={"y": ["NULL"]}' in notes[0]
+    assert infer_target(table, "y", ReadOptions(missing={"y": ["NULL"]}), []).labels == ("bad", "good")
