@@ -140,12 +140,28 @@ def _jumping(rounding: Rounding, key: str, parts: list[Inexact]) -> Inexact:
         # Scaling by a power of ten rounds once more. A value as it was written is a whole number or is not.
         exact = first.whole or (key != "round" and first.is_nearest)
         roundings = 0 if exact else min(first.roundings + 1, MOST_ROUNDINGS)
+    if key == "remainder" and not whole and first.is_nearest and parts[1].whole:
+        return _remainder_as_written(rounding, first, second[0], parts[1].signed)
     absolute = {} if first.whole else first.absolute
     call = m.Call(key, (first.value, *second, expression(absolute), m.Const(roundings * ROUNDING)))
     if key != "remainder":
         return Inexact(call, roundings=int(not whole), whole=whole, signed=first.signed, finite=first.finite)
     error = added([absolute, scaled(rounding.size(first.value), roundings * ROUNDING)])
     return Inexact(call, roundings=0, absolute=error, whole=whole, signed=parts[1].signed)
+
+
+def _remainder_as_written(rounding: Rounding, dividend: Inexact, divisor: m.Expr, signed: bool) -> Inexact:
+    """A number as it was written, by a whole divisor. If the number is whole too, the remainder has no error.
+
+    A tolerance in proportion to a card number of 16 digits would be wider than its last digit.
+    """
+    no_tolerance = m.Const(0), m.Const(0)
+    call = m.Call("remainder", (dividend.value, divisor, *no_tolerance))
+    error = scaled(rounding.size(dividend.value), 2 * ROUNDING)  # that of reading it, and that of the remainder
+    is_whole = m.Compare(m.Call("floor", (dividend.value, *no_tolerance)), "=", dividend.value)
+    if is_repeatable(is_whole):
+        error = {m.If(is_whole, m.Const(0), expression(error)): 1.0}
+    return Inexact(call, roundings=0, absolute=error, signed=signed)
 
 
 def _at_most_zero(places: m.Expr) -> bool:
