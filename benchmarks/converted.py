@@ -31,12 +31,17 @@ def rows():
         start = time.perf_counter()
         rulebook = rw.convert(model)
         converting = time.perf_counter() - start
+        start = time.perf_counter()
         engine = rw.Engine(rulebook)
-        differing = int((engine.decide_frame(many)["prediction"].to_numpy() != model.predict(many)).sum())
+        decided = engine.decide_frame(many)["prediction"].to_numpy()
+        cold = time.perf_counter() - start
+        differing = int((decided != model.predict(many)).sum())
         theirs, ours = (best_time(lambda run=run, many=many: run(many)) for run in (model.predict, engine.decide_frame))
-        yield name, rulebook.terms, converting, differing, theirs, ours, theirs / ours, verdict(ours <= theirs)
+        is_met = ours <= theirs and not differing
+        yield name, rulebook.terms, converting, cold, differing, theirs, ours, theirs / ours, verdict(is_met)
 
 
 if __name__ == "__main__":
-    header = "model", "terms", "convert, s", "rows that differ", "predict, s", "ours, s", "ratio", "target: 1"
+    header = "model", "terms", "convert, s", "a new engine's first call, s", "rows that differ"
+    header += "predict, s", "ours, s", "ratio", "target: 1, and no row differs"
     show(f"Converted ensembles on {ROWS:,} rows", header, rows())

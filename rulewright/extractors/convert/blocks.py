@@ -24,15 +24,16 @@ def points(value: float) -> m.Rule:
 
 
 def majority(classes: list[m.Value], weights: list[float]) -> m.Rule:
+    """The rule for a leaf with these class weights: with its counts if they are whole, and else its confidence."""
     best = max(range(len(classes)), key=weights.__getitem__)
-    seen = tuple((value, round(weight)) for value, weight in zip(classes, weights) if weight)
-    whole = all(abs(weight - round(weight)) < WHOLE * max(1, weight) for weight in weights)
-    return m.Rule(
-        None, classes[best], confidence=None if whole else float(weights[best] / sum(weights)), seen=seen * whole
-    )
+    if all(abs(weight - round(weight)) < WHOLE * max(1, weight) for weight in weights):
+        seen = tuple((value, round(weight)) for value, weight in zip(classes, weights) if weight)
+        return m.Rule(None, classes[best], seen=seen)
+    return m.Rule(None, classes[best], confidence=float(weights[best] / sum(weights)))
 
 
-def block(tree: Tree, tests: dict[Split, Test], leaf: Callable[..., m.Rule]) -> m.Rules:
+def _subtree_sizes(tree: Tree) -> dict[int, int]:
+    """The nodes at and under each node. A damaged file may have links that loop, so those are checked on the way."""
     order, seen = [0], {0}
     for node in order:
         if tree.splits[node]:
@@ -44,6 +45,12 @@ def block(tree: Tree, tests: dict[Split, Test], leaf: Callable[..., m.Rule]) -> 
     sizes: dict[int, int] = {}
     for node in reversed(order):
         sizes[node] = 1 + (sizes[tree.left[node]] + sizes[tree.right[node]] if tree.splits[node] else 0)
+    return sizes
+
+
+def block(tree: Tree, tests: dict[Split, Test], leaf: Callable[..., m.Rule]) -> m.Rules:
+    """The tree as nested rules. `leaf` makes the rule for a leaf's value."""
+    sizes = _subtree_sizes(tree)
 
     def rules(node: int, depth: int) -> m.Rules:
         found = []

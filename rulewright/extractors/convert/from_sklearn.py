@@ -70,7 +70,7 @@ def _by_class(tree: Any) -> list[Tree]:
 
 def _tree(tree: Any, values: Any, output: int = 0) -> Tree:
     nodes = zip(tree.feature.tolist(), tree.threshold.tolist(), tree.missing_go_to_left.astype(bool).tolist())
-    splits = [Split(*node) if node[0] >= 0 else None for node in nodes]
+    splits = [Split(feature, threshold, gap_left) if feature >= 0 else None for feature, threshold, gap_left in nodes]
     return Tree(splits, tree.children_left.tolist(), tree.children_right.tolist(), values, output)
 
 

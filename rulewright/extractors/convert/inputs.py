@@ -139,7 +139,7 @@ class TableInputs:
             names = [spelt.get(str(name), str(name)) for name in known]
         names = [f"x{index}" for index in range(count)] if names is None else names
         if len(set(names)) != count or len(names) != count:
-            hint = " Exclude those that it does not read, such as the target." * (len(names) > count)
+            hint = " Exclude those that it does not read, such as the target." if len(names) > count else ""
             raise DataError(f"The model reads {count} distinct columns, in order, and {len(names)} were given.{hint}")
         return names
 

@@ -100,7 +100,8 @@ def _read(model: Any, inputs: Inputs) -> Model:
 def _prepared(pipeline: Any, inputs: Inputs, count: int, known: Sequence[Any] | None) -> list[Feature]:
     """The features that a pipeline hands to its last step."""
     steps = [_unwrapped(step) for _, step in pipeline.steps[:-1]]
-    if (first := next((step for step in steps if hasattr(step, "n_features_in_")), None)) is not None:
+    first = next((step for step in steps if hasattr(step, "n_features_in_")), None)
+    if first is not None:
         count, known = first.n_features_in_, getattr(first, "feature_names_in_", None)
     features = inputs(count, known)
     for step in steps:

@@ -48,7 +48,8 @@ def write_rules(model: Model, name: str, names: Sequence[Any] | None = None) -> 
     """The rules, in which the classes have these `names`, and what was found out about the columns on the way."""
     parts = ensembles(model)
     trees = [tree for ensemble in parts for tree in ensemble.trees]
-    if (size := sum(len(tree.splits) for tree in trees)) > MAX_NODES:
+    size = sum(len(tree.splits) for tree in trees)
+    if size > MAX_NODES:
         raise LimitError(f"The model has {size:,} nodes, and the limit is {MAX_NODES:,}. Try `extract`.")
     translation = translate(parts)
     if not isinstance(name, str) or not name or name in translation.attributes:
@@ -66,6 +67,7 @@ def write_rules(model: Model, name: str, names: Sequence[Any] | None = None) -> 
 
 
 def class_names(names: Sequence[Any] | None, own: Sequence[Any]) -> list[m.Value]:
+    """The model's classes as the rules give them: by these names, or else its own. An amount has none."""
     if not len(own):
         if names is not None:
             raise DataError("The model gives an amount, so it has no classes to name.")
@@ -167,7 +169,9 @@ class _Writer:
         """Two classes, in grades. Each grade states the model's own chance at its middle."""
         for side, sign in ((1, 1), (0, -1)):
             for grade, (start, middle) in enumerate(BANDS):
-                op: m.Operator = "<=" if sign < 0 else ">=" if start or ensemble.zero_is_positive else ">"
+                op: m.Operator = ">=" if sign > 0 else "<="
+                if sign > 0 and start == 0 and not ensemble.zero_is_positive:
+                    op = ">"
                 when = compare(score.name, op, sign * start / ensemble.slope) if side or start else None
                 label = f"{self.name}_{self.classes[side]}_{len(BANDS) - grade}"
                 yield m.Rule(when, self.classes[side], label, confidence=round(1 / (1 + math.exp(-middle)), 2))

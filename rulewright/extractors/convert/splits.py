@@ -6,21 +6,23 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rulewright.extractors.convert.ensemble import Ensemble, Split
 from rulewright.extractors.convert.inputs import REJECTED, UNSEEN, Feature, Inexact
 from rulewright.grammar import model as m
-from rulewright.grammar.build import compare, one_of, type_of
+from rulewright.grammar.build import any_of, compare, one_of, type_of
 from rulewright.grammar.partition import simple_test
 from rulewright.grammar.walk import walk
 
 LARGEST = sys.float_info.max
 
-Test = tuple[m.Condition | None, bool]
-"""A condition, and whether the records that pass it go left. No record passes None."""
+
+class Test(NamedTuple):
+    condition: m.Condition | None  # No record passes None.
+    passing_goes_left: bool
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def translate(ensembles: Sequence[Ensemble]) -> Translation:
         attributes = {name: _attribute(features, ensembles[0]) for name, features in columns.items()}
         tests = {ensemble: _tests(ensemble, attributes) for ensemble in ensembles}
     constants: dict[str, set[Any]] = {}
-    conditions = (test for each in tests.values() for test, _ in each.values())
+    conditions = (test.condition for each in tests.values() for test in each.values())
     for name, _, values in filter(None, map(simple_test, walk(*conditions))):
         constants.setdefault(name, set()).update(values)
     for name, cuts in constants.items():
@@ -137,17 +139,21 @@ def _by_level(feature: Feature, attribute: m.Attribute, splits: Sequence[Split])
             named = not unseen
         else:
             named = not gap if attribute.optional else 2 * sum(sides) <= len(sides)
-        parts = [one_of(attribute.name, listed)] if (listed := [v for v, s in zip(levels, sides) if s == named]) else []
-        parts += [m.Missing(m.Name(attribute.name))] * (attribute.optional and gap == named)
-        tests.append((m.Or(tuple(parts)) if len(parts) > 1 else next(iter(parts), None), named))
+        listed = [level for level, side in zip(levels, sides) if side == named]
+        parts = [one_of(attribute.name, listed)] if listed else []
+        if attribute.optional and gap == named:
+            parts.append(m.Missing(m.Name(attribute.name)))
+        tests.append(Test(any_of(parts) if parts else None, named))
     return tests
 
 
 def _by_number(feature: Feature, attribute: m.Attribute, splits: Sequence[Split]) -> list[Test]:
     name, gap = attribute.name, feature.of(np.array([np.nan]))
     cuts = feature.last_at_most([split.threshold for split in splits])
+    # For each range of the feature that counts as a gap, the cells that are above the first and at most the second.
     spans = {
-        ends: feature.last_at_most([np.nextafter(ends[0], -np.inf), ends[1]]) for s in splits if (ends := s.as_gap)
+        (low, high): feature.last_at_most([np.nextafter(low, -np.inf), high])
+        for low, high in {split.as_gap for split in splits if split.as_gap}
     }
     tests: list[Test] = []
     for split, cut in zip(splits, cuts):
@@ -156,13 +162,17 @@ def _by_number(feature: Feature, attribute: m.Attribute, splits: Sequence[Split]
         test: m.Condition | None = compare(name, "<=" if left else ">", cut)
         if cut in (-np.inf, LARGEST):
             test = m.Not(m.Missing(m.Name(name))) if left == (cut > 0) else None
-        if split.as_gap and (span := spans[split.as_gap])[0] < span[1]:
-            wanted = split.gap_goes_left == left
-            if wanted != ((split.as_gap[0] <= split.threshold) == left):
-                inside = m.And((compare(name, ">", max(span[0], -LARGEST)), compare(name, "<=", span[1])))
-                if test is None or wanted:
-                    test = inside if test is None else m.Or((test, inside))
+        if split.as_gap:
+            above, at_most = spans[split.as_gap]
+            should_pass = split.gap_goes_left == left
+            would_pass = (split.as_gap[0] <= split.threshold) == left
+            if above < at_most and should_pass != would_pass:
+                inside = m.And((compare(name, ">", max(above, -LARGEST)), compare(name, "<=", at_most)))
+                if test is None:
+                    test = inside
+                elif should_pass:
+                    test = m.Or((test, inside))
                 else:
                     test = m.And((test, m.Not(inside)))
-        tests.append((test, left))
+        tests.append(Test(test, left))
     return tests

@@ -4,6 +4,7 @@ import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -110,6 +111,9 @@ def test_a_model_fitted_on_an_array_is_given_arrays_and_excluded_columns_stay_ou
         (lambda rows: rows.savings / 1e9, "missing"),
         (lambda rows: LinearRegression().fit(X[["age"]], X.debt).predict(rows[["age"]]), "neither classes nor chances"),
         (LogisticRegression(), "not fitted"),
+        (lambda rows: np.where(rows.age > 40, "old", None), "no class for row"),
+        (LinearRegression().fit(X[["age"]], np.ones(len(X))), "nothing to explain"),
+        (LinearRegression().fit(X[["age"]], X[["debt", "age"]]), "one number for each row"),
     ],
 )
 def test_a_model_that_cannot_be_explained_is_refused(model, message):
@@ -208,3 +212,9 @@ def test_an_agreement_loss_has_the_slope_that_it_states_and_levels_off(plain):
         slope = (loss.by_row(outputs + step) - loss.by_row(outputs - step)) / 2e-4
         assert -loss.derivatives(outputs).residual[output] == pytest.approx(slope, abs=1e-4)
     assert loss.total(1000 * outputs) < 20 < plain.total(1000 * outputs)
+
+
+def test_a_model_with_a_cut_off_of_its_own_is_explained_by_what_it_decides():
+    numbers = X[["income", "debt"]] / 1e4
+    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.8).fit(numbers, Y)
+    assert agreement(rw.extract(model, numbers, max_terms=2), numbers, model.predict(numbers)) > 0.97

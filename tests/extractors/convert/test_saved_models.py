@@ -91,3 +91,16 @@ def test_the_command_line_says_that_a_number_is_an_amount(tmp_path):
     assert CliRunner().invoke(main, [*command, "--amount", "-o", str(tmp_path / "m.rules")]).exit_code == 0
     rules = rw.parse((tmp_path / "m.rules").read_text())
     assert rw.evaluate(rules, PAIRS.assign(prediction=3 * PAIRS.a - 2 * PAIRS.b)).r2 > 0.999
+
+
+def test_a_saved_classifier_may_be_explained_by_its_chance_but_a_regressor_has_no_classes(tmp_path):
+    xgboost = pytest.importorskip("xgboost")
+    model = xgboost.XGBClassifier(n_estimators=3, max_depth=1, n_jobs=1).fit(PAIRS, PAIRS.a > 0.5)
+    model.save_model(file := tmp_path / "model.json")
+    given = rw.Engine(rw.extract(file, PAIRS, max_terms=2, amount=True)).decide_frame(PAIRS)["prediction"]
+    assert np.abs(given.to_numpy(float) - model.predict_proba(PAIRS)[:, 1]).mean() < 0.02
+    with pytest.raises(rw.DataError, match="no classes to name"):
+        rw.extract(file, PAIRS, amount=True, classes=["no", "yes"])
+    xgboost.XGBRegressor(n_estimators=1, n_jobs=1).fit(PAIRS, PAIRS.a).save_model(file)
+    with pytest.raises(rw.DataError, match="gives an amount"):
+        rw.extract(file, PAIRS, amount=False)
