@@ -45,7 +45,8 @@ def revising_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def fitting_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Those, and the options for the table on which the decision is fitted."""
     grades = click.option("--grades", type=int, metavar="N", help="Cut the score anew into this many grades.")
-    return grades(target_option(reading_options(revising_options(command))))
+    weights = click.option("--weights", metavar="COLUMN", help="Row weights, if not the column learned with.")
+    return grades(weights(target_option(reading_options(revising_options(command)))))
 
 
 def _money(ctx: click.Context, parameter: click.Parameter, given: str | None) -> float | str | None:

@@ -150,9 +150,10 @@ def learn(
     elif test is not None:
         how = Path(test).name if is_path(test) else "a test table"
         scores = scores.with_evaluation(evaluate(rulebook, test, str(target), options=options), how)
+    weighted_by = weights if weights is None or isinstance(weights, str) else True
     origin = replace(
         origin,
-        settings=replace(origin.settings, target=str(target)),
+        settings=replace(origin.settings, target=str(target), weights=weighted_by),
         scores=scores,
         notes=as_notes(dict.fromkeys([*notes, *barred.notes(), *origin.notes])),
     )

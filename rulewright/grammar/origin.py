@@ -31,6 +31,7 @@ class Settings(Keyed):
     trees: int | None = None  # how many were converted
     cutoff: tuple[Value, float] | None = None  # a class, and the chance from which it is given
     amount: bool | None = None  # whether the target is an amount, and not a class
+    weights: str | bool | None = None  # the column of row weights, or True if they were given as an array
     other: Mapping[str, Any] = field(default_factory=dict)
 
 

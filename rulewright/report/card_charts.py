@@ -11,10 +11,11 @@ from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
 from rulewright.engine.snapshot import Source
 from rulewright.extractors.cards.trade_off import Money, trade_off
+from rulewright.extractors.cards.weights import weighted
 from rulewright.extractors.measuring.decided import decide_table
 from rulewright.grammar.html.listing import COLOURS
 from rulewright.grammar.model import Value
-from rulewright.hints import Table
+from rulewright.hints import Table, Weights
 from rulewright.records.options import ReadOptions
 from rulewright.report.drawing import GREY, INK, WIDE, Picture, chart, fit
 
@@ -31,6 +32,7 @@ def cutoff_picture(
     loss: Money = None,
     target: str | None = None,
     decision: str | None = None,
+    weights: Weights = None,
     options: ReadOptions | None = None,
 ) -> Picture:
     """A picture of the bad rate, and any profit, against the approval rate.
@@ -38,9 +40,9 @@ def cutoff_picture(
     Args:
         rules, frame, outcome, gain, loss, target, decision, options: As for `cutoff_table`.
     """
-    table = decide_table(rules, frame, target, decision, options)
+    table = weighted(decide_table(rules, frame, target, decision, options), weights).table
     bad = table.bad_class(outcome)
-    approved = float(((table.given >= 0) & (table.given != bad)).mean())
+    approved = float(np.average((table.given >= 0) & (table.given != bad), weights=table.weights))
     return trade_off_picture(trade_off(table, bad, gain, loss), approved)
 
 

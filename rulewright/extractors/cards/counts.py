@@ -32,23 +32,26 @@ def uncounted(rule: m.Rule) -> m.Rule:
 def counted(table: Decided, covered: Iterable[np.ndarray] | None = None) -> tuple[m.Decision, list[str]]:
     """The decision with each rule's counts and confidence taken from the table, and notes on those that have none.
 
-    A confidence rests on the rows that a rule decides, or else on those `covered` by each.
+    A confidence rests on the rows that a rule decides, or else on those `covered` by each. It is weighted, and the
+    counts in `seen` are not.
     """
     decision, usable = table.decision, table.usable
     ends = leaves(decision)
-    shares = table.class_counts(usable) / usable.sum()
+    shares = np.bincount(table.y[usable], table.fitting_weights, len(table.classes)) / usable.sum()
     if covered is None:
         covered = (table.fired == position for position in range(len(ends)))
     rules, thin = [], []
     for position, (leaf, inside) in enumerate(zip(ends, covered)):
         rows, own = inside & usable, table.classes.index(leaf.outcome)
-        total, hits = int(rows.sum()), int((table.y[rows] == own).sum())
+        total, weights = int(rows.sum()), table.weights[rows]
+        hits = total * float(np.average(table.y[rows] == own, weights=weights)) if total else 0.0
         if decision.policy == "first" and total < (FEWEST_ROWS if decision.chances else 1):
             thin.append(leaf.name)
             rules.append(uncounted(leaf.rule))
             continue
         if decision.chances and total:
-            chance = float(np.nanmean(table.chances[rows, own]))
+            chances = np.ma.masked_invalid(table.chances[rows, own])
+            chance = float(np.ma.average(chances, weights=weights))
         else:
             chance = (hits + PRIOR_ROWS * shares[own]) / (total + PRIOR_ROWS)
         sizes = table.class_counts(usable & (table.fired == position)).tolist()

@@ -15,6 +15,7 @@ from rulewright.extractors.cards.grades import check_grades
 from rulewright.extractors.cards.many_classes import moved_along_score, ordering_score
 from rulewright.extractors.cards.regrading import cutoff_score, moved_by_rule, moved_on_curve, regraded
 from rulewright.extractors.cards.trade_off import Money, trade_off
+from rulewright.extractors.cards.weights import weighted
 from rulewright.extractors.finishing.grade_names import find_class
 from rulewright.extractors.measuring.decided import decide_table
 from rulewright.extractors.measuring.evaluate import is_amount
@@ -26,7 +27,7 @@ from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.stale_counts import resealed, sealed
 from rulewright.grammar.text.printer import literal
 from rulewright.grammar.walk import outcomes
-from rulewright.hints import Table
+from rulewright.hints import Table, Weights
 from rulewright.records.options import ReadOptions
 
 SLACK = 1e-12  # A rate that is met exactly must not fail by binary noise.
@@ -45,6 +46,7 @@ def move_cutoff(
     loss: Money = None,
     grades: int | None = None,
     target: str | None = None,
+    weights: Weights = None,
     options: ReadOptions | None = None,
 ) -> Rulebook:
     """A copy of the rules that gives `outcome` just where its chance is at least a cut-off. No points change.
@@ -65,6 +67,7 @@ def move_cutoff(
         loss: What it costs if it is.
         grades: The number of grades, if not as many as now.
         target: The frame's column of true outcomes, if not the one learned from.
+        weights: A column of row weights, or a weight for each row. By default, the column used in learning, if any.
         options: How to read the frame.
     """
     by_profit = gain is not None or loss is not None
@@ -72,6 +75,8 @@ def move_cutoff(
         raise DataError("Set the cut-off in one way: by a chance, an approval rate, a bad rate, or a gain and a loss.")
     if frame is None and (chance is None or grades is not None):
         raise DataError("An approval rate, a bad rate, a profit and a number of grades each need a table.")
+    if frame is None and weights is not None:
+        raise DataError("Row weights need a table.")
     check_grades(grades)
     snapshot = Snapshot.of(rulebook)
     rules, old = snapshot.rulebook, snapshot.rulebook.decision(decision)
@@ -80,6 +85,8 @@ def move_cutoff(
     wanted, card = outcomes(old)[find_class(outcome, outcomes(old))], card_of(rules, old)
     table = None if frame is None else decide_table(snapshot, frame, target, old.name, options, needs_truth=False)
     notes: list[str] = []
+    if table is not None:
+        table, _, notes = weighted(table, weights)
     if chance is None and table is not None:
         chance, said = _chosen(trade_off(table, table.bad_class(wanted), gain, loss), approval_rate, bad_rate)
         notes.append(said)

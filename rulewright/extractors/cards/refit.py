@@ -16,6 +16,7 @@ from rulewright.extractors.cards.grades import FEWEST_ROWS, check_grades
 from rulewright.extractors.cards.refit_classes import refit_classes
 from rulewright.extractors.cards.refit_points import refit_points
 from rulewright.extractors.cards.regrading import regraded
+from rulewright.extractors.cards.weights import weighted
 from rulewright.extractors.finishing import training_summary
 from rulewright.extractors.measuring.decided import Decided, decide_table, read_input, scores_read
 from rulewright.extractors.measuring.evaluate import is_amount
@@ -29,7 +30,7 @@ from rulewright.grammar.notes import as_notes
 from rulewright.grammar.origin import Origin, Scores, TrainingData
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.stale_counts import sealed
-from rulewright.hints import Table
+from rulewright.hints import Table, Weights
 from rulewright.records.columns import find_columns
 from rulewright.records.options import ReadOptions
 
@@ -43,6 +44,7 @@ def refit(
     decision: str | None = None,
     grades: int | None = None,
     free: Iterable[str] | str | bool = (),
+    weights: Weights = None,
     options: ReadOptions | None = None,
 ) -> Rulebook:
     """A copy of the rules with the same tests and outcomes, and with points, chances and counts fitted on a table.
@@ -57,6 +59,7 @@ def refit(
         decision: The decision, if there are several.
         grades: Cut the score anew into this many grades, about the same cut-off.
         free: The attributes whose bins may take any shape, or True for all.
+        weights: A column of row weights, or a weight for each row. By default, the column used in learning, if any.
         options: How to read the table.
     """
     check_grades(grades)
@@ -64,9 +67,9 @@ def refit(
     if is_amount(engine.rulebook, decision):
         name = engine.rulebook.decision(decision).name
         raise DataError(f'"{name}" gives an amount, and a refit is for classes. Learn it again from the table.')
-    table = decide_table(engine, frame, target, decision, options)
+    table, weighted_by, notes = weighted(decide_table(engine, frame, target, decision, options), weights)
     rulebook, name = table.rulebook, table.decision.name
-    notes = _left_out(table)
+    notes += _left_out(table)
     freed = list(rulebook.attributes) if free is True else column_names(free or ())
     freed = list(find_columns(rulebook.attributes, freed).values())
 
@@ -91,7 +94,7 @@ def refit(
         fitted, said = counted(table)
 
     def anew(origin: Origin) -> Origin:
-        settings = replace(origin.settings, target=table.target)
+        settings = replace(origin.settings, target=table.target, weights=weighted_by)
         said_here = as_notes([f"Refitted on {table.usable.sum():,} rows.", *notes, *said])
         return replace(origin, settings=settings, scores=Scores(), data=_summary(table), curve=(), notes=said_here)
 
@@ -106,7 +109,10 @@ def _left_out(table: Decided) -> list[str]:
     unlabelled = int((table.y < 0).sum())
     if unlabelled:
         notes.append(f'Left out {unlabelled:,} of {rows:,} rows, which have no "{table.target}".')
-    refused = np.flatnonzero((table.y >= 0) & ~table.usable)
+    weightless = int(((table.y >= 0) & (table.weights == 0)).sum())
+    if weightless:
+        notes.append(f"Left out {weightless:,} of {rows:,} rows, which have a weight of 0.")
+    refused = np.flatnonzero((table.y >= 0) & (table.weights > 0) & ~table.usable)
     if len(refused):
         first = f"row {refused[0] + 1}: {table.problems.iloc[refused[0]]}"
         notes.append(f"Left out {len(refused):,} of {rows:,} rows, which have a problem, as in {first}")
@@ -121,5 +127,5 @@ def _summary(table: Decided) -> TrainingData:
     # Drift is measured in columns of single values.
     single = [each for each in attributes if each.type != "timestamp" and not is_list(each.type)]
     columns = [read_input(table.frame, each, table.options).take(rows) for each in single]
-    data = Dataset(table.decision.name, tuple(columns), table.y[rows], table.classes, np.ones(len(rows)))
+    data = Dataset(table.decision.name, tuple(columns), table.y[rows], table.classes, table.fitting_weights)
     return training_summary.summarise(data, columns)

@@ -40,7 +40,7 @@ def refit_classes(table: Decided, names: list[str]) -> tuple[list[m.Score | m.De
             f'such as: chance "{table.classes[0]}" in proportion to exp({names[0]}).'
         )
     log_chances, y = _log_chances(table, names), table.y[table.usable]
-    rows = np.arange(len(y))
+    rows, weights = np.arange(len(y)), table.fitting_weights
     now = np.array([table.score(name)[table.usable] for name in names])
     units = _units(log_chances, now)
     designs = [Design.of(table, name) for name in names]
@@ -59,8 +59,8 @@ def refit_classes(table: Decided, names: list[str]) -> tuple[list[m.Score | m.De
         fitted = log_chances(at)[rows, y]
         # The lines may be any arithmetic, so each score's slope is measured and not derived.
         slopes = [(log_chances(at + nudge[:, None])[rows, y] - fitted) / NUDGE for nudge in np.diag(NUDGE * units)]
-        gradient = np.concatenate([each @ slope for each, slope in zip(features, slopes)])
-        penalised = ridge @ coefficients**2 / 2 - fitted.sum()
+        gradient = np.concatenate([each @ (weights * slope) for each, slope in zip(features, slopes)])
+        penalised = ridge @ coefficients**2 / 2 - weights @ fitted
         return penalised / len(y), (ridge * coefficients - gradient) / len(y)
 
     # The old points are the better start if they are any good: where a chance is near 0 its slope is no guide.

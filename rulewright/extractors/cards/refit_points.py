@@ -44,15 +44,15 @@ def refit_points(table: Decided, name: str, free: Collection[str]) -> tuple[list
         notes.append(f"The chances now follow this line: {show(decision.chances[0])}")
 
     y = (table.y[table.usable] == favoured).astype(float)
-    effects, said = _effects(design, y, free)
+    effects, said = _effects(design, y, table.fitting_weights, free)
     digits = digits_for(scale.factor)
     points = design.rounded(scale.factor * effects, digits)
     total = points @ design.values
-    base = round(base_points(total, y, np.ones(len(y)), scale), digits)
+    base = round(base_points(total, y, table.fitting_weights, scale), digits)
     return [design.written(points, base), decision], notes + said
 
 
-def _effects(design: Design, y: np.ndarray, free: Collection[str]) -> tuple[np.ndarray, list[str]]:
+def _effects(design: Design, y: np.ndarray, weights: np.ndarray, free: Collection[str]) -> tuple[np.ndarray, list[str]]:
     """Each part's factor in log odds. Neighbouring bins are tied together until every table has its shape."""
     sizes = np.count_nonzero(design.values, axis=1)
     ordered = [_ordered_bins(design, position) for position in range(len(design.lines))]
@@ -65,7 +65,7 @@ def _effects(design: Design, y: np.ndarray, free: Collection[str]) -> tuple[np.n
         basis = block_diag(*bases) / design.spreads[:, None]
         features = np.vstack([np.ones(len(y)), basis.T @ centred])
         ridge = np.append(0, np.full(basis.shape[1], RIDGE))
-        effects = basis @ fit_loosening(features, y, np.ones(len(y)), ridge).coefficients[1:]
+        effects = basis @ fit_loosening(features, y, weights, ridge).coefficients[1:]
         is_settled = True
         for position, (line, span, bins) in enumerate(zip(design.lines, design.spans, ordered)):
             if not bins or names(line)[0] in free:
@@ -133,7 +133,7 @@ def _scale_of_written(table: Decided, name: str) -> tuple[int, Scale]:
     if spread:
         features = np.vstack([np.ones(len(score)), (score - mean) / spread])
         fit = fit_logistic(
-            features, (table.y[table.usable] == 1).astype(float), features[0], np.array([0, SLIGHT_RIDGE])
+            features, (table.y[table.usable] == 1).astype(float), table.fitting_weights, np.array([0, SLIGHT_RIDGE])
         )
         level, slope = fit.coefficients.tolist()
         is_clear = abs(slope) > CLEAR * math.sqrt(np.linalg.inv(fit.hessian)[1, 1])

@@ -130,7 +130,7 @@ def regraded(card: Card | None, table: Decided, cutoff: float | None, count: int
         cutoff = _present_cutoff(card)
     favoured = table.classes.index(card.favoured)
     score = table.score(card.score.name)[rows]
-    scored = Scored(score, table.chances[rows, favoured], table.y[rows] == favoured, np.ones(len(score)))
+    scored = Scored(score, table.chances[rows, favoured], table.y[rows] == favoured, table.weights[rows])
     cuts = grade_cuts(scored, cutoff if math.isfinite(cutoff) else None, count or max(2, len(card.grades)))
     cuts = [math.ceil(cut) for cut in cuts] if card.has_whole_points else cuts
     grades = grade_rules(card.score.name, cuts, cutoff, card.favoured, card.other)

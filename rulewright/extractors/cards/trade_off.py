@@ -10,10 +10,11 @@ from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
 from rulewright.extractors.cards.card import card_of
 from rulewright.extractors.cards.many_classes import ordering_score
+from rulewright.extractors.cards.weights import weighted
 from rulewright.extractors.measuring.decided import Decided, decide_table, read_input
 from rulewright.grammar import model as m
 from rulewright.grammar.walk import leaves
-from rulewright.hints import Table
+from rulewright.hints import Table, Weights
 from rulewright.records.options import ReadOptions
 
 Money = float | str | None
@@ -30,13 +31,15 @@ def cutoff_table(
     steps: int | None = 20,
     target: str | None = None,
     decision: str | None = None,
+    weights: Weights = None,
     options: ReadOptions | None = None,
 ) -> pd.DataFrame:
     """A row for each cut-off, from the strictest. A record is approved if it is decided and not given `outcome`.
 
     The columns are the `chance` of the outcome from which it is given, the last `score` approved if a score decides,
     the rows `approved`, the `approval_rate`, the `bad_rate` among those, the share of all bad rows that is `caught`,
-    and the `profit`. Rows with no true outcome count only as approved or not.
+    and the `profit`. Rows with no true outcome count only as approved or not. The rates and the profit are
+    weighted, and `approved` is not.
 
     Args:
         rules: A rulebook, a knowledge base, an engine or a path.
@@ -47,11 +50,12 @@ def cutoff_table(
         steps: About how many cut-offs to give, or None for every one that makes a difference.
         target: The column of true outcomes, if not the one learned from.
         decision: The decision, if there are several.
+        weights: A column of row weights, or a weight for each row. By default, the column used in learning, if any.
         options: How to read the table.
     """
     if steps is not None:
         check_count("steps", steps)
-    table = decide_table(rules, frame, target, decision, options, needs_truth=False)
+    table = weighted(decide_table(rules, frame, target, decision, options, needs_truth=False), weights).table
     return thinned(trade_off(table, table.bad_class(outcome), gain, loss), steps)
 
 
@@ -90,20 +94,21 @@ def trade_off(table: Decided, bad: int, gain: Money = None, loss: Money = None) 
         return values[always_approved].sum() + np.bincount(level_of_row, values[movable]).cumsum()
 
     is_bad, labelled = table.y == bad, table.y >= 0
-    rows = approved(np.ones(len(is_bad)))
+    weights = table.weights
+    rows, bad_approved = approved(np.ones(len(is_bad))), approved(weights * is_bad)
     found = {"chance": np.append(levels[1:], 1.0)}
     if score is not None:
         found["score"] = score[movable][firsts]
     with np.errstate(invalid="ignore"):
         found |= {
             "approved": rows.astype(int),
-            "approval_rate": rows / len(is_bad),
-            "bad_rate": approved(is_bad) / approved(labelled),
-            "caught": 1 - approved(is_bad) / is_bad.sum(),
+            "approval_rate": approved(weights) / weights.sum(),
+            "bad_rate": bad_approved / approved(weights * labelled),
+            "caught": 1 - bad_approved / weights[is_bad].sum(),
         }
     if gain is not None and loss is not None:
         earned = _money(table, "gain", gain, labelled & ~is_bad) - _money(table, "loss", loss, is_bad)
-        found["profit"] = approved(earned) if labelled.any() else np.full(len(rows), np.nan)
+        found["profit"] = approved(weights * earned) if labelled.any() else np.full(len(rows), np.nan)
     return pd.DataFrame(found)
 
 

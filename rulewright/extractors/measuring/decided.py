@@ -42,6 +42,7 @@ class Decided:
     given: np.ndarray
     chances: np.ndarray  # by row and class: the record's own, or else its rule's
     problems: pd.Series
+    weights: np.ndarray  # All are 1, unless a refit or a cut-off has set them.
     earlier_results: list[str]  # the columns that deciding had written in the table
 
     @property
@@ -50,8 +51,14 @@ class Decided:
 
     @property
     def usable(self) -> np.ndarray:
-        """The rows that have a true class and no problem."""
-        return (self.y >= 0) & self.problems.isna().to_numpy()
+        """The rows that have a true class, no problem and some weight."""
+        return (self.y >= 0) & self.problems.isna().to_numpy() & (self.weights > 0)
+
+    @property
+    def fitting_weights(self) -> np.ndarray:
+        """The weights of the usable rows, with a mean of 1: a weight of 1,000 is not 1,000 rows of evidence."""
+        weights = self.weights[self.usable]
+        return weights / weights.mean()
 
     def class_counts(self, rows: np.ndarray) -> np.ndarray:
         """How many of these rows are of each true class."""
@@ -71,7 +78,8 @@ class Decided:
 
     def under(self, rulebook: Rulebook) -> Decided:
         """The same table, decided by another version of the rules."""
-        return decide_table(rulebook, self.frame, self.target, self.decision.name, self.options)
+        decided = decide_table(rulebook, self.frame, self.target, self.decision.name, self.options)
+        return replace(decided, weights=self.weights)
 
     def sums(self, scores: Sequence[tuple[m.Line, ...]]) -> np.ndarray:
         """What each of these lists of lines adds up to, by list and row."""
@@ -134,6 +142,7 @@ def decide_table(
         given=given,
         chances=chances,
         problems=results.iloc[:, -1],
+        weights=np.ones(len(frame)),
         earlier_results=[name for name in earlier_results if name in frame and name != truth.name],
     )
 

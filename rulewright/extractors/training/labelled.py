@@ -50,7 +50,7 @@ def dataset(
     if isinstance(weights, str):
         unused.append(weights)
     actual = find_columns(frame.columns, [*unused, *keep])
-    shares = _weights(frame[actual[weights]] if isinstance(weights, str) else weights, len(frame), options)
+    shares = row_weights(frame[actual[weights]] if isinstance(weights, str) else weights, len(frame), options)
     features = frame.drop(columns=list({actual[column] for column in unused}))
     labelled = ~np.isnan(truth.data)
     if not labelled.all():
@@ -141,7 +141,8 @@ def column_names(given: Any) -> list[str]:
     return [] if given is None else [str(given)]
 
 
-def _weights(cells: Any, rows: int, options: ReadOptions | None) -> np.ndarray:
+def row_weights(cells: Any, rows: int, options: ReadOptions | None) -> np.ndarray:
+    """The weights as numbers, checked. With none given, each row has a weight of 1."""
     if cells is None:
         return np.ones(rows)
     if np.ndim(cells) != 1 or len(cells) != rows:

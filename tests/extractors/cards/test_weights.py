@@ -1,0 +1,94 @@
+"""Row weights in a refit and a cut-off, against the same table with its rows repeated."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import rulewright as rw
+from examples.make_loans import make_loans
+from rulewright.cli import main
+
+LOANS = make_loans(4000).drop(columns="loan_id")
+# Every bad loan is kept, and one good loan in four stands for the others.
+SAMPLE = pd.concat(
+    [LOANS[LOANS["status"] == "defaulted"].assign(w=1), LOANS[LOANS["status"] == "repaid"][::4].assign(w=4)],
+    ignore_index=True,
+)
+REPEATED = SAMPLE.loc[SAMPLE.index.repeat(SAMPLE["w"])].drop(columns="w")
+BAD_RATE = (REPEATED["status"] == "defaulted").mean()
+
+
+@pytest.fixture(scope="module")
+def card():
+    return rw.learn(SAMPLE, "status", method="scorecard", weights="w")
+
+
+def mean_probability(rules, table=REPEATED, outcome="defaulted"):
+    return rw.Engine(rules).decide_frame(table, probabilities=True)[f"status_probability_{outcome}"].mean()
+
+
+def test_a_refit_keeps_the_weights_of_learning(card):
+    refitted = rw.refit(card, SAMPLE, grades=4)
+    assert mean_probability(refitted) == pytest.approx(BAD_RATE, abs=0.01)
+    assert mean_probability(rw.refit(refitted, SAMPLE)) == pytest.approx(BAD_RATE, abs=0.01)
+    assert 'Rows are weighted by "w", as in learning.' in refitted.origin.notes
+
+
+@pytest.mark.parametrize("weights", ["w", SAMPLE["w"].to_numpy() * 1000])
+def test_edited_text_is_refitted_with_the_weights_given(card, weights):
+    refitted = rw.refit(rw.parse(str(card)), SAMPLE, weights=weights)
+    assert mean_probability(refitted) == pytest.approx(BAD_RATE, abs=0.01)
+
+
+def test_a_table_without_the_weights_gets_a_note(card):
+    assert any("learned with row weights" in note for note in rw.refit(card, LOANS).origin.notes)
+    moved = rw.move_cutoff(card, "defaulted", frame=LOANS, bad_rate=0.1)
+    assert any("learned with row weights" in note for note in moved.origin.notes)
+
+
+def test_confidences_are_weighted_and_counts_are_not():
+    rules = rw.parse(
+        'attribute debt: number. decision status { if debt > 20000 then "defaulted". otherwise "repaid". }'
+    )
+    last = rw.refit(rules, SAMPLE, weights="w").decisions["status"].rules[-1]
+    low_debt = REPEATED[REPEATED["debt"] <= 20000]
+    assert last.confidence == pytest.approx((low_debt["status"] == "repaid").mean(), abs=0.01)
+    assert dict(last.seen) == SAMPLE[SAMPLE["debt"] <= 20000]["status"].value_counts().to_dict()
+
+
+def test_scores_of_three_classes_are_weighted():
+    table = pd.DataFrame({"x": np.tile([0, 1], 150), "status": np.repeat(["a", "b", "c"], 100)})
+    table["w"] = table["status"].map({"a": 6, "b": 3, "c": 1})
+    rules = rw.parse("""
+        attribute x: integer.
+        score sa { 0. 1 * x. } score sb { 0. 1 * x. } score sc { 0. 1 * x. }
+        decision status {
+          if sa >= sb and sa >= sc then "a". if sb >= sc then "b". otherwise "c".
+          chance "a" in proportion to exp(sa). chance "b" in proportion to exp(sb). chance "c" in proportion to exp(sc).
+        }""")
+    assert mean_probability(rw.refit(rules, table, weights="w"), table, "a") == pytest.approx(0.6, abs=0.01)
+
+
+def test_cutoffs_are_those_of_the_repeated_rows(card):
+    ours, repeated = (rw.cutoff_table(card, t, "defaulted", gain=1, loss=3, steps=None) for t in (SAMPLE, REPEATED))
+    pd.testing.assert_frame_equal(ours.drop(columns="approved"), repeated.drop(columns="approved"))
+    ours, repeated = (rw.move_cutoff(card, "defaulted", frame=t, bad_rate=0.12) for t in (SAMPLE, REPEATED))
+    assert ours.origin.settings.cutoff == repeated.origin.settings.cutoff
+
+
+def test_rows_with_no_weight_are_left_out(card):
+    weights = np.where(SAMPLE.index % 2, SAMPLE["w"], 0)
+    without = rw.refit(card, SAMPLE[weights > 0])
+    assert rw.refit(card, SAMPLE, weights=weights) == without
+    with pytest.raises(rw.DataError, match="Every row has a weight of 0"):
+        rw.refit(card, SAMPLE, weights=0 * weights)
+
+
+def test_the_commands_take_weights(card, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    SAMPLE.to_csv("sample.csv", index=False)
+    rw.export(card, "card.rules")
+    for command in ("refit card.rules sample.csv -o new.rules", "cutoff card.rules sample.csv --outcome defaulted"):
+        assert CliRunner().invoke(main, f"{command} --weights w").exit_code == 0
+    assert mean_probability("new.rules") == pytest.approx(BAD_RATE, abs=0.01)
