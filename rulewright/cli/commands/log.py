@@ -100,8 +100,9 @@ def explain(log: Path, id: str, as_json: bool) -> None:
         as_data = {name: [reason._asdict() for reason in each] for name, each in reasons.items()}
         return out_json(entry.to_dict() | {"explanation": result.explain(), "reasons": as_data})
     out(f"Decided at {entry.time:%Y-%m-%d %H:%M:%S} UTC by version {entry.version}.\n\n{result.explain()}")
-    for name, each in reasons.items():
-        if each:
+    decisions = [name for name in result if result.rules[name]]  # The ends of a range would repeat its reasons.
+    for name in decisions or result:
+        if each := reasons[name]:
             out(f"\nMain reasons for {name}:\n" + "\n".join(f"  {reason}" for reason in each))
 
 

@@ -108,6 +108,7 @@ def test_a_column_is_read_as_the_engine_reads_it(database, name):
         ('number decimal ","', "x > 9", "8.108"),
         ("date dates dmy", "x > 2020-01-01", "01-09-21"),
         ("number", "x > 9", "12%"),
+        ('{"ab", other}', 'x = "ab"', "\uff41b"),
     ],
 )
 def test_text_in_a_files_notation_is_a_problem_and_never_a_guess(database, declaration, test, cell):

@@ -17,8 +17,6 @@ from rulewright.grammar.text.printer import identifier, literal
 
 # Unicode's white space, which the engine too ignores around a value.
 SPACES = " \t\n\v\f\r\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
-# The accents and the voicing marks of kana that Unicode's NFC joins to the letter before them, as a set of a pattern.
-COMBINING_MARKS = "[\u0300-\u036f\u3099\u309a]"
 EXACT_DIGITS = 15  # Every engine turns a decimal of this many digits into the nearest double.
 DOUBLE_BITS = 53  # of a significand
 LARGEST_SHIFT = 62  # 2 to this power fits SQLite's integers.
@@ -38,6 +36,7 @@ class Dialect:
     collation: str = '"C"'  # The one that tells any two different texts apart.
     character: str = "CHR"
     position: str = "STRPOS"
+    compose: str | None = "NORMALIZE"
     fence: str = "OFFSET 0"  # Keeps the planner from copying a named value to each place that reads it.
     folds_names: bool = False
     longest_name: float = 63  # In bytes. PostgreSQL cuts a longer one short.
@@ -173,11 +172,11 @@ class Dialect:
 
     def composed(self, text: str) -> str:
         """The text in Unicode's NFC, where an accent and its letter are one character, if the engine can do that."""
-        return f"NORMALIZE({text})"
+        return f"{self.compose}({text})" if self.compose else text
 
-    def is_decomposed(self, text: str) -> str | None:
-        """For an engine that cannot compose text, whether this text needs it."""
-        return None
+    def has_any_of(self, text: str, characters: str) -> str:
+        """Whether the text has a character of a set, which is written as in a pattern."""
+        return f"{text} ~ {self.text(characters)}"
 
     def fold(self, trimmed: str) -> str:
         """In lower case, with single spaces and no final full stop."""
@@ -192,6 +191,7 @@ class DuckDB(Dialect):
     name: str = "duckdb"
     double_type: str = "DOUBLE"
     position: str = "INSTR"
+    compose: str | None = "NFC_NORMALIZE"
     fence: str = ""
     folds_names: bool = True
     longest_name: float = math.inf
@@ -246,8 +246,8 @@ class DuckDB(Dialect):
     def trim(self, text: str) -> str:
         return rf"REGEXP_REPLACE({text}, '^[\s\v\pZ]+|[\s\v\pZ]+$', '', 'g')"
 
-    def composed(self, text: str) -> str:
-        return f"NFC_NORMALIZE({text})"
+    def has_any_of(self, text: str, characters: str) -> str:
+        return f"REGEXP_MATCHES({text}, {self.text(characters)})"
 
     def single_spaced(self, text: str) -> str:
         return rf"REGEXP_REPLACE({text}, '[\s\v\pZ]+', ' ', 'g')"
@@ -259,6 +259,7 @@ class SQLite(DuckDB):
     quote: str = "`"  # In double quotes, a misspelt column would be taken for text.
     collation: str = "BINARY"
     character: str = "CHAR"
+    compose: str | None = None
     fence: str = "LIMIT -1 OFFSET 0"
     most_columns: float = 2000
     most_steps: float = 500
@@ -322,11 +323,8 @@ class SQLite(DuckDB):
     def trim(self, text: str) -> str:
         return f"TRIM({text}, CHAR({', '.join(str(ord(char)) for char in SPACES)}))"
 
-    def composed(self, text: str) -> str:
-        return text
-
-    def is_decomposed(self, text: str) -> str | None:
-        return f"{text} GLOB {self.text(f'*{COMBINING_MARKS}*')}"
+    def has_any_of(self, text: str, characters: str) -> str:
+        return f"{text} GLOB {self.text(f'*{characters}*')}"
 
     def fold(self, trimmed: str) -> str:
         """Only in part: SQLite knows the case of ASCII letters alone, and has no pattern for a run of spaces."""
@@ -345,6 +343,7 @@ class Spark(DuckDB):
     quote: str = "`"
     text_type: str = "STRING"
     collation: str = "UTF8_BINARY"
+    compose: str | None = None
     most_terms: float = 30  # Spark compiles one sum into one method, and runs out of memory on a long one.
 
     def column(self, name: str) -> str:
@@ -394,11 +393,8 @@ class Spark(DuckDB):
     def trim(self, text: str) -> str:
         return f"BTRIM({text}, {self.text(SPACES)})"
 
-    def composed(self, text: str) -> str:
-        return text
-
-    def is_decomposed(self, text: str) -> str | None:
-        return f"{text} RLIKE {self.text(COMBINING_MARKS)}"
+    def has_any_of(self, text: str, characters: str) -> str:
+        return f"{text} RLIKE {self.text(characters)}"
 
     def single_spaced(self, text: str) -> str:
         return f"REGEXP_REPLACE({text}, {self.text(f'[{SPACES}]+')}, ' ')"

@@ -19,6 +19,10 @@ from rulewright.records.cells import BOOLEANS, LARGEST_INTEGER, gap_codes
 from rulewright.records.notation import GAPS, PLAIN, fold
 
 NAN = ("nan", "-nan")
+# Sets of a pattern. Unicode's NFC joins these accents and voicing marks of kana to the letter before them.
+COMBINING_MARKS = "[\u0300-\u036f\u3099\u309a]"
+# And its NFKC, by which the engine matches listed values, makes plain ligatures and full-width and half-width forms.
+VARIANT_FORMS = "[\ufb00-\ufb06\uff01-\uff9f]"
 
 
 class Input:
@@ -59,8 +63,7 @@ class Input:
         allowed = self._within_bounds()
         if self.attribute.codes:
             allowed = join("OR", [allowed, self._among(self.value, self.attribute.code_values)])
-        if decomposed := self._is_decomposed():
-            allowed = join("AND", [allowed, f"NOT ({decomposed})"])
+        allowed = join("AND", [allowed, *(f"NOT ({fault.when})" for fault in self._unnormalised())])
         if self.attribute.optional:
             allowed = join("OR", [allowed, self._is_gap()])
         return join("AND", [allowed, fails(self.unreadable)]) if self.unreadable else allowed
@@ -71,17 +74,28 @@ class Input:
         faults = [] if attribute.optional else [Branch(self._is_gap(), dialect.literal(missing(attribute)))]
         if lost_zone := self._lost_zone():
             faults.append(lost_zone)
-        if decomposed := self._is_decomposed():
-            advice = "has an accent that is apart from its letter. Load the text in Unicode's form NFC"
-            faults.append(Branch(decomposed, dialect.literal(f"`{attribute.name}` {advice}")))
+        faults += self._unnormalised()
         invalid = dialect.literal(f"`{attribute.name}` has a value that is not valid")
         return when(fails(self.is_valid()), case(faults, invalid))
 
-    def _is_decomposed(self) -> str | None:
-        """Where the engine would join an accent to its letter and the database cannot, rules must not read the text."""
-        if self.is_text and self._is_open() and not self.attribute.verbatim:
-            return self.dialect.is_decomposed(self.value)
-        return None
+    def _unnormalised(self) -> list[Branch]:
+        """Tests for text that the engine would normalise and the database cannot, each with its problem.
+
+        Where only listed values are valid, such text is a problem already. Elsewhere it would pass for another value.
+        """
+        attribute, dialect = self.attribute, self.dialect
+        if not self.is_text or not self._is_open() or attribute.verbatim:
+            return []
+        faults = []
+        if not dialect.compose:
+            advice = f"`{attribute.name}` has an accent that is apart from its letter. Load the text in Unicode's NFC"
+            faults.append(Branch(dialect.has_any_of(self.value, COMBINING_MARKS), dialect.literal(advice)))
+        if attribute.values:
+            advice = f"`{attribute.name}` has a full-width or half-width form, or a ligature. Load it in Unicode's NFKC"
+            is_unlisted = f"NOT ({self._among(self.value, attribute.values)})"
+            test = f"{is_unlisted} AND {dialect.has_any_of(self.value, VARIANT_FORMS)}"
+            faults.append(Branch(test, dialect.literal(advice)))
+        return faults
 
     def _lost_zone(self) -> Branch | None:
         if self.attribute.type != "date" or not (zoned := self.dialect.has_zone(self.column)):
