@@ -22,7 +22,7 @@ from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute
 from rulewright.hints import Table
 from rulewright.records.options import DEFAULTS, ReadOptions
-from rulewright.records.read import is_path, read_table
+from rulewright.records.read import cells_as_given, is_path, read_table
 from rulewright.records.stream import beside, extend_table
 from rulewright.records.text_columns import TEXT
 from rulewright.records.write import Destination
@@ -171,6 +171,8 @@ def advise_file(
 ) -> Written:
     destination = destination.checked(data if is_path(data) else None)
     rows, advice, written = _advised(snapshot, data, options, settings)
+    if is_path(data):  # Its cells go out as they were written, as in `decide_file`.
+        rows = cells_as_given(data, list(snapshot.rulebook.attributes), options or DEFAULTS).take(advice.index)
     # A cell of a table holds text, so the changes go in as JSON.
     changes = [each and json.dumps(each, ensure_ascii=False, default=str) for each in advice["changes"]]
     destination.write(beside(rows, advice.assign(changes=pd.array(changes, TEXT))))

@@ -219,7 +219,8 @@ def _number(attribute: Attribute, cell: str, options: ReadOptions) -> float | No
     currency = notation.currency(cell) if notation.currencies(unit) else None
     text = cell if unit in ("%", currency) else cell.removesuffix(unit).rstrip()
     read = partial(notation.number, text, options.decimal, usual=attribute.decimal, in_doubt=options.in_doubt)
-    scale = options.percent or percent_scale(attribute)
+    # Unlike a decimal mark, the scale belongs to the rules and not to the file, so no option overrides a stated one.
+    scale = attribute.percent or options.percent or percent_scale(attribute)
     if scale != "points" and (attribute.missing or attribute.codes or options.missing):
         points = read("points")
         is_code = points in gap_codes(attribute, options).numbers or points in attribute.code_values

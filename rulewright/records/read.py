@@ -74,6 +74,12 @@ def read_table(
     return frame
 
 
+def cells_as_given(path: FilePath, wanted: list[str], options: ReadOptions) -> pd.DataFrame:
+    """The rows of `read_table`, and any row of totals after them, with no text read as a number or a date."""
+    with open_source(path, wanted, options) as opened:
+        return _as_frame(_whole(opened))
+
+
 def _whole(source: Source) -> pa.Table:
     """All the batches, in the types that the file states."""
     columns = pa.Table.from_batches(source.batches(streamed=False)).columns

@@ -102,3 +102,22 @@ def test_a_number_in_another_unit_than_in_training_is_pointed_out(tmp_path, fact
     (table * factor).to_csv(tmp_path / "new.csv", index=False)
     written = rw.Engine(rules).decide_file(tmp_path / "new.csv", tmp_path / "out.csv")
     assert any("If its unit has changed" in note for note in written.notes) == is_noted
+
+
+def test_a_fraction_among_percentages_is_pointed_out(tmp_path):
+    rules = rw.learn(
+        pd.DataFrame({"used": [f"{row}%" for row in range(80)], "y": [0] * 40 + [1] * 40}), "y", method="cart"
+    )
+    (tmp_path / "new.csv").write_text("used\n54%\n0.54\n20%\n")
+    (note,) = rw.Engine(rules).decide_file(tmp_path / "new.csv", tmp_path / "out.csv").notes
+    assert note.startswith('Row 2: "0.54" in `used` has no % sign')
+
+
+def test_advice_keeps_the_cells_as_they_were_written(tmp_path):
+    rules = rw.parse("""attribute fee: number flexible step 5 missing ("k.A.") optional.
+        action change fee from [70, inf) to [40, 70) then churn from "yes" to "no".""")
+    (tmp_path / "in.csv").write_text("Fee;since\n1.080,50 €;13.04.2025\nk.A.;01.02.2024\n", encoding="utf-8")
+    rw.Engine(rules).advise_file(tmp_path / "in.csv", tmp_path / "out.csv", gain=1000)
+    out = pd.read_csv(tmp_path / "out.csv")
+    assert out[["Fee", "since"]].to_numpy().tolist() == [["1.080,50 €", "13.04.2025"], ["k.A.", "01.02.2024"]]
+    assert out["rule"].notna().tolist() == [True, False]

@@ -173,3 +173,8 @@ def test_a_cell_needs_no_heavy_library():
     modules = "rulewright.records.cells, rulewright.cli.commands.decide"
     code = f"import sys, {modules}; print({{'numpy', 'pyarrow'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_an_option_does_not_override_the_percent_scale_that_the_rules_state():
+    assert read_cell(Attribute("x", "number", percent="points"), "12%", ReadOptions(percent="fraction")) == 12
+    assert read_cell(Attribute("x", "number", percent="fraction"), "12%", ReadOptions(percent="points")) == 0.12

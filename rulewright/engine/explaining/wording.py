@@ -194,6 +194,8 @@ def _call(function: str, args: list[str]) -> str:
         return args[0]
     if function in ("interpolate", "odds"):  # Their other arguments are a table of constants.
         return f"{function} of {args[0]}"
+    if function == "substring":
+        return f"part of {args[0]}"
     words = SPOKEN.get(function, function.replace("_", " "))
     if not words.endswith("between"):
         words += " of"

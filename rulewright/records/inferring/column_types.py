@@ -100,7 +100,7 @@ def examine(name: str, given: Any, options: ReadOptions) -> Reading:
     ambiguous = (
         _ambiguous(strays)
         or _written_both_ways(attribute, cells, strays, options)
-        or _fractions_among_percentages(column, cells, options)
+        or _in_two_percent_scales(column, cells, options)
     )
     if ambiguous:
         return Reading(cells, column, ambiguous, ambiguous=True, has_clues=has_clues)
@@ -315,22 +315,27 @@ def _written_both_ways(
     return {cells.index(doubtful).as_py(): problem}
 
 
-def _fractions_among_percentages(column: Column, cells: pa.Array, options: ReadOptions) -> dict[int, str]:
-    """The first cell such as 0.54 among others such as 54%, which a spreadsheet writes where a cell lost its format."""
-    if column.attribute.unit != "%" or options.percent or not is_text(cells):
+def _in_two_percent_scales(column: Column, cells: pa.Array, options: ReadOptions) -> dict[int, str]:
+    """The first fraction among percentages, unless the user has given the scale."""
+    row = None if options.percent else first_fraction_among_percentages(column, cells)
+    if row is None:
         return {}
-    has_sign = pc.match_substring(cells, "%").fill_null(False).to_numpy(zero_copy_only=False)
-    sizes = np.abs(column.data)
-    is_bare = ~has_sign & (sizes > 0)
-    if not is_bare.any() or not (sizes[has_sign] > 0).any():
-        return {}
-    # The bare cells are in doubt if they lie nearer to a hundredth of the others than to the others.
-    if 10 * np.median(sizes[is_bare]) >= np.median(sizes[has_sign & (sizes > 0)]):
-        return {}
-    row = int(is_bare.argmax())
     cell = f"{quoted(cells[row].as_py())} in `{column.name}` has no % sign, as other cells have"
     scales = f"{Setting('percent', 'fraction')} or {Setting('percent', 'points')}"
     return {row: f"{cell}, so it could be a fraction or in points: give {scales}"}
+
+
+def first_fraction_among_percentages(column: Column, cells: pa.Array) -> int | None:
+    """The row of a cell such as 0.54 among others such as 54%, as a spreadsheet writes one that lost its format."""
+    if column.attribute.unit != "%" or not is_text(cells):
+        return None
+    has_sign = pc.match_substring(cells, "%").fill_null(False).to_numpy(zero_copy_only=False)
+    sizes = np.abs(column.amounts().data)
+    is_bare, is_signed = ~has_sign & (sizes > 0), has_sign & (sizes > 0)
+    if not is_bare.any() or not is_signed.any():
+        return None
+    # The bare cells are in doubt if they lie nearer to a hundredth of the others than to the others.
+    return int(is_bare.argmax()) if 10 * np.median(sizes[is_bare]) < np.median(sizes[is_signed]) else None
 
 
 def _are_labels(column: Column, strays: pa.Array) -> bool:

@@ -279,3 +279,8 @@ def test_a_number_in_a_table_is_told_by_its_bin(savings, text):
     score s { first { if savings < 100 then 0. if savings <= 900 then 1. if savings < 2000 then 8. otherwise 9. } }
     decision d { if s >= 5 then "good". otherwise "bad". }""")
     assert rw.Engine(rules).reasons({"savings": savings})[0].text == text
+
+
+def test_a_substring_is_told_without_its_positions():
+    text = 'attribute zip: text. decision d { if substring(zip, 1, 2) = "E1" then "refer". otherwise "pass". }'
+    assert told(text, {"zip": "E1 4AA"})[0].startswith("part of zip (E1 4AA) is")
