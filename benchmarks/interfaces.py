@@ -1,7 +1,11 @@
-"""Every command and public function, on a small table, and on a usual one and ten times that in four odd shapes.
+"""How long every command and public function takes, and how that grows with its input.
 
-Each run is a fork of a process that has done the imports, so it shows the job's own processor time and added memory.
-Arguments keep only the interfaces whose names hold one of them, and `--usual N` sets the rows of the usual input.
+First each command runs in a new process, as a user meets it. Then each command and function runs on the usual input
+and on ten times that, in a fork of a process that has done the imports, which shows the job's own time and memory.
+All times are processor time.
+
+Arguments keep only the jobs whose names hold one of them. `--usual N` sets the rows of the usual input, and `--shapes`
+tries four extreme shapes of table in place of the mixed one, which takes much longer.
 """
 
 import os
@@ -9,12 +13,14 @@ import os
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # An idle thread that spins would count as work.
 
 import argparse
+import compileall
 import gc
 import importlib
 import inspect
 import multiprocessing
 import pkgutil
 import random
+import resource
 import shlex
 import shutil
 import signal
@@ -24,25 +30,28 @@ import tempfile
 import time
 from contextlib import contextmanager
 from functools import partial
-from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from click.testing import CliRunner
-from common import best_time, show, verdict
+from common import show, verdict
 from lightgbm import Booster, LGBMClassifier
 
 import rulewright as rw
 from rulewright.cli import COMMANDS, main
 from rulewright.extractors.learn import METHODS
 
-SHAPES = {
+MIXED = {"mixed": {"columns": 16, "classes": 4, "categories": 40, "gaps": 0.2}}
+EXTREMES = {
     "wide": {"columns": 80},
     "many classes": {"classes": 20},
     "many categories": {"categories": 400},
     "mostly missing": {"gaps": 0.8},
 }
+SHAPES = MIXED | EXTREMES
+HELP_TARGET = 0.2  # seconds
 LIMIT = 15  # Seconds, after which a run is stopped.
 NOISE = 0.02  # A shorter run counts as this long in a ratio.
 GOAL = {"y": "k0"}
@@ -58,6 +67,22 @@ GIVEN = {
     "model": lambda: Booster(model_file="many.txt"),
     "many": lambda: rw.Engine("many.kb").rulebook,
 }
+
+
+class Measured(NamedTuple):
+    seconds: float
+    megabytes: float
+    note: str  # why the job did not finish, if it did not
+
+
+class Growth(NamedTuple):
+    name: str
+    shape: str
+    usual_seconds: float
+    large_seconds: float
+    megabytes: int
+    ratio: float
+    note: str
 
 
 def network(frame):
@@ -82,6 +107,20 @@ BY_ROWS = [
     "repl t.kb",
     "report t.kb t.csv -o out.html",
     "diff t.kb other.rules t.csv",
+    "decide t.kb t.csv -o out.csv --log new.log",
+    "log search t.log --where c0=v1",
+    "log replay t.log other.rules",
+    "log erase t.log --where c0=v1",
+    "monitor t.kb t.log",
+    "monitor t.kb decided.csv --challenger other.rules",
+    "learn two.csv --target y --method scorecard",
+    "scale card.kb --outcome k0",
+    "refit card.kb two.csv",
+    "cutoff card.kb two.csv --outcome k1 --approval-rate 0.6",
+    "evidence card.kb two.csv",
+    "report card.kb two.csv -o out.html",
+    "learn amounts.csv --target amount",
+    "report amount.kb amounts.csv -o out.html",
     *((f"rw.learn, {method}", partial(rw.learn, target="y", method=method)) for method in METHODS),
     ("rw.learn_series", lambda frame: rw.learn_series(frame.iloc[:, :8].dropna(subset="x0"), "x0")),
     ("rw.lag_table", lambda frame: rw.lag_table(frame, "x0")),
@@ -116,6 +155,8 @@ BY_RULES = [
     "cutoff many.kb --outcome k0 --chance 0.3",
     "check many.kb",
     "versions many.kb",
+    *(f"export many.kb -o out.{ending}" for ending in ("sql", "pmml", "dmn", "xlsx")),
+    *(f"load new.kb many.{ending}" for ending in ("rules", "pmml", "dmn", "xlsx")),
     ("rw.parse", lambda: str(rw.parse(Path("many.rules").read_text()))),
     ("rw.simplify", lambda many: rw.simplify(many)),
     ("rw.flatten", lambda many: rw.flatten(many)),
@@ -128,7 +169,19 @@ BY_RULES = [
     ("Engine.to_sql", lambda many: rw.Engine(many).to_sql()),
     ("KnowledgeBase.add", lambda many: rw.KnowledgeBase("new.kb").add(many)),
 ]
-JOBS = dict((f"rulewright {job.split()[0]}", job) if isinstance(job, str) else job for job in BY_ROWS + BY_RULES)
+JOBS = dict((job, job) if isinstance(job, str) else job for job in BY_ROWS + BY_RULES)
+COMMAND_LINES = [job for job in JOBS.values() if isinstance(job, str)]
+SERVE = "serve t.kb --port 0"
+REPL_SCRIPT = """
+.schema
+find t(y: ?y).
+why t(y: "k0")
+SELECT ?c { ?f attr:y "k0" ; attr:c0 ?c }
+decide (x0: 50, x1: 40, c0: "v0", c1: "v1")
+why
+recommend y = "k0"
+advise
+"""
 
 
 def table(rows, columns=10, classes=2, categories=5, gaps=0.0):
@@ -159,7 +212,7 @@ def prepare(folder, shape, rows):
     """Write the files that the jobs read."""
     folder.mkdir()
     os.chdir(folder)
-    frame, sample = table(rows, **SHAPES.get(shape, {})), table(2000, **SHAPES.get(shape, {}))
+    frame, sample = table(rows, **SHAPES[shape]), table(2000, **SHAPES[shape])
     frame.to_csv("t.csv", index=False)
     frame.to_parquet("t.parquet")
     frame[: rows // 10].to_csv("tenth.csv", index=False)
@@ -171,17 +224,36 @@ def prepare(folder, shape, rows):
     Path("many.rules").write_text(rule_list(sample, rows // 20))
     with rw.KnowledgeBase("many.kb") as kb:
         kb.load("many.rules")
+    learned = rw.learn(sample, "y", method="cart", max_terms=40)
     with rw.KnowledgeBase("t.kb") as kb:
-        kb.add(learned := rw.learn(sample, "y", method="cart", max_terms=40))
+        kb.add(learned)
         for name in {"x0", "x1", "c1"} & learned.attributes.keys():
             kb.declare(name, flexible=True)
         kb.add(rw.mine_actions(sample, "y", "k1", "k0", ["c2"], ["x0", "x1"], 4, 0.1, max_length=2).rulebook)
         kb.load("t.csv")
+    for ending in ("pmml", "dmn", "xlsx"):
+        rw.export("many.kb", f"many.{ending}")
+    with rw.Engine("t.kb", log="t.log") as engine:
+        engine.decide_file("t.csv", "decided.csv")
+    prepare_scores(rows)
+
+
+def prepare_scores(rows):
+    """A scorecard needs two classes, and an amount a numeric target, whatever the shape."""
+
+    def with_amount(frame):
+        return frame.drop(columns="y").assign(amount=frame["x0"] - frame["x1"] + frame["x2"] ** 2 / 100)
+
+    table(rows).to_csv("two.csv", index=False)
+    with_amount(table(rows)).to_csv("amounts.csv", index=False)
+    with rw.KnowledgeBase("card.kb") as kb:
+        kb.add(rw.learn(table(1000), "y", method="scorecard"))
+    with rw.KnowledgeBase("amount.kb") as kb:
+        kb.add(rw.learn(with_amount(table(1000)), "amount"))
 
 
 def command(line):
-    typed = "find t(y: ?y).\n" if line.startswith("repl") else None
-    done = CliRunner().invoke(main, shlex.split(line), typed, catch_exceptions=False)
+    done = CliRunner().invoke(main, shlex.split(line), REPL_SCRIPT, catch_exceptions=False)
     if done.stderr.endswith("Aborted!\n"):
         raise KeyboardInterrupt
     if "Error: " in done.stderr:
@@ -203,7 +275,7 @@ def limited():
 
 
 def measure(name, folder):
-    """A job's seconds and added megabytes, in a copy of the folder, and why it did not finish if it did not."""
+    """Run a job in a copy of the folder."""
     job, note = JOBS[name], ""
     with tempfile.TemporaryDirectory(dir=folder.parent) as copy:
         os.chdir(shutil.copytree(folder, copy, dirs_exist_ok=True))
@@ -218,7 +290,7 @@ def measure(name, folder):
             note = f"refused: {str(error).splitlines()[0][:90]}"
         except KeyboardInterrupt:
             note = "**stopped**"
-        return time.process_time() - start, megabytes("VmHWM") - memory, note
+        return Measured(time.process_time() - start, megabytes("VmHWM") - memory, note)
 
 
 def warm():
@@ -230,47 +302,82 @@ def warm():
     gc.freeze()
 
 
-def timings(pool, names, folders, worst):
-    runs = {(name, *case): pool.apply_async(measure, (name, folders[case])) for name in names for case in folders}
+def growth(pool, names, folders):
+    """A row for each job, on the shape where its time grows fastest. `folders` has a usual and a large for each."""
+    runs = {
+        (name, shape): [pool.apply_async(measure, (name, folder)) for folder in pair]
+        for name in names
+        for shape, pair in folders.items()
+    }
     for name in names:
-        found = {
-            shape: [runs[name, *case].get() for case in folders if case[0] in ("plain", shape)] for shape in SHAPES
-        }
-        growth = {shape: large[0] / max(usual[0], NOISE) / 10 for shape, (_, usual, large) in found.items()}
-        slowest, steepest = max(found, key=lambda shape: found[shape][2][0]), max(growth, key=growth.get)
-        worst.append((growth[steepest], name, steepest))
-        notes = {note: shape for shape, sizes in found.items() for _, _, note in sizes if note}
-        memory = round(max(sizes[2][1] for sizes in found.values()))
-        said = "; ".join(f"{shape}, {note}" for note, shape in notes.items())
-        yield name, slowest, *(round(run[0], 3) for run in found[slowest]), memory, round(growth[steepest], 2), said
+        rows = []
+        for shape in folders:
+            usual, large = (run.get() for run in runs[name, shape])
+            ratio = large.seconds / max(usual.seconds, NOISE) / 10
+            seconds = round(usual.seconds, 3), round(large.seconds, 3)
+            rows.append(
+                Growth(name, shape, *seconds, round(large.megabytes), round(ratio, 2), large.note or usual.note)
+            )
+        yield max(rows, key=lambda row: row.ratio)
 
 
-def helps():
-    def seconds(*words):
-        line = [sys.executable, "-m", "rulewright", *words, "--help"]
-        return best_time(lambda: subprocess.run(line, check=True, capture_output=True), 2)
+def in_new_process(line, folder):
+    """A command's processor seconds, and its error if it had one. The server is ended once it is ready."""
 
-    slowest, name = max((seconds(name), name) for name in COMMANDS)
-    for line, taken in (("rulewright --help", seconds()), (f"rulewright {name} --help, the slowest", slowest)):
-        yield line, taken, "under 0.2", verdict(taken < 0.2)
+    def seconds_so_far():
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    words = [sys.executable, "-m", "rulewright", *shlex.split(line)]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as copy:
+        shutil.copytree(folder, copy, dirs_exist_ok=True)
+        start = seconds_so_far()
+        with subprocess.Popen(words, cwd=copy, text=True, **pipes) as process:
+            if line == SERVE:
+                process.stdout.readline()
+                process.terminate()
+            _, messages = process.communicate(REPL_SCRIPT)
+        return seconds_so_far() - start, messages.partition("Error: ")[2].partition("\n")[0][:90]
+
+
+def cold_starts(pool, lines, folder):
+    runs = [pool.apply_async(in_new_process, (line, folder)) for line in lines]
+    for line, run in zip(lines, runs):
+        seconds, error = run.get()
+        if line.endswith("--help"):
+            yield line, round(seconds, 2), f"under {HELP_TARGET}", verdict(seconds < HELP_TARGET)
+        else:
+            yield line, round(seconds, 2), "", error and f"refused: {error}"
+
+
+def run(parts, usual, shapes):
+    # The list of commands imports every command's module, so no command's own help is slower.
+    lines = ["--help", SERVE, *COMMAND_LINES]
+    assert {line.split()[0] for line in lines} >= set(COMMANDS)
+    lines, names = ([name for name in each if any(part in name for part in parts)] for each in (lines, JOBS))
+    sizes = usual, 10 * usual
+    compileall.compile_dir(rw.__path__[0], quiet=1)  # as an installation does
+    warm()
+    with tempfile.TemporaryDirectory() as root, multiprocessing.get_context("fork").Pool(2, maxtasksperchild=1) as pool:
+        folders = {shape: [Path(root, f"{shape} {rows}") for rows in sizes] for shape in shapes}
+        cases = [(folder, shape, rows) for shape in shapes for folder, rows in zip(folders[shape], sizes)]
+        pool.starmap(prepare, cases, chunksize=1)
+        title = f"Each command in a new process, on {usual:,} rows"
+        show(title, ["command", "seconds", "target", ""], cold_starts(pool, lines, cases[0][0]))
+        found = list(growth(pool, names, folders))
+    if found:
+        header = ["job", "shape", *(f"{rows:,} rows, s" for rows in sizes), "added MB", "growth", ""]
+        show("Each command and function, after its imports", header, found)
+        worst = max(found, key=lambda row: row.ratio)
+        print("\nGrowth is the ratio of time to size, from the usual input to the large one. 1 is linear.")
+        print(f"The worst is {worst.ratio:.2f}, for `{worst.name}` on the shape {worst.shape}.")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=[""])
     parser.add_argument("--usual", type=int, default=1000)
+    parser.add_argument("--shapes", action="store_true")
     asked = parser.parse_args()
-    assert all(f"rulewright {name}" in JOBS for name in COMMANDS)
-    sizes, worst = (100, asked.usual, 10 * asked.usual), []
-    if any(part in "help" for part in asked.names):
-        show("Help, from a cold start", ["command", "seconds", "target", ""], helps())
-    if names := [name for name in JOBS if any(part in name for part in asked.names)]:
-        warm()
-        cases = [("plain", sizes[0]), *product(SHAPES, sizes[1:])]
-        with tempfile.TemporaryDirectory() as root, multiprocessing.get_context("fork").Pool(2, None, (), 1) as pool:
-            folders = {case: Path(root, str(at)) for at, case in enumerate(cases)}
-            pool.starmap(prepare, [(folder, *case) for case, folder in folders.items()], 1)
-            header = ["interface", "slowest shape", *(f"{rows:,} rows, s" for rows in sizes), "peak MB", "growth", ""]
-            show("Every interface", header, timings(pool, names, folders, worst))
-        print("\nGrowth is the ratio of time to size over the last step, on the worst shape. 1 is linear.")
-        print("The worst is {:.2f}, for `{}` on the shape {}.".format(*max(worst)))
+    run(asked.names, asked.usual, EXTREMES if asked.shapes else MIXED)

@@ -15,7 +15,9 @@ import click
 from rulewright.json_data import json_data
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the output file even if it may hold edits.")
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace an existing output file, even one that you may have edited."
+)
 
 _SAID = "rulewright.said"  # The key of what a command has said, in click's context.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -30,10 +32,25 @@ def out(text: object) -> None:
     click.echo(harmless(str(text)).rstrip("\n"))
 
 
+def out_document(text: str) -> None:
+    """Print a file's text: byte for byte into a pipe, and made harmless for a terminal."""
+    sys.stdout.flush()
+    stream = sys.stdout.buffer
+    stream.write((harmless(text.replace("\r\n", "\n")) if stream.isatty() else text).encode())
+    stream.flush()
+
+
 def say(text: object) -> None:
     if context := click.get_current_context(silent=True):
         context.meta.get(_SAID, []).append(str(text))
     click.echo(harmless(str(text)), err=True)
+
+
+def error_message(error: BaseException) -> str:
+    """The words for one of our errors, or for one of the system's."""
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
+    return "There is not enough memory for that." if isinstance(error, MemoryError) else str(error)
 
 
 class _Gatherer(logging.Handler):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 output_option = click.option(
     "-o", "--output", type=Path, metavar="KB", help="The knowledge base to store the rules in, or a new .rules file."
 )
-curve_option = click.option("--curve", is_flag=True, help="Also print accuracy against size.")
+curve_option = click.option("--curve", is_flag=True, help="Print how accuracy grows with the size of the rules.")
 protected_option = click.option(
     "--protected", multiple=True, metavar="COLUMN", help="A column that no rule, plan or reason may use."
 )
@@ -26,8 +26,6 @@ LONGEST_PRINTED = 2000  # terms
 
 def stored_rules(output: Path | None, overwrite: bool) -> Rulebook | None:
     """The rules that the output already holds. This refuses a file that is not ours before any long work starts."""
-    from rulewright.errors import DataError
-    from rulewright.kb.store import read_rulebook
     from rulewright.records.write import check_output
 
     if output is None:
@@ -36,18 +34,17 @@ def stored_rules(output: Path | None, overwrite: bool) -> Rulebook | None:
         check_output(output)
         return None
     if is_rules_file(output):  # Even unedited, it may be the only copy of rules that were learned.
-        raise DataError(f"{output} exists, and may hold edits. Choose another name, or replace it with --overwrite.")
-    return read_rulebook(output)
+        raise rw.DataError(f"{output} exists, and may hold edits. Choose another name, or replace it with --overwrite.")
+    return rw.read_rulebook(output)
 
 
 def stored_protected(output: Path | None, columns: Iterable[str]) -> list[str]:
     """The columns that the output protects, if it is a knowledge base."""
-    from rulewright.kb.store import read_rulebook
     from rulewright.records.cells import find_columns
 
     if output is None or not output.exists() or is_rules_file(output):
         return []
-    return list(find_columns(columns, read_rulebook(output).protected, required=False).values())
+    return list(find_columns(columns, rw.read_rulebook(output).protected, required=False).values())
 
 
 def is_rules_file(output: Path) -> bool:

@@ -10,17 +10,12 @@ from typing import Any, NamedTuple
 import click
 
 import rulewright as rw
-from rulewright.cli.options import reading_options
+from rulewright.cli.options import decision_option, number_or_column, reading_options, target_option
 from rulewright.cli.output import json_option, out, out_json, overwrite_option, say
 from rulewright.cli.output_learned import is_rules_file, store, stored_rules
-from rulewright.records.notation import PLAIN
 
 output_option = click.option(
-    "-o", "--output", type=Path, metavar="KB", help="Store the result here, or in a new .rules file, and not in KB."
-)
-decision_option = click.option("--decision", metavar="NAME", help="The decision, if there are several.")
-target_option = click.option(
-    "--target", metavar="COLUMN", help="The column of true outcomes, if not the one learned from."
+    "-o", "--output", type=Path, metavar="KB", help="Leave KB as it is, and store here: a .kb or a new .rules file."
 )
 
 
@@ -44,30 +39,36 @@ def revising_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def fitting_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Those, and the options for the table on which the decision is fitted."""
-    grades = click.option("--grades", type=int, metavar="N", help="Cut the score anew into this many grades.")
+    grades = click.option("--grades", type=int, metavar="N", help="Also cut the score into this many new grades.")
     weights = click.option("--weights", metavar="COLUMN", help="Row weights, if not the column learned with.")
     return grades(weights(target_option(reading_options(revising_options(command)))))
 
 
-def _money(ctx: click.Context, parameter: click.Parameter, given: str | None) -> float | str | None:
-    return float(given) if given and PLAIN.fullmatch(given) else given
-
-
 def money_options(command: Callable[..., Any]) -> Callable[..., Any]:
     gain = click.option(
-        "--gain", callback=_money, metavar="N|COLUMN", help="What an approved row earns if it is not bad."
+        "--gain",
+        callback=number_or_column,
+        metavar="N|COLUMN",
+        help="The profit on an approved row that turns out good.",
     )
-    loss = click.option("--loss", callback=_money, metavar="N|COLUMN", help="What it costs if it is.")
+    loss = click.option(
+        "--loss", callback=number_or_column, metavar="N|COLUMN", help="The loss on an approved row that turns out bad."
+    )
     return gain(loss(command))
 
 
 def evidence_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The options of `evidence`, which `report` takes too."""
     options = (
-        click.option("--outcome", metavar="CLASS", help="The bad class, if not the rarest."),
-        click.option("--period", metavar="COLUMN", help="Give stability by this column of dates or periods."),
-        click.option("--resamples", default=0, metavar="N", help="Learn again on N samples, to see what is chosen."),
-        click.option("--exclude", multiple=True, metavar="COLUMN", help="A column that those fits must not use."),
+        click.option("--outcome", metavar="CLASS", help="The bad class. By default it is the rarest."),
+        click.option("--period", metavar="COLUMN", help="Also measure each period in this column of dates."),
+        click.option(
+            "--resamples",
+            default=0,
+            metavar="N",
+            help="Learn again on N resamples, to see how often each attribute is chosen.",
+        ),
+        click.option("--exclude", multiple=True, metavar="COLUMN", help="With --resamples, a column to leave out."),
     )
     for option in reversed(options):
         command = option(command)
@@ -87,8 +88,8 @@ def revise(
     from rulewright.kb.store import holds_rules, open_kb, read_rulebook
 
     output, overwrite, as_json = destination
-    stored_rules(output, overwrite)
-    known = [note for origin in read_rulebook(kb).origins for note in origin.notes]
+    stored_rules(output, overwrite)  # It refuses a bad output before the work is done.
+    old_notes = [note for origin in read_rulebook(kb).origins for note in origin.notes]
     notes: Sequence[str]
     if output is None and not holds_rules(kb):
         with open_kb(kb, writing=True) as base, base.transaction():
@@ -101,7 +102,7 @@ def revise(
         if output is not None:
             whole = changed if is_rules_file(output) else changed.part(changed.decision(decision).name)
             rulebook, notes = store(whole, output, overwrite)
-    said = [note for origin in changed.origins for note in origin.notes if note not in known] + list(notes)
+    said = [note for origin in changed.origins for note in origin.notes if note not in old_notes] + list(notes)
     for note in said:
         say(note)
     if as_json:

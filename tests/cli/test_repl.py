@@ -13,6 +13,7 @@ import rulewright as rw
 from rulewright.cli import main
 from rulewright.cli.repl.editor import Highlighter, Names
 from rulewright.cli.repl.entries import entries, is_ready
+from rulewright.cli.repl.running import run
 from rulewright.cli.repl.session import Session
 
 RULES = """
@@ -265,7 +266,7 @@ def test_a_limit_may_stand_on_the_next_line(capsys):
     assert script(f"{query}\nORDER BY ?g\nLIMIT 1", "a.rules").stdout.split() == ["g", "---", "ann"]
     session = Session(rw.Engine("a.rules").kb, mode="csv")
     for typed in (query, "ORDER BY DESC(?g)", "LIMIT 1", "find guarantees(?g, ?_)\norder by ?g\nlimit 1.", "LIMIT 1"):
-        session.run(typed)
+        run(session, typed)
     assert capsys.readouterr().out.split()[3:] == ["g", "bob", "ann", "g", "bob", "g", "ann"]
     assert session.failures == 1
 
@@ -273,3 +274,9 @@ def test_a_limit_may_stand_on_the_next_line(capsys):
 def test_the_schema_lists_what_is_built_in_last():
     (rows,) = results(script(".schema", "a.rules", "--json"))
     assert [row["name"] for row in rows[:4]] == ["guarantees", "tied", "savings", "housing"]
+
+
+def test_a_refused_count_of_rows_leaves_the_old_one():
+    session = Session(rw.KnowledgeBase())
+    run(session, ".rows 5\n.rows 0\n.rows some")
+    assert (session.rows, session.failures) == (5, 2)

@@ -10,6 +10,7 @@ import click
 from click.core import ParameterSource
 
 import rulewright as rw
+from rulewright.cli.help import Command
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out, out_json, out_table, overwrite_option, progress, say
 from rulewright.cli.output_learned import is_rules_file, store, stored_rules
@@ -48,34 +49,91 @@ def _bands(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...
     return bands.get("", bands)
 
 
-@click.command("actions")
+@click.command("actions", cls=Command)
 @click.argument("data", type=Path)
-@click.option("--target", required=True, metavar="COLUMN", help="The outcome to change.")
+@click.option("--target", required=True, metavar="COLUMN", help="The column of outcomes. For rules, the decision.")
 @click.option("--undesired", required=True, metavar="VALUE", help="The outcome to move from.")
 @click.option("--desired", required=True, metavar="VALUE", help="The outcome to move to.")
 @click.option("--stable", multiple=True, metavar="COLUMNS", help="Columns that rules may test but not change.")
 @click.option("--flexible", multiple=True, metavar="COLUMNS", help="Columns that rules may change.")
 @click.option("--protected", multiple=True, metavar="COLUMNS", help="Columns that no rule or constraint may use.")
-@click.option("--min-support", type=float, metavar="N", help="Rows, or a share of them (0.01).")
-@click.option("--min-confidence", type=float, metavar="P", help="From 0 to 1 (0.6).")
-@click.option("--min-stable", type=int, metavar="N", help="Stable attributes that a rule must have (0).")
-@click.option("--min-flexible", type=int, metavar="N", help="Flexible attributes that a rule must have (1).")
-@click.option("--max-length", type=int, metavar="N", help="The most attributes in a rule.")
-@click.option("--max-rules", type=int, metavar="N", help="Refuse to find more rules than this (2,000,000).")
-@click.option("--keep-dominated", is_flag=True, help="Keep rules that a shorter one equals or beats in uplift.")
 @click.option(
-    "--bands", multiple=True, callback=_bands, metavar="[COLUMN=]N", help='N bands (4), "none", or cuts: 6,24.'
+    "--min-support",
+    type=float,
+    metavar="N",
+    help="The fewest rows behind each side of a rule, or below 1 a share.  [default: 0.01]",
 )
-@click.option("--cost", "costs", multiple=True, callback=_costs, metavar="COLUMN[:OLD->NEW]=N", help="A change's cost.")
-@click.option("--known-cost", type=float, metavar="N", help="The cost of changing the outcome directly.")
-@click.option("--rules", type=Path, metavar="KB", help="Take attributes and constraints from here (the output KB).")
-@click.option("--dependencies/--no-dependencies", default=True, help="State the table's hard dependencies.")
+@click.option(
+    "--min-confidence",
+    type=float,
+    metavar="P",
+    help="The least confidence on each side of a rule, from 0 to 1.  [default: 0.6]",
+)
+@click.option("--min-stable", type=int, metavar="N", help="The fewest stable columns in a rule.  [default: 0]")
+@click.option("--min-flexible", type=int, metavar="N", help="The fewest flexible columns in a rule.  [default: 1]")
+@click.option("--max-length", type=int, metavar="N", help="The most columns in a rule.")
+@click.option(
+    "--max-rules", type=int, metavar="N", help="Stop with an error past this many rules.  [default: 2,000,000]"
+)
+@click.option("--keep-dominated", is_flag=True, help="Also keep rules that have no more uplift than a shorter one.")
+@click.option(
+    "--bands",
+    multiple=True,
+    callback=_bands,
+    metavar="[COLUMN=]N",
+    help='Cut numbers into N bands, or "none", or at given points, as in months=6,24.  [default: 4]',
+)
+@click.option(
+    "--cost",
+    "costs",
+    multiple=True,
+    callback=_costs,
+    metavar="COLUMN[:OLD->NEW]=N",
+    help="The cost of any change to a column, or of one change.",
+)
+@click.option(
+    "--known-cost",
+    type=float,
+    metavar="N",
+    help="The cost of changing the outcome directly. A cheaper rule is marked feasible.",
+)
+@click.option(
+    "--rules",
+    type=Path,
+    metavar="KB",
+    help="Take declarations and constraints from here. By default they come from the output.",
+)
+@click.option(
+    "--dependencies/--no-dependencies",
+    default=True,
+    help="Store what always holds in the table as constraints, so that no plan breaks it. On by default.",
+)
 @click.option("--lowest-cost", is_flag=True, help="Search for the cheapest chain of rules. Needs --known-cost.")
-@click.option("--max-cost", type=float, metavar="N", help="The search's goal (0: the cheapest of all).")
-@click.option("--min-saving", type=float, metavar="N", help="What each substitution must save (0).")
-@click.option("--max-chains", type=int, metavar="N", help="Stop the search after so many chains (200,000).")
-@click.option("--top", type=click.IntRange(0), metavar="N", help="Print this many rules (20, or all as JSON).")
-@click.option("-o", "--output", type=Path, metavar="FILE", help="A knowledge base, a new .rules file, or a table.")
+@click.option(
+    "--max-cost",
+    type=float,
+    metavar="N",
+    help="With --lowest-cost, stop at a chain this cheap. By default the cheapest is found.",
+)
+@click.option(
+    "--min-saving",
+    type=float,
+    metavar="N",
+    help="With --lowest-cost, the least that each step must save.  [default: 0]",
+)
+@click.option(
+    "--max-chains", type=int, metavar="N", help="With --lowest-cost, try at most N chains.  [default: 200,000]"
+)
+@click.option(
+    "--top", type=click.IntRange(0), metavar="N", help="Print this many rules. By default 20, or all with --json."
+)
+@click.option(
+    "-o",
+    "--output",
+    type=Path,
+    metavar="FILE",
+    help="Store the rules in a knowledge base, a new .rules file or a table.",
+)
 @reading_options
 @overwrite_option
 @json_option
@@ -93,11 +151,14 @@ def command(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Find the changes that go with a better outcome, in a table or between a decision's rules."""
-    from rulewright.extractors import actions
+    """Mine action rules: changes that go with a better outcome.
+
+    An action rule says, for example, that customers who move to a yearly contract leave less often. DATA may also be a
+    knowledge base or a .rules file, whose rules for the two outcomes are then compared.
+    COLUMNS are separated by commas.
+    """
     from rulewright.grammar.model import Claim
-    from rulewright.kb.store import read_rulebook
-    from rulewright.records.write import check_output, write_table
+    from rulewright.records.write import check_output
 
     ctx = click.get_current_context()
     settings = {key: value for key, value in given.items() if ctx.get_parameter_source(key) != ParameterSource.DEFAULT}
@@ -113,42 +174,45 @@ def command(
     with progress("Finding action rules"):
         source: Any  # rules or a table, by `from_rules`
         if from_rules:
-            source = read_rulebook(data)
+            source = rw.read_rulebook(data)
         else:
             source = rw.read_table(data, expect=(target,), options=options)
             for key in settings.keys() & {"stable", "flexible", "protected"}:
                 settings[key] = _columns(settings[key], source.columns)
-            settings |= {"rulebook": rules and read_rulebook(rules), "options": options}
+            settings |= {"rulebook": rules and rw.read_rulebook(rules), "options": options}
             if existing and not rules:
                 with rw.KnowledgeBase(existing, create=False) as kb:
                     settings["rulebook"] = kb.for_mining(source, options)
         if lowest_cost:
-            cheapest = actions.lowest_cost(source, target, undesired, desired, **settings)
+            cheapest = rw.lowest_cost(source, target, undesired, desired, **settings)
             found = cheapest.actions
         elif from_rules:
-            found = actions.pair_actions(source, undesired, desired, target, **settings)
+            found = rw.pair_actions(source, undesired, desired, target, **settings)
         else:
-            found = actions.mine_actions(source, target, undesired, desired, **settings)
+            found = rw.mine_actions(source, target, undesired, desired, **settings)
 
     notes = list(found.notes)
     # With no rule, a knowledge base still gains the table's hard dependencies, which plans keep to.
     stored = len(found) or (existing and found.rulebook.of(Claim))
     if output and stored:
         if to_table:
-            write_table(found.to_frame(), output, inputs=[data, rules], overwrite=overwrite)
+            rw.write_table(found.to_frame(), output, inputs=[data, rules], overwrite=overwrite)
         else:
             notes += store(found.rulebook, output, overwrite).notes
     for note in notes:
         say(note)
-    if lowest_cost:
-        out_json(cheapest.to_dict()) if as_json else out(cheapest)
+    if lowest_cost and as_json:
+        out_json(cheapest.to_dict())
+    elif lowest_cost:
+        out(cheapest)
     elif as_json:
         out_json({"count": len(found), "rules": found.to_frame().iloc[:top].to_dict("records"), "notes": notes})
     else:
         _print(found, SHOWN if top is None else top, from_rules)
-    if output:
-        without_rules = "Only constraints were stored" if stored else "Nothing was stored"
-        say(f"{'Stored' if len(found) else without_rules} in {output}.")
+    if output and len(found):
+        say(f"Stored in {output}.")
+    elif output:
+        say(f"{'Only constraints were' if stored else 'Nothing was'} stored in {output}.")
 
 
 def _refuse_unused(ctx: click.Context, given: set[str], from_rules: bool, searching: bool) -> None:
@@ -170,7 +234,7 @@ def _columns(given: Sequence[str], known: Collection[str]) -> list[str]:
     return [name for text in given for name in ([text] if text in known else map(str.strip, text.split(","))) if name]
 
 
-def _print(found: Any, top: int, from_rules: bool) -> None:
+def _print(found: rw.Actions, top: int, from_rules: bool) -> None:
     from rulewright.extractors.actions.results import COLUMNS
 
     if not len(found):
@@ -183,7 +247,8 @@ def _print(found: Any, top: int, from_rules: bool) -> None:
     for row in frame.to_dict("records"):
         parts = [f"{name}: {row[name]}" for name in items if isinstance(row[name], str)]
         measures = [row[name] for name in COLUMNS[:-1]]
-        lines.append([*measures, "yes" if row["feasible"] else "no", "; ".join(sorted(parts, key=lambda p: "->" in p))])
+        parts.sort(key=lambda part: "->" in part)  # The changes go after the tests.
+        lines.append([*measures, "yes" if row["feasible"] else "no", "; ".join(parts)])
     out_table([*COLUMNS, "rule"], lines, digits=3)
     total = counted(len(found), "action rule")
     say(f"{total}, of which these are the first {top}." if top < len(found) else f"{total}.")

@@ -8,22 +8,38 @@ from typing import Any
 import click
 
 import rulewright as rw
-from rulewright.cli.options import reading_options
+from rulewright.cli.help import Command
+from rulewright.cli.options import number_or_column, reading_options
 from rulewright.cli.output import json_option, out_json, overwrite_option, say
 from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
 
 
-@click.command("advise")
+@click.command("advise", cls=Command)
 @click.argument("kb", type=Path)
 @click.argument("data", type=Path)
 @click.option(
     "-o", "--output", type=Path, metavar="FILE", help="Write here: .csv, .tsv, .parquet, .jsonl, .json, .xlsx."
 )
-@click.option("--gain", metavar="N|COLUMN", help="What the better outcome is worth, in the unit of costs (100).")
-@click.option("--budget", type=float, metavar="N", help="The most to spend in all. Gives the best list within it.")
-@click.option("--count", type=click.IntRange(1), metavar="N", help="Pieces of advice for each record, a row each (1).")
-@click.option("--all", "every", is_flag=True, help="Every rule that applies to each record.")
+@click.option(
+    "--gain",
+    callback=number_or_column,
+    metavar="N|COLUMN",
+    help="What the better outcome is worth, in the same unit as costs.  [default: 100]",
+)
+@click.option(
+    "--budget",
+    type=float,
+    metavar="N",
+    help="The most to spend on all rows together. Advice goes to the rows that gain most.",
+)
+@click.option(
+    "--count",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Give up to N rules for a record, a row each.  [default: 1]",
+)
+@click.option("--all", "every", is_flag=True, help="Give every rule that applies to a record.")
 @reading_options
 @overwrite_option
 @json_option
@@ -31,7 +47,7 @@ def command(
     kb: Path,
     data: Path,
     output: Path | None,
-    gain: str | None,
+    gain: float | str | None,
     budget: float | None,
     count: int | None,
     every: bool,
@@ -39,12 +55,15 @@ def command(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Match action rules to each row of a table, and write the rows with their best advice."""
+    """Give each row of a table the best action rule that applies to it.
+
+    KB holds the action rules, as `rulewright actions -o KB` stores them.
+    """
     if every and count:
         raise DataError("Give --count or --all, not both.")
     count = None if every else count or 1
     engine = rw.Engine(kb)
-    settings: dict[str, Any] = {"gain": _number_or_name(gain), "count": count, "budget": budget, "options": options}
+    settings: dict[str, Any] = {"gain": gain, "count": count, "budget": budget, "options": options}
     if as_json and not output:
         records, written = engine.advise_records(data, **settings)
         out_json(records)
@@ -61,10 +80,3 @@ def command(
         say(note)
     if written.problems:
         say(f"Rows with a problem: {written.problems:,}. The first is {written.first_problem}.")
-
-
-def _number_or_name(text: str | None) -> float | str | None:
-    try:
-        return None if text is None else float(text)
-    except ValueError:
-        return text

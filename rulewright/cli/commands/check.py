@@ -7,19 +7,33 @@ from pathlib import Path
 import click
 
 import rulewright as rw
+from rulewright.cli.help import Command
 from rulewright.cli.output import json_option, out, out_json, progress
 
 SHOWN_OVERLAPS = 10
 
 
-@click.command("check")
+@click.command("check", cls=Command)
 @click.argument("kb", type=Path)
-@click.option("--overlaps/--no-overlaps", default=None, help=f"List all, or none. By default {SHOWN_OVERLAPS} are.")
-@click.option("--time-limit", type=float, default=30.0, show_default=True, metavar="SECONDS", help="For all proofs.")
+@click.option(
+    "--overlaps/--no-overlaps",
+    default=None,
+    help=f"List all overlapping rules, or none. By default {SHOWN_OVERLAPS} are listed.",
+)
+@click.option(
+    "--time-limit",
+    type=float,
+    default=30.0,
+    show_default=True,
+    metavar="SECONDS",
+    help="The time for all proofs together.",
+)
 @json_option
 def command(kb: Path, overlaps: bool | None, time_limit: float, as_json: bool) -> None:
-    """Find dead rules, gaps, holes and overlaps, and prove the rules' examples and assertions.
+    """Find faults in rules, and prove their examples and assertions.
 
+    It finds rules that can never fire (dead rules), records that get no decision (gaps), missing values that slip past
+    a rule (holes), and rules that overlap.
     The exit status is 1 if a rule is dead, or if an example or assertion is not proved.
     """
     with progress("Checking"):

@@ -9,20 +9,29 @@ from typing import Any
 import click
 
 import rulewright as rw
+from rulewright.cli.help import Command
 from rulewright.cli.output import out_frame, say
 from rulewright.cli.output_revised import Destination, fitting_options, money_options, revise
 
 
-@click.command("cutoff")
+@click.command("cutoff", cls=Command)
 @click.argument("kb", type=Path)
 @click.argument("data", type=Path, required=False)
-@click.option("--outcome", required=True, metavar="CLASS", help="The class whose cut-off moves: the bad one.")
-@click.option("--chance", type=float, help="Give it where its chance is at least this, from 0 to 1.")
+@click.option(
+    "--outcome", required=True, metavar="CLASS", help="The bad class. A row is approved if it does not get it."
+)
+@click.option(
+    "--chance", type=float, metavar="P", help="Give the bad class when its chance is at least P, from 0 to 1."
+)
 @click.option("--approval-rate", type=float, metavar="SHARE", help="Approve this share of DATA.")
-@click.option("--bad-rate", type=float, metavar="SHARE", help="Approve as many as keep their bad rate within this.")
-@click.option("--profit", is_flag=True, help="Choose the greatest profit, from --gain and --loss.")
+@click.option(
+    "--bad-rate", type=float, metavar="SHARE", help="Approve as many as possible, with at most this share of them bad."
+)
+@click.option("--profit", is_flag=True, help="Choose the most profitable cut-off. Needs --gain and --loss.")
 @money_options
-@click.option("--picture", type=Path, metavar="FILE", help="Draw the trade-off, as .svg, .png or .pdf.")
+@click.option(
+    "--picture", type=Path, metavar="FILE", help="Draw the bad rate against the approval rate, as .svg, .png or .pdf."
+)
 @fitting_options
 def command(
     kb: Path,
@@ -38,9 +47,10 @@ def command(
     destination: Destination,
     **shared: Any,
 ) -> None:
-    """Move a decision's cut-off, without learning again. The earlier version is kept.
+    """Move a decision's cut-off, or compare cut-offs on a table.
 
-    Given DATA and no way to choose, this prints what each cut-off would do, and changes nothing.
+    Choose it by --chance, --approval-rate, --bad-rate or --profit. The result is a new version of KB.
+    With DATA and none of those, this prints what each cut-off would do, and changes nothing.
     """
     moves = profit or any(each is not None for each in (chance, approval_rate, bad_rate))
     if data is None and (picture or not moves):

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 import rulewright as rw
+from rulewright.cli.help import Command
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out_json, overwrite_option, progress, say
 from rulewright.errors import DataError
@@ -17,11 +18,11 @@ from rulewright.records.options import ReadOptions
 from rulewright.records.write import FORMATS
 
 
-@click.command("decide")
+@click.command("decide", cls=Command)
 @click.argument("kb", type=Path)
 @click.argument("data")
 @click.option("-o", "--output", metavar="FILE", help="Write here: .csv, .tsv, .parquet, .jsonl, .json or .xlsx.")
-@click.option("--format", type=click.Choice(FORMATS), help="The output's format, whatever its ending.")
+@click.option("--format", type=click.Choice(FORMATS), help="The output's format, if not that of its name.")
 @click.option("--decision", "decisions", multiple=True, metavar="NAME", help="Make only this decision. Repeatable.")
 @click.option("--scores", is_flag=True, help="Add each score's value.")
 @click.option("--probabilities", is_flag=True, help="Add each class's probability.")
@@ -34,7 +35,9 @@ from rulewright.records.write import FORMATS
     metavar="[N]",
     help="Add the N main reasons for each decision (4 if N is left out).",
 )
-@click.option("--goal", "goals", multiple=True, metavar="NAME=VALUE", help="Add the cheapest way to this outcome.")
+@click.option(
+    "--goal", "goals", multiple=True, metavar="NAME=VALUE", help="Add the cheapest change that gives this outcome."
+)
 @click.option("--max-changes", type=click.IntRange(1), metavar="N", help="With --goal, change at most N attributes.")
 @click.option("--log", type=Path, metavar="FILE", help="Store each decision in this log, and add its id.")
 @reading_options
@@ -53,7 +56,10 @@ def command(
     as_json: bool,
     **extras: Any,
 ) -> None:
-    """Decide each row of a table, and write the rows with their decisions."""
+    """Decide each row of a table, and write the rows with their decisions.
+
+    They go to standard output as CSV, unless -o names a file.
+    """
     to_file = output not in (None, "-")
     if as_json and not to_file:
         format = format or "json"

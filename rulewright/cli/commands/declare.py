@@ -7,43 +7,44 @@ from typing import Any
 import click
 
 import rulewright as rw
+from rulewright.cli.help import Command
 from rulewright.cli.output import json_option, out, out_json, say
 from rulewright.errors import DataError, did_you_mean
 
 FOR_ACTIONS = {"cost", "per", "costs", "step", "direction", "bounds"}
 
 
-@click.command("declare")
+@click.command("declare", cls=Command)
 @click.argument("kb")
 @click.argument("attribute")
-@click.option("--flexible/--stable", default=None, help="Whether an action may change it.")
-@click.option("--protected/--unprotected", default=None, help="Whether learners, plans and reasons leave it out.")
-@click.option("--cost", type=float, help="The cost of a change, or of a move by --per.")
-@click.option("--per", type=float, help="The distance that --cost pays for.")
+@click.option("--flexible/--stable", default=None, help="Whether plans and action rules may change it.")
+@click.option("--protected/--unprotected", default=None, help="Whether learning, plans and reasons must leave it out.")
+@click.option("--cost", type=float, help="The cost of any change, or with --per of each such amount.")
+@click.option("--per", type=float, help="The amount of change that --cost pays for, such as 1000.")
 @click.option("--costs", type=(str, str, float), multiple=True, metavar="OLD NEW COST", help="The cost of one change.")
-@click.option("--step", type=float, help="The grid that a number moves on.")
-@click.option("--only", "direction", type=click.Choice(["rises", "falls"]), help="The one way that it can move.")
-@click.option("--bounds", nargs=2, metavar="LOW HIGH", help='What a changed value stays within. "none" is no bound.')
-@click.option("--called", metavar="WORDS", help="What reasons and plans call it.")
+@click.option("--step", type=float, help="Change a number only in multiples of this.")
+@click.option(
+    "--only", "direction", type=click.Choice(["rises", "falls"]), help="Allow changes in only this direction."
+)
+@click.option("--bounds", nargs=2, metavar="LOW HIGH", help='Keep a changed value in this range. "none" is no bound.')
+@click.option("--called", metavar="WORDS", help="Its name in reasons and plans.")
 @click.option("--unit", metavar="UNIT", help="Its unit, such as EUR.")
-@click.option("--reason", metavar="WORDS", help="Your own wording of a reason that rests on it.")
-@click.option("--code", metavar="CODE", help="The code of that reason.")
+@click.option("--reason", metavar="WORDS", help="Your own wording for a reason about it.")
+@click.option("--code", metavar="CODE", help="Your code for that reason, such as R07.")
 @click.option("--optional/--required", default=None, help="Whether every decision accepts a record that lacks it.")
-@click.option("--allow", multiple=True, metavar="VALUE", help="Add a value to its domain, for every decision.")
-@click.option("--fractions", is_flag=True, default=None, help="Make an integer a number, for every decision.")
-@click.option("--missing", multiple=True, metavar="VALUE", help="Add a code that stands for a gap, such as -999.")
+@click.option("--allow", multiple=True, metavar="VALUE", help="Accept this value too, in every decision.")
+@click.option("--fractions", is_flag=True, default=None, help="Let an integer take fractions, in every decision.")
+@click.option("--missing", multiple=True, metavar="VALUE", help="Read this value as missing, such as -999.")
 @click.option("--codes", multiple=True, metavar="NUMBER[:WORDS]", help='Add a special code, such as "-7:no file".')
 @click.option("--percent", type=click.Choice(["points", "fraction"]), help="Whether it holds 12% as 12 or as 0.12.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where a table does not show it.")
-@click.option(
-    "--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="The order of a date, if a table leaves it open."
-)
-@click.option("--clear", multiple=True, metavar="SETTING", help="Take a setting away, such as cost, only or bounds.")
+@click.option("--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="The order in a date such as 03/04/2025.")
+@click.option("--clear", multiple=True, metavar="SETTING", help="Remove a setting, such as cost, only or bounds.")
 @json_option
 def command(kb: str, attribute: str, as_json: bool, **given: Any) -> None:
-    """Make a stored attribute flexible or protected, or set its costs, its wording and how it is read.
+    """Set whether an attribute may change, what that costs, and how it is read and worded.
 
-    With no option, this shows the attribute as it is declared.
+    ATTRIBUTE is an input of the rules, such as income. With no option, this prints its declaration.
     """
     from rulewright.grammar.text.printer import show
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 import rulewright as rw
-from rulewright.cli.options import reading_options
+from rulewright.cli.help import Command
+from rulewright.cli.options import reading_options, target_option
 from rulewright.cli.output import json_option, out, out_json, out_table, overwrite_option, progress, say
 from rulewright.errors import DataError
 from rulewright.grammar.values import counted
@@ -16,14 +17,21 @@ from rulewright.records.options import ReadOptions
 SHOWN_FLIPS = 20
 
 
-@click.command("diff")
+@click.command("diff", cls=Command)
 @click.argument("old")
 @click.argument("new", required=False)
 @click.argument("data", required=False)
-@click.option("-o", "--output", metavar="FILE", help="Write every flip in DATA here.")
-@click.option("--target", metavar="COLUMN", help="The column of true outcomes, if not the one learned from.")
+@click.option("-o", "--output", metavar="FILE", help="Write the rows of DATA whose decision changes here.")
+@target_option
 @click.option("--exit-code", is_flag=True, help="Exit with 1 unless the two are proven to decide alike.")
-@click.option("--time-limit", type=float, default=30.0, show_default=True, metavar="SECONDS", help="For all proofs.")
+@click.option(
+    "--time-limit",
+    type=float,
+    default=30.0,
+    show_default=True,
+    metavar="SECONDS",
+    help="The time for all proofs together.",
+)
 @reading_options
 @overwrite_option
 @json_option
@@ -39,14 +47,16 @@ def command(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Compare two rulebooks: what changed, a record that they decide differently, and who in DATA flips.
+    """Compare two sets of rules, and the decisions that they give.
 
-    KB@N is version N of a knowledge base. Given only a knowledge base, this shows its last change.
+    It lists the edits, finds a record that they decide differently, and counts the rows of DATA whose decision flips.
+    OLD and NEW are knowledge bases or .rules files, and loans.kb@3 is version 3 of one. With no NEW, this shows
+    the last change to OLD.
     """
     if output and not data:
         raise DataError("-o writes the rows of a table that flip, so give a table too: diff OLD NEW DATA -o FILE")
-    first, first_version = _named(old)
-    second, second_version = _named(new) if new else (None, None)
+    first, first_version = _path_and_version(old)
+    second, second_version = _path_and_version(new) if new else (None, None)
     with progress("Comparing"):
         found = rw.diff(
             first,
@@ -73,6 +83,9 @@ def command(
     click.get_current_context().exit(int(exit_code and not found.equivalent))
 
 
-def _named(text: str) -> tuple[Path, int | None]:
+def _path_and_version(text: str) -> tuple[Path, int | None]:
+    """The path and the version in KB@N, unless a file has that very name."""
     path, _, number = text.rpartition("@")
-    return (Path(path), int(number)) if path and number.isdecimal() and not Path(text).exists() else (Path(text), None)
+    if path and number.isdecimal() and not Path(text).exists():
+        return Path(path), int(number)
+    return Path(text), None

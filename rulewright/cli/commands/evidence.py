@@ -8,12 +8,13 @@ from typing import Any
 import click
 
 import rulewright as rw
-from rulewright.cli.options import reading_options
+from rulewright.cli.help import Command
+from rulewright.cli.options import decision_option, reading_options, target_option
 from rulewright.cli.output import json_option, out, out_frame, out_json, progress
-from rulewright.cli.output_revised import decision_option, evidence_options, target_option
+from rulewright.cli.output_revised import evidence_options
 
 
-@click.command("evidence")
+@click.command("evidence", cls=Command)
 @click.argument("kb", type=Path)
 @click.argument("data", type=Path)
 @target_option
@@ -22,7 +23,7 @@ from rulewright.cli.output_revised import decision_option, evidence_options, tar
 @reading_options
 @json_option
 def command(kb: Path, data: Path, as_json: bool, **settings: Any) -> None:
-    """Give what a validator asks for: Gini, KS, gains, each bin's weight of evidence, and stability."""
+    """Validate a score on a table: Gini, KS, gains, weight of evidence and stability."""
     with progress("Measuring"):
         found = rw.evidence(kb, data, **settings)
     if as_json:

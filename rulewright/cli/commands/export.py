@@ -1,20 +1,23 @@
-from __future__ import annotations
+"""`rulewright export`."""
 
-import sys
+from __future__ import annotations
 
 import click
 
 import rulewright as rw
-from rulewright.cli.output import harmless, json_option, out_json, overwrite_option, say
+from rulewright.cli.help import Command
+from rulewright.cli.output import json_option, out_document, out_json, overwrite_option, say
 from rulewright.exporting.formats import FORMATS, export_format
 
 
-@click.command("export")
+@click.command("export", cls=Command)
 @click.argument("kb")
-@click.option("--format", type=click.Choice(FORMATS), help="By default rules, or as the output is named.")
+@click.option("--format", type=click.Choice(FORMATS), help="By default it follows the output's name, or is rules.")
 @click.option("--decision", metavar="NAME", help="For sql, pmml and dmn: the one decision to write.")
 @click.option("--dialect", metavar="NAME", help="For sql: the database that it is for.  [default: duckdb]")
-@click.option("--table", metavar="NAME", help="For sql: write a whole SELECT from this table, not one expression.")
+@click.option(
+    "--table", metavar="NAME", help="For sql: write a whole SELECT from this table, and not just an expression."
+)
 @click.option("--columns", metavar="A,B,...", help="For sql: the table's columns, for the SELECT to list by name.")
 @click.option("-o", "--output", metavar="FILE", help="Write to this file instead of standard output.")
 @click.option("--derived", is_flag=True, help="For RDF: also write the triples that rules derive.")
@@ -32,7 +35,10 @@ def command(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Write out the rules as text, SQL, PMML, DMN or decision tables, or rules and facts as RDF."""
+    """Write the rules as text, SQL, PMML, DMN, a spreadsheet or RDF.
+
+    RDF holds the stored facts too.
+    """
     output = None if output == "-" else output
     names = [name.strip() for name in columns.split(",")] if columns else None
     text = rw.export(
@@ -52,11 +58,3 @@ def command(
         out_json({"format": export_format(output, format), **({"file": output} if output else {"text": text})})
     elif not output:
         out_document(text)
-
-
-def out_document(text: str) -> None:
-    """Print a file's text: byte for byte into a pipe, and made harmless for a terminal."""
-    sys.stdout.flush()
-    stream = sys.stdout.buffer
-    stream.write((harmless(text.replace("\r\n", "\n")) if stream.isatty() else text).encode())
-    stream.flush()

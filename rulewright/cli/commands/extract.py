@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 import rulewright as rw
+from rulewright.cli.help import Command
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, overwrite_option, progress
 from rulewright.cli.output_learned import (
@@ -20,18 +21,26 @@ from rulewright.cli.output_learned import (
 from rulewright.records.options import ReadOptions
 
 
-@click.command("extract")
+@click.command("extract", cls=Command)
 @click.argument("model", type=Path)
 @click.argument("data", type=Path, required=False)
 @output_option
 @click.option("--exact", is_flag=True, help="Convert the trees exactly. DATA then only names the columns.")
-@click.option("--name", default="prediction", help="The decision's name.")
-@click.option("--class", "classes", multiple=True, metavar="NAME", help="The name of class 0, then of class 1, ...")
-@click.option("--amount/--no-amount", default=None, help="Whether the model gives an amount, where it does not say.")
+@click.option("--name", default="prediction", show_default=True, help="The decision's name.")
+@click.option(
+    "--class", "classes", multiple=True, metavar="NAME", help="A name for class 0. Repeat it for class 1, and so on."
+)
+@click.option(
+    "--amount/--no-amount",
+    default=None,
+    help="Whether the model predicts an amount or a class, if its file does not say.",
+)
 @click.option("--exclude", multiple=True, metavar="COLUMN", help="A column that the model does not read.")
 @protected_option
-@click.option("--max-terms", type=int, metavar="N", help="A hard budget on size.")
-@click.option("--plain", is_flag=True, help="Allow no sums.")
+@click.option(
+    "--max-terms", type=int, metavar="N", help="The most terms (mentions of an attribute) that the rules may have."
+)
+@click.option("--plain", is_flag=True, help="Give only if-then rules, with no scores or sums.")
 @click.option("--seed", default=0, help="The same seed gives the same rules.")
 @curve_option
 @reading_options
@@ -55,7 +64,10 @@ def command(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Explain an XGBoost, LightGBM or ONNX model with a few rules, or convert it exactly."""
+    """Explain an XGBoost, LightGBM or ONNX model in a few rules, or convert it exactly.
+
+    MODEL is the model's saved file. DATA holds records like those that it decides, and needs no outcomes.
+    """
     if exact and (max_terms is not None or plain):
         raise click.UsageError(
             "Exact rules have the model's size and sums, so --exact takes no --max-terms or --plain."

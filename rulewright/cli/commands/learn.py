@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 import rulewright as rw
+from rulewright.cli.help import Command
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, overwrite_option, progress
 from rulewright.cli.output_learned import (
@@ -40,9 +41,9 @@ def _pairs(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...
     return pairs
 
 
-@click.command("learn")
+@click.command("learn", cls=Command)
 @click.argument("data", type=Path)
-@click.option("--target", required=True, metavar="COLUMN", help="The column to decide.")
+@click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
 @output_option
 @click.option("--name", help="The decision's name, if not the target's.")
 @click.option(
@@ -52,28 +53,53 @@ def _pairs(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...
     help="auto (the default), scorecard, rerx, neurorule, neurolinear, local, trepan, id3, c45, cart or genetic.",
 )
 @click.option("--amount/--classes", default=None, help="Whether a target of numbers is an amount or a class.")
-@click.option("--grades", type=int, metavar="N", help="Give a score with this many grades.")
-@click.option("--max-terms", type=int, metavar="N", help="A hard budget on size.")
-@click.option("--plain", is_flag=True, help="Allow no sums.")
+@click.option("--grades", type=int, metavar="N", help="Learn a score, cut into this many grades.")
+@click.option(
+    "--max-terms", type=int, metavar="N", help="The most terms (mentions of an attribute) that the rules may have."
+)
+@click.option("--plain", is_flag=True, help="Give only if-then rules, with no scores or sums.")
 @click.option("--exclude", multiple=True, metavar="COLUMN", help="A column that the rules must not use.")
 @protected_option
 @click.option("--weights", metavar="COLUMN", help="The column of row weights.")
-@click.option("--cost", "costs", multiple=True, callback=_pairs, metavar="CLASS=N", help="The cost of missing a class.")
 @click.option(
-    "--monotone", multiple=True, callback=_pairs, metavar="COLUMN=CLASS", help="More of it may only favour this class."
+    "--cost",
+    "costs",
+    multiple=True,
+    callback=_pairs,
+    metavar="CLASS=N",
+    help="The cost of getting a row of this class wrong, where others cost 1.",
+)
+@click.option(
+    "--monotone",
+    multiple=True,
+    callback=_pairs,
+    metavar="COLUMN=CLASS",
+    help="A higher value of the column may only make this class more likely.",
 )
 @click.option("--min-gain", type=float, metavar="BITS", help="Leave out attributes with less information gain.")
 @click.option(
-    "--generalise", multiple=True, callback=_pairs, metavar="COLUMN=JSON", help="Band edges, or groups of values."
+    "--generalise",
+    multiple=True,
+    callback=_pairs,
+    metavar="COLUMN=JSON",
+    help="Coarsen a column before learning, by a list of band edges or by groups of values.",
 )
-@click.option("--set", "extra", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="A setting of the method.")
+@click.option(
+    "--set", "extra", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="One of the method's own settings."
+)
 @click.option("--flat", is_flag=True, help="Write a tree as a list with a rule for each path.")
-@click.option("--test", type=Path, metavar="FILE", help="Score on this table, not on held-out rows.")
-@click.option("--folds", type=int, metavar="N", help="Score by this many folds, or with 0 not at all.")
-@click.option("--group-by", metavar="COLUMN", help="Keep the rows that share its value in one fold.")
-@click.option("--split-by", metavar="COLUMN", help="Score on the latest rows by this date.")
-@click.option("--lags", type=int, metavar="N", help="The target is a series: learn its next move from N lags.")
-@click.option("--order", metavar="COLUMN", help="The column that orders a series.")
+@click.option("--test", type=Path, metavar="FILE", help="Measure accuracy on this table, not on held-out rows.")
+@click.option(
+    "--folds", type=int, metavar="N", help="Measure accuracy by N-fold cross-validation, or with 0 not at all."
+)
+@click.option(
+    "--group-by",
+    metavar="COLUMN",
+    help="When measuring, hold out rows with the same value together, such as one customer.",
+)
+@click.option("--split-by", metavar="COLUMN", help="Measure accuracy on the latest rows, by this column of dates.")
+@click.option("--lags", type=int, metavar="N", help="For a time series: learn its next move from the last N values.")
+@click.option("--order", metavar="COLUMN", help="With --lags, the column that orders the rows.")
 @click.option("--seed", default=0, help="The same seed gives the same rules.")
 @curve_option
 @reading_options

@@ -1,9 +1,12 @@
+"""`rulewright load`."""
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 import click
 
+from rulewright.cli.help import Command
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out, out_json, progress, say
 from rulewright.kb.rdf.entailment import ENTAILMENTS, Entailment
@@ -14,14 +17,20 @@ if TYPE_CHECKING:
     from rulewright.kb.store import KnowledgeBase
 
 
-@click.command("load")
+@click.command("load", cls=Command)
 @click.argument("kb")
 @click.argument("files", metavar="FILE...", nargs=-1)
-@click.option("--relation", metavar="NAME", help="The relation for a table, if not the one named by its file.")
-@click.option("--replace", is_flag=True, help="Keep only these files' rules, and only their facts in their relations.")
+@click.option("--relation", metavar="NAME", help="The name for a table's facts. By default it is the file's.")
+@click.option(
+    "--replace",
+    is_flag=True,
+    help="Remove all other rules, and all other facts of the relations that these files fill.",
+)
 @click.option("--graph", metavar="IRI", help="For RDF: the named graph to load it into.")
-@click.option("--base", metavar="IRI", help="For RDF: what relative IRIs are resolved by, if not the file's own.")
-@click.option("--entailment", type=click.Choice(ENTAILMENTS), help="Also add the standard rules over triples.")
+@click.option("--base", metavar="IRI", help="For RDF: the base of relative IRIs, if not the file's own.")
+@click.option(
+    "--entailment", type=click.Choice(ENTAILMENTS), help="For RDF: also add these standard rules of inference."
+)
 @click.option("--outputs", metavar="A,B,...", help="Read the file as a decision table with these output columns.")
 @click.option("--ignore", metavar="A,B,...", help="For a decision table: columns that are neither inputs nor outputs.")
 @reading_options
@@ -39,8 +48,9 @@ def command(
     options: ReadOptions,
     as_json: bool,
 ) -> None:
-    """Put rules, RDF and tables into a knowledge base.
+    """Put rules, DMN, PMML, spreadsheets, RDF or tables into a knowledge base.
 
+    KB is created if it does not exist. A table's rows become facts, unless it is a decision table.
     Either every file is loaded or none is. Loading a file again replaces what it brought before.
     """
     from rulewright.kb.store import update

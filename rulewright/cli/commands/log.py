@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 import rulewright as rw
+from rulewright.cli.help import Command
 from rulewright.cli.output import json_option, out, out_json, out_table, say
 from rulewright.grammar.values import counted
 
@@ -32,9 +33,9 @@ def _filter_options(command: Callable[..., None]) -> Callable[..., None]:
     pairs: dict[str, Any] = {"multiple": True, "metavar": "NAME=VALUE", "callback": _pairs}
     options = [
         click.argument("log", type=Path),
-        click.option("--id", help="Only the entry with this id."),
-        click.option("--since", metavar="TIME", help="From this date or time (UTC), or age, such as 30d."),
-        click.option("--before", metavar="TIME", help="Before this date, time or age."),
+        click.option("--id", metavar="ID", help="Only the entry with this id."),
+        click.option("--since", metavar="TIME", help="From this date or time (UTC), or this long ago, such as 30d."),
+        click.option("--before", metavar="TIME", help="Before this date or time, or this long ago."),
         click.option("--where", help="Only records with this field's value. Repeatable.", **pairs),
         click.option("--outcome", "outcomes", help="Only with this decision's outcome. Repeatable.", **pairs),
         click.option("--version", metavar="HASH", help="Only those decided by this version of the rules."),
@@ -58,10 +59,13 @@ def _shown(value: object) -> str:
 
 @click.group("log")
 def command() -> None:
-    """Search a decision log, explain an entry, replay it under new rules, or erase entries."""
+    """Search, explain, replay or erase logged decisions.
+
+    A LOG is the file that `decide --log` or `serve --log` writes. It has an entry for each record that was decided.
+    """
 
 
-@command.command()
+@command.command(cls=Command)
 @_filter_options
 @click.option("--text", help="Only entries that hold this text.")
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="The most entries to list.")
@@ -86,7 +90,7 @@ def search(log: Path, limit: int, as_json: bool, **wanted: Any) -> None:
     say(f"The newest {limit:,} of {_entries(total)}." if total > limit else f"{_entries(total)}.")
 
 
-@command.command()
+@command.command(cls=Command)
 @click.argument("log", type=Path)
 @click.argument("id")
 @json_option
@@ -106,13 +110,15 @@ def explain(log: Path, id: str, as_json: bool) -> None:
             out(f"\nMain reasons for {name}:\n" + "\n".join(f"  {reason}" for reason in each))
 
 
-@command.command()
+@command.command(cls=Command)
 @_filter_options
 @click.argument("kb", type=Path)
 @click.option("--decision", "decisions", multiple=True, metavar="NAME", help="Compare only this one. Repeatable.")
-@click.option("--limit", type=click.IntRange(0), default=20, show_default=True, help="The most flips to list.")
+@click.option(
+    "--limit", type=click.IntRange(0), default=20, show_default=True, help="The most changed decisions to list."
+)
 def replay(log: Path, kb: Path, decisions: tuple[str, ...], limit: int, as_json: bool, **wanted: Any) -> None:
-    """Decide entries again under other rules, and show who would flip."""
+    """Decide entries again under other rules, and show whose decision would change."""
     found = rw.DecisionLog(log).replay(kb, decisions or None, limit=limit, **wanted)
     if as_json:
         return out_json(found.to_dict())
@@ -140,7 +146,7 @@ def replay(log: Path, kb: Path, decisions: tuple[str, ...], limit: int, as_json:
         say(note)
 
 
-@command.command()
+@command.command(cls=Command)
 @_filter_options
 def erase(log: Path, as_json: bool, **wanted: Any) -> None:
     """Erase entries for good. `search` with the same options shows which."""

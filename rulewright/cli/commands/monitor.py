@@ -11,17 +11,18 @@ from typing import Any
 import click
 
 import rulewright as rw
+from rulewright.cli.help import Command
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out, out_json, out_table, progress, say
 from rulewright.grammar.values import rounded
 
 SHOWN_OUTCOMES = 6
 _LIMITS = {
-    "max_problems": "The share of records with a problem (0.05).",
-    "max_psi": "The drift of any attribute (0.25).",
-    "min_auc": "The AUC (0.1 below the baseline).",
-    "max_miscalibration": "The gap between stated and actual rates (0.05).",
-    "max_error": "An amount's mean error (1.5 times the baseline).",
+    "max_problems": "Alert above this share of records with a problem.  [default: 0.05]",
+    "max_psi": "Alert above this drift (population stability index) in any attribute.  [default: 0.25]",
+    "min_auc": "Alert below this AUC. By default it is 0.1 below the AUC at learning.",
+    "max_miscalibration": "Alert above this gap between predicted and actual rates.  [default: 0.05]",
+    "max_error": "Alert above this mean error of an amount. By default it is 1.5 times that at learning.",
 }
 
 
@@ -31,25 +32,34 @@ def _threshold_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-@click.command("monitor")
+@click.command("monitor", cls=Command)
 @click.argument("kb", type=Path)
 @click.argument("log")
 @click.argument("outcomes", required=False)
 @click.option("--decision", "decisions", multiple=True, metavar="NAME", help="Watch only this decision. Repeatable.")
-@click.option("--period", type=click.Choice(["day", "week", "month", "quarter", "year"]), default="month")
-@click.option("--since", metavar="TIME", help="From this date or time (UTC), or age, such as 90d.")
-@click.option("--before", metavar="TIME", help="Before this date, time or age.")
-@click.option("--key", metavar="COLUMN", help="What joins OUTCOMES: a decision's id, or a field of its record.")
+@click.option(
+    "--period",
+    type=click.Choice(["day", "week", "month", "quarter", "year"]),
+    default="month",
+    show_default=True,
+    help="The length of a period.",
+)
+@click.option("--since", metavar="TIME", help="From this date or time (UTC), or this long ago, such as 90d.")
+@click.option("--before", metavar="TIME", help="Before this date or time, or this long ago.")
+@click.option(
+    "--key", metavar="COLUMN", help="The column of OUTCOMES that holds a decision's id, or a field of its record."
+)
 @click.option("--target", metavar="COLUMN", help="The true outcomes, if not the column that was learned from.")
-@click.option("--time", metavar="COLUMN", help="A decided file's column of dates.")
-@click.option("--challenger", type=Path, metavar="KB", help="Other rules, to show beside the decisions made.")
+@click.option("--time", metavar="COLUMN", help="If LOG is a table, its column of dates.")
+@click.option("--challenger", type=Path, metavar="KB", help="Also show what these other rules would have decided.")
 @_threshold_options
 @reading_options
 @json_option
 def command(kb: Path, log: str, outcomes: str | None, decisions: tuple[str, ...], as_json: bool, **given: Any) -> None:
-    """Show by period how decisions are doing. LOG is a decision log, or a file that `decide` wrote.
+    """Show the volume, drift and accuracy of past decisions, by period.
 
-    The exit status is 1 if a measure is past its threshold.
+    LOG is a decision log, or a table that `decide` wrote. OUTCOMES is a table of what really happened.
+    The exit status is 1 if there is an alert.
     """
     limits = {name: given.pop(name) for name in _LIMITS}
     thresholds = rw.Thresholds(**{name: value for name, value in limits.items() if value is not None})

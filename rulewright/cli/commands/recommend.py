@@ -10,6 +10,7 @@ from textwrap import indent
 import click
 
 import rulewright as rw
+from rulewright.cli.help import Command
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out, out_json, overwrite_option, progress, say
 from rulewright.errors import DataError
@@ -17,15 +18,26 @@ from rulewright.records.options import ReadOptions
 from rulewright.records.write import FORMATS
 
 
-@click.command("recommend")
+@click.command("recommend", cls=Command)
 @click.argument("kb", type=Path)
 @click.argument("data")
-@click.option("--goal", "goals", multiple=True, required=True, help="NAME=VALUE, or any condition. Repeatable.")
-@click.option("--count", type=click.IntRange(1), default=1, help="Give up to this many different plans for each row.")
+@click.option(
+    "--goal",
+    "goals",
+    multiple=True,
+    required=True,
+    metavar="NAME=VALUE",
+    help="The wanted outcome, or any condition. Repeatable.",
+)
+@click.option(
+    "--count", type=click.IntRange(1), default=1, metavar="N", help="Give up to this many different plans for each row."
+)
 @click.option("--max-changes", type=click.IntRange(1), metavar="N", help="Change at most this many attributes.")
 @click.option("-o", "--output", metavar="FILE", help="Write the rows here, each with its cheapest plan.")
 @click.option("--format", type=click.Choice(FORMATS), help="Write the rows in this format, in place of sentences.")
-@click.option("--time-limit", type=float, default=10.0, show_default=True, metavar="SECONDS", help="For each row.")
+@click.option(
+    "--time-limit", type=float, default=10.0, show_default=True, metavar="SECONDS", help="The time for each row."
+)
 @reading_options
 @overwrite_option
 @json_option
@@ -42,7 +54,10 @@ def command(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Find the cheapest changes that would give each row of a table the wanted outcome."""
+    """Find the cheapest changes that give each row the wanted outcome.
+
+    Only flexible attributes change. To make one flexible: rulewright declare KB ATTRIBUTE --flexible
+    """
     engine = rw.Engine(kb)
     if not any(attribute.flexible for attribute in engine.goal_needs(goals)):
         say("No attribute that this goal reads is flexible. To let a plan change one, see: rulewright declare --help")

@@ -7,22 +7,33 @@ from typing import Any
 
 import click
 
-from rulewright.cli.options import reading_options
+from rulewright.cli.help import Command
+from rulewright.cli.options import reading_options, target_option
 from rulewright.cli.output import json_option, out, out_json, overwrite_option, say
 from rulewright.cli.output_revised import evidence_options, money_options
 from rulewright.records.options import ReadOptions
 
 
-@click.command("report")
+@click.command("report", cls=Command)
 @click.argument("kb", type=Path)
 @click.argument("data", type=Path, required=False)
-@click.option("-o", "--output", type=Path, metavar="FILE", help="The HTML file to write. The default is KB's name.")
+@click.option(
+    "-o", "--output", type=Path, metavar="FILE", help="The HTML file to write. By default it is named after KB."
+)
 @click.option("--decision", metavar="NAME", help="Only this decision. The default is all.")
-@click.option("--target", metavar="COLUMN", help="The column of true outcomes, if not the one learned from.")
-@click.option("--group", "groups", multiple=True, metavar="COLUMN", help="Give outcome rates by this column.")
+@target_option
+@click.option(
+    "--group",
+    "groups",
+    multiple=True,
+    metavar="COLUMN",
+    help="Compare outcome rates between the groups in this column.",
+)
 @click.option("--title", metavar="TEXT", help="The heading of the page.")
 @click.option("--pictures", type=Path, metavar="FOLDER", help="Also save each picture there, as a file of its own.")
-@click.option("--picture-format", type=click.Choice(["svg", "png", "pdf"]), default="svg", help="The default is svg.")
+@click.option(
+    "--picture-format", type=click.Choice(["svg", "png", "pdf"]), default="svg", help="For --pictures.  [default: svg]"
+)
 @evidence_options
 @money_options
 @reading_options

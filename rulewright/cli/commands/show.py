@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 import rulewright as rw
+from rulewright.cli.help import Command
 from rulewright.cli.options import reading_options
 from rulewright.cli.output import json_option, out, out_frame, out_json, say
 from rulewright.cli.output_learned import curve_option, out_curve
@@ -16,19 +17,19 @@ from rulewright.errors import DataError
 from rulewright.records.options import ReadOptions
 
 
-@click.command("show")
+@click.command("show", cls=Command)
 @click.argument("kb", type=Path)
 @click.option("--decision", metavar="NAME", help="Only this decision, and what it reads.")
-@click.option("--version", type=int, metavar="N", help="An earlier version, as `versions` lists them.")
+@click.option("--version", type=int, metavar="N", help="Show an earlier version. `rulewright versions` lists them.")
 @click.option("--flat", is_flag=True, help="Write each tree as a list with a rule for each path.")
 @click.option("--record", metavar="JSON", help='Mark the path of one record, such as {"age": 30}.')
 @click.option("--about", multiple=True, metavar="ATTRIBUTE", help="List the rules that read this attribute.")
 @click.option("--outcome", metavar="VALUE", help="List the rules with this outcome.")
 @click.option("--where", metavar="CONDITION", help='List the rules whose measures pass, such as "lift > 1.5".')
 @click.option("--sort", metavar="MEASURE", help="List the rules by this measure, highest first.")
-@click.option("--top", type=click.IntRange(1), metavar="N", help="List only so many.")
+@click.option("--top", type=click.IntRange(1), metavar="N", help="List only the first N.")
 @click.option("--data", type=Path, metavar="FILE", help="Take the measures on this table, not the training rows.")
-@click.option("--target", metavar="COLUMN", help="That table's column of true outcomes.")
+@click.option("--target", metavar="COLUMN", help="With --data, the column of true outcomes.")
 @curve_option
 @reading_options
 @json_option

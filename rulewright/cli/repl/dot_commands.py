@@ -5,17 +5,18 @@ from __future__ import annotations
 import inspect
 import io
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from rulewright.cli.commands.query import FORMATS, out_rows
 from rulewright.cli.output import out, out_json, say
+from rulewright.cli.output_answers import FORMATS, out_rows
+from rulewright.cli.repl.session import Session
 from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
-from rulewright.grammar.datalog.program import program
+from rulewright.grammar.datalog.program import Program, program
 from rulewright.grammar.datalog.types import firm
 from rulewright.grammar.text.printer import identifier, print_statements, show
 from rulewright.grammar.values import counted
@@ -24,21 +25,21 @@ from rulewright.kb.rule_facts import BUILT_IN
 from rulewright.kb.single_rules import clauses
 from rulewright.kb.sqlite.history import title
 from rulewright.kb.store import KnowledgeBase
-
-if TYPE_CHECKING:
-    from rulewright.cli.repl.session import Session
+from rulewright.records.write import whole_file
 
 ENTRIES = """\
-guarantees("c9", "c1").               State a fact, or any other statement of the rule language
-retract guarantees("c9", "c1")        Take facts back, or a relation's rule
+guarantees("c9", "c1").               Add a fact, a rule, or any other statement of the rule language
+retract guarantees("c9", "c1")        Remove matching facts, or a rule of a relation
 find watched(?who).                   Ask a query
 SELECT ?r { ?f attr:rule ?r }         Ask in SPARQL
-why watched("c1")                     Prove a fact; "why not" shows the nearest rules
+why watched("c1")                     Prove a fact; "why not" shows the rules that came closest
 decide (age: 30, housing: "own")      Decide a record; "decide with (age: 40)" changes the last one
-why risk                              Prove the last record's decision; or: why not risk = "good"
-recommend risk = "good"               The cheapest changes that give the last record this outcome
-advise                                The action rules that the last record can follow"""
+why risk                              Explain the last record's decision; or: why not risk = "good"
+recommend risk = "good"               Find the cheapest changes that give the last record this outcome
+advise                                List the action rules that apply to the last record"""
 KEYS = "Tab completes. Alt-Enter starts a new line. Ctrl-C stops a query or clears the line. Ctrl-D leaves."
+LONGEST_HOLDS = 70  # characters, so that a line of .schema fits a screen
+MOST_DIGITS = 19  # Python refuses to read a very long number.
 
 
 def _help(session: Session) -> None:
@@ -47,35 +48,55 @@ def _help(session: Session) -> None:
     out("\n".join([ENTRIES, "", *lines, "", KEYS]))
 
 
+class _SchemaRow(NamedTuple):
+    name: str
+    kind: str
+    facts: int | None
+    holds: str
+
+
 def _schema(session: Session, name: str = "") -> None:
     """List the relations and attributes, or show one in full"""
     kb = session.kb
     with kb.snapshot():
-        rulebook, stored = kb.rulebook, kb.relations
-        logic = program(rulebook.statements, stored, complete=False)
-        if name:
-            found = [each[name] for each in (stored, rulebook.attributes) if name in each]
-            if found and session.mode == "table":
-                return out(print_statements(found))
-            if name not in logic.columns and not found:
-                hint = did_you_mean(name, [*logic.columns, *rulebook.attributes])
-                raise DataError(f'There is no relation or attribute "{name}".{hint}')
-        rows = []
-        ours = built_in(rulebook).keys() & stored.keys()
-        for each in logic.columns:
-            is_built_in = each in ours and stored[each] == BUILT_IN[each]
-            kind = "built in" if is_built_in else "derived" if each in logic.rules else "relation"
-            typed = zip(map(identifier, logic.columns[each]), logic.typing.columns[each])
-            holds = ", ".join(f"{label}: {column.type}" if firm(column) else label for label, column in typed)
-            count = kb.count(each) if each in stored else len(logic.facts.get(each, ()))
-            rows.append((each, kind, count or (None if kind == "derived" else 0), holds))
-    for each, attribute in rulebook.attributes.items():
-        holds = show(attribute).removeprefix(f"attribute {identifier(each)}: ").removesuffix(".")
-        rows.append((each, "attribute", None, " ".join(holds.split())))
-    rows = sorted((row for row in rows if name in ("", row[0])), key=lambda row: row[1] == "built in")
-    if session.mode == "table":
-        rows = [(*row[:3], row[3] if len(row[3]) <= 70 or name else row[3][:67] + "...") for row in rows]
-    out_rows(("name", "kind", "facts", "holds"), rows, session.mode)
+        attributes = kb.rulebook.attributes
+        logic = program(kb.rulebook.statements, kb.relations, complete=False)
+        declarations = [each[name] for each in (kb.relations, attributes) if name in each]
+        if declarations and session.mode == "table":
+            return out(print_statements(declarations))
+        rows = [*_relation_rows(kb, logic), *map(_attribute_row, attributes.values())]
+    if name:
+        known = [row.name for row in rows]
+        if name not in known:
+            raise DataError(f'There is no relation or attribute "{name}".{did_you_mean(name, known)}')
+        rows = [row for row in rows if row.name == name]
+    elif session.mode == "table":
+        rows = [row._replace(holds=_shortened(row.holds)) for row in rows]
+    rows.sort(key=lambda row: row.kind == "built in")
+    out_rows(_SchemaRow._fields, rows, session.mode)
+
+
+def _relation_rows(kb: KnowledgeBase, logic: Program) -> Iterator[_SchemaRow]:
+    stored, ours = kb.relations, built_in(kb.rulebook)
+    for name, labels in logic.columns.items():
+        if name in ours and name in stored and stored[name] == BUILT_IN[name]:
+            kind = "built in"
+        else:
+            kind = "derived" if name in logic.rules else "relation"
+        typed = zip(map(identifier, labels), logic.typing.columns[name])
+        holds = ", ".join(f"{label}: {column.type}" if firm(column) else label for label, column in typed)
+        count = kb.count(name) if name in stored else len(logic.facts.get(name, ()))
+        # Derived facts are not worked out for this list, so a count of 0 would mislead.
+        yield _SchemaRow(name, kind, None if kind == "derived" and not count else count, holds)
+
+
+def _attribute_row(attribute: m.Attribute) -> _SchemaRow:
+    holds = show(attribute).removeprefix(f"attribute {identifier(attribute.name)}: ").removesuffix(".")
+    return _SchemaRow(attribute.name, "attribute", None, " ".join(holds.split()))
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= LONGEST_HOLDS else text[: LONGEST_HOLDS - len("...")] + "..."
 
 
 def _rules(session: Session, name: str = "") -> None:
@@ -84,11 +105,17 @@ def _rules(session: Session, name: str = "") -> None:
     chosen = [each for each in statements if not name or title(each) == name]
     if name and not chosen:
         raise DataError(f'No statement is about "{name}".{did_you_mean(name, set(map(title, statements)) - {None})}')
-    if name and len(numbered := clauses(session.kb.rulebook, name)) > 1 and session.mode == "table":
+    numbered = clauses(session.kb.rulebook, name) if name else ()
+    if len(numbered) > 1 and session.mode == "table":
         numbers = {id(each): number for number, each in enumerate(numbered, 1)}
         chosen = [_with_number(each, numbers[id(each)]) if id(each) in numbers else each for each in chosen]
     text = print_statements(chosen)
-    out_json({"rules": text}) if session.mode == "json" else out(text) if chosen else say("There are no rules yet.")
+    if session.mode == "json":
+        out_json({"rules": text})
+    elif chosen:
+        out(text)
+    else:
+        say("There are no rules yet.")
 
 
 def _with_number(statement: m.Statement, number: int) -> m.Statement:
@@ -99,36 +126,40 @@ def _with_number(statement: m.Statement, number: int) -> m.Statement:
 
 
 def _load(session: Session, file: str, *more: str) -> None:
-    """Add rules, RDF or tables; a table goes into the relation of its file's name"""
+    """Add rules, RDF or tables; a table's rows become facts named after its file"""
     results = session.kb.load_all([file, *more])
     loaded = "; ".join(f"{name}: {result}" for name, result in zip([file, *more], results))
     session.changed(f"Loaded {loaded}", [note for result in results for note in result.notes])
 
 
 def _remove(session: Session, name: str, rule: str = "") -> None:
-    """Remove a named statement or a relation, or one of its rules, by number or name"""
-    session.kb.remove(name, _which(rule) if rule else None)
+    """Remove a decision, score, attribute or relation, or just one RULE (its number or name)"""
+    session.kb.remove(name, _number_or_word(rule) if rule else None)
     session.changed(f"Removed rule {rule} of {name}" if rule else f"Removed {name}")
 
 
 def _replace(session: Session, name: str, rule: str, text: str) -> None:
-    """Put this text in place of one rule of a decision or a relation"""
-    session.kb.replace_rule(name, _which(rule), text)
+    """Replace one RULE (its number or name) of a decision or relation with TEXT"""
+    session.kb.replace_rule(name, _number_or_word(rule), text)
     session.changed(f"Replaced rule {rule} of {name}")
 
 
-def _which(rule: str) -> int | str:
-    return int(rule) if rule.isdecimal() and len(rule) < 20 else rule
+def _number_or_word(word: str) -> int | str:
+    return int(word) if word.isdecimal() and len(word) <= MOST_DIGITS else word
 
 
-def _export(session: Session, file: str, decision: str = "") -> None:
-    """Write the rules, RDF or a decision's SQL, as the file's ending says"""
-    from rulewright.exporting.export import export
-
+def _new_path(file: str) -> Path:
     path = Path(file).expanduser()
     if path.exists():
         raise DataError(f"{file} exists, so it is left as it is. Name a new file.")
-    export(session.kb, path, decision=decision or None)
+    return path
+
+
+def _export(session: Session, file: str, decision: str = "") -> None:
+    """Write a new file, in the format of its ending: .rules, .sql, .dmn, .xlsx, .ttl, ..."""
+    from rulewright.exporting.export import export
+
+    export(session.kb, _new_path(file), decision=decision or None)
     say(f"Wrote {file}.")
 
 
@@ -140,26 +171,31 @@ def _undo(session: Session) -> None:
 
 
 def _save(session: Session, file: str = "") -> None:
-    """Write everything to a new knowledge base and go on in it, or the rules to a new .rules file"""
-    from rulewright.records.write import whole_file
-
-    kb, path = session.kb, Path(file).expanduser()
+    """Save to a new knowledge base and continue there, or save the rules to a new .rules file"""
     if not file:
-        return say(f"{session.status}.")
-    if path.exists():
-        raise DataError(f"{file} exists, so it is left as it is. Name a new file.")
-    as_text = path.suffix.lower() == ".rules"
-    with whole_file(path) as draft:
-        draft.write_bytes(str(kb.rulebook).encode()) if as_text else kb.copy_to(draft)
-    if not as_text:
+        say(f"{session.status}.")
+    elif Path(file).suffix.lower() == ".rules":
+        _save_rules(session, file)
+    else:
+        old, path = session.kb, _new_path(file)
+        with whole_file(path) as draft:
+            old.copy_to(draft)
         session.kb, session.changes = KnowledgeBase(path, create=False), []
-        kb.close()
-        return say(f"Saved to {file}. From here on, every change is saved there at once.")
-    stated = {show(each) for each in kb.rulebook.of(m.Fact) if each.atom.relation in kb.relations}
-    left = sum(kb.count(name) for name in kb.relations if name not in BUILT_IN) - len(stated)
-    if left <= 0:
+        old.close()
+        say(f"Saved to {file}. From here on, every change is saved there at once.")
+
+
+def _save_rules(session: Session, file: str) -> None:
+    kb = session.kb
+    with whole_file(_new_path(file)) as draft:
+        draft.write_bytes(str(kb.rulebook).encode())
+    in_the_text = {show(each) for each in kb.rulebook.of(m.Fact) if each.atom.relation in kb.relations}
+    left_out = sum(kb.count(name) for name in kb.relations if name not in BUILT_IN) - len(in_the_text)
+    if left_out > 0:
+        say(f"Wrote the rules to {file}. {counted(left_out, 'loaded fact')} cannot go in a file of rules.")
+    else:
         session.written = frozenset(session.changes)
-    say(f"Wrote the rules to {file}." + f" {counted(left, 'loaded fact')} cannot go in a file of rules." * (left > 0))
+        say(f"Wrote the rules to {file}.")
 
 
 def _mode(session: Session, format: str = "") -> None:
@@ -175,9 +211,13 @@ def _timer(session: Session, state: str = "") -> None:
 
 
 def _rows(session: Session, count: str) -> None:
-    """Show up to so many of a find's answers in a table, or all"""
-    session.rows = int(count) if count.isdecimal() and len(count) < 20 and int(count) else None
-    if not session.rows and count != "all":
+    """Set how many answers of a find are shown: a number, or all"""
+    limit = _number_or_word(count)
+    if limit == "all":
+        session.rows = None
+    elif isinstance(limit, int) and limit > 0:
+        session.rows = limit
+    else:
         raise DataError('.rows takes a number of 1 or more, or "all".')
 
 
@@ -199,10 +239,12 @@ def usage(name: str) -> str:
     return " ".join(words)
 
 
-def command(session: Session, line: str) -> None:
+def run_command(session: Session, line: str) -> None:
     stream = io.StringIO(line)
     words = shlex.shlex(stream, posix=True)
-    words.whitespace_split, words.escape, words.commenters, words.quotes = True, "", "", "'\"`"
+    words.whitespace_split = True
+    words.quotes = "'\"`"
+    words.escape = words.commenters = ""  # A backslash or a "#" may be part of a path.
     try:
         name = "." + next(words).removeprefix(".")
         # What follows the two words of .replace is rule text, with quotes of its own.

@@ -18,10 +18,11 @@ from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.lexers import Lexer
 
-from rulewright.cli.commands.query import FORMATS
-from rulewright.cli.output import harmless
+from rulewright.cli.output import harmless, say
+from rulewright.cli.output_answers import FORMATS
 from rulewright.cli.repl.dot_commands import COMMANDS
 from rulewright.cli.repl.entries import VERBS, is_ready
+from rulewright.cli.repl.running import run
 from rulewright.cli.repl.session import Session
 from rulewright.errors import Error
 from rulewright.grammar import model as m
@@ -33,21 +34,13 @@ from rulewright.grammar.walk import outcomes
 from rulewright.kb.sqlite.history import title
 
 KEYWORDS = sorted({*RESERVED, *OPENERS, *AGGREGATES, *VERBS, "missing", "with"})
-SPARQL_WORDS: tuple[str, ...] = (
-    "SELECT",
-    "ASK",
-    "CONSTRUCT",
-    "DESCRIBE",
-    "PREFIX",
-    "WHERE",
-    "DISTINCT",
-    "AS",
-    "FILTER",
-    "OPTIONAL",
+SPARQL_WORDS = (
+    *("SELECT", "ASK", "CONSTRUCT", "DESCRIBE", "PREFIX", "WHERE", "DISTINCT", "AS"),
+    *("FILTER", "OPTIONAL", "UNION", "GROUP", "ORDER", "BY", "LIMIT"),
 )
-SPARQL_WORDS += ("UNION", "GROUP", "ORDER", "BY", "LIMIT")
-MOST = 200  # completions offered
+MOST_OFFERED = 200  # completions
 MOST_READ = 200_000  # facts in a relation whose values are offered
+ROWS_SHOWN = 200  # of a query's answers, until .rows says otherwise
 
 _TEXT_STYLE, _KEYWORD_STYLE, _RELATION_STYLE = "ansigreen", "ansiblue bold", "bold"
 _STYLES = {
@@ -116,7 +109,7 @@ class Names(Completer):
             self._refresh()
             start = typed.lstrip('"`').casefold()
             fitting = (each for each in self._choices(before, typed) if each.lstrip('"`').casefold().startswith(start))
-            for each in list(dict.fromkeys(fitting))[:MOST]:
+            for each in list(dict.fromkeys(fitting))[:MOST_OFFERED]:
                 yield Completion(each, -len(typed), harmless(each))
 
     def _refresh(self) -> None:
@@ -162,13 +155,14 @@ class Names(Completer):
 
     def _values(self, places: Iterable[tuple[str, int]]) -> list[str]:
         """The values that these columns list or hold. A derived one is taken to hold those of what its rules read."""
-        kb, logic, waiting, found = self.session.kb, self.logic, list(places), set[Any]()
-        for relation, at in waiting:
+        kb, logic = self.session.kb, self.logic
+        found: set[Any] = set()
+        waiting = list(places)
+        for relation, at in waiting:  # It grows as we go.
             if at >= len(logic.columns.get(relation, ())):
                 continue
-            found.update(
-                _domain(logic.typing.columns[relation][at]), (row[at] for row in logic.facts.get(relation, ()))
-            )
+            found.update(_domain(logic.typing.columns[relation][at]))
+            found.update(row[at] for row in logic.facts.get(relation, ()))
             if relation in self.stored and kb.count(relation) <= MOST_READ:
                 found.update(value for (value,) in kb.rows(relation, [logic.columns[relation][at]]))
             for rule in logic.rules.get(relation, ()):
@@ -240,7 +234,7 @@ def _history() -> History:
     return FileHistory(file)
 
 
-def editor(session: Session) -> PromptSession[str]:
+def _editor(session: Session) -> PromptSession[str]:
     keys = KeyBindings()
 
     @keys.add("enter", filter=has_focus("DEFAULT_BUFFER"))
@@ -268,3 +262,29 @@ def editor(session: Session) -> PromptSession[str]:
         key_bindings=keys,
         bottom_toolbar=lambda: harmless(session.status),
     )
+
+
+def converse(session: Session) -> None:
+    """Prompt for entries and run them, until the user leaves."""
+    say(f"{session.status}. Type .help for help.")
+    editor = _editor(session)
+    session.rows = ROWS_SHOWN
+    has_warned = False
+    while True:
+        text = ""  # It stays empty if it is the prompt that is interrupted or fails.
+        try:
+            text = editor.prompt()
+            run(session, text)
+            has_warned = False
+        except KeyboardInterrupt:
+            if text:
+                say("\nStopped.")
+        except EOFError:
+            if has_warned or not session.unsaved:
+                return
+            say(f"{session.status}. To leave without saving, do that again.")
+            has_warned = True
+        except Exception as error:  # Not even a fault of ours may cost the user what is only in memory.
+            if not text:
+                raise
+            say(f"Error: {type(error).__name__}: {error}. This is a fault in Rulewright.")

@@ -17,6 +17,7 @@ _FORMS = "select|ask|construct|describe"
 _OUR_PREFIX = r"prefix\s+\w*:\s*<[^<>]*>\s*\."  # SPARQL's has no full stop.
 _OPENERS = f"{_FORMS}|prefix|base|insert|delete|load|clear|drop"
 _SPARQL = rf"(?!{_OUR_PREFIX})(?i:{_OPENERS})\b(?![(:]|\s*$)|SELECT\b|ASK\b|CONSTRUCT\b"
+# The name of the group that matches is the entry's kind.
 _START = re.compile(
     rf"(?P<dot>\.[a-z?]|(help|quit|exit)[ \t]*$)|(?P<sparql>{_SPARQL})|(?P<verb>({'|'.join(VERBS)})\b)|"
     r"(?P<modifier>(?i:(limit|offset)\s+\d|(order|group)\s+by\b))|(?P<find>find\b)|(?P<statement>)",
@@ -25,6 +26,7 @@ _START = re.compile(
 # SPARQL is another language, with strings of its own, and "#" inside its IRIs.
 _SPARQL_STRING = r'"""[\s\S]*?"""|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\''
 _SPARQL_MARKS = re.compile(rf'{_SPARQL_STRING}|<[^<>\s"{{}}]*>|#.*|[{{}};\n]|\bwhere\b|\bdescribe\b', re.I)
+_CONSTRUCT_TEMPLATE = re.compile(r"([^{]*\s)?construct\s*\{", re.I)  # Its braces come before those of the pattern.
 _MODIFIER = re.compile(r"\s*((where|from|group|having|order|limit|offset|values)\b|\{|;)", re.I)
 # A verb needs no full stop, so it ends with its line, unless one of these is the last thing there.
 _GOES_ON = frozenset({"if", "and", "or", "not", "for", "with", "retract", "recommend", ",", "=", "!=", "<=", ">="})
@@ -58,8 +60,12 @@ def entries(text: str) -> Iterator[Entry]:
 
 def is_ready(text: str) -> bool:
     """Whether Enter should run this text: it is whole, or is already wrong, or ends in a blank line."""
-    last = next(reversed(list(entries(text))), None)
-    if last is None or last.finished or re.search(r"\n\s*\n\s*$" if "{" in last.text else r"\n\s*$", text):
+    found = list(entries(text))
+    if not found or found[-1].finished:
+        return True
+    last = found[-1]
+    blank_ending = r"\n\s*\n\s*$" if "{" in last.text else r"\n\s*$"  # A block may hold one blank line.
+    if re.search(blank_ending, text):
         return True
     marks = [token.text for token in significant_tokens(last.text)]
     if marks.count("{") > marks.count("}"):  # A slip inside a block can still be mended.
@@ -128,12 +134,13 @@ def _rule_end(text: str, start: int, kind: Kind) -> tuple[int, bool]:
 def _sparql_end(text: str, start: int) -> tuple[int, bool]:
     """A query ends with the line that closes its last brace, unless the next line goes on with it."""
     depth, closed = 0, False
-    needed = 2 if re.compile(r"([^{]*\s)?construct\s*\{", re.I).match(text, start) else 1
+    groups_left = 2 if _CONSTRUCT_TEMPLATE.match(text, start) else 1
     for mark in _SPARQL_MARKS.finditer(text, start):
         word = mark[0].lower()
         depth += (word == "{") - (word == "}")
-        needed -= word == "}" and depth == 0
-        closed = word == "describe" or (closed and word != "where") or needed <= 0
+        groups_left -= word == "}" and depth == 0
+        # DESCRIBE needs no braces, unless a WHERE follows.
+        closed = word == "describe" or (closed and word != "where") or groups_left <= 0
         if word == ";" and depth <= 0:
             return mark.end(), True
         if word == "\n" and depth <= 0 and closed and not _MODIFIER.match(text, mark.end()):
