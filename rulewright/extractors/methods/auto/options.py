@@ -79,6 +79,11 @@ def choose(found: Found) -> Option:
     # Rules with no sums are easier to read, so they win where they are no longer and fit as well.
     if tree.terms <= score.terms and (tree.unexplained <= score.unexplained + TIE or tree.risk <= score.risk + TIE):
         return tree
+    # A score for each class has a light selection penalty, and can fit noise with many lines where a small tree is the
+    # true rule. Against a tree of half its size, it must still win with that penalty doubled.
+    is_half_the_size = score.kind == "scores" and 2 * tree.terms <= score.terms
+    if is_half_the_size and task.noisy and tree.risk <= 2 * score.risk - score.unexplained + TIE:
+        return tree
     handicapped = tree.unexplained + TREE_HANDICAP * (tree.risk - tree.unexplained)
     return tree if task.merit(handicapped, tree.terms) > merit(score) else score
 

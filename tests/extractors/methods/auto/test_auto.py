@@ -118,6 +118,14 @@ def test_classes_that_are_decided_in_stages_get_a_score_for_each_stage():
     assert accuracy(rw.refit(rulebook, test[:400]), train) > 0.94
 
 
+def test_a_short_policy_for_many_classes_stays_short_through_noise():
+    frame = normal(2000, 6).assign(
+        y=lambda f: np.select([f.x0 > 1, (f.x1 > 0.5) & (f.x2 < 0), f.x3 < -0.7], list("abc"), "d")
+    )
+    rulebook = rw.learn(frame.assign(y=frame.y.mask(noise(2000) > 1.7, frame.y[::-1].to_numpy())), "y")
+    assert accuracy(rulebook, frame) > 0.99 and rulebook.terms <= 10
+
+
 @pytest.mark.parametrize("plain", [False, True])
 @pytest.mark.parametrize("columns", [3, 4])
 def test_parity_is_found_through_noise(plain, columns):
