@@ -24,10 +24,6 @@ class Design(NamedTuple):
     x: np.ndarray
     scores: np.ndarray
 
-    @classmethod
-    def of_one_score(cls, x: np.ndarray) -> Design:
-        return cls(x.astype(np.float32, copy=False), np.zeros(len(x), int))
-
 
 class Fit(NamedTuple):
     intercepts: np.ndarray
