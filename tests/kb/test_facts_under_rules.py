@@ -1,5 +1,6 @@
 """Stored facts keep their meaning when a decision looks them up, and when their declaration changes."""
 
+import pandas as pd
 import pytest
 
 import rulewright as rw
@@ -64,3 +65,45 @@ def test_a_change_of_type_loses_no_spelling():
     kb.add("relation bad(account: number).")
     kb.restore(1)
     assert kb.rows("bad") == [("12",)]
+
+
+@pytest.mark.parametrize(
+    "declaration, text",
+    [
+        ('{"GB", "FR"}', "gb"),
+        ('{"GB", other}', "Gb"),
+        ('ordered {"FR", "GB"}', "gb"),
+        ("text", " a "),
+        ("text", "e\u0301"),
+    ],
+)
+def test_a_record_matches_a_fact_of_the_same_spelling(declaration, text):
+    engine = rw.Engine(rw.parse(f'attribute place: {declaration}. bad("{text}"). bad("zz").' + SCREEN % "place"))
+    assert [engine.decide({"place": each})["screen"] for each in (text, "FR")] == ["block", "pass"]
+    assert engine.decide_frame(pd.DataFrame({"place": [text, "FR"]}))["screen"].tolist() == ["block", "pass"]
+
+
+@pytest.mark.parametrize("test", ['name = "Jose\u0301"', 'name in ("Ann", "Jose\u0301")'])
+def test_a_text_that_no_record_can_equal_is_refused(test):
+    decision = f"decision known {{ if {test} then true. }}"
+    with pytest.raises(rw.RuleError, match='Write it as "Jos\u00e9"'):
+        rw.parse("attribute name: text." + decision)
+    assert rw.Engine(rw.parse("attribute name: text verbatim." + decision)).decide({"name": "Jose\u0301"})["known"]
+
+
+def test_a_stated_fact_cannot_hold_a_missing_code():
+    with pytest.raises(rw.RuleError, match="stands for a gap"):
+        rw.parse("relation fee(amount: number optional missing (-999)). fee(-999).")
+
+
+def test_later_facts_do_not_lose_their_leading_zeros(tmp_path):
+    kb = rw.KnowledgeBase()
+    kb.insert("bad", {"account": [12]})
+    (tmp_path / "bad.csv").write_text("account\n007\n")
+    with pytest.raises(rw.DataError, match="leading zeros"):
+        kb.insert("bad", [("007",)])
+    with pytest.raises(rw.DataError, match="leading zeros"):
+        kb.load(tmp_path / "bad.csv")
+    kb.add("relation bad(account: text).")
+    kb.load(tmp_path / "bad.csv")
+    assert kb.rows("bad") == [("12",), ("007",)]

@@ -37,6 +37,7 @@ What is left to a back end:
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -64,7 +65,7 @@ from rulewright.engine.lowering.plan import (
 )
 from rulewright.engine.lowering.score_errors import score_error
 from rulewright.engine.lowering.values import Steps
-from rulewright.errors import RuleError, did_you_mean
+from rulewright.errors import DataError, RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, type_of
 from rulewright.grammar.checking.calls import form_of
@@ -78,6 +79,7 @@ from rulewright.grammar.terms import Term
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.tolerances import Inexact
 from rulewright.grammar.walk import is_computed, leaves
+from rulewright.records.cells import read_cell
 
 __all__ = ["FALSE", "TRUE", "Choice", "Extension", "Extensions", "Formula", "Kind", "LoweredRules", "Matches", "Step"]
 __all__ += ["Sum", "limits", "lower", "lower_tests", "lower_values", "number", "reading", "with_gaps"]
@@ -361,6 +363,8 @@ class _Lowering:
             rows = [row for row in rows if row[column] is not None and _kind(type_of(row[column])) == kind]
             if isinstance(arg, m.Const):
                 rows = [row for row in rows if row[column] == arg.value]
+            elif kind == "text" and isinstance(arg, m.Name) and arg.name in self.plan.inputs:
+                rows = _read_as(self.plan.inputs[arg.name], rows, column)
         args = {column: arg for column, arg in given.items() if not isinstance(arg, m.Const)}
         if not rows or not args:
             return TRUE if rows else FALSE
@@ -385,6 +389,19 @@ def _check_can_match(atom: m.Atom, arg: m.Expr, kind: str, cells: Iterable[Any])
         message = f'{show(arg)} is {PHRASES[kind]}, but "{atom.relation}" holds {PHRASES[held]} there'
         cure = "Declare the two with one type, or convert the value with text(), number() or date()."
         raise RuleError(f"{message}, so this test could never hold. {cure}", arg.place)
+
+
+def _read_as(attribute: m.Attribute, rows: Sequence[tuple[Any, ...]], column: int) -> list[tuple[Any, ...]]:
+    """The facts with a column's text spelt as a record's is read. If a record's "gb" is "GB", so is a fact's."""
+    spellings = {}
+    for text in {row[column] for row in rows}:
+        reads_as_it_stands = not attribute.values and text.isascii() and text == text.strip()
+        if not reads_as_it_stands:
+            with suppress(DataError):  # No valid record has this text.
+                spellings[text] = read_cell(attribute, text) or text
+    if not spellings:
+        return list(rows)
+    return [(*row[:column], spellings.get(row[column], row[column]), *row[column + 1 :]) for row in rows]
 
 
 def _spelt(value: Any) -> Any:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, assert_never
 
-from rulewright.errors import RuleError, did_you_mean
+from rulewright.errors import Place, RuleError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
 from rulewright.grammar.checking.calls import check_call, check_curve
 from rulewright.grammar.checking.declarations import PHRASES, SEVERAL, check_values, has_order, kind, kind_of
 from rulewright.grammar.terms import Term
-from rulewright.grammar.text.printer import show
+from rulewright.grammar.text.printer import literal, show
 from rulewright.grammar.walk import walk
 
 
@@ -21,6 +22,7 @@ class Scope:
     """What each attribute, score, `let`, decision and output can hold."""
 
     domains: dict[str, m.Attribute]
+    composed: frozenset[str] = frozenset()  # the attributes whose text is read in composed Unicode (NFC)
 
     def condition(self, node: m.Condition | None) -> None:
         match node:
@@ -30,6 +32,7 @@ class Scope:
             case m.In(subject, values):
                 if domain := self.single(subject):
                     check_values(domain, values, node.place)
+                    self._check_composed(subject, values, node.place)
             case m.Missing(subject):
                 self.domain(subject)
             case m.Not(part):
@@ -85,8 +88,18 @@ class Scope:
         if isinstance(right, m.Const):
             if one.ordered or not ranks:
                 check_values(one, (right.value,), right.place)
+                self._check_composed(left, (right.value,), right.place)
         elif ranks and (one.ordered or two.ordered) and (one.ordered, one.values) != (two.ordered, two.values):
             raise RuleError(f"{show(left)} and {show(right)} do not share one order.", right.place)
+
+    def _check_composed(self, subject: m.Expr, values: Iterable[m.Value], place: Place | None) -> None:
+        """Refuse a text that looks like a record's and can never equal it, as a name pasted from a PDF may be."""
+        if not (isinstance(subject, m.Name) and subject.name in self.composed):
+            return
+        for value in values:
+            if isinstance(value, str) and (whole := unicodedata.normalize("NFC", value)) != value:
+                message = f"This text has an accent apart from its letter, and {show(subject)} is read with them joined"
+                raise RuleError(f"{message}, so the two are never equal. Write it as {literal(whole)}.", place)
 
     def domain(self, node: m.Expr) -> m.Attribute | None:
         """What an expression can hold. A variable's is known only to the checks on relations."""

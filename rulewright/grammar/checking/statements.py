@@ -66,6 +66,8 @@ def check(rulebook: Index, *, complete: bool = False, known: Index | None = None
 def scope_of(rulebook: Index) -> Scope:
     """What each name can hold, in rules that have no cycle."""
     scope = Scope({**rulebook.attributes, **{name: m.Attribute(name, "number") for name in rulebook.scores}})
+    texts = (each for each in rulebook.attributes.values() if each.type == "text")
+    scope.composed = frozenset(each.name for each in texts if not each.values and not each.verbatim)
     for name in rulebook.needs(rulebook.derived):
         if let := rulebook.lets.get(name):
             held = scope.either([let.value], name) or m.Attribute(name, "number")

@@ -62,6 +62,9 @@ def merge(kinds: Collection[m.Attribute]) -> m.Attribute:
 def check_argument(column: m.Attribute, given: m.Attribute | None, arg: m.Expr, held: bool = False) -> None:
     """Refuse an argument that no value of a column could equal."""
     if firm(column) and isinstance(arg, m.Const):
+        if held and arg.value in column.missing:
+            message = f'{show(arg)} stands for a gap in "{column.name}". Name the other arguments, and leave this out.'
+            raise RuleError(message, arg.place)
         check_values(column, (arg.value,), arg.place, held)
     elif firm(column) and given and firm(given) and kind(given.type) != kind(column.type):
         phrases = PHRASES[kind(given.type)], PHRASES[kind(column.type)]

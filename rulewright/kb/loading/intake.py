@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time
 from typing import Any
@@ -15,6 +16,7 @@ from rulewright.records.cells import LARGEST_INTEGER, find_columns, gap_codes, l
 from rulewright.records.notation import fold
 from rulewright.records.options import ReadOptions
 
+_ZERO_PADDED = re.compile(r"\s*0[0-9]+\s*")
 _FEW = 1000  # Up to here, reading a cell at a time is quicker than importing numpy and Arrow.
 
 
@@ -229,6 +231,18 @@ def check_spellings_kept(attribute: m.Attribute, texts: list[Any], values: list[
             raise DataError(
                 f'The text "{text}" of "{attribute.name}" would become {spelt(value)}, and no earlier version could '
                 "bring it back. If that is meant, retract the facts, and insert or load them under the new declaration."
+            )
+
+
+def check_no_leading_zeros(relation: str, attribute: m.Attribute, cells: Any) -> None:
+    """Refuse "007" for a column that nobody declared, and that holds numbers only because its first facts did."""
+    if getattr(cells, "dtype", None) is not None and cells.dtype.kind in "iufb":
+        return
+    for cell in cells:
+        if isinstance(cell, str) and _ZERO_PADDED.fullmatch(cell):
+            raise DataError(
+                f'"{cell}" would lose its leading zeros, as the earlier facts of "{relation}" made "{attribute.name}" '
+                f"a number. Declare the relation first, with {attribute.name} as text to keep them, or as a number."
             )
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
 from rulewright.errors import DataError
+from rulewright.grammar import model as m
 from rulewright.kb.loading import intake
 from rulewright.kb.loading.sources import Loaded, remember
 from rulewright.kb.sqlite.contents import Contents
@@ -29,6 +30,8 @@ def load_table(contents: Contents, path: Path, relation: str, replace: bool, opt
     try:
         if table is None:
             frame = typed_frame(frame, options)
+        elif table.kind == "inserted":
+            _check_no_leading_zeros(table.relation, path, options)
         columns = intake.gather(frame, None)
         table = table or contents.create(intake.declare(relation, columns))
         added, notes = contents.insert(table, columns, source.id, options)
@@ -39,6 +42,17 @@ def load_table(contents: Contents, path: Path, relation: str, replace: bool, opt
     rules_notes = _rules_notes(path, columns)
     notes = [*frame.attrs.get("notes", ()), *notes, *rules_notes]
     return Loaded(facts={relation: added}, notes=notes, looks_like_rules=bool(rules_notes))
+
+
+def _check_no_leading_zeros(relation: m.Relation, path: Path, options: ReadOptions | None) -> None:
+    """Look at a file's numbers as they are spelt, where only earlier facts say that they are numbers."""
+    as_text = [m.Attribute(each.name, "text", optional=True) for each in relation.columns]
+    numbers = [each.type in ("integer", "number") for each in relation.columns]
+    if any(numbers):
+        spelt = intake.gather(read_table(path, expect=as_text, options=options), None)
+        cells, _ = intake.align(relation, spelt, spare=True)
+        for attribute, column in compress(zip(relation.columns, cells), numbers):
+            intake.check_no_leading_zeros(relation.name, attribute, column)
 
 
 def _rules_notes(path: Path, columns: dict[str, Any]) -> list[str]:

@@ -150,7 +150,7 @@ class Contents:
         try:
             for source, group in groups.items():
                 cells, _ = intake.align(relation, intake.gather(group, new.names if unnamed else table.names))
-                columns = []
+                columns: list[Sequence[Any]] = []
                 for attribute, column in zip(relation.columns, cells):
                     old = was.get(attribute.name, attribute)
                     if old.type == attribute.type and not unnamed:
@@ -265,6 +265,8 @@ class Contents:
             held = f"{quoted(table.sql_columns[len(columns)])} NOT NULL"
             if table.kind == "inserted" and not self.tables.holds(table, held):
                 attribute = replace(attribute, type=intake.infer(attribute.name, column).type)  # Gaps showed no type.
+            if table.kind == "inserted" and attribute.type in ("integer", "number"):
+                intake.check_no_leading_zeros(name, attribute, column)
             try:
                 columns.append(intake.read(name, attribute, column, options))
             except DataError:
