@@ -35,6 +35,10 @@ FITTED = (
     "This is the table that the rules were fitted on. Accuracy on it flatters them. "
     "To validate them, or to look for drift, use rows that they have not seen."
 )
+WEIGHTED = (
+    "The rules were learned with row weights, and this report counts each row once. "
+    "If the table is oversampled, its rates and calibration are not those of the population."
+)
 
 
 @dataclass(frozen=True)
@@ -181,9 +185,12 @@ def _on_table(
     origin, ends = measures.origin, leaves(measures.decision)
     bins = origin.data.attributes if origin else {}
     drift = [attribute_drift(columns[key], each) for key, each in bins.items() if key in columns]
+    cautions = [FITTED] if fitted else []
+    if origin and origin.settings.weights:
+        cautions.append(WEIGHTED)
     return replace(
         measures,
-        notices=(*measures.notices, *[FITTED] * bool(fitted), *notices),
+        notices=(*measures.notices, *cautions, *notices),
         rows=len(fired),
         fitted=fitted,
         fingerprint=training_summary.fingerprint(columns.values()) if columns else None,

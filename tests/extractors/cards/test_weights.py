@@ -8,6 +8,7 @@ from click.testing import CliRunner
 import rulewright as rw
 from examples.make_loans import make_loans
 from rulewright.cli import main
+from rulewright.report import report
 
 LOANS = make_loans(4000).drop(columns="loan_id")
 # Every bad loan is kept, and one good loan in four stands for the others.
@@ -45,6 +46,11 @@ def test_a_table_without_the_weights_gets_a_note(card):
     assert any("learned with row weights" in note for note in rw.refit(card, LOANS).origin.notes)
     moved = rw.move_cutoff(card, "defaulted", frame=LOANS, bad_rate=0.1)
     assert any("learned with row weights" in note for note in moved.origin.notes)
+
+
+def test_the_report_says_that_it_does_not_weight_rows(card):
+    notices = report(card, SAMPLE).to_dict()["decisions"]["status"]["notices"]
+    assert any("counts each row once" in notice for notice in notices)
 
 
 def test_confidences_are_weighted_and_counts_are_not():
