@@ -69,6 +69,8 @@ def nested_in_tests(depth):
 
 
 HUGE_BOUNDS = ["clip(x, 0, 1e18)", "clip(x - 1e18, 3, 500)", "min(1e18 - x, x)", "max(x - 1e18, x - 0, 1)"]
+HUGE_BOUNDS += ["coalesce(x, 1e18 - x)", "coalesce(sqrt(0 - x), x - 0, 1e18 - x)"]
+HUGE_BOUNDS += [f"min(x, {'1e18 - x, ' * 20}9)", f"max(x, {'x - 1e18, ' * 20}1)", f"clip(x, 0, 1e18{' - x' * 120})"]
 
 
 @pytest.mark.parametrize("value", [*map(nested_in_tests, (0, 1, 2, 11)), *HUGE_BOUNDS], ids=len)
@@ -77,6 +79,16 @@ def test_a_huge_value_that_is_not_taken_blurs_nothing(value):
     engine = rw.Engine(rw.parse(rules))
     assert dict(engine.decide({"x": 3})) == {"total": 3.5, "above": True}
     assert engine.decide_frame(pd.DataFrame({"x": [3]})).iloc[0, :2].tolist() == [3.5, True]
+
+
+@pytest.mark.parametrize(
+    "value", ["coalesce(sqrt(0 - x), {}, 1)", f"min({{}}, {'x + 1, ' * 20}9)", f"max({{}}{', 0 - x' * 20})"]
+)
+def test_a_value_that_is_taken_keeps_its_tolerance(value):
+    value = value.format("x - 1000")
+    engine = rw.Engine(rw.parse(f"attribute x: number. let same = {value} = 0.1. let shown = {value}."))
+    assert dict(engine.decide({"x": 1000.1})) == {"same": True, "shown": 0.1}
+    assert engine.query(f"find ?_x = 1000.1 and ?y = {value.replace(' x', ' ?_x').replace('(x', '(?_x')}.").y[0] == 0.1
 
 
 def test_the_least_of_a_huge_or_an_infinite_value_and_another():

@@ -35,6 +35,7 @@ PICKING = ("abs", "min", "max", "clip", "coalesce")
 JUMPING = {"round": 2, "floor": 1, "ceiling": 1, "remainder": 2}  # and how many arguments come before the tolerance
 SMOOTH = ("power", "sqrt", "exp", "log")
 LIBRARY_ROUNDINGS = 4  # A mathematical library is off by no more than this.
+_NO_NUMBER = m.Call("missing", (m.Const("number"),))
 
 
 class Rounding(Protocol):
@@ -103,11 +104,15 @@ def _picking(call: m.Call, parts: list[Inexact]) -> Inexact:
     if call.function == "clip":
         ends = parts[1:]
         found = replace(found, signed=any(end.signed for end in ends), finite=all(end.finite for end in ends))
-    if call.function in ("min", "max", "clip") and found.absolute and _is_small(call):
+    if not found.absolute:
+        return found
+    if call.function == "coalesce":
+        errors = (m.If(m.Missing(part.value), _NO_NUMBER, expression(part.absolute)) for part in parts)
+        return replace(found, absolute={m.Call("coalesce", (*errors, m.Const(0))): 1.0})
+    if _is_small(call):
         return replace(found, absolute=_error_of_extreme(call, parts))
-    if call.function == "coalesce" and found.absolute:  # The error of a missing argument is missing too.
-        return replace(found, absolute=added(or_zero(part.absolute) for part in parts))
-    return found
+    # Working out the error rounds it, by as much as the result itself may be rounded.
+    return replace(found, roundings=found.roundings + 1, absolute=_error_of_long_extreme(call, parts))
 
 
 def _is_small(call: m.Call) -> bool:
@@ -127,6 +132,15 @@ def _error_of_extreme(call: m.Call, parts: list[Inexact]) -> Bound:
             excesses.append(m.Arith((expression(part.absolute), distance), "-"))
     error: Bound = {m.Call("max", (m.Const(0), *excesses)): 1.0}
     return error if all(part.finite for part in parts) else or_zero(error)  # An infinity less itself is missing.
+
+
+def _error_of_long_extreme(call: m.Call, parts: list[Inexact]) -> Bound:
+    """The same without a copy of the call for each argument: how far it moves if each is off by its whole error."""
+    moves = []
+    for sign in {"min": "-", "max": "+", "clip": "-+"}[call.function]:
+        args = (m.Arith((x.value, expression(x.absolute)), sign) if x.absolute else x.value for x in parts)
+        moves.append(m.Call("magnitude", (m.Arith((m.Call(call.function, tuple(args)), call), "-"),)))
+    return or_zero(dict.fromkeys(moves, 1.0))
 
 
 def _jumping(rounding: Rounding, key: str, parts: list[Inexact]) -> Inexact:

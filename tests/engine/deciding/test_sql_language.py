@@ -182,6 +182,13 @@ def test_computed_decisions_and_their_faults_give_a_frames_columns(database):
         assert_as_in_a_frame(rows, engine.decide_frame(frame, decisions=name)[[column]])
 
 
+@pytest.mark.parametrize("value", ["coalesce(x - 0.2, 1e18 - y)", f"min(x - 0.2{', 1e18 - y' * 12})"])
+def test_a_picked_value_has_its_own_tolerance(database, value):
+    engine = rw.Engine(rw.parse(f"attribute x: number optional. attribute y: number. let same = {value} = 0.1."))
+    database.load(dict.fromkeys("xy", "DOUBLE PRECISION"), [(0.3, 1.0), (0.31, 1.0), (None, 1.0)])
+    assert {row["x"]: bool(row["same"]) for row in database.decide(engine)} == {0.3: True, 0.31: False, None: False}
+
+
 def test_an_expression_gives_one_value():
     engine = rw.Engine(rw.parse(POLICY))
     with pytest.raises(rw.DataError, match="Name one of offer_limit, offer_days"):
