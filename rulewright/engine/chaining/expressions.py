@@ -83,12 +83,13 @@ def _in_every_zone(function: Callable[[list[Any]], Any], values: Values) -> Call
     def apply(args: list[Any]) -> Any:
         result = function(args)
         for at, arg in enumerate(args if values.in_other_zones else ()):
-            for other in values.in_other_zones.get(arg, {}).values():
-                if function([*args[:at], other, *args[at + 1 :]]) != result:
+            for other in values.in_other_zones.get(arg, {}).copy().values():
+                if (rival := function([*args[:at], other, *args[at + 1 :]])) != result:
                     raise DataError(
                         f"The facts have one instant in two time zones, as {arg} and {other}. To rules these are one "
                         "value, so its date and hour are not known. Write both in one zone."
                     )
+                values.add_zone(result, rival)  # A timestamp that is made from it is in doubt too.
         return result
 
     return apply

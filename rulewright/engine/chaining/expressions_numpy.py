@@ -127,7 +127,7 @@ def assign(
                     table, computed = where(table, wanted), computed[wanted]
                 ids = _number_ids(computed, values)
         except _NotDoubles:
-            ids = per_distinct(table, list(slots.values()), lambda row: values.id(by_row(row)), np.int32)
+            ids = per_distinct(table, list(slots.values()), lambda row: values.computed_id(by_row(row)), np.int32)
     return where(IdTable(table.width + 1, columns=[*table.columns, ids], unique=table.unique), ids != MISSING)
 
 

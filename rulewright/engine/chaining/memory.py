@@ -95,5 +95,7 @@ def _caught_up(memory: Memory | None, kb: KnowledgeBase) -> Memory:
 def _worth_keeping(memory: Memory) -> Memory | None:
     """Computed numbers pile up among the values, and only starting afresh is rid of them."""
     derived, facts = memory.trim(), memory.database.facts
+    if facts.values.has_computed_instants and facts.values.in_other_zones:
+        return None  # A zone that this question brought in must not put the next one in doubt.
     may_be_in_use = facts.cells + WIDE * derived
     return memory if len(facts.values.listed) < SPARE_VALUES + may_be_in_use else None

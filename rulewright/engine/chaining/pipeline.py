@@ -308,7 +308,8 @@ class _Pipeline:
         def step(table: IdTable) -> tuple[IdTable]:
             known = len(values.listed)
             if small(table.size):
-                found = IdTable(table.width + 1, [(*row, new) for row in table.rows if (new := values.id(whole(row)))])
+                rows = [(*row, new) for row in table.rows if (new := values.computed_id(whole(row)))]
+                found = IdTable(table.width + 1, rows)
             else:
                 found = arrays("expressions").assign(table, expr, slots, values, narrow, pruning and is_wanted)
             self.source.limits.count_values(values.listed[known:])

@@ -26,6 +26,7 @@ class Values(dict[Any, int]):
         # One instant is one value. These are its further spellings among the facts, by their offsets.
         self.in_other_zones: dict[Any, dict[timedelta | None, Any]] = {}
         self._spelt_by_facts: set[int] = set()
+        self.has_computed_instants = False
         self.views: dict[Any, Any] = {}  # arrays over `listed`, kept by `tables_numpy.view`
 
     def __missing__(self, value: Any) -> int:
@@ -50,6 +51,19 @@ class Values(dict[Any, int]):
             return TRUE if value else FALSE
         return self[value]
 
+    def computed_id(self, value: Any) -> int:
+        """The id of what a rule has worked out. A timestamp's zone then counts as a fact's does."""
+        if type(value) is not datetime:
+            return self.id(value)
+        self.has_computed_instants = True
+        self._note_zone(value, number := self[value])
+        return number
+
+    def add_zone(self, value: Any, other: Any) -> None:
+        """Keep another spelling of an instant, if it is in another zone."""
+        if _offset(other) != _offset(value):
+            self.in_other_zones.setdefault(value, {})[_offset(other)] = other
+
     def ids(self, cells: Sequence[Any]) -> list[int]:
         types = set(map(type, cells))
         if types <= {int, str}:  # These need no conversion, so the new ones can be added all at once.
@@ -71,8 +85,8 @@ class Values(dict[Any, int]):
             if self.listed[number] is not cell:
                 self.listed[number] = cell
                 self.views = {}
-        elif _offset(cell) != _offset(self.listed[number]):
-            self.in_other_zones.setdefault(cell, {})[_offset(cell)] = cell
+        else:
+            self.add_zone(self.listed[number], cell)
 
     def add_new(self, new: list[Any]) -> int:
         """Give the next ids to values that have none and are no booleans or whole floats. Returns the first."""
