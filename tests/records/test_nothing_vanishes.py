@@ -244,3 +244,14 @@ def test_every_command_says_a_note_once(line):
     workbook(Jan=rows, Feb=rows)
     done = run(line)
     assert (done.exit_code, done.output.count('and not "Feb"')) == (0, 1)
+
+
+@pytest.mark.parametrize("table", ["x,y\n1,2\n3,4", "| x | y |\n|---|---|\n| 1 | 2 |\n| 3 | 4 |"])
+@pytest.mark.parametrize("below", ["", "\nThat is all, for now, at least.\n"])
+def test_a_table_in_a_markdown_block_ends_at_its_fence(table, below, tmp_path):
+    (path := tmp_path / "pasted.csv").write_text(f"```csv\n{table}\n```{below}")
+    frame = rw.read_table(path)
+    assert frame[["x", "y"]].to_dict("list") == {"x": [1, 3], "y": [2, 4]}
+    assert "Markdown" in " ".join(frame.attrs["notes"])
+    engine = rw.Engine(rw.parse("attribute y: number optional. let none = y is missing."))
+    assert engine.decide_frame(path)["none"].tolist() == [False, False]

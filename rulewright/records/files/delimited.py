@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -23,11 +24,12 @@ from rulewright.spelling import Setting
 BLOCK = 4 << 20  # The bytes that Arrow parses at a time, and so the longest row.
 _SCANNED_BYTES = 1 << 18  # So few that they stay in the processor's cache.
 _RAGGED_BATCH_CELLS = 500_000
+_FENCE = re.compile(r"\s*```+\w*\s*")  # A line that opens or closes a block in Markdown.
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How a file is written. `skip` counts the lines above the first record."""
+    """How a file is written. `skip` counts the lines above the first record. A `fenced` table ends at its fence."""
 
     path: Path
     encoding: str
@@ -35,6 +37,7 @@ class Layout:
     header: list[str]
     skip: int
     padded: bool
+    fenced: bool
     notes: list[str]
 
 
@@ -54,9 +57,11 @@ def find_layout(path: Path, expect: Collection[str], options: ReadOptions) -> La
     if head is None:
         raise DataError("it is empty.")
     header = _unguarded(pa.array(head.names, pa.string())).to_pylist()
-    lines_read = [0, *(line for _, line in rows)]
+    skip = [0, *(line for _, line in rows)][head.first_record]
     notes = [*encoding_notes(encoding, options), *head.notes]
-    return Layout(path, encoding, separator, header, lines_read[head.first_record], padded, notes)
+    if fenced := sum(bool(_FENCE.fullmatch(line)) for line in lines[:skip]) % 2 == 1:
+        notes.append("The table is in a Markdown block. Left out the fence that closes it, and all below that.")
+    return Layout(path, encoding, separator, header, skip, padded, fenced, notes)
 
 
 def read_batches(layout: Layout, streamed: bool) -> Iterator[list[pa.Array]]:
@@ -72,7 +77,7 @@ def _unguarded(cells: pa.Array) -> pa.Array:
 
 def _parsed(layout: Layout, streamed: bool) -> Iterator[list[pa.Array]]:
     done = 0
-    if not layout.padded:
+    if not (layout.padded or layout.fenced):
         try:
             for columns in _regular(layout, streamed):
                 done += len(columns[0])
@@ -123,6 +128,8 @@ def _ragged(layout: Layout) -> Iterator[list[str]]:
             for row in reader:
                 if ended:
                     raise DataError(f"the row that starts on line {line} opens a quote and never closes it.")
+                if layout.fenced and len(row) == 1 and _FENCE.fullmatch(row[0]):
+                    return
                 if len(row) > width and "".join(row[width:]).strip():
                     raise DataError(
                         f"line {line} has {len(row)} cells, but the header has {width}. "
