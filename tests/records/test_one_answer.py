@@ -172,3 +172,13 @@ def test_a_plan_reads_a_code_as_deciding_does(cell):
     declared = "x: text. attribute n: number flexible step 1. attribute k: number flexible step 1"
     rules = engine(declared, 'x = "101" and n + 0.3 * k > 50')
     assert str(rules.recommend({"x": cell, "n": 1, "k": 1}, 'y = "A"')).startswith("Raise n from 1 to 50.")
+
+
+@pytest.mark.parametrize(("kind", "cell"), [("number", "8.108"), ("integer", "8.000"), ("number", "8.108 €")])
+def test_a_record_with_a_decimal_comma_puts_a_point_in_doubt(kind, cell):
+    rules, record = engine(f"x: {kind}", "x > 1000"), {"x": cell, "paid": "2,5"}
+    assert outcomes(rules, pd.DataFrame([record])) == ["A"]
+    assert "give the decimal mark" in rules.decide(record).problem
+    assert rules.decide(record | {"paid": "2.5"})["y"] == "B"
+    assert engine(f'x: {kind} decimal ","', "x > 1000").decide(record)["y"] == "A"
+    assert engine(f'x: {kind} decimal "."', "x > 1000").decide(record)["y"] == "B"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from datetime import date
 from functools import partial
 from math import nan
@@ -15,7 +16,12 @@ from rulewright.grammar import model as m
 from rulewright.grammar.functions import table
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.records.cells import find_columns, gap_codes, read_cell
+from rulewright.records.notation import decimal_mark
+from rulewright.records.options import ReadOptions
 from rulewright.records.structured import nested_cell, read_list, read_timestamp
+
+_MAYBE_THOUSANDS = re.compile(r"\.[0-9]{3}(?![0-9])")
+_IN_DOUBT = ReadOptions(in_doubt=True)
 
 
 def is_table(given: object) -> bool:
@@ -46,7 +52,7 @@ def write_check(source: Source, attribute: m.Attribute) -> None:
     else:
         source.write(f"{cell} = record[{key}]", 1)
 
-    read = f"{source.bind(partial(_read, attribute, numeric))}({cell})"
+    read = f"{source.bind(partial(_read, attribute, numeric))}({cell}, record)"
     is_valid = _quick_test(source, attribute, cell)
     if is_valid is None:
         source.write(f"{cell} = {read}", 1)
@@ -91,17 +97,29 @@ def _in_range(source: Source, attribute: m.Attribute, first: str, again: str) ->
     return test
 
 
-def _read(attribute: m.Attribute, numeric: bool, cell: object) -> Any:
+def _read(attribute: m.Attribute, numeric: bool, cell: object, record: Any) -> Any:
     value: Any
     if attribute.type == "timestamp":
         value = read_timestamp(attribute, cell)
     elif m.is_list(attribute.type):
         value = table.held(read_list(attribute, cell))
+    elif isinstance(cell, str) and attribute.type in ("number", "integer") and _may_be_thousands(attribute, cell):
+        # Beside `2,5`, a table would read `8.108` as thousands. One record is too little to go by.
+        value = read_cell(attribute, cell, _IN_DOUBT if _has_decimal_comma(record) else None)
     else:
         value = read_cell(attribute, cell)
     if value is None and not attribute.optional:
         raise DataError(missing(attribute))
     return held(value, numeric)
+
+
+def _may_be_thousands(attribute: m.Attribute, cell: str) -> bool:
+    return not attribute.decimal and bool(_MAYBE_THOUSANDS.search(cell))
+
+
+def _has_decimal_comma(record: Any) -> bool:
+    cells = map(record.__getitem__, record.keys())
+    return any(isinstance(cell, str) and "," in cell and decimal_mark(cell) == "," for cell in cells)
 
 
 def read_with_problems(plan: LoweredRules, rulebook: Rulebook, record: Any) -> tuple[dict[str, str] | None, list[Any]]:
@@ -119,7 +137,7 @@ def read_with_problems(plan: LoweredRules, rulebook: Rulebook, record: Any) -> t
         value = held(None, numeric)
         try:
             cell = record[spelt_as[name]] if name in spelt_as else nested_cell(record, name)
-            value = _read(attribute, numeric, cell)
+            value = _read(attribute, numeric, cell, record)
         except DataError as error:
             problems[name] = str(error)
         except KeyError:
