@@ -73,7 +73,7 @@ def as_next_version(old: Rulebook, new: Rulebook) -> Rulebook:
         elif _counts(decision) <= _counts(old.decisions[name]):
             if _logic(new, name) != _logic(old, name):
                 marked[name] = replace(decision, seal=_seal(old, name))
-            elif old.decisions[name].seal is not None:  # A format such as PMML has no place for a seal.
+            elif old.decisions[name].seal is not None:  # It was deleted, and nothing else was edited.
                 marked[name] = replace(decision, seal=_seal(new, name))
     return without_stale_counts(_with_decisions(new, marked))
 

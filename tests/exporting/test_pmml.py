@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import rulewright as rw
+from rulewright.grammar.stale_counts import sealed
 from tests.pmml import evaluator  # noqa: F401
 
 ATTRIBUTES = """
@@ -236,3 +237,31 @@ def test_a_score_alone_reads_back_with_its_reason_codes(tmp_path):
     rulebook = rw.parse(ATTRIBUTES + "score card { 10. -3 if age < 25. -4 if employed = false. }")
     ours, back = rw.Engine(rulebook), rw.Engine(exported(rulebook, tmp_path))
     assert [back.decide(record)["card"] for record in SAMPLE] == [ours.decide(record)["card"] for record in SAMPLE]
+
+
+@pytest.mark.parametrize(("shape", "old", "new"), [("tree", '"2000.5"', '"900"'), ("bins", '"55"', '"5"')])
+def test_an_edited_export_is_stale(shape, old, new, tmp_path):
+    path = exported(sealed(rw.parse(ATTRIBUTES + RULES[shape]), "risk"), tmp_path)
+    text = path.read_text()
+    path.write_text(text.replace("\n  ", "\n").replace('id="a"', 'id="renamed"'))
+    unedited = rw.read_rulebook(path)
+    assert not rw.stale_notices(unedited) and rw.Engine(unedited).decide(RECORDS[0]).confidences["risk"]
+    assert unedited.decisions["risk"].seal
+    path.write_text(text.replace(old, new))
+    edited = rw.read_rulebook(path)
+    assert list(rw.stale_notices(edited)) == ["risk"] and "seen" not in str(edited)
+
+
+@pytest.mark.parametrize(("old", "new"), [('function="lowercase"', 'function="uppercase"'), (">rent<", ">lease<")])
+def test_an_edit_to_the_trimming_of_text_is_not_passed_over(old, new, tmp_path):
+    path = exported(rw.parse(ATTRIBUTES + RULES["tree"]), tmp_path)
+    path.write_text(path.read_text().replace(old, new, 1))
+    with pytest.raises(rw.DataError, match="DerivedField was exported to trim text, and has been edited"):
+        rw.Engine(path)
+
+
+def test_other_evaluators_give_a_picked_value_its_own_tolerance(evaluator, tmp_path):  # noqa: F811
+    test = f"coalesce(income - 0.2, 1e18 - age) = 0.1 and min(income - 0.2{', 1e18 - age' * 12}) = 0.1"
+    rulebook = rw.parse(f'{ATTRIBUTES} decision risk {{ if {test} then "a". otherwise "b". }}')
+    other = evaluator(exported(rulebook, tmp_path))
+    assert [other({"age": 20, "income": income})["predicted_risk"] for income in (0.3, 0.31, None)] == ["a", "b", "b"]

@@ -21,9 +21,10 @@ from rulewright.exporting.pmml.scorecard import write_characteristics
 from rulewright.exporting.text import needs_cleaning
 from rulewright.grammar import build
 from rulewright.grammar import model as m
+from rulewright.grammar.stale_counts import is_stale
 from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import is_computed, outcomes, output_names
-from rulewright.interchange.pmml.elements import CLEANS, KNOWN, OURS
+from rulewright.interchange.pmml.elements import CHECKSUM, CLEANS, KNOWN, OURS, SEAL, checksum
 from rulewright.interchange.xml import Element, add, new_document, xml_text
 from rulewright.records.names import free_name
 
@@ -74,6 +75,9 @@ class _Document:
             self._tree(last)
         if not len(self.derived):
             self.derived.getparent().remove(self.derived)
+        if name in self.rulebook.decisions and (seal := self.rulebook.decisions[name].seal):
+            seal = seal if is_stale(self.rulebook, name) else checksum([self.root[-1]])  # A broken one stays broken.
+            header.insert(0, add(header, "Extension", extender=OURS, name=SEAL, value=seal))
 
     def _computes_a_number(self, name: str) -> bool:
         decision = self.rulebook.decisions[name]
@@ -107,6 +111,7 @@ class _Document:
     def _clean_text(self, attribute: m.Attribute) -> None:
         """Let everything read the attribute through a field that trims it, and spells it as its domain does."""
         key, name = self._free(f"{attribute.name}_folded"), self._free(f"{attribute.name}_as_read")
+        first = len(self.derived)
         if attribute.values or attribute.missing:
             self._derive(key, "text", cleaning.folded(attribute))
         field = add(self.derived, "DerivedField", name=name, **_typed("text"))
@@ -114,6 +119,7 @@ class _Document:
         for value in attribute.values:
             add(field, "Extension", extender=OURS, name=KNOWN, value=value)
         write(field, cleaning.cleaned(attribute, m.Name(key)))
+        field.insert(0, add(field, "Extension", extender=OURS, name=CHECKSUM, value=checksum(self.derived[first:])))
         self.translation.fields[attribute.name] = name
 
     def _free(self, name: str) -> str:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import re
+import zlib
+from collections.abc import Iterable
 from datetime import date
 
 from rulewright.errors import DataError
@@ -22,6 +24,8 @@ TYPES: dict[str, m.Type] = {
 REMARKS = frozenset(("Extension", "ModelStats", "ModelExplanation", "ModelVerification", "Partition"))
 # Our exports mark a derived field that only trims a text input, and the values that its open domain lists.
 OURS, CLEANS, KNOWN = "Rulewright", "cleans", "known"
+# They note a checksum of such a field, and one of a learned model, so that an import can tell if it was edited.
+CHECKSUM, SEAL = "checksum", "seal"
 _ARRAY_ITEM = re.compile(r'"((?:\\"|[^"])*)"|(\S+)')
 
 
@@ -45,9 +49,19 @@ def child(element: Element | None, *names: str) -> Element | None:
     return next(iter(children(element, *names)), None)
 
 
-def marks(element: Element, name: str) -> list[Element]:
+def marks(element: Element | None, name: str) -> list[Element]:
     """The extensions of this name that our own exports put in an element."""
     return [each for each in children(element, "Extension") if (each.get("extender"), each.get("name")) == (OURS, name)]
+
+
+def checksum(elements: Iterable[Element]) -> str:
+    """A hash of what these elements do. Layout, remarks and the ids that name rules are no part of it."""
+
+    def content(element: Element) -> list[object]:
+        settings = sorted((key, text) for key, text in element.attrib.items() if key != "id")
+        return [tag(element), settings, (element.text or "").strip(), *map(content, children(element))]
+
+    return f"{zlib.crc32(ascii(list(map(content, elements))).encode()):08x}"
 
 
 def first_child(element: Element) -> Element:

@@ -12,9 +12,11 @@ from rulewright.grammar import build
 from rulewright.grammar import model as m
 from rulewright.interchange.pmml.budget import Budget
 from rulewright.interchange.pmml.elements import (
+    CHECKSUM,
     CLEANS,
     KNOWN,
     TYPES,
+    checksum,
     child,
     children,
     fault,
@@ -89,6 +91,10 @@ class Fields:
     def _define(self, element: Element) -> Field:
         """A derived field or a computed output. One that only renames or retypes another field is that field."""
         for mark in marks(element, CLEANS):
+            read = dict.fromkeys(each.get("field") for each in element.iter("{*}FieldRef"))
+            steps = [*(self.derived[name] for name in read if name in self.derived), element]
+            if [each.get("value") for each in marks(element, CHECKSUM)] != [checksum(steps)]:
+                raise fault(element, "was exported to trim text, and has been edited. Make that change in the rules")
             return self._cleaned(self.field(mark, "value"), element)
         found = self.expression(first_child(element))
         kind = self.type_of(element, found.kind)

@@ -11,15 +11,19 @@ from rulewright.grammar import model as m
 from rulewright.grammar.checking.limits import CONDITION_TOO_DEEP, check_depth
 from rulewright.grammar.partition import partitions, subject
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.stale_counts import sealed, without_stale_counts
 from rulewright.grammar.text.parser import parse
 from rulewright.grammar.text.printer import print_statements
-from rulewright.grammar.walk import names
+from rulewright.grammar.walk import leaves, names
 from rulewright.interchange.logic import Test, every, negated, some
 from rulewright.interchange.pmml.elements import (
+    SEAL,
+    checksum,
     child,
     children,
     fault,
     first_child,
+    marks,
     number,
     required,
     unsupported,
@@ -40,13 +44,31 @@ def read(path: Path) -> Rulebook:
     """The checked rules of the one model in a PMML file."""
     root = read_xml(path)
     try:
-        return parse(print_statements(tuple(_statements(root))))
+        return _with_seals(parse(print_statements(tuple(_statements(root)))), root)
     except (DataError, LimitError) as error:
         raise type(error)(f"{path}, {error}") from None
     except RecursionError:  # Fields that are derived from each other can nest deeper than any one element does.
         raise LimitError(f"{path} cannot be written as rules. {CONDITION_TOO_DEEP}") from None
     except RuleError as error:
         raise DataError(f"{path} cannot be written as rules. {error.message}") from None
+
+
+def _with_seals(rulebook: Rulebook, root: Element) -> Rulebook:
+    """The rules of a learned model that we exported: sealed again if it is unedited, and otherwise stale."""
+    seal = next((required(mark, "value") for mark in marks(child(root, "Header"), SEAL)), None)
+    if seal is None:
+        return rulebook
+    measured = [
+        each for each in rulebook.decisions.values() if each.chances or any(leaf.confidence for leaf in leaves(each))
+    ]
+    if seal == checksum(children(root, "Scorecard", "TreeModel")):
+        for decision in measured:
+            rulebook = sealed(rulebook, decision.name)
+        return rulebook
+    statements = (
+        replace(x, seal=seal) if isinstance(x, m.Decision) and x in measured else x for x in rulebook.statements
+    )
+    return without_stale_counts(replace(rulebook, statements=tuple(statements)))
 
 
 def _statements(root: Element) -> list[m.Statement]:
