@@ -11,6 +11,7 @@ reads is traced back to the goals that give it, and a `Check` looks for one fact
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
@@ -44,6 +45,10 @@ from rulewright.grammar.datalog.goals import (
 from rulewright.grammar.operators import RANKING
 from rulewright.grammar.terms import TRIPLE
 from rulewright.grammar.text.printer import show
+
+# Whole numbers under such a name are amounts. Under another they may be identifiers, years or codes.
+_MONEY = re.compile(r"(?i)amount|balance|income|salary|price|cost|debt|payment|(^|[^a-z])(amt|fee|total|value)s?$")
+_IDENTIFIER = re.compile(r"(?i)(id|no|number|code|key|type|centre|center|year|month|day)$")
 
 
 class _Source(NamedTuple):
@@ -189,7 +194,8 @@ class _Tracer:
         """The arguments that a count ranges over and that hold amounts.
 
         To count distinct values, one derives a relation of them. So a count is checked only where rules pick out
-        some rows and keep a number that is no identifier: it may have a fraction, or a rule holds it to a limit.
+        some rows and keep a number that is no identifier: it may have a fraction, a rule holds it to a limit, or it
+        has a unit or the name of an amount.
         """
         found = []
         for goal in fold.body:
@@ -200,10 +206,17 @@ class _Tracer:
                 continue
             for position, term in enumerate(goal.terms):
                 is_free = not isinstance(term, m.Const) and term not in fold.shared
-                is_number = self.logic.typing.columns[goal.relation][position].type == "number"
-                if is_free and (is_number or any(_has_limit(rule, rule.head.terms[position]) for rule in rules)):
+                if is_free and any(self._gives_amounts(rule, position) for rule in rules):
                     found.append(_column(goal, position))
         return found
+
+    def _gives_amounts(self, rule: Derivation, position: int) -> bool:
+        columns, term = self.logic.typing.columns, rule.head.terms[position]
+        own = columns[rule.head.relation][position]
+        if own.type == "number" or _has_limit(rule, term):
+            return True
+        read = (x for goal in matches(rule.body) for x, each in zip(columns[goal.relation], goal.terms) if each == term)
+        return own.type == "integer" and any(map(_is_called_an_amount, (own, *read)))
 
     def _rules(self, column: _Column) -> list[Derivation]:
         """The rules that give a column's facts. Stored facts count as the facts of one more rule."""
@@ -334,6 +347,10 @@ def _matters(amount: Term, function: str) -> Body:
 def _only_drops_columns(rule: Derivation) -> bool:
     first = rule.body[0]
     return len(rule.body) == 1 and isinstance(first, Match) and not any(isinstance(t, m.Const) for t in first.terms)
+
+
+def _is_called_an_amount(column: m.Attribute) -> bool:
+    return bool(column.unit or (_MONEY.search(column.name) and not _IDENTIFIER.search(column.name)))
 
 
 def _has_limit(rule: Derivation, term: Term) -> bool:

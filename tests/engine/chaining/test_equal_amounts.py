@@ -84,6 +84,21 @@ def test_one_amount_that_is_found_twice_counts_once(rules, question, expected, r
     assert answer(rules, question) == expected
 
 
+@pytest.mark.parametrize(
+    ("column", "is_amount"),
+    [("amount: integer", True), ('n: integer unit "EUR"', True), ("shop: integer", False), ("cost_id: integer", False)],
+)
+def test_a_count_of_whole_numbers_is_refused_where_they_are_called_amounts(column, is_amount):
+    rules = f"""relation bought(c: text, {column}). bought("ann", 7). bought("ann", 7).
+    p(?c, ?n) if bought(?c, ?n) and late(?c)."""
+    question = 'find ?n = count(p("ann", ?_)).'
+    if is_amount:
+        with pytest.raises(rw.RuleError, match="two equal amounts for one"):
+            answer(rules, question)
+    else:
+        assert answer(rules, question) == 1
+
+
 def test_the_check_follows_changes_and_guards_every_way_to_ask():
     kb = rw.KnowledgeBase()
     kb.insert("loan", [{"c": "ann", "amount": 100}])
