@@ -89,7 +89,8 @@ def _proved(
         message += " for every record that is decided without a problem"
     job = Job.of(rules.snapshot, [condition])
     if overflows_only_on_huge_inputs(job.rules, job.tests):
-        message += f", where numbers are at most 10^{log10(LARGEST_INPUT):.0f} in size"
+        digits = round(log10(LARGEST_INPUT))
+        message += f", where numbers are zero or from 10^-{digits} to 10^{digits} in size"
     return [replace(about, kind="proved", message=f"{message}.")]
 
 

@@ -52,4 +52,4 @@ def test_what_holds_beyond_the_range_too_is_still_proved(claim):
 @pytest.mark.parametrize(("declared", "states_its_limit"), [("from 1", True), ("from 1 to 1000", False)])
 def test_a_proof_says_so_where_it_leaves_out_huge_numbers(declared, states_its_limit):
     (finding,) = rw.check(rw.parse(f"attribute x: number {declared}. assert x * 10 > x * 9."))
-    assert finding.kind == "proved" and ("at most 10^30" in finding.message) == states_its_limit
+    assert finding.kind == "proved" and ("from 10^-30 to 10^30" in finding.message) == states_its_limit
