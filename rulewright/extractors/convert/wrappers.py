@@ -86,11 +86,12 @@ def _fold(fitted: Any, inner: Ensemble) -> Fold:
 
 def _with_note_on_steepness(ensemble: Ensemble, curves: Sequence[Isotonic]) -> Ensemble:
     """A steep step magnifies the rounding of a library that works in single precision, which rules do not share."""
-    slopes = [np.diff(curve.chances) / np.diff(curve.responses) for curve in curves]
-    if not ensemble.single_precision or all((each * SINGLE_ERROR <= TOLERANCE).all() for each in slopes):
+    errors = [np.diff(each.chances) * np.minimum(SINGLE_ERROR / np.diff(each.responses), 1) for each in curves]
+    worst = max(each.max(initial=0) for each in errors)
+    if not ensemble.single_precision or worst <= TOLERANCE:
         return ensemble
     note = (
         "The isotonic curve has steep steps, which magnify XGBoost's rounding to single precision. A record that falls "
-        f"on one may get a probability more than {TOLERANCE:g} from the model's. A sigmoid has no such steps."
+        f"on one may get a probability about {worst:.1g} from the model's. A sigmoid has no such steps."
     )
     return replace(ensemble, notes=(*ensemble.notes, note))
