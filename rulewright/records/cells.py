@@ -31,6 +31,8 @@ BOOLEANS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
 _WHOLE_FLOAT = re.compile(r"-?[0-9]+\.0")  # How pandas writes a code, once a gap has made floats of its column.
 _KINDS = {"number": "a number", "integer": "a whole number", "boolean": "true or false", "date": "a date"}
 _SINGLE = frozenset({"text", *_KINDS})
+# The cell of `a.b` in a row whose `a` is no record. Unicode keeps this character for a program's own use.
+NOT_IN_A_RECORD = "\ufdd0"
 
 
 class AmbiguousCell(DataError):
@@ -50,6 +52,8 @@ def read_cell(attribute: Attribute, cell: object, options: ReadOptions | None = 
 
     A special code comes back as its number, whatever the attribute's range. A list comes back as a tuple.
     """
+    if type(cell) is str and cell == NOT_IN_A_RECORD:
+        raise DataError(f'what should hold `{attribute.name}` is not a record, such as {{"key": 1}}')
     if attribute.type not in _SINGLE:
         from rulewright.records.structured import read_structured  # It reads a list's items with this function.
 

@@ -14,16 +14,21 @@ import pyarrow.compute as pc
 
 from rulewright.json_data import json_data
 from rulewright.records.arrays import as_array, as_text
-from rulewright.records.cells import find_columns, plain
+from rulewright.records.cells import NOT_IN_A_RECORD, find_columns, plain
 from rulewright.records.files.source import Source
-from rulewright.records.structured import check_depth, nested_cell
+from rulewright.records.structured import NotARecord, check_depth, nested_cell
 
 
-def nested_columns(names: Collection[Any], wanted: Iterable[str], column: Callable[[Any], Any]) -> dict[str, pa.Array]:
-    """Each wanted column that some row of a nested column has. Where a flat column has a cell too, that is taken."""
+def nested_columns(
+    names: Collection[Any], wanted: Iterable[str], column: Callable[[Any], Any], known: Collection[str] = ()
+) -> dict[str, pa.Array]:
+    """Each wanted column that some row of a nested column has. Where a flat column has a cell too, that is taken.
+
+    If these rows are a part of a table, `known` are the columns that its other rows may have.
+    """
     found = {}
     for name in wanted:
-        if (cells := _nested(names, name, column)) is not None:
+        if (cells := _nested(names, name, column, name in known)) is not None:
             found[name] = cells
     return found
 
@@ -44,7 +49,7 @@ def with_nested(source: Source, wanted: Collection[str]) -> Source:
 
     def read() -> Iterator[list[pa.Array]]:
         for batch in source.batches():
-            inner = nested_columns(names, types, batch.column)
+            inner = nested_columns(names, types, batch.column, known=types)
             gaps = {name: pa.nulls(len(batch), kind) for name, kind in types.items()}
             yield [*(batch.column(at) for at in kept), *(gaps | inner).values()]
 
@@ -61,7 +66,7 @@ def _outer(names: Collection[Any], name: str) -> tuple[Any, str] | None:
     return None
 
 
-def _nested(names: Collection[Any], name: str, column: Callable[[Any], Any]) -> pa.Array | None:
+def _nested(names: Collection[Any], name: str, column: Callable[[Any], Any], is_known: bool) -> pa.Array | None:
     """The cells of `a.b` from the column `a`, which holds structs, mappings or JSON text. None if no row has it."""
     if (place := _outer(names, name)) is None:
         return None
@@ -74,13 +79,15 @@ def _nested(names: Collection[Any], name: str, column: Callable[[Any], Any]) -> 
             return pc.struct_field(records, [fields.index(key)])
 
         own = find_columns(fields, [rest], required=False).get(rest)
-        return _nested(fields, rest, field) if own is None else field(own)
+        return _nested(fields, rest, field, is_known) if own is None else field(own)
     cells: list[Any] = [None] * len(records) if flat is None else _listed(as_array(column(flat)))
-    has_any = False
+    has_any = is_known
     for row, record in enumerate(_listed(records)):
         try:
             if plain(cells[row]) is None and plain(record) is not None:
                 cells[row], has_any = nested_cell({"": record}, "." + rest), True
+        except NotARecord:  # Beside a flat `a.b`, the column `a` may be anything.
+            cells[row] = NOT_IN_A_RECORD if flat is None else None
         except KeyError:  # In a table, a key that only some records have is missing in the others.
             continue
     is_blank = flat is None and all(plain(record) is None for record in _listed(records))

@@ -22,6 +22,10 @@ DEEPEST = 100  # levels of lists and records within a cell, as Arrow allows in P
 LONGEST_PYTHON_LIST = 100_000  # characters. Python's own parser needs far more memory than the text does.
 
 
+class NotARecord(KeyError):
+    """What should hold a nested name is something else, such as a list or broken JSON."""
+
+
 def check_depth(value: object, name: str) -> None:
     """Refuse lists and records that are nested so deep that printing or writing them could overflow the stack."""
     level = [value]
@@ -86,7 +90,7 @@ def item_attribute(attribute: m.Attribute) -> m.Attribute:
 
 def nested_cell(record: Any, name: str) -> Any:
     """What `a.b` names in `{"a": {"b": ...}}`, or a `KeyError`. All that is within a missing part is missing."""
-    parts = name.split(".")
+    parts, is_malformed = name.split("."), False
     for count in range(1, len(parts)):
         outer, rest = ".".join(parts[:count]), ".".join(parts[count:])
         key = outer if outer in record else find_columns(record.keys(), [outer], required=False).get(outer)
@@ -99,9 +103,10 @@ def nested_cell(record: Any, name: str) -> Any:
         if isinstance(inner, Mapping):
             found = rest if rest in inner else find_columns(inner, [rest], required=False).get(rest)
             return nested_cell(inner, rest) if found is None else inner[found]
-        if plain(inner) is None:
+        if plain(inner) is None or (isinstance(inner, str) and (not inner.strip() or notation.is_gap(inner.strip()))):
             return None
-    raise KeyError(name)
+        is_malformed = True
+    raise (NotARecord if is_malformed else KeyError)(name)
 
 
 def _is_plain_text(item: object) -> bool:
