@@ -131,6 +131,9 @@ def _path(name: str) -> tuple[str, ...]:
 
 def _values_at(node: Any, steps: tuple[str, ...], or_within: bool) -> Iterator[Any]:
     """The values at the end of a path. One key may take several steps of it, as a column `applicant.id` does."""
+    if isinstance(node, str) and node.lstrip().startswith(("{", "[")):  # A table's cell holds these as JSON text.
+        with suppress(ValueError, RecursionError):
+            yield from _values_at(json.loads(node), steps, or_within)
     if isinstance(node, list):
         for item in node:
             yield from _values_at(item, steps, or_within)
@@ -142,6 +145,8 @@ def _values_at(node: Any, steps: tuple[str, ...], or_within: bool) -> Iterator[A
             taken = _path(key)
             if steps[: len(taken)] == taken:
                 yield from _values_at(inner, steps[len(taken) :], or_within)
+            elif or_within and steps[0].startswith(start := taken[0] + " "):  # `offer_action` is `offer.action`.
+                yield from _values_at(inner, (steps[0].removeprefix(start), *steps[1:]), or_within)
     elif or_within:
         yield from _values_at(list(node.values()), steps, or_within)
 

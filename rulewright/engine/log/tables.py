@@ -16,6 +16,7 @@ from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute, is_list
 from rulewright.records.cells import find_columns, read_cell
 from rulewright.records.names import free_name
+from rulewright.records.nested import nested_columns
 from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import is_path
 from rulewright.records.stream import whole_batches
@@ -43,13 +44,15 @@ def log_rows(writer: Writer, layout: Layout, table: Any, options: ReadOptions | 
     """Store an entry for each row of a pandas, polars or Arrow table, and give their ids.
 
     A cell may mean what it does only with `options`, such as a decimal comma. So an attribute's cell is logged as it
-    was read, and needs no options to be read again.
+    was read, and needs no options to be read again. A nested one is logged beside its record, under its dotted name.
     """
     if hasattr(table, "to_arrow"):
         table = table.to_arrow()
     names = list(table.columns if isinstance(table, pd.DataFrame) else table.schema.names)
     attributes = layout.rulebook.attributes
     known = {column: attributes[name] for name, column in find_columns(names, attributes, required=False).items()}
+    dotted = [name for name in attributes if "." in name] if len(set(names)) == len(names) else []
+    nested = nested_columns(names, dotted, table.__getitem__, known=layout.plan.inputs)
     decide, ids = decider(layout, Result), []
     for start in range(0, len(table), ROWS_AT_ONCE):
         columns: dict[str, list[Any]] = {}
@@ -58,6 +61,8 @@ def log_rows(writer: Writer, layout: Layout, table: Any, options: ReadOptions | 
             if attribute := known.get(name):
                 name, cells = attribute.name, list(map(_reader(attribute, options), cells))
             columns[free_name(str(name), set(columns))] = cells
+        for name, inner in nested.items():
+            columns[name] = list(map(_reader(attributes[name], options), _cells(pa.table([inner], [name]), 0, start)))
         records = [dict(zip(columns, row)) for row in zip(*columns.values())]
         results = [decide(record) for record in records]
         writer.add([entry(record, result) for record, result in zip(records, results)])

@@ -1,3 +1,4 @@
+import json
 import os
 import pickle
 import sqlite3
@@ -278,3 +279,37 @@ def test_forked_and_pickled_engines_share_a_log(engine, path):
         copy.decide({})
     os.waitpid(child, 0)
     assert rw.DecisionLog(path).count() == 22
+
+
+NESTED = """
+attribute `buyer.debt`: number optional.
+decision offer { if `buyer.debt` > 1000 then (next_step: "refer", limit: 0). otherwise (next_step: "pay", limit: 5). }
+"""
+
+
+@pytest.mark.parametrize("ending", ["jsonl", "csv"])
+def test_a_nested_field_of_a_file_is_found_and_erased(tmp_path, path, ending):
+    buyers = [{"id": "c7", "debt": 2000}, {"id": "c8", "debt": 1}]
+    frame, file = pd.DataFrame({"buyer": buyers, "tags": [["vip"], []]}), tmp_path / f"orders.{ending}"
+    if ending == "csv":
+        frame.map(json.dumps).to_csv(file, index=False)
+    else:
+        frame.to_json(file, orient="records", lines=True)
+    with rw.Engine(rw.parse(NESTED), log=path) as engine:
+        engine.decide_file(file, tmp_path / "decided.csv")
+    log = rw.DecisionLog(path)
+    assert log.count(where={"tags": "vip"}) == 1
+    assert log.count(outcomes={"offer_next_step": "refer"}) == log.count(outcomes={"offer.next_step": "refer"}) == 1
+    assert log.count(outcomes={"offer_limit": "refer"}) == 0
+    assert log.erase(where={"buyer.id": "c7"}) == 1
+    assert [entry.outcomes["offer"]["next_step"] for entry in log.entries()] == ["pay"]
+
+
+def test_a_table_with_nested_cells_is_logged_as_it_was_answered(path):
+    frame = pd.DataFrame({"buyer": [{"debt": "2.000"}, {"id": "c8"}, "{broken"]})
+    with rw.Engine(rw.parse(NESTED), log=path) as engine:
+        answers = engine.decide_frame(frame, options=rw.ReadOptions(decimal=","))
+    assert answers["offer_next_step"].fillna("").tolist() == ["refer", "pay", ""]
+    log = rw.DecisionLog(path)
+    again = [log.explain(id)["offer"] for id in answers["decision_id"]]
+    assert [each and each["next_step"] for each in again] == ["refer", "pay", None]
