@@ -44,6 +44,7 @@ _CURRENCY_CODES = {
     "kr": "SEK NOK DKK ISK", "zł": "PLN",
 }  # fmt: skip
 _CURRENCY_NAMES = {"euro": "€", "dollar": "$", "pound": "£", "yen": "JPY", "yuan": "CNY", "rupee": "₹", "franc": "CHF"}
+PHONE_NUMBER = r"\+[1-9][0-9]{9,14}"  # As E.164 writes one. A signed amount is seldom so long.
 _ACCOUNTING_ZERO = re.compile(rf"{_MONEY}\s*-|-\s*{_MONEY}")  # How a spreadsheet's accounting format shows a zero.
 _LONGEST_NUMBER = 400  # characters. The largest double has 309 digits.
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}

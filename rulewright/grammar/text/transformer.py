@@ -352,6 +352,8 @@ class Nodes(Transformer):
 
     def fact(self, atom: m.Atom) -> m.Fact:
         for arg in atom.args:
+            if arg in (m.GAP, m.Name("missing")):
+                raise RuleError("For a missing value, name the fact's other arguments and leave this out.", arg.place)
             if not isinstance(arg, m.Const):
                 raise RuleError('A fact holds only values. Put text in quotes, or ask with "find".', arg.place)
         return m.Fact(atom, place=atom.place)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time
@@ -12,16 +13,37 @@ from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
 from rulewright.grammar.checking.declarations import check_values, repeated
 from rulewright.grammar.values import spelt
+from rulewright.json_data import json_data
 from rulewright.records.cells import LARGEST_INTEGER, find_columns, gap_codes, listed, plain, read_cell
-from rulewright.records.notation import fold
+from rulewright.records.notation import PHONE_NUMBER, fold
 from rulewright.records.options import ReadOptions
+from rulewright.records.structured import check_depth
 
-_ZERO_PADDED = re.compile(r"\s*0[0-9]+\s*")
+_CODE = re.compile(rf"\s*(0[0-9]+|{PHONE_NUMBER})\s*")
+_TIME_OF_DAY = re.compile(r"[T ]([0-9]{1,2}:[0-9:.]+)")
+LOSSY = ("integer", "number", "date")  # These types read more than they hold.
+_NESTING = {"list", "dict", "ndarray"}  # By name, so that numpy is not imported.
 _FEW = 1000  # Up to here, reading a cell at a time is quicker than importing numpy and Arrow.
 
 
 def gather(facts: Any, names: Sequence[str] | None) -> dict[str, Any]:
     """The cells of each column. `names` are those of the values in a row that does not name its own."""
+    return {name: _without_structure(name, cells) for name, cells in _columns(facts, names).items()}
+
+
+def _without_structure(name: str, cells: Any) -> Any:
+    """The cells with each list or nested record as JSON text, as a CSV file has it. A relation holds neither."""
+    dtype: Any = getattr(cells, "dtype", None)
+    may_nest = dtype is None or dtype == "object" or hasattr(getattr(dtype, "pyarrow_dtype", None), "value_type")
+    if not may_nest or not {kind.__name__ for kind in set(map(type, cells))} & _NESTING:
+        return cells
+    check_depth(cells := list(cells), name)
+    return [
+        json.dumps(json_data(cell), ensure_ascii=False) if type(cell).__name__ in _NESTING else cell for cell in cells
+    ]
+
+
+def _columns(facts: Any, names: Sequence[str] | None) -> dict[str, Any]:
     if hasattr(facts, "columns"):
         return _of_frame(facts, names)
     if isinstance(facts, Mapping):
@@ -136,7 +158,7 @@ def _has_time(cell: object) -> bool:
 def read(relation: str, attribute: m.Attribute, cells: Any, options: ReadOptions | None = None) -> list[Any]:
     """The cells' values, with None for a gap. The first cell that does not fit is an error."""
     if attribute.type == "text" and _holds_times(cells):
-        cells = [cell.isoformat(" ") if _has_time(cell) else cell for cell in cells]
+        cells = [cell.isoformat(" ") if _has_time(cell) or getattr(cell, "tzinfo", None) else cell for cell in cells]
     if isinstance(cells, list) and len(cells) <= _FEW:
         values, problems = _read_few(attribute, cells, options)
     elif attribute.type == "text" and not attribute.values and not gap_codes(attribute, options).texts:
@@ -234,15 +256,35 @@ def check_spellings_kept(attribute: m.Attribute, texts: list[Any], values: list[
             )
 
 
-def check_no_leading_zeros(relation: str, attribute: m.Attribute, cells: Any) -> None:
-    """Refuse "007" for a column that nobody declared, and that holds numbers only because its first facts did."""
-    if getattr(cells, "dtype", None) is not None and cells.dtype.kind in "iufb":
+def check_nothing_lost(relation: str, attribute: m.Attribute, cells: Any) -> None:
+    """Refuse "007" for a number, or a time of day for a date, where only the first facts gave a column that type."""
+    if attribute.type not in LOSSY or getattr(getattr(cells, "dtype", None), "kind", "O") in "iufb":
         return
-    for cell in cells:
-        if isinstance(cell, str) and _ZERO_PADDED.fullmatch(cell):
+    loses, part = (_shows_time, "time of day") if attribute.type == "date" else (_is_code, "leading zeros or plus sign")
+    kind = "date" if attribute.type == "date" else "number"
+    for cell in filter(loses, cells):
+        raise DataError(
+            f'"{cell}" would lose its {part}, as the earlier facts of "{relation}" made "{attribute.name}" a {kind}. '
+            f"Declare the relation first, with {attribute.name} as text to keep it whole, or as a {kind}."
+        )
+
+
+def _is_code(cell: object) -> bool:
+    return isinstance(cell, str) and bool(_CODE.fullmatch(cell))
+
+
+def _shows_time(cell: object) -> bool:
+    written = _TIME_OF_DAY.search(cell) if isinstance(cell, str) else None
+    return bool(written[1].strip("0:.")) if written else _has_time(cell)
+
+
+def check_spellings_known(attribute: m.Attribute, numbers: Iterable[Any]) -> None:
+    """Refuse to make text of a file's fractions, since 401.1 may have been the code "401.10"."""
+    for number in numbers:
+        if isinstance(number, float) and not number.is_integer():
             raise DataError(
-                f'"{cell}" would lose its leading zeros, as the earlier facts of "{relation}" made "{attribute.name}" '
-                f"a number. Declare the relation first, with {attribute.name} as text to keep them, or as a number."
+                f'"{attribute.name}" was loaded as numbers, so how the file spelt {spelt(number)} is not known. '
+                "Remove the relation, and load the file after this declaration."
             )
 
 

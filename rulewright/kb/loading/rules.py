@@ -19,6 +19,7 @@ from rulewright.kb.merging.renaming import restates, without
 from rulewright.kb.rule_files import rule_text
 from rulewright.kb.sqlite.contents import Contents, summary
 from rulewright.kb.sqlite.history import State, title
+from rulewright.records.cells import listed
 from rulewright.spelling import Setting
 
 
@@ -44,6 +45,13 @@ def load_rules(contents: Contents, path: Path, replace: bool) -> Loaded:
         notes.append(
             f"Kept {counted(more, 'stored statement')} that the file lacks. "
             f"To keep only its own, use {Setting('replace', True)}."
+        )
+    rows = zip(state.rulebook.statements, state.statements)
+    brought = [each.name for each, (row, _) in rows if row in own_rows and isinstance(each, m.Decision)]
+    if dropped := [name for name in brought if name not in new.decisions and name in merged.whole.decisions]:
+        notes.append(
+            f"The file no longer has the decision {listed(dropped)}, which is still stored and made. "
+            f"To keep only the file's rules, use {Setting('replace', True)}."
         )
     if not is_edited_export and not source.statements:
         notes += equal_fact_notes(old, new.statements)

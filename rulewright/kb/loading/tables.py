@@ -31,7 +31,7 @@ def load_table(contents: Contents, path: Path, relation: str, replace: bool, opt
         if table is None:
             frame = typed_frame(frame, options)
         elif table.kind == "inserted":
-            _check_no_leading_zeros(table.relation, path, options)
+            _check_nothing_lost(table.relation, path, options)
         columns = intake.gather(frame, None)
         table = table or contents.create(intake.declare(relation, columns))
         added, notes = contents.insert(table, columns, source.id, options)
@@ -44,15 +44,15 @@ def load_table(contents: Contents, path: Path, relation: str, replace: bool, opt
     return Loaded(facts={relation: added}, notes=notes, looks_like_rules=bool(rules_notes))
 
 
-def _check_no_leading_zeros(relation: m.Relation, path: Path, options: ReadOptions | None) -> None:
-    """Look at a file's numbers as they are spelt, where only earlier facts say that they are numbers."""
+def _check_nothing_lost(relation: m.Relation, path: Path, options: ReadOptions | None) -> None:
+    """Look at a file's numbers and dates as they are spelt, where only earlier facts say that they are such."""
     as_text = [m.Attribute(each.name, "text", optional=True) for each in relation.columns]
-    numbers = [each.type in ("integer", "number") for each in relation.columns]
-    if any(numbers):
+    lossy = [each.type in intake.LOSSY for each in relation.columns]
+    if any(lossy):
         spelt = intake.gather(read_table(path, expect=as_text, options=options), None)
         cells, _ = intake.align(relation, spelt, spare=True)
-        for attribute, column in compress(zip(relation.columns, cells), numbers):
-            intake.check_no_leading_zeros(relation.name, attribute, column)
+        for attribute, column in compress(zip(relation.columns, cells), lossy):
+            intake.check_nothing_lost(relation.name, attribute, column)
 
 
 def _rules_notes(path: Path, columns: dict[str, Any]) -> list[str]:

@@ -159,6 +159,8 @@ class Contents:
                         values = intake.read(relation.name, attribute, column)
                     if table.kind == "declared" and old.type == "text" and attribute.type != "text":
                         intake.check_spellings_kept(attribute, column, values)
+                    if table.kind == "inserted" and source and (old.type, attribute.type) == ("number", "text"):
+                        intake.check_spellings_known(attribute, column)
                     columns.append(values)
                 self.tables.append(new, columns, source)
         except DataError as error:
@@ -265,8 +267,8 @@ class Contents:
             held = f"{quoted(table.sql_columns[len(columns)])} NOT NULL"
             if table.kind == "inserted" and not self.tables.holds(table, held):
                 attribute = replace(attribute, type=intake.infer(attribute.name, column).type)  # Gaps showed no type.
-            if table.kind == "inserted" and attribute.type in ("integer", "number"):
-                intake.check_no_leading_zeros(name, attribute, column)
+            elif table.kind == "inserted":
+                intake.check_nothing_lost(name, attribute, column)
             try:
                 columns.append(intake.read(name, attribute, column, options))
             except DataError:

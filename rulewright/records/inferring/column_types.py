@@ -43,7 +43,7 @@ _RARE_SHARE = 0.05  # Cells that are rarer are taken for slips.
 _CACHED_ROWS = 2**15  # So few that several passes over them stay in the processor's cache.
 _LAST_ASCII = 127
 _EXACT_DIGITS = 15  # A double holds any whole number of this many.
-_CODE = r"^(0\d+|\d{16,})$"
+_CODE = rf"^(0\d+|\d{{16,}}|{notation.PHONE_NUMBER})$"
 _UNIT = re.compile(r".*\d ?(%|[^\W\d][^\d\s]{0,11})")  # A short word after a number.
 
 
@@ -263,7 +263,7 @@ def _fits(attribute: Attribute, text: str, options: ReadOptions) -> bool:
 
 
 def _first_code(cells: pa.Array) -> object:
-    """A cell that would not survive as a double: one with a leading zero, or with too many digits."""
+    """A cell that would not survive as a double: a phone number, or one with a leading zero or too many digits."""
     if pa.types.is_integer(cells.type) or pa.types.is_decimal(cells.type):
         ends = [end.as_py() or 0 for end in pc.min_max(cells).values()]
         return next((int(end) for end in ends if abs(end) > LARGEST_INTEGER and end == int(end)), None)
@@ -283,7 +283,7 @@ def _first_code_in_text(cells: pa.Array) -> str | None:
     if not is_suspect.any():
         return None
     suspects = pc.ascii_trim_whitespace(cells.filter(is_suspect))
-    whole = suspects.filter(pc.ascii_is_decimal(suspects))
+    whole = suspects.filter(pc.or_(pc.ascii_is_decimal(suspects), pc.starts_with(suspects, "+")))
     codes = whole.filter(pc.match_substring_regex(whole, _CODE))
     return codes[0].as_py() if len(codes) else None
 
