@@ -280,3 +280,12 @@ assert not {{"numpy", "pandas", "numba", "networkx"}} & sys.modules.keys()
 assert len(engine.query("find r(?x, ?y).")) == 3 and "numba" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("test", ["?a = max(?a for loan(?_, ?a))", "?a > mean(2 * ?a for loan(?c, ?a))"])
+def test_an_aggregate_that_is_grouped_by_its_own_amount_is_refused(test):
+    engine = rw.Engine(rw.parse('loan("ann", 5). loan("ann", 9). loan("bob", 5).'))
+    with pytest.raises(rw.RuleError, match="also stands outside"):
+        engine.query(f"find loan(?c, ?a) and {test}.")
+    assert engine.query("find loan(?c, ?a) and ?a = max(?b for loan(?_, ?b)).").values.tolist() == [["ann", 9]]
+    assert engine.query("find ?total = ?a * count(loan(?_, ?a)).")["total"].tolist() == [9, 10]
