@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterable
 
 from rulewright.errors import DataError
 from rulewright.exporting.formats import ENDINGS as ENDINGS
 from rulewright.exporting.formats import RDF_ENDINGS, export_format
+from rulewright.grammar.model import Atom
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.walk import walk
 from rulewright.kb.store import KnowledgeBase, open_kb, read_rulebook
+from rulewright.records.cells import listed
 from rulewright.records.write import PathLike, check_output, whole_file
 from rulewright.spelling import Setting
 
@@ -87,19 +91,33 @@ def _spreadsheet(source: Rulebook | KnowledgeBase | PathLike, format: str) -> tu
     from rulewright.exporting.sheets.tables import tables_of
     from rulewright.exporting.sheets.writing import to_csv, to_xlsx
 
-    if isinstance(source, KnowledgeBase):
-        source = source.rulebook
-    tables = tables_of(source if isinstance(source, Rulebook) else read_rulebook(source))
+    tables = tables_of(_rules_alone(source))
     text = to_csv(tables)
     # Excel takes a CSV file for UTF-8 only if it starts with a byte order mark.
     return text, to_xlsx(tables) if format == "xlsx" else text.encode("utf-8-sig")
 
 
+def _rules_alone(source: Rulebook | KnowledgeBase | PathLike) -> Rulebook:
+    """The rules, with a warning if they may decide otherwise once they are parted from the stored facts."""
+    if isinstance(source, KnowledgeBase):
+        source = source.rulebook
+    rules = source if isinstance(source, Rulebook) else read_rulebook(source)
+    if rules.home and rules.home.had_facts:
+        tested = sorted({node.relation for node in walk(*rules.derived.values()) if isinstance(node, Atom)})
+        if tested:
+            logging.getLogger(__name__).warning(
+                "The rules test %s, and this export holds no inserted or loaded facts, so alone it may decide "
+                "otherwise. Load it back into the knowledge base, or export RDF, which holds them.",
+                listed(tested),
+            )
+    return rules
+
+
 def _document(source: Rulebook | KnowledgeBase | PathLike, format: str, derived: bool) -> str:
+    if format == "rules":
+        return str(_rules_alone(source))
     if isinstance(source, KnowledgeBase):
         return _with_derived(source, format) if derived else source.export(format)
-    if format == "rules":
-        return str(source if isinstance(source, Rulebook) else read_rulebook(source))
     with KnowledgeBase() if isinstance(source, Rulebook) else open_kb(source) as kb:
         if isinstance(source, Rulebook):
             kb.add(source)

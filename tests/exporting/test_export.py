@@ -33,3 +33,14 @@ def test_a_table_makes_the_sql_a_whole_select(tmp_path):
     text = rw.export(rules, tmp_path / "d.sql", dialect="sqlite", table="t", columns=["x", "d"])
     assert text == rw.Engine(rules).to_sql(dialect="sqlite", table="t", columns=["x", "d"]) + "\n"
     assert "`d` AS `d_given`" in (tmp_path / "d.sql").read_text()
+
+
+@pytest.mark.parametrize("format", ["rules", "csv"])
+def test_an_export_says_that_it_lacks_the_facts_that_its_rules_test(caplog, format):
+    with rw.KnowledgeBase() as kb:
+        kb.add('relation banned(c: text). attribute c: text. decision d { if banned(c) then "no". }')
+        rw.export(kb, format=format)
+        assert not caplog.text
+        kb.insert("banned", ["c7"])
+        rw.export(kb, format=format)
+    assert 'The rules test "banned"' in caplog.text
