@@ -99,7 +99,8 @@ def to_number(sql: Writer, text: str) -> str:
     if sql.engine == "postgresql":
         is_plain = f"{text} ~ '{NUMBER}'"
         # Its cast to a double fails beyond a double's range.
-        exact = sql.short(when(f"{is_plain} AND {text} !~ '[eE][+-]?0*[1-9][0-9]{{4}}'", f"CAST({text} AS NUMERIC)"))
+        fitting = when(f"{is_plain} AND {text} !~ '[eE][+-]?0*[1-9][0-9]{{4}}'", text)
+        exact = sql.short(f"CAST({fitting} AS NUMERIC)")  # Inside the CASE, a constant would be cast before its test.
         sizes = [Branch(f"ABS({exact}) < 2.5e-324", "0"), Branch(f"ABS({exact}) <= 1.7976931348623158e308", exact)]
         return sql.double(case(sizes))
     is_plain = sql.strip("BOTH", text, "0123456789+-.eE") + " = ''"
