@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, TypeAlias, assert_never
 
 from rulewright.engine.chaining.calls import call
-from rulewright.engine.chaining.values import FAMILY, Row, Values, sort_key
+from rulewright.engine.chaining.values import FAMILY, Row, Values, sort_key, text_rank
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar import operators
@@ -171,6 +171,8 @@ def _plain(test: Tested, slots: Mapping[str, int], values: Values, order: Sequen
         if one is None or two is None:
             return False
         kinds = {type(one), type(two)}
+        if rank and kinds == {str}:
+            return rank(text_rank(one), text_rank(two))
         if kinds == {Literal, datetime}:
             is_instant = (one if type(one) is Literal else two).scale == INSTANT
             return (is_instant and rank(as_moment(one), as_moment(two))) if rank else (one == two) == equal
@@ -201,7 +203,7 @@ def aggregate(function: str, cells: Sequence[Any], order: Sequence[m.Value] = ()
     if function == "count":
         return len(present)
     kinds = set(map(type, present))
-    key = order.index if order else sort_key if len(kinds) > 1 or kinds & {Iri, Literal, tuple} else None
+    key = order.index if order else sort_key if len(kinds) > 1 or kinds & {str, Iri, Literal, tuple} else None
     return (min if function == "min" else max)(present, key=key, default=None)
 
 

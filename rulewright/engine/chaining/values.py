@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from itertools import count, filterfalse
 from typing import Any, TypeAlias
 
+from rulewright.grammar.functions.dates import timestamp_from_text
 from rulewright.grammar.terms import INSTANT, Iri, Literal, as_moment
 
 Row: TypeAlias = tuple[int, ...]
@@ -101,8 +103,18 @@ def _offset(value: Any) -> timedelta | None:
     return moment.utcoffset() if type(moment) is datetime else None
 
 
+def text_rank(text: str) -> str:
+    """What a text is ordered by: itself, or the time in UTC if it spells a timestamp, as a table's facts do."""
+    if text[10:11] in ("T", " ") and (moment := timestamp_from_text(text)):
+        with suppress(OverflowError):
+            return moment.astimezone(UTC).isoformat(timespec="microseconds")
+    return text
+
+
 def sort_key(value: Any) -> tuple[int, Any]:
     """An order over values of every type, with the missing one last."""
+    if isinstance(value, str):
+        return FAMILY[str], (text_rank(value), value)
     if type(value) is tuple:
         return FAMILY[tuple], tuple(map(sort_key, value))
     if type(value) is Iri:

@@ -1,6 +1,8 @@
+import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta, timezone
 
 import networkx as nx
 import pandas as pd
@@ -289,3 +291,18 @@ def test_an_aggregate_that_is_grouped_by_its_own_amount_is_refused(test):
         engine.query(f"find loan(?c, ?a) and {test}.")
     assert engine.query("find loan(?c, ?a) and ?a = max(?b for loan(?_, ?b)).").values.tolist() == [["ann", 9]]
     assert engine.query("find ?total = ?a * count(loan(?_, ?a)).")["total"].tolist() == [9, 10]
+
+
+@pytest.mark.parametrize("size", [40, 5000])
+def test_a_table_s_timestamps_are_in_order_of_time(size):
+    chance, start = random.Random(size), datetime(2026, 3, 2, tzinfo=UTC)
+    times = [start + timedelta(seconds=7.5 * at) for at in range(size)]
+    zones = [timezone(timedelta(hours=chance.randint(-11, 11))) for _ in times]
+    texts = [time.astimezone(zone).isoformat(chance.choice("T ")) for time, zone in zip(times, zones)]
+    with rw.KnowledgeBase() as kb:
+        kb.insert("login", {"id": range(size), "at": texts})
+        query = rw.Engine(kb).query
+        assert query("find login(?id, ?at) order by ?at.")["id"].tolist() == list(range(size))
+        ends = query("find ?first = min(?t for login(?_, ?t)) and ?last = max(?t for login(?_, ?t)).")
+        assert ends.values.tolist() == [[texts[0], texts[-1]]]
+        assert query("find login(9, ?_at) and login(?id, ?_t) and ?_t < ?_at.")["id"].tolist() == list(range(9))
