@@ -37,7 +37,13 @@ def logistic(log_odds: Any) -> Any:
 
 
 def interpolate(values: Any, *knots: float) -> Any:
-    return np.where(np.isnan(values), np.nan, np.interp(values, knots[::2], knots[1::2]))
+    """By the same operations as `curves.interpolate`. `np.interp` differs from those in the last digit."""
+    xs, ys = np.array(knots[::2], float), np.array(knots[1::2], float)
+    runs, rises = np.append(np.diff(xs), 1.0), np.append(np.diff(ys), 0.0)
+    within = np.minimum(values, xs[-1])
+    left = xs.searchsorted(within, "right") - 1
+    on_line = ys[left] + (np.maximum(within, xs[0]) - xs[left]) / runs[left] * rises[left]
+    return np.where(left < 0, ys[0], on_line)
 
 
 def greatest(*values: Any) -> Any:

@@ -14,6 +14,7 @@ from rulewright.grammar.walk import walk
 ROUNDING = 2.0**-51
 # Errors mostly cancel, so a long sum is charged for no more than this. That keeps it under a part in 10^12.
 MOST_ROUNDINGS = 1000
+WRITTEN_DIGITS = 15  # A double keeps any decimal of this many digits. One that needs more was not typed by a person.
 EXACT_WHOLE = 2**53  # Doubles hold every whole number up to here.
 # A tolerance repeats parts of its expression, and so grows exponentially as divisions nest. Arithmetic that is nested
 # deeper than this is charged `MOST_ROUNDINGS` of its own size instead.
@@ -40,6 +41,11 @@ class Inexact:
     def is_nearest(self) -> bool:
         """Whether it is the double nearest to its exact value. Two such compare as their exact values do."""
         return self.roundings <= 1 and not self.absolute
+
+
+def is_written(number: float) -> bool:
+    """Whether a person may have typed it, so that it means its decimal and not its double."""
+    return float(f"{number:.{WRITTEN_DIGITS}g}") == number
 
 
 def added(bounds: Iterable[Bound]) -> Bound:

@@ -2,6 +2,8 @@
 
 import sqlite3
 from contextlib import closing
+from fractions import Fraction
+from itertools import pairwise
 
 import pandas as pd
 import pytest
@@ -149,3 +151,30 @@ def test_a_record_finds_its_keys_as_a_table_finds_its_columns(engine):
 def test_true_is_not_one():
     engine = rw.Engine(rw.parse("r(1). decision d first { otherwise 0. }"))
     assert (engine.holds("r(1)", {}), engine.holds("r(true)", {})) == (True, False)
+
+
+@pytest.mark.parametrize("points", ["0: 0.1, 10: 0.3", "300: 0.189, 350: 0.12, 370: 0.035", "-0.5: 19.99, 7.5: -4"])
+def test_a_point_on_a_line_is_what_a_calculator_gives(points):
+    knots = [tuple(map(Fraction, point.split(":"))) for point in points.split(",")]
+    exact = {
+        x1 + (x2 - x1) * Fraction(step, 40): y1 + (y2 - y1) * Fraction(step, 40)
+        for (x1, y1), (x2, y2) in pairwise(knots)
+        for step in range(41)
+    }
+    rules = f"attribute x: number. attribute y: number. let rate = interpolate(x, {points}). let is_equal = rate = y."
+    engine = rw.Engine(rw.parse(rules))
+    frame = pd.DataFrame({"x": map(float, exact), "y": map(float, exact.values())})
+    with closing(sqlite3.connect(":memory:")) as database:
+        frame.to_sql("given", database, index=False)
+        in_sql = pd.read_sql(engine.to_sql(dialect="sqlite", table="given"), database).sort_values("x")
+    one_by_one = pd.DataFrame(dict(engine.decide(record)) for record in frame.to_dict("records"))
+    for answers in (one_by_one, engine.decide_frame(frame), in_sql):
+        assert answers["rate"].tolist() == frame["y"].tolist()
+        assert answers["is_equal"].all()
+
+
+def test_a_model_s_own_line_is_the_same_for_a_record_and_a_frame():
+    engine = rw.Engine(rw.parse(f"attribute x: number optional. let y = interpolate(x, 0: {1 / 3}, 7: {1 / 7}, 9: 1)."))
+    frame = pd.DataFrame({"x": [at / 10 for at in range(-5, 96)] + [None]})
+    *answers, gap = engine.decide_frame(frame)["y"]
+    assert answers == [engine.decide({"x": x})["y"] for x in frame["x"][:-1]] and pd.isna(gap)

@@ -17,10 +17,9 @@ from statistics import median_low
 from rulewright.grammar import model as m
 from rulewright.grammar.decimals import Rounding
 from rulewright.grammar.partition import simple_test
-from rulewright.grammar.tolerances import EXACT_WHOLE, MOST_ROUNDINGS, ROUNDING, Bound, Inexact, expression
+from rulewright.grammar.tolerances import EXACT_WHOLE, MOST_ROUNDINGS, ROUNDING, Bound, Inexact, expression, is_written
 from rulewright.grammar.walk import conjuncts
 
-WRITTEN_DIGITS = 15  # A double keeps any decimal of this many digits. One that needs more was not typed by a person.
 MOST_PLACES = 22  # Doubles hold the powers of ten up to here.
 # A line is of ordinary size up to this many times the score's median points. A knock-out of a million points is not,
 # and must not blur the records that it leaves alone.
@@ -49,7 +48,7 @@ def score_error(
             computed.append((line, rounding.inexact(line.points)))
             continue
         points = set(_constants(line.points))
-        if isinstance(line.points, m.Block) and any(float(f"{x:.{WRITTEN_DIGITS}g}") != x for x in points):
+        if isinstance(line.points, m.Block) and not all(map(is_written, points)):
             return ScoreError(replace(total, binary=True, finite=False))
         fixed.append((line, max(map(abs, points), default=0.0)))
         distinct |= points

@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 from rulewright.engine.changes.grids import exact, from_exact
 from rulewright.engine.changes.reachable import DOWN, UP, Edge, Piece, Reachable
-from rulewright.engine.lowering.score_errors import WRITTEN_DIGITS
 from rulewright.engine.recommending import knapsack
 from rulewright.engine.recommending.knapsack import ZERO, Group, Need, Option, Ray, TooHard
 from rulewright.engine.recommending.mentions import Mentions
@@ -27,6 +26,7 @@ from rulewright.engine.solver.encode import shared_tolerance
 from rulewright.engine.solver.witness import Record
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of, compare
+from rulewright.grammar.tolerances import is_written
 from rulewright.grammar.walk import names
 
 MAX_OPTIONS = 500  # for one group of attributes
@@ -240,7 +240,7 @@ def _bins(when: m.Condition | None, rules: m.Rules) -> list[Line]:
     earlier: list[m.Condition] = []
     for rule in rules:
         points = rule.then
-        if not isinstance(points, int | float) or float(f"{points:.{WRITTEN_DIGITS}g}") != points:
+        if not isinstance(points, int | float) or not is_written(points):
             return []
         if len(lines) == MAX_BINS:
             return []

@@ -16,7 +16,7 @@ from typing import NamedTuple, assert_never
 from rulewright.engine.changes.grids import exact
 from rulewright.engine.lowering.lower import Choice, Formula, LoweredRules, Matches, Step, Sum, lower_tests
 from rulewright.engine.lowering.plan import Fault, nodes_of
-from rulewright.engine.lowering.score_errors import ORDINARY, WRITTEN_DIGITS
+from rulewright.engine.lowering.score_errors import ORDINARY
 from rulewright.engine.snapshot import Snapshot
 from rulewright.engine.solver import arithmetic, overflow, values
 from rulewright.engine.solver.arithmetic import MISSING, Ordering, Quantity
@@ -27,7 +27,7 @@ from rulewright.engine.solver.tabulated import samples
 from rulewright.engine.solver.values import Items, Slot, Value, single
 from rulewright.errors import LimitError
 from rulewright.grammar import model as m
-from rulewright.grammar.tolerances import ROUNDING
+from rulewright.grammar.tolerances import ROUNDING, is_written
 from rulewright.grammar.walk import names, walk
 
 MAX_FACTS = 1000  # of one relation that are spelt out. Whether values are among the rest is unknown.
@@ -256,7 +256,7 @@ class Encoding:
         # Leaves with more digits than anyone writes come from a library, whose sum the engine gives to the last bit.
         trees = (line.points for line in step.lines if isinstance(line.points, m.Block))
         leaves = (float(points) for tree in trees for points in _constants(tree))
-        is_library = any(float(f"{points:.{WRITTEN_DIGITS}g}") != points for points in leaves)
+        is_library = not all(map(is_written, leaves))
         total = replace(total, size=self.f.add([total.size, allowance]), binary=total.binary or is_library)
         return overflow.sum_as_double(self.f, total, self._magnitudes.of(m.Name(step.name)))
 

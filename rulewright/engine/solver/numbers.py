@@ -13,6 +13,7 @@ from rulewright.engine.solver.formulas import ONE, ZERO, Formulas, NearTie, Real
 from rulewright.engine.solver.values import is_whole, whole
 from rulewright.grammar.functions.numbers import WIDEST_TOLERANCE
 from rulewright.grammar.operators import POWERS_OF_TEN
+from rulewright.grammar.tolerances import is_written
 
 HALF = Fraction(1, 2)
 
@@ -153,7 +154,8 @@ def interpolate(f: Formulas, value: Quantity, *knots: Quantity) -> Quantity | No
     top = f.choose(f.compare(value.top, "<", points[0][0]), points[0][1], top)
     across = f.add([value.size, max(abs(x) for x, _ in points)])
     size = f.add([max(abs(y) for _, y in points), f.multiply(steepest, across)])
-    return Quantity(top, size, computed=True, binary=True)
+    is_library = not all(is_written(float(number)) for number in numbers)
+    return Quantity(top, size, computed=True, binary=value.binary or is_library)
 
 
 def product(f: Formulas, factors: Sequence[Quantity]) -> Quantity:

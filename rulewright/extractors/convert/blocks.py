@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 
-from rulewright.engine.lowering.score_errors import WRITTEN_DIGITS
 from rulewright.errors import DataError
 from rulewright.extractors.convert.ensemble import Split, Tree
 from rulewright.extractors.convert.splits import Test
 from rulewright.grammar import model as m
+from rulewright.grammar.tolerances import is_written
 
 NESTED = 40  # Past this depth only a split's smaller side is nested, so that blocks stay within the language's limit.
 WHOLE = 1e-9  # A class's weight this near a whole number is a count of rows.
@@ -77,5 +77,5 @@ def block(tree: Tree, tests: dict[Split, Test], leaf: Callable[..., m.Rule]) -> 
 def has_only_short_decimals(trees: Sequence[Tree]) -> bool:
     """Whether no leaf needs all of a double's digits, while some leaf, such as 0.1, is not exact in one."""
     values = {value for tree in trees for split, value in zip(tree.splits, tree.values) if split is None}
-    short = all(float(f"{value:.{WRITTEN_DIGITS}g}") == value for value in values)
+    short = all(map(is_written, values))
     return short and any(Decimal(value) != Decimal(repr(value)) for value in values)

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Protocol
 
 from rulewright.grammar import model as m
@@ -25,6 +26,7 @@ from rulewright.grammar.tolerances import (
     expression,
     is_gap,
     is_repeatable,
+    is_written,
     or_zero,
     scaled,
     smallest,
@@ -34,6 +36,7 @@ from rulewright.grammar.walk import walk
 PICKING = ("abs", "min", "max", "clip", "coalesce")
 JUMPING = {"round": 2, "floor": 1, "ceiling": 1, "remainder": 2}  # and how many arguments come before the tolerance
 SMOOTH = ("power", "sqrt", "exp", "log")
+LINE_ROUNDINGS = 4  # of a point on a line between two others, by the size of their coordinates
 LIBRARY_ROUNDINGS = 4  # A mathematical library is off by no more than this.
 _NO_NUMBER = m.Call("missing", (m.Const("number"),))
 
@@ -65,8 +68,10 @@ def call_error(rounding: Rounding, node: m.Call | m.If, depth: int) -> Inexact:
         return Inexact(node)  # It is already in doubles.
     parts = [rounding.inexact(arg, depth + 1) for arg in node.args]
     call = m.Call(key, tuple(part.value for part in parts))
-    if key in ("logistic", "interpolate", "greatest"):  # Its value is no decimal, so there is none to restore.
+    if key in ("logistic", "greatest"):  # Its value is no decimal, so there is none to restore.
         return Inexact(call, finite=False, binary=True)
+    if key == "interpolate":
+        return _flat_if_deep(_interpolated(call, parts[0]), depth)
     if key in PICKING:
         return _flat_if_deep(_picking(call, parts), depth)
     if key in JUMPING:
@@ -180,6 +185,21 @@ def _remainder_as_written(rounding: Rounding, dividend: Inexact, divisor: m.Expr
 
 def _at_most_zero(places: m.Expr) -> bool:
     return isinstance(places, m.Const) and isinstance(places.value, int | float) and places.value <= 0
+
+
+def _interpolated(call: m.Call, value: Inexact) -> Inexact:
+    """A point on straight lines is a decimal if the points that they join are. Its error goes by their sizes."""
+    knots = [each.value for each in call.args[1:] if isinstance(each, m.Const) and isinstance(each.value, int | float)]
+    if value.binary or len(knots) < len(call.args) - 1 or not all(map(is_written, knots)):
+        return Inexact(call, finite=False, binary=True)
+    xs, ys = knots[::2], knots[1::2]
+    width, height = max(map(abs, xs)), max(map(abs, ys))
+    # A line that is almost upright must not blur the others.
+    slopes = [abs(y2 - y1) / (x2 - x1) for (x1, y1), (x2, y2) in pairwise(zip(xs, ys)) if x1 < x2]
+    steepest = min(max(slopes), MOST_ROUNDINGS * height / width) if slopes else 0
+    own = min(LINE_ROUNDINGS * height + (LINE_ROUNDINGS + value.roundings) * steepest * width, MOST_ROUNDINGS * height)
+    error = added([scaled({None: own}, ROUNDING), scaled(value.absolute, steepest)])
+    return Inexact(call, roundings=0, absolute=error, signed=min(ys) < 0)
 
 
 def _smooth(call: m.Call, parts: list[Inexact]) -> Inexact:
