@@ -15,6 +15,7 @@ from rulewright.cli import main
 from rulewright.records.files import delimited, parquet
 from rulewright.records.read import read_table
 from rulewright.records.write import FORMATS
+from tests.grammar.test_stale_counts import SEALED
 from tests.records.forms import FORMS, ROWS, save
 
 RULES = """
@@ -194,3 +195,11 @@ def test_a_mistake_gets_a_message_and_leaves_no_file(content, arguments, message
 def test_standard_input(tmp_path):
     command = [sys.executable, "-m", "rulewright", "decide", save(tmp_path, AMOUNTS, "x.rules"), "-"]
     assert subprocess.check_output(command, input=b"a\n5\n").splitlines()[1] == b"5,low,d#2,,"
+
+
+def test_it_says_when_an_edit_has_dropped_the_counts(tmp_path):
+    (rules := tmp_path / "edited.rules").write_text(SEALED.replace("< 24", "< 30"))
+    (table := tmp_path / "new.csv").write_text("months,debt\n12,0\n")
+    assert "counts were stale" in CliRunner().invoke(main, ["decide", str(rules), str(table)]).stderr
+    rules.write_text(SEALED)
+    assert not CliRunner().invoke(main, ["decide", str(rules), str(table)]).stderr

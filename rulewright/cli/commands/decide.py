@@ -64,6 +64,9 @@ def command(
     if as_json and not to_file:
         format = format or "json"
     engine = rw.Engine(kb, list(decisions) or None, log=log)
+    for name, notice in rw.stale_notices(engine.rulebook).items():
+        if not decisions or name in engine.rulebook.needs(decisions):
+            say(notice)
     # A spinner would garble rows that go to the same terminal.
     with engine, progress("Deciding") if to_file else nullcontext(lambda text: None) as update:
         written = engine.decide_file(
