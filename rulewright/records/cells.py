@@ -39,6 +39,18 @@ class AmbiguousCell(DataError):
     """A cell with two readings and nothing that picks one, or an amount in another currency."""
 
 
+class SpeltText(Attribute):
+    """A text attribute whose spelling the rules look at, so that it matters whether `101.0` stands for `101`."""
+
+
+def either_spelling(name: str) -> str:
+    """The problem of such a cell."""
+    return (
+        f"`{name}` has a number that ends in .0, which a program may have added, and the rules look at its spelling. "
+        "Write the cell without it or, if it belongs there, declare the attribute verbatim"
+    )
+
+
 class Gaps(NamedTuple):
     """The codes for a missing value, in the forms in which cells are matched with them."""
 
@@ -274,7 +286,11 @@ def _text(attribute: Attribute, given: object) -> Value | None:
         return spellings.get(given) or text
     if listed_value := spellings.get(notation.fold(text)):
         return listed_value
-    return (spellings.get(float(text)) or text) if _WHOLE_FLOAT.fullmatch(text) else text
+    if not _WHOLE_FLOAT.fullmatch(text):
+        return text
+    if isinstance(attribute, SpeltText) and not spellings.get(float(text)):
+        raise AmbiguousCell(either_spelling(attribute.name))
+    return spellings.get(float(text)) or text
 
 
 class _Listed:

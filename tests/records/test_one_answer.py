@@ -44,6 +44,23 @@ def test_a_code_held_as_a_float_matches_free_text_everywhere(test, tmp_path):
         database.close()
 
 
+@pytest.mark.parametrize("test", ["length(x) = 3", 'ends_with(x, "1")', "x = home", 'alias = "101"'])
+def test_a_code_written_as_a_float_is_a_problem_where_its_spelling_matters(test, tmp_path):
+    others = ". attribute home: text. let alias = x"
+    rules, frame = engine("x: text optional" + others, test), pd.DataFrame({"home": "101", "x": [101, None]})
+    frame.to_csv(path := tmp_path / "codes.csv", index=False)
+    record = {"x": "101.0", "home": "101"}
+    assert outcomes(rules, frame) == ["A", "B"]
+    assert outcomes(rules, path) == [rules.decide(record).problem, "B"]
+    assert "ends in .0" in rules.decide(record).problem
+    assert engine("x: text verbatim" + others, test).decide(record)["y"] == "B"
+
+
+@pytest.mark.parametrize("test", ['starts_with(x, "10")', "number(x) = 101", 'x != "7" and x is not missing'])
+def test_a_code_written_as_a_float_is_decided_where_its_spelling_does_not(test):
+    assert engine("x: text", test).decide({"x": "101.0"})["y"] == "A"
+
+
 def test_a_version_that_ends_in_a_zero_keeps_its_spelling(tmp_path):
     rules = engine("x: text", 'x = "2.0"')
     assert outcomes(rules, pd.DataFrame({"x": [2.0, 2.1]})) == ["A", "B"]

@@ -46,7 +46,7 @@ from operator import is_
 from typing import Any, assert_never
 
 from rulewright.engine.lowering.chances import lower_chances
-from rulewright.engine.lowering.number_labels import list_number_labels
+from rulewright.engine.lowering.number_labels import list_number_labels, mark_spelt_text
 from rulewright.engine.lowering.plan import (
     FALSE,
     TRUE,
@@ -125,6 +125,7 @@ def lower(rulebook: Rulebook, wanted: Iterable[str], extensions: Extensions, exa
             else:
                 steps.add(choice, _kind(type_of(ends[0].outcome)))
     list_number_labels(plan)
+    mark_spelt_text(plan)
     return plan
 
 

@@ -29,7 +29,7 @@ from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import kind
 from rulewright.records.arrays import as_array, is_text, text_bytes
-from rulewright.records.cells import read_cell
+from rulewright.records.cells import SpeltText, read_cell
 from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.structured import item_attribute
 
@@ -125,6 +125,8 @@ def _plain_texts(attribute: m.Attribute, array: Any) -> Plain | None:
         return None
     first, last = np.take(data, offsets[:-1], mode="clip"), np.take(data, np.subtract(offsets[1:], 1), mode="clip")
     unchecked = (np.minimum(first, last) <= ord(" ")) | (offsets[1:] == offsets[:-1])
+    if isinstance(attribute, SpeltText):
+        unchecked |= (last == ord("0")) & (np.take(data, np.subtract(offsets[1:], 2), mode="clip") == ord("."))
     if not is_ascii(array):
         unchecked |= ~pc.string_is_ascii(array).fill_null(True).to_numpy(zero_copy_only=False)
     return Texts(array), unchecked

@@ -15,7 +15,7 @@ from rulewright.errors import DataError, did_you_mean
 from rulewright.grammar import model as m
 from rulewright.grammar.functions import table
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.records.cells import find_columns, gap_codes, read_cell
+from rulewright.records.cells import SpeltText, find_columns, gap_codes, read_cell
 from rulewright.records.notation import decimal_mark
 from rulewright.records.options import ReadOptions
 from rulewright.records.structured import nested_cell, read_list, read_timestamp
@@ -78,7 +78,8 @@ def _quick_test(source: Source, attribute: m.Attribute, cell: str) -> str | None
         case _ if attribute.missing:  # Any other cell may spell a code for a missing value.
             return None
         case "text":  # `read_cell` changes only text that is empty, has space at an end, or is not ASCII.
-            return f"type({cell}) is str and {cell}.isascii() and {cell}.strip() == {cell} != ''"
+            test = f"type({cell}) is str and {cell}.isascii() and {cell}.strip() == {cell} != ''"
+            return f"{test} and '.0' not in {cell}" if isinstance(attribute, SpeltText) else test
         case "boolean":
             return " or ".join(f"{cell} is {bool(value)}" for value in attribute.values or (True, False))
         case "date":

@@ -15,7 +15,7 @@ from rulewright.engine.deciding.sql.writer import Writer
 from rulewright.engine.lowering.lower import limits
 from rulewright.grammar import model as m
 from rulewright.grammar.values import spelt
-from rulewright.records.cells import BOOLEANS, LARGEST_INTEGER, gap_codes
+from rulewright.records.cells import BOOLEANS, LARGEST_INTEGER, SpeltText, either_spelling, gap_codes
 from rulewright.records.notation import GAPS, PLAIN, fold
 
 NAN = ("nan", "-nan")
@@ -79,7 +79,7 @@ class Input:
         return when(fails(self.is_valid()), case(faults, invalid))
 
     def _unnormalised(self) -> list[Branch]:
-        """Tests for text that the engine would normalise and the database cannot, each with its problem.
+        """Tests for text that is ambiguous, or that only the engine can normalise, each with its problem.
 
         Where only listed values are valid, such text is a problem already. Elsewhere it would pass for another value.
         """
@@ -95,6 +95,10 @@ class Input:
             is_unlisted = f"NOT ({self._among(self.value, attribute.values)})"
             test = f"{is_unlisted} AND {dialect.has_any_of(self.value, VARIANT_FORMS)}"
             faults.append(Branch(test, dialect.literal(advice)))
+        if isinstance(attribute, SpeltText):
+            after_digits = self.sql.strip("LEADING", self.sql.strip("LEADING", self.value, "-"), "0123456789")
+            test = f"{after_digits} = '.0' AND NOT ({self._among(self.value, ['.0', '-.0', *attribute.values])})"
+            faults.append(Branch(test, dialect.literal(either_spelling(attribute.name))))
         return faults
 
     def _lost_zone(self) -> Branch | None:
