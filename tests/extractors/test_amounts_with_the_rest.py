@@ -133,3 +133,14 @@ def test_the_evidence_gives_errors_by_tenth_bin_and_period(rules):
     assert report.to_dict()["decisions"]["price"]["amounts"]["periods"] == found.to_dict()["periods"]
     with pytest.raises(rw.DataError, match="gives an amount"):
         report_on(rules, homes, gain=1, loss=1)
+
+
+def test_the_range_of_a_loss_holds_among_the_riskiest_too():
+    rng = np.random.default_rng(0)
+    risk = rng.normal(size=8000)
+    loss = (rng.random(8000) < 1 / (1 + np.exp(3 - 1.5 * risk))) * rng.uniform(2000, 6000, 8000)
+    table = pd.DataFrame({"risk": risk.round(2), "loss": loss.round(2)})
+    later = table[4000:]
+    decided = rw.Engine(rw.learn(table[:4000], "loss")).decide_frame(later)
+    covered = later["loss"].between(decided["loss_low"], decided["loss_high"])
+    assert covered[later["risk"] > later["risk"].quantile(0.8)].mean() > 0.76
