@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from threading import Lock
 from types import EllipsisType, MethodType
@@ -199,11 +199,13 @@ class Engine:
         """
         from rulewright.engine.deciding.frame.run import decide_frame
         from rulewright.engine.explaining.reason_columns import reason_columns
+        from rulewright.engine.unit_changes import refuse_fractions
 
         snapshot = self.snapshot
         layout = snapshot.layout(snapshot.pick(decisions))
         extras = reason_columns(layout, reasons)
-        results = decide_frame(layout, frame, options, scores, probabilities, extras, categorical)
+        preview = partial(refuse_fractions, snapshot.rulebook, layout.plan.inputs.values())
+        results = decide_frame(layout, frame, options, scores, probabilities, extras, categorical, preview)
         if self._log:
             from rulewright.engine.log.tables import log_table, with_ids
 

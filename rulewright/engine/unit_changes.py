@@ -1,13 +1,15 @@
-"""A look at a file's first rows for a number that is valid, but seems to be in another unit than it was learned in."""
+"""A look at a table's rows for a number that is valid, but seems to be in another unit than it was learned in."""
 
 from __future__ import annotations
 
 import logging
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute
 from rulewright.grammar.origin import Bins
 from rulewright.grammar.rulebook import Rulebook
@@ -16,16 +18,46 @@ from rulewright.records.column import Column
 from rulewright.records.columns import read_column
 from rulewright.records.inferring.column_types import first_fraction_among_percentages
 from rulewright.records.options import ReadOptions
+from rulewright.spelling import Setting
 
 FIRST_ROWS = 1000
 FEWEST_ROWS = 20  # Fewer may be a handful of unusual records.
 NEARLY_ALL = 0.9
 TIMES_APART = 8  # The nearest units that are often mixed up, months and years, are 12 times apart.
+ROOM_ABOVE = 2  # A fraction may be this many times the greatest in training.
+
+
+def refuse_fractions(rulebook: Rulebook, inputs: Iterable[Attribute], columns: Any, options: ReadOptions) -> None:
+    """Refuse bare fractions where percentage points were learned, as when pandas reads a workbook's 12% as 0.12."""
+    for attribute in inputs:
+        if attribute.percent != "points" or options.percent == "points":
+            continue
+        trained, given = _trained(rulebook).get(attribute.name), columns[attribute.name]
+        if trained is None or not trained.edges or len(given) < FEWEST_ROWS:
+            continue
+        cells = as_array(given[:: 1 + len(given) // FIRST_ROWS])
+        amounts = read_column(attribute, cells, options)[0].amounts().data
+        amounts = amounts[amounts > 0]
+        usual = trained.edges[len(trained.edges) // 2]
+        largest = max(100, trained.high or 0) / 100 * ROOM_ABOVE
+        if len(amounts) < FEWEST_ROWS or np.median(amounts) * TIMES_APART >= usual or amounts.max() > largest:
+            continue
+        if (amounts % 1).any() and not any("%" in str(cell) for cell in cells):
+            raise DataError(
+                f"`{attribute.name}` was learned in percentage points, typically {usual:,.6g}, and here it seems to "
+                f"hold fractions, typically {np.median(amounts):,.6g}. Multiply it by 100, or give a workbook by its "
+                f"path. If these are points, say so with {Setting('percent', 'points')}."
+            )
+
+
+def _trained(rulebook: Rulebook) -> dict[str, Bins]:
+    return {name: bins for origin in rulebook.origins for name, bins in origin.data.attributes.items()}
 
 
 def unit_notes(rulebook: Rulebook, inputs: Iterable[Attribute], records: pa.Table, options: ReadOptions) -> list[str]:
     """A note for each number of learned rules whose cells, or some of them, seem to be in another unit."""
-    trained = {name: bins for origin in rulebook.origins for name, bins in origin.data.attributes.items()}
+    trained, inputs = _trained(rulebook), list(inputs)
+    refuse_fractions(rulebook, inputs, records, options)
     notes = []
     for attribute in inputs:
         if attribute.type in ("number", "integer") and attribute.name in trained:

@@ -256,3 +256,18 @@ def test_a_file_s_notes_come_with_its_decisions_and_plans(tmp_path):
     assert rw.Engine(rules).recommend_frame(path, 'y = "hit"').attrs["notes"] == notes
     with rw.Engine(rules, log=tmp_path / "log.db") as engine:
         assert engine.decide_frame(path).attrs["notes"] == notes
+
+
+def test_fractions_are_not_decided_as_percentage_points(tmp_path):
+    points = pd.Series([0.5 + row % 90 for row in range(300)])
+    engine = rw.Engine(rw.learn(pd.DataFrame({"used": points.map("{}%".format), "bad": points > 60}), "bad"))
+    fractions = pd.DataFrame({"used": points / 100})
+    fractions.to_csv(tmp_path / "new.csv", index=False)
+    for table in (fractions, tmp_path / "new.csv"):
+        with pytest.raises(rw.DataError, match="seems to hold fractions"):
+            engine.decide_frame(table)
+    with pytest.raises(rw.DataError, match="seems to hold fractions"):
+        engine.decide_file(tmp_path / "new.csv", tmp_path / "out.csv")
+    assert not engine.decide_frame(fractions, options=rw.ReadOptions(percent="points"))["bad"].any()
+    assert not engine.decide_frame(fractions.map("{}%".format))["bad"].any()
+    assert engine.decide_frame(pd.DataFrame({"used": points}))["bad"].tolist() == (points > 60).tolist()

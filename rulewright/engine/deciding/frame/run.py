@@ -41,6 +41,8 @@ KERNEL_WORK = 6e8  # and this much to repay loading numba.
 QUICK_ROW, QUICK_BATCHES = 500, 4  # So its batches are this many times as long.
 SMALL, LARGE = 1_000, 500_000  # rows. A small frame never loads numba, and a large one always does.
 
+Preview = Callable[[Mapping[str, Any], ReadOptions], None]  # is shown the columns before they are decided
+
 _work_done = 0.0
 
 
@@ -77,6 +79,7 @@ def decide_frame(
     probabilities: bool = False,
     extras: Sequence[ExtraColumns] = (),
     categorical: bool = False,
+    preview: Preview | None = None,
 ) -> pd.DataFrame:
     """The table that `Engine.decide_frame` gives. The columns of `extras` go after the decisions' own."""
     import pandas as pd
@@ -84,7 +87,7 @@ def decide_frame(
     from rulewright.engine.deciding.frame.outputs import sparse_text
 
     sums = layout.scores_read if scores else ()
-    with _job(layout, table, options) as job:
+    with _job(layout, table, options, preview) as job:
         gathered = _Gathered(layout, (*layout.answered, *sums), job, probabilities)
 
         def keep(rows: slice, batch: Batch, found: dict[str, np.ndarray]) -> None:
@@ -248,7 +251,7 @@ class _Job:
 
 
 @contextmanager
-def _job(layout: Layout, table: Any, options: ReadOptions | None) -> Iterator[_Job]:
+def _job(layout: Layout, table: Any, options: ReadOptions | None, preview: Preview | None = None) -> Iterator[_Job]:
     from rulewright.engine.deciding.frame.inputs import check_frame, columns, settled_options
 
     notes: Sequence[str] = ()
@@ -262,6 +265,8 @@ def _job(layout: Layout, table: Any, options: ReadOptions | None) -> Iterator[_J
     cells = columns(table, list(layout.plan.inputs), options)
     check_frame(table, layout.plan.inputs)
     options = settled_options(table, cells, layout.plan.inputs, options)
+    if preview:
+        preview(cells, options or DEFAULTS)
     repays_threads = len(table) >= SMALL and len(table) * program.cost > THREAD_WORK
     threads = min(usable_cores(), MOST_THREADS) if repays_threads else 1
     with ThreadPoolExecutor(threads) as pool:  # It starts no thread until it is given work.
