@@ -16,6 +16,7 @@ from rulewright.engine.checking.assertions import assertion_question
 from rulewright.engine.checking.decisions import DecisionChecks
 from rulewright.engine.checking.encoded import EncodedRules, Question
 from rulewright.engine.checking.findings import Finding, Findings
+from rulewright.engine.checking.holes import unbinned
 from rulewright.engine.deciding.record.compile import holds
 from rulewright.engine.lowering.lower import Sum
 from rulewright.engine.snapshot import Snapshot, Source
@@ -24,6 +25,8 @@ from rulewright.grammar import model as m
 from rulewright.grammar.stale_counts import stale_notices
 from rulewright.grammar.text.printer import identifier, show
 from rulewright.grammar.walk import bins_of
+
+REVISING = "refit", "cutoff", "scale"  # The methods in the origins of rules whose tests were written by hand.
 
 
 def check(source: Source, *, time_limit: float = 30.0, overlaps: bool = True) -> Findings:
@@ -57,6 +60,9 @@ def check(source: Source, *, time_limit: float = 30.0, overlaps: bool = True) ->
 
 def _score_questions(rules: EncodedRules) -> Iterator[Question]:
     """Whether the condition of each line of each score can hold, and whether each bin of its tables can count."""
+    rulebook = rules.rulebook
+    # A learner sends gaps where its training rows showed.
+    learned = rulebook.needs(each.decision for each in rulebook.origins if each.method not in REVISING)
     for score in rules.lowered.steps.values():
         if isinstance(score, Sum):
             for line in rules.rulebook.scores[score.name].lines:
@@ -69,6 +75,21 @@ def _score_questions(rules: EncodedRules) -> Iterator[Question]:
                     title = f"The bin [{show(test)}] in {identifier(score.name)}"
                     about = rules.whether(f"the bin [{show(test)}] can count", line, score.name, title)
                     yield Question(about, partial(_dead_bin, rules, test, tests[:position]))
+                for no_value in () if score.name in learned else unbinned(rulebook, rulebook.scores[score.name], line):
+                    about = rules.whether(f"a bin holds [{show(no_value)}]", line, score.name, show(no_value))
+                    yield Question(about, partial(_unbinned, rules, no_value, line))
+
+
+def _unbinned(
+    rules: EncodedRules, no_value: m.Missing | m.In, line: m.Line, about: Finding, deadline: float
+) -> list[Finding]:
+    *tested, last = bins_of(line)
+    slips = m.And((no_value, *(m.Not(rule.when) for rule in tested if rule.when)))
+    record = rules.small_finder.find([rules.truth(slips)], partial(holds, rules.snapshot, slips), deadline)
+    if record is None:
+        return []
+    message = f"No bin is for [{show(no_value)}], so such a record gets the points of [{show(last).removesuffix('.')}]."
+    return [replace(about, kind="hole", message=message, witness=record)]
 
 
 def _dead_line(rules: EncodedRules, when: m.Condition, about: Finding, deadline: float) -> list[Finding]:

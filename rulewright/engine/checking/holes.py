@@ -1,4 +1,4 @@
-"""Knock-outs that a missing value could slip past.
+"""Knock-outs and tables of bins that a missing value could slip past.
 
     stretched: if debt > 5000 then "decline".
     sound: otherwise "approve".
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from rulewright.grammar import model as m
 from rulewright.grammar.operators import RANKING
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.walk import Leaf, names, walk
+from rulewright.grammar.walk import Leaf, bins_of, names, walk
 
 LARGEST_TREE = 100  # leaves. A larger tree was not written by hand, and most of its splits would be listed.
 
@@ -41,6 +41,19 @@ def knock_outs(rulebook: Rulebook, decision: m.Decision, leaves: Sequence[Leaf])
                 if guards.isdisjoint(_gap_tests(leaf)):
                     other_tests = (test for test in leaf.conditions if subject not in _subjects(test))
                     yield KnockOut(position, no_value, m.And((no_value, *other_tests)), guards)
+
+
+def unbinned(rulebook: Rulebook, score: m.Score, line: m.Line) -> Iterator[m.Missing | m.In]:
+    """The gaps and codes that a table of bins has no line for, and so treats as it does numbers past its last edge."""
+    bins = bins_of(line)
+    attribute = rulebook.attributes.get(names(line)[0]) if bins and bins[-1].when is None else None
+    if attribute is None or not any(isinstance(test, m.Compare) and test.op in RANKING for test in walk(*bins)):
+        return
+    subject, provided = m.Name(attribute.name), _tested_gaps(*score.lines)
+    if attribute.optional and m.Missing(subject) not in provided:
+        yield m.Missing(subject)
+    if codes := tuple(code for code in attribute.code_values if (attribute.name, code) not in provided):
+        yield m.In(subject, codes)
 
 
 def unguarded_leaves(leaves: Sequence[Leaf], knock_out: KnockOut) -> list[int]:
@@ -101,8 +114,12 @@ def _divides(subject: m.Expr) -> bool:
 
 def _gap_tests(leaf: Leaf) -> set[object]:
     """The gaps and the single values that a leaf tests for, which shows that its author thought of them."""
+    return _tested_gaps(*leaf.conditions)
+
+
+def _tested_gaps(*nodes: m.Node) -> set[object]:
     found: set[object] = set()
-    for test in walk(*leaf.conditions):
+    for test in walk(*nodes):
         match test:
             case m.Missing():
                 found.add(test)

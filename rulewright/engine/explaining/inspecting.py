@@ -105,7 +105,7 @@ class Inspector:
             return Row(show(m.Line(line.points, line.when)).removesuffix("."), self.values_in(line))
         passed = [rule.when for rule in next(self.matching_paths(line.points.rules), ()) if rule.when]
         if not passed:
-            return Row("tree", self.values_in(*(rule.when for rule in line.points.rules)))
+            return Row("tree: no test holds", self.values_in(*(rule.when for rule in line.points.rules)))
         return Row("tree: " + " and ".join(show(m.And((test,))) for test in passed), self.values_in(*passed))
 
 

@@ -225,3 +225,15 @@ def test_a_bin_that_the_bins_above_it_leave_empty_is_dead(second_edge, dead):
         decision d {{ if s >= 2 then "good". otherwise "bad". }}""")
     )
     assert [each.rules[0] for each in findings.of("dead")] == [f"The bin [used < {second_edge}] in s"] * dead
+
+
+@pytest.mark.parametrize(
+    ("lines", "witnesses"),
+    [("", [None, -7]), ("3 if savings is missing.", [-7]), ("3 if savings is missing. 1 if savings = -7.", [])],
+)
+def test_a_gap_or_a_code_that_falls_into_the_last_bin_is_a_hole(lines, witnesses):
+    rules = rw.parse(f"""
+        attribute savings: number from 0 optional codes (-7).
+        score points {{ first {{ if savings < 1000 then 0. otherwise 40. }} {lines} }}
+        decision offer {{ if points >= 20 then "approve". otherwise "decline". }}""")
+    assert [hole.witness["savings"] for hole in rw.check(rules).of("hole")] == witnesses
