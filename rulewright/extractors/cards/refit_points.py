@@ -46,7 +46,7 @@ def refit_points(table: Decided, name: str, free: Collection[str]) -> tuple[list
     y = (table.y[table.usable] == favoured).astype(float)
     effects, said = _effects(design, y, table.fitting_weights, free)
     digits = digits_for(scale.factor)
-    points = design.rounded(scale.factor * effects, digits)
+    points = design.rounded(_with_unseen_kept(design, scale.factor * effects), digits)
     total = points @ design.values
     base = round(base_points(total, y, table.fitting_weights, scale), digits)
     return [design.written(points, base), decision], notes + said
@@ -83,6 +83,21 @@ def _effects(design: Design, y: np.ndarray, weights: np.ndarray, free: Collectio
     if empty:
         notes.append(f"No row falls in a bin or line of {', '.join(empty)}, so no row bears out its points.")
     return effects, notes
+
+
+def _with_unseen_kept(design: Design, points: np.ndarray) -> np.ndarray:
+    """The fitted points, but as they were for a gap, a code or a line that no row meets.
+
+    In a table, that is at their old distance from its mean. An empty bin among ordered ones leans on its neighbours.
+    """
+    points, written = points.copy(), np.array([part.factor for part in design.parts], float)
+    sizes = np.count_nonzero(design.values, axis=1)
+    for position, span in enumerate(design.spans):
+        unseen = sizes[span] == 0
+        unseen[_ordered_bins(design, position)] = False
+        shift = np.average(points[span] - written[span], weights=sizes[span]) if design.is_table(position) else 0
+        points[span] = np.where(unseen, written[span] + shift, points[span])
+    return points
 
 
 def _ties_to_keep_shape(written: list[float], effects: np.ndarray, sizes: np.ndarray) -> np.ndarray | None:

@@ -300,3 +300,19 @@ def test_another_word_for_a_class_is_not_counted_as_a_third():
     later = LOANS.assign(status=LOANS["status"].mask(BAD & (LOANS.index % 2 == 0), "written off"))
     with pytest.raises(rw.DataError, match=r'"written off", which is no class'):
         rw.evaluate(rules, later)
+
+
+def test_a_refit_keeps_the_points_of_a_gap_that_no_row_has():
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 2, 2000)
+    table = pd.DataFrame({"x": x, "z": 1, "status": np.where(rng.random(2000) < 0.3 - 0.2 * x, "bad", "good")})
+    rules = rw.parse("""
+        attribute x: integer optional. attribute z: integer optional.
+        score s { 500. first { if x is missing then 0. if x < 1 then 60. otherwise 100. } -25 if z is missing. }
+        decision status {
+          if s >= 550 then "good". otherwise "bad".
+          chance "good": odds 9 where s is 600, doubling every 20. chance "bad": the rest.
+        }""")
+    records = pd.DataFrame({"x": [None, 0, 1, 1], "z": [1, 1, 1, None]})
+    gap, low, high, other_gap = rw.Engine(rw.refit(rules, table)).decide_frame(records, scores=True)["s"]
+    assert (low + high) / 2 - gap == pytest.approx(80, abs=2) and high - other_gap == 25
