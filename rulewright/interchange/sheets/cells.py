@@ -34,6 +34,7 @@ _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 _OPERAND = re.compile(r'\s+|date\("[\d-]*"\)|"(?:[^"\\]|\\.)*"?|(?:[^,()\[\]<>=!".]|\.(?!\.)(?<!\.\.))+')
 _NOT = re.compile(r"not\s*\((.*)\)", re.IGNORECASE | re.DOTALL)
 _COMMA_IN_NUMBER = re.compile(r"\d,\d")
+_ROUND_THOUSANDS = re.compile(r"(?<!\d)[1-9]\d{0,2}\.\d\d0(?!\d)")
 _AS_IN_RULES = Spelling(value=lambda value: show(m.Const(value)), gap="missing", has_unequal=True)
 # Text needs no quotes if it is plain words, or a code such as 007 or 10A, that cannot be meant as anything else.
 _BARE_TEXT = re.compile(r"[^\W\d][\w /&'\u2019\u2013+-]*|0\d+|\d+[^\W\d]\w*")
@@ -108,6 +109,13 @@ def constant(cell: Cell, text: str, percent: str | None = None) -> m.Value | Non
     if _QUOTED.fullmatch(text):
         return cast("m.Const", expression_in(cell, text)).value
     return None
+
+
+def refuse_thousands(cell: Cell) -> None:
+    """For an attribute that has decimal commas, where 22.500 is thousands. No export ends a decimal in a zero."""
+    if found := _ROUND_THOUSANDS.search(cell.text):
+        whole, decimal = found[0].replace(".", ""), f"{float(found[0]):g}"
+        raise cell.error(f"The dot in {found[0]} may mark thousands. Write {whole}, or else {decimal}.")
 
 
 def is_bare_text(text: str) -> bool:

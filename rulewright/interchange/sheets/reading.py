@@ -355,6 +355,8 @@ class _RuleTable:
         if (heading, cell.text) not in self.tests:
             attribute = self.attributes.get(subject.name) if isinstance(subject, m.Name) else None
             percent = attribute.percent if attribute else None
+            if attribute and attribute.decimal == ",":
+                cells.refuse_thousands(cell)
             self.tests[heading, cell.text] = cells.test_in(cell, subject, self.names, percent)
         return self.tests[heading, cell.text]
 
