@@ -94,7 +94,8 @@ def revise(
     if output is None and not holds_rules(kb):
         with open_kb(kb, writing=True) as base, base.transaction():
             changed = change(base)
-            added = base.add(changed.part(changed.decision(decision).name))
+            command = click.get_current_context().info_name or ""
+            added = base.add(changed.part(changed.decision(decision).name), comment=f"by {command}")
         rulebook, notes, output = added.rulebook, added.notes, kb
     else:
         rulebook = changed = change(kb)

@@ -21,7 +21,7 @@ from rulewright.extractors.finishing.finish import finish
 from rulewright.extractors.keywords import MethodKeywords
 from rulewright.extractors.measuring.evaluate import evaluate, measured
 from rulewright.extractors.training.dataset import Dataset, Draft
-from rulewright.extractors.training.folds import Folds
+from rulewright.extractors.training.folds import Folds, without_copies
 from rulewright.extractors.training.generalise import generalised
 from rulewright.extractors.training.information import gain
 from rulewright.extractors.training.keyed_folds import KeyedFolds, repeated_customers
@@ -32,6 +32,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.notes import as_notes
 from rulewright.grammar.origin import Scores, Settings
 from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.stale_counts import with_weights_noted
 from rulewright.grammar.walk import walk
 from rulewright.hints import Table, Weights
 from rulewright.records.columns import find_columns
@@ -125,6 +126,10 @@ def learn(
     labelled = table if data.table_rows is None or data.table_rows.all() else table[data.table_rows]
     if group_by is None:
         notes += repeated_customers(labelled)
+    if method != "auto":  # That one looks for itself, as a leak changes how it fits.
+        from rulewright.extractors.methods.auto.notes import leaks
+
+        notes += leaks(without_copies(data), np.random.default_rng(0))
     folds: Folds | KeyedFolds | None = None
     if keys:
         folds = KeyedFolds(
@@ -157,7 +162,8 @@ def learn(
         scores=scores,
         notes=as_notes(dict.fromkeys([*notes, *barred.notes(), *origin.notes])),
     )
-    return with_protected(replace(rulebook, origins=(origin,)), kept_out)
+    rulebook = replace(rulebook, origins=(origin,))
+    return with_protected(with_weights_noted(rulebook, data.name, weighted_by), kept_out)
 
 
 class _Barred(NamedTuple):

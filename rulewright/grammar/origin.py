@@ -100,7 +100,8 @@ class Bins(Keyed):
     """How an attribute was spread: over its commonest `labels`, or else between the `edges` of its deciles.
 
     `counts` has the rows in each bin (a label, or up to and with an edge), then all other rows with a value, then
-    the gaps. A date is ISO text among labels, and its ordinal among edges.
+    the gaps. A date is ISO text among labels, and its ordinal among edges. For an oversampled table the edges and the
+    counts are those of its population, scaled to as many rows as hold the same evidence.
     """
 
     labels: tuple[Any, ...] | None = field(default=None, metadata={"key": "values"})  # A mapping has `values()`.
@@ -121,6 +122,8 @@ class TrainingData(Keyed):
     classes: tuple[tuple[Value, int], ...] = ()  # each class, with its count of rows
     fingerprint: str | None = None
     attributes: Mapping[str, Bins] = field(default_factory=dict)  # those that the rules read
+    # Of an oversampled table, what a row of each class in the rules' `seen` counts for in its population.
+    class_weights: tuple[tuple[Value, float], ...] | None = None
 
     def _has_key(self, field: Field[Any]) -> bool:
         if field.name in ("classes", "attributes"):

@@ -3,6 +3,9 @@
 A learned decision ends in a seal, such as `seal "5f0c9a1e".`, which is a hash of all that settles which rule a record
 meets. An edit breaks it, and the counts are then left out as the text is read. The broken seal stays, and so marks
 the decision as stale until a refit. Names, wording and comments are no part of the hash.
+
+Rules that were fitted with row weights say so after the hash, as in `seal "5f0c9a1e weighted by w".`, so that a refit
+knows of them wherever the rules were edited.
 """
 
 from __future__ import annotations
@@ -18,11 +21,27 @@ from rulewright.grammar.text.printer import identifier, show
 from rulewright.grammar.walk import Leaf, leaves, outcomes, rewrite
 
 SEAL_LENGTH = 8  # in hexadecimal digits. It guards against mistakes, and not against forgery.
+WEIGHTED, BY = " weighted", " by "
 
 
 def sealed(rulebook: Rulebook, name: str) -> Rulebook:
     """The rules with a new seal on a decision whose counts are true of it as it stands."""
     return _with_decisions(rulebook, {name: replace(rulebook.decisions[name], seal=_seal(rulebook, name))})
+
+
+def with_weights_noted(rulebook: Rulebook, name: str, weights: str | bool | None) -> Rulebook:
+    """The rules with a decision's seal naming its column of weights. True is for weights that were in no column."""
+    decision = rulebook.decisions[name]
+    if decision.seal is None:
+        return rulebook
+    note = f"{WEIGHTED}{BY}{weights}" if isinstance(weights, str) else WEIGHTED if weights else ""
+    return _with_decisions(rulebook, {name: replace(decision, seal=decision.seal[:SEAL_LENGTH] + note)})
+
+
+def noted_weights(decision: m.Decision) -> str | bool:
+    """What `with_weights_noted` was given, or False."""
+    _, is_weighted, column = (decision.seal or "").partition(WEIGHTED)
+    return column.removeprefix(BY) or bool(is_weighted)
 
 
 def resealed(old: Rulebook, new: Rulebook) -> Rulebook:
@@ -94,7 +113,8 @@ def _counts(decision: m.Decision) -> set[tuple[tuple[m.Value, int], ...]]:
 def _seal(rulebook: Rulebook, name: str) -> str:
     # A confidence is that of one outcome, so the hash also holds which of the classes that it saw each rule gives.
     given = [[value == leaf.outcome for value, _ in leaf.rule.seen] for leaf in leaves(rulebook.decisions[name])]
-    return hashlib.sha256(f"{_logic(rulebook, name)}\n{given}".encode()).hexdigest()[:SEAL_LENGTH]
+    digest = hashlib.sha256(f"{_logic(rulebook, name)}\n{given}".encode()).hexdigest()[:SEAL_LENGTH]
+    return digest + (rulebook.decisions[name].seal or "")[SEAL_LENGTH:]
 
 
 def _logic(rulebook: Rulebook, name: str) -> str:

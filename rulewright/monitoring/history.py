@@ -23,7 +23,7 @@ from rulewright.grammar import model as m
 from rulewright.grammar.checking.statements import scope_of
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.values import spelt
-from rulewright.grammar.walk import is_computed, outcomes, output_names
+from rulewright.grammar.walk import is_computed, leaves, outcomes, output_names
 from rulewright.json_data import json_data
 from rulewright.monitoring.true_outcomes import TrueOutcomes, key_text, refuse_problems
 from rulewright.records.cells import find_columns, plain
@@ -55,6 +55,8 @@ class History:
     inputs: dict[str, Any] = field(default_factory=dict)
     champion: Answers = field(default_factory=lambda: Answers({}))
     challenger: Answers | None = None
+    days_of_other_rules: set[date | None] = field(default_factory=set)
+    """A table names no version. These are its days with a record that today's rules would decide by another rule."""
 
 
 def outputs_of(decision: m.Decision) -> dict[str | None, str]:
@@ -155,6 +157,12 @@ def from_table(
     if f"{name}_rule" not in table:
         raise DataError(f'The table has no column "{name}_rule", so it does not hold decisions. Decide it first.')
     history = History(days, [None] * len(table), keys, inputs, _read_answers(table, rules.rulebook, name, parts))
+    if len(inputs) == len(needed) and any(leaf.rule.seen for leaf in leaves(rules.rulebook.decisions[name])):
+        again = Engine(rules).decide_frame(table, [name], options=options)[f"{name}_rule"]
+        pairs = zip(days, history.champion.rules, again.tolist())
+        history.days_of_other_rules = {
+            day for day, old, new in pairs if isinstance(old, str) and isinstance(new, str) and old != new
+        }
     if challenger:
         names = [name, *challenger.rulebook.range_of(name)]
         decided = Engine(challenger).decide_frame(table, names, probabilities=True, options=options)

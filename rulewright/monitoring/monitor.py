@@ -153,6 +153,11 @@ class _Run:
         keys = self._keys(table)
         for name, target in self.targets.items():
             history = from_table(table, days, keys, self.rules, name, self._challenger(name), self.options)
+            if history.days_of_other_rules:
+                self.notes.append(
+                    f'Some of the table was not decided by these rules for "{name}". Its figures are those of the '
+                    "rules that decided it, and the drift of which rules decide is not measured on those days."
+                )
             # `decide` keeps a column that has the decision's own name as NAME_given.
             column = f"{target}_given" if target == name else target
             found = {} if self.outcomes else find_columns(table.columns, [column], required=self.is_target_named)

@@ -35,7 +35,7 @@ class Shifts:
         origins = [origin for origin in rulebook.origins if origin.decision in needed]
         self._bins: dict[str, Bins] = {key: bins for each in origins for key, bins in each.data.attributes.items()}
         self._columns: dict[str, Column] = {}
-        self._first = first
+        self._rulebook, self._first = rulebook, first
         self.against_first: list[str] = []
         """The attributes whose baseline is the first period."""
         for key, cells in history.inputs.items():
@@ -66,11 +66,14 @@ class Shifts:
     def _of_rules(self, rows: Sequence[int]) -> Drift | None:
         """Only the current version's records count, as another's rules may share its names."""
         places = {leaf.name: position for position, leaf in enumerate(leaves(self._decision))}
+        history = self._history
         rules = (
-            self._history.champion.rules[row] for row in rows if self._history.versions[row] in (None, self._version)
+            history.champion.rules[row]
+            for row in rows
+            if history.versions[row] in (None, self._version) and history.days[row] not in history.days_of_other_rules
         )
         fired = [places[rule] for rule in rules if isinstance(rule, str) and rule in places]
-        return rule_drift(self._decision, np.array(fired)) if fired else None
+        return rule_drift(self._rulebook, self._decision.name, np.array(fired)) if fired else None
 
 
 def _own_baseline(column: Column) -> Bins | None:

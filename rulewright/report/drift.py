@@ -9,8 +9,9 @@ from itertools import pairwise
 import numpy as np
 
 from rulewright.extractors.finishing import training_summary
-from rulewright.grammar import model as m
 from rulewright.grammar.origin import Bins
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.stale_counts import noted_weights
 from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import leaves
 from rulewright.records.column import Column
@@ -50,12 +51,26 @@ def attribute_drift(column: Column, bins: Bins) -> Drift:
     return _drift(column.name, [*bin_names(column, bins), *coded], np.array(before), np.array(now))
 
 
-def rule_drift(decision: m.Decision, fired: np.ndarray) -> Drift | None:
+def rule_drift(rulebook: Rulebook, name: str, fired: np.ndarray) -> Drift | None:
     """The shift in which rules decide, if the rules carry the counts that they saw."""
-    ends = leaves(decision)
-    before = np.array([0, *(sum(size for _, size in leaf.rule.seen) for leaf in ends)])
-    names = ["(no decision)", *(leaf.name for leaf in ends)]
-    return _drift(decision.name, names, before, np.bincount(fired + 1, minlength=len(names))) if before.any() else None
+    decision = rulebook.decisions[name]
+    names = np.array(["(no decision)", *(leaf.name for leaf in leaves(decision))])
+    before, now = np.append(0, rows_seen(rulebook, name)), np.bincount(fired + 1, minlength=len(names))
+    # A grade with no counts has lost them, as when a cut-off splits it. Another rule with none saw no row.
+    compared = np.append(True, before[1:] > 0) if decision.chances else np.ones(len(names), bool)
+    if not before.any() or not now[compared].any():
+        return None
+    return _drift(name, names[compared].tolist(), before[compared], now[compared])
+
+
+def rows_seen(rulebook: Rulebook, name: str) -> np.ndarray:
+    """Each rule's training rows. Those of an oversampled table are weighted, so as to stand for its population."""
+    origin = next((each for each in rulebook.origins if each.decision == name), None)
+    weights = dict(origin.data.class_weights or ()) if origin else {}
+    ends = leaves(rulebook.decisions[name])
+    if noted_weights(rulebook.decisions[name]) and not (origin and (weights or origin.data.rows)):
+        return np.zeros(len(ends))  # The text alone does not tell what population its counts stand for.
+    return np.array([sum(size * weights.get(value, 1) for value, size in leaf.rule.seen) for leaf in ends])
 
 
 def _drift(name: str, names: Sequence[str], before: np.ndarray, now: np.ndarray) -> Drift:

@@ -19,7 +19,7 @@ from rulewright.extractors.measuring.predicting import predictions
 from rulewright.grammar import model as m
 from rulewright.grammar.origin import Origin
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.stale_counts import stale_notices
+from rulewright.grammar.stale_counts import noted_weights, stale_notices
 from rulewright.grammar.walk import is_computed, leaves
 from rulewright.records.column import Column
 from rulewright.records.columns import find_columns, read_column
@@ -168,7 +168,9 @@ def review(
     outcomes = Outcomes.of(decision, fired, y, classes) if measured else Outcomes.unlabelled(decision, fired)
     plain = replace(plain, protected=protected_parts(engine.rulebook, frame, [*columns.values()], outcomes, options))
     by_group = {column.name: groups(column, decision, fired, right) for column in grouping}
-    measures = replace(plain, performance=measured, groups=by_group, rule_drift=rule_drift(decision, fired))
+    measures = replace(
+        plain, performance=measured, groups=by_group, rule_drift=rule_drift(engine.rulebook, name, fired)
+    )
     return _on_table(measures, notices, fitted, columns, fired, refused, bad)
 
 
@@ -186,7 +188,7 @@ def _on_table(
     bins = origin.data.attributes if origin else {}
     drift = [attribute_drift(columns[key], each) for key, each in bins.items() if key in columns]
     cautions = [FITTED] if fitted else []
-    if origin and origin.settings.weights:
+    if noted_weights(measures.decision) or (origin and origin.settings.weights):
         cautions.append(WEIGHTED)
     return replace(
         measures,

@@ -12,6 +12,7 @@ import pandas as pd
 
 from rulewright.engine.engine import Engine
 from rulewright.errors import DataError
+from rulewright.extractors.cards.weights import learned_weights
 from rulewright.extractors.learn import METHODS, learn
 from rulewright.extractors.measuring.decided import Decided
 from rulewright.extractors.measuring.evaluate import is_amount
@@ -24,6 +25,7 @@ from rulewright.records.columns import find_columns
 from rulewright.records.inferring.attributes import infer_column
 from rulewright.records.options import ReadOptions
 from rulewright.records.text_columns import with_text_columns
+from rulewright.report.drift import rows_seen
 from rulewright.report.statistics import psi_by_chance, psi_parts
 
 MOST_PERIODS = 120
@@ -37,7 +39,7 @@ def by_period(table: Decided, period: str, risk: np.ndarray, bad: int) -> pd.Dat
     """A row for each period. `psi` is of the rules that decide, against their counts, or else the first period."""
     labels, period_of_row = periods_of(table.frame, period, table.options)
     ends = leaves(table.decision)
-    before = np.array([sum(size for _, size in leaf.rule.seen) for leaf in ends])
+    before = rows_seen(table.rulebook, table.decision.name)
     found: list[dict[str, object]] = []
     for position, label in enumerate(labels):
         inside = (period_of_row == position) & (table.fired >= 0) & ~np.isnan(risk)
@@ -101,6 +103,9 @@ def chosen_again(
     settings = _how_learned(engine.rulebook, decision)
     protected = find_columns(frame.columns, engine.rulebook.protected, required=False).values()
     settings |= {"exclude": [*exclude, *protected], "options": options}
+    if isinstance(weights := learned_weights(engine.rulebook, decision), str):
+        # Left among the columns, the weights of an oversampled table would give its classes away.
+        settings["weights"] = find_columns(frame.columns, [weights], required=False).get(weights)
     in_use = [attribute.name for attribute in engine.needs([decision])]
     counts = Counter(dict.fromkeys(in_use, 0))
     rng = np.random.default_rng(0)

@@ -13,6 +13,7 @@ from rulewright.arguments import check_count
 from rulewright.engine.engine import Engine
 from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
+from rulewright.extractors.cards.weights import learned_weights
 from rulewright.extractors.measuring.amount_errors import decide_amount_table
 from rulewright.extractors.measuring.decided import Decided, decide_table, scores_read
 from rulewright.extractors.measuring.evaluate import is_amount, score_amounts
@@ -24,6 +25,7 @@ from rulewright.grammar.origin import Evaluation
 from rulewright.grammar.walk import leaves
 from rulewright.hints import Table
 from rulewright.json_data import json_data
+from rulewright.records.columns import find_columns
 from rulewright.records.options import ReadOptions
 from rulewright.records.text_columns import with_text_columns
 from rulewright.report import amount_evidence
@@ -55,6 +57,7 @@ class Evidence:
     periods: pd.DataFrame | None = None
     selection: pd.DataFrame | None = None
     errors: Evaluation | None = None
+    notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         second = f"mean error {self.errors.mae:.4g}" if self.errors else f"KS {self.ks:.3f}"
@@ -164,7 +167,15 @@ def evidence_of(
         bins,
         None if period is None else by_period(table, period, risk, bad),
         selection,
+        notes=_weight_notes(table),
     )
+
+
+def _weight_notes(table: Decided) -> tuple[str, ...]:
+    column = learned_weights(table.rulebook, table.decision.name)
+    if not isinstance(column, str) or not find_columns(table.frame.columns, [column], required=False):
+        return ()
+    return (f'The table has the weights "{column}", but each row counts once here. These are not weighted rates.',)
 
 
 def _risk(table: Decided, bad: int, score: np.ndarray | None) -> np.ndarray:

@@ -188,3 +188,12 @@ def test_a_network_is_trained_on_one_thread_and_the_callers_limit_is_kept(loans,
         before = pools.info()
         rw.learn(loans[:200], "status", method="neurolinear")
         assert seen == {1} and pools.info() == before
+
+
+@pytest.mark.parametrize("method", ["auto", "scorecard", "cart"])
+def test_every_method_names_a_column_that_gives_the_target_away(method):
+    rng = np.random.default_rng(0)
+    is_bad = rng.random(400) < 0.3
+    table = pd.DataFrame({"age": rng.integers(18, 80, 400), "loss": is_bad * rng.uniform(1, 900, 400), "bad": is_bad})
+    notes = [note for note in rw.learn(table, "bad", method=method).origin.notes if "the target away" in note]
+    assert len(notes) == 1 and notes[0].startswith("`loss` gives")

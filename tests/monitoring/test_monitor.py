@@ -203,3 +203,25 @@ def test_a_decided_table_is_limited_by_its_days(rules):
     found = rw.monitor(rules, decided, time="day", since="2026-01-15T09:00", before="2026-03-15")
     assert [(period.name, period.rows) for period in found.periods] == [("2026-01", ROWS - 1), ("2026-02", ROWS)]
     assert "1 rows have no date, and are left out." in found.notes
+
+
+def learned_and_decided():
+    table = applicants()[["x", "region", "truth"]]
+    card = rw.learn(table, "truth", name="status", method="scorecard")
+    return card, table, table.join(rw.Engine(card).decide_frame(table))
+
+
+def test_a_grade_that_a_cutoff_split_has_not_drifted():
+    card, table, _ = learned_and_decided()
+    moved = rw.move_cutoff(card, "bad", 0.12)
+    assert any(not rule.seen for rule in moved.decisions["status"].rules)
+    (period,) = rw.monitor(moved, table.join(rw.Engine(moved).decide_frame(table))).periods
+    assert {shift.name: shift.psi for shift in period.drift}["(rules)"] == pytest.approx(0, abs=1e-9)
+
+
+def test_a_table_that_other_rules_decided_shows_no_drift_of_rules():
+    card, table, decided = learned_and_decided()
+    found = rw.monitor(rw.move_cutoff(card, "bad", frame=table, approval_rate=0.3, grades=3), decided)
+    assert "(rules)" not in [shift.name for shift in found.periods[0].drift] and not found.alerts
+    assert any("not decided by these rules" in note for note in found.notes)
+    assert not any("not decided by" in note for note in rw.monitor(card, decided).notes)

@@ -10,7 +10,7 @@ import click
 import rulewright as rw
 from rulewright.cli.help import Command
 from rulewright.cli.options import decision_option, reading_options, target_option
-from rulewright.cli.output import json_option, out, out_frame, out_json, progress
+from rulewright.cli.output import json_option, out, out_frame, out_json, progress, say
 from rulewright.cli.output_revised import evidence_options
 
 
@@ -26,6 +26,8 @@ def command(kb: Path, data: Path, as_json: bool, **settings: Any) -> None:
     """Validate a score on a table: Gini, KS, gains, weight of evidence and stability."""
     with progress("Measuring"):
         found = rw.evidence(kb, data, **settings)
+    for note in found.notes:
+        say(note)
     if as_json:
         return out_json(found.to_dict())
     if found.errors:

@@ -17,6 +17,7 @@ from rulewright.extractors.cards.regrading import cutoff_score, moved_by_rule, m
 from rulewright.extractors.cards.trade_off import Money, trade_off
 from rulewright.extractors.cards.weights import weighted
 from rulewright.extractors.finishing.grade_names import find_class
+from rulewright.extractors.finishing.training_summary import class_weights
 from rulewright.extractors.measuring.decided import decide_table
 from rulewright.extractors.measuring.evaluate import is_amount
 from rulewright.grammar import model as m
@@ -121,6 +122,9 @@ def move_cutoff(
         settings = replace(
             origin.settings, cutoff=(wanted, chance), target=table.target if table else origin.settings.target
         )
+        if table is not None and is_counted_anew:
+            by_class = class_weights(table.y[table.usable], table.fitting_weights, table.classes)
+            kept = replace(kept, data=replace(kept.data, class_weights=by_class))
         return counts.unmeasured(kept, [Note(note, "cutoff")], settings=settings)
 
     moved = counts.revised(with_statements(rules, new), old.name, "cutoff", revised)

@@ -29,7 +29,7 @@ from rulewright.grammar.model import is_list
 from rulewright.grammar.notes import as_notes
 from rulewright.grammar.origin import Origin, Scores, TrainingData
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.stale_counts import sealed
+from rulewright.grammar.stale_counts import sealed, with_weights_noted
 from rulewright.hints import Table, Weights
 from rulewright.records.columns import find_columns
 from rulewright.records.options import ReadOptions
@@ -100,7 +100,7 @@ def refit(
 
     result = revised(with_statements(table.rulebook, renamed(fitted)), name, "refit", anew)
     check(result)
-    return sealed(result, name)
+    return with_weights_noted(sealed(result, name), name, weighted_by)
 
 
 def _left_out(table: Decided) -> list[str]:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from rulewright.errors import DataError
 from rulewright.extractors.measuring.decided import Decided
 from rulewright.extractors.training.labelled import row_weights
+from rulewright.grammar.rulebook import Rulebook
+from rulewright.grammar.stale_counts import noted_weights
 from rulewright.hints import Weights
 from rulewright.records.columns import find_columns
 from rulewright.spelling import Setting
@@ -19,12 +21,17 @@ class Weighted(NamedTuple):
     notes: list[str]
 
 
+def learned_weights(rulebook: Rulebook, decision: str) -> str | bool | None:
+    """The column of weights with which a decision was fitted, or True if they were given as an array."""
+    recorded = (origin.settings.weights for origin in rulebook.origins if origin.decision == decision)
+    return noted_weights(rulebook.decisions[decision]) or next(recorded, None)
+
+
 def weighted(table: Decided, weights: Weights) -> Weighted:
     """The table with these weights, or by default with the column that the rules were learned with, if it has that."""
     notes = []
     if weights is None:
-        origins = [origin for origin in table.rulebook.origins if origin.decision == table.decision.name]
-        learned_with = origins[0].settings.weights if origins else None
+        learned_with = learned_weights(table.rulebook, table.decision.name)
         if not learned_with:
             return Weighted(table, None, [])
         if not isinstance(learned_with, str) or not find_columns(table.frame.columns, [learned_with], required=False):

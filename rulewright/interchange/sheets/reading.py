@@ -162,7 +162,7 @@ class _Title(NamedTuple):
 def _title(table: Table) -> _Title:
     mark, *rest = table.title
     is_decision = table.mark == h.DECISION
-    has_seal = is_decision and rest and re.fullmatch(rf"{h.SEAL} \w+", rest[-1].text)
+    has_seal = is_decision and rest and re.fullmatch(rf"{h.SEAL} \w+( weighted.*)?", rest[-1].text)
     seal = rest.pop().text.removeprefix(f"{h.SEAL} ") if has_seal else None
     order = rest.pop() if rest and re.fullmatch(rf"{h.ORDER} \S+", rest[-1].text) else None
     parts = ["the name", "the policy"] if is_decision else ["the name"]

@@ -98,3 +98,50 @@ def test_the_commands_take_weights(card, tmp_path, monkeypatch):
     for command in ("refit card.rules sample.csv -o new.rules", "cutoff card.rules sample.csv --outcome defaulted"):
         assert CliRunner().invoke(main, f"{command} --weights w").exit_code == 0
     assert mean_probability("new.rules") == pytest.approx(BAD_RATE, abs=0.01)
+
+
+@pytest.mark.parametrize("ending", ["rules", "xlsx", "csv"])
+def test_the_weights_survive_an_export_an_edit_and_a_knowledge_base(card, tmp_path, ending):
+    edited = rw.parse(str(card).replace(">= ", ">= 1 + ", 1))
+    assert rw.stale_notices(edited)
+    rw.export(edited, tmp_path / f"card.{ending}")
+    with rw.KnowledgeBase(tmp_path / "card.kb") as kb:
+        kb.add(card)
+        kb.load(tmp_path / f"card.{ending}")
+        refitted = rw.refit(kb, SAMPLE)
+    assert mean_probability(refitted) == pytest.approx(BAD_RATE, abs=0.01)
+    assert not rw.stale_notices(rw.parse(str(refitted)))
+
+
+def test_a_refit_with_no_weights_forgets_them(card):
+    assert "weighted by w" in str(rw.scale(card, "repaid", points=700))
+    assert "weighted" not in str(rw.refit(card, LOANS))
+
+
+def drifts(rules, table):
+    found = rw.monitor(
+        rules, table.rename(columns={"status": "status_given"}).join(rw.Engine(rules).decide_frame(table))
+    )
+    return {shift.name: shift.psi for shift in found.periods[0].drift}
+
+
+def test_the_population_of_an_oversampled_table_has_not_drifted(card):
+    population = REPEATED.reset_index(drop=True)
+    moved = (rw.move_cutoff(card, "defaulted", frame=table, approval_rate=0.6) for table in (SAMPLE, population))
+    for rules in (card, rw.refit(card, SAMPLE), *moved):
+        found = drifts(rules, population)
+        assert "(rules)" in found and max(found.values()) < 0.002
+    assert rw.evidence(card, population.assign(year=2025), period="year").periods["psi"].max() < 0.002
+    assert drifts(card, SAMPLE)["(rules)"] > 0.05
+    assert "(rules)" not in drifts(rw.parse(str(card)), population)
+
+
+def test_weights_that_favour_a_rare_class_leave_the_baseline_alone():
+    rules = rw.learn(LOANS, "status", method="scorecard", weights=np.where(LOANS["status"] == "defaulted", 3, 1))
+    assert max(drifts(rules, LOANS).values()) == pytest.approx(0, abs=1e-9)
+
+
+def test_resamples_do_not_learn_from_the_weights(card):
+    found = rw.evidence(card, SAMPLE, resamples=1)
+    assert "w" not in found.selection["attribute"].tolist()
+    assert "each row counts once" in found.notes[0] and not rw.evidence(card, LOANS).notes
