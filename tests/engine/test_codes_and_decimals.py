@@ -149,7 +149,7 @@ def test_a_record_finds_its_keys_as_a_table_finds_its_columns(engine):
 
 
 def test_true_is_not_one():
-    engine = rw.Engine(rw.parse("r(1). decision d first { otherwise 0. }"))
+    engine = rw.Engine(rw.parse("r(1). r(false). decision d first { otherwise 0. }"))
     assert (engine.holds("r(1)", {}), engine.holds("r(true)", {})) == (True, False)
 
 
@@ -178,3 +178,10 @@ def test_a_model_s_own_line_is_the_same_for_a_record_and_a_frame():
     frame = pd.DataFrame({"x": [at / 10 for at in range(-5, 96)] + [None]})
     *answers, gap = engine.decide_frame(frame)["y"]
     assert answers == [engine.decide({"x": x})["y"] for x in frame["x"][:-1]] and pd.isna(gap)
+
+
+def test_a_logistic_line_leaves_the_rest_of_a_score_decimal():
+    rules = "attribute x: number. score s { logistic(x) if x > 5. x. 0.2. } let is_over = s > 0.3."
+    engine = rw.Engine(rw.parse(rules))
+    assert dict(engine.decide({"x": 0.1})) == {"s": 0.3, "is_over": False}
+    assert engine.decide_frame(pd.DataFrame({"x": [0.1, 0.11]}))["is_over"].tolist() == [False, True]

@@ -68,8 +68,10 @@ def call_error(rounding: Rounding, node: m.Call | m.If, depth: int) -> Inexact:
         return Inexact(node)  # It is already in doubles.
     parts = [rounding.inexact(arg, depth + 1) for arg in node.args]
     call = m.Call(key, tuple(part.value for part in parts))
-    if key in ("logistic", "greatest"):  # Its value is no decimal, so there is none to restore.
+    if key == "greatest":  # It only steadies a softmax, whose value is no decimal.
         return Inexact(call, finite=False, binary=True)
+    if key == "logistic":  # Its value is seldom a decimal, but what is added to it may be.
+        return Inexact(call, roundings=LIBRARY_ROUNDINGS, signed=False, binary=parts[0].binary)
     if key == "interpolate":
         return _flat_if_deep(_interpolated(call, parts[0]), depth)
     if key in PICKING:
