@@ -29,6 +29,8 @@ def call(name: str, args: Sequence[Any]) -> Any:
         return None
     if any(isinstance(arg, Term) for arg in args):
         args = _without_terms(name, args)
+    if name in ("min", "max") and all(type(arg) is datetime and arg.tzinfo for arg in args):
+        return (min if name == "min" else max)(args)  # Their form for dates would drop the time.
     found = _fit(name, tuple(map(_kind, args)))
     if found is None:
         return None

@@ -87,6 +87,9 @@ def form_of(node: m.Call, kinds: list[str]) -> Fit:
         forms = " or ".join(map(str, BY_NAME[node.function]))
         given = " and ".join(PHRASES[each] for each in kinds)
         raise RuleError(f"The function {node.function} cannot take {given}. Write {forms}.", node.place)
+    if node.function in ("min", "max") and set(kinds) == {"timestamp"}:  # Its form for dates would drop the time.
+        message = f"Of timestamps, {node.function} would give only a date. Write if a > b then a else b, or use date()."
+        raise RuleError(message, node.place)
     _check_constants(found.form.key, node)
     return found
 

@@ -306,3 +306,10 @@ def test_a_table_s_timestamps_are_in_order_of_time(size):
         ends = query("find ?first = min(?t for login(?_, ?t)) and ?last = max(?t for login(?_, ?t)).")
         assert ends.values.tolist() == [[texts[0], texts[-1]]]
         assert query("find login(9, ?_at) and login(?id, ?_t) and ?_t < ?_at.")["id"].tolist() == list(range(9))
+
+
+def test_the_later_of_two_timestamps_never_loses_its_time():
+    engine = rw.Engine(rw.parse("seen(2026-03-02T23:00:00-05:00, 2026-03-03T01:00:00Z)."))
+    assert engine.query("find seen(?_a, ?_b) and ?h = hour(max(?_a, ?_b)).")["h"].tolist() == [23]
+    with pytest.raises(rw.RuleError, match="would give only a date"):
+        rw.parse("attribute paid: timestamp. attribute sent: timestamp. let last = max(paid, sent).")
