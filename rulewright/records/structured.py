@@ -62,7 +62,8 @@ def read_timestamp(attribute: m.Attribute, cell: Any, options: ReadOptions | Non
 def read_list(attribute: m.Attribute, cell: Any, options: ReadOptions | None = None) -> tuple[m.Value, ...] | None:
     """The cell's items, or None if it is missing. Text is read as a list in square brackets."""
     if type(cell) is not list:
-        cell = cell.tolist() if getattr(cell, "ndim", None) == 1 else cell
+        if getattr(cell, "ndim", None) == 1:  # As Python's floats, a float32's 0.1 would be 0.10000000149.
+            cell = list(cell) if str(cell.dtype) in ("float32", "float16") else cell.tolist()
         if not isinstance(cell, list | tuple) and _is_gap(attribute, cell, options):
             return None
         items = _spelt_list(cell.strip()) if isinstance(cell, str) else cell

@@ -76,7 +76,8 @@ def _cells(table: Any, position: int, start: int) -> list[Any]:
         column = table.iloc[start : start + ROWS_AT_ONCE, position]
         return list(column.array) if "32" in str(column.dtype) else column.tolist()
     column = table.column(position).slice(start, ROWS_AT_ONCE)
-    return list(column.to_numpy(zero_copy_only=False)) if pa.types.is_float32(column.type) else column.to_pylist()
+    is_narrow = pa.types.is_float32(getattr(column.type, "value_type", column.type))
+    return list(column.to_numpy(zero_copy_only=False)) if is_narrow else column.to_pylist()
 
 
 def _reader(attribute: Attribute, options: ReadOptions | None) -> Callable[[Any], Any]:
