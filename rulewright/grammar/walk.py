@@ -8,6 +8,8 @@ from typing import Any, assert_never, cast
 
 from rulewright.grammar import model as m
 
+CLEARLY_RARER = 0.45  # Above this share, the rules may have been fitted on a table that was balanced.
+
 
 def children(parent: m.Node) -> tuple[m.Node, ...]:
     """The nodes directly inside a node, in printed order. A nested block's rules stand in its place."""
@@ -158,6 +160,22 @@ def leaves(decision: m.Decision) -> list[Leaf]:
 
     visit(decision.rules, ())
     return found
+
+
+def rarer_class(decision: m.Decision) -> m.Value | None:
+    """Of two classes, the one that the rules expect clearly less often, which is taken to be the bad one.
+
+    A table may not show which that is: one that is oversampled, or holds only those who were declined, has more of it.
+    """
+    classes = outcomes(decision)
+    rows = expected = 0.0
+    for leaf in leaves(decision) if len(classes) == 2 else ():
+        if leaf.rule.seen and (chances := leaf.probabilities(classes)):
+            size = sum(size for _, size in leaf.rule.seen)
+            rows, expected = rows + size, expected + size * chances[0]
+    if not rows or min(expected, rows - expected) > CLEARLY_RARER * rows:
+        return None
+    return classes[2 * expected > rows]
 
 
 def bins_of(line: m.Line) -> m.Rules:

@@ -212,7 +212,7 @@ class _Run:
         rulebook = self.rules.rulebook
         decision = rulebook.decisions[name]
         if amount_outputs(rulebook, decision) == set(outputs_of(decision).values()):
-            return read_amounts(cells, self.options)
+            return read_amounts(cells, self.options, self.notes)
         truths = read_classes(cells, () if is_computed(decision) else outcomes(decision), self.options)
         classes, seen = set(class_names(decision)), set(filter(None, truths))
         if seen & classes and seen - classes:  # With none in common it is a policy, which has no accuracy.

@@ -10,7 +10,7 @@ from typing import Any
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.statements import scope_of
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.walk import leaves, outcome_values
+from rulewright.grammar.walk import leaves, outcome_values, outcomes, rarer_class
 from rulewright.monitoring.history import History, class_names, outputs_of
 from rulewright.monitoring.performance import performance
 from rulewright.monitoring.results import Period
@@ -75,6 +75,8 @@ def _rarer_of_two(decision: m.Decision, truths: Sequence[Any]) -> str | None:
     classes = class_names(decision)
     if len(classes) != 2 or not counts.keys() <= set(classes):
         classes = sorted(counts)
+    elif (rarer := rarer_class(decision)) is not None:
+        return classes[outcomes(decision).index(rarer)]
     return min(classes, key=lambda name: counts[name]) if len(classes) == 2 else None
 
 

@@ -17,7 +17,8 @@ from rulewright.hints import Table
 from rulewright.json_data import json_data
 from rulewright.records.cells import find_columns, listed, plain
 from rulewright.records.columns import read_column
-from rulewright.records.options import ReadOptions
+from rulewright.records.inferring.codes import with_special_codes
+from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import read_table
 
 USUAL_KEYS = ("decision_id", "id")
@@ -81,10 +82,12 @@ def read_classes(cells: pd.Series, classes: Sequence[m.Value], options: ReadOpti
     return [None if isnan(cell) else labels[int(cell)] for cell in column.data.tolist()]
 
 
-def read_amounts(cells: pd.Series, options: ReadOptions | None) -> list[float | None]:
+def read_amounts(cells: pd.Series, options: ReadOptions | None, notes: list[str]) -> list[float | None]:
+    """Each true amount. A code such as -999 is none, as it was in learning."""
     column, problems = read_column(m.Attribute(str(cells.name), "number", optional=True), cells, options)
     refuse_problems(problems, "the outcomes")
-    return [None if isnan(cell) else cell for cell in column.data.tolist()]
+    amounts = with_special_codes(column, options or DEFAULTS, notes).amounts()
+    return [None if isnan(cell) else cell for cell in amounts.data.tolist()]
 
 
 def refuse_problems(problems: Mapping[int, str], table: str) -> None:

@@ -11,7 +11,7 @@ from rulewright.extractors.measuring.predicting import predictions
 from rulewright.grammar import model as m
 from rulewright.grammar.origin import Bins
 from rulewright.grammar.values import spelt
-from rulewright.grammar.walk import leaves
+from rulewright.grammar.walk import leaves, rarer_class
 from rulewright.json_data import json_data
 from rulewright.records.column import Column
 from rulewright.report.drift import bin_names
@@ -70,6 +70,8 @@ def performance(
     confusion = np.bincount(y * (size + 1) + given % (size + 1), minlength=size * (size + 1)).reshape(size, -1)
     common = [at for at in np.argsort(-sizes, kind="stable") if 0 < sizes[at] < len(y)]
     rarer = common[1] if size == len(common) == 2 else None
+    if rarer is not None and (expected := rarer_class(decision)) is not None:
+        rarer = classes.index(expected)
     shown = common[:MOST_CURVES] if rarer is None else [rarer]
     stated = np.array([*(bool(own_chances) or leaf.confidence is not None for leaf in ends), False])[fired]
     about = given if rarer is None else np.full(len(y), rarer)

@@ -225,3 +225,13 @@ def test_a_table_that_other_rules_decided_shows_no_drift_of_rules():
     assert "(rules)" not in [shift.name for shift in found.periods[0].drift] and not found.alerts
     assert any("not decided by these rules" in note for note in found.notes)
     assert not any("not decided by" in note for note in rw.monitor(card, decided).notes)
+
+
+def test_a_code_among_true_amounts_is_no_amount():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.integers(1, 90, 600)})
+    table["loss"] = (table["x"] + rng.uniform(0, 9, 600)).round(2).mask(table.index % 10 == 0, -999)
+    rules = rw.learn(table, "loss")
+    decided = table.rename(columns={"loss": "loss_given"}).join(rw.Engine(rules).decide_frame(table))
+    champion = rw.monitor(rules, decided).periods[0].champion
+    assert (champion.labelled, champion.actual) == (540, pytest.approx(table["loss"][table["loss"] > 0].mean()))

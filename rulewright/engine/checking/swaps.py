@@ -10,7 +10,7 @@ from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.walk import outcomes
+from rulewright.grammar.walk import outcomes, rarer_class
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class Swap:
     """Of the rows that go from `old` to `new`, `labelled` have a true outcome, and `bad` of those have `bad_class`.
 
-    That is the table's rarest class.
+    That is the rarer of two classes by the rules' own chances, or else the table's rarest.
     """
 
     decision: str
@@ -52,6 +52,8 @@ def swaps(
         if len(classes) < 2:
             continue
         bad_class, own = classes[sizes.argmin()], flips[flips["decision"] == name]
+        expected = [rarer_class(each.decisions[name]) for each in rulebooks if name in each.decisions]
+        bad_class = next((each for each in classes if truth.value(each) in expected), bad_class)
         rows_by_flip: dict[tuple[Any, Any], list[int]] = {}
         for old, new, row in zip(own["old"], own["new"], own["row"]):
             rows_by_flip.setdefault((old, new), []).append(row - 1)

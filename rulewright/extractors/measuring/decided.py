@@ -17,7 +17,7 @@ from rulewright.extractors.measuring.evaluate import TrueClasses, expected, refu
 from rulewright.extractors.measuring.predicting import chance_columns, fired_rules, predictions
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
-from rulewright.grammar.walk import names, outcomes
+from rulewright.grammar.walk import names, outcomes, rarer_class
 from rulewright.hints import Table
 from rulewright.records.column import Column
 from rulewright.records.columns import find_columns, read_column
@@ -69,6 +69,8 @@ class Decided:
         refuse_third_class(TrueClasses(self.y, self.classes), self.decision, self.target)
         if outcome is not None:
             return find_class(outcome, self.classes)
+        if (rarer := rarer_class(self.decision)) is not None:
+            return self.classes.index(rarer)
         sizes = np.bincount(self.y[self.y >= 0], minlength=len(self.classes))
         if not sizes.any():
             raise DataError("The table has no true outcomes to tell which class is the bad one. Name the outcome.")

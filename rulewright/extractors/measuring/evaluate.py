@@ -150,13 +150,13 @@ def decide_labelled(
     attribute, *inputs = expected(engine.rulebook, decision, target)
     frame = with_true_outcomes(read_table(frame, expect=(attribute, *inputs), options=options), attribute.name)
     y, classes = true_classes(frame, attribute, options, is_named=target is not None)
-    if _was_learned_on_two_classes(engine.rulebook, chosen):
+    if was_learned_on_two_classes(engine.rulebook, chosen):
         refuse_third_class(TrueClasses(y, classes), chosen, attribute.name)
     fired = fired_rules(chosen, engine.decide_frame(frame, [chosen.name], options=options))
     return Labelled(chosen, fired, y, classes)
 
 
-def _was_learned_on_two_classes(rulebook: Rulebook, decision: m.Decision) -> bool:
+def was_learned_on_two_classes(rulebook: Rulebook, decision: m.Decision) -> bool:
     return any(each.decision == decision.name and len(each.data.classes) == 2 for each in rulebook.origins)
 
 

@@ -12,7 +12,12 @@ from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
 from rulewright.extractors.measuring.amount_errors import FIGURES, decide_amount_table
 from rulewright.extractors.measuring.decided import decide_table
-from rulewright.extractors.measuring.evaluate import is_amount
+from rulewright.extractors.measuring.evaluate import (
+    TrueClasses,
+    is_amount,
+    refuse_third_class,
+    was_learned_on_two_classes,
+)
 from rulewright.grammar import model as m
 from rulewright.grammar.build import all_of
 from rulewright.grammar.walk import leaves, outcomes
@@ -63,6 +68,8 @@ def measure(
         measured = _as_stated(chosen)
     else:
         table = decide_table(engine, frame, target, chosen.name, options)
+        if was_learned_on_two_classes(engine.rulebook, chosen):
+            refuse_third_class(TrueClasses(table.y, table.classes), chosen, table.target)
         covered = Coverage(engine, table.frame, options).of_rules(chosen, table.fired)
         counts = np.array([table.class_counts(rows) for rows in covered])
         measured = _from_counts(chosen, table.classes, counts, table.class_counts(table.y >= 0))

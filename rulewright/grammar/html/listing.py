@@ -14,7 +14,7 @@ from markupsafe import Markup
 from rulewright.grammar import model as m
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.values import spelt
-from rulewright.grammar.walk import Leaf, leaves, outcomes
+from rulewright.grammar.walk import Leaf, leaves, outcomes, rarer_class
 
 NOTEBOOK_ROWS = 200
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
@@ -103,7 +103,8 @@ def bad_class(decision: m.Decision) -> m.Value | None:
     """The class seen less, if a decision has grades of two. One column of its rate reads down from grade to grade."""
     if not decision.chances or len(outcomes(decision)) != 2 or not any(leaf.rule.seen for leaf in leaves(decision)):
         return None
-    return list(colours(decision))[-1]
+    rarer = rarer_class(decision)
+    return list(colours(decision))[-1] if rarer is None else rarer
 
 
 def visible(text: str) -> str:

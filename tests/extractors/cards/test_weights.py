@@ -145,3 +145,17 @@ def test_resamples_do_not_learn_from_the_weights(card):
     found = rw.evidence(card, SAMPLE, resamples=1)
     assert "w" not in found.selection["attribute"].tolist()
     assert "each row counts once" in found.notes[0] and not rw.evidence(card, LOANS).notes
+
+
+def test_the_bad_class_stays_bad_in_a_table_that_has_more_of_it(card):
+    assert (SAMPLE["status"] == "defaulted").mean() > 0.5
+    assert rw.evidence(card, SAMPLE).outcome == "defaulted"
+    (swap,) = rw.diff(card, rw.move_cutoff(card, "defaulted", 0.1), SAMPLE).swaps
+    assert swap.bad_class == "defaulted"
+    decided = SAMPLE.rename(columns={"status": "status_given"}).join(rw.Engine(card).decide_frame(SAMPLE))
+    assert rw.monitor(card, decided).periods[0].champion.actual == (SAMPLE["status"] == "defaulted").mean()
+
+
+def test_a_third_outcome_is_not_measured_as_an_error(card):
+    with pytest.raises(rw.DataError, match="no class of the decision"):
+        rw.measure(card, LOANS.assign(status=LOANS["status"].mask(LOANS.index % 9 == 0, "open")))
