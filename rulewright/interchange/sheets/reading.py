@@ -106,8 +106,8 @@ def read(path: Path) -> Rulebook:
     """The checked rules of an exported workbook or CSV file, which may have been edited."""
     if path.is_file() and not h.holds_marks(path):
         raise DataError(
-            f"{path} holds no exported rules. If it is a decision table of your own, load it and "
-            f"name its output columns with {Setting('outputs')}, as docs/spreadsheets.md shows."
+            f"{path} is not a Rulewright knowledge base, and holds no exported rules. If it is a decision table of "
+            f"your own, load it and name its output columns with {Setting('outputs')}, as docs/spreadsheets.md shows."
         )
     statements = statements_of(read_sheets(path, h.TITLE_LINE.match))
     limits.check_depth(statements)
