@@ -268,6 +268,8 @@ def test_fractions_are_not_decided_as_percentage_points(tmp_path):
             engine.decide_frame(table)
     with pytest.raises(rw.DataError, match="seems to hold fractions"):
         engine.decide_file(tmp_path / "new.csv", tmp_path / "out.csv")
+    with pytest.raises(rw.DataError, match="seems to hold fractions"):
+        engine.recommend_frame(fractions, {"bad": False})
     assert not engine.decide_frame(fractions, options=rw.ReadOptions(percent="points"))["bad"].any()
     assert not engine.decide_frame(fractions.map("{}%".format))["bad"].any()
     assert engine.decide_frame(pd.DataFrame({"used": points}))["bad"].tolist() == (points > 60).tolist()

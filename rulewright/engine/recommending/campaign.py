@@ -15,11 +15,12 @@ from rulewright.engine.recommending.adviser import Adviser
 from rulewright.engine.recommending.budget import Offer, select, worthwhile
 from rulewright.engine.recommending.rows import column_names, read_cells
 from rulewright.engine.snapshot import Snapshot
+from rulewright.engine.unit_changes import refuse_fractions
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.hints import Table
 from rulewright.machine import without_collecting_garbage
-from rulewright.records.options import ReadOptions
+from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import read_table
 from rulewright.records.text_columns import TEXT
 
@@ -103,6 +104,7 @@ def _cases(
     available = column_names(frame, adviser.attributes)
     read = [name for name in adviser.attributes if name in available or name in adviser.needed]
     given = columns(frame, read)
+    refuse_fractions(snapshot.rulebook, [adviser.attributes[name] for name in read], given, options or DEFAULTS)
     cells_by_column = [_cells(adviser.attributes[name], given[name], options) for name in read]
     worths = _worths(snapshot, frame, gain, options) if isinstance(gain, str) else [gain] * len(frame)
     distinct: dict[tuple[Any, ...], dict[Any, list[int]]] = {}

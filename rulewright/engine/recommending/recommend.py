@@ -142,7 +142,7 @@ def plans_by_row(
     def solved(values: tuple[m.Value | None, ...]) -> Plans:
         return ready.plans(dict(zip(ready.attributes, values)), request)
 
-    for values, problem in read_rows(frame, ready.attributes, options):
+    for values, problem in read_rows(snapshot.rulebook, frame, ready.attributes, options):
         yield Plans((), "problem", (problem,)) if problem else solved(values)
 
 

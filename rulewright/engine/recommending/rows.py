@@ -11,13 +11,15 @@ import pandas as pd
 from rulewright.engine.deciding.frame.inputs import Problems, check_frame, columns, settled_options
 from rulewright.engine.deciding.record.compile import is_table, missing
 from rulewright.engine.deciding.record.decided import PROBLEM_SEPARATOR
+from rulewright.engine.unit_changes import refuse_fractions
 from rulewright.errors import DataError
 from rulewright.grammar.model import Attribute, is_list
+from rulewright.grammar.rulebook import Rulebook
 from rulewright.records.arrays import as_array
 from rulewright.records.cells import read_cell
 from rulewright.records.columns import find_columns, read_column
 from rulewright.records.nested import nested_columns
-from rulewright.records.options import ReadOptions
+from rulewright.records.options import DEFAULTS, ReadOptions
 
 
 def column_names(frame: Any, wanted: Iterable[str]) -> set[str]:
@@ -29,12 +31,13 @@ def column_names(frame: Any, wanted: Iterable[str]) -> set[str]:
 
 
 def read_rows(
-    frame: Any, attributes: Mapping[str, Attribute], options: ReadOptions | None
+    rulebook: Rulebook, frame: Any, attributes: Mapping[str, Attribute], options: ReadOptions | None
 ) -> Iterator[tuple[tuple[Any, ...], str]]:
     """Each row's values, in the order of the attributes, and its problem, which is empty for a valid row."""
     given, read = columns(frame, list(attributes)), []
     check_frame(frame, attributes)
     options = settled_options(frame, given, attributes, options)
+    refuse_fractions(rulebook, attributes.values(), given, options or DEFAULTS)
     problems: dict[int, list[str]] = {}
     for name, attribute in attributes.items():
         values, faults = read_cells(attribute, given[name], options)
