@@ -12,6 +12,7 @@ from rulewright.exporting.formats import RDF_ENDINGS, export_format
 from rulewright.grammar.model import Atom
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import walk
+from rulewright.kb.home import Home
 from rulewright.kb.store import KnowledgeBase, open_kb, read_rulebook
 from rulewright.records.cells import listed
 from rulewright.records.write import PathLike, check_output, whole_file
@@ -102,7 +103,7 @@ def _rules_alone(source: Rulebook | KnowledgeBase | PathLike) -> Rulebook:
     if isinstance(source, KnowledgeBase):
         source = source.rulebook
     rules = source if isinstance(source, Rulebook) else read_rulebook(source)
-    if rules.home and rules.home.had_facts:
+    if isinstance(rules.home, Home) and rules.home.had_facts:
         tested = sorted({node.relation for node in walk(*rules.derived.values()) if isinstance(node, Atom)})
         if tested:
             logging.getLogger(__name__).warning(
