@@ -33,6 +33,7 @@ from rulewright.grammar.datalog.goals import (
     Some,
     Term,
     Test,
+    check_amount_varies,
     gives,
     inside,
     lists_groups,
@@ -155,6 +156,8 @@ class _Tracer:
 
     def in_body(self, body: Body, reader: m.Clause | m.Query) -> Iterator[Check]:
         for goal in body:
+            if isinstance(goal, Fold):
+                check_amount_varies(goal)
             if isinstance(goal, Fold) and goal.source.function in ("sum", "mean", "count"):
                 for groups in self._of_aggregate(goal, body, reader):
                     yield Check(goal.source, reader, groups)

@@ -325,7 +325,6 @@ class _Lowering:
                 return replace(expr, then=self.plain(then, scope, goals), otherwise=self.plain(otherwise, scope, goals))
             case m.Aggregate():
                 shared = frozenset(variables(expr)) & scope
-                _check_varies(expr, shared)
                 inner = shared.union(variables(expr.value))
                 extra: list[Goal] = []
                 value = self.term(expr.value, inner, extra) if expr.value else None
@@ -364,12 +363,13 @@ class _Lowering:
             )
 
 
-def _check_varies(aggregate: m.Aggregate, shared: Set[str]) -> None:
+def check_amount_varies(fold: Fold) -> None:
     """Refuse `?a = max(?a for loan(?_, ?a))`. It is grouped by the amount itself, so it holds for every loan."""
+    aggregate = fold.source
     read = set(variables(aggregate.value))
     atoms = (node for node in walk(aggregate.where) if isinstance(node, m.Atom))
     matched = [arg for atom in atoms for arg in atom.args if isinstance(arg, m.Var) and arg.name in read]
-    if aggregate.function != "count" and matched and read <= shared:
+    if aggregate.function != "count" and matched and read <= fold.shared:
         name = matched[0].name
         raise RuleError(
             f"?{name} also stands outside this {aggregate.function}, which would so be taken for each value of ?{name} "

@@ -313,3 +313,13 @@ def test_the_later_of_two_timestamps_never_loses_its_time():
     assert engine.query("find seen(?_a, ?_b) and ?h = hour(max(?_a, ?_b)).")["h"].tolist() == [23]
     with pytest.raises(rw.RuleError, match="would give only a date"):
         rw.parse("attribute paid: timestamp. attribute sent: timestamp. let last = max(paid, sent).")
+
+
+def test_a_refused_aggregate_stops_only_what_needs_it():
+    rules = """
+        loan("ann", 5). top(?c) if loan(?c, ?a) and ?a = max(?a for loan(?_, ?a)). known(?c) if loan(?c, ?_).
+        attribute c: text. decision is_known { if known(c) then true. } decision is_top { if top(c) then true. }
+    """
+    assert rw.Engine(rw.parse(rules), "is_known").decide({"c": "ann"})["is_known"] is True
+    with pytest.raises(rw.RuleError, match="also stands outside"):
+        rw.Engine(rw.parse(rules), "is_top")
