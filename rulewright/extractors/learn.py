@@ -109,6 +109,10 @@ def learn(
     say, generalise = reporter(progress), dict(generalise or {})
 
     table = read_labelled(frame, target, options)
+    if settings.get("network") is not None:
+        from rulewright.extractors.networks.explained import with_codes_of
+
+        options = with_codes_of(settings["network"], options)
     barred = _barred_by(beside, table, target)
     protected = list(dict.fromkeys([*column_names(protected), *barred.protected]))
     kept_out = declarations(table, protected, options)
@@ -120,7 +124,7 @@ def learn(
         exclude=[*column_names(exclude), *barred.decided, *protected, *keys],
         keep=generalise,
         options=options,
-        find_codes=settings.get("network") is None,  # A network that is already trained took each number for an amount.
+        find_codes=settings.get("network") is None,  # A trained network has settled what its codes are.
         amount=amount if method == "auto" else False,
     )
     labelled = table if data.table_rows is None or data.table_rows.all() else table[data.table_rows]

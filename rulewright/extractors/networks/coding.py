@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from rulewright.arguments import check_choice, check_count
 from rulewright.errors import DataError, LimitError
 from rulewright.extractors.training.dataset import Dataset
+from rulewright.extractors.training.special_codes import code_category
 from rulewright.extractors.training.thresholds import significant
 from rulewright.extractors.trees.conditions import Columns, holds
 from rulewright.extractors.trees.splits import column_tests, is_continuous
@@ -29,13 +30,22 @@ MAX_INPUTS = 5000
 
 @dataclass(frozen=True)
 class Input:
-    """1 or 0 as `test` holds, or without a test `(cell - offset) / scale`, where a gap counts as `fill`."""
+    """1 or 0 as `test` holds, or without a test `(cell - offset) / scale`, where a gap counts as `fill`.
+
+    A column with special codes is read as two, its amounts and its codes. `coded` is then the table's own attribute.
+    """
 
     attribute: m.Attribute
     test: m.Condition | None = None
     offset: float = 0.0
     scale: float = 1.0
     fill: float = 0.0
+    coded: m.Attribute | None = None
+
+    @property
+    def source(self) -> m.Attribute:
+        """The table's attribute that this comes from."""
+        return self.coded or self.attribute
 
     @property
     def name(self) -> str:
@@ -91,11 +101,11 @@ def encode(inputs: Sequence[Input], columns: Columns, rows: int) -> np.ndarray:
     return coded
 
 
-def read_columns(inputs: Iterable[Input], frame: pd.DataFrame) -> dict[str, Column]:
+def read_columns(inputs: Sequence[Input], frame: pd.DataFrame) -> dict[str, Column]:
     """The columns that the inputs read. A gap or a new category is let through, and any other bad cell is an error."""
     from rulewright.records.columns import find_columns, read_column
 
-    attributes = {each.attribute.name: each.attribute for each in inputs}
+    attributes = {each.source.name: each.source for each in inputs}
     columns = {}
     for name, actual in find_columns(frame.columns, attributes).items():
         attribute = attributes[name]
@@ -103,4 +113,8 @@ def read_columns(inputs: Iterable[Input], frame: pd.DataFrame) -> dict[str, Colu
         columns[name], problems = read_column(replace(attribute, **opened), frame[actual])
         for row, problem in problems.items():
             raise DataError(f"Row {row + 1}: {problem}")
-    return columns
+    apart = {each.attribute.name: each.coded.name for each in inputs if each.coded}
+    return columns | {
+        name: columns[source].amounts() if name == source else code_category(name, columns[source])
+        for name, source in apart.items()
+    }

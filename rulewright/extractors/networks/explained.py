@@ -19,6 +19,7 @@ from rulewright.extractors.training.dataset import Dataset, Draft
 from rulewright.extractors.trees.conditions import columns_of
 from rulewright.extractors.trees.tree import Tree, predict, to_draft
 from rulewright.grammar.origin import Link, Scores
+from rulewright.records.options import DEFAULTS, ReadOptions
 
 MAX_HIDDEN = 64
 
@@ -70,6 +71,22 @@ def subject(
         "that was trained on its answers. Fidelity is to the network given."
     )
     return Subject(trained(answers), answers, (note,))
+
+
+def with_codes_of(given: Any, options: ReadOptions | None) -> ReadOptions | None:
+    """The options, with the special codes that a user's network was trained with. Their words may be the user's."""
+    if not isinstance(given, Network):
+        return options
+    options = options or DEFAULTS
+    added = {}
+    for attribute in dict.fromkeys(each.coded for each in given.inputs if each.coded):
+        named = options.codes_of(attribute.name)
+        if named is None:
+            added[attribute.name] = attribute.codes
+        elif {code.value for code in named} != set(attribute.code_values):
+            codes = ", ".join(map(str, attribute.code_values))
+            raise DataError(f'The network was trained with other special codes for "{attribute.name}": {codes}.')
+    return replace(options, codes=dict(options.codes) | added) if added else options
 
 
 def adopt(given: Any, data: Dataset) -> Network:

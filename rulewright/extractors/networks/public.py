@@ -23,12 +23,14 @@ from rulewright.extractors.networks.search import SEARCH_ROWS, cases_of
 from rulewright.extractors.networks.training import Trainer
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.training.labelled import dataset
+from rulewright.extractors.training.special_codes import CodesApart
 from rulewright.extractors.trees.bitsets import at_most
 from rulewright.grammar.build import type_of
 from rulewright.grammar.model import Attribute
 from rulewright.grammar.origin import Evaluation
 from rulewright.hints import Table, Weights
 from rulewright.records.columns import find_columns, read_column
+from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
 
 MAX_WEIGHTS = 1_000_000
@@ -57,6 +59,7 @@ def train(
     seed: int = 0,
     weights: Weights = None,
     exclude: Iterable[str] = (),
+    options: ReadOptions | None = None,
     **settings: Unpack[NetworkKeywords],
 ) -> Network:
     """A network trained on a table. Without `hidden`, it finds how many hidden units it needs.
@@ -67,9 +70,10 @@ def train(
         seed: The same seed gives the same network.
         weights: How much each row counts: a column's name, or a number for each row.
         exclude: Columns that it must not read.
+        options: How to read the table, and its special codes.
         **settings: What the network is and how it learns. `docs/networks.md` lists them.
     """
-    cases, run = _prepare(dataset(frame, target, weights=weights, exclude=exclude, find_codes=False)[0], seed, settings)
+    cases, run = _prepare(dataset(frame, target, weights=weights, exclude=exclude, options=options)[0], seed, settings)
     return run(cases)
 
 
@@ -82,6 +86,7 @@ def train_on_subsets(
     seed: int = 0,
     weights: Weights = None,
     exclude: Iterable[str] = (),
+    options: ReadOptions | None = None,
     **settings: Unpack[NetworkKeywords],
 ) -> Network:
     """A modular network. Each module is trained on some of the rows, and joins while the error falls.
@@ -94,11 +99,12 @@ def train_on_subsets(
         seed: The same seed gives the same network.
         weights: How much each row counts: a column's name, or a number for each row.
         exclude: Columns that it must not read.
+        options: How to read the table, and its special codes.
         **settings: What the network is and how it learns. `docs/networks.md` lists them.
     """
     check_number("share", share, 0.001, 1)
     check_count("max_modules", max_modules)
-    cases, run = _prepare(dataset(frame, target, weights=weights, exclude=exclude, find_codes=False)[0], seed, settings)
+    cases, run = _prepare(dataset(frame, target, weights=weights, exclude=exclude, options=options)[0], seed, settings)
     return on_subsets(run, cases, share, max_modules, np.random.default_rng(seed))
 
 
@@ -121,7 +127,10 @@ def _prepare(data: Dataset, seed: int, settings: Mapping[str, Any]) -> tuple[Cas
         check_choice("architecture", search, ARCHITECTURES)
         if len(hidden) != 1 or design.start is not None:
             raise DataError("An architecture is searched for with one hidden layer, and from random weights.")
+    apart = CodesApart(data)
+    data = apart.data
     inputs = make_inputs(data, design.coding, design.scaling, design.cuts)
+    inputs = tuple(replace(each, coded=apart.coded(each.attribute.name)) for each in inputs)
     sizes, rng = [len(inputs), *hidden], np.random.default_rng(seed)
     if sum(a * b for a, b in zip(sizes, [*hidden, len(data.classes)])) > MAX_WEIGHTS:
         raise LimitError(f"The network would have more than {MAX_WEIGHTS:,} weights, which is the limit.")

@@ -32,11 +32,15 @@ class CodesApart:
         # For the name of each added category, the column whose codes it holds.
         self.sources = {given.fresh_name(f"{name} code"): name for name in self._coded}
         columns = {column.name: column for column in given.columns}
-        categories = {added: _category(added, columns[name]) for added, name in self.sources.items()}
+        categories = {added: code_category(added, columns[name]) for added, name in self.sources.items()}
         self._cells = {added: Partition(column.attribute) for added, column in categories.items()}
         self.data = given
         if self._coded:
             self.data = replace(given, columns=(*(each.amounts() for each in given.columns), *categories.values()))
+
+    def coded(self, name: str) -> m.Attribute | None:
+        """The given attribute whose amounts or codes a column of `data` holds, if it is such a column."""
+        return self._coded.get(self.sources.get(name, name))
 
     def restore(self, draft: Draft) -> Draft:
         """The draft, over the columns that were given."""
@@ -127,7 +131,8 @@ def _lines_by_code(attribute: m.Attribute, points: list[float]) -> tuple[m.Line,
     return tuple(lines)
 
 
-def _category(name: str, column: Column) -> Column:
+def code_category(name: str, column: Column) -> Column:
+    """The category that says which of a column's codes each row has, if any."""
     codes = column.attribute.code_values
     labels = (*map(spelt, codes), _NO_CODE)
     places = np.select([column.data == code for code in codes], range(len(codes)), len(codes))

@@ -160,3 +160,29 @@ def test_shared_passes_give_nearly_the_exact_curvature(loss, monkeypatch):
     monkeypatch.setattr(model, "MIN_PASSES", 12)
     exact = model.curvature(network, cases, model.free_weights(network))
     assert 0 < np.linalg.norm(shared - exact) < 0.1 * np.linalg.norm(exact)
+
+
+def bureau(seed):
+    rng = np.random.default_rng(seed)
+    months = rng.choice([-7, -7, -7, 99999999, 99999999, np.nan, *range(40)], 1200)
+    is_bad = (months == -7) | ((months >= 25) & (months < 40))
+    return pd.DataFrame({"months": months, "age": rng.integers(18, 80, 1200), "risk": np.where(is_bad, "bad", "good")})
+
+
+@pytest.mark.parametrize("method", ["rerx", "neurolinear", "trepan", "neurorule"])
+def test_a_network_takes_special_codes_for_categories_and_so_do_its_rules(method):
+    known, new = bureau(0), bureau(1)
+    network = networks.prune(networks.train(known, "risk", hidden=2), known, "risk")
+    assert (network.predict(new) == new.risk).mean() > 0.99 and networks.evaluate(network, new, "risk").accuracy > 0.99
+    rulebook = rw.learn(known, "risk", method=method, network=network)
+    assert rulebook.attributes["months"].code_values == (-7, 99999999)
+    assert (rw.Engine(rulebook).decide_frame(new).risk == new.risk).mean() > 0.97
+
+
+def test_a_network_is_told_its_codes_and_refuses_others():
+    known = bureau(0)
+    plain = networks.train(known, "risk", hidden=1, options=rw.ReadOptions(codes={"months": []}))
+    assert not any("code" in each.name for each in plain.inputs)
+    with pytest.raises(rw.DataError, match="other special codes"):
+        options = rw.ReadOptions(codes={"months": [-7]})
+        rw.learn(known, "risk", method="trepan", network=networks.train(known, "risk", hidden=1), options=options)
