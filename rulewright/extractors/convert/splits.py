@@ -18,6 +18,7 @@ from rulewright.grammar.partition import simple_test
 from rulewright.grammar.walk import walk
 
 LARGEST = sys.float_info.max
+PAST_TRUE = 2.00001  # XGBoost parts gaps from all values at twice the greatest value, and a little more.
 
 
 class Test(NamedTuple):
@@ -80,6 +81,7 @@ def _may_be_flag(cuts: set[float], ensemble: Ensemble) -> bool:
     A model does not keep its columns' types. Only extra trees cut elsewhere than at 0, at 1 or half way.
     """
     anywhere = ensemble.library.startswith("Extra")
+    cuts = {cut for cut in cuts if round(cut, 5) != PAST_TRUE}
     return all(0 <= cut <= 1 if anywhere else round(cut, 4) in (0, 0.5, 1) for cut in cuts)
 
 

@@ -124,3 +124,13 @@ def test_a_regressor_is_explained_as_an_amount_even_between_0_and_1(form, tmp_pa
     rules = rw.extract(given, X, max_terms=10, amount=form == "function" or None)
     assert rules.terms <= 10 and not rules.lets and rules.origin.scores.r2 > 0.85
     assert rw.evaluate(rules, NEW.assign(prediction=model.predict(NEW))).r2 > 0.85
+
+
+@pytest.mark.parametrize("missing", [0, 1, np.nan])
+def test_a_flag_is_read_where_one_of_its_values_or_none_is_a_gap(missing):
+    rows = ROWS.assign(flag=ROWS.b > 20).drop(columns="b")
+    if np.isnan(missing):
+        rows["flag"] = rows.flag.astype("boolean").where(rows.flag)
+    model = XGBRegressor(n_estimators=5, max_depth=3, missing=missing).fit(rows, PRICE)
+    decided = rw.Engine(rw.convert(model, name="price")).decide_frame(rows)
+    assert decided["price"].to_numpy() == pytest.approx(model.predict(rows), rel=1e-5)
