@@ -267,7 +267,13 @@ class Layout:
 
     @cached_property
     def classes(self) -> dict[str, tuple[m.Value, ...]]:
-        return {name: outcomes(self.rulebook.decisions[name]) for name in self.outcomes}
+        """Each decision's classes. The means that a tree gives for an amount are none."""
+        decisions = (self.rulebook.decisions[name] for name in self.outcomes)
+        return {each.name: outcomes(each) if self._has_classes(each) else () for each in decisions}
+
+    def _has_classes(self, decision: m.Decision) -> bool:
+        states_chances = decision.chances or any(leaf.confidence is not None for leaf in leaves(decision))
+        return bool(states_chances) or not self.rulebook.gives_amount(decision.name)
 
 
 def _layout(snapshot: Snapshot, wanted: tuple[str, ...]) -> Layout:

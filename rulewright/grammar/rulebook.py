@@ -17,9 +17,10 @@ from rulewright.grammar.origin import Origin
 from rulewright.grammar.text.positions import relations_first
 from rulewright.grammar.text.printer import print_statements
 from rulewright.grammar.training_bounds import within_training
-from rulewright.grammar.walk import names, walk
+from rulewright.grammar.walk import leaves, names, walk
 
 FREE_BANDS = 10  # Cutting a score into this many grades adds nothing for a reader to learn, so it counts as no terms.
+MOST_WHOLE_CLASSES = 21  # Whole numbers may be grades or codes, as from 0 to 20.
 
 
 class AttributeKeywords(TypedDict, total=False):
@@ -138,9 +139,9 @@ class Rulebook(Index):
         return tuple(ends) if len(ends) == 2 else ()
 
     def gives_amount(self, decision: str) -> bool:
-        """Whether `decision` was learned as an amount, or has a range."""
+        """Whether `decision` was learned as an amount, has a range, or is a tree of means."""
         learned = any(origin.decision == decision and origin.settings.amount for origin in self.origins)
-        return learned or bool(self.range_of(decision))
+        return learned or bool(self.range_of(decision)) or _gives_means(self.decisions.get(decision))
 
     def decision(self, name: str | None = None) -> m.Decision:
         """The decision with this `name`, or the only one."""
@@ -217,3 +218,14 @@ class Rulebook(Index):
         holds = {"type", "values", "open", "ordered", "low", "high", "missing", "codes"}
         check(declared if fields.keys() & holds else Rulebook((new,)))
         return declared
+
+
+def _gives_means(decision: m.Decision | None) -> bool:
+    """Whether each rule gives a number and counts its rows, but says nothing of how often it is right."""
+    means = []
+    for leaf in leaves(decision) if decision and not decision.chances else ():
+        rule = leaf.rule
+        if rule.support is None or rule.confidence is not None or rule.seen or type(rule.then) not in (int, float):
+            return False
+        means.append(rule.then)
+    return any(mean not in range(MOST_WHOLE_CLASSES) for mean in means)

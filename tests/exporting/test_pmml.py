@@ -222,15 +222,27 @@ def test_an_amount_runs_elsewhere_and_reads_back(shape, evaluator, tmp_path):  #
         assert back.decide(record, "price")["price"] == expected
 
 
-def test_a_learned_amount_runs_elsewhere_with_its_range(evaluator, tmp_path):  # noqa: F811
+@pytest.mark.parametrize("plain", [False, True])
+def test_a_learned_amount_runs_elsewhere_with_its_range(plain, evaluator, tmp_path):  # noqa: F811
     random = np.random.default_rng(1)
     frame = pd.DataFrame({"area": random.uniform(20, 200, 300).round(), "home": random.choice(["flat", "house"], 300)})
     price = 1000 * np.exp(frame["area"] / 60 + (frame["home"] == "house") + random.normal(0, 0.2, 300))
-    rulebook = rw.learn(frame.assign(price=price.round()), "price")
-    engine, other = rw.Engine(rulebook), evaluator(exported(rulebook, tmp_path))
+    rulebook = rw.learn(frame.assign(price=price.round()), "price", plain=plain)
+    path = exported(rulebook, tmp_path)
+    engine, back, other = rw.Engine(rulebook), rw.Engine(path), evaluator(path)
     for record in frame.head(40).to_dict("records"):
         given, result = other(record), engine.decide(record)
+        given = {"price": given.get("predicted_price"), **given}
         assert {name: given[name] for name in ("price", "price_low", "price_high")} == pytest.approx(dict(result))
+        assert dict(back.decide(record)) == pytest.approx(dict(result))
+
+
+@pytest.mark.parametrize(("given", "other"), [("1", "2.5"), ("true", "false"), ('"1"', '"2"')])
+def test_the_chance_of_a_class_that_no_rule_gives_reads_back(given, other, tmp_path):
+    decision = f"decision y {{ otherwise {given}. chance {given}: logistic(card). chance {other}: the rest. }}"
+    rulebook = rw.parse(ATTRIBUTES + "score card { 0.01 * age. }" + decision)
+    ours, back = (rw.Engine(each).decide(RECORDS[0]) for each in (rulebook, exported(rulebook, tmp_path)))
+    assert back.probabilities("y") == pytest.approx(ours.probabilities("y"))
 
 
 def test_a_score_alone_reads_back_with_its_reason_codes(tmp_path):

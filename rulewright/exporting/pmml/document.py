@@ -67,12 +67,16 @@ class _Document:
             _write_input(self.dictionary, attribute)
         last = plan.steps[name]
         if is_amount:
-            self._amount(scores[0], answers)
+            self._scorecard(scores[0], None)
+            self._outputs_after(scores[0].name, answers)
         elif isinstance(last, Sum) or len(scores) == 1:
             self._scorecard(last if isinstance(last, Sum) else scores[0], last if isinstance(last, Choice) else None)
+            if isinstance(last, Choice):
+                self._outputs_after(name, answers)
         else:
             assert isinstance(last, Choice)
             self._tree(last)
+            self._outputs_after(name, answers)
         if not len(self.derived):
             self.derived.getparent().remove(self.derived)
         if name in self.rulebook.decisions and (seal := self.rulebook.decisions[name].seal):
@@ -83,11 +87,9 @@ class _Document:
         decision = self.rulebook.decisions[name]
         return is_computed(decision) and not output_names(decision) and self.plan.kinds[name] == "number"
 
-    def _amount(self, score: Sum, answers: tuple[str, ...]) -> None:
-        """A card whose outputs turn its score into an amount, and into the ends of any range."""
-        self._scorecard(score, None)
-        steps = list(self.plan.steps.values())
-        for step in steps[steps.index(score) + 1 :]:
+    def _outputs_after(self, name: str, answers: tuple[str, ...]) -> None:
+        """The steps that follow the model's own: an amount that is computed from its score, and the ends of a range."""
+        for step in list(self.plan.steps.values())[list(self.plan.steps).index(name) + 1 :]:
             self._output(step.name, self.plan.kinds[step.name], self.translation.step(step), final=step.name in answers)
 
     def _model(self, kind: str, target: str, **settings: object) -> Element:
@@ -154,7 +156,7 @@ class _Document:
             self._output(total, "number", self.translation.rounded_total(raw, score.scale), final=False)
         self.translation.fields[score.name] = total
         self.translation.complete.add(score.name)
-        for step in steps[steps.index(score) + 1 :] if decision else ():
+        for step in steps[steps.index(score) + 1 : steps.index(decision) + 1] if decision else ():
             self._output(step.name, self.plan.kinds[step.name], self.translation.step(step), final=step is decision)
         if decision:
             rules = self.translation.by_leaf(decision, [leaf.name for leaf in decision.leaves])
@@ -205,12 +207,14 @@ class _Document:
 
     def _tree(self, decision: Choice) -> None:
         name, kind = decision.name, self.plan.kinds[decision.name]
-        classes = outcomes(self.rulebook.decisions[name])
-        target = add(self.dictionary, "DataField", name=name, optype="categorical", dataType=data_type(kind))
+        classes = self.layout.classes[name]
+        labelled = {"optype": "categorical", "dataType": data_type(kind)} if classes else _typed("number")
+        target = add(self.dictionary, "DataField", name=name, **labelled)
         for outcome in classes:
             add(target, "Value", value=outcome)
-        model = self._model("TreeModel", name, functionName="classification", splitCharacteristic="multiSplit")
-        for step in list(self.plan.steps.values())[:-1]:
+        function = "classification" if classes else "regression"
+        model = self._model("TreeModel", name, functionName=function, splitCharacteristic="multiSplit")
+        for step in list(self.plan.steps.values())[: list(self.plan.steps).index(name)]:
             self._derive(step.name, self.plan.kinds[step.name], self.translation.step(step))
         shares = {} if decision.chances else self._shares(decision)
 
@@ -229,8 +233,8 @@ class _Document:
 
         add(root := add(model, "Node"), "True")
         branches(root, decision.rules)
-        labelled = {"optype": "categorical", "dataType": data_type(kind)}
-        add(self.outputs, "OutputField", name=self._free(f"predicted_{name}"), **labelled, feature="predictedValue")
+        predicted = self.translation.fields[name] = self._free(f"predicted_{name}")
+        add(self.outputs, "OutputField", name=predicted, **labelled, feature="predictedValue")
         add(self.outputs, "OutputField", name=self._free(f"{name}_rule"), **_typed("text"), feature="entityId")
         for outcome in shares:
             column = self._free(f"{name}_probability_{spelt(outcome)}")

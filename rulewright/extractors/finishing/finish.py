@@ -19,7 +19,7 @@ from rulewright.grammar.origin import Origin, Settings
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.simplifying.simplify import simplify
 from rulewright.grammar.stale_counts import sealed
-from rulewright.grammar.walk import leaves, rewrite
+from rulewright.grammar.walk import is_computed, leaves, rewrite
 
 PRIOR_ROWS = 2  # A confidence is pulled towards its class's share by this many imagined rows.
 OWN_WORDING = ("auto", "scorecard", "extract")  # These clip or bin their numbers, and give gaps lines, as they fit.
@@ -41,7 +41,7 @@ def finish(draft: Draft, data: Dataset, method: str, settings: Settings) -> Rule
     attributes = [column.attribute for column in used]
     declared: tuple[m.Statement, ...] = (*attributes, *scores)
     decision = rulebook.decisions[data.name]
-    rules = decision.rules if data.is_amount else _count(Rulebook((*declared, decision)), data)
+    rules = (_with_support if data.is_amount else _count)(Rulebook((*declared, decision)), data)
     decision = replace(decision, rules=name_rules(rules))
     origin = Origin(
         data.name,
@@ -72,6 +72,21 @@ def fired_on(rulebook: Rulebook, data: Dataset) -> np.ndarray:
 def _rounded(chance: float) -> float:
     """A chance to two decimals, or three near the ends, and never certain."""
     return min(round(chance, 2 if 0.1 < chance < 0.98 else 3), 0.999)
+
+
+def _with_support(rulebook: Rulebook, data: Dataset) -> m.Rules:
+    """An amount's rules, where each that gives a mean says how many rows it decides."""
+    decision = rulebook.decisions[data.name]
+    if is_computed(decision):
+        return decision.rules
+    rows = iter(np.bincount(fired_on(rulebook, data) + 1, minlength=len(leaves(decision)) + 1)[1:].tolist())
+
+    def annotate(rule: m.Node) -> m.Node:
+        if not isinstance(rule, m.Rule) or isinstance(rule.then, m.Block):
+            return rule
+        return replace(rule, support=next(rows))
+
+    return rewrite(decision.rules, annotate)
 
 
 def _count(rulebook: Rulebook, data: Dataset) -> m.Rules:

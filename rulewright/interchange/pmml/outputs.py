@@ -5,6 +5,7 @@ Reason codes, probabilities and the rule that fired are left out, since every de
 
 from __future__ import annotations
 
+import json
 import re
 from dataclasses import replace
 
@@ -81,8 +82,21 @@ def _with_columns(decision: m.Decision, fields: Fields, waiting: dict[str, None]
         elif part[2] is not None:
             chance = fields.expression(first_child(fields.outputs[column])).expr
             scores.append(m.Score(fields.free_name(f"{name}_chance_{part[2]}"), (m.Line(chance),)))
-            chances.append(m.Chance((outcomes.get(part[2], part[2]),), m.Name(scores[-1].name), "alone"))
+            chances.append(
+                m.Chance((outcomes.get(part[2], _like(part[2], outcomes)),), m.Name(scores[-1].name), "alone")
+            )
     return [*scores, replace(decision, chances=tuple(chances)) if chances else decision]
+
+
+def _like(text: str, outcomes: dict[str, m.Value]) -> m.Value:
+    """A class that no rule gives, from its spelling in an output's name, as a value of the others' kind."""
+    if any(isinstance(each, str) for each in outcomes.values()):
+        return text
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return text
+    return value if isinstance(value, int | float) else text
 
 
 def _named(decision: m.Decision, labels: m.Rules) -> m.Decision:

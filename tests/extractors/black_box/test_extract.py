@@ -218,3 +218,14 @@ def test_a_model_with_a_cut_off_of_its_own_is_explained_by_what_it_decides():
     numbers = X[["income", "debt"]] / 1e4
     model = FixedThresholdClassifier(LogisticRegression(), threshold=0.8).fit(numbers, Y)
     assert agreement(rw.extract(model, numbers, max_terms=2), numbers, model.predict(numbers)) > 0.97
+
+
+def test_a_plain_amount_counts_real_rows_and_is_still_an_amount_as_text():
+    homes = pd.DataFrame({"area": np.random.default_rng(0).integers(40, 250, 300)})
+    prices = np.where(homes.area > 100, 200_000, 100_000)
+    rulebook = rw.extract(lambda rows: np.where(rows.area > 100, 200_000, 100_000), homes, amount=True, plain=True)
+    assert {rule.then: rule.support for rule in rulebook.decision().rules} == pd.Series(prices).value_counts().to_dict()
+    text = rw.parse(str(rulebook))
+    assert rw.evaluate(text, homes.assign(prediction=prices + 7)).mae == 7
+    assert not rw.Engine(text).decide_frame(homes, probabilities=True).filter(like="probability").shape[1]
+    assert "probability" not in rw.Engine(text).to_sql(dialect="sqlite", table="homes")
