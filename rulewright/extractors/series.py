@@ -10,12 +10,15 @@ import numpy as np
 import pandas as pd
 
 from rulewright.arguments import check_count
+from rulewright.engine.engine import Engine
 from rulewright.errors import DataError
 from rulewright.extractors.finishing.declaring import without_ranges
 from rulewright.extractors.keywords import SeriesKeywords
 from rulewright.extractors.learn import learn
 from rulewright.extractors.measuring.evaluate import evaluate
+from rulewright.extractors.methods.auto.ranges import fitted_coverage
 from rulewright.extractors.training.labelled import column_names
+from rulewright.extractors.training.thresholds import significant
 from rulewright.grammar import model as m
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import rewrite
@@ -122,7 +125,9 @@ def learn_series(
             return learn(rows, target, options=options, **settings)
         # Rules keep within the amounts that they saw, and a series with a trend does not. Its changes do.
         changes = rows.assign(**{target: _next_changes(rows, column, options)})
-        return _from_latest(learn(changes, target, options=options, **settings), infer_column(rows[column], options))
+        series = infer_column(rows[column], options)
+        rules = without_ranges(_from_latest(learn(changes, target, options=options, **settings), series))
+        return _with_range_in_proportion(rules, rows, series, options)
 
     split = int(len(table) * (1 - TESTED_SHARE))
     earlier, latest = table.iloc[:split], table.iloc[split:]
@@ -168,6 +173,33 @@ def _from_latest(rulebook: Rulebook, series: Column) -> Rulebook:
         if isinstance(each, m.Let):
             each = replace(each, value=added(rewrite(each.value, in_range)))
         statements.append(rewrite(each, in_rule) if each is decision else each)
+    return replace(rulebook, statements=tuple(statements))
+
+
+def _with_range_in_proportion(
+    rulebook: Rulebook, rows: pd.DataFrame, series: Column, options: ReadOptions | None
+) -> Rulebook:
+    """The rules with a range that widens as the series rises, if their errors do, as those of prices and sales do."""
+    name, latest = rulebook.decision().name, series.amounts().data
+    predicted = Engine(rulebook, [name]).decide_frame(rows, options=options)[name].to_numpy(float, na_value=np.nan)
+    errors = rows[f"{series.name}_next"].to_numpy(float) - predicted
+    errors, latest = errors[~np.isnan(errors + latest)], latest[~np.isnan(errors + latest)]
+    if not errors.any() or latest.min() <= 0:
+        return rulebook
+    shares = errors / latest
+    # Either way the errors are taken for Laplace's, and the likelier way is chosen.
+    if np.log(np.abs(shares).mean()) + np.log(latest).mean() >= np.log(np.abs(errors).mean()):
+        return rulebook
+    tail = (1 - fitted_coverage(len(shares), 2 * rulebook.terms)) / 2
+    low, high = np.quantile(shares, [tail, 1 - tail]).tolist()
+    places = m.Const(2 - math.floor(math.log10(np.abs(shares).mean() * latest.min())))
+
+    def end(sign: str, share: float) -> m.Expr:
+        reach = m.Arith((m.Const(significant(max(share, 0), 3)), m.Name(series.name)), "*")
+        return m.Call("max", (m.Arith((m.Name(name), m.Call("round", (reach, places))), sign), m.Const(0)))
+
+    ends = dict(zip(rulebook.range_of(name), (end("-", -low), end("+", high))))
+    statements = (replace(x, value=ends[x.name]) if isinstance(x, m.Let) else x for x in rulebook.statements)
     return replace(rulebook, statements=tuple(statements))
 
 

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from rulewright.errors import DataError
+from rulewright.grammar.rulebook import MOST_WHOLE_CLASSES
 from rulewright.records.column import Column
 from rulewright.records.inferring.attributes import infer_column
 from rulewright.records.options import ReadOptions
 
-# Numbers are classes while they take no more values than these: whole ones may be grades or codes, as from 0 to 20.
-MOST_WHOLE_CLASSES, MOST_OTHER_CLASSES = 21, 10
+MOST_OTHER_CLASSES = 10  # Numbers with fractions are classes while they take no more values than this.
 ALWAYS_CLASSES = 5  # So few values are classes even in a table of as few rows.
-UNREPEATED = 0.7  # With more distinct values for each row than this, they are an amount.
+UNREPEATED = 0.7  # With more distinct values than this for each row off the commonest value, they are an amount.
 MOST_CODES = 200  # Up to this many whole numbers may be codes for classes, which is worth a note.
 MOST_WILD = 5  # More far amounts than this may be a real group, which rules could tell.
 WILD_GAP = 5  # A wild amount is this many times further from the median than any ordinary one.
@@ -43,12 +43,17 @@ def guess_amounts(cells: pd.Series, options: ReadOptions | None, notes: list[str
         column = read_amounts(cells, options, said)
     except DataError:
         return None
-    values = np.unique(column.data[~np.isnan(column.data)])
+    values, counts = np.unique(column.data[~np.isnan(column.data)], return_counts=True)
     is_whole = not (values % 1).any()
     # A truth table has a row for each class, but its classes are small numbers.
     are_small = is_whole and np.abs(values).max(initial=0) < MOST_WHOLE_CLASSES
-    is_unrepeated = len(values) > UNREPEATED * len(cells) and not are_small
+    # The commonest value counts once, as it may be the 0 of all who claimed or spent nothing.
+    is_unrepeated = len(values) > UNREPEATED * (counts.sum() - counts.max(initial=0) + 1) and not are_small
     if not is_unrepeated and len(values) <= (MOST_WHOLE_CLASSES if is_whole else MOST_OTHER_CLASSES):
+        notes.append(
+            f"`{column.name}` has only {len(values)} different numbers, and is learned as classes. "
+            "If they are counts or sizes, say that it is an amount."
+        )
         return None
     notes += said
     if is_whole and len(values) <= MOST_CODES and not is_unrepeated:

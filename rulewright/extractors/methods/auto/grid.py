@@ -30,6 +30,7 @@ KNOTS = np.array(
     [(0, 0.004), (0.02, 0.06), (0.1, 0.18), (0.24, 0.34), (0.44, 0.56), (0.66, 0.76), (0.82, 0.9), (0.94, 0.98)]
 )
 SINGLE_PRECISION = 1e-6  # the share of a number by which single precision may have changed it, with room to spare
+LONG_TAIL = 0.1  # A tail is long if it reaches this share of the knots' span beyond them.
 RAMP_CHOICES = 4  # A column's ramps are so alike that they amount to about this many independent choices.
 
 
@@ -56,17 +57,20 @@ class Ramps(NamedTuple):
     """Every rising ramp of a grid, with its height in each bin, and the square of that."""
 
     terms: list[Term]
-    widest: list[Term]  # one for each column that has any
+    widest: list[Term]  # one for each column that has any, and after it any that takes in a long tail
     columns: np.ndarray
     heights: sparse.csr_array
     squares: sparse.csr_array
 
 
 class Grid:
-    """Binned columns. Its tests are numbered, column by column."""
+    """Binned columns. Its tests are numbered, column by column.
 
-    def __init__(self, columns: Sequence[Column], fewest_bins: int = FEWEST_BINS) -> None:
-        self.columns, self.rows = columns, len(columns[0].data)
+    With `tails`, a ramp may run to the end of a long tail, whose few rows can hold most of an amount.
+    """
+
+    def __init__(self, columns: Sequence[Column], fewest_bins: int = FEWEST_BINS, tails: bool = False) -> None:
+        self.columns, self.rows, self._tails = columns, len(columns[0].data), tails
         self.gaps = [bool(np.isnan(column.data).any()) for column in columns]
         self.gap_lines = True  # whether each main effect on a column with gaps has a line for them beside it
         self._kept: dict[Term, np.ndarray] = {}
@@ -163,6 +167,7 @@ class Grid:
     def ramps(self) -> Ramps:
         """The ramps between each two knots of each number."""
         terms: list[Term] = []
+        widest: list[Term] = []
         blocks, places = [np.zeros(0)], [np.zeros(0, int)]
         lengths: list[int] = []
         for index, (values, counts, bins) in self._distinct.items():
@@ -171,14 +176,18 @@ class Grid:
                 continue
             if not 1e-30 < np.abs(values).max() < 1e30:  # Its slope could not be written.
                 continue
-            ends = np.array(list(combinations(_knots(values, counts), 2))).reshape(-1, 2)
+            inner = _knots(values, counts)
+            knots = _with_tails(inner, values) if self._tails else inner
+            ends = np.array(list(combinations(knots, 2))).reshape(-1, 2)
             # With no value strictly between its ends, a ramp is a threshold.
             ends = ends[np.searchsorted(values, ends[:, 0], side="right") < np.searchsorted(values, ends[:, 1])]
             sizes = np.bincount(bins - bins[0], counts)
             means = np.bincount(bins - bins[0], counts * values) / np.maximum(sizes, 1)
             heights = np.clip((means - ends[:, :1]) / (ends[:, 1:] - ends[:, :1]), 0, 1)
             heights = np.column_stack([heights, heights @ sizes / sizes.sum()])  # A gap is taken to be average.
-            terms += [Term(index, "rising", (low, high)) for low, high in ends.tolist()]
+            own = [Term(index, "rising", (low, high)) for low, high in ends.tolist()]
+            terms += own
+            widest += [each for each in own if each.values in ((inner[0], inner[-1]), (knots[0], knots[-1]))]
             blocks.append(heights.ravel())
             places.append(np.tile(bins[0] + np.arange(heights.shape[1]), len(ends)))
             lengths += [heights.shape[1]] * len(ends)
@@ -187,10 +196,8 @@ class Grid:
             (len(terms), self._bins.shape[1]),
         )
         matrix.eliminate_zeros()
-        widest = {term.column: term for term in sorted(terms, key=lambda term: term.values[1] - term.values[0])}
-        return Ramps(
-            terms, list(widest.values()), np.array([term.column for term in terms], int), matrix, matrix.power(2)
-        )
+        widest.sort(key=lambda term: term.values[1] - term.values[0])
+        return Ramps(terms, widest, np.array([term.column for term in terms], int), matrix, matrix.power(2))
 
     def _log_choices(self, column: int, kind: Kind, listed: int) -> float:
         """The logarithm of the number of like terms: the columns, times this column's thresholds, sets or ramps."""
@@ -310,6 +317,15 @@ def _knots(values: np.ndarray, counts: np.ndarray) -> list[float]:
     little = 0.01 * (windows[-2][1] - windows[1][0])
     windows[0][1], windows[-1][0] = windows[0][1] + little, windows[-1][0] - little
     return _roundest(windows)
+
+
+def _with_tails(knots: list[float], values: np.ndarray) -> list[float]:
+    """The knots, and a round one near the end of each long tail."""
+    least, most, reach = float(values[0]), float(values[-1]), LONG_TAIL * (knots[-1] - knots[0])
+    little = 0.01 * (most - least)
+    below = [between(least, min(least + little, knots[0] - reach))] if least < knots[0] - reach else []
+    above = [between(max(most - little, knots[-1] + reach), most)] if most > knots[-1] + reach else []
+    return [*below, *knots, *above]
 
 
 def _roundest(windows: list[list[float]]) -> list[float]:

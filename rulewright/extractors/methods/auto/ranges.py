@@ -73,10 +73,7 @@ def fit_range(
     # As a ratio, a zero is the same error at any prediction. As a difference it is not, so it is counted apart.
     is_at_floor = (amounts == 0) & (least == 0 and not proportional)
     spreads = [_Errors.of(errors[band], weights[band], is_at_floor[band]) for band in middles.values()]
-    # New errors are wider than fitted ones by the factor in Akaike's final prediction error (1969).
-    fitted = min(parameters, len(amounts) / 2)
-    widening = math.sqrt((len(amounts) + fitted) / (len(amounts) - fitted))
-    wanted = 2 * NormalDist().cdf(widening * NormalDist().inv_cdf((1 + COVERAGE) / 2)) - 1
+    wanted = fitted_coverage(len(amounts), parameters)
     # Bands of nearly all zeros cover more than their part, and the others must not be narrowed to make up for that.
     largest_tails = [each.largest_tail(wanted, neutral=1.0 if proportional else 0.0) for each in spreads]
 
@@ -97,3 +94,13 @@ def fit_range(
         else:
             narrow = tail
     return ends(wide)
+
+
+def fitted_coverage(rows: int, parameters: int) -> float:
+    """The share of the fitted rows that a range must hold, to hold `COVERAGE` of new ones."""
+    # New errors are wider than fitted ones by the factor in Akaike's final prediction error (1969).
+    fitted = min(parameters + 1, rows / 2)  # The base points are fitted too.
+    widening = math.sqrt((rows + fitted) / (rows - fitted))
+    wanted = 2 * NormalDist().cdf(widening * NormalDist().inv_cdf((1 + COVERAGE) / 2)) - 1
+    # From the first to the last of k ranked errors among n, a new one falls k - 1 times in n + 1 (Wilks, 1941).
+    return min((wanted * (rows + 1) + 1) / rows, 1)

@@ -110,7 +110,7 @@ class Request:
             penalty = BUDGET_PENALTY if self.max_terms else PLAIN_PENALTY
         signs = {at: self.monotone[column.name] for at, column in enumerate(columns) if column.name in self.monotone}
         return Task(
-            grid=Grid(columns, BINS_PER_CLASS * classes),
+            grid=Grid(columns, BINS_PER_CLASS * classes, tails=isinstance(target, Squared)),
             target=target,
             costs=self.costs,
             monotone={column: sign if high else -sign for column, sign in signs.items()},

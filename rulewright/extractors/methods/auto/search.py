@@ -33,6 +33,7 @@ LONG_TABLE, LEAST_PENALTY_SHARE = 1200, 0.7
 NOISY_PRICE = 6  # Where a term's price is under this many nats, it is noise and not size that limits a score.
 # Under these shares of the loss, an amount's noise and the overfitting of many scores are not worth a reference model.
 LITTLE_NOISE, LITTLE_OVERFITTING = 0.025, 0.012
+FEWEST_FOR_REFERENCE = 40  # With fewer rows it cannot tell weak causes from noise, and lets both in.
 SECOND_ROUNDS = 12  # of the second search that a reference for many classes is averaged with
 SEARCHES_SHARE = 0.6  # of that average
 TREES_MAY_WIN = 0.55  # Trees beat a score only on tables where it leaves less of the loss than this.
@@ -40,6 +41,7 @@ CLEARLY_BETTER = 0.05  # as a share of the loss
 MOST_SCORED_CLASSES = 40  # With more, a score for each would have too few terms, and take long to fit.
 ONE_AXIS = 0.45  # Classes may have an order if one axis holds this share of the ways in which they differ.
 
+FEWEST_AMOUNTS = 8  # With fewer rows, a slope is hardly told from chance.
 SKEWED = 0.3  # Effects may multiply if the amounts have this skewness.
 NEARLY_LEVEL = 0.01  # Amounts whose spread is under this share of their mean are alike on both scales.
 TRIAL_TERMS, TRIAL_ROUNDS = 10, 4  # Scores of this size settle whether effects add or multiply.
@@ -56,7 +58,8 @@ def search(task: Task, progress: Progress) -> Found:
     if not len(task.grid):
         return Found([Option("list", 0, 1, 1, Tree(Splitter(task).statistics.sum(axis=1)))], True, task)
     searches = []
-    if not task.plain and task.grid.rows >= 2 * FEWEST_ROWS:
+    fewest_rows = FEWEST_AMOUNTS if isinstance(task.target, Squared) else 2 * FEWEST_ROWS  # Classes need two grades.
+    if not task.plain and task.grid.rows >= fewest_rows:
         progress("searching scores")
         searches = [each.grow(task.budget).straighten() for each in _score_searches(task)]
         searches += _staged_searches(task, searches)
@@ -174,7 +177,10 @@ def _needs_reference(task: Task, begun: Search) -> bool:
         is_overfitted = card.loss.scores > 1 and card.optimism > LITTLE_OVERFITTING * null
         is_rule = card.fit.loss < VERY_SHARP * null and not is_overfitted
     price = null * task.price(card.risk / null, card.terms) / begun.dispersion
-    return task.noisy and price < NOISY_PRICE and not is_rule and fits_reference(task.grid, card.loss)
+    is_long_enough = task.grid.rows >= FEWEST_FOR_REFERENCE
+    return (
+        task.noisy and price < NOISY_PRICE and not is_rule and is_long_enough and fits_reference(task.grid, card.loss)
+    )
 
 
 def _from_reference(begun: Search, found: Found) -> Found:

@@ -194,7 +194,8 @@ class Search:
         values = design(self.grid, pool)
         model = self._quadratic(pool, values, at)
         if isinstance(loss, AmountLoss):
-            self.noise |= zip(pool, model.noise(values, at, loss.weights) / self.dispersion)
+            trends = np.array([len(line.terms) == 1 and line.terms[0] in self.grid.ramps.widest for line in pool])
+            self.noise |= zip(pool, model.noise(values, at, loss.weights, trends) / self.dispersion)
         penalties = self._penalties(pool, len(card.lines)) * self.dispersion
         costs = penalties + price * added_terms(self.grid, pool, card.lines)
         terms_for_gaps = card.terms - sum(len(line.terms) for line in card.lines)

@@ -15,6 +15,7 @@ from rulewright.extractors.methods.auto.losses import TINY, Derivatives
 
 LEAST_CURVATURE = 1e-5  # Single precision cannot tell a smaller share of a line's own curvature from none.
 MOST_LEVERAGE = 0.9  # A row that decides a weight alone has no residual, which must not be divided by 0.
+LEAST_UNFORCED = 1e-4  # With a leverage this near to 1, the other rows foretell nothing of a row.
 
 
 class Moves(NamedTuple):
@@ -74,10 +75,12 @@ class Quadratic:
         curvatures = np.append(own_curvatures, 1)[:, None] + overlap**2 / variances
         return Moves((gradients**2 / curvatures - weights**2 / variances) / 2, gradients)
 
-    def noise(self, values: Design, at: Derivatives, weights: np.ndarray) -> np.ndarray:
+    def noise(self, values: Design, at: Derivatives, weights: np.ndarray, trends: np.ndarray) -> np.ndarray:
         """The dispersion on the rows that decide each line's weight, under a loss with one output.
 
         It is the sandwich estimate HC3 (MacKinnon and White, 1985). Without it, lines would go to a few far amounts.
+        A line that is not active has its own effect counted as noise. That would hide a slope along a number with a
+        long tail, so `trends` are also judged by how well the other rows would foretell each row with that line.
         """
         curvature, swept = at.curvature[0], np.flatnonzero(np.append(True, self.active))
         basis = np.vstack([np.ones_like(curvature), values.x[self.active]])
@@ -86,6 +89,21 @@ class Quadratic:
         leverage = -curvature * (parts[swept] * basis).sum(axis=0)
         parts = parts[1:]
         parts[~self.active] -= values.x[~self.active]
+        tried = trends & ~self.active
+        when_added = _noise_when_added(parts[tried], leverage, at, weights)
         np.square(parts, out=parts)
         squares = (at.residual[0] / (1 - leverage.clip(0, MOST_LEVERAGE))) ** 2 / (weights + TINY)
-        return parts @ squares / (parts @ curvature + 1e-30)
+        noise = parts @ squares / (parts @ curvature + 1e-30)
+        noise[tried] = np.minimum(noise[tried], when_added)
+        return noise
+
+
+def _noise_when_added(parts: np.ndarray, leverage: np.ndarray, at: Derivatives, weights: np.ndarray) -> np.ndarray:
+    """HC3 for each of some lines, were it added alone. `parts` is what the active lines do not explain of them."""
+    parts = parts.astype(float)
+    pulls = parts * at.curvature[0]
+    totals = (parts * pulls).sum(axis=1, keepdims=True) + 1e-30
+    residuals = at.residual[0] - pulls * (parts @ at.residual[0])[:, None] / totals
+    unforced = 1 - leverage - parts * pulls / totals
+    noise = (parts**2 * (residuals / np.maximum(unforced, LEAST_UNFORCED)) ** 2 / (weights + TINY)).sum(axis=1)
+    return np.where(unforced.min(axis=1) < LEAST_UNFORCED, np.inf, noise / totals[:, 0])

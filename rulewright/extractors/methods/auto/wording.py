@@ -228,7 +228,8 @@ class Writer:
             base = float(np.average(amounts - totals, weights=target.weights))
             base = round(base, _digits(totals + base, amounts))
             predicted = totals + base
-        least, most, digits = float(amounts.min()), float(amounts.max()), _digits(predicted, amounts)
+        digits = _digits(predicted, amounts)
+        least, most = _rounded_inwards(float(amounts.min()), float(amounts.max()), digits)
         value = m.Call("round", (value, m.Const(digits)))
         value = m.Call("clip", (value, m.Const(plain_number(least)), m.Const(plain_number(most))))
         draft = Draft((m.Rule(None, value, name="estimate"),), (_with_base(score, base),), as_written=True)
@@ -240,7 +241,7 @@ class Writer:
         for rows in ends:
             predicted[rows] = np.average(target.amounts[rows], weights=target.weights[rows])
         predicted = predicted.round(_digits(predicted, target.amounts))
-        means = [m.Rule(None, plain_number(float(predicted[rows[0]])), support=len(rows)) for rows in ends]
+        means = [m.Rule(None, plain_number(float(predicted[rows[0]]))) for rows in ends]
         return self._with_range(Draft(nested_rules(tree, means, self.columns)), predicted, target, len(ends), False)
 
     def _with_range(self, draft: Draft, predicted: np.ndarray, target: Squared, terms: int, is_log: bool) -> Draft:
@@ -273,6 +274,12 @@ def _highest(scores: Sequence[m.Name]) -> m.Expr:
 
 def _with_base(score: m.Score, base: float) -> m.Score:
     return replace(score, lines=(m.Line(m.Const(tidy(base))), *score.lines)) if base or not score.lines else score
+
+
+def _rounded_inwards(least: float, most: float, digits: int) -> tuple[float, float]:
+    """Limits that are rounded as a prediction is, so that its range, which is rounded too, holds one at a limit."""
+    low, high, unit = round(least, digits), round(most, digits), 10.0**-digits
+    return round(low + unit * (low < least), digits), round(high - unit * (high > most), digits)
 
 
 def _digits(predicted: np.ndarray, amounts: np.ndarray) -> int:

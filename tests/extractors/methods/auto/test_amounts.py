@@ -158,3 +158,53 @@ def test_any_small_awkward_table_gives_rules_that_decide_every_row(seed):
 def test_a_setting_that_makes_no_sense_is_refused(target, settings, message):
     with pytest.raises(rw.Error, match=message):
         rw.learn(table("added", 100, 0), target, **settings)
+
+
+@pytest.mark.parametrize(
+    ("rows", "spread", "seed"), [(100, 1, seed) for seed in range(8)] + [(1000, 1.5, 0), (1000, 2, 0)]
+)
+def test_a_slope_along_a_long_tail_is_found_and_holds_to_its_end(rows, spread, seed):
+    frame, _, rng = houses(rows, seed)
+    frame["turnover"] = rng.lognormal(6, spread, rows).round(2)
+    frame.loc[0, "turnover"] = 3 * frame.turnover.max()
+    fee = 10 + 0.5 * frame.turnover
+    rulebook = rw.learn(frame.assign(fee=fee + rng.normal(size=rows)), "fee")
+    assert r2_score(fee, rw.Engine(rulebook).decide_frame(frame)["fee"]) > 0.995 and rulebook.terms <= 2
+
+
+def test_one_far_row_does_not_spoil_the_slope_of_the_others():
+    test, _, rng = houses(2000, 9)
+    test["price"] = test.other + rng.normal(size=2000)
+    for seed in range(5):
+        frame, _, rng = houses(200, seed)
+        frame["price"] = frame.other + rng.normal(size=200)
+        frame.loc[0, ["other", "price"]] = 300, 9
+        assert rw.evaluate(rw.learn(frame, "price"), test).r2 > r2_score(test.price, test.other) - 0.08
+
+
+def test_thirty_rows_give_a_short_score_near_least_squares_with_a_range_that_holds():
+    test, found = table("added", 2000, 99), []
+    for seed in range(10):
+        frame = table("added", 30, seed)
+        rulebook = rw.learn(frame, "price")
+        scores = rw.evaluate(rulebook, test[test.town.isin(frame.town)])
+        found.append((scores.r2, scores.coverage, rulebook.terms))
+    r2, coverage, terms = np.mean(found, axis=0)
+    assert r2 > 0.85 and 0.73 < coverage < 0.9 and terms < 5
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_prediction_at_a_limit_lies_within_its_range(sign):
+    frame, effect, rng = houses(1000, 0)
+    frame["price"] = sign * np.exp(4 * effect + rng.normal(0, 0.5, 1000))
+    decided = rw.Engine(rw.learn(frame, "price")).decide_frame(frame)
+    assert decided.price.between(decided.price_low, decided.price_high).all()
+    assert decided.price.between(frame.price.min(), frame.price.max()).all()
+
+
+def test_a_few_claims_among_zeros_are_an_amount_and_a_few_counts_are_said_to_be_classes():
+    frame, effect, rng = houses(600, 0)
+    claims = np.where(effect > np.sort(effect)[-9], rng.gamma(3, 500, 600).round(2), 0)
+    assert rw.learn(frame.assign(y=claims), "y").origin.settings.amount
+    visits = rw.learn(frame.assign(y=rng.poisson(np.exp(effect))), "y", max_terms=5)
+    assert any("is learned as classes" in note for note in visits.origin.notes)
