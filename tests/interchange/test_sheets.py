@@ -129,11 +129,13 @@ def test_a_cell_means_what_it_says(tmp_path, cell, meaning):
     assert f"if {meaning} then 1" in str(rw.read_decision_table(tmp_path / "t.xlsx", "y"))
 
 
-def test_a_dot_may_mark_thousands_where_the_attribute_has_decimal_commas(tmp_path):
-    rules = rw.parse('attribute income: number decimal ",". decision d { if income < 1.125 then 1. otherwise 0. }')
-    path = tmp_path / "rules.csv"
-    rw.export(rules, path)
-    assert rw.read_rulebook(path) == rules
-    path.write_bytes(path.read_bytes().replace(b"1.125", b"22.500"))
-    with pytest.raises(rw.RuleError, match=r"Write 22500, or else 22\.5"):
+@pytest.mark.parametrize("typed", ["22.500", "22.125"])
+def test_a_dot_may_mark_thousands_where_the_attribute_has_decimal_commas(tmp_path, typed):
+    tests = "if income = 2.125 then 2. if income < -1.125 then 1. otherwise 0."
+    rules = rw.parse(f'attribute income: number decimal ",". decision d {{ {tests} }}')
+    for path in (tmp_path / "rules.xlsx", tmp_path / "rules.csv"):
+        rw.export(rules, path)
+        assert rw.read_rulebook(path) == rules
+    path.write_bytes(path.read_bytes().replace(b"1.1250", typed.encode()))
+    with pytest.raises(rw.RuleError, match=f"Write {typed.replace('.', '')}, or else {typed}0"):
         rw.read_rulebook(path)

@@ -22,7 +22,7 @@ from rulewright.grammar.text.parser import parse_condition, read
 from rulewright.grammar.text.printer import show
 from rulewright.interchange.feel.cells import ANY, Spelling, cell_text, subject_of
 from rulewright.interchange.feel.syntax import FeelError, Parser
-from rulewright.interchange.sheets.grid import Cell
+from rulewright.interchange.sheets.grid import DOTTED_NUMBER, THOUSANDS, Cell, unclear_dot
 
 N = TypeVar("N")
 
@@ -34,8 +34,6 @@ _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 _OPERAND = re.compile(r'\s+|date\("[\d-]*"\)|"(?:[^"\\]|\\.)*"?|(?:[^,()\[\]<>=!".]|\.(?!\.)(?<!\.\.))+')
 _NOT = re.compile(r"not\s*\((.*)\)", re.IGNORECASE | re.DOTALL)
 _COMMA_IN_NUMBER = re.compile(r"\d,\d")
-_ROUND_THOUSANDS = re.compile(r"(?<!\d)[1-9]\d{0,2}\.\d\d0(?!\d)")
-_AS_IN_RULES = Spelling(value=lambda value: show(m.Const(value)), gap="missing", has_unequal=True)
 # Text needs no quotes if it is plain words, or a code such as 007 or 10A, that cannot be meant as anything else.
 _BARE_TEXT = re.compile(r"[^\W\d][\w /&'\u2019\u2013+-]*|0\d+|\d+[^\W\d]\w*")
 _KEYWORD = re.compile(r"(any|all|else|otherwise|missing|null|n/a)$|(not|if|in|between)\b|.*\b(or)\b", re.IGNORECASE)
@@ -112,10 +110,9 @@ def constant(cell: Cell, text: str, percent: str | None = None) -> m.Value | Non
 
 
 def refuse_thousands(cell: Cell) -> None:
-    """For an attribute that has decimal commas, where 22.500 is thousands. No export ends a decimal in a zero."""
-    if found := _ROUND_THOUSANDS.search(cell.text):
-        whole, decimal = found[0].replace(".", ""), f"{float(found[0]):g}"
-        raise cell.error(f"The dot in {found[0]} may mark thousands. Write {whole}, or else {decimal}.")
+    """For an attribute that has decimal commas, where 22.500 is thousands."""
+    if number := next(filter(THOUSANDS.fullmatch, DOTTED_NUMBER.findall(cell.text)), None):
+        raise cell.error(unclear_dot(number))
 
 
 def is_bare_text(text: str) -> bool:
@@ -190,10 +187,16 @@ def _trees(shape: str) -> list[Any]:
     return Parser(()).parse(shape, "tests").children
 
 
+def _spelt(value: m.Value) -> str:
+    """A value as in rule text, but 1.125 as 1.1250, which cannot be taken for thousands."""
+    text = show(m.Const(value))
+    return f"{text}0" if THOUSANDS.fullmatch(text.removeprefix("-")) else text
+
+
 def exact_test(test: m.Condition) -> SpeltTest | None:
     """The cell that reads back as this very condition, if there is one."""
     subject = subject_of(test)
-    text = cell_text(test, nullable=False, spelling=_AS_IN_RULES)
+    text = cell_text(test, nullable=False, spelling=Spelling(value=_spelt, gap="missing", has_unequal=True))
     if subject is None or text is None:
         return None
     try:

@@ -27,8 +27,8 @@ _SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "≠": "!=", "…": "..", "\u2
 _QUOTES = str.maketrans("“”„", '"""')
 _SMART_QUOTED = re.compile(r'(not\s*\(|!?=)?\s*[“„]|("[^"\\]*",\s*)+[“„]')
 _WORDS = re.compile(r'[^\W\d]|"')
-_DOTTED_NUMBER = re.compile(r"\b\d+\.\d+\b")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+DOTTED_NUMBER = re.compile(r"\b\d+\.\d+\b")
+THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _FORMULA_GUARD = re.compile(r"^'(?=[-=+@])")  # the apostrophe that keeps a spreadsheet from running a CSV cell
 
 
@@ -128,11 +128,14 @@ def _delimited(path: Path, is_header: Callable[[str], object]) -> list[Row]:
 
 def _mark_unclear_dots(rows: list[Row]) -> None:
     """Excel uses semicolons where 1.500 is fifteen hundred. Only a number such as 1.5 shows that the dot is decimal."""
-    dotted = [(cell, number) for row in rows for cell in row for number in _DOTTED_NUMBER.findall(cell.text)]
-    if all(_THOUSANDS.fullmatch(number) for _, number in dotted):
+    dotted = [(cell, number) for row in rows for cell in row for number in DOTTED_NUMBER.findall(cell.text)]
+    if all(THOUSANDS.fullmatch(number) for _, number in dotted):
         for cell, number in dotted:
-            fault = f"The dot in {number} may mark thousands. Write {number.replace('.', '')}, or else {number}0."
-            rows[cell.row - 1][cell.column - 1] = cell._replace(fault=fault)
+            rows[cell.row - 1][cell.column - 1] = cell._replace(fault=unclear_dot(number))
+
+
+def unclear_dot(number: str) -> str:
+    return f"The dot in {number} may mark thousands. Write {number.replace('.', '')}, or else {number}0."
 
 
 def _workbook(path: Path) -> list[list[Row]]:
