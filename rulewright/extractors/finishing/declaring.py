@@ -18,6 +18,7 @@ from rulewright.records.inferring.attributes import is_rare
 from rulewright.records.notation import fold
 
 REACH = 10  # A range runs this many times the training span beyond each end, which leaves room for a heavy tail.
+EXPECTED_TWOS = 7  # A count that should have this many twos has none in under one table in a thousand.
 STEADY = 0.95  # the rank correlation with time from which a number is taken for a counter
 COUNTER_VALUES = 5  # With fewer different values, a number that follows the rows' order is only a sorted group.
 SAMPLED_ROWS = 2000  # enough to measure that correlation
@@ -71,6 +72,8 @@ def _with_range(column: Column, data: Dataset, tested: list[m.Value]) -> m.Attri
         return attribute
     cuts = [value for value in tested if isinstance(value, int | float) and value not in attribute.code_values]
     least, most = min([float(present.min()), *cuts]), max([float(present.max()), *cuts])
+    if (least, most) == (0, 1) and _is_flag(present):
+        return replace(attribute, low=0, high=1)
     reach = REACH * (most - least or abs(most) or 1)
     floor = 0 if least >= 0 else None
     would_overflow = not math.isfinite(2 * (abs(least) + abs(most) + reach))
@@ -78,6 +81,15 @@ def _with_range(column: Column, data: Dataset, tested: list[m.Value]) -> m.Attri
         return replace(attribute, low=floor)
     low = -_rounded_up(reach - least)
     return replace(attribute, low=low if floor is None else max(low, floor), high=_rounded_up(most + reach))
+
+
+def _is_flag(values: np.ndarray) -> bool:
+    """Whether a column of 0 and 1 is a flag, in which 2 or 9 is an unknown code, and not a count that is seldom 2.
+
+    A Poisson count with this many zeros and ones would be expected to have ones^2 / (2 zeros) twos.
+    """
+    zeros, ones = int((values == 0).sum()), int((values == 1).sum())
+    return zeros + ones == len(values) and ones**2 >= 2 * zeros * EXPECTED_TWOS
 
 
 def _rounded_up(number: float) -> int | float:

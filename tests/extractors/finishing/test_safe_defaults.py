@@ -39,6 +39,15 @@ def test_a_decided_table_is_measured_against_its_given_outcomes(loans, card, tmp
     assert report(card, once).reviews[0].performance.auc == report(card, loans).reviews[0].performance.auc
 
 
+def test_a_flag_takes_no_third_value_but_a_rare_count_does():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"auto_pay": rng.integers(0, 2, 1000), "bankruptcies": (np.arange(1000) % 25 == 0) * 1})
+    risk = 0.5 - 2 * frame.auto_pay + 5 * frame.bankruptcies + rng.logistic(size=1000)
+    engine = rw.Engine(rw.learn(frame.assign(churn=np.where(risk > 0, "yes", "no")), "churn"))
+    assert engine.decide({"auto_pay": 1, "bankruptcies": 2})["churn"] == "yes"
+    assert "highest value, 1" in engine.decide({"auto_pay": 9, "bankruptcies": 0}).problem
+
+
 def test_our_own_output_is_refused_as_the_truth(loans, card, tmp_path):
     once = decided(card, loans.drop(columns="status"), tmp_path / "once.csv")
     for table in (once, decided(card, once, tmp_path / "twice.csv")):
