@@ -45,13 +45,25 @@ def test_a_relation_has_no_special_codes():
         rw.parse('relation fee(amount: number codes (-7: "waived")).')
 
 
-def test_a_new_missing_code_reaches_stored_facts():
+def test_a_new_missing_code_loses_no_stored_value():
     kb = rw.KnowledgeBase()
     kb.add("relation fee(kind: text optional, amount: number optional).")
     kb.insert("fee", [("n/a", -999), ("late", 5)])
     with pytest.raises(rw.RuleError, match="not optional"):
         kb.add("relation fee(kind: text optional, amount: number missing (-999)).")
+    for columns, lost in [
+        ('kind: text optional missing ("N/A"), amount: number optional', '"kind" in 1 fact, .* "n/a"'),
+        ("kind: text optional, amount: number optional missing (-999)", '"amount" in 1 fact, .* "-999"'),
+        ("kind: text optional, amount: integer optional missing (-999)", '"amount" in 1 fact, .* "-999"'),
+    ]:
+        with pytest.raises(rw.RuleError, match=lost):
+            kb.add(f"relation fee({columns}).")
+    kb.add("relation fee(kind: text optional, amount: number optional missing (-1)).")
+    rows = kb.rows("fee")
+    assert rows == [("n/a", -999), ("late", 5)]
+    kb.retract("fee", rows)
     kb.add('relation fee(kind: text optional missing ("N/A"), amount: number optional missing (-999)).')
+    kb.insert("fee", rows)
     assert kb.rows("fee") == [(None, None), ("late", 5)]
 
 

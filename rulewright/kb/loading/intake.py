@@ -12,7 +12,7 @@ from rulewright.errors import DataError, RuleError
 from rulewright.grammar import model as m
 from rulewright.grammar.build import type_of
 from rulewright.grammar.checking.declarations import check_values, repeated
-from rulewright.grammar.values import spelt
+from rulewright.grammar.values import counted, spelt
 from rulewright.json_data import json_data
 from rulewright.records.cells import LARGEST_INTEGER, find_columns, gap_codes, listed, plain, read_cell
 from rulewright.records.notation import PHONE_NUMBER, fold
@@ -244,6 +244,16 @@ def with_gaps(attribute: m.Attribute, values: list[Any]) -> list[Any]:
     if attribute.type == "text":
         return [None if value is None or fold(value) in gaps.texts else value for value in values]
     return [None if value in attribute.missing else value for value in values]
+
+
+def check_values_kept(attribute: m.Attribute, stored: list[Any], values: list[Any]) -> None:
+    """Refuse to make gaps of stored values, as a new `missing (...)` would. Facts have no versions to restore."""
+    if lost := [cell for cell, value in zip(stored, values) if value is None and cell is not None]:
+        raise DataError(
+            f'It would make a gap of "{attribute.name}" in {counted(len(lost), "fact")}, such as one that holds '
+            f'"{spelt(lost[0])}", and no earlier version could bring that back. If that is meant, retract those facts, '
+            "and insert or load them under the new declaration."
+        )
 
 
 def check_spellings_kept(attribute: m.Attribute, texts: list[Any], values: list[Any]) -> None:

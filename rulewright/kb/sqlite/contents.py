@@ -157,6 +157,7 @@ class Contents:
                         values = intake.exact(relation.name, attribute, intake.with_gaps(attribute, column))
                     else:
                         values = intake.read(relation.name, attribute, column)
+                    intake.check_values_kept(attribute, column, values)
                     if table.kind == "declared" and old.type == "text" and attribute.type != "text":
                         intake.check_spellings_kept(attribute, column, values)
                     if table.kind == "inserted" and source and (old.type, attribute.type) == ("number", "text"):
