@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from math import log10
 
 from rulewright.engine.checking.encoded import Assertion, EncodedRules, Question
 from rulewright.engine.checking.findings import Finding
@@ -16,7 +15,7 @@ from rulewright.engine.solver.encode import Encoding, Job
 from rulewright.engine.solver.finder import Finder
 from rulewright.engine.solver.formulas import Formulas
 from rulewright.engine.solver.inputs import Input, free_inputs
-from rulewright.engine.solver.overflow import LARGEST_INPUT, overflows_only_on_huge_inputs
+from rulewright.engine.solver.overflow import WITHIN_SIZE, overflows_only_on_huge_inputs
 from rulewright.engine.solver.witness import Record, spelt, written
 from rulewright.grammar import build
 from rulewright.grammar import model as m
@@ -89,8 +88,7 @@ def _proved(
         message += " for every record that is decided without a problem"
     job = Job.of(rules.snapshot, [condition])
     if overflows_only_on_huge_inputs(job.rules, job.tests):
-        digits = round(log10(LARGEST_INPUT))
-        message += f", where numbers are zero or from 10^-{digits} to 10^{digits} in size"
+        message += WITHIN_SIZE
     return [replace(about, kind="proved", message=f"{message}.")]
 
 

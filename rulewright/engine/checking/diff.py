@@ -15,6 +15,7 @@ from rulewright.engine.checking.swaps import Swap, swaps
 from rulewright.engine.checking.versions import both_sides
 from rulewright.engine.deciding.record.compile import decide
 from rulewright.engine.snapshot import Snapshot, Source
+from rulewright.engine.solver.overflow import WITHIN_SIZE
 from rulewright.engine.solver.witness import Record, Unsettled, in_turns, spelt, written
 from rulewright.grammar import model as m
 from rulewright.grammar.edits import Edit, edits
@@ -73,6 +74,11 @@ class Difference:
     flips: pd.DataFrame | None = None
     swaps: tuple[Swap, ...] = ()  # how the rows that flip turned out, if the table says
     amounts: tuple[str, ...] = ()  # the names that give amounts, whose flips are summed up in print
+    size_limited: tuple[str, ...] = ()  # those `unchanged` whose proofs leave out numbers that would overflow
+
+    def proviso(self, name: str) -> str:
+        """The words that end the claim that a decision is unchanged, if its proof has a limit."""
+        return WITHIN_SIZE if name in self.size_limited else ""
 
     @property
     def equivalent(self) -> bool | None:
@@ -103,7 +109,9 @@ class Difference:
         return [change for name, own in changes.items() for change in rises_and_falls(name, own)]
 
     def __str__(self) -> str:
-        proofs = [f"{name}: every record gets the same outcome from both." for name in self.unchanged]
+        proofs = [
+            f"{name}: every record gets the same outcome from both{self.proviso(name)}." for name in self.unchanged
+        ]
         for name, witness in self.witnesses.items():
             is_chances = is_same(witness.old.value, witness.new.value)
             how = "get other chances" if is_chances else "are decided differently"
@@ -135,6 +143,7 @@ class Difference:
             "edits": [vars(edit) for edit in self.edits],
             "witnesses": {name: asdict(witness) for name, witness in self.witnesses.items()},
             "unchanged": self.unchanged,
+            "size_limited": self.size_limited,
             "unsettled": self.unsettled,
         }
         if self.flips is None:
@@ -197,7 +206,8 @@ def _compare(
 
         rows, flips = flipped_rows(snapshots, decisions, frame, options)
     deadline = monotonic() + time_limit
-    questions = [partial(_witness, Disagreement(snapshots, name)) for name in decisions]
+    disagreements = {name: Disagreement(snapshots, name) for name in decisions}
+    questions = [partial(_witness, each) for each in disagreements.values()]
     answers = dict(zip(decisions, in_turns(questions, deadline)))
     owners = snapshots[0].rulebook.outputs | snapshots[1].rulebook.outputs
     flipped_outputs = set() if flips is None else set(flips["decision"])
@@ -213,6 +223,7 @@ def _compare(
         rows,
         flips,
         amounts=(*amounts, *range_ends),
+        size_limited=tuple(x for x, answer in answers.items() if answer is None and disagreements[x].is_size_limited),
     )
 
 

@@ -15,6 +15,7 @@ from rulewright.engine.solver.encode import Job
 from rulewright.engine.solver.finder import Finder
 from rulewright.engine.solver.formulas import Formulas, Truth
 from rulewright.engine.solver.inputs import Input
+from rulewright.engine.solver.overflow import overflows_only_on_huge_inputs
 from rulewright.engine.solver.witness import Record, Unsettled
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.declarations import kind
@@ -54,6 +55,14 @@ class Disagreement:
         if reread := [old.name for old, new in self.shared if _notation(old) != _notation(new)]:
             raise Unsettled(f"the two read the cells of {', '.join(reread)} differently")
         return None
+
+    @property
+    def is_size_limited(self) -> bool:
+        """Whether a proof leaves out numbers so large that they overflow. The same rules overflow alike."""
+        sides = [snapshot.rulebook for snapshot in self.deciding]
+        steps = [{name: side.derived.get(name) for name in job.rules.named} for side, job in zip(sides, self.jobs)]
+        is_unedited = len(steps) == 2 and steps[0] == steps[1]
+        return not is_unedited and any(overflows_only_on_huge_inputs(job.rules) for job in self.jobs)
 
     def _other_outcome(self, deadline: float) -> Record | None:
         return self._finder.witness([self._values_differ(self._answers)], self._differs, deadline)

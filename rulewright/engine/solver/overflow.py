@@ -28,6 +28,8 @@ from rulewright.records.cells import LARGEST_INTEGER
 # Proofs cover an attribute up to this size, unless its range says more, and down to one over it. With no such limit,
 # even `2 * x > 3 * y` would turn on records of 10^308, and next to nothing could be proved of any score.
 LARGEST_INPUT = 1e30
+_DIGITS = round(math.log10(LARGEST_INPUT))
+WITHIN_SIZE = f", where numbers are zero or from 10^-{_DIGITS} to 10^{_DIGITS} in size"
 LARGEST, SMALLEST = float_info.max, float_info.min  # The smallest is that with all its digits.
 LONGEST_LIST = 1e9
 
@@ -148,7 +150,7 @@ class Magnitudes:
         return added([ORDINARY, *args]).held()
 
 
-def overflows_only_on_huge_inputs(rules: LoweredRules, tests: Iterable[m.Condition]) -> bool:
+def overflows_only_on_huge_inputs(rules: LoweredRules, tests: Iterable[m.Condition] = ()) -> bool:
     """Whether numbers beyond `LARGEST_INPUT` could cause an overflow that the formulas do not follow."""
     nodes = walk(*tests, *(node for step in rules.steps.values() for node in nodes_of(step)))
     computed: list[m.Expr] = [node for node in nodes if isinstance(node, m.Arith | m.Call)]

@@ -103,3 +103,16 @@ def test_flips_of_an_amount_are_summed_up():
     old, new = (rw.parse(f"{with_range} decision pay first {{ otherwise {k} * x. }}") for k in (2, 3))
     text = str(rw.diff(old, new, pd.DataFrame({"x": [1, 1, 4, -5]})))
     assert "pay rises in 3, by 2 on average and 4 at most" in text and "pay falls in 1, by 5 on average" in text
+
+
+def test_a_proof_states_the_size_limit_that_it_rests_on():
+    def rules(total, domain="number"):
+        return rw.parse(f"attribute x: {domain}. attribute y: {domain}. let total = {total}.")
+
+    old, new = "2 * x - 2 * y", "2 * (x - y)"
+    huge = {"x": 1e308, "y": 1e308}
+    assert [rw.Engine(rules(each)).decide(huge)["total"] for each in (old, new)] == [None, 0]
+    found = rw.diff(rules(old), rules(new))
+    assert found.size_limited == ("total",) and "from 10^-30 to 10^30 in size." in str(found)
+    for exact in rw.diff(rules(old), rules(old)), rw.diff(*(rules(x, "number from 0 to 9") for x in (old, new))):
+        assert exact.equivalent and "10^30" not in str(exact)
