@@ -11,7 +11,7 @@ from threading import Lock
 from types import EllipsisType, MethodType
 from typing import TYPE_CHECKING, Any, overload
 
-from rulewright.engine.deciding.record.compile import Record, compile_plan, decider, holds, is_table, retire
+from rulewright.engine.deciding.record.compile import Record, compile_plan, decider, holds_or_refuse, is_table, retire
 from rulewright.engine.explaining.wording import Reason
 from rulewright.engine.result import Result
 from rulewright.engine.snapshot import Names, Snapshot, Source
@@ -268,18 +268,18 @@ class Engine:
         return Destination(output, format, inputs=inputs, overwrite=overwrite)
 
     def holds(self, condition: m.Condition | str, record: Record) -> bool:
-        """Whether a condition on attributes, scores and decisions holds. What is absent or bad counts as missing.
+        """Whether a condition on attributes, scores and decisions holds. A problem in what it reads is a `DataError`.
 
         Args:
             condition: A condition in the rule language, such as "debt > 5000".
             record: A mapping from attribute names to values.
         """
-        return holds(self.snapshot, self._condition(condition), record)
+        return holds_or_refuse(self.snapshot, self._condition(condition), record)
 
     def holds_frame(
         self, conditions: Iterable[m.Condition | str], frame: Table, *, options: ReadOptions | None = None
     ) -> list[np.ndarray]:
-        """For each condition, whether it holds in each row.
+        """For each condition, whether it holds in each row. A problem in what they read is a `DataError`.
 
         Args:
             conditions: Conditions in the rule language.

@@ -8,8 +8,10 @@ from functools import cache
 from math import nan
 from typing import Any
 
+from rulewright.errors import DataError
 from rulewright.grammar import model as m
 from rulewright.grammar.functions import table
+from rulewright.grammar.functions.numbers import LOST_DIGITS, loses_digits
 from rulewright.grammar.terms import CONVERSIONS, Term, as_moment
 
 _KINDS = {bool: table.BOOLEAN, int: table.NUMBER, float: table.NUMBER, str: table.TEXT}
@@ -36,6 +38,8 @@ def call(name: str, args: Sequence[Any]) -> Any:
         return None
     given = [_held(arg, kind) for arg, kind in zip(args, found.takes)]
     value = table.released(found.form.run(*given), found.gives, found.form.whole)
+    if name == "remainder" and value is not None and loses_digits(*given):
+        raise DataError(f"A rule or the query {LOST_DIGITS}. The number is about {given[0]:.6g}.")
     return tuple(value) if isinstance(value, list) else value
 
 

@@ -59,7 +59,8 @@ class DecisionChecks:
             yield Question(about_decision(f"{identifier(self.name)} covers every record"), self._gap)
         for fault in self.rules.lowered.faults:
             if fault.kind == "infinite" and fault.decision == self.name:
-                about = about_decision(f"{identifier(fault.subject)} is always finite")
+                sound = "always keeps its digits" if fault.words else "is always finite"
+                about = about_decision(f"{identifier(self.name if fault.words else fault.subject)} {sound}")
                 yield Question(about, partial(self._infinite, fault))
         for knock_out in knock_outs(self.rules.rulebook, self.decision, self.leaves):
             yield Question(about_leaf(knock_out.leaf, "can be slipped past"), partial(self._hole, knock_out))
@@ -140,6 +141,8 @@ class DecisionChecks:
         if record is None:
             return []
         message = f"{identifier(fault.subject)} would be infinite for some records, so they get no value."
+        if fault.words:
+            message = f"Some records get no value, as {fault.words}."
         return [replace(about, kind="gap", message=message, witness=record)]
 
     def _hole(self, knock_out: KnockOut, about: Finding, deadline: float) -> list[Finding]:

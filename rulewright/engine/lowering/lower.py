@@ -13,6 +13,7 @@ Steps are written in the grammar's own nodes, so `walk`, `partition` and `printe
 - A `Call` names one form in `grammar/functions/table.py` by its key, and its arguments are of just that form's kinds.
   Timestamps are compared as numbers, through `instant`, and a constant one is a call of `moment`.
 - A `let` is a `Formula`. So are computed outcomes, as `values.py` shows. `unique` is `first`, and a `Fault`.
+  A `remainder` that may lose digits has a `Fault` too (`long_numbers.py`).
 - Special codes have become plain tests: `x < 5` is `x < 5 and not x in (-7)`, and whatever does arithmetic on `x` has
   the same guard. Elsewhere `x` is `if x in (-7) then missing else x`. So in a step a code is just a number.
 - Decimal answers have become plain arithmetic on doubles, with tolerances written in (`grammar/decimals.py`). A
@@ -104,6 +105,7 @@ def lower(rulebook: Rulebook, wanted: Iterable[str], extensions: Extensions, exa
         read = {each for one in reads for each in getattr(plan.steps.get(one), "needs", (one,))}
         needs = tuple(filter(read.__contains__, plan.inputs))
         reads += tuple(steps.tolerances[each] for each in reads if each in steps.tolerances)
+        earlier, lowering.met_remainder = len(plan.steps), False
         if name in rulebook.scores:
             spare = steps.spare_name(f"{name}_tolerance")
             for step in lowering.score(Sum(name, reads, needs, rulebook.scores[name].lines), spare):
@@ -124,6 +126,8 @@ def lower(rulebook: Rulebook, wanted: Iterable[str], extensions: Extensions, exa
                 steps.computed(decision, choice)
             else:
                 steps.add(choice, _kind(type_of(ends[0].outcome)))
+        if lowering.met_remainder:
+            steps.guard_digits(name, list(plan.steps.values())[earlier:])
     list_number_labels(plan)
     mark_spelt_text(plan)
     return plan
@@ -171,6 +175,7 @@ class _Lowering:
     plan: LoweredRules
     extensions: Extensions
     atoms: dict[str, m.Condition] = field(default_factory=dict)
+    met_remainder: bool = False  # It spares other rules a search for one.
 
     @cached_property
     def plain_numbers(self) -> set[str]:
@@ -229,6 +234,7 @@ class _Lowering:
                 args = tuple(map(self.expr, args))
                 if function == "interpolate" or not args:
                     return m.Call(function, args)
+                self.met_remainder |= function == "remainder"
                 found = form_of(node, list(map(self.plan.kind, args)))
                 return m.Call(found.form.key, tuple(map(self.as_kind, args, found.takes)))
             case _:

@@ -106,11 +106,12 @@ class Fault:
     decision: str
     subject: str
     voids: set[str]
+    words: str | None = None  # the problem, where the subject is made infinite only to show it
 
     def message(self, rules: Sequence[str] = ()) -> str:
         """The problem of a record, in which these `rules` overlap."""
         if self.kind == "infinite":
-            return f"`{self.subject}` would be infinite"
+            return self.words or f"`{self.subject}` would be infinite"
         *others, last = (f"`{name}`" for name in rules)
         return f"`{self.decision}` is unique, but the rules {', '.join(others)} and {last} hold"
 

@@ -13,10 +13,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from rulewright.engine.lowering.long_numbers import lost_digits
 from rulewright.engine.lowering.plan import Answer, Choice, Fault, Formula, Kind, LoweredRules, Matches, Step, gap
 from rulewright.grammar import model as m
 from rulewright.grammar.decimals import Rounding
 from rulewright.grammar.functions.errors import picked
+from rulewright.grammar.functions.numbers import LOST_DIGITS
 from rulewright.grammar.tolerances import Inexact, expression
 from rulewright.grammar.walk import names, outcome_values, output_names
 from rulewright.records.names import free_name
@@ -93,6 +95,15 @@ class Steps:
         self.plan.answers[decision.name] = Answer(shown, frozenset(whole), name)
         for output in may_be_infinite:
             self.plan.faults.append(Fault("infinite", decision.name, output, {name, decision.name, *parts.values()}))
+
+    def guard_digits(self, name: str, own: Sequence[Step]) -> None:
+        """Add the fault of a name whose `own` steps may take the remainder of too long a number."""
+        if test := lost_digits(self.plan, own):
+            subject, voids = self.spare_name(f"{name}#digits"), [step.name for step in own]
+            infinite_there = m.Arith((m.Const(1), m.If(test, m.Const(0), m.Const(1))), "/")
+            reads = tuple(dict.fromkeys((*own[0].reads, *voids, *names(test))))
+            self.add(Formula(subject, reads, own[0].needs, infinite_there), "number", hidden=True)
+            self.plan.faults.append(Fault("infinite", name, subject, set(voids), f"`{name}` {LOST_DIGITS}"))
 
     def _output(self, step: Formula, values: Sequence[m.Expr], many: bool) -> Inexact:
         """Add one output of a decision. The step's value is the name that says which rules fired."""

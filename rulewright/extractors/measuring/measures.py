@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from rulewright.engine.deciding.frame.run import holds_frame
 from rulewright.engine.engine import Engine
 from rulewright.engine.snapshot import Source
 from rulewright.errors import DataError
@@ -132,7 +133,9 @@ class Coverage:
         if isinstance(condition, m.And):
             return np.logical_and.reduce([self.of_test(part) for part in condition.parts])
         if condition not in self._passing:
-            (self._passing[condition],) = self.engine.holds_frame([condition], self.frame, options=self.options)
+            # Rows with a problem are left out when these are counted.
+            found = holds_frame(self.engine.snapshot, [condition], self.frame, self.options, lenient=True)
+            self._passing[condition] = found[0]
         return self._passing[condition]
 
     def of_rules(self, decision: m.Decision, fired: np.ndarray) -> Iterator[np.ndarray]:

@@ -14,6 +14,7 @@ from rulewright.grammar.tolerances import EXACT_WHOLE, ROUNDING
 
 # Doubles cannot tell a tolerance of more than this share of a step from the step itself.
 WIDEST_TOLERANCE = 0.25
+LOST_DIGITS = "takes the remainder of a number with more digits than are kept (15 are). Take it in pieces"
 
 
 def round_half_away(value: float, places: float = 0, absolute: float = 0, relative: float = 0) -> float:
@@ -48,6 +49,11 @@ def remainder(value: float, divisor: float, absolute: float = 0, relative: float
         return math.nan
     left = float(value % divisor)
     return 0.0 if min(abs(left), abs(divisor - left)) <= absolute + relative * abs(value) else left
+
+
+def loses_digits(value: float, divisor: float, absolute: float = 0, relative: float = 0) -> bool:
+    """Whether a remainder turns on digits that a double does not hold."""
+    return abs(value) >= EXACT_WHOLE or absolute + relative * abs(value) >= WIDEST_TOLERANCE * min(1, abs(divisor))
 
 
 def clip(value: float, low: float, high: float) -> float:

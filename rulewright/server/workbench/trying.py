@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 import rulewright as rw
+from rulewright.engine.deciding.record.compile import holds
 from rulewright.grammar import model as m
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.walk import leaves, outcome_values, output_names
@@ -99,7 +100,7 @@ def _unmet_goals(engine: rw.Engine, record: dict[str, Any]) -> list[str]:
             values = dict.fromkeys(outcome_values(leaves(decision), output))
             if all(isinstance(value, m.Const) for value in values):
                 tests = [m.Compare(m.Name(name), "=", value) for value in list(values)[::-1][:MOST_GOALS]]
-                goals += [show(test) for test in tests if not engine.holds(test, record)]
+                goals += [show(test) for test in tests if not holds(engine.snapshot, test, record)]
     return goals
 
 

@@ -12,6 +12,7 @@ import rulewright as rw
 from rulewright.engine.deciding.frame import routes as steps
 from rulewright.engine.deciding.frame import run as frame
 from rulewright.engine.deciding.record import codegen as source
+from rulewright.engine.deciding.record.compile import holds
 from rulewright.engine.lowering import rule_masks as sieve
 from rulewright.grammar import model as m
 from rulewright.grammar.checking.statements import check
@@ -104,10 +105,25 @@ def test_conditions_agree_with_the_oracle():
         records = [random_record(rng, rulebook, bad=0.1) for _ in range(15)]
         conditions = [random_condition(rng, rulebook) for _ in range(4)]
         engine = rw.Engine(rulebook)
-        for condition, found in zip(conditions, engine.holds_frame(conditions, pd.DataFrame(records))):
+        table = pd.DataFrame(records)
+        for condition, found in zip(conditions, frame.holds_frame(engine.snapshot, conditions, table, None, True)):
             expected = [oracle.holds(rulebook, condition, record) for record in records]
-            assert [engine.holds(condition, record) for record in records] == expected, seed
+            assert [holds(engine.snapshot, condition, record) for record in records] == expected, seed
             assert found.tolist() == expected, seed
+
+
+@pytest.mark.parametrize("cell", ["lots", -1, None])
+def test_a_condition_on_a_bad_cell_is_refused(cell):
+    engine = rw.Engine(rw.parse("attribute debt: number from 0. attribute age: integer optional."))
+    records = [{"debt": 9, "age": None}, {"debt": cell, "age": 30}]
+    assert [engine.holds("not age > 20", record) for record in records] == [True, False]
+    assert engine.holds_frame(["not age > 20"], pd.DataFrame(records))[0].tolist() == [True, False]
+    with pytest.raises(rw.DataError, match="`debt`"):
+        engine.holds("not debt > 5", records[1])
+    with pytest.raises(rw.DataError, match=r"Row 2 .*`debt`"):
+        engine.holds_frame(["not debt > 5"], pd.DataFrame(records))
+    with pytest.raises(rw.DataError, match="`debt` is missing"):
+        engine.holds("not debt > 5", {"dept": 9})
 
 
 def test_any_result_can_be_explained():

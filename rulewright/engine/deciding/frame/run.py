@@ -15,9 +15,12 @@ import numpy as np
 from rulewright.engine.deciding.frame.batch import Batch, cells_of
 from rulewright.engine.deciding.frame.chances import ChanceColumns
 from rulewright.engine.deciding.frame.routes import Program
-from rulewright.engine.lowering.lower import Choice, lower_tests
+from rulewright.engine.lowering.long_numbers import lost_digits
+from rulewright.engine.lowering.lower import FALSE, Choice, lower_tests
 from rulewright.engine.snapshot import Layout, Snapshot
+from rulewright.errors import DataError
 from rulewright.grammar import model as m
+from rulewright.grammar.functions.numbers import LOST_DIGITS
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.values import spelt
 from rulewright.grammar.walk import names
@@ -151,11 +154,12 @@ class _Gathered:
 
 
 def holds_frame(
-    snapshot: Snapshot, conditions: list[m.Condition], table: Any, options: ReadOptions | None
+    snapshot: Snapshot, conditions: list[m.Condition], table: Any, options: ReadOptions | None, lenient: bool = False
 ) -> list[np.ndarray]:
-    """For each condition, whether it holds in each row. A bad cell counts as missing."""
+    """For each condition, whether it holds in each row. A problem is an error, or if `lenient` counts as missing."""
     layout = snapshot.layout(tuple(sorted(names(*conditions))))
     plan, tests = lower_tests(layout.plan, conditions, snapshot.extension)
+    tests += (lost_digits(plan, tests) or FALSE,)
     with _job(layout, table, options) as job:
         truths = [np.empty(job.rows, bool) for _ in tests]
 
@@ -165,7 +169,11 @@ def holds_frame(
                 for cells, test in zip(truths, tests):
                     cells[part] = batch.test(test)
 
-        job.run(keep, values=True)
+        problems = job.run(keep, values=True)
+    problems = dict.fromkeys(np.flatnonzero(truths.pop()).tolist(), f"a condition {LOST_DIGITS}") | problems
+    if problems and not lenient:
+        row, more = min(problems), f" {len(problems):,} rows have a problem." * (len(problems) > 1)
+        raise DataError(f"Row {row + 1} cannot be tested: {problems[row].removesuffix('.')}.{more}")
     return truths
 
 

@@ -27,15 +27,18 @@ from typing import Any, TypeVar, assert_never, cast
 from rulewright.engine.deciding.record.codegen import Source, unpacking
 from rulewright.engine.deciding.record.decided import Decided, SharedDict
 from rulewright.engine.deciding.record.inputs import held, is_table, missing, read_with_problems, write_check
+from rulewright.engine.lowering.long_numbers import lost_digits
 from rulewright.engine.lowering.lower import Choice, Formula, LoweredRules, Matches, Sum, lower_tests
 from rulewright.engine.lowering.plan import Fault
 from rulewright.engine.snapshot import PROBLEMS, Layout, Names, Snapshot
+from rulewright.errors import DataError
 from rulewright.grammar import model as m
+from rulewright.grammar.functions.numbers import LOST_DIGITS
 from rulewright.grammar.walk import names, walk
 from rulewright.machine import without_collecting_garbage
 
 __all__ = ["Record", "compile_plan", "compile_probe", "compile_test", "decide", "decider", "holds", "retire"]
-__all__ += ["is_table", "missing"]
+__all__ += ["holds_or_refuse", "is_table", "missing"]
 
 Record = Mapping[str, Any]
 D = TypeVar("D", bound=Decided)
@@ -56,6 +59,25 @@ def holds(snapshot: Snapshot, condition: m.Condition, record: Record) -> bool:
     # Nodes that differ only as 1 does from true are equal, so the key has the constants' types too.
     types = tuple(type(node.value) for node in walk(condition) if isinstance(node, m.Const))
     return snapshot.built(_compile_typed_test, cast("Hashable", (condition, types)))(record)
+
+
+def holds_or_refuse(snapshot: Snapshot, condition: m.Condition, record: Record) -> bool:
+    """Whether a condition holds in a record. A problem in what it reads is an error."""
+    problem = decider(snapshot.layout(tuple(sorted(names(condition)))), Decided)(record).problem
+    if not problem and (is_too_long := snapshot.built(_compile_digits_test, condition)) and is_too_long(record):
+        problem = f"it {LOST_DIGITS}"
+    if problem:
+        raise DataError(f"The condition cannot be tested on this record: {problem.removesuffix('.')}.")
+    return holds(snapshot, condition, record)
+
+
+def _compile_digits_test(snapshot: Snapshot, condition: m.Condition) -> Callable[[Record], bool] | None:
+    layout = snapshot.layout(tuple(sorted(names(condition))))
+    plan, tests = lower_tests(layout.plan, [condition], snapshot.extension)
+    if (test := lost_digits(plan, tests)) is None:
+        return None
+    run, probe = decider(layout, Decided), compile_probe(plan, [test])
+    return lambda record: probe(run(record))[0]
 
 
 def _compile_typed_test(snapshot: Snapshot, key: tuple[m.Condition, object]) -> Callable[[Record], bool]:
