@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from rulewright.extractors.measuring.decided import Decided
 from rulewright.extractors.methods.scorecard.cells import cut_into_cells, is_ordered
 from rulewright.extractors.training.quantiles import round_cuts
 from rulewright.grammar import model as m
+from rulewright.grammar.build import compare
 from rulewright.grammar.partition import simple_test
 from rulewright.grammar.text.printer import show
 from rulewright.grammar.values import spelt
@@ -26,22 +29,49 @@ BANDS = 5  # of a number for which the rules have no table
 MOST_VALUES = 20  # of a category for which they have none
 
 
+class _OwnLines(NamedTuple):
+    """The lines of a score that read one attribute alone."""
+
+    table: m.Line
+    others: tuple[m.Line, ...]
+
+
 def bin_table(table: Decided, rows: np.ndarray, is_bad: np.ndarray) -> pd.DataFrame:
     """A row for each bin: the card's own, and for an attribute with no table its fifths or its common values."""
     own = _tables(table)
-    lines = own | dict(_made_tables(table, rows, skip=own))
+    lines = {name: _completed(table.rulebook.attributes[name], each.table) for name, each in own.items()}
+    lines |= _made_tables(table, rows, skip=own)
     numbered = [(with_factors(line, range(1, len(factors(line)) + 1)),) for line in lines.values()]
     parts = []
     for (name, line), places in zip(lines.items(), table.sums(numbered) if lines else ()):
         labels = [*_labels(table.rulebook.attributes[name], line), "(no bin)"]
-        points = [part.factor if name in own else np.nan for part in factors(line)]
         bin_of_row = (places[rows].astype(int) - 1) % len(labels)
         sizes, bad = (np.bincount(bin_of_row, each, len(labels)).astype(int) for each in (None, is_bad))
-        part = pd.DataFrame({"attribute": name, "bin": labels, "points": [*points, 0 if name in own else np.nan]})
+        points = np.array([*(part.factor for part in factors(line)), 0.0]) if name in own else np.nan
+        if name in own and own[name].others:
+            points += _common_points(table.sums([own[name].others])[0][rows], bin_of_row, len(labels))
+        part = pd.DataFrame({"attribute": name, "bin": labels, "points": points})
         part = part.assign(rows=sizes, share=sizes / sizes.sum(), bad=bad, **_evidence(sizes - bad, bad))
-        is_printed = (np.arange(len(labels)) < len(points)) & (name in own)
+        is_printed = np.arange(len(labels)) < (len(factors(own[name].table)) if name in own else 0)
         parts.append(part[is_printed | (sizes > 0)])
     return with_text_columns(pd.concat(parts, ignore_index=True)) if parts else pd.DataFrame(columns=COLUMNS)
+
+
+def _common_points(points: np.ndarray, bin_of_row: np.ndarray, bins: int) -> np.ndarray:
+    """The points that all the rows of each bin share, or NaN where they differ or there are none."""
+    ends = pd.Series(points).groupby(bin_of_row).agg(["min", "max"]).reindex(range(bins))
+    return ends["min"].where(ends["min"] == ends["max"]).to_numpy()
+
+
+def _completed(attribute: m.Attribute, line: m.Line) -> m.Line:
+    """A table with bins of no points for what it leaves out: gaps, each special code, and the other values."""
+    assert isinstance(line.points, m.Block)
+    rules = line.points.rules
+    if rules[-1].when is None:
+        return line
+    codes = [compare(attribute.name, "=", code) for code in attribute.code_values]
+    added = (m.Rule(when, 0) for when in (m.Missing(m.Name(attribute.name)), *codes, None))
+    return replace(line, points=replace(line.points, rules=(*rules, *added)))
 
 
 def _evidence(good: np.ndarray, bad: np.ndarray) -> dict[str, np.ndarray]:
@@ -53,22 +83,29 @@ def _evidence(good: np.ndarray, bad: np.ndarray) -> dict[str, np.ndarray]:
     return {"bad_rate": rate, "woe": woe, "iv": np.nan_to_num((good_share - bad_share) * woe)}
 
 
-def _tables(table: Decided) -> dict[str, m.Line]:
-    """The attributes that have just one table of points, with that table."""
+def _tables(table: Decided) -> dict[str, _OwnLines]:
+    """The attributes that have points of their own in just one score, and just one table there."""
     rulebook = table.rulebook
-    found: dict[str, list[m.Line]] = {}
+    found: dict[str, dict[str, list[m.Line]]] = {}
     for score in filter(None, map(rulebook.scores.get, rulebook.needs([table.decision.name]))):
         for line in score.lines:
-            read = names(line)
-            is_flat = isinstance(line.points, m.Block) and all(
-                isinstance(r.then, int | float) for r in line.points.rules
-            )
-            if is_flat and line.when is None and len(read) == 1 and read[0] in rulebook.attributes:
-                found.setdefault(read[0], []).append(line)
-    return {name: lines[0] for name, lines in found.items() if len(lines) == 1}
+            if len(read := names(line)) == 1 and read[0] in rulebook.attributes:
+                found.setdefault(read[0], {}).setdefault(score.name, []).append(line)
+    own = {}
+    for name, by_score in found.items():
+        lines, *in_other_scores = by_score.values()
+        tables = list(filter(_is_table, lines))
+        if len(tables) == 1 and not in_other_scores:
+            own[name] = _OwnLines(tables[0], tuple(line for line in lines if not _is_table(line)))
+    return own
 
 
-def _made_tables(table: Decided, rows: np.ndarray, skip: dict[str, m.Line]) -> Iterator[tuple[str, m.Line]]:
+def _is_table(line: m.Line) -> bool:
+    rules = line.points.rules if isinstance(line.points, m.Block) else ()
+    return line.when is None and bool(rules) and all(isinstance(rule.then, int | float) for rule in rules)
+
+
+def _made_tables(table: Decided, rows: np.ndarray, skip: Container[str]) -> Iterator[tuple[str, m.Line]]:
     for attribute in table.engine.needs([table.decision.name]):
         if attribute.name in skip or attribute.type not in BINNED_TYPES:
             continue

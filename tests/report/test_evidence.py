@@ -90,3 +90,15 @@ def test_the_commands_go_from_a_table_to_the_evidence(tmp_path, monkeypatch):
     grades = json.loads(run("evidence d.rules t.csv --json"))["grades"]
     earned = sum(each["rows"] - 4 * each["bad"] for each in grades if each["outcome"] == "repaid")
     assert earned == max(row["profit"] for row in table)
+
+
+def test_bins_part_what_a_table_leaves_out_and_add_the_other_lines():
+    rules = rw.parse("""
+        attribute age: integer optional codes (-7: "no file").
+        score s { first { if age < 30 then 5. } 9 if age is missing. 2 if age = -7. }
+        decision d first { if s > 4 then "bad". otherwise "good". }
+    """)
+    frame = pd.DataFrame({"age": [20] * 4 + [None] * 6 + [-7] * 8 + [50] * 10, "d": ["bad", *["good"] * 3] * 7})
+    bins = rw.evidence(rules, frame).bins
+    expected = [["under 30", 5, 4], ["(missing)", 9, 6], ["-7: no file", 2, 8], ["from 30", 0, 10]]
+    assert bins[["bin", "points", "rows"]].to_numpy().tolist() == expected
