@@ -43,4 +43,4 @@ def test_an_export_says_that_it_lacks_the_facts_that_its_rules_test(caplog, form
         assert not caplog.text
         kb.insert("banned", ["c7"])
         rw.export(kb, format=format)
-    assert 'The rules test "banned"' in caplog.text
+    assert 'The rules test "banned"' in caplog.messages[0]

@@ -40,7 +40,7 @@ USES = {
     f"score d {{ 1. {LEFT}. }}": True,
     f"score s {{ first {{ if {LEFT} = 1 then 5. }} }} decision d first {{ if s > 0 then 1. otherwise 0. }}": True,
     f"decision d first {{ {CHECK} }}": True,
-    f"decision d first {{ if length(t) > 0 {{ {CHECK} }} }}": True,
+    f"decision d first {{ if length(t) > 0 then {{ {CHECK} }} }}": True,
     f'decision d unique {{ if {LEFT} = 1 then "valid". if length(t) > 15 then "long". }}': True,
     f"decision d first {{ if length(t) > 0 then {LEFT}. }}": True,
     f'decision d first {{ if length(t) > 15 then "long". {CHECK} }}': False,

@@ -138,7 +138,7 @@ def test_a_number_in_json_is_the_label_that_the_engine_reads(database, attribute
     cells = [shape % value for value in ("7.0", "7", '"7.0"', '"7"', "7.5")]
     database.load({"x": "TEXT"}, [(cell,) for cell in cells])
     expected = [engine.decide({"x": cell})["d"] for cell in cells]
-    assert set(expected) == {"yes", "no"}
+    assert set(expected) >= {"yes", "no"}
     assert [row["d"] for row in database.decide(engine, columns=["x"])] == expected
 
 

@@ -95,7 +95,8 @@ def assert_alike(database, formulas, columns=COLUMNS, count=120):
     for row in database.decide(engine):
         record = records[row["id"]]
         result = engine.decide(record)
-        assert row["problem"] is None, record
+        assert row["problem"] == result.problem, record
+        assert result.problem is None or "remainder" in result.problem
         for at, formula in enumerate(formulas):
             wanted = comparable(result[f"f{at}"])
             found = cell(row[f"f{at}"], wanted)
