@@ -67,6 +67,7 @@ from rulewright.grammar.origin import Link as Link
 from rulewright.grammar.origin import Origin as Origin
 from rulewright.grammar.origin import Scores as Scores
 from rulewright.grammar.origin import Settings as Settings
+from rulewright.grammar.origin import TargetColumn as TargetColumn
 from rulewright.grammar.origin import TrainingData as TrainingData
 from rulewright.grammar.rulebook import Rulebook as Rulebook
 from rulewright.grammar.simplifying.simplify import flatten as flatten

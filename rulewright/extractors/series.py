@@ -28,6 +28,7 @@ from rulewright.records.columns import find_columns
 from rulewright.records.inferring.attributes import infer_column
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
+from rulewright.records.targets import as_learned
 from rulewright.records.text_columns import with_text_columns
 
 TESTED_SHARE = 0.2
@@ -127,7 +128,9 @@ def learn_series(
         changes = rows.assign(**{target: _next_changes(rows, column, options)})
         series = infer_column(rows[column], options)
         rules = without_ranges(_from_latest(learn(changes, target, options=options, **settings), series))
-        return _with_range_in_proportion(rules, rows, series, options)
+        learned = rules.origins[0]  # Its target was the changes, and the next values are written as the series is.
+        data = replace(learned.data, target=as_learned(series.attribute, options))
+        return _with_range_in_proportion(replace(rules, origins=(replace(learned, data=data),)), rows, series, options)
 
     split = int(len(table) * (1 - TESTED_SHARE))
     earlier, latest = table.iloc[:split], table.iloc[split:]

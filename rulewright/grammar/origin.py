@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from rulewright.grammar.keyed import Keyed, from_plain, to_plain
 from rulewright.grammar.model import Value
@@ -115,6 +115,18 @@ class Bins(Keyed):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class TargetColumn(Keyed):
+    """How the true outcomes were written, in the words of an attribute, so that later ones are read alike."""
+
+    missing: tuple[Value, ...] = ()
+    codes: tuple[float, ...] = ()
+    codes_named: bool = False  # The user named the codes, so no others are looked for.
+    percent: Literal["points", "fraction"] | None = None
+    decimal: Literal[".", ","] | None = None
+    unit: str | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class TrainingData(Keyed):
     """What is kept of the training rows: enough to see drift, and no row itself. Converted rules have none."""
 
@@ -124,6 +136,7 @@ class TrainingData(Keyed):
     attributes: Mapping[str, Bins] = field(default_factory=dict)  # those that the rules read
     # Of an oversampled table, what a row of each class in the rules' `seen` counts for in its population.
     class_weights: tuple[tuple[Value, float], ...] | None = None
+    target: TargetColumn | None = None
 
     def _has_key(self, field: Field[Any]) -> bool:
         if field.name in ("classes", "attributes"):

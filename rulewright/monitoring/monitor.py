@@ -9,6 +9,7 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from rulewright.arguments import check_choice
@@ -18,6 +19,7 @@ from rulewright.engine.log.search import LogFilter, Moment, spelt_time
 from rulewright.engine.snapshot import Names, Snapshot, Source
 from rulewright.errors import DataError
 from rulewright.extractors.measuring.evaluate import target_of
+from rulewright.grammar.model import Attribute
 from rulewright.grammar.walk import is_computed, outcomes
 from rulewright.hints import Table
 from rulewright.monitoring.alerts import alerts_of, standing, with_defaults
@@ -31,13 +33,13 @@ from rulewright.monitoring.true_outcomes import (
     as_text,
     joined,
     key_text,
-    read_amounts,
     read_classes,
     read_true_outcomes,
 )
 from rulewright.records.cells import find_columns, listed
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import is_path, read_table
+from rulewright.records.targets import learned_target, refuse_other_scale, target_attribute, true_amounts
 from rulewright.spelling import Setting
 
 
@@ -126,7 +128,8 @@ class _Run:
     keys_used: set[str] = field(default_factory=set)
 
     def read_outcomes(self, table: Table, key: str | None) -> None:
-        self.outcomes = read_true_outcomes(table, key, list(self.targets.values()), self.options)
+        expect = self._expected(self.targets)
+        self.outcomes = read_true_outcomes(table, key, expect, self.options)
         self.notes += self.outcomes.table.attrs.get("notes", ())
         columns = self.outcomes.table.columns
         present = find_columns(columns, dict.fromkeys(self.targets.values()), required=self.is_target_named)
@@ -136,6 +139,9 @@ class _Run:
             if len(others) != 1:
                 raise DataError(f"Name the column of true outcomes as the target: {listed(others, COLUMNS_NAMED)}.")
             self.outcome_columns = dict.fromkeys(self.targets, others[0])
+            if any(each.decimal or each.percent for each in expect):  # The column was read without knowing these.
+                expect = [replace(each, name=others[0]) for each in expect]
+                self.outcomes = read_true_outcomes(table, self.outcomes.key, expect, self.options)
 
     def read_log(self, log: DecisionLog) -> Iterator[_Monitored]:
         wanted = LogFilter(since=self.since, before=self.before)
@@ -147,19 +153,20 @@ class _Run:
     def read_table(self, decided: Table, time: str | None) -> Iterator[_Monitored]:
         texts = [as_text(self.outcomes.key)] if self.outcomes else []
         texts += [as_text(f"{name}_rule") for name in self.targets]
-        table = read_table(decided, expect=[*self.rules.needs(list(self.targets)), *texts], options=self.options)
+        # `decide` keeps a column that has the decision's own name as NAME_given.
+        columns = {name: f"{target}_given" if target == name else target for name, target in self.targets.items()}
+        own = [] if self.outcomes else self._expected(columns)
+        table = read_table(decided, expect=[*own, *self.rules.needs(list(self.targets)), *texts], options=self.options)
         self.notes += table.attrs.get("notes", ())
         table, days = self._within_time(table, time)
         keys = self._keys(table)
-        for name, target in self.targets.items():
+        for name, column in columns.items():
             history = from_table(table, days, keys, self.rules, name, self._challenger(name), self.options)
             if history.days_of_other_rules:
                 self.notes.append(
                     f'Some of the table was not decided by these rules for "{name}". Its figures are those of the '
                     "rules that decided it, and the drift of which rules decide is not measured on those days."
                 )
-            # `decide` keeps a column that has the decision's own name as NAME_given.
-            column = f"{target}_given" if target == name else target
             found = {} if self.outcomes else find_columns(table.columns, [column], required=self.is_target_named)
             truths = self._read_truths(name, table[found[column]]) if found else self._joined(name, history)
             yield _Monitored(name, history, truths)
@@ -208,13 +215,31 @@ class _Run:
         truths = self._read_truths(name, self.outcomes.table[self.outcome_columns[name]])
         return joined(self.outcomes, truths, history.keys)
 
+    def _is_amount(self, name: str) -> bool:
+        decision = self.rules.rulebook.decisions[name]
+        return amount_outputs(self.rules.rulebook, decision) == set(outputs_of(decision).values())
+
+    def _attribute(self, name: str, column: str) -> Attribute:
+        """How to read a decision's true outcomes from this column."""
+        rulebook = self.rules.rulebook
+        decision, learned = rulebook.decisions[name], learned_target(rulebook.origins, name)
+        if self._is_amount(name):
+            return target_attribute(column, learned)
+        classes = () if is_computed(decision) else outcomes(decision)
+        return target_attribute(column, learned, classes) if classes else as_text(column)
+
+    def _expected(self, columns: dict[str, str]) -> list[Attribute]:
+        """The attributes for these decisions' columns. A policy's true outcomes need not be of its own type."""
+        known = [name for name in columns if self._is_amount(name) or learned_target(self.rules.rulebook.origins, name)]
+        return [self._attribute(name, columns[name]) for name in known]
+
     def _read_truths(self, name: str, cells: pd.Series) -> list[Any]:
         rulebook = self.rules.rulebook
-        decision = rulebook.decisions[name]
-        if amount_outputs(rulebook, decision) == set(outputs_of(decision).values()):
-            return read_amounts(cells, self.options, self.notes)
-        truths = read_classes(cells, () if is_computed(decision) else outcomes(decision), self.options)
-        classes, seen = set(class_names(decision)), set(filter(None, truths))
+        if self._is_amount(name):
+            amounts = true_amounts(cells, learned_target(rulebook.origins, name), self.options, self.notes)
+            return np.where(np.isnan(amounts), np.array(None), amounts).tolist()
+        truths = read_classes(cells, self._attribute(name, str(cells.name)), self.options)
+        classes, seen = set(class_names(rulebook.decisions[name])), set(filter(None, truths))
         if seen & classes and seen - classes:  # With none in common it is a policy, which has no accuracy.
             never_given = listed(sorted(seen - classes), COLUMNS_NAMED)
             self.notes.append(f'"{name}" never gives these true outcomes, so each counts as an error: {never_given}.')
@@ -235,6 +260,9 @@ class _Run:
         rulebook, groups = self.rules.rulebook, rows_by_period(history.days, length)
         if not groups:
             return []
+        given = history.champion.outputs.get(name)
+        if given and self._is_amount(name) and not any(isinstance(each, list) for each in given):
+            refuse_other_scale(self.targets[name], np.array(truths, float), np.array(given, float), self.options)
         first = next(iter(groups))
         shifts = Shifts(rulebook, name, history, groups[first], self.options)
         if shifts.against_first:

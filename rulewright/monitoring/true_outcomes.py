@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isnan
 from typing import Any
 
@@ -11,14 +11,12 @@ import pandas as pd
 
 from rulewright.errors import DataError
 from rulewright.grammar import model as m
-from rulewright.grammar.build import type_of
 from rulewright.grammar.values import spelt
 from rulewright.hints import Table
 from rulewright.json_data import json_data
 from rulewright.records.cells import find_columns, listed, plain
 from rulewright.records.columns import read_column
-from rulewright.records.inferring.codes import with_special_codes
-from rulewright.records.options import DEFAULTS, ReadOptions
+from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
 
 USUAL_KEYS = ("decision_id", "id")
@@ -44,13 +42,13 @@ def as_text(name: str) -> m.Attribute:
 
 
 def read_true_outcomes(
-    outcomes: Table, key: str | None, targets: Sequence[str], options: ReadOptions | None
+    outcomes: Table, key: str | None, targets: Sequence[m.Attribute], options: ReadOptions | None
 ) -> TrueOutcomes:
     """Unless the key is named, it is `decision_id`, `id`, or the one column beside the true outcomes."""
     keys = [key] if key else USUAL_KEYS
-    table = read_table(outcomes, expect=map(as_text, keys), options=options)
+    table = read_table(outcomes, expect=[*targets, *map(as_text, keys)], options=options)
     if key is None:
-        key = _likely_key(list(table.columns), targets)
+        key = _likely_key(list(table.columns), [each.name for each in targets])
         if key not in USUAL_KEYS:
             return read_true_outcomes(outcomes, key, targets, options)  # Its cells must be read as text.
     rows: dict[str, list[int]] = {}
@@ -71,23 +69,13 @@ def _likely_key(columns: Sequence[str], targets: Sequence[str]) -> str:
     return others[0]
 
 
-def read_classes(cells: pd.Series, classes: Sequence[m.Value], options: ReadOptions | None) -> list[str | None]:
-    """Each true outcome as text, spelt as the decision spells it where it is one of its classes."""
-    name = str(cells.name)
-    known = m.Attribute(name, type_of(classes[0]), tuple(classes), open=True, optional=True) if classes else None
-    column, problems = read_column(known or as_text(name), cells, options)
+def read_classes(cells: pd.Series, attribute: m.Attribute, options: ReadOptions | None) -> list[str | None]:
+    """Each true outcome as text, spelt as the decision spells it where it is one of the attribute's classes."""
+    column, problems = read_column(attribute, cells, options)
     if problems:
-        column, _ = read_column(as_text(name), cells, options)
+        column, _ = read_column(replace(as_text(attribute.name), missing=attribute.missing), cells, options)
     labels = [spelt(json_data(label)) for label in column.labels]
     return [None if isnan(cell) else labels[int(cell)] for cell in column.data.tolist()]
-
-
-def read_amounts(cells: pd.Series, options: ReadOptions | None, notes: list[str]) -> list[float | None]:
-    """Each true amount. A code such as -999 is none, as it was in learning."""
-    column, problems = read_column(m.Attribute(str(cells.name), "number", optional=True), cells, options)
-    refuse_problems(problems, "the outcomes")
-    amounts = with_special_codes(column, options or DEFAULTS, notes).amounts()
-    return [None if isnan(cell) else cell for cell in amounts.data.tolist()]
 
 
 def refuse_problems(problems: Mapping[int, str], table: str) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from rulewright.errors import DataError
 from rulewright.records.notation import fold_name
+from rulewright.records.written import move_notation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +41,9 @@ def with_true_outcomes(frame: pd.DataFrame, target: str) -> pd.DataFrame:
             f'Add those as "{target}_given", or name their column as the target.'
         )
     ours, truth, *earlier = outcomes
-    return frame.drop(columns=[ours, *earlier, *rules]).rename(columns={truth: ours})
+    frame = frame.drop(columns=[ours, *earlier, *rules]).rename(columns={truth: ours})
+    move_notation(frame, truth, ours)
+    return frame
 
 
 def written_by_deciding(columns: Iterable[object]) -> list[str]:

@@ -23,6 +23,12 @@ def notation_of(series: Any) -> Mapping[str, Any]:
     return _parsed(written).get(series.name, {}) if isinstance(written, str) else {}
 
 
+def move_notation(frame: Any, old: str, new: str) -> None:
+    """Keep the notation of a column that has been renamed, in place of any that its new name had."""
+    if isinstance(written := frame.attrs.get(NOTATION), str) and (found := _parsed(written)):
+        frame.attrs = {**frame.attrs, NOTATION: json.dumps({**found, new: found.get(old, {})}, ensure_ascii=False)}
+
+
 @lru_cache(8)
 def _parsed(written: str) -> Mapping[str, Mapping[str, Any]]:
     try:

@@ -32,6 +32,7 @@ from rulewright.records.columns import find_columns
 from rulewright.records.inferring.attributes import infer_column
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
+from rulewright.records.targets import with_given
 from rulewright.records.write import PathLike, check_output, whole_file
 from rulewright.report.card_review import EvidenceKeywords, is_asked, with_evidence
 from rulewright.report.drawing import Picture, check_format
@@ -224,7 +225,8 @@ def _reviews(
         name: (amount_columns if is_amount(engine.rulebook, name) else expected)(engine.rulebook, name, target)
         for name in names
     }
-    frame = read_table(table, expect=dict.fromkeys(a for each in columns.values() for a in each), options=options)
+    expect = dict.fromkeys(each for truth, *inputs in columns.values() for each in (*with_given(truth), *inputs))
+    frame = read_table(table, expect=expect, options=options)
     if not len(frame):
         raise DataError("The table has no rows.")
     grouping = [

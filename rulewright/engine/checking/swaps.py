@@ -75,16 +75,17 @@ def _true_outcomes(
 
     from rulewright.records.columns import find_columns, read_column
     from rulewright.records.read import read_table
+    from rulewright.records.targets import learned_target, target_attribute, with_given
     from rulewright.records.true_outcomes import with_true_outcomes
 
     versions = [each.decisions[decision] for each in rulebooks if decision in each.decisions]
     classes = tuple(dict.fromkeys(value for version in versions for value in outcomes(version)))
     if len(set(map(type_of, classes))) != 1:
         return None
-    origins = (origin for each in rulebooks for origin in each.origins if origin.decision == decision)
+    origins = [origin for each in rulebooks for origin in each.origins if origin.decision == decision]
     name = target or next((origin.settings.target for origin in origins if origin.settings.target), decision)
-    attribute = m.Attribute(name, type_of(classes[0]), classes, open=True, optional=True)
-    frame = read_table(table, expect=(attribute,), options=options)
+    attribute = target_attribute(name, learned_target(origins, decision), classes)
+    frame = read_table(table, expect=with_given(attribute), options=options)
     try:
         frame = with_true_outcomes(frame, name)
     except DataError:

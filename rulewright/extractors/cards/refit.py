@@ -19,7 +19,7 @@ from rulewright.extractors.cards.regrading import regraded
 from rulewright.extractors.cards.weights import weighted
 from rulewright.extractors.finishing import training_summary
 from rulewright.extractors.measuring.decided import Decided, decide_table, read_input, scores_read
-from rulewright.extractors.measuring.evaluate import is_amount
+from rulewright.extractors.measuring.evaluate import expected, is_amount
 from rulewright.extractors.measuring.measures import Coverage
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.extractors.training.labelled import column_names
@@ -33,6 +33,7 @@ from rulewright.grammar.stale_counts import sealed, with_weights_noted
 from rulewright.hints import Table, Weights
 from rulewright.records.columns import find_columns
 from rulewright.records.options import ReadOptions
+from rulewright.records.targets import as_learned
 
 
 @one_thread()
@@ -128,4 +129,5 @@ def _summary(table: Decided) -> TrainingData:
     single = [each for each in attributes if each.type != "timestamp" and not is_list(each.type)]
     columns = [read_input(table.frame, each, table.options).take(rows) for each in single]
     data = Dataset(table.decision.name, tuple(columns), table.y[rows], table.classes, table.fitting_weights)
-    return training_summary.summarise(data, columns)
+    truth, *_ = expected(table.rulebook, table.decision.name, table.target)
+    return training_summary.summarise(replace(data, target=as_learned(truth, table.options)), columns)

@@ -33,6 +33,7 @@ def summarise(data: Dataset, used: Sequence[Column]) -> TrainingData:
         fingerprint=fingerprint(used),
         attributes={column.name: bins(column, weights) for column in used},
         class_weights=by_class,
+        target=data.target,
     )
 
 

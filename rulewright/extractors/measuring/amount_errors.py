@@ -17,6 +17,7 @@ from rulewright.grammar.walk import leaves
 from rulewright.hints import Table
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
+from rulewright.records.targets import learned_target, target_attribute, with_given
 from rulewright.records.text_columns import with_text_columns
 from rulewright.records.true_outcomes import with_true_outcomes, written_by_deciding
 
@@ -26,7 +27,7 @@ FIGURES = ("predicted", "actual", "mae", "rmse", "coverage")
 def amount_columns(rulebook: Rulebook, decision: str, target: str | None) -> list[m.Attribute]:
     """The columns of a labelled table: first the true amount, and then what the decision and its range read."""
     needed = rulebook.needs([decision, *rulebook.range_of(decision)])
-    truth = m.Attribute(target or target_of(rulebook, decision), "number", optional=True)
+    truth = target_attribute(target or target_of(rulebook, decision), learned_target(rulebook.origins, decision))
     return [truth, *(rulebook.attributes[name] for name in needed if name in rulebook.attributes)]
 
 
@@ -87,7 +88,7 @@ def decide_amount_table(
 ) -> DecidedAmounts:
     """Decide a table that has true amounts."""
     truth, *inputs = amount_columns(engine.rulebook, decision, target)
-    frame = read_table(table, expect=(truth, *inputs), options=options)
+    frame = read_table(table, expect=(*with_given(truth), *inputs), options=options)
     earlier_results = set(written_by_deciding(frame.columns)) - {each.name for each in (truth, *inputs)}
     frame = with_true_outcomes(frame, truth.name).drop(columns=list(earlier_results), errors="ignore")
     predicted, actual = decide_amounts(engine, frame, target, decision, options)

@@ -24,6 +24,7 @@ from rulewright.records.columns import find_columns, read_column
 from rulewright.records.names import free_name
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
+from rulewright.records.targets import with_given
 from rulewright.records.true_outcomes import with_true_outcomes, written_by_deciding
 
 
@@ -110,7 +111,7 @@ def decide_table(
     engine = Engine(source)
     chosen = engine.rulebook.decision(decision)
     truth, *inputs = expected(engine.rulebook, chosen.name, target)
-    frame = read_table(table, expect=(truth, *inputs), options=options)
+    frame = read_table(table, expect=(*with_given(truth), *inputs), options=options)
     if not len(frame):
         raise DataError("The table has no rows.")
     earlier_results = written_by_deciding(frame.columns)

@@ -18,10 +18,8 @@ from rulewright.extractors.measuring.predicting import (
     predict_classes,
     predictions,
 )
-from rulewright.extractors.training.amounts import read_amounts
 from rulewright.extractors.training.dataset import Dataset
 from rulewright.grammar import model as m
-from rulewright.grammar.build import type_of
 from rulewright.grammar.origin import Evaluation
 from rulewright.grammar.rulebook import Rulebook
 from rulewright.grammar.walk import leaves, outcomes
@@ -29,6 +27,7 @@ from rulewright.hints import Table
 from rulewright.records.columns import find_columns, read_column
 from rulewright.records.options import ReadOptions
 from rulewright.records.read import read_table
+from rulewright.records.targets import learned_target, refuse_other_scale, target_attribute, true_amounts, with_given
 from rulewright.records.true_outcomes import with_true_outcomes
 
 
@@ -129,13 +128,17 @@ def decide_amounts(
     name = rulebook.decision(decision).name
     target = target or target_of(rulebook, name)
     inputs = [rulebook.attributes[each] for each in rulebook.needs([name]) if each in rulebook.attributes]
-    frame = with_true_outcomes(read_table(frame, expect=(target, *inputs), options=options), target)
-    amounts = read_amounts(frame[find_columns(frame.columns, [target])[target]], options, []).data
+    learned = learned_target(rulebook.origins, name)
+    frame = read_table(frame, expect=(target, *with_given(target_attribute(target, learned)), *inputs), options=options)
+    frame = with_true_outcomes(frame, target)
+    amounts = true_amounts(frame[find_columns(frame.columns, [target])[target]], learned, options, [])
     names = [name, *rulebook.range_of(name)]
     decided = engine.decide_frame(frame, names, options=options)
     if decided[name].notna().any() and decided[name].dropna().infer_objects().dtype.kind not in "fiu":
         raise DataError(f'"{name}" computes an outcome that is not a number, so it cannot be scored.')
-    return decided[names].to_numpy(float, na_value=np.nan).T, amounts
+    predicted = decided[names].to_numpy(float, na_value=np.nan).T
+    refuse_other_scale(target, amounts, predicted[0], options)
+    return predicted, amounts
 
 
 def decide_labelled(
@@ -148,7 +151,8 @@ def decide_labelled(
     engine = Engine(source)
     chosen = engine.rulebook.decision(decision)
     attribute, *inputs = expected(engine.rulebook, decision, target)
-    frame = with_true_outcomes(read_table(frame, expect=(attribute, *inputs), options=options), attribute.name)
+    frame = read_table(frame, expect=(*with_given(attribute), *inputs), options=options)
+    frame = with_true_outcomes(frame, attribute.name)
     y, classes = true_classes(frame, attribute, options, is_named=target is not None)
     if was_learned_on_two_classes(engine.rulebook, chosen):
         refuse_third_class(TrueClasses(y, classes), chosen, attribute.name)
@@ -204,7 +208,8 @@ def expected(rulebook: Rulebook, decision: str | None, target: str | None) -> li
     if is_amount(rulebook, decision):
         raise DataError(f'"{chosen.name}" gives an amount, and this is measured only for classes. Use `evaluate`.')
     own, needed = outcomes(chosen), rulebook.needs([chosen.name])
-    truth = m.Attribute(target or target_of(rulebook, chosen.name), type_of(own[0]), own, open=True, optional=True)
+    learned = learned_target(rulebook.origins, chosen.name)
+    truth = target_attribute(target or target_of(rulebook, chosen.name), learned, own)
     return [truth, *(rulebook.attributes[name] for name in needed if name in rulebook.attributes)]
 
 
@@ -237,8 +242,11 @@ def evaluate(
     engine = Engine(rulebook)
     if is_amount(engine.rulebook, decision):
         predicted, amounts = decide_amounts(engine, frame, target, decision, options)
+        if np.isnan(amounts).all():
+            raise DataError("The table has no true amounts.")
         return score_amounts(predicted[:, ~np.isnan(amounts)], amounts[~np.isnan(amounts)])
-    frame = read_table(frame, expect=tuple(expected(engine.rulebook, decision, target)), options=options)
+    truth, *inputs = expected(engine.rulebook, decision, target)
+    frame = read_table(frame, expect=(*with_given(truth), *inputs), options=options)
     chosen, fired, y, classes = decide_labelled(engine, frame, target, decision, options)
     given, chances = predictions(chosen, fired, classes, stated_chances(engine, frame, chosen, options))
     return score(given[y >= 0], chances[y >= 0], y[y >= 0])

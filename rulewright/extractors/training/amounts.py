@@ -22,14 +22,14 @@ LOOKED_AT = 2000  # distinct cells, to see whether a target holds numbers
 
 
 def read_amounts(cells: pd.Series, options: ReadOptions | None, notes: list[str]) -> Column:
-    """A target's cells as numbers, with NaN for a gap or a special code."""
+    """A target's cells as numbers, with NaN for a gap. Its attribute lists any special codes."""
     if isinstance(cells.dtype, pd.CategoricalDtype):
         cells = cells.astype(object)
     column = infer_column(cells, options, notes)
     if column.attribute.type not in ("number", "integer") or column.labels:
         example = f', such as "{cells.dropna().iloc[0]}"' if cells.notna().any() else ""
         raise DataError(f"The target `{column.name}` is not an amount: its cells{example} do not read as numbers.")
-    return column.amounts()
+    return column
 
 
 def guess_amounts(cells: pd.Series, options: ReadOptions | None, notes: list[str]) -> Column | None:
@@ -43,15 +43,17 @@ def guess_amounts(cells: pd.Series, options: ReadOptions | None, notes: list[str
         column = read_amounts(cells, options, said)
     except DataError:
         return None
-    values, counts = np.unique(column.data[~np.isnan(column.data)], return_counts=True)
+    amounts = column.amounts().data
+    values, counts = np.unique(amounts[~np.isnan(amounts)], return_counts=True)
     is_whole = not (values % 1).any()
     # A truth table has a row for each class, but its classes are small numbers.
     are_small = is_whole and np.abs(values).max(initial=0) < MOST_WHOLE_CLASSES
     # The commonest value counts once, as it may be the 0 of all who claimed or spent nothing.
     is_unrepeated = len(values) > UNREPEATED * (counts.sum() - counts.max(initial=0) + 1) and not are_small
     if not is_unrepeated and len(values) <= (MOST_WHOLE_CLASSES if is_whole else MOST_OTHER_CLASSES):
+        classes = np.unique(column.data[~np.isnan(column.data)])  # What looked like a code is a class too.
         notes.append(
-            f"`{column.name}` has only {len(values)} different numbers, and is learned as classes. "
+            f"`{column.name}` has only {len(classes)} different numbers, and is learned as classes. "
             "If they are counts or sizes, say that it is an amount."
         )
         return None

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rulewright.grammar.model import Chance, Policy, Rules, Score, Statement, Value
-from rulewright.grammar.origin import CurvePoint, Link, Scores
+from rulewright.grammar.origin import CurvePoint, Link, Scores, TargetColumn
 from rulewright.records.column import Column
 from rulewright.records.names import free_name
 
@@ -31,6 +31,7 @@ class Dataset:
     classes: tuple[Value, ...]
     weights: np.ndarray
     table_rows: np.ndarray | None = None  # Which rows of the user's table these are. A part of them has none.
+    target: TargetColumn | None = None  # how the table wrote `y`
 
     def __len__(self) -> int:
         return len(self.y)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -17,9 +18,12 @@ from rulewright.grammar import model as m
 from rulewright.records.column import Column
 from rulewright.records.columns import find_columns, read_column
 from rulewright.records.inferring.attributes import infer_column, infer_columns, infer_target
+from rulewright.records.inferring.column_types import with_notation
 from rulewright.records.options import DEFAULTS, ReadOptions
 from rulewright.records.read import read_table
+from rulewright.records.targets import as_learned
 from rulewright.records.true_outcomes import with_true_outcomes, written_by_deciding
+from rulewright.records.written import notation_of
 
 UNEVEN_WEIGHTS = 0.25  # Weights get a note if the rows tell less than this share of as many equal ones.
 
@@ -46,6 +50,7 @@ def dataset(
     find_columns(frame.columns, options.text)
     labelled_frame, results = _apart_from_decisions(frame, target, notes)
     truth = _truth(labelled_frame, target, options, notes, amount)
+    written, truth = as_learned(truth.attribute, options), truth.amounts()
     unused = [target, *column_names(exclude), *results]
     if isinstance(weights, str):
         unused.append(weights)
@@ -80,7 +85,7 @@ def dataset(
         raise DataError(f"The decision needs a name that no other column has, not {name!r}.")
     if not columns:
         raise DataError(" ".join([f'No column is left from which to learn "{truth.name}".', *left_out]))
-    data = Dataset(name, tuple(columns), y, truth.labels, shares[rows], table_rows=rows)
+    data = Dataset(name, tuple(columns), y, truth.labels, shares[rows], table_rows=rows, target=written)
     worth = effective_sizes(data).sum()
     if worth < UNEVEN_WEIGHTS * len(data):
         notes.append(
@@ -131,7 +136,8 @@ def _truth(frame: pd.DataFrame, target: str, options: ReadOptions, notes: list[s
     amounts = None
     if len(cells) and amount is not False:
         amounts = (read_amounts if amount else guess_amounts)(cells, options, notes)
-    return amounts or infer_target(frame, target, options, notes)
+    truth = amounts or infer_target(frame, target, options, notes)
+    return replace(truth, attribute=with_notation(truth.attribute, notation_of(cells)))
 
 
 def column_names(given: Any) -> list[str]:
