@@ -128,8 +128,8 @@ class _Run:
     keys_used: set[str] = field(default_factory=set)
 
     def read_outcomes(self, table: Table, key: str | None) -> None:
-        expect = self._expected(self.targets)
-        self.outcomes = read_true_outcomes(table, key, expect, self.options)
+        targets, expect = list(self.targets.values()), self._expected(self.targets)
+        self.outcomes = read_true_outcomes(table, key, targets, expect, self.options)
         self.notes += self.outcomes.table.attrs.get("notes", ())
         columns = self.outcomes.table.columns
         present = find_columns(columns, dict.fromkeys(self.targets.values()), required=self.is_target_named)
@@ -141,7 +141,7 @@ class _Run:
             self.outcome_columns = dict.fromkeys(self.targets, others[0])
             if any(each.decimal or each.percent for each in expect):  # The column was read without knowing these.
                 expect = [replace(each, name=others[0]) for each in expect]
-                self.outcomes = read_true_outcomes(table, self.outcomes.key, expect, self.options)
+                self.outcomes = read_true_outcomes(table, self.outcomes.key, others, expect, self.options)
 
     def read_log(self, log: DecisionLog) -> Iterator[_Monitored]:
         wanted = LogFilter(since=self.since, before=self.before)
@@ -153,6 +153,9 @@ class _Run:
     def read_table(self, decided: Table, time: str | None) -> Iterator[_Monitored]:
         texts = [as_text(self.outcomes.key)] if self.outcomes else []
         texts += [as_text(f"{name}_rule") for name in self.targets]
+        for name in filter(self._is_amount, self.targets):  # Ours have a decimal point, whatever the options say.
+            outputs = outputs_of(self.rules.rulebook.decisions[name]).values()
+            texts += map(as_text, [*outputs, *self.rules.rulebook.range_of(name)])
         # `decide` keeps a column that has the decision's own name as NAME_given.
         columns = {name: f"{target}_given" if target == name else target for name, target in self.targets.items()}
         own = [] if self.outcomes else self._expected(columns)

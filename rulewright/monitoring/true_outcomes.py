@@ -42,15 +42,15 @@ def as_text(name: str) -> m.Attribute:
 
 
 def read_true_outcomes(
-    outcomes: Table, key: str | None, targets: Sequence[m.Attribute], options: ReadOptions | None
+    outcomes: Table, key: str | None, targets: Sequence[str], expect: Sequence[m.Attribute], options: ReadOptions | None
 ) -> TrueOutcomes:
     """Unless the key is named, it is `decision_id`, `id`, or the one column beside the true outcomes."""
     keys = [key] if key else USUAL_KEYS
-    table = read_table(outcomes, expect=[*targets, *map(as_text, keys)], options=options)
+    table = read_table(outcomes, expect=[*expect, *map(as_text, keys)], options=options)
     if key is None:
-        key = _likely_key(list(table.columns), [each.name for each in targets])
+        key = _likely_key(list(table.columns), targets)
         if key not in USUAL_KEYS:
-            return read_true_outcomes(outcomes, key, targets, options)  # Its cells must be read as text.
+            return read_true_outcomes(outcomes, key, targets, expect, options)  # Its cells must be read as text.
     rows: dict[str, list[int]] = {}
     column = find_columns(table.columns, [key])[key]
     for row, text in enumerate(map(key_text, table[column])):

@@ -160,3 +160,11 @@ def test_an_origin_of_format_1_gives_the_target_its_missing_codes():
     origin = rw.Origin.from_dict({"decision": "y", "method": "auto", "settings": {"missing": ["-1"]}})
     found = rw.evaluate(replace(rules, origins=(origin,)), table([-1] * 20 + [*(TENURE[20:] > 40) * 1]))
     assert (found.rows, found.accuracy) == (ROWS - 20, 1)
+
+
+def test_a_decimal_comma_is_not_applied_to_the_decided_amounts(tmp_path):
+    rules = rw.parse("attribute x: number. decision y first { otherwise x / 1000. }")
+    given, decided, options = tmp_path / "given.csv", tmp_path / "decided.csv", rw.ReadOptions(decimal=",")
+    given.write_text("x;y\n2801;2,801\n2803;2,803\n")
+    rw.Engine(rules).decide_file(given, decided, options=options)
+    assert rw.monitor(rules, decided, options=options).periods[0].champion.error == 0
