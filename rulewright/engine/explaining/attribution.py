@@ -145,18 +145,30 @@ class _Attribution:
     def _explain_learned_tree(
         self, decision: m.Decision, rows: np.ndarray, fired: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
-        """Weigh each test on the way by how much likelier it made the outcome. Gives the rows in which none did."""
-        is_explained = np.zeros(self.size, bool)
+        """Weigh each test on the way by how far it led towards the outcome. Gives the rows in which none did.
 
-        def credit(when: m.Condition, truth: bool, where: np.ndarray, rise: float) -> None:
-            if rise > NOISE:
-                is_explained[where] = True
-                self._credit_condition(when, truth, where, weights[where] * rise)
+        For a class that is the rise in its chance. For an amount it is a share of the way from the mean.
+        """
+        is_explained, whole_way = np.zeros(self.size, bool), np.ones(self.size)
 
-        outcomes = self._outcomes(decision, fired)
-        for code in np.unique(outcomes.codes):
-            tree = self.outline.indicator_tree(decision, outcomes.labels[code])
-            self.batch.descend(tree, rows[outcomes.codes == code], credit)
+        def credit(when: m.Condition, truth: bool, where: np.ndarray, step: float) -> None:
+            if not len(where):
+                return
+            rise = step / whole_way[where]
+            helps = np.isfinite(rise) & (rise > NOISE)
+            where = where[helps]
+            is_explained[where] = True
+            self._credit_condition(when, truth, where, weights[where] * rise[helps])
+
+        if decision.name in self.outline.mean_amounts:
+            amounts = np.array([leaf.outcome for leaf in self.outline.leaves[decision.name]], float)
+            whole_way[rows] = net(amounts[fired], -self.outline.mean_amounts[decision.name])
+            self.batch.descend(decision.rules, rows, credit)
+        else:
+            outcomes = self._outcomes(decision, fired)
+            for code in np.unique(outcomes.codes):
+                tree = self.outline.indicator_tree(decision, outcomes.labels[code])
+                self.batch.descend(tree, rows[outcomes.codes == code], credit)
         return rows[~is_explained[rows]]
 
     def _credit_path(self, decision: m.Decision, leaf: Leaf, rows: np.ndarray, weight: np.ndarray) -> None:

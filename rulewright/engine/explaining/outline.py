@@ -95,10 +95,34 @@ class Outline(Baseline):
             for step in self.steps.values()
             if isinstance(step, m.Decision)
             and step.policy == "first"
-            and any(leaf.rule.seen for leaf in self.leaves[step.name])
+            and (step.name in self.mean_amounts or any(leaf.rule.seen for leaf in self.leaves[step.name]))
             and not any(rule.reason for leaf in self.leaves[step.name] for rule in leaf.path)
             and self.steps.keys().isdisjoint(names(step))
         }
+
+    @cached_property
+    def mean_amounts(self) -> dict[str, float]:
+        """The training mean of each decision whose rules give an amount with its `support`."""
+        return {
+            name: self._expect_by_support(self.rulebook.decisions[name].rules, 0.0)
+            for name, ends in self.leaves.items()
+            if self.rulebook.gives_amount(name)
+            and all(type(leaf.outcome) in (int, float) and leaf.rule.support is not None for leaf in ends)
+        }
+
+    def _expect_by_support(self, block: m.Rules, fall_through: float) -> float:
+        """The mean amount of the training rows that a block decided. This also fills in `expected`."""
+        onwards, rows_onwards = [fall_through], 0  # from the last rule back to the first
+        for rule in reversed(block):
+            if isinstance(rule.then, m.Block):
+                amount = self._expect_by_support(rule.then.rules, onwards[-1])
+            else:
+                amount = number(rule.then)
+            rows = sum(leaf.support or 0 for leaf in leaves(m.Decision("", (rule,))))
+            rows_onwards += rows
+            onwards.append(onwards[-1] + (amount - onwards[-1]) * rows / max(rows_onwards, 1))
+        self.expected[id(block)] = onwards[::-1]
+        return onwards[-1]
 
     def indicator_tree(self, decision: m.Decision, outcome: m.Value) -> m.Rules:
         """The decision as a tree that gives one point for this outcome, so that its expected points are a chance."""

@@ -94,6 +94,27 @@ def test_a_learned_tree_names_only_the_tests_that_made_the_outcome_likelier():
     assert {*told(text, {"late": 0, "savings": 100, "income": 800})} == {savings, "income is 800, which is below 900"}
 
 
+def test_a_tree_of_amounts_ranks_its_tests_by_how_far_they_moved_the_mean():
+    text = """attribute region: text. attribute data: number. attribute charge: number.
+    decision days first {
+      if region = "EU" then { if data >= 40 then 8.5 support 50. otherwise 2.5 support 950. }
+      if data >= 14 then 1.5 support 700.
+      if charge >= 142 then 5.5 support 7.
+      otherwise 0.5 support 2100.
+    }"""
+
+    def named(region, data, charge):
+        found = rw.Engine(rw.parse(text)).reasons({"region": region, "data": data, "charge": charge})
+        return [name for reason in found for name in reason.attributes]
+
+    # The mean is 1.311. It is 2.8 in the EU and 0.762 elsewhere, and there 0.517 for little data.
+    assert named("NA", 3, 50) == ["region", "data", "charge"]
+    assert named("NA", 3, 150) == ["charge"]
+    assert named("NA", 20, 50) == ["data"]
+    assert named("EU", 3, 50) == ["region"]
+    assert named("EU", 50, 50) == ["data", "region"]
+
+
 def test_words_point_the_way_of_the_push():
     text = """attribute age: number. attribute rents: boolean.
     score s { 0.1 * age. 20 if age < 3 and rents = true. }
