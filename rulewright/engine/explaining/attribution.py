@@ -20,6 +20,7 @@ import numpy as np
 from rulewright.engine.deciding.frame.batch import Batch, Coded, cells_from
 from rulewright.engine.deciding.frame.cells import is_missing
 from rulewright.engine.explaining.contributions import NOISE, Cause, Contributions, Rows, Test, net
+from rulewright.engine.explaining.leads import Lead
 from rulewright.engine.explaining.outline import Outline
 from rulewright.engine.explaining.ranking import Mention, Ranking
 from rulewright.engine.lowering.lower import Choice, Matches
@@ -57,8 +58,11 @@ class _Threshold(NamedTuple):
     rows: np.ndarray
 
 
-def attribute(outline: Outline, batch: Rows, fired: Mapping[str, np.ndarray]) -> Ranking:
-    """The weight of each topic in each row. `fired` gives the leaf that each choosing step took in each."""
+def attribute(outline: Outline, batch: Rows, fired: Mapping[str, np.ndarray]) -> tuple[Ranking, list[Lead]]:
+    """The weight of each topic in each row, and the leads that those weights explain.
+
+    `fired` gives the leaf that each choosing step took in each row.
+    """
     return _Attribution(outline, batch, fired).run()
 
 
@@ -69,8 +73,9 @@ class _Attribution:
         self.ranking = Ranking(outline, self.size)
         self.pending: dict[str, _Pending] = defaultdict(lambda: _Pending(self.size))
         self.thresholds: dict[str, list[_Threshold]] = defaultdict(list)  # by score
+        self.leads: list[Lead] = []
 
-    def run(self) -> Ranking:
+    def run(self) -> tuple[Ranking, list[Lead]]:
         self._start(self.outline.decision_of(self.outline.decision) or self.outline.decision)
         for name, step in self.outline.steps.items():  # Each comes after all that read it, so its weight is whole.
             if name in self.pending:
@@ -79,7 +84,13 @@ class _Attribution:
                     self._explain_decision(step, rows)
                 elif isinstance(step, m.Score):
                     self._explain_score(name, rows)
-        return self.ranking
+        return self.ranking, self.leads
+
+    def _note_lead(
+        self, value: m.Expr, rivals: tuple[m.Expr, ...], rows: np.ndarray, direction: int | np.ndarray
+    ) -> None:
+        self.leads.append(Lead(value, rivals, np.zeros(self.size, np.int8)))
+        self.leads[-1].direction[rows] = np.nan_to_num(direction)
 
     def _start(self, name: str) -> None:
         """Give a weight of 1 to each row that has an outcome."""
@@ -276,6 +287,7 @@ class _Attribution:
     def _credit_sides(self, test: m.Compare, truth: bool, rows: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """Share a weight among what moved the left side away from the right. Says in which rows nothing did."""
         direction = _direction(test.op, truth)
+        self._note_lead(test.left, (test.right,), rows, direction)
         left, right = self.batch.contributions(test.left), self.batch.contributions(test.right)
         has_both_sides = ~np.isnan(self.batch.amount(test.left) - self.batch.amount(test.right))[rows]
         helping = {
@@ -309,6 +321,7 @@ class _Attribution:
 
     def _explain_score(self, score: str, rows: np.ndarray) -> None:
         weights, direction = self.pending[score].weight, self.pending[score].direction[rows]
+        self._note_lead(m.Name(score), (), rows, direction)
         contributions = self.batch.contributions(m.Name(score))
         helping = {cause: contribution[rows] * direction for cause, contribution in contributions.items()}
         is_unexplained = np.zeros(self.size, bool)

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple, assert_never
 import numpy as np
 
 from rulewright.engine.deciding.frame.batch import Batch
+from rulewright.engine.deciding.frame.routes import Program
 from rulewright.engine.explaining.baseline_rows import training_bins, typical_rows
 from rulewright.engine.lowering.lower import LoweredRules, lower_tests, lower_values, number
 from rulewright.engine.snapshot import Layout
@@ -77,6 +78,10 @@ class Baseline:
     @cached_property
     def typical(self) -> Rows:
         return Rows(self, typical_rows(self.rulebook, self.deciding_plan, self.bins))
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(self.deciding_plan)
 
     def evaluate(self, node: m.Expr, batch: Batch) -> np.ndarray:
         """A number as it is written in the rules, in each row."""
@@ -176,6 +181,14 @@ class Rows:
     def with_value(self, name: str, value: float) -> Batch:
         """The batch with one number the same in every row."""
         return Batch(self.batch.plan, self.batch.rows, self.values | {name: np.full(self.batch.rows, value)})
+
+    def decided_with(self, name: str, value: float, rows: np.ndarray) -> Rows:
+        """These rows, decided again with one attribute changed."""
+        program = self.baseline.program
+        inputs = {each: self.values[each][rows] for each in program.plan.inputs}
+        batch = Batch(program.plan, len(rows), inputs | {name: np.full(len(rows), value)})
+        program.run(batch, compiled=False, keep=True)
+        return Rows(self.baseline, batch)
 
     def amount(self, node: m.Expr) -> np.ndarray:
         """A number in each row, which is missing where it reads a special code."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from rulewright.engine.deciding.frame.cells import Cells, cells_of_kind, distinc
 from rulewright.engine.deciding.record.decided import Decided
 from rulewright.engine.explaining.attribution import attribute
 from rulewright.engine.explaining.contributions import Rows
+from rulewright.engine.explaining.leads import Lead, weakens
 from rulewright.engine.explaining.outline import Outline
 from rulewright.engine.explaining.ranking import NO_REASON, Mention
 from rulewright.engine.explaining.wording import Reason, Words
@@ -49,6 +50,13 @@ def reasons(result: Decided, decision: str, count: int) -> list[Reason]:
     return [found[pick] for pick in picks[:, 0] if pick != NO_REASON]
 
 
+class _Median(NamedTuple):
+    """A median as a batch holds it, and as a record does. They differ for a date."""
+
+    cell: float
+    value: Any
+
+
 class Reasoner:
     """Gives the reasons of one decision. Threads may share it."""
 
@@ -72,7 +80,7 @@ class Reasoner:
         """
         rows = Rows(self.outline, batch)
         with np.errstate(all="ignore"):
-            ranking = attribute(self.outline, rows, fired)
+            ranking, leads = attribute(self.outline, rows, fired)
             effects = self._effects_on_amount(rows)
         mention_picks = ranking.best(count)
         picks = mention_picks.copy()
@@ -83,13 +91,30 @@ class Reasoner:
                 continue
             # Rows with the same values share a sentence.
             cells = [batch.values[name][at] for name in mention.names]
-            first, which = distinct_rows(cells if effects is None else [*cells, effects[at]], len(at))
+            contrasts = self._contrasts(mention, rows, at, leads)
+            marks = [*contrasts.values()] if effects is None else [*contrasts.values(), effects[at]]
+            first, which = distinct_rows([*cells, *marks], len(at))
             picks[ranks, at] = len(found) + which
             columns = [self._values(name, column[first]) for name, column in zip(mention.names, cells)]
             own_effects = [0] * len(first) if effects is None else effects[at[first]].tolist()
-            for effect, *values in zip(own_effects, *columns):
-                found.append(self._reason(mention, dict(zip(mention.names, values)), effect))
+            for row, effect, *values in zip(first.tolist(), own_effects, *columns):
+                typical = {name: self._medians[name].value for name, differs in contrasts.items() if differs[row]}
+                found.append(self._reason(mention, dict(zip(mention.names, values)), typical, effect))
         return found, picks
+
+    def _contrasts(self, mention: Mention, batch: Rows, rows: np.ndarray, leads: list[Lead]) -> dict[str, np.ndarray]:
+        """For each number that is told by its value, whether its median would weaken the outcome in each of the rows.
+
+        Only then is the median worth telling. A contribution does not show this: it is measured from the average
+        points, which special codes, gaps and bends all set apart from the points at the median.
+        """
+        told = mention.names if leads and mention.test is None else ()
+        with np.errstate(all="ignore"):
+            return {
+                name: weakens(leads, batch, rows, batch.decided_with(name, self._medians[name].cell, rows))
+                for name in told
+                if name in self._medians and name not in self._bin_tests
+            }
 
     def _effects_on_amount(self, rows: Rows) -> np.ndarray | None:
         """Whether each row's amount is above (1) or below (-1) that of the typical score.
@@ -111,11 +136,11 @@ class Reasoner:
         at_baseline = rows.with_value(score, outline.baseline_of(score))
         return np.nan_to_num(np.sign(outline.evaluate(amount, rows.batch) - outline.evaluate(amount, at_baseline)))
 
-    def _reason(self, mention: Mention, values: dict[str, Any], effect: float) -> Reason:
+    def _reason(self, mention: Mention, values: dict[str, Any], typical: dict[str, Any], effect: float) -> Reason:
         if mention.test is not None:
             detail = self._words.test(mention.test, mention.truth, values)
         else:
-            detail = " and ".join(self._fact(name, values) for name in values)
+            detail = " and ".join(self._fact(name, values, typical.get(name)) for name in values)
         if effect:
             detail += f", so {self._words.name(self.outline.decision)} is {'higher' if effect > 0 else 'lower'}"
         attributes = self.outline.without_lets(mention.names)
@@ -123,11 +148,11 @@ class Reasoner:
             return Reason(mention.wording.text, mention.wording.code, attributes, detail)
         return Reason(detail, None, attributes, detail)
 
-    def _fact(self, name: str, values: dict[str, Any]) -> str:
+    def _fact(self, name: str, values: dict[str, Any], typical: Any) -> str:
         # A table's points go by the bin, so a value just above the typical one would seem to count as higher.
         if name in self._bin_tests:
             return self._words.bin(name, values, self._bin_tests[name])
-        return self._words.fact(name, values, *self._typical.get(name, ()))
+        return self._words.fact(name, values, typical)
 
     @cached_property
     def _bin_tests(self) -> dict[str, list[m.Condition]]:
@@ -143,15 +168,16 @@ class Reasoner:
         }
 
     @cached_property
-    def _typical(self) -> dict[str, list[Any]]:
-        """The median and the mean of each number in training."""
+    def _medians(self) -> dict[str, _Median]:
+        """The median of each number in training."""
         found = {}
         for name, bins in self.outline.bins.items():
             if bins.edges:
                 cells = self.outline.typical.amounts.values[name]
                 known = np.sort(cells[~np.isnan(cells)])
                 if len(known):
-                    found[name] = self._values(name, np.array([known[len(known) // 2], known.mean()]))
+                    median = known[len(known) // 2]
+                    found[name] = _Median(median, self._values(name, np.array([median]))[0])
         return found
 
     def _values(self, name: str, cells: Cells) -> list[Any]:

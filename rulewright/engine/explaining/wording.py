@@ -91,14 +91,13 @@ class Words:
     def _is_amount(self, name: str, value: Any) -> bool:
         return value is not None and value not in list(self._codes(name))
 
-    def fact(self, name: str, values: Values, median: Any = None, mean: Any = None) -> str:
+    def fact(self, name: str, values: Values, typical: Any = None) -> str:
         """`term is 48 months (typically 18 months)`"""
         value = values[name]
         text = f"{self.name(name)} is {self.value(value, name)}"
-        # Contributions are measured from the mean, so between the two the median would point the wrong way.
-        if not self._is_amount(name, value) or median is None or min(median, mean) <= value <= max(median, mean):
+        if typical is None or not self._is_amount(name, value):
             return text
-        return f"{text} (typically {self.value(median, name)})"
+        return f"{text} (typically {self.value(typical, name)})"
 
     def bin(self, name: str, values: Values, tests: Sequence[m.Condition]) -> str:
         """`savings is 1500, which is at least 1000 and below 2000`, by the nearest of a table's thresholds."""

@@ -1,4 +1,5 @@
 import random
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -305,3 +306,51 @@ def test_a_number_in_a_table_is_told_by_its_bin(savings, text):
 def test_a_substring_is_told_without_its_positions():
     text = 'attribute zip: text. decision d { if substring(zip, 1, 2) = "E1" then "refer". otherwise "pass". }'
     assert told(text, {"zip": "E1 4AA"})[0].startswith("part of zip (E1 4AA) is")
+
+
+def as_learned(text, **bins):
+    data = TrainingData.from_dict({"attributes": bins})
+    return rw.Engine(Rulebook(rw.parse(text).statements, (Origin("d", "auto", data=data),)))
+
+
+DECILES = {"edges": [*range(10, 100, 10)], "counts": [10] * 10 + [0]}
+
+
+@pytest.mark.parametrize(
+    ("lines", "x", "expected"),
+    [
+        ("6 if x = -1.", 80, "x is 80"),
+        ("0.01 * x. 6 if x = -1.", 80, "x is 80"),
+        ("0.01 * x. 6 if x = -1.", 20, "x is 20 (typically 50)"),
+        ("-0.01 * x. 6 if x = -1.", 80, "x is 80 (typically 50)"),
+        ("0.01 * clip(x, 60, 90).", 20, "x is 20"),
+        ("0.01 * clip(x, 40, 90).", 52, "x is 52"),
+        ("first { if x < 30 then 0. if y < 50 then 1. otherwise 2. }", 20, "x is 20 (typically 50)"),
+        ("first { if x < 60 then 0. if y < 50 then 1. otherwise 2. }", 20, "x is 20"),
+    ],
+)
+def test_the_typical_value_is_told_only_if_it_would_move_the_score_against_the_outcome(lines, x, expected):
+    text = f"""attribute x: integer from 0 to 100 codes (-1). attribute y: integer. score s {{ {lines} }}
+    decision d first {{ if s > 5 then "bad". otherwise "good". }}"""
+    codes = {"codes": [[-1, 30]]} if "-1" in lines else {}
+    engine = as_learned(text, x=DECILES | codes, y=DECILES)
+    assert engine.reasons({"x": x, "y": 10})[0].text == expected
+
+
+def test_a_learned_amount_would_move_the_other_way_at_each_typical_value():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"tenure": rng.integers(0, 73, 1500), "charge": rng.gamma(6, 11, 1500).round()})
+    value = frame.charge * (6 + 0.4 * frame.tenure) * rng.lognormal(0, 0.1, 1500)
+    rulebook = rw.learn(frame.assign(value=value.round(2)), "value")
+    (score,), engine, checked = rulebook.scores, rw.Engine(rulebook), 0
+    records = frame[:200].to_dict("records")
+    for record, first in zip(records, engine.decide_frame(frame[:200], reasons=1)["value_reason_1"]):
+        reasons = engine.reasons(record)
+        assert reasons[0].text == first
+        for reason in reasons:
+            if found := re.search(r"typically (\d+)\), so value is (\w+)", reason.text):
+                typical = record | {reason.attributes[0]: int(found[1])}
+                rise = oracle.value(rulebook, score, record) - oracle.value(rulebook, score, typical)
+                assert rise > 0 if found[2] == "higher" else rise < 0
+                checked += 1
+    assert checked > 150
