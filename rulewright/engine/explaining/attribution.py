@@ -31,6 +31,7 @@ from rulewright.grammar.walk import Leaf, names, walk
 UP, DOWN = 1, -1
 WORDED_RULE = 1e6  # The wording of a rule that fired goes before anything that we work out.
 MINOR = 0.01  # for what ranks last: a failed rule that leads to a third outcome, or one of several outputs
+DISTANT_RIVAL = 1e-6  # for a gain on a class that had no hope of winning
 LEAST_VOTE = 1e-3  # so that a vote with no confidence is still a reason
 LARGEST_CONTRIBUTION = 1e300  # in place of an infinite one, so that shares can still be taken
 
@@ -117,6 +118,9 @@ class _Attribution:
         if decision.policy == "vote":
             self._explain_vote(decision, rows, fired[rows], weights)
             return
+        if decision.name in self.outline.contests:
+            self._explain_contest(decision, rows, fired[rows], weights)
+            return
         if decision.name in self.outline.learned_trees:
             rows = self._explain_learned_tree(decision, rows, fired[rows], weights)
         for position in np.unique(fired[rows]):
@@ -152,6 +156,34 @@ class _Attribution:
             own = row_of_each_match[matched.items == position]
             strength = 2 - position / len(step.leaves)  # from 2 for the first rule down to about 1 for the last
             self._credit_path(decision, step.leaves[position], own, weights[own] * strength)
+
+    def _explain_contest(self, decision: m.Decision, rows: np.ndarray, fired: np.ndarray, weights: np.ndarray) -> None:
+        """Weigh each cause by how far it widened the winning score's margin over the best of its rivals."""
+        values = self.outline.contests[decision.name]
+        scores = np.array([self.batch.amount(value)[rows] for value in values])  # by class and row
+        contributions = [self.batch.contributions(value) for value in values]
+        is_winner, nothing = np.arange(len(values))[:, None] == fired, np.zeros(self.size)
+        rivals = np.where(is_winner, -np.inf, scores)
+        behind_best = rivals - rivals.max(axis=0)
+        helping: Contributions = {}
+        for cause in {cause: None for each in contributions for cause in each}:
+            moves = np.array([each.get(cause, nothing)[rows] for each in contributions])
+            gains = net(moves[fired, np.arange(len(rows))], -moves)  # what the winner gained on each class
+            # Without this cause, each rival would be better off by that gain, and another might be the best.
+            widening = net(behind_best, gains).max(axis=0)
+            # One that only held back rivals that were out of reach anyway ranks last.
+            distant = np.where((gains >= 0).all(axis=0), gains.max(axis=0), 0.0)
+            helping[cause] = np.where(widening > 0, widening, distant * DISTANT_RIVAL)
+        directions = {x: np.where(won, UP, DOWN) for value, won in zip(values, is_winner) for x in names(value)}
+        is_unexplained = self._share(helping, rows, weights[rows], directions)
+        for place in np.unique(fired):
+            self._note_lead(values[place], values[:place] + values[place + 1 :], rows[fired == place], UP)
+            # Where nothing favoured the winner, the comparison is itself the reason. `otherwise` failed the last one.
+            own, has_test = rows[is_unexplained & (fired == place)], bool(place < len(values) - 1)
+            when = decision.rules[place if has_test else place - 1].when
+            assert when is not None
+            for test, truth, tested, weight in self.batch.deciding_tests(when, has_test, own, weights[own]):
+                self.ranking.add(Mention(tuple(names(test)), test, truth), tested, weight)
 
     def _explain_learned_tree(
         self, decision: m.Decision, rows: np.ndarray, fired: np.ndarray, weights: np.ndarray

@@ -88,6 +88,16 @@ class Outline(Baseline):
         return subjects.pop() if len(subjects) == 1 and subjects <= self.rulebook.scores.keys() else None
 
     @cached_property
+    def contests(self) -> dict[str, tuple[m.Expr, ...]]:
+        """For each decision that gives the class with the highest of several scores, the score of each rule."""
+        found = {name: _contestants(self.rulebook.decisions[name]) for name in self.leaves}
+        return {
+            name: values
+            for name, values in found.items()
+            if values and not any(self.composites.isdisjoint(names(value)) for value in values)
+        }
+
+    @cached_property
     def learned_trees(self) -> set[str]:
         """The decisions that were learned as a tree or a list, and have neither scores nor wording of their own."""
         return {
@@ -152,6 +162,35 @@ class Outline(Baseline):
         name, op, constants = simple_test(test) or ("", "", ())
         codes = self.plan.inputs[name].code_values if name in self.plan.inputs else ()
         return op == "missing" or (op in ("=", "in") and all(constant in codes for constant in constants))
+
+
+def _contestants(decision: m.Decision) -> tuple[m.Expr, ...]:
+    """The value that each rule stands for, if they read `if a >= max(b, c) ... if b >= c ... otherwise ...`.
+
+    `a >= b and a >= c` serves as well, and a rule may also be set against the values of earlier rules.
+    """
+    rules = decision.rules
+    if decision.policy != "first" or len(rules) < 2 or rules[-1].when:
+        return ()
+    if any(rule.reason or isinstance(rule.then, m.Node) for rule in rules):
+        return ()
+    values: list[m.Expr] = []
+    beaten: list[set[m.Expr]] = []
+    for rule in rules[:-1]:
+        parts = conjuncts(rule.when)
+        tests = [part for part in parts if isinstance(part, m.Compare) and part.op in (">", ">=")]
+        if len(tests) != len(parts) or len({test.left for test in tests}) != 1:
+            return ()
+        values.append(tests[0].left)
+        beaten.append({rival for test in tests for rival in _greatest_of(test.right)})
+    values += set().union(*beaten).difference(values)
+    is_one_each = len(values) == len(set(values)) == len({rule.then for rule in rules}) == len(rules)
+    meets_every_later = all(rivals.issuperset(values[place:]) for place, rivals in enumerate(beaten, 1))
+    return tuple(values) if is_one_each and meets_every_later else ()
+
+
+def _greatest_of(value: m.Expr) -> tuple[m.Expr, ...]:
+    return value.args if isinstance(value, m.Call) and value.function == "max" and len(value.args) > 1 else (value,)
 
 
 def _indicator(block: m.Rules, outcome: m.Value) -> m.Rules:

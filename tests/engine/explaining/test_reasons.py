@@ -354,3 +354,65 @@ def test_a_learned_amount_would_move_the_other_way_at_each_typical_value():
                 assert rise > 0 if found[2] == "higher" else rise < 0
                 checked += 1
     assert checked > 150
+
+
+TARIFFS = """attribute data: integer. attribute tv: boolean. attribute abroad: boolean.
+score flat { 6. }
+score light { 9. -0.1 * data. }
+score family { 4. -0.01 * data. 5 if tv = true. }
+score roam { 2 if abroad = true. }
+decision d first {
+  if flat >= max(light, family, roam) then "flat".
+  if light >= family and light >= roam then "light".
+  if family >= roam then "family".
+  otherwise "roam".
+}"""
+
+
+@pytest.mark.parametrize(
+    ("data", "tv", "abroad", "expected"),
+    [
+        (90, False, True, ["tv is no", "data is 90 (typically 50)"]),  # The winner's own score is constant.
+        (90, False, False, ["tv is no", "data is 90 (typically 50)", "abroad is no"]),
+        (10, True, True, ["tv is yes"]),  # Little data raises the winner's score, but a rival's far more.
+        (10, False, True, ["data is 10 (typically 50)", "tv is no"]),
+    ],
+)
+def test_of_many_classes_the_reasons_are_what_widened_the_winners_margin(data, tv, abroad, expected):
+    reasons = as_learned(TARIFFS, data=DECILES).reasons({"data": data, "tv": tv, "abroad": abroad})
+    assert [*map(str, reasons)] == expected
+
+
+def test_a_class_that_nothing_favours_is_told_by_its_comparison():
+    text = """attribute x: number from 0 to 10. score a { 20. } score b { x. } score c { 2 * x - 10. }
+    decision d first { if a >= max(b, c) then "a". if b >= c then "b". otherwise "c". }"""
+    assert told(text, {"x": 7}) == ["a (20) is at least the greatest of b (7) and c (4)"]
+
+
+def test_every_reason_for_a_learned_class_supports_it_against_its_rivals():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({name: rng.integers(0, 100, 2000) for name in "abc"})
+    utility = np.c_[np.full(2000, 3), 0.06 * frame.a, 0.02 * frame.a + 0.04 * frame.b, 6 - 0.07 * frame.c]
+    rulebook = rw.learn(frame.assign(y=np.array([*"pqrs"])[(utility + rng.gumbel(size=(2000, 4))).argmax(1)]), "y")
+    engine, records, checked = rw.Engine(rulebook), frame[:60].to_dict("records"), 0
+    out = engine.decide_frame(frame[:60], reasons=3)
+    every_score = engine.decide_frame(frame, scores=True)[list(rulebook.scores)]
+    slack = 0.1 * every_score.std().max()  # The baseline knows only the deciles.
+
+    def margin(winner, table):
+        scores = engine.decide_frame(table, scores=True)[list(rulebook.scores)].mean()
+        return scores.pop(f"{winner}_score") - scores.max()
+
+    for record, row in zip(records, out.to_dict("records")):
+        reasons, winner = engine.reasons(record, count=3), row["y"]
+        assert [*map(str, reasons)] == [x for i in "123" if isinstance(x := row[f"y_reason_{i}"], str)]
+        own = margin(winner, pd.DataFrame([record]))
+        widening = {x: own - margin(winner, pd.DataFrame(record | {x: frame[x]})) for x in frame}
+        named = {name: reason.text for reason in reasons for name in reason.attributes if name in frame}
+        assert {x for x in widening if widening[x] > slack} <= set(named)
+        assert all(widening[x] > -slack for x in named)
+        for name, text in named.items():
+            if found := re.search(r"typically (\d+)", text):
+                assert margin(winner, pd.DataFrame([record | {name: int(found[1])}])) < own
+                checked += 1
+    assert checked > 30
