@@ -20,7 +20,7 @@ import numpy as np
 from rulewright.engine.deciding.frame.batch import Batch, Coded, cells_from
 from rulewright.engine.deciding.frame.cells import is_missing
 from rulewright.engine.explaining.contributions import NOISE, Cause, Contributions, Rows, Test, net
-from rulewright.engine.explaining.leads import Lead
+from rulewright.engine.explaining.leads import Lead, highest
 from rulewright.engine.explaining.outline import Outline
 from rulewright.engine.explaining.ranking import Mention, Ranking
 from rulewright.engine.lowering.lower import Choice, Matches
@@ -87,11 +87,11 @@ class _Attribution:
                     self._explain_score(name, rows)
         return self.ranking, self.leads
 
-    def _note_lead(
-        self, value: m.Expr, rivals: tuple[m.Expr, ...], rows: np.ndarray, direction: int | np.ndarray
-    ) -> None:
-        self.leads.append(Lead(value, rivals, np.zeros(self.size, np.int8)))
-        self.leads[-1].direction[rows] = np.nan_to_num(direction)
+    def _only_in(self, rows: np.ndarray, direction: int | np.ndarray) -> np.ndarray:
+        """A direction for each row of the batch, which is 0 outside these."""
+        found = np.zeros(self.size, np.int8)
+        found[rows] = np.nan_to_num(direction)
+        return found
 
     def _start(self, name: str) -> None:
         """Give a weight of 1 to each row that has an outcome."""
@@ -158,13 +158,17 @@ class _Attribution:
             self._credit_path(decision, step.leaves[position], own, weights[own] * strength)
 
     def _explain_contest(self, decision: m.Decision, rows: np.ndarray, fired: np.ndarray, weights: np.ndarray) -> None:
-        """Weigh each cause by how far it widened the winning score's margin over the best of its rivals."""
-        values = self.outline.contests[decision.name]
+        """Weigh each cause by how far it widened the winning score's margin over the best of its rivals.
+
+        A cause that lowered the winner's chance, by lifting other rivals more, is no reason.
+        """
+        values, scale = self.outline.contests[decision.name]
         scores = np.array([self.batch.amount(value)[rows] for value in values])  # by class and row
         contributions = [self.batch.contributions(value) for value in values]
         is_winner, nothing = np.arange(len(values))[:, None] == fired, np.zeros(self.size)
         rivals = np.where(is_winner, -np.inf, scores)
         behind_best = rivals - rivals.max(axis=0)
+        all_rivals = highest(behind_best, scale)
         helping: Contributions = {}
         for cause in {cause: None for each in contributions for cause in each}:
             moves = np.array([each.get(cause, nothing)[rows] for each in contributions])
@@ -173,11 +177,13 @@ class _Attribution:
             widening = net(behind_best, gains).max(axis=0)
             # One that only held back rivals that were out of reach anyway ranks last.
             distant = np.where((gains >= 0).all(axis=0), gains.max(axis=0), 0.0)
-            helping[cause] = np.where(widening > 0, widening, distant * DISTANT_RIVAL)
+            lowers_chance = net(highest(behind_best + gains, scale), -all_rivals) < 0
+            helping[cause] = np.where(lowers_chance, 0.0, np.where(widening > 0, widening, distant * DISTANT_RIVAL))
         directions = {x: np.where(won, UP, DOWN) for value, won in zip(values, is_winner) for x in names(value)}
         is_unexplained = self._share(helping, rows, weights[rows], directions)
         for place in np.unique(fired):
-            self._note_lead(values[place], values[:place] + values[place + 1 :], rows[fired == place], UP)
+            margin = Lead(values[place], values[:place] + values[place + 1 :], self._only_in(rows[fired == place], UP))
+            self.leads += [margin, margin._replace(scale=scale)] if scale else [margin]
             # Where nothing favoured the winner, the comparison is itself the reason. `otherwise` failed the last one.
             own, has_test = rows[is_unexplained & (fired == place)], bool(place < len(values) - 1)
             when = decision.rules[place if has_test else place - 1].when
@@ -319,7 +325,7 @@ class _Attribution:
     def _credit_sides(self, test: m.Compare, truth: bool, rows: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """Share a weight among what moved the left side away from the right. Says in which rows nothing did."""
         direction = _direction(test.op, truth)
-        self._note_lead(test.left, (test.right,), rows, direction)
+        self.leads.append(Lead(test.left, (test.right,), self._only_in(rows, direction)))
         left, right = self.batch.contributions(test.left), self.batch.contributions(test.right)
         has_both_sides = ~np.isnan(self.batch.amount(test.left) - self.batch.amount(test.right))[rows]
         helping = {
@@ -353,7 +359,7 @@ class _Attribution:
 
     def _explain_score(self, score: str, rows: np.ndarray) -> None:
         weights, direction = self.pending[score].weight, self.pending[score].direction[rows]
-        self._note_lead(m.Name(score), (), rows, direction)
+        self.leads.append(Lead(m.Name(score), (), self._only_in(rows, direction)))
         contributions = self.batch.contributions(m.Name(score))
         helping = {cause: contribution[rows] * direction for cause, contribution in contributions.items()}
         is_unexplained = np.zeros(self.size, bool)

@@ -15,16 +15,22 @@ class Lead(NamedTuple):
     """How far a `value` lies above the greatest of its `rivals`, if it has any.
 
     `direction` has an entry for each row of the batch: 1 where the outcome needs the lead to be high, -1 where it needs
-    it to be low, and 0 where it plays no part.
+    it to be low, and 0 where it plays no part. With a `scale`, all the rivals count, as in `highest`.
     """
 
     value: m.Expr
     rivals: tuple[m.Expr, ...]
     direction: np.ndarray
+    scale: float | None = None
 
     def size(self, batch: Rows) -> np.ndarray:
-        highest = np.max([batch.amount(rival) for rival in self.rivals], axis=0) if self.rivals else 0.0
-        return batch.amount(self.value) - highest
+        rivals = np.array([batch.amount(rival) for rival in self.rivals])
+        return batch.amount(self.value) - (highest(rivals, self.scale) if self.rivals else 0.0)
+
+
+def highest(scores: np.ndarray, scale: float | None) -> np.ndarray:
+    """The greatest score in each column or, with the scale of a softmax, the score that has the chance of them all."""
+    return scale * np.logaddexp.reduce(scores / scale, axis=0) if scale else scores.max(axis=0)
 
 
 def weakens(leads: Iterable[Lead], batch: Rows, rows: np.ndarray, changed: Rows) -> np.ndarray:

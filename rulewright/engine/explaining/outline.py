@@ -24,6 +24,13 @@ class PointsTest(NamedTuple):
     points: float
 
 
+class Contest(NamedTuple):
+    """The score that each of a decision's rules stands for, and the `scale` of their softmax, if any."""
+
+    values: tuple[m.Expr, ...]
+    scale: float | None
+
+
 class Outline(Baseline):
     """The one `decision` that a layout gives, and the scores, `let`s and decisions that it reads."""
 
@@ -88,11 +95,11 @@ class Outline(Baseline):
         return subjects.pop() if len(subjects) == 1 and subjects <= self.rulebook.scores.keys() else None
 
     @cached_property
-    def contests(self) -> dict[str, tuple[m.Expr, ...]]:
-        """For each decision that gives the class with the highest of several scores, the score of each rule."""
+    def contests(self) -> dict[str, Contest]:
+        """The decisions that give the class with the highest of several scores."""
         found = {name: _contestants(self.rulebook.decisions[name]) for name in self.leaves}
         return {
-            name: values
+            name: Contest(values, _softmax_scale(self.rulebook.decisions[name], values))
             for name, values in found.items()
             if values and not any(self.composites.isdisjoint(names(value)) for value in values)
         }
@@ -187,6 +194,19 @@ def _contestants(decision: m.Decision) -> tuple[m.Expr, ...]:
     is_one_each = len(values) == len(set(values)) == len({rule.then for rule in rules}) == len(rules)
     meets_every_later = all(rivals.issuperset(values[place:]) for place, rivals in enumerate(beaten, 1))
     return tuple(values) if is_one_each and meets_every_later else ()
+
+
+def _softmax_scale(decision: m.Decision, values: tuple[m.Expr, ...]) -> float | None:
+    """The one scale, if each of these values has a chance `in proportion to exp(value / scale)`."""
+    scales: dict[m.Expr, float] = {}
+    for chance in decision.chances:
+        match chance.form, chance.value:
+            case "relative", m.Call("exp", (m.Arith((value, m.Const(int() | float() as scale)), "/"),)) if scale > 0:
+                scales[value] = scale
+            case "relative", m.Call("exp", (value,)):
+                scales[value] = 1.0
+    found = {scales.get(value) for value in values}
+    return found.pop() if len(found) == 1 else None
 
 
 def _greatest_of(value: m.Expr) -> tuple[m.Expr, ...]:

@@ -383,6 +383,20 @@ def test_of_many_classes_the_reasons_are_what_widened_the_winners_margin(data, t
     assert [*map(str, reasons)] == expected
 
 
+def test_what_widens_the_margin_but_lowers_the_chance_is_no_reason():
+    text = """attribute x: integer. attribute y: integer.
+    score a { 4.1. 0.01 * y. } score b { 4. 0.001 * x. } score c { 4.4. -0.05 * x. }
+    decision d first {
+      if a >= max(b, c) then "a". if b >= c then "b". otherwise "c".
+      chance "a" in proportion to exp(a / 2).
+      chance "b" in proportion to exp(b / 2).
+      chance "c" in proportion to exp(c / 2).
+    }"""
+    engine, record = as_learned(text, x=DECILES, y=DECILES), {"x": 10, "y": 80}
+    assert engine.decide(record).confidences["d"] < engine.decide(record | {"x": 50}).confidences["d"]
+    assert [*map(str, engine.reasons(record))] == ["y is 80 (typically 50)"]
+
+
 def test_a_class_that_nothing_favours_is_told_by_its_comparison():
     text = """attribute x: number from 0 to 10. score a { 20. } score b { x. } score c { 2 * x - 10. }
     decision d first { if a >= max(b, c) then "a". if b >= c then "b". otherwise "c". }"""
@@ -413,6 +427,8 @@ def test_every_reason_for_a_learned_class_supports_it_against_its_rivals():
         assert all(widening[x] > -slack for x in named)
         for name, text in named.items():
             if found := re.search(r"typically (\d+)", text):
-                assert margin(winner, pd.DataFrame([record | {name: int(found[1])}])) < own
+                typical = pd.DataFrame([record, record | {name: int(found[1])}])
+                before, after = engine.decide_frame(typical, probabilities=True)[f"y_probability_{winner}"]
+                assert after < before and margin(winner, typical[1:]) <= own + 1e-9
                 checked += 1
     assert checked > 30
