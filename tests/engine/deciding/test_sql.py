@@ -102,13 +102,15 @@ def test_a_column_with_a_decisions_name_is_never_taken_for_it(database):
             database.query(query)
 
 
-def test_duckdb_keeps_the_order_of_rows():
-    engine, connection = rw.Engine(rw.parse(CARD)), duckdb.connect()
+@pytest.mark.parametrize("homes", ['"own", "rent"', '"own", "rent", "free", "mortgage", "council", "family", "other"'])
+def test_duckdb_keeps_the_order_of_rows(homes):
+    engine, connection = rw.Engine(rw.parse(CARD.replace('"own", "rent"', homes))), duckdb.connect()
     cells = "(i * 7919 % 400)::DOUBLE AS income, i % 90 AS debt, ['own', 'rent'][1 + i % 2] AS home"
     connection.execute(f"CREATE TABLE t AS SELECT {cells} FROM range(300000) AS r(i)")
     expected = engine.decide_frame(connection.table("t").df())["risk"].tolist()
     for query in (f"SELECT {engine.to_sql('risk')} AS risk FROM t", engine.to_sql("risk", table="t")):
         assert connection.sql(query).df()["risk"].tolist() == expected
+        assert "JOIN" not in connection.execute(f"EXPLAIN (FORMAT JSON) {query}").fetchone()[1]
 
 
 def test_the_table_may_be_a_view_in_a_schema_with_any_name():

@@ -44,6 +44,7 @@ class Dialect:
     most_steps: float = 500  # Each step is a level of recursion in the engine's planner.
     deepest: int = 30  # How far brackets, and apart from them CASEs, may nest in one value.
     most_terms: float = math.inf  # A longer sum names each of its terms.
+    longest_bare_list: float = math.inf  # The engine makes a join of a longer IN, unless it is inside a CASE.
 
     def refuse(self, what: str) -> DataError:
         return DataError(f"This cannot be written in SQL for {self.name}: {what}.")
@@ -111,6 +112,13 @@ class Dialect:
     def pick(self, position: str, values: Sequence[str]) -> str:
         """The value at a position that counts from 1, or NULL if the position is."""
         return f"(ARRAY[{listed(values)}])[{position}]"
+
+    def among(self, subject: str, values: Sequence[Value]) -> str:
+        """Whether the subject is one of the values. It never becomes a join, which would change the order of rows."""
+        if len(values) == 1:
+            return f"{subject} = {self.plain(values[0])}"
+        test = f"{subject} IN ({listed([self.plain(value) for value in values])})"
+        return when(f"{subject} IS NOT NULL", test) if len(values) > self.longest_bare_list else test
 
     # Columns. Their types are not known when the SQL is written, so it asks, and must be valid for each of them.
 
@@ -197,6 +205,7 @@ class DuckDB(Dialect):
     longest_name: float = math.inf
     most_columns: float = math.inf
     most_steps: float = 100
+    longest_bare_list: float = 4
 
     def quoted(self, value: str) -> str:
         return _quoted(value)
@@ -264,6 +273,7 @@ class SQLite(DuckDB):
     most_columns: float = 2000
     most_steps: float = 500
     deepest: int = 6  # Before 3.46, its parser has a stack of 100 tokens.
+    longest_bare_list: float = math.inf
 
     def plain(self, value: Value) -> str:
         return str(int(value)) if isinstance(value, int | float) and _is_whole(value) else self.typed(value)
@@ -343,6 +353,7 @@ class Spark(DuckDB):
     quote: str = "`"
     text_type: str = "STRING"
     collation: str = "UTF8_BINARY"
+    longest_bare_list: float = math.inf
     compose: str | None = None
     most_terms: float = 30  # Spark compiles one sum into one method, and runs out of memory on a long one.
 

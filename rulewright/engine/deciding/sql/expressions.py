@@ -9,7 +9,7 @@ from typing import assert_never
 from rulewright.engine.deciding.sql.dialects import Dialect
 from rulewright.engine.deciding.sql.functions import dates, lists, numbers, patterns, texts
 from rulewright.engine.deciding.sql.steps import Steps
-from rulewright.engine.deciding.sql.syntax import LONGEST_CHAIN, Branch, among, call, case, fails, join, when
+from rulewright.engine.deciding.sql.syntax import LONGEST_CHAIN, Branch, call, case, fails, join, when
 from rulewright.engine.deciding.sql.writer import Writer
 from rulewright.engine.lowering.lower import LoweredRules
 from rulewright.grammar import model as m
@@ -39,7 +39,7 @@ class Expressions(Writer):
                 other = self.dialect.plain(right.value) if isinstance(right, m.Const) else self.value(right)
                 return f"{self.value(left)} {'<>' if op == '!=' else op} {other}"
             case m.In(subject, values):
-                return self._among(self.value(subject), values)
+                return self.dialect.among(self.value(subject), values)
             case m.Missing(subject):
                 return f"{self.value(subject)} IS NULL"
             case m.Not(m.Missing(subject)):
@@ -153,12 +153,9 @@ class Expressions(Writer):
             raise self.dialect.refuse(f"{relation} has more than {MAX_FACTS:,} facts. Join it in as a column")
         args = [self.value(arg) for arg in node.args]
         if len(args) == 1:
-            return self._among(args[0], [fact[0] for fact in facts])
-        rows = [[self._among(arg, [value]) for arg, value in zip(args, fact)] for fact in facts]
+            return self.dialect.among(args[0], [fact[0] for fact in facts])
+        rows = [[self.dialect.among(arg, [value]) for arg, value in zip(args, fact)] for fact in facts]
         return join("OR", [join("AND", row) for row in rows])
-
-    def _among(self, subject: str, values: Sequence[m.Value]) -> str:
-        return among(subject, [self.dialect.plain(value) for value in values])
 
 
 def _is_nonzero(node: m.Expr) -> bool:

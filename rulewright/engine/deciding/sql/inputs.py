@@ -10,7 +10,7 @@ from sys import float_info
 
 from rulewright.engine.deciding.record.compile import missing
 from rulewright.engine.deciding.sql.dialects import Dialect
-from rulewright.engine.deciding.sql.syntax import Branch, among, case, fails, join, when
+from rulewright.engine.deciding.sql.syntax import Branch, case, fails, join, when
 from rulewright.engine.deciding.sql.writer import Writer
 from rulewright.engine.lowering.lower import limits
 from rulewright.grammar import model as m
@@ -56,13 +56,13 @@ class Input:
         return f"TRY_CAST({self.column} AS {kind})"
 
     def without_gap_codes(self) -> str:
-        return when(self._among(self.cell, self.gap_codes), "NULL", self.cell)
+        return when(self.dialect.among(self.cell, self.gap_codes), "NULL", self.cell)
 
     def is_valid(self) -> str:
         """True if rules may read the cell, and otherwise false or NULL."""
         allowed = self._within_bounds()
         if self.attribute.codes:
-            allowed = join("OR", [allowed, self._among(self.value, self.attribute.code_values)])
+            allowed = join("OR", [allowed, self.dialect.among(self.value, self.attribute.code_values)])
         allowed = join("AND", [allowed, *(f"NOT ({fault.when})" for fault in self._unnormalised())])
         if self.attribute.optional:
             allowed = join("OR", [allowed, self._is_gap()])
@@ -92,12 +92,12 @@ class Input:
             faults.append(Branch(dialect.has_any_of(self.value, COMBINING_MARKS), dialect.literal(advice)))
         if attribute.values:
             advice = f"`{attribute.name}` has a full-width or half-width form, or a ligature. Load it in Unicode's NFKC"
-            is_unlisted = f"NOT ({self._among(self.value, attribute.values)})"
+            is_unlisted = f"NOT ({self.dialect.among(self.value, attribute.values)})"
             test = f"{is_unlisted} AND {dialect.has_any_of(self.value, VARIANT_FORMS)}"
             faults.append(Branch(test, dialect.literal(advice)))
         if isinstance(attribute, SpeltText):
             after_digits = self.sql.strip("LEADING", self.sql.strip("LEADING", self.value, "-"), "0123456789")
-            test = f"{after_digits} = '.0' AND NOT ({self._among(self.value, ['.0', '-.0', *attribute.values])})"
+            test = f"{after_digits} = '.0' AND NOT ({self.dialect.among(self.value, ['.0', '-.0', *attribute.values])})"
             faults.append(Branch(test, dialect.literal(either_spelling(attribute.name))))
         return faults
 
@@ -119,7 +119,7 @@ class Input:
                 cell = dialect.as_date(self.column)
             case _:
                 cell = self._verbatim_number(text) if self.attribute.verbatim else self._number(text)
-        return when(self._among(self._folded(), self.gap_texts), "NULL", cell) if self.gap_texts else cell
+        return when(self.dialect.among(self._folded(), self.gap_texts), "NULL", cell) if self.gap_texts else cell
 
     def _boolean(self) -> str:
         text = self.dialect.as_text(self.column)
@@ -127,7 +127,7 @@ class Input:
         word = f"LOWER({self.dialect.trim(self.dialect.as_label(self.column))})"
         for truth in (True, False):
             words = [each for each, meaning in BOOLEANS.items() if meaning is truth]
-            branches.append(Branch(self._among(word, words), self.dialect.literal(truth)))
+            branches.append(Branch(self.dialect.among(word, words), self.dialect.literal(truth)))
         return case(branches)
 
     def _number(self, text: str) -> str:
@@ -142,7 +142,7 @@ class Input:
         """An infinity is the largest double on its side, and a narrow float keeps its binary value."""
         dialect, number = self.dialect, self._number(text)
         ends = [
-            Branch(self._among(f"LOWER({text})", [f"{sign}inf", f"{sign}infinity"]), dialect.typed(largest))
+            Branch(self.dialect.among(f"LOWER({text})", [f"{sign}inf", f"{sign}infinity"]), dialect.typed(largest))
             for sign, largest in (("", float_info.max), ("-", -float_info.max))
         ]
         # By way of its text, since PostgreSQL refuses to cast a boolean column to a number even in a dead branch.
@@ -153,9 +153,9 @@ class Input:
         """The listed value that the cell spells, or else its own text where any is allowed."""
         dialect, values = self.dialect, [str(value) for value in self.attribute.values]
         exact = f"{dialect.as_text(self.column)} COLLATE {dialect.collation}"
-        branches = [Branch(self._among(exact, values), exact)] if values else []
+        branches = [Branch(self.dialect.among(exact, values), exact)] if values else []
         if self.gap_texts:
-            branches.append(Branch(self._among(self._folded(), self.gap_texts), "NULL"))
+            branches.append(Branch(self.dialect.among(self._folded(), self.gap_texts), "NULL"))
         for number, value in _by_number(values).items():
             spelling = f"NOT ({self._holds_text()}) AND {self._label()} = {dialect.text(number)}"
             branches.append(Branch(spelling, dialect.literal(value)))
@@ -166,7 +166,7 @@ class Input:
         near = [Branch(dialect.text(text), dialect.literal(value)) for text, value in _by_text(values).items()]
         if len(set(map(fold, values))) < len(values):
             # Values that differ only in letter case have no folded spelling, but may still have spaces around them.
-            branches.append(Branch(self._among(self._label(), values), self._label()))
+            branches.append(Branch(self.dialect.among(self._label(), values), self._label()))
         if dialect.name == "sqlite" and (accented := self._accented_in_any_case(values)):
             other = case(accented, other)
         read = case(branches, case(near, other, subject=self._folded()))
@@ -229,7 +229,7 @@ class Input:
         if self.is_text or attribute.type == "boolean":
             return f"{self.value} IS NOT NULL"
         if not self._is_open():
-            return self._among(self.value, attribute.values)
+            return self.dialect.among(self.value, attribute.values)
         if attribute.type == "date":
             return f"{self.value} BETWEEN {plain(attribute.low or date.min)} AND {plain(attribute.high or date.max)}"
         low, high = limits(attribute)
@@ -247,16 +247,13 @@ class Input:
         signs = [f"{self.column} IS NULL"]
         if self.is_text:
             signs.append(f"COALESCE({text}, '') = ''")
-            signs.append(f"NOT ({dialect.is_text(self.column)}) AND {self._among(f'LOWER({text})', NAN)}")
+            signs.append(f"NOT ({dialect.is_text(self.column)}) AND {self.dialect.among(f'LOWER({text})', NAN)}")
         else:
             signs.append(f"{dialect.position}({self.gap_words}, ' ' || REPLACE(LOWER({text}), ' ', '_') || ' ') > 0")
         if self.gap_texts:
-            signs.append(self._among(self._folded(), self.gap_texts))
+            signs.append(self.dialect.among(self._folded(), self.gap_texts))
         empty = join("AND", [f"{self.cell} IS NULL", join("OR", signs)])
-        return join("OR", [self._among(self.cell, self.gap_codes), empty]) if self.gap_codes else empty
-
-    def _among(self, subject: str, values: Sequence[m.Value]) -> str:
-        return among(subject, [self.dialect.plain(value) for value in values])
+        return join("OR", [self.dialect.among(self.cell, self.gap_codes), empty]) if self.gap_codes else empty
 
 
 def gap_words(dialect: Dialect) -> str:

@@ -76,7 +76,7 @@ class Structured(Input):
         dialect = self.dialect
         text = when(dialect.is_text(self.column), f"UPPER({dialect.trim(dialect.as_text(self.column))})")
         moment = dates.timestamp_from_text(self.sql, self.sql.steps.name(f"{self.attribute.name} text", text))
-        return when(self._among(self._folded(), self.gap_texts), "NULL", moment) if self.gap_texts else moment
+        return when(self.dialect.among(self._folded(), self.gap_texts), "NULL", moment) if self.gap_texts else moment
 
     def _list(self) -> str:
         sql, item = self.sql, item_attribute(self.attribute)

@@ -74,10 +74,6 @@ def listed(items: Sequence[str]) -> str:
     return "\n" + indent(",\n".join(lines)) + "\n"
 
 
-def among(subject: str, values: Sequence[str]) -> str:
-    return f"{subject} = {values[0]}" if len(values) == 1 else f"{subject} IN ({listed(values)})"
-
-
 def fails(test: str) -> str:
     """True where the test is false or NULL."""
     return f"({test}) IS NOT TRUE"
