@@ -49,7 +49,7 @@ def connect(path: Path, *, create: bool = False) -> sqlite3.Connection:
     if not path.is_file():
         raise DataError(f"There is no decision log {path}.")
     uri = sqlite_uri(path.absolute(), "rw")
-    connection = sqlite3.connect(uri, WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+    connection = sqlite3.connect(uri, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
     try:
         for setting in ("trusted_schema = OFF", "foreign_keys = ON", "synchronous = FULL", "secure_delete = ON"):
             connection.execute(f"PRAGMA {setting}")

@@ -59,7 +59,7 @@ def is_sqlite(path: Path) -> bool:
 
 
 def _connect(target: str) -> sqlite3.Connection:
-    connection = sqlite3.connect(target, WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+    connection = sqlite3.connect(target, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
     try:
         for setting in ("trusted_schema = OFF", "cell_size_check = ON", "threads = 2"):
             connection.execute(f"PRAGMA {setting}")

@@ -102,7 +102,8 @@ def _add_months(days: Any, count: Any) -> Any:
     months = months + count
     fits = (months >= 12) & (months < 12 * (date.max.year + 1)) & (count % 1 == 0)
     month = (np.where(fits, months, 12) - 1970 * 12).astype(np.int64).astype("datetime64[M]")
-    first, following = (each.astype("datetime64[D]").astype(np.int64) + UNIX_DAY for each in (month, month + 1))
+    next_month = month + np.timedelta64(1, "M")
+    first, following = (each.astype("datetime64[D]").astype(np.int64) + UNIX_DAY for each in (month, next_month))
     return np.where(fits, np.minimum(first + day, following - 1), np.nan)
 
 
